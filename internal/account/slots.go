@@ -3,7 +3,7 @@ package account
 import (
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/remuda-io/remuda/internal/controller"
+	"github.com/remuda-io/remuda/internal/framework"
 )
 
 // slots cap the creates in flight. Namespaces take turns at the slots that come free.
@@ -11,7 +11,7 @@ type slots struct {
 	held    map[string]bool
 	waiting map[string]bool
 	// line may still hold keys that no longer wait.
-	line controller.FairQueue
+	line framework.FairQueue
 }
 
 func newSlots() slots { return slots{held: map[string]bool{}, waiting: map[string]bool{}} }

@@ -17,8 +17,8 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/remuda-io/remuda/internal/apiserver/guard"
-	"github.com/remuda-io/remuda/internal/apiserver/quota"
+	"github.com/remuda-io/remuda/internal/apiserver/admission/quota"
+	"github.com/remuda-io/remuda/internal/apiserver/admission/restriction"
 	"github.com/remuda-io/remuda/pkg/registry"
 )
 
@@ -48,7 +48,7 @@ func (r serviceResolver) ResolveEndpoint(namespace, name string, port int32) (*u
 // addAdmission puts the guard and quota after the library's plugins, where flags cannot reach them.
 func addAdmission(config *genericapiserver.RecommendedConfig, host kubernetes.Interface, stores *registry.Registry) error {
 	namespaces := config.SharedInformerFactory.Core().V1().Namespaces()
-	tenancy := &guard.Guard{Registry: stores, Authorizer: config.Authorization.Authorizer, Host: host, Namespaces: namespaces.Lister()}
+	tenancy := &restriction.Guard{Registry: stores, Authorizer: config.Authorization.Authorizer, Host: host, Namespaces: namespaces.Lister()}
 	charge, err := quota.NewAdmission(host, config.SharedInformerFactory, tenancy.Restoring, config.DrainedNotify())
 	if err != nil {
 		return err

@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/remuda-io/remuda/internal/backup"
+	"github.com/remuda-io/remuda/internal/cli/backup"
 )
 
 func (p *plugin) backupCommand() *cobra.Command {

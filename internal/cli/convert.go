@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/printers"
 
-	"github.com/remuda-io/remuda/internal/convert"
+	"github.com/remuda-io/remuda/internal/cli/convert"
 )
 
 var manifestExtensions = []string{".yaml", ".yml", ".json"}

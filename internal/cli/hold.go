@@ -11,7 +11,7 @@ import (
 	k8swait "k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/cli-runtime/pkg/printers"
 
-	"github.com/remuda-io/remuda/internal/backup"
+	"github.com/remuda-io/remuda/internal/cli/backup"
 )
 
 // adoptionTimeout is how long a release waits for owners to adopt their restored objects.

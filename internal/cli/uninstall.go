@@ -14,7 +14,7 @@ import (
 	k8swait "k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/remuda-io/remuda/artifacts"
-	"github.com/remuda-io/remuda/internal/backup"
+	"github.com/remuda-io/remuda/internal/cli/backup"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 

@@ -3,6 +3,7 @@ package cloud
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -22,3 +23,8 @@ type Hosts interface {
 
 // ErrHostChanged means that a claim lost a race.
 var ErrHostChanged = errors.New("the Host has changed since it was read")
+
+// HostProviderID names one use of a Host, so that its next Machine has another.
+func HostProviderID(provider, host, key string) string {
+	return strings.ToLower(provider) + "://" + host + "/" + key
+}

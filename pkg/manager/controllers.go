@@ -4,7 +4,6 @@ import (
 	"errors"
 
 	"github.com/remuda-io/remuda/internal/account"
-	"github.com/remuda-io/remuda/internal/controller"
 	"github.com/remuda-io/remuda/internal/controller/autoscaler"
 	"github.com/remuda-io/remuda/internal/controller/cloudaccount"
 	"github.com/remuda-io/remuda/internal/controller/controlplane"
@@ -17,16 +16,17 @@ import (
 	"github.com/remuda-io/remuda/internal/controller/machineclass"
 	"github.com/remuda-io/remuda/internal/controller/machinedeployment"
 	"github.com/remuda-io/remuda/internal/controller/machineset"
+	"github.com/remuda-io/remuda/internal/controller/nodeshape"
 	"github.com/remuda-io/remuda/internal/controller/osprofile"
-	"github.com/remuda-io/remuda/internal/controller/pool"
-	"github.com/remuda-io/remuda/internal/controller/shape"
-	"github.com/remuda-io/remuda/internal/join"
+	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/internal/node/join"
+	"github.com/remuda-io/remuda/internal/pool"
 )
 
-func newControllers(env *controller.Env, accounts *account.Pool) ([]controller.Controller, error) {
-	var controllers []controller.Controller
+func newControllers(env *framework.Env, accounts *account.Pool) ([]framework.Controller, error) {
+	var controllers []framework.Controller
 	var failures error
-	add := func(c controller.Controller, err error) {
+	add := func(c framework.Controller, err error) {
 		controllers, failures = append(controllers, c), errors.Join(failures, err)
 	}
 	joiner, err := join.New(env)
@@ -40,7 +40,7 @@ func newControllers(env *controller.Env, accounts *account.Pool) ([]controller.C
 	add(cloudaccount.New(env, accounts))
 	add(machine.New(env, accounts, joiner, guard))
 	add(machineclass.New(env, accounts))
-	add(shape.New(env, accounts))
+	add(nodeshape.New(env, accounts))
 	if accounts.OutOfTree() {
 		return controllers, failures
 	}

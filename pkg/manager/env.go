@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/tools/record"
 	"k8s.io/utils/clock"
 
-	"github.com/remuda-io/remuda/internal/controller"
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/generated/clientset"
 	"github.com/remuda-io/remuda/pkg/generated/informers"
@@ -26,7 +26,7 @@ import (
 
 const component = "remuda-controller-manager"
 
-func newEnv(ctx context.Context, config *rest.Config, leading func() bool) (*controller.Env, func(), error) {
+func newEnv(ctx context.Context, config *rest.Config, leading func() bool) (*framework.Env, func(), error) {
 	config = rest.CopyConfig(config)
 	config.UserAgent = component
 	// The workers bound our concurrency, and the server's priority and fairness bounds the rest.
@@ -52,7 +52,7 @@ func newEnv(ctx context.Context, config *rest.Config, leading func() bool) (*con
 
 	events := record.NewBroadcaster(record.WithContext(ctx))
 	events.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: kube.CoreV1().Events("")})
-	env := &controller.Env{
+	env := &framework.Env{
 		Config: config, Kube: kube, Remuda: remuda,
 		Informers:       informers.NewSharedInformerFactoryWithOptions(remuda, 0, informers.WithTransform(slim)),
 		KubeInformers:   kubeinformers.NewSharedInformerFactoryWithOptions(kube, 0, kubeinformers.WithTransform(slim)),
@@ -76,7 +76,7 @@ func slim(object any) (any, error) {
 }
 
 // fillCaches starts the informers, and returns false if the context ends before they have synced.
-func fillCaches(ctx context.Context, env *controller.Env) bool {
+func fillCaches(ctx context.Context, env *framework.Env) bool {
 	env.Informers.Start(ctx.Done())
 	env.KubeInformers.Start(ctx.Done())
 	env.SystemInformers.Start(ctx.Done())
@@ -86,7 +86,7 @@ func fillCaches(ctx context.Context, env *controller.Env) bool {
 	return ctx.Err() == nil
 }
 
-func identityToken(env *controller.Env, serviceAccount string) func(context.Context, string) (string, error) {
+func identityToken(env *framework.Env, serviceAccount string) func(context.Context, string) (string, error) {
 	return func(ctx context.Context, audience string) (string, error) {
 		request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: []string{audience}, ExpirationSeconds: new(int64(3600))}}
 		issued, err := env.Kube.CoreV1().ServiceAccounts(v1beta1.SystemNamespace).CreateToken(ctx, serviceAccount, request, metav1.CreateOptions{})

@@ -12,7 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/remuda-io/remuda/internal/account"
-	"github.com/remuda-io/remuda/internal/hosts"
+	"github.com/remuda-io/remuda/internal/node/hosts"
 	"github.com/remuda-io/remuda/internal/version"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )

@@ -19,8 +19,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/remuda-io/remuda/internal/provider/aws/fakeaws"
-	"github.com/remuda-io/remuda/internal/provider/fakecloud"
+	fakeaws "github.com/remuda-io/remuda/internal/provider/aws/fake"
 	"github.com/remuda-io/remuda/internal/sandbox/guest"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/test/harness"
@@ -112,7 +111,7 @@ func TestAWSSetScalesThroughAShortageAndLeavesNothing(t *testing.T) {
 	f.Guests.Follow(fake)
 	account := f.NewAccount("simulated", func(account *v1beta1.CloudAccount, secret *corev1.Secret) {
 		account.Spec.Provider, account.Spec.Endpoint, account.Spec.Region = "aws", front.URL, "eu-west-1"
-		secret.Data = fakecloud.Secret("aws_access_key_id", "any", "aws_secret_access_key", "any")
+		secret.Data = map[string][]byte{"aws_access_key_id": []byte("any"), "aws_secret_access_key": []byte("any")}
 	})
 	scaleWithKubectl(f, fake, account.Name, "aws: {instanceType: m5.large, ami: {id: "+*image.ImageId+"}, dataVolumes: [{deviceName: /dev/sdf, size: 10Gi}]}",
 		"InsufficientInstanceCapacity", "m5.large")

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/remuda-io/remuda/internal/provider/azure/fakeazure"
+	fakeazure "github.com/remuda-io/remuda/internal/provider/azure/fake"
 	"github.com/remuda-io/remuda/internal/sandbox/guest"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/test/harness"

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/remuda-io/remuda/internal/backup"
+	"github.com/remuda-io/remuda/internal/cli/backup"
 	"github.com/remuda-io/remuda/internal/installation"
 	"github.com/remuda-io/remuda/internal/provider/simulated"
 	"github.com/remuda-io/remuda/internal/sandbox"

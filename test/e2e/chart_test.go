@@ -19,10 +19,10 @@ import (
 
 	"github.com/remuda-io/remuda/artifacts"
 	"github.com/remuda-io/remuda/internal/sandbox"
-	"github.com/remuda-io/remuda/internal/testenv"
 	"github.com/remuda-io/remuda/internal/version"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/test/harness"
+	"github.com/remuda-io/remuda/test/testenv"
 )
 
 const chartDir = "../../artifacts/chart"

@@ -18,13 +18,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
-	"github.com/remuda-io/remuda/internal/kubeadm"
+	"github.com/remuda-io/remuda/internal/node/kubeadm"
 	"github.com/remuda-io/remuda/internal/provider/simulated"
 	"github.com/remuda-io/remuda/internal/sandbox"
 	"github.com/remuda-io/remuda/internal/sandbox/guest"
-	"github.com/remuda-io/remuda/internal/testenv"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/test/harness"
+	"github.com/remuda-io/remuda/test/testenv"
 )
 
 // TestControlPlane takes one control plane through its life. Each part starts where the last one ended,

@@ -18,9 +18,9 @@ import (
 
 	"github.com/remuda-io/remuda/internal/sandbox"
 	"github.com/remuda-io/remuda/internal/sandbox/guest"
-	"github.com/remuda-io/remuda/internal/testenv"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/test/harness"
+	"github.com/remuda-io/remuda/test/testenv"
 )
 
 const externalExample = "../../artifacts/examples/external-provider"

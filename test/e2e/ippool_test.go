@@ -8,8 +8,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/remuda-io/remuda/internal/ipam"
-	"github.com/remuda-io/remuda/internal/join"
+	"github.com/remuda-io/remuda/internal/node/ipam"
+	"github.com/remuda-io/remuda/internal/node/join"
 	"github.com/remuda-io/remuda/internal/sandbox"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/test/harness"

@@ -22,8 +22,8 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 
-	"github.com/remuda-io/remuda/internal/bootstrap/userdata"
-	"github.com/remuda-io/remuda/internal/join"
+	"github.com/remuda-io/remuda/internal/node/bootstrap/userdata"
+	"github.com/remuda-io/remuda/internal/node/join"
 	"github.com/remuda-io/remuda/internal/provider/simulated"
 	"github.com/remuda-io/remuda/internal/sandbox"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"

@@ -12,11 +12,11 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/remuda-io/remuda/internal/bootstrap"
-	"github.com/remuda-io/remuda/internal/kubeadm"
-	"github.com/remuda-io/remuda/internal/testenv"
+	"github.com/remuda-io/remuda/internal/node/bootstrap"
+	"github.com/remuda-io/remuda/internal/node/kubeadm"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/test/harness"
+	"github.com/remuda-io/remuda/test/testenv"
 )
 
 // kubeadmConfig is what kubeadm init leaves in a cluster. It takes the API server's address.

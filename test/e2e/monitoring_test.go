@@ -19,9 +19,9 @@ import (
 	"github.com/remuda-io/remuda/internal/provider/simulated"
 	"github.com/remuda-io/remuda/internal/sandbox"
 	"github.com/remuda-io/remuda/internal/sandbox/process"
-	"github.com/remuda-io/remuda/internal/testenv"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/test/harness"
+	"github.com/remuda-io/remuda/test/testenv"
 )
 
 const monitoringDir = chartDir + "/files/monitoring"

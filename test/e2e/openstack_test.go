@@ -7,8 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/remuda-io/remuda/internal/provider/fakecloud"
-	"github.com/remuda-io/remuda/internal/provider/openstack/fakeopenstack"
+	fakeopenstack "github.com/remuda-io/remuda/internal/provider/openstack/fake"
 	"github.com/remuda-io/remuda/internal/sandbox/guest"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/test/harness"
@@ -45,7 +44,7 @@ func TestOpenStackSetScalesThroughAShortageAndLeavesNothing(t *testing.T) {
 	f.Guests.Follow(openStackGuests{fake})
 	account := f.NewAccount("simulated", func(account *v1beta1.CloudAccount, secret *corev1.Secret) {
 		account.Spec.Provider, account.Spec.Endpoint, account.Spec.Region = "openstack", fake.URL, fakeopenstack.Region
-		secret.Data = fakecloud.Secret("applicationCredentialID", fakeopenstack.CredentialID, "applicationCredentialSecret", fakeopenstack.CredentialSecret)
+		secret.Data = map[string][]byte{"applicationCredentialID": []byte(fakeopenstack.CredentialID), "applicationCredentialSecret": []byte(fakeopenstack.CredentialSecret)}
 	})
 	provider := `openstack: {flavor: m1.large, image: ubuntu, ports: [{network: {name: private}, trunk: true}], floatingIP: {network: public}, ` +
 		`rootVolume: {size: 20Gi}, serverGroup: {name: workers, policy: soft-anti-affinity}}`

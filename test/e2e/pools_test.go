@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/remuda-io/remuda/internal/provider/simulated"
-	"github.com/remuda-io/remuda/internal/rollout"
+	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	typed "github.com/remuda-io/remuda/pkg/generated/clientset/typed/machine/v1beta1"
 	"github.com/remuda-io/remuda/test/harness"

@@ -32,9 +32,9 @@ import (
 	"k8s.io/client-go/util/keyutil"
 
 	"github.com/remuda-io/remuda/internal/provider/simulated"
-	"github.com/remuda-io/remuda/internal/testenv"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/test/harness"
+	"github.com/remuda-io/remuda/test/testenv"
 )
 
 // The points of a guest's join at which a test can hold it.

@@ -16,9 +16,9 @@ import (
 	"github.com/remuda-io/remuda/internal/provider/userprovisioned"
 	"github.com/remuda-io/remuda/internal/sandbox"
 	"github.com/remuda-io/remuda/internal/sandbox/kubebin"
-	"github.com/remuda-io/remuda/internal/testenv"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/test/harness"
+	"github.com/remuda-io/remuda/test/testenv"
 )
 
 // systemVariable names the folder that build-root.sh has filled. It is set only inside the namespaces.

@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/remuda-io/remuda/internal/autoscale"
-	"github.com/remuda-io/remuda/internal/controller/target"
+	"github.com/remuda-io/remuda/internal/pool/scale"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -50,7 +50,7 @@ func (r *round) carryOut(ctx context.Context, decision *autoscale.Decision) erro
 
 // write changes a pool, provided that its spec is still the one that was decided on. Its status changes
 // all the time, which is no reason to decide again.
-func (r *round) write(ctx context.Context, pool *autoscale.Pool, change func(live *target.Target) (*target.Target, error)) error {
+func (r *round) write(ctx context.Context, pool *autoscale.Pool, change func(live *scale.Target) (*scale.Target, error)) error {
 	known := r.objects[pool.UID]
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		live, err := r.targets.Live(ctx, known)
@@ -72,7 +72,7 @@ func (r *round) write(ctx context.Context, pool *autoscale.Pool, change func(liv
 }
 
 func (r *round) resize(ctx context.Context, resize autoscale.Resize) error {
-	err := r.write(ctx, resize.Pool, func(live *target.Target) (*target.Target, error) {
+	err := r.write(ctx, resize.Pool, func(live *scale.Target) (*scale.Target, error) {
 		live.Spec.Replicas = new(int32(resize.Replicas))
 		if resize.Zones != nil {
 			setAnnotation(live, v1beta1.WantedZonesAnnotation, formatZones(resize.Zones))
@@ -109,7 +109,7 @@ func formatZones(sizes map[string]int) string {
 }
 
 func (r *round) remove(ctx context.Context, removal autoscale.Removal) error {
-	return r.write(ctx, removal.Pool, func(live *target.Target) (*target.Target, error) {
+	return r.write(ctx, removal.Pool, func(live *scale.Target) (*scale.Target, error) {
 		return r.targets.Remove(ctx, live, removal.Machine.Name)
 	})
 }

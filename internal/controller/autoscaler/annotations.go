@@ -13,7 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/remuda-io/remuda/internal/autoscale"
-	"github.com/remuda-io/remuda/internal/controller/target"
+	"github.com/remuda-io/remuda/internal/pool/scale"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -31,7 +31,7 @@ const (
 var capacityKeys = []string{"cpu", "memory", "ephemeral-disk", "maxPods", "gpu-count", "gpu-type", "labels", "taints"}
 
 // annotate keeps the pools' annotations in step: the upstream autoscaler's, and the wanted zones.
-func (a *autoscaler) annotate(ctx context.Context, config *v1beta1.ClusterAutoscaler, pools []*target.Target, claims []*claim) error {
+func (a *autoscaler) annotate(ctx context.Context, config *v1beta1.ClusterAutoscaler, pools []*scale.Target, claims []*claim) error {
 	claimed := effective(claims)
 	var errs []error
 	for _, t := range pools {
@@ -62,7 +62,7 @@ func (a *autoscaler) annotate(ctx context.Context, config *v1beta1.ClusterAutosc
 }
 
 // zonesDelivered reports whether a pool has all its machines. Later ones are then placed by balance alone.
-func zonesDelivered(t *target.Target) bool {
+func zonesDelivered(t *scale.Target) bool {
 	return t.Status.ObservedGeneration == t.GetGeneration() && t.Status.ReadyReplicas >= ptr.Deref(t.Spec.Replicas, 0)
 }
 
@@ -113,8 +113,8 @@ func upstreamAnnotations(bounds *v1beta1.MachineAutoscaler, shape *v1beta1.NodeS
 	return annotations
 }
 
-func (a *autoscaler) showRollouts(ctx context.Context, t *target.Target) error {
-	if t.Kind != target.KindDeployment {
+func (a *autoscaler) showRollouts(ctx context.Context, t *scale.Target) error {
+	if t.Kind != scale.KindDeployment {
 		return nil
 	}
 	var errs []error
@@ -132,6 +132,6 @@ func (a *autoscaler) showRollouts(ctx context.Context, t *target.Target) error {
 	return errors.Join(errs...)
 }
 
-func setAnnotation(t *target.Target, key, value string) {
+func setAnnotation(t *scale.Target, key, value string) {
 	t.SetAnnotations(labels.Merge(t.GetAnnotations(), labels.Set{key: value}))
 }

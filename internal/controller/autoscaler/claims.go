@@ -9,15 +9,15 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/remuda-io/remuda/internal/controller/pool"
-	"github.com/remuda-io/remuda/internal/controller/target"
+	"github.com/remuda-io/remuda/internal/pool"
+	"github.com/remuda-io/remuda/internal/pool/scale"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 // claim is a MachineAutoscaler with the pool that it names.
 type claim struct {
 	*v1beta1.MachineAutoscaler
-	target *target.Target
+	target *scale.Target
 	// idle is why it has no effect, or nil.
 	idle *pool.Obstacle
 	// conflict is true if the cause is something else that scales the pool.

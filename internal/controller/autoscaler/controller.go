@@ -15,9 +15,9 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/remuda-io/remuda/internal/autoscale"
-	"github.com/remuda-io/remuda/internal/controller"
-	"github.com/remuda-io/remuda/internal/controller/pool"
-	"github.com/remuda-io/remuda/internal/controller/target"
+	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/internal/pool"
+	"github.com/remuda-io/remuda/internal/pool/scale"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	listers "github.com/remuda-io/remuda/pkg/generated/listers/machine/v1beta1"
 )
@@ -26,8 +26,8 @@ import (
 var theCluster = cache.ObjectName{Name: v1beta1.ClusterAutoscalerName}
 
 type autoscaler struct {
-	env      *controller.Env
-	targets  *target.Store
+	env      *framework.Env
+	targets  *scale.Store
 	configs  listers.ClusterAutoscalerLister
 	bounds   listers.MachineAutoscalerLister
 	accounts listers.CloudAccountLister
@@ -43,8 +43,8 @@ type autoscaler struct {
 }
 
 // New returns the controller.
-func New(env *controller.Env) (controller.Controller, error) {
-	targets, err := target.NewStore(env)
+func New(env *framework.Env) (framework.Controller, error) {
+	targets, err := scale.NewStore(env)
 	if err != nil {
 		return nil, err
 	}
@@ -54,20 +54,20 @@ func New(env *controller.Env) (controller.Controller, error) {
 		accounts: informers.CloudAccounts().Lister(), hpas: hpas.Lister(),
 		engine: autoscale.NewEngine(rand.Uint64()), written: map[types.UID]int64{},
 	}
-	loop := controller.NewLoop("autoscaler", 1, a.reconcile)
+	loop := framework.NewLoop("autoscaler", 1, a.reconcile)
 	a.pace = &pace{clock: env.Clock, after: func(delay time.Duration) { loop.AddAfter(theCluster, delay) }}
 
-	controller.Watch(informers.ClusterAutoscalers().Informer(), func(_, _ *v1beta1.ClusterAutoscaler) { a.pace.soon() })
-	controller.Watch(informers.MachineAutoscalers().Informer(), func(_, _ *v1beta1.MachineAutoscaler) { a.pace.soon() })
-	controller.Watch(hpas.Informer(), func(before, after *autoscalingv2.HorizontalPodAutoscaler) {
+	framework.Watch(informers.ClusterAutoscalers().Informer(), func(_, _ *v1beta1.ClusterAutoscaler) { a.pace.soon() })
+	framework.Watch(informers.MachineAutoscalers().Informer(), func(_, _ *v1beta1.MachineAutoscaler) { a.pace.soon() })
+	framework.Watch(hpas.Informer(), func(before, after *autoscalingv2.HorizontalPodAutoscaler) {
 		if before == nil || after == nil || before.Spec.ScaleTargetRef != after.Spec.ScaleTargetRef {
 			a.pace.later()
 		}
 	})
-	targets.Watch(func(_, _ *target.Target) { a.pace.later() })
+	targets.Watch(func(_, _ *scale.Target) { a.pace.later() })
 	pool.WatchSites(env, func(string) { a.pace.later() })
-	controller.Watch(informers.Machines().Informer(), func(_, _ *v1beta1.Machine) { a.pace.laterIfDeciding() })
-	controller.Watch(env.KubeInformers.Core().V1().Nodes().Informer(), func(before, after *corev1.Node) {
+	framework.Watch(informers.Machines().Informer(), func(_, _ *v1beta1.Machine) { a.pace.laterIfDeciding() })
+	framework.Watch(env.KubeInformers.Core().V1().Nodes().Informer(), func(before, after *corev1.Node) {
 		if before == nil || after == nil || autoscale.NodeChanged(before, after) {
 			a.pace.laterIfDeciding()
 		}
@@ -107,7 +107,7 @@ func (a *autoscaler) reconcile(ctx context.Context, _ cache.ObjectName) (time.Du
 }
 
 // behind reports whether the cache lacks one of our own writes. Deciding without it would repeat the decision.
-func (a *autoscaler) behind(pools []*target.Target) bool {
+func (a *autoscaler) behind(pools []*scale.Target) bool {
 	for _, t := range pools {
 		if t.GetGeneration() < a.written[t.GetUID()] {
 			return true
@@ -124,7 +124,7 @@ type outcome struct {
 	again   time.Duration
 }
 
-func (a *autoscaler) decide(ctx context.Context, config *v1beta1.ClusterAutoscaler, pools []*target.Target, claims []*claim) (outcome, error) {
+func (a *autoscaler) decide(ctx context.Context, config *v1beta1.ClusterAutoscaler, pools []*scale.Target, claims []*claim) (outcome, error) {
 	started := a.env.Clock.Now()
 	r := a.newRound(config, pools, claims)
 	decision := a.engine.Decide(&r.snapshot)
@@ -139,7 +139,7 @@ func (a *autoscaler) decide(ctx context.Context, config *v1beta1.ClusterAutoscal
 	}
 	err := r.carryOut(ctx, &decision)
 	if untold := r.tell(ctx, decision.Notes); untold {
-		result.again = controller.Sooner(result.again, 5*time.Second)
+		result.again = framework.Sooner(result.again, 5*time.Second)
 	}
 	return result, err
 }

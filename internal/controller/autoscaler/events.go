@@ -8,7 +8,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/remuda-io/remuda/internal/autoscale"
-	"github.com/remuda-io/remuda/internal/controller/pool"
+	"github.com/remuda-io/remuda/internal/pool"
 )
 
 // maxEvents bounds a burst of events, since the recorder drops what its queue cannot hold.

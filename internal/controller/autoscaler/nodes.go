@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/remuda-io/remuda/internal/autoscale"
-	"github.com/remuda-io/remuda/internal/controller"
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -85,7 +85,7 @@ func (a *autoscaler) unmarkStaying(ctx context.Context) error {
 		if !slices.ContainsFunc(node.Spec.Taints, isRemovalTaint) || node.Annotations[v1beta1.MaxPodGraceAnnotation] == "" {
 			continue
 		}
-		machines := a.env.Machines(controller.ByNodeName, node.Name)
+		machines := a.env.Machines(framework.ByNodeName, node.Name)
 		if slices.ContainsFunc(machines, func(m *v1beta1.Machine) bool { return leaving(a.targets.PoolOf(m), m) }) {
 			continue
 		}

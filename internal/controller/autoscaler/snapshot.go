@@ -12,10 +12,10 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/remuda-io/remuda/internal/autoscale"
-	"github.com/remuda-io/remuda/internal/controller"
-	"github.com/remuda-io/remuda/internal/controller/pool"
-	"github.com/remuda-io/remuda/internal/controller/target"
-	"github.com/remuda-io/remuda/internal/resolve"
+	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/internal/pool"
+	"github.com/remuda-io/remuda/internal/pool/scale"
+	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -25,7 +25,7 @@ type round struct {
 	config   *v1beta1.ClusterAutoscaler
 	snapshot autoscale.Snapshot
 	// objects are the pools as the snapshot saw them, or as this round has since written them.
-	objects map[types.UID]*target.Target
+	objects map[types.UID]*scale.Target
 	// frozen says why each autoscaled pool that may not change at all may not.
 	frozen map[types.UID]string
 	nodes  map[string]*corev1.Node
@@ -33,11 +33,11 @@ type round struct {
 	counted map[types.UID]bool
 }
 
-func (a *autoscaler) newRound(config *v1beta1.ClusterAutoscaler, pools []*target.Target, claims []*claim) *round {
+func (a *autoscaler) newRound(config *v1beta1.ClusterAutoscaler, pools []*scale.Target, claims []*claim) *round {
 	nodes := a.env.KubeInformers.Core().V1().Nodes().Informer()
 	r := &round{
 		autoscaler: a, config: config, snapshot: autoscale.Snapshot{Now: a.env.Clock.Now(), Policy: autoscale.PolicyOf(&config.Spec)},
-		objects: map[types.UID]*target.Target{}, frozen: map[types.UID]string{}, nodes: byName[*corev1.Node](nodes), counted: map[types.UID]bool{},
+		objects: map[types.UID]*scale.Target{}, frozen: map[types.UID]string{}, nodes: byName[*corev1.Node](nodes), counted: map[types.UID]bool{},
 	}
 	for _, node := range r.nodes {
 		r.snapshot.Nodes = append(r.snapshot.Nodes, node)
@@ -50,7 +50,7 @@ func (a *autoscaler) newRound(config *v1beta1.ClusterAutoscaler, pools []*target
 		r.snapshot.Pools = append(r.snapshot.Pools, r.describe(t, claimed[t.GetUID()]))
 	}
 	for _, m := range list[*v1beta1.Machine](a.env.Informers.Machine().V1beta1().Machines().Informer()) {
-		if !r.counted[m.UID] && r.nodes[controller.NodeName(m)] == nil && m.Status.FailureReason == "" && m.DeletionTimestamp == nil && !isCopy(m) {
+		if !r.counted[m.UID] && r.nodes[framework.NodeName(m)] == nil && m.Status.FailureReason == "" && m.DeletionTimestamp == nil && !isCopy(m) {
 			r.snapshot.Unpooled = append(r.snapshot.Unpooled, m.Status.Capacity)
 		}
 	}
@@ -62,7 +62,7 @@ func isCopy(m *v1beta1.Machine) bool {
 }
 
 // describe puts a pool in the engine's terms. The claim is nil unless it is autoscaled.
-func (r *round) describe(t *target.Target, c *claim) *autoscale.Pool {
+func (r *round) describe(t *scale.Target, c *claim) *autoscale.Pool {
 	p := &autoscale.Pool{UID: t.GetUID(), Name: t.String(), Replicas: int(ptr.Deref(t.Spec.Replicas, 0))}
 	if t.GetDeletionTimestamp() != nil {
 		p.Replicas = 0
@@ -111,7 +111,7 @@ func podNamespaces(bounds *v1beta1.MachineAutoscaler) labels.Selector {
 }
 
 // closedZones are those that are cordoned, or have capacity for neither the template nor a fallback.
-func (r *round) closedZones(t *target.Target, shape *v1beta1.NodeShape, accountName string, fallbacks int) []string {
+func (r *round) closedZones(t *scale.Target, shape *v1beta1.NodeShape, accountName string, fallbacks int) []string {
 	if shape == nil {
 		return nil
 	}
@@ -132,14 +132,14 @@ func (r *round) closedZones(t *target.Target, shape *v1beta1.NodeShape, accountN
 }
 
 // describeMachine returns nil for a Machine that is of no account, because its pool is about to make another in its place.
-func (r *round) describeMachine(t *target.Target, p *autoscale.Pool, m *v1beta1.Machine) *autoscale.Machine {
+func (r *round) describeMachine(t *scale.Target, p *autoscale.Pool, m *v1beta1.Machine) *autoscale.Machine {
 	described := &autoscale.Machine{
 		Name: m.Name, Zone: m.Spec.Zone, Created: m.CreationTimestamp.Time, StartupTaints: m.Spec.Node.StartupTaints,
 		Leaving:  leaving(t, m) || m.Status.FailureReason != "" || meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionInterrupted),
 		Outlives: m.Spec.Deletion.Instance == v1beta1.InstanceRelease,
 	}
 	// The caches of Machines and Nodes learn of a join at different moments. Either way round, it is one machine.
-	name := controller.NodeName(m)
+	name := framework.NodeName(m)
 	if r.nodes[name] != nil || (m.Status.NodeRef != nil && !meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionJoined)) {
 		described.NodeName = name
 	}
@@ -166,7 +166,7 @@ func (r *round) describeMachine(t *target.Target, p *autoscale.Pool, m *v1beta1.
 }
 
 // leaving reports whether a Machine's removal has been asked for. Its pool may be nil.
-func leaving(t *target.Target, m *v1beta1.Machine) bool {
+func leaving(t *scale.Target, m *v1beta1.Machine) bool {
 	return m.DeletionTimestamp != nil ||
 		(t != nil && slices.ContainsFunc(t.Status.PendingRemovals, func(removal v1beta1.PendingRemoval) bool { return removal.UID == m.UID }))
 }

@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/remuda-io/remuda/internal/controller"
-	"github.com/remuda-io/remuda/internal/controller/pool"
+	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -66,7 +66,7 @@ func setReady(conditions *[]metav1.Condition, generation int64, obstacle *pool.O
 		why = *obstacle
 	}
 	meta.SetStatusCondition(conditions, metav1.Condition{
-		Type: v1beta1.ConditionReady, Status: controller.StatusOf(obstacle == nil), Reason: why.Reason, Message: why.Message, ObservedGeneration: generation,
+		Type: v1beta1.ConditionReady, Status: framework.StatusOf(obstacle == nil), Reason: why.Reason, Message: why.Message, ObservedGeneration: generation,
 	})
 }
 

@@ -16,7 +16,7 @@ import (
 
 	"github.com/remuda-io/remuda/internal/autoscale"
 	"github.com/remuda-io/remuda/internal/autoscale/fit"
-	"github.com/remuda-io/remuda/internal/controller"
+	"github.com/remuda-io/remuda/internal/framework"
 )
 
 // workloads caches what only the built-in engine needs. All of a cluster's pods cost much memory, so
@@ -46,7 +46,7 @@ func (a *autoscaler) watchWorkloads(ctx context.Context, wanted bool) {
 		claims: core.PersistentVolumeClaims().Informer(), volumes: core.PersistentVolumes().Informer(),
 		classes: factory.Storage().V1().StorageClasses().Informer(),
 	}
-	controller.Watch(w.pods, func(before, after *corev1.Pod) {
+	framework.Watch(w.pods, func(before, after *corev1.Pod) {
 		switch {
 		case after != nil && autoscale.Unschedulable(after) && (before == nil || !autoscale.Unschedulable(before)):
 			a.pace.podWaits()

@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/remuda-io/remuda/internal/account"
-	"github.com/remuda-io/remuda/internal/controller"
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/installation"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
@@ -30,9 +30,9 @@ import (
 const coalesce = time.Second
 
 type accountController struct {
-	env      *controller.Env
+	env      *framework.Env
 	pool     *account.Pool
-	loop     *controller.Loop
+	loop     *framework.Loop
 	secrets  corelisters.SecretNamespaceLister
 	accounts listers.CloudAccountLister
 	// strays maps each account's name to its *strays.
@@ -40,24 +40,24 @@ type accountController struct {
 }
 
 // New returns the controller.
-func New(env *controller.Env, pool *account.Pool) (controller.Controller, error) {
+func New(env *framework.Env, pool *account.Pool) (framework.Controller, error) {
 	informers := env.Informers.Machine().V1beta1()
 	system := env.SystemInformers.Core().V1()
 	c := &accountController{env: env, pool: pool, accounts: informers.CloudAccounts().Lister(), secrets: system.Secrets().Lister().Secrets(v1beta1.SystemNamespace)}
-	c.loop = controller.NewLoop("cloudaccount", 8, c.reconcile)
+	c.loop = framework.NewLoop("cloudaccount", 8, c.reconcile)
 
-	controller.Watch(informers.CloudAccounts().Informer(), func(before, after *v1beta1.CloudAccount) { c.loop.Enqueue(cmp.Or(after, before)) })
-	controller.Watch(informers.Machines().Informer(), func(before, after *v1beta1.Machine) {
+	framework.Watch(informers.CloudAccounts().Informer(), func(before, after *v1beta1.CloudAccount) { c.loop.Enqueue(cmp.Or(after, before)) })
+	framework.Watch(informers.Machines().Informer(), func(before, after *v1beta1.Machine) {
 		if before == nil || after == nil {
 			c.loop.AddAfter(cache.ObjectName{Name: cmp.Or(after, before).Spec.Account}, coalesce)
 		}
 	})
-	controller.Watch(system.Secrets().Informer(), func(before, after *corev1.Secret) {
+	framework.Watch(system.Secrets().Informer(), func(before, after *corev1.Secret) {
 		for _, user := range usersOf(c.accounts, cmp.Or(after, before).Name) {
 			c.loop.Enqueue(user)
 		}
 	})
-	controller.Watch(system.ConfigMaps().Informer(), func(before, after *corev1.ConfigMap) {
+	framework.Watch(system.ConfigMaps().Informer(), func(before, after *corev1.ConfigMap) {
 		if cmp.Or(after, before).Name == installation.ConfigMapName {
 			for _, cloudAccount := range all(c.accounts) {
 				c.loop.Enqueue(cloudAccount)
@@ -111,7 +111,7 @@ func (c *accountController) reconcile(ctx context.Context, name cache.ObjectName
 		return 0, nil
 	}
 	retry, err := c.removeOrphans(ctx, cached, connection)
-	return controller.Sooner(again, retry), err
+	return framework.Sooner(again, retry), err
 }
 
 func (c *accountController) settings(cloudAccount *v1beta1.CloudAccount) account.Settings {
@@ -131,7 +131,7 @@ func (c *accountController) settings(cloudAccount *v1beta1.CloudAccount) account
 }
 
 func (c *accountController) readiness(cloudAccount *v1beta1.CloudAccount, problem error) metav1.Condition {
-	condition := metav1.Condition{Type: v1beta1.ConditionReady, Status: controller.StatusOf(problem == nil), Reason: "Connected", ObservedGeneration: cloudAccount.Generation}
+	condition := metav1.Condition{Type: v1beta1.ConditionReady, Status: framework.StatusOf(problem == nil), Reason: "Connected", ObservedGeneration: cloudAccount.Generation}
 	switch {
 	case problem != nil:
 		condition.Reason, condition.Message = string(cloud.KindOf(problem)), problem.Error()

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/remuda-io/remuda/internal/controller"
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -44,8 +44,8 @@ func (c *accountController) liveMachines(ctx context.Context, account string) ([
 	return list.Items, nil
 }
 
-func inUse(env *controller.Env, cloudAccount *v1beta1.CloudAccount) bool {
-	return len(env.Machines(controller.ByAccount, cloudAccount.Name)) > 0
+func inUse(env *framework.Env, cloudAccount *v1beta1.CloudAccount) bool {
+	return len(env.Machines(framework.ByAccount, cloudAccount.Name)) > 0
 }
 
 func held(object metav1.Object) bool {
@@ -66,10 +66,10 @@ func setHeld(object metav1.Object, hold bool) bool {
 }
 
 // NewSecretKeeper returns the controller that keeps a Secret while an account that names it is in use.
-func NewSecretKeeper(env *controller.Env) (controller.Controller, error) {
+func NewSecretKeeper(env *framework.Env) (framework.Controller, error) {
 	accounts := env.Informers.Machine().V1beta1().CloudAccounts()
 	secrets := env.SystemInformers.Core().V1().Secrets()
-	loop := controller.NewLoop("secretkeeper", 1, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
+	loop := framework.NewLoop("secretkeeper", 1, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
 		cached, err := secrets.Lister().Secrets(name.Namespace).Get(name.Name)
 		if err != nil {
 			return 0, nil
@@ -83,17 +83,17 @@ func NewSecretKeeper(env *controller.Env) (controller.Controller, error) {
 		}
 		return 0, err
 	})
-	controller.Watch(secrets.Informer(), func(before, after *corev1.Secret) { loop.Enqueue(cmp.Or(after, before)) })
+	framework.Watch(secrets.Informer(), func(before, after *corev1.Secret) { loop.Enqueue(cmp.Or(after, before)) })
 	enqueue := func(cloudAccount *v1beta1.CloudAccount, delay time.Duration) {
 		if cloudAccount != nil && cloudAccount.Spec.SecretRef != nil {
 			loop.AddAfter(cache.ObjectName{Namespace: v1beta1.SystemNamespace, Name: cloudAccount.Spec.SecretRef.Name}, delay)
 		}
 	}
-	controller.Watch(accounts.Informer(), func(before, after *v1beta1.CloudAccount) {
+	framework.Watch(accounts.Informer(), func(before, after *v1beta1.CloudAccount) {
 		enqueue(before, 0)
 		enqueue(after, 0)
 	})
-	controller.Watch(env.Informers.Machine().V1beta1().Machines().Informer(), func(before, after *v1beta1.Machine) {
+	framework.Watch(env.Informers.Machine().V1beta1().Machines().Informer(), func(before, after *v1beta1.Machine) {
 		if before == nil || after == nil {
 			cloudAccount, _ := accounts.Lister().Get(cmp.Or(after, before).Spec.Account) // nil if there is none
 			enqueue(cloudAccount, coalesce/4)

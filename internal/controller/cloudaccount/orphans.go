@@ -15,7 +15,7 @@ import (
 	"k8s.io/component-base/metrics/legacyregistry"
 
 	"github.com/remuda-io/remuda/internal/account"
-	"github.com/remuda-io/remuda/internal/controller"
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -114,10 +114,10 @@ func (c *accountController) findOrphans(cloudAccount *v1beta1.CloudAccount, conn
 		case reported || listedAt.After(since.Add(grace)):
 			orphans = append(orphans, instance)
 		case left > 0:
-			again = controller.Sooner(again, left)
+			again = framework.Sooner(again, left)
 		default:
 			connection.Refresh()
-			again = controller.Sooner(again, coalesce)
+			again = framework.Sooner(again, coalesce)
 		}
 	}
 	strays.since = now
@@ -127,7 +127,7 @@ func (c *accountController) findOrphans(cloudAccount *v1beta1.CloudAccount, conn
 
 // hasMachine looks in all accounts, since two may reach the same instances.
 func (c *accountController) hasMachine(instance cloud.Instance) bool {
-	return slices.ContainsFunc(c.env.Machines(controller.ByKey, instance.Key), func(m *v1beta1.Machine) bool { return c.holds(m, instance) })
+	return slices.ContainsFunc(c.env.Machines(framework.ByKey, instance.Key), func(m *v1beta1.Machine) bool { return c.holds(m, instance) })
 }
 
 // holds reports whether an instance is, or may yet turn out to be, the Machine's.

@@ -16,11 +16,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/remuda-io/remuda/internal/controller"
-	"github.com/remuda-io/remuda/internal/controller/pool"
-	"github.com/remuda-io/remuda/internal/rollout"
-	"github.com/remuda-io/remuda/internal/window"
+	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/internal/pool"
+	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	"github.com/remuda-io/remuda/pkg/apis/machine/window"
 )
 
 // etcd sends no events, so the set looks again: soon while something is under way.
@@ -32,18 +32,18 @@ const (
 type reconciler struct{ *Guard }
 
 // New returns the controller of the ControlPlaneMachineSet.
-func New(env *controller.Env, guard *Guard) (controller.Controller, error) {
-	loop := controller.NewLoop("controlplanemachineset", 1, reconciler{guard}.reconcile)
+func New(env *framework.Env, guard *Guard) (framework.Controller, error) {
+	loop := framework.NewLoop("controlplanemachineset", 1, reconciler{guard}.reconcile)
 	wake := func() {
 		loop.Add(cache.ObjectName{Namespace: v1beta1.SystemNamespace, Name: v1beta1.ControlPlaneMachineSetName})
 	}
 	informers := env.Informers.Machine().V1beta1()
-	controller.Watch(informers.ControlPlaneMachineSets().Informer(), func(before, after *v1beta1.ControlPlaneMachineSet) {
+	framework.Watch(informers.ControlPlaneMachineSets().Informer(), func(before, after *v1beta1.ControlPlaneMachineSet) {
 		if before == nil || after == nil || before.Generation != after.Generation || before.UID != after.UID {
 			wake()
 		}
 	})
-	controller.Watch(informers.Machines().Informer(), func(before, after *v1beta1.Machine) {
+	framework.Watch(informers.Machines().Informer(), func(before, after *v1beta1.Machine) {
 		if cmp.Or(after, before).Spec.Role == v1beta1.RoleControlPlane {
 			wake()
 		}
@@ -99,7 +99,7 @@ func (r reconciler) degraded(ctx context.Context, o *observation) (*pool.Obstacl
 	slices.SortFunc(all, func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
 	// A Machine that never served does not bind the version, so a failed upgrade can be taken back.
 	serving := filter(all, func(node *corev1.Node) bool {
-		return slices.ContainsFunc(o.machines, func(m *machine) bool { return !m.joining && controller.NodeName(o.objects[m]) == node.Name })
+		return slices.ContainsFunc(o.machines, func(m *machine) bool { return !m.joining && framework.NodeName(o.objects[m]) == node.Name })
 	})
 	return cmp.Or(o.degraded(), checkSkew(o.set.Spec.Template.Spec.KubernetesVersion, serving, all)), nil
 }
@@ -111,7 +111,7 @@ func (r reconciler) unmanagedNode(ctx context.Context, o *observation) (string, 
 		return "", fmt.Errorf("listing the control plane's Nodes: %w", err)
 	}
 	for _, node := range nodes.Items {
-		if !slices.ContainsFunc(o.machines, func(m *machine) bool { return controller.NodeName(o.objects[m]) == node.Name }) {
+		if !slices.ContainsFunc(o.machines, func(m *machine) bool { return framework.NodeName(o.objects[m]) == node.Name }) {
 			return node.Name, nil
 		}
 	}

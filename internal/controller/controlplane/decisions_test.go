@@ -12,8 +12,8 @@ import (
 	testingclock "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/yaml"
 
-	"github.com/remuda-io/remuda/internal/controller"
-	"github.com/remuda-io/remuda/internal/rollout"
+	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -183,7 +183,7 @@ func TestAnAddressThatTwoMachinesClaimMatchesNeither(t *testing.T) {
 
 func TestDeathTakesTimeWithAQuorum(t *testing.T) {
 	clock := testingclock.NewFakeClock(time.Now())
-	g := &Guard{env: &controller.Env{Clock: clock}}
+	g := &Guard{env: &framework.Env{Clock: clock}}
 	for i, probe := range []struct {
 		after time.Duration
 		state string

@@ -16,7 +16,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 
-	"github.com/remuda-io/remuda/internal/controller/pool"
+	"github.com/remuda-io/remuda/internal/pool"
 )
 
 const etcdTimeout = 4 * time.Second

@@ -10,14 +10,14 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	corelisters "k8s.io/client-go/listers/core/v1"
 
-	"github.com/remuda-io/remuda/internal/controller"
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 // Guard is the machine controller's ControlPlaneGuard. It holds whoever deleted a Machine, and whether
 // or not the set is Active.
 type Guard struct {
-	env     *controller.Env
+	env     *framework.Env
 	secrets corelisters.SecretNamespaceLister
 
 	// turn is held from an observation to the end of the step that follows from it, by the set too.
@@ -27,7 +27,7 @@ type Guard struct {
 }
 
 // NewGuard returns the Guard. Call it before the informers start.
-func NewGuard(env *controller.Env) *Guard {
+func NewGuard(env *framework.Env) *Guard {
 	return &Guard{env: env, secrets: env.SystemInformers.Core().V1().Secrets().Lister().Secrets(v1beta1.SystemNamespace)}
 }
 
@@ -38,7 +38,7 @@ func (g *Guard) Serving(ctx context.Context, object *v1beta1.Machine) (string, e
 		return "", err
 	}
 	// An adopted Machine is serving already, and may have no set yet through which to reach etcd.
-	if stopped := stoppedComponent(pods[controller.NodeName(object)]); stopped != "" || object.Status.CreateRequestedAt == nil {
+	if stopped := stoppedComponent(pods[framework.NodeName(object)]); stopped != "" || object.Status.CreateRequestedAt == nil {
 		return stopped, nil
 	}
 	return g.about(ctx, object, func(o *observation, m *machine) (string, error) {

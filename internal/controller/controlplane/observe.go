@@ -16,9 +16,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/remuda-io/remuda/internal/controller"
-	"github.com/remuda-io/remuda/internal/join"
-	"github.com/remuda-io/remuda/internal/kubeadm"
+	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/internal/node/join"
+	"github.com/remuda-io/remuda/internal/node/kubeadm"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -109,7 +109,7 @@ func (g *Guard) observeMachines(ctx context.Context, o *observation) (etcdURLs [
 		if object.Spec.Role != v1beta1.RoleControlPlane || meta.IsStatusConditionTrue(object.Status.Conditions, v1beta1.ConditionConflict) {
 			continue
 		}
-		own := pods[controller.NodeName(object)]
+		own := pods[framework.NodeName(object)]
 		m := describe(object, g.env.NodeOf(object), own)
 		m.holdsStore = slices.ContainsFunc(store, func(host string) bool { return slices.Contains(m.aliases, host) })
 		if pod := own["etcd"]; pod != nil && pod.Annotations[etcdURLsAnnotation] != "" {
@@ -146,9 +146,9 @@ func describe(object *v1beta1.Machine, node *corev1.Node, pods map[string]*corev
 	// The members are read after the Machines, and one that is due may have been built in between.
 	due := object.DeletionTimestamp == nil && status.FailureReason == ""
 	m := &machine{
-		name: object.Name, index: noIndex, aliases: []string{controller.NodeName(object), object.Spec.InstanceName},
+		name: object.Name, index: noIndex, aliases: []string{framework.NodeName(object), object.Spec.InstanceName},
 		built: adopted || status.CreateRequestedAt != nil || due, joining: !adopted && !serves && (balanced == nil || balanced.Reason != "Left"),
-		nodeReady: controller.NodeReady(node), deleting: object.DeletionTimestamp != nil,
+		nodeReady: framework.NodeReady(node), deleting: object.DeletionTimestamp != nil,
 		unwanted: status.ReplaceRequestedAt != nil || meta.IsStatusConditionTrue(status.Conditions, v1beta1.ConditionInterrupted),
 	}
 	if index, err := strconv.Atoi(object.Labels[v1beta1.ControlPlaneIndexLabel]); err == nil {

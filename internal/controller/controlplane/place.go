@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/remuda-io/remuda/internal/rollout"
+	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 

@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/remuda-io/remuda/internal/controller/pool"
+	"github.com/remuda-io/remuda/internal/pool"
 )
 
 // noIndex is the index of a Machine that fills no place in the set.

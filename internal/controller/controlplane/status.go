@@ -10,14 +10,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/remuda-io/remuda/internal/controller"
-	"github.com/remuda-io/remuda/internal/controller/pool"
+	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 // Trouble returns why the set would not replace a Machine that was deleted now, or nil. Deleting a
 // failed replacement is how that state ends, so it is no trouble.
-func Trouble(env *controller.Env) *pool.Obstacle {
+func Trouble(env *framework.Env) *pool.Obstacle {
 	set := activeSet(env)
 	if set == nil {
 		return obstacle(reasonInactive, "no Active ControlPlaneMachineSet would replace it")
@@ -30,7 +30,7 @@ func Trouble(env *controller.Env) *pool.Obstacle {
 
 // Refilling reports whether the set is about to add to so many Machines. One that waits for an unhealthy
 // member is not, and may be waiting for that member's repair.
-func Refilling(env *controller.Env, living int) bool {
+func Refilling(env *framework.Env, living int) bool {
 	set := activeSet(env)
 	if set == nil {
 		return false
@@ -39,7 +39,7 @@ func Refilling(env *controller.Env, living int) bool {
 	return living < int(ptr.Deref(set.Spec.Replicas, 3)) && (progress == nil || progress.Reason != reasonUnhealthy)
 }
 
-func activeSet(env *controller.Env) *v1beta1.ControlPlaneMachineSet {
+func activeSet(env *framework.Env) *v1beta1.ControlPlaneMachineSet {
 	set, err := env.Informers.Machine().V1beta1().ControlPlaneMachineSets().Lister().ControlPlaneMachineSets(v1beta1.SystemNamespace).Get(v1beta1.ControlPlaneMachineSetName)
 	if err != nil || set.Spec.State != v1beta1.ControlPlaneActive {
 		return nil
@@ -78,7 +78,7 @@ func (r reconciler) report(ctx context.Context, o *observation, halt, progress *
 	}
 	condition := func(name string, holds bool, why *pool.Obstacle) {
 		meta.SetStatusCondition(&status.Conditions, metav1.Condition{
-			Type: name, Status: controller.StatusOf(holds), Reason: why.Reason, Message: why.Message, ObservedGeneration: set.Generation,
+			Type: name, Status: framework.StatusOf(holds), Reason: why.Reason, Message: why.Message, ObservedGeneration: set.Generation,
 		})
 	}
 	condition(v1beta1.ConditionReady, status.UnavailableReplicas == 0, availability)

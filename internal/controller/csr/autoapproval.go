@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 
-	"github.com/remuda-io/remuda/internal/controller"
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -20,29 +20,29 @@ import (
 const authorizerLag = 2 * time.Second
 
 // NewAutoApprovalWarning returns the controller of the FleetConfig's BootstrapAutoApproved condition.
-func NewAutoApprovalWarning(env *controller.Env) (controller.Controller, error) {
+func NewAutoApprovalWarning(env *framework.Env) (framework.Controller, error) {
 	configs := env.Informers.Machine().V1beta1().FleetConfigs()
 	only := cache.ObjectName{Name: v1beta1.FleetConfigName}
-	loop := controller.NewLoop("autoapproval", 1, func(ctx context.Context, _ cache.ObjectName) (time.Duration, error) {
+	loop := framework.NewLoop("autoapproval", 1, func(ctx context.Context, _ cache.ObjectName) (time.Duration, error) {
 		config, err := configs.Lister().Get(only.Name)
 		if err != nil {
 			return 0, nil // its creation is an event
 		}
 		return 0, warnOfAutoApproval(ctx, env, config.DeepCopy())
 	})
-	controller.Watch(configs.Informer(), func(_, config *v1beta1.FleetConfig) {
+	framework.Watch(configs.Informer(), func(_, config *v1beta1.FleetConfig) {
 		if config != nil && meta.FindStatusCondition(config.Status.Conditions, v1beta1.ConditionBootstrapAutoApproved) == nil {
 			loop.Add(only)
 		}
 	})
-	controller.Watch(env.KubeInformers.Rbac().V1().ClusterRoleBindings().Informer(), func(_, _ *rbacv1.ClusterRoleBinding) {
+	framework.Watch(env.KubeInformers.Rbac().V1().ClusterRoleBindings().Informer(), func(_, _ *rbacv1.ClusterRoleBinding) {
 		loop.AddAfter(only, authorizerLag)
 	})
 	return loop, nil
 }
 
 // warnOfAutoApproval asks the question that kube-controller-manager asks before it approves a request.
-func warnOfAutoApproval(ctx context.Context, env *controller.Env, config *v1beta1.FleetConfig) error {
+func warnOfAutoApproval(ctx context.Context, env *framework.Env, config *v1beta1.FleetConfig) error {
 	review, err := env.Kube.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
 		Spec: authorizationv1.SubjectAccessReviewSpec{
 			User:   bootstrapapi.BootstrapUserPrefix + "000000",

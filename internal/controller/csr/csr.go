@@ -20,8 +20,8 @@ import (
 	certificateslisters "k8s.io/client-go/listers/certificates/v1"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/remuda-io/remuda/internal/controller"
-	"github.com/remuda-io/remuda/internal/join"
+	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/internal/node/join"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -35,42 +35,42 @@ const (
 type request = certificatesv1.CertificateSigningRequest
 
 type approver struct {
-	env      *controller.Env
+	env      *framework.Env
 	cluster  *join.Cluster
 	informer cache.SharedIndexInformer
 	requests certificateslisters.CertificateSigningRequestLister
-	loop     *controller.Loop
+	loop     *framework.Loop
 	// explained holds, by request name, the last reason given for leaving it pending.
 	explained sync.Map
 }
 
 // New returns the approver.
-func New(env *controller.Env) (controller.Controller, error) {
+func New(env *framework.Env) (framework.Controller, error) {
 	requests := env.KubeInformers.Certificates().V1().CertificateSigningRequests()
 	a := &approver{env: env, cluster: join.NewCluster(env), informer: requests.Informer(), requests: requests.Lister()}
-	a.loop = controller.NewLoop("csr", 4, a.reconcile)
+	a.loop = framework.NewLoop("csr", 4, a.reconcile)
 
-	controller.Watch(a.informer, func(before, after *request) {
+	framework.Watch(a.informer, func(before, after *request) {
 		if after == nil {
 			a.explained.Delete(before.Name)
 		} else if pending(after) {
 			a.loop.Enqueue(after)
 		}
 	})
-	controller.Watch(env.Informers.Machine().V1beta1().Machines().Informer(), func(_, m *v1beta1.Machine) {
+	framework.Watch(env.Informers.Machine().V1beta1().Machines().Informer(), func(_, m *v1beta1.Machine) {
 		if m != nil && m.Status.NodeRef != nil {
 			for _, csr := range a.pendingFrom(nodeUserPrefix + m.Status.NodeRef.Name) {
 				a.loop.Enqueue(csr)
 			}
 		}
 	})
-	controller.Watch(env.KubeInformers.Core().V1().Nodes().Informer(), func(before, after *corev1.Node) {
+	framework.Watch(env.KubeInformers.Core().V1().Nodes().Informer(), func(before, after *corev1.Node) {
 		if after == nil || (before != nil && !slices.Equal(before.Status.Addresses, after.Status.Addresses)) {
 			a.reconsider()
 		}
 	})
-	controller.Watch(env.Informers.Machine().V1beta1().FleetConfigs().Informer(), func(_, _ *v1beta1.FleetConfig) { a.reconsider() })
-	return a.loop, controller.Index(a.informer, pendingByUser, func(csr *request) string {
+	framework.Watch(env.Informers.Machine().V1beta1().FleetConfigs().Informer(), func(_, _ *v1beta1.FleetConfig) { a.reconsider() })
+	return a.loop, framework.Index(a.informer, pendingByUser, func(csr *request) string {
 		if !pending(csr) {
 			return ""
 		}
@@ -79,7 +79,7 @@ func New(env *controller.Env) (controller.Controller, error) {
 }
 
 func (a *approver) pendingFrom(user string) []*request {
-	return controller.Lookup[request](a.informer, pendingByUser, user)
+	return framework.Lookup[request](a.informer, pendingByUser, user)
 }
 
 // reconsider queues the requests that were left pending for a reason.
@@ -137,7 +137,7 @@ func (a *approver) judgeClient(ctx context.Context, csr *request) error {
 func (a *approver) tokenHolder(csr *request) *v1beta1.Machine {
 	for _, group := range csr.Spec.Groups {
 		if key, ok := strings.CutPrefix(group, v1beta1.BootstrapGroupOf("")); ok {
-			for _, m := range a.env.Machines(controller.ByKey, key) {
+			for _, m := range a.env.Machines(framework.ByKey, key) {
 				if !meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionConflict) {
 					return m
 				}
@@ -149,7 +149,7 @@ func (a *approver) tokenHolder(csr *request) *v1beta1.Machine {
 
 // judgeServing leaves pending what it does not approve, since the link or an address may only be late.
 func (a *approver) judgeServing(ctx context.Context, csr *request) (time.Duration, error) {
-	machines := a.env.Machines(controller.ByNodeName, strings.TrimPrefix(csr.Spec.Username, nodeUserPrefix))
+	machines := a.env.Machines(framework.ByNodeName, strings.TrimPrefix(csr.Spec.Username, nodeUserPrefix))
 	at := slices.IndexFunc(machines, func(m *v1beta1.Machine) bool { return a.env.NodeOf(m) != nil })
 	if at < 0 {
 		return 0, nil

@@ -15,9 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/remuda-io/remuda/internal/controller"
-	"github.com/remuda-io/remuda/internal/controller/pool"
-	"github.com/remuda-io/remuda/internal/rollout"
+	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/internal/pool"
+	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	informers "github.com/remuda-io/remuda/pkg/generated/informers/machine/v1beta1"
 )
@@ -25,14 +25,14 @@ import (
 const workers = 4
 
 type reconciler struct {
-	env *controller.Env
+	env *framework.Env
 	informers.Interface
 }
 
 // New returns the drift controller.
-func New(env *controller.Env) (controller.Controller, error) {
+func New(env *framework.Env) (framework.Controller, error) {
 	r := &reconciler{env, env.Informers.Machine().V1beta1()}
-	loop := controller.NewLoop("drift", workers, r.reconcile)
+	loop := framework.NewLoop("drift", workers, r.reconcile)
 	r.CloudAccounts().Informer()
 	each := func(namespace string, concerned func(*v1beta1.Machine) bool) {
 		machines, _ := r.Machines().Lister().Machines(namespace).List(labels.Everything()) // a lister's List cannot fail
@@ -43,28 +43,28 @@ func New(env *controller.Env) (controller.Controller, error) {
 		}
 	}
 
-	controller.Watch(r.Machines().Informer(), func(before, after *v1beta1.Machine) {
+	framework.Watch(r.Machines().Informer(), func(before, after *v1beta1.Machine) {
 		if after != nil && (before == nil || matters(before, after)) {
 			loop.Enqueue(after)
 		}
 	})
-	controller.Watch(r.MachineClasses().Informer(), func(before, after *v1beta1.MachineClass) {
+	framework.Watch(r.MachineClasses().Informer(), func(before, after *v1beta1.MachineClass) {
 		each(metav1.NamespaceAll, func(m *v1beta1.Machine) bool { return m.Spec.ClassName == cmp.Or(after, before).Name })
 	})
-	controller.Watch(r.BootImages().Informer(), func(before, after *v1beta1.BootImage) {
+	framework.Watch(r.BootImages().Informer(), func(before, after *v1beta1.BootImage) {
 		each(metav1.NamespaceAll, func(m *v1beta1.Machine) bool { return m.Spec.OS.BootImage == cmp.Or(after, before).Name })
 	})
-	controller.Watch(r.OperatingSystemProfiles().Informer(), func(before, after *v1beta1.OperatingSystemProfile) {
+	framework.Watch(r.OperatingSystemProfiles().Informer(), func(before, after *v1beta1.OperatingSystemProfile) {
 		each(metav1.NamespaceAll, func(m *v1beta1.Machine) bool { return m.Spec.OS.ProfileName() == cmp.Or(after, before).Name })
 	})
-	controller.Watch(r.MachineDeployments().Informer(), func(before, after *v1beta1.MachineDeployment) {
+	framework.Watch(r.MachineDeployments().Informer(), func(before, after *v1beta1.MachineDeployment) {
 		if !equality.Semantic.DeepEqual(maxAgeOf(before), maxAgeOf(after)) {
 			each(cmp.Or(after, before).Namespace, func(*v1beta1.Machine) bool { return true })
 		}
 	})
-	controller.Watch(r.MachineSets().Informer(), func(before, after *v1beta1.MachineSet) {
+	framework.Watch(r.MachineSets().Informer(), func(before, after *v1beta1.MachineSet) {
 		if after != nil && (before == nil || !equality.Semantic.DeepEqual(before.OwnerReferences, after.OwnerReferences)) {
-			for _, m := range env.Machines(controller.ByOwner, string(after.UID)) {
+			for _, m := range env.Machines(framework.ByOwner, string(after.UID)) {
 				loop.Enqueue(m)
 			}
 		}

@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/component-base/metrics/legacyregistry"
 
-	"github.com/remuda-io/remuda/internal/controller"
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/installation"
 	"github.com/remuda-io/remuda/internal/version"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -29,10 +29,10 @@ var onHold = promauto.With(legacyregistry.Registerer()).NewGauge(prometheus.Gaug
 })
 
 // New returns the controller.
-func New(env *controller.Env) (controller.Controller, error) {
+func New(env *framework.Env) (framework.Controller, error) {
 	informers := env.Informers.Machine().V1beta1()
 	client := env.Remuda.MachineV1beta1().FleetConfigs()
-	loop := controller.NewLoop("fleetconfig", 1, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
+	loop := framework.NewLoop("fleetconfig", 1, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
 		cached, err := informers.FleetConfigs().Lister().Get(name.Name)
 		if err != nil {
 			_, err := client.Create(ctx, &v1beta1.FleetConfig{ObjectMeta: metav1.ObjectMeta{Name: name.Name}}, metav1.CreateOptions{})
@@ -52,9 +52,9 @@ func New(env *controller.Env) (controller.Controller, error) {
 
 	name := cache.ObjectName{Name: v1beta1.FleetConfigName}
 	loop.Add(name)
-	controller.Watch(informers.FleetConfigs().Informer(), func(_, _ *v1beta1.FleetConfig) { loop.Add(name) })
-	controller.Watch(informers.CloudAccounts().Informer(), func(_, _ *v1beta1.CloudAccount) { loop.Add(name) })
-	controller.Watch(env.SystemInformers.Core().V1().ConfigMaps().Informer(), func(_, _ *corev1.ConfigMap) { loop.Add(name) })
+	framework.Watch(informers.FleetConfigs().Informer(), func(_, _ *v1beta1.FleetConfig) { loop.Add(name) })
+	framework.Watch(informers.CloudAccounts().Informer(), func(_, _ *v1beta1.CloudAccount) { loop.Add(name) })
+	framework.Watch(env.SystemInformers.Core().V1().ConfigMaps().Informer(), func(_, _ *corev1.ConfigMap) { loop.Add(name) })
 	return loop, nil
 }
 

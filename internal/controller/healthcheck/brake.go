@@ -16,9 +16,9 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 
-	"github.com/remuda-io/remuda/internal/controller"
-	"github.com/remuda-io/remuda/internal/controller/pool"
-	"github.com/remuda-io/remuda/internal/rollout"
+	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/internal/pool"
+	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -49,7 +49,7 @@ func (s *brakeState) clockStart(zone string) time.Time {
 
 // brake stops repairs while the Nodes' silence is more likely the observer's fault, or the network's.
 type brake struct {
-	env *controller.Env
+	env *framework.Env
 	// changed is called when the brake goes on or off anywhere.
 	changed func()
 
@@ -146,7 +146,7 @@ func (b *brake) census(staleLeases map[string]bool) map[string]tally {
 	for _, node := range nodes {
 		count := zones[zoneOf(node)]
 		if quiet(node) || staleLeases[node.Name] {
-			if slices.ContainsFunc(b.env.Machines(controller.ByNodeName, node.Name), leaving) {
+			if slices.ContainsFunc(b.env.Machines(framework.ByNodeName, node.Name), leaving) {
 				continue
 			}
 			count.quiet++

@@ -21,7 +21,7 @@ import (
 	"k8s.io/client-go/rest"
 	clocktesting "k8s.io/utils/clock/testing"
 
-	"github.com/remuda-io/remuda/internal/controller"
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/generated/informers"
 )
 
@@ -51,7 +51,7 @@ func newBrake(t *testing.T, api http.HandlerFunc) (*brake, *clocktesting.FakeClo
 	server := httptest.NewServer(api)
 	t.Cleanup(server.Close)
 	kube, clock := kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL, QPS: -1}), clocktesting.NewFakeClock(epoch)
-	env := &controller.Env{
+	env := &framework.Env{
 		Kube: kube, Clock: clock, Informers: informers.NewSharedInformerFactory(nil, 0),
 		KubeInformers: kubeinformers.NewSharedInformerFactory(kube, 0), SystemInformers: kubeinformers.NewSharedInformerFactory(kube, 0),
 	}

@@ -18,8 +18,8 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/remuda-io/remuda/internal/controller"
-	"github.com/remuda-io/remuda/internal/controller/pool"
+	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	listers "github.com/remuda-io/remuda/pkg/generated/listers/machine/v1beta1"
 )
@@ -31,17 +31,17 @@ const (
 )
 
 type reconciler struct {
-	env      *controller.Env
+	env      *framework.Env
 	checks   listers.MachineHealthCheckLister
 	brake    *brake
 	external *external
 
 	// The names in namespaces have only a namespace.
-	namespaces, brakeLoop *controller.Loop
+	namespaces, brakeLoop *framework.Loop
 }
 
 // New returns the MachineHealthCheck controller.
-func New(env *controller.Env) (controller.Controller, error) {
+func New(env *framework.Env) (framework.Controller, error) {
 	client, err := dynamic.NewForConfig(env.Config)
 	if err != nil {
 		return nil, err
@@ -50,8 +50,8 @@ func New(env *controller.Env) (controller.Controller, error) {
 		env: env, checks: env.Informers.Machine().V1beta1().MachineHealthChecks().Lister(),
 		brake: &brake{env: env}, external: &external{client: client, discovery: env.Kube.Discovery(), made: utilcache.NewExpiringWithClock(env.Clock)},
 	}
-	r.namespaces = controller.NewLoop("healthcheck", workers, r.reconcile)
-	r.brakeLoop = controller.NewLoop("brake", 1, r.brake.reconcile)
+	r.namespaces = framework.NewLoop("healthcheck", workers, r.reconcile)
+	r.brakeLoop = framework.NewLoop("brake", 1, r.brake.reconcile)
 	r.watch()
 	return r, nil
 }
@@ -81,17 +81,17 @@ func (r *reconciler) watch() {
 		soon(metav1.NamespaceAll)
 	}
 
-	controller.Watch(informers.MachineHealthChecks().Informer(), func(before, after *v1beta1.MachineHealthCheck) { soon(cmp.Or(after, before).Namespace) })
-	controller.Watch(informers.Machines().Informer(), func(before, after *v1beta1.Machine) { soon(cmp.Or(after, before).Namespace) })
-	controller.Watch(informers.FleetConfigs().Informer(), func(_, _ *v1beta1.FleetConfig) { testBrake() })
-	controller.Watch(r.env.KubeInformers.Core().V1().Nodes().Informer(), func(before, after *corev1.Node) {
+	framework.Watch(informers.MachineHealthChecks().Informer(), func(before, after *v1beta1.MachineHealthCheck) { soon(cmp.Or(after, before).Namespace) })
+	framework.Watch(informers.Machines().Informer(), func(before, after *v1beta1.Machine) { soon(cmp.Or(after, before).Namespace) })
+	framework.Watch(informers.FleetConfigs().Informer(), func(_, _ *v1beta1.FleetConfig) { testBrake() })
+	framework.Watch(r.env.KubeInformers.Core().V1().Nodes().Informer(), func(before, after *corev1.Node) {
 		if before != nil && after != nil && slices.EqualFunc(before.Status.Conditions, after.Status.Conditions, sameState) {
 			return
 		}
 		if (before != nil && quiet(before)) || (after != nil && quiet(after)) {
 			testBrake()
 		}
-		for _, m := range r.env.Machines(controller.ByNodeName, cmp.Or(after, before).Name) {
+		for _, m := range r.env.Machines(framework.ByNodeName, cmp.Or(after, before).Name) {
 			soon(m.Namespace)
 		}
 	})
@@ -129,7 +129,7 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time
 	}
 
 	if slices.ContainsFunc(v.checks, busy) {
-		v.again = controller.Sooner(v.again, poll)
+		v.again = framework.Sooner(v.again, poll)
 	}
 	return v.again, errors.Join(errs...)
 }

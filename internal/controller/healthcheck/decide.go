@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/remuda-io/remuda/internal/controller"
-	"github.com/remuda-io/remuda/internal/controller/pool"
-	"github.com/remuda-io/remuda/internal/rollout"
+	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/internal/pool"
+	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -108,7 +108,7 @@ func decide(s snapshot) verdict {
 }
 
 func (d *decider) wakeAt(moment time.Time) {
-	d.verdict.again = controller.Sooner(d.verdict.again, moment.Sub(d.now))
+	d.verdict.again = framework.Sooner(d.verdict.again, moment.Sub(d.now))
 }
 
 func (d *decider) examine(check *v1beta1.MachineHealthCheck) *ward {

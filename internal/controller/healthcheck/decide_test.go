@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/remuda-io/remuda/internal/controller"
-	"github.com/remuda-io/remuda/internal/controller/pool"
+	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -144,7 +144,7 @@ func TestWhenAMachineIsDue(t *testing.T) {
 		"a Node that has never been Ready has the whole startup timeout": func(c *clinic) {
 			slow := c.create()
 			c.join(slow)
-			slow.Status.Conditions = []metav1.Condition{{Type: v1beta1.ConditionReady, Reason: controller.ReasonNodeStarting}}
+			slow.Status.Conditions = []metav1.Condition{{Type: v1beta1.ConditionReady, Reason: framework.ReasonNodeStarting}}
 			c.sicken(10)
 			c.expect("")
 			c.wait(defaultStartupTimeout - defaultConditionTimeout)

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/remuda-io/remuda/internal/controller"
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -51,7 +51,7 @@ func diagnose(spec *v1beta1.MachineHealthCheckSpec, m *v1beta1.Machine, node *co
 	}
 	joined := meta.FindStatusCondition(m.Status.Conditions, v1beta1.ConditionJoined)
 	ready := meta.FindStatusCondition(m.Status.Conditions, v1beta1.ConditionReady)
-	coming := m.Status.NodeRef == nil || (node != nil && !controller.NodeReady(node) && ready != nil && ready.Reason == controller.ReasonNodeStarting)
+	coming := m.Status.NodeRef == nil || (node != nil && !framework.NodeReady(node) && ready != nil && ready.Reason == framework.ReasonNodeStarting)
 	startup := orDefault(spec.NodeStartupTimeout, defaultStartupTimeout)
 
 	switch {

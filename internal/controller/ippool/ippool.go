@@ -10,15 +10,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/remuda-io/remuda/internal/controller"
-	"github.com/remuda-io/remuda/internal/ipam"
+	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/internal/node/ipam"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 // New returns the controller.
-func New(env *controller.Env) (controller.Controller, error) {
+func New(env *framework.Env) (framework.Controller, error) {
 	pools := env.Informers.Machine().V1beta1().IPPools()
-	loop := controller.NewLoop("ippool", 1, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
+	loop := framework.NewLoop("ippool", 1, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
 		stored, err := pools.Lister().Get(name.Name)
 		if err != nil {
 			return 0, nil // it is deleted
@@ -28,7 +28,7 @@ func New(env *controller.Env) (controller.Controller, error) {
 			return 0, err
 		}
 		pool := stored.DeepCopy()
-		for _, m := range env.Machines(controller.ByAccount, pool.Spec.Account) {
+		for _, m := range env.Machines(framework.ByAccount, pool.Spec.Account) {
 			reclaim(pool, network, m)
 		}
 		if network.Describe(pool); !equality.Semantic.DeepEqual(pool.Status, stored.Status) {
@@ -36,12 +36,12 @@ func New(env *controller.Env) (controller.Controller, error) {
 		}
 		return 0, err
 	})
-	controller.Watch(pools.Informer(), func(_, pool *v1beta1.IPPool) {
+	framework.Watch(pools.Informer(), func(_, pool *v1beta1.IPPool) {
 		if pool != nil {
 			loop.Enqueue(pool)
 		}
 	})
-	controller.Watch(env.Informers.Machine().V1beta1().Machines().Informer(), func(before, m *v1beta1.Machine) {
+	framework.Watch(env.Informers.Machine().V1beta1().Machines().Informer(), func(before, m *v1beta1.Machine) {
 		if m != nil && (before == nil || !slices.Equal(before.Status.Addresses, m.Status.Addresses)) {
 			for _, need := range ipam.NeedsOf(m) {
 				loop.Add(cache.ObjectName{Name: need.Pool})

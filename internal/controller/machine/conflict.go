@@ -8,7 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/remuda-io/remuda/internal/controller"
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -16,7 +16,7 @@ import (
 // order of their creation, so whenever it has a copy it has the original.
 func (p *pass) original() *v1beta1.Machine {
 	m := p.machine
-	holders := p.env.Machines(controller.ByKey, m.Spec.Key)
+	holders := p.env.Machines(framework.ByKey, m.Spec.Key)
 	if m.Status.CreateRequestedAt == nil {
 		// An instance that a Machine had made carries its key, and is its own whoever else names it.
 		holders = append(holders, p.env.Machines(byProviderID, p.pool.NormalizeProviderID(m.Spec.ProviderID))...)

@@ -12,16 +12,16 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/remuda-io/remuda/internal/account"
-	"github.com/remuda-io/remuda/internal/controller"
-	"github.com/remuda-io/remuda/internal/join"
+	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/internal/node/join"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	listers "github.com/remuda-io/remuda/pkg/generated/listers/machine/v1beta1"
 )
 
 const (
-	byProviderID controller.MachineIndex = "providerID"
+	byProviderID framework.MachineIndex = "providerID"
 	// byAddress holds the Machines that may be linked by an InternalIP, under each such address.
-	byAddress controller.MachineIndex = "address"
+	byAddress framework.MachineIndex = "address"
 
 	nodesByProviderID = "providerID"
 	nodesByAddress    = "address"
@@ -38,7 +38,7 @@ type Joiner interface {
 
 // Controller reconciles the Machines of the providers that its pool serves.
 type Controller struct {
-	env    *controller.Env
+	env    *framework.Env
 	pool   *account.Pool
 	joiner Joiner
 	guard  ControlPlaneGuard
@@ -55,7 +55,7 @@ type Controller struct {
 }
 
 // New returns the controller. Without a guard, control-plane Machines are treated like workers.
-func New(env *controller.Env, pool *account.Pool, joiner Joiner, guard ControlPlaneGuard) (controller.Controller, error) {
+func New(env *framework.Env, pool *account.Pool, joiner Joiner, guard ControlPlaneGuard) (framework.Controller, error) {
 	informers := env.Informers.Machine().V1beta1()
 	c := &Controller{
 		env: env, pool: pool, joiner: joiner, guard: guard,
@@ -71,8 +71,8 @@ func New(env *controller.Env, pool *account.Pool, joiner Joiner, guard ControlPl
 	c.watch()
 	return c, errors.Join(
 		env.IndexMachines(byProviderID, func(m *v1beta1.Machine) string { return pool.NormalizeProviderID(m.Spec.ProviderID) }),
-		controller.Index(c.nodeCache, nodesByProviderID, func(node *corev1.Node) string { return pool.NormalizeProviderID(node.Spec.ProviderID) }),
-		controller.Index(c.attachments, attachmentsByNode, func(attachment *storagev1.VolumeAttachment) string { return attachment.Spec.NodeName }),
+		framework.Index(c.nodeCache, nodesByProviderID, func(node *corev1.Node) string { return pool.NormalizeProviderID(node.Spec.ProviderID) }),
+		framework.Index(c.attachments, attachmentsByNode, func(attachment *storagev1.VolumeAttachment) string { return attachment.Spec.NodeName }),
 		informers.Machines().Informer().AddIndexers(cache.Indexers{string(byAddress): func(m any) ([]string, error) {
 			return internalIPs(m.(*v1beta1.Machine).Status.Addresses), nil
 		}}),

@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/utils/ptr"
 
-	"github.com/remuda-io/remuda/internal/controller"
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -60,7 +60,7 @@ func (p *pass) drain(ctx context.Context) (*obstacle, error) {
 
 // dead is true if the cloud and the cluster agree that nothing runs on the Node. Budgets then protect nothing.
 func (p *pass) dead(node *corev1.Node) bool {
-	if controller.NodeReady(node) {
+	if framework.NodeReady(node) {
 		return false
 	}
 	if p.machine.Status.FailureReason == v1beta1.ReasonInstanceVanished {
@@ -95,7 +95,7 @@ type drainPlan struct {
 var cordonTaint = corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
 
 func planDrain(node *corev1.Node, pods []corev1.Pod, started, now time.Time) drainPlan {
-	ready := controller.NodeCondition(node, corev1.NodeReady).Status
+	ready := framework.NodeCondition(node, corev1.NodeReady).Status
 	var plan drainPlan
 	for i := range pods {
 		pod := &pods[i]

@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/remuda-io/remuda/internal/controller"
+	"github.com/remuda-io/remuda/internal/framework"
 )
 
 const workersPerAccount = 16
@@ -18,21 +18,21 @@ type lanes struct {
 	reconcile func(ctx context.Context, account string, name cache.ObjectName) (time.Duration, error)
 
 	mu    sync.Mutex
-	loops map[string]*controller.Loop
+	loops map[string]*framework.Loop
 	// start is set while the lanes run.
-	start func(*controller.Loop)
+	start func(*framework.Loop)
 }
 
 func newLanes(reconcile func(context.Context, string, cache.ObjectName) (time.Duration, error)) *lanes {
-	return &lanes{reconcile: reconcile, loops: map[string]*controller.Loop{}}
+	return &lanes{reconcile: reconcile, loops: map[string]*framework.Loop{}}
 }
 
-func (l *lanes) of(account string) *controller.Loop {
+func (l *lanes) of(account string) *framework.Loop {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	loop := l.loops[account]
 	if loop == nil {
-		loop = controller.NewLoop("machine/"+account, workersPerAccount, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
+		loop = framework.NewLoop("machine/"+account, workersPerAccount, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
 			return l.reconcile(ctx, account, name)
 		})
 		l.loops[account] = loop
@@ -46,7 +46,7 @@ func (l *lanes) of(account string) *controller.Loop {
 func (l *lanes) run(ctx context.Context) {
 	var running sync.WaitGroup
 	l.mu.Lock()
-	l.start = func(loop *controller.Loop) { running.Go(func() { loop.Run(ctx) }) }
+	l.start = func(loop *framework.Loop) { running.Go(func() { loop.Run(ctx) }) }
 	for _, loop := range l.loops {
 		l.start(loop)
 	}

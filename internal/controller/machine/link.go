@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/remuda-io/remuda/internal/controller"
-	"github.com/remuda-io/remuda/internal/join"
+	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/internal/node/join"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -71,7 +71,7 @@ func (p *pass) mirrorNode(node *corev1.Node) {
 	if p.machine.Status.FailureReason != "" {
 		return
 	}
-	ready := controller.NodeCondition(node, corev1.NodeReady)
+	ready := framework.NodeCondition(node, corev1.NodeReady)
 	condition := metav1.Condition{
 		Type: v1beta1.ConditionReady, Status: metav1.ConditionStatus(cmp.Or(ready.Status, corev1.ConditionFalse)), Reason: "NodeReady",
 		ObservedGeneration: p.machine.Generation, LastTransitionTime: ready.LastTransitionTime,
@@ -79,7 +79,7 @@ func (p *pass) mirrorNode(node *corev1.Node) {
 	if ready.Status != corev1.ConditionTrue {
 		condition.Reason, condition.Message = "NodeNotReady", fmt.Sprintf("Node %s is not Ready; kubectl describe node says why", node.Name)
 		if was := p.reasonOf(v1beta1.ConditionReady); was != "NodeReady" && was != condition.Reason {
-			condition.Reason = controller.ReasonNodeStarting
+			condition.Reason = framework.ReasonNodeStarting
 		}
 		if p.has(v1beta1.ConditionReady) && p.connection != nil {
 			p.connection.Refresh() // the instance may have stopped or gone
@@ -88,7 +88,7 @@ func (p *pass) mirrorNode(node *corev1.Node) {
 	meta.SetStatusCondition(&p.machine.Status.Conditions, condition)
 
 	// Any kubelet can write its Node's conditions, so the notice counts only where the cloud could give one.
-	if controller.NodeCondition(node, v1beta1.NodeTerminating).Status == corev1.ConditionTrue &&
+	if framework.NodeCondition(node, v1beta1.NodeTerminating).Status == corev1.ConditionTrue &&
 		p.machine.Spec.Provider.Summary().Interruptible && !p.has(v1beta1.ConditionInterrupted) {
 		p.set(v1beta1.ConditionInterrupted, metav1.ConditionTrue, "NodeNotice", "the instance has been given notice")
 	}
@@ -161,7 +161,7 @@ func (p *pass) candidate() (*corev1.Node, *obstacle) {
 	if p.joinsByName() {
 		return nil, nil
 	}
-	nodes := controller.Lookup[corev1.Node](p.nodeCache, nodesByProviderID, p.pool.NormalizeProviderID(p.providerID()))
+	nodes := framework.Lookup[corev1.Node](p.nodeCache, nodesByProviderID, p.pool.NormalizeProviderID(p.providerID()))
 	if len(nodes) == 0 {
 		nodes = p.nodesByAddress()
 	}
@@ -180,7 +180,7 @@ func (p *pass) vet(node *corev1.Node) (*corev1.Node, *obstacle) {
 	if id := node.Spec.ProviderID; id != "" && p.providerID() != "" && p.pool.NormalizeProviderID(id) != p.pool.NormalizeProviderID(p.providerID()) {
 		return nil, &obstacle{"ProviderIDMismatch", fmt.Sprintf("Node %s has the providerID %s, which is not this instance's; delete that Node if it is stale", node.Name, id)}
 	}
-	for _, other := range p.env.Machines(controller.ByNodeName, node.Name) {
+	for _, other := range p.env.Machines(framework.ByNodeName, node.Name) {
 		linked := other.Status.NodeRef != nil && other.Status.NodeRef.UID == node.UID
 		expected := other.Status.NodeRef == nil && other.Status.CreateRequestedAt != nil
 		if other.UID != p.machine.UID && (linked || expected) {
@@ -199,7 +199,7 @@ func (p *pass) nodesByAddress() []*corev1.Node {
 		if slices.ContainsFunc(p.env.Machines(byAddress, address), func(other *v1beta1.Machine) bool { return other.UID != m.UID }) {
 			continue
 		}
-		for _, node := range controller.Lookup[corev1.Node](p.nodeCache, nodesByAddress, address) {
+		for _, node := range framework.Lookup[corev1.Node](p.nodeCache, nodesByAddress, address) {
 			_, controlPlane := node.Labels[controlPlaneLabel]
 			older := m.Status.CreateRequestedAt != nil && node.CreationTimestamp.Before(m.Status.CreateRequestedAt)
 			if node.Spec.ProviderID == "" && !older && (!controlPlane || m.Spec.Role == v1beta1.RoleControlPlane) && !slices.Contains(nodes, node) {

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/remuda-io/remuda/internal/account"
-	"github.com/remuda-io/remuda/internal/controller"
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -42,7 +42,7 @@ func (p *pass) observe() {
 		p.describe(seen.Instance)
 	case !seen.Gone:
 		p.after(missingRecheck)
-	case controller.NodeReady(p.nodeOrCandidate()):
+	case framework.NodeReady(p.nodeOrCandidate()):
 		p.set(v1beta1.ConditionInstanceReady, metav1.ConditionUnknown, "NotListed",
 			"the cloud does not list the instance, but its Node is Ready; check that it still has Remuda's tags")
 	default:

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/remuda-io/remuda/internal/account"
-	"github.com/remuda-io/remuda/internal/controller"
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -40,7 +40,7 @@ func (c *Controller) newPass(cached *v1beta1.Machine) *pass {
 	return p
 }
 
-func (p *pass) after(delay time.Duration) { p.again = controller.Sooner(p.again, delay) }
+func (p *pass) after(delay time.Duration) { p.again = framework.Sooner(p.again, delay) }
 
 // patient reports whether the named wait has lasted less than limit, and if so comes back when it has.
 func (p *pass) patient(wait string, limit time.Duration) bool {

@@ -7,7 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/remuda-io/remuda/internal/join"
+	"github.com/remuda-io/remuda/internal/node/join"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 

@@ -11,12 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/storage/ephemeral"
 
-	"github.com/remuda-io/remuda/internal/controller"
+	"github.com/remuda-io/remuda/internal/framework"
 )
 
 // awaitDetach waits until the Node has no volumes but those of the pods that stay on it.
 func (p *pass) awaitDetach(ctx context.Context, node *corev1.Node, staying []*corev1.Pod) (*obstacle, error) {
-	if controller.NodeCondition(node, corev1.NodeReady).Status == corev1.ConditionUnknown {
+	if framework.NodeCondition(node, corev1.NodeReady).Status == corev1.ConditionUnknown {
 		return nil, nil // a detach needs the kubelet to unmount first
 	}
 	var inStatus []string
@@ -24,7 +24,7 @@ func (p *pass) awaitDetach(ctx context.Context, node *corev1.Node, staying []*co
 		inStatus = append(inStatus, string(volume.Name))
 	}
 	attached := sets.New(inStatus...)
-	for _, attachment := range controller.Lookup[storagev1.VolumeAttachment](p.attachments, attachmentsByNode, node.Name) {
+	for _, attachment := range framework.Lookup[storagev1.VolumeAttachment](p.attachments, attachmentsByNode, node.Name) {
 		if name := attachment.Spec.Source.PersistentVolumeName; name != nil {
 			attached.Insert(*name)
 		}

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/remuda-io/remuda/internal/controller"
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/installation"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -17,19 +17,19 @@ import (
 // watch queues a Machine whenever something changes on which its next step depends.
 func (c *Controller) watch() {
 	informers := c.env.Informers.Machine().V1beta1()
-	controller.Watch(informers.Machines().Informer(), c.machineChanged)
-	controller.Watch(c.nodeCache, c.nodeChanged)
-	controller.Watch(informers.CloudAccounts().Informer(), func(before, after *v1beta1.CloudAccount) {
+	framework.Watch(informers.Machines().Informer(), c.machineChanged)
+	framework.Watch(c.nodeCache, c.nodeChanged)
+	framework.Watch(informers.CloudAccounts().Informer(), func(before, after *v1beta1.CloudAccount) {
 		if before == nil || after == nil || before.Generation != after.Generation {
-			c.enqueueBy(controller.ByAccount, cmp.Or(after, before).Name)
+			c.enqueueBy(framework.ByAccount, cmp.Or(after, before).Name)
 		}
 	})
-	controller.Watch(c.attachments, func(before, after *storagev1.VolumeAttachment) {
+	framework.Watch(c.attachments, func(before, after *storagev1.VolumeAttachment) {
 		if after == nil {
-			c.enqueueBy(controller.ByNodeName, before.Spec.NodeName)
+			c.enqueueBy(framework.ByNodeName, before.Spec.NodeName)
 		}
 	})
-	controller.Watch(c.env.SystemInformers.Core().V1().ConfigMaps().Informer(), func(before, after *corev1.ConfigMap) {
+	framework.Watch(c.env.SystemInformers.Core().V1().ConfigMaps().Informer(), func(before, after *corev1.ConfigMap) {
 		if cmp.Or(after, before).Name == installation.ConfigMapName {
 			all, _ := c.machines.List(labels.Everything()) // listing a cache cannot fail
 			c.enqueue(all...)
@@ -37,9 +37,9 @@ func (c *Controller) watch() {
 	})
 	c.pool.Listen(func(account, key string) {
 		if key == "" {
-			c.enqueueBy(controller.ByAccount, account)
+			c.enqueueBy(framework.ByAccount, account)
 		} else {
-			c.enqueueBy(controller.ByKey, key)
+			c.enqueueBy(framework.ByKey, key)
 		}
 	})
 }
@@ -47,7 +47,7 @@ func (c *Controller) watch() {
 func (c *Controller) machineChanged(before, after *v1beta1.Machine) {
 	if before != nil && (after == nil || after.UID != before.UID) {
 		c.memos.forget(before.UID)
-		copies := c.env.Machines(controller.ByKey, before.Spec.Key)
+		copies := c.env.Machines(framework.ByKey, before.Spec.Key)
 		if connection := c.pool.Connection(before.Spec.Account); connection != nil && len(copies) == 0 {
 			connection.Forget(before.Spec.Key)
 		}
@@ -64,7 +64,7 @@ func (c *Controller) nodeChanged(before, after *corev1.Node) {
 		return
 	}
 	node := cmp.Or(after, before)
-	c.enqueueBy(controller.ByNodeName, node.Name)
+	c.enqueueBy(framework.ByNodeName, node.Name)
 	c.enqueueBy(byProviderID, c.pool.NormalizeProviderID(node.Spec.ProviderID))
 	for _, address := range internalIPs(node.Status.Addresses) {
 		c.enqueueBy(byAddress, address)
@@ -74,7 +74,7 @@ func (c *Controller) nodeChanged(before, after *corev1.Node) {
 // matters tells a change to a Node from a heartbeat.
 func matters(before, after *corev1.Node) bool {
 	differs := func(conditionType corev1.NodeConditionType) bool {
-		return controller.NodeCondition(before, conditionType).Status != controller.NodeCondition(after, conditionType).Status
+		return framework.NodeCondition(before, conditionType).Status != framework.NodeCondition(after, conditionType).Status
 	}
 	return before.UID != after.UID || differs(corev1.NodeReady) || differs(v1beta1.NodeTerminating) ||
 		!maps.Equal(before.Labels, after.Labels) || !maps.Equal(before.Annotations, after.Annotations) ||
@@ -82,7 +82,7 @@ func matters(before, after *corev1.Node) bool {
 		!equality.Semantic.DeepEqual(before.Spec, after.Spec) || !equality.Semantic.DeepEqual(before.Status.Addresses, after.Status.Addresses)
 }
 
-func (c *Controller) enqueueBy(index controller.MachineIndex, value string) {
+func (c *Controller) enqueueBy(index framework.MachineIndex, value string) {
 	c.enqueue(c.env.Machines(index, value)...)
 }
 

@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/remuda-io/remuda/internal/account"
-	"github.com/remuda-io/remuda/internal/controller"
-	"github.com/remuda-io/remuda/internal/resolve"
+	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	listers "github.com/remuda-io/remuda/pkg/generated/listers/machine/v1beta1"
@@ -24,17 +24,17 @@ import (
 const retry = 35 * time.Second
 
 type classController struct {
-	env     *controller.Env
+	env     *framework.Env
 	pool    *account.Pool
 	classes listers.MachineClassLister
 }
 
 // New returns the controller.
-func New(env *controller.Env, pool *account.Pool) (controller.Controller, error) {
+func New(env *framework.Env, pool *account.Pool) (framework.Controller, error) {
 	classes := env.Informers.Machine().V1beta1().MachineClasses()
 	c := &classController{env: env, pool: pool, classes: classes.Lister()}
-	loop := controller.NewLoop("machineclass", 4, c.reconcile)
-	controller.Watch(classes.Informer(), func(before, after *v1beta1.MachineClass) { loop.Enqueue(cmp.Or(after, before)) })
+	loop := framework.NewLoop("machineclass", 4, c.reconcile)
+	framework.Watch(classes.Informer(), func(before, after *v1beta1.MachineClass) { loop.Enqueue(cmp.Or(after, before)) })
 	pool.Listen(func(name, key string) {
 		if key != "" {
 			return
@@ -66,7 +66,7 @@ func (c *classController) reconcile(ctx context.Context, name cache.ObjectName) 
 	class := cached.DeepCopy()
 	class.Status.ObservedGeneration = class.Generation
 	class.Status.Capacity, class.Status.Architecture = account.Capacity(shape), shape.Architecture
-	ready := metav1.Condition{Type: v1beta1.ConditionReady, Status: controller.StatusOf(err == nil), Reason: "Measured", ObservedGeneration: class.Generation}
+	ready := metav1.Condition{Type: v1beta1.ConditionReady, Status: framework.StatusOf(err == nil), Reason: "Measured", ObservedGeneration: class.Generation}
 	var again time.Duration
 	if err != nil {
 		ready.Reason, ready.Message, again = string(cloud.KindOf(err)), "cannot find out the size: "+err.Error(), retry

@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/remuda-io/remuda/internal/controller"
-	"github.com/remuda-io/remuda/internal/controller/pool"
-	"github.com/remuda-io/remuda/internal/rollout"
+	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/internal/pool"
+	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	listers "github.com/remuda-io/remuda/pkg/generated/listers/machine/v1beta1"
 )
@@ -25,7 +25,7 @@ const workers = 8
 var deploymentKind = v1beta1.SchemeGroupVersion.WithKind("MachineDeployment")
 
 type reconciler struct {
-	env         *controller.Env
+	env         *framework.Env
 	keeper      *pool.Keeper
 	deployments listers.MachineDeploymentLister
 	sets        listers.MachineSetLister
@@ -34,13 +34,13 @@ type reconciler struct {
 }
 
 // New returns the MachineDeployment controller.
-func New(env *controller.Env, keeper *pool.Keeper) (controller.Controller, error) {
+func New(env *framework.Env, keeper *pool.Keeper) (framework.Controller, error) {
 	informers := env.Informers.Machine().V1beta1()
 	r := &reconciler{
 		env: env, keeper: keeper,
 		deployments: informers.MachineDeployments().Lister(), sets: informers.MachineSets().Lister(), configs: informers.FleetConfigs().Lister(),
 	}
-	loop := controller.NewLoop("machinedeployment", workers, r.reconcile)
+	loop := framework.NewLoop("machinedeployment", workers, r.reconcile)
 	soon := func(d *v1beta1.MachineDeployment) {
 		loop.AddAfter(cache.MetaObjectToName(d), pool.Gather(pool.Size(&d.Spec.PoolSpec, &d.Status.PoolStatus)))
 	}
@@ -58,7 +58,7 @@ func New(env *controller.Env, keeper *pool.Keeper) (controller.Controller, error
 		}
 	}
 
-	controller.Watch(informers.MachineDeployments().Informer(), func(before, after *v1beta1.MachineDeployment) {
+	framework.Watch(informers.MachineDeployments().Informer(), func(before, after *v1beta1.MachineDeployment) {
 		switch {
 		case after == nil:
 		case before == nil || before.Generation != after.Generation:
@@ -67,7 +67,7 @@ func New(env *controller.Env, keeper *pool.Keeper) (controller.Controller, error
 			soon(after)
 		}
 	})
-	controller.Watch(informers.MachineSets().Informer(), func(before, after *v1beta1.MachineSet) {
+	framework.Watch(informers.MachineSets().Informer(), func(before, after *v1beta1.MachineSet) {
 		if before != nil {
 			ownerOf(before)
 		}
@@ -79,7 +79,7 @@ func New(env *controller.Env, keeper *pool.Keeper) (controller.Controller, error
 			all(after.Namespace)
 		}
 	})
-	controller.Watch(informers.FleetConfigs().Informer(), func(_, _ *v1beta1.FleetConfig) { all(metav1.NamespaceAll) })
+	framework.Watch(informers.FleetConfigs().Informer(), func(_, _ *v1beta1.FleetConfig) { all(metav1.NamespaceAll) })
 	pool.WatchMachines(env, ownerOf)
 	pool.WatchSites(env, all)
 	return loop, nil
@@ -125,7 +125,7 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time
 		err = errors.Join(err, statusErr)
 	}
 	if p.Blocked != nil {
-		again = controller.Sooner(again, pool.AskAgain)
+		again = framework.Sooner(again, pool.AskAgain)
 	}
 	return again, err
 }
@@ -167,10 +167,10 @@ func (p *pass) roll(ctx context.Context) (time.Duration, error) {
 	}
 	// Nothing tells a deployment that another has given up a slot.
 	if p.Rollout.Open && outcome.Outdated > 0 && slots < surge+unavailable {
-		recheck = controller.Sooner(recheck, slotPoll+pool.Gather(p.Status.Replicas))
+		recheck = framework.Sooner(recheck, slotPoll+pool.Gather(p.Status.Replicas))
 	}
 	deadline := p.report(outcome, wait)
-	return controller.Sooner(outcome.Again, recheck, deadline), errors.Join(err, p.tidySets(ctx, outcome))
+	return framework.Sooner(outcome.Again, recheck, deadline), errors.Join(err, p.tidySets(ctx, outcome))
 }
 
 func (r *reconciler) allDeployments() []*v1beta1.MachineDeployment {

@@ -9,11 +9,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/remuda-io/remuda/internal/controller"
-	"github.com/remuda-io/remuda/internal/controller/pool"
-	"github.com/remuda-io/remuda/internal/rollout"
-	"github.com/remuda-io/remuda/internal/window"
+	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/internal/pool"
+	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	"github.com/remuda-io/remuda/pkg/apis/machine/window"
 )
 
 const defaultDeadlineSeconds = 1800
@@ -29,7 +29,7 @@ func (p *pass) gate() (wait *pool.Obstacle, recheck time.Duration) {
 		recheck = rollout.RestartBegins(spec.RestartAt).Sub(p.now)
 	}
 	open, until, err := window.Open(spec.Strategy.MaintenanceWindows, p.now)
-	recheck = controller.Sooner(recheck, until.Sub(p.now))
+	recheck = framework.Sooner(recheck, until.Sub(p.now))
 	var brake *metav1.Condition
 	if config, err := p.configs.Get(v1beta1.FleetConfigName); err == nil {
 		brake = meta.FindStatusCondition(config.Status.Conditions, v1beta1.ConditionRemediationStopped)

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/remuda-io/remuda/internal/controller"
-	"github.com/remuda-io/remuda/internal/controller/pool"
+	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	listers "github.com/remuda-io/remuda/pkg/generated/listers/machine/v1beta1"
 )
@@ -21,21 +21,21 @@ import (
 const workers = 8
 
 type reconciler struct {
-	env    *controller.Env
+	env    *framework.Env
 	keeper *pool.Keeper
 	sets   listers.MachineSetLister
 }
 
 // New returns the MachineSet controller.
-func New(env *controller.Env, keeper *pool.Keeper) (controller.Controller, error) {
+func New(env *framework.Env, keeper *pool.Keeper) (framework.Controller, error) {
 	informer := env.Informers.Machine().V1beta1().MachineSets()
 	r := &reconciler{env: env, keeper: keeper, sets: informer.Lister()}
-	loop := controller.NewLoop("machineset", workers, r.reconcile)
+	loop := framework.NewLoop("machineset", workers, r.reconcile)
 	soon := func(set *v1beta1.MachineSet) {
 		loop.AddAfter(cache.MetaObjectToName(set), pool.Gather(pool.Size(&set.Spec.PoolSpec, &set.Status.PoolStatus)))
 	}
 
-	controller.Watch(informer.Informer(), func(before, after *v1beta1.MachineSet) {
+	framework.Watch(informer.Informer(), func(before, after *v1beta1.MachineSet) {
 		switch {
 		case after == nil:
 		case before == nil || before.Generation != after.Generation:

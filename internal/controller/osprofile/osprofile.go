@@ -9,14 +9,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/remuda-io/remuda/internal/controller"
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 // New returns the controller.
-func New(env *controller.Env) (controller.Controller, error) {
+func New(env *framework.Env) (framework.Controller, error) {
 	profiles := env.Informers.Machine().V1beta1().OperatingSystemProfiles()
-	loop := controller.NewLoop("osprofile", 1, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
+	loop := framework.NewLoop("osprofile", 1, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
 		builtIn := v1beta1.BuiltInProfile(name.Name)
 		if _, err := profiles.Lister().Get(name.Name); err == nil || builtIn == nil {
 			return 0, nil
@@ -30,7 +30,7 @@ func New(env *controller.Env) (controller.Controller, error) {
 		}
 		return 0, err
 	})
-	controller.Watch(profiles.Informer(), func(before, after *v1beta1.OperatingSystemProfile) {
+	framework.Watch(profiles.Informer(), func(before, after *v1beta1.OperatingSystemProfile) {
 		if after == nil {
 			loop.Enqueue(before)
 		}

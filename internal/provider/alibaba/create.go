@@ -9,7 +9,7 @@ import (
 
 	ecs "github.com/alibabacloud-go/ecs-20140526/v7/client"
 
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -61,7 +61,7 @@ func withIdentity(others map[string]string, id cloud.Identity) map[string]string
 	tags := map[string]string{}
 	maps.Copy(tags, others)
 	for key, value := range id.Tags() {
-		tags[key] = stepper.Fit(value, 128)
+		tags[key] = lifecycle.Fit(value, 128)
 	}
 	return tags
 }

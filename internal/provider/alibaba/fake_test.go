@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/remuda-io/remuda/internal/provider/fakecloud"
+	"github.com/remuda-io/remuda/internal/provider/internal/fakecloud"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"
 )

@@ -10,7 +10,7 @@ import (
 	ecs "github.com/alibabacloud-go/ecs-20140526/v7/client"
 	"github.com/alibabacloud-go/tea/dara"
 
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -29,7 +29,7 @@ func (r *region) List(ctx context.Context, only cloud.Filter) ([]cloud.Instance,
 	if len(servers) >= maxTagged {
 		servers, err = r.describe(ctx, &ecs.DescribeInstancesRequest{})
 	}
-	return stepper.Instances(servers, only), err
+	return lifecycle.Instances(servers, only), err
 }
 
 func (r *region) Find(ctx context.Context, id cloud.Identity) ([]server, error) {
@@ -100,7 +100,7 @@ func (r *region) convert(from *ecs.DescribeInstancesResponseBodyInstancesInstanc
 	id := get(from.InstanceId)
 	return server{Instance: cloud.Instance{
 		Identity: cloud.IdentityOf(tags), ID: id, ProviderID: r.name + "." + id, Name: get(from.InstanceName),
-		State: cmp.Or(states[get(from.Status)], v1beta1.InstanceUnknown), Addresses: stepper.Addresses(internal, external),
+		State: cmp.Or(states[get(from.Status)], v1beta1.InstanceUnknown), Addresses: lifecycle.Addresses(internal, external),
 		Type: get(from.InstanceType), Region: r.name, Zone: get(from.ZoneId),
 		Interrupted: slices.ContainsFunc(get(from.OperationLocks).LockReason, func(lock *ecs.DescribeInstancesResponseBodyInstancesInstanceOperationLocksLockReason) bool {
 			return strings.EqualFold(get(lock.LockReason), "Recycling")

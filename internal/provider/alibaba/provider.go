@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
@@ -31,12 +31,12 @@ func (provider) Traits() cloud.Traits {
 
 // region is one account's access to one region.
 type region struct {
-	*stepper.Steps[struct{}]
+	*lifecycle.Steps[struct{}]
 	name                        string
 	compute, vpc, slb, resource service
 }
 
-type server = stepper.Server[struct{}]
+type server = lifecycle.Server[struct{}]
 
 var (
 	regionName        = regexp.MustCompile(`^[a-z]+(-[a-z0-9]+)+$`)
@@ -66,8 +66,8 @@ func (p provider) Connect(_ context.Context, account cloud.Account) (cloud.Cloud
 			return nil, err
 		}
 	}
-	inRegion := stepper.IDAfter(r.name+".", instanceID.MatchString)
-	r.Steps = stepper.New(r, func(providerID string) string { return inRegion(p.NormalizeProviderID(providerID)) }, poll)
+	inRegion := lifecycle.IDAfter(r.name+".", instanceID.MatchString)
+	r.Steps = lifecycle.New(r, func(providerID string) string { return inRegion(p.NormalizeProviderID(providerID)) }, poll)
 	return r, nil
 }
 

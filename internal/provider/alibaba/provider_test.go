@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/remuda-io/remuda/internal/provider/providertest"
+	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"
 )

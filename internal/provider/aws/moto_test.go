@@ -15,8 +15,8 @@ import (
 	elbtypes "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing/types"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 
-	"github.com/remuda-io/remuda/internal/provider/aws/fakeaws"
-	"github.com/remuda-io/remuda/internal/provider/providertest"
+	fakeaws "github.com/remuda-io/remuda/internal/provider/aws/fake"
+	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"
 )

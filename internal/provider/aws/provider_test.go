@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/remuda-io/remuda/internal/provider/aws/fakeaws"
-	"github.com/remuda-io/remuda/internal/provider/providertest"
+	fakeaws "github.com/remuda-io/remuda/internal/provider/aws/fake"
+	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"

@@ -9,7 +9,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/remuda-io/remuda/internal/provider/bearer"
+	"github.com/remuda-io/remuda/internal/provider/internal/bearer"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/remuda-io/remuda/internal/provider/azure/fakeazure"
-	"github.com/remuda-io/remuda/internal/provider/providertest"
+	fakeazure "github.com/remuda-io/remuda/internal/provider/azure/fake"
+	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/remuda-io/remuda/internal/provider/fakecloud"
-	"github.com/remuda-io/remuda/internal/provider/hostclaim/fakehosts"
+	"github.com/remuda-io/remuda/internal/provider/internal/fakecloud"
+	fakehosts "github.com/remuda-io/remuda/internal/provider/internal/hostclaim/fake"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )

@@ -5,7 +5,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/remuda-io/remuda/internal/provider/hostclaim"
+	"github.com/remuda-io/remuda/internal/provider/internal/hostclaim"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )

@@ -8,12 +8,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/remuda-io/remuda/internal/provider/hostclaim/fakehosts"
-	"github.com/remuda-io/remuda/internal/provider/providertest"
-	"github.com/remuda-io/remuda/internal/testenv"
+	fakehosts "github.com/remuda-io/remuda/internal/provider/internal/hostclaim/fake"
+	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"
+	"github.com/remuda-io/remuda/test/testenv"
 )
 
 const config = `bareMetal: {image: "https://images.example/installer.iso"}`

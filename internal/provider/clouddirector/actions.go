@@ -5,7 +5,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
@@ -44,7 +44,7 @@ func (o *organization) Adopt(ctx context.Context, ref cloud.Ref) (cloud.Progress
 	case instance.Key != "":
 		return cloud.Progress{}, cloud.Errorf(cloud.InvalidConfig, "VM %s carries another Machine's key, %s", vm.Name, instance.Key)
 	}
-	description, err := stepper.Marked(vm.Description, ref.Identity, maxDescription)
+	description, err := lifecycle.Marked(vm.Description, ref.Identity, maxDescription)
 	if err == nil && !vm.busy() {
 		_, err = o.start(ctx, reconfigure("marking the VM", vm, description, nil))
 	}

@@ -9,7 +9,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 )
 
 // namespaces are declared by the root of each request.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -143,7 +143,7 @@ func (o *organization) add(ctx context.Context, ref cloud.Ref) (cloud.Progress, 
 	if err != nil {
 		return cloud.Progress{}, err
 	}
-	if item.Description, err = stepper.Marked("", ref.Identity, maxDescription); err != nil {
+	if item.Description, err = lifecycle.Marked("", ref.Identity, maxDescription); err != nil {
 		return cloud.Progress{}, err
 	}
 	item.Name, item.Customization.ComputerName = ref.Name, ref.Name

@@ -12,8 +12,8 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -28,17 +28,17 @@ var (
 		"POWERED_OFF": v1beta1.InstanceStopped, "PARTIALLY_POWERED_OFF": v1beta1.InstanceStopped, "SUSPENDED": v1beta1.InstanceStopped,
 	}
 	notTemplate = equal("isVAppTemplate", "false")
-	idOf        = stepper.IDAfter(providerIDPrefix+vmURNPrefix, func(id string) bool { return uuid.Validate(id) == nil })
+	idOf        = lifecycle.IDAfter(providerIDPrefix+vmURNPrefix, func(id string) bool { return uuid.Validate(id) == nil })
 )
 
 // List implements cloud.Cloud.
 func (o *organization) List(ctx context.Context, filter cloud.Filter) ([]cloud.Instance, error) {
 	records, err := o.vmRecords(ctx)
-	var servers []stepper.Server[record]
+	var servers []lifecycle.Server[record]
 	for _, r := range records {
-		servers = append(servers, stepper.Server[record]{Instance: *r.instance()})
+		servers = append(servers, lifecycle.Server[record]{Instance: *r.instance()})
 	}
-	return stepper.Instances(servers, filter), err
+	return lifecycle.Instances(servers, filter), err
 }
 
 func (o *organization) vmRecords(ctx context.Context, conditions ...string) ([]record, error) {
@@ -49,8 +49,8 @@ func (o *organization) vmRecords(ctx context.Context, conditions ...string) ([]r
 func (r record) instance() *cloud.Instance {
 	id := strings.TrimPrefix(path.Base(r.HREF), "vm-")
 	return &cloud.Instance{
-		Identity: stepper.MarkOf(r.Description), ID: id, ProviderID: providerIDPrefix + vmURNPrefix + id, Name: r.Name,
-		State: cmp.Or(states[r.Status], v1beta1.InstanceUnknown), Addresses: stepper.Addresses([]string{r.Address}, nil),
+		Identity: lifecycle.MarkOf(r.Description), ID: id, ProviderID: providerIDPrefix + vmURNPrefix + id, Name: r.Name,
+		State: cmp.Or(states[r.Status], v1beta1.InstanceUnknown), Addresses: lifecycle.Addresses([]string{r.Address}, nil),
 	}
 }
 
@@ -78,7 +78,7 @@ func (v *vm) path() string { return pathOf("vApp", v.HREF) }
 
 func (v *vm) busy() bool { return slices.ContainsFunc(v.Tasks, task.running) }
 
-func (v *vm) belongsTo(ref cloud.Ref) bool { return ref.Owns(stepper.MarkOf(v.Description).Tags()) }
+func (v *vm) belongsTo(ref cloud.Ref) bool { return ref.Owns(lifecycle.MarkOf(v.Description).Tags()) }
 
 // instance gives just what a listing would, whose only address is the primary adapter's.
 func (v *vm) instance() *cloud.Instance {

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/remuda-io/remuda/internal/provider/bearer"
-	"github.com/remuda-io/remuda/internal/provider/restapi"
+	"github.com/remuda-io/remuda/internal/provider/internal/bearer"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/digitalocean/godo"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -23,8 +23,8 @@ func (c *connection) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot)
 		Name: ref.Name, Region: spec.Region, Size: spec.Size, Image: godo.DropletCreateImage{Slug: spec.Image}, VPCUUID: spec.VPCID, SSHKeys: keys,
 		IPv6: spec.IPv6, Backups: spec.Backups, Monitoring: spec.Monitoring, UserData: string(boot.UserData), Tags: tags.With(spec.Tags, ref.Identity),
 	}
-	if stepper.IsNumber(spec.Image) {
-		request.Image = godo.DropletCreateImage{ID: stepper.Number[int](spec.Image)}
+	if lifecycle.IsNumber(spec.Image) {
+		request.Image = godo.DropletCreateImage{ID: lifecycle.Number[int](spec.Image)}
 	}
 	for _, id := range spec.VolumeIDs {
 		request.Volumes = append(request.Volumes, godo.DropletCreateVolume{ID: id})
@@ -42,8 +42,8 @@ func (c *connection) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot)
 
 func (c *connection) sshKeys(ctx context.Context, given []string) (keys []godo.DropletCreateSSHKey, _ error) {
 	for _, key := range given {
-		if stepper.IsNumber(key) {
-			keys = append(keys, godo.DropletCreateSSHKey{ID: stepper.Number[int](key)})
+		if lifecycle.IsNumber(key) {
+			keys = append(keys, godo.DropletCreateSSHKey{ID: lifecycle.Number[int](key)})
 		} else {
 			keys = append(keys, godo.DropletCreateSSHKey{Fingerprint: key})
 		}

@@ -4,8 +4,8 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
@@ -28,7 +28,7 @@ func messageOf(body []byte) string {
 
 // Explain implements stepper.Explainer. A Droplet whose create action fails disappears.
 func (c *connection) Explain(ctx context.Context, task string) error {
-	action, _, err := c.api.Actions.Get(ctx, stepper.Number[int](task))
+	action, _, err := c.api.Actions.Get(ctx, lifecycle.Number[int](task))
 	if err != nil || action.Status != "errored" {
 		return restapi.IgnoreNotFound(err)
 	}

@@ -8,17 +8,17 @@ import (
 
 	"github.com/digitalocean/godo"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-var states = stepper.States[string]{v1beta1.InstanceStarting: {"new"}, v1beta1.InstanceRunning: {"active"}, v1beta1.InstanceStopped: {"off"}}
+var states = lifecycle.States[string]{v1beta1.InstanceStarting: {"new"}, v1beta1.InstanceRunning: {"active"}, v1beta1.InstanceStopped: {"off"}}
 
 func (c *connection) List(ctx context.Context, filter cloud.Filter) ([]cloud.Instance, error) {
 	found, err := c.tagged(ctx, tags.Tag(cloud.TagInstallation, filter.Installation))
-	return stepper.Instances(found, filter), err
+	return lifecycle.Instances(found, filter), err
 }
 
 func (c *connection) Find(ctx context.Context, id cloud.Identity) ([]server, error) {
@@ -27,13 +27,13 @@ func (c *connection) Find(ctx context.Context, id cloud.Identity) ([]server, err
 
 // tagged also returns all GPU Droplets. Listings leave those out unless asked for them, and then take no tag.
 func (c *connection) tagged(ctx context.Context, tag string) ([]server, error) {
-	found, err := stepper.AllPages(convert, pages(ctx, func(ctx context.Context, opts *godo.ListOptions) ([]godo.Droplet, *godo.Response, error) {
+	found, err := lifecycle.AllPages(convert, pages(ctx, func(ctx context.Context, opts *godo.ListOptions) ([]godo.Droplet, *godo.Response, error) {
 		return c.api.Droplets.ListByTag(ctx, tag, opts)
 	}))
 	if err != nil {
 		return nil, err
 	}
-	withGPUs, err := stepper.AllPages(convert, pages(ctx, c.api.Droplets.ListWithGPUs))
+	withGPUs, err := lifecycle.AllPages(convert, pages(ctx, c.api.Droplets.ListWithGPUs))
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +58,7 @@ func pages[T any](ctx context.Context, list func(context.Context, *godo.ListOpti
 }
 
 func (c *connection) Get(ctx context.Context, id string) (*server, error) {
-	droplet, _, err := c.api.Droplets.Get(ctx, stepper.Number[int](id))
+	droplet, _, err := c.api.Droplets.Get(ctx, lifecycle.Number[int](id))
 	if err != nil {
 		return nil, restapi.IgnoreNotFound(err)
 	}
@@ -77,7 +77,7 @@ func convert(d godo.Droplet) server {
 	}
 	converted := server{Native: d, Instance: cloud.Instance{
 		Identity: tags.Identity(d.Tags), ID: id, ProviderID: providerIDPrefix + id, Name: d.Name, State: states.Of(d.Status),
-		Addresses: stepper.Addresses(byType["private"], byType["public"]), Type: d.SizeSlug,
+		Addresses: lifecycle.Addresses(byType["private"], byType["public"]), Type: d.SizeSlug,
 	}}
 	if d.Region != nil {
 		converted.Region = d.Region.Slug

@@ -4,16 +4,16 @@ import (
 	"context"
 	"slices"
 
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
 func (c *connection) JoinLoadBalancers(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
-	return stepper.Balance(ctx, c.Steps, ref, ref.Config.DigitalOcean.LoadBalancerIDs, true, c.setMember)
+	return lifecycle.Balance(ctx, c.Steps, ref, ref.Config.DigitalOcean.LoadBalancerIDs, true, c.setMember)
 }
 
 func (c *connection) LeaveLoadBalancers(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
-	return stepper.Balance(ctx, c.Steps, ref, ref.Config.DigitalOcean.LoadBalancerIDs, false, c.setMember)
+	return lifecycle.Balance(ctx, c.Steps, ref, ref.Config.DigitalOcean.LoadBalancerIDs, false, c.setMember)
 }
 
 func (c *connection) setMember(ctx context.Context, s server, id string, member bool) (bool, error) {

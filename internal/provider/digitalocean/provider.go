@@ -7,14 +7,14 @@ import (
 
 	"github.com/digitalocean/godo"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
 const providerIDPrefix = "digitalocean://"
 
-var tags = stepper.PlainTags{MaxLength: 255}
+var tags = lifecycle.PlainTags{MaxLength: 255}
 
 type provider struct{}
 
@@ -31,10 +31,10 @@ func (provider) Traits() cloud.Traits {
 	}
 }
 
-type server = stepper.Server[godo.Droplet]
+type server = lifecycle.Server[godo.Droplet]
 
 type connection struct {
-	*stepper.Steps[godo.Droplet]
+	*lifecycle.Steps[godo.Droplet]
 	api     *godo.Client
 	noLogin restapi.NoLoginKey
 }
@@ -49,6 +49,6 @@ func (provider) Connect(_ context.Context, account cloud.Account) (cloud.Cloud, 
 		return nil, err
 	}
 	c := &connection{api: api}
-	c.Steps = stepper.New(c, stepper.IDAfter(providerIDPrefix, stepper.IsNumber), 15*time.Second)
+	c.Steps = lifecycle.New(c, lifecycle.IDAfter(providerIDPrefix, lifecycle.IsNumber), 15*time.Second)
 	return c, nil
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	fake "github.com/remuda-io/remuda/internal/provider/digitalocean/fakedigitalocean"
-	"github.com/remuda-io/remuda/internal/provider/providertest"
+	fake "github.com/remuda-io/remuda/internal/provider/digitalocean/fake"
+	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"
 )

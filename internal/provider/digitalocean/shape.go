@@ -5,7 +5,7 @@ import (
 
 	"github.com/digitalocean/godo"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )

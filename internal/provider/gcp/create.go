@@ -8,7 +8,7 @@ import (
 
 	"google.golang.org/api/compute/v1"
 
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -113,7 +113,7 @@ func (m *machine) labels(others ...map[string]string) map[string]string {
 		maps.Copy(labels, other)
 	}
 	for key, value := range m.ref.Tags() {
-		labels[key] = strings.ToLower(stepper.Fit(value, 63))
+		labels[key] = strings.ToLower(lifecycle.Fit(value, 63))
 	}
 	return labels
 }

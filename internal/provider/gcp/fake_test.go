@@ -21,7 +21,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 	"google.golang.org/api/compute/v1"
 
-	"github.com/remuda-io/remuda/internal/provider/fakecloud"
+	"github.com/remuda-io/remuda/internal/provider/internal/fakecloud"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"
 )

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/api/iamcredentials/v1"
 	"google.golang.org/api/option"
 
-	"github.com/remuda-io/remuda/internal/provider/bearer"
+	"github.com/remuda-io/remuda/internal/provider/internal/bearer"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 

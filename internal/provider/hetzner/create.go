@@ -9,8 +9,8 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"k8s.io/utils/ptr"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -22,8 +22,8 @@ func (c *connection) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot)
 		UserData: string(boot.UserData), Labels: labelsWith(spec.Labels, ref.Identity),
 		PublicNet: &hcloud.ServerCreatePublicNet{EnableIPv4: ptr.Deref(spec.AssignPublicIPv4, true), EnableIPv6: ptr.Deref(spec.AssignPublicIPv6, true)},
 	}
-	if stepper.IsNumber(spec.Image) {
-		opts.Image = &hcloud.Image{ID: stepper.Number[int64](spec.Image)}
+	if lifecycle.IsNumber(spec.Image) {
+		opts.Image = &hcloud.Image{ID: lifecycle.Number[int64](spec.Image)}
 	}
 	if spec.Location != "" {
 		opts.Location = &hcloud.Location{Name: spec.Location}
@@ -56,7 +56,7 @@ func (c *connection) namesake(ctx context.Context, ref cloud.Ref) (*server, erro
 	if err != nil || s == nil {
 		return nil, err
 	}
-	return stepper.Namesake(ref, convert(s))
+	return lifecycle.Namesake(ref, convert(s))
 }
 
 func (c *connection) resolveNames(ctx context.Context, spec *v1beta1.HetznerSpec, opts *hcloud.ServerCreateOpts) (err error) {
@@ -114,7 +114,7 @@ func labelsWith(others map[string]string, id cloud.Identity) map[string]string {
 	maps.Copy(labels, others)
 	maps.DeleteFunc(labels, func(key, _ string) bool { return strings.HasPrefix(key, "remuda-") })
 	for key, value := range id.Tags() {
-		labels[key] = stepper.Fit(value, 63)
+		labels[key] = lifecycle.Fit(value, 63)
 	}
 	return labels
 }

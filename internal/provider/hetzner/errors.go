@@ -8,8 +8,8 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
@@ -37,7 +37,7 @@ func messageOf(body []byte) string {
 
 // Explain implements stepper.Explainer. Hetzner deletes a server whose create action fails.
 func (c *connection) Explain(ctx context.Context, task string) error {
-	action, _, err := c.api.Action.GetByID(ctx, stepper.Number[int64](task))
+	action, _, err := c.api.Action.GetByID(ctx, lifecycle.Number[int64](task))
 	if err != nil || action.Status != hcloud.ActionStatusError {
 		return restapi.IgnoreNotFound(err)
 	}

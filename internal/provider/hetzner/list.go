@@ -8,15 +8,15 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
 const pageSize = 50
 
-var states = stepper.States[hcloud.ServerStatus]{
+var states = lifecycle.States[hcloud.ServerStatus]{
 	v1beta1.InstanceStarting:    {hcloud.ServerStatusInitializing, hcloud.ServerStatusStarting, hcloud.ServerStatusRebuilding},
 	v1beta1.InstanceRunning:     {hcloud.ServerStatusRunning, hcloud.ServerStatusMigrating},
 	v1beta1.InstanceStopped:     {hcloud.ServerStatusOff},
@@ -25,7 +25,7 @@ var states = stepper.States[hcloud.ServerStatus]{
 
 func (c *connection) List(ctx context.Context, filter cloud.Filter) ([]cloud.Instance, error) {
 	found, err := c.labelled(ctx, cloud.TagInstallation+"="+filter.Installation)
-	return stepper.Instances(found, filter), err
+	return lifecycle.Instances(found, filter), err
 }
 
 func (c *connection) Find(ctx context.Context, id cloud.Identity) ([]server, error) {
@@ -33,7 +33,7 @@ func (c *connection) Find(ctx context.Context, id cloud.Identity) ([]server, err
 }
 
 func (c *connection) labelled(ctx context.Context, selector string) ([]server, error) {
-	return stepper.AllPages(convert, func(number int) (page restapi.Page[*hcloud.Server], _ error) {
+	return lifecycle.AllPages(convert, func(number int) (page restapi.Page[*hcloud.Server], _ error) {
 		opts := hcloud.ServerListOpts{ListOpts: hcloud.ListOpts{Page: number, PerPage: pageSize, LabelSelector: selector}, Sort: []string{"id:asc"}}
 		items, response, err := c.api.Server.List(ctx, opts)
 		if err != nil {
@@ -48,7 +48,7 @@ func (c *connection) labelled(ctx context.Context, selector string) ([]server, e
 }
 
 func (c *connection) Get(ctx context.Context, id string) (*server, error) {
-	s, _, err := c.api.Server.GetByID(ctx, stepper.Number[int64](id))
+	s, _, err := c.api.Server.GetByID(ctx, lifecycle.Number[int64](id))
 	if err != nil {
 		return nil, restapi.IgnoreNotFound(err)
 	}
@@ -68,6 +68,6 @@ func convert(s *hcloud.Server) server {
 	}
 	return server{Native: s, Instance: cloud.Instance{
 		Identity: cloud.IdentityOf(s.Labels), ID: id, ProviderID: providerIDPrefix + id, Name: s.Name, State: states.Of(s.Status),
-		Addresses: stepper.Addresses(internal, external), Type: s.ServerType.Name, Region: s.Location.Name,
+		Addresses: lifecycle.Addresses(internal, external), Type: s.ServerType.Name, Region: s.Location.Name,
 	}}
 }

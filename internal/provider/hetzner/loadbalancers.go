@@ -6,18 +6,18 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
 func (c *connection) JoinLoadBalancers(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
-	return stepper.Balance(ctx, c.Steps, ref, ref.Config.Hetzner.LoadBalancers, true, c.setTarget)
+	return lifecycle.Balance(ctx, c.Steps, ref, ref.Config.Hetzner.LoadBalancers, true, c.setTarget)
 }
 
 func (c *connection) LeaveLoadBalancers(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
-	return stepper.Balance(ctx, c.Steps, ref, ref.Config.Hetzner.LoadBalancers, false, c.setTarget)
+	return lifecycle.Balance(ctx, c.Steps, ref, ref.Config.Hetzner.LoadBalancers, false, c.setTarget)
 }
 
 func (c *connection) setTarget(ctx context.Context, s server, spec v1beta1.HetznerLoadBalancer, member bool) (bool, error) {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
@@ -30,10 +30,10 @@ func (provider) Traits() cloud.Traits {
 	}
 }
 
-type server = stepper.Server[*hcloud.Server]
+type server = lifecycle.Server[*hcloud.Server]
 
 type connection struct {
-	*stepper.Steps[*hcloud.Server]
+	*lifecycle.Steps[*hcloud.Server]
 	api     *hcloud.Client
 	noLogin restapi.NoLoginKey
 	// groups is held from choosing a placement group until the server is in it, so that the group
@@ -49,6 +49,6 @@ func (provider) Connect(_ context.Context, account cloud.Account) (cloud.Cloud, 
 	c := &connection{api: hcloud.NewClient(
 		hcloud.WithEndpoint(endpoint), hcloud.WithHTTPClient(client), hcloud.WithApplication("remuda", ""), hcloud.WithRetryOpts(hcloud.RetryOpts{MaxRetries: 0}),
 	)}
-	c.Steps = stepper.New(c, stepper.IDAfter(providerIDPrefix, stepper.IsNumber), 15*time.Second)
+	c.Steps = lifecycle.New(c, lifecycle.IDAfter(providerIDPrefix, lifecycle.IsNumber), 15*time.Second)
 	return c, nil
 }

@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/remuda-io/remuda/internal/provider/fakecloud"
-	fake "github.com/remuda-io/remuda/internal/provider/hetzner/fakehetzner"
-	"github.com/remuda-io/remuda/internal/provider/providertest"
+	fake "github.com/remuda-io/remuda/internal/provider/hetzner/fake"
+	"github.com/remuda-io/remuda/internal/provider/internal/fakecloud"
+	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"
 )

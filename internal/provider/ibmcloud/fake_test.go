@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/remuda-io/remuda/internal/provider/fakecloud"
-	"github.com/remuda-io/remuda/internal/provider/ibm/fakeibm"
+	"github.com/remuda-io/remuda/internal/provider/internal/fakecloud"
+	fakeibm "github.com/remuda-io/remuda/internal/provider/internal/ibm/fake"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"
 )

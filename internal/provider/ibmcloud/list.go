@@ -9,9 +9,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/remuda-io/remuda/internal/provider/ibm"
-	"github.com/remuda-io/remuda/internal/provider/restapi"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/ibm"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -43,7 +43,7 @@ type networkInterface struct {
 	IP struct{ Address string } `json:"primary_ip"`
 }
 
-type server = stepper.Server[instance]
+type server = lifecycle.Server[instance]
 
 var states = map[string]v1beta1.InstanceState{
 	"pending": v1beta1.InstanceStarting, "starting": v1beta1.InstanceStarting, "restarting": v1beta1.InstanceStarting,
@@ -52,7 +52,7 @@ var states = map[string]v1beta1.InstanceState{
 
 func (r *region) List(ctx context.Context, only cloud.Filter) ([]cloud.Instance, error) {
 	servers, err := r.search(ctx, nil)
-	return stepper.Instances(servers, only), err
+	return lifecycle.Instances(servers, only), err
 }
 
 // Find reads the whole region. FindNamed spares that for every Ref with a name.
@@ -116,5 +116,5 @@ func addresses(from instance) []corev1.NodeAddress {
 			others = append(others, nic.IP.Address)
 		}
 	}
-	return append(stepper.Addresses([]string{from.Primary.IP.Address}, nil), stepper.Addresses(others, nil)...)
+	return append(lifecycle.Addresses([]string{from.Primary.IP.Address}, nil), lifecycle.Addresses(others, nil)...)
 }

@@ -1,7 +1,7 @@
 package ibmcloud
 
 import (
-	"github.com/remuda-io/remuda/internal/provider/ibm"
+	"github.com/remuda-io/remuda/internal/provider/internal/ibm"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 

@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/remuda-io/remuda/internal/provider/ibm"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/ibm"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
@@ -52,7 +52,7 @@ func (provider) Connect(_ context.Context, account cloud.Account) (cloud.Cloud, 
 		tagging: ibm.NewTagging(account, session),
 		groups:  ibm.NewClient(account, session, ibm.ServiceURL(account, "resourcemanager", "https://resource-controller.cloud.ibm.com")),
 	}
-	r.Steps, r.Pools = stepper.New(r, instanceID, 10*time.Second), poolsOf
+	r.Steps, r.Pools = lifecycle.New(r, instanceID, 10*time.Second), poolsOf
 	r.Balancers = func() (*ibm.Client, error) { return vpc, nil }
 	return r, nil
 }

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/remuda-io/remuda/internal/provider/ibm"
-	"github.com/remuda-io/remuda/internal/provider/providertest"
+	"github.com/remuda-io/remuda/internal/provider/internal/ibm"
+	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"
 )

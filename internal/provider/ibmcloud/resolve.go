@@ -7,8 +7,8 @@ import (
 	"net/url"
 	"regexp"
 
-	"github.com/remuda-io/remuda/internal/provider/ibm"
-	"github.com/remuda-io/remuda/internal/provider/restapi"
+	"github.com/remuda-io/remuda/internal/provider/internal/ibm"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )

@@ -25,10 +25,10 @@ import (
 	"k8s.io/client-go/util/keyutil"
 	"sigs.k8s.io/yaml"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/internal/sandbox/kubebin"
 	"github.com/remuda-io/remuda/internal/sandbox/process"
-	"github.com/remuda-io/remuda/internal/testenv"
+	"github.com/remuda-io/remuda/test/testenv"
 )
 
 const adminToken, remudaToken = "admin-token", "remuda-token"

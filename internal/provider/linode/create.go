@@ -9,8 +9,8 @@ import (
 
 	"github.com/linode/linodego"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -26,7 +26,7 @@ func (c *connection) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot)
 		if err != nil || len(found) == 0 {
 			return nil, err
 		}
-		return stepper.Namesake(ref, found[0])
+		return lifecycle.Namesake(ref, found[0])
 	} else if err != nil {
 		return nil, restapi.Creating("the Linode", err, refusals)
 	}

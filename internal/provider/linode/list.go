@@ -10,13 +10,13 @@ import (
 
 	"github.com/linode/linodego"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-var states = stepper.States[linodego.InstanceStatus]{
+var states = lifecycle.States[linodego.InstanceStatus]{
 	v1beta1.InstanceStarting:    {linodego.InstanceProvisioning, linodego.InstanceBooting, linodego.InstanceRebuilding, linodego.InstanceRestoring},
 	v1beta1.InstanceRunning:     {linodego.InstanceRunning, linodego.InstanceRebooting},
 	v1beta1.InstanceStopped:     {linodego.InstanceOffline, "stopped"},
@@ -43,7 +43,7 @@ func pages[T any](ctx context.Context, by filter, list func(context.Context, *li
 
 func (c *connection) List(ctx context.Context, of cloud.Filter) ([]cloud.Instance, error) {
 	found, err := c.matching(ctx, filter{Tag: tags.Tag(cloud.TagInstallation, of.Installation)})
-	return stepper.Instances(found, of), err
+	return lifecycle.Instances(found, of), err
 }
 
 func (c *connection) Find(ctx context.Context, id cloud.Identity) ([]server, error) {
@@ -61,7 +61,7 @@ func (c *connection) matching(ctx context.Context, by filter) ([]server, error) 
 
 func (c *connection) Get(ctx context.Context, id string) (*server, error) {
 	watched, cause := restapi.Watch(ctx)
-	instance, err := c.api.GetInstance(watched, stepper.Number[int](id))
+	instance, err := c.api.GetInstance(watched, lifecycle.Number[int](id))
 	if err != nil {
 		return nil, restapi.IgnoreNotFound(cause(err))
 	}
@@ -121,7 +121,7 @@ func convert(i linodego.Instance, internal []string) server {
 	id := strconv.Itoa(i.ID)
 	return server{Native: i, Instance: cloud.Instance{
 		Identity: tags.Identity(i.Tags), ID: id, ProviderID: providerIDPrefix + id, Name: nameOf(i.Label), State: states.Of(i.Status),
-		Addresses: stepper.Addresses(internal, external), Type: i.Type, Region: i.Region,
+		Addresses: lifecycle.Addresses(internal, external), Type: i.Type, Region: i.Region,
 	}}
 }
 

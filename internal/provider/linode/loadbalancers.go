@@ -9,8 +9,8 @@ import (
 
 	"github.com/linode/linodego"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -29,7 +29,7 @@ func (c *connection) nodes(ctx context.Context, balancer v1beta1.LinodeNodeBalan
 }
 
 func (c *connection) JoinLoadBalancers(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
-	return stepper.Balance(ctx, c.Steps, ref, ref.Config.Linode.NodeBalancers, true, c.join)
+	return lifecycle.Balance(ctx, c.Steps, ref, ref.Config.Linode.NodeBalancers, true, c.join)
 }
 
 func (c *connection) join(ctx context.Context, s server, balancer v1beta1.LinodeNodeBalancer, _ bool) (bool, error) {

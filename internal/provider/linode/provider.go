@@ -7,14 +7,14 @@ import (
 
 	"github.com/linode/linodego"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
 const providerIDPrefix = "linode://"
 
-var tags = stepper.PlainTags{MaxLength: 50, InstallationKey: "remuda-install"}
+var tags = lifecycle.PlainTags{MaxLength: 50, InstallationKey: "remuda-install"}
 
 type provider struct{}
 
@@ -31,11 +31,11 @@ func (provider) Traits() cloud.Traits {
 	}
 }
 
-type server = stepper.Server[linodego.Instance]
+type server = lifecycle.Server[linodego.Instance]
 
 // connection makes its calls under restapi.Watch, since the SDK turns errors into text.
 type connection struct {
-	*stepper.Steps[linodego.Instance]
+	*lifecycle.Steps[linodego.Instance]
 	api *linodego.Client
 }
 
@@ -48,6 +48,6 @@ func (provider) Connect(_ context.Context, account cloud.Account) (cloud.Cloud, 
 	// The SDK takes the first three from the environment, and its debug log would hold user data.
 	api.SetBaseURL(endpoint).SetAPIVersion("v4").SetDebug(false).SetRetryCount(0).SetUserAgent("remuda")
 	c := &connection{api: &api}
-	c.Steps = stepper.New(c, stepper.IDAfter(providerIDPrefix, stepper.IsNumber), 15*time.Second)
+	c.Steps = lifecycle.New(c, lifecycle.IDAfter(providerIDPrefix, lifecycle.IsNumber), 15*time.Second)
 	return c, nil
 }

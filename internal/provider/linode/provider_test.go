@@ -9,8 +9,8 @@ import (
 
 	"github.com/linode/linodego"
 
-	fake "github.com/remuda-io/remuda/internal/provider/linode/fakelinode"
-	"github.com/remuda-io/remuda/internal/provider/providertest"
+	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
+	fake "github.com/remuda-io/remuda/internal/provider/linode/fake"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"
 )

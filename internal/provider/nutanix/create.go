@@ -13,8 +13,8 @@ import (
 	v3 "github.com/nutanix-cloud-native/prism-go-client/v3"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -82,7 +82,7 @@ func (p *prism) release(ctx context.Context, id cloud.Identity) error {
 
 func requestFor(id string, ref cloud.Ref, boot cloud.Boot, found resolved) (*v3.VMIntentInput, error) {
 	spec := ref.Config.Nutanix
-	description, err := stepper.Marked("", ref.Identity, maxDescription)
+	description, err := lifecycle.Marked("", ref.Identity, maxDescription)
 	if err != nil {
 		return nil, err
 	}

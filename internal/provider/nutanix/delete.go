@@ -9,7 +9,7 @@ import (
 	v3 "github.com/nutanix-cloud-native/prism-go-client/v3"
 	"k8s.io/utils/ptr"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 

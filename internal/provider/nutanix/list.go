@@ -10,8 +10,8 @@ import (
 	v3 "github.com/nutanix-cloud-native/prism-go-client/v3"
 	"k8s.io/utils/ptr"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -28,7 +28,7 @@ func (p *prism) List(ctx context.Context, filter cloud.Filter) ([]cloud.Instance
 	for i, vm := range vms {
 		servers[i] = serverOf(vm)
 	}
-	return stepper.Instances(servers, filter), nil
+	return lifecycle.Instances(servers, filter), nil
 }
 
 func listAll[T any](ctx context.Context, p *prism, kind string, id func(T) string) ([]T, error) {
@@ -105,8 +105,8 @@ func serverOf(vm *v3.VMIntentResource) server {
 		external = append(external, ptr.Deref(nic.FloatingIP, ""))
 	}
 	s := server{Native: vm, Instance: cloud.Instance{
-		Identity: stepper.MarkOf(ptr.Deref(spec.Description, "")), ID: id, ProviderID: providerIDPrefix + id, Name: ptr.Deref(spec.Name, ""),
-		Addresses: stepper.Addresses(internal, external), Zone: ptr.Deref(ptr.Deref(status.ClusterReference, v3.Reference{}).Name, ""),
+		Identity: lifecycle.MarkOf(ptr.Deref(spec.Description, "")), ID: id, ProviderID: providerIDPrefix + id, Name: ptr.Deref(spec.Name, ""),
+		Addresses: lifecycle.Addresses(internal, external), Zone: ptr.Deref(ptr.Deref(status.ClusterReference, v3.Reference{}).Name, ""),
 	}}
 	if status.ExecutionContext != nil {
 		// A string in the reply to a create, and a list elsewhere.

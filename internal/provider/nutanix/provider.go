@@ -14,8 +14,8 @@ import (
 	"github.com/google/uuid"
 	v3 "github.com/nutanix-cloud-native/prism-go-client/v3"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -49,14 +49,14 @@ func (provider) NormalizeProviderID(providerID string) string {
 }
 
 func idOf(providerID string) string {
-	return stepper.IDAfter(providerIDPrefix, func(id string) bool { return uuid.Validate(id) == nil })(strings.ToLower(providerID))
+	return lifecycle.IDAfter(providerIDPrefix, func(id string) bool { return uuid.Validate(id) == nil })(strings.ToLower(providerID))
 }
 
-type server = stepper.Server[*v3.VMIntentResource]
+type server = lifecycle.Server[*v3.VMIntentResource]
 
 // prism is the Cloud of one Prism Central.
 type prism struct {
-	*stepper.Steps[*v3.VMIntentResource]
+	*lifecycle.Steps[*v3.VMIntentResource]
 	api *restapi.API
 }
 
@@ -72,7 +72,7 @@ func (provider) Connect(_ context.Context, account cloud.Account) (cloud.Cloud, 
 	p := &prism{api: &restapi.API{
 		HTTP: account.HTTP, Base: endpoint + "/api/nutanix/v3", Header: http.Header{"Authorization": {"Basic " + login}}, Explain: explain,
 	}}
-	p.Steps = stepper.New(p, idOf, 10*time.Second)
+	p.Steps = lifecycle.New(p, idOf, 10*time.Second)
 	return p, nil
 }
 

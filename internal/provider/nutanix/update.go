@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/utils/ptr"
 
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -54,7 +54,7 @@ func (p *prism) Tag(ctx context.Context, ref cloud.Ref, s server) error {
 	if s.Native.Spec == nil {
 		return fmt.Errorf("VM %s has no spec yet", s.ID)
 	}
-	description, err := stepper.Marked(ptr.Deref(s.Native.Spec.Description, ""), ref.Identity, maxDescription)
+	description, err := lifecycle.Marked(ptr.Deref(s.Native.Spec.Description, ""), ref.Identity, maxDescription)
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
@@ -26,7 +26,7 @@ type vmPool struct {
 // List implements cloud.Cloud.
 func (o *one) List(ctx context.Context, filter cloud.Filter) ([]cloud.Instance, error) {
 	servers, err := o.scan(ctx, func(int) bool { return true })
-	return stepper.Instances(servers, filter), err
+	return lifecycle.Instances(servers, filter), err
 }
 
 // Find implements stepper.Parts. It reads only the VMs that are new, or had the key when last read.

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -39,14 +39,14 @@ func (provider) NormalizeProviderID(providerID string) string {
 }
 
 func idOf(providerID string) string {
-	return cmp.Or(stepper.IDAfter(providerIDPrefix, stepper.IsNumber)(providerID), stepper.IDAfter("opennebula://", stepper.IsNumber)(providerID))
+	return cmp.Or(lifecycle.IDAfter(providerIDPrefix, lifecycle.IsNumber)(providerID), lifecycle.IDAfter("opennebula://", lifecycle.IsNumber)(providerID))
 }
 
-type server = stepper.Server[vm]
+type server = lifecycle.Server[vm]
 
 // one is the Cloud of one OpenNebula user.
 type one struct {
-	*stepper.Steps[vm]
+	*lifecycle.Steps[vm]
 	api     *restapi.API
 	session string
 
@@ -68,7 +68,7 @@ func (provider) Connect(_ context.Context, account cloud.Account) (cloud.Cloud, 
 		api:     &restapi.API{HTTP: account.HTTP, Base: endpoint, Explain: func([]byte) string { return "" }},
 		session: account.Credential("username") + ":" + account.Credential("password"), keys: map[int]string{},
 	}
-	o.Steps = stepper.New(o, idOf, 10*time.Second)
+	o.Steps = lifecycle.New(o, idOf, 10*time.Second)
 	return o, nil
 }
 

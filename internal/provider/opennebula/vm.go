@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -68,7 +68,7 @@ func (v vm) server() server {
 	}
 	s := server{Native: v, Instance: cloud.Instance{
 		Identity: cloud.Identity(v.Attributes.mark), ID: id, ProviderID: providerIDPrefix + id, Name: v.Name,
-		State: v.instanceState(), Addresses: stepper.Addresses(internal, v.External),
+		State: v.instanceState(), Addresses: lifecycle.Addresses(internal, v.External),
 	}}
 	switch {
 	case v.State == statePending && v.Attributes.SchedulerMessage != "" && time.Since(time.Unix(v.Created, 0)) > schedulingPatience:

@@ -8,8 +8,8 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 	"github.com/gophercloud/gophercloud/v2/pagination"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -21,7 +21,7 @@ func keyTag(key string) string                   { return cloud.TagKey + "=" + k
 
 func (c *connection) List(ctx context.Context, filter cloud.Filter) ([]cloud.Instance, error) {
 	found, err := c.tagged(ctx, installationTag(filter.Installation))
-	return stepper.Instances(found, filter), err
+	return lifecycle.Instances(found, filter), err
 }
 
 func (c *connection) Find(ctx context.Context, id cloud.Identity) ([]server, error) {
@@ -66,7 +66,7 @@ func (c *connection) convert(s servers.Server) server {
 	internal, external := addressesOf(s)
 	converted := server{Native: s, Instance: cloud.Instance{
 		Identity: cloud.IdentityOf(s.Metadata), ID: s.ID, ProviderID: providerIDPrefix + s.ID, Name: s.Name, State: stateOf(s),
-		Addresses: stepper.Addresses(internal, external), Type: flavor, Region: c.region, Zone: s.AvailabilityZone,
+		Addresses: lifecycle.Addresses(internal, external), Type: flavor, Region: c.region, Zone: s.AvailabilityZone,
 	}}
 	if s.Status == "ERROR" && s.LaunchedAt.IsZero() {
 		converted.Broken = faultOf(s)

@@ -15,7 +15,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
@@ -57,10 +57,10 @@ func idOf(providerID string) string {
 	return ""
 }
 
-type server = stepper.Server[servers.Server]
+type server = lifecycle.Server[servers.Server]
 
 type connection struct {
-	*stepper.Steps[servers.Server]
+	*lifecycle.Steps[servers.Server]
 	region, projectID string
 	// volume and balancer are nil if the cloud lacks the service.
 	compute, network, image, volume, balancer *gophercloud.ServiceClient
@@ -108,7 +108,7 @@ func (provider) Connect(ctx context.Context, account cloud.Account) (cloud.Cloud
 	if err := c.openServices(client); err != nil {
 		return nil, err
 	}
-	c.Steps = stepper.New(c, idOf, 5*time.Second)
+	c.Steps = lifecycle.New(c, idOf, 5*time.Second)
 	return c, nil
 }
 

@@ -13,9 +13,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 
-	"github.com/remuda-io/remuda/internal/provider/fakecloud"
-	fake "github.com/remuda-io/remuda/internal/provider/openstack/fakeopenstack"
-	"github.com/remuda-io/remuda/internal/provider/providertest"
+	"github.com/remuda-io/remuda/internal/provider/internal/fakecloud"
+	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
+	fake "github.com/remuda-io/remuda/internal/provider/openstack/fake"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"
 )

@@ -8,8 +8,8 @@ import (
 
 	"github.com/IBM-Cloud/power-go-client/power/models"
 
-	"github.com/remuda-io/remuda/internal/provider/ibm"
-	"github.com/remuda-io/remuda/internal/provider/restapi"
+	"github.com/remuda-io/remuda/internal/provider/internal/ibm"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )

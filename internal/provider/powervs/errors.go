@@ -6,7 +6,7 @@ import (
 
 	"github.com/IBM-Cloud/power-go-client/power/models"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 

@@ -16,9 +16,9 @@ import (
 	"github.com/go-openapi/strfmt"
 	"github.com/google/uuid"
 
-	"github.com/remuda-io/remuda/internal/provider/fakecloud"
-	"github.com/remuda-io/remuda/internal/provider/ibm/fakeibm"
-	"github.com/remuda-io/remuda/internal/provider/providertest"
+	"github.com/remuda-io/remuda/internal/provider/internal/fakecloud"
+	fakeibm "github.com/remuda-io/remuda/internal/provider/internal/ibm/fake"
+	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"
 )

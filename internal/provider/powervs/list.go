@@ -13,9 +13,9 @@ import (
 	"github.com/IBM-Cloud/power-go-client/power/models"
 	"k8s.io/utils/ptr"
 
-	"github.com/remuda-io/remuda/internal/provider/ibm"
-	"github.com/remuda-io/remuda/internal/provider/restapi"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/ibm"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -29,7 +29,7 @@ var states = map[string]v1beta1.InstanceState{
 // List implements cloud.Cloud.
 func (w *workspace) List(ctx context.Context, filter cloud.Filter) ([]cloud.Instance, error) {
 	servers, err := w.search(ctx, func(id cloud.Identity) bool { return id.Installation == filter.Installation })
-	return stepper.Instances(servers, filter), err
+	return lifecycle.Instances(servers, filter), err
 }
 
 // Find implements stepper.Parts. What it finds may be deleted, so it does not trust remembered tags.
@@ -130,7 +130,7 @@ func (w *workspace) serverOf(ctx context.Context, instance *models.PVMInstanceRe
 		}
 		internal, external = append(internal, address), append(external, nic.ExternalIP)
 	}
-	s.Addresses = stepper.Addresses(internal, external)
+	s.Addresses = lifecycle.Addresses(internal, external)
 	return s, nil
 }
 

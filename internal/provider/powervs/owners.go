@@ -9,12 +9,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/remuda-io/remuda/internal/provider/ibm"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/ibm"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-var plainTags = stepper.PlainTags{MaxLength: 128}
+var plainTags = lifecycle.PlainTags{MaxLength: 128}
 
 // tagPatience is how long an instance without a key may still be waiting for its tags.
 const tagPatience = time.Hour

@@ -14,9 +14,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/remuda-io/remuda/internal/provider/ibm"
-	"github.com/remuda-io/remuda/internal/provider/restapi"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/ibm"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -45,7 +45,7 @@ func (provider) NormalizeProviderID(providerID string) string {
 }
 
 // server's Native is its CRN.
-type server = stepper.Server[string]
+type server = lifecycle.Server[string]
 
 // workspace is the Cloud of one workspace.
 type workspace struct {
@@ -95,7 +95,7 @@ func (provider) Connect(ctx context.Context, account cloud.Account) (cloud.Cloud
 		HTTP: session.Client(account.HTTP, endpoint), Base: endpoint + ibm.Path("pcloud", "v1", "cloud-instances", w.id),
 		Header: http.Header{"Crn": {found.CRN}}, Explain: explain,
 	}
-	w.Balanced = ibm.Balanced[string]{Steps: stepper.New(w, w.idOf, 30*time.Second), Pools: poolsOf, Balancers: func() (*ibm.Client, error) {
+	w.Balanced = ibm.Balanced[string]{Steps: lifecycle.New(w, w.idOf, 30*time.Second), Pools: poolsOf, Balancers: func() (*ibm.Client, error) {
 		return ibm.NewVPC(account, session, account.ServiceEndpoints["vpc"], cmp.Or(vpcRegions[w.region], w.region))
 	}}
 	return w, nil

@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
@@ -45,17 +45,17 @@ func (p provider) Connect(ctx context.Context, account cloud.Account) (cloud.Clo
 		client:   client{httpClient, endpoint + "/accounts/" + url.PathEscape(account.Name)},
 		password: account.Credential("password"),
 	}
-	c.Steps = stepper.New(c, stepper.IDAfter(providerIDPrefix(account.Name), func(id string) bool { return strings.HasPrefix(id, "i-") }), time.Second)
+	c.Steps = lifecycle.New(c, lifecycle.IDAfter(providerIDPrefix(account.Name), func(id string) bool { return strings.HasPrefix(id, "i-") }), time.Second)
 	if err := c.login(ctx); err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-type server = stepper.Server[struct{}]
+type server = lifecycle.Server[struct{}]
 
 type connection struct {
-	*stepper.Steps[struct{}]
+	*lifecycle.Steps[struct{}]
 	client   client
 	password string
 	session  atomic.Pointer[string]

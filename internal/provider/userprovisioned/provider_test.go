@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/remuda-io/remuda/internal/provider/hostclaim/fakehosts"
+	fakehosts "github.com/remuda-io/remuda/internal/provider/internal/hostclaim/fake"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"

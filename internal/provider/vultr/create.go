@@ -6,8 +6,8 @@ import (
 
 	"github.com/vultr/govultr/v3"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -43,8 +43,8 @@ func requestOf(ref cloud.Ref, boot cloud.Boot) *govultr.InstanceCreateReq {
 		request.EnableVPC = &spec.EnableVPC
 	}
 	switch {
-	case stepper.IsNumber(spec.Image):
-		request.OsID = stepper.Number[int](spec.Image)
+	case lifecycle.IsNumber(spec.Image):
+		request.OsID = lifecycle.Number[int](spec.Image)
 	case isUUID(spec.Image):
 		request.SnapshotID = spec.Image
 	default:

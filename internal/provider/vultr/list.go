@@ -7,8 +7,8 @@ import (
 
 	"github.com/vultr/govultr/v3"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -33,7 +33,7 @@ func all[T any](ctx context.Context, tag string, list func(context.Context, *gov
 
 func (c *connection) List(ctx context.Context, filter cloud.Filter) ([]cloud.Instance, error) {
 	found, err := c.tagged(ctx, tags.Tag(cloud.TagInstallation, filter.Installation))
-	return stepper.Instances(found, filter), err
+	return lifecycle.Instances(found, filter), err
 }
 
 func (c *connection) Find(ctx context.Context, id cloud.Identity) ([]server, error) {
@@ -83,7 +83,7 @@ func convert(i *govultr.Instance) *server {
 	}
 	return &server{Native: machine{tags: i.Tags}, Instance: cloud.Instance{
 		Identity: tags.Identity(i.Tags), ID: i.ID, ProviderID: providerIDPrefix + i.ID, Name: i.Label, State: stateOf(i),
-		Addresses: stepper.Addresses(internal, []string{i.MainIP, i.V6MainIP}), Type: i.Plan, Region: i.Region,
+		Addresses: lifecycle.Addresses(internal, []string{i.MainIP, i.V6MainIP}), Type: i.Plan, Region: i.Region,
 	}}
 }
 

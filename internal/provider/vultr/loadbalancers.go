@@ -5,17 +5,17 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
 func (c *connection) JoinLoadBalancers(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
-	return stepper.Balance(ctx, c.Steps, ref, ref.Config.Vultr.LoadBalancerIDs, true, c.setMember)
+	return lifecycle.Balance(ctx, c.Steps, ref, ref.Config.Vultr.LoadBalancerIDs, true, c.setMember)
 }
 
 func (c *connection) LeaveLoadBalancers(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
-	return stepper.Balance(ctx, c.Steps, ref, ref.Config.Vultr.LoadBalancerIDs, false, c.setMember)
+	return lifecycle.Balance(ctx, c.Steps, ref, ref.Config.Vultr.LoadBalancerIDs, false, c.setMember)
 }
 
 func (c *connection) setMember(ctx context.Context, s server, id string, member bool) (bool, error) {

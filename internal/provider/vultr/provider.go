@@ -9,14 +9,14 @@ import (
 	"github.com/google/uuid"
 	"github.com/vultr/govultr/v3"
 
-	"github.com/remuda-io/remuda/internal/provider/restapi"
-	"github.com/remuda-io/remuda/internal/provider/stepper"
+	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
 const providerIDPrefix = "vultr://"
 
-var tags = stepper.PlainTags{MaxLength: 128}
+var tags = lifecycle.PlainTags{MaxLength: 128}
 
 type provider struct{}
 
@@ -38,11 +38,11 @@ type machine struct {
 	tags     []string
 }
 
-type server = stepper.Server[machine]
+type server = lifecycle.Server[machine]
 
 // connection makes its calls under restapi.Watch, since the SDK turns errors into text.
 type connection struct {
-	*stepper.Steps[machine]
+	*lifecycle.Steps[machine]
 	api *govultr.Client
 	// members is held from reading a load balancer's members to writing them, since a write replaces all.
 	members sync.Mutex
@@ -59,7 +59,7 @@ func (provider) Connect(_ context.Context, account cloud.Account) (cloud.Cloud, 
 	if err := c.api.SetBaseURL(endpoint); err != nil {
 		return nil, err
 	}
-	c.Steps = stepper.New(c, stepper.IDAfter(providerIDPrefix, isUUID), 15*time.Second)
+	c.Steps = lifecycle.New(c, lifecycle.IDAfter(providerIDPrefix, isUUID), 15*time.Second)
 	return c, nil
 }
 

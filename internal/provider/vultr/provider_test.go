@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/remuda-io/remuda/internal/provider/providertest"
-	fake "github.com/remuda-io/remuda/internal/provider/vultr/fakevultr"
+	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
+	fake "github.com/remuda-io/remuda/internal/provider/vultr/fake"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"
 )

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/remuda-io/remuda/internal/bootstrap/userdata"
+	"github.com/remuda-io/remuda/internal/node/bootstrap/userdata"
 )
 
 const (

@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/remuda-io/remuda/internal/controller"
+	"github.com/remuda-io/remuda/internal/framework"
 )
 
 const (
@@ -82,12 +82,12 @@ func New(admin *rest.Config, disks string, log *slog.Logger) (*Guests, error) {
 	}}); err != nil {
 		return nil, err
 	}
-	controller.Watch(pods, func(_, pod *corev1.Pod) {
+	framework.Watch(pods, func(_, pod *corev1.Pod) {
 		if pod != nil {
 			g.wake(pod.Spec.NodeName)
 		}
 	})
-	controller.Watch(g.informers.Core().V1().Nodes().Informer(), func(_, node *corev1.Node) {
+	framework.Watch(g.informers.Core().V1().Nodes().Informer(), func(_, node *corev1.Node) {
 		if node != nil {
 			g.wake(node.Name)
 		}

@@ -1,0 +1,219 @@
+// Package restriction is Remuda's own admission: who may use, adopt and set what, and what may not be
+// deleted. It is no registered plugin, so no flag turns it off. docs/tenancy.md gives the rules.
+package restriction
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apiserver/pkg/admission"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/client-go/kubernetes"
+	corelisters "k8s.io/client-go/listers/core/v1"
+
+	"github.com/remuda-io/remuda/internal/installation"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	"github.com/remuda-io/remuda/pkg/registry"
+)
+
+// Guard must come after every plugin that can change an object.
+type Guard struct {
+	Registry   *registry.Registry
+	Authorizer authorizer.UnconditionalAuthorizer
+	Host       kubernetes.Interface
+	Namespaces corelisters.NamespaceLister
+}
+
+// Handles implements admission.Interface.
+func (*Guard) Handles(operation admission.Operation) bool { return operation != admission.Connect }
+
+// review is one request under judgement. Object is nil on delete, and old on create.
+type review struct {
+	*Guard
+	admission.Attributes
+	object, old registry.Object
+}
+
+func (g *Guard) review(a admission.Attributes) *review {
+	r := &review{Guard: g, Attributes: a}
+	r.object, _ = a.GetObject().(registry.Object)
+	if a.GetOperation() != admission.Create {
+		r.old, _ = a.GetOldObject().(registry.Object)
+	}
+	return r
+}
+
+// Admit judges a create here, while it is still as submitted: the registry goes on to fill in the key
+// and the class, which the caller could not have given.
+func (g *Guard) Admit(ctx context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
+	if a.GetSubresource() != "" || a.GetOperation() == admission.Delete {
+		return nil
+	}
+	r := g.review(a)
+	if r.old != nil {
+		r.keepNamespaceUID()
+		return nil
+	}
+	return r.run(ctx, append(r.contentChecks(), r.stampNamespaceUID)...)
+}
+
+// Validate judges all else. By now an update has its server-set fields back, so what differs is the caller's doing.
+func (g *Guard) Validate(ctx context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
+	r := g.review(a)
+	switch subresource := a.GetSubresource(); {
+	case subresource == "status":
+		return r.run(ctx, r.checkStatusWriter)
+	case subresource == "bootreport":
+		return nil // its store checks the token against the Machine
+	case subresource != "":
+		return r.run(ctx, r.checkParentQuarantine)
+	case a.GetOperation() == admission.Update:
+		return r.run(ctx, slices.Insert(r.contentChecks(), 0, r.checkQuarantine)...)
+	case a.GetOperation() == admission.Delete && r.old != nil && r.old.GetDeletionTimestamp() == nil:
+		return r.run(ctx, r.checkQuarantine, r.checkDeletionProtection, r.checkHold)
+	}
+	return nil
+}
+
+// A check returns a refusal, or another error if it reaches no verdict.
+type check func(context.Context) error
+
+// contentChecks judge what a create or an update says.
+func (r *review) contentChecks() []check {
+	return []check{r.checkUse, r.checkOffer, r.checkSecrets, r.checkAdoption, r.checkPrivileges, r.checkOwners, r.checkInheritance}
+}
+
+// refusal is a check's verdict, as opposed to its failure to reach one.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+func refuse(format string, args ...any) error { return refusal(fmt.Sprintf(format, args...)) }
+
+func (r *review) run(ctx context.Context, checks ...check) error {
+	for _, check := range checks {
+		err := check(ctx)
+		if verdict, ok := errors.AsType[refusal](err); ok {
+			return apierrors.NewForbidden(r.GetResource().GroupResource(), r.name(), verdict)
+		}
+		if err != nil {
+			return apierrors.NewInternalError(err)
+		}
+	}
+	return nil
+}
+
+// name also works in a deletecollection and with generateName, where the attributes have none.
+func (r *review) name() string {
+	switch {
+	case r.old != nil:
+		return r.old.GetName()
+	case r.GetName() == "" && r.object != nil:
+		return r.object.GetGenerateName()
+	}
+	return r.GetName()
+}
+
+// permission is a question for the host's authorisers. An empty namespace asks at cluster scope.
+type permission struct{ verb, group, resource, subresource, name, namespace string }
+
+var (
+	adopt      = permission{verb: "adopt", group: v1beta1.GroupName, resource: "machines"}
+	privileged = permission{verb: "privileged", group: v1beta1.GroupName, resource: "machines"}
+)
+
+func (p permission) String() string {
+	what := p.resource
+	if p.subresource != "" {
+		what += "/" + p.subresource
+	}
+	if p.name != "" {
+		what += fmt.Sprintf(" %q", p.name)
+	}
+	if p.group != "" {
+		what += " in the API group " + p.group
+	}
+	if p.namespace == "" {
+		return fmt.Sprintf("the verb %q on %s, at cluster scope", p.verb, what)
+	}
+	return fmt.Sprintf("the verb %q on %s, in the namespace %q", p.verb, what, p.namespace)
+}
+
+func (r *review) holds(ctx context.Context, p permission) (bool, error) {
+	decision, _, err := r.Authorizer.Authorize(ctx, authorizer.AttributesRecord{
+		User: r.GetUserInfo(), ResourceRequest: true, Verb: p.verb,
+		APIGroup: p.group, APIVersion: "*", Resource: p.resource, Subresource: p.subresource, Name: p.name, Namespace: p.namespace,
+	})
+	if decision == authorizer.DecisionAllow {
+		return true, nil
+	}
+	return false, err
+}
+
+// require refuses what the caller does, unless it holds a permission.
+func (r *review) require(ctx context.Context, p permission, what string) error {
+	if held, err := r.holds(ctx, p); held || err != nil {
+		return err
+	}
+	return refuse("%s needs %s, which the user %q lacks", what, p, r.GetUserInfo().GetName())
+}
+
+// checkStatusWriter keeps a wildcard Role from writing what controllers trust, such as a Machine's Node.
+func (r *review) checkStatusWriter(ctx context.Context) error {
+	if r.GetNamespace() == "" {
+		return nil
+	}
+	verb := "update"
+	if info, ok := request.RequestInfoFrom(ctx); ok {
+		verb = info.Verb
+	}
+	return r.require(ctx, permission{verb: verb, group: v1beta1.GroupName, resource: r.GetResource().Resource, subresource: "status"}, "writing a status")
+}
+
+// namespace returns the request's namespace, from the cache if that is not about to be outdated.
+func (r *review) namespace(ctx context.Context) (*corev1.Namespace, error) {
+	if cached, err := r.Namespaces.Get(r.GetNamespace()); err == nil && cached.DeletionTimestamp == nil {
+		return cached, nil
+	}
+	return r.liveNamespace(ctx)
+}
+
+func (r *review) liveNamespace(ctx context.Context) (*corev1.Namespace, error) {
+	return r.Host.CoreV1().Namespaces().Get(ctx, r.GetNamespace(), metav1.GetOptions{})
+}
+
+// hold reads the switch live, so that it is in force as soon as it is written.
+func (g *Guard) hold(ctx context.Context) (string, error) {
+	configMap, err := g.Host.CoreV1().ConfigMaps(v1beta1.SystemNamespace).Get(ctx, installation.ConfigMapName, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return installation.FromConfigMap(nil).Hold, nil
+	} else if err != nil {
+		return "", err
+	}
+	return installation.FromConfigMap(configMap).Hold, nil
+}
+
+// Restoring says whether a request is part of a restore. What a restore brings back exists already, so
+// neither quota nor access that was withdrawn since may keep it out.
+func (g *Guard) Restoring(ctx context.Context, a admission.Attributes) (bool, error) {
+	var manager string
+	switch options := a.GetOperationOptions().(type) {
+	case *metav1.CreateOptions:
+		manager = options.FieldManager
+	case *metav1.UpdateOptions:
+		manager = options.FieldManager
+	}
+	if manager != installation.RestoreManager {
+		return false, nil
+	}
+	if hold, err := g.hold(ctx); hold == "" {
+		return false, err
+	}
+	return g.review(a).holds(ctx, adopt)
+}

@@ -1,0 +1,62 @@
+package restriction
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	"github.com/remuda-io/remuda/pkg/registry"
+)
+
+// checkOwners makes sure that a new owner reference names what it claims to. Controllers look objects
+// up by their owner's UID, and the garbage collector deletes whatever has no owner of that UID.
+func (r *review) checkOwners(ctx context.Context) error {
+	added := r.addedOwners()
+	if len(added) == 0 || r.GetNamespace() == "" {
+		return nil
+	}
+	// A dump is checked whoever applies it, since its owner may be long gone.
+	trusted, err := r.holds(ctx, privileged)
+	if err != nil || (trusted && !r.adopts()) {
+		return err
+	}
+	for _, ref := range added {
+		if err := r.checkOwner(ctx, ref); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *review) checkOwner(ctx context.Context, ref metav1.OwnerReference) error {
+	if !ownGroup(ref) {
+		switch r.object.(type) {
+		case *v1beta1.Machine, *v1beta1.MachineSet:
+			return r.require(ctx, privileged, fmt.Sprintf("an owner reference to the %s %q, which is not of Remuda's API,", ref.Kind, ref.Name))
+		}
+		return nil
+	}
+	_, err := r.Registry.Owner(ctx, r.GetNamespace(), ref)
+	if errors.Is(err, registry.ErrNoOwner) {
+		return refuse("metadata.ownerReferences: the namespace %q has no %s %q with the uid %s; leave the reference out, and a pool that selects the object adopts it",
+			r.GetNamespace(), ref.Kind, ref.Name, ref.UID)
+	}
+	return err
+}
+
+func (r *review) addedOwners() []metav1.OwnerReference {
+	return slices.DeleteFunc(slices.Clone(r.object.GetOwnerReferences()), func(ref metav1.OwnerReference) bool {
+		return r.old != nil && slices.ContainsFunc(r.old.GetOwnerReferences(), func(old metav1.OwnerReference) bool {
+			return old.UID == ref.UID && old.APIVersion == ref.APIVersion && old.Kind == ref.Kind && old.Name == ref.Name
+		})
+	})
+}
+
+func ownGroup(ref metav1.OwnerReference) bool {
+	return schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group == v1beta1.GroupName
+}

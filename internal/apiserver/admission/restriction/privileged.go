@@ -1,0 +1,128 @@
+package restriction
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	"github.com/remuda-io/remuda/pkg/registry"
+)
+
+// setting is something that needs the privileged verb.
+type setting struct {
+	path, value string
+	// nodeKey is the key of a label, annotation or taint, which FleetConfig may allow to all.
+	nodeKey string
+}
+
+func (r *review) checkPrivileges(ctx context.Context) error {
+	changed := r.settings(r.object)
+	if r.old != nil {
+		before := r.settings(r.old)
+		changed = changed.SymmetricDifference(before)
+		// Otherwise a tenant could move an administrator's labels to machines on which it has root.
+		if r.newInstance() != nil {
+			changed = changed.Union(before)
+		}
+	}
+	if _, isMachine := r.old.(*v1beta1.Machine); isMachine &&
+		slices.Contains(r.old.GetFinalizers(), v1beta1.MachineFinalizer) && !slices.Contains(r.object.GetFinalizers(), v1beta1.MachineFinalizer) {
+		changed.Insert(setting{path: "removing the finalizer " + v1beta1.MachineFinalizer})
+	}
+	return r.requirePrivileged(ctx, changed, "%s")
+}
+
+// requirePrivileged asks for the verb, unless FleetConfig allows every setting. The format takes their paths.
+func (r *review) requirePrivileged(ctx context.Context, changed sets.Set[setting], format string) error {
+	if changed.Len() == 0 {
+		return nil
+	}
+	if held, err := r.holds(ctx, privileged); held || err != nil {
+		return err
+	}
+	config, err := registry.Find[*v1beta1.FleetConfig](ctx, r.Registry, "", v1beta1.FleetConfigName)
+	if err != nil {
+		return err
+	}
+	paths := sets.New[string]()
+	for s := range changed {
+		if config == nil || !allowedKey(s.nodeKey, config.Spec.Tenancy.AllowedNodeKeys) {
+			paths.Insert(s.path)
+		}
+	}
+	if paths.Len() == 0 {
+		return nil
+	}
+	return r.require(ctx, privileged, fmt.Sprintf(format, strings.Join(sets.List(paths), ", ")))
+}
+
+func (r *review) settings(object registry.Object) sets.Set[setting] {
+	found := sets.New[setting]()
+	for _, privilege := range r.Registry.Privileges(object) {
+		found.Insert(setting{path: privilege.Path, value: privilege.Value})
+	}
+	if template := r.Registry.Template(object); template != nil {
+		found.Insert(templateSettings(template)...)
+	}
+	return found
+}
+
+func templateSettings(template *registry.Template) []setting {
+	var found []setting
+	spec := template.Spec
+	keyed := func(field, key, value string) {
+		if protectedKey(key) {
+			found = append(found, setting{template.Path.Child("node", field).Key(key).String(), value, key})
+		}
+	}
+	for field, entries := range map[string]map[string]string{"labels": spec.Node.Labels, "annotations": spec.Node.Annotations} {
+		for key, value := range entries {
+			keyed(field, key, value)
+		}
+	}
+	for field, taints := range map[string][]corev1.Taint{"taints": spec.Node.Taints, "startupTaints": spec.Node.StartupTaints} {
+		for _, taint := range taints {
+			keyed(field, taint.Key, taint.ToString())
+		}
+	}
+	add := func(field, value string) {
+		found = append(found, setting{path: template.Path.Child(field).String(), value: value})
+	}
+	if spec.Role == v1beta1.RoleControlPlane {
+		add("role", string(spec.Role))
+	}
+	if spec.Deletion.Drain == v1beta1.DrainSkip {
+		add("deletion.drain", string(spec.Deletion.Drain))
+	}
+	if spec.Deletion.Instance == v1beta1.InstanceRelease {
+		add("deletion.instance", string(spec.Deletion.Instance))
+	}
+	if timeout := spec.Deletion.DrainTimeout; timeout != nil {
+		add("deletion.drainTimeout", timeout.Duration.String())
+	}
+	if timeout := spec.Deletion.VolumeDetachTimeout; timeout != nil {
+		add("deletion.volumeDetachTimeout", timeout.Duration.String())
+	}
+	return found
+}
+
+// protectedKey says whether a key is in Kubernetes' or Remuda's own domains. Those of annotations may hold capitals.
+func protectedKey(key string) bool {
+	domain, _, qualified := strings.Cut(strings.ToLower(key), "/")
+	return qualified && slices.ContainsFunc([]string{"kubernetes.io", "k8s.io", "remuda.io"}, func(own string) bool {
+		return domain == own || strings.HasSuffix(domain, "."+own)
+	})
+}
+
+// allowedKey never allows the taint that keeps tenants apart.
+func allowedKey(key string, allowed []string) bool {
+	return key != "" && key != v1beta1.DedicatedTaint && slices.ContainsFunc(allowed, func(entry string) bool {
+		prefix, wildcard := strings.CutSuffix(entry, "*")
+		return key == entry || (wildcard && strings.HasPrefix(key, prefix))
+	})
+}

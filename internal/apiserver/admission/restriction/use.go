@@ -1,0 +1,195 @@
+package restriction
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	"github.com/remuda-io/remuda/pkg/apis/machine/validation"
+	"github.com/remuda-io/remuda/pkg/registry"
+)
+
+// newInstance returns the object's template if it is new or describes other instances than before.
+// Anything else needs no grant, so withdrawing one never blocks a deletion.
+func (r *review) newInstance() *registry.Template {
+	template := r.Registry.Template(r.object)
+	if template == nil || (r.old != nil && template.SameInstance(r.Registry.Template(r.old))) {
+		return nil
+	}
+	return template
+}
+
+// checkUse asks for the class and the account. The controller-manager creates a pool's Machines with
+// its own rights, so the pool's author is judged here exactly as the author of a Machine is.
+func (r *review) checkUse(ctx context.Context) error {
+	template := r.newInstance()
+	if template == nil {
+		return nil
+	}
+	account := template.Spec.Account
+	if name := template.Spec.ClassName; name != "" {
+		if err := r.require(ctx, r.use("machineclasses", name), template.Path.Child("className").String()); err != nil {
+			return err
+		}
+		class, err := registry.Find[*v1beta1.MachineClass](ctx, r.Registry, "", name)
+		if err != nil {
+			return err
+		}
+		if class != nil {
+			if err := r.checkAllowed(ctx, "MachineClass", name, class.Spec.AllowedNamespaces); err != nil {
+				return err
+			}
+			if account == "" && goesBeyondClass(template) {
+				account = class.Spec.Account
+			}
+		}
+	}
+	if account == "" {
+		return nil
+	}
+	if err := r.require(ctx, r.use("cloudaccounts", account), "giving an account, provider settings, OS settings, SSH keys or user data"); err != nil {
+		return err
+	}
+	// An account that is missing is checked by the machine controller, before it makes an instance.
+	found, err := registry.Find[*v1beta1.CloudAccount](ctx, r.Registry, "", account)
+	if found == nil {
+		return err
+	}
+	return r.checkAllowed(ctx, "CloudAccount", account, found.Spec.AllowedNamespaces)
+}
+
+// checkOffer asks the author of a class, a Host or an IPPool for its account. A class passes the account
+// on to others, and a Host says where the account's credential and a machine's token are sent.
+func (r *review) checkOffer(ctx context.Context) error {
+	var account string
+	switch object := r.object.(type) {
+	case *v1beta1.MachineClass:
+		account = object.Spec.Account
+	case *v1beta1.Host:
+		account = object.Spec.Account
+	case *v1beta1.IPPool:
+		account = object.Spec.Account
+	}
+	if account == "" || (r.old != nil && !r.specChanged()) {
+		return nil
+	}
+	return r.require(ctx, r.use("cloudaccounts", account), "spec.account")
+}
+
+func (r *review) specChanged() bool {
+	return !equality.Semantic.DeepEqual(specOf(r.object).Interface(), specOf(r.old).Interface())
+}
+
+func (r *review) use(resource, name string) permission {
+	return permission{verb: "use", group: v1beta1.GroupName, resource: resource, name: name, namespace: r.GetNamespace()}
+}
+
+func goesBeyondClass(template *registry.Template) bool {
+	return len(validation.ValidateClassOnly(template.Spec, template.Path)) > 0 ||
+		slices.ContainsFunc(template.Zones, func(zone v1beta1.Zone) bool { return len(zone.Provider.Members()) > 0 }) ||
+		slices.ContainsFunc(template.Fallbacks, func(fallback v1beta1.Fallback) bool { return len(fallback.Provider.Members()) > 0 })
+}
+
+// checkAllowed holds for every caller: a namespace's owner can grant itself any verb there, and a
+// GitOps tool writes for everyone.
+func (r *review) checkAllowed(ctx context.Context, kind, name string, allowed *metav1.LabelSelector) error {
+	namespace, err := r.namespace(ctx)
+	if err == nil && !resolve.Admits(allowed, namespace) {
+		namespace, err = r.liveNamespace(ctx) // it may have been labelled a moment ago
+	}
+	if err != nil || resolve.Admits(allowed, namespace) {
+		return err
+	}
+	if restoring, err := r.Restoring(ctx, r.Attributes); restoring || err != nil {
+		return err
+	}
+	return refuse("the %s %q does not admit the namespace %q: an administrator can change its spec.allowedNamespaces", kind, name, namespace.Name)
+}
+
+// checkSecrets makes sure that nobody has Remuda read a Secret for them that they could not read.
+func (r *review) checkSecrets(ctx context.Context) error {
+	template := r.Registry.Template(r.object)
+	namespace := r.GetNamespace()
+	if namespace == "" || (template != nil && template.Spec.ClassName != "") {
+		namespace = v1beta1.SystemNamespace
+	}
+	var known []string
+	if r.old != nil && !r.redirectsSecrets() {
+		known = secretNames(specOf(r.old))
+	}
+	for _, name := range secretNames(specOf(r.object)) {
+		if name == "" || slices.Contains(known, name) {
+			continue
+		}
+		if err := r.require(ctx, permission{verb: "get", resource: "secrets", name: name, namespace: namespace}, "naming a Secret"); err != nil {
+			return err
+		}
+		known = append(known, name)
+	}
+	return nil
+}
+
+// redirectsSecrets says whether an update sends the Secrets that are named already to somewhere new.
+func (r *review) redirectsSecrets() bool {
+	destination := func(object registry.Object) v1beta1.CloudAccountSpec {
+		spec := object.(*v1beta1.CloudAccount).Spec
+		return v1beta1.CloudAccountSpec{Provider: spec.Provider, Endpoint: spec.Endpoint, ServiceEndpoints: spec.ServiceEndpoints, CABundle: spec.CABundle, ProxyURL: spec.ProxyURL}
+	}
+	if _, isAccount := r.object.(*v1beta1.CloudAccount); isAccount {
+		return !equality.Semantic.DeepEqual(destination(r.object), destination(r.old))
+	}
+	if r.Registry.Template(r.object) != nil {
+		return r.newInstance() != nil
+	}
+	return r.specChanged()
+}
+
+func specOf(object registry.Object) reflect.Value {
+	return reflect.ValueOf(object).Elem().FieldByName("Spec")
+}
+
+// secretNames finds references by their type, so that a new field cannot be forgotten here.
+func secretNames(value reflect.Value) []string {
+	var names []string
+	switch value.Kind() {
+	case reflect.Pointer:
+		return secretNames(value.Elem())
+	case reflect.Slice:
+		for i := range value.Len() {
+			names = append(names, secretNames(value.Index(i))...)
+		}
+	case reflect.Struct:
+		if t := value.Type(); t == reflect.TypeFor[v1beta1.SecretReference]() || t == reflect.TypeFor[v1beta1.SecretKeyReference]() {
+			return []string{value.FieldByName("Name").String()}
+		}
+		for i := range value.NumField() {
+			names = append(names, secretNames(value.Field(i))...)
+		}
+	}
+	return names
+}
+
+// checkAdoption guards the fields that tie a Machine to an instance and a Node.
+func (r *review) checkAdoption(ctx context.Context) error {
+	if !r.adopts() {
+		return nil
+	}
+	return r.require(ctx, adopt, "setting spec.key, spec.instanceName or spec.providerID")
+}
+
+func (r *review) adopts() bool {
+	m, ok := r.object.(*v1beta1.Machine)
+	if !ok {
+		return false
+	}
+	var was v1beta1.MachineSpec
+	if r.old != nil {
+		was = r.old.(*v1beta1.Machine).Spec
+	}
+	return m.Spec.Key != was.Key || m.Spec.InstanceName != was.InstanceName || m.Spec.ProviderID != was.ProviderID
+}

@@ -1,0 +1,63 @@
+// Package framework holds what all controllers share: their environment, their work loop, and
+// the indexes of their caches.
+package framework
+
+import (
+	"context"
+
+	kubeinformers "k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/utils/clock"
+
+	"github.com/remuda-io/remuda/internal/installation"
+	"github.com/remuda-io/remuda/pkg/generated/clientset"
+	"github.com/remuda-io/remuda/pkg/generated/informers"
+)
+
+// Env is what every controller is built from. A constructor asks the factories for its informers;
+// all have synced by the time that any controller runs.
+type Env struct {
+	Config *rest.Config
+	Kube   kubernetes.Interface
+	Remuda clientset.Interface
+
+	Informers     informers.SharedInformerFactory
+	KubeInformers kubeinformers.SharedInformerFactory
+	// SystemInformers see only remuda-system. Secrets and ConfigMaps are cached nowhere else.
+	SystemInformers kubeinformers.SharedInformerFactory
+
+	Recorder record.EventRecorder
+	Clock    clock.WithTicker
+	// Leading reports whether the lease is held. The clients above check that themselves before a write.
+	Leading func() bool
+}
+
+// Controller runs until its context ends.
+type Controller interface {
+	Run(context.Context)
+}
+
+// Installation returns the installation's identity and hold switch.
+func (e *Env) Installation() installation.State {
+	return installation.FromLister(e.SystemInformers.Core().V1().ConfigMaps().Lister())
+}
+
+// Watch calls changed for every event of an informer, with a nil before for an add and a nil after for a delete.
+func Watch[T any](informer cache.SharedInformer, changed func(before, after *T)) {
+	// Adding a handler fails only once the informer has stopped, and then there is nothing to handle.
+	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(added any) { changed(nil, added.(*T)) },
+		UpdateFunc: func(before, after any) { changed(before.(*T), after.(*T)) },
+		DeleteFunc: func(deleted any) {
+			if tombstone, ok := deleted.(cache.DeletedFinalStateUnknown); ok {
+				deleted = tombstone.Obj
+			}
+			if object, ok := deleted.(*T); ok {
+				changed(object, nil)
+			}
+		},
+	})
+}

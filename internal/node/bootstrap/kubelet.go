@@ -1,0 +1,157 @@
+package bootstrap
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	corev1 "k8s.io/api/core/v1"
+	clientcmdv1 "k8s.io/client-go/tools/clientcmd/api/v1"
+	kubeletapis "k8s.io/kubelet/pkg/apis"
+
+	"github.com/remuda-io/remuda/internal/node/bootstrap/userdata"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+)
+
+// kubeletDefaults are JSON, since the Go type cannot tell an empty list or a zero from an absent field.
+const kubeletDefaults = `{
+"apiVersion": "kubelet.config.k8s.io/v1beta1",
+"kind": "KubeletConfiguration",
+"authentication": {"anonymous": {"enabled": false}, "webhook": {"enabled": true}, "x509": {"clientCAFile": "/etc/kubernetes/pki/ca.crt"}},
+"authorization": {"mode": "Webhook"},
+"rotateCertificates": true,
+"serverTLSBootstrap": true,
+"cgroupDriver": "systemd",
+"containerRuntimeEndpoint": "unix:///run/containerd/containerd.sock",
+"protectKernelDefaults": true,
+"serializeImagePulls": false,
+"maxParallelImagePulls": 10,
+"staticPodPath": "/etc/kubernetes/manifests",
+"volumePluginDir": "/var/lib/kubelet/volumeplugins",
+"kubeReserved": {"cpu": "200m", "memory": "200Mi", "ephemeral-storage": "1Gi"},
+"systemReserved": {"cpu": "200m", "memory": "200Mi", "ephemeral-storage": "1Gi"},
+"evictionHard": {"memory.available": "100Mi", "nodefs.available": "10%", "nodefs.inodesFree": "5%", "imagefs.available": "15%"},
+"containerLogMaxFiles": 5,
+"containerLogMaxSize": "100Mi"
+}`
+
+func (in Input) kubeletFiles() ([]file, error) {
+	config, err := in.kubeletConfig()
+	if err != nil {
+		return nil, fmt.Errorf("kubeletConfig: %w", err)
+	}
+	kubeconfig, err := in.bootstrapKubeconfig()
+	if err != nil {
+		return nil, err
+	}
+	return []file{
+		{"/etc/kubernetes/pki/ca.crt", 0o644, in.Join.CABundle},
+		{userdata.BootstrapKubeconfigPath, 0o600, string(kubeconfig)},
+		{userdata.KubeletConfigPath, 0o644, string(config)},
+		{userdata.KubeletUnitPath, 0o644, `[Unit]
+Description=kubelet
+Wants=containerd.service network-online.target
+After=containerd.service network-online.target
+[Service]
+EnvironmentFile=/etc/remuda/proxy.env
+ExecStartPre=-/sbin/swapoff -a
+` + execStart("/opt/bin/kubelet", in.kubeletArguments()...) + `Restart=always
+RestartSec=5
+[Install]
+WantedBy=multi-user.target
+`},
+		// An image with kubeadm's package has a drop-in of this name, which would replace the arguments.
+		{userdata.KubeletUnitPath + ".d/10-kubeadm.conf", 0o644, "[Service]\n"},
+	}, nil
+}
+
+func (in Input) bootstrapKubeconfig() ([]byte, error) {
+	return json.Marshal(clientcmdv1.Config{
+		APIVersion: "v1", Kind: "Config", CurrentContext: "default",
+		Clusters: []clientcmdv1.NamedCluster{{Name: "default", Cluster: clientcmdv1.Cluster{
+			Server: in.Join.APIServerURL, CertificateAuthorityData: []byte(in.Join.CABundle),
+		}}},
+		AuthInfos: []clientcmdv1.NamedAuthInfo{{Name: "default", AuthInfo: clientcmdv1.AuthInfo{Token: in.Token}}},
+		Contexts:  []clientcmdv1.NamedContext{{Name: "default", Context: clientcmdv1.Context{Cluster: "default", AuthInfo: "default"}}},
+	})
+}
+
+func (in Input) kubeletConfig() ([]byte, error) {
+	node := in.Machine.Spec.Node
+	own, err := json.Marshal(struct {
+		ClusterDNS    []string       `json:"clusterDNS,omitempty"`
+		ClusterDomain string         `json:"clusterDomain"`
+		ResolvConf    string         `json:"resolvConf,omitempty"`
+		Taints        []corev1.Taint `json:"registerWithTaints,omitempty"`
+	}{in.Join.ClusterDNS, in.clusterDomain(), systems[in.Profile.Extends].resolvConf, slices.Concat(node.Taints, node.StartupTaints)})
+	config := []byte(kubeletDefaults)
+	for _, patch := range [][]byte{own, in.Profile.KubeletConfig.Raw, in.Machine.Spec.OS.KubeletConfig.Raw} {
+		if err == nil && len(patch) > 0 {
+			config, err = jsonpatch.MergePatch(config, patch)
+		}
+	}
+	// A kubelet that pulls one image at a time refuses to start with our limit on parallel pulls.
+	var merged struct{ SerializeImagePulls bool }
+	if err == nil && json.Unmarshal(config, &merged) == nil && merged.SerializeImagePulls {
+		return jsonpatch.MergePatch(config, []byte(`{"maxParallelImagePulls": null}`))
+	}
+	return config, err
+}
+
+func (in Input) clusterDomain() string { return cmp.Or(in.Join.ClusterDomain, "cluster.local") }
+
+func (in Input) kubeletArguments() []string {
+	arguments := []string{
+		"--config=" + userdata.KubeletConfigPath,
+		"--bootstrap-kubeconfig=" + userdata.BootstrapKubeconfigPath,
+		"--kubeconfig=/etc/kubernetes/kubelet.conf",
+		"--hostname-override=" + in.Machine.Spec.InstanceName,
+	}
+	if labels := in.kubeletLabels(); len(labels) > 0 {
+		arguments = append(arguments, "--node-labels="+strings.Join(labels, ","))
+	}
+	if HasCloudController(&in.Join, &in.Machine.Spec.Provider) {
+		arguments = append(arguments, "--cloud-provider=external")
+	} else if addresses := in.nodeIPs(); len(addresses) > 0 {
+		arguments = append(arguments, "--node-ip="+strings.Join(addresses, ","))
+	}
+	return arguments
+}
+
+// HasCloudController reports whether a cloud-controller-manager initialises a provider's Nodes. None knows
+// of Hosts, so their Nodes would keep its taint for good.
+func HasCloudController(join *v1beta1.JoinSettings, provider *v1beta1.ProviderSpec) bool {
+	return join.CloudProvider == v1beta1.CloudProviderExternal && provider.BareMetal == nil && provider.UserProvisioned == nil
+}
+
+// kubeletLabels leaves out the labels with which a kubelet refuses to start. The machine controller sets those.
+func (in Input) kubeletLabels() []string {
+	var labels []string
+	all := in.Machine.Spec.Node.Labels
+	for _, key := range slices.Sorted(maps.Keys(all)) {
+		domain, _, qualified := strings.Cut(key, "/")
+		reserved := qualified && (strings.HasSuffix("."+domain, ".kubernetes.io") || strings.HasSuffix("."+domain, ".k8s.io"))
+		if !reserved || kubeletapis.IsKubeletLabel(key) {
+			labels = append(labels, key+"="+all[key])
+		}
+	}
+	if _, given := all[v1beta1.InterruptibleLabel]; !given && in.Machine.Spec.Provider.Summary().Interruptible {
+		labels = append(labels, v1beta1.InterruptibleLabel+"=")
+	}
+	return labels
+}
+
+// nodeIPs are the static addresses of the first interface, of which there is at most one for each family.
+func (in Input) nodeIPs() []string {
+	var addresses []string
+	for _, static := range in.Addresses {
+		if static.Interface == 0 {
+			addresses = append(addresses, static.Address.Addr().String())
+		}
+	}
+	return addresses
+}

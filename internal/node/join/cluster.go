@@ -1,0 +1,148 @@
+package join
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
+	"k8s.io/utils/clock"
+
+	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	listers "github.com/remuda-io/remuda/pkg/generated/listers/machine/v1beta1"
+)
+
+// Cluster knows the cluster that machines join. It asks the API server only while machines do.
+type Cluster struct {
+	env      *framework.Env
+	configs  listers.FleetConfigLister
+	services corelisters.ServiceLister
+
+	published     recent[clientcmdapi.Cluster]
+	apiAddresses  recent[[]string]
+	serviceRanges recent[[]netip.Prefix]
+}
+
+// NewCluster returns a Cluster. Call it before the informers start.
+func NewCluster(env *framework.Env) *Cluster {
+	return &Cluster{
+		env:      env,
+		configs:  env.Informers.Machine().V1beta1().FleetConfigs().Lister(),
+		services: env.KubeInformers.Core().V1().Services().Lister(),
+	}
+}
+
+// configured returns the join settings as the administrator wrote them.
+func (c *Cluster) configured() v1beta1.JoinSettings {
+	if config, err := c.configs.Get(v1beta1.FleetConfigName); err == nil {
+		return config.Spec.Join
+	}
+	return v1beta1.JoinSettings{}
+}
+
+// Settings returns the join settings, with what they leave out taken from the cluster. If the API
+// server's URL or CA stays unknown, it returns the rest with a Blocked error.
+func (c *Cluster) Settings(ctx context.Context) (v1beta1.JoinSettings, error) {
+	settings := c.configured()
+	if dns, err := c.services.Services(metav1.NamespaceSystem).Get("kube-dns"); err == nil && len(settings.ClusterDNS) == 0 && dns.Spec.ClusterIP != corev1.ClusterIPNone {
+		settings.ClusterDNS = dns.Spec.ClusterIPs
+	}
+	if settings.APIServerURL != "" && settings.CABundle != "" {
+		return settings, nil
+	}
+	published, err := c.published.get(ctx, c.env.Clock, c.readClusterInfo)
+	if err != nil {
+		return settings, err
+	}
+	settings.APIServerURL = cmp.Or(settings.APIServerURL, published.Server)
+	settings.CABundle = cmp.Or(settings.CABundle, string(published.CertificateAuthorityData))
+	return settings, nil
+}
+
+func (c *Cluster) readClusterInfo(ctx context.Context) (clientcmdapi.Cluster, error) {
+	info, err := c.env.Kube.CoreV1().ConfigMaps(metav1.NamespacePublic).Get(ctx, bootstrapapi.ConfigMapClusterInfo, metav1.GetOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return clientcmdapi.Cluster{}, err
+	}
+	if err == nil {
+		if config, err := clientcmd.Load([]byte(info.Data[bootstrapapi.KubeConfigKey])); err == nil && len(config.Clusters) == 1 {
+			for _, cluster := range config.Clusters {
+				if cluster.Server != "" && len(cluster.CertificateAuthorityData) > 0 {
+					return *cluster, nil
+				}
+			}
+		}
+	}
+	return clientcmdapi.Cluster{}, blocked(ReasonJoinSettingsMissing,
+		"the ConfigMap kube-public/cluster-info gives no API server and CA; set spec.join.apiServerURL and spec.join.caBundle in the FleetConfig")
+}
+
+// APIAddresses returns the addresses on which the API servers listen.
+func (c *Cluster) APIAddresses(ctx context.Context) ([]string, error) {
+	return c.apiAddresses.get(ctx, c.env.Clock, func(ctx context.Context) ([]string, error) {
+		slice, err := c.env.Kube.DiscoveryV1().EndpointSlices(metav1.NamespaceDefault).Get(ctx, "kubernetes", metav1.GetOptions{})
+		if err != nil {
+			return nil, ignoreNotFound(err)
+		}
+		var addresses []string
+		for _, endpoint := range slice.Endpoints {
+			addresses = append(addresses, endpoint.Addresses...)
+		}
+		return addresses, nil
+	})
+}
+
+// ServiceRanges returns the CIDRs from which Services get addresses. Kubernetes publishes them from 1.33 on.
+func (c *Cluster) ServiceRanges(ctx context.Context) ([]netip.Prefix, error) {
+	return c.serviceRanges.get(ctx, c.env.Clock, func(ctx context.Context) ([]netip.Prefix, error) {
+		list, err := c.env.Kube.NetworkingV1().ServiceCIDRs().List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return nil, ignoreNotFound(err)
+		}
+		var ranges []netip.Prefix
+		for _, item := range list.Items {
+			for _, text := range item.Spec.CIDRs {
+				if prefix, err := netip.ParsePrefix(text); err == nil {
+					ranges = append(ranges, prefix)
+				}
+			}
+		}
+		return ranges, nil
+	})
+}
+
+func ignoreNotFound(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// recent holds a value for half a minute, so that a burst of machines shares one read.
+type recent[T any] struct {
+	mu    sync.Mutex
+	value T
+	until time.Time
+}
+
+func (r *recent[T]) get(ctx context.Context, clock clock.PassiveClock, read func(context.Context) (T, error)) (T, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if clock.Now().Before(r.until) {
+		return r.value, nil
+	}
+	value, err := read(ctx)
+	if err == nil {
+		r.value, r.until = value, clock.Now().Add(30*time.Second)
+	}
+	return value, err
+}

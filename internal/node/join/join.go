@@ -1,0 +1,172 @@
+// Package join gives a Machine what it needs to become a node: a bootstrap token, addresses and user
+// data. It takes them back afterwards.
+package join
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/internal/node/bootstrap"
+	"github.com/remuda-io/remuda/internal/node/ipam"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	"github.com/remuda-io/remuda/pkg/cloud"
+)
+
+// The reasons for which a Machine is Blocked.
+const (
+	ReasonJoinSettingsMissing = "JoinSettingsMissing"
+	ReasonProfileMissing      = "ProfileMissing"
+	ReasonSecretMissing       = "SecretMissing"
+	ReasonNoAddress           = "NoAddress"
+	ReasonTokenTaken          = "TokenTaken"
+	ReasonWaitingForNode      = "WaitingForNode"
+	ReasonBootFailed          = "BootFailed"
+	ReasonTokenLost           = "TokenLost"
+	ReasonTokenExpired        = "TokenExpired"
+)
+
+// Blocked is the error of a wait that someone has to end. Its message says how.
+type Blocked struct{ Reason, Message string }
+
+func (b *Blocked) Error() string { return b.Message }
+
+func blocked(reason, format string, args ...any) error {
+	return &Blocked{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+// Joiner may be called concurrently, but not for one Machine.
+type Joiner struct {
+	env       *framework.Env
+	cluster   *Cluster
+	addresses *ipam.Allocator
+	tokens    *tokens
+	// unsubscribeFailures counts, by Machine key, the failed attempts to unregister it.
+	unsubscribeFailures sync.Map
+}
+
+// New returns a Joiner. Call it before the informers start.
+func New(env *framework.Env) (*Joiner, error) {
+	cluster := NewCluster(env)
+	return &Joiner{env: env, cluster: cluster, addresses: ipam.NewAllocator(env), tokens: newTokens(env, cluster)}, nil
+}
+
+// Prepared is what an instance is created with.
+type Prepared struct {
+	Boot        cloud.Boot
+	ProfileHash string
+}
+
+// Account is what is known of a Machine's cloud.
+type Account interface {
+	Traits() cloud.Traits
+	ipam.Inventory
+}
+
+// Prepare returns a Machine's user data. A repeated call gives the same token and addresses.
+func (j *Joiner) Prepare(ctx context.Context, m *v1beta1.Machine, account Account) (Prepared, error) {
+	if m.Spec.OS.UserDataSecretRef != nil {
+		boot, err := j.ownUserData(ctx, m, account)
+		return Prepared{Boot: boot}, err
+	}
+	profile, err := j.profile(ctx, m)
+	if err != nil {
+		return Prepared{}, err
+	}
+	if why := bootstrap.Incompatibility(&profile.Spec, m.Spec.Provider.Name(), &m.Spec.OS); why != "" {
+		return Prepared{}, cloud.Errorf(cloud.InvalidConfig, "%s", why)
+	}
+	in := bootstrap.Input{Machine: m, Profile: &profile.Spec, Secrets: map[v1beta1.SecretKeyReference][]byte{}}
+	for _, ref := range bootstrap.SecretsOf(&profile.Spec) {
+		if in.Secrets[ref], err = j.secretValue(ctx, v1beta1.SystemNamespace, ref.Name, ref.Key); err != nil {
+			return Prepared{}, err
+		}
+	}
+	if in.Join, err = j.cluster.Settings(ctx); err != nil {
+		return Prepared{}, err
+	}
+	if in.Addresses, err = j.claimAddresses(ctx, m, account); err != nil {
+		return Prepared{}, err
+	}
+	if in.Token, err = j.tokens.mint(ctx, m); err != nil {
+		return Prepared{}, err
+	}
+	if in.ControlPlane, err = j.controlPlane(ctx, in); err != nil {
+		return Prepared{}, err
+	}
+	boot, err := bootstrap.Render(in, account.Traits())
+	return Prepared{Boot: boot, ProfileHash: profile.Hash()}, err
+}
+
+// Release gives back what a Machine held while it had an instance. Call it once that is gone.
+func (j *Joiner) Release(ctx context.Context, m *v1beta1.Machine) error {
+	if err := j.addresses.Free(ctx, m); err != nil {
+		return err
+	}
+	return j.unsubscribe(ctx, m)
+}
+
+func (j *Joiner) ownUserData(ctx context.Context, m *v1beta1.Machine, account Account) (boot cloud.Boot, err error) {
+	namespace := m.Namespace
+	if m.Spec.ClassName != "" {
+		namespace = v1beta1.SystemNamespace
+	}
+	if boot.UserData, err = j.secretValue(ctx, namespace, m.Spec.OS.UserDataSecretRef.Name, v1beta1.UserDataKey); err != nil {
+		return boot, err
+	}
+	boot.Format, boot.Gzipped = cloud.CloudInit, bytes.HasPrefix(boot.UserData, []byte{0x1f, 0x8b})
+	if bytes.HasPrefix(bytes.TrimSpace(boot.UserData), []byte("{")) {
+		boot.Format = cloud.Ignition
+	}
+	if err := bootstrap.CheckSize(boot, account.Traits()); err != nil {
+		return boot, err
+	}
+	boot.Addresses, err = j.claimAddresses(ctx, m, account)
+	return boot, err
+}
+
+func (j *Joiner) profile(ctx context.Context, m *v1beta1.Machine) (*v1beta1.OperatingSystemProfile, error) {
+	name := m.Spec.OS.ProfileName()
+	if profile := v1beta1.BuiltInProfile(name); profile != nil {
+		return profile, nil
+	}
+	profile, err := j.env.Remuda.MachineV1beta1().OperatingSystemProfiles().Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, blocked(ReasonProfileMissing, "there is no OperatingSystemProfile %s; create it", name)
+	}
+	return profile, err
+}
+
+func (j *Joiner) claimAddresses(ctx context.Context, m *v1beta1.Machine, account Account) ([]cloud.StaticAddress, error) {
+	addresses, err := j.addresses.Claim(ctx, m, account)
+	if unavailable, ok := errors.AsType[ipam.Unavailable](err); ok {
+		return nil, blocked(ReasonNoAddress, "%s", unavailable)
+	}
+	return addresses, err
+}
+
+func (j *Joiner) secret(ctx context.Context, namespace, name string) (*corev1.Secret, error) {
+	secret, err := j.env.Kube.CoreV1().Secrets(namespace).Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, blocked(ReasonSecretMissing, "there is no Secret %s/%s; create it", namespace, name)
+	}
+	return secret, err
+}
+
+func (j *Joiner) secretValue(ctx context.Context, namespace, name, key string) ([]byte, error) {
+	secret, err := j.secret(ctx, namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	if len(secret.Data[key]) == 0 {
+		return nil, blocked(ReasonSecretMissing, "the Secret %s/%s has no %s; add it", namespace, name, key)
+	}
+	return secret.Data[key], nil
+}

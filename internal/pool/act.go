@@ -1,0 +1,153 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/pager"
+
+	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+)
+
+const (
+	// writesPerPass bounds a pass, so that a large pool reports progress, notices a change of mind, and
+	// lets others take their turn.
+	writesPerPass = 256
+	parallelism   = 32
+)
+
+var setKind = v1beta1.SchemeGroupVersion.WithKind("MachineSet")
+
+// act carries out the plan, and leaves in it what was done.
+func (p *pass) act(ctx context.Context) error {
+	createErr := p.createMachines(ctx)
+	p.plan.delete = p.plan.delete[:min(len(p.plan.delete), writesPerPass)]
+	return errors.Join(createErr, inParallel(p.plan.delete, func(m *member) error { return p.deleteMachine(ctx, m) }))
+}
+
+// createMachines doubles the batch from one, so that a pool whose creates are all refused asks once.
+func (p *pass) createMachines(ctx context.Context) error {
+	ledger := p.ledger(p.Current)
+	waiting := p.plan.create[:min(len(p.plan.create), writesPerPass)]
+	for size := 1; len(waiting) > 0; size *= 2 {
+		batch := waiting[:min(size, len(waiting))]
+		waiting = waiting[len(batch):]
+		err := inParallel(batch, func(at placement) error {
+			created, err := p.env.Remuda.MachineV1beta1().Machines(p.Current.Namespace).Create(ctx, newMachine(p.Current, at), metav1.CreateOptions{})
+			if err == nil {
+				ledger.didCreate(created)
+			} else if !turnedDown(err) {
+				ledger.doubt()
+			}
+			return err
+		})
+		if err != nil {
+			p.refusal = err
+			if IsRefusal(err) {
+				return nil
+			}
+			return fmt.Errorf("creating a Machine: %w", err)
+		}
+	}
+	return nil
+}
+
+func (p *pass) deleteMachine(ctx context.Context, m *member) error {
+	set := p.setOf(m)
+	ledger := p.ledger(set)
+	if err := p.copyDeletionSettings(ctx, set, m.machine); err != nil {
+		return err
+	}
+	options := metav1.NewPreconditionDeleteOptions(string(m.machine.UID))
+	if m.starved {
+		// It goes only because it has no instance, and may have got one since.
+		options.Preconditions.ResourceVersion = &m.machine.ResourceVersion
+	}
+	err := p.env.Remuda.MachineV1beta1().Machines(m.machine.Namespace).Delete(ctx, m.name, *options)
+	if err != nil && !apierrors.IsNotFound(err) {
+		if !turnedDown(err) {
+			ledger.doubt()
+		}
+		return fmt.Errorf("deleting Machine %s: %w", m.name, err)
+	}
+	ledger.didDelete(m.machine.UID)
+	return nil
+}
+
+// IsRefusal reports whether a write will fail again until someone changes something.
+func IsRefusal(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
+}
+
+// turnedDown reports whether a write that failed certainly had no effect.
+func turnedDown(err error) bool {
+	var status apierrors.APIStatus
+	return errors.As(err, &status) && status.Status().Code >= http.StatusBadRequest && status.Status().Code < http.StatusInternalServerError
+}
+
+func newMachine(set *v1beta1.MachineSet, at placement) *v1beta1.Machine {
+	template := set.Spec.Template.DeepCopy()
+	m := &v1beta1.Machine{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace:       set.Namespace,
+			GenerateName:    set.Name + "-",
+			Labels:          template.Metadata.Labels,
+			Annotations:     map[string]string{},
+			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(set, setKind)},
+		},
+		Spec: template.Spec,
+	}
+	maps.Copy(m.Annotations, template.Metadata.Annotations)
+	m.Spec.Zone, m.Spec.Fallback = at.zone, at.fallback
+	// A class's zones and fallbacks are resolved by the server.
+	if m.Spec.ClassName == "" {
+		ofZone, ofFallback, _ := rollout.Overrides(&set.Spec.PoolSpec, at.zone, at.fallback)
+		zoned := m.Spec.Provider.With(ofZone)
+		m.Spec.Provider = zoned.With(ofFallback)
+	}
+	annotate(m, rollout.PlacementAnnotation, rollout.PlacementHash(&set.Spec.PoolSpec, at.zone, at.fallback))
+	settingsOf(template).record(m)
+	return m
+}
+
+// annotate sets an annotation, or removes it if the value is empty.
+func annotate(m *v1beta1.Machine, key, value string) {
+	if value == "" {
+		delete(m.Annotations, key)
+	} else {
+		metav1.SetMetaDataAnnotation(&m.ObjectMeta, key, value)
+	}
+}
+
+// listByOwner reads a namespace's Machines live. It uses no selector, since labels can be rewritten.
+func (k *Keeper) listByOwner(ctx context.Context, namespace string) (map[types.UID][]*v1beta1.Machine, error) {
+	owned := map[types.UID][]*v1beta1.Machine{}
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return k.env.Remuda.MachineV1beta1().Machines(namespace).List(ctx, options)
+	})
+	err := pages.EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
+		m := object.(*v1beta1.Machine)
+		owned[ownerOf(m)] = append(owned[ownerOf(m)], m)
+		return nil
+	})
+	return owned, err
+}
+
+// inParallel does all the items, and returns the first error.
+func inParallel[T any](items []T, do func(T) error) error {
+	var group errgroup.Group
+	group.SetLimit(parallelism)
+	for _, item := range items {
+		group.Go(func() error { return do(item) })
+	}
+	return group.Wait()
+}

@@ -1,0 +1,308 @@
+// Package pool creates and deletes the Machines of sets and deployments. A deployment and all its
+// sets are one pool, for which one decision is made from one snapshot, so that no budget is ever
+// split between two controllers with two views.
+package pool
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+)
+
+// ErrStale means that a cache is behind, and the pass must be tried again. The loop retries it quietly.
+var ErrStale = apierrors.NewConflict(v1beta1.Resource("machinesets"), "", errors.New("the cache is behind"))
+
+// Object is a MachineSet or a MachineDeployment.
+type Object interface {
+	metav1.Object
+	runtime.Object
+}
+
+// Pool is a set on its own, or a deployment with its sets.
+type Pool struct {
+	Object Object
+	// Live reads Object from the server.
+	Live func(context.Context) (Object, error)
+	Spec *v1beta1.PoolSpec
+	// Status is a copy of the pool's, which Sync brings up to date.
+	Status *v1beta1.PoolStatus
+	// Sets own the pool's Machines. New ones are made from Current, which is one of them.
+	Sets    []*v1beta1.MachineSet
+	Current *v1beta1.MachineSet
+
+	// Blocked is an obstacle that the caller knows of.
+	Blocked *Obstacle
+	// Rollout, Outdated and Slots are nil for a set.
+	Rollout *Rollout
+	// Outdated reports whether a Machine of Current should be replaced although it is well placed.
+	Outdated func(*v1beta1.Machine) bool
+	// Slots calls decide with the number of voluntary replacements that the pool may have under way,
+	// and is told how many it has.
+	Slots func(decide func(slots int) (used int))
+}
+
+// Outcome is how a pool stands after a pass.
+type Outcome struct {
+	// Again is when to look again if no event comes, or zero.
+	Again time.Duration
+	// Sizes counts the Machines of each set that are not being deleted.
+	Sizes map[types.UID]int32
+	// Occupied holds the sets that own any Machine at all.
+	Occupied map[types.UID]bool
+	// Updated and Outdated count the Machines that are not being deleted.
+	Updated, Outdated int32
+	// UpdatedAvailable counts those that are both, and Draining the outdated ones that are being deleted.
+	UpdatedAvailable, Draining int32
+	// Replacing counts the voluntary replacements under way.
+	Replacing int32
+	// CannotCreate says why the account could not build a replacement, or is empty.
+	CannotCreate string
+}
+
+// Keeper brings pools to their specs. The set and deployment controllers share one.
+type Keeper struct {
+	env *framework.Env
+
+	mu      sync.Mutex
+	ledgers map[types.UID]*ledger
+}
+
+// NewKeeper returns a Keeper. Call it before the informers start.
+func NewKeeper(env *framework.Env) (*Keeper, error) {
+	k := &Keeper{env: env, ledgers: map[types.UID]*ledger{}}
+	informers := env.Informers.Machine().V1beta1()
+	framework.Watch(informers.Machines().Informer(), func(before, after *v1beta1.Machine) {
+		if before == nil {
+			return
+		}
+		if owner := metav1.GetControllerOfNoCopy(before); owner != nil && (after == nil || after.UID != before.UID || !ownedBy(after, owner.UID)) {
+			k.mu.Lock()
+			l := k.ledgers[owner.UID]
+			k.mu.Unlock()
+			if l != nil {
+				l.left(before.UID)
+			}
+		}
+	})
+	framework.Watch(informers.MachineSets().Informer(), func(before, after *v1beta1.MachineSet) {
+		if before != nil && (after == nil || after.UID != before.UID) {
+			k.mu.Lock()
+			defer k.mu.Unlock()
+			delete(k.ledgers, before.UID)
+		}
+	})
+	return k, env.IndexMachines(byClaimant, claimant)
+}
+
+func (k *Keeper) ledger(set *v1beta1.MachineSet) *ledger {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.ledgers[set.UID] == nil {
+		k.ledgers[set.UID] = newLedger()
+	}
+	return k.ledgers[set.UID]
+}
+
+// pass is one look at a pool.
+type pass struct {
+	*Keeper
+	*Pool
+	census
+	site     site
+	occupied map[types.UID]bool
+	plan     plan
+	// refusal is the server's answer to a create that it would not take.
+	refusal error
+}
+
+// Sync adopts, creates and deletes a pool's Machines, and updates pool.Status. Without an Outcome
+// nothing was decided, and the status must not be written; with one it should be, even after an error.
+func (k *Keeper) Sync(ctx context.Context, pool *Pool) (*Outcome, error) {
+	for _, set := range pool.Sets {
+		l := k.ledger(set)
+		if !l.pass.TryLock() {
+			return nil, ErrStale
+		}
+		defer l.pass.Unlock()
+	}
+	if err := k.adopt(ctx, pool); err != nil {
+		return nil, err
+	}
+
+	stored := pool.Status.DeepCopy()
+	p := k.look(pool, stored)
+	if read, err := p.readLiveIfNeeded(ctx); err != nil {
+		return nil, err
+	} else if read {
+		p = k.look(pool, stored)
+	}
+
+	var err error
+	if p.plan.acts() {
+		if err := pool.Confirm(ctx); err != nil {
+			return nil, err
+		}
+		if err := p.confirmAnnotations(ctx, stored); err != nil {
+			return nil, err
+		}
+		err = p.act(ctx)
+	}
+	if backoff := pool.Status.Backoff; backoff != nil && (stored.Backoff == nil || stored.Backoff.Failures != backoff.Failures) {
+		k.env.Recorder.Event(pool.Object, corev1.EventTypeWarning, backoff.Reason, backoff.Message)
+	}
+	return p.report(), err
+}
+
+// Observe updates the status of a set whose Machines something else creates and deletes, and returns
+// when to look again.
+func (k *Keeper) Observe(pool *Pool) time.Duration {
+	p := k.takeCensus(pool)
+	pool.Status.Backoff, pool.Status.Exhausted = nil, nil
+	p.writeStatus(nil)
+	return p.ripens
+}
+
+// Confirm makes sure that the pool is as the cache shows it: not deleted, and with the back-off and
+// the removals that were last written.
+func (p *Pool) Confirm(ctx context.Context) error {
+	live, err := p.Live(ctx)
+	if err == nil && live.GetResourceVersion() != p.Object.GetResourceVersion() {
+		return ErrStale
+	}
+	return err
+}
+
+func (p *Pool) setOf(m *member) *v1beta1.MachineSet {
+	return p.Sets[slices.IndexFunc(p.Sets, func(set *v1beta1.MachineSet) bool { return ownedBy(m.machine, set.UID) })]
+}
+
+func (k *Keeper) takeCensus(pool *Pool) *pass {
+	p := &pass{Keeper: k, Pool: pool, occupied: map[types.UID]bool{}}
+	misplaced := rollout.Misplaced(&pool.Current.Spec.PoolSpec)
+	p.census = census{
+		now:      k.env.Clock.Now(),
+		minReady: time.Duration(pool.Spec.MinReadySeconds) * time.Second,
+		removed:  map[types.UID]bool{},
+		outdated: func(m *v1beta1.Machine) bool {
+			return !ownedBy(m, pool.Current.UID) || misplaced(m) || (pool.Outdated != nil && pool.Outdated(m))
+		},
+	}
+	for _, removal := range pool.Status.PendingRemovals {
+		p.removed[removal.UID] = true
+	}
+	for _, set := range pool.Sets {
+		for _, removal := range set.Status.PendingRemovals {
+			p.removed[removal.UID] = true
+		}
+		for _, machine := range k.ledger(set).view(func() []*v1beta1.Machine { return k.cached(set) }, p.now) {
+			p.occupied[set.UID] = true
+			if k.counts(machine) {
+				p.add(machine)
+			}
+		}
+	}
+	return p
+}
+
+// cached returns a set's Machines. They are counted by owner, whatever their labels, so a set always
+// recognises what it made.
+func (k *Keeper) cached(set *v1beta1.MachineSet) []*v1beta1.Machine {
+	return slices.DeleteFunc(k.env.Machines(framework.ByOwner, string(set.UID)), func(m *v1beta1.Machine) bool {
+		return m.Namespace != set.Namespace
+	})
+}
+
+// look takes a snapshot and decides.
+func (k *Keeper) look(pool *Pool, stored *v1beta1.PoolStatus) *pass {
+	p := k.takeCensus(pool)
+	spec := &pool.Current.Spec.PoolSpec
+	p.site = siteOf(k.env, spec)
+	s := snapshot{
+		replicas: int(ptr.Deref(pool.Spec.Replicas, 1)), members: p.members, policy: pool.Spec.DeletePolicy, rollout: pool.Rollout,
+		zones: p.site.zones, fallbacks: p.site.fallbacks, wantedZones: WantedZones(pool.Object.GetAnnotations()), canCreate: p.site.trouble == nil,
+	}
+	specHash := rollout.Hash([]any{rollout.Replacing(&spec.Template.Spec), spec.Zones, spec.Fallbacks, p.site.classGeneration})
+	pool.Status.Backoff = nextBackoff(stored.Backoff, p.members, s.replicas, specHash, p.now)
+	s.backoff = restrain(pool.Status.Backoff, p.members, p.now)
+	pool.Status.Exhausted, s.exhausted = nextExhausted(stored.Exhausted, p.members, p.now)
+
+	run := func(slots int) int {
+		s.slots = slots
+		p.plan = decide(s)
+		return p.plan.replacing
+	}
+	if pool.Slots != nil {
+		pool.Slots(run)
+	} else {
+		run(0)
+	}
+	if p.site.frozen {
+		p.plan = plan{lacking: p.plan.lacking + len(p.plan.create), replacing: p.plan.replacing}
+	}
+	p.plan.delete = slices.DeleteFunc(p.plan.delete, pool.awaitsDeletionSettings)
+	return p
+}
+
+// readLiveIfNeeded compares the ledgers with the server, and reports whether it did.
+func (p *pass) readLiveIfNeeded(ctx context.Context) (bool, error) {
+	if !slices.ContainsFunc(p.Sets, func(set *v1beta1.MachineSet) bool { return p.ledger(set).needsLiveRead(p.plan.acts(), p.now) }) {
+		return false, nil
+	}
+	cached := map[types.UID][]*v1beta1.Machine{}
+	for _, set := range p.Sets {
+		cached[set.UID] = p.cached(set)
+	}
+	live, err := p.listByOwner(ctx, p.Object.GetNamespace())
+	if err != nil {
+		return false, err
+	}
+	for _, set := range p.Sets {
+		p.ledger(set).settle(cached[set.UID], live[set.UID], p.now)
+	}
+	return true, nil
+}
+
+// confirmAnnotations makes sure that the cache shows which Machines were marked for deletion before the
+// pool's latest edit. The upstream autoscaler drains a Node, marks its Machine, and lowers replicas at once.
+func (p *pass) confirmAnnotations(ctx context.Context, stored *v1beta1.PoolStatus) error {
+	chosen := func(m *member) bool { return !m.lost && !m.annotated }
+	if stored.ObservedGeneration == p.Object.GetGeneration() || !slices.ContainsFunc(p.plan.delete, chosen) {
+		return nil
+	}
+	live, err := p.listByOwner(ctx, p.Object.GetNamespace())
+	if err != nil {
+		return err
+	}
+	marked := map[types.UID]bool{}
+	for _, set := range p.Sets {
+		for _, m := range live[set.UID] {
+			marked[m.UID] = m.Annotations[v1beta1.DeleteMachineAnnotation] != ""
+		}
+	}
+	if slices.ContainsFunc(p.members, func(m *member) bool { return marked[m.machine.UID] && !m.annotated && !m.deleting }) {
+		return ErrStale
+	}
+	return nil
+}
+
+func ownedBy(m *v1beta1.Machine, owner types.UID) bool { return ownerOf(m) == owner }
+
+func ownerOf(m *v1beta1.Machine) types.UID {
+	if owner := metav1.GetControllerOfNoCopy(m); owner != nil {
+		return owner.UID
+	}
+	return ""
+}

@@ -1,0 +1,105 @@
+package pool
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
+	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+)
+
+// settingsAnnotation records which of its template's in-place settings a Machine was last given. A
+// setting is copied only when the template's changes, so an edit to one Machine, such as skipping a
+// drain that is stuck, is not undone.
+const settingsAnnotation = v1beta1.GroupName + "/settings-hash"
+
+// settings holds a hash for each part of a template that changes in place.
+type settings struct{ metadata, node, deletion string }
+
+func settingsOf(template *v1beta1.MachineTemplate) settings {
+	return settings{rollout.Hash(template.Metadata), rollout.Hash(template.Spec.Node), rollout.Hash(template.Spec.Deletion)}
+}
+
+func recorded(m *v1beta1.Machine) (s settings) {
+	rest := m.Annotations[settingsAnnotation]
+	s.metadata, rest, _ = strings.Cut(rest, ".")
+	s.node, s.deletion, _ = strings.Cut(rest, ".")
+	return s
+}
+
+func (s settings) record(m *v1beta1.Machine) {
+	annotate(m, settingsAnnotation, strings.TrimRight(s.metadata+"."+s.node+"."+s.deletion, "."))
+}
+
+// apply returns a copy of a Machine with the parts of the template that changed since it was last given them.
+func (s settings) apply(template *v1beta1.MachineTemplate, m *v1beta1.Machine) *v1beta1.Machine {
+	had := recorded(m)
+	m, template = m.DeepCopy(), template.DeepCopy()
+	if had.metadata != s.metadata {
+		for key, value := range template.Metadata.Labels {
+			metav1.SetMetaDataLabel(&m.ObjectMeta, key, value)
+		}
+		for key, value := range template.Metadata.Annotations {
+			metav1.SetMetaDataAnnotation(&m.ObjectMeta, key, value)
+		}
+	}
+	if had.node != s.node {
+		m.Spec.Node = resolve.Node(template.Spec.Node, &m.Spec)
+	}
+	if had.deletion != s.deletion {
+		m.Spec.Deletion = template.Spec.Deletion
+	}
+	s.record(m)
+	return m
+}
+
+// WithSettings does the same for a Machine of something that is no pool.
+func WithSettings(template *v1beta1.MachineTemplate, m *v1beta1.Machine) *v1beta1.Machine {
+	return settingsOf(template).apply(template, m)
+}
+
+// CopySettings gives a set's Machines, also those that are being deleted, the settings that change in place.
+func (k *Keeper) CopySettings(ctx context.Context, set *v1beta1.MachineSet) error {
+	wanted := settingsOf(&set.Spec.Template)
+	behind := slices.DeleteFunc(k.cached(set), func(m *v1beta1.Machine) bool { return recorded(m) == wanted || !k.counts(m) })
+	if len(behind) == 0 {
+		return nil
+	}
+	// They may be ahead of a set that the cache has not caught up with, and must not get its old settings back.
+	if live, err := k.env.Remuda.MachineV1beta1().MachineSets(set.Namespace).Get(ctx, set.Name, metav1.GetOptions{}); err != nil {
+		return err
+	} else if live.UID != set.UID || live.Generation != set.Generation {
+		return ErrStale
+	}
+	return inParallel(behind, func(m *v1beta1.Machine) error { return k.copySettings(ctx, set, wanted, m) })
+}
+
+// awaitsDeletionSettings reports whether a Machine's set still lacks its deployment's, as when the server has
+// refused the update. Deleting the Machine now could destroy an instance that is to be released.
+func (p *Pool) awaitsDeletionSettings(m *member) bool {
+	return !equality.Semantic.DeepEqual(p.setOf(m).Spec.Template.Spec.Deletion, p.Spec.Template.Spec.Deletion)
+}
+
+// copyDeletionSettings makes sure that a Machine which is about to be deleted leaves as the template
+// says now. One edit may both shrink a pool and ask for its instances to be released.
+func (k *Keeper) copyDeletionSettings(ctx context.Context, set *v1beta1.MachineSet, m *v1beta1.Machine) error {
+	if recorded(m).deletion == rollout.Hash(set.Spec.Template.Spec.Deletion) {
+		return nil
+	}
+	return k.copySettings(ctx, set, settingsOf(&set.Spec.Template), m)
+}
+
+func (k *Keeper) copySettings(ctx context.Context, set *v1beta1.MachineSet, wanted settings, m *v1beta1.Machine) error {
+	_, err := k.env.Remuda.MachineV1beta1().Machines(m.Namespace).Update(ctx, wanted.apply(&set.Spec.Template, m), metav1.UpdateOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("updating Machine %s: %w", m.Name, err)
+	}
+	return nil
+}

@@ -1,0 +1,179 @@
+package pool
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+)
+
+// AskAgain is how soon a refused create is repeated if nothing is seen to change.
+const AskAgain = 30 * time.Second
+
+// report updates the status, and sums the pass up.
+func (p *pass) report() *Outcome {
+	if p.plan.acts() {
+		p = p.recount()
+	}
+	p.writeStatus(p.obstacle())
+
+	outcome := &Outcome{Again: p.again(), Sizes: map[types.UID]int32{}, Occupied: p.occupied, Replacing: int32(p.plan.replacing)}
+	if p.site.trouble != nil {
+		outcome.CannotCreate = p.site.trouble.Message
+	}
+	for _, m := range p.members {
+		switch {
+		case m.deleting && m.outdated:
+			outcome.Draining++
+		case m.deleting:
+		case m.outdated:
+			outcome.Outdated++
+		case m.available:
+			outcome.UpdatedAvailable++
+			fallthrough
+		default:
+			outcome.Updated++
+		}
+		if !m.deleting {
+			outcome.Sizes[ownerOf(m.machine)]++
+		}
+	}
+	return outcome
+}
+
+// recount returns the pass with the Machines as its own writes have left them.
+func (p *pass) recount() *pass {
+	after := p.takeCensus(p.Pool)
+	after.site, after.plan, after.refusal = p.site, p.plan, p.refusal
+	return after
+}
+
+func (p *pass) again() time.Duration {
+	again := p.ripens
+	if p.refusal != nil {
+		again = framework.Sooner(again, AskAgain)
+	}
+	if backoff := p.Status.Backoff; backoff != nil && backoff.RetryAt != nil {
+		again = framework.Sooner(again, backoff.RetryAt.Sub(p.now))
+	}
+	for _, entry := range p.Status.Exhausted {
+		again = framework.Sooner(again, entry.Until.Sub(p.now))
+	}
+	if slices.ContainsFunc(p.Sets, func(set *v1beta1.MachineSet) bool { return p.ledger(set).unsettled() }) {
+		again = framework.Sooner(again, patience)
+	}
+	if p.refusal == nil && (len(p.plan.create) > writesPerPass || len(p.plan.delete) == writesPerPass) {
+		again = time.Millisecond
+	}
+	return again
+}
+
+// obstacle returns why the pool cannot get the Machines that it lacks, or nil.
+func (p *pass) obstacle() *Obstacle {
+	backoff := p.Status.Backoff
+	switch {
+	case p.refusal != nil:
+		return p.Refused(p.refusal)
+	case p.plan.lacking > 0 && p.site.trouble != nil && (p.site.frozen || len(p.site.zones) == 0):
+		return p.site.trouble
+	case p.plan.lacking > 0 && backoff != nil && backoff.RetryAt != nil:
+		return &Obstacle{v1beta1.ReasonBackoff, fmt.Sprintf("%s. One Machine at a time is tried from %s, or all at once when the template changes",
+			strings.TrimRight(backoff.Message, "."), backoff.RetryAt.UTC().Format(time.RFC3339))}
+	}
+
+	if p.Blocked != nil {
+		return p.Blocked
+	}
+
+	var first *member
+	var cause *metav1.Condition
+	for _, m := range p.members {
+		waits := waitsFor(m.machine, v1beta1.ReasonNoCapacity, v1beta1.ReasonQuota, v1beta1.ReasonUnauthorized, v1beta1.ReasonPaused)
+		if waits != nil && !m.deleting && !m.lost && (first == nil || byAge(m, first) < 0) {
+			first, cause = m, waits
+		}
+	}
+	if first != nil {
+		return &Obstacle{cause.Reason, fmt.Sprintf("Machine %s waits for the cloud: %s", first.name, cause.Message)}
+	}
+
+	living := count(p.members, func(m *member) bool { return !m.deleting })
+	if p.Rollout != nil && p.plan.lacking > 0 && living < int(ptr.Deref(p.Spec.Replicas, 1))-p.Rollout.MaxUnavailable {
+		return &Obstacle{v1beta1.ReasonSurgeLimit, "Machines that are still being deleted use up maxSurge; their Deleting conditions say what they wait for"}
+	}
+	return nil
+}
+
+// Refused explains a failed create. The message must not vary with the generated name, or each
+// attempt would change the status, and so cause the next.
+func (p *Pool) Refused(err error) *Obstacle {
+	message := err.Error()
+	if _, cause, found := strings.Cut(message, " is forbidden: "); found && apierrors.IsForbidden(err) && strings.Contains(cause, "quota") {
+		return &Obstacle{v1beta1.ReasonResourceQuota, cause + "; the pool goes on when the quota is raised, or Machines go"}
+	}
+	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsInvalid(err) && refusal.ErrStatus.Details != nil {
+		// A webhook's words may vary in any way, and name no field.
+		if causes := refusal.ErrStatus.Details.Causes; len(causes) > 0 && causes[0].Field != "" {
+			return &Obstacle{v1beta1.ReasonCreateRefused, strings.ReplaceAll(message, strconv.Quote(refusal.ErrStatus.Details.Name)+" ", "")}
+		}
+	}
+	last := meta.FindStatusCondition(p.Status.Conditions, v1beta1.ConditionBlocked)
+	if last != nil && last.Reason == v1beta1.ReasonCreateRefused && last.ObservedGeneration == p.Object.GetGeneration() {
+		message = last.Message
+	}
+	return &Obstacle{v1beta1.ReasonCreateRefused, message}
+}
+
+func (p *pass) writeStatus(obstacle *Obstacle) {
+	status := p.Status
+	status.ObservedGeneration = p.Object.GetGeneration()
+	status.DeletingReplicas = int32(count(p.members, func(m *member) bool { return m.deleting }))
+	status.Replicas = int32(len(p.members)) - status.DeletingReplicas
+	status.ReadyReplicas = int32(count(p.members, func(m *member) bool { return m.ready }))
+	status.AvailableReplicas = int32(count(p.members, isAvailable))
+
+	present := map[types.UID]bool{}
+	for _, m := range p.members {
+		if p.removed[m.machine.UID] {
+			present[m.machine.UID] = true
+		}
+	}
+	status.PendingRemovals = slices.DeleteFunc(status.PendingRemovals, func(removal v1beta1.PendingRemoval) bool { return !present[removal.UID] })
+
+	wanted := ptr.Deref(p.Spec.Replicas, 1)
+	switch progress := fmt.Sprintf("%d of %d Machines are available", status.AvailableReplicas, wanted); {
+	case status.AvailableReplicas < wanted:
+		p.SetCondition(v1beta1.ConditionReady, false, Obstacle{"MachinesUnavailable", progress})
+	case status.Replicas > wanted:
+		p.SetCondition(v1beta1.ConditionReady, false, Obstacle{"SurplusMachines", fmt.Sprintf("There are %d Machines, and %d are wanted", status.Replicas, wanted)})
+	default:
+		p.SetCondition(v1beta1.ConditionReady, true, Obstacle{"MachinesAvailable", progress})
+	}
+	if obstacle != nil {
+		p.SetCondition(v1beta1.ConditionBlocked, true, *obstacle)
+	} else {
+		p.SetCondition(v1beta1.ConditionBlocked, false, Obstacle{Reason: "NotBlocked"})
+	}
+}
+
+// SetCondition sets a condition in the pool's status.
+func (p *Pool) SetCondition(conditionType string, holds bool, why Obstacle) {
+	status := metav1.ConditionFalse
+	if holds {
+		status = metav1.ConditionTrue
+	}
+	meta.SetStatusCondition(&p.Status.Conditions, metav1.Condition{
+		Type: conditionType, Status: status, Reason: why.Reason, Message: why.Message, ObservedGeneration: p.Object.GetGeneration(),
+	})
+}
