@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
 
+	"github.com/remuda-io/remuda/internal/cli/revision"
 	"github.com/remuda-io/remuda/internal/installation"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -210,15 +211,15 @@ func (p *plugin) poolSpec(ctx context.Context, k kind, name string) (*v1beta1.Po
 	if err != nil {
 		return nil, err
 	}
-	history, err := rollout.History(ctx, p.remuda, d)
+	history, err := revision.History(ctx, p.remuda, d)
 	if err != nil {
 		return nil, err
 	}
 	template := &d.Spec.Template
 	hash := rollout.TemplateHash(&template.Spec)
 	template.Metadata.Labels = labels.Merge(template.Metadata.Labels, labels.Set{v1beta1.TemplateHashLabel: hash})
-	for _, revision := range history {
-		if theirs := revision.Set.Spec.Template; rollout.TemplateHash(&theirs.Spec) == hash {
+	for _, entry := range history {
+		if theirs := entry.Set.Spec.Template; rollout.TemplateHash(&theirs.Spec) == hash {
 			template.Metadata.Labels = theirs.Metadata.Labels
 		}
 	}

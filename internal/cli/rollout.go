@@ -17,7 +17,7 @@ import (
 	watchtools "k8s.io/client-go/tools/watch"
 	"k8s.io/utils/ptr"
 
-	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
+	"github.com/remuda-io/remuda/internal/cli/revision"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -30,24 +30,24 @@ func (p *plugin) rolloutCommand() *cobra.Command {
 	status.Flags().BoolVarP(&follow, "watch", "w", true, "Wait for the end of the rollout")
 	status.Flags().DurationVar(&timeout, "timeout", 0, "How long to wait; 0 is no limit")
 
-	var revision int64
+	var wanted int64
 	undo := p.deploymentCommand("undo", "Go back to an earlier template", func(ctx context.Context, d *v1beta1.MachineDeployment) error {
-		restored, err := rollout.Undo(ctx, p.remuda, d.Namespace, d.Name, revision)
+		restored, err := revision.Undo(ctx, p.remuda, d.Namespace, d.Name, wanted)
 		return p.done(deploymentKind, d.Name, fmt.Sprint("rolled back to revision ", restored), err)
 	})
-	undo.Flags().Int64Var(&revision, "to-revision", 0, "The revision to restore; 0 is the one before this")
+	undo.Flags().Int64Var(&wanted, "to-revision", 0, "The revision to restore; 0 is the one before this")
 
 	command := &cobra.Command{Use: "rollout", Short: "Follow and steer the rollout of a MachineDeployment", Args: cobra.NoArgs, RunE: func(c *cobra.Command, _ []string) error { return c.Help() }}
 	command.AddCommand(status, undo,
 		p.withOutput(p.deploymentCommand("history", "List the revisions", p.rolloutHistory)),
 		p.deploymentCommand("pause", "Start no more replacements", func(ctx context.Context, d *v1beta1.MachineDeployment) error {
-			return p.done(deploymentKind, d.Name, "paused", rollout.SetPaused(ctx, p.remuda, d.Namespace, d.Name, true))
+			return p.done(deploymentKind, d.Name, "paused", revision.SetPaused(ctx, p.remuda, d.Namespace, d.Name, true))
 		}),
 		p.deploymentCommand("resume", "Go on after a pause", func(ctx context.Context, d *v1beta1.MachineDeployment) error {
-			return p.done(deploymentKind, d.Name, "resumed", rollout.SetPaused(ctx, p.remuda, d.Namespace, d.Name, false))
+			return p.done(deploymentKind, d.Name, "resumed", revision.SetPaused(ctx, p.remuda, d.Namespace, d.Name, false))
 		}),
 		p.deploymentCommand("restart", "Replace every Machine, within the budgets", func(ctx context.Context, d *v1beta1.MachineDeployment) error {
-			return p.done(deploymentKind, d.Name, "restarted", rollout.Restart(ctx, p.remuda, d.Namespace, d.Name, time.Now()))
+			return p.done(deploymentKind, d.Name, "restarted", revision.Restart(ctx, p.remuda, d.Namespace, d.Name, time.Now()))
 		}),
 	)
 	return command
@@ -90,7 +90,7 @@ type progress struct {
 func (p *plugin) rolloutStatus(ctx context.Context, d *v1beta1.MachineDeployment, follow bool, timeout time.Duration) error {
 	var last progress
 	show := func(d *v1beta1.MachineDeployment) (bool, error) {
-		line, complete, stalled := rollout.Status(d)
+		line, complete, stalled := revision.Status(d)
 		now := progress{complete, line, ptr.Deref(d.Spec.Replicas, 0), d.Status.UpdatedReplicas, d.Status.AvailableReplicas}
 		switch {
 		case p.format != "":
@@ -153,8 +153,8 @@ func bar(done, total int32) string {
 	return fmt.Sprintf("%s%s %d/%d", strings.Repeat("█", filled), strings.Repeat("░", width-filled), done, total)
 }
 
-// revision is an entry of `rollout history -o json`.
-type revision struct {
+// historyEntry is an entry of `rollout history -o json`.
+type historyEntry struct {
 	Revision          int64    `json:"revision"`
 	MachineSet        string   `json:"machineSet"`
 	Machines          int32    `json:"machines"`
@@ -163,13 +163,13 @@ type revision struct {
 }
 
 func (p *plugin) rolloutHistory(ctx context.Context, d *v1beta1.MachineDeployment) error {
-	entries, err := rollout.History(ctx, p.remuda, d)
+	entries, err := revision.History(ctx, p.remuda, d)
 	if err != nil {
 		return err
 	}
-	revisions, rows := []revision{}, [][]string{{"REVISION", "MACHINESET", "MACHINES", "VERSION", "CHANGED"}}
+	revisions, rows := []historyEntry{}, [][]string{{"REVISION", "MACHINESET", "MACHINES", "VERSION", "CHANGED"}}
 	for _, entry := range entries {
-		r := revision{entry.Revision, entry.Set.Name, entry.Set.Status.Replicas, entry.Set.Spec.Template.Spec.KubernetesVersion, entry.Changed}
+		r := historyEntry{entry.Revision, entry.Set.Name, entry.Set.Status.Replicas, entry.Set.Spec.Template.Spec.KubernetesVersion, entry.Changed}
 		revisions = append(revisions, r)
 		rows = append(rows, []string{strconv.FormatInt(r.Revision, 10), r.MachineSet, fmt.Sprint(r.Machines), r.KubernetesVersion, strings.Join(r.Changed, ", ")})
 	}

@@ -96,3 +96,9 @@ func Sooner(delays ...time.Duration) time.Duration {
 	}
 	return soonest
 }
+
+// BatchDelay is how long events are collected before a reconcile of so many Machines. A reconcile reads them all,
+// so the delay grows with them, which keeps a pool's share of the CPU, and its status writes, constant.
+func BatchDelay(machines int32) time.Duration {
+	return 150*time.Millisecond + time.Duration(min(machines, 20_000))*250*time.Microsecond
+}

@@ -44,7 +44,7 @@ type Pool struct {
 	Current *v1beta1.MachineSet
 
 	// Blocked is an obstacle that the caller knows of.
-	Blocked *Obstacle
+	Blocked *framework.Blocker
 	// Rollout, Outdated and Slots are nil for a set.
 	Rollout *Rollout
 	// Outdated reports whether a Machine of Current should be replaced although it is well placed.

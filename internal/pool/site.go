@@ -13,15 +13,12 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// Obstacle is why something waits, as a condition's reason and message.
-type Obstacle struct{ Reason, Message string }
-
 // site is where a pool builds.
 type site struct {
 	// zones and fallbacks are those that take new Machines.
 	zones, fallbacks []string
 	// trouble is why no instance could be built now.
-	trouble *Obstacle
+	trouble *framework.Blocker
 	// frozen is true if no Machine may be created or deleted.
 	frozen          bool
 	classGeneration int64
@@ -30,7 +27,7 @@ type site struct {
 func siteOf(env *framework.Env, spec *v1beta1.PoolSpec) site {
 	// Such Machines would not count as the pool's, so it would make them without end.
 	if spec.Template.Spec.Role == v1beta1.RoleControlPlane {
-		return site{trouble: &Obstacle{v1beta1.ReasonCreateRefused, "only a ControlPlaneMachineSet makes control-plane Machines"}, frozen: true}
+		return site{trouble: &framework.Blocker{v1beta1.ReasonCreateRefused, "only a ControlPlaneMachineSet makes control-plane Machines"}, frozen: true}
 	}
 	var s site
 	account, zones, fallbacks := spec.Template.Spec.Account, spec.Zones, spec.Fallbacks
@@ -38,14 +35,14 @@ func siteOf(env *framework.Env, spec *v1beta1.PoolSpec) site {
 		class, err := env.Informers.Machine().V1beta1().MachineClasses().Lister().Get(name)
 		if err != nil {
 			return site{
-				trouble: &Obstacle{v1beta1.ReasonCreateRefused, fmt.Sprintf("MachineClass %s does not exist; create it, or name another", name)},
+				trouble: &framework.Blocker{v1beta1.ReasonCreateRefused, fmt.Sprintf("MachineClass %s does not exist; create it, or name another", name)},
 				frozen:  env.Installation().Hold != "",
 			}
 		}
 		account, s.classGeneration = class.Spec.Account, class.Generation
 		if zones, fallbacks = resolve.Offered(spec, &class.Spec); len(zones) == 0 && len(spec.Zones) > 0 {
 			return site{
-				trouble: &Obstacle{v1beta1.ReasonCreateRefused, fmt.Sprintf("MachineClass %s has none of the pool's zones; name some that it has", name)},
+				trouble: &framework.Blocker{v1beta1.ReasonCreateRefused, fmt.Sprintf("MachineClass %s has none of the pool's zones; name some that it has", name)},
 				frozen:  env.Installation().Hold != "",
 			}
 		}
@@ -67,31 +64,33 @@ func siteOf(env *framework.Env, spec *v1beta1.PoolSpec) site {
 	s.trouble = AccountTrouble(env, account)
 	s.frozen = s.trouble != nil && s.trouble.Reason != v1beta1.ReasonAccountUnavailable
 	if !s.frozen && len(s.zones) == 0 {
-		s.trouble = &Obstacle{v1beta1.ReasonZonesCordoned, fmt.Sprintf("CloudAccount %s lists every zone of the pool in spec.cordonedZones", account)}
+		s.trouble = &framework.Blocker{v1beta1.ReasonZonesCordoned, fmt.Sprintf("CloudAccount %s lists every zone of the pool in spec.cordonedZones", account)}
 	}
 	return s
 }
 
 // AccountTrouble returns why an account could not build an instance now, or nil.
-func AccountTrouble(env *framework.Env, name string) *Obstacle {
+func AccountTrouble(env *framework.Env, name string) *framework.Blocker {
 	if hold := env.Installation().Hold; hold != "" {
-		return &Obstacle{v1beta1.ReasonHold, "Remuda is on hold: " + hold}
+		return &framework.Blocker{v1beta1.ReasonHold, "Remuda is on hold: " + hold}
 	}
 	account, err := env.Informers.Machine().V1beta1().CloudAccounts().Lister().Get(name)
 	switch {
 	case err != nil:
-		return &Obstacle{v1beta1.ReasonAccountUnavailable, fmt.Sprintf("CloudAccount %s does not exist", name)}
+		return &framework.Blocker{v1beta1.ReasonAccountUnavailable, fmt.Sprintf("CloudAccount %s does not exist", name)}
 	case account.Spec.Paused:
-		return &Obstacle{v1beta1.ReasonPaused, fmt.Sprintf("CloudAccount %s is paused; unset its spec.paused to go on", name)}
+		return &framework.Blocker{v1beta1.ReasonPaused, fmt.Sprintf("CloudAccount %s is paused; unset its spec.paused to go on", name)}
 	case !meta.IsStatusConditionTrue(account.Status.Conditions, v1beta1.ConditionReady):
-		return &Obstacle{v1beta1.ReasonAccountUnavailable, fmt.Sprintf("CloudAccount %s is not Ready; its conditions say why", name)}
+		return &framework.Blocker{v1beta1.ReasonAccountUnavailable, fmt.Sprintf("CloudAccount %s is not Ready; its conditions say why", name)}
 	default:
 		return nil
 	}
 }
 
 // Trouble returns why no instance could be built for a pool now, or nil.
-func Trouble(env *framework.Env, spec *v1beta1.PoolSpec) *Obstacle { return siteOf(env, spec).trouble }
+func Trouble(env *framework.Env, spec *v1beta1.PoolSpec) *framework.Blocker {
+	return siteOf(env, spec).trouble
+}
 
 // WantedZones reads WantedZonesAnnotation. It is only a preference, so what cannot be read is ignored.
 func WantedZones(annotations map[string]string) map[string]int {

@@ -80,7 +80,7 @@ func (p *pass) again() time.Duration {
 }
 
 // obstacle returns why the pool cannot get the Machines that it lacks, or nil.
-func (p *pass) obstacle() *Obstacle {
+func (p *pass) obstacle() *framework.Blocker {
 	backoff := p.Status.Backoff
 	switch {
 	case p.refusal != nil:
@@ -88,7 +88,7 @@ func (p *pass) obstacle() *Obstacle {
 	case p.plan.lacking > 0 && p.site.trouble != nil && (p.site.frozen || len(p.site.zones) == 0):
 		return p.site.trouble
 	case p.plan.lacking > 0 && backoff != nil && backoff.RetryAt != nil:
-		return &Obstacle{v1beta1.ReasonBackoff, fmt.Sprintf("%s. One Machine at a time is tried from %s, or all at once when the template changes",
+		return &framework.Blocker{v1beta1.ReasonBackoff, fmt.Sprintf("%s. One Machine at a time is tried from %s, or all at once when the template changes",
 			strings.TrimRight(backoff.Message, "."), backoff.RetryAt.UTC().Format(time.RFC3339))}
 	}
 
@@ -105,37 +105,37 @@ func (p *pass) obstacle() *Obstacle {
 		}
 	}
 	if first != nil {
-		return &Obstacle{cause.Reason, fmt.Sprintf("Machine %s waits for the cloud: %s", first.name, cause.Message)}
+		return &framework.Blocker{cause.Reason, fmt.Sprintf("Machine %s waits for the cloud: %s", first.name, cause.Message)}
 	}
 
 	living := count(p.members, func(m *member) bool { return !m.deleting })
 	if p.Rollout != nil && p.plan.lacking > 0 && living < int(ptr.Deref(p.Spec.Replicas, 1))-p.Rollout.MaxUnavailable {
-		return &Obstacle{v1beta1.ReasonSurgeLimit, "Machines that are still being deleted use up maxSurge; their Deleting conditions say what they wait for"}
+		return &framework.Blocker{v1beta1.ReasonSurgeLimit, "Machines that are still being deleted use up maxSurge; their Deleting conditions say what they wait for"}
 	}
 	return nil
 }
 
 // Refused explains a failed create. The message must not vary with the generated name, or each
 // attempt would change the status, and so cause the next.
-func (p *Pool) Refused(err error) *Obstacle {
+func (p *Pool) Refused(err error) *framework.Blocker {
 	message := err.Error()
 	if _, cause, found := strings.Cut(message, " is forbidden: "); found && apierrors.IsForbidden(err) && strings.Contains(cause, "quota") {
-		return &Obstacle{v1beta1.ReasonResourceQuota, cause + "; the pool goes on when the quota is raised, or Machines go"}
+		return &framework.Blocker{v1beta1.ReasonResourceQuota, cause + "; the pool goes on when the quota is raised, or Machines go"}
 	}
 	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsInvalid(err) && refusal.ErrStatus.Details != nil {
 		// A webhook's words may vary in any way, and name no field.
 		if causes := refusal.ErrStatus.Details.Causes; len(causes) > 0 && causes[0].Field != "" {
-			return &Obstacle{v1beta1.ReasonCreateRefused, strings.ReplaceAll(message, strconv.Quote(refusal.ErrStatus.Details.Name)+" ", "")}
+			return &framework.Blocker{v1beta1.ReasonCreateRefused, strings.ReplaceAll(message, strconv.Quote(refusal.ErrStatus.Details.Name)+" ", "")}
 		}
 	}
 	last := meta.FindStatusCondition(p.Status.Conditions, v1beta1.ConditionBlocked)
 	if last != nil && last.Reason == v1beta1.ReasonCreateRefused && last.ObservedGeneration == p.Object.GetGeneration() {
 		message = last.Message
 	}
-	return &Obstacle{v1beta1.ReasonCreateRefused, message}
+	return &framework.Blocker{v1beta1.ReasonCreateRefused, message}
 }
 
-func (p *pass) writeStatus(obstacle *Obstacle) {
+func (p *pass) writeStatus(obstacle *framework.Blocker) {
 	status := p.Status
 	status.ObservedGeneration = p.Object.GetGeneration()
 	status.DeletingReplicas = int32(count(p.members, func(m *member) bool { return m.deleting }))
@@ -154,21 +154,21 @@ func (p *pass) writeStatus(obstacle *Obstacle) {
 	wanted := ptr.Deref(p.Spec.Replicas, 1)
 	switch progress := fmt.Sprintf("%d of %d Machines are available", status.AvailableReplicas, wanted); {
 	case status.AvailableReplicas < wanted:
-		p.SetCondition(v1beta1.ConditionReady, false, Obstacle{"MachinesUnavailable", progress})
+		p.SetCondition(v1beta1.ConditionReady, false, framework.Blocker{"MachinesUnavailable", progress})
 	case status.Replicas > wanted:
-		p.SetCondition(v1beta1.ConditionReady, false, Obstacle{"SurplusMachines", fmt.Sprintf("There are %d Machines, and %d are wanted", status.Replicas, wanted)})
+		p.SetCondition(v1beta1.ConditionReady, false, framework.Blocker{"SurplusMachines", fmt.Sprintf("There are %d Machines, and %d are wanted", status.Replicas, wanted)})
 	default:
-		p.SetCondition(v1beta1.ConditionReady, true, Obstacle{"MachinesAvailable", progress})
+		p.SetCondition(v1beta1.ConditionReady, true, framework.Blocker{"MachinesAvailable", progress})
 	}
 	if obstacle != nil {
 		p.SetCondition(v1beta1.ConditionBlocked, true, *obstacle)
 	} else {
-		p.SetCondition(v1beta1.ConditionBlocked, false, Obstacle{Reason: "NotBlocked"})
+		p.SetCondition(v1beta1.ConditionBlocked, false, framework.Blocker{Reason: "NotBlocked"})
 	}
 }
 
 // SetCondition sets a condition in the pool's status.
-func (p *Pool) SetCondition(conditionType string, holds bool, why Obstacle) {
+func (p *Pool) SetCondition(conditionType string, holds bool, why framework.Blocker) {
 	status := metav1.ConditionFalse
 	if holds {
 		status = metav1.ConditionTrue

@@ -2,7 +2,6 @@ package pool
 
 import (
 	"cmp"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -14,12 +13,6 @@ import (
 	"github.com/remuda-io/remuda/internal/installation"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
-
-// Gather is how long events are collected before a pass over so many Machines. A pass reads them all,
-// so the delay grows with them, which keeps a pool's share of the CPU, and its status writes, constant.
-func Gather(machines int32) time.Duration {
-	return 150*time.Millisecond + time.Duration(min(machines, 20_000))*250*time.Microsecond
-}
 
 // Size is the number of Machines that a pool has or wants.
 func Size(spec *v1beta1.PoolSpec, status *v1beta1.PoolStatus) int32 {

@@ -53,7 +53,7 @@ func newControllers(env *framework.Env, accounts *account.Pool) ([]framework.Con
 	add(machinedeployment.New(env, keeper))
 	add(controlplane.New(env, guard))
 	add(drift.New(env))
-	add(healthcheck.New(env))
+	add(healthcheck.New(env, guard))
 	add(autoscaler.New(env))
 	add(csr.New(env))
 	add(csr.NewAutoApprovalWarning(env))

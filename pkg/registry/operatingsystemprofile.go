@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/remuda-io/remuda/internal/node/bootstrap"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/apis/machine/validation"
 )
@@ -45,7 +44,7 @@ func CheckProfile(ctx context.Context, r *Registry, spec *v1beta1.MachineSpec, p
 	}
 	if profile == nil {
 		warnMissing(ctx, path, "OperatingSystemProfile", name)
-	} else if why := bootstrap.Incompatibility(&profile.Spec, spec.Provider.Name(), &spec.OS); why != "" {
+	} else if why := validation.Incompatibility(&profile.Spec, spec.Provider.Name(), &spec.OS); why != "" {
 		return nil, field.ErrorList{field.Invalid(path, name, why)}
 	}
 	return nil, nil

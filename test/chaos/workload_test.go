@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
+	"github.com/remuda-io/remuda/internal/cli/revision"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	typed "github.com/remuda-io/remuda/pkg/generated/clientset/typed/machine/v1beta1"
 )
@@ -205,7 +205,7 @@ func (w *workload) settledSize(ctx context.Context, p pool) (int32, error) {
 	if err != nil {
 		return 0, err
 	}
-	if line, complete, _ := rollout.Status(d); !complete {
+	if line, complete, _ := revision.Status(d); !complete {
 		return 0, fmt.Errorf("the rollout: %s", line)
 	}
 	return *d.Spec.Replicas, nil

@@ -23,6 +23,7 @@ import (
 	"github.com/remuda-io/remuda/internal/sandbox/guest"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/test/harness"
+	"github.com/remuda-io/remuda/test/testenv"
 )
 
 // moto is seen through a client of the test's own. It is never full, so a proxy before it says that.
@@ -97,7 +98,7 @@ func (m *moto) UserData(ctx context.Context, instance guest.Instance) ([]byte, e
 
 func TestAWSSetScalesThroughAShortageAndLeavesNothing(t *testing.T) {
 	f := harness.New(t)
-	endpoint := fakeaws.StartMoto(t)
+	endpoint := fakeaws.StartMoto(t, testenv.Program(t, "moto_server"))
 	target, err := url.Parse(endpoint)
 	f.Must(err)
 	fake := &moto{f: f, proxy: httputil.NewSingleHostReverseProxy(target), ec2: ec2.New(ec2.Options{

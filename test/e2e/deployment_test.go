@@ -17,9 +17,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
+	"github.com/remuda-io/remuda/internal/cli/revision"
 	"github.com/remuda-io/remuda/internal/provider/simulated"
 	"github.com/remuda-io/remuda/internal/sandbox"
-	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/test/harness"
 )
@@ -85,8 +85,8 @@ func TestAnUpgradeKeepsBothBudgetsThroughAControllerKill(t *testing.T) {
 	}
 
 	editDeployment(f, "pool", `{"replicas":3}`)
-	if revision, err := rollout.Undo(f.Ctx, f.Remuda.MachineV1beta1(), f.Namespace, "pool", 0); err != nil || revision != 1 {
-		t.Fatalf("undo restored revision %d: %v", revision, err)
+	if restored, err := revision.Undo(f.Ctx, f.Remuda.MachineV1beta1(), f.Namespace, "pool", 0); err != nil || restored != 1 {
+		t.Fatalf("undo restored revision %d: %v", restored, err)
 	}
 	for _, m := range waitRolledOut(f, "pool") {
 		if m.OwnerReferences[0].UID != first[0].OwnerReferences[0].UID {
@@ -94,7 +94,7 @@ func TestAnUpgradeKeepsBothBudgetsThroughAControllerKill(t *testing.T) {
 		}
 	}
 	wantZoneSizes(f, 1, 1, 1)
-	history, err := rollout.History(f.Ctx, f.Remuda.MachineV1beta1(), getDeployment(f, "pool"))
+	history, err := revision.History(f.Ctx, f.Remuda.MachineV1beta1(), getDeployment(f, "pool"))
 	f.Must(err)
 	if len(history) != 2 || history[1].Revision != 3 || history[1].Set.Annotations[v1beta1.RevisionHistoryAnnotation] != "1" ||
 		!slices.Equal(history[1].Changed, []string{"kubernetesVersion"}) {
@@ -204,7 +204,7 @@ func TestABrokenTemplateStallsWithTheOldMachinesServing(t *testing.T) {
 		return reasonOf(d.Status.Conditions, v1beta1.ConditionProgressing) == v1beta1.ReasonProgressDeadlineExceeded &&
 			reasonOf(d.Status.Conditions, v1beta1.ConditionBlocked) == v1beta1.ReasonBackoff
 	})
-	if _, _, err := rollout.Status(stalled); err == nil || !strings.Contains(err.Error(), "colossal") {
+	if _, _, err := revision.Status(stalled); err == nil || !strings.Contains(err.Error(), "colossal") {
 		t.Errorf("the status does not name the cause: %v", err)
 	}
 	if stalled.Status.AvailableReplicas != 2 || !meta.IsStatusConditionTrue(stalled.Status.Conditions, v1beta1.ConditionAvailable) {
@@ -404,7 +404,7 @@ func TestDriftShowsEverywhereAndReplacesWhereAsked(t *testing.T) {
 		t.Errorf("the last replacement is %+v, with %+v", got, eager.Status.Conditions)
 	}
 
-	f.Must(rollout.Restart(f.Ctx, f.Remuda.MachineV1beta1(), f.Namespace, "calm", time.Now()))
+	f.Must(revision.Restart(f.Ctx, f.Remuda.MachineV1beta1(), f.Namespace, "calm", time.Now()))
 	f.WaitGone(calm.Name)
 	waitRolledOut(f, "calm")
 }

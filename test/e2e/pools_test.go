@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/remuda-io/remuda/internal/cli/revision"
 	"github.com/remuda-io/remuda/internal/provider/simulated"
-	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	typed "github.com/remuda-io/remuda/pkg/generated/clientset/typed/machine/v1beta1"
 	"github.com/remuda-io/remuda/test/harness"
@@ -63,7 +63,7 @@ func waitDeployment(f *harness.Fixture, name, what string, holds func(*v1beta1.M
 func waitRolledOut(f *harness.Fixture, name string) []v1beta1.Machine {
 	f.T.Helper()
 	waitDeployment(f, name, "the rollout", func(d *v1beta1.MachineDeployment) bool {
-		_, done, _ := rollout.Status(d)
+		_, done, _ := revision.Status(d)
 		return done && d.Status.DeletingReplicas == 0
 	})
 	return slices.DeleteFunc(f.ListMachines(), func(m v1beta1.Machine) bool { return m.Labels[v1beta1.DeploymentLabel] != name })

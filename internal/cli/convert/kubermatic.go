@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/remuda-io/remuda/internal/node/bootstrap"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	"github.com/remuda-io/remuda/pkg/apis/machine/validation"
 )
 
 var kubermaticProviders = map[string]func(*machine, field){
@@ -98,7 +98,7 @@ func (m *machine) operatingSystem(f, config field) {
 			os.Updates = v1beta1.UpdatesOnFirstBoot
 		}
 	}
-	if why := bootstrap.Incompatibility(&v1beta1.OperatingSystemProfileSpec{Extends: os.Profile}, m.Spec.Provider.Name(), os); why != "" {
+	if why := validation.Incompatibility(&v1beta1.OperatingSystemProfileSpec{Extends: os.Profile}, m.Spec.Provider.Name(), os); why != "" {
 		config.at("operatingSystem").fail("Remuda lacks this system on this provider: %s", why)
 	}
 	options.dropAll("a Red Hat subscription is set in an OperatingSystemProfile, from a Secret",

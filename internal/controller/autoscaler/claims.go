@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/remuda-io/remuda/internal/pool"
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool/scale"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -19,7 +19,7 @@ type claim struct {
 	*v1beta1.MachineAutoscaler
 	target *scale.Target
 	// idle is why it has no effect, or nil.
-	idle *pool.Obstacle
+	idle *framework.Blocker
 	// conflict is true if the cause is something else that scales the pool.
 	conflict bool
 }
@@ -40,7 +40,7 @@ func (a *autoscaler) claims(config *v1beta1.ClusterAutoscaler) []*claim {
 		c := &claim{MachineAutoscaler: bounds, target: a.targets.Get(ref.Kind, bounds.Namespace, ref.Name)}
 		claims = append(claims, c)
 		idle := func(reason, format string, args ...any) {
-			c.idle = &pool.Obstacle{Reason: reason, Message: fmt.Sprintf(format, args...)}
+			c.idle = &framework.Blocker{Reason: reason, Message: fmt.Sprintf(format, args...)}
 		}
 		switch hpa := a.hpaOf(bounds); {
 		case c.target == nil || c.target.GetDeletionTimestamp() != nil:

@@ -92,9 +92,9 @@ func (a *autoscaler) reconcile(ctx context.Context, _ cache.ObjectName) (time.Du
 	switch hold := a.env.Installation().Hold; {
 	case a.workloads == nil:
 	case hold != "":
-		outcome.halted = &pool.Obstacle{Reason: v1beta1.ReasonHold, Message: "Remuda is on hold: " + hold}
+		outcome.halted = &framework.Blocker{Reason: v1beta1.ReasonHold, Message: "Remuda is on hold: " + hold}
 	case !a.workloads.synced():
-		outcome.halted = &pool.Obstacle{Reason: "Starting", Message: "Reading the cluster's pods and volumes; the log says why if this lasts"}
+		outcome.halted = &framework.Blocker{Reason: "Starting", Message: "Reading the cluster's pods and volumes; the log says why if this lasts"}
 		outcome.again = batchQuiet
 	default:
 		var err error
@@ -119,7 +119,7 @@ func (a *autoscaler) behind(pools []*scale.Target) bool {
 
 // outcome is what the statuses need to know of a decision.
 type outcome struct {
-	halted  *pool.Obstacle
+	halted  *framework.Blocker
 	blocked map[types.UID]string
 	again   time.Duration
 }
@@ -132,7 +132,7 @@ func (a *autoscaler) decide(ctx context.Context, config *v1beta1.ClusterAutoscal
 
 	result := outcome{again: decision.Again, blocked: r.frozen}
 	if decision.Halted != "" {
-		result.halted = &pool.Obstacle{Reason: "TooManyUnreadyNodes", Message: decision.Halted}
+		result.halted = &framework.Blocker{Reason: "TooManyUnreadyNodes", Message: decision.Halted}
 	}
 	for blocked, why := range decision.Blocked {
 		result.blocked[blocked.UID] = why

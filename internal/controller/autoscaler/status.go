@@ -9,14 +9,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/remuda-io/remuda/internal/framework"
-	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 func (a *autoscaler) report(ctx context.Context, config *v1beta1.ClusterAutoscaler, claims []*claim, outcome outcome) error {
-	working := pool.Obstacle{Reason: "Autoscaling"}
+	working := framework.Blocker{Reason: "Autoscaling"}
 	if config != nil && config.Spec.Engine == v1beta1.EngineExternal {
-		working = pool.Obstacle{Reason: "ExternalEngine", Message: "Bounds and shapes are published for the upstream cluster-autoscaler, which you run yourself"}
+		working = framework.Blocker{Reason: "ExternalEngine", Message: "Bounds and shapes are published for the upstream cluster-autoscaler, which you run yourself"}
 	}
 	api := a.env.Remuda.MachineV1beta1()
 	var errs []error
@@ -40,10 +39,10 @@ func (a *autoscaler) report(ctx context.Context, config *v1beta1.ClusterAutoscal
 	return errors.Join(errs...)
 }
 
-func (c *claim) status(outcome outcome, working pool.Obstacle) v1beta1.MachineAutoscalerStatus {
+func (c *claim) status(outcome outcome, working framework.Blocker) v1beta1.MachineAutoscalerStatus {
 	status := *c.Status.DeepCopy()
 	status.ObservedGeneration = c.Generation
-	var conflict, blocked *pool.Obstacle
+	var conflict, blocked *framework.Blocker
 	unready := c.idle
 	switch {
 	case c.conflict:
@@ -52,7 +51,7 @@ func (c *claim) status(outcome outcome, working pool.Obstacle) v1beta1.MachineAu
 	case outcome.halted != nil:
 		unready = outcome.halted
 	case outcome.blocked[c.target.GetUID()] != "":
-		blocked = &pool.Obstacle{Reason: "CannotGrow", Message: "The pool gets no new machines: " + outcome.blocked[c.target.GetUID()]}
+		blocked = &framework.Blocker{Reason: "CannotGrow", Message: "The pool gets no new machines: " + outcome.blocked[c.target.GetUID()]}
 	}
 	setReady(&status.Conditions, c.Generation, unready, working)
 	setWhile(&status.Conditions, c.Generation, v1beta1.ConditionConflict, conflict)
@@ -60,7 +59,7 @@ func (c *claim) status(outcome outcome, working pool.Obstacle) v1beta1.MachineAu
 	return status
 }
 
-func setReady(conditions *[]metav1.Condition, generation int64, obstacle *pool.Obstacle, otherwise pool.Obstacle) {
+func setReady(conditions *[]metav1.Condition, generation int64, obstacle *framework.Blocker, otherwise framework.Blocker) {
 	why := otherwise
 	if obstacle != nil {
 		why = *obstacle
@@ -71,7 +70,7 @@ func setReady(conditions *[]metav1.Condition, generation int64, obstacle *pool.O
 }
 
 // setWhile keeps a condition true while there is an obstacle, and absent otherwise.
-func setWhile(conditions *[]metav1.Condition, generation int64, conditionType string, obstacle *pool.Obstacle) {
+func setWhile(conditions *[]metav1.Condition, generation int64, conditionType string, obstacle *framework.Blocker) {
 	if obstacle == nil {
 		meta.RemoveStatusCondition(conditions, conditionType)
 		return

@@ -70,7 +70,7 @@ func (r reconciler) reconcile(ctx context.Context, _ cache.ObjectName) (time.Dur
 	if err != nil {
 		return 0, err
 	}
-	progress := cmp.Or(halt, obstacle(reasonInactive, "The set is being deleted"))
+	progress := cmp.Or(halt, framework.Blockerf(reasonInactive, "The set is being deleted"))
 	switch {
 	case o.set.Spec.State != v1beta1.ControlPlaneActive:
 		progress, err = o.preview(), r.disown(ctx, o)
@@ -85,15 +85,15 @@ func (r reconciler) reconcile(ctx context.Context, _ cache.ObjectName) (time.Dur
 }
 
 // degraded returns what halts the set. The store comes first, since the server refuses to activate a set on that reason.
-func (r reconciler) degraded(ctx context.Context, o *observation) (*pool.Obstacle, error) {
+func (r reconciler) degraded(ctx context.Context, o *observation) (*framework.Blocker, error) {
 	if m := first(o.machines, func(m *machine) bool { return m.holdsStore }); m != nil {
-		return obstacle(v1beta1.ReasonStoreOnControlPlane, "%s", storeAdvice(m.name)), nil
+		return framework.Blockerf(v1beta1.ReasonStoreOnControlPlane, "%s", storeAdvice(m.name)), nil
 	}
 	if o.unusable != "" {
-		return obstacle(reasonUnusable, "%s", o.unusable), nil
+		return framework.Blockerf(reasonUnusable, "%s", o.unusable), nil
 	}
 	if node, err := r.unmanagedNode(ctx, o); err != nil || node != "" {
-		return obstacle(reasonUnmanagedNodes, "the control-plane Node %s has no Machine with the role ControlPlane; adopt its instance, or delete the Node if it is stale", node), err
+		return framework.Blockerf(reasonUnmanagedNodes, "the control-plane Node %s has no Machine with the role ControlPlane; adopt its instance, or delete the Node if it is stale", node), err
 	}
 	all, _ := r.env.KubeInformers.Core().V1().Nodes().Lister().List(labels.Everything()) // listing a cache cannot fail
 	slices.SortFunc(all, func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
@@ -119,7 +119,7 @@ func (r reconciler) unmanagedNode(ctx context.Context, o *observation) (string, 
 }
 
 // advance takes an Active set's next step, and returns what that was, or what it waits for.
-func (r reconciler) advance(ctx context.Context, o *observation) (*pool.Obstacle, error) {
+func (r reconciler) advance(ctx context.Context, o *observation) (*framework.Blocker, error) {
 	spec := &o.set.Spec
 	open, _, err := window.Open(spec.Strategy.MaintenanceWindows, r.env.Clock.Now())
 	next := o.plan(policy{rolling: spec.Strategy.Type != v1beta1.ControlPlaneOnDelete, windowOpen: open})
@@ -148,11 +148,11 @@ func (r reconciler) advance(ctx context.Context, o *observation) (*pool.Obstacle
 		}
 	default:
 		if zone := o.zones[*next.create]; r.cordoned(spec.Template.Spec.Account, zone) {
-			return obstacle(v1beta1.ReasonZonesCordoned, "Index %d belongs in zone %s, which is cordoned; uncordon it, or take it out of spec.zones", *next.create, zone), nil
+			return framework.Blockerf(v1beta1.ReasonZonesCordoned, "Index %d belongs in zone %s, which is cordoned; uncordon it, or take it out of spec.zones", *next.create, zone), nil
 		}
 		err = r.create(ctx, o, *next.create)
 		if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) {
-			return obstacle(v1beta1.ReasonCreateRefused, "%v", err), nil
+			return framework.Blockerf(v1beta1.ReasonCreateRefused, "%v", err), nil
 		}
 	}
 	return next.progress, err

@@ -16,7 +16,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 
-	"github.com/remuda-io/remuda/internal/pool"
+	"github.com/remuda-io/remuda/internal/framework"
 )
 
 const etcdTimeout = 4 * time.Second
@@ -75,16 +75,16 @@ func (c etcdClient) askAll(ctx context.Context, addresses []string, answers map[
 }
 
 // members finds the cluster through any of the addresses, and asks each voter for itself.
-func (c etcdClient) members(ctx context.Context, addresses []string) ([]*member, *pool.Obstacle) {
+func (c etcdClient) members(ctx context.Context, addresses []string) ([]*member, *framework.Blocker) {
 	answers := map[string]answer{}
 	c.askAll(ctx, addresses, answers)
 	asked := slices.Sorted(maps.Keys(answers))
 	if len(asked) == 0 {
-		return nil, obstacle(reasonNoQuorum, "no control-plane Machine's Node has kubeadm's etcd pod; if etcd runs elsewhere, set spec.etcd.membership to Unmanaged")
+		return nil, framework.Blockerf(reasonNoQuorum, "no control-plane Machine's Node has kubeadm's etcd pod; if etcd runs elsewhere, set spec.etcd.membership to Unmanaged")
 	}
 	i := slices.IndexFunc(asked, func(address string) bool { return answers[address].err == nil })
 	if i < 0 {
-		return nil, obstacle(reasonNoQuorum, "etcd has no quorum, or Remuda cannot reach it; bring its members back (%s: %v)", asked[0], answers[asked[0]].err)
+		return nil, framework.Blockerf(reasonNoQuorum, "etcd has no quorum, or Remuda cannot reach it; bring its members back (%s: %v)", asked[0], answers[asked[0]].err)
 	}
 	for _, listed := range answers[asked[i]].list.Members {
 		if !listed.IsLearner {
@@ -95,12 +95,12 @@ func (c etcdClient) members(ctx context.Context, addresses []string) ([]*member,
 	// Waiting for a member that hangs takes seconds, so the list and the leader are read once more.
 	latest := c.ask(ctx, asked[i])
 	if latest.err != nil {
-		return nil, obstacle(reasonNoQuorum, "etcd has stopped answering (%s: %v)", asked[i], latest.err)
+		return nil, framework.Blockerf(reasonNoQuorum, "etcd has stopped answering (%s: %v)", asked[i], latest.err)
 	}
 	return summarise(latest, answers)
 }
 
-func summarise(latest answer, answers map[string]answer) ([]*member, *pool.Obstacle) {
+func summarise(latest answer, answers map[string]answer) ([]*member, *framework.Blocker) {
 	var members []*member
 	for _, listed := range latest.list.Members {
 		m := &member{id: listed.ID, name: listed.Name, learner: listed.IsLearner, leader: listed.ID == latest.status.Leader}
@@ -115,9 +115,9 @@ func summarise(latest answer, answers map[string]answer) ([]*member, *pool.Obsta
 		switch a := answers[address]; {
 		case a.err != nil:
 		case a.status.Header.ClusterId != latest.status.Header.ClusterId:
-			return nil, obstacle(reasonEtcdFault, "the control plane runs two etcd clusters, and %s is in the other; stop the members of the wrong one", address)
+			return nil, framework.Blockerf(reasonEtcdFault, "the control plane runs two etcd clusters, and %s is in the other; stop the members of the wrong one", address)
 		case len(a.status.Errors) > 0:
-			return nil, obstacle(reasonEtcdFault, "etcd reports %s; see etcdctl alarm list", strings.Join(a.status.Errors, ", "))
+			return nil, framework.Blockerf(reasonEtcdFault, "etcd reports %s; see etcdctl alarm list", strings.Join(a.status.Errors, ", "))
 		default:
 			if m := first(members, func(m *member) bool { return m.id == a.status.Header.MemberId && !m.learner }); m != nil {
 				m.healthy, m.url = true, address

@@ -68,7 +68,7 @@ func (g *Guard) observe(ctx context.Context) (*observation, error) {
 		return nil, err
 	}
 	if o.set == nil {
-		o.blind = obstacle(reasonUnusable, "there is no ControlPlaneMachineSet to say how etcd is reached; create one, or keep the instance with kubectl remuda release")
+		o.blind = framework.Blockerf(reasonUnusable, "there is no ControlPlaneMachineSet to say how etcd is reached; create one, or keep the instance with kubectl remuda release")
 		return o, nil
 	}
 	o.place()
@@ -79,7 +79,7 @@ func (g *Guard) observe(ctx context.Context) (*observation, error) {
 	switch {
 	case !o.managed:
 	case o.unusable != "":
-		o.blind = obstacle(reasonUnusable, "%s", o.unusable)
+		o.blind = framework.Blockerf(reasonUnusable, "%s", o.unusable)
 	default:
 		o.members, o.blind = o.etcd.members(ctx, etcdURLs)
 		o.match()

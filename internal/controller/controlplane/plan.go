@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/remuda-io/remuda/internal/pool"
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -42,36 +42,36 @@ type step struct {
 	delete *machine
 	remove *member
 
-	progress *pool.Obstacle
+	progress *framework.Blocker
 }
 
-func replacing(format string, args ...any) *pool.Obstacle {
-	return obstacle(reasonReplacing, format, args...)
+func replacing(format string, args ...any) *framework.Blocker {
+	return framework.Blockerf(reasonReplacing, format, args...)
 }
 
 // degraded returns what halts the set, or nil.
-func (s *state) degraded() *pool.Obstacle {
+func (s *state) degraded() *framework.Blocker {
 	if halt := s.untouchable(); halt != nil {
 		return halt
 	}
 	// One that has left its load balancers and then outlived the others can still let new members in.
 	survives := func(m *machine) bool { return m.deleting && m.nodeReady && m.votes() && m.member.healthy }
 	if !slices.ContainsFunc(s.machines, s.ready) && !slices.ContainsFunc(s.machines, survives) {
-		return obstacle(reasonNoReadyMachines, "no control-plane Machine is ready; adopt the control plane's instances, or repair them")
+		return framework.Blockerf(reasonNoReadyMachines, "no control-plane Machine is ready; adopt the control plane's instances, or repair them")
 	}
 	if stranger := first(s.members, func(m *member) bool { return m.machine == nil && m.healthy }); stranger != nil {
-		return obstacle(reasonUnmanagedMembers, "the etcd member %s has no Machine; adopt its instance, or remove the member", stranger)
+		return framework.Blockerf(reasonUnmanagedMembers, "the etcd member %s has no Machine; adopt its instance, or remove the member", stranger)
 	}
 	if extra := first(s.machines, func(m *machine) bool { return m.index == noIndex && !m.deleting }); extra != nil {
-		return obstacle(reasonExcessIndexes, "all %d indexes are taken, so %s has none; delete a Machine", s.replicas, extra.name)
+		return framework.Blockerf(reasonExcessIndexes, "all %d indexes are taken, so %s has none; delete a Machine", s.replicas, extra.name)
 	}
 	for index := range s.replicas {
 		if twins := filter(s.living(index), func(m *machine) bool { return m.current() && s.ready(m) }); len(twins) > 1 {
-			return obstacle(reasonExcessUpdated, "%s and %s are both ready and up to date at index %d; delete one", twins[0].name, twins[1].name, index)
+			return framework.Blockerf(reasonExcessUpdated, "%s and %s are both ready and up to date at index %d; delete one", twins[0].name, twins[1].name, index)
 		}
 	}
 	if failed := first(s.machines, func(m *machine) bool { return m.joining && m.failure != "" && m.current() && !m.deleting }); failed != nil {
-		return obstacle(reasonFailedReplacement, "%s will never join (%s); correct the template, or delete the Machine to try again", failed.name, failed.failure)
+		return framework.Blockerf(reasonFailedReplacement, "%s will never join (%s); correct the template, or delete the Machine to try again", failed.name, failed.failure)
 	}
 	return nil
 }
@@ -83,7 +83,7 @@ func (s *state) plan(p policy) step {
 			return next
 		}
 	}
-	return step{progress: obstacle(v1beta1.ReasonRolloutComplete, "Every Machine is ready and up to date")}
+	return step{progress: framework.Blockerf(v1beta1.ReasonRolloutComplete, "Every Machine is ready and up to date")}
 }
 
 // dropDead clears away what would keep a new member from joining, or leaves the quorum no slack.
@@ -136,7 +136,7 @@ func (s *state) retire(policy) step {
 // awaitCalm holds a new Machine back until it would be the only change to etcd, and the only surplus.
 func (s *state) awaitCalm(policy) step {
 	if ailing := s.ailing(); ailing != nil {
-		return step{progress: obstacle(reasonUnhealthy, "Waiting, because %s", ailingAdvice(ailing))}
+		return step{progress: framework.Blockerf(reasonUnhealthy, "Waiting, because %s", ailingAdvice(ailing))}
 	}
 	if m := first(s.machines, func(m *machine) bool { return m.joining && !m.deleting }); m != nil {
 		return step{progress: replacing("Waiting for %s to join: %s. If it cannot, delete it", m.name, s.unready(m))}
@@ -155,7 +155,7 @@ func (s *state) awaitCalm(policy) step {
 
 func (s *state) awaitReadiness() step {
 	if m := first(s.machines, func(m *machine) bool { return !s.ready(m) }); m != nil {
-		return step{progress: obstacle(reasonUnhealthy, "Waiting for %s: %s. Repair it, or delete the Machine", m.name, s.unready(m))}
+		return step{progress: framework.Blockerf(reasonUnhealthy, "Waiting for %s: %s. Repair it, or delete the Machine", m.name, s.unready(m))}
 	}
 	return step{}
 }
@@ -187,9 +187,9 @@ func (s *state) replace(p policy) step {
 		return create(next.index, "to replace "+next.name)
 	}
 	if p.rolling {
-		return step{progress: obstacle(reasonOutsideWindow, "%s; it is replaced in the next maintenance window", describeStale(stale[0]))}
+		return step{progress: framework.Blockerf(reasonOutsideWindow, "%s; it is replaced in the next maintenance window", describeStale(stale[0]))}
 	}
-	return step{progress: obstacle(reasonAwaitsDelete, "%s; delete it to have it replaced", describeStale(stale[0]))}
+	return step{progress: framework.Blockerf(reasonAwaitsDelete, "%s; delete it to have it replaced", describeStale(stale[0]))}
 }
 
 func describeStale(m *machine) string {

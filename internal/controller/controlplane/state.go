@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/remuda-io/remuda/internal/pool"
+	"github.com/remuda-io/remuda/internal/framework"
 )
 
 // noIndex is the index of a Machine that fills no place in the set.
@@ -24,7 +24,7 @@ type state struct {
 	managed bool
 	members []*member
 	// blind is why the members are not known, or may not be changed.
-	blind *pool.Obstacle
+	blind *framework.Blocker
 }
 
 // machine is a control-plane Machine.
@@ -81,10 +81,6 @@ func (m *machine) votes() bool   { return m.member != nil && !m.member.learner }
 func (m *machine) dead() bool    { return m.votes() && m.member.dead }
 func (m *machine) current() bool { return m.outdated == "" && !m.unwanted }
 
-func obstacle(reason, format string, args ...any) *pool.Obstacle {
-	return &pool.Obstacle{Reason: reason, Message: fmt.Sprintf(format, args...)}
-}
-
 func majority(of int) int { return of/2 + 1 }
 
 func filter[T any](items []T, keep func(T) bool) []T {
@@ -127,13 +123,13 @@ func (s *state) ailing() *member {
 }
 
 // untouchable is why nothing may be done to etcd's members, or to a machine that may have one.
-func (s *state) untouchable() *pool.Obstacle {
+func (s *state) untouchable() *framework.Blocker {
 	if !s.managed || s.blind != nil {
 		return s.blind
 	}
 	voters := s.voters()
 	if healthy := len(filter(voters, func(m *member) bool { return m.healthy })); healthy < majority(len(voters)) {
-		return obstacle(reasonNoQuorum, "only %d of etcd's %d voters answer; bring the others back", healthy, len(voters))
+		return framework.Blockerf(reasonNoQuorum, "only %d of etcd's %d voters answer; bring the others back", healthy, len(voters))
 	}
 	return nil
 }

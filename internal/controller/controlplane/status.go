@@ -15,23 +15,23 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// Trouble returns why the set would not replace a Machine that was deleted now, or nil. Deleting a
-// failed replacement is how that state ends, so it is no trouble.
-func Trouble(env *framework.Env) *pool.Obstacle {
-	set := activeSet(env)
+// CreateBlocker returns why the set would not replace a Machine that was deleted now, or nil. Deleting a
+// failed replacement is how that state ends, so that does not count.
+func (g *Guard) CreateBlocker() *framework.Blocker {
+	set := activeSet(g.env)
 	if set == nil {
-		return obstacle(reasonInactive, "no Active ControlPlaneMachineSet would replace it")
+		return framework.Blockerf(reasonInactive, "no Active ControlPlaneMachineSet would replace it")
 	}
 	if halt := meta.FindStatusCondition(set.Status.Conditions, v1beta1.ConditionDegraded); halt != nil && halt.Status == metav1.ConditionTrue && halt.Reason != reasonFailedReplacement {
-		return obstacle(halt.Reason, "the ControlPlaneMachineSet has halted: %s", halt.Message)
+		return framework.Blockerf(halt.Reason, "the ControlPlaneMachineSet has halted: %s", halt.Message)
 	}
-	return pool.AccountTrouble(env, set.Spec.Template.Spec.Account)
+	return pool.AccountTrouble(g.env, set.Spec.Template.Spec.Account)
 }
 
 // Refilling reports whether the set is about to add to so many Machines. One that waits for an unhealthy
 // member is not, and may be waiting for that member's repair.
-func Refilling(env *framework.Env, living int) bool {
-	set := activeSet(env)
+func (g *Guard) Refilling(living int) bool {
+	set := activeSet(g.env)
 	if set == nil {
 		return false
 	}
@@ -48,15 +48,15 @@ func activeSet(env *framework.Env) *v1beta1.ControlPlaneMachineSet {
 }
 
 // preview says what an Inactive set would do.
-func (s *state) preview() *pool.Obstacle {
+func (s *state) preview() *framework.Blocker {
 	stale := filter(s.machines, func(m *machine) bool { return m.outdated != "" })
 	if len(stale) == 0 {
-		return obstacle(reasonInactive, "Every Machine matches the template")
+		return framework.Blockerf(reasonInactive, "Every Machine matches the template")
 	}
-	return obstacle(reasonInactive, "Once Active, the set would replace %d of its Machines: %s", len(stale), describeStale(stale[0]))
+	return framework.Blockerf(reasonInactive, "Once Active, the set would replace %d of its Machines: %s", len(stale), describeStale(stale[0]))
 }
 
-func (r reconciler) report(ctx context.Context, o *observation, halt, progress *pool.Obstacle) error {
+func (r reconciler) report(ctx context.Context, o *observation, halt, progress *framework.Blocker) error {
 	set := o.set.DeepCopy()
 	status := &set.Status
 	// A set that has no PKI yet can still say what it sees of the Nodes.
@@ -72,11 +72,11 @@ func (r reconciler) report(ctx context.Context, o *observation, halt, progress *
 		}
 	}
 
-	availability := obstacle("Available", "Every index has a ready Machine")
+	availability := framework.Blockerf("Available", "Every index has a ready Machine")
 	if status.UnavailableReplicas > 0 {
-		availability = obstacle("Unavailable", "%d of %d indexes have no ready Machine", status.UnavailableReplicas, o.replicas)
+		availability = framework.Blockerf("Unavailable", "%d of %d indexes have no ready Machine", status.UnavailableReplicas, o.replicas)
 	}
-	condition := func(name string, holds bool, why *pool.Obstacle) {
+	condition := func(name string, holds bool, why *framework.Blocker) {
 		meta.SetStatusCondition(&status.Conditions, metav1.Condition{
 			Type: name, Status: framework.StatusOf(holds), Reason: why.Reason, Message: why.Message, ObservedGeneration: set.Generation,
 		})
@@ -84,7 +84,7 @@ func (r reconciler) report(ctx context.Context, o *observation, halt, progress *
 	condition(v1beta1.ConditionReady, status.UnavailableReplicas == 0, availability)
 	// As on a deployment, Progressing stays true once a rollout is complete.
 	condition(v1beta1.ConditionProgressing, halt == nil && set.Spec.State == v1beta1.ControlPlaneActive, progress)
-	condition(v1beta1.ConditionDegraded, halt != nil, cmp.Or(halt, &pool.Obstacle{Reason: "AsExpected"}))
+	condition(v1beta1.ConditionDegraded, halt != nil, cmp.Or(halt, &framework.Blocker{Reason: "AsExpected"}))
 	if equality.Semantic.DeepEqual(set.Status, o.set.Status) {
 		return nil
 	}

@@ -170,7 +170,7 @@ func (a *approver) judgeServing(ctx context.Context, csr *request) (time.Duratio
 
 func (a *approver) snapshot(ctx context.Context) (cluster clusterAddresses, err error) {
 	cluster.settings, err = a.cluster.Settings(ctx)
-	if _, blocked := errors.AsType[*join.Blocked](err); err != nil && !blocked {
+	if _, blocked := errors.AsType[*framework.Blocker](err); err != nil && !blocked {
 		return cluster, err
 	}
 	if cluster.apiServers, err = a.cluster.APIAddresses(ctx); err != nil {

@@ -17,7 +17,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/remuda-io/remuda/internal/framework"
-	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -33,8 +32,8 @@ const (
 
 // brakeState is where repairs are stopped, and since when they have not been.
 type brakeState struct {
-	fleet *pool.Obstacle
-	zones map[string]*pool.Obstacle
+	fleet *framework.Blocker
+	zones map[string]*framework.Blocker
 	// released starts at the controller's own start, before which it saw nothing.
 	released      time.Time
 	zonesReleased map[string]time.Time
@@ -84,13 +83,13 @@ func (b *brake) test(ctx context.Context, readLeases bool) brakeState {
 		settings = config.Spec.Remediation
 	}
 	if stale, err := b.probe(ctx, readLeases); err != nil {
-		next.fleet = &pool.Obstacle{Reason: "NodesUnreadable", Message: fmt.Sprintf("Nodes cannot be read, so nothing is repaired until they can: %v", err)}
+		next.fleet = &framework.Blocker{Reason: "NodesUnreadable", Message: fmt.Sprintf("Nodes cannot be read, so nothing is repaired until they can: %v", err)}
 	} else {
 		next.fleet, next.zones = tooQuiet(b.census(stale), settings.MaxQuietNodes)
 	}
 	b.byLeases = readLeases && (next.fleet != nil || len(next.zones) > 0)
 	if next.fleet == nil && settings.Paused {
-		next.fleet = &pool.Obstacle{Reason: v1beta1.ReasonPaused, Message: "All repairs are paused; unset spec.remediation.paused in the FleetConfig to go on"}
+		next.fleet = &framework.Blocker{Reason: v1beta1.ReasonPaused, Message: "All repairs are paused; unset spec.remediation.paused in the FleetConfig to go on"}
 	}
 
 	now := b.env.Clock.Now()
@@ -108,7 +107,7 @@ func (b *brake) test(ctx context.Context, readLeases bool) brakeState {
 	b.mu.Lock()
 	b.state = next
 	b.mu.Unlock()
-	same := func(a, b *pool.Obstacle) bool { return ptr.Equal(a, b) }
+	same := func(a, b *framework.Blocker) bool { return ptr.Equal(a, b) }
 	if !same(last.fleet, next.fleet) || !maps.EqualFunc(last.zones, next.zones, same) {
 		b.changed()
 	}
@@ -175,9 +174,9 @@ func quiet(node *corev1.Node) bool {
 }
 
 // tooQuiet returns why repairs stop everywhere, and why in single zones. A number limits only the whole cluster.
-func tooQuiet(counts map[string]tally, limit *intstr.IntOrString) (fleet *pool.Obstacle, zones map[string]*pool.Obstacle) {
+func tooQuiet(counts map[string]tally, limit *intstr.IntOrString) (fleet *framework.Blocker, zones map[string]*framework.Blocker) {
 	share := ptr.Deref(limit, intstr.FromString("40%"))
-	judge := func(count tally, where string) *pool.Obstacle {
+	judge := func(count tally, where string) *framework.Blocker {
 		allowed := rollout.Scaled(&share, count.all, false, 0)
 		if share.Type == intstr.String {
 			allowed = max(allowed, fewestQuiet-1)
@@ -185,12 +184,12 @@ func tooQuiet(counts map[string]tally, limit *intstr.IntOrString) (fleet *pool.O
 		if count.quiet <= allowed {
 			return nil
 		}
-		return &pool.Obstacle{Reason: "TooManyQuietNodes", Message: fmt.Sprintf(
+		return &framework.Blocker{Reason: "TooManyQuietNodes", Message: fmt.Sprintf(
 			"%d of %d Nodes%s have stopped reporting, which points to the network or the control plane; "+
 				"repairs go on when at most %d are quiet, or FleetConfig's spec.remediation.maxQuietNodes is raised", count.quiet, count.all, where, allowed)}
 	}
 	var total tally
-	zones = map[string]*pool.Obstacle{}
+	zones = map[string]*framework.Blocker{}
 	for zone, count := range counts {
 		total = tally{total.quiet + count.quiet, total.all + count.all}
 		if obstacle := judge(count, " in zone "+zone); obstacle != nil && zone != "" && share.Type == intstr.String {

@@ -30,24 +30,33 @@ const (
 	poll = 10 * time.Second
 )
 
+// ControlPlane says what the ControlPlaneMachineSet would do after a remediation.
+type ControlPlane interface {
+	// CreateBlocker returns why a deleted Machine would not be replaced, or nil.
+	CreateBlocker() *framework.Blocker
+	// Refilling reports whether the set is about to add to so many Machines.
+	Refilling(living int) bool
+}
+
 type reconciler struct {
-	env      *framework.Env
-	checks   listers.MachineHealthCheckLister
-	brake    *brake
-	external *external
+	controlPlane ControlPlane
+	env          *framework.Env
+	checks       listers.MachineHealthCheckLister
+	brake        *brake
+	external     *external
 
 	// The names in namespaces have only a namespace.
 	namespaces, brakeLoop *framework.Loop
 }
 
 // New returns the MachineHealthCheck controller.
-func New(env *framework.Env) (framework.Controller, error) {
+func New(env *framework.Env, controlPlane ControlPlane) (framework.Controller, error) {
 	client, err := dynamic.NewForConfig(env.Config)
 	if err != nil {
 		return nil, err
 	}
 	r := &reconciler{
-		env: env, checks: env.Informers.Machine().V1beta1().MachineHealthChecks().Lister(),
+		env: env, controlPlane: controlPlane, checks: env.Informers.Machine().V1beta1().MachineHealthChecks().Lister(),
 		brake: &brake{env: env}, external: &external{client: client, discovery: env.Kube.Discovery(), made: utilcache.NewExpiringWithClock(env.Clock)},
 	}
 	r.namespaces = framework.NewLoop("healthcheck", workers, r.reconcile)
@@ -72,7 +81,7 @@ func (r *reconciler) watch() {
 	soon := func(namespace string) {
 		checks, _ := r.checks.MachineHealthChecks(namespace).List(labels.Everything()) // a lister's List cannot fail
 		for _, check := range checks {
-			r.namespaces.AddAfter(cache.ObjectName{Namespace: check.Namespace}, pool.Gather(check.Status.ExpectedMachines))
+			r.namespaces.AddAfter(cache.ObjectName{Namespace: check.Namespace}, framework.BatchDelay(check.Status.ExpectedMachines))
 		}
 	}
 	testBrake := func() { r.brakeLoop.AddAfter(cache.ObjectName{}, time.Second) }

@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/remuda-io/remuda/internal/framework"
-	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -27,7 +26,7 @@ type patient struct {
 	// clockStart is since when the Machine's Node could be trusted.
 	clockStart time.Time
 	// untouchable forbids every repair, unreachable those that need the cloud, and irreplaceable deletion.
-	untouchable, unreachable, irreplaceable *pool.Obstacle
+	untouchable, unreachable, irreplaceable *framework.Blocker
 }
 
 func (p *patient) controlPlane() bool { return p.Spec.Role == v1beta1.RoleControlPlane }
@@ -40,7 +39,7 @@ type snapshot struct {
 	// short holds the pools that have fewer Machines than they want.
 	short map[string]bool
 	// stopped is the hold or the brake.
-	stopped *pool.Obstacle
+	stopped *framework.Blocker
 }
 
 // order is a repair to carry out, once it is recorded.
@@ -68,7 +67,7 @@ type ward struct {
 	unhealthy map[types.UID]bool
 	limit     int
 	// held is the first reason for which a due repair does not start.
-	held *pool.Obstacle
+	held *framework.Blocker
 }
 
 type decider struct {
@@ -242,7 +241,7 @@ func (d *decider) treat(w *ward, p *patient) {
 	}
 
 	if obstacle := d.obstacle(p, repair.Action); obstacle != nil {
-		w.held = cmp.Or(w.held, &pool.Obstacle{Reason: obstacle.Reason, Message: fmt.Sprintf("Machine %s needs repair, but %s", p.Name, obstacle.Message)})
+		w.held = cmp.Or(w.held, &framework.Blocker{Reason: obstacle.Reason, Message: fmt.Sprintf("Machine %s needs repair, but %s", p.Name, obstacle.Message)})
 		return
 	}
 	if i < 0 {
@@ -257,7 +256,7 @@ func (d *decider) treat(w *ward, p *patient) {
 	d.verdict.orders = append(d.verdict.orders, order{w.MachineHealthCheck, p, repair})
 }
 
-func (d *decider) obstacle(p *patient, action v1beta1.RemediationAction) *pool.Obstacle {
+func (d *decider) obstacle(p *patient, action v1beta1.RemediationAction) *framework.Blocker {
 	for _, other := range d.wards {
 		_, selected := other.diagnoses[p.UID]
 		used := len(other.unhealthy)
@@ -265,7 +264,7 @@ func (d *decider) obstacle(p *patient, action v1beta1.RemediationAction) *pool.O
 			used++
 		}
 		if selected && used > other.limit {
-			return &pool.Obstacle{Reason: reasonTooMany, Message: fmt.Sprintf("MachineHealthCheck %s selects it too, and allows only %d unhealthy", other.Name, other.limit)}
+			return &framework.Blocker{Reason: reasonTooMany, Message: fmt.Sprintf("MachineHealthCheck %s selects it too, and allows only %d unhealthy", other.Name, other.limit)}
 		}
 	}
 	if p.controlPlane() {
@@ -284,12 +283,12 @@ func (d *decider) obstacle(p *patient, action v1beta1.RemediationAction) *pool.O
 }
 
 // controlPlaneObstacle allows the repair of one control-plane Machine at a time, whatever the budgets.
-func (d *decider) controlPlaneObstacle(p *patient) *pool.Obstacle {
+func (d *decider) controlPlaneObstacle(p *patient) *framework.Blocker {
 	if p.pool == "" {
-		return &pool.Obstacle{Reason: reasonNoPool, Message: "no Active ControlPlaneMachineSet manages it"}
+		return &framework.Blocker{Reason: reasonNoPool, Message: "no Active ControlPlaneMachineSet manages it"}
 	}
-	busy := func(name string) *pool.Obstacle {
-		return &pool.Obstacle{Reason: "ControlPlaneBusy", Message: fmt.Sprintf("the control-plane Machine %s is being repaired or deleted", name)}
+	busy := func(name string) *framework.Blocker {
+		return &framework.Blocker{Reason: "ControlPlaneBusy", Message: fmt.Sprintf("the control-plane Machine %s is being repaired or deleted", name)}
 	}
 	for _, w := range d.wards {
 		for _, repair := range w.Status.Remediations {
@@ -322,10 +321,10 @@ func (d *decider) report(w *ward) {
 
 	obstacle := d.stopped
 	if w.Spec.Paused {
-		obstacle = &pool.Obstacle{Reason: v1beta1.ReasonPaused, Message: "The check is paused; unset spec.paused to go on"}
+		obstacle = &framework.Blocker{Reason: v1beta1.ReasonPaused, Message: "The check is paused; unset spec.paused to go on"}
 	}
 	if obstacle == nil && len(w.unhealthy) > w.limit {
-		obstacle = &pool.Obstacle{Reason: reasonTooMany, Message: fmt.Sprintf(
+		obstacle = &framework.Blocker{Reason: reasonTooMany, Message: fmt.Sprintf(
 			"%d of %d Machines are unhealthy, under repair or being deleted, and maxUnhealthy allows %d; look for a common cause, or raise it",
 			len(w.unhealthy), len(w.diagnoses), w.limit)}
 	}
@@ -336,7 +335,7 @@ func (d *decider) report(w *ward) {
 	setAllowed(w.MachineHealthCheck, cmp.Or(obstacle, w.held))
 }
 
-func setAllowed(check *v1beta1.MachineHealthCheck, obstacle *pool.Obstacle) {
+func setAllowed(check *v1beta1.MachineHealthCheck, obstacle *framework.Blocker) {
 	condition := metav1.Condition{Type: v1beta1.ConditionRemediationAllowed, Status: metav1.ConditionTrue, Reason: "WithinBudget", ObservedGeneration: check.Generation}
 	if obstacle != nil {
 		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, obstacle.Reason, obstacle.Message

@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/remuda-io/remuda/internal/framework"
-	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -234,7 +233,7 @@ func TestTheBudget(t *testing.T) {
 }
 
 func TestWhatHoldsARepairBack(t *testing.T) {
-	obstacle := &pool.Obstacle{Reason: "Cause", Message: "there is a cause"}
+	obstacle := &framework.Blocker{Reason: "Cause", Message: "there is a cause"}
 	runClinics(t, map[string]func(*clinic){
 		"a paused check": func(c *clinic) {
 			c.sicken(0)

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
-	"github.com/remuda-io/remuda/internal/controller/controlplane"
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -22,17 +22,17 @@ type maker struct {
 	name     string
 	replicas int
 	// trouble is why it could not make a Machine now.
-	trouble *pool.Obstacle
+	trouble *framework.Blocker
 }
 
 // observe takes a snapshot of a namespace from the caches.
 func (r *reconciler) observe(namespace string, checks []*v1beta1.MachineHealthCheck, brake brakeState) snapshot {
 	s := snapshot{now: r.env.Clock.Now(), checks: checks, short: map[string]bool{}, stopped: brake.fleet}
 	if hold := r.env.Installation().Hold; hold != "" {
-		s.stopped = &pool.Obstacle{Reason: v1beta1.ReasonHold, Message: "Remuda is on hold: " + hold}
+		s.stopped = &framework.Blocker{Reason: v1beta1.ReasonHold, Message: "Remuda is on hold: " + hold}
 	}
 	makers := r.makers(namespace)
-	accounts, living := map[string]*pool.Obstacle{}, map[string]int{}
+	accounts, living := map[string]*framework.Blocker{}, map[string]int{}
 
 	machines, _ := r.env.Informers.Machine().V1beta1().Machines().Lister().Machines(namespace).List(labels.Everything()) // a lister's List cannot fail
 	slices.SortFunc(machines, func(a, b *v1beta1.Machine) int { return cmp.Compare(a.Name, b.Name) })
@@ -49,12 +49,12 @@ func (r *reconciler) observe(namespace string, checks []*v1beta1.MachineHealthCh
 		switch owner := pool.Controller(m, "MachineSet"); {
 		case p.controlPlane():
 			if _, managed := m.Labels[v1beta1.ControlPlaneSetLabel]; managed {
-				p.pool, p.irreplaceable = controlPlanePool, controlplane.Trouble(r.env)
+				p.pool, p.irreplaceable = controlPlanePool, r.controlPlane.CreateBlocker()
 			}
 		case owner != nil && makers[owner.UID] != nil:
 			p.pool, p.irreplaceable = makers[owner.UID].name, makers[owner.UID].trouble
 		default:
-			p.irreplaceable = &pool.Obstacle{Reason: reasonNoPool, Message: "it belongs to no set that would replace it; delete it yourself"}
+			p.irreplaceable = &framework.Blocker{Reason: reasonNoPool, Message: "it belongs to no set that would replace it; delete it yourself"}
 		}
 		if m.DeletionTimestamp == nil {
 			living[p.pool]++
@@ -64,7 +64,7 @@ func (r *reconciler) observe(namespace string, checks []*v1beta1.MachineHealthCh
 	for _, maker := range makers {
 		s.short[maker.name] = living[maker.name] < maker.replicas
 	}
-	s.short[controlPlanePool] = controlplane.Refilling(r.env, living[controlPlanePool])
+	s.short[controlPlanePool] = r.controlPlane.Refilling(living[controlPlanePool])
 	return s
 }
 
@@ -95,7 +95,7 @@ func (r *reconciler) maker(name string, spec *v1beta1.PoolSpec, status *v1beta1.
 	hopeless := []string{v1beta1.ReasonNoCapacity, v1beta1.ReasonQuota, v1beta1.ReasonUnauthorized, v1beta1.ReasonCreateRefused}
 	blocked := meta.FindStatusCondition(status.Conditions, v1beta1.ConditionBlocked)
 	if found.trouble == nil && blocked != nil && blocked.Status == metav1.ConditionTrue && slices.Contains(hopeless, blocked.Reason) {
-		found.trouble = &pool.Obstacle{Reason: blocked.Reason, Message: name + " could not replace it: " + blocked.Message}
+		found.trouble = &framework.Blocker{Reason: blocked.Reason, Message: name + " could not replace it: " + blocked.Message}
 	}
 	return found
 }

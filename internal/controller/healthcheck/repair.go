@@ -51,7 +51,7 @@ func (r *reconciler) decideOnLiveReads(ctx context.Context, namespace string, ch
 }
 
 // confirm returns why an order must not be carried out after all, or nil.
-func (r *reconciler) confirm(ctx context.Context, o order) (*pool.Obstacle, error) {
+func (r *reconciler) confirm(ctx context.Context, o order) (*framework.Blocker, error) {
 	m, err := r.env.Remuda.MachineV1beta1().Machines(o.patient.Namespace).Get(ctx, o.patient.Name, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
@@ -66,16 +66,16 @@ func (r *reconciler) confirm(ctx context.Context, o order) (*pool.Obstacle, erro
 	case apierrors.IsNotFound(err):
 		node = nil
 	case err != nil:
-		return &pool.Obstacle{Reason: "NodesUnreadable", Message: fmt.Sprintf("its Node cannot be read: %v", err)}, nil
+		return &framework.Blocker{Reason: "NodesUnreadable", Message: fmt.Sprintf("its Node cannot be read: %v", err)}, nil
 	case m.Status.FailureReason == "" && (m.Status.NodeRef == nil || m.Status.NodeRef.UID != node.UID):
-		return &pool.Obstacle{Reason: "NodeNotLinked", Message: fmt.Sprintf("a Node named %s exists and is not linked to it; see its Joined condition", name)}, nil
+		return &framework.Blocker{Reason: "NodeNotLinked", Message: fmt.Sprintf("a Node named %s exists and is not linked to it; see its Joined condition", name)}, nil
 	}
 	if diagnose(&o.check.Spec, m, node, o.patient.clockStart, r.env.Clock.Now()).health != due {
-		return &pool.Obstacle{Reason: "CacheBehind", Message: "a live read of its Node does not bear that out"}, nil
+		return &framework.Blocker{Reason: "CacheBehind", Message: "a live read of its Node does not bear that out"}, nil
 	}
 	if o.repair.Action == v1beta1.RemediationExternal {
 		if err := r.external.begin(ctx, m, o.repair, true); err != nil {
-			return &pool.Obstacle{Reason: "TemplateUnusable", Message: err.Error()}, nil
+			return &framework.Blocker{Reason: "TemplateUnusable", Message: err.Error()}, nil
 		}
 	}
 	return nil, nil

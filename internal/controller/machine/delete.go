@@ -10,12 +10,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
 // A deletionStep returns what holds it up, or nil when it is done. Every step can be repeated.
-type deletionStep func(context.Context) (*obstacle, error)
+type deletionStep func(context.Context) (*framework.Blocker, error)
 
 // remove takes a deleted Machine's pods, instance and Node away, in that order, and then lets it go.
 func (p *pass) remove(ctx context.Context) error {
@@ -37,7 +38,7 @@ func (p *pass) remove(ctx context.Context) error {
 	steps := []deletionStep{p.awaitPermission, p.vacate, p.destroyInstance, p.deleteNode}
 	if o, err := p.takeSteps(ctx, steps); o != nil || err != nil {
 		if err != nil && !apierrors.IsConflict(err) {
-			o = &obstacle{"Error", err.Error()}
+			o = &framework.Blocker{Reason: "Error", Message: err.Error()}
 		}
 		if o != nil {
 			p.report(v1beta1.ConditionDeleting, metav1.ConditionTrue, o)
@@ -51,7 +52,7 @@ func (p *pass) remove(ctx context.Context) error {
 	return p.removeFinalizer(ctx)
 }
 
-func (p *pass) takeSteps(ctx context.Context, steps []deletionStep) (*obstacle, error) {
+func (p *pass) takeSteps(ctx context.Context, steps []deletionStep) (*framework.Blocker, error) {
 	for _, step := range steps {
 		if o, err := step(ctx); o != nil || err != nil {
 			return o, err
@@ -68,30 +69,32 @@ func (p *pass) touchedCloud() bool {
 }
 
 // awaitPermission keeps a Node from being drained while its instance could not be destroyed.
-func (p *pass) awaitPermission(context.Context) (*obstacle, error) {
+func (p *pass) awaitPermission(context.Context) (*framework.Blocker, error) {
 	if !p.touchedCloud() {
 		return nil, nil
 	}
 	o := p.forbidden()
-	if o != nil && o != connecting && o.reason != v1beta1.ReasonHold && o.reason != v1beta1.ReasonPaused {
-		return &obstacle{o.reason, o.message + ". To leave the instance behind, use kubectl remuda release"}, nil
+	if o != nil && o != connecting && o.Reason != v1beta1.ReasonHold && o.Reason != v1beta1.ReasonPaused {
+		return &framework.Blocker{Reason: o.Reason, Message: o.Message + ". To leave the instance behind, use kubectl remuda release"}, nil
 	}
 	return o, nil
 }
 
 // vacate takes the steps that come before the instance is destroyed.
-func (p *pass) vacate(ctx context.Context) (*obstacle, error) {
+func (p *pass) vacate(ctx context.Context) (*framework.Blocker, error) {
 	if p.memo.vacated {
 		return nil, nil
 	}
 	hooks := p.machine.Spec.LifecycleHooks
 	o, err := p.takeSteps(ctx, []deletionStep{
 		awaitHooks("PreDrainHook", hooks.PreDrain),
-		func(ctx context.Context) (*obstacle, error) { return p.ask(ctx, ControlPlaneGuard.BeforeDrain), nil },
+		func(ctx context.Context) (*framework.Blocker, error) {
+			return p.ask(ctx, ControlPlaneGuard.BeforeDrain), nil
+		},
 		p.drain,
 		awaitHooks("PreTerminateHook", hooks.PreTerminate),
 		p.leaveLoadBalancers,
-		func(ctx context.Context) (*obstacle, error) {
+		func(ctx context.Context) (*framework.Blocker, error) {
 			return p.ask(ctx, ControlPlaneGuard.BeforeTerminate), nil
 		},
 	})
@@ -100,7 +103,7 @@ func (p *pass) vacate(ctx context.Context) (*obstacle, error) {
 }
 
 func awaitHooks(reason string, hooks []v1beta1.LifecycleHook) deletionStep {
-	return func(context.Context) (*obstacle, error) {
+	return func(context.Context) (*framework.Blocker, error) {
 		if len(hooks) == 0 {
 			return nil, nil
 		}
@@ -108,23 +111,23 @@ func awaitHooks(reason string, hooks []v1beta1.LifecycleHook) deletionStep {
 		for _, hook := range hooks {
 			names = append(names, fmt.Sprintf("%s (owner %s)", hook.Name, hook.Owner))
 		}
-		return &obstacle{reason, "waiting for these to be removed from spec.lifecycleHooks: " + strings.Join(names, ", ")}, nil
+		return &framework.Blocker{Reason: reason, Message: "waiting for these to be removed from spec.lifecycleHooks: " + strings.Join(names, ", ")}, nil
 	}
 }
 
-func (p *pass) leaveLoadBalancers(ctx context.Context) (*obstacle, error) {
+func (p *pass) leaveLoadBalancers(ctx context.Context) (*framework.Blocker, error) {
 	if !p.controlPlane() || p.machine.Status.ProvisionedAt == nil || p.machine.Status.FailureReason != "" || p.reasonOf(v1beta1.ConditionLoadBalanced) == "Left" {
 		return nil, nil
 	}
 	progress, err := p.connection.LeaveLoadBalancers(ctx, p.ref())
-	o := p.pending(progress, err, &obstacle{"LeavingLoadBalancers", "the cloud is taking the instance out of its load balancers"})
+	o := p.pending(progress, err, &framework.Blocker{Reason: "LeavingLoadBalancers", Message: "the cloud is taking the instance out of its load balancers"})
 	if o == nil {
 		p.set(v1beta1.ConditionLoadBalanced, metav1.ConditionFalse, "Left", "")
 	}
 	return o, nil
 }
 
-func (p *pass) destroyInstance(ctx context.Context) (*obstacle, error) {
+func (p *pass) destroyInstance(ctx context.Context) (*framework.Blocker, error) {
 	if !p.touchedCloud() {
 		return nil, nil
 	}
@@ -134,10 +137,10 @@ func (p *pass) destroyInstance(ctx context.Context) (*obstacle, error) {
 	return p.pending(progress, err, destroying), nil
 }
 
-var destroying = &obstacle{"DestroyingInstance", "the cloud is removing the instance"}
+var destroying = &framework.Blocker{Reason: "DestroyingInstance", Message: "the cloud is removing the instance"}
 
 // pending turns the outcome of a step in the cloud into what holds the Machine up, if anything.
-func (p *pass) pending(progress cloud.Progress, err error, working *obstacle) *obstacle {
+func (p *pass) pending(progress cloud.Progress, err error, working *framework.Blocker) *framework.Blocker {
 	if err == nil && progress.Done {
 		return nil
 	}
@@ -149,7 +152,7 @@ func (p *pass) pending(progress cloud.Progress, err error, working *obstacle) *o
 }
 
 // deleteNode looks for the Node once more, since one may have registered during the deletion.
-func (p *pass) deleteNode(ctx context.Context) (*obstacle, error) {
+func (p *pass) deleteNode(ctx context.Context) (*framework.Blocker, error) {
 	node, err := p.ownNode(ctx)
 	if node == nil || err != nil {
 		return nil, err

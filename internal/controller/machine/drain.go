@@ -29,7 +29,7 @@ const (
 )
 
 // drain makes one round of evictions, and then waits for volumes. It never waits in the worker.
-func (p *pass) drain(ctx context.Context) (*obstacle, error) {
+func (p *pass) drain(ctx context.Context) (*framework.Blocker, error) {
 	if p.machine.Spec.Deletion.Drain == v1beta1.DrainSkip {
 		return nil, nil
 	}
@@ -124,7 +124,7 @@ func toleratesCordon(pod *corev1.Pod) bool {
 	})
 }
 
-func (p *pass) evict(ctx context.Context, node *corev1.Node, plan drainPlan) *obstacle {
+func (p *pass) evict(ctx context.Context, node *corev1.Node, plan drainPlan) *framework.Blocker {
 	var refused, leaving []string
 	for _, pod := range plan.leaving {
 		leaving = append(leaving, pod.Namespace+"/"+pod.Name)
@@ -145,9 +145,9 @@ func (p *pass) evict(ctx context.Context, node *corev1.Node, plan drainPlan) *ob
 		}
 	}
 	if len(refused) > 0 {
-		return &obstacle{"EvictionBlocked", "cannot evict " + some(refused) + ". Give the budget room, or set spec.deletion.drainTimeout"}
+		return &framework.Blocker{Reason: "EvictionBlocked", Message: "cannot evict " + some(refused) + ". Give the budget room, or set spec.deletion.drainTimeout"}
 	}
-	return &obstacle{"Draining", "waiting for these pods to stop: " + some(leaving)}
+	return &framework.Blocker{Reason: "Draining", Message: "waiting for these pods to stop: " + some(leaving)}
 }
 
 // refusal prefers the cause that names the PodDisruptionBudget.

@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -26,7 +27,7 @@ type ControlPlaneGuard interface {
 func (p *pass) controlPlane() bool { return p.machine.Spec.Role == v1beta1.RoleControlPlane }
 
 // ask puts one question to the guard. An error holds the Machine up like any other answer.
-func (p *pass) ask(ctx context.Context, question func(ControlPlaneGuard, context.Context, *v1beta1.Machine) (string, error)) *obstacle {
+func (p *pass) ask(ctx context.Context, question func(ControlPlaneGuard, context.Context, *v1beta1.Machine) (string, error)) *framework.Blocker {
 	if !p.controlPlane() || p.guard == nil || !p.touchedCloud() {
 		return nil
 	}
@@ -38,7 +39,7 @@ func (p *pass) ask(ctx context.Context, question func(ControlPlaneGuard, context
 		return nil
 	}
 	p.after(guardRecheck)
-	return &obstacle{"ControlPlaneGuard", waitingFor}
+	return &framework.Blocker{Reason: "ControlPlaneGuard", Message: waitingFor}
 }
 
 func (p *pass) joinLoadBalancers(ctx context.Context) {
@@ -51,7 +52,7 @@ func (p *pass) joinLoadBalancers(ctx context.Context) {
 	}
 	if o == nil {
 		progress, err := p.connection.JoinLoadBalancers(ctx, p.ref())
-		o = p.pending(progress, err, &obstacle{"Joining", "the cloud is adding the instance to its load balancers"})
+		o = p.pending(progress, err, &framework.Blocker{Reason: "Joining", Message: "the cloud is adding the instance to its load balancers"})
 	}
 	if o != nil {
 		p.report(v1beta1.ConditionLoadBalanced, metav1.ConditionFalse, o)

@@ -95,7 +95,7 @@ func (p *pass) mirrorNode(node *corev1.Node) {
 }
 
 // withoutNode says why there is no link. That a linked Node has gone is believed only of a live read.
-func (p *pass) withoutNode(ctx context.Context, refusal *obstacle) error {
+func (p *pass) withoutNode(ctx context.Context, refusal *framework.Blocker) error {
 	if p.machine.Status.FailureReason != "" {
 		return nil
 	}
@@ -110,16 +110,16 @@ func (p *pass) withoutNode(ctx context.Context, refusal *obstacle) error {
 				p.connection.Refresh()
 			}
 		}
-		gone := &obstacle{v1beta1.ReasonNodeGone, fmt.Sprintf("Node %s was deleted; restart its kubelet, or delete the Machine", linked.Name)}
+		gone := &framework.Blocker{Reason: v1beta1.ReasonNodeGone, Message: fmt.Sprintf("Node %s was deleted; restart its kubelet, or delete the Machine", linked.Name)}
 		if refusal != nil {
-			gone.message += "; " + refusal.message
+			gone.Message += "; " + refusal.Message
 		}
 		refusal = gone
 	case refusal == nil && slices.Contains([]string{join.ReasonTokenLost, join.ReasonTokenExpired}, p.reasonOf(v1beta1.ConditionJoined)):
 		return nil
 	case refusal == nil:
 		why := join.WhyNotJoined(p.machine)
-		refusal = &obstacle{why.Reason, why.Message}
+		refusal = &framework.Blocker{Reason: why.Reason, Message: why.Message}
 	}
 	p.report(v1beta1.ConditionJoined, metav1.ConditionFalse, refusal)
 	p.report(v1beta1.ConditionReady, metav1.ConditionFalse, refusal)
@@ -154,7 +154,7 @@ func (p *pass) nodeOrCandidate() *corev1.Node {
 }
 
 // candidate returns the cached Node that is this Machine's, or why one that seems so is refused.
-func (p *pass) candidate() (*corev1.Node, *obstacle) {
+func (p *pass) candidate() (*corev1.Node, *framework.Blocker) {
 	if node, err := p.nodes.Get(p.machine.Spec.InstanceName); err == nil {
 		return p.vet(node)
 	}
@@ -171,20 +171,20 @@ func (p *pass) candidate() (*corev1.Node, *obstacle) {
 	case 1:
 		return p.vet(nodes[0])
 	default:
-		return nil, &obstacle{"AmbiguousNode", fmt.Sprintf("Nodes %s and %s both match the instance; delete the stale one", nodes[0].Name, nodes[1].Name)}
+		return nil, &framework.Blocker{Reason: "AmbiguousNode", Message: fmt.Sprintf("Nodes %s and %s both match the instance; delete the stale one", nodes[0].Name, nodes[1].Name)}
 	}
 }
 
 // vet refuses a Node that is another instance's, or another Machine's.
-func (p *pass) vet(node *corev1.Node) (*corev1.Node, *obstacle) {
+func (p *pass) vet(node *corev1.Node) (*corev1.Node, *framework.Blocker) {
 	if id := node.Spec.ProviderID; id != "" && p.providerID() != "" && p.pool.NormalizeProviderID(id) != p.pool.NormalizeProviderID(p.providerID()) {
-		return nil, &obstacle{"ProviderIDMismatch", fmt.Sprintf("Node %s has the providerID %s, which is not this instance's; delete that Node if it is stale", node.Name, id)}
+		return nil, &framework.Blocker{Reason: "ProviderIDMismatch", Message: fmt.Sprintf("Node %s has the providerID %s, which is not this instance's; delete that Node if it is stale", node.Name, id)}
 	}
 	for _, other := range p.env.Machines(framework.ByNodeName, node.Name) {
 		linked := other.Status.NodeRef != nil && other.Status.NodeRef.UID == node.UID
 		expected := other.Status.NodeRef == nil && other.Status.CreateRequestedAt != nil
 		if other.UID != p.machine.UID && (linked || expected) {
-			return nil, &obstacle{"NodeTaken", fmt.Sprintf("Node %s belongs to another Machine", node.Name)}
+			return nil, &framework.Blocker{Reason: "NodeTaken", Message: fmt.Sprintf("Node %s belongs to another Machine", node.Name)}
 		}
 	}
 	return node, nil

@@ -99,7 +99,7 @@ func (p *pass) reboot(ctx context.Context) error {
 	}
 	if o := p.forbidden(); o != nil {
 		if o != connecting {
-			request.Error = "waiting: " + o.message
+			request.Error = "waiting: " + o.Message
 		}
 		return nil
 	}

@@ -139,21 +139,18 @@ func (p *pass) providerID() string {
 	return p.machine.Status.ProviderID
 }
 
-// obstacle is why a step cannot be taken now, in the words of a condition.
-type obstacle struct{ reason, message string }
-
 // connecting is an obstacle that is not worth a write: it passes within moments of a start.
-var connecting = &obstacle{v1beta1.ReasonAccountUnavailable, "the account is connecting"}
+var connecting = &framework.Blocker{Reason: v1beta1.ReasonAccountUnavailable, Message: "the account is connecting"}
 
 // unreachable returns why the cloud cannot be asked, or nil.
-func (p *pass) unreachable() *obstacle {
+func (p *pass) unreachable() *framework.Blocker {
 	name := p.machine.Spec.Account
 	cloudAccount, err := p.accounts.Get(name)
 	switch {
 	case err != nil:
-		return &obstacle{v1beta1.ReasonAccountUnavailable, fmt.Sprintf("CloudAccount %q does not exist; create it", name)}
+		return &framework.Blocker{Reason: v1beta1.ReasonAccountUnavailable, Message: fmt.Sprintf("CloudAccount %q does not exist; create it", name)}
 	case cloudAccount.Spec.Provider != p.machine.Spec.Provider.Name():
-		return &obstacle{v1beta1.ReasonAccountUnavailable, fmt.Sprintf("CloudAccount %q is for %s, not %s", name, cloudAccount.Spec.Provider, p.machine.Spec.Provider.Name())}
+		return &framework.Blocker{Reason: v1beta1.ReasonAccountUnavailable, Message: fmt.Sprintf("CloudAccount %q is for %s, not %s", name, cloudAccount.Spec.Provider, p.machine.Spec.Provider.Name())}
 	case p.connection == nil:
 		return connecting
 	}
@@ -163,29 +160,31 @@ func (p *pass) unreachable() *obstacle {
 	case errors.Is(problem, account.ErrConnecting):
 		return connecting
 	case cloud.KindOf(problem) == cloud.Unauthorized:
-		return &obstacle{v1beta1.ReasonUnauthorized, fmt.Sprintf("CloudAccount %q cannot log in: %v", name, problem)}
+		return &framework.Blocker{Reason: v1beta1.ReasonUnauthorized, Message: fmt.Sprintf("CloudAccount %q cannot log in: %v", name, problem)}
 	default:
 		// The cause stays on the account: it changes often, and would be written to every Machine.
-		return &obstacle{v1beta1.ReasonAccountUnavailable, fmt.Sprintf("CloudAccount %q is not ready; its Ready condition says why", name)}
+		return &framework.Blocker{Reason: v1beta1.ReasonAccountUnavailable, Message: fmt.Sprintf("CloudAccount %q is not ready; its Ready condition says why", name)}
 	}
 }
 
 // forbidden returns why nothing may be changed in the cloud now, or nil.
-func (p *pass) forbidden() *obstacle {
+func (p *pass) forbidden() *framework.Blocker {
 	if hold := p.env.Installation().Hold; hold != "" {
-		return &obstacle{v1beta1.ReasonHold, "Remuda is on hold (" + hold + "); see kubectl remuda hold"}
+		return &framework.Blocker{Reason: v1beta1.ReasonHold, Message: "Remuda is on hold (" + hold + "); see kubectl remuda hold"}
 	}
 	if cloudAccount, err := p.accounts.Get(p.machine.Spec.Account); err == nil && cloudAccount.Spec.Paused {
-		return &obstacle{v1beta1.ReasonPaused, fmt.Sprintf("CloudAccount %q is paused; unset its spec.paused to go on", cloudAccount.Name)}
+		return &framework.Blocker{Reason: v1beta1.ReasonPaused, Message: fmt.Sprintf("CloudAccount %q is paused; unset its spec.paused to go on", cloudAccount.Name)}
 	}
 	return p.unreachable()
 }
 
 // report shows an obstacle in a condition.
-func (p *pass) report(conditionType string, status metav1.ConditionStatus, o *obstacle) {
+func (p *pass) report(conditionType string, status metav1.ConditionStatus, o *framework.Blocker) {
 	if o != connecting || !p.patient("connecting", 30*time.Second) {
-		p.set(conditionType, status, o.reason, o.message)
+		p.set(conditionType, status, o.Reason, o.Message)
 	}
 }
 
-func cloudObstacle(err error) *obstacle { return &obstacle{string(cloud.KindOf(err)), err.Error()} }
+func cloudObstacle(err error) *framework.Blocker {
+	return &framework.Blocker{Reason: string(cloud.KindOf(err)), Message: err.Error()}
+}

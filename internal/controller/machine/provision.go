@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/remuda-io/remuda/internal/account"
-	"github.com/remuda-io/remuda/internal/node/join"
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
@@ -43,17 +43,17 @@ func (p *pass) provision(ctx context.Context) error {
 	return err
 }
 
-func (p *pass) notReady(o *obstacle) {
+func (p *pass) notReady(o *framework.Blocker) {
 	p.report(v1beta1.ConditionInstanceReady, metav1.ConditionFalse, o)
 }
 
-func (p *pass) cannotCreate() *obstacle {
+func (p *pass) cannotCreate() *framework.Blocker {
 	cloudAccount, err := p.accounts.Get(p.machine.Spec.Account)
 	if err != nil || p.machine.Status.CreateRequestedAt != nil {
 		return p.forbidden()
 	}
 	if cloudAccount.DeletionTimestamp != nil {
-		return &obstacle{v1beta1.ReasonAccountUnavailable, fmt.Sprintf("CloudAccount %q is being deleted", cloudAccount.Name)}
+		return &framework.Blocker{Reason: v1beta1.ReasonAccountUnavailable, Message: fmt.Sprintf("CloudAccount %q is being deleted", cloudAccount.Name)}
 	}
 	// Admission checks this too, but the account may have been made or changed since.
 	if p.machine.Spec.ClassName == "" {
@@ -64,7 +64,7 @@ func (p *pass) cannotCreate() *obstacle {
 		}
 		if !resolve.Admits(cloudAccount.Spec.AllowedNamespaces, namespace) {
 			p.after(blockedRetry)
-			return &obstacle{v1beta1.ReasonAccountUnavailable, fmt.Sprintf("CloudAccount %q does not admit this namespace in its spec.allowedNamespaces", cloudAccount.Name)}
+			return &framework.Blocker{Reason: v1beta1.ReasonAccountUnavailable, Message: fmt.Sprintf("CloudAccount %q does not admit this namespace in its spec.allowedNamespaces", cloudAccount.Name)}
 		}
 	}
 	return p.forbidden()
@@ -75,7 +75,7 @@ func (p *pass) create(ctx context.Context) (bool, error) {
 	m := p.machine
 	if !p.connection.Admit(m.Namespace, m.Spec.Key) {
 		if m.Status.CreateRequestedAt == nil && !p.patient("slot", quietQueueing) {
-			p.notReady(&obstacle{v1beta1.ReasonQueued, "the account has as many creates in flight as its spec.limits.maxCreatesInFlight allows"})
+			p.notReady(&framework.Blocker{Reason: v1beta1.ReasonQueued, Message: "the account has as many creates in flight as its spec.limits.maxCreatesInFlight allows"})
 		}
 		return true, nil
 	}
@@ -105,7 +105,7 @@ func (p *pass) create(ctx context.Context) (bool, error) {
 	return err == nil && !progress.Done, nil
 }
 
-var creating = &obstacle{v1beta1.ReasonCreating, "the cloud is building the instance"}
+var creating = &framework.Blocker{Reason: v1beta1.ReasonCreating, Message: "the cloud is building the instance"}
 
 // prepare renders the user data, unless that is done, and reports whether it is there.
 func (p *pass) prepare(ctx context.Context) (bool, error) {
@@ -114,8 +114,8 @@ func (p *pass) prepare(ctx context.Context) (bool, error) {
 	}
 	p.memo.minted, p.memo.revoked = true, false
 	prepared, err := p.joiner.Prepare(ctx, p.machine, p.connection)
-	if blocked, ok := errors.AsType[*join.Blocked](err); ok {
-		p.notReady(&obstacle{blocked.Reason, blocked.Message})
+	if blocked, ok := errors.AsType[*framework.Blocker](err); ok {
+		p.notReady(&framework.Blocker{Reason: blocked.Reason, Message: blocked.Message})
 		p.after(blockedRetry)
 		return false, nil
 	}
@@ -125,7 +125,7 @@ func (p *pass) prepare(ctx context.Context) (bool, error) {
 		return false, nil
 	case err != nil:
 		if !p.patient("prepare", quietQueueing) {
-			p.notReady(&obstacle{"UserDataFailed", err.Error()})
+			p.notReady(&framework.Blocker{Reason: "UserDataFailed", Message: err.Error()})
 		}
 		return false, fmt.Errorf("preparing the user data: %w", err)
 	}

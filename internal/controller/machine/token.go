@@ -7,7 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/remuda-io/remuda/internal/node/join"
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -18,7 +18,7 @@ func (p *pass) extendToken(ctx context.Context) error {
 	}
 	due, err := p.joiner.Extend(ctx, p.machine)
 	p.after(due)
-	if blocked, ok := errors.AsType[*join.Blocked](err); ok {
+	if blocked, ok := errors.AsType[*framework.Blocker](err); ok {
 		// A create that is still being retried gets new user data, with a token that works.
 		p.memo.boot = nil
 		p.set(v1beta1.ConditionJoined, metav1.ConditionFalse, blocked.Reason, blocked.Message)

@@ -15,7 +15,7 @@ import (
 )
 
 // awaitDetach waits until the Node has no volumes but those of the pods that stay on it.
-func (p *pass) awaitDetach(ctx context.Context, node *corev1.Node, staying []*corev1.Pod) (*obstacle, error) {
+func (p *pass) awaitDetach(ctx context.Context, node *corev1.Node, staying []*corev1.Pod) (*framework.Blocker, error) {
 	if framework.NodeCondition(node, corev1.NodeReady).Status == corev1.ConditionUnknown {
 		return nil, nil // a detach needs the kubelet to unmount first
 	}
@@ -51,7 +51,7 @@ func (p *pass) awaitDetach(ctx context.Context, node *corev1.Node, staying []*co
 		p.env.Recorder.Event(p.machine, corev1.EventTypeWarning, "DetachTimedOut", "Going on with these volumes attached: "+names)
 		return nil, nil
 	}
-	return &obstacle{"WaitingForVolumes", "waiting for " + names + " to detach. Check the CSI driver, or set spec.deletion.volumeDetachTimeout"}, nil
+	return &framework.Blocker{Reason: "WaitingForVolumes", Message: "waiting for " + names + " to detach. Check the CSI driver, or set spec.deletion.volumeDetachTimeout"}, nil
 }
 
 // volumesOf returns a pod's persistent volumes, under both names: the PersistentVolume's, which

@@ -42,7 +42,7 @@ func New(env *framework.Env, keeper *pool.Keeper) (framework.Controller, error) 
 	}
 	loop := framework.NewLoop("machinedeployment", workers, r.reconcile)
 	soon := func(d *v1beta1.MachineDeployment) {
-		loop.AddAfter(cache.MetaObjectToName(d), pool.Gather(pool.Size(&d.Spec.PoolSpec, &d.Status.PoolStatus)))
+		loop.AddAfter(cache.MetaObjectToName(d), framework.BatchDelay(pool.Size(&d.Spec.PoolSpec, &d.Status.PoolStatus)))
 	}
 	all := func(namespace string) {
 		deployments, _ := r.deployments.MachineDeployments(namespace).List(labels.Everything()) // a lister's List cannot fail
@@ -167,7 +167,7 @@ func (p *pass) roll(ctx context.Context) (time.Duration, error) {
 	}
 	// Nothing tells a deployment that another has given up a slot.
 	if p.Rollout.Open && outcome.Outdated > 0 && slots < surge+unavailable {
-		recheck = framework.Sooner(recheck, slotPoll+pool.Gather(p.Status.Replicas))
+		recheck = framework.Sooner(recheck, slotPoll+framework.BatchDelay(p.Status.Replicas))
 	}
 	deadline := p.report(outcome, wait)
 	return framework.Sooner(outcome.Again, recheck, deadline), errors.Join(err, p.tidySets(ctx, outcome))

@@ -18,12 +18,8 @@ import (
 
 const defaultDeadlineSeconds = 1800
 
-func because(reason, format string, args ...any) *pool.Obstacle {
-	return &pool.Obstacle{Reason: reason, Message: fmt.Sprintf(format, args...)}
-}
-
 // gate returns why no voluntary replacement may start, or nil, and when that may change by itself.
-func (p *pass) gate() (wait *pool.Obstacle, recheck time.Duration) {
+func (p *pass) gate() (wait *framework.Blocker, recheck time.Duration) {
 	spec := &p.deployment.Spec
 	if spec.RestartAt != nil {
 		recheck = rollout.RestartBegins(spec.RestartAt).Sub(p.now)
@@ -37,35 +33,35 @@ func (p *pass) gate() (wait *pool.Obstacle, recheck time.Duration) {
 
 	switch {
 	case spec.Paused:
-		wait = because(v1beta1.ReasonPaused, "the deployment is paused; unset spec.paused to go on")
+		wait = framework.Blockerf(v1beta1.ReasonPaused, "the deployment is paused; unset spec.paused to go on")
 	case p.pending:
 		wait = p.Blocked
 	case spec.Strategy.Type == v1beta1.DeploymentOnDelete:
-		wait = because("WaitingForDeletion", "the strategy is OnDelete; delete or replace the others to update them")
+		wait = framework.Blockerf("WaitingForDeletion", "the strategy is OnDelete; delete or replace the others to update them")
 	case brake != nil && brake.Status == metav1.ConditionTrue && brake.Reason != v1beta1.ReasonPaused:
-		wait = because(v1beta1.ConditionRemediationStopped, "%s", brake.Message)
+		wait = framework.Blockerf(v1beta1.ConditionRemediationStopped, "%s", brake.Message)
 	case err != nil:
-		wait = because("OutsideWindow", "a maintenance window cannot be read: %v", err)
+		wait = framework.Blockerf("OutsideWindow", "a maintenance window cannot be read: %v", err)
 	case !open:
-		wait = because("OutsideWindow", "the next maintenance window opens at %s", until.Format(time.RFC3339))
+		wait = framework.Blockerf("OutsideWindow", "the next maintenance window opens at %s", until.Format(time.RFC3339))
 	}
 	return wait, recheck
 }
 
 // waitOf returns what holds up a rollout whose gate is open, through no fault of its own.
-func waitOf(outcome *pool.Outcome, slots, limit int) *pool.Obstacle {
+func waitOf(outcome *pool.Outcome, slots, limit int) *framework.Blocker {
 	switch {
 	case outcome.CannotCreate != "":
-		return because("CannotCreate", "no replacement could be made: %s", outcome.CannotCreate)
+		return framework.Blockerf("CannotCreate", "no replacement could be made: %s", outcome.CannotCreate)
 	case slots == 0 && outcome.Replacing == 0:
-		return because("DisruptionLimit", "FleetConfig's spec.disruption.maxConcurrent allows %d replacements at once, and leaves none for this pool", limit)
+		return framework.Blockerf("DisruptionLimit", "FleetConfig's spec.disruption.maxConcurrent allows %d replacements at once, and leaves none for this pool", limit)
 	default:
 		return nil
 	}
 }
 
 // report writes what a deployment adds to a pool's status, and returns the time to its progress deadline.
-func (p *pass) report(outcome *pool.Outcome, wait *pool.Obstacle) time.Duration {
+func (p *pass) report(outcome *pool.Outcome, wait *framework.Blocker) time.Duration {
 	status := &p.updated.Status
 	if p.pending {
 		outcome.Outdated, outcome.Updated, outcome.UpdatedAvailable = outcome.Outdated+outcome.Updated, 0, 0
@@ -77,7 +73,7 @@ func (p *pass) report(outcome *pool.Outcome, wait *pool.Obstacle) time.Duration 
 	if status.AvailableReplicas < floor {
 		reason = "BelowMinimum"
 	}
-	p.SetCondition(v1beta1.ConditionAvailable, status.AvailableReplicas >= floor, *because(reason, "At least %d Machines must be available", floor))
+	p.SetCondition(v1beta1.ConditionAvailable, status.AvailableReplicas >= floor, *framework.Blockerf(reason, "At least %d Machines must be available", floor))
 
 	state, since, left := progress(p.deployment, status, outcome, wait, p.now)
 	status.LastProgressAt = since
@@ -90,21 +86,21 @@ func (p *pass) report(outcome *pool.Outcome, wait *pool.Obstacle) time.Duration 
 }
 
 // progress says where a rollout stands, when it last advanced, and how long it has left to do so again.
-func progress(d *v1beta1.MachineDeployment, status *v1beta1.MachineDeploymentStatus, outcome *pool.Outcome, wait *pool.Obstacle,
-	now time.Time) (state *pool.Obstacle, since *metav1.Time, left time.Duration) {
+func progress(d *v1beta1.MachineDeployment, status *v1beta1.MachineDeploymentStatus, outcome *pool.Outcome, wait *framework.Blocker,
+	now time.Time) (state *framework.Blocker, since *metav1.Time, left time.Duration) {
 	replicas, last := ptr.Deref(d.Spec.Replicas, 1), &d.Status
 	sameSpec := last.ObservedGeneration == d.Generation
 	// Whoever has just asked for a restart must not be told that it is over. Their clock may be ahead.
 	if at := d.Spec.RestartAt; at != nil && outcome.Outdated == 0 && outcome.Updated > 0 {
 		if begins := rollout.RestartBegins(at); now.Before(begins) && begins.Sub(now) < time.Minute {
-			return because("Rolling", "The restart begins at %s", begins.UTC().Format(time.RFC3339)), nil, 0
+			return framework.Blockerf("Rolling", "The restart begins at %s", begins.UTC().Format(time.RFC3339)), nil, 0
 		}
 	}
 	was := meta.FindStatusCondition(last.Conditions, v1beta1.ConditionProgressing)
 	// A Node that fails after a rollout does not reopen it.
 	settled := sameSpec && was != nil && was.Reason == v1beta1.ReasonRolloutComplete
 	if outcome.Outdated+outcome.Draining == 0 && (settled || (outcome.Updated == replicas && outcome.UpdatedAvailable == replicas)) {
-		return because(v1beta1.ReasonRolloutComplete, "Revision %d is rolled out", status.Revision), nil, 0
+		return framework.Blockerf(v1beta1.ReasonRolloutComplete, "Revision %d is rolled out", status.Revision), nil, 0
 	}
 
 	counts := fmt.Sprintf("%d of %d Machines are up to date and available", outcome.UpdatedAvailable, replicas)
@@ -113,7 +109,7 @@ func progress(d *v1beta1.MachineDeployment, status *v1beta1.MachineDeploymentSta
 		reason, counts = wait.Reason, counts+"; "+wait.Message
 		// Replacements that have started hold the fleet's slots, so their clock runs on.
 		if outcome.Replacing == 0 {
-			return because(reason, "%s", counts), nil, 0
+			return framework.Blockerf(reason, "%s", counts), nil, 0
 		}
 	} else if blocked := meta.FindStatusCondition(status.Conditions, v1beta1.ConditionBlocked); blocked != nil && blocked.Status == metav1.ConditionTrue {
 		counts += "; " + blocked.Message
@@ -128,7 +124,7 @@ func progress(d *v1beta1.MachineDeployment, status *v1beta1.MachineDeploymentSta
 	}
 	deadline := time.Duration(ptr.Deref(d.Spec.ProgressDeadlineSeconds, defaultDeadlineSeconds)) * time.Second
 	if left = since.Add(deadline).Sub(now); left <= 0 {
-		return because(v1beta1.ReasonProgressDeadlineExceeded, "No progress for %s: %s. The conditions of the Machines say what they wait for", deadline, counts), since, 0
+		return framework.Blockerf(v1beta1.ReasonProgressDeadlineExceeded, "No progress for %s: %s. The conditions of the Machines say what they wait for", deadline, counts), since, 0
 	}
-	return because(reason, "%s", counts), since, left
+	return framework.Blockerf(reason, "%s", counts), since, left
 }

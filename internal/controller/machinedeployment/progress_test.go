@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -23,7 +24,7 @@ func TestAReplacementThatOutlastsItsWindowCanStall(t *testing.T) {
 		{1, time.Hour, v1beta1.ReasonProgressDeadlineExceeded},
 	} {
 		outcome := &pool.Outcome{Outdated: 1, Replacing: test.replacing}
-		if got, _, _ := progress(d, &d.Status, outcome, because("OutsideWindow", "closed"), began.Add(test.after)); got.Reason != test.want {
+		if got, _, _ := progress(d, &d.Status, outcome, framework.Blockerf("OutsideWindow", "closed"), began.Add(test.after)); got.Reason != test.want {
 			t.Errorf("%+v gives %+v", test, got)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -93,7 +94,7 @@ func (p *pass) findCurrent(ctx context.Context) error {
 
 	p.Current, p.pending = newest, true
 	if hold := p.env.Installation().Hold; hold != "" {
-		p.Blocked = &pool.Obstacle{Reason: v1beta1.ReasonHold, Message: "Remuda is on hold: " + hold}
+		p.Blocked = &framework.Blocker{Reason: v1beta1.ReasonHold, Message: "Remuda is on hold: " + hold}
 		return nil
 	}
 	if p.deployment.Spec.Paused && newest != nil {

@@ -32,7 +32,7 @@ func New(env *framework.Env, keeper *pool.Keeper) (framework.Controller, error) 
 	r := &reconciler{env: env, keeper: keeper, sets: informer.Lister()}
 	loop := framework.NewLoop("machineset", workers, r.reconcile)
 	soon := func(set *v1beta1.MachineSet) {
-		loop.AddAfter(cache.MetaObjectToName(set), pool.Gather(pool.Size(&set.Spec.PoolSpec, &set.Status.PoolStatus)))
+		loop.AddAfter(cache.MetaObjectToName(set), framework.BatchDelay(pool.Size(&set.Spec.PoolSpec, &set.Status.PoolStatus)))
 	}
 
 	framework.Watch(informer.Informer(), func(before, after *v1beta1.MachineSet) {

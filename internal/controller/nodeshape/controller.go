@@ -87,7 +87,7 @@ func New(env *framework.Env, connections *account.Pool) (framework.Controller, e
 
 func (p *publisher) enqueue(t *scale.Target) {
 	if t != nil {
-		p.loop.AddAfter(cache.MetaObjectToName(t), pool.Gather(4*t.Status.Replicas))
+		p.loop.AddAfter(cache.MetaObjectToName(t), framework.BatchDelay(4*t.Status.Replicas))
 	}
 }
 

@@ -93,7 +93,7 @@ func (in Input) format() cloud.Format {
 	switch {
 	case in.Machine.Spec.Provider.UserProvisioned != nil:
 		return cloud.Shell
-	case usesIgnition(in.Profile):
+	case in.Profile.UsesIgnition():
 		return cloud.Ignition
 	default:
 		return cloud.CloudInit

@@ -17,6 +17,7 @@ import (
 
 	"github.com/remuda-io/remuda/internal/node/bootstrap/userdata"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	"github.com/remuda-io/remuda/pkg/apis/machine/validation"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/test/testenv"
 )
@@ -60,9 +61,9 @@ func variants(t *testing.T) []variant {
 			for _, architecture := range []string{"amd64", "arm64", "ppc64le"} {
 				for settings, in := range map[string]Input{"plain": input(profile), "everything": withEverything(input(profile))} {
 					in.Machine.Spec.KubernetesVersion, in.Machine.Spec.OS.Architecture = version, architecture
-					if Incompatibility(in.Profile, "aws", &in.Machine.Spec.OS) == "" {
+					if validation.Incompatibility(in.Profile, "aws", &in.Machine.Spec.OS) == "" {
 						var traits cloud.Traits
-						if settings == "everything" && !usesIgnition(in.Profile) {
+						if settings == "everything" && !in.Profile.UsesIgnition() {
 							traits.MaxUserData = 23000 // so that the files are compressed
 						}
 						boot, files := render(t, in, traits)

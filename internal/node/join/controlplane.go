@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/node/bootstrap"
 	"github.com/remuda-io/remuda/internal/node/kubeadm"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -36,7 +37,7 @@ func (j *Joiner) controlPlane(ctx context.Context, in bootstrap.Input) (*bootstr
 	}
 	settings, pki, err := j.kubeadmSettings(ctx, in)
 	if unusable, ok := errors.AsType[kubeadm.Unusable](err); ok {
-		return nil, blocked(ReasonControlPlaneUnusable, "%s", unusable)
+		return nil, framework.Blockerf(ReasonControlPlaneUnusable, "%s", unusable)
 	} else if err != nil {
 		return nil, err
 	}
@@ -46,7 +47,7 @@ func (j *Joiner) controlPlane(ctx context.Context, in bootstrap.Input) (*bootstr
 			return nil, err
 		}
 		if pki.ShownIn(files[file.Path]) {
-			return nil, blocked(ReasonControlPlaneUnusable, "the extra file %s holds a key of the PKI, and user data is not secret enough for that; remove it", file.Path)
+			return nil, framework.Blockerf(ReasonControlPlaneUnusable, "the extra file %s holds a key of the PKI, and user data is not secret enough for that; remove it", file.Path)
 		}
 	}
 	key, sealed, err := pki.Seal(in.Token)
@@ -118,7 +119,7 @@ func (j *Joiner) clearUpload(ctx context.Context, upload *corev1.Secret) error {
 			return err
 		}
 		if err == nil && token.UID == owner.UID && token.Annotations[holderAnnotation] != "" {
-			return blocked(ReasonTokenTaken, "another control-plane machine is joining; this ends when it has joined, or is deleted")
+			return framework.Blockerf(ReasonTokenTaken, "another control-plane machine is joining; this ends when it has joined, or is deleted")
 		}
 	}
 	return j.tokens.secrets.Delete(ctx, upload.Name, *metav1.NewPreconditionDeleteOptions(string(upload.UID)))

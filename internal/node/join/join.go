@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +16,7 @@ import (
 	"github.com/remuda-io/remuda/internal/node/bootstrap"
 	"github.com/remuda-io/remuda/internal/node/ipam"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	"github.com/remuda-io/remuda/pkg/apis/machine/validation"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
@@ -32,15 +32,6 @@ const (
 	ReasonTokenLost           = "TokenLost"
 	ReasonTokenExpired        = "TokenExpired"
 )
-
-// Blocked is the error of a wait that someone has to end. Its message says how.
-type Blocked struct{ Reason, Message string }
-
-func (b *Blocked) Error() string { return b.Message }
-
-func blocked(reason, format string, args ...any) error {
-	return &Blocked{Reason: reason, Message: fmt.Sprintf(format, args...)}
-}
 
 // Joiner may be called concurrently, but not for one Machine.
 type Joiner struct {
@@ -80,7 +71,7 @@ func (j *Joiner) Prepare(ctx context.Context, m *v1beta1.Machine, account Accoun
 	if err != nil {
 		return Prepared{}, err
 	}
-	if why := bootstrap.Incompatibility(&profile.Spec, m.Spec.Provider.Name(), &m.Spec.OS); why != "" {
+	if why := validation.Incompatibility(&profile.Spec, m.Spec.Provider.Name(), &m.Spec.OS); why != "" {
 		return Prepared{}, cloud.Errorf(cloud.InvalidConfig, "%s", why)
 	}
 	in := bootstrap.Input{Machine: m, Profile: &profile.Spec, Secrets: map[v1beta1.SecretKeyReference][]byte{}}
@@ -139,7 +130,7 @@ func (j *Joiner) profile(ctx context.Context, m *v1beta1.Machine) (*v1beta1.Oper
 	}
 	profile, err := j.env.Remuda.MachineV1beta1().OperatingSystemProfiles().Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return nil, blocked(ReasonProfileMissing, "there is no OperatingSystemProfile %s; create it", name)
+		return nil, framework.Blockerf(ReasonProfileMissing, "there is no OperatingSystemProfile %s; create it", name)
 	}
 	return profile, err
 }
@@ -147,7 +138,7 @@ func (j *Joiner) profile(ctx context.Context, m *v1beta1.Machine) (*v1beta1.Oper
 func (j *Joiner) claimAddresses(ctx context.Context, m *v1beta1.Machine, account Account) ([]cloud.StaticAddress, error) {
 	addresses, err := j.addresses.Claim(ctx, m, account)
 	if unavailable, ok := errors.AsType[ipam.Unavailable](err); ok {
-		return nil, blocked(ReasonNoAddress, "%s", unavailable)
+		return nil, framework.Blockerf(ReasonNoAddress, "%s", unavailable)
 	}
 	return addresses, err
 }
@@ -155,7 +146,7 @@ func (j *Joiner) claimAddresses(ctx context.Context, m *v1beta1.Machine, account
 func (j *Joiner) secret(ctx context.Context, namespace, name string) (*corev1.Secret, error) {
 	secret, err := j.env.Kube.CoreV1().Secrets(namespace).Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return nil, blocked(ReasonSecretMissing, "there is no Secret %s/%s; create it", namespace, name)
+		return nil, framework.Blockerf(ReasonSecretMissing, "there is no Secret %s/%s; create it", namespace, name)
 	}
 	return secret, err
 }
@@ -166,7 +157,7 @@ func (j *Joiner) secretValue(ctx context.Context, namespace, name, key string) (
 		return nil, err
 	}
 	if len(secret.Data[key]) == 0 {
-		return nil, blocked(ReasonSecretMissing, "the Secret %s/%s has no %s; add it", namespace, name, key)
+		return nil, framework.Blockerf(ReasonSecretMissing, "the Secret %s/%s has no %s; add it", namespace, name, key)
 	}
 	return secret.Data[key], nil
 }

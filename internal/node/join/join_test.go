@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -57,7 +58,7 @@ func TestTheCauseOfAFailedBootIsTheEndOfItsOutput(t *testing.T) {
 		"x" + strings.Repeat("é", 400):     "..." + strings.Repeat("é", 400),
 	} {
 		m := &v1beta1.Machine{Status: v1beta1.MachineStatus{Boot: &v1beta1.BootStatus{Step: "join", Failed: true, Output: output}}}
-		if got := WhyNotJoined(m); got != (Blocked{ReasonBootFailed, "failed at join: " + want}) {
+		if got := WhyNotJoined(m); got != (framework.Blocker{Reason: ReasonBootFailed, Message: "failed at join: " + want}) {
 			t.Errorf("%q gives %+v", output, got)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/oauth2"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -35,7 +36,7 @@ func (j *Joiner) unsubscribe(ctx context.Context, m *v1beta1.Machine) error {
 		return nil
 	}
 	profile, err := j.profile(ctx, m)
-	if _, gone := errors.AsType[*Blocked](err); gone {
+	if _, gone := errors.AsType[*framework.Blocker](err); gone {
 		j.env.Recorder.Eventf(m, corev1.EventTypeNormal, ReasonProfileMissing,
 			"The profile %s is gone; if it had a subscription, unregister the system %s by hand", m.Spec.OS.ProfileName(), m.Spec.InstanceName)
 		return nil
@@ -55,7 +56,7 @@ func (j *Joiner) unsubscribe(ctx context.Context, m *v1beta1.Machine) error {
 		return nil
 	}
 	failures, _ := stored.(int)
-	if _, hopeless := errors.AsType[*Blocked](err); hopeless || failures+1 >= unsubscribeAttempts {
+	if _, hopeless := errors.AsType[*framework.Blocker](err); hopeless || failures+1 >= unsubscribeAttempts {
 		j.env.Recorder.Eventf(m, corev1.EventTypeWarning, "StillSubscribed", "Unregister the system %s by hand: %v", m.Spec.InstanceName, err)
 		return nil
 	}
@@ -88,7 +89,7 @@ func (e redHatEndpoints) unregister(ctx context.Context, subscription *v1beta1.R
 		api.authorize = token.SetAuthHeader
 		return api.removeSystem(ctx, e.systems, name)
 	default:
-		return blocked(ReasonSecretMissing, "the Secret %s has no offlineToken, or for a Satellite no username", secret.Name)
+		return framework.Blockerf(ReasonSecretMissing, "the Secret %s has no offlineToken, or for a Satellite no username", secret.Name)
 	}
 }
 

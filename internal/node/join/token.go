@@ -114,7 +114,7 @@ func (t *tokens) mint(ctx context.Context, m *v1beta1.Machine) (string, error) {
 			return "", err
 		}
 		if secret == nil {
-			return "", blocked(ReasonTokenTaken, "the Secret kube-system/%s is another machine's token; this ends when that machine joins", TokenSecretName(m))
+			return "", framework.Blockerf(ReasonTokenTaken, "the Secret kube-system/%s is another machine's token; this ends when that machine joins", TokenSecretName(m))
 		}
 		if _, err := t.renew(ctx, m, secret); err != nil {
 			return "", err
@@ -179,7 +179,7 @@ func (j *Joiner) Extend(ctx context.Context, m *v1beta1.Machine) (time.Duration,
 		return 0, err
 	}
 	if secret == nil {
-		return 0, blocked(ReasonTokenLost, "the bootstrap token kube-system/%s was deleted, or expired while Remuda was down, so the instance cannot join; delete the Machine", TokenSecretName(m))
+		return 0, framework.Blockerf(ReasonTokenLost, "the bootstrap token kube-system/%s was deleted, or expired while Remuda was down, so the instance cannot join; delete the Machine", TokenSecretName(m))
 	}
 	if wait := t.untilHalfSpent(ctx, secret); wait > 0 {
 		t.known.Store(holder(m), lease{secret.UID, now.Add(wait)})
@@ -203,7 +203,7 @@ func (j *Joiner) expire(ctx context.Context, m *v1beta1.Machine) error {
 		return err
 	}
 	_, limit := j.tokens.lifetimes()
-	return blocked(ReasonTokenExpired, "the instance did not join within %s, the FleetConfig's spec.join.tokenLimit, and its bootstrap token is revoked; delete the Machine", limit)
+	return framework.Blockerf(ReasonTokenExpired, "the instance did not join within %s, the FleetConfig's spec.join.tokenLimit, and its bootstrap token is revoked; delete the Machine", limit)
 }
 
 // Revoke deletes a Machine's token, if it has one.

@@ -3,6 +3,7 @@ package join
 import (
 	"strings"
 
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/node/hosts"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -12,14 +13,14 @@ const maxCause = 400
 
 // WhyNotJoined explains a Machine that has an instance and no Node. A boot that goes well changes
 // nothing in the answer, so that it costs no write.
-func WhyNotJoined(m *v1beta1.Machine) Blocked {
+func WhyNotJoined(m *v1beta1.Machine) framework.Blocker {
 	switch boot := m.Status.Boot; {
 	case boot != nil && boot.Failed:
-		return Blocked{ReasonBootFailed, "failed at " + boot.Step + ": " + cause(boot.Output)}
+		return framework.Blocker{Reason: ReasonBootFailed, Message: "failed at " + boot.Step + ": " + cause(boot.Output)}
 	case m.Spec.Provider.UserProvisioned != nil:
-		return Blocked{ReasonWaitingForNode, "the Node has not registered yet; if the Host has no spec.ssh, run on it what this prints: " + hosts.ShowJoinCommand(m.Spec.InstanceName)}
+		return framework.Blocker{Reason: ReasonWaitingForNode, Message: "the Node has not registered yet; if the Host has no spec.ssh, run on it what this prints: " + hosts.ShowJoinCommand(m.Spec.InstanceName)}
 	default:
-		return Blocked{ReasonWaitingForNode, "the Node has not registered yet; status.boot shows how far the machine has come"}
+		return framework.Blocker{Reason: ReasonWaitingForNode, Message: "the Node has not registered yet; status.boot shows how far the machine has come"}
 	}
 }
 

@@ -19,12 +19,13 @@ import (
 	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"
+	"github.com/remuda-io/remuda/test/testenv"
 )
 
 // TestConformanceOnMoto checks the provider against someone else's reading of AWS. moto is never late,
 // full or strict about credentials, so those cases are left to the fake.
 func TestConformanceOnMoto(t *testing.T) {
-	endpoint := fakeaws.StartMoto(t)
+	endpoint := fakeaws.StartMoto(t, testenv.Program(t, "moto_server"))
 	lacks := map[string]string{}
 	for _, name := range []string{
 		"Paging", "ListBudget", "Crashes", "LostReplies", "RefusedCalls", "ThrottledCalls", "DeleteUnresolved", "DeleteUnfinished",

@@ -7,15 +7,13 @@ import (
 	"os/exec"
 	"regexp"
 	"testing"
-
-	"github.com/remuda-io/remuda/test/testenv"
 )
 
-// StartMoto runs moto, someone else's imitation of AWS, until the test ends, and returns its URL. It
-// skips the test if moto is not installed, unless CI is true.
-func StartMoto(t *testing.T) string {
+// StartMoto runs moto, someone else's imitation of AWS, until the test ends, and returns its URL.
+// The program is the path of moto_server.
+func StartMoto(t *testing.T, program string) string {
 	t.Helper()
-	server := exec.Command(testenv.Program(t, "moto_server"), "-H", "127.0.0.1", "-p", "0")
+	server := exec.Command(program, "-H", "127.0.0.1", "-p", "0")
 	server.Env = append(os.Environ(), "MOTO_EC2_LOAD_DEFAULT_AMIS=false")
 	log, err := server.StderrPipe()
 	if err == nil {

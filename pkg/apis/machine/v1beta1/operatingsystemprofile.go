@@ -185,3 +185,8 @@ type RHELSubscription struct {
 	// +optional
 	CABundle string `json:"caBundle,omitempty"`
 }
+
+// UsesIgnition reports whether the profile's user data is an Ignition config.
+func (s *OperatingSystemProfileSpec) UsesIgnition() bool {
+	return s.Extends == ProfileFlatcar || s.Format == FormatIgnition
+}

@@ -1,12 +1,11 @@
-package rollout
+// Package revision reads and edits the revisions of a deployment, for kubectl remuda rollout.
+package revision
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -14,20 +13,10 @@ import (
 	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
 
+	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	typed "github.com/remuda-io/remuda/pkg/generated/clientset/typed/machine/v1beta1"
 )
-
-// Revision returns the revision of a deployment's set, or 0.
-func Revision(set *v1beta1.MachineSet) int64 {
-	revision, _ := strconv.ParseInt(set.Annotations[v1beta1.RevisionAnnotation], 10, 32) // an adopted set has none
-	return revision
-}
-
-// ByRevision orders sets from the oldest revision to the newest.
-func ByRevision(a, b *v1beta1.MachineSet) int {
-	return cmp.Or(cmp.Compare(Revision(a), Revision(b)), cmp.Compare(a.Name, b.Name))
-}
 
 // Status says in one line how far a rollout has come. Its error means that the rollout has stalled.
 func Status(d *v1beta1.MachineDeployment) (line string, done bool, err error) {
@@ -63,12 +52,12 @@ func History(ctx context.Context, client typed.MachineV1beta1Interface, d *v1bet
 	var history []Entry
 	for i := range list.Items {
 		if set := &list.Items[i]; metav1.IsControlledBy(set, d) {
-			history = append(history, Entry{Revision: Revision(set), Set: set})
+			history = append(history, Entry{Revision: rollout.Revision(set), Set: set})
 		}
 	}
-	slices.SortFunc(history, func(a, b Entry) int { return ByRevision(a.Set, b.Set) })
+	slices.SortFunc(history, func(a, b Entry) int { return rollout.ByRevision(a.Set, b.Set) })
 	for i := 1; i < len(history); i++ {
-		history[i].Changed = ChangedFields(&history[i-1].Set.Spec.Template.Spec, &history[i].Set.Spec.Template.Spec)
+		history[i].Changed = rollout.ChangedFields(&history[i-1].Set.Spec.Template.Spec, &history[i].Set.Spec.Template.Spec)
 	}
 	return history, nil
 }
@@ -89,7 +78,7 @@ func Undo(ctx context.Context, client typed.MachineV1beta1Interface, namespace, 
 		spec := &d.Spec.Template.Spec
 		for _, entry := range slices.Backward(history) {
 			old := entry.Set.Spec.Template.Spec
-			if (revision != 0 && entry.Revision == revision) || (revision == 0 && TemplateHash(&old) != TemplateHash(spec)) {
+			if (revision != 0 && entry.Revision == revision) || (revision == 0 && rollout.TemplateHash(&old) != rollout.TemplateHash(spec)) {
 				old.Node, old.Deletion, old.LifecycleHooks = spec.Node, spec.Deletion, spec.LifecycleHooks
 				*spec, d.Spec.Zones, d.Spec.Fallbacks, restored = old, entry.Set.Spec.Zones, entry.Set.Spec.Fallbacks, entry.Revision
 				return nil
@@ -110,9 +99,9 @@ func checkNoZoneEdit(ctx context.Context, client typed.MachineV1beta1Interface, 
 	if err != nil {
 		return err
 	}
-	misplaced := Misplaced(&d.Spec.PoolSpec)
+	misplaced := rollout.Misplaced(&d.Spec.PoolSpec)
 	for _, entry := range history {
-		if TemplateHash(&entry.Set.Spec.Template.Spec) == TemplateHash(&d.Spec.Template.Spec) &&
+		if rollout.TemplateHash(&entry.Set.Spec.Template.Spec) == rollout.TemplateHash(&d.Spec.Template.Spec) &&
 			slices.ContainsFunc(machines.Items, func(m v1beta1.Machine) bool { return metav1.IsControlledBy(&m, entry.Set) && misplaced(&m) }) {
 			return fmt.Errorf("deployment %s is rolling out an edit of its zones or fallbacks, which made no revision; edit them back, or name a revision", d.Name)
 		}
