@@ -26,12 +26,12 @@ var ErrConnecting = errors.New("the account is connecting")
 
 // Connection serves all the Machines of one account.
 type Connection struct {
-	pool         *Pool
+	pool         *Manager
 	name         string
 	providerName string
 	provider     cloud.Provider
 	clock        clock.Clock
-	gate         *gate
+	throttle     *throttle
 	stop         context.CancelFunc
 	// wake makes the loop work out again when the next listing is due.
 	wake   chan struct{}
@@ -45,24 +45,24 @@ type Connection struct {
 	abort   context.CancelFunc
 	cloud   cloud.Cloud
 	// problem is why the last login or listing failed. While there is one, every call fails at once.
-	problem    error
-	schedule   schedule
-	inventory  inventory
-	operations map[string]*operation
-	slots      slots
+	problem       error
+	schedule      schedule
+	inventory     inventory
+	operations    map[string]*operation
+	createLimiter createLimiter
 }
 
-func newConnection(pool *Pool, settings Settings) *Connection {
+func newConnection(pool *Manager, settings Settings) *Connection {
 	provider := pool.options.Providers[settings.Spec.Provider]
 	traits := settings.traits(provider)
 	limiter := rate.NewLimiter(rate.Limit(traits.RequestsPerMinute)/60, traits.Burst)
 	return &Connection{
 		pool: pool, name: settings.Name, providerName: settings.Spec.Provider, provider: provider,
 		clock:    pool.options.Clock,
-		gate:     &gate{account: settings.Name, clock: pool.options.Clock, leading: pool.options.Leading, limiter: limiter},
+		throttle: &throttle{account: settings.Name, clock: pool.options.Clock, leading: pool.options.Leading, limiter: limiter},
 		wake:     make(chan struct{}, 1),
 		settings: settings, traits: traits, problem: ErrConnecting, abort: func() {},
-		inventory: newInventory(), operations: map[string]*operation{}, slots: newSlots(),
+		inventory: newInventory(), operations: map[string]*operation{}, createLimiter: newSlots(),
 	}
 }
 
@@ -77,11 +77,11 @@ func (c *Connection) configure(settings Settings) {
 		}
 	}
 	c.settings, c.traits = settings, settings.traits(c.provider)
-	c.gate.setLimit(c.traits)
-	admitted := c.slots.fill(c.traits.MaxCreatesInFlight)
+	c.throttle.setLimit(c.traits)
+	admitted := c.createLimiter.fill(c.traits.MaxCreatesInFlight)
 	c.mu.Unlock()
 	c.pool.notify(c.name, admitted...)
-	c.poke()
+	c.signal()
 }
 
 // Provider returns the name of the account's provider.
@@ -106,10 +106,10 @@ func (c *Connection) Refresh() {
 	c.mu.Lock()
 	c.schedule.wanted = true
 	c.mu.Unlock()
-	c.poke()
+	c.signal()
 }
 
-func (c *Connection) poke() {
+func (c *Connection) signal() {
 	select {
 	case c.wake <- struct{}{}:
 	default:
@@ -214,13 +214,13 @@ func (c *Connection) connect(ctx context.Context, settings Settings, into *login
 	account := cloud.Account{
 		Name: c.name, Endpoint: settings.Spec.Endpoint, Region: settings.Spec.Region, Project: settings.Spec.Project,
 		ServiceEndpoints: map[string]string{}, Secret: settings.Secret,
-		HTTP: &http.Client{Transport: c.gate.meter(into.transport), CheckRedirect: refuseForeignRedirect, Timeout: callTimeout},
-		TLS:  config, Meter: c.gate.meter,
+		HTTP: &http.Client{Transport: c.throttle.meter(into.transport), CheckRedirect: refuseForeignRedirect, Timeout: callTimeout},
+		TLS:  config, Meter: c.throttle.meter,
 	}
 	account.HTTPWith = func(config *tls.Config) *http.Client {
 		transport, client := into.transport.Clone(), *account.HTTP
 		transport.TLSClientConfig = config
-		client.Transport = c.gate.meter(transport)
+		client.Transport = c.throttle.meter(transport)
 		return &client
 	}
 	for _, service := range settings.Spec.ServiceEndpoints {
@@ -274,8 +274,8 @@ func (c *Connection) record(operation string, settings Settings, err error) erro
 	result := "OK"
 	if err != nil {
 		result = string(cloud.KindOf(err))
-		if cloud.KindOf(err) == cloud.Throttled && c.gate.closed() == nil {
-			c.gate.pause(cloud.RetryAfterOf(err))
+		if cloud.KindOf(err) == cloud.Throttled && c.throttle.closed() == nil {
+			c.throttle.pause(cloud.RetryAfterOf(err))
 		}
 	}
 	providerCalls.WithLabelValues(c.name, operation, result).Inc()
@@ -291,7 +291,7 @@ func (c *Connection) call(ctx context.Context, operation string, call func(conte
 		// The account's trouble is never a verdict on one Machine's config.
 		return &unavailable{problem}
 	}
-	if err := c.gate.closed(); err != nil {
+	if err := c.throttle.closed(); err != nil {
 		return &unavailable{err}
 	}
 

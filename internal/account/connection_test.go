@@ -85,7 +85,7 @@ func TestRetryAfterStopsEveryRequestOfTheAccount(t *testing.T) {
 	}))
 	defer server.Close()
 	r := newRig(t)
-	client := &http.Client{Transport: r.gate.meter(server.Client().Transport)}
+	client := &http.Client{Transport: r.throttle.meter(server.Client().Transport)}
 	if err := get(client, server.URL); err != nil {
 		t.Fatal(err)
 	}
@@ -122,15 +122,15 @@ func TestMetadataAddressesAreRefusedBeforeDialling(t *testing.T) {
 }
 
 func TestFirstProblemIsConnecting(t *testing.T) {
-	pool := NewPool(Options{Clock: newRig(t).clock, Leading: func() bool { return true }})
+	pool := NewManager(Options{Clock: newRig(t).clock, Leading: func() bool { return true }})
 	if problem := newConnection(pool, testSettings("")).Problem(); !errors.Is(problem, ErrConnecting) {
 		t.Errorf("got %v", problem)
 	}
 }
 
 func TestEachManagerServesItsOwnProviders(t *testing.T) {
-	stock := NewPool(Options{Providers: map[string]cloud.Provider{"vsphere": nil}})
-	external := NewPool(Options{Providers: map[string]cloud.Provider{"cloud.example.com": nil}})
+	stock := NewManager(Options{Providers: map[string]cloud.Provider{"vsphere": nil}})
+	external := NewManager(Options{Providers: map[string]cloud.Provider{"cloud.example.com": nil}})
 	for provider, byStock := range map[string]bool{"vsphere": true, "aws": true, "cloud.example.com": false} {
 		if stock.Serves(provider) != byStock || external.Serves(provider) == byStock {
 			t.Errorf("%s: stock %t, out-of-tree %t", provider, stock.Serves(provider), external.Serves(provider))

@@ -78,7 +78,7 @@ func (c *Connection) untilListingsShow(op *operation) time.Duration {
 		return 0
 	}
 	c.schedule.wanted = true
-	c.poke()
+	c.signal()
 	return c.traits.BusyListInterval
 }
 
@@ -111,7 +111,7 @@ func (c *Connection) ensured(op *operation, ref cloud.Ref, progress cloud.Progre
 	})
 	if len(duplicates) > 0 {
 		c.schedule.wanted = true
-		c.poke()
+		c.signal()
 	}
 	if op.repeated {
 		return duplicates, c.untilListingsShow(op)

@@ -27,11 +27,11 @@ type inventory struct {
 	// emptiedAt is when listings last went from showing instances to showing none.
 	emptiedAt time.Time
 	// fresh holds what a call reported, until a listing that started later shows it too.
-	fresh   map[string]sighting
+	fresh   map[string]observation
 	missing map[string]absence
 }
 
-type sighting struct {
+type observation struct {
 	instance cloud.Instance
 	at       time.Time
 }
@@ -42,7 +42,7 @@ type absence struct {
 }
 
 func newInventory() inventory {
-	return inventory{fresh: map[string]sighting{}, missing: map[string]absence{}}
+	return inventory{fresh: map[string]observation{}, missing: map[string]absence{}}
 }
 
 // replace takes in a listing, and returns the keys whose instances changed.
@@ -137,7 +137,7 @@ func (c *Connection) Observe(key, providerID string) (Observation, error) {
 	gone, hurry := c.inventory.lacks(key, c.traits.ListLag)
 	if hurry {
 		c.schedule.wanted = true
-		c.poke()
+		c.signal()
 	}
 	return Observation{Gone: gone}, nil
 }

@@ -101,7 +101,7 @@ func (c *Connection) step(ctx context.Context, op *operation, ref cloud.Ref, cal
 		progress.RetryAfter = cmp.Or(progress.RetryAfter, defaultRetry)
 		op.notBefore = now.Add(progress.RetryAfter)
 		c.schedule.busy(op.notBefore)
-		c.poke()
+		c.signal()
 	}
 	return progress, true, nil
 }
@@ -125,7 +125,7 @@ func (c *Connection) finish(key string, instance *cloud.Instance) {
 	defer c.mu.Unlock()
 	delete(c.operations, key)
 	if instance != nil {
-		c.inventory.fresh[key] = sighting{*instance, c.clock.Now()}
+		c.inventory.fresh[key] = observation{*instance, c.clock.Now()}
 	}
 }
 

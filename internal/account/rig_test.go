@@ -110,7 +110,7 @@ func newRig(t *testing.T) *rig {
 
 // restart loses all that the connection remembers.
 func (r *rig) restart() {
-	pool := NewPool(Options{Providers: map[string]cloud.Provider{"test": r.fake}, Clock: r.fake.clock, Leading: func() bool { return r.leading }})
+	pool := NewManager(Options{Providers: map[string]cloud.Provider{"test": r.fake}, Clock: r.fake.clock, Leading: func() bool { return r.leading }})
 	pool.Listen(func(_, key string) { r.notified = append(r.notified, key) })
 	r.Connection = newConnection(pool, testSettings("first-password"))
 	r.login = login{}

@@ -48,7 +48,7 @@ func (r serviceResolver) ResolveEndpoint(namespace, name string, port int32) (*u
 // addAdmission puts the guard and quota after the library's plugins, where flags cannot reach them.
 func addAdmission(config *genericapiserver.RecommendedConfig, host kubernetes.Interface, stores *registry.Registry) error {
 	namespaces := config.SharedInformerFactory.Core().V1().Namespaces()
-	tenancy := &restriction.Guard{Registry: stores, Authorizer: config.Authorization.Authorizer, Host: host, Namespaces: namespaces.Lister()}
+	tenancy := &restriction.Plugin{Registry: stores, Authorizer: config.Authorization.Authorizer, Host: host, Namespaces: namespaces.Lister()}
 	charge, err := quota.NewAdmission(host, config.SharedInformerFactory, tenancy.Restoring, config.DrainedNotify())
 	if err != nil {
 		return err

@@ -14,13 +14,13 @@ import (
 	"github.com/remuda-io/remuda/internal/installation"
 )
 
-// identityKeeper holds the installation's ConfigMap and the store to each other.
-type identityKeeper struct {
+// identityController holds the installation's ConfigMap and the store to each other.
+type identityController struct {
 	store      *etcd.Store
 	configMaps corev1client.ConfigMapInterface
 }
 
-func (k *identityKeeper) reconcile(ctx context.Context) error {
+func (k *identityController) reconcile(ctx context.Context) error {
 	configMap, err := k.configMaps.Get(ctx, installation.ConfigMapName, metav1.GetOptions{})
 	missing := apierrors.IsNotFound(err)
 	if missing {

@@ -57,7 +57,7 @@ func (o *options) serve(ctx context.Context) error {
 		return err
 	}
 	// The hold must be in place before a controller can see an empty store.
-	identity := &identityKeeper{store: store, configMaps: host.CoreV1().ConfigMaps(v1beta1.SystemNamespace)}
+	identity := &identityController{store: store, configMaps: host.CoreV1().ConfigMaps(v1beta1.SystemNamespace)}
 	if err := untilDone(ctx, "recording the installation's identity", identity.reconcile); err != nil {
 		return err
 	}
@@ -150,12 +150,12 @@ func (o *options) issueCertificate(ctx context.Context, config *genericapiserver
 	if err != nil {
 		return err
 	}
-	keeper := &servingcert.Keeper{Secrets: host.CoreV1().Secrets(v1beta1.SystemNamespace), APIServices: aggregator.APIServices(), Now: time.Now}
-	serving.GeneratedCert = keeper
-	if err := untilDone(ctx, "issuing the serving certificate", keeper.Reconcile); err != nil {
+	syncer := &servingcert.Rotator{Secrets: host.CoreV1().Secrets(v1beta1.SystemNamespace), APIServices: aggregator.APIServices(), Now: time.Now}
+	serving.GeneratedCert = syncer
+	if err := untilDone(ctx, "issuing the serving certificate", syncer.Reconcile); err != nil {
 		return err
 	}
-	go keep(ctx, "renewing the serving certificate", certificateInterval, keeper.Reconcile)
+	go keep(ctx, "renewing the serving certificate", certificateInterval, syncer.Reconcile)
 	return nil
 }
 

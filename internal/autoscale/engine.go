@@ -24,7 +24,7 @@ type Engine struct {
 // history is what has lately happened to a pool.
 type history struct {
 	grew, shrank, removalFailed time.Time
-	trouble                     string
+	blocker                     string
 	backoff                     backoff
 	// failing names the machines that were not coming up at the last decision.
 	failing []string
@@ -112,8 +112,8 @@ func (e *Engine) ResizeFailed(pool *Pool, cause string, now time.Time) {
 	e.historyOf(pool).backOff(cause, now)
 }
 
-func (h *history) backOff(trouble string, now time.Time) {
-	h.trouble = trouble
+func (h *history) backOff(blocker string, now time.Time) {
+	h.blocker = blocker
 	if now.Before(h.backoff.until) {
 		return
 	}

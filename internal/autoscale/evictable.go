@@ -77,8 +77,8 @@ func Evicted(pod *corev1.Pod) bool {
 // needsANode reports whether a pod must find room elsewhere if its node goes.
 func (p *plan) needsANode(pod *fit.Pod) bool { return Evicted(pod.Pod) && !p.expendable(pod.Pod) }
 
-// againstEvicting says why a pod keeps its node, or returns "".
-func (p *plan) againstEvicting(pod *fit.Pod, all budgets) string {
+// evictionBlocker says why a pod keeps its node, or returns "".
+func (p *plan) evictionBlocker(pod *fit.Pod, all budgets) string {
 	if !Evicted(pod.Pod) {
 		return ""
 	}

@@ -68,7 +68,7 @@ func (p *plan) launchFor(packed *packing, pod *fit.Pod) *fit.Node {
 		}
 		var node *fit.Node
 		fits := p.cluster.Try(func() bool {
-			node = p.imagine(t)
+			node = p.addTemplateNode(t)
 			return p.cluster.Check(pod, node).Rule == ""
 		})
 		if !fits {

@@ -119,8 +119,8 @@ func (p *plan) newTemplate(pool *poolPlan, zone string) *template {
 	return t
 }
 
-// imagine adds a node that does not exist yet, with its DaemonSets' pods.
-func (p *plan) imagine(t *template) *fit.Node {
+// addTemplateNode adds a node that does not exist yet, with its DaemonSets' pods.
+func (p *plan) addTemplateNode(t *template) *fit.Node {
 	p.imagined++
 	object := *t.node
 	object.Name = fmt.Sprintf("(new %d)", p.imagined)
@@ -210,9 +210,9 @@ func (p *plan) addComing(pool *poolPlan) {
 			continue
 		}
 		counted++
-		trouble := p.troubleOf(m)
-		if trouble != "" {
-			p.setAside(m, trouble)
+		blocker := p.troubleOf(m)
+		if blocker != "" {
+			p.markFailing(m, blocker)
 			continue
 		}
 		working++
@@ -224,8 +224,8 @@ func (p *plan) addComing(pool *poolPlan) {
 	for range pool.Replicas - counted {
 		m := &member{Machine: &Machine{}, pool: pool}
 		t := pool.nextTemplate()
-		if pool.Trouble != "" || t == nil {
-			p.setAside(m, cmp.Or(pool.Trouble, pool.whyNoTemplate()))
+		if pool.Blocker != "" || t == nil {
+			p.markFailing(m, cmp.Or(pool.Blocker, pool.whyNoTemplate()))
 			continue
 		}
 		working++
@@ -253,24 +253,24 @@ func (p *plan) troubleOf(m *member) string {
 	switch {
 	case m.NodeName != "":
 		return ""
-	case m.Trouble != "":
-		return m.Trouble
+	case m.Blocker != "":
+		return m.Blocker
 	case !p.before(m.Created.Add(p.Policy.ProvisionTime)):
 		return fmt.Sprintf("a machine has not joined within %s", p.Policy.ProvisionTime)
 	}
 	return ""
 }
 
-func (p *plan) setAside(m *member, trouble string) {
+func (p *plan) markFailing(m *member, blocker string) {
 	m.pool.failing = append(m.pool.failing, m)
 	// A machine counts against its pool once, or one that is stuck would keep the pool from ever growing.
 	if m.pool.Shape != nil && (m.Name == "" || !slices.Contains(m.pool.history.failing, m.Name)) {
-		m.pool.history.backOff(trouble, p.Now)
+		m.pool.history.backOff(blocker, p.Now)
 	}
 }
 
 func (p *plan) expect(m *member, t *template) {
-	m.node, m.coming = p.imagine(t), true
+	m.node, m.coming = p.addTemplateNode(t), true
 	p.members[m.node] = m
 	p.limits.pay(t.node)
 }
@@ -307,9 +307,9 @@ func (p *plan) expendable(pod *corev1.Pod) bool {
 }
 
 func (p *plan) notePod(pod *fit.Pod, reason, format string, args ...any) {
-	p.decision.Notes = append(p.decision.Notes, Note{Pod: pod.Pod, Reason: reason, Message: fmt.Sprintf(format, args...)})
+	p.decision.Events = append(p.decision.Events, Event{Pod: pod.Pod, Reason: reason, Message: fmt.Sprintf(format, args...)})
 }
 
 func (p *plan) notePool(pool *poolPlan, reason, format string, args ...any) {
-	p.decision.Notes = append(p.decision.Notes, Note{Pool: pool.Pool, Reason: reason, Message: fmt.Sprintf(format, args...)})
+	p.decision.Events = append(p.decision.Events, Event{Pool: pool.Pool, Reason: reason, Message: fmt.Sprintf(format, args...)})
 }

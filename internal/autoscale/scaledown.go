@@ -158,7 +158,7 @@ func (s *shrinking) rehouseLeaving() {
 			homeless = append(homeless, s.cluster.NewPod(pod))
 		}
 	}
-	s.rehouse(homeless)
+	s.reschedule(homeless)
 }
 
 func (s *shrinking) terminating(pod *fit.Pod) bool {
@@ -177,8 +177,8 @@ func (s *shrinking) successorsOf(pods []*fit.Pod) (successors []*fit.Pod) {
 	return successors
 }
 
-// rehouse places the pods that need a node, and returns those that found none.
-func (s *shrinking) rehouse(pods []*fit.Pod) []*fit.Pod {
+// reschedule places the pods that need a node, and returns those that found none.
+func (s *shrinking) reschedule(pods []*fit.Pod) []*fit.Pod {
 	moving := slices.DeleteFunc(slices.Clone(pods), func(pod *fit.Pod) bool { return !s.needsANode(pod) })
 	slices.SortFunc(moving, func(a, b *fit.Pod) int {
 		return cmp.Or(cmp.Compare(b.Requests.MilliCPU, a.Requests.MilliCPU), cmp.Compare(a.Name, b.Name))
@@ -196,12 +196,12 @@ func (s *shrinking) consider(c candidate) {
 		s.notePool(pool, ReasonNotScaledDown, "Underused nodes stay, as the pool keeps its minimum of %d", pool.Min)
 		return
 	}
-	obstacle := s.againstRemoving(c)
-	if obstacle == "" {
-		obstacle = s.takeOut(c, excess)
+	blocker := s.againstRemoving(c)
+	if blocker == "" {
+		blocker = s.takeOut(c, excess)
 	}
-	if obstacle != "" {
-		s.notePool(pool, ReasonNotScaledDown, "Node %s stays, as %s", c.NodeName, obstacle)
+	if blocker != "" {
+		s.notePool(pool, ReasonNotScaledDown, "Node %s stays, as %s", c.NodeName, blocker)
 		return
 	}
 	s.unneeded[pool]++
@@ -234,8 +234,8 @@ func (s *shrinking) againstRemoving(c candidate) string {
 		return "it is not ready, and its pods may still be running; a MachineHealthCheck can replace it"
 	}
 	for _, pod := range c.pods {
-		if obstacle := s.againstEvicting(pod, s.budgets); obstacle != "" {
-			return fmt.Sprintf("pod %s/%s %s", pod.Namespace, pod.Name, obstacle)
+		if blocker := s.evictionBlocker(pod, s.budgets); blocker != "" {
+			return fmt.Sprintf("pod %s/%s %s", pod.Namespace, pod.Name, blocker)
 		}
 	}
 	return s.limits.againstRemoving(c.node.Node)
@@ -243,18 +243,18 @@ func (s *shrinking) againstRemoving(c candidate) string {
 
 // takeOut moves a node's pods to other nodes, or says which cannot move. A pool above its maximum
 // shrinks even so.
-func (s *shrinking) takeOut(c candidate, excess bool) (obstacle string) {
+func (s *shrinking) takeOut(c candidate, excess bool) (blocker string) {
 	s.cluster.Try(func() bool {
-		if stranded := s.rehouse(s.cluster.RemoveNode(c.node)); len(stranded) > 0 && !excess {
+		if stranded := s.reschedule(s.cluster.RemoveNode(c.node)); len(stranded) > 0 && !excess {
 			pod := stranded[0]
-			obstacle = fmt.Sprintf("pod %s/%s fits on no other node", pod.Namespace, pod.Name)
+			blocker = fmt.Sprintf("pod %s/%s fits on no other node", pod.Namespace, pod.Name)
 			if unmodelled := s.cluster.ClassOf(pod).Unmodelled; unmodelled != "" {
-				obstacle = fmt.Sprintf("it cannot be told where else pod %s/%s fits: %s", pod.Namespace, pod.Name, unmodelled)
+				blocker = fmt.Sprintf("it cannot be told where else pod %s/%s fits: %s", pod.Namespace, pod.Name, unmodelled)
 			}
 		}
-		return obstacle == ""
+		return blocker == ""
 	})
-	return obstacle
+	return blocker
 }
 
 // againstRemovingYet says what an unneeded machine waits for, or returns "".

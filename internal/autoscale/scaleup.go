@@ -48,10 +48,10 @@ func (p *plan) againstGrowing(pool *poolPlan) string {
 	switch {
 	case len(pool.templates) == 0:
 		return pool.whyNoTemplate()
-	case pool.Trouble != "":
-		return "it cannot deliver: " + pool.Trouble
+	case pool.Blocker != "":
+		return "it cannot deliver: " + pool.Blocker
 	case p.before(pool.history.backoff.until):
-		return "it is backed off: " + pool.history.trouble
+		return "it is backed off: " + pool.history.blocker
 	}
 	return ""
 }
@@ -234,7 +234,7 @@ func (p *plan) waitForFailing(waiting []*fit.Pod) []*fit.Pod {
 				continue
 			}
 			m.awaited = p.cluster.Try(func() bool {
-				m.node = p.imagine(t)
+				m.node = p.addTemplateNode(t)
 				before := len(waiting)
 				waiting = slices.DeleteFunc(waiting, func(pod *fit.Pod) bool { return p.waitOn(m, pod) })
 				m.node.Close()
@@ -253,7 +253,7 @@ func (p *plan) waitOn(m *member, pod *fit.Pod) bool {
 		return false
 	}
 	p.cluster.Bind(pod, m.node)
-	p.notePod(pod, ReasonWaitingForMachine, "No other pool can take the pod, so it waits for %s, which cannot deliver yet: %s", m.pool.Name, m.pool.history.trouble)
+	p.notePod(pod, ReasonWaitingForMachine, "No other pool can take the pod, so it waits for %s, which cannot deliver yet: %s", m.pool.Name, m.pool.history.blocker)
 	return true
 }
 
@@ -283,7 +283,7 @@ func (p *plan) proposeResizes() {
 		case pool.size == pool.Replicas || p.withdrawsFrom(pool):
 			continue
 		case pool.size < pool.Replicas:
-			resize.Why = "it cannot create the machines: " + pool.history.trouble
+			resize.Why = "it cannot create the machines: " + pool.history.blocker
 		case len(pool.grownFor) == 0:
 			resize.Why = "that is its minimum"
 		default:
@@ -331,18 +331,18 @@ func (p *plan) explain(waiting []*fit.Pod) {
 }
 
 func (p *plan) obstacleIn(pool *poolPlan, pod *fit.Pod) string {
-	var obstacle fit.Obstacle
+	var blocker fit.FilterFailure
 	for _, t := range pool.templates {
 		p.cluster.Try(func() bool {
-			obstacle = p.cluster.Check(pod, p.imagine(t))
+			blocker = p.cluster.Check(pod, p.addTemplateNode(t))
 			return false
 		})
-		if obstacle.Rule == "" {
+		if blocker.Rule == "" {
 			return cmp.Or(p.decision.Blocked[pool.Pool], p.limits.againstAdding(t.node), fmt.Sprintf("it is at its maximum of %d", pool.Max))
 		}
 	}
 	if len(pool.templates) > 0 && len(pool.ClosedZones) > 0 {
-		return fmt.Sprintf("%s (zones %s are cordoned or out of capacity)", obstacle, strings.Join(pool.ClosedZones, ", "))
+		return fmt.Sprintf("%s (zones %s are cordoned or out of capacity)", blocker, strings.Join(pool.ClosedZones, ", "))
 	}
-	return cmp.Or(obstacle.String(), pool.whyNoTemplate())
+	return cmp.Or(blocker.String(), pool.whyNoTemplate())
 }

@@ -271,7 +271,7 @@ func TestPoolsThatCannotDeliver(t *testing.T) {
 			snug := w.pool("snug", "4", "16Gi")
 			w.pool("roomy", "5", "16Gi")
 			w.machine(snug)
-			w.machine(snug).Trouble = "quota"
+			w.machine(snug).Blocker = "quota"
 			w.pending(2, "3")
 			w.expect("roomy=1 withdraw:snug-1")
 			snug.Machines, snug.Replicas = snug.Machines[:1], 1
@@ -281,8 +281,8 @@ func TestPoolsThatCannotDeliver(t *testing.T) {
 		},
 		"keep trying while no other pool can help": func(w *world) {
 			pool := w.pool("only", "4", "16Gi")
-			w.machine(pool).Trouble = "quota"
-			pool.Trouble = "quota"
+			w.machine(pool).Blocker = "quota"
+			pool.Blocker = "quota"
 			w.pending(1, "3")
 			w.expect("")
 			w.expectNote("cannot deliver yet: quota")
@@ -291,7 +291,7 @@ func TestPoolsThatCannotDeliver(t *testing.T) {
 		},
 		"give up replicas for which they could make no Machine": func(w *world) {
 			pool := w.pool("snug", "4", "16Gi")
-			pool.Replicas, pool.Trouble = 2, "over quota"
+			pool.Replicas, pool.Blocker = 2, "over quota"
 			w.pool("roomy", "8", "16Gi")
 			w.pending(2, "3")
 			w.expect("snug=0 roomy=1")
@@ -307,7 +307,7 @@ func TestPoolsThatCannotDeliver(t *testing.T) {
 		"grow again beside a machine that is stuck": func(w *world) {
 			pool := w.pool("a", "4", "16Gi")
 			pool.Min = 1
-			w.machine(pool).Trouble = "stuck"
+			w.machine(pool).Blocker = "stuck"
 			w.pending(1, "3")
 			w.expect("")
 			w.wait(firstPoolBackoff)
@@ -316,7 +316,7 @@ func TestPoolsThatCannotDeliver(t *testing.T) {
 		"keep their replicas when a rollout's surge fails": func(w *world) {
 			pool := w.pool("a", "4", "16Gi")
 			w.node(pool, "3")
-			w.machine(pool).Trouble = "bad image"
+			w.machine(pool).Blocker = "bad image"
 			pool.Replicas = 1
 			w.expect("")
 		},

@@ -41,8 +41,8 @@ type Pool struct {
 	ClosedZones []string
 	// WantedZones are the sizes of zones that an earlier scale-up has asked for.
 	WantedZones map[string]int
-	// Trouble is why the pool cannot get the machines that it lacks, or "".
-	Trouble  string
+	// Blocker is why the pool cannot get the machines that it lacks, or "".
+	Blocker  string
 	Machines []*Machine
 
 	// The rest is the MachineAutoscaler's. A pool without one only has its machines counted.
@@ -59,8 +59,8 @@ type Machine struct {
 	// NodeName is empty until the Node has joined.
 	NodeName      string
 	StartupTaints []corev1.Taint
-	// Trouble is why the machine is not coming up, or "".
-	Trouble string
+	// Blocker is why the machine is not coming up, or "".
+	Blocker string
 	// Leaving is true once the machine's removal has been asked for. It no longer counts towards replicas.
 	Leaving bool
 	// Outlives is true if the instance stays when its Machine is deleted.
@@ -72,8 +72,8 @@ type Decision struct {
 	Withdrawals []Removal
 	Resizes     []Resize
 	Removals    []Removal
-	// Notes explain all that was and was not decided. One that still holds is repeated in every decision.
-	Notes []Note
+	// Events explain all that was and was not decided. One that still holds is repeated in every decision.
+	Events []Event
 	// Blocked says why each pool that cannot grow cannot.
 	Blocked map[*Pool]string
 	// Halted is why nothing at all is decided, or "".
@@ -102,8 +102,8 @@ type Removal struct {
 	Why  string
 }
 
-// Note explains something about a pod or, if Pod is nil, about a pool.
-type Note struct {
+// Event explains something about a pod or, if Pod is nil, about a pool.
+type Event struct {
 	Pod             *corev1.Pod
 	Pool            *Pool
 	Reason, Message string

@@ -125,7 +125,7 @@ func (w *world) expect(want string) {
 
 func (w *world) notes() []string {
 	var notes []string
-	for _, note := range w.last.Notes {
+	for _, note := range w.last.Events {
 		notes = append(notes, note.Reason+": "+note.Message)
 	}
 	return notes

@@ -46,11 +46,11 @@ func (e *Env) Installation() installation.State {
 }
 
 // Watch calls changed for every event of an informer, with a nil before for an add and a nil after for a delete.
-func Watch[T any](informer cache.SharedInformer, changed func(before, after *T)) {
+func Watch[T any](informer cache.SharedInformer, changed func(before, requeueIn *T)) {
 	// Adding a handler fails only once the informer has stopped, and then there is nothing to handle.
 	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(added any) { changed(nil, added.(*T)) },
-		UpdateFunc: func(before, after any) { changed(before.(*T), after.(*T)) },
+		UpdateFunc: func(before, requeueIn any) { changed(before.(*T), requeueIn.(*T)) },
 		DeleteFunc: func(deleted any) {
 			if tombstone, ok := deleted.(cache.DeletedFinalStateUnknown); ok {
 				deleted = tombstone.Obj

@@ -28,15 +28,15 @@ const (
 var setKind = v1beta1.SchemeGroupVersion.WithKind("MachineSet")
 
 // act carries out the plan, and leaves in it what was done.
-func (p *pass) act(ctx context.Context) error {
+func (p *scope) act(ctx context.Context) error {
 	createErr := p.createMachines(ctx)
 	p.plan.delete = p.plan.delete[:min(len(p.plan.delete), writesPerPass)]
 	return errors.Join(createErr, inParallel(p.plan.delete, func(m *member) error { return p.deleteMachine(ctx, m) }))
 }
 
 // createMachines doubles the batch from one, so that a pool whose creates are all refused asks once.
-func (p *pass) createMachines(ctx context.Context) error {
-	ledger := p.ledger(p.Current)
+func (p *scope) createMachines(ctx context.Context) error {
+	ledger := p.expectationsOf(p.Current)
 	waiting := p.plan.create[:min(len(p.plan.create), writesPerPass)]
 	for size := 1; len(waiting) > 0; size *= 2 {
 		batch := waiting[:min(size, len(waiting))]
@@ -44,9 +44,9 @@ func (p *pass) createMachines(ctx context.Context) error {
 		err := inParallel(batch, func(at placement) error {
 			created, err := p.env.Remuda.MachineV1beta1().Machines(p.Current.Namespace).Create(ctx, newMachine(p.Current, at), metav1.CreateOptions{})
 			if err == nil {
-				ledger.didCreate(created)
+				ledger.expectCreate(created)
 			} else if !turnedDown(err) {
-				ledger.doubt()
+				ledger.invalidate()
 			}
 			return err
 		})
@@ -61,21 +61,21 @@ func (p *pass) createMachines(ctx context.Context) error {
 	return nil
 }
 
-func (p *pass) deleteMachine(ctx context.Context, m *member) error {
+func (p *scope) deleteMachine(ctx context.Context, m *member) error {
 	set := p.setOf(m)
-	ledger := p.ledger(set)
+	ledger := p.expectationsOf(set)
 	if err := p.copyDeletionSettings(ctx, set, m.machine); err != nil {
 		return err
 	}
 	options := metav1.NewPreconditionDeleteOptions(string(m.machine.UID))
-	if m.starved {
+	if m.noCapacity {
 		// It goes only because it has no instance, and may have got one since.
 		options.Preconditions.ResourceVersion = &m.machine.ResourceVersion
 	}
 	err := p.env.Remuda.MachineV1beta1().Machines(m.machine.Namespace).Delete(ctx, m.name, *options)
 	if err != nil && !apierrors.IsNotFound(err) {
 		if !turnedDown(err) {
-			ledger.doubt()
+			ledger.invalidate()
 		}
 		return fmt.Errorf("deleting Machine %s: %w", m.name, err)
 	}
@@ -129,7 +129,7 @@ func annotate(m *v1beta1.Machine, key, value string) {
 }
 
 // listByOwner reads a namespace's Machines live. It uses no selector, since labels can be rewritten.
-func (k *Keeper) listByOwner(ctx context.Context, namespace string) (map[types.UID][]*v1beta1.Machine, error) {
+func (k *Syncer) listByOwner(ctx context.Context, namespace string) (map[types.UID][]*v1beta1.Machine, error) {
 	owned := map[types.UID][]*v1beta1.Machine{}
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return k.env.Remuda.MachineV1beta1().Machines(namespace).List(ctx, options)

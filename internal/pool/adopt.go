@@ -20,14 +20,14 @@ func claimant(m *v1beta1.Machine) string {
 	if metav1.GetControllerOfNoCopy(m) == nil {
 		return m.Namespace + "/"
 	}
-	if owner := Controller(m, setKind.Kind); owner != nil {
+	if owner := ControllerRef(m, setKind.Kind); owner != nil {
 		return m.Namespace + "/" + owner.Name
 	}
 	return ""
 }
 
-// Controller returns an object's controlling owner if that is of a kind of ours, or nil.
-func Controller(object metav1.Object, kind string) *metav1.OwnerReference {
+// ControllerRef returns an object's controlling owner if that is of a kind of ours, or nil.
+func ControllerRef(object metav1.Object, kind string) *metav1.OwnerReference {
 	owner := metav1.GetControllerOfNoCopy(object)
 	if owner == nil || schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind() != (schema.GroupKind{Group: v1beta1.GroupName, Kind: kind}) {
 		return nil
@@ -47,7 +47,7 @@ func SetController(object metav1.Object, owner *metav1.OwnerReference) {
 // whose owner has a set's name and another UID, as after a restore; at other times they belong to a
 // deleted set, and are the garbage collector's. It fails until the cache shows them all as owned,
 // so that nothing is created in their place.
-func (k *Keeper) adopt(ctx context.Context, pool *Pool) error {
+func (k *Syncer) adopt(ctx context.Context, pool *Pool) error {
 	var adopted []*v1beta1.Machine
 	for _, set := range pool.Sets {
 		selector, err := metav1.LabelSelectorAsSelector(set.Spec.Selector)

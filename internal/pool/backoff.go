@@ -64,7 +64,7 @@ func nextBackoff(last *v1beta1.PoolBackoff, members []*member, replicas int, spe
 // failure returns why a Machine of the current template never became a Node, or "".
 func failure(m *member) string {
 	switch {
-	case m.stillborn && !m.deleting:
+	case m.failedBeforeJoin && !m.deleting:
 		return m.machine.Status.FailureReason
 	case m.deleting && !m.joined && !m.outdated && m.machine.Annotations[v1beta1.RemediatedAnnotation] != "":
 		return reasonNeverJoined
@@ -82,14 +82,14 @@ func provenSince(members []*member, moment time.Time, reason string) bool {
 }
 
 // restrain allows one Machine at a time, once the retry is due.
-func restrain(backoff *v1beta1.PoolBackoff, members []*member, now time.Time) *restraint {
+func restrain(backoff *v1beta1.PoolBackoff, members []*member, now time.Time) *backoffLimit {
 	if backoff == nil || backoff.RetryAt == nil {
 		return nil
 	}
 	probing := slices.ContainsFunc(members, func(m *member) bool {
 		return !m.deleting && !m.lost && m.created.After(backoff.LastFailureAt.Time)
 	})
-	return &restraint{probe: !probing && !now.Before(backoff.RetryAt.Time), avoid: backoff.Zone}
+	return &backoffLimit{probe: !probing && !now.Before(backoff.RetryAt.Time), avoid: backoff.Zone}
 }
 
 // nextExhausted forgets the placements whose time is up, and adds those in which a Machine starves.
@@ -103,7 +103,7 @@ func nextExhausted(last []v1beta1.ExhaustedPlacement, members []*member, now tim
 		}
 	}
 	for _, m := range members {
-		if m.starved && !m.deleting && !m.outdated && !exhausted[m.placement] {
+		if m.noCapacity && !m.deleting && !m.outdated && !exhausted[m.placement] {
 			until := metav1.NewTime(now.Add(exhaustedFor)).Rfc3339Copy()
 			next = append(next, v1beta1.ExhaustedPlacement{Zone: m.zone, Fallback: m.fallback, Until: until})
 			exhausted[m.placement] = true

@@ -17,7 +17,7 @@ const settling = 10 * time.Minute
 
 // counts reports whether a Machine is a pool's business. A control-plane Machine never is, nor is a
 // copy of another Machine, which holds no instance.
-func (k *Keeper) counts(m *v1beta1.Machine) bool {
+func (k *Syncer) counts(m *v1beta1.Machine) bool {
 	if m.Spec.Role == v1beta1.RoleControlPlane || meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionConflict) {
 		return false
 	}
@@ -27,34 +27,34 @@ func (k *Keeper) counts(m *v1beta1.Machine) bool {
 	})
 }
 
-// census describes a pool's Machines at one moment.
-type census struct {
+// poolState describes a pool's Machines at one moment.
+type poolState struct {
 	now      time.Time
 	minReady time.Duration
 	removed  map[types.UID]bool
 	outdated func(*v1beta1.Machine) bool
 
 	members []*member
-	// ripens is how soon a Machine becomes available, or stops starting, with no event to say so.
-	ripens time.Duration
+	// nextTransition is how soon a Machine becomes available, or stops starting, with no event to say so.
+	nextTransition time.Duration
 }
 
-func (c *census) add(machine *v1beta1.Machine) {
+func (c *poolState) add(machine *v1beta1.Machine) {
 	status := &machine.Status
 	m := &member{
-		machine:   machine,
-		name:      machine.Name,
-		created:   machine.CreationTimestamp.Time,
-		placement: placement{machine.Spec.Zone, machine.Spec.Fallback},
-		deleting:  machine.DeletionTimestamp != nil,
-		gone:      status.FailureReason == v1beta1.ReasonInstanceVanished,
-		lost:      status.FailureReason != "" || c.removed[machine.UID] || interrupted(machine, c.now),
-		starved:   waitsFor(machine, v1beta1.ReasonNoCapacity) != nil && machine.Spec.ProviderID == "",
-		joined:    status.NodeRef != nil,
-		outdated:  c.outdated(machine),
-		annotated: machine.Annotations[v1beta1.DeleteMachineAnnotation] != "",
+		machine:    machine,
+		name:       machine.Name,
+		created:    machine.CreationTimestamp.Time,
+		placement:  placement{machine.Spec.Zone, machine.Spec.Fallback},
+		deleting:   machine.DeletionTimestamp != nil,
+		gone:       status.FailureReason == v1beta1.ReasonInstanceVanished,
+		lost:       status.FailureReason != "" || c.removed[machine.UID] || interrupted(machine, c.now),
+		noCapacity: waitsFor(machine, v1beta1.ReasonNoCapacity) != nil && machine.Spec.ProviderID == "",
+		joined:     status.NodeRef != nil,
+		outdated:   c.outdated(machine),
+		annotated:  machine.Annotations[v1beta1.DeleteMachineAnnotation] != "",
 	}
-	m.stillborn = status.FailureReason != "" && !m.joined && !m.outdated && !c.removed[machine.UID]
+	m.failedBeforeJoin = status.FailureReason != "" && !m.joined && !m.outdated && !c.removed[machine.UID]
 	if status.ReplaceRequestedAt != nil {
 		m.replaceAt = status.ReplaceRequestedAt.Time
 	}
@@ -71,8 +71,8 @@ func (c *census) add(machine *v1beta1.Machine) {
 }
 
 // before reports whether a moment is still to come, and if so notes it.
-func (c *census) before(moment time.Time) bool {
-	c.ripens = framework.Sooner(c.ripens, moment.Sub(c.now))
+func (c *poolState) before(moment time.Time) bool {
+	c.nextTransition = framework.MinRequeue(c.nextTransition, moment.Sub(c.now))
 	return moment.After(c.now)
 }
 

@@ -43,12 +43,12 @@ func (p *planner) dropLost() {
 	for _, m := range p.members {
 		switch {
 		case m.deleting:
-		case m.stillborn && p.backoff != nil && (p.failed == nil || byAge(p.failed, m) < 0):
+		case m.failedBeforeJoin && p.backoff != nil && (p.failed == nil || byAge(p.failed, m) < 0):
 			if p.failed != nil {
 				p.delete = append(p.delete, p.failed)
 			}
 			p.failed = m
-		case m.lost, m.starved && capacityElsewhere:
+		case m.lost, m.noCapacity && capacityElsewhere:
 			p.delete = append(p.delete, m)
 		default:
 			p.staying = append(p.staying, m)

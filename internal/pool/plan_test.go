@@ -19,16 +19,16 @@ func members(text string) (all []*member) {
 		is := func(flag string) bool { return slices.Contains(strings.Split(flags, ","), flag) }
 		m := &member{
 			machine: &v1beta1.Machine{}, name: name, created: epoch.Add(time.Duration(i) * time.Minute), placement: placement{zone: name[:1]},
-			deleting: is("deleting"), gone: is("vanished"), stillborn: is("failed"), lost: is("failed") || is("vanished") || is("removed"),
-			starved: is("starved"), starting: is("starting") || is("starved"), outdated: is("old"), annotated: is("annotated"),
+			deleting: is("deleting"), gone: is("vanished"), failedBeforeJoin: is("failed"), lost: is("failed") || is("vanished") || is("removed"),
+			noCapacity: is("starved"), starting: is("starting") || is("starved"), outdated: is("old"), annotated: is("annotated"),
 		}
-		m.joined = !m.starting && !m.stillborn
+		m.joined = !m.starting && !m.failedBeforeJoin
 		m.ready = m.joined && !m.deleting && !m.gone && !is("unready")
 		m.available = m.ready
 		if is("replace") {
 			m.replaceAt = m.created.Add(time.Second)
 		}
-		if m.stillborn {
+		if m.failedBeforeJoin {
 			m.machine.Status.FailureReason = v1beta1.ReasonInvalidConfig
 		}
 		all = append(all, m)
@@ -64,8 +64,8 @@ func TestDecide(t *testing.T) {
 		}
 	}
 	accountDown := func(s *snapshot) { s.canCreate = false }
-	waiting := func(s *snapshot) { s.backoff = &restraint{} }
-	probing := func(s *snapshot) { s.backoff = &restraint{probe: true, avoid: "a"} }
+	waiting := func(s *snapshot) { s.backoff = &backoffLimit{} }
+	probing := func(s *snapshot) { s.backoff = &backoffLimit{probe: true, avoid: "a"} }
 	type with = []func(*snapshot)
 
 	for _, test := range []struct {

@@ -33,7 +33,7 @@ type world struct {
 	truth, cache store
 	// unseen are the events that the cache has not had yet. A deletion has no Machine.
 	unseen []event
-	ledger *ledger
+	ledger *expectations
 }
 
 type event struct {
@@ -108,7 +108,7 @@ func (w *world) change(m *v1beta1.Machine, edit func(*v1beta1.Machine)) {
 func (w *world) deliver(n int) {
 	for _, e := range w.unseen[:n] {
 		if w.cache.apply(e); e.machine == nil {
-			w.ledger.left(e.uid)
+			w.ledger.observeDelete(e.uid)
 		}
 	}
 	w.unseen = w.unseen[n:]
@@ -177,7 +177,7 @@ func (w *world) disturbMachine(m *v1beta1.Machine) {
 }
 
 func (w *world) decide() plan {
-	c := census{now: w.now, removed: w.removed, outdated: func(m *v1beta1.Machine) bool { return m.Spec.KubernetesVersion != w.revision }}
+	c := poolState{now: w.now, removed: w.removed, outdated: func(m *v1beta1.Machine) bool { return m.Spec.KubernetesVersion != w.revision }}
 	machines := w.ledger.view(w.cache.list, w.now)
 	for _, m := range machines {
 		c.add(m)
@@ -194,7 +194,7 @@ func (w *world) decide() plan {
 func (w *world) pass(loseReplies bool) plan {
 	p := w.decide()
 	if w.ledger.needsLiveRead(p.acts(), w.now) {
-		w.ledger.settle(w.cache, w.truth, w.now)
+		w.ledger.resync(w.cache, w.truth, w.now)
 		p = w.decide()
 	}
 	w.rollout.Replacing = p.replacing > 0
@@ -213,9 +213,9 @@ func (w *world) pass(loseReplies bool) plan {
 		m.Name, m.CreationTimestamp = fmt.Sprintf("m%d-%d", w.IntN(100), w.made), metav1.NewTime(w.now)
 		m.UID = types.UID(m.Name)
 		if w.change(m, func(*v1beta1.Machine) {}); loseReplies {
-			w.ledger.doubt()
+			w.ledger.invalidate()
 		} else {
-			w.ledger.didCreate(m)
+			w.ledger.expectCreate(m)
 		}
 		instances := w.truth.count(func(m *v1beta1.Machine) bool { return m.Status.FailureReason != v1beta1.ReasonInstanceVanished })
 		if instances > w.replicas+w.rollout.MaxSurge {
@@ -231,7 +231,7 @@ func (w *world) pass(loseReplies bool) plan {
 		w.deleted[uid] = true
 		delete(believed, uid)
 		if loseReplies {
-			w.ledger.doubt()
+			w.ledger.invalidate()
 		} else {
 			w.ledger.didDelete(uid)
 		}

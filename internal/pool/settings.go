@@ -66,7 +66,7 @@ func WithSettings(template *v1beta1.MachineTemplate, m *v1beta1.Machine) *v1beta
 }
 
 // CopySettings gives a set's Machines, also those that are being deleted, the settings that change in place.
-func (k *Keeper) CopySettings(ctx context.Context, set *v1beta1.MachineSet) error {
+func (k *Syncer) CopySettings(ctx context.Context, set *v1beta1.MachineSet) error {
 	wanted := settingsOf(&set.Spec.Template)
 	behind := slices.DeleteFunc(k.cached(set), func(m *v1beta1.Machine) bool { return recorded(m) == wanted || !k.counts(m) })
 	if len(behind) == 0 {
@@ -89,14 +89,14 @@ func (p *Pool) awaitsDeletionSettings(m *member) bool {
 
 // copyDeletionSettings makes sure that a Machine which is about to be deleted leaves as the template
 // says now. One edit may both shrink a pool and ask for its instances to be released.
-func (k *Keeper) copyDeletionSettings(ctx context.Context, set *v1beta1.MachineSet, m *v1beta1.Machine) error {
+func (k *Syncer) copyDeletionSettings(ctx context.Context, set *v1beta1.MachineSet, m *v1beta1.Machine) error {
 	if recorded(m).deletion == rollout.Hash(set.Spec.Template.Spec.Deletion) {
 		return nil
 	}
 	return k.copySettings(ctx, set, settingsOf(&set.Spec.Template), m)
 }
 
-func (k *Keeper) copySettings(ctx context.Context, set *v1beta1.MachineSet, wanted settings, m *v1beta1.Machine) error {
+func (k *Syncer) copySettings(ctx context.Context, set *v1beta1.MachineSet, wanted settings, m *v1beta1.Machine) error {
 	_, err := k.env.Remuda.MachineV1beta1().Machines(m.Namespace).Update(ctx, wanted.apply(&set.Spec.Template, m), metav1.UpdateOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("updating Machine %s: %w", m.Name, err)

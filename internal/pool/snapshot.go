@@ -18,10 +18,10 @@ type member struct {
 	gone bool
 	// lost Machines go at once: failed, interrupted, or named to the remove subresource.
 	lost bool
-	// stillborn Machines are lost ones that failed before they had a Node.
-	stillborn bool
-	// starved Machines have no instance, because the cloud has no capacity.
-	starved bool
+	// failedBeforeJoin Machines are lost ones that failed before they had a Node.
+	failedBeforeJoin bool
+	// noCapacity Machines have no instance, because the cloud has no capacity.
+	noCapacity bool
 
 	joined, ready, available bool
 	// starting Machines are not available, and have not had the time to be.
@@ -68,11 +68,11 @@ type snapshot struct {
 	// canCreate is false while the account could not build a replacement.
 	canCreate bool
 	// backoff is nil unless new Machines keep failing.
-	backoff *restraint
+	backoff *backoffLimit
 }
 
-// restraint is what a back-off asks of a plan.
-type restraint struct {
+// backoffLimit is what a back-off asks of a plan.
+type backoffLimit struct {
 	// probe is true if one Machine may be tried.
 	probe bool
 	// avoid is the zone of the last failure.

@@ -19,7 +19,7 @@ import (
 )
 
 // keeperWith returns a Keeper whose cache holds some Machines, and whose server holds other objects.
-func keeperWith(t *testing.T, cached []*v1beta1.Machine, stored ...runtime.Object) *Keeper {
+func keeperWith(t *testing.T, cached []*v1beta1.Machine, stored ...runtime.Object) *Syncer {
 	client, kube := fake.NewSimpleClientset(stored...), kubeinformers.NewSharedInformerFactory(nil, 0)
 	env := &framework.Env{
 		Remuda: client, Informers: informers.NewSharedInformerFactory(client, 0), KubeInformers: kube, SystemInformers: kube, Clock: clocktesting.NewFakeClock(epoch),
@@ -27,7 +27,7 @@ func keeperWith(t *testing.T, cached []*v1beta1.Machine, stored ...runtime.Objec
 	err := errors.Join(env.Register(), kube.Core().V1().ConfigMaps().Informer().GetStore().Add(&corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Namespace: v1beta1.SystemNamespace, Name: installation.ConfigMapName}, Data: map[string]string{installation.IDKey: "id"},
 	}))
-	k, keeperErr := NewKeeper(env)
+	k, keeperErr := NewSyncer(env)
 	for _, m := range cached {
 		err = errors.Join(err, env.Informers.Machine().V1beta1().Machines().Informer().GetStore().Add(m))
 	}

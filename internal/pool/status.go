@@ -22,15 +22,15 @@ import (
 const AskAgain = 30 * time.Second
 
 // report updates the status, and sums the pass up.
-func (p *pass) report() *Outcome {
+func (p *scope) report() *Outcome {
 	if p.plan.acts() {
 		p = p.recount()
 	}
-	p.writeStatus(p.obstacle())
+	p.writeStatus(p.blocker())
 
-	outcome := &Outcome{Again: p.again(), Sizes: map[types.UID]int32{}, Occupied: p.occupied, Replacing: int32(p.plan.replacing)}
-	if p.site.trouble != nil {
-		outcome.CannotCreate = p.site.trouble.Message
+	outcome := &Outcome{Again: p.requeueAfter(), Sizes: map[types.UID]int32{}, Occupied: p.occupied, Replacing: int32(p.plan.replacing)}
+	if p.options.blocker != nil {
+		outcome.CannotCreate = p.options.blocker.Message
 	}
 	for _, m := range p.members {
 		switch {
@@ -53,40 +53,40 @@ func (p *pass) report() *Outcome {
 }
 
 // recount returns the pass with the Machines as its own writes have left them.
-func (p *pass) recount() *pass {
-	after := p.takeCensus(p.Pool)
-	after.site, after.plan, after.refusal = p.site, p.plan, p.refusal
+func (p *scope) recount() *scope {
+	after := p.observe(p.Pool)
+	after.options, after.plan, after.refusal = p.options, p.plan, p.refusal
 	return after
 }
 
-func (p *pass) again() time.Duration {
-	again := p.ripens
+func (p *scope) requeueAfter() time.Duration {
+	requeueAfter := p.nextTransition
 	if p.refusal != nil {
-		again = framework.Sooner(again, AskAgain)
+		requeueAfter = framework.MinRequeue(requeueAfter, AskAgain)
 	}
 	if backoff := p.Status.Backoff; backoff != nil && backoff.RetryAt != nil {
-		again = framework.Sooner(again, backoff.RetryAt.Sub(p.now))
+		requeueAfter = framework.MinRequeue(requeueAfter, backoff.RetryAt.Sub(p.now))
 	}
 	for _, entry := range p.Status.Exhausted {
-		again = framework.Sooner(again, entry.Until.Sub(p.now))
+		requeueAfter = framework.MinRequeue(requeueAfter, entry.Until.Sub(p.now))
 	}
-	if slices.ContainsFunc(p.Sets, func(set *v1beta1.MachineSet) bool { return p.ledger(set).unsettled() }) {
-		again = framework.Sooner(again, patience)
+	if slices.ContainsFunc(p.Sets, func(set *v1beta1.MachineSet) bool { return p.expectationsOf(set).unsettled() }) {
+		requeueAfter = framework.MinRequeue(requeueAfter, expectationsTimeout)
 	}
 	if p.refusal == nil && (len(p.plan.create) > writesPerPass || len(p.plan.delete) == writesPerPass) {
-		again = time.Millisecond
+		requeueAfter = time.Millisecond
 	}
-	return again
+	return requeueAfter
 }
 
-// obstacle returns why the pool cannot get the Machines that it lacks, or nil.
-func (p *pass) obstacle() *framework.Blocker {
+// blocker returns why the pool cannot get the Machines that it lacks, or nil.
+func (p *scope) blocker() *framework.Blocker {
 	backoff := p.Status.Backoff
 	switch {
 	case p.refusal != nil:
 		return p.Refused(p.refusal)
-	case p.plan.lacking > 0 && p.site.trouble != nil && (p.site.frozen || len(p.site.zones) == 0):
-		return p.site.trouble
+	case p.plan.lacking > 0 && p.options.blocker != nil && (p.options.frozen || len(p.options.zones) == 0):
+		return p.options.blocker
 	case p.plan.lacking > 0 && backoff != nil && backoff.RetryAt != nil:
 		return &framework.Blocker{v1beta1.ReasonBackoff, fmt.Sprintf("%s. One Machine at a time is tried from %s, or all at once when the template changes",
 			strings.TrimRight(backoff.Message, "."), backoff.RetryAt.UTC().Format(time.RFC3339))}
@@ -135,7 +135,7 @@ func (p *Pool) Refused(err error) *framework.Blocker {
 	return &framework.Blocker{v1beta1.ReasonCreateRefused, message}
 }
 
-func (p *pass) writeStatus(obstacle *framework.Blocker) {
+func (p *scope) writeStatus(blocker *framework.Blocker) {
 	status := p.Status
 	status.ObservedGeneration = p.Object.GetGeneration()
 	status.DeletingReplicas = int32(count(p.members, func(m *member) bool { return m.deleting }))
@@ -160,8 +160,8 @@ func (p *pass) writeStatus(obstacle *framework.Blocker) {
 	default:
 		p.SetCondition(v1beta1.ConditionReady, true, framework.Blocker{"MachinesAvailable", progress})
 	}
-	if obstacle != nil {
-		p.SetCondition(v1beta1.ConditionBlocked, true, *obstacle)
+	if blocker != nil {
+		p.SetCondition(v1beta1.ConditionBlocked, true, *blocker)
 	} else {
 		p.SetCondition(v1beta1.ConditionBlocked, false, framework.Blocker{Reason: "NotBlocked"})
 	}

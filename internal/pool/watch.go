@@ -28,7 +28,7 @@ func WatchMachines(env *framework.Env, changed func(*v1beta1.MachineSet)) {
 			if m == nil {
 				continue
 			}
-			if owner := Controller(m, setKind.Kind); owner != nil {
+			if owner := ControllerRef(m, setKind.Kind); owner != nil {
 				if set, err := sets.MachineSets(m.Namespace).Get(owner.Name); err == nil {
 					changed(set)
 				}
@@ -46,9 +46,9 @@ func WatchMachines(env *framework.Env, changed func(*v1beta1.MachineSet)) {
 	})
 }
 
-// WatchSites calls changed when something happens that may let pools go on, or stop them: to an
+// WatchDependencies calls changed when something happens that may let pools go on, or stop them: to an
 // account, a class or the hold, with the empty namespace, or to a quota, with the quota's.
-func WatchSites(env *framework.Env, changed func(namespace string)) {
+func WatchDependencies(env *framework.Env, changed func(namespace string)) {
 	informers := env.Informers.Machine().V1beta1()
 	ready := func(account *v1beta1.CloudAccount) bool {
 		return meta.IsStatusConditionTrue(account.Status.Conditions, v1beta1.ConditionReady)

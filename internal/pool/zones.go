@@ -90,7 +90,7 @@ func among(members []*member) func(*member) bool {
 // rank is lower for a Machine that should go sooner. The annotation outranks everything, because
 // whoever set it may have drained the Node already.
 func rank(m *member) int {
-	return slices.Index([]bool{m.annotated, m.starved, !m.joined, !m.ready, !m.available, !m.replaceAt.IsZero(), m.outdated, true}, true)
+	return slices.Index([]bool{m.annotated, m.noCapacity, !m.joined, !m.ready, !m.available, !m.replaceAt.IsZero(), m.outdated, true}, true)
 }
 
 func (p *planner) byPolicy(a, b *member) int {

@@ -23,7 +23,7 @@ import (
 	"github.com/remuda-io/remuda/internal/pool"
 )
 
-func newControllers(env *framework.Env, accounts *account.Pool) ([]framework.Controller, error) {
+func newControllers(env *framework.Env, accounts *account.Manager) ([]framework.Controller, error) {
 	var controllers []framework.Controller
 	var failures error
 	add := func(c framework.Controller, err error) {
@@ -45,7 +45,7 @@ func newControllers(env *framework.Env, accounts *account.Pool) ([]framework.Con
 		return controllers, failures
 	}
 
-	keeper, err := pool.NewKeeper(env)
+	keeper, err := pool.NewSyncer(env)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +57,7 @@ func newControllers(env *framework.Env, accounts *account.Pool) ([]framework.Con
 	add(autoscaler.New(env))
 	add(csr.New(env))
 	add(csr.NewAutoApprovalWarning(env))
-	add(cloudaccount.NewSecretKeeper(env))
+	add(cloudaccount.NewSecretProtection(env))
 	add(fleetconfig.New(env))
 	add(ippool.New(env))
 	add(osprofile.New(env))

@@ -22,7 +22,7 @@ import (
 
 var errLeaseLost = errors.New("the leader's lease was lost")
 
-func leaseName(pool *account.Pool, providers map[string]cloud.Provider) string {
+func leaseName(pool *account.Manager, providers map[string]cloud.Provider) string {
 	if pool.OutOfTree() {
 		return component + "." + slices.Min(slices.Collect(maps.Keys(providers)))
 	}

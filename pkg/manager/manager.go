@@ -36,7 +36,7 @@ func Run(ctx context.Context, config *rest.Config, providers map[string]cloud.Pr
 		return err
 	}
 	defer stopEvents()
-	pool := account.NewPool(account.Options{Providers: providers, Clock: env.Clock, Leading: lease.held, Hosts: hosts.Of(env), IdentityToken: identityToken(env, options.ServiceAccount)})
+	pool := account.NewManager(account.Options{Providers: providers, Clock: env.Clock, Leading: lease.held, Hosts: hosts.Of(env), IdentityToken: identityToken(env, options.ServiceAccount)})
 	controllers, err := newControllers(env, pool)
 	if err != nil {
 		return fmt.Errorf("setting up the controllers: %w", err)

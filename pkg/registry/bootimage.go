@@ -12,7 +12,7 @@ func bootImageKind() anyKind {
 		columns: []column[image]{
 			numberColumn("Images", "The number of entries.", func(i image) int32 { return int32(len(i.Spec.Images)) }),
 		},
-		validate: validation.ValidateBootImage,
-		foresee:  foreseeImageDrift,
+		validate:     validation.ValidateBootImage,
+		warnOnUpdate: foreseeImageDrift,
 	}
 }

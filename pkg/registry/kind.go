@@ -53,8 +53,8 @@ type kind[T Object] struct {
 	validateDelete func(T) error
 	// warnings are sent on create, and when the spec changes.
 	warnings func(T) []string
-	// foresee says how many Machines a change to the spec replaces, or "". It is sent as a warning.
-	foresee func(ctx context.Context, r *Registry, object, old T) (string, error)
+	// warnOnUpdate says how many Machines a change to the spec replaces, or "". It is sent as a warning.
+	warnOnUpdate func(ctx context.Context, r *Registry, object, old T) (string, error)
 
 	// subresources are those beside status, scale and remove, by name. See newAction.
 	subresources func(*store[T]) map[string]rest.Storage

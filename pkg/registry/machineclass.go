@@ -29,8 +29,8 @@ func machineClassKind() anyKind {
 			textColumn("Type", "The cloud's name for the size.", func(c class) string { return c.Spec.Provider.Summary().InstanceType }).wide(),
 			textColumn("Account", "The CloudAccount.", func(c class) string { return c.Spec.Account }).wide(),
 		},
-		fields:   map[string]func(class) string{"spec.account": func(c class) string { return c.Spec.Account }},
-		validate: validation.ValidateMachineClass,
-		foresee:  foreseeClassDrift,
+		fields:       map[string]func(class) string{"spec.account": func(c class) string { return c.Spec.Account }},
+		validate:     validation.ValidateMachineClass,
+		warnOnUpdate: foreseeClassDrift,
 	}
 }

@@ -28,7 +28,7 @@ func machineDeploymentKind() anyKind {
 		validate:       validation.ValidateMachineDeployment,
 		validateUpdate: validation.ValidateMachineDeploymentUpdate,
 		warnings:       deploymentWarnings,
-		foresee:        foreseeRollout,
+		warnOnUpdate:   foreseeRollout,
 	}
 }
 

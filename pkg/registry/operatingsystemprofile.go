@@ -24,8 +24,8 @@ func operatingSystemProfileKind() anyKind {
 				return p.Spec.Extends
 			}),
 		},
-		validate: validation.ValidateOperatingSystemProfile,
-		foresee:  foreseeProfileDrift,
+		validate:     validation.ValidateOperatingSystemProfile,
+		warnOnUpdate: foreseeProfileDrift,
 	}
 }
 

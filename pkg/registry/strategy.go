@@ -151,10 +151,10 @@ func (s strategy[T]) WarningsOnUpdate(ctx context.Context, object, old runtime.O
 		return nil
 	}
 	warnings := s.WarningsOnCreate(ctx, object)
-	if s.kind.foresee == nil {
+	if s.kind.warnOnUpdate == nil {
 		return warnings
 	}
-	switch forecast, err := s.kind.foresee(ctx, s.registry, object.(T), old.(T)); {
+	switch forecast, err := s.kind.warnOnUpdate(ctx, s.registry, object.(T), old.(T)); {
 	case err != nil:
 		return append(warnings, "this change may replace Machines; counting them failed: "+err.Error())
 	case forecast != "":

@@ -37,8 +37,8 @@ func decision(context.Context, *cluster) error {
 		began := time.Now()
 		decided := autoscale.NewEngine(seed).Decide(snapshot)
 		samples = append(samples, time.Since(began).Seconds())
-		if len(decided.Resizes) == 0 || len(decided.Notes) > 0 {
-			return fmt.Errorf("not every pod got a place: %d pools grow, and there are %d notes", len(decided.Resizes), len(decided.Notes))
+		if len(decided.Resizes) == 0 || len(decided.Events) > 0 {
+			return fmt.Errorf("not every pod got a place: %d pools grow, and there are %d notes", len(decided.Resizes), len(decided.Events))
 		}
 		added = 0
 		for _, resize := range decided.Resizes {

@@ -52,8 +52,8 @@ type APIServices interface {
 	Patch(ctx context.Context, name string, patchType types.PatchType, data []byte, options metav1.PatchOptions, subresources ...string) (*apiregistrationv1.APIService, error)
 }
 
-// Keeper gives the server its current certificate.
-type Keeper struct {
+// Rotator gives the server its current certificate.
+type Rotator struct {
 	Secrets     corev1client.SecretInterface
 	APIServices APIServices
 	Now         func() time.Time
@@ -64,24 +64,24 @@ type Keeper struct {
 }
 
 // Name implements dynamiccertificates.CertKeyContentProvider.
-func (*Keeper) Name() string { return secretName }
+func (*Rotator) Name() string { return secretName }
 
 // CurrentCertKeyContent implements dynamiccertificates.CertKeyContentProvider.
-func (k *Keeper) CurrentCertKeyContent() (cert, key []byte) {
+func (k *Rotator) CurrentCertKeyContent() (cert, key []byte) {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	return k.cert, k.key
 }
 
 // AddListener implements dynamiccertificates.CertKeyContentProvider.
-func (k *Keeper) AddListener(listener dynamiccertificates.Listener) {
+func (k *Rotator) AddListener(listener dynamiccertificates.Listener) {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	k.listeners = append(k.listeners, listener)
 }
 
 // Reconcile takes the step that is due, if any.
-func (k *Keeper) Reconcile(ctx context.Context) error {
+func (k *Rotator) Reconcile(ctx context.Context) error {
 	secret, err := k.Secrets.Get(ctx, secretName, metav1.GetOptions{})
 	missing := apierrors.IsNotFound(err)
 	if missing {
@@ -156,7 +156,7 @@ func bundle(data map[string][]byte) []byte {
 	return authorities
 }
 
-func (k *Keeper) serve(cert, key []byte) {
+func (k *Rotator) serve(cert, key []byte) {
 	k.mutex.Lock()
 	changed, listeners := !bytes.Equal(cert, k.cert), slices.Clone(k.listeners)
 	k.cert, k.key = cert, key
@@ -168,7 +168,7 @@ func (k *Keeper) serve(cert, key []byte) {
 	}
 }
 
-func (k *Keeper) publish(ctx context.Context, service *apiregistrationv1.APIService, authorities []byte) error {
+func (k *Rotator) publish(ctx context.Context, service *apiregistrationv1.APIService, authorities []byte) error {
 	if service == nil || bytes.Equal(service.Spec.CABundle, authorities) {
 		return nil
 	}

@@ -16,7 +16,7 @@ type Cluster struct {
 	classes    map[classKey]*Class
 	identities map[identityKey]*identity
 	counters   map[string]*counter
-	repulsions map[string]*repulsion
+	repulsions map[string]*antiAffinityTerm
 
 	trials int
 	undo   []func()
@@ -41,7 +41,7 @@ type Node struct {
 func NewCluster(objects Objects) *Cluster {
 	return &Cluster{
 		objects: objects, classes: map[classKey]*Class{}, identities: map[identityKey]*identity{},
-		counters: map[string]*counter{}, repulsions: map[string]*repulsion{}, scratch: corev1.ResourceList{},
+		counters: map[string]*counter{}, repulsions: map[string]*antiAffinityTerm{}, scratch: corev1.ResourceList{},
 	}
 }
 
@@ -136,9 +136,9 @@ func (c *Cluster) countPod(p *Pod, node *Node, change int) {
 	for _, counter := range p.identity.countedBy {
 		counter.countPods(node, change)
 	}
-	for _, repulsion := range p.repels {
-		if domain, found := node.Labels[repulsion.key]; found {
-			adjust(repulsion.holders, domain, change)
+	for _, antiAffinityTerm := range p.repels {
+		if domain, found := node.Labels[antiAffinityTerm.key]; found {
+			adjust(antiAffinityTerm.holders, domain, change)
 		}
 	}
 }
@@ -163,59 +163,59 @@ func (c *Cluster) Place(p *Pod) *Node {
 	return nil
 }
 
-// Obstacle is why a pod does not fit a node. It is zero if the pod fits.
-type Obstacle struct{ Rule, Subject string }
+// FilterFailure is why a pod does not fit a node. It is zero if the pod fits.
+type FilterFailure struct{ Rule, Subject string }
 
 // String describes the obstacle to a person.
-func (o Obstacle) String() string { return o.Rule + o.Subject }
+func (o FilterFailure) String() string { return o.Rule + o.Subject }
 
 // Check returns what keeps a pod off a node.
-func (c *Cluster) Check(p *Pod, node *Node) Obstacle {
+func (c *Cluster) Check(p *Pod, node *Node) FilterFailure {
 	c.ClassOf(p)
-	if obstacle := p.lastingObstacle(node); obstacle.Rule != "" {
-		return obstacle
+	if blocker := p.lastingObstacle(node); blocker.Rule != "" {
+		return blocker
 	}
 	if resource := node.Free.lacks(&p.Requests); resource != "" {
-		return Obstacle{"too little ", string(resource)}
+		return FilterFailure{"too little ", string(resource)}
 	}
 	return c.passingObstacle(p, node)
 }
 
 // lastingObstacle applies the rules, other than resources, that no further pod can come to satisfy.
-func (p *Pod) lastingObstacle(node *Node) Obstacle {
+func (p *Pod) lastingObstacle(node *Node) FilterFailure {
 	if !p.class.selects(node.Node) {
-		return Obstacle{Rule: "no match for the node selector or affinity"}
+		return FilterFailure{Rule: "no match for the node selector or affinity"}
 	}
 	if taint := untolerated(p.Pod, node.Node); taint != "" {
-		return Obstacle{"untolerated taint ", taint}
+		return FilterFailure{"untolerated taint ", taint}
 	}
 	for _, volume := range p.class.volumes {
 		if !volume.reaches(node.Node) {
-			return Obstacle{"out of reach of the claim ", volume.claim}
+			return FilterFailure{"out of reach of the claim ", volume.claim}
 		}
 	}
 	for _, wanted := range p.ports {
 		if slices.ContainsFunc(node.ports, func(taken corev1.ContainerPort) bool { return portsClash(wanted, taken) }) {
-			return Obstacle{Rule: "a host port is taken"}
+			return FilterFailure{Rule: "a host port is taken"}
 		}
 	}
 	if p.repelledFrom(node) {
-		return Obstacle{Rule: "ruled out by pod anti-affinity"}
+		return FilterFailure{Rule: "ruled out by pod anti-affinity"}
 	}
-	return Obstacle{}
+	return FilterFailure{}
 }
 
 // passingObstacle applies the rules that may hold once other pods have been placed.
-func (c *Cluster) passingObstacle(p *Pod, node *Node) Obstacle {
-	if !p.class.attractedTo(node) {
-		return Obstacle{Rule: "no match for the pod affinity"}
+func (c *Cluster) passingObstacle(p *Pod, node *Node) FilterFailure {
+	if !p.class.satisfiesAffinity(node) {
+		return FilterFailure{Rule: "no match for the pod affinity"}
 	}
 	for _, constraint := range p.class.spread {
 		if constraint.catchUp(c.nodes); !constraint.allows(node) {
-			return Obstacle{"ruled out by the spread over ", constraint.key}
+			return FilterFailure{"ruled out by the spread over ", constraint.key}
 		}
 	}
-	return Obstacle{}
+	return FilterFailure{}
 }
 
 // DependsOnOthers reports whether placing other pods can make room for such a pod.

@@ -21,7 +21,7 @@ type Pod struct {
 
 	ports    []corev1.ContainerPort
 	identity *identity
-	repels   []*repulsion
+	repels   []*antiAffinityTerm
 	class    *Class
 }
 

@@ -19,7 +19,7 @@ type identity struct {
 
 	nodes      map[*Node]int
 	countedBy  []*counter
-	repelledBy []*repulsion
+	repelledBy []*antiAffinityTerm
 }
 
 type identityKey struct {
@@ -40,9 +40,9 @@ func (c *Cluster) identityOf(pod *corev1.Pod) *identity {
 			id.countedBy = append(id.countedBy, counter)
 		}
 	}
-	for _, repulsion := range c.repulsions {
-		if repulsion.selects(id) {
-			id.repelledBy = append(id.repelledBy, repulsion)
+	for _, antiAffinityTerm := range c.repulsions {
+		if antiAffinityTerm.selects(id) {
+			id.repelledBy = append(id.repelledBy, antiAffinityTerm)
 		}
 	}
 	return id
@@ -135,20 +135,20 @@ func adjust[K comparable](counts map[K]int, key K, change int) {
 	}
 }
 
-// repulsion is one anti-affinity term, with the domains in which pods that have it run. It keeps the
+// antiAffinityTerm is one anti-affinity term, with the domains in which pods that have it run. It keeps the
 // pods that it selects out of those.
-type repulsion struct {
+type antiAffinityTerm struct {
 	key     string
 	selects func(*identity) bool
 	holders map[string]int
 }
 
-func (c *Cluster) repulsionOf(namespace string, term corev1.PodAffinityTerm) *repulsion {
+func (c *Cluster) repulsionOf(namespace string, term corev1.PodAffinityTerm) *antiAffinityTerm {
 	name := termName(namespace, term)
 	if known := c.repulsions[name]; known != nil {
 		return known
 	}
-	r := &repulsion{key: term.TopologyKey, selects: c.termSelector(namespace, term), holders: map[string]int{}}
+	r := &antiAffinityTerm{key: term.TopologyKey, selects: c.termSelector(namespace, term), holders: map[string]int{}}
 	c.repulsions[name] = r
 	for _, id := range c.identities {
 		if r.selects(id) {
@@ -305,7 +305,7 @@ func (s spread) allows(node *Node) bool {
 	return true
 }
 
-func (class *Class) attractedTo(node *Node) bool {
+func (class *Class) satisfiesAffinity(node *Node) bool {
 	company, anywhere := true, false
 	for _, term := range class.affinity {
 		domain, found := node.Labels[term.key]

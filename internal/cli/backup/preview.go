@@ -139,14 +139,14 @@ func (f *fleet) preview() Preview {
 	}
 	for i := range f.owners {
 		o := &f.owners[i]
-		parent, fate := f.parentOf(o.meta, byUID, func(parent *owner) bool {
+		parent, restoreAction := f.parentOf(o.meta, byUID, func(parent *owner) bool {
 			return o.kind == setKind && parent.kind == deploymentKind && parent.selects(o.meta)
 		})
 		switch {
-		case fate == awaitsAdoption:
+		case restoreAction == awaitsAdoption:
 			p.Unadopted = append(p.Unadopted, refTo(o.kind, o.meta))
 			pools[o.meta.UID] = parent
-		case fate == ownerGone:
+		case restoreAction == ownerGone:
 			collected[o.meta.UID] = true
 		case parent != nil:
 			pools[o.meta.UID] = parent
@@ -157,8 +157,8 @@ func (f *fleet) preview() Preview {
 	for i := range f.machines {
 		m := &f.machines[i]
 		ref := refTo(machineKind, m)
-		parent, fate := f.parentOf(&m.ObjectMeta, byUID, func(parent *owner) bool { return parent.wants(m) })
-		if fate == awaitsAdoption {
+		parent, restoreAction := f.parentOf(&m.ObjectMeta, byUID, func(parent *owner) bool { return parent.wants(m) })
+		if restoreAction == awaitsAdoption {
 			p.Unadopted = append(p.Unadopted, ref)
 		} else if metav1.GetControllerOfNoCopy(m) == nil {
 			parent = f.futureOwner(m)
@@ -168,7 +168,7 @@ func (f *fleet) preview() Preview {
 			// A copy makes and destroys nothing.
 		case m.DeletionTimestamp != nil:
 			p.Deletes = append(p.Deletes, Change{ref, 1, "it is being deleted"})
-		case fate == ownerGone || (parent != nil && collected[parent.meta.UID]):
+		case restoreAction == ownerGone || (parent != nil && collected[parent.meta.UID]):
 			p.Deletes = append(p.Deletes, Change{ref, 1, "its owner is gone"})
 		case m.Phase() == v1beta1.PhaseFailed:
 			// It has no instance to lose, and its pool makes up for it.
@@ -221,16 +221,16 @@ func (p *Preview) addOrphans(account *v1beta1.CloudAccount) {
 	}
 }
 
-type fate int
+type restoreAction int
 
 const (
-	settled fate = iota
+	settled restoreAction = iota
 	awaitsAdoption
 	ownerGone
 )
 
 // parentOf returns the owner that controls an object, or that is about to.
-func (f *fleet) parentOf(object *metav1.ObjectMeta, byUID map[types.UID]*owner, wants func(*owner) bool) (*owner, fate) {
+func (f *fleet) parentOf(object *metav1.ObjectMeta, byUID map[types.UID]*owner, wants func(*owner) bool) (*owner, restoreAction) {
 	ref := metav1.GetControllerOfNoCopy(object)
 	if ref != nil && (byUID[ref.UID] != nil || ref.APIVersion != v1beta1.SchemeGroupVersion.String()) {
 		return byUID[ref.UID], settled

@@ -99,7 +99,7 @@ func checkNoZoneEdit(ctx context.Context, client typed.MachineV1beta1Interface, 
 	if err != nil {
 		return err
 	}
-	misplaced := rollout.Misplaced(&d.Spec.PoolSpec)
+	misplaced := rollout.PlacementChanged(&d.Spec.PoolSpec)
 	for _, entry := range history {
 		if rollout.TemplateHash(&entry.Set.Spec.Template.Spec) == rollout.TemplateHash(&d.Spec.Template.Spec) &&
 			slices.ContainsFunc(machines.Items, func(m v1beta1.Machine) bool { return metav1.IsControlledBy(&m, entry.Set) && misplaced(&m) }) {

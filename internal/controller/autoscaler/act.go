@@ -19,7 +19,7 @@ import (
 // errOvertaken means that what a decision rested on has changed. The change brings about a new one.
 var errOvertaken = errors.New("the decision was overtaken")
 
-func (r *round) carryOut(ctx context.Context, decision *autoscale.Decision) error {
+func (r *scope) apply(ctx context.Context, decision *autoscale.Decision) error {
 	// New machines may count on the room within the limits that the withdrawals make.
 	resizes := slices.Clone(decision.Resizes)
 	slices.SortStableFunc(resizes, func(a, b autoscale.Resize) int {
@@ -43,14 +43,14 @@ func (r *round) carryOut(ctx context.Context, decision *autoscale.Decision) erro
 		errs = append(errs, r.scaleDown(ctx, removal))
 	}
 	if slices.Contains(errs, errOvertaken) {
-		r.pace.soon()
+		r.batcher.soon()
 	}
 	return errors.Join(slices.DeleteFunc(errs, func(err error) bool { return errors.Is(err, errOvertaken) })...)
 }
 
 // write changes a pool, provided that its spec is still the one that was decided on. Its status changes
 // all the time, which is no reason to decide again.
-func (r *round) write(ctx context.Context, pool *autoscale.Pool, change func(live *scale.Target) (*scale.Target, error)) error {
+func (r *scope) write(ctx context.Context, pool *autoscale.Pool, change func(live *scale.Target) (*scale.Target, error)) error {
 	known := r.objects[pool.UID]
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		live, err := r.targets.Live(ctx, known)
@@ -71,7 +71,7 @@ func (r *round) write(ctx context.Context, pool *autoscale.Pool, change func(liv
 	return err
 }
 
-func (r *round) resize(ctx context.Context, resize autoscale.Resize) error {
+func (r *scope) resize(ctx context.Context, resize autoscale.Resize) error {
 	err := r.write(ctx, resize.Pool, func(live *scale.Target) (*scale.Target, error) {
 		live.Spec.Replicas = new(int32(resize.Replicas))
 		if resize.Zones != nil {
@@ -108,13 +108,13 @@ func formatZones(sizes map[string]int) string {
 	return strings.Join(entries, ",")
 }
 
-func (r *round) remove(ctx context.Context, removal autoscale.Removal) error {
+func (r *scope) remove(ctx context.Context, removal autoscale.Removal) error {
 	return r.write(ctx, removal.Pool, func(live *scale.Target) (*scale.Target, error) {
 		return r.targets.Remove(ctx, live, removal.Machine.Name)
 	})
 }
 
-func (r *round) withdraw(ctx context.Context, withdrawal autoscale.Removal) error {
+func (r *scope) withdraw(ctx context.Context, withdrawal autoscale.Removal) error {
 	if err := r.remove(ctx, withdrawal); err != nil {
 		return r.failed(ctx, withdrawal.Pool, "Withdrawing Machine "+withdrawal.Machine.Name, err)
 	}
@@ -124,7 +124,7 @@ func (r *round) withdraw(ctx context.Context, withdrawal autoscale.Removal) erro
 }
 
 // scaleDown shuts a Node to new pods, makes sure that none slipped in, and only then removes its machine.
-func (r *round) scaleDown(ctx context.Context, removal autoscale.Removal) error {
+func (r *scope) scaleDown(ctx context.Context, removal autoscale.Removal) error {
 	node := r.nodes[removal.Machine.NodeName]
 	err := r.mark(ctx, node, r.snapshot.Policy.MaxPodGraceSeconds)
 	if err == nil {
@@ -154,7 +154,7 @@ func (r *round) scaleDown(ctx context.Context, removal autoscale.Removal) error 
 	return r.cordon(ctx, node)
 }
 
-func (r *round) failed(ctx context.Context, pool *autoscale.Pool, action string, err error) error {
+func (r *scope) failed(ctx context.Context, pool *autoscale.Pool, action string, err error) error {
 	if errors.Is(err, errOvertaken) {
 		return errOvertaken
 	}

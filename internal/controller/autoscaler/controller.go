@@ -32,7 +32,7 @@ type autoscaler struct {
 	bounds   listers.MachineAutoscalerLister
 	accounts listers.CloudAccountLister
 	hpas     autoscalinglisters.HorizontalPodAutoscalerLister
-	pace     *pace
+	batcher  *batcher
 
 	// The rest belongs to the worker. workloads is nil unless the built-in engine is on.
 	workloads *workloads
@@ -54,29 +54,29 @@ func New(env *framework.Env) (framework.Controller, error) {
 		accounts: informers.CloudAccounts().Lister(), hpas: hpas.Lister(),
 		engine: autoscale.NewEngine(rand.Uint64()), written: map[types.UID]int64{},
 	}
-	loop := framework.NewLoop("autoscaler", 1, a.reconcile)
-	a.pace = &pace{clock: env.Clock, after: func(delay time.Duration) { loop.AddAfter(theCluster, delay) }}
+	loop := framework.NewWorker("autoscaler", 1, a.reconcile)
+	a.batcher = &batcher{clock: env.Clock, after: func(delay time.Duration) { loop.AddAfter(theCluster, delay) }}
 
-	framework.Watch(informers.ClusterAutoscalers().Informer(), func(_, _ *v1beta1.ClusterAutoscaler) { a.pace.soon() })
-	framework.Watch(informers.MachineAutoscalers().Informer(), func(_, _ *v1beta1.MachineAutoscaler) { a.pace.soon() })
+	framework.Watch(informers.ClusterAutoscalers().Informer(), func(_, _ *v1beta1.ClusterAutoscaler) { a.batcher.soon() })
+	framework.Watch(informers.MachineAutoscalers().Informer(), func(_, _ *v1beta1.MachineAutoscaler) { a.batcher.soon() })
 	framework.Watch(hpas.Informer(), func(before, after *autoscalingv2.HorizontalPodAutoscaler) {
 		if before == nil || after == nil || before.Spec.ScaleTargetRef != after.Spec.ScaleTargetRef {
-			a.pace.later()
+			a.batcher.later()
 		}
 	})
-	targets.Watch(func(_, _ *scale.Target) { a.pace.later() })
-	pool.WatchSites(env, func(string) { a.pace.later() })
-	framework.Watch(informers.Machines().Informer(), func(_, _ *v1beta1.Machine) { a.pace.laterIfDeciding() })
+	targets.Watch(func(_, _ *scale.Target) { a.batcher.later() })
+	pool.WatchDependencies(env, func(string) { a.batcher.later() })
+	framework.Watch(informers.Machines().Informer(), func(_, _ *v1beta1.Machine) { a.batcher.laterIfDeciding() })
 	framework.Watch(env.KubeInformers.Core().V1().Nodes().Informer(), func(before, after *corev1.Node) {
 		if before == nil || after == nil || autoscale.NodeChanged(before, after) {
-			a.pace.laterIfDeciding()
+			a.batcher.laterIfDeciding()
 		}
 	})
 	return loop, nil
 }
 
 func (a *autoscaler) reconcile(ctx context.Context, _ cache.ObjectName) (time.Duration, error) {
-	if wait := a.pace.restOfBatch(); wait > 0 {
+	if wait := a.batcher.restOfBatch(); wait > 0 {
 		return wait, nil
 	}
 	pools := a.targets.Pools()
@@ -95,7 +95,7 @@ func (a *autoscaler) reconcile(ctx context.Context, _ cache.ObjectName) (time.Du
 		outcome.halted = &framework.Blocker{Reason: v1beta1.ReasonHold, Message: "Remuda is on hold: " + hold}
 	case !a.workloads.synced():
 		outcome.halted = &framework.Blocker{Reason: "Starting", Message: "Reading the cluster's pods and volumes; the log says why if this lasts"}
-		outcome.again = batchQuiet
+		outcome.requeueAfter = batchQuiet
 	default:
 		var err error
 		outcome, err = a.decide(ctx, config, pools, claims)
@@ -103,7 +103,7 @@ func (a *autoscaler) reconcile(ctx context.Context, _ cache.ObjectName) (time.Du
 	}
 
 	errs = append(errs, a.annotate(ctx, config, pools, claims), a.report(ctx, config, claims, outcome))
-	return outcome.again, errors.Join(errs...)
+	return outcome.requeueAfter, errors.Join(errs...)
 }
 
 // behind reports whether the cache lacks one of our own writes. Deciding without it would repeat the decision.
@@ -119,27 +119,27 @@ func (a *autoscaler) behind(pools []*scale.Target) bool {
 
 // outcome is what the statuses need to know of a decision.
 type outcome struct {
-	halted  *framework.Blocker
-	blocked map[types.UID]string
-	again   time.Duration
+	halted       *framework.Blocker
+	blocked      map[types.UID]string
+	requeueAfter time.Duration
 }
 
 func (a *autoscaler) decide(ctx context.Context, config *v1beta1.ClusterAutoscaler, pools []*scale.Target, claims []*claim) (outcome, error) {
 	started := a.env.Clock.Now()
 	r := a.newRound(config, pools, claims)
 	decision := a.engine.Decide(&r.snapshot)
-	a.pace.decisionTook(a.env.Clock.Since(started))
+	a.batcher.decisionTook(a.env.Clock.Since(started))
 
-	result := outcome{again: decision.Again, blocked: r.frozen}
+	result := outcome{requeueAfter: decision.Again, blocked: r.frozen}
 	if decision.Halted != "" {
 		result.halted = &framework.Blocker{Reason: "TooManyUnreadyNodes", Message: decision.Halted}
 	}
 	for blocked, why := range decision.Blocked {
 		result.blocked[blocked.UID] = why
 	}
-	err := r.carryOut(ctx, &decision)
-	if untold := r.tell(ctx, decision.Notes); untold {
-		result.again = framework.Sooner(result.again, 5*time.Second)
+	err := r.apply(ctx, &decision)
+	if untold := r.tell(ctx, decision.Events); untold {
+		result.requeueAfter = framework.MinRequeue(result.requeueAfter, 5*time.Second)
 	}
 	return result, err
 }

@@ -24,7 +24,7 @@ type noteKey struct {
 
 // tell makes an event of each note that is new, so that a cluster at rest causes no write. It
 // reports whether some had to wait.
-func (r *round) tell(ctx context.Context, notes []autoscale.Note) (untold bool) {
+func (r *scope) tell(ctx context.Context, notes []autoscale.Event) (untold bool) {
 	told, budget := map[noteKey]bool{}, maxEvents
 	for _, note := range notes {
 		var about pool.Object = note.Pod
@@ -46,7 +46,7 @@ func (r *round) tell(ctx context.Context, notes []autoscale.Note) (untold bool) 
 	return untold
 }
 
-func (r *round) event(ctx context.Context, about pool.Object, kind, reason, message string) {
+func (r *scope) event(ctx context.Context, about pool.Object, kind, reason, message string) {
 	r.env.Recorder.Event(about, kind, reason, message)
 	if r.config.Spec.LogVerbosity >= logsEvents {
 		klog.FromContext(ctx).Info(message, "reason", reason, "object", klog.KObj(about))

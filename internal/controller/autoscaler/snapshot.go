@@ -19,8 +19,8 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// round is one decision, from its snapshot to its last write.
-type round struct {
+// scope is one decision, from its snapshot to its last write.
+type scope struct {
 	*autoscaler
 	config   *v1beta1.ClusterAutoscaler
 	snapshot autoscale.Snapshot
@@ -33,9 +33,9 @@ type round struct {
 	counted map[types.UID]bool
 }
 
-func (a *autoscaler) newRound(config *v1beta1.ClusterAutoscaler, pools []*scale.Target, claims []*claim) *round {
+func (a *autoscaler) newRound(config *v1beta1.ClusterAutoscaler, pools []*scale.Target, claims []*claim) *scope {
 	nodes := a.env.KubeInformers.Core().V1().Nodes().Informer()
-	r := &round{
+	r := &scope{
 		autoscaler: a, config: config, snapshot: autoscale.Snapshot{Now: a.env.Clock.Now(), Policy: autoscale.PolicyOf(&config.Spec)},
 		objects: map[types.UID]*scale.Target{}, frozen: map[types.UID]string{}, nodes: byName[*corev1.Node](nodes), counted: map[types.UID]bool{},
 	}
@@ -62,7 +62,7 @@ func isCopy(m *v1beta1.Machine) bool {
 }
 
 // describe puts a pool in the engine's terms. The claim is nil unless it is autoscaled.
-func (r *round) describe(t *scale.Target, c *claim) *autoscale.Pool {
+func (r *scope) describe(t *scale.Target, c *claim) *autoscale.Pool {
 	p := &autoscale.Pool{UID: t.GetUID(), Name: t.String(), Replicas: int(ptr.Deref(t.Spec.Replicas, 0))}
 	if t.GetDeletionTimestamp() != nil {
 		p.Replicas = 0
@@ -82,10 +82,10 @@ func (r *round) describe(t *scale.Target, c *claim) *autoscale.Pool {
 		_, fallbacks = resolve.Offered(t.Spec, &class.Spec)
 	}
 	if blocked := meta.FindStatusCondition(t.Status.Conditions, v1beta1.ConditionBlocked); blocked != nil && blocked.Status == metav1.ConditionTrue {
-		p.Trouble = blocked.Message
+		p.Blocker = blocked.Message
 	}
-	if trouble := pool.AccountTrouble(r.env, accountName); trouble != nil {
-		p.Trouble = cmp.Or(p.Trouble, trouble.Message)
+	if trouble := pool.AccountBlocker(r.env, accountName); trouble != nil {
+		p.Blocker = cmp.Or(p.Blocker, trouble.Message)
 		if trouble.Reason == v1beta1.ReasonPaused && p.Autoscaled {
 			p.Autoscaled, r.frozen[p.UID] = false, trouble.Message
 		}
@@ -111,7 +111,7 @@ func podNamespaces(bounds *v1beta1.MachineAutoscaler) labels.Selector {
 }
 
 // closedZones are those that are cordoned, or have capacity for neither the template nor a fallback.
-func (r *round) closedZones(t *scale.Target, shape *v1beta1.NodeShape, accountName string, fallbacks int) []string {
+func (r *scope) closedZones(t *scale.Target, shape *v1beta1.NodeShape, accountName string, fallbacks int) []string {
 	if shape == nil {
 		return nil
 	}
@@ -132,7 +132,7 @@ func (r *round) closedZones(t *scale.Target, shape *v1beta1.NodeShape, accountNa
 }
 
 // describeMachine returns nil for a Machine that is of no account, because its pool is about to make another in its place.
-func (r *round) describeMachine(t *scale.Target, p *autoscale.Pool, m *v1beta1.Machine) *autoscale.Machine {
+func (r *scope) describeMachine(t *scale.Target, p *autoscale.Pool, m *v1beta1.Machine) *autoscale.Machine {
 	described := &autoscale.Machine{
 		Name: m.Name, Zone: m.Spec.Zone, Created: m.CreationTimestamp.Time, StartupTaints: m.Spec.Node.StartupTaints,
 		Leaving:  leaving(t, m) || m.Status.FailureReason != "" || meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionInterrupted),
@@ -154,13 +154,13 @@ func (r *round) describeMachine(t *scale.Target, p *autoscale.Pool, m *v1beta1.M
 	switch instance.Reason {
 	case v1beta1.ReasonCreating, v1beta1.ReasonQueued, v1beta1.ReasonThrottled:
 	case v1beta1.ReasonNoCapacity:
-		if elsewhere := len(t.Spec.Fallbacks) > 0 || (p.Shape != nil && len(p.Shape.Zones) > 1); elsewhere && p.Trouble == "" {
+		if elsewhere := len(t.Spec.Fallbacks) > 0 || (p.Shape != nil && len(p.Shape.Zones) > 1); elsewhere && p.Blocker == "" {
 			r.counted[m.UID] = true
 			return nil
 		}
 		fallthrough
 	default:
-		described.Trouble = "Machine " + m.Name + ": " + instance.Message
+		described.Blocker = "Machine " + m.Name + ": " + instance.Message
 	}
 	return described
 }

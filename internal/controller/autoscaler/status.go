@@ -59,23 +59,23 @@ func (c *claim) status(outcome outcome, working framework.Blocker) v1beta1.Machi
 	return status
 }
 
-func setReady(conditions *[]metav1.Condition, generation int64, obstacle *framework.Blocker, otherwise framework.Blocker) {
+func setReady(conditions *[]metav1.Condition, generation int64, blocker *framework.Blocker, otherwise framework.Blocker) {
 	why := otherwise
-	if obstacle != nil {
-		why = *obstacle
+	if blocker != nil {
+		why = *blocker
 	}
 	meta.SetStatusCondition(conditions, metav1.Condition{
-		Type: v1beta1.ConditionReady, Status: framework.StatusOf(obstacle == nil), Reason: why.Reason, Message: why.Message, ObservedGeneration: generation,
+		Type: v1beta1.ConditionReady, Status: framework.StatusOf(blocker == nil), Reason: why.Reason, Message: why.Message, ObservedGeneration: generation,
 	})
 }
 
 // setWhile keeps a condition true while there is an obstacle, and absent otherwise.
-func setWhile(conditions *[]metav1.Condition, generation int64, conditionType string, obstacle *framework.Blocker) {
-	if obstacle == nil {
+func setWhile(conditions *[]metav1.Condition, generation int64, conditionType string, blocker *framework.Blocker) {
+	if blocker == nil {
 		meta.RemoveStatusCondition(conditions, conditionType)
 		return
 	}
 	meta.SetStatusCondition(conditions, metav1.Condition{
-		Type: conditionType, Status: metav1.ConditionTrue, Reason: obstacle.Reason, Message: obstacle.Message, ObservedGeneration: generation,
+		Type: conditionType, Status: metav1.ConditionTrue, Reason: blocker.Reason, Message: blocker.Message, ObservedGeneration: generation,
 	})
 }

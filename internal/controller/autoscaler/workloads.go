@@ -31,7 +31,7 @@ func (a *autoscaler) watchWorkloads(ctx context.Context, wanted bool) {
 	if wanted == (a.workloads != nil) {
 		return
 	}
-	a.pace.setDeciding(wanted)
+	a.batcher.setDeciding(wanted)
 	if !wanted {
 		a.workloads.stop()
 		a.workloads, a.told = nil, nil
@@ -49,12 +49,12 @@ func (a *autoscaler) watchWorkloads(ctx context.Context, wanted bool) {
 	framework.Watch(w.pods, func(before, after *corev1.Pod) {
 		switch {
 		case after != nil && autoscale.Unschedulable(after) && (before == nil || !autoscale.Unschedulable(before)):
-			a.pace.podWaits()
+			a.batcher.podWaits()
 		case before == nil || after == nil || podChanged(before, after):
-			a.pace.later()
+			a.batcher.later()
 		}
 	})
-	later := func(any) { a.pace.later() }
+	later := func(any) { a.batcher.later() }
 	for _, informer := range w.all()[1:] {
 		// Adding a handler fails only once the informer has stopped.
 		_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: later, DeleteFunc: later, UpdateFunc: func(_, object any) { later(object) }})

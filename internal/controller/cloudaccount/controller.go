@@ -31,20 +31,20 @@ const coalesce = time.Second
 
 type accountController struct {
 	env      *framework.Env
-	pool     *account.Pool
-	loop     *framework.Loop
+	pool     *account.Manager
+	loop     *framework.Worker
 	secrets  corelisters.SecretNamespaceLister
 	accounts listers.CloudAccountLister
-	// strays maps each account's name to its *strays.
-	strays sync.Map
+	// orphans maps each account's name to its *strays.
+	orphans sync.Map
 }
 
 // New returns the controller.
-func New(env *framework.Env, pool *account.Pool) (framework.Controller, error) {
+func New(env *framework.Env, pool *account.Manager) (framework.Controller, error) {
 	informers := env.Informers.Machine().V1beta1()
 	system := env.SystemInformers.Core().V1()
 	c := &accountController{env: env, pool: pool, accounts: informers.CloudAccounts().Lister(), secrets: system.Secrets().Lister().Secrets(v1beta1.SystemNamespace)}
-	c.loop = framework.NewLoop("cloudaccount", 8, c.reconcile)
+	c.loop = framework.NewWorker("cloudaccount", 8, c.reconcile)
 
 	framework.Watch(informers.CloudAccounts().Informer(), func(before, after *v1beta1.CloudAccount) { c.loop.Enqueue(cmp.Or(after, before)) })
 	framework.Watch(informers.Machines().Informer(), func(before, after *v1beta1.Machine) {
@@ -83,7 +83,7 @@ func (c *accountController) reconcile(ctx context.Context, name cache.ObjectName
 	cached, err := c.accounts.Get(name.Name)
 	if err != nil || !c.pool.Serves(cached.Spec.Provider) {
 		c.pool.Remove(name.Name)
-		c.strays.Delete(name.Name)
+		c.orphans.Delete(name.Name)
 		orphanCount.DeleteLabelValues(name.Name)
 		return 0, nil
 	}
@@ -99,19 +99,19 @@ func (c *accountController) reconcile(ctx context.Context, name cache.ObjectName
 	updated := cached.DeepCopy()
 	updated.Status.ObservedGeneration = updated.Generation
 	meta.SetStatusCondition(&updated.Status.Conditions, c.readiness(updated, problem))
-	var again time.Duration
+	var requeueAfter time.Duration
 	if problem == nil {
-		again = c.reportOrphans(updated, connection)
+		requeueAfter = c.reportOrphans(updated, connection)
 	}
 	if !equality.Semantic.DeepEqual(cached.Status, updated.Status) {
 		_, err = c.env.Remuda.MachineV1beta1().CloudAccounts().UpdateStatus(ctx, updated, metav1.UpdateOptions{})
-		return again, err // the write brings us back
+		return requeueAfter, err // the write brings us back
 	}
 	if problem != nil {
 		return 0, nil
 	}
 	retry, err := c.removeOrphans(ctx, cached, connection)
-	return framework.Sooner(again, retry), err
+	return framework.MinRequeue(requeueAfter, retry), err
 }
 
 func (c *accountController) settings(cloudAccount *v1beta1.CloudAccount) account.Settings {

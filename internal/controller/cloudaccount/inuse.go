@@ -65,11 +65,11 @@ func setHeld(object metav1.Object, hold bool) bool {
 	return true
 }
 
-// NewSecretKeeper returns the controller that keeps a Secret while an account that names it is in use.
-func NewSecretKeeper(env *framework.Env) (framework.Controller, error) {
+// NewSecretProtection returns the controller that keeps a Secret while an account that names it is in use.
+func NewSecretProtection(env *framework.Env) (framework.Controller, error) {
 	accounts := env.Informers.Machine().V1beta1().CloudAccounts()
 	secrets := env.SystemInformers.Core().V1().Secrets()
-	loop := framework.NewLoop("secretkeeper", 1, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
+	loop := framework.NewWorker("secretkeeper", 1, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
 		cached, err := secrets.Lister().Secrets(name.Namespace).Get(name.Name)
 		if err != nil {
 			return 0, nil

@@ -32,21 +32,21 @@ var orphanCount = promauto.With(legacyregistry.Registerer()).NewGaugeVec(prometh
 	Name: "remuda_orphans", Help: "Instances that carry this installation's ID and belong to no Machine.",
 }, []string{"account"})
 
-// strays is what is remembered of one account's instances without a Machine, by providerID.
-type strays struct {
+// orphans is what is remembered of one account's instances without a Machine, by providerID.
+type orphans struct {
 	since map[string]time.Time
 	// removing holds an orphan until its side resources have gone too, which may be after it has.
 	removing map[string]cloud.Instance
 }
 
-func (c *accountController) straysOf(account string) *strays {
-	stored, _ := c.strays.LoadOrStore(account, &strays{removing: map[string]cloud.Instance{}})
-	return stored.(*strays)
+func (c *accountController) orphansOf(account string) *orphans {
+	stored, _ := c.orphans.LoadOrStore(account, &orphans{removing: map[string]cloud.Instance{}})
+	return stored.(*orphans)
 }
 
 // reportOrphans puts the orphans in the account's status, and notes those that its spec asks to remove.
 func (c *accountController) reportOrphans(cloudAccount *v1beta1.CloudAccount, connection *account.Connection) time.Duration {
-	orphans, again := c.findOrphans(cloudAccount, connection)
+	orphans, requeueAfter := c.findOrphans(cloudAccount, connection)
 	orphanCount.WithLabelValues(cloudAccount.Name).Set(float64(len(orphans)))
 	cloudAccount.Status.OrphanCount, cloudAccount.Status.Orphans = int32(len(orphans)), nil
 	for i, orphan := range orphans {
@@ -58,17 +58,17 @@ func (c *accountController) reportOrphans(cloudAccount *v1beta1.CloudAccount, co
 			cloudAccount.Status.Orphans = append(cloudAccount.Status.Orphans, entry)
 		}
 		if slices.Contains(cloudAccount.Spec.RemoveOrphans, orphan.ProviderID) {
-			c.straysOf(cloudAccount.Name).removing[orphan.ProviderID] = orphan
+			c.orphansOf(cloudAccount.Name).removing[orphan.ProviderID] = orphan
 		}
 	}
-	return again
+	return requeueAfter
 }
 
 // removeOrphans works on the account's requests, and takes those that are settled out of its spec. A
 // request that stayed would destroy an instance that is adopted and later released.
 func (c *accountController) removeOrphans(ctx context.Context, cloudAccount *v1beta1.CloudAccount, connection *account.Connection) (time.Duration, error) {
-	strays, requests := c.straysOf(cloudAccount.Name), cloudAccount.Spec.RemoveOrphans
-	maps.DeleteFunc(strays.removing, func(id string, _ cloud.Instance) bool { return !slices.Contains(requests, id) })
+	orphans, requests := c.orphansOf(cloudAccount.Name), cloudAccount.Spec.RemoveOrphans
+	maps.DeleteFunc(orphans.removing, func(id string, _ cloud.Instance) bool { return !slices.Contains(requests, id) })
 	if len(requests) == 0 {
 		return 0, nil
 	}
@@ -78,9 +78,9 @@ func (c *accountController) removeOrphans(ctx context.Context, cloudAccount *v1b
 	}
 	updated := cloudAccount.DeepCopy()
 	updated.Spec.RemoveOrphans = slices.DeleteFunc(updated.Spec.RemoveOrphans, func(id string) bool {
-		orphan, confirmed := strays.removing[id]
+		orphan, confirmed := orphans.removing[id]
 		if !confirmed {
-			_, suspected := strays.since[id]
+			_, suspected := orphans.since[id]
 			return !suspected
 		}
 		done, err := c.removeOrphan(ctx, cloudAccount, connection, orphan, live)
@@ -95,10 +95,10 @@ func (c *accountController) removeOrphans(ctx context.Context, cloudAccount *v1b
 	return removalRetry, err
 }
 
-func (c *accountController) findOrphans(cloudAccount *v1beta1.CloudAccount, connection *account.Connection) (orphans []cloud.Instance, again time.Duration) {
+func (c *accountController) findOrphans(cloudAccount *v1beta1.CloudAccount, connection *account.Connection) (orphans []cloud.Instance, requeueAfter time.Duration) {
 	instances, listedAt := connection.Instances()
-	strays := c.straysOf(cloudAccount.Name)
-	before, now := strays.since, map[string]time.Time{}
+	seen := c.orphansOf(cloudAccount.Name)
+	before, now := seen.since, map[string]time.Time{}
 	grace := max(orphanAfter, connection.Traits().ListLag)
 	for _, instance := range instances {
 		if c.hasMachine(instance) {
@@ -114,15 +114,15 @@ func (c *accountController) findOrphans(cloudAccount *v1beta1.CloudAccount, conn
 		case reported || listedAt.After(since.Add(grace)):
 			orphans = append(orphans, instance)
 		case left > 0:
-			again = framework.Sooner(again, left)
+			requeueAfter = framework.MinRequeue(requeueAfter, left)
 		default:
 			connection.Refresh()
-			again = framework.Sooner(again, coalesce)
+			requeueAfter = framework.MinRequeue(requeueAfter, coalesce)
 		}
 	}
-	strays.since = now
+	seen.since = now
 	slices.SortFunc(orphans, func(a, b cloud.Instance) int { return strings.Compare(a.ProviderID, b.ProviderID) })
-	return orphans, again
+	return orphans, requeueAfter
 }
 
 // hasMachine looks in all accounts, since two may reach the same instances.

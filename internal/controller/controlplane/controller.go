@@ -33,7 +33,7 @@ type reconciler struct{ *Guard }
 
 // New returns the controller of the ControlPlaneMachineSet.
 func New(env *framework.Env, guard *Guard) (framework.Controller, error) {
-	loop := framework.NewLoop("controlplanemachineset", 1, reconciler{guard}.reconcile)
+	loop := framework.NewWorker("controlplanemachineset", 1, reconciler{guard}.reconcile)
 	wake := func() {
 		loop.Add(cache.ObjectName{Namespace: v1beta1.SystemNamespace, Name: v1beta1.ControlPlaneMachineSetName})
 	}
@@ -77,11 +77,11 @@ func (r reconciler) reconcile(ctx context.Context, _ cache.ObjectName) (time.Dur
 	case halt == nil && o.set.DeletionTimestamp == nil:
 		progress, err = r.advance(ctx, o)
 	}
-	again := idleRecheck
+	requeueAfter := idleRecheck
 	if o.set.Spec.State == v1beta1.ControlPlaneActive && !slices.Contains([]string{v1beta1.ReasonRolloutComplete, reasonOutsideWindow, reasonAwaitsDelete}, progress.Reason) {
-		again = busyRecheck
+		requeueAfter = busyRecheck
 	}
-	return again, errors.Join(err, r.report(ctx, o, halt, progress))
+	return requeueAfter, errors.Join(err, r.report(ctx, o, halt, progress))
 }
 
 // degraded returns what halts the set. The store comes first, since the server refuses to activate a set on that reason.
@@ -133,7 +133,7 @@ func (r reconciler) advance(ctx context.Context, o *observation) (*framework.Blo
 	if next.create == nil && next.delete == nil && next.remove == nil {
 		return next.progress, nil
 	}
-	if trouble := pool.AccountTrouble(r.env, spec.Template.Spec.Account); trouble != nil {
+	if trouble := pool.AccountBlocker(r.env, spec.Template.Spec.Account); trouble != nil {
 		return trouble, nil
 	}
 

@@ -199,7 +199,7 @@ func TestDeathTakesTimeWithAQuorum(t *testing.T) {
 	} {
 		clock.Step(probe.after)
 		s := parse(probe.state)
-		if g.pronounceDead(s); s.members[0].dead != probe.dead {
+		if g.markFailedMembers(s); s.members[0].dead != probe.dead {
 			t.Errorf("probe %d: dead is %t", i, !probe.dead)
 		}
 	}

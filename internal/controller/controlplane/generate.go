@@ -43,7 +43,7 @@ func (r reconciler) generate(ctx context.Context, o *observation) error {
 // generated describes Machines, which are in the order of their creation, after the newest.
 func generated(machines []*v1beta1.Machine) *v1beta1.ControlPlaneMachineSet {
 	newest := machines[len(machines)-1].Spec.DeepCopy()
-	template := rollout.Replacing(newest)
+	template := rollout.ImmutableFields(newest)
 	template.ClassName, template.Node = "", newest.Node
 	set := &v1beta1.ControlPlaneMachineSet{ObjectMeta: metav1.ObjectMeta{Namespace: v1beta1.SystemNamespace, Name: v1beta1.ControlPlaneMachineSetName}}
 	set.Spec.State, set.Spec.Replicas = v1beta1.ControlPlaneInactive, new(int32(len(machines)))

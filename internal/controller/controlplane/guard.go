@@ -42,7 +42,7 @@ func (g *Guard) Serving(ctx context.Context, object *v1beta1.Machine) (string, e
 		return stopped, nil
 	}
 	return g.about(ctx, object, func(o *observation, m *machine) (string, error) {
-		if halt := o.untouchable(); halt != nil {
+		if halt := o.etcdBlocker(); halt != nil {
 			return halt.Message, nil
 		}
 		if o.managed && (m.member == nil || !m.member.healthy) {

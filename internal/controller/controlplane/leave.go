@@ -5,56 +5,56 @@ import (
 	"slices"
 )
 
-// departure is the next step of a deleted Machine. With no field set, it may go on.
-type departure struct {
+// removalStep is the next step of a deleted Machine. With no field set, it may go on.
+type removalStep struct {
 	wait string
 	// newLeader takes the leadership from the Machine's member.
 	newLeader *member
 	remove    *member
 }
 
-func waitFor(format string, args ...any) departure {
-	return departure{wait: fmt.Sprintf(format, args...)}
+func waitFor(format string, args ...any) removalStep {
+	return removalStep{wait: fmt.Sprintf(format, args...)}
 }
 
 // depart decides whether a deleted Machine may be drained or, once it has been, destroyed.
-func (s *state) depart(m *machine, drained bool) departure {
-	switch halt := s.untouchable(); {
+func (s *state) depart(m *machine, drained bool) removalStep {
+	switch halt := s.etcdBlocker(); {
 	case halt != nil:
-		return departure{wait: halt.Message}
+		return removalStep{wait: halt.Message}
 	case m.holdsStore:
-		return departure{wait: storeAdvice(m.name)}
+		return removalStep{wait: storeAdvice(m.name)}
 	case s.managed && m.member == nil:
 		if stranger := first(s.voters(), func(v *member) bool { return v.machine == nil && !v.dead }); stranger != nil {
 			return waitFor("the etcd member %s matches no Machine by name or address, so it may be this one's; adopt its instance, or remove the member", stranger)
 		}
-		return departure{}
+		return removalStep{}
 	case s.managed && (m.member.learner || m.member.dead):
 		// It adds nothing to the quorum, and no replacement can join while it is there. So it does not wait for the drain.
-		return departure{remove: m.member}
+		return removalStep{remove: m.member}
 	case !s.managed && (m.joining || !m.nodeReady) && s.readyBeside(m) > 0:
-		return departure{}
+		return removalStep{}
 	}
 
 	if why := s.needed(m); why != "" {
-		return departure{wait: why}
+		return removalStep{wait: why}
 	}
 	if next := s.nextToLeave(); next != m {
 		return waitFor("control-plane Machines leave one at a time, and it is the turn of %s", next.name)
 	}
 	switch {
 	case !drained || !s.managed:
-		return departure{}
+		return removalStep{}
 	case m.member.leader:
-		return departure{newLeader: s.heir(m)}
+		return removalStep{newLeader: s.leaderCandidate(m)}
 	}
-	return departure{remove: m.member}
+	return removalStep{remove: m.member}
 }
 
 // needed returns why the control plane cannot spare a working Machine, or "".
 func (s *state) needed(m *machine) string {
-	if ailing := s.ailing(); ailing != nil {
-		return ailingAdvice(ailing)
+	if unhealthyVoter := s.unhealthyVoter(); unhealthyVoter != nil {
+		return ailingAdvice(unhealthyVoter)
 	}
 	// While a third Machine is unwell it is enough that this one's going takes no API server away: it has
 	// a successor, or serves no longer and none is on its way, or has never served.
@@ -89,8 +89,8 @@ func (s *state) nextToLeave() *machine {
 	return spare[0]
 }
 
-// heir is the member that is likely to stay longest, so that a rollout moves the leadership once.
-func (s *state) heir(leaving *machine) *member {
+// leaderCandidate is the member that is likely to stay longest, so that a rollout moves the leadership once.
+func (s *state) leaderCandidate(leaving *machine) *member {
 	newestFirst := filter(s.machines, func(m *machine) bool { return m != leaving && s.ready(m) })
 	slices.Reverse(newestFirst)
 	if staying := first(newestFirst, func(m *machine) bool { return !m.deleting }); staying != nil {

@@ -84,7 +84,7 @@ func (g *Guard) observe(ctx context.Context) (*observation, error) {
 		o.members, o.blind = o.etcd.members(ctx, etcdURLs)
 		o.match()
 	}
-	g.pronounceDead(o.state)
+	g.markFailedMembers(o.state)
 	return o, nil
 }
 
@@ -238,12 +238,12 @@ func (g *Guard) readKubeadm(ctx context.Context, o *observation) (err error) {
 	return err
 }
 
-// pronounceDead counts only the time in which a quorum could be asked, so that after an outage the
+// markFailedMembers counts only the time in which a quorum could be asked, so that after an outage the
 // slowest member to come back is not taken for dead. A restart forgets the count, and waits again.
-func (g *Guard) pronounceDead(s *state) {
+func (g *Guard) markFailedMembers(s *state) {
 	now, failing := g.env.Clock.Now(), map[uint64]time.Time{}
 	for _, m := range s.voters() {
-		if m.healthy || s.untouchable() != nil {
+		if m.healthy || s.etcdBlocker() != nil {
 			continue
 		}
 		failing[m.id] = now

@@ -51,7 +51,7 @@ func replacing(format string, args ...any) *framework.Blocker {
 
 // degraded returns what halts the set, or nil.
 func (s *state) degraded() *framework.Blocker {
-	if halt := s.untouchable(); halt != nil {
+	if halt := s.etcdBlocker(); halt != nil {
 		return halt
 	}
 	// One that has left its load balancers and then outlived the others can still let new members in.
@@ -78,7 +78,7 @@ func (s *state) degraded() *framework.Blocker {
 
 // plan returns the next step of a set that is not degraded.
 func (s *state) plan(p policy) step {
-	for _, decide := range []func(policy) step{s.dropDead, s.retire, s.awaitCalm, s.replace} {
+	for _, decide := range []func(policy) step{s.dropDead, s.retire, s.preflightChecks, s.replace} {
 		if next := decide(p); next.progress != nil {
 			return next
 		}
@@ -133,10 +133,10 @@ func (s *state) retire(policy) step {
 	return step{}
 }
 
-// awaitCalm holds a new Machine back until it would be the only change to etcd, and the only surplus.
-func (s *state) awaitCalm(policy) step {
-	if ailing := s.ailing(); ailing != nil {
-		return step{progress: framework.Blockerf(reasonUnhealthy, "Waiting, because %s", ailingAdvice(ailing))}
+// preflightChecks holds a new Machine back until it would be the only change to etcd, and the only surplus.
+func (s *state) preflightChecks(policy) step {
+	if unhealthyVoter := s.unhealthyVoter(); unhealthyVoter != nil {
+		return step{progress: framework.Blockerf(reasonUnhealthy, "Waiting, because %s", ailingAdvice(unhealthyVoter))}
 	}
 	if m := first(s.machines, func(m *machine) bool { return m.joining && !m.deleting }); m != nil {
 		return step{progress: replacing("Waiting for %s to join: %s. If it cannot, delete it", m.name, s.unready(m))}

@@ -117,13 +117,13 @@ func (s *state) voters() []*member {
 	return filter(s.members, func(m *member) bool { return !m.learner })
 }
 
-// ailing returns a voter that is not healthy, or nil.
-func (s *state) ailing() *member {
+// unhealthyVoter returns a voter that is not healthy, or nil.
+func (s *state) unhealthyVoter() *member {
 	return first(s.voters(), func(m *member) bool { return !m.healthy })
 }
 
-// untouchable is why nothing may be done to etcd's members, or to a machine that may have one.
-func (s *state) untouchable() *framework.Blocker {
+// etcdBlocker is why nothing may be done to etcd's members, or to a machine that may have one.
+func (s *state) etcdBlocker() *framework.Blocker {
 	if !s.managed || s.blind != nil {
 		return s.blind
 	}

@@ -25,7 +25,7 @@ func (g *Guard) CreateBlocker() *framework.Blocker {
 	if halt := meta.FindStatusCondition(set.Status.Conditions, v1beta1.ConditionDegraded); halt != nil && halt.Status == metav1.ConditionTrue && halt.Reason != reasonFailedReplacement {
 		return framework.Blockerf(halt.Reason, "the ControlPlaneMachineSet has halted: %s", halt.Message)
 	}
-	return pool.AccountTrouble(g.env, set.Spec.Template.Spec.Account)
+	return pool.AccountBlocker(g.env, set.Spec.Template.Spec.Account)
 }
 
 // Refilling reports whether the set is about to add to so many Machines. One that waits for an unhealthy

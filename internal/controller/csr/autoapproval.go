@@ -23,7 +23,7 @@ const authorizerLag = 2 * time.Second
 func NewAutoApprovalWarning(env *framework.Env) (framework.Controller, error) {
 	configs := env.Informers.Machine().V1beta1().FleetConfigs()
 	only := cache.ObjectName{Name: v1beta1.FleetConfigName}
-	loop := framework.NewLoop("autoapproval", 1, func(ctx context.Context, _ cache.ObjectName) (time.Duration, error) {
+	loop := framework.NewWorker("autoapproval", 1, func(ctx context.Context, _ cache.ObjectName) (time.Duration, error) {
 		config, err := configs.Lister().Get(only.Name)
 		if err != nil {
 			return 0, nil // its creation is an event

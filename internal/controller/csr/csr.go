@@ -39,7 +39,7 @@ type approver struct {
 	cluster  *join.Cluster
 	informer cache.SharedIndexInformer
 	requests certificateslisters.CertificateSigningRequestLister
-	loop     *framework.Loop
+	loop     *framework.Worker
 	// explained holds, by request name, the last reason given for leaving it pending.
 	explained sync.Map
 }
@@ -48,7 +48,7 @@ type approver struct {
 func New(env *framework.Env) (framework.Controller, error) {
 	requests := env.KubeInformers.Certificates().V1().CertificateSigningRequests()
 	a := &approver{env: env, cluster: join.NewCluster(env), informer: requests.Informer(), requests: requests.Lister()}
-	a.loop = framework.NewLoop("csr", 4, a.reconcile)
+	a.loop = framework.NewWorker("csr", 4, a.reconcile)
 
 	framework.Watch(a.informer, func(before, after *request) {
 		if after == nil {

@@ -32,7 +32,7 @@ type reconciler struct {
 // New returns the drift controller.
 func New(env *framework.Env) (framework.Controller, error) {
 	r := &reconciler{env, env.Informers.Machine().V1beta1()}
-	loop := framework.NewLoop("drift", workers, r.reconcile)
+	loop := framework.NewWorker("drift", workers, r.reconcile)
 	r.CloudAccounts().Informer()
 	each := func(namespace string, concerned func(*v1beta1.Machine) bool) {
 		machines, _ := r.Machines().Lister().Machines(namespace).List(labels.Everything()) // a lister's List cannot fail
@@ -96,7 +96,7 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time
 	r.compareImage(m, &found)
 	r.compareClass(m, &found)
 	r.compareProfile(m, &found)
-	again := r.compareAge(m, &found)
+	requeueAfter := r.compareAge(m, &found)
 
 	// A Machine that has not drifted has no such condition, and so costs no write.
 	m = m.DeepCopy()
@@ -112,7 +112,7 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time
 	if changed {
 		_, err = r.env.Remuda.MachineV1beta1().Machines(m.Namespace).UpdateStatus(ctx, m, metav1.UpdateOptions{})
 	}
-	return again, err
+	return requeueAfter, err
 }
 
 // findings are the ways in which a Machine has drifted. Something that it names and that is missing
@@ -163,7 +163,7 @@ func (r *reconciler) compareAge(m *v1beta1.Machine, found *findings) time.Durati
 }
 
 func (r *reconciler) deploymentOf(m *v1beta1.Machine) *v1beta1.MachineDeployment {
-	owner := pool.Controller(m, "MachineSet")
+	owner := pool.ControllerRef(m, "MachineSet")
 	if owner == nil {
 		return nil
 	}
@@ -171,7 +171,7 @@ func (r *reconciler) deploymentOf(m *v1beta1.Machine) *v1beta1.MachineDeployment
 	if err != nil {
 		return nil
 	}
-	if owner = pool.Controller(set, "MachineDeployment"); owner == nil {
+	if owner = pool.ControllerRef(set, "MachineDeployment"); owner == nil {
 		return nil
 	}
 	d, _ := r.MachineDeployments().Lister().MachineDeployments(m.Namespace).Get(owner.Name) // nil if it is gone

@@ -32,7 +32,7 @@ var onHold = promauto.With(legacyregistry.Registerer()).NewGauge(prometheus.Gaug
 func New(env *framework.Env) (framework.Controller, error) {
 	informers := env.Informers.Machine().V1beta1()
 	client := env.Remuda.MachineV1beta1().FleetConfigs()
-	loop := framework.NewLoop("fleetconfig", 1, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
+	loop := framework.NewWorker("fleetconfig", 1, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
 		cached, err := informers.FleetConfigs().Lister().Get(name.Name)
 		if err != nil {
 			_, err := client.Create(ctx, &v1beta1.FleetConfig{ObjectMeta: metav1.ObjectMeta{Name: name.Name}}, metav1.CreateOptions{})

@@ -42,11 +42,11 @@ type reconciler struct {
 	controlPlane ControlPlane
 	env          *framework.Env
 	checks       listers.MachineHealthCheckLister
-	brake        *brake
+	shortCircuit *shortCircuit
 	external     *external
 
 	// The names in namespaces have only a namespace.
-	namespaces, brakeLoop *framework.Loop
+	namespaces, shortCircuitWorker *framework.Worker
 }
 
 // New returns the MachineHealthCheck controller.
@@ -57,10 +57,10 @@ func New(env *framework.Env, controlPlane ControlPlane) (framework.Controller, e
 	}
 	r := &reconciler{
 		env: env, controlPlane: controlPlane, checks: env.Informers.Machine().V1beta1().MachineHealthChecks().Lister(),
-		brake: &brake{env: env}, external: &external{client: client, discovery: env.Kube.Discovery(), made: utilcache.NewExpiringWithClock(env.Clock)},
+		shortCircuit: &shortCircuit{env: env}, external: &external{client: client, discovery: env.Kube.Discovery(), made: utilcache.NewExpiringWithClock(env.Clock)},
 	}
-	r.namespaces = framework.NewLoop("healthcheck", workers, r.reconcile)
-	r.brakeLoop = framework.NewLoop("brake", 1, r.brake.reconcile)
+	r.namespaces = framework.NewWorker("healthcheck", workers, r.reconcile)
+	r.shortCircuitWorker = framework.NewWorker("brake", 1, r.shortCircuit.reconcile)
 	r.watch()
 	return r, nil
 }
@@ -68,8 +68,8 @@ func New(env *framework.Env, controlPlane ControlPlane) (framework.Controller, e
 // Run implements controller.Controller.
 func (r *reconciler) Run(ctx context.Context) {
 	var loops sync.WaitGroup
-	r.brakeLoop.Add(cache.ObjectName{})
-	loops.Go(func() { r.brakeLoop.Run(ctx) })
+	r.shortCircuitWorker.Add(cache.ObjectName{})
+	loops.Go(func() { r.shortCircuitWorker.Run(ctx) })
 	r.namespaces.Run(ctx)
 	loops.Wait()
 }
@@ -84,9 +84,9 @@ func (r *reconciler) watch() {
 			r.namespaces.AddAfter(cache.ObjectName{Namespace: check.Namespace}, framework.BatchDelay(check.Status.ExpectedMachines))
 		}
 	}
-	testBrake := func() { r.brakeLoop.AddAfter(cache.ObjectName{}, time.Second) }
-	r.brake.changed = func() {
-		r.brakeLoop.Add(cache.ObjectName{})
+	testBrake := func() { r.shortCircuitWorker.AddAfter(cache.ObjectName{}, time.Second) }
+	r.shortCircuit.changed = func() {
+		r.shortCircuitWorker.Add(cache.ObjectName{})
 		soon(metav1.NamespaceAll)
 	}
 
@@ -97,14 +97,14 @@ func (r *reconciler) watch() {
 		if before != nil && after != nil && slices.EqualFunc(before.Status.Conditions, after.Status.Conditions, sameState) {
 			return
 		}
-		if (before != nil && quiet(before)) || (after != nil && quiet(after)) {
+		if (before != nil && unreachable(before)) || (after != nil && unreachable(after)) {
 			testBrake()
 		}
 		for _, m := range r.env.Machines(framework.ByNodeName, cmp.Or(after, before).Name) {
 			soon(m.Namespace)
 		}
 	})
-	pool.WatchSites(r.env, soon)
+	pool.WatchDependencies(r.env, soon)
 }
 
 func sameState(a, b corev1.NodeCondition) bool { return a.Type == b.Type && a.Status == b.Status }
@@ -116,8 +116,8 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time
 	}
 	slices.SortFunc(checks, func(a, b *v1beta1.MachineHealthCheck) int { return cmp.Compare(a.Name, b.Name) })
 
-	v := decide(r.observe(name.Namespace, checks, r.brake.current()))
-	if len(r.outstanding(v.orders)) > 0 {
+	v := decide(r.observe(name.Namespace, checks, r.shortCircuit.current()))
+	if len(r.outstanding(v.remediations)) > 0 {
 		var err error
 		if v, err = r.decideOnLiveReads(ctx, name.Namespace, checks); err != nil {
 			return 0, err
@@ -133,14 +133,14 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time
 		return 0, err
 	}
 	var errs []error
-	for _, order := range r.outstanding(v.orders) {
-		errs = append(errs, r.carryOut(ctx, order))
+	for _, remediation := range r.outstanding(v.remediations) {
+		errs = append(errs, r.apply(ctx, remediation))
 	}
 
 	if slices.ContainsFunc(v.checks, busy) {
-		v.again = framework.Sooner(v.again, poll)
+		v.requeueAfter = framework.MinRequeue(v.requeueAfter, poll)
 	}
-	return v.again, errors.Join(errs...)
+	return v.requeueAfter, errors.Join(errs...)
 }
 
 func busy(check *v1beta1.MachineHealthCheck) bool {
@@ -148,11 +148,11 @@ func busy(check *v1beta1.MachineHealthCheck) bool {
 }
 
 // outstanding leaves out the External repairs whose objects are known to exist.
-func (r *reconciler) outstanding(orders []order) []order {
-	return slices.DeleteFunc(slices.Clone(orders), func(o order) bool { return r.external.begun(o.repair) })
+func (r *reconciler) outstanding(remediations []remediation) []remediation {
+	return slices.DeleteFunc(slices.Clone(remediations), func(o remediation) bool { return r.external.begun(o.repair) })
 }
 
-func (r *reconciler) record(ctx context.Context, checks []*v1beta1.MachineHealthCheck, v verdict) error {
+func (r *reconciler) record(ctx context.Context, checks []*v1beta1.MachineHealthCheck, v plan) error {
 	for i, check := range v.checks {
 		if equality.Semantic.DeepEqual(checks[i].Status, check.Status) {
 			continue

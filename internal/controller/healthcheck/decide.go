@@ -17,49 +17,49 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// patient is a Machine with what surrounds it.
-type patient struct {
+// target is a Machine with what surrounds it.
+type target struct {
 	*v1beta1.Machine
 	node *corev1.Node
 	// pool is "<kind>/<name>" of what would replace the Machine, or empty.
 	pool string
 	// clockStart is since when the Machine's Node could be trusted.
 	clockStart time.Time
-	// untouchable forbids every repair, unreachable those that need the cloud, and irreplaceable deletion.
-	untouchable, unreachable, irreplaceable *framework.Blocker
+	// zoneBlocker forbids every repair, unreachable those that need the cloud, and irreplaceable deletion.
+	zoneBlocker, unreachable, irreplaceable *framework.Blocker
 }
 
-func (p *patient) controlPlane() bool { return p.Spec.Role == v1beta1.RoleControlPlane }
+func (p *target) controlPlane() bool { return p.Spec.Role == v1beta1.RoleControlPlane }
 
 // snapshot is a namespace at one moment. Its checks are decided together, since they share budgets.
 type snapshot struct {
-	now      time.Time
-	checks   []*v1beta1.MachineHealthCheck
-	patients []*patient
+	now     time.Time
+	checks  []*v1beta1.MachineHealthCheck
+	targets []*target
 	// short holds the pools that have fewer Machines than they want.
 	short map[string]bool
 	// stopped is the hold or the brake.
 	stopped *framework.Blocker
 }
 
-// order is a repair to carry out, once it is recorded.
-type order struct {
-	check   *v1beta1.MachineHealthCheck
-	patient *patient
-	repair  v1beta1.Remediation
+// remediation is a repair to carry out, once it is recorded.
+type remediation struct {
+	check  *v1beta1.MachineHealthCheck
+	target *target
+	repair v1beta1.Remediation
 }
 
-type verdict struct {
+type plan struct {
 	// checks are copies with the new statuses, in the snapshot's order.
-	checks []*v1beta1.MachineHealthCheck
-	orders []order
+	checks       []*v1beta1.MachineHealthCheck
+	remediations []remediation
 	// recovered are the External repairs that have ended, whose objects must go.
-	recovered []v1beta1.Remediation
-	again     time.Duration
+	recovered    []v1beta1.Remediation
+	requeueAfter time.Duration
 }
 
-// ward is one check's view.
-type ward struct {
+// checkState is one check's view.
+type checkState struct {
 	*v1beta1.MachineHealthCheck
 	selector  labels.Selector
 	diagnoses map[types.UID]diagnosis
@@ -72,50 +72,50 @@ type ward struct {
 
 type decider struct {
 	snapshot
-	verdict verdict
-	wards   []*ward
-	byUID   map[types.UID]*patient
+	plan   plan
+	states []*checkState
+	byUID  map[types.UID]*target
 	// carers holds the check that is repairing a Machine.
-	carers map[types.UID]*ward
+	carers map[types.UID]*checkState
 }
 
 // decide returns the repairs to make in a namespace, and the checks' statuses.
-func decide(s snapshot) verdict {
-	d := &decider{snapshot: s, byUID: map[types.UID]*patient{}, carers: map[types.UID]*ward{}}
-	for _, p := range s.patients {
+func decide(s snapshot) plan {
+	d := &decider{snapshot: s, byUID: map[types.UID]*target{}, carers: map[types.UID]*checkState{}}
+	for _, p := range s.targets {
 		d.byUID[p.UID] = p
 	}
 	for _, check := range s.checks {
-		d.wards = append(d.wards, d.examine(check))
+		d.states = append(d.states, d.evaluate(check))
 	}
-	for _, w := range d.wards {
+	for _, w := range d.states {
 		w.Status.Remediations = slices.DeleteFunc(w.Status.Remediations, func(repair v1beta1.Remediation) bool { return d.over(w, repair) })
 		for _, repair := range w.Status.Remediations {
 			d.charge(w, repair)
 		}
 	}
-	for _, w := range d.wards {
-		for _, p := range s.patients {
-			d.treat(w, p)
+	for _, w := range d.states {
+		for _, p := range s.targets {
+			d.remediate(w, p)
 		}
 	}
-	for _, w := range d.wards {
+	for _, w := range d.states {
 		d.report(w)
-		d.verdict.checks = append(d.verdict.checks, w.MachineHealthCheck)
+		d.plan.checks = append(d.plan.checks, w.MachineHealthCheck)
 	}
-	return d.verdict
+	return d.plan
 }
 
 func (d *decider) wakeAt(moment time.Time) {
-	d.verdict.again = framework.Sooner(d.verdict.again, moment.Sub(d.now))
+	d.plan.requeueAfter = framework.MinRequeue(d.plan.requeueAfter, moment.Sub(d.now))
 }
 
-func (d *decider) examine(check *v1beta1.MachineHealthCheck) *ward {
-	w := &ward{MachineHealthCheck: check.DeepCopy(), selector: labels.Nothing(), diagnoses: map[types.UID]diagnosis{}, unhealthy: map[types.UID]bool{}}
+func (d *decider) evaluate(check *v1beta1.MachineHealthCheck) *checkState {
+	w := &checkState{MachineHealthCheck: check.DeepCopy(), selector: labels.Nothing(), diagnoses: map[types.UID]diagnosis{}, unhealthy: map[types.UID]bool{}}
 	if selector, err := metav1.LabelSelectorAsSelector(check.Spec.Selector); err == nil {
 		w.selector = selector
 	}
-	for _, p := range d.patients {
+	for _, p := range d.targets {
 		if !w.selector.Matches(labels.Set(p.Labels)) {
 			continue
 		}
@@ -134,7 +134,7 @@ func (d *decider) examine(check *v1beta1.MachineHealthCheck) *ward {
 }
 
 // over reports whether a repair has ended.
-func (d *decider) over(w *ward, repair v1beta1.Remediation) bool {
+func (d *decider) over(w *checkState, repair v1beta1.Remediation) bool {
 	p := d.byUID[repair.UID]
 	if p == nil {
 		return !d.awaitsReplacement(w, repair)
@@ -148,18 +148,18 @@ func (d *decider) over(w *ward, repair v1beta1.Remediation) bool {
 		return false
 	}
 	if repair.Action == v1beta1.RemediationExternal {
-		d.verdict.recovered = append(d.verdict.recovered, repair)
+		d.plan.recovered = append(d.plan.recovered, repair)
 	}
 	return true
 }
 
 // awaitsReplacement reports whether the Machine that takes a deleted one's place is still to come up.
 // One that is unhealthy counts by itself: counting it twice could keep it from ever being repaired.
-func (d *decider) awaitsReplacement(w *ward, repair v1beta1.Remediation) bool {
+func (d *decider) awaitsReplacement(w *checkState, repair v1beta1.Remediation) bool {
 	if repair.Pool == "" {
 		return false
 	}
-	return d.short[repair.Pool] || slices.ContainsFunc(d.patients, func(p *patient) bool {
+	return d.short[repair.Pool] || slices.ContainsFunc(d.targets, func(p *target) bool {
 		// In the control plane, a rollout may have made the successor before the repair began.
 		succeeds := repair.Pool == controlPlanePool || !p.CreationTimestamp.Add(clockSkew).Before(repair.StartedAt.Time)
 		return p.pool == repair.Pool && p.DeletionTimestamp == nil && succeeds && diagnose(&w.Spec, p.Machine, p.node, p.clockStart, d.now).health == starting
@@ -168,7 +168,7 @@ func (d *decider) awaitsReplacement(w *ward, repair v1beta1.Remediation) bool {
 
 // rebooting reports whether a Machine still has time to recover from a reboot. That time runs from when
 // the cloud is asked, which may have to wait for the account.
-func (d *decider) rebooting(w *ward, p *patient, repair v1beta1.Remediation) bool {
+func (d *decider) rebooting(w *checkState, p *target, repair v1beta1.Remediation) bool {
 	if w.Spec.Reboot == nil {
 		return false
 	}
@@ -198,17 +198,17 @@ func rebootAsked(m *v1beta1.Machine, repair v1beta1.Remediation) bool {
 }
 
 // charge counts a repair against every check that selects its Machine.
-func (d *decider) charge(carer *ward, repair v1beta1.Remediation) {
-	d.carers[repair.UID] = carer
-	for _, w := range d.wards {
-		if w == carer || w.selector.Matches(labels.Set(repair.MachineLabels)) {
+func (d *decider) charge(check *checkState, repair v1beta1.Remediation) {
+	d.carers[repair.UID] = check
+	for _, w := range d.states {
+		if w == check || w.selector.Matches(labels.Set(repair.MachineLabels)) {
 			w.unhealthy[repair.UID] = true
 		}
 	}
 }
 
-// treat starts, repeats or escalates the repair of a Machine that is due.
-func (d *decider) treat(w *ward, p *patient) {
+// remediate starts, repeats or escalates the repair of a Machine that is due.
+func (d *decider) remediate(w *checkState, p *target) {
 	found := w.diagnoses[p.UID]
 	if found.health != due || w.Spec.Paused || d.stopped != nil || cmp.Or(d.carers[p.UID], w) != w {
 		return
@@ -240,8 +240,8 @@ func (d *decider) treat(w *ward, p *patient) {
 		repair = w.Status.Remediations[i]
 	}
 
-	if obstacle := d.obstacle(p, repair.Action); obstacle != nil {
-		w.held = cmp.Or(w.held, &framework.Blocker{Reason: obstacle.Reason, Message: fmt.Sprintf("Machine %s needs repair, but %s", p.Name, obstacle.Message)})
+	if blocker := d.blocker(p, repair.Action); blocker != nil {
+		w.held = cmp.Or(w.held, &framework.Blocker{Reason: blocker.Reason, Message: fmt.Sprintf("Machine %s needs repair, but %s", p.Name, blocker.Message)})
 		return
 	}
 	if i < 0 {
@@ -253,11 +253,11 @@ func (d *decider) treat(w *ward, p *patient) {
 	if repair.Action == v1beta1.RemediationReboot {
 		d.rebooting(w, p, repair)
 	}
-	d.verdict.orders = append(d.verdict.orders, order{w.MachineHealthCheck, p, repair})
+	d.plan.remediations = append(d.plan.remediations, remediation{w.MachineHealthCheck, p, repair})
 }
 
-func (d *decider) obstacle(p *patient, action v1beta1.RemediationAction) *framework.Blocker {
-	for _, other := range d.wards {
+func (d *decider) blocker(p *target, action v1beta1.RemediationAction) *framework.Blocker {
+	for _, other := range d.states {
 		_, selected := other.diagnoses[p.UID]
 		used := len(other.unhealthy)
 		if !other.unhealthy[p.UID] {
@@ -268,36 +268,36 @@ func (d *decider) obstacle(p *patient, action v1beta1.RemediationAction) *framew
 		}
 	}
 	if p.controlPlane() {
-		if obstacle := d.controlPlaneObstacle(p); obstacle != nil {
-			return obstacle
+		if blocker := d.controlPlaneObstacle(p); blocker != nil {
+			return blocker
 		}
 	}
 	switch action {
 	case v1beta1.RemediationReboot:
-		return cmp.Or(p.untouchable, p.unreachable)
+		return cmp.Or(p.zoneBlocker, p.unreachable)
 	case v1beta1.RemediationReplace:
-		return cmp.Or(p.untouchable, p.unreachable, p.irreplaceable)
+		return cmp.Or(p.zoneBlocker, p.unreachable, p.irreplaceable)
 	default:
-		return p.untouchable
+		return p.zoneBlocker
 	}
 }
 
 // controlPlaneObstacle allows the repair of one control-plane Machine at a time, whatever the budgets.
-func (d *decider) controlPlaneObstacle(p *patient) *framework.Blocker {
+func (d *decider) controlPlaneObstacle(p *target) *framework.Blocker {
 	if p.pool == "" {
 		return &framework.Blocker{Reason: reasonNoPool, Message: "no Active ControlPlaneMachineSet manages it"}
 	}
 	busy := func(name string) *framework.Blocker {
 		return &framework.Blocker{Reason: "ControlPlaneBusy", Message: fmt.Sprintf("the control-plane Machine %s is being repaired or deleted", name)}
 	}
-	for _, w := range d.wards {
+	for _, w := range d.states {
 		for _, repair := range w.Status.Remediations {
 			if repair.Pool == controlPlanePool && repair.UID != p.UID {
 				return busy(repair.Machine)
 			}
 		}
 	}
-	for _, other := range d.patients {
+	for _, other := range d.targets {
 		if other.controlPlane() && other.DeletionTimestamp != nil {
 			return busy(other.Name)
 		}
@@ -310,7 +310,7 @@ const (
 	reasonNoPool  = "NoPool"
 )
 
-func (d *decider) report(w *ward) {
+func (d *decider) report(w *checkState) {
 	status := &w.Status
 	status.ObservedGeneration, status.ExpectedMachines, status.CurrentHealthy = w.Generation, int32(len(w.diagnoses)), 0
 	for uid, found := range w.diagnoses {
@@ -319,26 +319,26 @@ func (d *decider) report(w *ward) {
 		}
 	}
 
-	obstacle := d.stopped
+	blocker := d.stopped
 	if w.Spec.Paused {
-		obstacle = &framework.Blocker{Reason: v1beta1.ReasonPaused, Message: "The check is paused; unset spec.paused to go on"}
+		blocker = &framework.Blocker{Reason: v1beta1.ReasonPaused, Message: "The check is paused; unset spec.paused to go on"}
 	}
-	if obstacle == nil && len(w.unhealthy) > w.limit {
-		obstacle = &framework.Blocker{Reason: reasonTooMany, Message: fmt.Sprintf(
+	if blocker == nil && len(w.unhealthy) > w.limit {
+		blocker = &framework.Blocker{Reason: reasonTooMany, Message: fmt.Sprintf(
 			"%d of %d Machines are unhealthy, under repair or being deleted, and maxUnhealthy allows %d; look for a common cause, or raise it",
 			len(w.unhealthy), len(w.diagnoses), w.limit)}
 	}
 	status.RemediationsAllowed = 0
-	if obstacle == nil {
+	if blocker == nil {
 		status.RemediationsAllowed = int32(w.limit - len(w.unhealthy))
 	}
-	setAllowed(w.MachineHealthCheck, cmp.Or(obstacle, w.held))
+	setAllowed(w.MachineHealthCheck, cmp.Or(blocker, w.held))
 }
 
-func setAllowed(check *v1beta1.MachineHealthCheck, obstacle *framework.Blocker) {
+func setAllowed(check *v1beta1.MachineHealthCheck, blocker *framework.Blocker) {
 	condition := metav1.Condition{Type: v1beta1.ConditionRemediationAllowed, Status: metav1.ConditionTrue, Reason: "WithinBudget", ObservedGeneration: check.Generation}
-	if obstacle != nil {
-		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, obstacle.Reason, obstacle.Message
+	if blocker != nil {
+		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, blocker.Reason, blocker.Message
 	}
 	meta.SetStatusCondition(&check.Status.Conditions, condition)
 }

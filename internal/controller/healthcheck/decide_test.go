@@ -24,7 +24,7 @@ var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 type clinic struct {
 	*testing.T
 	snapshot
-	last verdict
+	last plan
 	made int
 }
 
@@ -49,29 +49,29 @@ func (c *clinic) spec() *v1beta1.MachineHealthCheckSpec { return &c.checks[0].Sp
 func (c *clinic) allow(machines int32)                  { c.spec().MaxUnhealthy = new(intstr.FromInt32(machines)) }
 func (c *clinic) wait(d time.Duration)                  { c.now = c.now.Add(d) }
 
-func (c *clinic) create() *patient {
+func (c *clinic) create() *target {
 	name := fmt.Sprint("m", c.made)
-	p := &patient{pool: "MachineSet/pool", Machine: &v1beta1.Machine{ObjectMeta: metav1.ObjectMeta{
+	p := &target{pool: "MachineSet/pool", Machine: &v1beta1.Machine{ObjectMeta: metav1.ObjectMeta{
 		Name: name, UID: types.UID(name), CreationTimestamp: metav1.NewTime(c.now), Labels: map[string]string{"parity": fmt.Sprint(c.made % 2)},
 	}}}
 	c.made++
-	c.patients = append(c.patients, p)
+	c.targets = append(c.targets, p)
 	return p
 }
 
-func (c *clinic) join(p *patient) {
+func (c *clinic) join(p *target) {
 	p.Status.ProvisionedAt, p.Status.NodeRef = cmp.Or(p.Status.ProvisionedAt, &metav1.Time{Time: c.now}), &v1beta1.NodeReference{}
 	c.report(p, corev1.ConditionTrue)
 }
 
-func (c *clinic) report(p *patient, ready corev1.ConditionStatus) {
+func (c *clinic) report(p *target, ready corev1.ConditionStatus) {
 	p.node = &corev1.Node{Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready, LastTransitionTime: metav1.NewTime(c.now)}}}}
 }
 
 // sicken makes Machines unready, and waits until they are due.
 func (c *clinic) sicken(indexes ...int) {
 	for _, i := range indexes {
-		c.report(c.patients[i], corev1.ConditionFalse)
+		c.report(c.targets[i], corev1.ConditionFalse)
 	}
 	c.wait(defaultConditionTimeout)
 }
@@ -81,17 +81,17 @@ func (c *clinic) expect(want string) {
 	c.Helper()
 	c.last = decide(c.snapshot)
 	c.checks = c.last.checks
-	var orders []string
-	for _, o := range c.last.orders {
-		orders = append(orders, fmt.Sprint(o.repair.Action, ":", o.patient.Name))
+	var remediations []string
+	for _, o := range c.last.remediations {
+		remediations = append(remediations, fmt.Sprint(o.repair.Action, ":", o.target.Name))
 		switch o.repair.Action {
 		case v1beta1.RemediationReplace:
-			o.patient.DeletionTimestamp = &metav1.Time{Time: c.now}
+			o.target.DeletionTimestamp = &metav1.Time{Time: c.now}
 		case v1beta1.RemediationReboot:
-			o.patient.Status.Reboot = &v1beta1.RebootStatus{RequestedAt: metav1.NewTime(c.now), HandledAt: &metav1.Time{Time: c.now}}
+			o.target.Status.Reboot = &v1beta1.RebootStatus{RequestedAt: metav1.NewTime(c.now), HandledAt: &metav1.Time{Time: c.now}}
 		}
 	}
-	if got := strings.Join(orders, " "); got != want {
+	if got := strings.Join(remediations, " "); got != want {
 		c.Fatalf("ordered %q, want %q; the first check has %+v", got, want, c.checks[0].Status)
 	}
 }
@@ -115,17 +115,17 @@ func runClinics(t *testing.T, cases map[string]func(*clinic)) {
 func TestWhenAMachineIsDue(t *testing.T) {
 	runClinics(t, map[string]func(*clinic){
 		"once a condition has lasted": func(c *clinic) {
-			c.report(c.patients[3], corev1.ConditionUnknown)
+			c.report(c.targets[3], corev1.ConditionUnknown)
 			c.wait(defaultConditionTimeout - time.Second)
-			if c.expect(""); c.last.again != time.Second {
-				c.Errorf("it looks again in %v", c.last.again)
+			if c.expect(""); c.last.requeueAfter != time.Second {
+				c.Errorf("it looks again in %v", c.last.requeueAfter)
 			}
 			c.wait(time.Second)
 			c.expect("Replace:m3")
 		},
 		"the clock restarts when the brake is released": func(c *clinic) {
 			c.sicken(3)
-			c.patients[3].clockStart = c.now
+			c.targets[3].clockStart = c.now
 			c.expect("")
 			c.wait(defaultConditionTimeout)
 			c.expect("Replace:m3")
@@ -155,14 +155,14 @@ func TestWhenAMachineIsDue(t *testing.T) {
 			c.expect("")
 		},
 		"a missing Node counts only once it is known to be gone": func(c *clinic) {
-			c.patients[0].node = nil
+			c.targets[0].node = nil
 			c.wait(time.Hour)
 			c.expect("")
-			c.patients[0].Status.Conditions = []metav1.Condition{{Type: v1beta1.ConditionJoined, Reason: v1beta1.ReasonNodeGone}}
+			c.targets[0].Status.Conditions = []metav1.Condition{{Type: v1beta1.ConditionJoined, Reason: v1beta1.ReasonNodeGone}}
 			c.expect("Replace:m0")
 		},
 		"a failed Machine is left to its pool": func(c *clinic) {
-			c.patients[0].Status.FailureReason = v1beta1.ReasonInvalidConfig
+			c.targets[0].Status.FailureReason = v1beta1.ReasonInvalidConfig
 			c.expect("")
 		},
 	})
@@ -173,11 +173,11 @@ func TestTheBudget(t *testing.T) {
 		"allows 40% by default": func(c *clinic) {
 			c.sicken(0, 1, 2, 3, 4)
 			c.expectHeld(reasonTooMany)
-			c.report(c.patients[4], corev1.ConditionTrue)
+			c.report(c.targets[4], corev1.ConditionTrue)
 			c.expect("Replace:m0 Replace:m1 Replace:m2 Replace:m3")
 		},
 		"allows one of two by default": func(c *clinic) {
-			c.patients = c.patients[:2]
+			c.targets = c.targets[:2]
 			c.sicken(0)
 			c.expect("Replace:m0")
 		},
@@ -195,7 +195,7 @@ func TestTheBudget(t *testing.T) {
 			c.expect("Replace:m0")
 			c.sicken(1)
 			c.expectHeld(reasonTooMany)
-			c.patients, c.short["MachineSet/pool"] = c.patients[1:], true
+			c.targets, c.short["MachineSet/pool"] = c.targets[1:], true
 			c.expectHeld(reasonTooMany)
 			replacement := c.create()
 			clear(c.short)
@@ -208,7 +208,7 @@ func TestTheBudget(t *testing.T) {
 			c.spec().Reboot = &v1beta1.RebootRemediation{Timeout: &metav1.Duration{Duration: time.Hour}}
 			c.sicken(0)
 			c.expect("Reboot:m0")
-			c.report(c.patients[0], corev1.ConditionTrue)
+			c.report(c.targets[0], corev1.ConditionTrue)
 			c.sicken(1)
 			c.expectHeld(reasonTooMany)
 			c.wait(time.Hour)
@@ -226,14 +226,14 @@ func TestTheBudget(t *testing.T) {
 			c.sicken(0)
 			c.expect("Replace:m0")
 			c.sicken(2)
-			c.patients, c.short["MachineSet/pool"] = c.patients[1:], true
+			c.targets, c.short["MachineSet/pool"] = c.targets[1:], true
 			c.expectHeld(reasonTooMany)
 		},
 	})
 }
 
 func TestWhatHoldsARepairBack(t *testing.T) {
-	obstacle := &framework.Blocker{Reason: "Cause", Message: "there is a cause"}
+	blocker := &framework.Blocker{Reason: "Cause", Message: "there is a cause"}
 	runClinics(t, map[string]func(*clinic){
 		"a paused check": func(c *clinic) {
 			c.sicken(0)
@@ -242,35 +242,35 @@ func TestWhatHoldsARepairBack(t *testing.T) {
 		},
 		"the Machine's annotation": func(c *clinic) {
 			c.sicken(0, 1)
-			c.patients[0].Annotations = map[string]string{v1beta1.SkipRemediationAnnotation: ""}
+			c.targets[0].Annotations = map[string]string{v1beta1.SkipRemediationAnnotation: ""}
 			c.expect("Replace:m1")
 		},
 		"the brake": func(c *clinic) {
 			c.sicken(0)
-			c.stopped = obstacle
+			c.stopped = blocker
 			c.expectHeld("Cause")
 		},
 		"the brake of a zone": func(c *clinic) {
 			c.sicken(0, 1)
-			c.patients[0].untouchable = obstacle
+			c.targets[0].zoneBlocker = blocker
 			c.expect("Replace:m1")
 			c.expectHeld("Cause")
 		},
 		"an account that cannot be used": func(c *clinic) {
 			c.sicken(0)
-			c.patients[0].unreachable = obstacle
+			c.targets[0].unreachable = blocker
 			c.expectHeld("Cause")
 		},
 		"a pool that could not replace it, though a reboot is tried": func(c *clinic) {
 			c.spec().Reboot = &v1beta1.RebootRemediation{}
 			c.sicken(0)
-			c.patients[0].irreplaceable = obstacle
+			c.targets[0].irreplaceable = blocker
 			c.expect("Reboot:m0")
 			c.wait(defaultRebootTimeout)
 			c.expectHeld("Cause")
 		},
 		"another control-plane Machine's repair": func(c *clinic) {
-			for _, p := range c.patients[:3] {
+			for _, p := range c.targets[:3] {
 				p.Spec.Role, p.pool = v1beta1.RoleControlPlane, controlPlanePool
 			}
 			c.sicken(0, 1)
@@ -295,14 +295,14 @@ func TestHowARepairGoesOn(t *testing.T) {
 			c.spec().Reboot = &v1beta1.RebootRemediation{}
 			c.sicken(0)
 			c.expect("Reboot:m0")
-			c.patients[0].Status.Reboot.Error = "refused"
+			c.targets[0].Status.Reboot.Error = "refused"
 			c.expect("Replace:m0")
 		},
 		"a reboot that waits for its account has its whole time afterwards": func(c *clinic) {
 			c.spec().Reboot = &v1beta1.RebootRemediation{}
 			c.sicken(0)
 			c.expect("Reboot:m0")
-			reboot := c.patients[0].Status.Reboot
+			reboot := c.targets[0].Status.Reboot
 			reboot.HandledAt, reboot.Error = nil, "waiting: the cloud asked for fewer calls"
 			c.wait(time.Hour)
 			c.expect("")
@@ -316,19 +316,19 @@ func TestHowARepairGoesOn(t *testing.T) {
 			c.spec().Reboot = &v1beta1.RebootRemediation{}
 			c.sicken(0)
 			c.expect("Reboot:m0")
-			c.patients[0].Status.Reboot.HandledAt = nil
+			c.targets[0].Status.Reboot.HandledAt = nil
 			c.expect("")
 			c.wait(defaultRebootTimeout)
 			c.expect("Replace:m0")
 		},
 		"in the control plane it ends with a successor that is older than it": func(c *clinic) {
 			successor := c.create()
-			for _, p := range []*patient{c.patients[0], c.patients[1], c.patients[2], successor} {
+			for _, p := range []*target{c.targets[0], c.targets[1], c.targets[2], successor} {
 				p.Spec.Role, p.pool = v1beta1.RoleControlPlane, controlPlanePool
 			}
 			c.sicken(0, 1)
 			c.expect("Replace:m0")
-			c.patients = c.patients[1:]
+			c.targets = c.targets[1:]
 			c.expectHeld("ControlPlaneBusy")
 			c.join(successor)
 			c.expect("Replace:m1")
@@ -337,14 +337,14 @@ func TestHowARepairGoesOn(t *testing.T) {
 			c.allow(1)
 			c.sicken(0)
 			c.expect("Replace:m0")
-			c.patients[0].DeletionTimestamp = nil
+			c.targets[0].DeletionTimestamp = nil
 			c.expect("Replace:m0")
 		},
 		"an external one ends with the illness": func(c *clinic) {
 			c.spec().RemediationTemplate = &v1beta1.RemediationTemplateReference{Kind: "FenceTemplate"}
 			c.sicken(0)
 			c.expect("External:m0")
-			c.report(c.patients[0], corev1.ConditionTrue)
+			c.report(c.targets[0], corev1.ConditionTrue)
 			c.expect("")
 			if !slices.ContainsFunc(c.last.recovered, func(repair v1beta1.Remediation) bool { return repair.Machine == "m0" }) || len(c.checks[0].Status.Remediations) > 0 {
 				c.Errorf("recovered are %v, and the status is %+v", c.last.recovered, c.checks[0].Status)

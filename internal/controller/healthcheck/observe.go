@@ -17,21 +17,21 @@ import (
 
 const controlPlanePool = "ControlPlaneMachineSet/cluster"
 
-// maker is a set or deployment.
-type maker struct {
+// owner is a set or deployment.
+type owner struct {
 	name     string
 	replicas int
-	// trouble is why it could not make a Machine now.
-	trouble *framework.Blocker
+	// blocker is why it could not make a Machine now.
+	blocker *framework.Blocker
 }
 
 // observe takes a snapshot of a namespace from the caches.
-func (r *reconciler) observe(namespace string, checks []*v1beta1.MachineHealthCheck, brake brakeState) snapshot {
-	s := snapshot{now: r.env.Clock.Now(), checks: checks, short: map[string]bool{}, stopped: brake.fleet}
+func (r *reconciler) observe(namespace string, checks []*v1beta1.MachineHealthCheck, shortCircuit shortCircuitState) snapshot {
+	s := snapshot{now: r.env.Clock.Now(), checks: checks, short: map[string]bool{}, stopped: shortCircuit.fleet}
 	if hold := r.env.Installation().Hold; hold != "" {
 		s.stopped = &framework.Blocker{Reason: v1beta1.ReasonHold, Message: "Remuda is on hold: " + hold}
 	}
-	makers := r.makers(namespace)
+	owners := r.owners(namespace)
 	accounts, living := map[string]*framework.Blocker{}, map[string]int{}
 
 	machines, _ := r.env.Informers.Machine().V1beta1().Machines().Lister().Machines(namespace).List(labels.Everything()) // a lister's List cannot fail
@@ -42,60 +42,60 @@ func (r *reconciler) observe(namespace string, checks []*v1beta1.MachineHealthCh
 			continue
 		}
 		if _, known := accounts[m.Spec.Account]; !known {
-			accounts[m.Spec.Account] = pool.AccountTrouble(r.env, m.Spec.Account)
+			accounts[m.Spec.Account] = pool.AccountBlocker(r.env, m.Spec.Account)
 		}
-		p := &patient{Machine: m, node: r.env.NodeOf(m), unreachable: accounts[m.Spec.Account]}
-		p.clockStart, p.untouchable = brake.clockStart(zoneOf(p.node)), brake.zones[zoneOf(p.node)]
-		switch owner := pool.Controller(m, "MachineSet"); {
+		p := &target{Machine: m, node: r.env.NodeOf(m), unreachable: accounts[m.Spec.Account]}
+		p.clockStart, p.zoneBlocker = shortCircuit.clockStart(zoneOf(p.node)), shortCircuit.zones[zoneOf(p.node)]
+		switch owner := pool.ControllerRef(m, "MachineSet"); {
 		case p.controlPlane():
 			if _, managed := m.Labels[v1beta1.ControlPlaneSetLabel]; managed {
 				p.pool, p.irreplaceable = controlPlanePool, r.controlPlane.CreateBlocker()
 			}
-		case owner != nil && makers[owner.UID] != nil:
-			p.pool, p.irreplaceable = makers[owner.UID].name, makers[owner.UID].trouble
+		case owner != nil && owners[owner.UID] != nil:
+			p.pool, p.irreplaceable = owners[owner.UID].name, owners[owner.UID].blocker
 		default:
 			p.irreplaceable = &framework.Blocker{Reason: reasonNoPool, Message: "it belongs to no set that would replace it; delete it yourself"}
 		}
 		if m.DeletionTimestamp == nil {
 			living[p.pool]++
 		}
-		s.patients = append(s.patients, p)
+		s.targets = append(s.targets, p)
 	}
-	for _, maker := range makers {
-		s.short[maker.name] = living[maker.name] < maker.replicas
+	for _, candidate := range owners {
+		s.short[candidate.name] = living[candidate.name] < candidate.replicas
 	}
 	s.short[controlPlanePool] = r.controlPlane.Refilling(living[controlPlanePool])
 	return s
 }
 
-// makers returns, for the UID of each set, what replaces its Machines: the set, or its deployment.
-func (r *reconciler) makers(namespace string) map[types.UID]*maker {
+// owners returns, for the UID of each set, what replaces its Machines: the set, or its deployment.
+func (r *reconciler) owners(namespace string) map[types.UID]*owner {
 	informers := r.env.Informers.Machine().V1beta1()
-	makers := map[types.UID]*maker{}
+	owners := map[types.UID]*owner{}
 	sets, _ := informers.MachineSets().Lister().MachineSets(namespace).List(labels.Everything()) // a lister's List cannot fail
 	for _, set := range sets {
-		owner := pool.Controller(set, "MachineDeployment")
+		owner := pool.ControllerRef(set, "MachineDeployment")
 		if owner == nil {
 			if set.DeletionTimestamp == nil {
-				makers[set.UID] = r.maker("MachineSet/"+set.Name, &set.Spec.PoolSpec, &set.Status.PoolStatus)
+				owners[set.UID] = r.newOwner("MachineSet/"+set.Name, &set.Spec.PoolSpec, &set.Status.PoolStatus)
 			}
 			continue
 		}
 		d, err := informers.MachineDeployments().Lister().MachineDeployments(namespace).Get(owner.Name)
 		if err == nil && d.UID == owner.UID && d.DeletionTimestamp == nil {
-			makers[set.UID] = r.maker("MachineDeployment/"+d.Name, &d.Spec.PoolSpec, &d.Status.PoolStatus)
+			owners[set.UID] = r.newOwner("MachineDeployment/"+d.Name, &d.Spec.PoolSpec, &d.Status.PoolStatus)
 		}
 	}
-	return makers
+	return owners
 }
 
-func (r *reconciler) maker(name string, spec *v1beta1.PoolSpec, status *v1beta1.PoolStatus) *maker {
-	found := &maker{name: name, replicas: int(ptr.Deref(spec.Replicas, 1)), trouble: pool.Trouble(r.env, spec)}
+func (r *reconciler) newOwner(name string, spec *v1beta1.PoolSpec, status *v1beta1.PoolStatus) *owner {
+	found := &owner{name: name, replicas: int(ptr.Deref(spec.Replicas, 1)), blocker: pool.CreateBlocker(r.env, spec)}
 	// The other reasons are ones that deleting a Machine can end: it frees quota, or is a failed attempt itself.
 	hopeless := []string{v1beta1.ReasonNoCapacity, v1beta1.ReasonQuota, v1beta1.ReasonUnauthorized, v1beta1.ReasonCreateRefused}
 	blocked := meta.FindStatusCondition(status.Conditions, v1beta1.ConditionBlocked)
-	if found.trouble == nil && blocked != nil && blocked.Status == metav1.ConditionTrue && slices.Contains(hopeless, blocked.Reason) {
-		found.trouble = &framework.Blocker{Reason: blocked.Reason, Message: name + " could not replace it: " + blocked.Message}
+	if found.blocker == nil && blocked != nil && blocked.Status == metav1.ConditionTrue && slices.Contains(hopeless, blocked.Reason) {
+		found.blocker = &framework.Blocker{Reason: blocked.Reason, Message: name + " could not replace it: " + blocked.Message}
 	}
 	return found
 }

@@ -18,7 +18,7 @@ import (
 // New returns the controller.
 func New(env *framework.Env) (framework.Controller, error) {
 	pools := env.Informers.Machine().V1beta1().IPPools()
-	loop := framework.NewLoop("ippool", 1, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
+	loop := framework.NewWorker("ippool", 1, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
 		stored, err := pools.Lister().Get(name.Name)
 		if err != nil {
 			return 0, nil // it is deleted

@@ -14,7 +14,7 @@ import (
 
 // original returns the Machine of which this one is a copy, or nil. The cache gets Machines in the
 // order of their creation, so whenever it has a copy it has the original.
-func (p *pass) original() *v1beta1.Machine {
+func (p *scope) original() *v1beta1.Machine {
 	m := p.machine
 	holders := p.env.Machines(framework.ByKey, m.Spec.Key)
 	if m.Status.CreateRequestedAt == nil {
@@ -39,8 +39,8 @@ func seniority(a, b *v1beta1.Machine) int {
 	return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(idle(a), idle(b)), cmp.Compare(a.UID, b.UID))
 }
 
-// standAside leaves the instance, the token and the Node to the original.
-func (p *pass) standAside(ctx context.Context, original *v1beta1.Machine) error {
+// reconcileConflict leaves the instance, the token and the Node to the original.
+func (p *scope) reconcileConflict(ctx context.Context, original *v1beta1.Machine) error {
 	if p.machine.DeletionTimestamp != nil {
 		return p.removeFinalizer(ctx)
 	}

@@ -39,11 +39,11 @@ type Joiner interface {
 // Controller reconciles the Machines of the providers that its pool serves.
 type Controller struct {
 	env    *framework.Env
-	pool   *account.Pool
+	pool   *account.Manager
 	joiner Joiner
 	guard  ControlPlaneGuard
-	lanes  *lanes
-	memos  memos
+	queues *accountQueues
+	states stateCache
 
 	machines    listers.MachineLister
 	accounts    listers.CloudAccountLister
@@ -55,7 +55,7 @@ type Controller struct {
 }
 
 // New returns the controller. Without a guard, control-plane Machines are treated like workers.
-func New(env *framework.Env, pool *account.Pool, joiner Joiner, guard ControlPlaneGuard) (framework.Controller, error) {
+func New(env *framework.Env, pool *account.Manager, joiner Joiner, guard ControlPlaneGuard) (framework.Controller, error) {
 	informers := env.Informers.Machine().V1beta1()
 	c := &Controller{
 		env: env, pool: pool, joiner: joiner, guard: guard,
@@ -67,7 +67,7 @@ func New(env *framework.Env, pool *account.Pool, joiner Joiner, guard ControlPla
 		nodeCache:   env.KubeInformers.Core().V1().Nodes().Informer(),
 		attachments: env.KubeInformers.Storage().V1().VolumeAttachments().Informer(),
 	}
-	c.lanes = newLanes(c.reconcile)
+	c.queues = newAccountQueues(c.reconcile)
 	c.watch()
 	return c, errors.Join(
 		env.IndexMachines(byProviderID, func(m *v1beta1.Machine) string { return pool.NormalizeProviderID(m.Spec.ProviderID) }),
@@ -85,32 +85,32 @@ func New(env *framework.Env, pool *account.Pool, joiner Joiner, guard ControlPla
 // Run implements controller.Controller.
 func (c *Controller) Run(ctx context.Context) {
 	defer c.exportPhases()()
-	c.lanes.run(ctx)
+	c.queues.run(ctx)
 }
 
-func (c *Controller) reconcile(ctx context.Context, lane string, name cache.ObjectName) (time.Duration, error) {
+func (c *Controller) reconcile(ctx context.Context, account string, name cache.ObjectName) (time.Duration, error) {
 	cached, err := c.machines.Machines(name.Namespace).Get(name.Name)
-	if err != nil || cached.Spec.Account != lane {
+	if err != nil || cached.Spec.Account != account {
 		return 0, nil
 	}
 	p := c.newPass(cached)
-	if p.memo.finished {
+	if p.state.finished {
 		return 0, nil
 	}
 	err = p.run(ctx)
-	return p.again, errors.Join(p.save(ctx), err)
+	return p.requeueAfter, errors.Join(p.save(ctx), err)
 }
 
 // run takes a Machine one step on. Each step changes p.machine's status, which is saved at the end.
-func (p *pass) run(ctx context.Context) error {
+func (p *scope) run(ctx context.Context) error {
 	m := p.machine
 	if original := p.original(); original != nil {
-		return p.standAside(ctx, original)
+		return p.reconcileConflict(ctx, original)
 	}
 	p.clear(v1beta1.ConditionConflict)
 
 	if m.DeletionTimestamp != nil {
-		return p.remove(ctx)
+		return p.reconcileDelete(ctx)
 	}
 	if m.Status.FailureReason == "" && m.Status.ProvisionedAt == nil {
 		if err := p.provision(ctx); err != nil {

@@ -99,7 +99,7 @@ func TestAmongMachinesOfOneSecondTheOneThatActedIsTheOriginal(t *testing.T) {
 func TestAGuestThatReportsOnlyItsNameKeepsItsAddress(t *testing.T) {
 	name := corev1.NodeAddress{Type: corev1.NodeInternalDNS, Address: "w-1"}
 	first, second := corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: "192.0.2.1"}, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: "192.0.2.2"}
-	p := &pass{machine: &v1beta1.Machine{}, stored: &v1beta1.Machine{}}
+	p := &scope{machine: &v1beta1.Machine{}, stored: &v1beta1.Machine{}}
 	for _, step := range []struct{ reported, want []corev1.NodeAddress }{
 		{[]corev1.NodeAddress{name}, []corev1.NodeAddress{name}},
 		{[]corev1.NodeAddress{first, name}, []corev1.NodeAddress{first, name}},
@@ -107,7 +107,7 @@ func TestAGuestThatReportsOnlyItsNameKeepsItsAddress(t *testing.T) {
 		{nil, []corev1.NodeAddress{first, name}},
 		{[]corev1.NodeAddress{second}, []corev1.NodeAddress{second}},
 	} {
-		if p.describe(&cloud.Instance{Addresses: step.reported}); !slices.Equal(p.machine.Status.Addresses, step.want) {
+		if p.setInstanceStatus(&cloud.Instance{Addresses: step.reported}); !slices.Equal(p.machine.Status.Addresses, step.want) {
 			t.Errorf("after %v, the addresses are %v", step.reported, p.machine.Status.Addresses)
 		}
 	}

@@ -18,8 +18,8 @@ import (
 // A deletionStep returns what holds it up, or nil when it is done. Every step can be repeated.
 type deletionStep func(context.Context) (*framework.Blocker, error)
 
-// remove takes a deleted Machine's pods, instance and Node away, in that order, and then lets it go.
-func (p *pass) remove(ctx context.Context) error {
+// reconcileDelete takes a deleted Machine's pods, instance and Node away, in that order, and then lets it go.
+func (p *scope) reconcileDelete(ctx context.Context) error {
 	m := p.machine
 	if !slices.Contains(m.Finalizers, v1beta1.MachineFinalizer) {
 		return nil
@@ -35,7 +35,7 @@ func (p *pass) remove(ctx context.Context) error {
 		return p.removeFinalizer(ctx)
 	}
 
-	steps := []deletionStep{p.awaitPermission, p.vacate, p.destroyInstance, p.deleteNode}
+	steps := []deletionStep{p.awaitPermission, p.drainAndRunHooks, p.destroyInstance, p.deleteNode}
 	if o, err := p.takeSteps(ctx, steps); o != nil || err != nil {
 		if err != nil && !apierrors.IsConflict(err) {
 			o = &framework.Blocker{Reason: "Error", Message: err.Error()}
@@ -52,7 +52,7 @@ func (p *pass) remove(ctx context.Context) error {
 	return p.removeFinalizer(ctx)
 }
 
-func (p *pass) takeSteps(ctx context.Context, steps []deletionStep) (*framework.Blocker, error) {
+func (p *scope) takeSteps(ctx context.Context, steps []deletionStep) (*framework.Blocker, error) {
 	for _, step := range steps {
 		if o, err := step(ctx); o != nil || err != nil {
 			return o, err
@@ -63,13 +63,13 @@ func (p *pass) takeSteps(ctx context.Context, steps []deletionStep) (*framework.
 
 // touchedCloud is false if the cloud cannot hold anything of this Machine, so that one which never
 // worked, for want of a password, say, can go without it.
-func (p *pass) touchedCloud() bool {
+func (p *scope) touchedCloud() bool {
 	m := p.machine
 	return m.Status.CreateRequestedAt != nil || m.Spec.ProviderID != "" || (p.connection != nil && p.connection.Find(m.Spec.Key, "") != nil)
 }
 
 // awaitPermission keeps a Node from being drained while its instance could not be destroyed.
-func (p *pass) awaitPermission(context.Context) (*framework.Blocker, error) {
+func (p *scope) awaitPermission(context.Context) (*framework.Blocker, error) {
 	if !p.touchedCloud() {
 		return nil, nil
 	}
@@ -80,9 +80,9 @@ func (p *pass) awaitPermission(context.Context) (*framework.Blocker, error) {
 	return o, nil
 }
 
-// vacate takes the steps that come before the instance is destroyed.
-func (p *pass) vacate(ctx context.Context) (*framework.Blocker, error) {
-	if p.memo.vacated {
+// drainAndRunHooks takes the steps that come before the instance is destroyed.
+func (p *scope) drainAndRunHooks(ctx context.Context) (*framework.Blocker, error) {
+	if p.state.vacated {
 		return nil, nil
 	}
 	hooks := p.machine.Spec.LifecycleHooks
@@ -98,7 +98,7 @@ func (p *pass) vacate(ctx context.Context) (*framework.Blocker, error) {
 			return p.ask(ctx, ControlPlaneGuard.BeforeTerminate), nil
 		},
 	})
-	p.memo.vacated = o == nil && err == nil
+	p.state.vacated = o == nil && err == nil
 	return o, err
 }
 
@@ -115,7 +115,7 @@ func awaitHooks(reason string, hooks []v1beta1.LifecycleHook) deletionStep {
 	}
 }
 
-func (p *pass) leaveLoadBalancers(ctx context.Context) (*framework.Blocker, error) {
+func (p *scope) leaveLoadBalancers(ctx context.Context) (*framework.Blocker, error) {
 	if !p.controlPlane() || p.machine.Status.ProvisionedAt == nil || p.machine.Status.FailureReason != "" || p.reasonOf(v1beta1.ConditionLoadBalanced) == "Left" {
 		return nil, nil
 	}
@@ -127,7 +127,7 @@ func (p *pass) leaveLoadBalancers(ctx context.Context) (*framework.Blocker, erro
 	return o, nil
 }
 
-func (p *pass) destroyInstance(ctx context.Context) (*framework.Blocker, error) {
+func (p *scope) destroyInstance(ctx context.Context) (*framework.Blocker, error) {
 	if !p.touchedCloud() {
 		return nil, nil
 	}
@@ -140,19 +140,19 @@ func (p *pass) destroyInstance(ctx context.Context) (*framework.Blocker, error) 
 var destroying = &framework.Blocker{Reason: "DestroyingInstance", Message: "the cloud is removing the instance"}
 
 // pending turns the outcome of a step in the cloud into what holds the Machine up, if anything.
-func (p *pass) pending(progress cloud.Progress, err error, working *framework.Blocker) *framework.Blocker {
+func (p *scope) pending(progress cloud.Progress, err error, working *framework.Blocker) *framework.Blocker {
 	if err == nil && progress.Done {
 		return nil
 	}
-	p.after(progress.RetryAfter)
+	p.requeueIn(progress.RetryAfter)
 	if err != nil {
-		return cloudObstacle(err)
+		return cloudBlocker(err)
 	}
 	return working
 }
 
 // deleteNode looks for the Node once more, since one may have registered during the deletion.
-func (p *pass) deleteNode(ctx context.Context) (*framework.Blocker, error) {
+func (p *scope) deleteNode(ctx context.Context) (*framework.Blocker, error) {
 	node, err := p.ownNode(ctx)
 	if node == nil || err != nil {
 		return nil, err
@@ -165,7 +165,7 @@ func (p *pass) deleteNode(ctx context.Context) (*framework.Blocker, error) {
 }
 
 // ownNode returns the Machine's Node, linked or not, and nil only if the server says that there is none.
-func (p *pass) ownNode(ctx context.Context) (*corev1.Node, error) {
+func (p *scope) ownNode(ctx context.Context) (*corev1.Node, error) {
 	m := p.machine
 	if m.Status.CreateRequestedAt == nil && m.Status.ProvisionedAt == nil &&
 		(p.connection == nil || p.connection.Find(m.Spec.Key, m.Spec.ProviderID) == nil) {
@@ -179,12 +179,12 @@ func (p *pass) ownNode(ctx context.Context) (*corev1.Node, error) {
 	}
 	node, err := p.liveNode(ctx, v1beta1.NodeReference{Name: m.Spec.InstanceName})
 	if node != nil {
-		node, _ = p.vet(node)
+		node, _ = p.verifyNode(node)
 	}
 	return node, err
 }
 
-func (p *pass) removeFinalizer(ctx context.Context) error {
+func (p *scope) removeFinalizer(ctx context.Context) error {
 	m := p.stored.DeepCopy()
 	m.Finalizers = slices.DeleteFunc(m.Finalizers, func(finalizer string) bool { return finalizer == v1beta1.MachineFinalizer })
 	if len(m.Finalizers) == len(p.stored.Finalizers) {
@@ -193,6 +193,6 @@ func (p *pass) removeFinalizer(ctx context.Context) error {
 	if _, err := p.env.Remuda.MachineV1beta1().Machines(m.Namespace).Update(ctx, m, metav1.UpdateOptions{}); err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("removing the finalizer: %w", err)
 	}
-	p.memo.finished = true
+	p.state.finished = true
 	return nil
 }

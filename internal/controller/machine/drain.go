@@ -29,7 +29,7 @@ const (
 )
 
 // drain makes one round of evictions, and then waits for volumes. It never waits in the worker.
-func (p *pass) drain(ctx context.Context) (*framework.Blocker, error) {
+func (p *scope) drain(ctx context.Context) (*framework.Blocker, error) {
 	if p.machine.Spec.Deletion.Drain == v1beta1.DrainSkip {
 		return nil, nil
 	}
@@ -48,7 +48,7 @@ func (p *pass) drain(ctx context.Context) (*framework.Blocker, error) {
 		return nil, fmt.Errorf("listing the pods of Node %s: %w", node.Name, err)
 	}
 	status, settings := &p.machine.Status, p.machine.Spec.Deletion
-	plan := planDrain(node, list.Items, cmp.Or(status.DrainStartedAt, p.stamp()).Time, p.now)
+	plan := planDrain(node, list.Items, cmp.Or(status.DrainStartedAt, p.timestamp()).Time, p.now)
 	if len(plan.evict)+len(plan.leaving) > 0 {
 		if p.within(&status.DrainStartedAt, settings.DrainTimeout) {
 			return p.evict(ctx, node, plan), nil
@@ -59,7 +59,7 @@ func (p *pass) drain(ctx context.Context) (*framework.Blocker, error) {
 }
 
 // dead is true if the cloud and the cluster agree that nothing runs on the Node. Budgets then protect nothing.
-func (p *pass) dead(node *corev1.Node) bool {
+func (p *scope) dead(node *corev1.Node) bool {
 	if framework.NodeReady(node) {
 		return false
 	}
@@ -71,18 +71,18 @@ func (p *pass) dead(node *corev1.Node) bool {
 }
 
 // within starts a wait's clock if need be, and reports whether the wait may go on.
-func (p *pass) within(started **metav1.Time, timeout *metav1.Duration) bool {
+func (p *scope) within(started **metav1.Time, timeout *metav1.Duration) bool {
 	if *started == nil {
-		*started = p.stamp()
+		*started = p.timestamp()
 	}
 	waited := p.now.Sub((*started).Time)
 	if timeout != nil && timeout.Duration > 0 {
 		if waited >= timeout.Duration {
 			return false
 		}
-		p.after(timeout.Duration - waited)
+		p.requeueIn(timeout.Duration - waited)
 	}
-	p.after(min(max(waited/5, shortestDrainPause), longestDrainPause))
+	p.requeueIn(min(max(waited/5, shortestDrainPause), longestDrainPause))
 	return true
 }
 
@@ -124,7 +124,7 @@ func toleratesCordon(pod *corev1.Pod) bool {
 	})
 }
 
-func (p *pass) evict(ctx context.Context, node *corev1.Node, plan drainPlan) *framework.Blocker {
+func (p *scope) evict(ctx context.Context, node *corev1.Node, plan drainPlan) *framework.Blocker {
 	var refused, leaving []string
 	for _, pod := range plan.leaving {
 		leaving = append(leaving, pod.Namespace+"/"+pod.Name)
@@ -145,9 +145,9 @@ func (p *pass) evict(ctx context.Context, node *corev1.Node, plan drainPlan) *fr
 		}
 	}
 	if len(refused) > 0 {
-		return &framework.Blocker{Reason: "EvictionBlocked", Message: "cannot evict " + some(refused) + ". Give the budget room, or set spec.deletion.drainTimeout"}
+		return &framework.Blocker{Reason: "EvictionBlocked", Message: "cannot evict " + summarizeNames(refused) + ". Give the budget room, or set spec.deletion.drainTimeout"}
 	}
-	return &framework.Blocker{Reason: "Draining", Message: "waiting for these pods to stop: " + some(leaving)}
+	return &framework.Blocker{Reason: "Draining", Message: "waiting for these pods to stop: " + summarizeNames(leaving)}
 }
 
 // refusal prefers the cause that names the PodDisruptionBudget.
@@ -160,8 +160,8 @@ func refusal(err error) string {
 	return err.Error()
 }
 
-// some lists the first few names in order, so that the message changes only when they do.
-func some(names []string) string {
+// summarizeNames lists the first few names in order, so that the message changes only when they do.
+func summarizeNames(names []string) string {
 	slices.Sort(names)
 	if len(names) > namesInMessage {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:namesInMessage], ", "), len(names)-namesInMessage)

@@ -24,10 +24,10 @@ type ControlPlaneGuard interface {
 	BeforeTerminate(context.Context, *v1beta1.Machine) (waitingFor string, err error)
 }
 
-func (p *pass) controlPlane() bool { return p.machine.Spec.Role == v1beta1.RoleControlPlane }
+func (p *scope) controlPlane() bool { return p.machine.Spec.Role == v1beta1.RoleControlPlane }
 
 // ask puts one question to the guard. An error holds the Machine up like any other answer.
-func (p *pass) ask(ctx context.Context, question func(ControlPlaneGuard, context.Context, *v1beta1.Machine) (string, error)) *framework.Blocker {
+func (p *scope) ask(ctx context.Context, question func(ControlPlaneGuard, context.Context, *v1beta1.Machine) (string, error)) *framework.Blocker {
 	if !p.controlPlane() || p.guard == nil || !p.touchedCloud() {
 		return nil
 	}
@@ -38,11 +38,11 @@ func (p *pass) ask(ctx context.Context, question func(ControlPlaneGuard, context
 	if waitingFor == "" {
 		return nil
 	}
-	p.after(guardRecheck)
+	p.requeueIn(guardRecheck)
 	return &framework.Blocker{Reason: "ControlPlaneGuard", Message: waitingFor}
 }
 
-func (p *pass) joinLoadBalancers(ctx context.Context) {
+func (p *scope) joinLoadBalancers(ctx context.Context) {
 	if !p.controlPlane() || !p.has(v1beta1.ConditionJoined) || p.has(v1beta1.ConditionLoadBalanced) || p.machine.Status.FailureReason != "" {
 		return
 	}

@@ -25,14 +25,14 @@ const (
 )
 
 // followNode links the Machine to its Node, keeps the Node's settings, and mirrors its readiness.
-func (p *pass) followNode(ctx context.Context) error {
+func (p *scope) followNode(ctx context.Context) error {
 	node := p.env.NodeOf(p.machine)
 	if node == nil {
 		candidate, refusal := p.candidate()
 		if candidate == nil {
 			return p.withoutNode(ctx, refusal)
 		}
-		if len(p.machine.Status.Addresses) == 0 && p.lacksAddresses() && p.patient("link", addressGrace) {
+		if len(p.machine.Status.Addresses) == 0 && p.lacksAddresses() && p.withinGracePeriod("link", addressGrace) {
 			return nil
 		}
 		node = candidate
@@ -50,24 +50,24 @@ func (p *pass) followNode(ctx context.Context) error {
 	}
 	p.set(v1beta1.ConditionJoined, metav1.ConditionTrue, "Linked", "")
 	p.mirrorNode(node)
-	if p.lacksAddresses() && p.patient("serving", quietAddresses) {
-		p.after(5 * time.Second) // the serving certificate waits for them
+	if p.lacksAddresses() && p.withinGracePeriod("serving", quietAddresses) {
+		p.requeueIn(5 * time.Second) // the serving certificate waits for them
 	}
 	return nil
 }
 
 // lacksAddresses also asks for a listing, the first few times, since a guest with a Node surely has some.
-func (p *pass) lacksAddresses() bool {
+func (p *scope) lacksAddresses() bool {
 	if hasIP(p.machine.Status.Addresses) || p.connection == nil {
 		return false
 	}
-	if since, begun := p.memo.since["serving"]; !begun || p.now.Sub(since) < quietAddresses {
+	if since, begun := p.state.since["serving"]; !begun || p.now.Sub(since) < quietAddresses {
 		p.connection.Refresh()
 	}
 	return true
 }
 
-func (p *pass) mirrorNode(node *corev1.Node) {
+func (p *scope) mirrorNode(node *corev1.Node) {
 	if p.machine.Status.FailureReason != "" {
 		return
 	}
@@ -95,7 +95,7 @@ func (p *pass) mirrorNode(node *corev1.Node) {
 }
 
 // withoutNode says why there is no link. That a linked Node has gone is believed only of a live read.
-func (p *pass) withoutNode(ctx context.Context, refusal *framework.Blocker) error {
+func (p *scope) withoutNode(ctx context.Context, refusal *framework.Blocker) error {
 	if p.machine.Status.FailureReason != "" {
 		return nil
 	}
@@ -127,7 +127,7 @@ func (p *pass) withoutNode(ctx context.Context, refusal *framework.Blocker) erro
 }
 
 // liveNode reads exactly that Node from the server. It returns nil if it has gone.
-func (p *pass) liveNode(ctx context.Context, ref v1beta1.NodeReference) (*corev1.Node, error) {
+func (p *scope) liveNode(ctx context.Context, ref v1beta1.NodeReference) (*corev1.Node, error) {
 	node, err := p.env.Kube.CoreV1().Nodes().Get(ctx, ref.Name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
@@ -141,11 +141,11 @@ func (p *pass) liveNode(ctx context.Context, ref v1beta1.NodeReference) (*corev1
 }
 
 // joinsByName is true if Remuda wrote the user data, and so approves a certificate for one node name only.
-func (p *pass) joinsByName() bool {
+func (p *scope) joinsByName() bool {
 	return p.machine.Status.CreateRequestedAt != nil && p.machine.Spec.OS.UserDataSecretRef == nil
 }
 
-func (p *pass) nodeOrCandidate() *corev1.Node {
+func (p *scope) nodeOrCandidate() *corev1.Node {
 	if node := p.env.NodeOf(p.machine); node != nil {
 		return node
 	}
@@ -154,9 +154,9 @@ func (p *pass) nodeOrCandidate() *corev1.Node {
 }
 
 // candidate returns the cached Node that is this Machine's, or why one that seems so is refused.
-func (p *pass) candidate() (*corev1.Node, *framework.Blocker) {
+func (p *scope) candidate() (*corev1.Node, *framework.Blocker) {
 	if node, err := p.nodes.Get(p.machine.Spec.InstanceName); err == nil {
-		return p.vet(node)
+		return p.verifyNode(node)
 	}
 	if p.joinsByName() {
 		return nil, nil
@@ -169,14 +169,14 @@ func (p *pass) candidate() (*corev1.Node, *framework.Blocker) {
 	case 0:
 		return nil, nil
 	case 1:
-		return p.vet(nodes[0])
+		return p.verifyNode(nodes[0])
 	default:
 		return nil, &framework.Blocker{Reason: "AmbiguousNode", Message: fmt.Sprintf("Nodes %s and %s both match the instance; delete the stale one", nodes[0].Name, nodes[1].Name)}
 	}
 }
 
-// vet refuses a Node that is another instance's, or another Machine's.
-func (p *pass) vet(node *corev1.Node) (*corev1.Node, *framework.Blocker) {
+// verifyNode refuses a Node that is another instance's, or another Machine's.
+func (p *scope) verifyNode(node *corev1.Node) (*corev1.Node, *framework.Blocker) {
 	if id := node.Spec.ProviderID; id != "" && p.providerID() != "" && p.pool.NormalizeProviderID(id) != p.pool.NormalizeProviderID(p.providerID()) {
 		return nil, &framework.Blocker{Reason: "ProviderIDMismatch", Message: fmt.Sprintf("Node %s has the providerID %s, which is not this instance's; delete that Node if it is stale", node.Name, id)}
 	}
@@ -192,7 +192,7 @@ func (p *pass) vet(node *corev1.Node) (*corev1.Node, *framework.Blocker) {
 
 // nodesByAddress is the last resort. Clouds reuse addresses and guests can lie about theirs, so it takes
 // only a Node with no providerID, at an address that no other Machine has, which is no older than the instance.
-func (p *pass) nodesByAddress() []*corev1.Node {
+func (p *scope) nodesByAddress() []*corev1.Node {
 	m := p.machine
 	var nodes []*corev1.Node
 	for _, address := range internalIPs(m.Status.Addresses) {

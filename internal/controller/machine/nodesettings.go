@@ -32,7 +32,7 @@ type managed struct {
 
 func taintID(taint corev1.Taint) string { return taint.Key + ":" + string(taint.Effect) }
 
-func (p *pass) applyNodeSettings(ctx context.Context, node *corev1.Node) error {
+func (p *scope) applyNodeSettings(ctx context.Context, node *corev1.Node) error {
 	wanted, provider := withSettings(node, p.machine), &p.machine.Spec.Provider
 	if config, err := p.fleet.Get(v1beta1.FleetConfigName); err != nil || !bootstrap.HasCloudController(&config.Spec.Join, provider) {
 		initialise(wanted, p.machine, p.providerID())
@@ -107,7 +107,7 @@ func withoutStatus(node *corev1.Node) *corev1.Node {
 
 // patchNode writes the difference, and fails if the Node has changed: a patch replaces the taints
 // whole, and would bring back one that an agent had just removed.
-func (p *pass) patchNode(ctx context.Context, node, wanted *corev1.Node) error {
+func (p *scope) patchNode(ctx context.Context, node, wanted *corev1.Node) error {
 	if maps.Equal(node.Labels, wanted.Labels) && maps.Equal(node.Annotations, wanted.Annotations) && equality.Semantic.DeepEqual(node.Spec, wanted.Spec) {
 		return nil
 	}

@@ -20,28 +20,28 @@ const (
 	// quietAddresses is how long the addresses of a booting machine wait to share a write with its link.
 	quietAddresses = 2 * time.Minute
 	missingRecheck = 2 * time.Second
-	// quietOutage is how long an account may be down before each of its Machines says so.
-	quietOutage = time.Minute
+	// outageGracePeriod is how long an account may be down before each of its Machines says so.
+	outageGracePeriod = time.Minute
 )
 
 // observe compares a complete instance with the account's inventory. It calls no cloud.
-func (p *pass) observe() {
+func (p *scope) observe() {
 	if o := p.unreachable(); o != nil {
-		if !p.patient("outage", quietOutage) {
+		if !p.withinGracePeriod("outage", outageGracePeriod) {
 			p.report(v1beta1.ConditionInstanceReady, metav1.ConditionUnknown, o)
 		}
 		return
 	}
-	delete(p.memo.since, "outage")
-	delete(p.memo.since, "connecting")
+	delete(p.state.since, "outage")
+	delete(p.state.since, "connecting")
 
 	seen, err := p.connection.Observe(p.machine.Spec.Key, p.providerID())
 	switch {
 	case err != nil:
 	case seen.Instance != nil:
-		p.describe(seen.Instance)
+		p.setInstanceStatus(seen.Instance)
 	case !seen.Gone:
-		p.after(missingRecheck)
+		p.requeueIn(missingRecheck)
 	case framework.NodeReady(p.nodeOrCandidate()):
 		p.set(v1beta1.ConditionInstanceReady, metav1.ConditionUnknown, "NotListed",
 			"the cloud does not list the instance, but its Node is Ready; check that it still has Remuda's tags")
@@ -51,8 +51,8 @@ func (p *pass) observe() {
 	}
 }
 
-// describe copies what the cloud says of the instance into the status.
-func (p *pass) describe(instance *cloud.Instance) {
+// setInstanceStatus copies what the cloud says of the instance into the status.
+func (p *scope) setInstanceStatus(instance *cloud.Instance) {
 	status := &p.machine.Status
 	status.InstanceState = instance.State
 	status.InstanceType = cmp.Or(instance.Type, status.InstanceType)
@@ -81,17 +81,17 @@ func (p *pass) describe(instance *cloud.Instance) {
 
 // addressesCanWait is true while new addresses would need a write of their own, and nothing needs them yet.
 // An etcd member that has not started is known only by its address.
-func (p *pass) addressesCanWait() bool {
+func (p *scope) addressesCanWait() bool {
 	return !p.controlPlane() && p.stored.Status.ProvisionedAt != nil && p.machine.Status.NodeRef == nil && p.joinsByName() &&
-		p.nodeOrCandidate() == nil && p.patient("addresses", quietAddresses)
+		p.nodeOrCandidate() == nil && p.withinGracePeriod("addresses", quietAddresses)
 }
 
 // reboot passes a request on to the cloud. It is marked as handled first, because a reboot that is
 // lost can be asked for again, while one that is repeated cannot be taken back. One that the cloud
 // certainly did not get stays open.
-func (p *pass) reboot(ctx context.Context) error {
+func (p *scope) reboot(ctx context.Context) error {
 	request := p.machine.Status.Reboot
-	if request != nil && request.HandledAt != nil && !p.memo.rebootAt.IsZero() {
+	if request != nil && request.HandledAt != nil && !p.state.rebootAt.IsZero() {
 		request.HandledAt, request.Error = nil, "waiting: the cloud did not take the request" // the write that said so failed
 	}
 	if request == nil || request.HandledAt != nil || p.machine.Status.FailureReason != "" {
@@ -103,22 +103,22 @@ func (p *pass) reboot(ctx context.Context) error {
 		}
 		return nil
 	}
-	if wait := p.memo.rebootAt.Sub(p.now); wait > 0 {
-		p.after(wait)
+	if wait := p.state.rebootAt.Sub(p.now); wait > 0 {
+		p.requeueIn(wait)
 		return nil
 	}
-	request.HandledAt, request.Error = p.stamp(), ""
+	request.HandledAt, request.Error = p.timestamp(), ""
 	if err := p.save(ctx); err != nil {
 		return err
 	}
-	p.memo.rebootAt = time.Time{}
+	p.state.rebootAt = time.Time{}
 	switch err := p.connection.Reboot(ctx, p.ref()); {
 	case err == nil:
 		p.env.Recorder.Event(p.machine, corev1.EventTypeNormal, "Rebooted", "The cloud is restarting the instance")
 	case account.NotAttempted(err), cloud.KindOf(err) == cloud.Throttled:
 		p.machine.Status.Reboot.HandledAt, p.machine.Status.Reboot.Error = nil, "waiting: "+err.Error()
-		p.memo.rebootAt = p.now.Add(max(blockedRetry, cloud.RetryAfterOf(err)))
-		p.after(p.memo.rebootAt.Sub(p.now))
+		p.state.rebootAt = p.now.Add(max(blockedRetry, cloud.RetryAfterOf(err)))
+		p.requeueIn(p.state.rebootAt.Sub(p.now))
 	default:
 		p.machine.Status.Reboot.Error = err.Error()
 		p.env.Recorder.Event(p.machine, corev1.EventTypeWarning, "RebootFailed", err.Error())

@@ -17,13 +17,13 @@ import (
 )
 
 const (
-	// quietQueueing is how long a Machine waits for a create slot before that is worth a write.
-	quietQueueing = 30 * time.Second
-	blockedRetry  = 5 * time.Second
+	// queuedGracePeriod is how long a Machine waits for a create slot before that is worth a write.
+	queuedGracePeriod = 30 * time.Second
+	blockedRetry      = 5 * time.Second
 )
 
 // provision gets the Machine its instance: the one that it names, or a new one.
-func (p *pass) provision(ctx context.Context) error {
+func (p *scope) provision(ctx context.Context) error {
 	inFlight := false
 	defer func() {
 		if !inFlight && p.connection != nil {
@@ -43,11 +43,11 @@ func (p *pass) provision(ctx context.Context) error {
 	return err
 }
 
-func (p *pass) notReady(o *framework.Blocker) {
+func (p *scope) notReady(o *framework.Blocker) {
 	p.report(v1beta1.ConditionInstanceReady, metav1.ConditionFalse, o)
 }
 
-func (p *pass) cannotCreate() *framework.Blocker {
+func (p *scope) cannotCreate() *framework.Blocker {
 	cloudAccount, err := p.accounts.Get(p.machine.Spec.Account)
 	if err != nil || p.machine.Status.CreateRequestedAt != nil {
 		return p.forbidden()
@@ -59,11 +59,11 @@ func (p *pass) cannotCreate() *framework.Blocker {
 	if p.machine.Spec.ClassName == "" {
 		namespace, err := p.namespaces.Get(p.machine.Namespace)
 		if err != nil {
-			p.after(time.Second)
+			p.requeueIn(time.Second)
 			return connecting
 		}
 		if !resolve.Admits(cloudAccount.Spec.AllowedNamespaces, namespace) {
-			p.after(blockedRetry)
+			p.requeueIn(blockedRetry)
 			return &framework.Blocker{Reason: v1beta1.ReasonAccountUnavailable, Message: fmt.Sprintf("CloudAccount %q does not admit this namespace in its spec.allowedNamespaces", cloudAccount.Name)}
 		}
 	}
@@ -71,10 +71,10 @@ func (p *pass) cannotCreate() *framework.Blocker {
 }
 
 // create takes the next step towards a new instance, and reports whether it keeps its slot or place in line.
-func (p *pass) create(ctx context.Context) (bool, error) {
+func (p *scope) create(ctx context.Context) (bool, error) {
 	m := p.machine
 	if !p.connection.Admit(m.Namespace, m.Spec.Key) {
-		if m.Status.CreateRequestedAt == nil && !p.patient("slot", quietQueueing) {
+		if m.Status.CreateRequestedAt == nil && !p.withinGracePeriod("slot", queuedGracePeriod) {
 			p.notReady(&framework.Blocker{Reason: v1beta1.ReasonQueued, Message: "the account has as many creates in flight as its spec.limits.maxCreatesInFlight allows"})
 		}
 		return true, nil
@@ -87,12 +87,12 @@ func (p *pass) create(ctx context.Context) (bool, error) {
 	// stale cache cannot create, and after a crash it shows that the cloud may hold something.
 	requested := m.Status.CreateRequestedAt != nil
 	if !requested {
-		m.Status.CreateRequestedAt = p.stamp()
+		m.Status.CreateRequestedAt = p.timestamp()
 		p.notReady(creating)
 		p.measure(ctx)
 		if err := p.save(ctx); err != nil {
 			// Nothing extends the token until the request is on record, so the next try prepares again.
-			p.memo.boot = nil
+			p.state.boot = nil
 			if apierrors.IsNotFound(err) {
 				return false, p.revokeToken(ctx) // no deletion will come to do it
 			}
@@ -100,7 +100,7 @@ func (p *pass) create(ctx context.Context) (bool, error) {
 		}
 	}
 
-	progress, err := p.connection.Ensure(ctx, p.ref(), *p.memo.boot, requested)
+	progress, err := p.connection.Ensure(ctx, p.ref(), *p.state.boot, requested)
 	p.advance(progress, err)
 	return err == nil && !progress.Done, nil
 }
@@ -108,15 +108,15 @@ func (p *pass) create(ctx context.Context) (bool, error) {
 var creating = &framework.Blocker{Reason: v1beta1.ReasonCreating, Message: "the cloud is building the instance"}
 
 // prepare renders the user data, unless that is done, and reports whether it is there.
-func (p *pass) prepare(ctx context.Context) (bool, error) {
-	if p.memo.boot != nil {
+func (p *scope) prepare(ctx context.Context) (bool, error) {
+	if p.state.boot != nil {
 		return true, nil
 	}
-	p.memo.minted, p.memo.revoked = true, false
+	p.state.minted, p.state.revoked = true, false
 	prepared, err := p.joiner.Prepare(ctx, p.machine, p.connection)
 	if blocked, ok := errors.AsType[*framework.Blocker](err); ok {
 		p.notReady(&framework.Blocker{Reason: blocked.Reason, Message: blocked.Message})
-		p.after(blockedRetry)
+		p.requeueIn(blockedRetry)
 		return false, nil
 	}
 	switch {
@@ -124,12 +124,12 @@ func (p *pass) prepare(ctx context.Context) (bool, error) {
 		p.fail(v1beta1.ReasonInvalidConfig, err.Error())
 		return false, nil
 	case err != nil:
-		if !p.patient("prepare", quietQueueing) {
+		if !p.withinGracePeriod("prepare", queuedGracePeriod) {
 			p.notReady(&framework.Blocker{Reason: "UserDataFailed", Message: err.Error()})
 		}
 		return false, fmt.Errorf("preparing the user data: %w", err)
 	}
-	p.memo.boot = &prepared.Boot
+	p.state.boot = &prepared.Boot
 	if p.machine.Status.ProfileHash == "" {
 		p.machine.Status.ProfileHash = prepared.ProfileHash
 	}
@@ -137,7 +137,7 @@ func (p *pass) prepare(ctx context.Context) (bool, error) {
 }
 
 // measure fills in the size where the API server could not know it. Not knowing it stops nothing.
-func (p *pass) measure(ctx context.Context) {
+func (p *scope) measure(ctx context.Context) {
 	if len(p.machine.Status.Capacity) > 0 {
 		return
 	}
@@ -147,7 +147,7 @@ func (p *pass) measure(ctx context.Context) {
 }
 
 // adopt takes an instance that exists. One that carries the key already, as after a restore, costs no call.
-func (p *pass) adopt(ctx context.Context) {
+func (p *scope) adopt(ctx context.Context) {
 	if o := p.unreachable(); o != nil {
 		p.notReady(o)
 		return
@@ -165,26 +165,26 @@ func (p *pass) adopt(ctx context.Context) {
 }
 
 // advance records the outcome of a step of a create or an adoption.
-func (p *pass) advance(progress cloud.Progress, err error) {
+func (p *scope) advance(progress cloud.Progress, err error) {
 	switch {
 	case err == nil && progress.Done:
-		p.machine.Status.ProvisionedAt = p.stamp()
+		p.machine.Status.ProvisionedAt = p.timestamp()
 		p.machine.Status.ProviderID = p.machine.Spec.ProviderID
 		if p.machine.Status.ProviderID == "" {
 			p.machine.Status.ProviderID = progress.Instance.ProviderID
 		}
-		p.memo.boot = nil
-		p.describe(progress.Instance)
+		p.state.boot = nil
+		p.setInstanceStatus(progress.Instance)
 	case err == nil:
 		// A lack of capacity stays on show through the retries, so that pools and people can act on it.
 		if reason := p.reasonOf(v1beta1.ConditionInstanceReady); reason != v1beta1.ReasonNoCapacity && reason != v1beta1.ReasonQuota {
 			p.notReady(creating)
 		}
-		p.after(progress.RetryAfter)
+		p.requeueIn(progress.RetryAfter)
 	case cloud.KindOf(err) == cloud.InvalidConfig, cloud.KindOf(err) == cloud.Gone:
 		p.fail(string(cloud.KindOf(err)), err.Error())
 	default:
-		p.notReady(cloudObstacle(err))
-		p.after(progress.RetryAfter)
+		p.notReady(cloudBlocker(err))
+		p.requeueIn(progress.RetryAfter)
 	}
 }

@@ -12,15 +12,15 @@ import (
 )
 
 // extendToken keeps the bootstrap token alive while the machine is on its way.
-func (p *pass) extendToken(ctx context.Context) error {
-	if status := p.machine.Status; status.CreateRequestedAt == nil || status.NodeRef != nil || p.memo.revoked {
+func (p *scope) extendToken(ctx context.Context) error {
+	if status := p.machine.Status; status.CreateRequestedAt == nil || status.NodeRef != nil || p.state.revoked {
 		return nil
 	}
 	due, err := p.joiner.Extend(ctx, p.machine)
-	p.after(due)
+	p.requeueIn(due)
 	if blocked, ok := errors.AsType[*framework.Blocker](err); ok {
 		// A create that is still being retried gets new user data, with a token that works.
-		p.memo.boot = nil
+		p.state.boot = nil
 		p.set(v1beta1.ConditionJoined, metav1.ConditionFalse, blocked.Reason, blocked.Message)
 		return nil
 	}
@@ -32,13 +32,13 @@ func (p *pass) extendToken(ctx context.Context) error {
 
 // revokeToken ends the bootstrap token. A Machine is linked only after that, so a linked one has none,
 // unless a pass that had not seen the link made another. Its deletion makes sure.
-func (p *pass) revokeToken(ctx context.Context) error {
-	if p.memo.revoked || (p.stored.Status.NodeRef != nil && !p.memo.minted && p.machine.DeletionTimestamp == nil) {
+func (p *scope) revokeToken(ctx context.Context) error {
+	if p.state.revoked || (p.stored.Status.NodeRef != nil && !p.state.minted && p.machine.DeletionTimestamp == nil) {
 		return nil
 	}
 	if err := p.joiner.Revoke(ctx, p.machine); err != nil {
 		return fmt.Errorf("revoking the bootstrap token: %w", err)
 	}
-	p.memo.revoked = true
+	p.state.revoked = true
 	return nil
 }

@@ -15,7 +15,7 @@ import (
 )
 
 // awaitDetach waits until the Node has no volumes but those of the pods that stay on it.
-func (p *pass) awaitDetach(ctx context.Context, node *corev1.Node, staying []*corev1.Pod) (*framework.Blocker, error) {
+func (p *scope) awaitDetach(ctx context.Context, node *corev1.Node, staying []*corev1.Pod) (*framework.Blocker, error) {
 	if framework.NodeCondition(node, corev1.NodeReady).Status == corev1.ConditionUnknown {
 		return nil, nil // a detach needs the kubelet to unmount first
 	}
@@ -46,7 +46,7 @@ func (p *pass) awaitDetach(ctx context.Context, node *corev1.Node, staying []*co
 	if attached.Len() == 0 {
 		return nil, nil
 	}
-	names := some(attached.UnsortedList())
+	names := summarizeNames(attached.UnsortedList())
 	if !p.within(&p.machine.Status.DetachStartedAt, p.machine.Spec.Deletion.VolumeDetachTimeout) {
 		p.env.Recorder.Event(p.machine, corev1.EventTypeWarning, "DetachTimedOut", "Going on with these volumes attached: "+names)
 		return nil, nil
@@ -57,7 +57,7 @@ func (p *pass) awaitDetach(ctx context.Context, node *corev1.Node, staying []*co
 // volumesOf returns a pod's persistent volumes, under both names: the PersistentVolume's, which
 // VolumeAttachments use, and the one in a Node's status. The second is known only for CSI volumes, and
 // inTree says whether the pod has an attached volume of another sort.
-func (p *pass) volumesOf(ctx context.Context, pod *corev1.Pod) (names []string, inTree bool, err error) {
+func (p *scope) volumesOf(ctx context.Context, pod *corev1.Pod) (names []string, inTree bool, err error) {
 	for _, volume := range pod.Spec.Volumes {
 		var claimName string
 		switch {
@@ -88,7 +88,7 @@ func (p *pass) volumesOf(ctx context.Context, pod *corev1.Pod) (names []string, 
 	return names, inTree, nil
 }
 
-func (p *pass) boundVolume(ctx context.Context, namespace, claimName string) (*corev1.PersistentVolume, error) {
+func (p *scope) boundVolume(ctx context.Context, namespace, claimName string) (*corev1.PersistentVolume, error) {
 	claim, err := p.env.Kube.CoreV1().PersistentVolumeClaims(namespace).Get(ctx, claimName, metav1.GetOptions{})
 	if err != nil || claim.Spec.VolumeName == "" {
 		return nil, err

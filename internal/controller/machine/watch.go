@@ -46,7 +46,7 @@ func (c *Controller) watch() {
 
 func (c *Controller) machineChanged(before, after *v1beta1.Machine) {
 	if before != nil && (after == nil || after.UID != before.UID) {
-		c.memos.forget(before.UID)
+		c.states.forget(before.UID)
 		copies := c.env.Machines(framework.ByKey, before.Spec.Key)
 		if connection := c.pool.Connection(before.Spec.Account); connection != nil && len(copies) == 0 {
 			connection.Forget(before.Spec.Key)
@@ -89,7 +89,7 @@ func (c *Controller) enqueueBy(index framework.MachineIndex, value string) {
 func (c *Controller) enqueue(machines ...*v1beta1.Machine) {
 	for _, m := range machines {
 		if c.pool.Serves(m.Spec.Provider.Name()) {
-			c.lanes.of(m.Spec.Account).Enqueue(m)
+			c.queues.of(m.Spec.Account).Enqueue(m)
 		}
 	}
 }

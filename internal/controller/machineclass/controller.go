@@ -25,15 +25,15 @@ const retry = 35 * time.Second
 
 type classController struct {
 	env     *framework.Env
-	pool    *account.Pool
+	pool    *account.Manager
 	classes listers.MachineClassLister
 }
 
 // New returns the controller.
-func New(env *framework.Env, pool *account.Pool) (framework.Controller, error) {
+func New(env *framework.Env, pool *account.Manager) (framework.Controller, error) {
 	classes := env.Informers.Machine().V1beta1().MachineClasses()
 	c := &classController{env: env, pool: pool, classes: classes.Lister()}
-	loop := framework.NewLoop("machineclass", 4, c.reconcile)
+	loop := framework.NewWorker("machineclass", 4, c.reconcile)
 	framework.Watch(classes.Informer(), func(before, after *v1beta1.MachineClass) { loop.Enqueue(cmp.Or(after, before)) })
 	pool.Listen(func(name, key string) {
 		if key != "" {
@@ -67,14 +67,14 @@ func (c *classController) reconcile(ctx context.Context, name cache.ObjectName) 
 	class.Status.ObservedGeneration = class.Generation
 	class.Status.Capacity, class.Status.Architecture = account.Capacity(shape), shape.Architecture
 	ready := metav1.Condition{Type: v1beta1.ConditionReady, Status: framework.StatusOf(err == nil), Reason: "Measured", ObservedGeneration: class.Generation}
-	var again time.Duration
+	var requeueAfter time.Duration
 	if err != nil {
-		ready.Reason, ready.Message, again = string(cloud.KindOf(err)), "cannot find out the size: "+err.Error(), retry
+		ready.Reason, ready.Message, requeueAfter = string(cloud.KindOf(err)), "cannot find out the size: "+err.Error(), retry
 	}
 	meta.SetStatusCondition(&class.Status.Conditions, ready)
 	if equality.Semantic.DeepEqual(cached.Status, class.Status) {
-		return again, nil
+		return requeueAfter, nil
 	}
 	_, err = c.env.Remuda.MachineV1beta1().MachineClasses().UpdateStatus(ctx, class, metav1.UpdateOptions{})
-	return again, err
+	return requeueAfter, err
 }

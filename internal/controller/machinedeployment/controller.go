@@ -26,7 +26,7 @@ var deploymentKind = v1beta1.SchemeGroupVersion.WithKind("MachineDeployment")
 
 type reconciler struct {
 	env         *framework.Env
-	keeper      *pool.Keeper
+	syncer      *pool.Syncer
 	deployments listers.MachineDeploymentLister
 	sets        listers.MachineSetLister
 	configs     listers.FleetConfigLister
@@ -34,13 +34,13 @@ type reconciler struct {
 }
 
 // New returns the MachineDeployment controller.
-func New(env *framework.Env, keeper *pool.Keeper) (framework.Controller, error) {
+func New(env *framework.Env, syncer *pool.Syncer) (framework.Controller, error) {
 	informers := env.Informers.Machine().V1beta1()
 	r := &reconciler{
-		env: env, keeper: keeper,
+		env: env, syncer: syncer,
 		deployments: informers.MachineDeployments().Lister(), sets: informers.MachineSets().Lister(), configs: informers.FleetConfigs().Lister(),
 	}
-	loop := framework.NewLoop("machinedeployment", workers, r.reconcile)
+	loop := framework.NewWorker("machinedeployment", workers, r.reconcile)
 	soon := func(d *v1beta1.MachineDeployment) {
 		loop.AddAfter(cache.MetaObjectToName(d), framework.BatchDelay(pool.Size(&d.Spec.PoolSpec, &d.Status.PoolStatus)))
 	}
@@ -51,7 +51,7 @@ func New(env *framework.Env, keeper *pool.Keeper) (framework.Controller, error) 
 		}
 	}
 	ownerOf := func(set *v1beta1.MachineSet) {
-		if owner := pool.Controller(set, deploymentKind.Kind); owner != nil {
+		if owner := pool.ControllerRef(set, deploymentKind.Kind); owner != nil {
 			if d, err := r.deployments.MachineDeployments(set.Namespace).Get(owner.Name); err == nil {
 				soon(d)
 			}
@@ -81,12 +81,12 @@ func New(env *framework.Env, keeper *pool.Keeper) (framework.Controller, error) 
 	})
 	framework.Watch(informers.FleetConfigs().Informer(), func(_, _ *v1beta1.FleetConfig) { all(metav1.NamespaceAll) })
 	pool.WatchMachines(env, ownerOf)
-	pool.WatchSites(env, all)
+	pool.WatchDependencies(env, all)
 	return loop, nil
 }
 
-// pass is one look at a deployment.
-type pass struct {
+// scope is one look at a deployment.
+type scope struct {
 	*reconciler
 	pool.Pool
 	// deployment is the cached object, and updated a copy that takes the new status.
@@ -104,7 +104,7 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time
 		return 0, nil // the garbage collector sees to its sets
 	}
 	client := r.env.Remuda.MachineV1beta1().MachineDeployments(name.Namespace)
-	p := &pass{reconciler: r, deployment: d, updated: d.DeepCopy(), now: r.env.Clock.Now()}
+	p := &scope{reconciler: r, deployment: d, updated: d.DeepCopy(), now: r.env.Clock.Now()}
 	p.Pool = pool.Pool{
 		Object: d, Spec: &d.Spec.PoolSpec, Status: &p.updated.Status.PoolStatus,
 		Live: func(ctx context.Context) (pool.Object, error) { return client.Get(ctx, name.Name, metav1.GetOptions{}) },
@@ -119,19 +119,19 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time
 	if err := p.updateSets(ctx); err != nil {
 		return 0, err
 	}
-	again, err := p.roll(ctx)
+	requeueAfter, err := p.roll(ctx)
 	if !equality.Semantic.DeepEqual(d.Status, p.updated.Status) {
 		_, statusErr := client.UpdateStatus(ctx, p.updated, metav1.UpdateOptions{})
 		err = errors.Join(err, statusErr)
 	}
 	if p.Blocked != nil {
-		again = framework.Sooner(again, pool.AskAgain)
+		requeueAfter = framework.MinRequeue(requeueAfter, pool.AskAgain)
 	}
-	return again, err
+	return requeueAfter, err
 }
 
 // roll creates and deletes Machines, and updates the status to match.
-func (p *pass) roll(ctx context.Context) (time.Duration, error) {
+func (p *scope) roll(ctx context.Context) (time.Duration, error) {
 	if p.Current == nil {
 		p.Status.ObservedGeneration = p.deployment.Generation
 		p.SetCondition(v1beta1.ConditionReady, false, *p.Blocked)
@@ -157,7 +157,7 @@ func (p *pass) roll(ctx context.Context) (time.Duration, error) {
 		})
 	}
 
-	outcome, err := p.keeper.Sync(ctx, &p.Pool)
+	outcome, err := p.syncer.Sync(ctx, &p.Pool)
 	if outcome == nil {
 		p.updated = p.deployment
 		return 0, err
@@ -167,10 +167,10 @@ func (p *pass) roll(ctx context.Context) (time.Duration, error) {
 	}
 	// Nothing tells a deployment that another has given up a slot.
 	if p.Rollout.Open && outcome.Outdated > 0 && slots < surge+unavailable {
-		recheck = framework.Sooner(recheck, slotPoll+framework.BatchDelay(p.Status.Replicas))
+		recheck = framework.MinRequeue(recheck, slotPoll+framework.BatchDelay(p.Status.Replicas))
 	}
 	deadline := p.report(outcome, wait)
-	return framework.Sooner(outcome.Again, recheck, deadline), errors.Join(err, p.tidySets(ctx, outcome))
+	return framework.MinRequeue(outcome.Again, recheck, deadline), errors.Join(err, p.tidySets(ctx, outcome))
 }
 
 func (r *reconciler) allDeployments() []*v1beta1.MachineDeployment {

@@ -19,16 +19,16 @@ import (
 const defaultDeadlineSeconds = 1800
 
 // gate returns why no voluntary replacement may start, or nil, and when that may change by itself.
-func (p *pass) gate() (wait *framework.Blocker, recheck time.Duration) {
+func (p *scope) gate() (wait *framework.Blocker, recheck time.Duration) {
 	spec := &p.deployment.Spec
 	if spec.RestartAt != nil {
 		recheck = rollout.RestartBegins(spec.RestartAt).Sub(p.now)
 	}
 	open, until, err := window.Open(spec.Strategy.MaintenanceWindows, p.now)
-	recheck = framework.Sooner(recheck, until.Sub(p.now))
-	var brake *metav1.Condition
+	recheck = framework.MinRequeue(recheck, until.Sub(p.now))
+	var shortCircuit *metav1.Condition
 	if config, err := p.configs.Get(v1beta1.FleetConfigName); err == nil {
-		brake = meta.FindStatusCondition(config.Status.Conditions, v1beta1.ConditionRemediationStopped)
+		shortCircuit = meta.FindStatusCondition(config.Status.Conditions, v1beta1.ConditionRemediationStopped)
 	}
 
 	switch {
@@ -38,8 +38,8 @@ func (p *pass) gate() (wait *framework.Blocker, recheck time.Duration) {
 		wait = p.Blocked
 	case spec.Strategy.Type == v1beta1.DeploymentOnDelete:
 		wait = framework.Blockerf("WaitingForDeletion", "the strategy is OnDelete; delete or replace the others to update them")
-	case brake != nil && brake.Status == metav1.ConditionTrue && brake.Reason != v1beta1.ReasonPaused:
-		wait = framework.Blockerf(v1beta1.ConditionRemediationStopped, "%s", brake.Message)
+	case shortCircuit != nil && shortCircuit.Status == metav1.ConditionTrue && shortCircuit.Reason != v1beta1.ReasonPaused:
+		wait = framework.Blockerf(v1beta1.ConditionRemediationStopped, "%s", shortCircuit.Message)
 	case err != nil:
 		wait = framework.Blockerf("OutsideWindow", "a maintenance window cannot be read: %v", err)
 	case !open:
@@ -61,7 +61,7 @@ func waitOf(outcome *pool.Outcome, slots, limit int) *framework.Blocker {
 }
 
 // report writes what a deployment adds to a pool's status, and returns the time to its progress deadline.
-func (p *pass) report(outcome *pool.Outcome, wait *framework.Blocker) time.Duration {
+func (p *scope) report(outcome *pool.Outcome, wait *framework.Blocker) time.Duration {
 	status := &p.updated.Status
 	if p.pending {
 		outcome.Outdated, outcome.Updated, outcome.UpdatedAvailable = outcome.Outdated+outcome.Updated, 0, 0

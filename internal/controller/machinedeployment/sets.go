@@ -28,12 +28,12 @@ const (
 	formerRevisions = 20
 )
 
-func (p *pass) setClient() typed.MachineSetInterface {
+func (p *scope) setClient() typed.MachineSetInterface {
 	return p.env.Remuda.MachineV1beta1().MachineSets(p.deployment.Namespace)
 }
 
 // claimSets finds the deployment's sets, oldest revision first. If it adopts any, it fails until the cache shows that.
-func (p *pass) claimSets(ctx context.Context) error {
+func (p *scope) claimSets(ctx context.Context) error {
 	selector, err := metav1.LabelSelectorAsSelector(p.Spec.Selector)
 	if err != nil {
 		return err
@@ -63,21 +63,21 @@ func (p *pass) claimSets(ctx context.Context) error {
 
 // mayAdopt admits a set that has no owner, or, during a hold, one whose owner is this deployment as it
 // was before a restore. A set that another deployment made is left for that one, however selectors overlap.
-func (p *pass) mayAdopt(set *v1beta1.MachineSet) bool {
+func (p *scope) mayAdopt(set *v1beta1.MachineSet) bool {
 	if maker, made := set.Labels[v1beta1.DeploymentLabel]; set.DeletionTimestamp != nil || (made && maker != p.deployment.Name) {
 		return false
 	}
 	if metav1.GetControllerOfNoCopy(set) == nil {
 		return true
 	}
-	owner := pool.Controller(set, deploymentKind.Kind)
+	owner := pool.ControllerRef(set, deploymentKind.Kind)
 	return owner != nil && owner.Name == p.deployment.Name && p.env.Installation().Hold != ""
 }
 
 // findCurrent picks the set whose template means the same as the deployment's. It does not go by the
 // hash label, which an earlier release wrote. Failing that it creates one, and waits for the cache,
 // so that no Machine is ever made in a set that a later pass might not see.
-func (p *pass) findCurrent(ctx context.Context) error {
+func (p *scope) findCurrent(ctx context.Context) error {
 	wanted := rollout.TemplateHash(&p.Spec.Template.Spec)
 	var newest *v1beta1.MachineSet
 	for _, set := range p.Sets {
@@ -115,7 +115,7 @@ func (p *pass) findCurrent(ctx context.Context) error {
 }
 
 // newSet has a name that follows from the template, so that creating it again on a stale cache fails.
-func (p *pass) newSet(hash string) *v1beta1.MachineSet {
+func (p *scope) newSet(hash string) *v1beta1.MachineSet {
 	d := p.deployment
 	// The cache may by now have the very set that an earlier pass made, which is no collision.
 	for slices.ContainsFunc(p.neighbours, func(set *v1beta1.MachineSet) bool { return set.Name == d.Name+"-"+hash }) {
@@ -137,7 +137,7 @@ func (p *pass) newSet(hash string) *v1beta1.MachineSet {
 }
 
 // renumber makes a set the latest revision, unless it is.
-func (p *pass) renumber(set *v1beta1.MachineSet) {
+func (p *scope) renumber(set *v1beta1.MachineSet) {
 	var latest int64
 	for _, other := range p.Sets {
 		if other.Name != set.Name {
@@ -168,7 +168,7 @@ func copySettings(set *v1beta1.MachineSet, d *v1beta1.MachineDeployment) {
 }
 
 // updateSets passes the settings on to every set, and the zones and fallbacks to the current one.
-func (p *pass) updateSets(ctx context.Context) error {
+func (p *scope) updateSets(ctx context.Context) error {
 	for i, set := range p.Sets {
 		wanted := set.DeepCopy()
 		copySettings(wanted, p.deployment)
@@ -195,7 +195,7 @@ func (p *pass) updateSets(ctx context.Context) error {
 
 // tidySets has each set's replicas say how many Machines it has, which is what it keeps if it is ever
 // orphaned, and deletes the empty sets that the history has no room for.
-func (p *pass) tidySets(ctx context.Context, outcome *pool.Outcome) error {
+func (p *scope) tidySets(ctx context.Context, outcome *pool.Outcome) error {
 	if p.env.Installation().Hold != "" {
 		return nil
 	}

@@ -22,15 +22,15 @@ const workers = 8
 
 type reconciler struct {
 	env    *framework.Env
-	keeper *pool.Keeper
+	syncer *pool.Syncer
 	sets   listers.MachineSetLister
 }
 
 // New returns the MachineSet controller.
-func New(env *framework.Env, keeper *pool.Keeper) (framework.Controller, error) {
+func New(env *framework.Env, syncer *pool.Syncer) (framework.Controller, error) {
 	informer := env.Informers.Machine().V1beta1().MachineSets()
-	r := &reconciler{env: env, keeper: keeper, sets: informer.Lister()}
-	loop := framework.NewLoop("machineset", workers, r.reconcile)
+	r := &reconciler{env: env, syncer: syncer, sets: informer.Lister()}
+	loop := framework.NewWorker("machineset", workers, r.reconcile)
 	soon := func(set *v1beta1.MachineSet) {
 		loop.AddAfter(cache.MetaObjectToName(set), framework.BatchDelay(pool.Size(&set.Spec.PoolSpec, &set.Status.PoolStatus)))
 	}
@@ -45,7 +45,7 @@ func New(env *framework.Env, keeper *pool.Keeper) (framework.Controller, error) 
 		}
 	})
 	pool.WatchMachines(env, soon)
-	pool.WatchSites(env, func(namespace string) {
+	pool.WatchDependencies(env, func(namespace string) {
 		sets, _ := r.sets.MachineSets(namespace).List(labels.Everything()) // a lister's List cannot fail
 		for _, set := range sets {
 			soon(set)
@@ -66,22 +66,22 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time
 		Live: func(ctx context.Context) (pool.Object, error) { return client.Get(ctx, name.Name, metav1.GetOptions{}) },
 	}
 
-	settingsErr := r.keeper.CopySettings(ctx, set)
+	settingsErr := r.syncer.CopySettings(ctx, set)
 
-	var again time.Duration
-	if set.DeletionTimestamp != nil || pool.Controller(set, "MachineDeployment") != nil {
-		again = r.keeper.Observe(p)
+	var requeueAfter time.Duration
+	if set.DeletionTimestamp != nil || pool.ControllerRef(set, "MachineDeployment") != nil {
+		requeueAfter = r.syncer.Observe(p)
 	} else {
 		var outcome *pool.Outcome
-		if outcome, err = r.keeper.Sync(ctx, p); outcome == nil {
+		if outcome, err = r.syncer.Sync(ctx, p); outcome == nil {
 			return 0, err
 		}
-		again = outcome.Again
+		requeueAfter = outcome.Again
 	}
 
 	var statusErr error
 	if !equality.Semantic.DeepEqual(set.Status, updated.Status) {
 		_, statusErr = client.UpdateStatus(ctx, updated, metav1.UpdateOptions{})
 	}
-	return again, errors.Join(err, settingsErr, statusErr)
+	return requeueAfter, errors.Join(err, settingsErr, statusErr)
 }

@@ -32,16 +32,16 @@ const askAgain = 35 * time.Second
 
 type publisher struct {
 	env         *framework.Env
-	connections *account.Pool
+	connections *account.Manager
 	targets     *scale.Store
 	accounts    listers.CloudAccountLister
 	profiles    listers.OperatingSystemProfileLister
 	autoscalers listers.ClusterAutoscalerLister
-	loop        *framework.Loop
+	loop        *framework.Worker
 }
 
 // New returns the controller.
-func New(env *framework.Env, connections *account.Pool) (framework.Controller, error) {
+func New(env *framework.Env, connections *account.Manager) (framework.Controller, error) {
 	targets, err := scale.NewStore(env)
 	if err != nil {
 		return nil, err
@@ -51,7 +51,7 @@ func New(env *framework.Env, connections *account.Pool) (framework.Controller, e
 		env: env, connections: connections, targets: targets, accounts: informers.CloudAccounts().Lister(),
 		profiles: informers.OperatingSystemProfiles().Lister(), autoscalers: informers.ClusterAutoscalers().Lister(),
 	}
-	p.loop = framework.NewLoop("shape", 4, p.reconcile)
+	p.loop = framework.NewWorker("shape", 4, p.reconcile)
 
 	targets.Watch(func(before, after *scale.Target) {
 		if after != nil && (before == nil || before.GetGeneration() != after.GetGeneration() || before.Deployment() != after.Deployment() ||
@@ -71,7 +71,7 @@ func New(env *framework.Env, connections *account.Pool) (framework.Controller, e
 			p.enqueue(targets.PoolOf(after))
 		}
 	})
-	pool.WatchSites(env, func(namespace string) {
+	pool.WatchDependencies(env, func(namespace string) {
 		if namespace == metav1.NamespaceAll {
 			p.enqueueAll()
 		}
@@ -98,17 +98,17 @@ func (p *publisher) enqueueAll() {
 }
 
 // reconcile serves both the set and the deployment of a name.
-func (p *publisher) reconcile(ctx context.Context, name cache.ObjectName) (again time.Duration, err error) {
+func (p *publisher) reconcile(ctx context.Context, name cache.ObjectName) (requeueAfter time.Duration, err error) {
 	for _, kind := range []string{scale.KindSet, scale.KindDeployment} {
 		if t := p.targets.Get(kind, name.Namespace, name.Name); t != nil && t.Deployment() == "" && t.GetDeletionTimestamp() == nil {
 			after, failure := p.publish(ctx, t)
-			again, err = framework.Sooner(again, after), cmp.Or(err, failure)
+			requeueAfter, err = framework.MinRequeue(requeueAfter, after), cmp.Or(err, failure)
 		}
 	}
-	return again, err
+	return requeueAfter, err
 }
 
-func (p *publisher) publish(ctx context.Context, t *scale.Target) (again time.Duration, err error) {
+func (p *publisher) publish(ctx context.Context, t *scale.Target) (requeueAfter time.Duration, err error) {
 	class := p.targets.Class(t)
 	specs := placements(t.Spec, class, t.GetNamespace())
 	if len(specs) == 0 || specs[0].Account == "" || !p.connections.Serves(specs[0].Provider.Name()) {
@@ -119,7 +119,7 @@ func (p *publisher) publish(ctx context.Context, t *scale.Target) (again time.Du
 	case errors.Is(err, account.ErrConnecting):
 		return 0, nil
 	case cloud.KindOf(err) == cloud.InvalidConfig:
-		again = askAgain // and the shape of an earlier template goes
+		requeueAfter = askAgain // and the shape of an earlier template goes
 	case err != nil:
 		klog.FromContext(ctx).V(2).Info("The size of a pool's machines is unknown", "pool", t.String(), "cause", err)
 		return askAgain, nil
@@ -127,11 +127,11 @@ func (p *publisher) publish(ctx context.Context, t *scale.Target) (again time.Du
 		shape = correct(shape, t.Status.Shape, specs, p.witnesses(t, specs), p.startupKeys())
 	}
 	if equality.Semantic.DeepEqual(shape, t.Status.Shape) {
-		return again, nil
+		return requeueAfter, nil
 	}
 	t = t.Copy()
 	t.Status.Shape = shape
-	return again, p.targets.UpdateStatus(ctx, t)
+	return requeueAfter, p.targets.UpdateStatus(ctx, t)
 }
 
 // estimate returns nil for machines whose size their provider cannot know.
@@ -166,12 +166,12 @@ func (p *publisher) estimate(ctx context.Context, specs []*v1beta1.MachineSpec, 
 }
 
 // witnesses leaves out the machines of earlier templates and of fallbacks, which may be of any other size.
-func (p *publisher) witnesses(t *scale.Target, specs []*v1beta1.MachineSpec) []witness {
-	var witnesses []witness
+func (p *publisher) witnesses(t *scale.Target, specs []*v1beta1.MachineSpec) []sampleNode {
+	var witnesses []sampleNode
 	for _, m := range p.targets.Machines(t) {
 		node := p.env.NodeOf(m)
 		if node != nil && m.Spec.Fallback == "" && slices.ContainsFunc(specs, func(spec *v1beta1.MachineSpec) bool { return madeFrom(m, spec) }) {
-			witnesses = append(witnesses, witness{&m.Spec, node})
+			witnesses = append(witnesses, sampleNode{&m.Spec, node})
 		}
 	}
 	return witnesses
@@ -182,14 +182,14 @@ func madeFrom(m *v1beta1.Machine, spec *v1beta1.MachineSpec) bool {
 	if m.Spec.Zone != spec.Zone || !maps.Equal(m.Spec.Node.Labels, spec.Node.Labels) {
 		return false
 	}
-	wanted := rollout.Replacing(spec)
+	wanted := rollout.ImmutableFields(spec)
 	if spec.OS.BootImage != "" {
 		wanted = *wanted.DeepCopy()
 		if config, ok := wanted.Provider.Config().(v1beta1.ImageConfig); ok {
 			config.SetImage(m.Spec.Provider.Summary().Image)
 		}
 	}
-	return equality.Semantic.DeepEqual(wanted, rollout.Replacing(&m.Spec))
+	return equality.Semantic.DeepEqual(wanted, rollout.ImmutableFields(&m.Spec))
 }
 
 func (p *publisher) startupKeys() []string {

@@ -12,18 +12,18 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// witness is a Node that was made as a new one would be.
-type witness struct {
+// sampleNode is a Node that was made as a new one would be.
+type sampleNode struct {
 	spec *v1beta1.MachineSpec
 	node *corev1.Node
 }
 
 // correct returns an estimate as settled Nodes correct it. What they showed earlier is in stored, and
 // holds for as long as the pool makes the same machines.
-func correct(estimate, stored *v1beta1.NodeShape, specs []*v1beta1.MachineSpec, witnesses []witness, startupKeys []string) *v1beta1.NodeShape {
+func correct(estimate, stored *v1beta1.NodeShape, specs []*v1beta1.MachineSpec, witnesses []sampleNode, startupKeys []string) *v1beta1.NodeShape {
 	var made []v1beta1.MachineSpec
 	for _, spec := range specs {
-		made = append(made, rollout.Replacing(spec))
+		made = append(made, rollout.ImmutableFields(spec))
 	}
 	template := rollout.Hash([]any{estimate, made})
 	if stored == nil || stored.ObservedFor != template {
@@ -61,7 +61,7 @@ func correct(estimate, stored *v1beta1.NodeShape, specs []*v1beta1.MachineSpec, 
 }
 
 // ownLabels returns a Node's labels without its name, and without those of its Machine, which the template speaks for.
-func ownLabels(w witness) map[string]string {
+func ownLabels(w sampleNode) map[string]string {
 	own := maps.Clone(w.node.Labels)
 	maps.DeleteFunc(own, func(key, value string) bool {
 		_, fromMachine := w.spec.Node.Labels[key]

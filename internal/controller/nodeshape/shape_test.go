@@ -73,7 +73,7 @@ func TestSettledNodesCorrectTheEstimateUntilTheTemplateChanges(t *testing.T) {
 		},
 	}
 	node.Labels[v1beta1.NamespaceLabel] = "team"
-	witnesses := []witness{{specs[0], node}}
+	witnesses := []sampleNode{{specs[0], node}}
 	if got := amounts(correct(estimated, nil, specs, witnesses, nil)); got != amounts(estimated) {
 		t.Errorf("a Node that has no GPU driver yet made it %s", got)
 	}

@@ -16,7 +16,7 @@ import (
 // New returns the controller.
 func New(env *framework.Env) (framework.Controller, error) {
 	profiles := env.Informers.Machine().V1beta1().OperatingSystemProfiles()
-	loop := framework.NewLoop("osprofile", 1, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
+	loop := framework.NewWorker("osprofile", 1, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
 		builtIn := v1beta1.BuiltInProfile(name.Name)
 		if _, err := profiles.Lister().Get(name.Name); err == nil || builtIn == nil {
 			return 0, nil

@@ -172,7 +172,7 @@ func (j *Joiner) Extend(ctx context.Context, m *v1beta1.Machine) (time.Duration,
 		}
 	}
 	if known, ok := t.known.Load(holder(m)); ok && now.Before(known.(lease).due) {
-		return framework.Sooner(known.(lease).due.Sub(now), untilLimit), nil
+		return framework.MinRequeue(known.(lease).due.Sub(now), untilLimit), nil
 	}
 	secret, err := t.find(ctx, m)
 	if err != nil {
@@ -183,7 +183,7 @@ func (j *Joiner) Extend(ctx context.Context, m *v1beta1.Machine) (time.Duration,
 	}
 	if wait := t.untilHalfSpent(ctx, secret); wait > 0 {
 		t.known.Store(holder(m), lease{secret.UID, now.Add(wait)})
-		return framework.Sooner(wait, untilLimit), nil
+		return framework.MinRequeue(wait, untilLimit), nil
 	}
 	return t.renew(ctx, m, secret)
 }

@@ -81,9 +81,9 @@ func TestPKI(t *testing.T) {
 	}
 	first, sealed, err := pki.Seal("one")
 	must(err)
-	again, _, _ := pki.Seal("one")
+	requeueAfter, _, _ := pki.Seal("one")
 	other, _, _ := pki.Seal("two")
-	if !bytes.Equal(first, again) || bytes.Equal(first, other) || len(sealed) != 8 {
+	if !bytes.Equal(first, requeueAfter) || bytes.Equal(first, other) || len(sealed) != 8 {
 		t.Errorf("the key does not follow the token, or %d files were sealed", len(sealed))
 	}
 }

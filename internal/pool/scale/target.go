@@ -50,7 +50,7 @@ func (t *Target) String() string { return t.Kind + " " + t.GetNamespace() + "/" 
 
 // Deployment returns the name of the deployment that controls a set, or "".
 func (t *Target) Deployment() string {
-	if owner := pool.Controller(t, KindDeployment); owner != nil {
+	if owner := pool.ControllerRef(t, KindDeployment); owner != nil {
 		return owner.Name
 	}
 	return ""
@@ -70,7 +70,7 @@ func NewStore(env *framework.Env) (*Store, error) {
 	s := &Store{env: env, sets: informers.MachineSets().Informer(), deployments: informers.MachineDeployments().Informer()}
 	informers.MachineClasses().Informer()
 	return s, framework.Index(s.sets, byDeploymentUID, func(set *v1beta1.MachineSet) string {
-		if owner := pool.Controller(set, KindDeployment); owner != nil {
+		if owner := pool.ControllerRef(set, KindDeployment); owner != nil {
 			return string(owner.UID)
 		}
 		return ""
@@ -152,7 +152,7 @@ func (s *Store) Machines(t *Target) []*v1beta1.Machine {
 
 // PoolOf returns the deployment, or else the set, of a Machine, or nil.
 func (s *Store) PoolOf(m *v1beta1.Machine) *Target {
-	owner := pool.Controller(m, KindSet)
+	owner := pool.ControllerRef(m, KindSet)
 	if owner == nil {
 		return nil
 	}

@@ -16,7 +16,7 @@ import (
 
 // Ensure waits for a new instance to be listed, which is no error.
 func (r *region) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (cloud.Progress, error) {
-	progress, err := r.Steps.Ensure(ctx, ref, boot)
+	progress, err := r.Driver.Ensure(ctx, ref, boot)
 	if errors.Is(err, errNotListed) {
 		return cloud.Wait(poll, ref.Resume), nil
 	}

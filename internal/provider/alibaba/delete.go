@@ -21,8 +21,8 @@ func (r *region) Destroy(ctx context.Context, s server) error {
 	return err
 }
 
-// Sweep leaves the load balancers. The disks, the interface and the public address went with the instance.
-func (r *region) Sweep(ctx context.Context, ref cloud.Ref, _ []server) (bool, error) {
+// DeleteDependents leaves the load balancers. The disks, the interface and the public address went with the instance.
+func (r *region) DeleteDependents(ctx context.Context, ref cloud.Ref, _ []server) (bool, error) {
 	progress, err := r.LeaveLoadBalancers(ctx, ref)
 	return progress.Done, err
 }

@@ -31,7 +31,7 @@ func (provider) Traits() cloud.Traits {
 
 // region is one account's access to one region.
 type region struct {
-	*lifecycle.Steps[struct{}]
+	*lifecycle.Driver[struct{}]
 	name                        string
 	compute, vpc, slb, resource service
 }
@@ -67,7 +67,7 @@ func (p provider) Connect(_ context.Context, account cloud.Account) (cloud.Cloud
 		}
 	}
 	inRegion := lifecycle.IDAfter(r.name+".", instanceID.MatchString)
-	r.Steps = lifecycle.New(r, func(providerID string) string { return inRegion(p.NormalizeProviderID(providerID)) }, poll)
+	r.Driver = lifecycle.New(r, func(providerID string) string { return inRegion(p.NormalizeProviderID(providerID)) }, poll)
 	return r, nil
 }
 

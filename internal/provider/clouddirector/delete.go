@@ -33,7 +33,7 @@ func (o *organization) Delete(ctx context.Context, ref cloud.Ref) (cloud.Progres
 func (v *vm) setback(doing string) error {
 	for _, earlier := range slices.Backward(v.Tasks) {
 		if failure := earlier.failure(); failure != "" {
-			return fmt.Errorf("still %s VM %s, whose task failed: %s", doing, v.Name, restapi.Discreet(failure))
+			return fmt.Errorf("still %s VM %s, whose task failed: %s", doing, v.Name, restapi.Redact(failure))
 		}
 	}
 	return nil

@@ -34,7 +34,7 @@ func explain(body []byte) string {
 	return f.String()
 }
 
-func isBusy(message string) bool { return restapi.Says(message, "busy_entity", "is busy") }
+func isBusy(message string) bool { return restapi.ContainsAny(message, "busy_entity", "is busy") }
 
 type task struct {
 	XMLName xml.Name `xml:"Task"`

@@ -13,11 +13,11 @@ func (c *connection) Destroy(ctx context.Context, s server) error {
 	return restapi.IgnoreNotFound(err)
 }
 
-func (c *connection) Sweep(ctx context.Context, ref cloud.Ref, survivors []server) (bool, error) {
+func (c *connection) DeleteDependents(ctx context.Context, ref cloud.Ref, survivors []server) (bool, error) {
 	if len(survivors) > 0 {
 		return true, nil
 	}
-	err := tags.Sweep(ref.Identity, func(name string) (int, error) {
+	err := tags.DeleteDependents(ref.Identity, func(name string) (int, error) {
 		tag, _, err := c.api.Tags.Get(ctx, name)
 		if err != nil {
 			return 0, err

@@ -9,11 +9,11 @@ import (
 )
 
 func (c *connection) JoinLoadBalancers(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
-	return lifecycle.Balance(ctx, c.Steps, ref, ref.Config.DigitalOcean.LoadBalancerIDs, true, c.setMember)
+	return lifecycle.Balance(ctx, c.Driver, ref, ref.Config.DigitalOcean.LoadBalancerIDs, true, c.setMember)
 }
 
 func (c *connection) LeaveLoadBalancers(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
-	return lifecycle.Balance(ctx, c.Steps, ref, ref.Config.DigitalOcean.LoadBalancerIDs, false, c.setMember)
+	return lifecycle.Balance(ctx, c.Driver, ref, ref.Config.DigitalOcean.LoadBalancerIDs, false, c.setMember)
 }
 
 func (c *connection) setMember(ctx context.Context, s server, id string, member bool) (bool, error) {

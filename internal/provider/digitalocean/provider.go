@@ -34,7 +34,7 @@ func (provider) Traits() cloud.Traits {
 type server = lifecycle.Server[godo.Droplet]
 
 type connection struct {
-	*lifecycle.Steps[godo.Droplet]
+	*lifecycle.Driver[godo.Droplet]
 	api     *godo.Client
 	noLogin restapi.NoLoginKey
 }
@@ -49,6 +49,6 @@ func (provider) Connect(_ context.Context, account cloud.Account) (cloud.Cloud, 
 		return nil, err
 	}
 	c := &connection{api: api}
-	c.Steps = lifecycle.New(c, lifecycle.IDAfter(providerIDPrefix, lifecycle.IsNumber), 15*time.Second)
+	c.Driver = lifecycle.New(c, lifecycle.IDAfter(providerIDPrefix, lifecycle.IsNumber), 15*time.Second)
 	return c, nil
 }

@@ -21,7 +21,7 @@ func (c *connection) Shape(ctx context.Context, config *v1beta1.ProviderSpec) (c
 	}
 	shape := cloud.Shape{CPUs: int64(size.Vcpus), MemoryBytes: int64(size.Memory) << 20, DiskBytes: int64(size.Disk) << 30, Architecture: "amd64"}
 	if gpu := size.GPUInfo; gpu != nil && gpu.Count > 0 {
-		if shape.GPUs, shape.GPUResource = int64(gpu.Count), "nvidia.com/gpu"; restapi.Says(gpu.Model, "amd") {
+		if shape.GPUs, shape.GPUResource = int64(gpu.Count), "nvidia.com/gpu"; restapi.ContainsAny(gpu.Model, "amd") {
 			shape.GPUResource = "amd.com/gpu"
 		}
 	}

@@ -12,9 +12,9 @@ func (c *connection) Destroy(ctx context.Context, s server) error {
 	return restapi.IgnoreNotFound(err)
 }
 
-// Sweep has only placement groups to remove. Hetzner itself releases the primary IPs that it
+// DeleteDependents has only placement groups to remove. Hetzner itself releases the primary IPs that it
 // allocated for a server, and takes the server out of load balancers.
-func (c *connection) Sweep(ctx context.Context, ref cloud.Ref, _ []server) (bool, error) {
+func (c *connection) DeleteDependents(ctx context.Context, ref cloud.Ref, _ []server) (bool, error) {
 	if ref.Config != nil && ref.Config.Hetzner.PlacementGroupPrefix == "" {
 		return true, nil
 	}

@@ -13,11 +13,11 @@ import (
 )
 
 func (c *connection) JoinLoadBalancers(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
-	return lifecycle.Balance(ctx, c.Steps, ref, ref.Config.Hetzner.LoadBalancers, true, c.setTarget)
+	return lifecycle.Balance(ctx, c.Driver, ref, ref.Config.Hetzner.LoadBalancers, true, c.setTarget)
 }
 
 func (c *connection) LeaveLoadBalancers(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
-	return lifecycle.Balance(ctx, c.Steps, ref, ref.Config.Hetzner.LoadBalancers, false, c.setTarget)
+	return lifecycle.Balance(ctx, c.Driver, ref, ref.Config.Hetzner.LoadBalancers, false, c.setTarget)
 }
 
 func (c *connection) setTarget(ctx context.Context, s server, spec v1beta1.HetznerLoadBalancer, member bool) (bool, error) {

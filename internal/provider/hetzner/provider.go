@@ -33,7 +33,7 @@ func (provider) Traits() cloud.Traits {
 type server = lifecycle.Server[*hcloud.Server]
 
 type connection struct {
-	*lifecycle.Steps[*hcloud.Server]
+	*lifecycle.Driver[*hcloud.Server]
 	api     *hcloud.Client
 	noLogin restapi.NoLoginKey
 	// groups is held from choosing a placement group until the server is in it, so that the group
@@ -49,6 +49,6 @@ func (provider) Connect(_ context.Context, account cloud.Account) (cloud.Cloud, 
 	c := &connection{api: hcloud.NewClient(
 		hcloud.WithEndpoint(endpoint), hcloud.WithHTTPClient(client), hcloud.WithApplication("remuda", ""), hcloud.WithRetryOpts(hcloud.RetryOpts{MaxRetries: 0}),
 	)}
-	c.Steps = lifecycle.New(c, lifecycle.IDAfter(providerIDPrefix, lifecycle.IsNumber), 15*time.Second)
+	c.Driver = lifecycle.New(c, lifecycle.IDAfter(providerIDPrefix, lifecycle.IsNumber), 15*time.Second)
 	return c, nil
 }

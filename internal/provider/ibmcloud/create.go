@@ -57,7 +57,7 @@ var createRules = []restapi.Rule{
 
 // Ensure adds the config's tags, which the create call cannot carry, as its last step.
 func (r *region) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (cloud.Progress, error) {
-	progress, err := r.Steps.Ensure(ctx, ref, boot)
+	progress, err := r.Driver.Ensure(ctx, ref, boot)
 	if err != nil || !progress.Done || len(ref.Config.IBMCloud.Tags) == 0 {
 		return progress, err
 	}
@@ -87,7 +87,7 @@ func (r *region) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (*s
 	if err == nil {
 		return new(r.convert(made)), nil
 	}
-	if restapi.Says(err.Error(), nameTaken) {
+	if restapi.ContainsAny(err.Error(), nameTaken) {
 		// Unless the name's holder can be seen to be another's, it may be an earlier call's.
 		if holders, _ := r.FindNamed(ctx, ref.Name); len(holders) > 0 && !ref.Owns(holders[0].Tags()) {
 			return nil, cloud.Errorf(cloud.InvalidConfig, "the instance %s in %s is not this Machine's", ref.Name, r.name)

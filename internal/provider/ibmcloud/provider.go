@@ -52,7 +52,7 @@ func (provider) Connect(_ context.Context, account cloud.Account) (cloud.Cloud, 
 		tagging: ibm.NewTagging(account, session),
 		groups:  ibm.NewClient(account, session, ibm.ServiceURL(account, "resourcemanager", "https://resource-controller.cloud.ibm.com")),
 	}
-	r.Steps, r.Pools = lifecycle.New(r, instanceID, 10*time.Second), poolsOf
+	r.Driver, r.Pools = lifecycle.New(r, instanceID, 10*time.Second), poolsOf
 	r.Balancers = func() (*ibm.Client, error) { return vpc, nil }
 	return r, nil
 }

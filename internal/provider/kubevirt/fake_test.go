@@ -30,9 +30,9 @@ type fake struct {
 	*infra
 	server *apiServer
 	t      *testing.T
-	// obstacle keeps new VMs from starting.
-	obstacle *virt.VirtualMachineCondition
-	reboots  map[string]int
+	// blocker keeps new VMs from starting.
+	blocker *virt.VirtualMachineCondition
+	reboots map[string]int
 }
 
 func newFake(t *testing.T, server *apiServer) *fake {
@@ -103,8 +103,8 @@ func (f *fake) provision(vm *virt.VirtualMachine) {
 }
 
 func (f *fake) start(vm *virt.VirtualMachine) {
-	if f.obstacle != nil {
-		vm.Status.Conditions = []virt.VirtualMachineCondition{*f.obstacle}
+	if f.blocker != nil {
+		vm.Status.Conditions = []virt.VirtualMachineCondition{*f.blocker}
 		f.update(vm)
 		return
 	}
@@ -186,8 +186,8 @@ func (f *fake) plant(meta metav1.ObjectMeta) string {
 
 func (f *fake) obstruct(condition virt.VirtualMachineCondition) func(bool) {
 	return func(on bool) {
-		if f.obstacle = nil; on {
-			f.obstacle = &condition
+		if f.blocker = nil; on {
+			f.blocker = &condition
 		}
 	}
 }

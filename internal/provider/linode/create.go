@@ -19,7 +19,7 @@ func (c *connection) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot)
 	if err := c.checkDelivery(ctx, ref.Config.Linode, boot); err != nil {
 		return nil, err
 	}
-	watched, cause := restapi.Watch(ctx)
+	watched, cause := restapi.CaptureError(ctx)
 	instance, err := c.api.CreateInstance(watched, optionsOf(ref, boot))
 	if err = cause(err); restapi.Refused(err, "label must be unique") {
 		found, err := c.matching(ctx, filter{Label: labelOf(ref.Name)})
@@ -38,7 +38,7 @@ func (c *connection) checkDelivery(ctx context.Context, spec *v1beta1.LinodeSpec
 	if boot.Format != cloud.CloudInit {
 		return cloud.Errorf(cloud.InvalidConfig, "Linode's images read only cloud-init; choose another os.profile")
 	}
-	ctx, cause := restapi.Watch(ctx)
+	ctx, cause := restapi.CaptureError(ctx)
 	region, err := c.api.GetRegion(ctx, spec.Region)
 	if err != nil {
 		return invalidIfMissing(cause(err), "region", spec.Region)
@@ -95,14 +95,14 @@ func optionsOf(ref cloud.Ref, boot cloud.Boot) linodego.InstanceCreateOptions {
 }
 
 func (c *connection) Tag(ctx context.Context, ref cloud.Ref, s server) error {
-	ctx, cause := restapi.Watch(ctx)
+	ctx, cause := restapi.CaptureError(ctx)
 	_, err := c.api.UpdateInstance(ctx, s.Native.ID, linodego.InstanceUpdateOptions{Tags: new(tags.With(s.Native.Tags, ref.Identity))})
 	return cause(err)
 }
 
 // Restart boots the configuration profile that was booted last.
 func (c *connection) Restart(ctx context.Context, s server) error {
-	ctx, cause := restapi.Watch(ctx)
+	ctx, cause := restapi.CaptureError(ctx)
 	if s.State == v1beta1.InstanceStopped {
 		return cause(c.api.BootInstance(ctx, s.Native.ID, 0))
 	}

@@ -10,11 +10,11 @@ import (
 )
 
 func (c *connection) Destroy(ctx context.Context, s server) error {
-	ctx, cause := restapi.Watch(ctx)
+	ctx, cause := restapi.CaptureError(ctx)
 	return restapi.IgnoreNotFound(cause(c.api.DeleteInstance(ctx, s.Native.ID)))
 }
 
-func (c *connection) Sweep(ctx context.Context, ref cloud.Ref, survivors []server) (bool, error) {
+func (c *connection) DeleteDependents(ctx context.Context, ref cloud.Ref, survivors []server) (bool, error) {
 	if ref.Config != nil {
 		if _, err := c.LeaveLoadBalancers(ctx, ref); err != nil {
 			return false, err
@@ -23,8 +23,8 @@ func (c *connection) Sweep(ctx context.Context, ref cloud.Ref, survivors []serve
 	if len(survivors) > 0 {
 		return true, nil
 	}
-	ctx, cause := restapi.Watch(ctx)
-	err := tags.Sweep(ref.Identity, func(tag string) (int, error) {
+	ctx, cause := restapi.CaptureError(ctx)
+	err := tags.DeleteDependents(ref.Identity, func(tag string) (int, error) {
 		// The first page is enough to show a use.
 		carriers, err := c.api.ListTaggedObjects(ctx, tag, linodego.NewListOptions(1, ""))
 		return len(carriers), cause(err)

@@ -32,7 +32,7 @@ type filter struct {
 }
 
 func pages[T any](ctx context.Context, by filter, list func(context.Context, *linodego.ListOptions) ([]T, error)) func(int) (restapi.Page[T], error) {
-	ctx, cause := restapi.Watch(ctx)
+	ctx, cause := restapi.CaptureError(ctx)
 	header, _ := json.Marshal(by) // strings and numbers always encode
 	return func(number int) (restapi.Page[T], error) {
 		opts := &linodego.ListOptions{PageOptions: &linodego.PageOptions{Page: number}, PageSize: 500, Filter: string(header)}
@@ -60,7 +60,7 @@ func (c *connection) matching(ctx context.Context, by filter) ([]server, error) 
 }
 
 func (c *connection) Get(ctx context.Context, id string) (*server, error) {
-	watched, cause := restapi.Watch(ctx)
+	watched, cause := restapi.CaptureError(ctx)
 	instance, err := c.api.GetInstance(watched, lifecycle.Number[int](id))
 	if err != nil {
 		return nil, restapi.IgnoreNotFound(cause(err))

@@ -29,7 +29,7 @@ func (c *connection) nodes(ctx context.Context, balancer v1beta1.LinodeNodeBalan
 }
 
 func (c *connection) JoinLoadBalancers(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
-	return lifecycle.Balance(ctx, c.Steps, ref, ref.Config.Linode.NodeBalancers, true, c.join)
+	return lifecycle.Balance(ctx, c.Driver, ref, ref.Config.Linode.NodeBalancers, true, c.join)
 }
 
 func (c *connection) join(ctx context.Context, s server, balancer v1beta1.LinodeNodeBalancer, _ bool) (bool, error) {
@@ -41,7 +41,7 @@ func (c *connection) join(ctx context.Context, s server, balancer v1beta1.Linode
 	if err != nil {
 		return false, err
 	}
-	ctx, cause := restapi.Watch(ctx)
+	ctx, cause := restapi.CaptureError(ctx)
 	address, label := fmt.Sprintf("%s:%d", s.Native.IPv4[private], balancer.Port), nodeLabel(s.Identity)
 	switch i := slices.IndexFunc(nodes, func(node linodego.NodeBalancerNode) bool { return node.Address == address }); {
 	case i < 0:
@@ -55,7 +55,7 @@ func (c *connection) join(ctx context.Context, s server, balancer v1beta1.Linode
 }
 
 func (c *connection) LeaveLoadBalancers(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
-	watched, cause := restapi.Watch(ctx)
+	watched, cause := restapi.CaptureError(ctx)
 	for _, balancer := range ref.Config.Linode.NodeBalancers {
 		nodes, err := c.nodes(ctx, balancer)
 		for _, node := range nodes {

@@ -35,7 +35,7 @@ type server = lifecycle.Server[linodego.Instance]
 
 // connection makes its calls under restapi.Watch, since the SDK turns errors into text.
 type connection struct {
-	*lifecycle.Steps[linodego.Instance]
+	*lifecycle.Driver[linodego.Instance]
 	api *linodego.Client
 }
 
@@ -48,6 +48,6 @@ func (provider) Connect(_ context.Context, account cloud.Account) (cloud.Cloud, 
 	// The SDK takes the first three from the environment, and its debug log would hold user data.
 	api.SetBaseURL(endpoint).SetAPIVersion("v4").SetDebug(false).SetRetryCount(0).SetUserAgent("remuda")
 	c := &connection{api: &api}
-	c.Steps = lifecycle.New(c, lifecycle.IDAfter(providerIDPrefix, lifecycle.IsNumber), 15*time.Second)
+	c.Driver = lifecycle.New(c, lifecycle.IDAfter(providerIDPrefix, lifecycle.IsNumber), 15*time.Second)
 	return c, nil
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func (c *connection) Shape(ctx context.Context, config *v1beta1.ProviderSpec) (cloud.Shape, error) {
-	ctx, cause := restapi.Watch(ctx)
+	ctx, cause := restapi.CaptureError(ctx)
 	plan, err := c.api.GetType(ctx, config.Linode.Type)
 	if err != nil {
 		return cloud.Shape{}, invalidIfMissing(cause(err), "type", config.Linode.Type)

@@ -32,8 +32,8 @@ func (p *prism) Destroy(ctx context.Context, s server) error {
 	return nil
 }
 
-// Sweep implements stepper.Parts. Disks and adapters go with the VM.
-func (p *prism) Sweep(ctx context.Context, ref cloud.Ref, survivors []server) (bool, error) {
+// DeleteDependents implements stepper.Parts. Disks and adapters go with the VM.
+func (p *prism) DeleteDependents(ctx context.Context, ref cloud.Ref, survivors []server) (bool, error) {
 	if len(survivors) > 0 {
 		return true, nil
 	}

@@ -56,7 +56,7 @@ type server = lifecycle.Server[*v3.VMIntentResource]
 
 // prism is the Cloud of one Prism Central.
 type prism struct {
-	*lifecycle.Steps[*v3.VMIntentResource]
+	*lifecycle.Driver[*v3.VMIntentResource]
 	api *restapi.API
 }
 
@@ -72,7 +72,7 @@ func (provider) Connect(_ context.Context, account cloud.Account) (cloud.Cloud, 
 	p := &prism{api: &restapi.API{
 		HTTP: account.HTTP, Base: endpoint + "/api/nutanix/v3", Header: http.Header{"Authorization": {"Basic " + login}}, Explain: explain,
 	}}
-	p.Steps = lifecycle.New(p, idOf, 10*time.Second)
+	p.Driver = lifecycle.New(p, idOf, 10*time.Second)
 	return p, nil
 }
 

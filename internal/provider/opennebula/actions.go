@@ -22,8 +22,8 @@ func (o *one) Destroy(ctx context.Context, s server) error {
 	return err
 }
 
-// Sweep implements stepper.Parts. Leases and disks go with the VM, and persistent images are only released.
-func (o *one) Sweep(context.Context, cloud.Ref, []server) (bool, error) { return true, nil }
+// DeleteDependents implements stepper.Parts. Leases and disks go with the VM, and persistent images are only released.
+func (o *one) DeleteDependents(context.Context, cloud.Ref, []server) (bool, error) { return true, nil }
 
 // Restart implements stepper.Parts.
 func (o *one) Restart(ctx context.Context, s server) error {

@@ -46,7 +46,7 @@ type server = lifecycle.Server[vm]
 
 // one is the Cloud of one OpenNebula user.
 type one struct {
-	*lifecycle.Steps[vm]
+	*lifecycle.Driver[vm]
 	api     *restapi.API
 	session string
 
@@ -68,7 +68,7 @@ func (provider) Connect(_ context.Context, account cloud.Account) (cloud.Cloud, 
 		api:     &restapi.API{HTTP: account.HTTP, Base: endpoint, Explain: func([]byte) string { return "" }},
 		session: account.Credential("username") + ":" + account.Credential("password"), keys: map[int]string{},
 	}
-	o.Steps = lifecycle.New(o, idOf, 10*time.Second)
+	o.Driver = lifecycle.New(o, idOf, 10*time.Second)
 	return o, nil
 }
 

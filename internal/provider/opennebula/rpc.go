@@ -67,14 +67,14 @@ func hasCode(err error, code int) bool {
 func typed(code int, message string) error {
 	kind := cloud.Transient
 	switch {
-	case code == codeAuthorization && restapi.Says(message, "quota"):
+	case code == codeAuthorization && restapi.ContainsAny(message, "quota"):
 		kind = cloud.Quota
 	case code == codeAuthentication, code == codeAuthorization:
 		kind = cloud.Unauthorized
-	case restapi.Says(message, "cannot get ip/mac lease"):
+	case restapi.ContainsAny(message, "cannot get ip/mac lease"):
 		kind = cloud.NoCapacity
 	}
-	return &cloud.Error{Kind: kind, Err: &failure{code, restapi.Discreet(message)}}
+	return &cloud.Error{Kind: kind, Err: &failure{code, restapi.Redact(message)}}
 }
 
 // call returns a method's result, a string or a number, as text.

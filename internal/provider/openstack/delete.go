@@ -22,7 +22,7 @@ func (c *connection) Destroy(ctx context.Context, s server) error {
 	return restapi.IgnoreNotFound(explain("deleting the server", servers.Delete(ctx, c.compute, s.ID).ExtractErr()))
 }
 
-func (c *connection) Sweep(ctx context.Context, ref cloud.Ref, survivors []server) (bool, error) {
+func (c *connection) DeleteDependents(ctx context.Context, ref cloud.Ref, survivors []server) (bool, error) {
 	survives := func(serverID string) bool {
 		return slices.ContainsFunc(survivors, func(s server) bool { return s.ID == serverID })
 	}

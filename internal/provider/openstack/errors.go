@@ -74,7 +74,7 @@ func messageOf(body []byte) string {
 // so that the server is removed and tried again, elsewhere if the pool has other zones.
 func faultOf(s servers.Server) error {
 	kind := cloud.NoCapacity
-	if restapi.Says(s.Fault.Message, "quota") {
+	if restapi.ContainsAny(s.Fault.Message, "quota") {
 		kind = cloud.Quota
 	}
 	return cloud.Errorf(kind, "the server went to ERROR, and was removed: %.400s", cmp.Or(s.Fault.Message, "Nova gave no reason"))

@@ -60,7 +60,7 @@ func idOf(providerID string) string {
 type server = lifecycle.Server[servers.Server]
 
 type connection struct {
-	*lifecycle.Steps[servers.Server]
+	*lifecycle.Driver[servers.Server]
 	region, projectID string
 	// volume and balancer are nil if the cloud lacks the service.
 	compute, network, image, volume, balancer *gophercloud.ServiceClient
@@ -108,7 +108,7 @@ func (provider) Connect(ctx context.Context, account cloud.Account) (cloud.Cloud
 	if err := c.openServices(client); err != nil {
 		return nil, err
 	}
-	c.Steps = lifecycle.New(c, idOf, 5*time.Second)
+	c.Driver = lifecycle.New(c, idOf, 5*time.Second)
 	return c, nil
 }
 

@@ -51,7 +51,7 @@ func gpusOf(extra map[string]string) int64 {
 	gpus, _ := strconv.ParseInt(extra["resources:VGPU"], 10, 32)
 	for device := range strings.SplitSeq(extra["pci_passthrough:alias"], ",") {
 		alias, number, _ := strings.Cut(device, ":")
-		if count, err := strconv.ParseInt(strings.TrimSpace(number), 10, 32); err == nil && restapi.Says(alias, "gpu", "nvidia", "tesla", "a100", "h100", "v100", "l40") {
+		if count, err := strconv.ParseInt(strings.TrimSpace(number), 10, 32); err == nil && restapi.ContainsAny(alias, "gpu", "nvidia", "tesla", "a100", "h100", "v100", "l40") {
 			gpus += count
 		}
 	}

@@ -25,9 +25,9 @@ func (w *workspace) Destroy(ctx context.Context, s server) error {
 	return fmt.Errorf("deleting instance %s: %w", s.Name, err)
 }
 
-// Sweep implements stepper.Parts. The account keeps tags that nothing has, up to a limit. The tagging
+// DeleteDependents implements stepper.Parts. The account keeps tags that nothing has, up to a limit. The tagging
 // service refuses to delete one that is in use, and none is worth keeping a Machine for.
-func (w *workspace) Sweep(ctx context.Context, ref cloud.Ref, _ []server) (bool, error) {
+func (w *workspace) DeleteDependents(ctx context.Context, ref cloud.Ref, _ []server) (bool, error) {
 	for _, tag := range plainTags.Spent(ref.Identity) {
 		err := w.tagging.Call(ctx, http.MethodDelete, ibm.Path("v3", "tags", tag), url.Values{"tag_type": {"user"}}, nil, nil)
 		refused := restapi.IsStatus(err, http.StatusBadRequest) || restapi.IsStatus(err, http.StatusForbidden)

@@ -95,7 +95,7 @@ func (provider) Connect(ctx context.Context, account cloud.Account) (cloud.Cloud
 		HTTP: session.Client(account.HTTP, endpoint), Base: endpoint + ibm.Path("pcloud", "v1", "cloud-instances", w.id),
 		Header: http.Header{"Crn": {found.CRN}}, Explain: explain,
 	}
-	w.Balanced = ibm.Balanced[string]{Steps: lifecycle.New(w, w.idOf, 30*time.Second), Pools: poolsOf, Balancers: func() (*ibm.Client, error) {
+	w.Balanced = ibm.Balanced[string]{Driver: lifecycle.New(w, w.idOf, 30*time.Second), Pools: poolsOf, Balancers: func() (*ibm.Client, error) {
 		return ibm.NewVPC(account, session, account.ServiceEndpoints["vpc"], cmp.Or(vpcRegions[w.region], w.region))
 	}}
 	return w, nil

@@ -11,5 +11,7 @@ func (c *connection) Destroy(ctx context.Context, s server) error {
 	return ignoreGone(c.call(ctx, http.MethodDelete, instancePath(s.ID), nil, nil))
 }
 
-// Sweep has nothing to do: an instance leaves its load balancers as it goes.
-func (c *connection) Sweep(context.Context, cloud.Ref, []server) (bool, error) { return true, nil }
+// DeleteDependents has nothing to do: an instance leaves its load balancers as it goes.
+func (c *connection) DeleteDependents(context.Context, cloud.Ref, []server) (bool, error) {
+	return true, nil
+}

@@ -45,7 +45,7 @@ func (p provider) Connect(ctx context.Context, account cloud.Account) (cloud.Clo
 		client:   client{httpClient, endpoint + "/accounts/" + url.PathEscape(account.Name)},
 		password: account.Credential("password"),
 	}
-	c.Steps = lifecycle.New(c, lifecycle.IDAfter(providerIDPrefix(account.Name), func(id string) bool { return strings.HasPrefix(id, "i-") }), time.Second)
+	c.Driver = lifecycle.New(c, lifecycle.IDAfter(providerIDPrefix(account.Name), func(id string) bool { return strings.HasPrefix(id, "i-") }), time.Second)
 	if err := c.login(ctx); err != nil {
 		return nil, err
 	}
@@ -55,7 +55,7 @@ func (p provider) Connect(ctx context.Context, account cloud.Account) (cloud.Clo
 type server = lifecycle.Server[struct{}]
 
 type connection struct {
-	*lifecycle.Steps[struct{}]
+	*lifecycle.Driver[struct{}]
 	client   client
 	password string
 	session  atomic.Pointer[string]

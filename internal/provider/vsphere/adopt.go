@@ -37,7 +37,7 @@ func (v *vCenter) Adopt(ctx context.Context, ref cloud.Ref) (cloud.Progress, err
 		case vm.Key != "":
 			return nil, cloud.Errorf(cloud.InvalidConfig, "VM %s already carries the key %s of installation %s", vm.name, vm.Key, vm.Installation)
 		}
-		adopted := mark{Identity: ref.Identity, disks: adoptableDisks(vm, 1+len(spec.DataDisks))}
+		adopted := ownerTag{Identity: ref.Identity, disks: adoptableDisks(vm, 1+len(spec.DataDisks))}
 		return nil, v.start(op, marking, func() (*object.Task, error) {
 			return v.handle(vm).Reconfigure(ctx, types.VirtualMachineConfigSpec{
 				Annotation:  withNote(vm.notes, adopted),
@@ -48,7 +48,7 @@ func (v *vCenter) Adopt(ctx context.Context, ref cloud.Ref) (cloud.Progress, err
 }
 
 // withNote puts a mark above a VM's notes, in place of any that an earlier owner left.
-func withNote(notes string, m mark) string {
+func withNote(notes string, m ownerTag) string {
 	if strings.HasPrefix(notes, notePrefix) {
 		_, notes, _ = strings.Cut(notes, "\n")
 	}

@@ -102,7 +102,7 @@ func (b *batch[T]) record(due map[moref]int, values map[moref]T, err error) {
 	defer b.mu.Unlock()
 	for ref, rereads := range due {
 		// What was wanted again during the read needs a later one.
-		if _, again := b.wanted[ref]; again || err != nil {
+		if _, requeueAfter := b.wanted[ref]; requeueAfter || err != nil {
 			b.wanted[ref] = 0
 			continue
 		}

@@ -17,7 +17,7 @@ func needsPlacing(spec *v1beta1.VSphereSpec) bool {
 }
 
 // cloneSpec describes the whole VM, so that no crash leaves one that is half made or unmarked.
-func cloneSpec(ref cloud.Ref, spec *v1beta1.VSphereSpec, boot cloud.Boot, plan *blueprint) (types.VirtualMachineCloneSpec, error) {
+func cloneSpec(ref cloud.Ref, spec *v1beta1.VSphereSpec, boot cloud.Boot, plan *resolvedSpec) (types.VirtualMachineCloneSpec, error) {
 	diskChanges, slots, err := planDisks(plan.devices, spec)
 	if err != nil {
 		return types.VirtualMachineCloneSpec{}, err
@@ -30,7 +30,7 @@ func cloneSpec(ref cloud.Ref, spec *v1beta1.VSphereSpec, boot cloud.Boot, plan *
 	if err != nil {
 		return types.VirtualMachineCloneSpec{}, err
 	}
-	marked := mark{ref.Identity, slots, spec.AntiAffinityGroup}.String()
+	marked := ownerTag{ref.Identity, slots, spec.AntiAffinityGroup}.String()
 	// The CSI driver finds a volume by its disk's UUID.
 	settings := map[string]string{"disk.EnableUUID": "TRUE"}
 	maps.Copy(settings, spec.ExtraConfig)
@@ -65,7 +65,7 @@ func cloneSpec(ref cloud.Ref, spec *v1beta1.VSphereSpec, boot cloud.Boot, plan *
 	}, nil
 }
 
-func adapterChanges(plan *blueprint, adapters []adapter) []types.BaseVirtualDeviceConfigSpec {
+func adapterChanges(plan *resolvedSpec, adapters []adapter) []types.BaseVirtualDeviceConfigSpec {
 	if len(adapters) == 0 {
 		return nil
 	}

@@ -119,7 +119,7 @@ func (v *vCenter) clone(ctx context.Context, ref cloud.Ref, spec *v1beta1.VSpher
 	return v.awaitAgain(op)
 }
 
-func (v *vCenter) recommendDatastore(ctx context.Context, name string, plan *blueprint, request types.VirtualMachineCloneSpec) (*moref, error) {
+func (v *vCenter) recommendDatastore(ctx context.Context, name string, plan *resolvedSpec, request types.VirtualMachineCloneSpec) (*moref, error) {
 	reply, err := methods.RecommendDatastores(ctx, v, &types.RecommendDatastores{
 		This: *v.client.ServiceContent.StorageResourceManager,
 		StorageSpec: types.StoragePlacementSpec{

@@ -190,7 +190,7 @@ func TestARestartStartsNoSecondClone(t *testing.T) {
 func TestAVMThatFindsNoRoomToStartIsRemoved(t *testing.T) {
 	l, ref := newLab(t, vcsim.Options{}), newRef("w-1", nil)
 	l.OnClone(func(request *types.CloneVM_Task) types.BaseMethodFault {
-		marked := mark{Identity: ref.Identity, disks: []string{"scsi0.0"}}
+		marked := ownerTag{Identity: ref.Identity, disks: []string{"scsi0.0"}}
 		if err := l.Create(t.Context(), vcsim.VM{Name: request.Name, ExtraConfig: map[string]string{markKey: marked.String()}}); err != nil {
 			t.Error(err)
 		}

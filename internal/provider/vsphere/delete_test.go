@@ -89,7 +89,7 @@ func TestOnlyDisksThatWereMadeWithTheVMGoWithIt(t *testing.T) {
 		controller := &types.ParaVirtualSCSIController{}
 		controller.Key = 1000
 		disk := &types.VirtualDisk{VDiskId: c.id, VirtualDevice: types.VirtualDevice{Key: 2000, ControllerKey: 1000, UnitNumber: &c.unit, Backing: c.backing}}
-		vm := &vm{mark: mark{disks: []string{"scsi0.0"}}, configFile: "[a] w/w.vmx", devices: object.VirtualDeviceList{controller, disk}}
+		vm := &vm{ownerTag: ownerTag{disks: []string{"scsi0.0"}}, configFile: "[a] w/w.vmx", devices: object.VirtualDeviceList{controller, disk}}
 		if got := len(foreignDisks(vm)) == 1; got != c.foreign {
 			t.Errorf("%s: foreign = %t", name, got)
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-func (v *vCenter) checkPlacement(ctx context.Context, spec *v1beta1.VSphereSpec, plan *blueprint) error {
+func (v *vCenter) checkPlacement(ctx context.Context, spec *v1beta1.VSphereSpec, plan *resolvedSpec) error {
 	if needsPlacing(spec) && plan.cluster.Type != "ClusterComputeResource" {
 		return cloud.Errorf(cloud.InvalidConfig, "provider.vsphere.cluster: vmGroup and antiAffinityGroup need a cluster, and this is a standalone host")
 	}

@@ -63,7 +63,7 @@ func (v *vCenter) readAll(ctx context.Context) ([]*vm, error) {
 	}
 	for ref, vm := range vms {
 		if last := v.inventory.last[ref]; last != nil && vm.uuid == "" {
-			vm.mark, vm.uuid = last.mark, last.uuid
+			vm.ownerTag, vm.uuid = last.ownerTag, last.uuid
 		}
 	}
 	if err := v.recoverMarks(ctx, vms); err != nil {
@@ -117,7 +117,7 @@ func (v *vCenter) recoverMarks(ctx context.Context, vms map[moref]*vm) error {
 		if text, ok := strings.CutPrefix(propertyOf[string](object, "summary.config.annotation"), notePrefix); ok {
 			vm := vms[object.Obj]
 			text, _, _ = strings.Cut(text, "\n")
-			vm.mark, vm.uuid = parseMark(text), strings.ToLower(propertyOf[string](object, "summary.config.uuid"))
+			vm.ownerTag, vm.uuid = parseMark(text), strings.ToLower(propertyOf[string](object, "summary.config.uuid"))
 		}
 	}
 	return nil

@@ -45,10 +45,10 @@ const (
 // restart, every step finds its place again from vCenter.
 type operation struct {
 	touched time.Time
-	knowledge
+	observedState
 }
 
-type knowledge struct {
+type observedState struct {
 	// since is when something last happened that an earlier listing would not show.
 	since time.Time
 	// gathered is true once the operation has given others time to share its next listing.
@@ -63,8 +63,8 @@ type knowledge struct {
 	// attempted is true once a clone may have been started, cloned once one has succeeded, and
 	// nameTaken if the last one found the name in use.
 	attempted, cloned, nameTaken bool
-	// strays are the clones that may be this Machine's and have not ended. They are known once scanned is true.
-	strays  []moref
+	// orphans are the clones that may be this Machine's and have not ended. They are known once scanned is true.
+	orphans []moref
 	scanned bool
 
 	// These are true once the VM has its tags, and is in its anti-affinity module.
@@ -166,7 +166,7 @@ func (v *vCenter) await(ctx context.Context, op *operation) (action, task, error
 // awaitStrays waits for the clones that are running now, any of which may be one whose task was lost
 // with a reply or in a restart. Those that start later cannot be, so a busy vCenter does not starve it.
 func (v *vCenter) awaitStrays(ctx context.Context, op *operation) error {
-	if op.scanned && len(op.strays) == 0 {
+	if op.scanned && len(op.orphans) == 0 {
 		return nil
 	}
 	clones, err := gather(ctx, op, &v.clones)
@@ -174,14 +174,14 @@ func (v *vCenter) awaitStrays(ctx context.Context, op *operation) error {
 		return err
 	}
 	if !op.scanned {
-		op.strays, op.scanned = slices.Collect(maps.Keys(clones.value)), true
+		op.orphans, op.scanned = slices.Collect(maps.Keys(clones.value)), true
 	}
-	op.strays = slices.DeleteFunc(op.strays, func(stray moref) bool {
+	op.orphans = slices.DeleteFunc(op.orphans, func(stray moref) bool {
 		_, running := clones.value[stray]
 		return !running
 	})
 	op.since = clones.ended
-	if len(op.strays) > 0 {
+	if len(op.orphans) > 0 {
 		op.gathered = true
 		return forClone
 	}
@@ -268,7 +268,7 @@ func (v *vCenter) handle(vm *vm) *object.VirtualMachine {
 }
 
 // restart forgets all but the time of the last call, which belongs to the operations' lock.
-func (op *operation) restart() { op.knowledge = knowledge{since: time.Now()} }
+func (op *operation) restart() { op.observedState = observedState{since: time.Now()} }
 
 // failureOf returns a task's error, unless that says only that the VM is not as it was last read.
 func failureOf(did action, t task) error {

@@ -57,7 +57,7 @@ type vCenter struct {
 	operations operations
 	inventory  inventory
 	sites      cache[*site]
-	blueprints cache[*blueprint]
+	blueprints cache[*resolvedSpec]
 	groups     vmGroups
 	modules    modules
 

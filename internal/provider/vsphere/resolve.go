@@ -26,8 +26,8 @@ type site struct {
 	pool, cluster moref
 }
 
-// blueprint is a spec with all its names looked up. Clones share it, and do not change it.
-type blueprint struct {
+// resolvedSpec is a spec with all its names looked up. Clones share it, and do not change it.
+type resolvedSpec struct {
 	*site
 	template                        moref
 	snapshot, datastore, pod        *moref
@@ -103,18 +103,18 @@ func findPool(ctx context.Context, finder *find.Finder, spec *v1beta1.VSphereSpe
 	return pool, nil
 }
 
-func (v *vCenter) blueprintOf(ctx context.Context, spec *v1beta1.VSphereSpec) (*blueprint, error) {
+func (v *vCenter) blueprintOf(ctx context.Context, spec *v1beta1.VSphereSpec) (*resolvedSpec, error) {
 	key, err := json.Marshal(spec)
 	if err != nil {
 		return nil, err
 	}
-	return v.blueprints.get(string(key), func() (*blueprint, error) {
+	return v.blueprints.get(string(key), func() (*resolvedSpec, error) {
 		site, err := v.siteOf(ctx, spec)
 		if err != nil {
 			return nil, err
 		}
-		plan := &blueprint{site: site}
-		for _, step := range []func(context.Context, *v1beta1.VSphereSpec, *blueprint) error{v.findTemplate, v.findStorage, v.findNetworks, v.checkPlacement, v.checkTags} {
+		plan := &resolvedSpec{site: site}
+		for _, step := range []func(context.Context, *v1beta1.VSphereSpec, *resolvedSpec) error{v.findTemplate, v.findStorage, v.findNetworks, v.checkPlacement, v.checkTags} {
 			if err := step(ctx, spec, plan); err != nil {
 				return nil, err
 			}
@@ -123,7 +123,7 @@ func (v *vCenter) blueprintOf(ctx context.Context, spec *v1beta1.VSphereSpec) (*
 	})
 }
 
-func (v *vCenter) findTemplate(ctx context.Context, spec *v1beta1.VSphereSpec, plan *blueprint) error {
+func (v *vCenter) findTemplate(ctx context.Context, spec *v1beta1.VSphereSpec, plan *resolvedSpec) error {
 	template, err := v.finder(plan.datacenter).VirtualMachine(ctx, pathOf(spec.Template))
 	if err != nil {
 		return lookupError("template", err)
@@ -177,7 +177,7 @@ func snapshotsNamed(trees []types.VirtualMachineSnapshotTree, name string) (name
 	return named
 }
 
-func (v *vCenter) findStorage(ctx context.Context, spec *v1beta1.VSphereSpec, plan *blueprint) error {
+func (v *vCenter) findStorage(ctx context.Context, spec *v1beta1.VSphereSpec, plan *resolvedSpec) error {
 	if spec.Datastore != "" {
 		datastore, err := v.finder(plan.datacenter).Datastore(ctx, pathOf(spec.Datastore))
 		if err != nil {
@@ -195,7 +195,7 @@ func (v *vCenter) findStorage(ctx context.Context, spec *v1beta1.VSphereSpec, pl
 	return nil
 }
 
-func (v *vCenter) findNetworks(ctx context.Context, spec *v1beta1.VSphereSpec, plan *blueprint) error {
+func (v *vCenter) findNetworks(ctx context.Context, spec *v1beta1.VSphereSpec, plan *resolvedSpec) error {
 	for i, wanted := range spec.Networks {
 		field := fmt.Sprintf("networks[%d].name", i)
 		network, err := v.finder(plan.datacenter).Network(ctx, pathOf(wanted.Name))

@@ -11,7 +11,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-func (v *vCenter) checkTags(ctx context.Context, spec *v1beta1.VSphereSpec, _ *blueprint) error {
+func (v *vCenter) checkTags(ctx context.Context, spec *v1beta1.VSphereSpec, _ *resolvedSpec) error {
 	for i, id := range spec.TagIDs {
 		err := v.withREST(ctx, func() error {
 			_, err := tags.NewManager(v.rest).GetTag(ctx, id)

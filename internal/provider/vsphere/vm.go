@@ -30,8 +30,8 @@ var (
 	hardwarePaths = slices.Concat(statePaths, []string{"config.hardware.device", "config.files.vmPathName", "config.annotation"})
 )
 
-// mark is what Remuda records on a VM. Its encoding is a stored format.
-type mark struct {
+// ownerTag is what Remuda records on a VM. Its encoding is a stored format.
+type ownerTag struct {
 	cloud.Identity
 	// disks are the slots of the disks that go with the VM.
 	disks []string
@@ -39,7 +39,7 @@ type mark struct {
 	antiAffinity string
 }
 
-func (m mark) String() string {
+func (m ownerTag) String() string {
 	values := url.Values{"disk": m.disks}
 	for key, value := range m.Tags() {
 		values.Set(key, value)
@@ -50,19 +50,19 @@ func (m mark) String() string {
 	return values.Encode()
 }
 
-func parseMark(text string) mark {
+func parseMark(text string) ownerTag {
 	// What does not parse has no key, and so is nobody's.
 	values, _ := url.ParseQuery(text)
 	tags := map[string]string{}
 	for key := range values {
 		tags[key] = values.Get(key)
 	}
-	return mark{cloud.IdentityOf(tags), values["disk"], values.Get("anti-affinity")}
+	return ownerTag{cloud.IdentityOf(tags), values["disk"], values.Get("anti-affinity")}
 }
 
 // vm is one reading of a VM.
 type vm struct {
-	mark
+	ownerTag
 	ref        moref
 	name, uuid string
 	template   bool
@@ -77,7 +77,7 @@ type vm struct {
 func vmOf(content types.ObjectContent) *vm {
 	text, _ := propertyOf[types.OptionValue](content, markPath).Value.(string)
 	return &vm{
-		mark:       parseMark(text),
+		ownerTag:   parseMark(text),
 		ref:        content.Obj,
 		name:       propertyOf[string](content, "name"),
 		uuid:       strings.ToLower(propertyOf[string](content, "config.uuid")),

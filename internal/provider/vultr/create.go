@@ -13,7 +13,7 @@ import (
 )
 
 func (c *connection) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (*server, error) {
-	ctx, cause := restapi.Watch(ctx)
+	ctx, cause := restapi.CaptureError(ctx)
 	r := requestOf(ref, boot)
 	if !ref.Config.Vultr.PhysicalMachine {
 		instance, _, err := c.api.Instance.Create(ctx, r)
@@ -54,7 +54,7 @@ func requestOf(ref cloud.Ref, boot cloud.Boot) *govultr.InstanceCreateReq {
 }
 
 func (c *connection) Tag(ctx context.Context, ref cloud.Ref, s server) (err error) {
-	ctx, cause := restapi.Watch(ctx)
+	ctx, cause := restapi.CaptureError(ctx)
 	if all := tags.With(s.Native.tags, ref.Identity); s.Native.physical {
 		_, _, err = c.api.BareMetalServer.Update(ctx, s.ID, &govultr.BareMetalUpdate{Tags: all})
 	} else {
@@ -78,7 +78,7 @@ func (c *connection) controlsOf(s server) controls {
 }
 
 func (c *connection) Restart(ctx context.Context, s server) error {
-	ctx, cause := restapi.Watch(ctx)
+	ctx, cause := restapi.CaptureError(ctx)
 	if s.State == v1beta1.InstanceStopped {
 		return cause(c.controlsOf(s).Start(ctx, s.ID))
 	}

@@ -9,9 +9,11 @@ import (
 
 // Destroy fails, with the status 500, for as long as Vultr installs the server.
 func (c *connection) Destroy(ctx context.Context, s server) error {
-	ctx, cause := restapi.Watch(ctx)
+	ctx, cause := restapi.CaptureError(ctx)
 	return restapi.IgnoreNotFound(cause(c.controlsOf(s).Delete(ctx, s.ID)))
 }
 
-// Sweep has nothing to do: Remuda makes nothing but the server, and only borrows a reserved IP.
-func (c *connection) Sweep(context.Context, cloud.Ref, []server) (bool, error) { return true, nil }
+// DeleteDependents has nothing to do: Remuda makes nothing but the server, and only borrows a reserved IP.
+func (c *connection) DeleteDependents(context.Context, cloud.Ref, []server) (bool, error) {
+	return true, nil
+}

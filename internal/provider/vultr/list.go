@@ -15,7 +15,7 @@ import (
 
 // all reads every page of a listing, or none.
 func all[T any](ctx context.Context, tag string, list func(context.Context, *govultr.ListOptions) ([]T, *govultr.Meta, *http.Response, error)) ([]T, error) {
-	ctx, cause := restapi.Watch(ctx)
+	ctx, cause := restapi.CaptureError(ctx)
 	var items []T
 	for opts := (&govultr.ListOptions{PerPage: 500, Tag: tag}); ; {
 		page, meta, _, err := list(ctx, opts)
@@ -61,7 +61,7 @@ func (c *connection) tagged(ctx context.Context, tag string) (found []server, _ 
 
 // Get tries both sorts, since a providerID does not say which it is.
 func (c *connection) Get(ctx context.Context, id string) (*server, error) {
-	ctx, cause := restapi.Watch(ctx)
+	ctx, cause := restapi.CaptureError(ctx)
 	instance, _, err := c.api.Instance.Get(ctx, id)
 	if err == nil {
 		return convert(instance), nil

@@ -11,17 +11,17 @@ import (
 )
 
 func (c *connection) JoinLoadBalancers(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
-	return lifecycle.Balance(ctx, c.Steps, ref, ref.Config.Vultr.LoadBalancerIDs, true, c.setMember)
+	return lifecycle.Balance(ctx, c.Driver, ref, ref.Config.Vultr.LoadBalancerIDs, true, c.setMember)
 }
 
 func (c *connection) LeaveLoadBalancers(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
-	return lifecycle.Balance(ctx, c.Steps, ref, ref.Config.Vultr.LoadBalancerIDs, false, c.setMember)
+	return lifecycle.Balance(ctx, c.Driver, ref, ref.Config.Vultr.LoadBalancerIDs, false, c.setMember)
 }
 
 func (c *connection) setMember(ctx context.Context, s server, id string, member bool) (bool, error) {
 	c.members.Lock()
 	defer c.members.Unlock()
-	ctx, cause := restapi.Watch(ctx)
+	ctx, cause := restapi.CaptureError(ctx)
 	balancer, _, err := c.api.LoadBalancer.Get(ctx, id)
 	switch {
 	case err != nil:

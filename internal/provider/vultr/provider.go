@@ -42,7 +42,7 @@ type server = lifecycle.Server[machine]
 
 // connection makes its calls under restapi.Watch, since the SDK turns errors into text.
 type connection struct {
-	*lifecycle.Steps[machine]
+	*lifecycle.Driver[machine]
 	api *govultr.Client
 	// members is held from reading a load balancer's members to writing them, since a write replaces all.
 	members sync.Mutex
@@ -59,7 +59,7 @@ func (provider) Connect(_ context.Context, account cloud.Account) (cloud.Cloud, 
 	if err := c.api.SetBaseURL(endpoint); err != nil {
 		return nil, err
 	}
-	c.Steps = lifecycle.New(c, lifecycle.IDAfter(providerIDPrefix, isUUID), 15*time.Second)
+	c.Driver = lifecycle.New(c, lifecycle.IDAfter(providerIDPrefix, isUUID), 15*time.Second)
 	return c, nil
 }
 

@@ -38,11 +38,11 @@ type Controller struct {
 	machines ListMachines
 	queue    workqueue.TypedRateLimitingInterface[cache.ObjectName]
 	// seen belongs to the one worker.
-	seen map[cache.ObjectName]sighting
+	seen map[cache.ObjectName]observation
 }
 
-// sighting is when a version of a quota was first seen.
-type sighting struct {
+// observation is when a version of a quota was first seen.
+type observation struct {
 	version string
 	at      time.Time
 }
@@ -51,7 +51,7 @@ type sighting struct {
 func NewController(host kubernetes.Interface, factory informers.SharedInformerFactory, machines ListMachines) (*Controller, error) {
 	quotas := factory.Core().V1().ResourceQuotas()
 	c := &Controller{
-		host: host, quotas: quotas.Lister(), machines: machines, seen: map[cache.ObjectName]sighting{},
+		host: host, quotas: quotas.Lister(), machines: machines, seen: map[cache.ObjectName]observation{},
 		queue: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[cache.ObjectName]()),
 	}
 	enqueue := func(object any) {
@@ -81,11 +81,11 @@ func (c *Controller) Run(ctx context.Context) {
 		if stopped {
 			return
 		}
-		again, err := c.sync(ctx, name, time.Now())
+		requeueAfter, err := c.sync(ctx, name, time.Now())
 		if err == nil {
 			c.queue.Forget(name)
-			if again > 0 {
-				c.queue.AddAfter(name, again)
+			if requeueAfter > 0 {
+				c.queue.AddAfter(name, requeueAfter)
 			}
 		} else {
 			if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) && !apierrors.IsTooManyRequests(err) && ctx.Err() == nil {
@@ -105,16 +105,16 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName, now time.T
 		return 0, nil
 	}
 	if c.seen[name].version != quota.ResourceVersion {
-		c.seen[name] = sighting{quota.ResourceVersion, now}
+		c.seen[name] = observation{quota.ResourceVersion, now}
 	}
 	due := quotav1.Intersection(quotav1.ResourceNames(quota.Spec.Hard), machineResources)
-	again := recountInterval
+	requeueAfter := recountInterval
 	if wait := settleTime - now.Sub(c.seen[name].at); wait > 0 {
 		// Admission refuses every Machine until each limit has a usage, so those do not wait.
-		due, again = quotav1.Difference(due, quotav1.ResourceNames(quota.Status.Used)), wait
+		due, requeueAfter = quotav1.Difference(due, quotav1.ResourceNames(quota.Status.Used)), wait
 	}
 	if len(due) == 0 {
-		return again, nil
+		return requeueAfter, nil
 	}
 	total, err := c.count(ctx, quota)
 	if err != nil {
@@ -130,7 +130,7 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName, now time.T
 	if !quotav1.Equals(updated.Status.Used, quota.Status.Used) {
 		_, err = c.host.CoreV1().ResourceQuotas(name.Namespace).UpdateStatus(ctx, updated, metav1.UpdateOptions{})
 	}
-	return again, err
+	return requeueAfter, err
 }
 
 func (c *Controller) count(ctx context.Context, quota *corev1.ResourceQuota) (corev1.ResourceList, error) {

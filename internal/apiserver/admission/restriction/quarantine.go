@@ -99,7 +99,7 @@ func (r *review) quarantine(ctx context.Context, object registry.Object) (string
 }
 
 // ReportQuarantine counts and logs the Machines that have outlived their namespaces. It deletes nothing.
-func (g *Guard) ReportQuarantine(ctx context.Context) error {
+func (g *Plugin) ReportQuarantine(ctx context.Context) error {
 	machines, err := g.Registry.Machines(ctx, "")
 	if err != nil {
 		return err

@@ -172,16 +172,16 @@ func (c *Cloud) authenticate(r *http.Request, body []byte, action string, ec2 bo
 	if claim == nil || (claim[1] != AccessKeyID && (claim[1] != sessionKeyID || !c.LoggedIn(session))) {
 		return refuse("InvalidClientTokenId", "The security token included in the request is invalid.")
 	}
-	again := &http.Request{Method: r.Method, URL: r.URL, Host: r.Host, ContentLength: r.ContentLength, Header: http.Header{}}
+	requeueAfter := &http.Request{Method: r.Method, URL: r.URL, Host: r.Host, ContentLength: r.ContentLength, Header: http.Header{}}
 	for name := range strings.SplitSeq(claim[3], ";") {
 		if name != "host" && name != "content-length" {
-			again.Header.Set(name, r.Header.Get(name))
+			requeueAfter.Header.Set(name, r.Header.Get(name))
 		}
 	}
 	at, _ := time.Parse("20060102T150405Z", r.Header.Get("X-Amz-Date"))
 	hash, key := sha256.Sum256(body), aws.Credentials{AccessKeyID: claim[1], SecretAccessKey: SecretKey, SessionToken: session}
-	err := v4.NewSigner().SignHTTP(r.Context(), key, again, hex.EncodeToString(hash[:]), claim[2], Region, at)
-	if err != nil || again.Header.Get("Authorization") != r.Header.Get("Authorization") {
+	err := v4.NewSigner().SignHTTP(r.Context(), key, requeueAfter, hex.EncodeToString(hash[:]), claim[2], Region, at)
+	if err != nil || requeueAfter.Header.Get("Authorization") != r.Header.Get("Authorization") {
 		return refuse("SignatureDoesNotMatch", "The request signature does not match.\n\nThe Canonical String should have been\n"+session)
 	}
 	return nil

@@ -11,7 +11,7 @@ import (
 
 // Balanced are the steps of a cloud whose instances join load balancers by their first address.
 type Balanced[T any] struct {
-	*lifecycle.Steps[T]
+	*lifecycle.Driver[T]
 	// Balancers returns the client of the VPC API that has them.
 	Balancers func() (*Client, error)
 	// Pools returns those that a config names.
@@ -33,7 +33,7 @@ func (b Balanced[T]) Delete(ctx context.Context, ref cloud.Ref) (cloud.Progress,
 	if progress, err := b.LeaveLoadBalancers(ctx, ref); err != nil || !progress.Done {
 		return progress, err
 	}
-	return b.Steps.Delete(ctx, ref)
+	return b.Driver.Delete(ctx, ref)
 }
 
 func (b Balanced[T]) setMembership(ctx context.Context, ref cloud.Ref, member bool) (cloud.Progress, error) {

@@ -9,7 +9,7 @@ import (
 
 // Balance puts the Ref's instance in load balancers, or takes it out, for clouds whose balancers drop
 // an instance that is destroyed. set takes one balancer a step towards that.
-func Balance[T, B any](ctx context.Context, s *Steps[T], ref cloud.Ref, balancers []B, member bool,
+func Balance[T, B any](ctx context.Context, s *Driver[T], ref cloud.Ref, balancers []B, member bool,
 	set func(ctx context.Context, server Server[T], balancer B, member bool) (done bool, err error),
 ) (cloud.Progress, error) {
 	if len(balancers) == 0 {

@@ -9,7 +9,7 @@ import (
 )
 
 // Delete implements cloud.Cloud.
-func (s *Steps[T]) Delete(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
+func (s *Driver[T]) Delete(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
 	doomed, survivors, err := s.sortOut(ctx, ref)
 	if err != nil {
 		return cloud.Progress{}, err
@@ -27,7 +27,7 @@ func (s *Steps[T]) Delete(ctx context.Context, ref cloud.Ref) (cloud.Progress, e
 	if len(doomed) > 0 {
 		return wait, nil
 	}
-	if done, err := s.parts.Sweep(ctx, ref, survivors); err != nil || !done {
+	if done, err := s.parts.DeleteDependents(ctx, ref, survivors); err != nil || !done {
 		return wait, err
 	}
 	s.broken.Delete(ref.Key)
@@ -36,7 +36,7 @@ func (s *Steps[T]) Delete(ctx context.Context, ref cloud.Ref) (cloud.Progress, e
 
 // sortOut divides the servers with the Ref's key into those to delete and those to leave. It takes
 // both a search and a direct read to say that a known server is gone, since either can be wrong.
-func (s *Steps[T]) sortOut(ctx context.Context, ref cloud.Ref) (doomed, survivors []Server[T], err error) {
+func (s *Driver[T]) sortOut(ctx context.Context, ref cloud.Ref) (doomed, survivors []Server[T], err error) {
 	found, err := s.find(ctx, ref)
 	if err != nil {
 		return nil, nil, err
@@ -61,7 +61,7 @@ func (s *Steps[T]) sortOut(ctx context.Context, ref cloud.Ref) (doomed, survivor
 	return doomed, survivors, nil
 }
 
-func (s *Steps[T]) find(ctx context.Context, ref cloud.Ref) (found []Server[T], err error) {
+func (s *Driver[T]) find(ctx context.Context, ref cloud.Ref) (found []Server[T], err error) {
 	if finder, ok := s.parts.(NameFinder[T]); ok && ref.Name != "" {
 		found, err = finder.FindNamed(ctx, ref.Name)
 	} else {
@@ -71,7 +71,7 @@ func (s *Steps[T]) find(ctx context.Context, ref cloud.Ref) (found []Server[T], 
 }
 
 // RemoveDuplicate implements cloud.DuplicateRemover.
-func (s *Steps[T]) RemoveDuplicate(ctx context.Context, ref cloud.Ref, duplicate cloud.Instance) error {
+func (s *Driver[T]) RemoveDuplicate(ctx context.Context, ref cloud.Ref, duplicate cloud.Instance) error {
 	server, err := s.Current(ctx, cloud.Ref{Identity: ref.Identity, Observed: &duplicate})
 	if err != nil || server == nil || server.State == v1beta1.InstanceTerminating {
 		return err

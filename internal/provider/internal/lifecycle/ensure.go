@@ -25,7 +25,7 @@ func parseResume(token string) resume {
 }
 
 // Ensure implements cloud.Cloud.
-func (s *Steps[T]) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (cloud.Progress, error) {
+func (s *Driver[T]) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (cloud.Progress, error) {
 	if ref.Observed != nil && ref.Observed.State == v1beta1.InstanceRunning {
 		return cloud.Progress{Done: true, Instance: ref.Observed}, nil
 	}
@@ -63,7 +63,7 @@ func (s *Steps[T]) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (
 }
 
 // advance takes a server that exists a step towards running.
-func (s *Steps[T]) advance(ctx context.Context, ref cloud.Ref, server Server[T], last resume) (cloud.Progress, error) {
+func (s *Driver[T]) advance(ctx context.Context, ref cloud.Ref, server Server[T], last resume) (cloud.Progress, error) {
 	var err error
 	switch {
 	case server.Broken != nil:
@@ -82,11 +82,11 @@ func (s *Steps[T]) advance(ctx context.Context, ref cloud.Ref, server Server[T],
 }
 
 // missing decides what it means that a server which was made is not there.
-func (s *Steps[T]) missing(ctx context.Context, ref cloud.Ref, last resume) (cloud.Progress, error) {
+func (s *Driver[T]) missing(ctx context.Context, ref cloud.Ref, last resume) (cloud.Progress, error) {
 	if broken, ok := s.broken.Load(ref.Key); ok && broken.(brokenServer).id == last.id {
 		return cloud.Progress{}, broken.(brokenServer).cause
 	}
-	if explainer, ok := s.parts.(Explainer); ok && last.task != "" {
+	if explainer, ok := s.parts.(FailureReporter); ok && last.task != "" {
 		if err := explainer.Explain(ctx, last.task); err != nil {
 			if kind := cloud.KindOf(err); kind == cloud.NoCapacity || kind == cloud.Quota {
 				s.broken.Store(ref.Key, brokenServer{last.id, err})

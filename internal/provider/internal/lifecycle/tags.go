@@ -74,10 +74,10 @@ func (p PlainTags) Spent(id cloud.Identity) []string {
 	})
 }
 
-// Sweep removes the Spent tags.
+// DeleteDependents removes the Spent tags.
 // Removing a tag strips it from everything, so only those with no uses go. Tags cost nothing, and a
 // credential that may not remove them holds up no deletion.
-func (p PlainTags) Sweep(id cloud.Identity, uses func(tag string) (int, error), remove func(tag string) error) error {
+func (p PlainTags) DeleteDependents(id cloud.Identity, uses func(tag string) (int, error), remove func(tag string) error) error {
 	for _, tag := range p.Spent(id) {
 		count, err := uses(tag)
 		if err == nil && count == 0 {

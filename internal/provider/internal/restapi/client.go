@@ -16,27 +16,27 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// Refusal is a response with an error status.
-type Refusal struct {
+// StatusError is a response with an error status.
+type StatusError struct {
 	Status int
 	// Message is the cloud's own explanation. It is empty if something else answered, such as a proxy.
 	Message string
 }
 
-func (r *Refusal) Error() string {
+func (r *StatusError) Error() string {
 	return strings.TrimSuffix(fmt.Sprintf("%d %s: %s", r.Status, http.StatusText(r.Status), r.Message), ": ")
 }
 
 // NewRefusal returns a typed error for a status and the cloud's explanation of it.
 func NewRefusal(status int, header http.Header, message string) error {
-	return cloud.FromHTTP(status, header, &Refusal{status, Discreet(message)})
+	return cloud.FromHTTP(status, header, &StatusError{status, Redact(message)})
 }
 
 // userDataField spares the names of objects, such as remuda-userdata-1.
 var userDataField = regexp.MustCompile(`(?is)(user_?data)[^-].*`)
 
-// Discreet shortens a cloud's message, and ends it where it names user data, which it may go on to quote.
-func Discreet(message string) string {
+// Redact shortens a cloud's message, and ends it where it names user data, which it may go on to quote.
+func Redact(message string) string {
 	message = userDataField.ReplaceAllString(message, "$1 was not accepted")
 	if runes := []rune(message); len(runes) > 400 {
 		message = string(runes[:400]) + "..."
@@ -46,7 +46,7 @@ func Discreet(message string) string {
 
 // IsStatus reports whether the cloud itself refused a call with this status.
 func IsStatus(err error, status int) bool {
-	refusal, ok := errors.AsType[*Refusal](err)
+	refusal, ok := errors.AsType[*StatusError](err)
 	return ok && refusal.Status == status && refusal.Message != ""
 }
 
@@ -67,20 +67,20 @@ type Rule struct {
 	Phrases []string
 }
 
-// Says reports whether a text contains one of the phrases, which are in lower case.
-func Says(text string, phrases ...string) bool {
+// ContainsAny reports whether a text contains one of the phrases, which are in lower case.
+func ContainsAny(text string, phrases ...string) bool {
 	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(strings.ToLower(text), phrase) })
 }
 
 // Classify types a refusal by the first rule that matches. A server error is left alone, whatever it
 // says, since the call may have taken effect.
 func Classify(err error, rules []Rule) error {
-	refusal, ok := errors.AsType[*Refusal](err)
+	refusal, ok := errors.AsType[*StatusError](err)
 	if !ok || refusal.Status >= http.StatusInternalServerError || refusal.Status == http.StatusTooManyRequests {
 		return err
 	}
 	for _, rule := range rules {
-		if Says(refusal.Message, rule.Phrases...) {
+		if ContainsAny(refusal.Message, rule.Phrases...) {
 			return &cloud.Error{Kind: rule.Kind, Err: err}
 		}
 	}
@@ -143,9 +143,9 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 
 type lastError struct{}
 
-// Watch is for an SDK that flattens errors to text. For calls made one at a time with the returned
+// CaptureError is for an SDK that flattens errors to text. For calls made one at a time with the returned
 // context, cause turns the SDK's error back into the transport's.
-func Watch(ctx context.Context) (_ context.Context, cause func(error) error) {
+func CaptureError(ctx context.Context) (_ context.Context, cause func(error) error) {
 	var last error
 	return context.WithValue(ctx, lastError{}, &last), func(err error) error {
 		if err != nil && last != nil {

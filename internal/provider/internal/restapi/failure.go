@@ -9,10 +9,10 @@ import (
 func BuildFailure(reason string, rules []Rule) error {
 	kind := cloud.Gone
 	for _, rule := range rules {
-		if Says(reason, rule.Phrases...) {
+		if ContainsAny(reason, rule.Phrases...) {
 			kind = rule.Kind
 			break
 		}
 	}
-	return cloud.Errorf(kind, "the cloud could not build the instance: %s", Discreet(reason))
+	return cloud.Errorf(kind, "the cloud could not build the instance: %s", Redact(reason))
 }

@@ -95,7 +95,7 @@ func TestForecast(t *testing.T) {
 	} {
 		after := before.DeepCopy()
 		test.edit(after)
-		if got := Forecast(&before, after, members, epoch); got != test.want || (got != "" && !MayReplace(&before, after)) {
+		if got := Impact(&before, after, members, epoch); got != test.want || (got != "" && !MayReplace(&before, after)) {
 			t.Errorf("got %q, want %q", got, test.want)
 		}
 	}

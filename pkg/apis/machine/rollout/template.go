@@ -12,8 +12,8 @@ import (
 // made a Machine. It is a stored format.
 const PlacementAnnotation = v1beta1.GroupName + "/placement-hash"
 
-// Replacing returns the part of a template's spec that cannot change on a Machine.
-func Replacing(spec *v1beta1.MachineSpec) v1beta1.MachineSpec {
+// ImmutableFields returns the part of a template's spec that cannot change on a Machine.
+func ImmutableFields(spec *v1beta1.MachineSpec) v1beta1.MachineSpec {
 	replacing := v1beta1.MachineSpec{
 		ClassName: spec.ClassName, Account: spec.Account, Provider: spec.Provider, OS: spec.OS, KubernetesVersion: spec.KubernetesVersion,
 	}
@@ -24,11 +24,11 @@ func Replacing(spec *v1beta1.MachineSpec) v1beta1.MachineSpec {
 }
 
 // TemplateHash is equal for two specs that make the same machines.
-func TemplateHash(spec *v1beta1.MachineSpec) string { return Hash(Replacing(spec)) }
+func TemplateHash(spec *v1beta1.MachineSpec) string { return Hash(ImmutableFields(spec)) }
 
 // ChangedFields returns the paths, below a template's spec, of the differences that replace Machines.
 func ChangedFields(before, after *v1beta1.MachineSpec) []string {
-	return Differences("", Replacing(before), Replacing(after))
+	return Differences("", ImmutableFields(before), ImmutableFields(after))
 }
 
 // Overrides returns those of a pool's zone and fallback, and whether the pool still lists both.
@@ -53,9 +53,9 @@ func PlacementHash(pool *v1beta1.PoolSpec, zone, fallback string) string {
 	}{ofZone, ofFallback})
 }
 
-// Misplaced returns a test for Machines whose zone or fallback the pool has dropped or changed. Adding
+// PlacementChanged returns a test for Machines whose zone or fallback the pool has dropped or changed. Adding
 // a zone or a fallback misplaces none.
-func Misplaced(pool *v1beta1.PoolSpec) func(*v1beta1.Machine) bool {
+func PlacementChanged(pool *v1beta1.PoolSpec) func(*v1beta1.Machine) bool {
 	type placement struct{ zone, fallback, hash string }
 	known := map[placement]bool{}
 	return func(m *v1beta1.Machine) bool {

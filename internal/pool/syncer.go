@@ -72,17 +72,17 @@ type Outcome struct {
 	CannotCreate string
 }
 
-// Keeper brings pools to their specs. The set and deployment controllers share one.
-type Keeper struct {
+// Syncer brings pools to their specs. The set and deployment controllers share one.
+type Syncer struct {
 	env *framework.Env
 
-	mu      sync.Mutex
-	ledgers map[types.UID]*ledger
+	mu           sync.Mutex
+	expectations map[types.UID]*expectations
 }
 
-// NewKeeper returns a Keeper. Call it before the informers start.
-func NewKeeper(env *framework.Env) (*Keeper, error) {
-	k := &Keeper{env: env, ledgers: map[types.UID]*ledger{}}
+// NewSyncer returns a Keeper. Call it before the informers start.
+func NewSyncer(env *framework.Env) (*Syncer, error) {
+	k := &Syncer{env: env, expectations: map[types.UID]*expectations{}}
 	informers := env.Informers.Machine().V1beta1()
 	framework.Watch(informers.Machines().Informer(), func(before, after *v1beta1.Machine) {
 		if before == nil {
@@ -90,10 +90,10 @@ func NewKeeper(env *framework.Env) (*Keeper, error) {
 		}
 		if owner := metav1.GetControllerOfNoCopy(before); owner != nil && (after == nil || after.UID != before.UID || !ownedBy(after, owner.UID)) {
 			k.mu.Lock()
-			l := k.ledgers[owner.UID]
+			l := k.expectations[owner.UID]
 			k.mu.Unlock()
 			if l != nil {
-				l.left(before.UID)
+				l.observeDelete(before.UID)
 			}
 		}
 	})
@@ -101,27 +101,27 @@ func NewKeeper(env *framework.Env) (*Keeper, error) {
 		if before != nil && (after == nil || after.UID != before.UID) {
 			k.mu.Lock()
 			defer k.mu.Unlock()
-			delete(k.ledgers, before.UID)
+			delete(k.expectations, before.UID)
 		}
 	})
 	return k, env.IndexMachines(byClaimant, claimant)
 }
 
-func (k *Keeper) ledger(set *v1beta1.MachineSet) *ledger {
+func (k *Syncer) expectationsOf(set *v1beta1.MachineSet) *expectations {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.ledgers[set.UID] == nil {
-		k.ledgers[set.UID] = newLedger()
+	if k.expectations[set.UID] == nil {
+		k.expectations[set.UID] = newLedger()
 	}
-	return k.ledgers[set.UID]
+	return k.expectations[set.UID]
 }
 
-// pass is one look at a pool.
-type pass struct {
-	*Keeper
+// scope is one look at a pool.
+type scope struct {
+	*Syncer
 	*Pool
-	census
-	site     site
+	poolState
+	options  placementOptions
 	occupied map[types.UID]bool
 	plan     plan
 	// refusal is the server's answer to a create that it would not take.
@@ -130,24 +130,24 @@ type pass struct {
 
 // Sync adopts, creates and deletes a pool's Machines, and updates pool.Status. Without an Outcome
 // nothing was decided, and the status must not be written; with one it should be, even after an error.
-func (k *Keeper) Sync(ctx context.Context, pool *Pool) (*Outcome, error) {
+func (k *Syncer) Sync(ctx context.Context, pool *Pool) (*Outcome, error) {
 	for _, set := range pool.Sets {
-		l := k.ledger(set)
-		if !l.pass.TryLock() {
+		l := k.expectationsOf(set)
+		if !l.reconciling.TryLock() {
 			return nil, ErrStale
 		}
-		defer l.pass.Unlock()
+		defer l.reconciling.Unlock()
 	}
 	if err := k.adopt(ctx, pool); err != nil {
 		return nil, err
 	}
 
 	stored := pool.Status.DeepCopy()
-	p := k.look(pool, stored)
+	p := k.computePlan(pool, stored)
 	if read, err := p.readLiveIfNeeded(ctx); err != nil {
 		return nil, err
 	} else if read {
-		p = k.look(pool, stored)
+		p = k.computePlan(pool, stored)
 	}
 
 	var err error
@@ -168,11 +168,11 @@ func (k *Keeper) Sync(ctx context.Context, pool *Pool) (*Outcome, error) {
 
 // Observe updates the status of a set whose Machines something else creates and deletes, and returns
 // when to look again.
-func (k *Keeper) Observe(pool *Pool) time.Duration {
-	p := k.takeCensus(pool)
+func (k *Syncer) Observe(pool *Pool) time.Duration {
+	p := k.observe(pool)
 	pool.Status.Backoff, pool.Status.Exhausted = nil, nil
 	p.writeStatus(nil)
-	return p.ripens
+	return p.nextTransition
 }
 
 // Confirm makes sure that the pool is as the cache shows it: not deleted, and with the back-off and
@@ -189,10 +189,10 @@ func (p *Pool) setOf(m *member) *v1beta1.MachineSet {
 	return p.Sets[slices.IndexFunc(p.Sets, func(set *v1beta1.MachineSet) bool { return ownedBy(m.machine, set.UID) })]
 }
 
-func (k *Keeper) takeCensus(pool *Pool) *pass {
-	p := &pass{Keeper: k, Pool: pool, occupied: map[types.UID]bool{}}
-	misplaced := rollout.Misplaced(&pool.Current.Spec.PoolSpec)
-	p.census = census{
+func (k *Syncer) observe(pool *Pool) *scope {
+	p := &scope{Syncer: k, Pool: pool, occupied: map[types.UID]bool{}}
+	misplaced := rollout.PlacementChanged(&pool.Current.Spec.PoolSpec)
+	p.poolState = poolState{
 		now:      k.env.Clock.Now(),
 		minReady: time.Duration(pool.Spec.MinReadySeconds) * time.Second,
 		removed:  map[types.UID]bool{},
@@ -207,7 +207,7 @@ func (k *Keeper) takeCensus(pool *Pool) *pass {
 		for _, removal := range set.Status.PendingRemovals {
 			p.removed[removal.UID] = true
 		}
-		for _, machine := range k.ledger(set).view(func() []*v1beta1.Machine { return k.cached(set) }, p.now) {
+		for _, machine := range k.expectationsOf(set).view(func() []*v1beta1.Machine { return k.cached(set) }, p.now) {
 			p.occupied[set.UID] = true
 			if k.counts(machine) {
 				p.add(machine)
@@ -219,22 +219,22 @@ func (k *Keeper) takeCensus(pool *Pool) *pass {
 
 // cached returns a set's Machines. They are counted by owner, whatever their labels, so a set always
 // recognises what it made.
-func (k *Keeper) cached(set *v1beta1.MachineSet) []*v1beta1.Machine {
+func (k *Syncer) cached(set *v1beta1.MachineSet) []*v1beta1.Machine {
 	return slices.DeleteFunc(k.env.Machines(framework.ByOwner, string(set.UID)), func(m *v1beta1.Machine) bool {
 		return m.Namespace != set.Namespace
 	})
 }
 
-// look takes a snapshot and decides.
-func (k *Keeper) look(pool *Pool, stored *v1beta1.PoolStatus) *pass {
-	p := k.takeCensus(pool)
+// computePlan takes a snapshot and decides.
+func (k *Syncer) computePlan(pool *Pool, stored *v1beta1.PoolStatus) *scope {
+	p := k.observe(pool)
 	spec := &pool.Current.Spec.PoolSpec
-	p.site = siteOf(k.env, spec)
+	p.options = siteOf(k.env, spec)
 	s := snapshot{
 		replicas: int(ptr.Deref(pool.Spec.Replicas, 1)), members: p.members, policy: pool.Spec.DeletePolicy, rollout: pool.Rollout,
-		zones: p.site.zones, fallbacks: p.site.fallbacks, wantedZones: WantedZones(pool.Object.GetAnnotations()), canCreate: p.site.trouble == nil,
+		zones: p.options.zones, fallbacks: p.options.fallbacks, wantedZones: WantedZones(pool.Object.GetAnnotations()), canCreate: p.options.blocker == nil,
 	}
-	specHash := rollout.Hash([]any{rollout.Replacing(&spec.Template.Spec), spec.Zones, spec.Fallbacks, p.site.classGeneration})
+	specHash := rollout.Hash([]any{rollout.ImmutableFields(&spec.Template.Spec), spec.Zones, spec.Fallbacks, p.options.classGeneration})
 	pool.Status.Backoff = nextBackoff(stored.Backoff, p.members, s.replicas, specHash, p.now)
 	s.backoff = restrain(pool.Status.Backoff, p.members, p.now)
 	pool.Status.Exhausted, s.exhausted = nextExhausted(stored.Exhausted, p.members, p.now)
@@ -249,7 +249,7 @@ func (k *Keeper) look(pool *Pool, stored *v1beta1.PoolStatus) *pass {
 	} else {
 		run(0)
 	}
-	if p.site.frozen {
+	if p.options.frozen {
 		p.plan = plan{lacking: p.plan.lacking + len(p.plan.create), replacing: p.plan.replacing}
 	}
 	p.plan.delete = slices.DeleteFunc(p.plan.delete, pool.awaitsDeletionSettings)
@@ -257,8 +257,8 @@ func (k *Keeper) look(pool *Pool, stored *v1beta1.PoolStatus) *pass {
 }
 
 // readLiveIfNeeded compares the ledgers with the server, and reports whether it did.
-func (p *pass) readLiveIfNeeded(ctx context.Context) (bool, error) {
-	if !slices.ContainsFunc(p.Sets, func(set *v1beta1.MachineSet) bool { return p.ledger(set).needsLiveRead(p.plan.acts(), p.now) }) {
+func (p *scope) readLiveIfNeeded(ctx context.Context) (bool, error) {
+	if !slices.ContainsFunc(p.Sets, func(set *v1beta1.MachineSet) bool { return p.expectationsOf(set).needsLiveRead(p.plan.acts(), p.now) }) {
 		return false, nil
 	}
 	cached := map[types.UID][]*v1beta1.Machine{}
@@ -270,14 +270,14 @@ func (p *pass) readLiveIfNeeded(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	for _, set := range p.Sets {
-		p.ledger(set).settle(cached[set.UID], live[set.UID], p.now)
+		p.expectationsOf(set).resync(cached[set.UID], live[set.UID], p.now)
 	}
 	return true, nil
 }
 
 // confirmAnnotations makes sure that the cache shows which Machines were marked for deletion before the
 // pool's latest edit. The upstream autoscaler drains a Node, marks its Machine, and lowers replicas at once.
-func (p *pass) confirmAnnotations(ctx context.Context, stored *v1beta1.PoolStatus) error {
+func (p *scope) confirmAnnotations(ctx context.Context, stored *v1beta1.PoolStatus) error {
 	chosen := func(m *member) bool { return !m.lost && !m.annotated }
 	if stored.ObservedGeneration == p.Object.GetGeneration() || !slices.ContainsFunc(p.plan.delete, chosen) {
 		return nil

@@ -6,18 +6,20 @@ import (
 	"github.com/remuda-io/remuda/internal/framework"
 )
 
-// slots cap the creates in flight. Namespaces take turns at the slots that come free.
-type slots struct {
+// createLimiter cap the creates in flight. Namespaces take turns at the slots that come free.
+type createLimiter struct {
 	held    map[string]bool
 	waiting map[string]bool
 	// line may still hold keys that no longer wait.
 	line framework.FairQueue
 }
 
-func newSlots() slots { return slots{held: map[string]bool{}, waiting: map[string]bool{}} }
+func newSlots() createLimiter {
+	return createLimiter{held: map[string]bool{}, waiting: map[string]bool{}}
+}
 
 // fill hands free slots to waiting keys, and returns those.
-func (s *slots) fill(limit int) []string {
+func (s *createLimiter) fill(limit int) []string {
 	var admitted []string
 	for len(s.held) < limit && s.line.Len() > 0 {
 		if key := s.line.Pop().Name; s.waiting[key] {
@@ -34,7 +36,7 @@ func (s *slots) fill(limit int) []string {
 func (c *Connection) Admit(namespace, key string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s := &c.slots
+	s := &c.createLimiter
 	switch {
 	case s.held[key]:
 	case len(s.held) < c.traits.MaxCreatesInFlight:
@@ -49,9 +51,9 @@ func (c *Connection) Admit(namespace, key string) bool {
 // Yield gives up a key's slot, or its place in the line.
 func (c *Connection) Yield(key string) {
 	c.mu.Lock()
-	delete(c.slots.held, key)
-	delete(c.slots.waiting, key)
-	admitted := c.slots.fill(c.traits.MaxCreatesInFlight)
+	delete(c.createLimiter.held, key)
+	delete(c.createLimiter.waiting, key)
+	admitted := c.createLimiter.fill(c.traits.MaxCreatesInFlight)
 	c.mu.Unlock()
 	c.pool.notify(c.name, admitted...)
 }

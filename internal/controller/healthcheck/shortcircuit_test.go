@@ -47,7 +47,7 @@ func TestWhereTooManyAreQuiet(t *testing.T) {
 }
 
 // newBrake returns a brake for ten Ready Nodes, whose reads go to a handler.
-func newBrake(t *testing.T, api http.HandlerFunc) (*brake, *clocktesting.FakeClock) {
+func newBrake(t *testing.T, api http.HandlerFunc) (*shortCircuit, *clocktesting.FakeClock) {
 	server := httptest.NewServer(api)
 	t.Cleanup(server.Close)
 	kube, clock := kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL, QPS: -1}), clocktesting.NewFakeClock(epoch)
@@ -63,7 +63,7 @@ func newBrake(t *testing.T, api http.HandlerFunc) (*brake, *clocktesting.FakeClo
 			t.Fatal(err)
 		}
 	}
-	return &brake{env: env, changed: func() {}}, clock
+	return &shortCircuit{env: env, changed: func() {}}, clock
 }
 
 func answer(w http.ResponseWriter, body any) {

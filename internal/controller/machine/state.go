@@ -11,8 +11,8 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// memo is what is remembered of a Machine between passes, only to save calls. Losing it loses nothing.
-type memo struct {
+// machineState is what is remembered of a Machine between passes, only to save calls. Losing it loses nothing.
+type machineState struct {
 	// written is the result of our last write, until the cache has caught up with it.
 	written *v1beta1.Machine
 	// boot is the rendered user data, until the instance is complete.
@@ -31,7 +31,7 @@ type memo struct {
 }
 
 // newest returns the cached Machine, or the result of our last write if that is later.
-func (m *memo) newest(cached *v1beta1.Machine) *v1beta1.Machine {
+func (m *machineState) newest(cached *v1beta1.Machine) *v1beta1.Machine {
 	if m.written != nil {
 		if order, err := resourceversion.CompareResourceVersion(m.written.ResourceVersion, cached.ResourceVersion); err == nil && order > 0 {
 			return m.written
@@ -41,12 +41,12 @@ func (m *memo) newest(cached *v1beta1.Machine) *v1beta1.Machine {
 	return cached
 }
 
-// memos holds a memo for each Machine. Only the worker that has the Machine uses its memo.
-type memos struct{ byUID sync.Map }
+// stateCache holds a memo for each Machine. Only the worker that has the Machine uses its memo.
+type stateCache struct{ byUID sync.Map }
 
-func (m *memos) of(uid types.UID) *memo {
-	stored, _ := m.byUID.LoadOrStore(uid, &memo{})
-	return stored.(*memo)
+func (m *stateCache) of(uid types.UID) *machineState {
+	stored, _ := m.byUID.LoadOrStore(uid, &machineState{})
+	return stored.(*machineState)
 }
 
-func (m *memos) forget(uid types.UID) { m.byUID.Delete(uid) }
+func (m *stateCache) forget(uid types.UID) { m.byUID.Delete(uid) }

@@ -38,20 +38,20 @@ func Members(d *v1beta1.MachineDeployment, sets []*v1beta1.MachineSet, machines 
 // MayReplace is a cheap test that is false for most changes that replace no Machine, such as scaling.
 func MayReplace(before, after *v1beta1.MachineDeploymentSpec) bool {
 	causes := func(spec *v1beta1.MachineDeploymentSpec) string {
-		return Hash([]any{Replacing(&spec.Template.Spec), spec.Zones, spec.Fallbacks, spec.RestartAt, spec.MaxAge, spec.Strategy.ReplaceOn, spec.Strategy.Type, spec.Paused})
+		return Hash([]any{ImmutableFields(&spec.Template.Spec), spec.Zones, spec.Fallbacks, spec.RestartAt, spec.MaxAge, spec.Strategy.ReplaceOn, spec.Strategy.Type, spec.Paused})
 	}
 	return causes(before) != causes(after)
 }
 
-// Forecast says how many Machines a change to a deployment replaces, and for which fields, or is empty.
-func Forecast(before, after *v1beta1.MachineDeploymentSpec, members []Member, now time.Time) string {
+// Impact says how many Machines a change to a deployment replaces, and for which fields, or is empty.
+func Impact(before, after *v1beta1.MachineDeploymentSpec, members []Member, now time.Time) string {
 	type cause struct {
 		field string
 		test  func(*v1beta1.MachineDeploymentSpec) func(*v1beta1.Machine) bool
 	}
 	causes := []cause{
 		{"spec.zones or spec.fallbacks", func(spec *v1beta1.MachineDeploymentSpec) func(*v1beta1.Machine) bool {
-			return Misplaced(&spec.PoolSpec)
+			return PlacementChanged(&spec.PoolSpec)
 		}},
 		{"spec.restartAt", func(spec *v1beta1.MachineDeploymentSpec) func(*v1beta1.Machine) bool {
 			return func(m *v1beta1.Machine) bool {

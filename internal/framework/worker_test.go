@@ -15,7 +15,7 @@ import (
 func TestOneNamespaceDoesNotWaitBehindAnothersBacklog(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	var order []string
-	loop := NewLoop("fair", 1, func(_ context.Context, name cache.ObjectName) (time.Duration, error) {
+	loop := NewWorker("fair", 1, func(_ context.Context, name cache.ObjectName) (time.Duration, error) {
 		if order = append(order, name.String()); len(order) == 3 {
 			cancel()
 		}
@@ -37,7 +37,7 @@ func TestLoopRetriesErrorsAndComesBackWhenAsked(t *testing.T) {
 		defer cancel()
 		start := time.Now()
 		var at []time.Duration
-		loop := NewLoop("retry", 1, func(context.Context, cache.ObjectName) (time.Duration, error) {
+		loop := NewWorker("retry", 1, func(context.Context, cache.ObjectName) (time.Duration, error) {
 			switch at = append(at, time.Since(start)); len(at) {
 			case 1:
 				return 0, errors.New("try again")

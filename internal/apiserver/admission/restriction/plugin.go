@@ -22,8 +22,8 @@ import (
 	"github.com/remuda-io/remuda/pkg/registry"
 )
 
-// Guard must come after every plugin that can change an object.
-type Guard struct {
+// Plugin must come after every plugin that can change an object.
+type Plugin struct {
 	Registry   *registry.Registry
 	Authorizer authorizer.UnconditionalAuthorizer
 	Host       kubernetes.Interface
@@ -31,17 +31,17 @@ type Guard struct {
 }
 
 // Handles implements admission.Interface.
-func (*Guard) Handles(operation admission.Operation) bool { return operation != admission.Connect }
+func (*Plugin) Handles(operation admission.Operation) bool { return operation != admission.Connect }
 
 // review is one request under judgement. Object is nil on delete, and old on create.
 type review struct {
-	*Guard
+	*Plugin
 	admission.Attributes
 	object, old registry.Object
 }
 
-func (g *Guard) review(a admission.Attributes) *review {
-	r := &review{Guard: g, Attributes: a}
+func (g *Plugin) review(a admission.Attributes) *review {
+	r := &review{Plugin: g, Attributes: a}
 	r.object, _ = a.GetObject().(registry.Object)
 	if a.GetOperation() != admission.Create {
 		r.old, _ = a.GetOldObject().(registry.Object)
@@ -51,7 +51,7 @@ func (g *Guard) review(a admission.Attributes) *review {
 
 // Admit judges a create here, while it is still as submitted: the registry goes on to fill in the key
 // and the class, which the caller could not have given.
-func (g *Guard) Admit(ctx context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
+func (g *Plugin) Admit(ctx context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
 	if a.GetSubresource() != "" || a.GetOperation() == admission.Delete {
 		return nil
 	}
@@ -64,7 +64,7 @@ func (g *Guard) Admit(ctx context.Context, a admission.Attributes, _ admission.O
 }
 
 // Validate judges all else. By now an update has its server-set fields back, so what differs is the caller's doing.
-func (g *Guard) Validate(ctx context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
+func (g *Plugin) Validate(ctx context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
 	r := g.review(a)
 	switch subresource := a.GetSubresource(); {
 	case subresource == "status":
@@ -189,7 +189,7 @@ func (r *review) liveNamespace(ctx context.Context) (*corev1.Namespace, error) {
 }
 
 // hold reads the switch live, so that it is in force as soon as it is written.
-func (g *Guard) hold(ctx context.Context) (string, error) {
+func (g *Plugin) hold(ctx context.Context) (string, error) {
 	configMap, err := g.Host.CoreV1().ConfigMaps(v1beta1.SystemNamespace).Get(ctx, installation.ConfigMapName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return installation.FromConfigMap(nil).Hold, nil
@@ -201,7 +201,7 @@ func (g *Guard) hold(ctx context.Context) (string, error) {
 
 // Restoring says whether a request is part of a restore. What a restore brings back exists already, so
 // neither quota nor access that was withdrawn since may keep it out.
-func (g *Guard) Restoring(ctx context.Context, a admission.Attributes) (bool, error) {
+func (g *Plugin) Restoring(ctx context.Context, a admission.Attributes) (bool, error) {
 	var manager string
 	switch options := a.GetOperationOptions().(type) {
 	case *metav1.CreateOptions:

@@ -10,15 +10,15 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// patience is how long the cache may take to show a write before the Machines are read live.
-const patience = 15 * time.Second
+// expectationsTimeout is how long the cache may take to show a write before the Machines are read live.
+const expectationsTimeout = 15 * time.Second
 
-// ledger holds the creates and deletes of one set that the cache does not show yet. Laid over the
+// expectations holds the creates and deletes of one set that the cache does not show yet. Laid over the
 // cache, it lets a pool read its own writes however far the cache is behind. Nothing in it expires
 // by time alone: only the cache or a live read settles an entry.
-type ledger struct {
-	// pass is held while a pool works on the set, which can change hands between two controllers.
-	pass sync.Mutex
+type expectations struct {
+	// reconciling is held while a pool works on the set, which can change hands between two controllers.
+	reconciling sync.Mutex
 
 	mu      sync.Mutex
 	created map[types.UID]*v1beta1.Machine
@@ -32,30 +32,30 @@ type ledger struct {
 	sure bool
 }
 
-func newLedger() *ledger {
-	return &ledger{created: map[types.UID]*v1beta1.Machine{}, deleted: map[types.UID]bool{}}
+func newLedger() *expectations {
+	return &expectations{created: map[types.UID]*v1beta1.Machine{}, deleted: map[types.UID]bool{}}
 }
 
-func (l *ledger) didCreate(m *v1beta1.Machine) {
+func (l *expectations) expectCreate(m *v1beta1.Machine) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.created[m.UID] = m
 }
 
-func (l *ledger) didDelete(uid types.UID) {
+func (l *expectations) didDelete(uid types.UID) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.deleted[uid] = true
 }
 
-func (l *ledger) doubt() {
+func (l *expectations) invalidate() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.sure = false
 }
 
-// left notes that the cache has shown a Machine, and no longer does.
-func (l *ledger) left(uid types.UID) {
+// observeDelete notes that the cache has shown a Machine, and no longer does.
+func (l *expectations) observeDelete(uid types.UID) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	delete(l.created, uid)
@@ -63,7 +63,7 @@ func (l *ledger) left(uid types.UID) {
 }
 
 // view returns the set's Machines as they are after its own writes.
-func (l *ledger) view(cache func() []*v1beta1.Machine, now time.Time) []*v1beta1.Machine {
+func (l *expectations) view(cache func() []*v1beta1.Machine, now time.Time) []*v1beta1.Machine {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	machines := cache()
@@ -89,21 +89,21 @@ func (l *ledger) view(cache func() []*v1beta1.Machine, now time.Time) []*v1beta1
 }
 
 // needsLiveRead reports whether the last view is too uncertain to act on, or has waited too long for the cache.
-func (l *ledger) needsLiveRead(acting bool, now time.Time) bool {
+func (l *expectations) needsLiveRead(acting bool, now time.Time) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return (acting && !l.sure) || (l.behind && now.Sub(l.since) >= patience)
+	return (acting && !l.sure) || (l.behind && now.Sub(l.since) >= expectationsTimeout)
 }
 
 // unsettled reports whether the pool must look again even if no event comes.
-func (l *ledger) unsettled() bool {
+func (l *expectations) unsettled() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.behind || len(l.created) > 0
 }
 
-// settle makes the ledger the difference between a live read and the cache as it was before that read.
-func (l *ledger) settle(cached, live []*v1beta1.Machine, now time.Time) {
+// resync makes the ledger the difference between a live read and the cache as it was before that read.
+func (l *expectations) resync(cached, live []*v1beta1.Machine, now time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for uid := range l.created {

@@ -17,63 +17,65 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// pass is one reconciliation of one Machine.
-type pass struct {
+// scope is one reconciliation of one Machine.
+type scope struct {
 	*Controller
-	memo *memo
+	state *machineState
 	// stored is the Machine as the server has it, and machine the copy that the steps change.
 	stored, machine *v1beta1.Machine
 	// connection is nil if the account is missing or not set up yet.
 	connection *account.Connection
 	now        time.Time
-	// again is when to make the next pass, if no event comes first.
-	again time.Duration
+	// requeueAfter is when to make the next pass, if no event comes first.
+	requeueAfter time.Duration
 }
 
-func (c *Controller) newPass(cached *v1beta1.Machine) *pass {
-	memo := c.memos.of(cached.UID)
-	stored := memo.newest(cached)
-	p := &pass{Controller: c, memo: memo, stored: stored, machine: stored.DeepCopy(), now: c.env.Clock.Now()}
+func (c *Controller) newPass(cached *v1beta1.Machine) *scope {
+	state := c.states.of(cached.UID)
+	stored := state.newest(cached)
+	p := &scope{Controller: c, state: state, stored: stored, machine: stored.DeepCopy(), now: c.env.Clock.Now()}
 	if connection := c.pool.Connection(stored.Spec.Account); connection != nil && connection.Provider() == stored.Spec.Provider.Name() {
 		p.connection = connection
 	}
 	return p
 }
 
-func (p *pass) after(delay time.Duration) { p.again = framework.Sooner(p.again, delay) }
+func (p *scope) requeueIn(delay time.Duration) {
+	p.requeueAfter = framework.MinRequeue(p.requeueAfter, delay)
+}
 
-// patient reports whether the named wait has lasted less than limit, and if so comes back when it has.
-func (p *pass) patient(wait string, limit time.Duration) bool {
-	since, begun := p.memo.since[wait]
+// withinGracePeriod reports whether the named wait has lasted less than limit, and if so comes back when it has.
+func (p *scope) withinGracePeriod(wait string, limit time.Duration) bool {
+	since, begun := p.state.since[wait]
 	if !begun {
-		if p.memo.since == nil {
-			p.memo.since = map[string]time.Time{}
+		if p.state.since == nil {
+			p.state.since = map[string]time.Time{}
 		}
-		since, p.memo.since[wait] = p.now, p.now
+		since, p.state.since[wait] = p.now, p.now
 	}
 	left := limit - p.now.Sub(since)
-	p.after(left)
+	p.requeueIn(left)
 	return left > 0
 }
 
-func (p *pass) stamp() *metav1.Time { return new(metav1.NewTime(p.now).Rfc3339Copy()) }
+func (p *scope) timestamp() *metav1.Time { return new(metav1.NewTime(p.now).Rfc3339Copy()) }
 
-func (p *pass) set(conditionType string, status metav1.ConditionStatus, reason, message string) {
+func (p *scope) set(conditionType string, status metav1.ConditionStatus, reason, message string) {
 	meta.SetStatusCondition(&p.machine.Status.Conditions, metav1.Condition{
 		Type: conditionType, Status: status, Reason: reason, Message: message,
-		ObservedGeneration: p.machine.Generation, LastTransitionTime: *p.stamp(),
+		ObservedGeneration: p.machine.Generation, LastTransitionTime: *p.timestamp(),
 	})
 }
 
-func (p *pass) clear(conditionType string) {
+func (p *scope) clear(conditionType string) {
 	meta.RemoveStatusCondition(&p.machine.Status.Conditions, conditionType)
 }
 
-func (p *pass) has(conditionType string) bool {
+func (p *scope) has(conditionType string) bool {
 	return meta.IsStatusConditionTrue(p.machine.Status.Conditions, conditionType)
 }
 
-func (p *pass) reasonOf(conditionType string) string {
+func (p *scope) reasonOf(conditionType string) string {
 	if condition := meta.FindStatusCondition(p.machine.Status.Conditions, conditionType); condition != nil {
 		return condition.Reason
 	}
@@ -81,16 +83,16 @@ func (p *pass) reasonOf(conditionType string) string {
 }
 
 // fail marks the Machine Failed, which is final.
-func (p *pass) fail(reason, message string) {
+func (p *scope) fail(reason, message string) {
 	p.machine.Status.FailureReason, p.machine.Status.FailureMessage = reason, message
 	p.set(v1beta1.ConditionInstanceReady, metav1.ConditionFalse, reason, message)
 	p.set(v1beta1.ConditionReady, metav1.ConditionFalse, reason, message)
-	p.memo.boot = nil
+	p.state.boot = nil
 }
 
 // save writes the status if it has changed. The write fails if the Machine has changed meanwhile.
-func (p *pass) save(ctx context.Context) error {
-	if p.memo.finished || equality.Semantic.DeepEqual(p.stored.Status, p.machine.Status) {
+func (p *scope) save(ctx context.Context) error {
+	if p.state.finished || equality.Semantic.DeepEqual(p.stored.Status, p.machine.Status) {
 		return nil
 	}
 	p.machine.Status.ObservedGeneration = p.machine.Generation
@@ -100,14 +102,14 @@ func (p *pass) save(ctx context.Context) error {
 		return fmt.Errorf("writing the status: %w", err)
 	}
 	written.ManagedFields = nil
-	p.announce(p.stored, written)
-	p.stored, p.memo.written = written, written
+	p.recordEvents(p.stored, written)
+	p.stored, p.state.written = written, written
 	written.DeepCopyInto(p.machine)
 	return nil
 }
 
-// announce records the few changes that deserve an event or a metric.
-func (p *pass) announce(before, after *v1beta1.Machine) {
+// recordEvents records the few changes that deserve an event or a metric.
+func (p *scope) recordEvents(before, after *v1beta1.Machine) {
 	switch {
 	case before.Status.FailureReason == "" && after.Status.FailureReason != "":
 		p.env.Recorder.Event(after, corev1.EventTypeWarning, after.Status.FailureReason, after.Status.FailureMessage)
@@ -119,7 +121,7 @@ func (p *pass) announce(before, after *v1beta1.Machine) {
 	}
 }
 
-func (p *pass) ref() cloud.Ref {
+func (p *scope) ref() cloud.Ref {
 	m := p.machine
 	ref := cloud.Ref{
 		Identity: cloud.Identity{Installation: p.env.Installation().ID, Key: m.Spec.Key, Namespace: m.Namespace, Machine: m.Name},
@@ -132,7 +134,7 @@ func (p *pass) ref() cloud.Ref {
 }
 
 // providerID is in the status alone until that has been saved.
-func (p *pass) providerID() string {
+func (p *scope) providerID() string {
 	if p.machine.Spec.ProviderID != "" {
 		return p.machine.Spec.ProviderID
 	}
@@ -143,7 +145,7 @@ func (p *pass) providerID() string {
 var connecting = &framework.Blocker{Reason: v1beta1.ReasonAccountUnavailable, Message: "the account is connecting"}
 
 // unreachable returns why the cloud cannot be asked, or nil.
-func (p *pass) unreachable() *framework.Blocker {
+func (p *scope) unreachable() *framework.Blocker {
 	name := p.machine.Spec.Account
 	cloudAccount, err := p.accounts.Get(name)
 	switch {
@@ -168,7 +170,7 @@ func (p *pass) unreachable() *framework.Blocker {
 }
 
 // forbidden returns why nothing may be changed in the cloud now, or nil.
-func (p *pass) forbidden() *framework.Blocker {
+func (p *scope) forbidden() *framework.Blocker {
 	if hold := p.env.Installation().Hold; hold != "" {
 		return &framework.Blocker{Reason: v1beta1.ReasonHold, Message: "Remuda is on hold (" + hold + "); see kubectl remuda hold"}
 	}
@@ -179,12 +181,12 @@ func (p *pass) forbidden() *framework.Blocker {
 }
 
 // report shows an obstacle in a condition.
-func (p *pass) report(conditionType string, status metav1.ConditionStatus, o *framework.Blocker) {
-	if o != connecting || !p.patient("connecting", 30*time.Second) {
+func (p *scope) report(conditionType string, status metav1.ConditionStatus, o *framework.Blocker) {
+	if o != connecting || !p.withinGracePeriod("connecting", 30*time.Second) {
 		p.set(conditionType, status, o.Reason, o.Message)
 	}
 }
 
-func cloudObstacle(err error) *framework.Blocker {
+func cloudBlocker(err error) *framework.Blocker {
 	return &framework.Blocker{Reason: string(cloud.KindOf(err)), Message: err.Error()}
 }

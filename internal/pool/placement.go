@@ -13,36 +13,36 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// site is where a pool builds.
-type site struct {
+// placementOptions is where a pool builds.
+type placementOptions struct {
 	// zones and fallbacks are those that take new Machines.
 	zones, fallbacks []string
-	// trouble is why no instance could be built now.
-	trouble *framework.Blocker
+	// blocker is why no instance could be built now.
+	blocker *framework.Blocker
 	// frozen is true if no Machine may be created or deleted.
 	frozen          bool
 	classGeneration int64
 }
 
-func siteOf(env *framework.Env, spec *v1beta1.PoolSpec) site {
+func siteOf(env *framework.Env, spec *v1beta1.PoolSpec) placementOptions {
 	// Such Machines would not count as the pool's, so it would make them without end.
 	if spec.Template.Spec.Role == v1beta1.RoleControlPlane {
-		return site{trouble: &framework.Blocker{v1beta1.ReasonCreateRefused, "only a ControlPlaneMachineSet makes control-plane Machines"}, frozen: true}
+		return placementOptions{blocker: &framework.Blocker{v1beta1.ReasonCreateRefused, "only a ControlPlaneMachineSet makes control-plane Machines"}, frozen: true}
 	}
-	var s site
+	var s placementOptions
 	account, zones, fallbacks := spec.Template.Spec.Account, spec.Zones, spec.Fallbacks
 	if name := spec.Template.Spec.ClassName; name != "" {
 		class, err := env.Informers.Machine().V1beta1().MachineClasses().Lister().Get(name)
 		if err != nil {
-			return site{
-				trouble: &framework.Blocker{v1beta1.ReasonCreateRefused, fmt.Sprintf("MachineClass %s does not exist; create it, or name another", name)},
+			return placementOptions{
+				blocker: &framework.Blocker{v1beta1.ReasonCreateRefused, fmt.Sprintf("MachineClass %s does not exist; create it, or name another", name)},
 				frozen:  env.Installation().Hold != "",
 			}
 		}
 		account, s.classGeneration = class.Spec.Account, class.Generation
 		if zones, fallbacks = resolve.Offered(spec, &class.Spec); len(zones) == 0 && len(spec.Zones) > 0 {
-			return site{
-				trouble: &framework.Blocker{v1beta1.ReasonCreateRefused, fmt.Sprintf("MachineClass %s has none of the pool's zones; name some that it has", name)},
+			return placementOptions{
+				blocker: &framework.Blocker{v1beta1.ReasonCreateRefused, fmt.Sprintf("MachineClass %s has none of the pool's zones; name some that it has", name)},
 				frozen:  env.Installation().Hold != "",
 			}
 		}
@@ -61,16 +61,16 @@ func siteOf(env *framework.Env, spec *v1beta1.PoolSpec) site {
 	if found, err := env.Informers.Machine().V1beta1().CloudAccounts().Lister().Get(account); err == nil {
 		s.zones = slices.DeleteFunc(s.zones, func(zone string) bool { return zone != "" && slices.Contains(found.Spec.CordonedZones, zone) })
 	}
-	s.trouble = AccountTrouble(env, account)
-	s.frozen = s.trouble != nil && s.trouble.Reason != v1beta1.ReasonAccountUnavailable
+	s.blocker = AccountBlocker(env, account)
+	s.frozen = s.blocker != nil && s.blocker.Reason != v1beta1.ReasonAccountUnavailable
 	if !s.frozen && len(s.zones) == 0 {
-		s.trouble = &framework.Blocker{v1beta1.ReasonZonesCordoned, fmt.Sprintf("CloudAccount %s lists every zone of the pool in spec.cordonedZones", account)}
+		s.blocker = &framework.Blocker{v1beta1.ReasonZonesCordoned, fmt.Sprintf("CloudAccount %s lists every zone of the pool in spec.cordonedZones", account)}
 	}
 	return s
 }
 
-// AccountTrouble returns why an account could not build an instance now, or nil.
-func AccountTrouble(env *framework.Env, name string) *framework.Blocker {
+// AccountBlocker returns why an account could not build an instance now, or nil.
+func AccountBlocker(env *framework.Env, name string) *framework.Blocker {
 	if hold := env.Installation().Hold; hold != "" {
 		return &framework.Blocker{v1beta1.ReasonHold, "Remuda is on hold: " + hold}
 	}
@@ -87,9 +87,9 @@ func AccountTrouble(env *framework.Env, name string) *framework.Blocker {
 	}
 }
 
-// Trouble returns why no instance could be built for a pool now, or nil.
-func Trouble(env *framework.Env, spec *v1beta1.PoolSpec) *framework.Blocker {
-	return siteOf(env, spec).trouble
+// CreateBlocker returns why no instance could be built for a pool now, or nil.
+func CreateBlocker(env *framework.Env, spec *v1beta1.PoolSpec) *framework.Blocker {
+	return siteOf(env, spec).blocker
 }
 
 // WantedZones reads WantedZonesAnnotation. It is only a preference, so what cannot be read is ignored.

@@ -15,7 +15,7 @@ import (
 // script answers each Get with its next state, and notes the calls that change something. The rest of
 // the steps' behaviour is covered by the conformance suite, through each provider.
 type script struct {
-	Parts[struct{}]
+	Client[struct{}]
 	states []v1beta1.InstanceState
 	calls  []string
 }

@@ -30,8 +30,8 @@ type Options struct {
 // Listener is told of a change to the instance with a key, or, with an empty key, to the account as a whole.
 type Listener func(account, key string)
 
-// Pool holds the connections.
-type Pool struct {
+// Manager holds the connections.
+type Manager struct {
 	options   Options
 	listeners []Listener
 	running   sync.WaitGroup
@@ -40,16 +40,16 @@ type Pool struct {
 	connections map[string]*Connection
 }
 
-// NewPool returns a Pool without connections.
-func NewPool(options Options) *Pool {
-	return &Pool{options: options, connections: map[string]*Connection{}}
+// NewManager returns a Pool without connections.
+func NewManager(options Options) *Manager {
+	return &Manager{options: options, connections: map[string]*Connection{}}
 }
 
 // Listen adds a listener, which must not block. Call it before the first Configure.
-func (p *Pool) Listen(listener Listener) { p.listeners = append(p.listeners, listener) }
+func (p *Manager) Listen(listener Listener) { p.listeners = append(p.listeners, listener) }
 
 // OutOfTree reports whether the pool has only out-of-tree providers, and so runs beside the stock controller-manager.
-func (p *Pool) OutOfTree() bool {
+func (p *Manager) OutOfTree() bool {
 	for name := range p.options.Providers {
 		if builtIn(name) {
 			return false
@@ -60,7 +60,7 @@ func (p *Pool) OutOfTree() bool {
 
 // Serves reports whether this process answers for a provider. The stock controller-manager answers for
 // built-in providers that it was built without too, so that their objects say so.
-func (p *Pool) Serves(provider string) bool {
+func (p *Manager) Serves(provider string) bool {
 	_, linked := p.options.Providers[provider]
 	return linked || (builtIn(provider) && !p.OutOfTree())
 }
@@ -68,7 +68,7 @@ func (p *Pool) Serves(provider string) bool {
 func builtIn(provider string) bool { return !strings.Contains(provider, ".") }
 
 // NormalizeProviderID maps all spellings of a providerID to one.
-func (p *Pool) NormalizeProviderID(id string) string {
+func (p *Manager) NormalizeProviderID(id string) string {
 	for _, provider := range p.options.Providers {
 		if normalizer, ok := provider.(cloud.IDNormalizer); ok {
 			id = normalizer.NormalizeProviderID(id)
@@ -78,7 +78,7 @@ func (p *Pool) NormalizeProviderID(id string) string {
 }
 
 // Configure starts the account's connection, or gives it new settings. The connection ends with the context.
-func (p *Pool) Configure(ctx context.Context, settings Settings) *Connection {
+func (p *Manager) Configure(ctx context.Context, settings Settings) *Connection {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	connection := p.connections[settings.Name]
@@ -99,7 +99,7 @@ func (p *Pool) Configure(ctx context.Context, settings Settings) *Connection {
 }
 
 // Remove ends an account's connection.
-func (p *Pool) Remove(name string) {
+func (p *Manager) Remove(name string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if connection := p.connections[name]; connection != nil {
@@ -109,17 +109,17 @@ func (p *Pool) Remove(name string) {
 }
 
 // Wait returns when all connections have ended and logged out.
-func (p *Pool) Wait() { p.running.Wait() }
+func (p *Manager) Wait() { p.running.Wait() }
 
 // Connection returns an account's connection, or nil.
-func (p *Pool) Connection(name string) *Connection {
+func (p *Manager) Connection(name string) *Connection {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
 	return p.connections[name]
 }
 
 // Shape returns the size of an instance. Answers are cached, and an account that is down fails at once.
-func (p *Pool) Shape(ctx context.Context, account string, config *v1beta1.ProviderSpec) (cloud.Shape, error) {
+func (p *Manager) Shape(ctx context.Context, account string, config *v1beta1.ProviderSpec) (cloud.Shape, error) {
 	connection := p.Connection(account)
 	if connection == nil {
 		return cloud.Shape{}, fmt.Errorf("CloudAccount %q does not exist, or is not connected yet", account)
@@ -127,7 +127,7 @@ func (p *Pool) Shape(ctx context.Context, account string, config *v1beta1.Provid
 	return connection.Shape(ctx, config)
 }
 
-func (p *Pool) notify(account string, keys ...string) {
+func (p *Manager) notify(account string, keys ...string) {
 	for _, listener := range p.listeners {
 		for _, key := range keys {
 			listener(account, key)

@@ -22,8 +22,8 @@ type Server[T any] struct {
 	Task string
 }
 
-// Parts are a cloud's basic calls. None waits for a task.
-type Parts[T any] interface {
+// Client are a cloud's basic calls. None waits for a task.
+type Client[T any] interface {
 	// Get returns a server, whoever owns it, or nil if the cloud says that there is none.
 	Get(ctx context.Context, id string) (*Server[T], error)
 	// Find returns the servers that listings show with the identity's key, and maybe others.
@@ -33,9 +33,9 @@ type Parts[T any] interface {
 	Create(context.Context, cloud.Ref, cloud.Boot) (*Server[T], error)
 	// Destroy asks for a server's removal. It is no error if the server is gone.
 	Destroy(context.Context, Server[T]) error
-	// Sweep removes the Ref's side resources after its server is gone. Survivors are copies with the
+	// DeleteDependents removes the Ref's side resources after its server is gone. Survivors are copies with the
 	// same key, which keep what they use.
-	Sweep(ctx context.Context, ref cloud.Ref, survivors []Server[T]) (done bool, err error)
+	DeleteDependents(ctx context.Context, ref cloud.Ref, survivors []Server[T]) (done bool, err error)
 	// Tag gives a server the Ref's identity, and keeps its other tags.
 	Tag(context.Context, cloud.Ref, Server[T]) error
 	// Restart resets a server, or starts it if it is stopped.
@@ -48,15 +48,15 @@ type NameFinder[T any] interface {
 	FindNamed(ctx context.Context, name string) ([]Server[T], error)
 }
 
-// Explainer is Parts for a cloud that removes a server whose create fails.
-type Explainer interface {
+// FailureReporter is Parts for a cloud that removes a server whose create fails.
+type FailureReporter interface {
 	// Explain returns a NoCapacity or Quota error if that is why a Server.Task failed.
 	Explain(ctx context.Context, task string) error
 }
 
-// Steps are Ensure, Delete, Adopt, Reboot and RemoveDuplicate.
-type Steps[T any] struct {
-	parts Parts[T]
+// Driver are Ensure, Delete, Adopt, Reboot and RemoveDuplicate.
+type Driver[T any] struct {
+	parts Client[T]
 	idOf  func(providerID string) string
 	poll  time.Duration
 	// broken maps a key to its last brokenServer. A listing may show that server for a while after
@@ -71,8 +71,8 @@ type brokenServer struct {
 
 // New returns the steps over a cloud's parts. idOf returns "" for a providerID that is not this cloud's.
 // poll is the time between looks at a server that is being built.
-func New[T any](parts Parts[T], idOf func(providerID string) string, poll time.Duration) *Steps[T] {
-	return &Steps[T]{parts: parts, idOf: idOf, poll: poll}
+func New[T any](parts Client[T], idOf func(providerID string) string, poll time.Duration) *Driver[T] {
+	return &Driver[T]{parts: parts, idOf: idOf, poll: poll}
 }
 
 // IDAfter returns an idOf for providerIDs that are a prefix and then an ID that is valid.
@@ -91,7 +91,7 @@ func IsNumber(id string) bool {
 }
 
 // ID returns the ID of the Ref's instance, or "" if it is not known.
-func (s *Steps[T]) ID(ref cloud.Ref) string {
+func (s *Driver[T]) ID(ref cloud.Ref) string {
 	if ref.ProviderID == "" && ref.Observed != nil {
 		return ref.Observed.ID
 	}
@@ -99,7 +99,7 @@ func (s *Steps[T]) ID(ref cloud.Ref) string {
 }
 
 // Current reads the Ref's instance. It returns nil if that is unknown, gone or someone else's.
-func (s *Steps[T]) Current(ctx context.Context, ref cloud.Ref) (*Server[T], error) {
+func (s *Driver[T]) Current(ctx context.Context, ref cloud.Ref) (*Server[T], error) {
 	id := s.ID(ref)
 	if id == "" {
 		return nil, nil
@@ -112,7 +112,7 @@ func (s *Steps[T]) Current(ctx context.Context, ref cloud.Ref) (*Server[T], erro
 }
 
 // Existing is Current for an instance that has to be there.
-func (s *Steps[T]) Existing(ctx context.Context, ref cloud.Ref) (*Server[T], error) {
+func (s *Driver[T]) Existing(ctx context.Context, ref cloud.Ref) (*Server[T], error) {
 	server, err := s.Current(ctx, ref)
 	if err == nil && server == nil {
 		err = fmt.Errorf("the cloud has no instance %s with this Machine's tags", ref.ProviderID)
@@ -121,7 +121,7 @@ func (s *Steps[T]) Existing(ctx context.Context, ref cloud.Ref) (*Server[T], err
 }
 
 // Reboot implements cloud.Rebooter.
-func (s *Steps[T]) Reboot(ctx context.Context, ref cloud.Ref) error {
+func (s *Driver[T]) Reboot(ctx context.Context, ref cloud.Ref) error {
 	server, err := s.Existing(ctx, ref)
 	if err != nil {
 		return err
@@ -130,7 +130,7 @@ func (s *Steps[T]) Reboot(ctx context.Context, ref cloud.Ref) error {
 }
 
 // Adopt implements cloud.Adopter.
-func (s *Steps[T]) Adopt(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
+func (s *Driver[T]) Adopt(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
 	id := s.idOf(ref.ProviderID)
 	if id == "" {
 		return cloud.Progress{}, cloud.Errorf(cloud.InvalidConfig, "%q is not a providerID of this cloud", ref.ProviderID)

@@ -24,30 +24,30 @@ import (
 const (
 	// probeEvery is how often the brake makes sure that Nodes can be read, and probeEngaged how often while it is on.
 	probeEvery   = time.Minute
-	probeEngaged = 5 * time.Second
+	probeActive  = 5 * time.Second
 	probeTimeout = 20 * time.Second
 	// fewestQuiet keeps a percentage from stopping repair in a small cluster or zone.
 	fewestQuiet = 3
 )
 
-// brakeState is where repairs are stopped, and since when they have not been.
-type brakeState struct {
+// shortCircuitState is where repairs are stopped, and since when they have not been.
+type shortCircuitState struct {
 	fleet *framework.Blocker
 	zones map[string]*framework.Blocker
-	// released starts at the controller's own start, before which it saw nothing.
-	released      time.Time
+	// clearedAt starts at the controller's own start, before which it saw nothing.
+	clearedAt     time.Time
 	zonesReleased map[string]time.Time
 }
 
-func (s *brakeState) clockStart(zone string) time.Time {
-	if at := s.zonesReleased[zone]; at.After(s.released) {
+func (s *shortCircuitState) clockStart(zone string) time.Time {
+	if at := s.zonesReleased[zone]; at.After(s.clearedAt) {
 		return at
 	}
-	return s.released
+	return s.clearedAt
 }
 
-// brake stops repairs while the Nodes' silence is more likely the observer's fault, or the network's.
-type brake struct {
+// shortCircuit stops repairs while the Nodes' silence is more likely the observer's fault, or the network's.
+type shortCircuit struct {
 	env *framework.Env
 	// changed is called when the brake goes on or off anywhere.
 	changed func()
@@ -58,25 +58,25 @@ type brake struct {
 	byLeases bool
 
 	mu    sync.Mutex
-	state brakeState
+	state shortCircuitState
 }
 
-func (b *brake) current() brakeState {
+func (b *shortCircuit) current() shortCircuitState {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.state.released.IsZero() {
-		b.state.released = b.env.Clock.Now()
+	if b.state.clearedAt.IsZero() {
+		b.state.clearedAt = b.env.Clock.Now()
 	}
 	return b.state
 }
 
 // test updates the brake. Leases show that Nodes have gone quiet before their conditions do, one by
 // one, but change too often to watch: they are read just before a repair.
-func (b *brake) test(ctx context.Context, readLeases bool) brakeState {
+func (b *shortCircuit) test(ctx context.Context, readLeases bool) shortCircuitState {
 	b.testing.Lock()
 	defer b.testing.Unlock()
 	last, readLeases := b.current(), readLeases || b.byLeases
-	next := brakeState{released: last.released, zonesReleased: maps.Clone(last.zonesReleased)}
+	next := shortCircuitState{clearedAt: last.clearedAt, zonesReleased: maps.Clone(last.zonesReleased)}
 
 	var settings v1beta1.RemediationSettings
 	if config, err := b.env.Informers.Machine().V1beta1().FleetConfigs().Lister().Get(v1beta1.FleetConfigName); err == nil {
@@ -85,7 +85,7 @@ func (b *brake) test(ctx context.Context, readLeases bool) brakeState {
 	if stale, err := b.probe(ctx, readLeases); err != nil {
 		next.fleet = &framework.Blocker{Reason: "NodesUnreadable", Message: fmt.Sprintf("Nodes cannot be read, so nothing is repaired until they can: %v", err)}
 	} else {
-		next.fleet, next.zones = tooQuiet(b.census(stale), settings.MaxQuietNodes)
+		next.fleet, next.zones = tooQuiet(b.countNodes(stale), settings.MaxQuietNodes)
 	}
 	b.byLeases = readLeases && (next.fleet != nil || len(next.zones) > 0)
 	if next.fleet == nil && settings.Paused {
@@ -94,7 +94,7 @@ func (b *brake) test(ctx context.Context, readLeases bool) brakeState {
 
 	now := b.env.Clock.Now()
 	if last.fleet != nil && next.fleet == nil {
-		next.released, next.zonesReleased = now, nil
+		next.clearedAt, next.zonesReleased = now, nil
 	}
 	for zone := range last.zones {
 		if next.zones[zone] == nil {
@@ -115,7 +115,7 @@ func (b *brake) test(ctx context.Context, readLeases bool) brakeState {
 }
 
 // probe reads from the server, and returns the Nodes whose leases are more than half spent.
-func (b *brake) probe(ctx context.Context, readLeases bool) (map[string]bool, error) {
+func (b *shortCircuit) probe(ctx context.Context, readLeases bool) (map[string]bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	if _, err := b.env.Kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 1}); err != nil || !readLeases {
@@ -136,19 +136,19 @@ func (b *brake) probe(ctx context.Context, readLeases bool) (map[string]bool, er
 }
 
 // tally counts Nodes.
-type tally struct{ quiet, all int }
+type tally struct{ unreachable, all int }
 
-// census counts the Nodes of each zone, apart from those whose silence is explained.
-func (b *brake) census(staleLeases map[string]bool) map[string]tally {
+// countNodes counts the Nodes of each zone, apart from those whose silence is explained.
+func (b *shortCircuit) countNodes(staleLeases map[string]bool) map[string]tally {
 	zones := map[string]tally{}
 	nodes, _ := b.env.KubeInformers.Core().V1().Nodes().Lister().List(labels.Everything()) // a lister's List cannot fail
 	for _, node := range nodes {
 		count := zones[zoneOf(node)]
-		if quiet(node) || staleLeases[node.Name] {
+		if unreachable(node) || staleLeases[node.Name] {
 			if slices.ContainsFunc(b.env.Machines(framework.ByNodeName, node.Name), leaving) {
 				continue
 			}
-			count.quiet++
+			count.unreachable++
 		}
 		count.all++
 		zones[zoneOf(node)] = count
@@ -167,7 +167,7 @@ func zoneOf(node *corev1.Node) string {
 	return node.Labels[corev1.LabelTopologyZone]
 }
 
-func quiet(node *corev1.Node) bool {
+func unreachable(node *corev1.Node) bool {
 	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionUnknown
 	})
@@ -181,42 +181,42 @@ func tooQuiet(counts map[string]tally, limit *intstr.IntOrString) (fleet *framew
 		if share.Type == intstr.String {
 			allowed = max(allowed, fewestQuiet-1)
 		}
-		if count.quiet <= allowed {
+		if count.unreachable <= allowed {
 			return nil
 		}
 		return &framework.Blocker{Reason: "TooManyQuietNodes", Message: fmt.Sprintf(
 			"%d of %d Nodes%s have stopped reporting, which points to the network or the control plane; "+
-				"repairs go on when at most %d are quiet, or FleetConfig's spec.remediation.maxQuietNodes is raised", count.quiet, count.all, where, allowed)}
+				"repairs go on when at most %d are quiet, or FleetConfig's spec.remediation.maxQuietNodes is raised", count.unreachable, count.all, where, allowed)}
 	}
 	var total tally
 	zones = map[string]*framework.Blocker{}
 	for zone, count := range counts {
-		total = tally{total.quiet + count.quiet, total.all + count.all}
-		if obstacle := judge(count, " in zone "+zone); obstacle != nil && zone != "" && share.Type == intstr.String {
-			zones[zone] = obstacle
+		total = tally{total.unreachable + count.unreachable, total.all + count.all}
+		if blocker := judge(count, " in zone "+zone); blocker != nil && zone != "" && share.Type == intstr.String {
+			zones[zone] = blocker
 		}
 	}
 	return judge(total, ""), zones
 }
 
 // reconcile tests the brake, and shows it on the FleetConfig.
-func (b *brake) reconcile(ctx context.Context, _ cache.ObjectName) (time.Duration, error) {
-	state, again := b.test(ctx, false), probeEvery
+func (b *shortCircuit) reconcile(ctx context.Context, _ cache.ObjectName) (time.Duration, error) {
+	state, requeueAfter := b.test(ctx, false), probeEvery
 	condition := metav1.Condition{Type: v1beta1.ConditionRemediationStopped, Status: metav1.ConditionFalse, Reason: "NodesReporting"}
 	if state.fleet != nil {
 		condition.Status, condition.Reason, condition.Message = metav1.ConditionTrue, state.fleet.Reason, state.fleet.Message
 	}
 	if state.fleet != nil || len(state.zones) > 0 {
-		again = probeEngaged
+		requeueAfter = probeActive
 	}
 	config, err := b.env.Informers.Machine().V1beta1().FleetConfigs().Lister().Get(v1beta1.FleetConfigName)
 	if err != nil {
-		return again, nil // its creation is an event
+		return requeueAfter, nil // its creation is an event
 	}
 	config = config.DeepCopy()
 	condition.ObservedGeneration = config.Generation
 	if meta.SetStatusCondition(&config.Status.Conditions, condition) {
 		_, err = b.env.Remuda.MachineV1beta1().FleetConfigs().UpdateStatus(ctx, config, metav1.UpdateOptions{})
 	}
-	return again, err
+	return requeueAfter, err
 }

@@ -16,35 +16,35 @@ import (
 // wait for an event. An error is retried with back-off.
 type Reconcile func(context.Context, cache.ObjectName) (time.Duration, error)
 
-// Loop is a work queue with its workers. Namespaces take turns, so a long backlog in one does not
+// Worker is a work queue with its workers. Namespaces take turns, so a long backlog in one does not
 // delay another.
-type Loop struct {
+type Worker struct {
 	name      string
 	workers   int
 	reconcile Reconcile
 	queue     workqueue.TypedRateLimitingInterface[cache.ObjectName]
 }
 
-// NewLoop returns a Loop whose metrics and log lines carry name.
-func NewLoop(name string, workers int, reconcile Reconcile) *Loop {
+// NewWorker returns a Loop whose metrics and log lines carry name.
+func NewWorker(name string, workers int, reconcile Reconcile) *Worker {
 	fair := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[cache.ObjectName]{Name: name, Queue: &FairQueue{}})
 	delaying := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[cache.ObjectName]{Name: name, Queue: fair})
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[cache.ObjectName](50*time.Millisecond, 15*time.Second)
 	queue := workqueue.NewTypedRateLimitingQueueWithConfig(backoff, workqueue.TypedRateLimitingQueueConfig[cache.ObjectName]{DelayingQueue: delaying})
-	return &Loop{name: name, workers: workers, reconcile: reconcile, queue: queue}
+	return &Worker{name: name, workers: workers, reconcile: reconcile, queue: queue}
 }
 
 // Add queues a name.
-func (l *Loop) Add(name cache.ObjectName) { l.queue.Add(name) }
+func (l *Worker) Add(name cache.ObjectName) { l.queue.Add(name) }
 
 // AddAfter queues a name later.
-func (l *Loop) AddAfter(name cache.ObjectName, delay time.Duration) { l.queue.AddAfter(name, delay) }
+func (l *Worker) AddAfter(name cache.ObjectName, delay time.Duration) { l.queue.AddAfter(name, delay) }
 
 // Enqueue queues an object.
-func (l *Loop) Enqueue(object metav1.Object) { l.Add(cache.MetaObjectToName(object)) }
+func (l *Worker) Enqueue(object metav1.Object) { l.Add(cache.MetaObjectToName(object)) }
 
 // Run works until the context ends, and returns when the workers have.
-func (l *Loop) Run(ctx context.Context) {
+func (l *Worker) Run(ctx context.Context) {
 	ctx = klog.NewContext(ctx, klog.LoggerWithName(klog.FromContext(ctx), l.name))
 	var workers sync.WaitGroup
 	for range l.workers {
@@ -58,7 +58,7 @@ func (l *Loop) Run(ctx context.Context) {
 	workers.Wait()
 }
 
-func (l *Loop) work(ctx context.Context) bool {
+func (l *Worker) work(ctx context.Context) bool {
 	name, shutdown := l.queue.Get()
 	if shutdown {
 		return false
@@ -68,12 +68,12 @@ func (l *Loop) work(ctx context.Context) bool {
 		return false
 	}
 
-	after, err := l.reconcile(ctx, name)
+	requeueIn, err := l.reconcile(ctx, name)
 	switch {
 	case err == nil:
 		l.queue.Forget(name)
-		if after > 0 {
-			l.queue.AddAfter(name, after)
+		if requeueIn > 0 {
+			l.queue.AddAfter(name, requeueIn)
 		}
 		return true
 	case ctx.Err() != nil:
@@ -86,8 +86,8 @@ func (l *Loop) work(ctx context.Context) bool {
 	return true
 }
 
-// Sooner returns the shortest of the positive delays, or zero if there is none.
-func Sooner(delays ...time.Duration) time.Duration {
+// MinRequeue returns the shortest of the positive delays, or zero if there is none.
+func MinRequeue(delays ...time.Duration) time.Duration {
 	var soonest time.Duration
 	for _, delay := range delays {
 		if delay > 0 && (soonest == 0 || delay < soonest) {

@@ -17,32 +17,32 @@ import (
 
 // decideOnLiveReads decides again, and orders only repairs for which the server bears the caches out:
 // the brake, the repairs that the checks have recorded, the Machine and its Node.
-func (r *reconciler) decideOnLiveReads(ctx context.Context, namespace string, checks []*v1beta1.MachineHealthCheck) (verdict, error) {
-	s := r.observe(namespace, checks, r.brake.test(ctx, true))
+func (r *reconciler) decideOnLiveReads(ctx context.Context, namespace string, checks []*v1beta1.MachineHealthCheck) (plan, error) {
+	s := r.observe(namespace, checks, r.shortCircuit.test(ctx, true))
 	live, err := r.env.Remuda.MachineV1beta1().MachineHealthChecks(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return verdict{}, err
+		return plan{}, err
 	}
 	// Both are sorted by name.
 	if !slices.EqualFunc(live.Items, checks, func(a v1beta1.MachineHealthCheck, b *v1beta1.MachineHealthCheck) bool {
 		return a.ResourceVersion == b.ResourceVersion
 	}) {
-		return verdict{}, pool.ErrStale
+		return plan{}, pool.ErrStale
 	}
 
 	confirmed := map[types.UID]bool{}
 	for {
 		v, doubted := decide(s), false
-		for _, o := range r.outstanding(v.orders) {
+		for _, o := range r.outstanding(v.remediations) {
 			if confirmed[o.repair.UID] {
 				continue
 			}
-			obstacle, err := r.confirm(ctx, o)
+			blocker, err := r.confirm(ctx, o)
 			if err != nil {
-				return verdict{}, err
+				return plan{}, err
 			}
-			o.patient.untouchable, confirmed[o.repair.UID] = obstacle, true
-			doubted = doubted || obstacle != nil
+			o.target.zoneBlocker, confirmed[o.repair.UID] = blocker, true
+			doubted = doubted || blocker != nil
 		}
 		if !doubted {
 			return v, nil
@@ -51,12 +51,12 @@ func (r *reconciler) decideOnLiveReads(ctx context.Context, namespace string, ch
 }
 
 // confirm returns why an order must not be carried out after all, or nil.
-func (r *reconciler) confirm(ctx context.Context, o order) (*framework.Blocker, error) {
-	m, err := r.env.Remuda.MachineV1beta1().Machines(o.patient.Namespace).Get(ctx, o.patient.Name, metav1.GetOptions{})
+func (r *reconciler) confirm(ctx context.Context, o remediation) (*framework.Blocker, error) {
+	m, err := r.env.Remuda.MachineV1beta1().Machines(o.target.Namespace).Get(ctx, o.target.Name, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
 	}
-	if m.ResourceVersion != o.patient.ResourceVersion {
+	if m.ResourceVersion != o.target.ResourceVersion {
 		return nil, pool.ErrStale
 	}
 
@@ -70,7 +70,7 @@ func (r *reconciler) confirm(ctx context.Context, o order) (*framework.Blocker, 
 	case m.Status.FailureReason == "" && (m.Status.NodeRef == nil || m.Status.NodeRef.UID != node.UID):
 		return &framework.Blocker{Reason: "NodeNotLinked", Message: fmt.Sprintf("a Node named %s exists and is not linked to it; see its Joined condition", name)}, nil
 	}
-	if diagnose(&o.check.Spec, m, node, o.patient.clockStart, r.env.Clock.Now()).health != due {
+	if diagnose(&o.check.Spec, m, node, o.target.clockStart, r.env.Clock.Now()).health != due {
 		return &framework.Blocker{Reason: "CacheBehind", Message: "a live read of its Node does not bear that out"}, nil
 	}
 	if o.repair.Action == v1beta1.RemediationExternal {
@@ -81,8 +81,8 @@ func (r *reconciler) confirm(ctx context.Context, o order) (*framework.Blocker, 
 	return nil, nil
 }
 
-func (r *reconciler) carryOut(ctx context.Context, o order) (err error) {
-	m := o.patient.Machine
+func (r *reconciler) apply(ctx context.Context, o remediation) (err error) {
+	m := o.target.Machine
 	machines := r.env.Remuda.MachineV1beta1().Machines(m.Namespace)
 	switch o.repair.Action {
 	case v1beta1.RemediationReboot:

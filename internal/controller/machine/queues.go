@@ -12,27 +12,27 @@ import (
 
 const workersPerAccount = 16
 
-// lanes give each account a queue and workers of its own, so that one whose calls hang or wait for
+// accountQueues give each account a queue and workers of its own, so that one whose calls hang or wait for
 // its rate limit slows no other.
-type lanes struct {
+type accountQueues struct {
 	reconcile func(ctx context.Context, account string, name cache.ObjectName) (time.Duration, error)
 
 	mu    sync.Mutex
-	loops map[string]*framework.Loop
+	loops map[string]*framework.Worker
 	// start is set while the lanes run.
-	start func(*framework.Loop)
+	start func(*framework.Worker)
 }
 
-func newLanes(reconcile func(context.Context, string, cache.ObjectName) (time.Duration, error)) *lanes {
-	return &lanes{reconcile: reconcile, loops: map[string]*framework.Loop{}}
+func newAccountQueues(reconcile func(context.Context, string, cache.ObjectName) (time.Duration, error)) *accountQueues {
+	return &accountQueues{reconcile: reconcile, loops: map[string]*framework.Worker{}}
 }
 
-func (l *lanes) of(account string) *framework.Loop {
+func (l *accountQueues) of(account string) *framework.Worker {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	loop := l.loops[account]
 	if loop == nil {
-		loop = framework.NewLoop("machine/"+account, workersPerAccount, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
+		loop = framework.NewWorker("machine/"+account, workersPerAccount, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
 			return l.reconcile(ctx, account, name)
 		})
 		l.loops[account] = loop
@@ -43,10 +43,10 @@ func (l *lanes) of(account string) *framework.Loop {
 	return loop
 }
 
-func (l *lanes) run(ctx context.Context) {
+func (l *accountQueues) run(ctx context.Context) {
 	var running sync.WaitGroup
 	l.mu.Lock()
-	l.start = func(loop *framework.Loop) { running.Go(func() { loop.Run(ctx) }) }
+	l.start = func(loop *framework.Worker) { running.Go(func() { loop.Run(ctx) }) }
 	for _, loop := range l.loops {
 		l.start(loop)
 	}

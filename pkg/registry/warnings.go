@@ -52,7 +52,7 @@ func foreseeRollout(ctx context.Context, r *Registry, d, old *v1beta1.MachineDep
 	if err != nil {
 		return "", err
 	}
-	return rollout.Forecast(&old.Spec, &d.Spec, members(old), time.Now()), nil
+	return rollout.Impact(&old.Spec, &d.Spec, members(old), time.Now()), nil
 }
 
 // foreseeDrift counts the Machines that drift, among those of the deployments that replace on that reason.

@@ -28,8 +28,8 @@ const (
 
 var errNotLeading = errors.New("this controller-manager no longer holds the leader's lease")
 
-// gate is what every request to one account passes through.
-type gate struct {
+// throttle is what every request to one account passes through.
+type throttle struct {
 	account string
 	clock   clock.Clock
 	leading func() bool
@@ -39,13 +39,13 @@ type gate struct {
 	pausedUntil time.Time
 }
 
-func (g *gate) setLimit(traits cloud.Traits) {
+func (g *throttle) setLimit(traits cloud.Traits) {
 	g.limiter.SetLimit(rate.Limit(traits.RequestsPerMinute) / 60)
 	g.limiter.SetBurst(traits.Burst)
 }
 
 // pause stops all requests for as long as the cloud asked.
-func (g *gate) pause(delay time.Duration) {
+func (g *throttle) pause(delay time.Duration) {
 	throttles.WithLabelValues(g.account).Inc()
 	until := g.clock.Now().Add(min(max(delay, defaultPause), longestPause))
 	g.mu.Lock()
@@ -56,7 +56,7 @@ func (g *gate) pause(delay time.Duration) {
 }
 
 // closed returns why no request may be sent now, or nil.
-func (g *gate) closed() error {
+func (g *throttle) closed() error {
 	if !g.leading() {
 		return errNotLeading
 	}
@@ -68,7 +68,7 @@ func (g *gate) closed() error {
 	return nil
 }
 
-func (g *gate) enter(ctx context.Context) error {
+func (g *throttle) enter(ctx context.Context) error {
 	if err := g.limiter.Wait(ctx); err != nil {
 		return fmt.Errorf("waiting for the account's rate limit: %w", err)
 	}
@@ -76,15 +76,15 @@ func (g *gate) enter(ctx context.Context) error {
 }
 
 // meter wraps a transport so that its requests pass the gate.
-func (g *gate) meter(next http.RoundTripper) http.RoundTripper { return meteredTransport{g, next} }
+func (g *throttle) meter(next http.RoundTripper) http.RoundTripper { return meteredTransport{g, next} }
 
 type meteredTransport struct {
-	gate *gate
-	next http.RoundTripper
+	throttle *throttle
+	next     http.RoundTripper
 }
 
 func (t meteredTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	if err := t.gate.enter(request.Context()); err != nil {
+	if err := t.throttle.enter(request.Context()); err != nil {
 		if request.Body != nil {
 			_ = request.Body.Close()
 		}
@@ -92,17 +92,17 @@ func (t meteredTransport) RoundTrip(request *http.Request) (*http.Response, erro
 	}
 	start := time.Now()
 	response, err := t.next.RoundTrip(request)
-	requestSeconds.WithLabelValues(t.gate.account).Observe(time.Since(start).Seconds())
+	requestSeconds.WithLabelValues(t.throttle.account).Observe(time.Since(start).Seconds())
 	if err != nil {
-		requests.WithLabelValues(t.gate.account, "error").Inc()
+		requests.WithLabelValues(t.throttle.account, "error").Inc()
 		return nil, err
 	}
-	requests.WithLabelValues(t.gate.account, strconv.Itoa(response.StatusCode)).Inc()
+	requests.WithLabelValues(t.throttle.account, strconv.Itoa(response.StatusCode)).Inc()
 
 	// On other statuses Retry-After is about one operation, not about the account.
 	delay := cloud.ParseRetryAfter(response.Header)
 	if response.StatusCode == http.StatusTooManyRequests || (response.StatusCode == http.StatusServiceUnavailable && delay > 0) {
-		t.gate.pause(delay)
+		t.throttle.pause(delay)
 	}
 	return response, nil
 }

@@ -16,8 +16,8 @@ const (
 	routineDelay = 500 * time.Millisecond
 )
 
-// pace says when the next decision is made.
-type pace struct {
+// batcher says when the next decision is made.
+type batcher struct {
 	clock clock.PassiveClock
 	after func(time.Duration)
 
@@ -27,16 +27,16 @@ type pace struct {
 	lastDecision            time.Duration
 }
 
-func (p *pace) soon() { p.after(batchQuiet) }
+func (p *batcher) soon() { p.after(batchQuiet) }
 
 // later keeps the routine churn of a large cluster from costing more than a tenth of a core.
-func (p *pace) later() {
+func (p *batcher) later() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.after(max(routineDelay, 10*p.lastDecision))
 }
 
-func (p *pace) laterIfDeciding() {
+func (p *batcher) laterIfDeciding() {
 	p.mu.Lock()
 	deciding := p.deciding
 	p.mu.Unlock()
@@ -45,19 +45,19 @@ func (p *pace) laterIfDeciding() {
 	}
 }
 
-func (p *pace) setDeciding(deciding bool) {
+func (p *batcher) setDeciding(deciding bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.deciding, p.lastDecision = deciding, 0
 }
 
-func (p *pace) decisionTook(took time.Duration) {
+func (p *batcher) decisionTook(took time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.lastDecision = took
 }
 
-func (p *pace) podWaits() {
+func (p *batcher) podWaits() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.batchLatest = p.clock.Now()
@@ -68,7 +68,7 @@ func (p *pace) podWaits() {
 }
 
 // restOfBatch returns how long the open batch still has, or closes it and returns zero.
-func (p *pace) restOfBatch() time.Duration {
+func (p *batcher) restOfBatch() time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.batchStart.IsZero() {

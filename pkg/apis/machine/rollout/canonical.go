@@ -12,7 +12,7 @@ import (
 
 // Differences returns the paths, starting with root, at which two API values differ in meaning.
 func Differences[T any](root string, before, after T) []string {
-	return differences(root, meaning(before), meaning(after))
+	return differences(root, canonicalize(before), canonicalize(after))
 }
 
 func differences(path string, before, after any) []string {
@@ -47,7 +47,7 @@ func differences(path string, before, after any) []string {
 // Hash digests an API value by its meaning, so that a release which reorders fields, or adds some,
 // gets the same hash. It is empty for a value that says nothing.
 func Hash(value any) string {
-	tree := meaning(value)
+	tree := canonicalize(value)
 	if fields, isObject := tree.(map[string]any); tree == nil || (isObject && len(fields) == 0) {
 		return ""
 	}
@@ -55,9 +55,9 @@ func Hash(value any) string {
 	return hex.EncodeToString(sum[:5])
 }
 
-// meaning returns a value as a JSON tree without the struct fields that are null, "" or []. Behind a
+// canonicalize returns a value as a JSON tree without the struct fields that are null, "" or []. Behind a
 // pointer, in a map and in a user's own JSON, those differ from absence, and stay.
-func meaning(value any) any {
+func canonicalize(value any) any {
 	var tree any
 	if err := json.Unmarshal(encode(value), &tree); err != nil {
 		panic(err) // it was encoded a moment ago
