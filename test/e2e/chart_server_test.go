@@ -27,7 +27,7 @@ resources:
     providers: [{secretbox: {keys: [{name: one, secret: `+strings.Repeat("A", 43)+`=}]}}, {identity: {}}]`)
 	manual, err := os.ReadFile("../../docs/install.md")
 	system.Must(err)
-	_, values, _ := strings.Cut(string(manual), "```yaml\napiserver:")
+	_, values, _ := strings.Cut(string(manual), "\napiserver:")
 	values, _, _ = strings.Cut(values, "```")
 	file := system.Sandbox.Path("values.yaml")
 	system.Must(os.WriteFile(file, []byte("apiserver:"+values), 0o600))
