@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/apis/machine/validation"
 )
@@ -18,7 +19,7 @@ func operatingSystemProfileKind() anyKind {
 		shortNames: []string{"osp"},
 		columns: []column[profile]{
 			textColumn("Extends", "The built-in profile to which it adds.", func(p profile) string {
-				if v1beta1.BuiltInProfile(p.Name) != nil {
+				if p.IsBuiltIn() {
 					return "<built in>"
 				}
 				return p.Spec.Extends
@@ -35,12 +36,11 @@ func CheckProfile(ctx context.Context, r *Registry, spec *v1beta1.MachineSpec, p
 	if name == "" {
 		return nil, nil
 	}
-	profile := v1beta1.BuiltInProfile(name)
-	if profile == nil {
-		var err error
-		if profile, err = Find[*v1beta1.OperatingSystemProfile](ctx, r, "", name); err != nil {
-			return nil, field.ErrorList{field.InternalError(path, err)}
-		}
+	profile, err := resolve.Profile(name, func(name string) (*v1beta1.OperatingSystemProfile, error) {
+		return Find[*v1beta1.OperatingSystemProfile](ctx, r, "", name)
+	})
+	if err != nil {
+		return nil, field.ErrorList{field.InternalError(path, err)}
 	}
 	if profile == nil {
 		warnMissing(ctx, path, "OperatingSystemProfile", name)

@@ -32,7 +32,7 @@ func TestEveryBuiltInProfileIsListedUnchangeableAndJoins(t *testing.T) {
 		spec.OS.Profile = profile
 		f.CreateMachine(profile, spec)
 	}
-	f.WaitRunning(5)
+	f.WaitRunning(len(v1beta1.BuiltInProfiles()))
 	f.Kubectl(append([]string{"get", "osp"}, v1beta1.BuiltInProfiles()...)...)
 	if _, err := f.TryKubectl("", "patch", "osp", "ubuntu", "--type=merge", "-p", `{"spec":{"packages":["jq"]}}`); err == nil || !strings.Contains(err.Error(), "extends: ubuntu") {
 		t.Errorf("changing a built-in profile returned %v", err)

@@ -26,13 +26,12 @@ apiVersion: machine.remuda.io/v1beta1
 kind: OperatingSystemProfile
 metadata: {name: container}
 spec:
-  extends: ubuntu
+  extends: debian
   kubeletConfig:
     cgroupDriver: cgroupfs
     cgroupsPerQOS: false
     enforceNodeAllocatable: []
     failSwapOn: false
-    resolvConf: /etc/resolv.conf
     evictionHard: {nodefs.available: 1Mi, imagefs.available: 1Mi}
   files:
     - path: /etc/cni/net.d/10-test.conflist

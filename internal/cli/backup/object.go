@@ -62,7 +62,11 @@ func reasonToSkip(saved *unstructured.Unstructured) (string, error) {
 		}
 		return "", err
 	case "OperatingSystemProfile":
-		if slices.Contains(v1beta1.BuiltInProfiles(), saved.GetName()) {
+		var profile v1beta1.OperatingSystemProfile
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(saved.Object, &profile); err != nil {
+			return "", err
+		}
+		if profile.IsBuiltIn() {
 			return "it is built in", nil
 		}
 	case "CloudAccount":

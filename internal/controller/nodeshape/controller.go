@@ -21,6 +21,7 @@ import (
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/internal/pool/scale"
+	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
@@ -154,11 +155,9 @@ func (p *publisher) estimate(ctx context.Context, specs []*v1beta1.MachineSpec, 
 	}
 	var settings *v1beta1.OperatingSystemProfileSpec
 	if name := specs[0].OS.ProfileName(); name != "" {
-		profile := v1beta1.BuiltInProfile(name)
+		profile, err := resolve.Profile(name, p.profiles.Get)
 		if profile == nil {
-			if profile, err = p.profiles.Get(name); err != nil {
-				return nil, err
-			}
+			return nil, err
 		}
 		settings = &profile.Spec
 	}

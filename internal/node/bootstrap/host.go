@@ -2,6 +2,7 @@ package bootstrap
 
 import (
 	_ "embed"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,10 +17,18 @@ const (
 
 var (
 	//go:embed scripts/bootstrap.sh
-	bootstrapScript string
+	bootstrapSource string
 	//go:embed scripts/interruption.sh
 	interruptionScript string
 )
+
+// bootstrapScript leaves out the comments, since some clouds take only 16 KiB of user data.
+var bootstrapScript = regexp.MustCompile(`(?m)^ *# .*\n`).ReplaceAllStringFunc(bootstrapSource, func(comment string) string {
+	if strings.Contains(comment, "# shellcheck ") {
+		return comment
+	}
+	return ""
+})
 
 // The unit is not a oneshot, because Amazon Linux 2's systemd cannot restart those.
 const bootstrapService = `[Unit]

@@ -27,6 +27,7 @@ const kubeletDefaults = `{
 "serverTLSBootstrap": true,
 "cgroupDriver": "systemd",
 "containerRuntimeEndpoint": "unix:///run/containerd/containerd.sock",
+"resolvConf": "/etc/remuda/resolv.conf",
 "protectKernelDefaults": true,
 "serializeImagePulls": false,
 "maxParallelImagePulls": 10,
@@ -85,9 +86,8 @@ func (in Input) kubeletConfig() ([]byte, error) {
 	own, err := json.Marshal(struct {
 		ClusterDNS    []string       `json:"clusterDNS,omitempty"`
 		ClusterDomain string         `json:"clusterDomain"`
-		ResolvConf    string         `json:"resolvConf,omitempty"`
 		Taints        []corev1.Taint `json:"registerWithTaints,omitempty"`
-	}{in.Join.ClusterDNS, in.clusterDomain(), systems[in.Profile.Extends].resolvConf, slices.Concat(node.Taints, node.StartupTaints)})
+	}{in.Join.ClusterDNS, in.clusterDomain(), slices.Concat(node.Taints, node.StartupTaints)})
 	config := []byte(kubeletDefaults)
 	for _, patch := range [][]byte{own, in.Profile.KubeletConfig.Raw, in.Machine.Spec.OS.KubeletConfig.Raw} {
 		if err == nil && len(patch) > 0 {

@@ -13,11 +13,7 @@ type system struct {
 	platformPackages map[string]string
 	// maskedUnits would block pods' traffic.
 	maskedUnits []string
-	// resolvConf is set where /etc/resolv.conf names a stub resolver on loopback, which pods cannot reach.
-	resolvConf string
 }
-
-const upstreamResolvConf = "/run/systemd/resolve/resolv.conf"
 
 var redHat = system{
 	packages:         []string{"conntrack-tools", "ethtool", "iptables", "socat", "tar"},
@@ -25,14 +21,15 @@ var redHat = system{
 	maskedUnits:      []string{"firewalld.service", "nm-cloud-setup.service", "nm-cloud-setup.timer"},
 }
 
+var debian = system{
+	packages:         []string{"ca-certificates", "conntrack", "curl", "ethtool", "iptables", "kmod", "socat"},
+	platformPackages: map[string]string{"nutanix": "open-iscsi", "kubeVirt": "qemu-guest-agent"},
+	maskedUnits:      []string{"ufw.service"},
+}
+
 var systems = map[string]system{
-	v1beta1.ProfileUbuntu: {
-		packages:         []string{"ca-certificates", "conntrack", "curl", "ethtool", "iptables", "kmod", "socat"},
-		platformPackages: map[string]string{"nutanix": "open-iscsi", "kubeVirt": "qemu-guest-agent"},
-		maskedUnits:      []string{"ufw.service"},
-		resolvConf:       upstreamResolvConf,
-	},
-	v1beta1.ProfileFlatcar:      {resolvConf: upstreamResolvConf},
+	v1beta1.ProfileUbuntu:       debian,
+	v1beta1.ProfileDebian:       debian,
 	v1beta1.ProfileRHEL:         redHat,
 	v1beta1.ProfileRockyLinux:   redHat,
 	v1beta1.ProfileAmazonLinux2: {packages: redHat.packages},

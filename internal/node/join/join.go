@@ -15,6 +15,7 @@ import (
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/node/bootstrap"
 	"github.com/remuda-io/remuda/internal/node/ipam"
+	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/apis/machine/validation"
 	"github.com/remuda-io/remuda/pkg/cloud"
@@ -125,11 +126,10 @@ func (j *Joiner) ownUserData(ctx context.Context, m *v1beta1.Machine, account Ac
 
 func (j *Joiner) profile(ctx context.Context, m *v1beta1.Machine) (*v1beta1.OperatingSystemProfile, error) {
 	name := m.Spec.OS.ProfileName()
-	if profile := v1beta1.BuiltInProfile(name); profile != nil {
-		return profile, nil
-	}
-	profile, err := j.env.Remuda.MachineV1beta1().OperatingSystemProfiles().Get(ctx, name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
+	profile, err := resolve.Profile(name, func(name string) (*v1beta1.OperatingSystemProfile, error) {
+		return j.env.Remuda.MachineV1beta1().OperatingSystemProfiles().Get(ctx, name, metav1.GetOptions{})
+	})
+	if err == nil && profile == nil {
 		return nil, framework.Blockerf(ReasonProfileMissing, "there is no OperatingSystemProfile %s; create it", name)
 	}
 	return profile, err

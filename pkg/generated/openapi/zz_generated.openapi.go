@@ -10195,7 +10195,7 @@ func schema_pkg_apis_machine_v1beta1_OSSpec(ref common.ReferenceCallback) common
 				Properties: map[string]spec.Schema{
 					"profile": {
 						SchemaProps: spec.SchemaProps{
-							Description: "profile names an OperatingSystemProfile, such as ubuntu, flatcar, rhel, rockylinux or amzn2. The default is ubuntu.",
+							Description: "profile names an OperatingSystemProfile, such as ubuntu, debian, flatcar, rhel, rockylinux or amzn2. The default is ubuntu.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -11120,7 +11120,7 @@ func schema_pkg_apis_machine_v1beta1_OperatingSystemProfile(ref common.Reference
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "OperatingSystemProfile says how an operating system becomes a node. The profiles ubuntu, flatcar, rhel, rockylinux and amzn2 are built in and cannot be changed.",
+				Description: "OperatingSystemProfile says how an operating system becomes a node. The profiles ubuntu, debian, flatcar, rhel, rockylinux and amzn2 are built in. They cannot be changed, but a profile of your own can be named debian.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {

@@ -127,6 +127,10 @@ prepare_host() {
     setenforce 0
     sed -i 's/^SELINUX=enforcing/SELINUX=permissive/' /etc/selinux/config
   fi
+  # Pods cannot reach systemd-resolved's stub on loopback. Some images of a system use it, and some do not.
+  local resolvers=/run/systemd/resolve/resolv.conf
+  [[ -e $resolvers ]] || resolvers=/etc/resolv.conf
+  ln -sf $resolvers /etc/remuda/resolv.conf
   # A kernel that lacks an optional module fails the first unit, and the kubelet checks what it needs.
   systemctl restart systemd-modules-load || true
   systemctl restart systemd-sysctl || true

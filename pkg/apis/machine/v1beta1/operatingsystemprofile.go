@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 )
@@ -13,6 +14,7 @@ import (
 // The names of the built-in profiles.
 const (
 	ProfileUbuntu       = "ubuntu"
+	ProfileDebian       = "debian"
 	ProfileFlatcar      = "flatcar"
 	ProfileRHEL         = "rhel"
 	ProfileRockyLinux   = "rockylinux"
@@ -21,7 +23,7 @@ const (
 
 // BuiltInProfiles returns the names of the built-in profiles.
 func BuiltInProfiles() []string {
-	return []string{ProfileUbuntu, ProfileFlatcar, ProfileRHEL, ProfileRockyLinux, ProfileAmazonLinux2}
+	return []string{ProfileUbuntu, ProfileDebian, ProfileFlatcar, ProfileRHEL, ProfileRockyLinux, ProfileAmazonLinux2}
 }
 
 // BuiltInProfile returns the built-in profile of this name, or nil. Its steps are part of Remuda's
@@ -33,12 +35,24 @@ func BuiltInProfile(name string) *OperatingSystemProfile {
 	return &OperatingSystemProfile{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: OperatingSystemProfileSpec{Extends: name}}
 }
 
+// ReservedProfile reports whether a name always means a built-in profile. Administrators had their own profiles
+// named debian before there was a built-in one, so a profile of theirs by that name takes its place.
+func ReservedProfile(name string) bool {
+	return name != ProfileDebian && BuiltInProfile(name) != nil
+}
+
+// IsBuiltIn reports whether the profile is one of the release's, with nothing added.
+func (p *OperatingSystemProfile) IsBuiltIn() bool {
+	builtIn := BuiltInProfile(p.Name)
+	return builtIn != nil && equality.Semantic.DeepEqual(p.Spec, builtIn.Spec)
+}
+
 // +genclient
 // +genclient:nonNamespaced
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 
-// OperatingSystemProfile says how an operating system becomes a node. The profiles ubuntu, flatcar,
-// rhel, rockylinux and amzn2 are built in and cannot be changed.
+// OperatingSystemProfile says how an operating system becomes a node. The profiles ubuntu, debian, flatcar,
+// rhel, rockylinux and amzn2 are built in. They cannot be changed, but a profile of your own can be named debian.
 type OperatingSystemProfile struct {
 	metav1.TypeMeta `json:",inline"`
 	// metadata is the standard object metadata.
@@ -108,7 +122,7 @@ type OperatingSystemProfileSpec struct {
 // Hash identifies what an administrator wrote in the profile. It is empty for a built-in one, so
 // that a new release is never drift.
 func (p *OperatingSystemProfile) Hash() string {
-	if BuiltInProfile(p.Name) != nil {
+	if p.IsBuiltIn() {
 		return ""
 	}
 	encoded, _ := json.Marshal(p.Spec) // it was decoded from JSON

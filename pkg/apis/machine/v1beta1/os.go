@@ -4,7 +4,7 @@ import "k8s.io/apimachinery/pkg/runtime"
 
 // OSSpec says how an instance becomes a node.
 type OSSpec struct {
-	// profile names an OperatingSystemProfile, such as ubuntu, flatcar, rhel, rockylinux or amzn2.
+	// profile names an OperatingSystemProfile, such as ubuntu, debian, flatcar, rhel, rockylinux or amzn2.
 	// The default is ubuntu.
 	// +optional
 	Profile string `json:"profile,omitempty"`

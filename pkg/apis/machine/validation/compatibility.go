@@ -9,7 +9,7 @@ import (
 )
 
 // builtForPower are the built-in profiles whose systems exist for ppc64le.
-var builtForPower = []string{v1beta1.ProfileUbuntu, v1beta1.ProfileRHEL, v1beta1.ProfileRockyLinux}
+var builtForPower = []string{v1beta1.ProfileUbuntu, v1beta1.ProfileDebian, v1beta1.ProfileRHEL, v1beta1.ProfileRockyLinux}
 
 // withoutIgnition are the providers from whose user data Ignition does not read.
 var withoutIgnition = []string{"openNebula", "bareMetal"}

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"unicode"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -23,8 +22,8 @@ var (
 func ValidateOperatingSystemProfile(profile *v1beta1.OperatingSystemProfile) field.ErrorList {
 	var c checker
 	spec := &profile.Spec
-	if builtIn := v1beta1.BuiltInProfile(profile.Name); builtIn != nil {
-		c.forbid(!equality.Semantic.DeepEqual(*spec, builtIn.Spec), specPath,
+	if v1beta1.ReservedProfile(profile.Name) {
+		c.forbid(!profile.IsBuiltIn(), specPath,
 			"a built-in profile cannot be changed; make one of another name with extends: "+profile.Name)
 		return c.errs
 	}

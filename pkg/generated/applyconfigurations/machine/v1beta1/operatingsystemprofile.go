@@ -11,8 +11,8 @@ import (
 // OperatingSystemProfileApplyConfiguration represents a declarative configuration of the OperatingSystemProfile type for use
 // with apply.
 //
-// OperatingSystemProfile says how an operating system becomes a node. The profiles ubuntu, flatcar,
-// rhel, rockylinux and amzn2 are built in and cannot be changed.
+// OperatingSystemProfile says how an operating system becomes a node. The profiles ubuntu, debian, flatcar,
+// rhel, rockylinux and amzn2 are built in. They cannot be changed, but a profile of your own can be named debian.
 type OperatingSystemProfileApplyConfiguration struct {
 	v1.TypeMetaApplyConfiguration `json:""`
 	// metadata is the standard object metadata.

@@ -12,7 +12,7 @@ import (
 //
 // OSSpec says how an instance becomes a node.
 type OSSpecApplyConfiguration struct {
-	// profile names an OperatingSystemProfile, such as ubuntu, flatcar, rhel, rockylinux or amzn2.
+	// profile names an OperatingSystemProfile, such as ubuntu, debian, flatcar, rhel, rockylinux or amzn2.
 	// The default is ubuntu.
 	Profile *string `json:"profile,omitempty"`
 	// bootImage names a BootImage, which supplies the provider's image.
