@@ -7,9 +7,11 @@ import (
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/remuda-io/remuda/internal/node/bootstrap"
 	"github.com/remuda-io/remuda/internal/node/bootstrap/userdata"
 )
 
@@ -21,10 +23,11 @@ const (
 // guest is one boot of one instance.
 type guest struct {
 	*Guests
-	instance Instance
-	args     userdata.KubeletArgs
-	log      *slog.Logger
-	woken    chan struct{}
+	instance    Instance
+	args        userdata.KubeletArgs
+	allocatable corev1.ResourceList
+	log         *slog.Logger
+	woken       chan struct{}
 
 	// client has the Node's own identity, so the Node authorizer and NodeRestriction judge every write.
 	client  kubernetes.Interface
@@ -67,8 +70,11 @@ func (g *guest) configure(ctx context.Context, userData []byte) error {
 	if err := g.runHooks(ctx, g.instance, files); err != nil {
 		return err
 	}
-	g.args, err = userdata.Kubelet(files)
+	if g.args, err = userdata.Kubelet(files); err != nil {
+		return err
+	}
 	g.version = kubeletVersion(files)
+	g.allocatable, err = bootstrap.AllocatableUnder(files[userdata.KubeletConfigPath], g.instance.Capacity)
 	return err
 }
 

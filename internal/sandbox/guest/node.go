@@ -10,7 +10,6 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 )
@@ -58,9 +57,9 @@ func (g *guest) architecture() string { return cmp.Or(g.instance.Architecture, "
 
 // describe writes the kubelet's part of a Node's status, and leaves other conditions alone.
 func (g *guest) describe(status *corev1.NodeStatus, ready bool) {
-	status.Capacity = corev1.ResourceList{corev1.ResourcePods: resource.MustParse("110")}
+	status.Capacity = corev1.ResourceList{corev1.ResourcePods: g.allocatable[corev1.ResourcePods]}
 	maps.Copy(status.Capacity, g.instance.Capacity)
-	status.Allocatable = status.Capacity
+	status.Allocatable = g.allocatable
 	status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeHostName, Address: g.args.NodeName}}
 	if g.instance.Address != "" {
 		status.Addresses = append(status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: g.instance.Address})
