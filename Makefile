@@ -28,7 +28,7 @@ run: bin/remuda-sandbox ## Start a local cluster with three machines
 	@bin/remuda-sandbox --dir $(SANDBOX_DIR) $(ARGS)
 
 # go test does not show what a passing package skipped.
-OPTIONAL := bsdtar cloud-init curl helm kubeadm moto_server prometheus shellcheck systemd-analyze unshare
+OPTIONAL := bsdtar cloud-init curl moto_server prometheus shellcheck systemd-analyze unshare
 test: test-unit test-e2e ## Run the unit and end-to-end tests
 	@for program in $(OPTIONAL); do command -v $$program >/dev/null || echo "SKIPPED: the tests that need $$program, which is not on PATH"; done
 

@@ -19,6 +19,7 @@ import (
 
 	"github.com/remuda-io/remuda/artifacts"
 	"github.com/remuda-io/remuda/internal/sandbox"
+	"github.com/remuda-io/remuda/internal/sandbox/kubebin"
 	"github.com/remuda-io/remuda/internal/version"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/test/harness"
@@ -30,7 +31,7 @@ const chartDir = "../../artifacts/chart"
 func runHelm(t *testing.T, args ...string) (string, error) {
 	t.Helper()
 	var stderr strings.Builder
-	command := exec.Command(testenv.Program(t, "helm"), args...)
+	command := exec.Command(testenv.Installed(t, kubebin.Helm), args...)
 	command.Env, command.Stderr = append(command.Environ(), "HELM_CACHE_HOME="+t.TempDir()), &stderr
 	output, err := command.Output()
 	if err != nil {
@@ -95,7 +96,6 @@ func TestChartRefusesValuesThatWouldLoseData(t *testing.T) {
 }
 
 func TestHelmInstallsUnderRestrictedPodSecurityAndTheServersRunAsGiven(t *testing.T) {
-	testenv.Program(t, "helm")
 	t.Parallel()
 	f := harness.Private(t, sandbox.Options{NoRemuda: true})
 	system := f.In(t, v1beta1.SystemNamespace)

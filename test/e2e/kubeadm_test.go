@@ -14,6 +14,7 @@ import (
 
 	"github.com/remuda-io/remuda/internal/node/bootstrap"
 	"github.com/remuda-io/remuda/internal/node/kubeadm"
+	"github.com/remuda-io/remuda/internal/sandbox/kubebin"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/test/harness"
 	"github.com/remuda-io/remuda/test/testenv"
@@ -78,7 +79,7 @@ func (s *stacked) checkRealKubeadm(t *testing.T, files map[string][]byte, versio
 		f.Must(os.MkdirAll(filepath.Dir(filepath.Join(root, path)), 0o700))
 		f.Must(os.WriteFile(filepath.Join(root, path), content, 0o600))
 	}
-	arguments := []string{testenv.Program(t, "kubeadm"), "join", "phase", "control-plane-prepare", "all", "--rootfs", root, "--config", bootstrap.KubeadmConfigPath}
+	arguments := []string{testenv.Installed(t, kubebin.Kubeadm), "join", "phase", "control-plane-prepare", "all", "--rootfs", root, "--config", bootstrap.KubeadmConfigPath}
 	if os.Geteuid() != 0 {
 		arguments = append([]string{testenv.Program(t, "unshare"), "--map-root-user"}, arguments...)
 	}

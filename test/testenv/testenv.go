@@ -2,10 +2,13 @@
 package testenv
 
 import (
+	"log/slog"
 	"os"
 	"os/exec"
+	"sync"
 	"testing"
 
+	"github.com/remuda-io/remuda/internal/sandbox/kubebin"
 	"github.com/remuda-io/remuda/internal/sandbox/process"
 )
 
@@ -23,6 +26,21 @@ func Program(t *testing.T, name string) string {
 	}
 	return path
 }
+
+// Installed returns the path of one of the programs that kubebin.Program installs on first use.
+func Installed(t *testing.T, name string) string {
+	t.Helper()
+	installing.Lock()
+	defer installing.Unlock()
+	path, err := kubebin.Program(t.Context(), name, slog.Default())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// installing keeps parallel tests from each fetching the same program.
+var installing sync.Mutex
 
 // FreePort returns a port on which nothing listens, and another one each time.
 func FreePort(t *testing.T) int {

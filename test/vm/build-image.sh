@@ -52,17 +52,19 @@ linux /vmlinuz root=LABEL=root rw console=ttyS0 quiet mitigations=off systemd.jo
 initrd /initrd.img
 boot
 EOF
-loader() { chroot "$root" grub-mkimage --format "$1" --prefix '(,msdos2)/boot/grub' part_msdos ext2 normal linux "${@:2}"; }
+loader() { chroot "$root" grub-mkimage --format "$1" --output "/boot/grub/$1.img" --prefix '(,msdos2)/boot/grub' part_msdos ext2 normal linux "${@:2}"; }
+loader i386-pc biosdisk
+loader x86_64-efi
 
 # The boot loaders are written into the file, which needs no loop device. The root partition is last, so that it can grow.
 disk=$dir/disk.raw
 truncate --size 2G "$disk"
 printf 'start=1MiB, size=15MiB, type=ef\nstart=16MiB, type=83, bootable\n' | sfdisk --quiet "$disk"
 dd if="$root/usr/lib/grub/i386-pc/boot.img" of="$disk" bs=440 count=1 conv=notrunc status=none
-loader i386-pc biosdisk | dd of="$disk" bs=512 seek=1 conv=notrunc status=none
+dd if="$root/boot/grub/i386-pc.img" of="$disk" bs=512 seek=1 conv=notrunc status=none
 mformat -i "$disk@@1M" -T $((15 * 2048)) ::
 mmd -i "$disk@@1M" ::EFI ::EFI/BOOT
-loader x86_64-efi | mcopy -i "$disk@@1M" - ::EFI/BOOT/BOOTX64.EFI
+mcopy -i "$disk@@1M" "$root/boot/grub/x86_64-efi.img" ::EFI/BOOT/BOOTX64.EFI
 mke2fs -q -t ext4 -L root -d "$root" -E offset=$((16 << 20)) "$disk" 2032M
 qemu-img convert -O qcow2 "$disk" "$dir/debian.qcow2"
 rm -rf --one-file-system "$root" "$disk"

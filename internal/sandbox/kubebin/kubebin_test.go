@@ -1,15 +1,21 @@
 package kubebin
 
 import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
+	"testing/fstest"
 )
 
 func TestDownloadChecksThePublishedChecksum(t *testing.T) {
@@ -22,10 +28,10 @@ func TestDownloadChecksThePublishedChecksum(t *testing.T) {
 			}
 		}))
 		dir := t.TempDir()
-		err := download(t.Context(), releases.URL, dir, DefaultVersion)
+		err := downloadKubernetes(t.Context(), releases.URL, dir, DefaultVersion, programs)
 		releases.Close()
 		if wantErr == "" && err == nil {
-			_, err = lookIn(dir)
+			_, err = lookIn(dir, programs)
 		}
 		if (err == nil) != (wantErr == "") || !strings.Contains(fmt.Sprint(err), wantErr) {
 			t.Errorf("%s: got %v, want %q", served, err, wantErr)
@@ -44,5 +50,27 @@ func TestFindHoldsAFolderToTheVersionAskedFor(t *testing.T) {
 		if _, err := Find(t.Context(), dir, wanted, slog.Default()); (err == nil) != ok {
 			t.Errorf("%q: %v", wanted, err)
 		}
+	}
+}
+
+func TestHelmIsTakenOutOfItsArchive(t *testing.T) {
+	var archive bytes.Buffer
+	zip := gzip.NewWriter(&archive)
+	files := tar.NewWriter(zip)
+	platform := runtime.GOOS + "-" + runtime.GOARCH
+	if err := errors.Join(files.AddFS(fstest.MapFS{platform + "/helm": {Mode: 0o755}, platform + "/LICENSE": {}}), files.Close(), zip.Close()); err != nil {
+		t.Fatal(err)
+	}
+	name := "helm-v" + helmVersion + "-" + platform + ".tar.gz"
+	releases := httptest.NewServer(http.FileServerFS(fstest.MapFS{
+		name: {Data: archive.Bytes()}, name + ".sha256sum": {Data: fmt.Appendf(nil, "%x  %s\n", sha256.Sum256(archive.Bytes()), name)},
+	}))
+	defer releases.Close()
+	dir := t.TempDir()
+	if err := downloadHelm(t.Context(), releases.URL, dir); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := lookIn(dir, []string{Helm}); err != nil {
+		t.Error(err)
 	}
 }
