@@ -220,6 +220,14 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.KubeVirtSpecApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("KubeVirtSpread"):
 		return &machinev1beta1.KubeVirtSpreadApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("LibvirtDisk"):
+		return &machinev1beta1.LibvirtDiskApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("LibvirtNetwork"):
+		return &machinev1beta1.LibvirtNetworkApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("LibvirtOverrides"):
+		return &machinev1beta1.LibvirtOverridesApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("LibvirtSpec"):
+		return &machinev1beta1.LibvirtSpecApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("LifecycleHook"):
 		return &machinev1beta1.LifecycleHookApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("LifecycleHooks"):

@@ -130,6 +130,10 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.KubeVirtSpec{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_KubeVirtSpec(ref),
 		v1beta1.KubeVirtSpread{}.OpenAPIModelName():                    schema_pkg_apis_machine_v1beta1_KubeVirtSpread(ref),
 		v1beta1.KubeadmSettings{}.OpenAPIModelName():                   schema_pkg_apis_machine_v1beta1_KubeadmSettings(ref),
+		v1beta1.LibvirtDisk{}.OpenAPIModelName():                       schema_pkg_apis_machine_v1beta1_LibvirtDisk(ref),
+		v1beta1.LibvirtNetwork{}.OpenAPIModelName():                    schema_pkg_apis_machine_v1beta1_LibvirtNetwork(ref),
+		v1beta1.LibvirtOverrides{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_LibvirtOverrides(ref),
+		v1beta1.LibvirtSpec{}.OpenAPIModelName():                       schema_pkg_apis_machine_v1beta1_LibvirtSpec(ref),
 		v1beta1.LifecycleHook{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_LifecycleHook(ref),
 		v1beta1.LifecycleHooks{}.OpenAPIModelName():                    schema_pkg_apis_machine_v1beta1_LifecycleHooks(ref),
 		v1beta1.LinodeInterface{}.OpenAPIModelName():                   schema_pkg_apis_machine_v1beta1_LinodeInterface(ref),
@@ -3056,7 +3060,7 @@ func schema_pkg_apis_machine_v1beta1_CloudAccountSpec(ref common.ReferenceCallba
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "serviceEndpoints replace the URLs of further services that the provider uses.",
+							Description: "serviceEndpoints replace the URLs of further services that the provider uses. For libvirt they are further hypervisors.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -7328,6 +7332,282 @@ func schema_pkg_apis_machine_v1beta1_KubeadmSettings(ref common.ReferenceCallbac
 		},
 		Dependencies: []string{
 			v1beta1.ControlPlaneFile{}.OpenAPIModelName(), v1beta1.SecretReference{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_LibvirtDisk(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "LibvirtDisk is an empty disk.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"name": {
+						SchemaProps: spec.SchemaProps{
+							Description: "name is a DNS label of at most 20 characters. The guest finds the disk at /dev/disk/by-id/virtio-<name>.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"size": {
+						SchemaProps: spec.SchemaProps{
+							Description: "size is a multiple of 1Mi.",
+							Ref:         ref(resource.Quantity{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"name", "size"},
+			},
+		},
+		Dependencies: []string{
+			resource.Quantity{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_LibvirtNetwork(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "LibvirtNetwork is a network adapter.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"network": {
+						SchemaProps: spec.SchemaProps{
+							Description: "network is the name of one of libvirt's virtual networks. It excludes bridge.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"bridge": {
+						SchemaProps: spec.SchemaProps{
+							Description: "bridge is the name of a bridge of the hypervisor, such as br0.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"ipPools": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "set",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "ipPools name the IPPools from each of which the adapter gets one static address. With none it uses DHCP.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+				},
+			},
+		},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_LibvirtOverrides(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "LibvirtOverrides replace fields of a LibvirtSpec.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"host": {
+						SchemaProps: spec.SchemaProps{
+							Description: "host replaces the spec's. An empty string selects the account's endpoint.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"storagePool": {
+						SchemaProps: spec.SchemaProps{
+							Description: "storagePool replaces the spec's.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"baseVolume": {
+						SchemaProps: spec.SchemaProps{
+							Description: "baseVolume replaces the spec's.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"cpus": {
+						SchemaProps: spec.SchemaProps{
+							Description: "cpus replaces the spec's.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"memory": {
+						SchemaProps: spec.SchemaProps{
+							Description: "memory replaces the spec's.",
+							Ref:         ref(resource.Quantity{}.OpenAPIModelName()),
+						},
+					},
+					"diskSize": {
+						SchemaProps: spec.SchemaProps{
+							Description: "diskSize replaces the spec's.",
+							Ref:         ref(resource.Quantity{}.OpenAPIModelName()),
+						},
+					},
+					"networks": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "networks replace the spec's.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.LibvirtNetwork{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			v1beta1.LibvirtNetwork{}.OpenAPIModelName(), resource.Quantity{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_LibvirtSpec(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "LibvirtSpec describes a machine on a hypervisor that runs libvirt and QEMU.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"host": {
+						SchemaProps: spec.SchemaProps{
+							Description: "host is the name of one of the account's serviceEndpoints, each of which is a further hypervisor. The default is the hypervisor at the account's endpoint.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"storagePool": {
+						SchemaProps: spec.SchemaProps{
+							Description: "storagePool holds the base volume and the machine's volumes, as files. The default is \"default\".",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"baseVolume": {
+						SchemaProps: spec.SchemaProps{
+							Description: "baseVolume is the name of a cloud image in the storage pool, in qcow2 or raw format. The system disk stores only what differs from it, so it must neither change nor go while a machine uses it.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"cpus": {
+						SchemaProps: spec.SchemaProps{
+							Description: "cpus is the number of virtual CPUs.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"memory": {
+						SchemaProps: spec.SchemaProps{
+							Description: "memory is a multiple of 1Mi.",
+							Ref:         ref(resource.Quantity{}.OpenAPIModelName()),
+						},
+					},
+					"diskSize": {
+						SchemaProps: spec.SchemaProps{
+							Description: "diskSize is the size of the system disk, a multiple of 1Mi. The default, and the least, is the base volume's.",
+							Ref:         ref(resource.Quantity{}.OpenAPIModelName()),
+						},
+					},
+					"dataDisks": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-map-keys": []interface{}{
+									"name",
+								},
+								"x-kubernetes-list-type": "map",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "dataDisks are further, empty disks, which are destroyed with the machine.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.LibvirtDisk{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"networks": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "networks get one virtio adapter each. The default is one adapter on the virtual network \"default\".",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.LibvirtNetwork{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"firmware": {
+						SchemaProps: spec.SchemaProps{
+							Description: "firmware starts the guest. The default is BIOS. An arm64 hypervisor needs UEFI.\n\nPossible enum values:\n - `\"BIOS\"` is QEMU's own BIOS.\n - `\"UEFI\"` is the hypervisor's UEFI firmware, without Secure Boot.",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"BIOS", "UEFI"},
+						},
+					},
+					"cpuMode": {
+						SchemaProps: spec.SchemaProps{
+							Description: "cpuMode says which processor the guest sees. The default is HostPassthrough.\n\nPossible enum values:\n - `\"Custom\"` is the model that cpuModel names.\n - `\"HostModel\"` is the model closest to the hypervisor's processor.\n - `\"HostPassthrough\"` is the hypervisor's own processor. An emulated guest gets all that QEMU can emulate.",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"Custom", "HostModel", "HostPassthrough"},
+						},
+					},
+					"cpuModel": {
+						SchemaProps: spec.SchemaProps{
+							Description: "cpuModel is a model that \"virsh cpu-models\" lists, such as Skylake-Server. It goes with cpuMode Custom.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"domainType": {
+						SchemaProps: spec.SchemaProps{
+							Description: "domainType says whether the guest runs on the processor or is emulated. The default is kvm.\n\nPossible enum values:\n - `\"kvm\"` runs the guest on the hypervisor's processor.\n - `\"qemu\"` emulates the processor, which is many times slower and needs no KVM.",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"kvm", "qemu"},
+						},
+					},
+				},
+				Required: []string{"cpus", "memory"},
+			},
+		},
+		Dependencies: []string{
+			v1beta1.LibvirtDisk{}.OpenAPIModelName(), v1beta1.LibvirtNetwork{}.OpenAPIModelName(), resource.Quantity{}.OpenAPIModelName()},
 	}
 }
 
@@ -12122,6 +12402,12 @@ func schema_pkg_apis_machine_v1beta1_ProviderOverrides(ref common.ReferenceCallb
 							Ref:         ref(v1beta1.VultrOverrides{}.OpenAPIModelName()),
 						},
 					},
+					"libvirt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "libvirt replaces fields of provider.libvirt.",
+							Ref:         ref(v1beta1.LibvirtOverrides{}.OpenAPIModelName()),
+						},
+					},
 					"bareMetal": {
 						SchemaProps: spec.SchemaProps{
 							Description: "bareMetal replaces fields of provider.bareMetal.",
@@ -12150,7 +12436,7 @@ func schema_pkg_apis_machine_v1beta1_ProviderOverrides(ref common.ReferenceCallb
 			},
 		},
 		Dependencies: []string{
-			v1beta1.AWSOverrides{}.OpenAPIModelName(), v1beta1.AlibabaOverrides{}.OpenAPIModelName(), v1beta1.AzureOverrides{}.OpenAPIModelName(), v1beta1.AzureStackHubOverrides{}.OpenAPIModelName(), v1beta1.BareMetalOverrides{}.OpenAPIModelName(), v1beta1.CloudDirectorOverrides{}.OpenAPIModelName(), v1beta1.DigitalOceanOverrides{}.OpenAPIModelName(), v1beta1.ExternalOverrides{}.OpenAPIModelName(), v1beta1.GCPOverrides{}.OpenAPIModelName(), v1beta1.HetznerOverrides{}.OpenAPIModelName(), v1beta1.IBMCloudOverrides{}.OpenAPIModelName(), v1beta1.KubeVirtOverrides{}.OpenAPIModelName(), v1beta1.LinodeOverrides{}.OpenAPIModelName(), v1beta1.NutanixOverrides{}.OpenAPIModelName(), v1beta1.OpenNebulaOverrides{}.OpenAPIModelName(), v1beta1.OpenStackOverrides{}.OpenAPIModelName(), v1beta1.PowerVSOverrides{}.OpenAPIModelName(), v1beta1.SimulatedOverrides{}.OpenAPIModelName(), v1beta1.UserProvisionedOverrides{}.OpenAPIModelName(), v1beta1.VSphereOverrides{}.OpenAPIModelName(), v1beta1.VultrOverrides{}.OpenAPIModelName()},
+			v1beta1.AWSOverrides{}.OpenAPIModelName(), v1beta1.AlibabaOverrides{}.OpenAPIModelName(), v1beta1.AzureOverrides{}.OpenAPIModelName(), v1beta1.AzureStackHubOverrides{}.OpenAPIModelName(), v1beta1.BareMetalOverrides{}.OpenAPIModelName(), v1beta1.CloudDirectorOverrides{}.OpenAPIModelName(), v1beta1.DigitalOceanOverrides{}.OpenAPIModelName(), v1beta1.ExternalOverrides{}.OpenAPIModelName(), v1beta1.GCPOverrides{}.OpenAPIModelName(), v1beta1.HetznerOverrides{}.OpenAPIModelName(), v1beta1.IBMCloudOverrides{}.OpenAPIModelName(), v1beta1.KubeVirtOverrides{}.OpenAPIModelName(), v1beta1.LibvirtOverrides{}.OpenAPIModelName(), v1beta1.LinodeOverrides{}.OpenAPIModelName(), v1beta1.NutanixOverrides{}.OpenAPIModelName(), v1beta1.OpenNebulaOverrides{}.OpenAPIModelName(), v1beta1.OpenStackOverrides{}.OpenAPIModelName(), v1beta1.PowerVSOverrides{}.OpenAPIModelName(), v1beta1.SimulatedOverrides{}.OpenAPIModelName(), v1beta1.UserProvisionedOverrides{}.OpenAPIModelName(), v1beta1.VSphereOverrides{}.OpenAPIModelName(), v1beta1.VultrOverrides{}.OpenAPIModelName()},
 	}
 }
 
@@ -12263,6 +12549,12 @@ func schema_pkg_apis_machine_v1beta1_ProviderSpec(ref common.ReferenceCallback) 
 							Ref:         ref(v1beta1.VultrSpec{}.OpenAPIModelName()),
 						},
 					},
+					"libvirt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "libvirt is a machine on a hypervisor that runs libvirt and QEMU.",
+							Ref:         ref(v1beta1.LibvirtSpec{}.OpenAPIModelName()),
+						},
+					},
 					"bareMetal": {
 						SchemaProps: spec.SchemaProps{
 							Description: "bareMetal is a machine on a physical Host, controlled over Redfish.",
@@ -12291,7 +12583,7 @@ func schema_pkg_apis_machine_v1beta1_ProviderSpec(ref common.ReferenceCallback) 
 			},
 		},
 		Dependencies: []string{
-			v1beta1.AWSSpec{}.OpenAPIModelName(), v1beta1.AlibabaSpec{}.OpenAPIModelName(), v1beta1.AzureSpec{}.OpenAPIModelName(), v1beta1.AzureStackHubSpec{}.OpenAPIModelName(), v1beta1.BareMetalSpec{}.OpenAPIModelName(), v1beta1.CloudDirectorSpec{}.OpenAPIModelName(), v1beta1.DigitalOceanSpec{}.OpenAPIModelName(), v1beta1.ExternalSpec{}.OpenAPIModelName(), v1beta1.GCPSpec{}.OpenAPIModelName(), v1beta1.HetznerSpec{}.OpenAPIModelName(), v1beta1.IBMCloudSpec{}.OpenAPIModelName(), v1beta1.KubeVirtSpec{}.OpenAPIModelName(), v1beta1.LinodeSpec{}.OpenAPIModelName(), v1beta1.NutanixSpec{}.OpenAPIModelName(), v1beta1.OpenNebulaSpec{}.OpenAPIModelName(), v1beta1.OpenStackSpec{}.OpenAPIModelName(), v1beta1.PowerVSSpec{}.OpenAPIModelName(), v1beta1.SimulatedSpec{}.OpenAPIModelName(), v1beta1.UserProvisionedSpec{}.OpenAPIModelName(), v1beta1.VSphereSpec{}.OpenAPIModelName(), v1beta1.VultrSpec{}.OpenAPIModelName()},
+			v1beta1.AWSSpec{}.OpenAPIModelName(), v1beta1.AlibabaSpec{}.OpenAPIModelName(), v1beta1.AzureSpec{}.OpenAPIModelName(), v1beta1.AzureStackHubSpec{}.OpenAPIModelName(), v1beta1.BareMetalSpec{}.OpenAPIModelName(), v1beta1.CloudDirectorSpec{}.OpenAPIModelName(), v1beta1.DigitalOceanSpec{}.OpenAPIModelName(), v1beta1.ExternalSpec{}.OpenAPIModelName(), v1beta1.GCPSpec{}.OpenAPIModelName(), v1beta1.HetznerSpec{}.OpenAPIModelName(), v1beta1.IBMCloudSpec{}.OpenAPIModelName(), v1beta1.KubeVirtSpec{}.OpenAPIModelName(), v1beta1.LibvirtSpec{}.OpenAPIModelName(), v1beta1.LinodeSpec{}.OpenAPIModelName(), v1beta1.NutanixSpec{}.OpenAPIModelName(), v1beta1.OpenNebulaSpec{}.OpenAPIModelName(), v1beta1.OpenStackSpec{}.OpenAPIModelName(), v1beta1.PowerVSSpec{}.OpenAPIModelName(), v1beta1.SimulatedSpec{}.OpenAPIModelName(), v1beta1.UserProvisionedSpec{}.OpenAPIModelName(), v1beta1.VSphereSpec{}.OpenAPIModelName(), v1beta1.VultrSpec{}.OpenAPIModelName()},
 	}
 }
 

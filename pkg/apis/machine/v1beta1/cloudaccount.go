@@ -41,7 +41,8 @@ type CloudAccountSpec struct {
 	// endpoint is the URL of the cloud's API. Public clouds have a default.
 	// +optional
 	Endpoint string `json:"endpoint,omitempty"`
-	// serviceEndpoints replace the URLs of further services that the provider uses.
+	// serviceEndpoints replace the URLs of further services that the provider uses. For libvirt they are
+	// further hypervisors.
 	// +optional
 	// +listType=map
 	// +listMapKey=name

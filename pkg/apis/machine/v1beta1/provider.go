@@ -62,6 +62,9 @@ type ProviderSpec struct {
 	// vultr is a machine on Vultr.
 	// +optional
 	Vultr *VultrSpec `json:"vultr,omitempty"`
+	// libvirt is a machine on a hypervisor that runs libvirt and QEMU.
+	// +optional
+	Libvirt *LibvirtSpec `json:"libvirt,omitempty"`
 	// bareMetal is a machine on a physical Host, controlled over Redfish.
 	// +optional
 	BareMetal *BareMetalSpec `json:"bareMetal,omitempty"`
@@ -130,6 +133,9 @@ type ProviderOverrides struct {
 	// vultr replaces fields of provider.vultr.
 	// +optional
 	Vultr *VultrOverrides `json:"vultr,omitempty"`
+	// libvirt replaces fields of provider.libvirt.
+	// +optional
+	Libvirt *LibvirtOverrides `json:"libvirt,omitempty"`
 	// bareMetal replaces fields of provider.bareMetal.
 	// +optional
 	BareMetal *BareMetalOverrides `json:"bareMetal,omitempty"`

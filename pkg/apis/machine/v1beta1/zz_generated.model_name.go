@@ -556,6 +556,31 @@ func (in KubeadmSettings) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in LibvirtDisk) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.LibvirtDisk"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in LibvirtNetwork) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.LibvirtNetwork"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in LibvirtOverrides) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.LibvirtOverrides"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in LibvirtSpec) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.LibvirtSpec"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in LibvirtURI) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.LibvirtURI"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in LifecycleHook) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.LifecycleHook"
 }

@@ -21,7 +21,12 @@ func ValidateCloudAccount(account *v1beta1.CloudAccount) field.ErrorList {
 	} else if names := builtInProviders(); !slices.Contains(names, spec.Provider) {
 		c.add(field.NotSupported(specPath.Child("provider"), spec.Provider, names))
 	}
-	c.endpoint(specPath.Child("endpoint"), spec.Endpoint, "https", "http")
+	endpoint := func(path *field.Path, value string) { c.endpoint(path, value, "https", "http") }
+	if spec.Provider == "libvirt" {
+		endpoint = c.libvirtURI
+		c.forbid(spec.ProxyURL != "", specPath.Child("proxyURL"), "libvirt is not reached through a proxy")
+	}
+	endpoint(specPath.Child("endpoint"), spec.Endpoint)
 	c.endpoint(specPath.Child("proxyURL"), spec.ProxyURL, "http", "https", "socks5")
 	c.certificates(specPath.Child("caBundle"), spec.CABundle)
 	services := map[string]bool{}
@@ -30,7 +35,7 @@ func ValidateCloudAccount(account *v1beta1.CloudAccount) field.ErrorList {
 		c.required(path.Child("name"), service.Name)
 		c.distinct(path.Child("name"), service.Name, services)
 		c.required(path.Child("url"), service.URL)
-		c.endpoint(path.Child("url"), service.URL, "https", "http")
+		endpoint(path.Child("url"), service.URL)
 	}
 
 	c.atMostOne(specPath, "secretRef and workloadIdentity", spec.SecretRef != nil, spec.WorkloadIdentity != nil)

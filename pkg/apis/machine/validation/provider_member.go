@@ -44,6 +44,8 @@ func validateProviderMember(p *v1beta1.ProviderSpec, path *field.Path) field.Err
 		return validateCloudDirector(p.CloudDirector, path.Child("cloudDirector"))
 	case p.Vultr != nil:
 		return validateVultr(p.Vultr, path.Child("vultr"))
+	case p.Libvirt != nil:
+		return validateLibvirt(p.Libvirt, path.Child("libvirt"))
 	case p.BareMetal != nil:
 		return validateBareMetal(p.BareMetal, path.Child("bareMetal"))
 	case p.UserProvisioned != nil:

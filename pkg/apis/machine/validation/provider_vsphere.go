@@ -41,12 +41,7 @@ func validateVSphere(spec *v1beta1.VSphereSpec, path *field.Path) field.ErrorLis
 	for i, network := range spec.Networks {
 		at := path.Child("networks").Index(i)
 		c.required(at.Child("name"), network.Name)
-		for j, pool := range network.IPPools {
-			c.check(len(utilvalidation.IsDNS1123Subdomain(pool)) == 0, at.Child("ipPools").Index(j), pool, "must be the name of an IPPool")
-			if slices.Index(network.IPPools, pool) < j {
-				c.add(field.Duplicate(at.Child("ipPools").Index(j), pool))
-			}
-		}
+		c.ipPools(at.Child("ipPools"), network.IPPools)
 	}
 
 	c.maxItems(path.Child("pciDevices"), len(spec.PCIDevices), 64)
@@ -78,4 +73,14 @@ func (c *checker) vmwareSize(path *field.Path, cpus, coresPerSocket int32, memor
 	c.check(coresPerSocket <= 0 || cpus%coresPerSocket == 0, path.Child("coresPerSocket"), coresPerSocket, "must divide cpus")
 	c.multipleOf(path.Child("memory"), memory, "4Mi")
 	c.multipleOf(path.Child("diskSize"), diskSize, "1Mi")
+}
+
+// ipPools checks the names of the IPPools of one network adapter.
+func (c *checker) ipPools(path *field.Path, pools []string) {
+	for i, pool := range pools {
+		c.check(len(utilvalidation.IsDNS1123Subdomain(pool)) == 0, path.Index(i), pool, "must be the name of an IPPool")
+		if slices.Contains(pools[:i], pool) {
+			c.add(field.Duplicate(path.Index(i), pool))
+		}
+	}
 }

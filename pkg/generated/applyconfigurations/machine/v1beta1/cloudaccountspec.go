@@ -16,7 +16,8 @@ type CloudAccountSpecApplyConfiguration struct {
 	Provider *string `json:"provider,omitempty"`
 	// endpoint is the URL of the cloud's API. Public clouds have a default.
 	Endpoint *string `json:"endpoint,omitempty"`
-	// serviceEndpoints replace the URLs of further services that the provider uses.
+	// serviceEndpoints replace the URLs of further services that the provider uses. For libvirt they are
+	// further hypervisors.
 	ServiceEndpoints []ServiceEndpointApplyConfiguration `json:"serviceEndpoints,omitempty"`
 	// region is the region, for clouds whose API is regional. Use one account for each. It cannot change.
 	Region *string `json:"region,omitempty"`

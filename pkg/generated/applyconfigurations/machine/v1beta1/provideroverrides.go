@@ -42,6 +42,8 @@ type ProviderOverridesApplyConfiguration struct {
 	CloudDirector *CloudDirectorOverridesApplyConfiguration `json:"cloudDirector,omitempty"`
 	// vultr replaces fields of provider.vultr.
 	Vultr *VultrOverridesApplyConfiguration `json:"vultr,omitempty"`
+	// libvirt replaces fields of provider.libvirt.
+	Libvirt *LibvirtOverridesApplyConfiguration `json:"libvirt,omitempty"`
 	// bareMetal replaces fields of provider.bareMetal.
 	BareMetal *BareMetalOverridesApplyConfiguration `json:"bareMetal,omitempty"`
 	// userProvisioned replaces fields of provider.userProvisioned.
@@ -191,6 +193,14 @@ func (b *ProviderOverridesApplyConfiguration) WithCloudDirector(value *CloudDire
 // If called multiple times, the Vultr field is set to the value of the last call.
 func (b *ProviderOverridesApplyConfiguration) WithVultr(value *VultrOverridesApplyConfiguration) *ProviderOverridesApplyConfiguration {
 	b.Vultr = value
+	return b
+}
+
+// WithLibvirt sets the Libvirt field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Libvirt field is set to the value of the last call.
+func (b *ProviderOverridesApplyConfiguration) WithLibvirt(value *LibvirtOverridesApplyConfiguration) *ProviderOverridesApplyConfiguration {
+	b.Libvirt = value
 	return b
 }
 

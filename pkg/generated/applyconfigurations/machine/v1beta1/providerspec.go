@@ -42,6 +42,8 @@ type ProviderSpecApplyConfiguration struct {
 	CloudDirector *CloudDirectorSpecApplyConfiguration `json:"cloudDirector,omitempty"`
 	// vultr is a machine on Vultr.
 	Vultr *VultrSpecApplyConfiguration `json:"vultr,omitempty"`
+	// libvirt is a machine on a hypervisor that runs libvirt and QEMU.
+	Libvirt *LibvirtSpecApplyConfiguration `json:"libvirt,omitempty"`
 	// bareMetal is a machine on a physical Host, controlled over Redfish.
 	BareMetal *BareMetalSpecApplyConfiguration `json:"bareMetal,omitempty"`
 	// userProvisioned is a machine on a Host that already runs an operating system.
@@ -191,6 +193,14 @@ func (b *ProviderSpecApplyConfiguration) WithCloudDirector(value *CloudDirectorS
 // If called multiple times, the Vultr field is set to the value of the last call.
 func (b *ProviderSpecApplyConfiguration) WithVultr(value *VultrSpecApplyConfiguration) *ProviderSpecApplyConfiguration {
 	b.Vultr = value
+	return b
+}
+
+// WithLibvirt sets the Libvirt field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Libvirt field is set to the value of the last call.
+func (b *ProviderSpecApplyConfiguration) WithLibvirt(value *LibvirtSpecApplyConfiguration) *ProviderSpecApplyConfiguration {
+	b.Libvirt = value
 	return b
 }
 
