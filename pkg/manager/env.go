@@ -34,13 +34,14 @@ func newEnv(ctx context.Context, config *rest.Config, leading func() bool) (*fra
 	config.WarningHandler = rest.NoWarnings{}
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return fence{leading, next} })
 	aggregated := rest.CopyConfig(config)
-	aggregated.Wrap(func(next http.RoundTripper) http.RoundTripper { return absentAPI{next} })
+	aggregated.Wrap(func(next http.RoundTripper) http.RoundTripper { return newPatience(absentAPI{next}) })
 	remuda, err := clientset.NewForConfig(aggregated)
 	if err != nil {
 		return nil, nil, err
 	}
 	protobuf := rest.CopyConfig(config)
 	protobuf.ContentType = runtime.ContentTypeProtobuf
+	protobuf.Wrap(newPatience)
 	kube, err := kubernetes.NewForConfig(protobuf)
 	if err != nil {
 		return nil, nil, err
@@ -77,9 +78,9 @@ func slim(object any) (any, error) {
 
 // fillCaches starts the informers, and returns false if the context ends before they have synced.
 func fillCaches(ctx context.Context, env *framework.Env) bool {
-	env.Informers.Start(ctx.Done())
-	env.KubeInformers.Start(ctx.Done())
-	env.SystemInformers.Start(ctx.Done())
+	env.Informers.StartWithContext(forInformers(ctx))
+	env.KubeInformers.StartWithContext(forInformers(ctx))
+	env.SystemInformers.StartWithContext(forInformers(ctx))
 	env.Informers.WaitForCacheSync(ctx.Done())
 	env.KubeInformers.WaitForCacheSync(ctx.Done())
 	env.SystemInformers.WaitForCacheSync(ctx.Done())

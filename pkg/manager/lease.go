@@ -33,7 +33,10 @@ func leaseName(pool *account.Manager, providers map[string]cloud.Provider) strin
 // clock rather than wait for the election's next attempt.
 type lease struct {
 	resourcelock.Interface
-	options   Options
+	options Options
+	// eligible is closed once the caches have synced. The election starts before that, because the
+	// lease of a dead leader lapses only when it has been seen unchanged for its whole duration.
+	eligible  chan struct{}
 	renewedAt atomic.Pointer[time.Time]
 }
 
@@ -51,6 +54,11 @@ func (l *lease) Update(ctx context.Context, record resourcelock.LeaderElectionRe
 }
 
 func (l *lease) write(ctx context.Context, record resourcelock.LeaderElectionRecord, write func(context.Context, resourcelock.LeaderElectionRecord) error) error {
+	select {
+	case <-l.eligible:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	start := time.Now()
 	if record.HolderIdentity != l.Identity() {
 		l.renewedAt.Store(nil)

@@ -30,7 +30,7 @@ func Run(ctx context.Context, config *rest.Config, providers map[string]cloud.Pr
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	lease := &lease{options: options}
+	lease := &lease{options: options, eligible: make(chan struct{})}
 	env, stopEvents, err := newEnv(ctx, config, lease.held)
 	if err != nil {
 		return err
@@ -48,10 +48,12 @@ func Run(ctx context.Context, config *rest.Config, providers map[string]cloud.Pr
 
 	// A standby fills its caches too, so that it takes over at once.
 	klog.FromContext(ctx).Info("Filling the caches", "version", version.String())
-	if !fillCaches(ctx, env) {
-		return nil
-	}
-	health.synced.Store(true)
+	go func() {
+		if fillCaches(ctx, env) {
+			health.synced.Store(true)
+			close(lease.eligible)
+		}
+	}()
 
 	return lease.lead(ctx, config, leaseName(pool, providers), func(ctx context.Context) {
 		health.leading.Store(true)
