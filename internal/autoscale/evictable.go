@@ -11,17 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/remuda-io/remuda/internal/autoscale/fit"
-)
-
-// The annotations with which users steer scale-down. They are the upstream autoscaler's.
-const (
-	safeToEvictAnnotation       = "cluster-autoscaler.kubernetes.io/safe-to-evict"
-	safeVolumesAnnotation       = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
-	ScaleDownDisabledAnnotation = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 // PodAnnotations are all the annotations of a pod that a decision depends on.
-var PodAnnotations = []string{safeToEvictAnnotation, safeVolumesAnnotation, corev1.MirrorPodAnnotationKey}
+var PodAnnotations = []string{v1beta1.SafeToEvictAnnotation, v1beta1.SafeToEvictVolumesAnnotation, corev1.MirrorPodAnnotationKey}
 
 // budget is a PodDisruptionBudget, with the disruptions that the plan has not spent.
 type budget struct {
@@ -89,13 +83,13 @@ func (p *plan) evictionBlocker(pod *fit.Pod, all budgets) string {
 	if len(covering) == 1 && covering[0].left < 1 {
 		return fmt.Sprintf("has the PodDisruptionBudget %s, which allows no disruption", covering[0].name)
 	}
-	switch safe := pod.Annotations[safeToEvictAnnotation]; {
+	switch safe := pod.Annotations[v1beta1.SafeToEvictAnnotation]; {
 	case safe == "false":
-		return "is annotated " + safeToEvictAnnotation + "=false"
+		return "is annotated " + v1beta1.SafeToEvictAnnotation + "=false"
 	case safe == "true" || p.expendable(pod.Pod):
 		return ""
 	}
-	const wayOut = "; annotate it " + safeToEvictAnnotation + "=true to let it go"
+	const wayOut = "; annotate it " + v1beta1.SafeToEvictAnnotation + "=true to let it go"
 	switch volume := localVolume(pod.Pod); {
 	case metav1.GetControllerOfNoCopy(pod) == nil:
 		return "has no controller that would recreate it" + wayOut
@@ -109,7 +103,7 @@ func (p *plan) evictionBlocker(pod *fit.Pod, all budgets) string {
 
 // localVolume names a volume whose data would be lost with the node, or returns "".
 func localVolume(pod *corev1.Pod) string {
-	safe := strings.Split(pod.Annotations[safeVolumesAnnotation], ",")
+	safe := strings.Split(pod.Annotations[v1beta1.SafeToEvictVolumesAnnotation], ",")
 	for _, volume := range pod.Spec.Volumes {
 		local := volume.HostPath != nil || (volume.EmptyDir != nil && volume.EmptyDir.Medium != corev1.StorageMediumMemory)
 		if local && !slices.Contains(safe, volume.Name) {

@@ -9,9 +9,6 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// acceleratorLabel names the type of a Node's GPUs.
-const acceleratorLabel = "cluster-api/accelerator"
-
 // limit bounds one total of the cluster. A machine that is leaving still costs money, and one that is
 // coming is of no use yet, so the two bounds are held against different sums.
 type limit struct {
@@ -45,7 +42,7 @@ func limitsOf(spec v1beta1.ResourceLimits) limits {
 func gpusOfType(node *corev1.Node, kind string) int64 {
 	var count int64
 	for name, amount := range node.Status.Capacity {
-		if string(name) == kind || (IsGPU(name) && node.Labels[acceleratorLabel] == kind) {
+		if string(name) == kind || (IsGPU(name) && node.Labels[v1beta1.AcceleratorLabel] == kind) {
 			count += amount.Value()
 		}
 	}

@@ -15,10 +15,6 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// RemovalTaint keeps pods off a Node that has been chosen for removal. Kubernetes takes Nodes with
-// this key out of load balancers.
-const RemovalTaint = "ToBeDeletedByClusterAutoscaler"
-
 // DefaultMaxPods is how many pods a kubelet runs unless it is told otherwise.
 var DefaultMaxPods = resource.MustParse("110")
 
@@ -51,10 +47,10 @@ func Settled(node *corev1.Node, shape *v1beta1.NodeShape, startupTaints []corev1
 
 func isStartupKey(key string) bool {
 	switch key {
-	case corev1.TaintNodeNotReady, corev1.TaintNodeNetworkUnavailable, "node.cloudprovider.kubernetes.io/uninitialized":
+	case corev1.TaintNodeNotReady, corev1.TaintNodeNetworkUnavailable, v1beta1.UninitializedTaint:
 		return true
 	}
-	return strings.HasPrefix(key, "startup-taint.cluster-autoscaler.kubernetes.io/")
+	return strings.HasPrefix(key, v1beta1.StartupTaintPrefix)
 }
 
 // IsGPU reports whether a Node offers GPUs under this name, as with nvidia.com/gpu or gpu.intel.com/i915.

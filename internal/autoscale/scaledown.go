@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/remuda-io/remuda/internal/autoscale/fit"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 // maxRemovals bounds the API calls that one decision causes, so that a pending pod never waits long for the next.
@@ -193,7 +194,7 @@ func (s *shrinking) consider(c candidate) {
 		return
 	}
 	if pool.Replicas-s.unneeded[pool] <= pool.Min {
-		s.notePool(pool, ReasonNotScaledDown, "Underused nodes stay, as the pool keeps its minimum of %d", pool.Min)
+		s.notePool(pool, v1beta1.ReasonNotScaledDown, "Underused nodes stay, as the pool keeps its minimum of %d", pool.Min)
 		return
 	}
 	blocker := s.againstRemoving(c)
@@ -201,7 +202,7 @@ func (s *shrinking) consider(c candidate) {
 		blocker = s.takeOut(c, excess)
 	}
 	if blocker != "" {
-		s.notePool(pool, ReasonNotScaledDown, "Node %s stays, as %s", c.NodeName, blocker)
+		s.notePool(pool, v1beta1.ReasonNotScaledDown, "Node %s stays, as %s", c.NodeName, blocker)
 		return
 	}
 	s.unneeded[pool]++
@@ -216,7 +217,7 @@ func (s *shrinking) consider(c candidate) {
 		why = fmt.Sprintf("the pool is above its maximum of %d", pool.Max)
 	}
 	if wait := s.againstRemovingYet(c, excess); wait != "" {
-		s.notePool(pool, ReasonUnneeded, "Node %s is unneeded, as %s; it goes %s", c.NodeName, why, wait)
+		s.notePool(pool, v1beta1.ReasonUnneeded, "Node %s is unneeded, as %s; it goes %s", c.NodeName, why, wait)
 		return
 	}
 	s.remove(c, why)
@@ -224,8 +225,8 @@ func (s *shrinking) consider(c candidate) {
 
 // againstRemoving says why a machine must stay, even if its pods fit elsewhere, or returns "".
 func (s *shrinking) againstRemoving(c candidate) string {
-	if c.node.Annotations[ScaleDownDisabledAnnotation] == "true" {
-		return "it is annotated " + ScaleDownDisabledAnnotation + "=true"
+	if c.node.Annotations[v1beta1.ScaleDownDisabledAnnotation] == "true" {
+		return "it is annotated " + v1beta1.ScaleDownDisabledAnnotation + "=true"
 	}
 	if c.Outlives {
 		return "its Machine has spec.deletion.instance: Release, so removing it would leave the instance running"

@@ -39,16 +39,19 @@ func TestWhatKeepsANode(t *testing.T) {
 		change func(subject)
 		stays  string
 	}{
-		"nothing":           {func(subject) {}, ""},
-		"safe-to-evict":     {func(s subject) { annotate(s, safeToEvictAnnotation, "false") }, "safe-to-evict=false"},
-		"node annotation":   {func(s subject) { s.node.Annotations = map[string]string{ScaleDownDisabledAnnotation: "true"} }, "scale-down-disabled"},
-		"bare pod":          {func(s subject) { s.pod.OwnerReferences = nil }, "no controller"},
-		"bare but safe":     {func(s subject) { s.pod.OwnerReferences = nil; annotate(s, safeToEvictAnnotation, "true") }, ""},
-		"system pod":        {func(s subject) { s.pod.Namespace = "kube-system" }, "system pod"},
-		"local storage":     {func(s subject) { s.pod.Spec.Volumes = scratch }, "local volume scratch"},
-		"expendable volume": {func(s subject) { s.pod.Spec.Volumes = scratch; annotate(s, safeVolumesAnnotation, "x,scratch") }, ""},
+		"nothing":         {func(subject) {}, ""},
+		"safe-to-evict":   {func(s subject) { annotate(s, v1beta1.SafeToEvictAnnotation, "false") }, "safe-to-evict=false"},
+		"node annotation": {func(s subject) { s.node.Annotations = map[string]string{v1beta1.ScaleDownDisabledAnnotation: "true"} }, "scale-down-disabled"},
+		"bare pod":        {func(s subject) { s.pod.OwnerReferences = nil }, "no controller"},
+		"bare but safe":   {func(s subject) { s.pod.OwnerReferences = nil; annotate(s, v1beta1.SafeToEvictAnnotation, "true") }, ""},
+		"system pod":      {func(s subject) { s.pod.Namespace = "kube-system" }, "system pod"},
+		"local storage":   {func(s subject) { s.pod.Spec.Volumes = scratch }, "local volume scratch"},
+		"expendable volume": {func(s subject) {
+			s.pod.Spec.Volumes = scratch
+			annotate(s, v1beta1.SafeToEvictVolumesAnnotation, "x,scratch")
+		}, ""},
 		"storage ignored":   {func(s subject) { s.pod.Spec.Volumes = scratch; s.Policy.KeepLocalStorage = false }, ""},
-		"spent budget":      {func(s subject) { s.budget(0); annotate(s, safeToEvictAnnotation, "true") }, "allows no disruption"},
+		"spent budget":      {func(s subject) { s.budget(0); annotate(s, v1beta1.SafeToEvictAnnotation, "true") }, "allows no disruption"},
 		"stale budget":      {func(s subject) { s.budget(1); s.Budgets[0].Generation = 2 }, "allows no disruption"},
 		"budget with room":  {func(s subject) { s.budget(1) }, ""},
 		"no room":           {func(s subject) { s.running(s.Nodes[0], "500m") }, "fits on no other node"},

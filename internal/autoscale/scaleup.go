@@ -11,6 +11,7 @@ import (
 	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/remuda-io/remuda/internal/autoscale/fit"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 const (
@@ -77,11 +78,11 @@ func (p *plan) worthAMachine() []*fit.Pod {
 	for _, pod := range p.pending {
 		switch {
 		case p.expendable(pod.Pod):
-			p.notePod(pod, ReasonNotTriggerScaleUp, "The pod gets no machine, as its priority is below the threshold of %d", p.Policy.PriorityThreshold)
+			p.notePod(pod, v1beta1.ReasonNotTriggerScaleUp, "The pod gets no machine, as its priority is below the threshold of %d", p.Policy.PriorityThreshold)
 		case p.cluster.ClassOf(pod).Unmodelled != "":
-			p.notePod(pod, ReasonNotModelled, "The autoscaler cannot tell whether a new machine would help, as %s", p.cluster.ClassOf(pod).Unmodelled)
+			p.notePod(pod, v1beta1.ReasonNotModelled, "The autoscaler cannot tell whether a new machine would help, as %s", p.cluster.ClassOf(pod).Unmodelled)
 		case p.Policy.NewPodDelay > 0 && p.before(pod.CreationTimestamp.Add(p.Policy.NewPodDelay)):
-			p.notePod(pod, ReasonNotTriggerScaleUp, "The pod gets no machine until it is %s old", p.Policy.NewPodDelay)
+			p.notePod(pod, v1beta1.ReasonNotTriggerScaleUp, "The pod gets no machine until it is %s old", p.Policy.NewPodDelay)
 		default:
 			pods = append(pods, pod)
 		}
@@ -131,7 +132,7 @@ func (p *plan) await(pod *fit.Pod, node *fit.Node) {
 	}
 	if m != nil && m.coming {
 		if p.engine.launches[launchKey{pod.UID, m.pool.UID}] == nil {
-			p.notePod(pod, ReasonWaitingForMachine, "A machine of %s is on its way, and has room for the pod", m.pool.Name)
+			p.notePod(pod, v1beta1.ReasonWaitingForMachine, "A machine of %s is on its way, and has room for the pod", m.pool.Name)
 		}
 		return
 	}
@@ -140,7 +141,7 @@ func (p *plan) await(pod *fit.Pod, node *fit.Node) {
 		since = m.Created
 	}
 	if !p.before(since.Add(schedulerPatience)) {
-		p.notePod(pod, ReasonNotModelled, "The pod gets no machine, as an existing node seems to have room. "+
+		p.notePod(pod, v1beta1.ReasonNotModelled, "The pod gets no machine, as an existing node seems to have room. "+
 			"If it stays pending, a rule that the autoscaler does not model keeps it off, such as a limit on attached volumes")
 	}
 }
@@ -253,7 +254,7 @@ func (p *plan) waitOn(m *member, pod *fit.Pod) bool {
 		return false
 	}
 	p.cluster.Bind(pod, m.node)
-	p.notePod(pod, ReasonWaitingForMachine, "No other pool can take the pod, so it waits for %s, which cannot deliver yet: %s", m.pool.Name, m.pool.history.blocker)
+	p.notePod(pod, v1beta1.ReasonWaitingForMachine, "No other pool can take the pod, so it waits for %s, which cannot deliver yet: %s", m.pool.Name, m.pool.history.blocker)
 	return true
 }
 
@@ -326,7 +327,7 @@ func (p *plan) explain(waiting []*fit.Pod) {
 		if len(reasons) == 0 {
 			reasons = []string{"no active MachineAutoscaler serves its namespace"}
 		}
-		p.notePod(pod, ReasonNotTriggerScaleUp, "No pool can grow for the pod: %s", strings.Join(reasons, "; "))
+		p.notePod(pod, v1beta1.ReasonNotTriggerScaleUp, "No pool can grow for the pod: %s", strings.Join(reasons, "; "))
 	}
 }
 

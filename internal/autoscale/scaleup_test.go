@@ -175,7 +175,7 @@ func TestLimits(t *testing.T) {
 			other.Machines[0].Leaving, other.Replicas = true, 0
 			w.Unpooled = []corev1.ResourceList{size("4", "16Gi")}
 			pool := w.gpuPool("a")
-			pool.Shape.Labels[acceleratorLabel] = "t4"
+			pool.Shape.Labels[v1beta1.AcceleratorLabel] = "t4"
 			w.machine(pool)
 			if want == "maximum of 3" {
 				pool.Max = 3

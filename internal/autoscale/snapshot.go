@@ -108,17 +108,3 @@ type Event struct {
 	Pool            *Pool
 	Reason, Message string
 }
-
-// The reasons of notes and events. Where the upstream autoscaler has one for the same thing, it is the same.
-const (
-	ReasonTriggeredScaleUp  = "TriggeredScaleUp"
-	ReasonNotTriggerScaleUp = "NotTriggerScaleUp"
-	ReasonWaitingForMachine = "WaitingForMachine"
-	ReasonNotModelled       = "NotModelled"
-	ReasonScaledUp          = "ScaledUp"
-	ReasonScaledDown        = "ScaledDown"
-	ReasonUnneeded          = "Unneeded"
-	ReasonNotScaledDown     = "NotScaledDown"
-	ReasonWithdrawn         = "Withdrawn"
-	ReasonScalingFailed     = "ScalingFailed"
-)

@@ -67,7 +67,7 @@ func (p *plugin) adopt(ctx context.Context, argument string, a adoption) error {
 	if err != nil {
 		return err
 	}
-	if _, controlPlane := node.Labels["node-role.kubernetes.io/control-plane"]; controlPlane && spec.Role != v1beta1.RoleControlPlane {
+	if _, controlPlane := node.Labels[v1beta1.ControlPlaneRoleLabel]; controlPlane && spec.Role != v1beta1.RoleControlPlane {
 		return fmt.Errorf("%s is a control-plane Node; give --control-plane, so that deleting its Machine cannot cost the quorum", node.Name)
 	}
 	if !isProviderID(argument) {
@@ -192,7 +192,7 @@ func (p *plugin) poolMember(ctx context.Context, a adoption) (*v1beta1.Machine, 
 	}
 	m := &v1beta1.Machine{ObjectMeta: metav1.ObjectMeta{Labels: pool.Template.Metadata.Labels}}
 	if hash := rollout.PlacementHash(pool, a.zone, ""); hash != "" {
-		m.Annotations = map[string]string{rollout.PlacementAnnotation: hash}
+		m.Annotations = map[string]string{v1beta1.PlacementAnnotation: hash}
 	}
 	m.Spec, err = inZone(pool, a.zone)
 	return m, err

@@ -29,7 +29,6 @@ import (
 const (
 	controllerManagerName = "remuda-controller-manager"
 	apiServiceName        = "v1beta1." + v1beta1.GroupName
-	uninitializedTaint    = "node.cloudprovider.kubernetes.io/uninitialized"
 )
 
 var apiServices = schema.GroupVersionResource{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"}
@@ -253,7 +252,7 @@ func (p *plugin) checkCloudController(ctx context.Context) (string, error) {
 		return "", err
 	}
 	for _, node := range nodes.Items {
-		if slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == uninitializedTaint }) && time.Since(node.CreationTimestamp.Time) > 5*time.Minute {
+		if slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == v1beta1.UninitializedTaint }) && time.Since(node.CreationTimestamp.Time) > 5*time.Minute {
 			return "", fmt.Errorf("none has initialised the Node %s; run one, or set spec.join.cloudProvider to None in the FleetConfig", node.Name)
 		}
 	}

@@ -23,10 +23,9 @@ import (
 )
 
 const (
-	apiServerName  = "remuda-apiserver"
-	claimKind      = "PersistentVolumeClaim"
-	volumeKind     = "PersistentVolume"
-	helmAnnotation = "meta.helm.sh/release-name"
+	apiServerName = "remuda-apiserver"
+	claimKind     = "PersistentVolumeClaim"
+	volumeKind    = "PersistentVolume"
 )
 
 type installOptions struct {
@@ -130,7 +129,7 @@ func (p *plugin) helmRelease(ctx context.Context) (string, error) {
 	if apierrors.IsNotFound(err) {
 		return "", nil
 	}
-	return server.Annotations[helmAnnotation], err
+	return server.Annotations[v1beta1.HelmReleaseAnnotation], err
 }
 
 func (p *plugin) install(ctx context.Context, objects []*unstructured.Unstructured, o installOptions) error {

@@ -116,7 +116,7 @@ func (p *plugin) delete(ctx context.Context, object *unstructured.Unstructured) 
 	}
 	// Pods on a Node that is down never go, and are no reason to stop.
 	_ = k8swait.PollUntilContextTimeout(ctx, 500*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
-		pods, err := p.kube.CoreV1().Pods(object.GetNamespace()).List(ctx, metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=" + object.GetName()})
+		pods, err := p.kube.CoreV1().Pods(object.GetNamespace()).List(ctx, metav1.ListOptions{LabelSelector: v1beta1.AppNameLabel + "=" + object.GetName()})
 		return err != nil || len(pods.Items) == 0, nil
 	})
 	return nil

@@ -20,7 +20,7 @@ type wait struct {
 	Advice string `json:"advice,omitempty"`
 }
 
-var unseen = wait{Reason: "NotSeen", Message: "the controller-manager has not acted on the latest spec", Advice: "If this lasts, run kubectl remuda doctor."}
+var unseen = wait{Reason: v1beta1.ReasonNotSeen, Message: "the controller-manager has not acted on the latest spec", Advice: "If this lasts, run kubectl remuda doctor."}
 
 // troubles lists, the most telling first, the conditions that can mean trouble, with the status that does not.
 var troubles = []struct {
@@ -29,7 +29,7 @@ var troubles = []struct {
 }{
 	{v1beta1.ConditionDeleting, metav1.ConditionFalse},
 	{v1beta1.ConditionConflict, metav1.ConditionFalse},
-	{"Degraded", metav1.ConditionFalse},
+	{v1beta1.ConditionDegraded, metav1.ConditionFalse},
 	{v1beta1.ConditionBlocked, metav1.ConditionFalse},
 	{v1beta1.ConditionInterrupted, metav1.ConditionFalse},
 	{v1beta1.ConditionInstanceReady, metav1.ConditionTrue},
@@ -49,8 +49,8 @@ var advice = map[string]string{
 	v1beta1.ReasonInvalidConfig:            "Correct the pool's template. A Machine that has no pool must be deleted and made again.",
 	v1beta1.ReasonInstanceVanished:         "A pool replaces it. A Machine that has no pool must be deleted and made again.",
 	v1beta1.ReasonProgressDeadlineExceeded: "Correct the template, or go back with kubectl remuda rollout undo.",
-	"WaitingForNode":                       "If this lasts, check that the instance can reach the API server, and run kubectl remuda doctor.",
-	"NodeNotReady":                         "kubectl remuda reboot restarts the instance, and kubectl remuda replace gets a new one.",
+	v1beta1.ReasonWaitingForNode:           "If this lasts, check that the instance can reach the API server, and run kubectl remuda doctor.",
+	v1beta1.ReasonNodeNotReady:             "kubectl remuda reboot restarts the instance, and kubectl remuda replace gets a new one.",
 }
 
 func waitsOf(conditions []metav1.Condition) []wait {
@@ -73,18 +73,18 @@ func machineWaits(m *v1beta1.Machine, waits []wait) []wait {
 		if meta.FindStatusCondition(m.Status.Conditions, v1beta1.ConditionDeleting) != nil && slices.Contains(m.Finalizers, v1beta1.MachineFinalizer) {
 			return waits[:min(1, len(waits))] // the rest is the expected decay
 		}
-		return []wait{{Reason: "Finalizers", Message: "waiting for the finalizers " + strings.Join(m.Finalizers, ", "), Since: *m.DeletionTimestamp}}
+		return []wait{{Reason: v1beta1.ReasonFinalizers, Message: "waiting for the finalizers " + strings.Join(m.Finalizers, ", "), Since: *m.DeletionTimestamp}}
 	}
 	if boot := m.Status.Boot; boot != nil && m.Status.NodeRef == nil {
-		report := wait{Reason: "Booting", Message: "the boot script is at " + boot.Step, Since: boot.ReportedAt}
+		report := wait{Reason: v1beta1.ReasonBooting, Message: "the boot script is at " + boot.Step, Since: boot.ReportedAt}
 		if boot.Failed {
-			report.Reason, report.Message = "BootFailed", fmt.Sprintf("failed at %s: %s", boot.Step, strings.TrimSpace(boot.Output))
+			report.Reason, report.Message = v1beta1.ReasonBootFailed, fmt.Sprintf("failed at %s: %s", boot.Step, strings.TrimSpace(boot.Output))
 			report.Advice = "Remove the cause. If the instance does not join then, delete the Machine."
 		}
-		waits = append([]wait{report}, slices.DeleteFunc(waits, func(w wait) bool { return w.Reason == "WaitingForNode" })...)
+		waits = append([]wait{report}, slices.DeleteFunc(waits, func(w wait) bool { return w.Reason == v1beta1.ReasonWaitingForNode })...)
 	}
 	if at := m.Status.ReplaceRequestedAt; at != nil {
-		waits = append(waits, wait{Reason: "Replacing", Message: "it goes when its replacement is available", Since: *at})
+		waits = append(waits, wait{Reason: v1beta1.ReasonReplaceRequested, Message: "it goes when its replacement is available", Since: *at})
 	}
 	if len(m.Status.Conditions) == 0 {
 		waits = append(waits, unseen)

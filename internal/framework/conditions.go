@@ -5,9 +5,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// ReasonNodeStarting is the reason of a Machine's Ready condition while its Node has joined, and has never been Ready.
-const ReasonNodeStarting = "NodeStarting"
-
 // NodeCondition returns a Node's condition of a type. One that the Node lacks has an empty status.
 func NodeCondition(node *corev1.Node, conditionType corev1.NodeConditionType) corev1.NodeCondition {
 	for _, condition := range node.Status.Conditions {

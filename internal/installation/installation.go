@@ -24,11 +24,6 @@ const HoldOtherStore = "the store is not the one that this installation last use
 // together with the hold and the adopt verb.
 const RestoreManager = "remuda-restore"
 
-// NamespaceUIDAnnotation ties an object to one life of its namespace. A namespace that is deleted while
-// the APIService is missing leaves its objects in Remuda's store, and whoever gets that name next must
-// not get the machines too.
-const NamespaceUIDAnnotation = v1beta1.GroupName + "/namespace-uid"
-
 // State is the content of the ConfigMap.
 type State struct {
 	// ID tags every instance. It is empty while the ConfigMap is missing.

@@ -114,7 +114,7 @@ func newMachine(set *v1beta1.MachineSet, at placement) *v1beta1.Machine {
 		zoned := m.Spec.Provider.With(ofZone)
 		m.Spec.Provider = zoned.With(ofFallback)
 	}
-	annotate(m, rollout.PlacementAnnotation, rollout.PlacementHash(&set.Spec.PoolSpec, at.zone, at.fallback))
+	annotate(m, v1beta1.PlacementAnnotation, rollout.PlacementHash(&set.Spec.PoolSpec, at.zone, at.fallback))
 	settingsOf(template).record(m)
 	return m
 }

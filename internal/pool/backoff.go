@@ -15,8 +15,6 @@ const (
 	lastRetry  = 10 * time.Minute
 	// exhaustedFor is how long a zone and fallback without capacity is passed over.
 	exhaustedFor = 5 * time.Minute
-
-	reasonNeverJoined = "NeverJoined"
 )
 
 // nextBackoff counts failures in rounds: however many Machines fail together, only one that was made
@@ -48,7 +46,7 @@ func nextBackoff(last *v1beta1.PoolBackoff, members []*member, replicas int, spe
 		Failures: 1, LastFailureAt: metav1.NewTime(now).Rfc3339Copy(), Reason: failure(failed), Zone: failed.zone, SpecHash: specHash,
 		Message: fmt.Sprintf("Machine %s failed: %s", failed.name, failed.machine.Status.FailureMessage),
 	}
-	if next.Reason == reasonNeverJoined {
+	if next.Reason == v1beta1.ReasonNeverJoined {
 		next.Message = fmt.Sprintf("Machine %s never joined the cluster", failed.name)
 	}
 	if last != nil {
@@ -67,7 +65,7 @@ func failure(m *member) string {
 	case m.failedBeforeJoin && !m.deleting:
 		return m.machine.Status.FailureReason
 	case m.deleting && !m.joined && !m.outdated && m.machine.Annotations[v1beta1.RemediatedAnnotation] != "":
-		return reasonNeverJoined
+		return v1beta1.ReasonNeverJoined
 	default:
 		return ""
 	}

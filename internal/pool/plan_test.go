@@ -174,7 +174,7 @@ func TestMachinesThatNeverJoinCauseBackoffFromTheSecond(t *testing.T) {
 	first := nextBackoff(nil, pool, 1, "", epoch.Add(time.Minute))
 	pool[0].created = epoch.Add(2 * time.Minute)
 	second := nextBackoff(first, pool, 1, "", epoch.Add(time.Hour))
-	if first.RetryAt != nil || second.RetryAt == nil || second.Reason != reasonNeverJoined {
+	if first.RetryAt != nil || second.RetryAt == nil || second.Reason != v1beta1.ReasonNeverJoined {
 		t.Errorf("the back-offs are %+v and %+v", first, second)
 	}
 }

@@ -15,11 +15,6 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// settingsAnnotation records which of its template's in-place settings a Machine was last given. A
-// setting is copied only when the template's changes, so an edit to one Machine, such as skipping a
-// drain that is stuck, is not undone.
-const settingsAnnotation = v1beta1.GroupName + "/settings-hash"
-
 // settings holds a hash for each part of a template that changes in place.
 type settings struct{ metadata, node, deletion string }
 
@@ -28,14 +23,14 @@ func settingsOf(template *v1beta1.MachineTemplate) settings {
 }
 
 func recorded(m *v1beta1.Machine) (s settings) {
-	rest := m.Annotations[settingsAnnotation]
+	rest := m.Annotations[v1beta1.SettingsAnnotation]
 	s.metadata, rest, _ = strings.Cut(rest, ".")
 	s.node, s.deletion, _ = strings.Cut(rest, ".")
 	return s
 }
 
 func (s settings) record(m *v1beta1.Machine) {
-	annotate(m, settingsAnnotation, strings.TrimRight(s.metadata+"."+s.node+"."+s.deletion, "."))
+	annotate(m, v1beta1.SettingsAnnotation, strings.TrimRight(s.metadata+"."+s.node+"."+s.deletion, "."))
 }
 
 // apply returns a copy of a Machine with the parts of the template that changed since it was last given them.

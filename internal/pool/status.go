@@ -154,16 +154,16 @@ func (p *scope) writeStatus(blocker *framework.Blocker) {
 	wanted := ptr.Deref(p.Spec.Replicas, 1)
 	switch progress := fmt.Sprintf("%d of %d Machines are available", status.AvailableReplicas, wanted); {
 	case status.AvailableReplicas < wanted:
-		p.SetCondition(v1beta1.ConditionReady, false, framework.Blocker{"MachinesUnavailable", progress})
+		p.SetCondition(v1beta1.ConditionReady, false, framework.Blocker{v1beta1.ReasonMachinesUnavailable, progress})
 	case status.Replicas > wanted:
-		p.SetCondition(v1beta1.ConditionReady, false, framework.Blocker{"SurplusMachines", fmt.Sprintf("There are %d Machines, and %d are wanted", status.Replicas, wanted)})
+		p.SetCondition(v1beta1.ConditionReady, false, framework.Blocker{v1beta1.ReasonSurplusMachines, fmt.Sprintf("There are %d Machines, and %d are wanted", status.Replicas, wanted)})
 	default:
-		p.SetCondition(v1beta1.ConditionReady, true, framework.Blocker{"MachinesAvailable", progress})
+		p.SetCondition(v1beta1.ConditionReady, true, framework.Blocker{v1beta1.ReasonMachinesAvailable, progress})
 	}
 	if blocker != nil {
 		p.SetCondition(v1beta1.ConditionBlocked, true, *blocker)
 	} else {
-		p.SetCondition(v1beta1.ConditionBlocked, false, framework.Blocker{Reason: "NotBlocked"})
+		p.SetCondition(v1beta1.ConditionBlocked, false, framework.Blocker{Reason: v1beta1.ReasonNotBlocked})
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 // Kind says what an error means for a Machine.
@@ -13,20 +15,20 @@ type Kind string
 
 const (
 	// Transient is the kind of every untyped error. The call may or may not have taken effect.
-	Transient Kind = "CloudError"
+	Transient Kind = v1beta1.ReasonCloudError
 	// InvalidConfig means that this config can never work. It fails the Machine, so use it only when sure.
-	InvalidConfig Kind = "InvalidConfig"
+	InvalidConfig Kind = v1beta1.ReasonInvalidConfig
 	// NoCapacity means that there is no room for this shape in this place. From Ensure it promises that
 	// no instance is left, so an instance that broke for this reason is removed first.
-	NoCapacity Kind = "NoCapacity"
+	NoCapacity Kind = v1beta1.ReasonNoCapacity
 	// Quota means that the account's allowance is used up. It makes the same promise as NoCapacity.
-	Quota Kind = "Quota"
+	Quota Kind = v1beta1.ReasonQuota
 	// Throttled means that the cloud refused a call for its rate.
-	Throttled Kind = "Throttled"
+	Throttled Kind = v1beta1.ReasonThrottled
 	// Unauthorized means that the credential is wrong or lacks a permission, even after a new login.
-	Unauthorized Kind = "Unauthorized"
+	Unauthorized Kind = v1beta1.ReasonUnauthorized
 	// Gone, from Ensure, means that the instance was made and has certainly been destroyed since.
-	Gone Kind = "InstanceVanished"
+	Gone Kind = v1beta1.ReasonInstanceVanished
 )
 
 // Error is an error with a Kind. Its text is shown in conditions and events, so it must hold no

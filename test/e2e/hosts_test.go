@@ -7,7 +7,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/remuda-io/remuda/internal/node/join"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/test/harness"
 )
@@ -24,7 +23,7 @@ func TestMachinesClaimMatchingHostsWithoutARaceAndWaitForAFreeOne(t *testing.T) 
 			UserProvisioned: &v1beta1.UserProvisionedSpec{HostSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"rack": "a"}}},
 		}})
 	}
-	awaitsCommand := conditionSays(v1beta1.ConditionJoined, join.ReasonWaitingForNode, "kubectl -n remuda-system get secret join-")
+	awaitsCommand := conditionSays(v1beta1.ConditionJoined, v1beta1.ReasonWaitingForNode, "kubectl -n remuda-system get secret join-")
 	awaitsHost := conditionSays(v1beta1.ConditionInstanceReady, v1beta1.ReasonNoCapacity, "no Host is free: 3 of the account's match")
 	// holders waits until the Hosts of rack a are each held by another Machine, and returns those by Host.
 	holders := func(count int) map[string]v1beta1.Machine {

@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/remuda-io/remuda/internal/node/ipam"
-	"github.com/remuda-io/remuda/internal/node/join"
 	"github.com/remuda-io/remuda/internal/sandbox"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/test/harness"
@@ -67,7 +66,7 @@ func TestAnIPPoolGivesBothFamiliesRunsOutAndTakesAddressesBack(t *testing.T) {
 	}
 
 	f.CreateMachine("c", spec)
-	if m := f.WaitMachine("c", "the empty pool", conditionSays(v1beta1.ConditionInstanceReady, join.ReasonNoAddress, four)); m.Status.CreateRequestedAt != nil {
+	if m := f.WaitMachine("c", "the empty pool", conditionSays(v1beta1.ConditionInstanceReady, v1beta1.ReasonNoAddress, four)); m.Status.CreateRequestedAt != nil {
 		t.Error("a VM was asked for without an address")
 	}
 	if _, err := f.TryKubectl("", "delete", "ippool", four); err == nil || !strings.Contains(err.Error(), "2 of its addresses are in use") {

@@ -254,13 +254,13 @@ func TestATokenIsMintedLateExtendedThroughARestartAndEndedAtItsLimit(t *testing.
 	f.Kill(sandbox.ControllerManager)
 	lost, never := newJoiner(f, account, "lost"), newJoiner(f, account, "never")
 	f.Kubectl("delete", "secret", "-n", metav1.NamespaceSystem, join.TokenSecretName(lost.machine))
-	f.WaitMachine("lost", "the loss", conditionSays(v1beta1.ConditionJoined, join.ReasonTokenLost, "delete the Machine"))
+	f.WaitMachine("lost", "the loss", conditionSays(v1beta1.ConditionJoined, v1beta1.ReasonTokenLost, "delete the Machine"))
 
 	time.Sleep(time.Until(first.Add(time.Second)))
 	slow.register(slow.request(slow.token, slow.instance.Name).waitIssued())
 
 	setLifetimes(`{"tokenLimit":"10s"}`)
-	f.WaitMachine("never", "the limit", conditionSays(v1beta1.ConditionJoined, join.ReasonTokenExpired, "10s"))
+	f.WaitMachine("never", "the limit", conditionSays(v1beta1.ConditionJoined, v1beta1.ReasonTokenExpired, "10s"))
 	if !tokenExpiry(f, never.machine).IsZero() {
 		t.Error("the token outlived its limit")
 	}
@@ -304,12 +304,12 @@ func TestABootReportShowsOnItsOwnMachineWithinLimits(t *testing.T) {
 	j, other := newJoiner(f, account, "one"), newJoiner(f, account, "other")
 
 	f.Must(j.report(j.token, "install-containerd", strings.Repeat("progress\n", 1000)+"using https://me:hunter2@mirror.example\ncould not resolve the mirror\n"))
-	m := f.WaitMachine("one", "the cause", conditionSays(v1beta1.ConditionJoined, join.ReasonBootFailed, "failed at install-containerd: ", "could not resolve the mirror"))
+	m := f.WaitMachine("one", "the cause", conditionSays(v1beta1.ConditionJoined, v1beta1.ReasonBootFailed, "failed at install-containerd: ", "could not resolve the mirror"))
 	if described := f.Kubectl("describe", "machine", "one"); !strings.Contains(described, "failed at install-containerd: ") || strings.Contains(described, "hunter2") || len(m.Status.Boot.Output) > 2048 {
 		t.Errorf("with %d bytes of output, kubectl shows:\n%s", len(m.Status.Boot.Output), described)
 	}
 	f.Must(j.report(j.token, "install-kubelet", ""))
-	f.WaitMachine("one", "the failure to go", conditionSays(v1beta1.ConditionJoined, join.ReasonWaitingForNode))
+	f.WaitMachine("one", "the failure to go", conditionSays(v1beta1.ConditionJoined, v1beta1.ReasonWaitingForNode))
 
 	for who, client := range map[string]kubernetes.Interface{"another Machine": other.token, "an administrator": f.Kube} {
 		if err := j.report(client, "join", ""); !apierrors.IsForbidden(err) {

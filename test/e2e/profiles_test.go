@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/remuda-io/remuda/internal/node/bootstrap/userdata"
-	"github.com/remuda-io/remuda/internal/node/join"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/test/harness"
 )
@@ -81,7 +80,7 @@ func TestOwnUserDataIsAwaitedAndPassedUntouchedWithoutAToken(t *testing.T) {
 	spec := account.Spec
 	spec.OS = v1beta1.OSSpec{UserDataSecretRef: &v1beta1.SecretReference{Name: "mine"}}
 	m := f.CreateMachine("one", spec)
-	f.WaitMachine("one", "the missing Secret", conditionSays(v1beta1.ConditionInstanceReady, join.ReasonSecretMissing, f.Namespace+"/mine"))
+	f.WaitMachine("one", "the missing Secret", conditionSays(v1beta1.ConditionInstanceReady, v1beta1.ReasonSecretMissing, f.Namespace+"/mine"))
 
 	const own = "#!/bin/sh\r\necho '{{ as it is }}' $HOME  \n\n"
 	f.Kubectl("create", "secret", "generic", "mine", "--from-literal=userData="+own)
@@ -117,7 +116,7 @@ func TestARHELMachineIsUnregisteredFromItsSatelliteAfterAnOutage(t *testing.T) {
 	spec := account.Spec
 	spec.OS.Profile = f.Namespace
 	registered.Store(&f.CreateMachine("one", spec).Spec.InstanceName)
-	f.WaitMachine("one", "the missing profile", conditionSays(v1beta1.ConditionInstanceReady, join.ReasonProfileMissing, f.Namespace))
+	f.WaitMachine("one", "the missing profile", conditionSays(v1beta1.ConditionInstanceReady, v1beta1.ReasonProfileMissing, f.Namespace))
 	f.Kubectl("create", "secret", "generic", f.Namespace, "-n", v1beta1.SystemNamespace,
 		"--from-literal=activationKey="+activationKey, "--from-literal=username=remuda", "--from-literal=password="+password)
 	createProfile(f, v1beta1.OperatingSystemProfileSpec{Extends: v1beta1.ProfileRHEL, Subscription: &v1beta1.RHELSubscription{

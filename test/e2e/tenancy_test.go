@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/remuda-io/remuda/internal/installation"
 	"github.com/remuda-io/remuda/internal/sandbox"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/test/harness"
@@ -271,7 +270,7 @@ func TestObjectsThatOutliveTheirNamespaceAreQuarantined(t *testing.T) {
 	if _, err := f.TryKubectl("", "delete", "machine", left.Name, "--as", controllerManagerUser); err == nil || !strings.Contains(err.Error(), quarantined) {
 		t.Errorf("the controller-manager's delete returned %v", err)
 	}
-	handOver := []string{"annotate", "machinesets,machines", "--all", "--overwrite", installation.NamespaceUIDAnnotation + "=" + string(namespace.UID)}
+	handOver := []string{"annotate", "machinesets,machines", "--all", "--overwrite", v1beta1.NamespaceUIDAnnotation + "=" + string(namespace.UID)}
 	team.refused(`the verb "adopt"`, "", handOver...)
 	if kept := f.WaitRunning(1)[0]; kept.UID != left.UID {
 		t.Errorf("the Machine %s was replaced by %s", left.Name, kept.Name)

@@ -19,7 +19,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/remuda-io/remuda/internal/installation"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/generated/clientset"
 )
@@ -131,7 +130,7 @@ func (c *Client) quarantined(ctx context.Context, objects []*unstructured.Unstru
 	}
 	var found []types.UID
 	for _, object := range objects {
-		if recorded := object.GetAnnotations()[installation.NamespaceUIDAnnotation]; recorded != "" && recorded != current[object.GetNamespace()] {
+		if recorded := object.GetAnnotations()[v1beta1.NamespaceUIDAnnotation]; recorded != "" && recorded != current[object.GetNamespace()] {
 			found = append(found, object.GetUID())
 		}
 	}

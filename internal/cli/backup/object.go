@@ -21,10 +21,6 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// unfinishedAnnotation is on an object from its first write until its status is back, so that the
-// next restore can tell it from one that survived.
-const unfinishedAnnotation = v1beta1.GroupName + "/restoring"
-
 var (
 	createOptions = metav1.CreateOptions{FieldManager: installation.RestoreManager, FieldValidation: metav1.FieldValidationStrict}
 	updateOptions = metav1.UpdateOptions{FieldManager: installation.RestoreManager, FieldValidation: metav1.FieldValidationStrict}
@@ -99,7 +95,7 @@ func (r *restoration) bringBack(ctx context.Context, saved *unstructured.Unstruc
 	r.uids[saved.GetUID()] = live.GetUID()
 	r.mutex.Unlock()
 
-	if _, unfinished := live.GetAnnotations()[unfinishedAnnotation]; !unfinished {
+	if _, unfinished := live.GetAnnotations()[v1beta1.RestoringAnnotation]; !unfinished {
 		if survived {
 			return Kept, nil
 		}
@@ -133,7 +129,7 @@ func (r *restoration) finish(ctx context.Context, saved, live *unstructured.Unst
 		}
 		// Whoever applied a field before owns it again, or their next apply would conflict with this restore.
 		live.SetManagedFields(saved.GetManagedFields())
-		unstructured.RemoveNestedField(live.Object, "metadata", "annotations", unfinishedAnnotation)
+		unstructured.RemoveNestedField(live.Object, "metadata", "annotations", v1beta1.RestoringAnnotation)
 		_, err = client.Update(ctx, live, updateOptions)
 		live = nil
 		return err
@@ -151,8 +147,8 @@ func manifest(saved *unstructured.Unstructured) *unstructured.Unstructured {
 	object.SetFinalizers(slices.DeleteFunc(saved.GetFinalizers(), func(finalizer string) bool {
 		return finalizer == metav1.FinalizerDeleteDependents || finalizer == metav1.FinalizerOrphanDependents
 	}))
-	annotations := labels.Merge(saved.GetAnnotations(), labels.Set{unfinishedAnnotation: "true"})
-	delete(annotations, installation.NamespaceUIDAnnotation)
+	annotations := labels.Merge(saved.GetAnnotations(), labels.Set{v1beta1.RestoringAnnotation: "true"})
+	delete(annotations, v1beta1.NamespaceUIDAnnotation)
 	// A deletion cannot be restored. The Machine is one too many for its pool, and is the one that goes.
 	if saved.GetKind() == machineKind && saved.GetDeletionTimestamp() != nil {
 		annotations[v1beta1.DeleteMachineAnnotation] = "it was being deleted when the backup was taken"

@@ -86,13 +86,13 @@ func (r *scope) resize(ctx context.Context, resize autoscale.Resize) error {
 		return r.failed(ctx, resize.Pool, "Changing the replicas", err)
 	}
 	r.engine.Resized(resize, r.snapshot.Now) // from before the write, so no new machine is older
-	reason, change := autoscale.ReasonScaledUp, fmt.Sprintf("from %d to %d replicas", resize.Pool.Replicas, resize.Replicas)
+	reason, change := v1beta1.ReasonScaledUp, fmt.Sprintf("from %d to %d replicas", resize.Pool.Replicas, resize.Replicas)
 	if resize.Replicas < resize.Pool.Replicas {
-		reason = autoscale.ReasonWithdrawn
+		reason = v1beta1.ReasonWithdrawn
 	}
 	r.event(ctx, r.objects[resize.Pool.UID].Object, corev1.EventTypeNormal, reason, "Scaled "+change+", as "+resize.Why)
 	for _, pod := range resize.Pods[:min(len(resize.Pods), maxEvents)] {
-		r.event(ctx, pod, corev1.EventTypeNormal, autoscale.ReasonTriggeredScaleUp, resize.Pool.Name+" grows "+change+" for the pod")
+		r.event(ctx, pod, corev1.EventTypeNormal, v1beta1.ReasonTriggeredScaleUp, resize.Pool.Name+" grows "+change+" for the pod")
 	}
 	return nil
 }
@@ -118,7 +118,7 @@ func (r *scope) withdraw(ctx context.Context, withdrawal autoscale.Removal) erro
 	if err := r.remove(ctx, withdrawal); err != nil {
 		return r.failed(ctx, withdrawal.Pool, "Withdrawing Machine "+withdrawal.Machine.Name, err)
 	}
-	r.event(ctx, r.objects[withdrawal.Pool.UID].Object, corev1.EventTypeWarning, autoscale.ReasonWithdrawn,
+	r.event(ctx, r.objects[withdrawal.Pool.UID].Object, corev1.EventTypeWarning, v1beta1.ReasonWithdrawn,
 		fmt.Sprintf("Withdrew Machine %s, which is not coming up (%s)", withdrawal.Machine.Name, withdrawal.Why))
 	return nil
 }
@@ -141,11 +141,11 @@ func (r *scope) scaleDown(ctx context.Context, removal autoscale.Removal) error 
 	}
 
 	r.engine.Removed(removal, r.env.Clock.Now())
-	r.event(ctx, r.objects[removal.Pool.UID].Object, corev1.EventTypeNormal, autoscale.ReasonScaledDown,
+	r.event(ctx, r.objects[removal.Pool.UID].Object, corev1.EventTypeNormal, v1beta1.ReasonScaledDown,
 		fmt.Sprintf("Removing Machine %s, as %s", removal.Machine.Name, removal.Why))
 	for _, pod := range removal.Pods {
 		if autoscale.Evicted(pod) {
-			r.event(ctx, pod, corev1.EventTypeNormal, autoscale.ReasonScaledDown, "The pod is evicted, as the autoscaler removes Node "+node.Name)
+			r.event(ctx, pod, corev1.EventTypeNormal, v1beta1.ReasonScaledDown, "The pod is evicted, as the autoscaler removes Node "+node.Name)
 		}
 	}
 	if !r.snapshot.Policy.Cordon {
@@ -158,6 +158,6 @@ func (r *scope) failed(ctx context.Context, pool *autoscale.Pool, action string,
 	if errors.Is(err, errOvertaken) {
 		return errOvertaken
 	}
-	r.event(ctx, r.objects[pool.UID].Object, corev1.EventTypeWarning, autoscale.ReasonScalingFailed, action+" failed: "+err.Error())
+	r.event(ctx, r.objects[pool.UID].Object, corev1.EventTypeWarning, v1beta1.ReasonScalingFailed, action+" failed: "+err.Error())
 	return fmt.Errorf("%s: %w", pool.Name, err)
 }

@@ -17,16 +17,6 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-const (
-	// publishedAnnotation, on a pool, names the MachineAutoscaler for which the upstream autoscaler's
-	// annotations are kept. Without it they are the user's own, and are left alone.
-	publishedAnnotation = v1beta1.GroupName + "/autoscaler"
-
-	// By these the upstream autoscaler sees a rollout, in which it does not scale down. CAPI_GROUP does not change them.
-	upstreamDeploymentLabel    = "cluster.x-k8s.io/deployment-name"
-	upstreamRevisionAnnotation = "machinedeployment.clusters.x-k8s.io/revision"
-)
-
 // capacityKeys are the annotations, after CapacityAnnotationPrefix, that are derived from a shape.
 var capacityKeys = []string{"cpu", "memory", "ephemeral-disk", "maxPods", "gpu-count", "gpu-type", "labels", "taints"}
 
@@ -44,7 +34,7 @@ func (a *autoscaler) annotate(ctx context.Context, config *v1beta1.ClusterAutosc
 		}
 		c := claimed[t.GetUID()]
 		external := c != nil && config.Spec.Engine == v1beta1.EngineExternal
-		if external || wanted[publishedAnnotation] != "" {
+		if external || wanted[v1beta1.PublishedAnnotation] != "" {
 			maps.DeleteFunc(wanted, func(key, _ string) bool { return isPublished(key) })
 		}
 		if external {
@@ -69,15 +59,15 @@ func zonesDelivered(t *scale.Target) bool {
 func isPublished(key string) bool {
 	name, aboutCapacity := strings.CutPrefix(key, v1beta1.CapacityAnnotationPrefix)
 	return (aboutCapacity && slices.Contains(capacityKeys, name)) ||
-		key == publishedAnnotation || key == v1beta1.MinSizeAnnotation || key == v1beta1.MaxSizeAnnotation
+		key == v1beta1.PublishedAnnotation || key == v1beta1.MinSizeAnnotation || key == v1beta1.MaxSizeAnnotation
 }
 
 // upstreamAnnotations gives allocatable amounts as the capacity, since the upstream autoscaler takes the two to be equal.
 func upstreamAnnotations(bounds *v1beta1.MachineAutoscaler, shape *v1beta1.NodeShape) map[string]string {
 	annotations := map[string]string{
-		publishedAnnotation:       bounds.Name,
-		v1beta1.MinSizeAnnotation: strconv.Itoa(int(bounds.Spec.MinReplicas)),
-		v1beta1.MaxSizeAnnotation: strconv.Itoa(int(bounds.Spec.MaxReplicas)),
+		v1beta1.PublishedAnnotation: bounds.Name,
+		v1beta1.MinSizeAnnotation:   strconv.Itoa(int(bounds.Spec.MinReplicas)),
+		v1beta1.MaxSizeAnnotation:   strconv.Itoa(int(bounds.Spec.MaxReplicas)),
 	}
 	if shape = autoscale.WithOverrides(shape, bounds.Spec.Shape); shape == nil {
 		return annotations
@@ -120,12 +110,12 @@ func (a *autoscaler) showRollouts(ctx context.Context, t *scale.Target) error {
 	var errs []error
 	for _, set := range a.targets.Sets(t) {
 		revision := set.GetAnnotations()[v1beta1.RevisionAnnotation]
-		if set.GetLabels()[upstreamDeploymentLabel] == t.GetName() && set.GetAnnotations()[upstreamRevisionAnnotation] == revision {
+		if set.GetLabels()[v1beta1.ClusterAPIDeploymentLabel] == t.GetName() && set.GetAnnotations()[v1beta1.ClusterAPIRevisionAnnotation] == revision {
 			continue
 		}
 		set = set.Copy()
-		set.SetLabels(labels.Merge(set.GetLabels(), labels.Set{upstreamDeploymentLabel: t.GetName()}))
-		setAnnotation(set, upstreamRevisionAnnotation, revision)
+		set.SetLabels(labels.Merge(set.GetLabels(), labels.Set{v1beta1.ClusterAPIDeploymentLabel: t.GetName()}))
+		setAnnotation(set, v1beta1.ClusterAPIRevisionAnnotation, revision)
 		_, err := a.targets.Update(ctx, set)
 		errs = append(errs, err)
 	}

@@ -44,18 +44,18 @@ func (a *autoscaler) claims(config *v1beta1.ClusterAutoscaler) []*claim {
 		}
 		switch hpa := a.hpaOf(bounds); {
 		case c.target == nil || c.target.GetDeletionTimestamp() != nil:
-			idle("TargetNotFound", "There is no %s %s in this namespace", ref.Kind, ref.Name)
+			idle(v1beta1.ReasonTargetNotFound, "There is no %s %s in this namespace", ref.Kind, ref.Name)
 			continue
 		case c.target.Deployment() != "":
-			idle("TargetOwned", "MachineSet %s belongs to the MachineDeployment %s; name that instead", ref.Name, c.target.Deployment())
+			idle(v1beta1.ReasonTargetOwned, "MachineSet %s belongs to the MachineDeployment %s; name that instead", ref.Name, c.target.Deployment())
 		case hpa != "":
 			c.conflict = true
-			idle("ConflictWithHPA", "The HorizontalPodAutoscaler %s scales %s %s too; delete one of the two", hpa, ref.Kind, ref.Name)
+			idle(v1beta1.ReasonConflictWithHPA, "The HorizontalPodAutoscaler %s scales %s %s too; delete one of the two", hpa, ref.Kind, ref.Name)
 		case holders[c.target.GetUID()] != "":
 			c.conflict = true
-			idle("ConflictWithMachineAutoscaler", "The older MachineAutoscaler %s names %s %s too; delete one of the two", holders[c.target.GetUID()], ref.Kind, ref.Name)
+			idle(v1beta1.ReasonConflictWithMachineAutoscaler, "The older MachineAutoscaler %s names %s %s too; delete one of the two", holders[c.target.GetUID()], ref.Kind, ref.Name)
 		case config == nil:
-			idle("NoClusterAutoscaler", "Nothing is scaled until an administrator creates the ClusterAutoscaler named %s", v1beta1.ClusterAutoscalerName)
+			idle(v1beta1.ReasonNoClusterAutoscaler, "Nothing is scaled until an administrator creates the ClusterAutoscaler named %s", v1beta1.ClusterAutoscalerName)
 		}
 		holders[c.target.GetUID()] = cmp.Or(holders[c.target.GetUID()], bounds.Name)
 	}

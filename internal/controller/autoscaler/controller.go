@@ -94,7 +94,7 @@ func (a *autoscaler) reconcile(ctx context.Context, _ cache.ObjectName) (time.Du
 	case hold != "":
 		outcome.halted = &framework.Blocker{Reason: v1beta1.ReasonHold, Message: "Remuda is on hold: " + hold}
 	case !a.workloads.synced():
-		outcome.halted = &framework.Blocker{Reason: "Starting", Message: "Reading the cluster's pods and volumes; the log says why if this lasts"}
+		outcome.halted = &framework.Blocker{Reason: v1beta1.ReasonAutoscalerStarting, Message: "Reading the cluster's pods and volumes; the log says why if this lasts"}
 		outcome.requeueAfter = batchQuiet
 	default:
 		var err error
@@ -132,7 +132,7 @@ func (a *autoscaler) decide(ctx context.Context, config *v1beta1.ClusterAutoscal
 
 	result := outcome{requeueAfter: decision.Again, blocked: r.frozen}
 	if decision.Halted != "" {
-		result.halted = &framework.Blocker{Reason: "TooManyUnreadyNodes", Message: decision.Halted}
+		result.halted = &framework.Blocker{Reason: v1beta1.ReasonTooManyUnreadyNodes, Message: decision.Halted}
 	}
 	for blocked, why := range decision.Blocked {
 		result.blocked[blocked.UID] = why

@@ -17,7 +17,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-func isRemovalTaint(taint corev1.Taint) bool { return taint.Key == autoscale.RemovalTaint }
+func isRemovalTaint(taint corev1.Taint) bool { return taint.Key == v1beta1.RemovalTaint }
 
 // changeNode applies a change to the live Node. One that is gone needs none.
 func (a *autoscaler) changeNode(ctx context.Context, node *corev1.Node, change func(*corev1.Node) error) error {
@@ -41,12 +41,12 @@ func (a *autoscaler) changeNode(ctx context.Context, node *corev1.Node, change f
 
 func (a *autoscaler) mark(ctx context.Context, node *corev1.Node, graceSeconds int32) error {
 	return a.changeNode(ctx, node, func(live *corev1.Node) error {
-		if live.Annotations[autoscale.ScaleDownDisabledAnnotation] == "true" {
+		if live.Annotations[v1beta1.ScaleDownDisabledAnnotation] == "true" {
 			return errOvertaken
 		}
 		metav1.SetMetaDataAnnotation(&live.ObjectMeta, v1beta1.MaxPodGraceAnnotation, strconv.Itoa(int(graceSeconds)))
 		live.Spec.Taints = append(slices.DeleteFunc(live.Spec.Taints, isRemovalTaint), corev1.Taint{
-			Key: autoscale.RemovalTaint, Value: strconv.FormatInt(a.env.Clock.Now().Unix(), 10), Effect: corev1.TaintEffectNoSchedule,
+			Key: v1beta1.RemovalTaint, Value: strconv.FormatInt(a.env.Clock.Now().Unix(), 10), Effect: corev1.TaintEffectNoSchedule,
 		})
 		return nil
 	})

@@ -13,9 +13,9 @@ import (
 )
 
 func (a *autoscaler) report(ctx context.Context, config *v1beta1.ClusterAutoscaler, claims []*claim, outcome outcome) error {
-	working := framework.Blocker{Reason: "Autoscaling"}
+	working := framework.Blocker{Reason: v1beta1.ReasonAutoscaling}
 	if config != nil && config.Spec.Engine == v1beta1.EngineExternal {
-		working = framework.Blocker{Reason: "ExternalEngine", Message: "Bounds and shapes are published for the upstream cluster-autoscaler, which you run yourself"}
+		working = framework.Blocker{Reason: v1beta1.ReasonExternalEngine, Message: "Bounds and shapes are published for the upstream cluster-autoscaler, which you run yourself"}
 	}
 	api := a.env.Remuda.MachineV1beta1()
 	var errs []error
@@ -51,7 +51,7 @@ func (c *claim) status(outcome outcome, working framework.Blocker) v1beta1.Machi
 	case outcome.halted != nil:
 		unready = outcome.halted
 	case outcome.blocked[c.target.GetUID()] != "":
-		blocked = &framework.Blocker{Reason: "CannotGrow", Message: "The pool gets no new machines: " + outcome.blocked[c.target.GetUID()]}
+		blocked = &framework.Blocker{Reason: v1beta1.ReasonCannotGrow, Message: "The pool gets no new machines: " + outcome.blocked[c.target.GetUID()]}
 	}
 	setReady(&status.Conditions, c.Generation, unready, working)
 	setWhile(&status.Conditions, c.Generation, v1beta1.ConditionConflict, conflict)

@@ -131,12 +131,12 @@ func (c *accountController) settings(cloudAccount *v1beta1.CloudAccount) account
 }
 
 func (c *accountController) readiness(cloudAccount *v1beta1.CloudAccount, problem error) metav1.Condition {
-	condition := metav1.Condition{Type: v1beta1.ConditionReady, Status: framework.StatusOf(problem == nil), Reason: "Connected", ObservedGeneration: cloudAccount.Generation}
+	condition := metav1.Condition{Type: v1beta1.ConditionReady, Status: framework.StatusOf(problem == nil), Reason: v1beta1.ReasonConnected, ObservedGeneration: cloudAccount.Generation}
 	switch {
 	case problem != nil:
 		condition.Reason, condition.Message = string(cloud.KindOf(problem)), problem.Error()
 	case cloudAccount.DeletionTimestamp != nil:
-		condition.Status, condition.Reason = metav1.ConditionFalse, "InUse"
+		condition.Status, condition.Reason = metav1.ConditionFalse, v1beta1.ReasonInUse
 		condition.Message = fmt.Sprintf("the account goes when its Machines have; see kubectl get machines -A --field-selector spec.account=%s", cloudAccount.Name)
 	}
 	return condition

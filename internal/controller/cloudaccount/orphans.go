@@ -85,7 +85,7 @@ func (c *accountController) removeOrphans(ctx context.Context, cloudAccount *v1b
 		}
 		done, err := c.removeOrphan(ctx, cloudAccount, connection, orphan, live)
 		if err != nil {
-			c.env.Recorder.Eventf(cloudAccount, corev1.EventTypeWarning, "OrphanNotRemoved", "%s: %v", id, err)
+			c.env.Recorder.Eventf(cloudAccount, corev1.EventTypeWarning, v1beta1.ReasonOrphanNotRemoved, "%s: %v", id, err)
 		}
 		return done
 	})

@@ -70,7 +70,7 @@ func (r reconciler) reconcile(ctx context.Context, _ cache.ObjectName) (time.Dur
 	if err != nil {
 		return 0, err
 	}
-	progress := cmp.Or(halt, framework.Blockerf(reasonInactive, "The set is being deleted"))
+	progress := cmp.Or(halt, framework.Blockerf(v1beta1.ReasonInactive, "The set is being deleted"))
 	switch {
 	case o.set.Spec.State != v1beta1.ControlPlaneActive:
 		progress, err = o.preview(), r.disown(ctx, o)
@@ -78,7 +78,7 @@ func (r reconciler) reconcile(ctx context.Context, _ cache.ObjectName) (time.Dur
 		progress, err = r.advance(ctx, o)
 	}
 	requeueAfter := idleRecheck
-	if o.set.Spec.State == v1beta1.ControlPlaneActive && !slices.Contains([]string{v1beta1.ReasonRolloutComplete, reasonOutsideWindow, reasonAwaitsDelete}, progress.Reason) {
+	if o.set.Spec.State == v1beta1.ControlPlaneActive && !slices.Contains([]string{v1beta1.ReasonRolloutComplete, v1beta1.ReasonOutsideWindow, v1beta1.ReasonAwaitingDeletion}, progress.Reason) {
 		requeueAfter = busyRecheck
 	}
 	return requeueAfter, errors.Join(err, r.report(ctx, o, halt, progress))
@@ -90,10 +90,10 @@ func (r reconciler) degraded(ctx context.Context, o *observation) (*framework.Bl
 		return framework.Blockerf(v1beta1.ReasonStoreOnControlPlane, "%s", storeAdvice(m.name)), nil
 	}
 	if o.unusable != "" {
-		return framework.Blockerf(reasonUnusable, "%s", o.unusable), nil
+		return framework.Blockerf(v1beta1.ReasonKubeadmUnusable, "%s", o.unusable), nil
 	}
 	if node, err := r.unmanagedNode(ctx, o); err != nil || node != "" {
-		return framework.Blockerf(reasonUnmanagedNodes, "the control-plane Node %s has no Machine with the role ControlPlane; adopt its instance, or delete the Node if it is stale", node), err
+		return framework.Blockerf(v1beta1.ReasonUnmanagedNodes, "the control-plane Node %s has no Machine with the role ControlPlane; adopt its instance, or delete the Node if it is stale", node), err
 	}
 	all, _ := r.env.KubeInformers.Core().V1().Nodes().Lister().List(labels.Everything()) // listing a cache cannot fail
 	slices.SortFunc(all, func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
@@ -106,7 +106,7 @@ func (r reconciler) degraded(ctx context.Context, o *observation) (*framework.Bl
 
 // unmanagedNode reads live, after the Machines: a Node is deleted before its Machine goes.
 func (r reconciler) unmanagedNode(ctx context.Context, o *observation) (string, error) {
-	nodes, err := r.env.Kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: nodeRoleLabel})
+	nodes, err := r.env.Kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: v1beta1.ControlPlaneRoleLabel})
 	if err != nil {
 		return "", fmt.Errorf("listing the control plane's Nodes: %w", err)
 	}
@@ -144,7 +144,7 @@ func (r reconciler) advance(ctx context.Context, o *observation) (*framework.Blo
 		m := o.objects[next.delete]
 		unchanged := &metav1.Preconditions{UID: &m.UID, ResourceVersion: &m.ResourceVersion}
 		if err = r.env.Remuda.MachineV1beta1().Machines(m.Namespace).Delete(ctx, m.Name, metav1.DeleteOptions{Preconditions: unchanged}); err == nil {
-			r.env.Recorder.Event(o.set, corev1.EventTypeNormal, "Deleted", next.progress.Message)
+			r.env.Recorder.Event(o.set, corev1.EventTypeNormal, v1beta1.ReasonMachineDeleted, next.progress.Message)
 		}
 	default:
 		if zone := o.zones[*next.create]; r.cordoned(spec.Template.Spec.Account, zone) {
@@ -178,7 +178,7 @@ func (r reconciler) create(ctx context.Context, o *observation, index int) error
 	m.Name = fmt.Sprintf("%s-%d-%.5s", cmp.Or(set.Spec.MachineNamePrefix, "control-plane"), index, rollout.Hash(seen))
 	m, err := r.env.Remuda.MachineV1beta1().Machines(set.Namespace).Create(ctx, owned(set, m, index), metav1.CreateOptions{})
 	if err == nil {
-		r.env.Recorder.Eventf(set, corev1.EventTypeNormal, "Created", "Created %s for index %d", m.Name, index)
+		r.env.Recorder.Eventf(set, corev1.EventTypeNormal, v1beta1.ReasonMachineCreated, "Created %s for index %d", m.Name, index)
 	}
 	return err
 }

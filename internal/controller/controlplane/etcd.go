@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/credentials"
 
 	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 const etcdTimeout = 4 * time.Second
@@ -80,11 +81,11 @@ func (c etcdClient) members(ctx context.Context, addresses []string) ([]*member,
 	c.askAll(ctx, addresses, answers)
 	asked := slices.Sorted(maps.Keys(answers))
 	if len(asked) == 0 {
-		return nil, framework.Blockerf(reasonNoQuorum, "no control-plane Machine's Node has kubeadm's etcd pod; if etcd runs elsewhere, set spec.etcd.membership to Unmanaged")
+		return nil, framework.Blockerf(v1beta1.ReasonNoQuorum, "no control-plane Machine's Node has kubeadm's etcd pod; if etcd runs elsewhere, set spec.etcd.membership to Unmanaged")
 	}
 	i := slices.IndexFunc(asked, func(address string) bool { return answers[address].err == nil })
 	if i < 0 {
-		return nil, framework.Blockerf(reasonNoQuorum, "etcd has no quorum, or Remuda cannot reach it; bring its members back (%s: %v)", asked[0], answers[asked[0]].err)
+		return nil, framework.Blockerf(v1beta1.ReasonNoQuorum, "etcd has no quorum, or Remuda cannot reach it; bring its members back (%s: %v)", asked[0], answers[asked[0]].err)
 	}
 	for _, listed := range answers[asked[i]].list.Members {
 		if !listed.IsLearner {
@@ -95,7 +96,7 @@ func (c etcdClient) members(ctx context.Context, addresses []string) ([]*member,
 	// Waiting for a member that hangs takes seconds, so the list and the leader are read once more.
 	latest := c.ask(ctx, asked[i])
 	if latest.err != nil {
-		return nil, framework.Blockerf(reasonNoQuorum, "etcd has stopped answering (%s: %v)", asked[i], latest.err)
+		return nil, framework.Blockerf(v1beta1.ReasonNoQuorum, "etcd has stopped answering (%s: %v)", asked[i], latest.err)
 	}
 	return summarise(latest, answers)
 }
@@ -115,9 +116,9 @@ func summarise(latest answer, answers map[string]answer) ([]*member, *framework.
 		switch a := answers[address]; {
 		case a.err != nil:
 		case a.status.Header.ClusterId != latest.status.Header.ClusterId:
-			return nil, framework.Blockerf(reasonEtcdFault, "the control plane runs two etcd clusters, and %s is in the other; stop the members of the wrong one", address)
+			return nil, framework.Blockerf(v1beta1.ReasonEtcdFault, "the control plane runs two etcd clusters, and %s is in the other; stop the members of the wrong one", address)
 		case len(a.status.Errors) > 0:
-			return nil, framework.Blockerf(reasonEtcdFault, "etcd reports %s; see etcdctl alarm list", strings.Join(a.status.Errors, ", "))
+			return nil, framework.Blockerf(v1beta1.ReasonEtcdFault, "etcd reports %s; see etcdctl alarm list", strings.Join(a.status.Errors, ", "))
 		default:
 			if m := first(members, func(m *member) bool { return m.id == a.status.Header.MemberId && !m.learner }); m != nil {
 				m.healthy, m.url = true, address

@@ -33,7 +33,7 @@ func (r reconciler) generate(ctx context.Context, o *observation) error {
 	}
 	_, err := r.env.Remuda.MachineV1beta1().ControlPlaneMachineSets(v1beta1.SystemNamespace).Create(ctx, generated(machines), metav1.CreateOptions{})
 	if apierrors.IsInvalid(err) {
-		r.env.Recorder.Event(machines[len(machines)-1], corev1.EventTypeWarning, "NoControlPlaneMachineSet", err.Error())
+		r.env.Recorder.Event(machines[len(machines)-1], corev1.EventTypeWarning, v1beta1.ReasonNoControlPlaneMachineSet, err.Error())
 	} else if !apierrors.IsAlreadyExists(err) {
 		return err
 	}

@@ -102,6 +102,6 @@ func (g *Guard) removeMember(ctx context.Context, o *observation, leaving *membe
 	if err := o.etcd.remove(ctx, o.members, leaving); err != nil {
 		return err
 	}
-	g.env.Recorder.Eventf(subject, corev1.EventTypeNormal, "MemberRemoved", "Removed the etcd member %s", leaving)
+	g.env.Recorder.Eventf(subject, corev1.EventTypeNormal, v1beta1.ReasonMemberRemoved, "Removed the etcd member %s", leaving)
 	return nil
 }

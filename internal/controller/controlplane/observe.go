@@ -17,18 +17,12 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/remuda-io/remuda/internal/framework"
-	"github.com/remuda-io/remuda/internal/node/join"
 	"github.com/remuda-io/remuda/internal/node/kubeadm"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 // What kubeadm puts on Nodes and static pods.
-const (
-	nodeRoleLabel      = "node-role.kubernetes.io/control-plane"
-	staticPods         = "tier=control-plane"
-	componentLabel     = "component"
-	etcdURLsAnnotation = "kubeadm.kubernetes.io/etcd.advertise-client-urls"
-)
+const staticPods = "tier=control-plane"
 
 var components = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"}
 
@@ -68,7 +62,7 @@ func (g *Guard) observe(ctx context.Context) (*observation, error) {
 		return nil, err
 	}
 	if o.set == nil {
-		o.blind = framework.Blockerf(reasonUnusable, "there is no ControlPlaneMachineSet to say how etcd is reached; create one, or keep the instance with kubectl remuda release")
+		o.blind = framework.Blockerf(v1beta1.ReasonKubeadmUnusable, "there is no ControlPlaneMachineSet to say how etcd is reached; create one, or keep the instance with kubectl remuda release")
 		return o, nil
 	}
 	o.place()
@@ -79,7 +73,7 @@ func (g *Guard) observe(ctx context.Context) (*observation, error) {
 	switch {
 	case !o.managed:
 	case o.unusable != "":
-		o.blind = framework.Blockerf(reasonUnusable, "%s", o.unusable)
+		o.blind = framework.Blockerf(v1beta1.ReasonKubeadmUnusable, "%s", o.unusable)
 	default:
 		o.members, o.blind = o.etcd.members(ctx, etcdURLs)
 		o.match()
@@ -112,8 +106,8 @@ func (g *Guard) observeMachines(ctx context.Context, o *observation) (etcdURLs [
 		own := pods[framework.NodeName(object)]
 		m := describe(object, g.env.NodeOf(object), own)
 		m.holdsStore = slices.ContainsFunc(store, func(host string) bool { return slices.Contains(m.aliases, host) })
-		if pod := own["etcd"]; pod != nil && pod.Annotations[etcdURLsAnnotation] != "" {
-			etcdURLs = append(etcdURLs, strings.Split(pod.Annotations[etcdURLsAnnotation], ",")...)
+		if pod := own["etcd"]; pod != nil && pod.Annotations[v1beta1.EtcdClientURLsAnnotation] != "" {
+			etcdURLs = append(etcdURLs, strings.Split(pod.Annotations[v1beta1.EtcdClientURLsAnnotation], ",")...)
 		}
 		o.machines, o.objects[m] = append(o.machines, m), object
 	}
@@ -132,7 +126,7 @@ func (g *Guard) staticPods(ctx context.Context) (map[string]map[string]*corev1.P
 			if pods[pod.Spec.NodeName] == nil {
 				pods[pod.Spec.NodeName] = map[string]*corev1.Pod{}
 			}
-			pods[pod.Spec.NodeName][pod.Labels[componentLabel]] = &list.Items[i]
+			pods[pod.Spec.NodeName][pod.Labels[v1beta1.ComponentLabel]] = &list.Items[i]
 		}
 	}
 	return pods, nil
@@ -147,7 +141,7 @@ func describe(object *v1beta1.Machine, node *corev1.Node, pods map[string]*corev
 	due := object.DeletionTimestamp == nil && status.FailureReason == ""
 	m := &machine{
 		name: object.Name, index: noIndex, aliases: []string{framework.NodeName(object), object.Spec.InstanceName},
-		built: adopted || status.CreateRequestedAt != nil || due, joining: !adopted && !serves && (balanced == nil || balanced.Reason != "Left"),
+		built: adopted || status.CreateRequestedAt != nil || due, joining: !adopted && !serves && (balanced == nil || balanced.Reason != v1beta1.ReasonLeftLoadBalancers),
 		nodeReady: framework.NodeReady(node), deleting: object.DeletionTimestamp != nil,
 		unwanted: status.ReplaceRequestedAt != nil || meta.IsStatusConditionTrue(status.Conditions, v1beta1.ConditionInterrupted),
 	}
@@ -169,7 +163,7 @@ func describe(object *v1beta1.Machine, node *corev1.Node, pods map[string]*corev
 		m.failure = status.FailureMessage
 	}
 	if joined := meta.FindStatusCondition(status.Conditions, v1beta1.ConditionJoined); m.joining && joined != nil &&
-		(joined.Reason == join.ReasonTokenExpired || joined.Reason == join.ReasonTokenLost) && status.ProvisionedAt != nil {
+		(joined.Reason == v1beta1.ReasonTokenExpired || joined.Reason == v1beta1.ReasonTokenLost) && status.ProvisionedAt != nil {
 		m.failure = cmp.Or(m.failure, joined.Message)
 	}
 	switch {

@@ -9,29 +9,6 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// The reasons of Degraded.
-const (
-	reasonUnusable          = "KubeadmUnusable"
-	reasonUnmanagedNodes    = "UnmanagedNodes"
-	reasonUnmanagedMembers  = "UnmanagedMembers"
-	reasonNoQuorum          = "NoQuorum"
-	reasonEtcdFault         = "EtcdFault"
-	reasonNoReadyMachines   = "NoReadyMachines"
-	reasonExcessIndexes     = "ExcessIndexes"
-	reasonExcessUpdated     = "ExcessUpdatedReplicas"
-	reasonVersionSkew       = "VersionSkew"
-	reasonFailedReplacement = "FailedReplacement"
-)
-
-// The reasons of Progressing.
-const (
-	reasonInactive      = "Inactive"
-	reasonReplacing     = "Replacing"
-	reasonUnhealthy     = "Unhealthy"
-	reasonOutsideWindow = "OutsideWindow"
-	reasonAwaitsDelete  = "AwaitingDeletion"
-)
-
 // policy says when outdated Machines are replaced.
 type policy struct{ rolling, windowOpen bool }
 
@@ -46,7 +23,7 @@ type step struct {
 }
 
 func replacing(format string, args ...any) *framework.Blocker {
-	return framework.Blockerf(reasonReplacing, format, args...)
+	return framework.Blockerf(v1beta1.ReasonReplacing, format, args...)
 }
 
 // degraded returns what halts the set, or nil.
@@ -57,21 +34,21 @@ func (s *state) degraded() *framework.Blocker {
 	// One that has left its load balancers and then outlived the others can still let new members in.
 	survives := func(m *machine) bool { return m.deleting && m.nodeReady && m.votes() && m.member.healthy }
 	if !slices.ContainsFunc(s.machines, s.ready) && !slices.ContainsFunc(s.machines, survives) {
-		return framework.Blockerf(reasonNoReadyMachines, "no control-plane Machine is ready; adopt the control plane's instances, or repair them")
+		return framework.Blockerf(v1beta1.ReasonNoReadyMachines, "no control-plane Machine is ready; adopt the control plane's instances, or repair them")
 	}
 	if stranger := first(s.members, func(m *member) bool { return m.machine == nil && m.healthy }); stranger != nil {
-		return framework.Blockerf(reasonUnmanagedMembers, "the etcd member %s has no Machine; adopt its instance, or remove the member", stranger)
+		return framework.Blockerf(v1beta1.ReasonUnmanagedMembers, "the etcd member %s has no Machine; adopt its instance, or remove the member", stranger)
 	}
 	if extra := first(s.machines, func(m *machine) bool { return m.index == noIndex && !m.deleting }); extra != nil {
-		return framework.Blockerf(reasonExcessIndexes, "all %d indexes are taken, so %s has none; delete a Machine", s.replicas, extra.name)
+		return framework.Blockerf(v1beta1.ReasonExcessIndexes, "all %d indexes are taken, so %s has none; delete a Machine", s.replicas, extra.name)
 	}
 	for index := range s.replicas {
 		if twins := filter(s.living(index), func(m *machine) bool { return m.current() && s.ready(m) }); len(twins) > 1 {
-			return framework.Blockerf(reasonExcessUpdated, "%s and %s are both ready and up to date at index %d; delete one", twins[0].name, twins[1].name, index)
+			return framework.Blockerf(v1beta1.ReasonExcessUpdatedReplicas, "%s and %s are both ready and up to date at index %d; delete one", twins[0].name, twins[1].name, index)
 		}
 	}
 	if failed := first(s.machines, func(m *machine) bool { return m.joining && m.failure != "" && m.current() && !m.deleting }); failed != nil {
-		return framework.Blockerf(reasonFailedReplacement, "%s will never join (%s); correct the template, or delete the Machine to try again", failed.name, failed.failure)
+		return framework.Blockerf(v1beta1.ReasonFailedReplacement, "%s will never join (%s); correct the template, or delete the Machine to try again", failed.name, failed.failure)
 	}
 	return nil
 }
@@ -136,7 +113,7 @@ func (s *state) retire(policy) step {
 // preflightChecks holds a new Machine back until it would be the only change to etcd, and the only surplus.
 func (s *state) preflightChecks(policy) step {
 	if unhealthyVoter := s.unhealthyVoter(); unhealthyVoter != nil {
-		return step{progress: framework.Blockerf(reasonUnhealthy, "Waiting, because %s", ailingAdvice(unhealthyVoter))}
+		return step{progress: framework.Blockerf(v1beta1.ReasonUnhealthy, "Waiting, because %s", ailingAdvice(unhealthyVoter))}
 	}
 	if m := first(s.machines, func(m *machine) bool { return m.joining && !m.deleting }); m != nil {
 		return step{progress: replacing("Waiting for %s to join: %s. If it cannot, delete it", m.name, s.unready(m))}
@@ -155,7 +132,7 @@ func (s *state) preflightChecks(policy) step {
 
 func (s *state) awaitReadiness() step {
 	if m := first(s.machines, func(m *machine) bool { return !s.ready(m) }); m != nil {
-		return step{progress: framework.Blockerf(reasonUnhealthy, "Waiting for %s: %s. Repair it, or delete the Machine", m.name, s.unready(m))}
+		return step{progress: framework.Blockerf(v1beta1.ReasonUnhealthy, "Waiting for %s: %s. Repair it, or delete the Machine", m.name, s.unready(m))}
 	}
 	return step{}
 }
@@ -187,9 +164,9 @@ func (s *state) replace(p policy) step {
 		return create(next.index, "to replace "+next.name)
 	}
 	if p.rolling {
-		return step{progress: framework.Blockerf(reasonOutsideWindow, "%s; it is replaced in the next maintenance window", describeStale(stale[0]))}
+		return step{progress: framework.Blockerf(v1beta1.ReasonOutsideWindow, "%s; it is replaced in the next maintenance window", describeStale(stale[0]))}
 	}
-	return step{progress: framework.Blockerf(reasonAwaitsDelete, "%s; delete it to have it replaced", describeStale(stale[0]))}
+	return step{progress: framework.Blockerf(v1beta1.ReasonAwaitingDeletion, "%s; delete it to have it replaced", describeStale(stale[0]))}
 }
 
 func describeStale(m *machine) string {

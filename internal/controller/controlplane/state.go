@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 // noIndex is the index of a Machine that fills no place in the set.
@@ -129,7 +130,7 @@ func (s *state) etcdBlocker() *framework.Blocker {
 	}
 	voters := s.voters()
 	if healthy := len(filter(voters, func(m *member) bool { return m.healthy })); healthy < majority(len(voters)) {
-		return framework.Blockerf(reasonNoQuorum, "only %d of etcd's %d voters answer; bring the others back", healthy, len(voters))
+		return framework.Blockerf(v1beta1.ReasonNoQuorum, "only %d of etcd's %d voters answer; bring the others back", healthy, len(voters))
 	}
 	return nil
 }

@@ -20,9 +20,9 @@ import (
 func (g *Guard) CreateBlocker() *framework.Blocker {
 	set := activeSet(g.env)
 	if set == nil {
-		return framework.Blockerf(reasonInactive, "no Active ControlPlaneMachineSet would replace it")
+		return framework.Blockerf(v1beta1.ReasonInactive, "no Active ControlPlaneMachineSet would replace it")
 	}
-	if halt := meta.FindStatusCondition(set.Status.Conditions, v1beta1.ConditionDegraded); halt != nil && halt.Status == metav1.ConditionTrue && halt.Reason != reasonFailedReplacement {
+	if halt := meta.FindStatusCondition(set.Status.Conditions, v1beta1.ConditionDegraded); halt != nil && halt.Status == metav1.ConditionTrue && halt.Reason != v1beta1.ReasonFailedReplacement {
 		return framework.Blockerf(halt.Reason, "the ControlPlaneMachineSet has halted: %s", halt.Message)
 	}
 	return pool.AccountBlocker(g.env, set.Spec.Template.Spec.Account)
@@ -36,7 +36,7 @@ func (g *Guard) Refilling(living int) bool {
 		return false
 	}
 	progress := meta.FindStatusCondition(set.Status.Conditions, v1beta1.ConditionProgressing)
-	return living < int(ptr.Deref(set.Spec.Replicas, 3)) && (progress == nil || progress.Reason != reasonUnhealthy)
+	return living < int(ptr.Deref(set.Spec.Replicas, 3)) && (progress == nil || progress.Reason != v1beta1.ReasonUnhealthy)
 }
 
 func activeSet(env *framework.Env) *v1beta1.ControlPlaneMachineSet {
@@ -51,9 +51,9 @@ func activeSet(env *framework.Env) *v1beta1.ControlPlaneMachineSet {
 func (s *state) preview() *framework.Blocker {
 	stale := filter(s.machines, func(m *machine) bool { return m.outdated != "" })
 	if len(stale) == 0 {
-		return framework.Blockerf(reasonInactive, "Every Machine matches the template")
+		return framework.Blockerf(v1beta1.ReasonInactive, "Every Machine matches the template")
 	}
-	return framework.Blockerf(reasonInactive, "Once Active, the set would replace %d of its Machines: %s", len(stale), describeStale(stale[0]))
+	return framework.Blockerf(v1beta1.ReasonInactive, "Once Active, the set would replace %d of its Machines: %s", len(stale), describeStale(stale[0]))
 }
 
 func (r reconciler) report(ctx context.Context, o *observation, halt, progress *framework.Blocker) error {
@@ -72,9 +72,9 @@ func (r reconciler) report(ctx context.Context, o *observation, halt, progress *
 		}
 	}
 
-	availability := framework.Blockerf("Available", "Every index has a ready Machine")
+	availability := framework.Blockerf(v1beta1.ReasonAvailable, "Every index has a ready Machine")
 	if status.UnavailableReplicas > 0 {
-		availability = framework.Blockerf("Unavailable", "%d of %d indexes have no ready Machine", status.UnavailableReplicas, o.replicas)
+		availability = framework.Blockerf(v1beta1.ReasonUnavailable, "%d of %d indexes have no ready Machine", status.UnavailableReplicas, o.replicas)
 	}
 	condition := func(name string, holds bool, why *framework.Blocker) {
 		meta.SetStatusCondition(&status.Conditions, metav1.Condition{
@@ -84,7 +84,7 @@ func (r reconciler) report(ctx context.Context, o *observation, halt, progress *
 	condition(v1beta1.ConditionReady, status.UnavailableReplicas == 0, availability)
 	// As on a deployment, Progressing stays true once a rollout is complete.
 	condition(v1beta1.ConditionProgressing, halt == nil && set.Spec.State == v1beta1.ControlPlaneActive, progress)
-	condition(v1beta1.ConditionDegraded, halt != nil, cmp.Or(halt, &framework.Blocker{Reason: "AsExpected"}))
+	condition(v1beta1.ConditionDegraded, halt != nil, cmp.Or(halt, &framework.Blocker{Reason: v1beta1.ReasonAsExpected}))
 	if equality.Semantic.DeepEqual(set.Status, o.set.Status) {
 		return nil
 	}

@@ -17,7 +17,7 @@ import (
 
 // The chart's names for the API server's pods, and for the volume of its embedded etcd.
 const (
-	apiServerPods = "app.kubernetes.io/name=remuda-apiserver"
+	apiServerPods = v1beta1.AppNameLabel + "=remuda-apiserver"
 	storeVolume   = "store"
 )
 

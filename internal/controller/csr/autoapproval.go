@@ -56,11 +56,11 @@ func warnOfAutoApproval(ctx context.Context, env *framework.Env, config *v1beta1
 		return err
 	}
 	condition := metav1.Condition{
-		Type: v1beta1.ConditionBootstrapAutoApproved, Status: metav1.ConditionFalse, Reason: "ApprovedByRemuda",
+		Type: v1beta1.ConditionBootstrapAutoApproved, Status: metav1.ConditionFalse, Reason: v1beta1.ReasonApprovedByRemuda,
 		Message: "A Machine's token is good for its own node name only",
 	}
 	if review.Status.Allowed {
-		condition.Status, condition.Reason = metav1.ConditionTrue, "ApprovedByCluster"
+		condition.Status, condition.Reason = metav1.ConditionTrue, v1beta1.ReasonApprovedByCluster
 		condition.Message = "The cluster approves the certificate requests of every bootstrap token, so a Machine's token is good for any node name; " +
 			"narrow the binding to the groups that need it (" + review.Status.Reason + ")"
 	}

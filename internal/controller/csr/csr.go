@@ -128,7 +128,7 @@ func (a *approver) judgeClient(ctx context.Context, csr *request) error {
 		}
 	}
 	if refusal != nil {
-		a.env.Recorder.Eventf(m, corev1.EventTypeWarning, "ClientCertificateDenied", "Denied %s: %v", csr.Name, refusal)
+		a.env.Recorder.Eventf(m, corev1.EventTypeWarning, v1beta1.ReasonClientCertificateDenied, "Denied %s: %v", csr.Name, refusal)
 		return a.record(ctx, csr, certificatesv1.CertificateDenied, refusal.Error())
 	}
 	return a.record(ctx, csr, certificatesv1.CertificateApproved, "the first request of Machine "+cache.MetaObjectToName(m).String())
@@ -161,7 +161,7 @@ func (a *approver) judgeServing(ctx context.Context, csr *request) (time.Duratio
 	}
 	if refusal := checkServing(csr, m, cluster); refusal != nil {
 		if previous, _ := a.explained.Swap(csr.Name, refusal.Error()); previous != refusal.Error() {
-			a.env.Recorder.Eventf(m, corev1.EventTypeWarning, "ServingCertificatePending", "Not approving %s: %v", csr.Name, refusal)
+			a.env.Recorder.Eventf(m, corev1.EventTypeWarning, v1beta1.ReasonServingCertificatePending, "Not approving %s: %v", csr.Name, refusal)
 		}
 		return 5 * time.Minute, nil
 	}
@@ -187,9 +187,13 @@ func (a *approver) snapshot(ctx context.Context) (cluster clusterAddresses, err 
 }
 
 func (a *approver) record(ctx context.Context, csr *request, verdict certificatesv1.RequestConditionType, why string) error {
+	reason := v1beta1.ReasonCertificateApproved
+	if verdict == certificatesv1.CertificateDenied {
+		reason = v1beta1.ReasonCertificateDenied
+	}
 	csr = csr.DeepCopy()
 	csr.Status.Conditions = append(csr.Status.Conditions, certificatesv1.CertificateSigningRequestCondition{
-		Type: verdict, Status: corev1.ConditionTrue, Reason: "Remuda" + string(verdict), Message: why,
+		Type: verdict, Status: corev1.ConditionTrue, Reason: reason, Message: why,
 	})
 	_, err := a.env.Kube.CertificatesV1().CertificateSigningRequests().UpdateApproval(ctx, csr.Name, csr, metav1.UpdateOptions{})
 	return err

@@ -71,8 +71,8 @@ func report(config *v1beta1.FleetConfig, state installation.State, accounts []*v
 	}
 	slices.Sort(down)
 
-	hold := metav1.Condition{Type: v1beta1.ConditionHold, Status: metav1.ConditionFalse, Reason: "Released", ObservedGeneration: config.Generation}
-	ready := metav1.Condition{Type: v1beta1.ConditionReady, Status: metav1.ConditionTrue, Reason: "Working", ObservedGeneration: config.Generation}
+	hold := metav1.Condition{Type: v1beta1.ConditionHold, Status: metav1.ConditionFalse, Reason: v1beta1.ReasonHoldReleased, ObservedGeneration: config.Generation}
+	ready := metav1.Condition{Type: v1beta1.ConditionReady, Status: metav1.ConditionTrue, Reason: v1beta1.ReasonWorking, ObservedGeneration: config.Generation}
 	onHold.Set(0)
 	switch {
 	case state.Hold != "":

@@ -264,7 +264,7 @@ func (d *decider) blocker(p *target, action v1beta1.RemediationAction) *framewor
 			used++
 		}
 		if selected && used > other.limit {
-			return &framework.Blocker{Reason: reasonTooMany, Message: fmt.Sprintf("MachineHealthCheck %s selects it too, and allows only %d unhealthy", other.Name, other.limit)}
+			return &framework.Blocker{Reason: v1beta1.ReasonTooManyUnhealthy, Message: fmt.Sprintf("MachineHealthCheck %s selects it too, and allows only %d unhealthy", other.Name, other.limit)}
 		}
 	}
 	if p.controlPlane() {
@@ -285,10 +285,10 @@ func (d *decider) blocker(p *target, action v1beta1.RemediationAction) *framewor
 // controlPlaneObstacle allows the repair of one control-plane Machine at a time, whatever the budgets.
 func (d *decider) controlPlaneObstacle(p *target) *framework.Blocker {
 	if p.pool == "" {
-		return &framework.Blocker{Reason: reasonNoPool, Message: "no Active ControlPlaneMachineSet manages it"}
+		return &framework.Blocker{Reason: v1beta1.ReasonNoPool, Message: "no Active ControlPlaneMachineSet manages it"}
 	}
 	busy := func(name string) *framework.Blocker {
-		return &framework.Blocker{Reason: "ControlPlaneBusy", Message: fmt.Sprintf("the control-plane Machine %s is being repaired or deleted", name)}
+		return &framework.Blocker{Reason: v1beta1.ReasonControlPlaneBusy, Message: fmt.Sprintf("the control-plane Machine %s is being repaired or deleted", name)}
 	}
 	for _, w := range d.states {
 		for _, repair := range w.Status.Remediations {
@@ -305,11 +305,6 @@ func (d *decider) controlPlaneObstacle(p *target) *framework.Blocker {
 	return nil
 }
 
-const (
-	reasonTooMany = "TooManyUnhealthy"
-	reasonNoPool  = "NoPool"
-)
-
 func (d *decider) report(w *checkState) {
 	status := &w.Status
 	status.ObservedGeneration, status.ExpectedMachines, status.CurrentHealthy = w.Generation, int32(len(w.diagnoses)), 0
@@ -324,7 +319,7 @@ func (d *decider) report(w *checkState) {
 		blocker = &framework.Blocker{Reason: v1beta1.ReasonPaused, Message: "The check is paused; unset spec.paused to go on"}
 	}
 	if blocker == nil && len(w.unhealthy) > w.limit {
-		blocker = &framework.Blocker{Reason: reasonTooMany, Message: fmt.Sprintf(
+		blocker = &framework.Blocker{Reason: v1beta1.ReasonTooManyUnhealthy, Message: fmt.Sprintf(
 			"%d of %d Machines are unhealthy, under repair or being deleted, and maxUnhealthy allows %d; look for a common cause, or raise it",
 			len(w.unhealthy), len(w.diagnoses), w.limit)}
 	}
@@ -336,7 +331,7 @@ func (d *decider) report(w *checkState) {
 }
 
 func setAllowed(check *v1beta1.MachineHealthCheck, blocker *framework.Blocker) {
-	condition := metav1.Condition{Type: v1beta1.ConditionRemediationAllowed, Status: metav1.ConditionTrue, Reason: "WithinBudget", ObservedGeneration: check.Generation}
+	condition := metav1.Condition{Type: v1beta1.ConditionRemediationAllowed, Status: metav1.ConditionTrue, Reason: v1beta1.ReasonWithinBudget, ObservedGeneration: check.Generation}
 	if blocker != nil {
 		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, blocker.Reason, blocker.Message
 	}

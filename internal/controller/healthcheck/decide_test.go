@@ -143,7 +143,7 @@ func TestWhenAMachineIsDue(t *testing.T) {
 		"a Node that has never been Ready has the whole startup timeout": func(c *clinic) {
 			slow := c.create()
 			c.join(slow)
-			slow.Status.Conditions = []metav1.Condition{{Type: v1beta1.ConditionReady, Reason: framework.ReasonNodeStarting}}
+			slow.Status.Conditions = []metav1.Condition{{Type: v1beta1.ConditionReady, Reason: v1beta1.ReasonNodeStarting}}
 			c.sicken(10)
 			c.expect("")
 			c.wait(defaultStartupTimeout - defaultConditionTimeout)
@@ -172,7 +172,7 @@ func TestTheBudget(t *testing.T) {
 	runClinics(t, map[string]func(*clinic){
 		"allows 40% by default": func(c *clinic) {
 			c.sicken(0, 1, 2, 3, 4)
-			c.expectHeld(reasonTooMany)
+			c.expectHeld(v1beta1.ReasonTooManyUnhealthy)
 			c.report(c.targets[4], corev1.ConditionTrue)
 			c.expect("Replace:m0 Replace:m1 Replace:m2 Replace:m3")
 		},
@@ -194,12 +194,12 @@ func TestTheBudget(t *testing.T) {
 			c.sicken(0)
 			c.expect("Replace:m0")
 			c.sicken(1)
-			c.expectHeld(reasonTooMany)
+			c.expectHeld(v1beta1.ReasonTooManyUnhealthy)
 			c.targets, c.short["MachineSet/pool"] = c.targets[1:], true
-			c.expectHeld(reasonTooMany)
+			c.expectHeld(v1beta1.ReasonTooManyUnhealthy)
 			replacement := c.create()
 			clear(c.short)
-			c.expectHeld(reasonTooMany)
+			c.expectHeld(v1beta1.ReasonTooManyUnhealthy)
 			c.join(replacement)
 			c.expect("Replace:m1")
 		},
@@ -210,7 +210,7 @@ func TestTheBudget(t *testing.T) {
 			c.expect("Reboot:m0")
 			c.report(c.targets[0], corev1.ConditionTrue)
 			c.sicken(1)
-			c.expectHeld(reasonTooMany)
+			c.expectHeld(v1beta1.ReasonTooManyUnhealthy)
 			c.wait(time.Hour)
 			c.expect("Reboot:m1")
 		},
@@ -218,7 +218,7 @@ func TestTheBudget(t *testing.T) {
 			c.addCheck("even", map[string]string{"parity": "0"}).MaxUnhealthy = new(intstr.FromInt32(1))
 			c.sicken(0, 1, 2)
 			c.expect("Replace:m1")
-			c.expectHeld(reasonTooMany)
+			c.expectHeld(v1beta1.ReasonTooManyUnhealthy)
 		},
 		"is used by another check's repair of a Machine that is gone": func(c *clinic) {
 			even := c.addCheck("even", map[string]string{"parity": "0"})
@@ -227,7 +227,7 @@ func TestTheBudget(t *testing.T) {
 			c.expect("Replace:m0")
 			c.sicken(2)
 			c.targets, c.short["MachineSet/pool"] = c.targets[1:], true
-			c.expectHeld(reasonTooMany)
+			c.expectHeld(v1beta1.ReasonTooManyUnhealthy)
 		},
 	})
 }

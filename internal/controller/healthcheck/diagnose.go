@@ -51,7 +51,7 @@ func diagnose(spec *v1beta1.MachineHealthCheckSpec, m *v1beta1.Machine, node *co
 	}
 	joined := meta.FindStatusCondition(m.Status.Conditions, v1beta1.ConditionJoined)
 	ready := meta.FindStatusCondition(m.Status.Conditions, v1beta1.ConditionReady)
-	coming := m.Status.NodeRef == nil || (node != nil && !framework.NodeReady(node) && ready != nil && ready.Reason == framework.ReasonNodeStarting)
+	coming := m.Status.NodeRef == nil || (node != nil && !framework.NodeReady(node) && ready != nil && ready.Reason == v1beta1.ReasonNodeStarting)
 	startup := orDefault(spec.NodeStartupTimeout, defaultStartupTimeout)
 
 	switch {

@@ -54,7 +54,7 @@ func (r *reconciler) observe(namespace string, checks []*v1beta1.MachineHealthCh
 		case owner != nil && owners[owner.UID] != nil:
 			p.pool, p.irreplaceable = owners[owner.UID].name, owners[owner.UID].blocker
 		default:
-			p.irreplaceable = &framework.Blocker{Reason: reasonNoPool, Message: "it belongs to no set that would replace it; delete it yourself"}
+			p.irreplaceable = &framework.Blocker{Reason: v1beta1.ReasonNoPool, Message: "it belongs to no set that would replace it; delete it yourself"}
 		}
 		if m.DeletionTimestamp == nil {
 			living[p.pool]++

@@ -66,16 +66,16 @@ func (r *reconciler) confirm(ctx context.Context, o remediation) (*framework.Blo
 	case apierrors.IsNotFound(err):
 		node = nil
 	case err != nil:
-		return &framework.Blocker{Reason: "NodesUnreadable", Message: fmt.Sprintf("its Node cannot be read: %v", err)}, nil
+		return &framework.Blocker{Reason: v1beta1.ReasonNodesUnreadable, Message: fmt.Sprintf("its Node cannot be read: %v", err)}, nil
 	case m.Status.FailureReason == "" && (m.Status.NodeRef == nil || m.Status.NodeRef.UID != node.UID):
-		return &framework.Blocker{Reason: "NodeNotLinked", Message: fmt.Sprintf("a Node named %s exists and is not linked to it; see its Joined condition", name)}, nil
+		return &framework.Blocker{Reason: v1beta1.ReasonNodeNotLinked, Message: fmt.Sprintf("a Node named %s exists and is not linked to it; see its Joined condition", name)}, nil
 	}
 	if diagnose(&o.check.Spec, m, node, o.target.clockStart, r.env.Clock.Now()).health != due {
-		return &framework.Blocker{Reason: "CacheBehind", Message: "a live read of its Node does not bear that out"}, nil
+		return &framework.Blocker{Reason: v1beta1.ReasonCacheBehind, Message: "a live read of its Node does not bear that out"}, nil
 	}
 	if o.repair.Action == v1beta1.RemediationExternal {
 		if err := r.external.begin(ctx, m, o.repair, true); err != nil {
-			return &framework.Blocker{Reason: "TemplateUnusable", Message: err.Error()}, nil
+			return &framework.Blocker{Reason: v1beta1.ReasonTemplateUnusable, Message: err.Error()}, nil
 		}
 	}
 	return nil, nil
@@ -100,6 +100,6 @@ func (r *reconciler) apply(ctx context.Context, o remediation) (err error) {
 	if err != nil {
 		return fmt.Errorf("repairing Machine %s: %w", m.Name, err)
 	}
-	r.env.Recorder.Eventf(o.check, corev1.EventTypeWarning, "Remediation", "%s for Machine %s: %s", o.repair.Action, m.Name, o.repair.Cause)
+	r.env.Recorder.Eventf(o.check, corev1.EventTypeWarning, v1beta1.ReasonRemediation, "%s for Machine %s: %s", o.repair.Action, m.Name, o.repair.Cause)
 	return nil
 }

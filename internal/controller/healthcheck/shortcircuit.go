@@ -83,7 +83,7 @@ func (b *shortCircuit) test(ctx context.Context, readLeases bool) shortCircuitSt
 		settings = config.Spec.Remediation
 	}
 	if stale, err := b.probe(ctx, readLeases); err != nil {
-		next.fleet = &framework.Blocker{Reason: "NodesUnreadable", Message: fmt.Sprintf("Nodes cannot be read, so nothing is repaired until they can: %v", err)}
+		next.fleet = &framework.Blocker{Reason: v1beta1.ReasonNodesUnreadable, Message: fmt.Sprintf("Nodes cannot be read, so nothing is repaired until they can: %v", err)}
 	} else {
 		next.fleet, next.zones = tooQuiet(b.countNodes(stale), settings.MaxQuietNodes)
 	}
@@ -184,7 +184,7 @@ func tooQuiet(counts map[string]tally, limit *intstr.IntOrString) (fleet *framew
 		if count.unreachable <= allowed {
 			return nil
 		}
-		return &framework.Blocker{Reason: "TooManyQuietNodes", Message: fmt.Sprintf(
+		return &framework.Blocker{Reason: v1beta1.ReasonTooManyQuietNodes, Message: fmt.Sprintf(
 			"%d of %d Nodes%s have stopped reporting, which points to the network or the control plane; "+
 				"repairs go on when at most %d are quiet, or FleetConfig's spec.remediation.maxQuietNodes is raised", count.unreachable, count.all, where, allowed)}
 	}
@@ -202,7 +202,7 @@ func tooQuiet(counts map[string]tally, limit *intstr.IntOrString) (fleet *framew
 // reconcile tests the brake, and shows it on the FleetConfig.
 func (b *shortCircuit) reconcile(ctx context.Context, _ cache.ObjectName) (time.Duration, error) {
 	state, requeueAfter := b.test(ctx, false), probeEvery
-	condition := metav1.Condition{Type: v1beta1.ConditionRemediationStopped, Status: metav1.ConditionFalse, Reason: "NodesReporting"}
+	condition := metav1.Condition{Type: v1beta1.ConditionRemediationStopped, Status: metav1.ConditionFalse, Reason: v1beta1.ReasonNodesReporting}
 	if state.fleet != nil {
 		condition.Status, condition.Reason, condition.Message = metav1.ConditionTrue, state.fleet.Reason, state.fleet.Message
 	}

@@ -45,7 +45,7 @@ func (p *scope) reconcileConflict(ctx context.Context, original *v1beta1.Machine
 		return p.removeFinalizer(ctx)
 	}
 	message := fmt.Sprintf("Machine %s/%s is older, and holds the same key or providerID; deleting this copy touches nothing", original.Namespace, original.Name)
-	p.set(v1beta1.ConditionConflict, metav1.ConditionTrue, "Copy", message)
+	p.set(v1beta1.ConditionConflict, metav1.ConditionTrue, v1beta1.ReasonCopy, message)
 	p.set(v1beta1.ConditionReady, metav1.ConditionFalse, v1beta1.ConditionConflict, message)
 	return nil
 }

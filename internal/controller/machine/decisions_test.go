@@ -78,7 +78,7 @@ func TestNodeSettingsRemoveOnlyWhatTheyAdded(t *testing.T) {
 	if want := []corev1.Taint{taint("theirs", ""), taint("kept", "2")}; !slices.Equal(node.Spec.Taints, want) {
 		t.Errorf("taints: %v", node.Spec.Taints)
 	}
-	if want := map[string]string{v1beta1.MachineAnnotation: "team/one", managedAnnotation: `{"labels":["kept"],"taints":["kept:NoSchedule"]}`}; !maps.Equal(node.Annotations, want) {
+	if want := map[string]string{v1beta1.MachineAnnotation: "team/one", v1beta1.ManagedAnnotation: `{"labels":["kept"],"taints":["kept:NoSchedule"]}`}; !maps.Equal(node.Annotations, want) {
 		t.Errorf("annotations: %v", node.Annotations)
 	}
 	if diff := cmp.Diff(node, withSettings(node, m)); diff != "" {

@@ -31,14 +31,14 @@ func (p *scope) reconcileDelete(ctx context.Context) error {
 		return err
 	}
 	if m.Spec.Deletion.Instance == v1beta1.InstanceRelease {
-		p.env.Recorder.Eventf(m, corev1.EventTypeNormal, "Released", "The instance %s and its Node stay as they are", m.Spec.InstanceName)
+		p.env.Recorder.Eventf(m, corev1.EventTypeNormal, v1beta1.ReasonInstanceReleased, "The instance %s and its Node stay as they are", m.Spec.InstanceName)
 		return p.removeFinalizer(ctx)
 	}
 
 	steps := []deletionStep{p.awaitPermission, p.drainAndRunHooks, p.destroyInstance, p.deleteNode}
 	if o, err := p.takeSteps(ctx, steps); o != nil || err != nil {
 		if err != nil && !apierrors.IsConflict(err) {
-			o = &framework.Blocker{Reason: "Error", Message: err.Error()}
+			o = &framework.Blocker{Reason: v1beta1.ReasonDeletionError, Message: err.Error()}
 		}
 		if o != nil {
 			p.report(v1beta1.ConditionDeleting, metav1.ConditionTrue, o)
@@ -46,7 +46,7 @@ func (p *scope) reconcileDelete(ctx context.Context) error {
 		return err
 	}
 	if err := p.joiner.Release(ctx, m); err != nil {
-		p.set(v1beta1.ConditionDeleting, metav1.ConditionTrue, "Releasing", err.Error())
+		p.set(v1beta1.ConditionDeleting, metav1.ConditionTrue, v1beta1.ReasonReleasing, err.Error())
 		return fmt.Errorf("releasing what the machine held: %w", err)
 	}
 	return p.removeFinalizer(ctx)
@@ -87,12 +87,12 @@ func (p *scope) drainAndRunHooks(ctx context.Context) (*framework.Blocker, error
 	}
 	hooks := p.machine.Spec.LifecycleHooks
 	o, err := p.takeSteps(ctx, []deletionStep{
-		awaitHooks("PreDrainHook", hooks.PreDrain),
+		awaitHooks(v1beta1.ReasonPreDrainHook, hooks.PreDrain),
 		func(ctx context.Context) (*framework.Blocker, error) {
 			return p.ask(ctx, ControlPlaneGuard.BeforeDrain), nil
 		},
 		p.drain,
-		awaitHooks("PreTerminateHook", hooks.PreTerminate),
+		awaitHooks(v1beta1.ReasonPreTerminateHook, hooks.PreTerminate),
 		p.leaveLoadBalancers,
 		func(ctx context.Context) (*framework.Blocker, error) {
 			return p.ask(ctx, ControlPlaneGuard.BeforeTerminate), nil
@@ -116,13 +116,13 @@ func awaitHooks(reason string, hooks []v1beta1.LifecycleHook) deletionStep {
 }
 
 func (p *scope) leaveLoadBalancers(ctx context.Context) (*framework.Blocker, error) {
-	if !p.controlPlane() || p.machine.Status.ProvisionedAt == nil || p.machine.Status.FailureReason != "" || p.reasonOf(v1beta1.ConditionLoadBalanced) == "Left" {
+	if !p.controlPlane() || p.machine.Status.ProvisionedAt == nil || p.machine.Status.FailureReason != "" || p.reasonOf(v1beta1.ConditionLoadBalanced) == v1beta1.ReasonLeftLoadBalancers {
 		return nil, nil
 	}
 	progress, err := p.connection.LeaveLoadBalancers(ctx, p.ref())
-	o := p.pending(progress, err, &framework.Blocker{Reason: "LeavingLoadBalancers", Message: "the cloud is taking the instance out of its load balancers"})
+	o := p.pending(progress, err, &framework.Blocker{Reason: v1beta1.ReasonLeavingLoadBalancers, Message: "the cloud is taking the instance out of its load balancers"})
 	if o == nil {
-		p.set(v1beta1.ConditionLoadBalanced, metav1.ConditionFalse, "Left", "")
+		p.set(v1beta1.ConditionLoadBalanced, metav1.ConditionFalse, v1beta1.ReasonLeftLoadBalancers, "")
 	}
 	return o, nil
 }
@@ -137,7 +137,7 @@ func (p *scope) destroyInstance(ctx context.Context) (*framework.Blocker, error)
 	return p.pending(progress, err, destroying), nil
 }
 
-var destroying = &framework.Blocker{Reason: "DestroyingInstance", Message: "the cloud is removing the instance"}
+var destroying = &framework.Blocker{Reason: v1beta1.ReasonDestroyingInstance, Message: "the cloud is removing the instance"}
 
 // pending turns the outcome of a step in the cloud into what holds the Machine up, if anything.
 func (p *scope) pending(progress cloud.Progress, err error, working *framework.Blocker) *framework.Blocker {

@@ -53,7 +53,7 @@ func (p *scope) drain(ctx context.Context) (*framework.Blocker, error) {
 		if p.within(&status.DrainStartedAt, settings.DrainTimeout) {
 			return p.evict(ctx, node, plan), nil
 		}
-		p.env.Recorder.Eventf(p.machine, corev1.EventTypeWarning, "DrainTimedOut", "Going on without %d pods", len(plan.evict)+len(plan.leaving))
+		p.env.Recorder.Eventf(p.machine, corev1.EventTypeWarning, v1beta1.ReasonDrainTimedOut, "Going on without %d pods", len(plan.evict)+len(plan.leaving))
 	}
 	return p.awaitDetach(ctx, node, slices.Concat(plan.stay, plan.evict, plan.leaving))
 }
@@ -145,9 +145,9 @@ func (p *scope) evict(ctx context.Context, node *corev1.Node, plan drainPlan) *f
 		}
 	}
 	if len(refused) > 0 {
-		return &framework.Blocker{Reason: "EvictionBlocked", Message: "cannot evict " + summarizeNames(refused) + ". Give the budget room, or set spec.deletion.drainTimeout"}
+		return &framework.Blocker{Reason: v1beta1.ReasonEvictionBlocked, Message: "cannot evict " + summarizeNames(refused) + ". Give the budget room, or set spec.deletion.drainTimeout"}
 	}
-	return &framework.Blocker{Reason: "Draining", Message: "waiting for these pods to stop: " + summarizeNames(leaving)}
+	return &framework.Blocker{Reason: v1beta1.ReasonDraining, Message: "waiting for these pods to stop: " + summarizeNames(leaving)}
 }
 
 // refusal prefers the cause that names the PodDisruptionBudget.

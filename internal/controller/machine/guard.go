@@ -39,7 +39,7 @@ func (p *scope) ask(ctx context.Context, question func(ControlPlaneGuard, contex
 		return nil
 	}
 	p.requeueIn(guardRecheck)
-	return &framework.Blocker{Reason: "ControlPlaneGuard", Message: waitingFor}
+	return &framework.Blocker{Reason: v1beta1.ReasonControlPlaneGuard, Message: waitingFor}
 }
 
 func (p *scope) joinLoadBalancers(ctx context.Context) {
@@ -52,11 +52,11 @@ func (p *scope) joinLoadBalancers(ctx context.Context) {
 	}
 	if o == nil {
 		progress, err := p.connection.JoinLoadBalancers(ctx, p.ref())
-		o = p.pending(progress, err, &framework.Blocker{Reason: "Joining", Message: "the cloud is adding the instance to its load balancers"})
+		o = p.pending(progress, err, &framework.Blocker{Reason: v1beta1.ReasonJoiningLoadBalancers, Message: "the cloud is adding the instance to its load balancers"})
 	}
 	if o != nil {
 		p.report(v1beta1.ConditionLoadBalanced, metav1.ConditionFalse, o)
 	} else {
-		p.set(v1beta1.ConditionLoadBalanced, metav1.ConditionTrue, "Joined", "")
+		p.set(v1beta1.ConditionLoadBalanced, metav1.ConditionTrue, v1beta1.ReasonJoinedLoadBalancers, "")
 	}
 }

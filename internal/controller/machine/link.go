@@ -18,7 +18,6 @@ import (
 )
 
 const (
-	controlPlaneLabel = "node-role.kubernetes.io/control-plane"
 
 	// addressGrace is how long a link waits for a listing with the instance's addresses.
 	addressGrace = 3 * time.Second
@@ -48,7 +47,7 @@ func (p *scope) followNode(ctx context.Context) error {
 	if boot := p.machine.Status.Boot; boot != nil && boot.Failed {
 		p.machine.Status.Boot = nil // the last step has worked after all, and no report follows it
 	}
-	p.set(v1beta1.ConditionJoined, metav1.ConditionTrue, "Linked", "")
+	p.set(v1beta1.ConditionJoined, metav1.ConditionTrue, v1beta1.ReasonLinked, "")
 	p.mirrorNode(node)
 	if p.lacksAddresses() && p.withinGracePeriod("serving", quietAddresses) {
 		p.requeueIn(5 * time.Second) // the serving certificate waits for them
@@ -73,13 +72,13 @@ func (p *scope) mirrorNode(node *corev1.Node) {
 	}
 	ready := framework.NodeCondition(node, corev1.NodeReady)
 	condition := metav1.Condition{
-		Type: v1beta1.ConditionReady, Status: metav1.ConditionStatus(cmp.Or(ready.Status, corev1.ConditionFalse)), Reason: "NodeReady",
+		Type: v1beta1.ConditionReady, Status: metav1.ConditionStatus(cmp.Or(ready.Status, corev1.ConditionFalse)), Reason: v1beta1.ReasonNodeReady,
 		ObservedGeneration: p.machine.Generation, LastTransitionTime: ready.LastTransitionTime,
 	}
 	if ready.Status != corev1.ConditionTrue {
-		condition.Reason, condition.Message = "NodeNotReady", fmt.Sprintf("Node %s is not Ready; kubectl describe node says why", node.Name)
-		if was := p.reasonOf(v1beta1.ConditionReady); was != "NodeReady" && was != condition.Reason {
-			condition.Reason = framework.ReasonNodeStarting
+		condition.Reason, condition.Message = v1beta1.ReasonNodeNotReady, fmt.Sprintf("Node %s is not Ready; kubectl describe node says why", node.Name)
+		if was := p.reasonOf(v1beta1.ConditionReady); was != v1beta1.ReasonNodeReady && was != condition.Reason {
+			condition.Reason = v1beta1.ReasonNodeStarting
 		}
 		if p.has(v1beta1.ConditionReady) && p.connection != nil {
 			p.connection.Refresh() // the instance may have stopped or gone
@@ -90,7 +89,7 @@ func (p *scope) mirrorNode(node *corev1.Node) {
 	// Any kubelet can write its Node's conditions, so the notice counts only where the cloud could give one.
 	if framework.NodeCondition(node, v1beta1.NodeTerminating).Status == corev1.ConditionTrue &&
 		p.machine.Spec.Provider.Summary().Interruptible && !p.has(v1beta1.ConditionInterrupted) {
-		p.set(v1beta1.ConditionInterrupted, metav1.ConditionTrue, "NodeNotice", "the instance has been given notice")
+		p.set(v1beta1.ConditionInterrupted, metav1.ConditionTrue, v1beta1.ReasonNodeNotice, "the instance has been given notice")
 	}
 }
 
@@ -115,7 +114,7 @@ func (p *scope) withoutNode(ctx context.Context, refusal *framework.Blocker) err
 			gone.Message += "; " + refusal.Message
 		}
 		refusal = gone
-	case refusal == nil && slices.Contains([]string{join.ReasonTokenLost, join.ReasonTokenExpired}, p.reasonOf(v1beta1.ConditionJoined)):
+	case refusal == nil && slices.Contains([]string{v1beta1.ReasonTokenLost, v1beta1.ReasonTokenExpired}, p.reasonOf(v1beta1.ConditionJoined)):
 		return nil
 	case refusal == nil:
 		why := join.WhyNotJoined(p.machine)
@@ -171,20 +170,20 @@ func (p *scope) candidate() (*corev1.Node, *framework.Blocker) {
 	case 1:
 		return p.verifyNode(nodes[0])
 	default:
-		return nil, &framework.Blocker{Reason: "AmbiguousNode", Message: fmt.Sprintf("Nodes %s and %s both match the instance; delete the stale one", nodes[0].Name, nodes[1].Name)}
+		return nil, &framework.Blocker{Reason: v1beta1.ReasonAmbiguousNode, Message: fmt.Sprintf("Nodes %s and %s both match the instance; delete the stale one", nodes[0].Name, nodes[1].Name)}
 	}
 }
 
 // verifyNode refuses a Node that is another instance's, or another Machine's.
 func (p *scope) verifyNode(node *corev1.Node) (*corev1.Node, *framework.Blocker) {
 	if id := node.Spec.ProviderID; id != "" && p.providerID() != "" && p.pool.NormalizeProviderID(id) != p.pool.NormalizeProviderID(p.providerID()) {
-		return nil, &framework.Blocker{Reason: "ProviderIDMismatch", Message: fmt.Sprintf("Node %s has the providerID %s, which is not this instance's; delete that Node if it is stale", node.Name, id)}
+		return nil, &framework.Blocker{Reason: v1beta1.ReasonProviderIDMismatch, Message: fmt.Sprintf("Node %s has the providerID %s, which is not this instance's; delete that Node if it is stale", node.Name, id)}
 	}
 	for _, other := range p.env.Machines(framework.ByNodeName, node.Name) {
 		linked := other.Status.NodeRef != nil && other.Status.NodeRef.UID == node.UID
 		expected := other.Status.NodeRef == nil && other.Status.CreateRequestedAt != nil
 		if other.UID != p.machine.UID && (linked || expected) {
-			return nil, &framework.Blocker{Reason: "NodeTaken", Message: fmt.Sprintf("Node %s belongs to another Machine", node.Name)}
+			return nil, &framework.Blocker{Reason: v1beta1.ReasonNodeTaken, Message: fmt.Sprintf("Node %s belongs to another Machine", node.Name)}
 		}
 	}
 	return node, nil
@@ -200,7 +199,7 @@ func (p *scope) nodesByAddress() []*corev1.Node {
 			continue
 		}
 		for _, node := range framework.Lookup[corev1.Node](p.nodeCache, nodesByAddress, address) {
-			_, controlPlane := node.Labels[controlPlaneLabel]
+			_, controlPlane := node.Labels[v1beta1.ControlPlaneRoleLabel]
 			older := m.Status.CreateRequestedAt != nil && node.CreationTimestamp.Before(m.Status.CreateRequestedAt)
 			if node.Spec.ProviderID == "" && !older && (!controlPlane || m.Spec.Role == v1beta1.RoleControlPlane) && !slices.Contains(nodes, node) {
 				nodes = append(nodes, node)

@@ -19,10 +19,6 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// managedAnnotation, on a Node, lists what came from its Machine, so that removing a setting there
-// removes it here and nothing else. It is a stored format.
-const managedAnnotation = v1beta1.GroupName + "/managed"
-
 type managed struct {
 	Labels      []string `json:"labels,omitempty"`
 	Annotations []string `json:"annotations,omitempty"`
@@ -46,7 +42,7 @@ func (p *scope) applyNodeSettings(ctx context.Context, node *corev1.Node) error 
 // withSettings returns a copy of a Node's metadata and spec, with the Machine's settings applied.
 func withSettings(node *corev1.Node, m *v1beta1.Machine) *corev1.Node {
 	var before managed
-	_ = json.Unmarshal([]byte(node.Annotations[managedAnnotation]), &before) // if it is garbled, nothing is removed
+	_ = json.Unmarshal([]byte(node.Annotations[v1beta1.ManagedAnnotation]), &before) // if it is garbled, nothing is removed
 	settings := m.Spec.Node
 	now := managed{Labels: slices.Sorted(maps.Keys(settings.Labels)), Annotations: slices.Sorted(maps.Keys(settings.Annotations))}
 	wanted := withoutStatus(node)
@@ -72,7 +68,7 @@ func withSettings(node *corev1.Node, m *v1beta1.Machine) *corev1.Node {
 	record, _ := json.Marshal(now) // lists of strings always encode
 	wanted.Annotations = replaceKeys(wanted.Annotations, before.Annotations, settings.Annotations)
 	wanted.Annotations[v1beta1.MachineAnnotation] = m.Namespace + "/" + m.Name
-	wanted.Annotations[managedAnnotation] = string(record)
+	wanted.Annotations[v1beta1.ManagedAnnotation] = string(record)
 	return wanted
 }
 

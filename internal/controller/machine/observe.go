@@ -43,7 +43,7 @@ func (p *scope) observe() {
 	case !seen.Gone:
 		p.requeueIn(missingRecheck)
 	case framework.NodeReady(p.nodeOrCandidate()):
-		p.set(v1beta1.ConditionInstanceReady, metav1.ConditionUnknown, "NotListed",
+		p.set(v1beta1.ConditionInstanceReady, metav1.ConditionUnknown, v1beta1.ReasonNotListed,
 			"the cloud does not list the instance, but its Node is Ready; check that it still has Remuda's tags")
 	default:
 		p.machine.Status.InstanceState = v1beta1.InstanceGone
@@ -64,7 +64,7 @@ func (p *scope) setInstanceStatus(instance *cloud.Instance) {
 		status.Addresses = slices.Clone(instance.Addresses)
 	}
 	if instance.Interrupted {
-		p.set(v1beta1.ConditionInterrupted, metav1.ConditionTrue, "CloudNotice", "the cloud is taking the instance back")
+		p.set(v1beta1.ConditionInterrupted, metav1.ConditionTrue, v1beta1.ReasonCloudNotice, "the cloud is taking the instance back")
 	}
 
 	switch instance.State {
@@ -114,14 +114,14 @@ func (p *scope) reboot(ctx context.Context) error {
 	p.state.rebootAt = time.Time{}
 	switch err := p.connection.Reboot(ctx, p.ref()); {
 	case err == nil:
-		p.env.Recorder.Event(p.machine, corev1.EventTypeNormal, "Rebooted", "The cloud is restarting the instance")
+		p.env.Recorder.Event(p.machine, corev1.EventTypeNormal, v1beta1.ReasonRebooted, "The cloud is restarting the instance")
 	case account.NotAttempted(err), cloud.KindOf(err) == cloud.Throttled:
 		p.machine.Status.Reboot.HandledAt, p.machine.Status.Reboot.Error = nil, "waiting: "+err.Error()
 		p.state.rebootAt = p.now.Add(max(blockedRetry, cloud.RetryAfterOf(err)))
 		p.requeueIn(p.state.rebootAt.Sub(p.now))
 	default:
 		p.machine.Status.Reboot.Error = err.Error()
-		p.env.Recorder.Event(p.machine, corev1.EventTypeWarning, "RebootFailed", err.Error())
+		p.env.Recorder.Event(p.machine, corev1.EventTypeWarning, v1beta1.ReasonRebootFailed, err.Error())
 	}
 	return nil
 }

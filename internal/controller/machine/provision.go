@@ -125,7 +125,7 @@ func (p *scope) prepare(ctx context.Context) (bool, error) {
 		return false, nil
 	case err != nil:
 		if !p.withinGracePeriod("prepare", queuedGracePeriod) {
-			p.notReady(&framework.Blocker{Reason: "UserDataFailed", Message: err.Error()})
+			p.notReady(&framework.Blocker{Reason: v1beta1.ReasonUserDataFailed, Message: err.Error()})
 		}
 		return false, fmt.Errorf("preparing the user data: %w", err)
 	}

@@ -114,7 +114,7 @@ func (p *scope) recordEvents(before, after *v1beta1.Machine) {
 	case before.Status.FailureReason == "" && after.Status.FailureReason != "":
 		p.env.Recorder.Event(after, corev1.EventTypeWarning, after.Status.FailureReason, after.Status.FailureMessage)
 	case before.Status.NodeRef == nil && after.Status.NodeRef != nil:
-		p.env.Recorder.Eventf(after, corev1.EventTypeNormal, v1beta1.ConditionJoined, "Node %s has joined", after.Status.NodeRef.Name)
+		p.env.Recorder.Eventf(after, corev1.EventTypeNormal, v1beta1.ReasonNodeJoined, "Node %s has joined", after.Status.NodeRef.Name)
 		if after.Status.CreateRequestedAt != nil {
 			joinSeconds.WithLabelValues(after.Spec.Account).Observe(p.now.Sub(after.CreationTimestamp.Time).Seconds())
 		}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/component-helpers/storage/ephemeral"
 
 	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 // awaitDetach waits until the Node has no volumes but those of the pods that stay on it.
@@ -48,10 +49,10 @@ func (p *scope) awaitDetach(ctx context.Context, node *corev1.Node, staying []*c
 	}
 	names := summarizeNames(attached.UnsortedList())
 	if !p.within(&p.machine.Status.DetachStartedAt, p.machine.Spec.Deletion.VolumeDetachTimeout) {
-		p.env.Recorder.Event(p.machine, corev1.EventTypeWarning, "DetachTimedOut", "Going on with these volumes attached: "+names)
+		p.env.Recorder.Event(p.machine, corev1.EventTypeWarning, v1beta1.ReasonDetachTimedOut, "Going on with these volumes attached: "+names)
 		return nil, nil
 	}
-	return &framework.Blocker{Reason: "WaitingForVolumes", Message: "waiting for " + names + " to detach. Check the CSI driver, or set spec.deletion.volumeDetachTimeout"}, nil
+	return &framework.Blocker{Reason: v1beta1.ReasonWaitingForVolumes, Message: "waiting for " + names + " to detach. Check the CSI driver, or set spec.deletion.volumeDetachTimeout"}, nil
 }
 
 // volumesOf returns a pod's persistent volumes, under both names: the PersistentVolume's, which

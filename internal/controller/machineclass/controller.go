@@ -66,7 +66,7 @@ func (c *classController) reconcile(ctx context.Context, name cache.ObjectName) 
 	class := cached.DeepCopy()
 	class.Status.ObservedGeneration = class.Generation
 	class.Status.Capacity, class.Status.Architecture = account.Capacity(shape), shape.Architecture
-	ready := metav1.Condition{Type: v1beta1.ConditionReady, Status: framework.StatusOf(err == nil), Reason: "Measured", ObservedGeneration: class.Generation}
+	ready := metav1.Condition{Type: v1beta1.ConditionReady, Status: framework.StatusOf(err == nil), Reason: v1beta1.ReasonMeasured, ObservedGeneration: class.Generation}
 	var requeueAfter time.Duration
 	if err != nil {
 		ready.Reason, ready.Message, requeueAfter = string(cloud.KindOf(err)), "cannot find out the size: "+err.Error(), retry

@@ -37,13 +37,13 @@ func (p *scope) gate() (wait *framework.Blocker, recheck time.Duration) {
 	case p.pending:
 		wait = p.Blocked
 	case spec.Strategy.Type == v1beta1.DeploymentOnDelete:
-		wait = framework.Blockerf("WaitingForDeletion", "the strategy is OnDelete; delete or replace the others to update them")
+		wait = framework.Blockerf(v1beta1.ReasonWaitingForDeletion, "the strategy is OnDelete; delete or replace the others to update them")
 	case shortCircuit != nil && shortCircuit.Status == metav1.ConditionTrue && shortCircuit.Reason != v1beta1.ReasonPaused:
-		wait = framework.Blockerf(v1beta1.ConditionRemediationStopped, "%s", shortCircuit.Message)
+		wait = framework.Blockerf(v1beta1.ReasonRemediationStopped, "%s", shortCircuit.Message)
 	case err != nil:
-		wait = framework.Blockerf("OutsideWindow", "a maintenance window cannot be read: %v", err)
+		wait = framework.Blockerf(v1beta1.ReasonOutsideWindow, "a maintenance window cannot be read: %v", err)
 	case !open:
-		wait = framework.Blockerf("OutsideWindow", "the next maintenance window opens at %s", until.Format(time.RFC3339))
+		wait = framework.Blockerf(v1beta1.ReasonOutsideWindow, "the next maintenance window opens at %s", until.Format(time.RFC3339))
 	}
 	return wait, recheck
 }
@@ -52,9 +52,9 @@ func (p *scope) gate() (wait *framework.Blocker, recheck time.Duration) {
 func waitOf(outcome *pool.Outcome, slots, limit int) *framework.Blocker {
 	switch {
 	case outcome.CannotCreate != "":
-		return framework.Blockerf("CannotCreate", "no replacement could be made: %s", outcome.CannotCreate)
+		return framework.Blockerf(v1beta1.ReasonCannotCreate, "no replacement could be made: %s", outcome.CannotCreate)
 	case slots == 0 && outcome.Replacing == 0:
-		return framework.Blockerf("DisruptionLimit", "FleetConfig's spec.disruption.maxConcurrent allows %d replacements at once, and leaves none for this pool", limit)
+		return framework.Blockerf(v1beta1.ReasonDisruptionLimit, "FleetConfig's spec.disruption.maxConcurrent allows %d replacements at once, and leaves none for this pool", limit)
 	default:
 		return nil
 	}
@@ -69,9 +69,9 @@ func (p *scope) report(outcome *pool.Outcome, wait *framework.Blocker) time.Dura
 	status.UpdatedReplicas, status.ReplacingReplicas, status.Revision = outcome.Updated, outcome.Replacing, rollout.Revision(p.Current)
 
 	floor := ptr.Deref(p.Spec.Replicas, 1) - int32(p.Rollout.MaxUnavailable)
-	reason := "MinimumAvailable"
+	reason := v1beta1.ReasonMinimumAvailable
 	if status.AvailableReplicas < floor {
-		reason = "BelowMinimum"
+		reason = v1beta1.ReasonBelowMinimum
 	}
 	p.SetCondition(v1beta1.ConditionAvailable, status.AvailableReplicas >= floor, *framework.Blockerf(reason, "At least %d Machines must be available", floor))
 
@@ -93,7 +93,7 @@ func progress(d *v1beta1.MachineDeployment, status *v1beta1.MachineDeploymentSta
 	// Whoever has just asked for a restart must not be told that it is over. Their clock may be ahead.
 	if at := d.Spec.RestartAt; at != nil && outcome.Outdated == 0 && outcome.Updated > 0 {
 		if begins := rollout.RestartBegins(at); now.Before(begins) && begins.Sub(now) < time.Minute {
-			return framework.Blockerf("Rolling", "The restart begins at %s", begins.UTC().Format(time.RFC3339)), nil, 0
+			return framework.Blockerf(v1beta1.ReasonRolling, "The restart begins at %s", begins.UTC().Format(time.RFC3339)), nil, 0
 		}
 	}
 	was := meta.FindStatusCondition(last.Conditions, v1beta1.ConditionProgressing)
@@ -104,7 +104,7 @@ func progress(d *v1beta1.MachineDeployment, status *v1beta1.MachineDeploymentSta
 	}
 
 	counts := fmt.Sprintf("%d of %d Machines are up to date and available", outcome.UpdatedAvailable, replicas)
-	reason := "Rolling"
+	reason := v1beta1.ReasonRolling
 	if outcome.Outdated > 0 && wait != nil {
 		reason, counts = wait.Reason, counts+"; "+wait.Message
 		// Replacements that have started hold the fleet's slots, so their clock runs on.

@@ -101,7 +101,7 @@ func (i inventory) OfferJoinCommand(ctx context.Context, host *v1beta1.Host, com
 	}
 	if command == "" {
 		if host.Spec.SSH == nil && host.Status.Claim.Started {
-			i.tell(host, "ResetByHand", "Remuda cannot log in to the Host %s; run /opt/remuda/reset on it as root", host.Name)
+			i.tell(host, v1beta1.ReasonResetByHand, "Remuda cannot log in to the Host %s; run /opt/remuda/reset on it as root", host.Name)
 		}
 		return nil
 	}
@@ -109,7 +109,7 @@ func (i inventory) OfferJoinCommand(ctx context.Context, host *v1beta1.Host, com
 	if _, err := secrets.Create(ctx, secret, metav1.CreateOptions{}); err != nil {
 		return err
 	}
-	i.tell(host, "JoinCommandReady", "On the Host %s, run what this prints: %s", host.Name, ShowJoinCommand(host.Status.Claim.InstanceName))
+	i.tell(host, v1beta1.ReasonJoinCommandReady, "On the Host %s, run what this prints: %s", host.Name, ShowJoinCommand(host.Status.Claim.InstanceName))
 	return nil
 }
 

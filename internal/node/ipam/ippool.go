@@ -87,9 +87,9 @@ func (n *Network) next(taken sets.Set[netip.Addr]) (netip.Addr, bool) {
 // Describe brings the rest of a pool's status in line with its claims.
 func (n *Network) Describe(pool *v1beta1.IPPool) {
 	pool.Status.ObservedGeneration, pool.Status.Free = pool.Generation, n.free(pool.Status.Claims)
-	ready := metav1.Condition{Type: v1beta1.ConditionReady, Status: metav1.ConditionTrue, Reason: "AddressesFree", ObservedGeneration: pool.Generation}
+	ready := metav1.Condition{Type: v1beta1.ConditionReady, Status: metav1.ConditionTrue, Reason: v1beta1.ReasonAddressesFree, ObservedGeneration: pool.Generation}
 	if pool.Status.Free == 0 {
-		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, "Exhausted", "Every address is claimed; add a range, or delete a Machine"
+		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, v1beta1.ReasonExhausted, "Every address is claimed; add a range, or delete a Machine"
 	}
 	meta.SetStatusCondition(&pool.Status.Conditions, ready)
 }

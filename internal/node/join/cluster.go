@@ -82,7 +82,7 @@ func (c *Cluster) readClusterInfo(ctx context.Context) (clientcmdapi.Cluster, er
 			}
 		}
 	}
-	return clientcmdapi.Cluster{}, framework.Blockerf(ReasonJoinSettingsMissing,
+	return clientcmdapi.Cluster{}, framework.Blockerf(v1beta1.ReasonJoinSettingsMissing,
 		"the ConfigMap kube-public/cluster-info gives no API server and CA; set spec.join.apiServerURL and spec.join.caBundle in the FleetConfig")
 }
 

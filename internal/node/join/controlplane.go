@@ -16,9 +16,6 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// ReasonControlPlaneUnusable is why a control-plane Machine is Blocked.
-const ReasonControlPlaneUnusable = "ControlPlaneUnusable"
-
 // controlPlaneGroup may read the uploaded certificates and kubeadm's configuration. No worker's token is in it.
 const controlPlaneGroup = v1beta1.BootstrapGroup + "-control-plane"
 
@@ -37,7 +34,7 @@ func (j *Joiner) controlPlane(ctx context.Context, in bootstrap.Input) (*bootstr
 	}
 	settings, pki, err := j.kubeadmSettings(ctx, in)
 	if unusable, ok := errors.AsType[kubeadm.Unusable](err); ok {
-		return nil, framework.Blockerf(ReasonControlPlaneUnusable, "%s", unusable)
+		return nil, framework.Blockerf(v1beta1.ReasonControlPlaneUnusable, "%s", unusable)
 	} else if err != nil {
 		return nil, err
 	}
@@ -47,7 +44,7 @@ func (j *Joiner) controlPlane(ctx context.Context, in bootstrap.Input) (*bootstr
 			return nil, err
 		}
 		if pki.ShownIn(files[file.Path]) {
-			return nil, framework.Blockerf(ReasonControlPlaneUnusable, "the extra file %s holds a key of the PKI, and user data is not secret enough for that; remove it", file.Path)
+			return nil, framework.Blockerf(v1beta1.ReasonControlPlaneUnusable, "the extra file %s holds a key of the PKI, and user data is not secret enough for that; remove it", file.Path)
 		}
 	}
 	key, sealed, err := pki.Seal(in.Token)
@@ -118,8 +115,8 @@ func (j *Joiner) clearUpload(ctx context.Context, upload *corev1.Secret) error {
 		if ignoreNotFound(err) != nil {
 			return err
 		}
-		if err == nil && token.UID == owner.UID && token.Annotations[holderAnnotation] != "" {
-			return framework.Blockerf(ReasonTokenTaken, "another control-plane machine is joining; this ends when it has joined, or is deleted")
+		if err == nil && token.UID == owner.UID && token.Annotations[v1beta1.TokenHolderAnnotation] != "" {
+			return framework.Blockerf(v1beta1.ReasonTokenTaken, "another control-plane machine is joining; this ends when it has joined, or is deleted")
 		}
 	}
 	return j.tokens.secrets.Delete(ctx, upload.Name, *metav1.NewPreconditionDeleteOptions(string(upload.UID)))

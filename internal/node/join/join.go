@@ -21,19 +21,6 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// The reasons for which a Machine is Blocked.
-const (
-	ReasonJoinSettingsMissing = "JoinSettingsMissing"
-	ReasonProfileMissing      = "ProfileMissing"
-	ReasonSecretMissing       = "SecretMissing"
-	ReasonNoAddress           = "NoAddress"
-	ReasonTokenTaken          = "TokenTaken"
-	ReasonWaitingForNode      = "WaitingForNode"
-	ReasonBootFailed          = "BootFailed"
-	ReasonTokenLost           = "TokenLost"
-	ReasonTokenExpired        = "TokenExpired"
-)
-
 // Joiner may be called concurrently, but not for one Machine.
 type Joiner struct {
 	env       *framework.Env
@@ -130,7 +117,7 @@ func (j *Joiner) profile(ctx context.Context, m *v1beta1.Machine) (*v1beta1.Oper
 		return j.env.Remuda.MachineV1beta1().OperatingSystemProfiles().Get(ctx, name, metav1.GetOptions{})
 	})
 	if err == nil && profile == nil {
-		return nil, framework.Blockerf(ReasonProfileMissing, "there is no OperatingSystemProfile %s; create it", name)
+		return nil, framework.Blockerf(v1beta1.ReasonProfileMissing, "there is no OperatingSystemProfile %s; create it", name)
 	}
 	return profile, err
 }
@@ -138,7 +125,7 @@ func (j *Joiner) profile(ctx context.Context, m *v1beta1.Machine) (*v1beta1.Oper
 func (j *Joiner) claimAddresses(ctx context.Context, m *v1beta1.Machine, account Account) ([]cloud.StaticAddress, error) {
 	addresses, err := j.addresses.Claim(ctx, m, account)
 	if unavailable, ok := errors.AsType[ipam.Unavailable](err); ok {
-		return nil, framework.Blockerf(ReasonNoAddress, "%s", unavailable)
+		return nil, framework.Blockerf(v1beta1.ReasonNoAddress, "%s", unavailable)
 	}
 	return addresses, err
 }
@@ -146,7 +133,7 @@ func (j *Joiner) claimAddresses(ctx context.Context, m *v1beta1.Machine, account
 func (j *Joiner) secret(ctx context.Context, namespace, name string) (*corev1.Secret, error) {
 	secret, err := j.env.Kube.CoreV1().Secrets(namespace).Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return nil, framework.Blockerf(ReasonSecretMissing, "there is no Secret %s/%s; create it", namespace, name)
+		return nil, framework.Blockerf(v1beta1.ReasonSecretMissing, "there is no Secret %s/%s; create it", namespace, name)
 	}
 	return secret, err
 }
@@ -157,7 +144,7 @@ func (j *Joiner) secretValue(ctx context.Context, namespace, name, key string) (
 		return nil, err
 	}
 	if len(secret.Data[key]) == 0 {
-		return nil, framework.Blockerf(ReasonSecretMissing, "the Secret %s/%s has no %s; add it", namespace, name, key)
+		return nil, framework.Blockerf(v1beta1.ReasonSecretMissing, "the Secret %s/%s has no %s; add it", namespace, name, key)
 	}
 	return secret.Data[key], nil
 }

@@ -58,7 +58,7 @@ func TestTheCauseOfAFailedBootIsTheEndOfItsOutput(t *testing.T) {
 		"x" + strings.Repeat("é", 400):     "..." + strings.Repeat("é", 400),
 	} {
 		m := &v1beta1.Machine{Status: v1beta1.MachineStatus{Boot: &v1beta1.BootStatus{Step: "join", Failed: true, Output: output}}}
-		if got := WhyNotJoined(m); got != (framework.Blocker{Reason: ReasonBootFailed, Message: "failed at join: " + want}) {
+		if got := WhyNotJoined(m); got != (framework.Blocker{Reason: v1beta1.ReasonBootFailed, Message: "failed at join: " + want}) {
 			t.Errorf("%q gives %+v", output, got)
 		}
 	}

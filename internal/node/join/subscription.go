@@ -37,7 +37,7 @@ func (j *Joiner) unsubscribe(ctx context.Context, m *v1beta1.Machine) error {
 	}
 	profile, err := j.profile(ctx, m)
 	if _, gone := errors.AsType[*framework.Blocker](err); gone {
-		j.env.Recorder.Eventf(m, corev1.EventTypeNormal, ReasonProfileMissing,
+		j.env.Recorder.Eventf(m, corev1.EventTypeNormal, v1beta1.ReasonProfileMissing,
 			"The profile %s is gone; if it had a subscription, unregister the system %s by hand", m.Spec.OS.ProfileName(), m.Spec.InstanceName)
 		return nil
 	}
@@ -57,7 +57,7 @@ func (j *Joiner) unsubscribe(ctx context.Context, m *v1beta1.Machine) error {
 	}
 	failures, _ := stored.(int)
 	if _, hopeless := errors.AsType[*framework.Blocker](err); hopeless || failures+1 >= unsubscribeAttempts {
-		j.env.Recorder.Eventf(m, corev1.EventTypeWarning, "StillSubscribed", "Unregister the system %s by hand: %v", m.Spec.InstanceName, err)
+		j.env.Recorder.Eventf(m, corev1.EventTypeWarning, v1beta1.ReasonStillSubscribed, "Unregister the system %s by hand: %v", m.Spec.InstanceName, err)
 		return nil
 	}
 	j.unsubscribeFailures.Store(m.Spec.Key, failures+1)
@@ -89,7 +89,7 @@ func (e redHatEndpoints) unregister(ctx context.Context, subscription *v1beta1.R
 		api.authorize = token.SetAuthHeader
 		return api.removeSystem(ctx, e.systems, name)
 	default:
-		return framework.Blockerf(ReasonSecretMissing, "the Secret %s has no offlineToken, or for a Satellite no username", secret.Name)
+		return framework.Blockerf(v1beta1.ReasonSecretMissing, "the Secret %s has no offlineToken, or for a Satellite no username", secret.Name)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"strings"
 	"sync"
 	"time"
 
@@ -26,12 +27,6 @@ import (
 const (
 	defaultTokenTTL   = 30 * time.Minute
 	defaultTokenLimit = 2 * time.Hour
-
-	// holderAnnotation tells a Machine's token from that of a copy, which has the same key, and from
-	// another key's that happens to have the same ID.
-	holderAnnotation = v1beta1.GroupName + "/holder"
-	// spentAnnotation is the UID of the one certificate request for which the token is good.
-	spentAnnotation = v1beta1.GroupName + "/spent-on"
 )
 
 func holder(m *v1beta1.Machine) string { return m.Namespace + "/" + m.Name + "/" + m.Spec.Key }
@@ -94,7 +89,7 @@ func (t *tokens) mint(ctx context.Context, m *v1beta1.Machine) (string, error) {
 	}
 	ttl, _ := t.lifetimes()
 	secret, err := t.secrets.Create(ctx, &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Name: TokenSecretName(m), Annotations: map[string]string{holderAnnotation: holder(m), spentAnnotation: ""}},
+		ObjectMeta: metav1.ObjectMeta{Name: TokenSecretName(m), Annotations: map[string]string{v1beta1.TokenHolderAnnotation: holder(m), v1beta1.TokenSpentAnnotation: ""}},
 		Type:       bootstrapapi.SecretTypeBootstrapToken,
 		Data: map[string][]byte{
 			bootstrapapi.BootstrapTokenIDKey:               []byte(tokenID(m)),
@@ -114,7 +109,7 @@ func (t *tokens) mint(ctx context.Context, m *v1beta1.Machine) (string, error) {
 			return "", err
 		}
 		if secret == nil {
-			return "", framework.Blockerf(ReasonTokenTaken, "the Secret kube-system/%s is another machine's token; this ends when that machine joins", TokenSecretName(m))
+			return "", framework.Blockerf(v1beta1.ReasonTokenTaken, "the Secret kube-system/%s is another machine's token; this ends when that machine joins", TokenSecretName(m))
 		}
 		if _, err := t.renew(ctx, m, secret); err != nil {
 			return "", err
@@ -126,7 +121,7 @@ func (t *tokens) mint(ctx context.Context, m *v1beta1.Machine) (string, error) {
 // find returns a Machine's token, or nil if it has none.
 func (t *tokens) find(ctx context.Context, m *v1beta1.Machine) (*corev1.Secret, error) {
 	secret, err := t.secrets.Get(ctx, TokenSecretName(m), metav1.GetOptions{})
-	if err != nil || secret.Annotations[holderAnnotation] != holder(m) {
+	if err != nil || secret.Annotations[v1beta1.TokenHolderAnnotation] != holder(m) {
 		return nil, ignoreNotFound(err)
 	}
 	return secret, nil
@@ -179,7 +174,7 @@ func (j *Joiner) Extend(ctx context.Context, m *v1beta1.Machine) (time.Duration,
 		return 0, err
 	}
 	if secret == nil {
-		return 0, framework.Blockerf(ReasonTokenLost, "the bootstrap token kube-system/%s was deleted, or expired while Remuda was down, so the instance cannot join; delete the Machine", TokenSecretName(m))
+		return 0, framework.Blockerf(v1beta1.ReasonTokenLost, "the bootstrap token kube-system/%s was deleted, or expired while Remuda was down, so the instance cannot join; delete the Machine", TokenSecretName(m))
 	}
 	if wait := t.untilHalfSpent(ctx, secret); wait > 0 {
 		t.known.Store(holder(m), lease{secret.UID, now.Add(wait)})
@@ -203,7 +198,7 @@ func (j *Joiner) expire(ctx context.Context, m *v1beta1.Machine) error {
 		return err
 	}
 	_, limit := j.tokens.lifetimes()
-	return framework.Blockerf(ReasonTokenExpired, "the instance did not join within %s, the FleetConfig's spec.join.tokenLimit, and its bootstrap token is revoked; delete the Machine", limit)
+	return framework.Blockerf(v1beta1.ReasonTokenExpired, "the instance did not join within %s, the FleetConfig's spec.join.tokenLimit, and its bootstrap token is revoked; delete the Machine", limit)
 }
 
 // Revoke deletes a Machine's token, if it has one.
@@ -238,11 +233,11 @@ func SpendToken(ctx context.Context, env *framework.Env, m *v1beta1.Machine, req
 		Path  string `json:"path"`
 		Value string `json:"value"`
 	}
-	const annotations = "/metadata/annotations/" + v1beta1.GroupName + "~1"
+	pointer := func(key string) string { return "/metadata/annotations/" + strings.ReplaceAll(key, "/", "~1") }
 	patch, err := json.Marshal([]operation{
-		{"test", annotations + "holder", holder(m)},
-		{"test", annotations + "spent-on", ""},
-		{"replace", annotations + "spent-on", string(request)},
+		{"test", pointer(v1beta1.TokenHolderAnnotation), holder(m)},
+		{"test", pointer(v1beta1.TokenSpentAnnotation), ""},
+		{"replace", pointer(v1beta1.TokenSpentAnnotation), string(request)},
 	})
 	if err != nil {
 		return err
@@ -258,9 +253,9 @@ func SpendToken(ctx context.Context, env *framework.Env, m *v1beta1.Machine, req
 		return err
 	case secret == nil:
 		return ErrTokenSpent
-	case secret.Annotations[spentAnnotation] == "":
+	case secret.Annotations[v1beta1.TokenSpentAnnotation] == "":
 		return patchErr
-	case secret.Annotations[spentAnnotation] == string(request):
+	case secret.Annotations[v1beta1.TokenSpentAnnotation] == string(request):
 		return nil
 	default:
 		return ErrTokenSpent

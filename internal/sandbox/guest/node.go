@@ -12,6 +12,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 var versionInScript = regexp.MustCompile(`KUBERNETES_VERSION=['"]?v?(\d+\.\d+\.\d+)`)
@@ -38,7 +40,7 @@ func (g *guest) register(ctx context.Context) error {
 	}
 	maps.Copy(node.Labels, g.args.Labels)
 	if g.args.ExternalCloudProvider {
-		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: "node.cloudprovider.kubernetes.io/uninitialized", Value: "true", Effect: corev1.TaintEffectNoSchedule})
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: v1beta1.UninitializedTaint, Value: "true", Effect: corev1.TaintEffectNoSchedule})
 	}
 	_, ready := g.health(node.Name)
 	g.describe(&node.Status, ready)

@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	quotaCPU    corev1.ResourceName = v1beta1.GroupName + "/cpu"
-	quotaMemory corev1.ResourceName = v1beta1.GroupName + "/memory"
+	quotaCPU    corev1.ResourceName = v1beta1.ResourceCPU
+	quotaMemory corev1.ResourceName = v1beta1.ResourceMemory
 	quotaGPU    corev1.ResourceName = v1beta1.ResourceGPU
 	quotaCount  corev1.ResourceName = "count/machines." + v1beta1.GroupName
 

@@ -11,7 +11,7 @@ import (
 	"k8s.io/component-base/metrics/legacyregistry"
 	"k8s.io/klog/v2"
 
-	"github.com/remuda-io/remuda/internal/installation"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/registry"
 )
 
@@ -40,11 +40,11 @@ func (r *review) keepNamespaceUID() {
 }
 
 func namespaceUID(object registry.Object) string {
-	return object.GetAnnotations()[installation.NamespaceUIDAnnotation]
+	return object.GetAnnotations()[v1beta1.NamespaceUIDAnnotation]
 }
 
 func setNamespaceUID(object registry.Object, uid string) {
-	object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{installation.NamespaceUIDAnnotation: uid}))
+	object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{v1beta1.NamespaceUIDAnnotation: uid}))
 }
 
 // checkQuarantine leaves an object from an earlier namespace to those who may adopt. The
@@ -52,7 +52,7 @@ func setNamespaceUID(object registry.Object, uid string) {
 // tenant cannot. It may finish a deletion that someone else has started.
 func (r *review) checkQuarantine(ctx context.Context) error {
 	if r.object != nil && namespaceUID(r.object) != namespaceUID(r.old) {
-		return r.require(ctx, adopt, "changing the annotation "+installation.NamespaceUIDAnnotation)
+		return r.require(ctx, adopt, "changing the annotation "+v1beta1.NamespaceUIDAnnotation)
 	}
 	cause, err := r.quarantine(ctx, r.old)
 	if cause == "" {
@@ -95,7 +95,7 @@ func (r *review) quarantine(ctx context.Context, object registry.Object) (string
 		return "", err
 	}
 	return fmt.Sprintf("it was made in an earlier namespace of this name (an administrator hands it over by setting the annotation %s to %s)",
-		installation.NamespaceUIDAnnotation, namespace.UID), nil
+		v1beta1.NamespaceUIDAnnotation, namespace.UID), nil
 }
 
 // ReportQuarantine counts and logs the Machines that have outlived their namespaces. It deletes nothing.

@@ -8,10 +8,6 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// PlacementAnnotation records the hash of the zone's and the fallback's overrides with which a pool
-// made a Machine. It is a stored format.
-const PlacementAnnotation = v1beta1.GroupName + "/placement-hash"
-
 // ImmutableFields returns the part of a template's spec that cannot change on a Machine.
 func ImmutableFields(spec *v1beta1.MachineSpec) v1beta1.MachineSpec {
 	replacing := v1beta1.MachineSpec{
@@ -44,7 +40,7 @@ func Overrides(pool *v1beta1.PoolSpec, zone, fallback string) (ofZone, ofFallbac
 	return ofZone, ofFallback, (z >= 0 || len(pool.Zones) == 0) && (f >= 0 || fallback == "")
 }
 
-// PlacementHash is the value of PlacementAnnotation for a new Machine. It is empty if nothing is overridden.
+// PlacementHash is the value of v1beta1.PlacementAnnotation for a new Machine. It is empty if nothing is overridden.
 func PlacementHash(pool *v1beta1.PoolSpec, zone, fallback string) string {
 	ofZone, ofFallback, _ := Overrides(pool, zone, fallback)
 	return Hash(struct {
@@ -59,7 +55,7 @@ func PlacementChanged(pool *v1beta1.PoolSpec) func(*v1beta1.Machine) bool {
 	type placement struct{ zone, fallback, hash string }
 	known := map[placement]bool{}
 	return func(m *v1beta1.Machine) bool {
-		at := placement{m.Spec.Zone, m.Spec.Fallback, m.Annotations[PlacementAnnotation]}
+		at := placement{m.Spec.Zone, m.Spec.Fallback, m.Annotations[v1beta1.PlacementAnnotation]}
 		misplaced, ok := known[at]
 		if !ok {
 			_, _, listed := Overrides(pool, at.zone, at.fallback)

@@ -2,15 +2,8 @@ package v1beta1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-const (
-	// ControlPlaneMachineSetName is the name of the only ControlPlaneMachineSet, in remuda-system.
-	ControlPlaneMachineSetName = "cluster"
-	// ControlPlaneSetLabel marks the Machines of an Active ControlPlaneMachineSet. It stands in for an
-	// owner reference, so that no way of deleting the set deletes them.
-	ControlPlaneSetLabel = GroupName + "/control-plane-set"
-	// ControlPlaneIndexLabel is the place that a Machine fills in its ControlPlaneMachineSet.
-	ControlPlaneIndexLabel = GroupName + "/control-plane-index"
-)
+// ControlPlaneMachineSetName is the name of the only ControlPlaneMachineSet, in remuda-system.
+const ControlPlaneMachineSetName = "cluster"
 
 // +genclient
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
@@ -172,10 +165,3 @@ type ControlPlaneMachineSetStatus struct {
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
-
-// ConditionDegraded is true while a ControlPlaneMachineSet has halted. Its message says what to do.
-const ConditionDegraded = "Degraded"
-
-// ReasonStoreOnControlPlane, on Degraded, means that a rollout would erase Remuda's own store. The
-// server refuses to make such a set Active.
-const ReasonStoreOnControlPlane = "StoreOnControlPlane"

@@ -85,6 +85,3 @@ type FleetConfigStatus struct {
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
-
-// ConditionHold is true while nothing may be created or destroyed.
-const ConditionHold = "Hold"

@@ -98,10 +98,6 @@ const BootstrapGroup = "system:bootstrappers:remuda"
 // BootstrapGroupOf returns the group that only the token of the Machine with this key is in.
 func BootstrapGroupOf(key string) string { return BootstrapGroup + ":" + key }
 
-// ConditionBootstrapAutoApproved, on the FleetConfig, is true if the cluster itself approves the
-// certificate requests of Remuda's tokens, so that a token is good for any node name.
-const ConditionBootstrapAutoApproved = "BootstrapAutoApproved"
-
 // NodeTerminating is the condition that a spot instance sets on its own Node when it is given notice.
 const NodeTerminating = "Terminating"
 

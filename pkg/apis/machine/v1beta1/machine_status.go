@@ -152,55 +152,6 @@ type RebootStatus struct {
 	Error string `json:"error,omitempty"`
 }
 
-// The conditions of a Machine, beside ConditionReady, which follows the Node's.
-const (
-	// ConditionInstanceReady is true while the instance is complete and running.
-	ConditionInstanceReady = "InstanceReady"
-	// ConditionJoined is true while the Machine is linked to a Node that exists.
-	ConditionJoined = "Joined"
-	// ConditionConflict is true on a copy: an older Machine holds the same key or providerID.
-	ConditionConflict = "Conflict"
-	// ConditionInterrupted is true once the cloud has announced that it takes the instance back.
-	ConditionInterrupted = "Interrupted"
-	// ConditionDrifted is true when something that the Machine names has changed, or it has passed its age.
-	ConditionDrifted = "Drifted"
-	// ConditionLoadBalanced is true once a control-plane machine is in the load balancers that it names.
-	ConditionLoadBalanced = "LoadBalanced"
-	// ConditionDeleting names the step at which a deletion waits.
-	ConditionDeleting = "Deleting"
-)
-
-// Reasons why an instance is not ready, or an account is not.
-const (
-	// ReasonCreating means that the cloud is building the instance.
-	ReasonCreating = "Creating"
-	// ReasonQueued means that the account has as many creates in flight as it allows.
-	ReasonQueued = "Queued"
-	// ReasonAccountUnavailable means that the account is missing, closed to the namespace, or not connected.
-	ReasonAccountUnavailable = "AccountUnavailable"
-	// ReasonPaused means that the account is paused.
-	ReasonPaused = "Paused"
-	// ReasonHold means that the whole installation is on hold.
-	ReasonHold = "Hold"
-	// ReasonNoCapacity means that the cloud has no room for this shape in this place.
-	ReasonNoCapacity = "NoCapacity"
-	// ReasonQuota means that the account's quota in the cloud is used up.
-	ReasonQuota = "Quota"
-	// ReasonThrottled means that the cloud asked for fewer calls.
-	ReasonThrottled = "Throttled"
-	// ReasonUnauthorized means that the cloud refused the credential.
-	ReasonUnauthorized = "Unauthorized"
-	// ReasonCloudError is any other error of the cloud. It is retried.
-	ReasonCloudError = "CloudError"
-	// ReasonInvalidConfig means that the spec can never work. It is a failure reason.
-	ReasonInvalidConfig = "InvalidConfig"
-	// ReasonInstanceVanished means that the instance was destroyed by someone else. It is a failure reason.
-	ReasonInstanceVanished = "InstanceVanished"
-)
-
-// ReasonNodeGone, on the Joined condition, means that a live read found the linked Node deleted.
-const ReasonNodeGone = "NodeGone"
-
 // Phase derives a Machine's phase. The server stores the result in status.phase.
 func (m *Machine) Phase() MachinePhase {
 	switch {

@@ -93,18 +93,3 @@ type MachineAutoscalerStatus struct {
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
-
-// The annotations of autoscaling.
-const (
-	// MinSizeAnnotation and MaxSizeAnnotation, on a pool, are its bounds for the upstream cluster-autoscaler.
-	MinSizeAnnotation = GroupName + "/cluster-api-autoscaler-node-group-min-size"
-	MaxSizeAnnotation = GroupName + "/cluster-api-autoscaler-node-group-max-size"
-	// CapacityAnnotationPrefix starts the annotations that describe a pool's Nodes to the upstream cluster-autoscaler.
-	CapacityAnnotationPrefix = "capacity.cluster-autoscaler.kubernetes.io/"
-	// WantedZonesAnnotation, on a pool, is a list such as "a=2,b=5". A new Machine goes first to a zone
-	// that has fewer than that. The autoscaler sets it while a scale-up is under way.
-	WantedZonesAnnotation = GroupName + "/wanted-zones"
-	// MaxPodGraceAnnotation, on a Node, is the most seconds that its drain gives a pod. The autoscaler
-	// sets it on the Nodes that it removes.
-	MaxPodGraceAnnotation = GroupName + "/max-pod-grace-period"
-)

@@ -153,30 +153,3 @@ type MachineDeploymentStatus struct {
 	// +optional
 	LastProgressAt *metav1.Time `json:"lastProgressAt,omitempty"`
 }
-
-// The conditions of a MachineDeployment, beside ConditionReady and ConditionBlocked.
-const (
-	// ConditionAvailable is true while at least replicas less maxUnavailable Machines are available.
-	ConditionAvailable = "Available"
-	// ConditionProgressing says where a rollout stands. It is false once the progress deadline has passed.
-	ConditionProgressing = "Progressing"
-)
-
-// Reasons of the Progressing condition on which clients act.
-const (
-	// ReasonRolloutComplete means that all Machines are up to date and available, and no other is left.
-	ReasonRolloutComplete = "Complete"
-	// ReasonProgressDeadlineExceeded means that the rollout has stalled.
-	ReasonProgressDeadlineExceeded = "ProgressDeadlineExceeded"
-)
-
-const (
-	// DeploymentLabel names the MachineDeployment of a set or Machine. It is the default selector of a deployment.
-	DeploymentLabel = GroupName + "/deployment"
-	// TemplateHashLabel tells the sets of one deployment, and their Machines, apart.
-	TemplateHashLabel = GroupName + "/template-hash"
-	// RevisionAnnotation is the revision of a deployment's set.
-	RevisionAnnotation = GroupName + "/revision"
-	// RevisionHistoryAnnotation lists the earlier revisions of a set that was used again.
-	RevisionHistoryAnnotation = GroupName + "/revision-history"
-)

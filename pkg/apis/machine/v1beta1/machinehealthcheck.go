@@ -156,18 +156,6 @@ const (
 	RemediationExternal RemediationAction = "External"
 )
 
-const (
-	// ConditionRemediationAllowed is false on a MachineHealthCheck while it holds repairs back.
-	ConditionRemediationAllowed = "RemediationAllowed"
-	// ConditionRemediationStopped is true on the FleetConfig while the brake stops all repairs and rollouts.
-	ConditionRemediationStopped = "RemediationStopped"
-
-	// SkipRemediationAnnotation, with any value, keeps health checks from repairing a Machine.
-	SkipRemediationAnnotation = GroupName + "/skip-remediation"
-	// RemediatedAnnotation says why a health check deleted a Machine.
-	RemediatedAnnotation = GroupName + "/remediated"
-)
-
 // DisruptionSettings limit voluntary replacement across all pools.
 type DisruptionSettings struct {
 	// maxConcurrent is how many Machines all deployments together may be replacing at once, for a changed

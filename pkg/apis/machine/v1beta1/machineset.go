@@ -153,23 +153,6 @@ type PoolStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// ConditionBlocked is true while a pool cannot get the machines that it lacks. Its reason says why.
-const ConditionBlocked = "Blocked"
-
-// Reasons of the Blocked condition, beside those of a Machine that waits: NoCapacity, Quota, Paused and Hold.
-const (
-	// ReasonResourceQuota means that a ResourceQuota of the namespace refuses another Machine.
-	ReasonResourceQuota = "ResourceQuota"
-	// ReasonCreateRefused means that the API server refuses the pool's Machines for another reason.
-	ReasonCreateRefused = "CreateRefused"
-	// ReasonBackoff means that new Machines keep failing, and the pool tries one at a time.
-	ReasonBackoff = "Backoff"
-	// ReasonZonesCordoned means that the account has cordoned every zone of the pool.
-	ReasonZonesCordoned = "ZonesCordoned"
-	// ReasonSurgeLimit means that Machines which are still being deleted use up a deployment's maxSurge.
-	ReasonSurgeLimit = "SurgeLimit"
-)
-
 // PoolBackoff records that a pool's new Machines keep failing.
 type PoolBackoff struct {
 	// failures counts the attempts that failed in a row.

@@ -18,8 +18,6 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-const autoscalingOptionPrefix = v1beta1.GroupName + "/autoscaling-options-"
-
 // ValidateAutoscalerAnnotations checks the annotations of a set or deployment that the upstream
 // cluster-autoscaler reads. One malformed bound would stop it from scaling any pool of any tenant.
 func ValidateAutoscalerAnnotations(annotations map[string]string) field.ErrorList {
@@ -29,7 +27,7 @@ func ValidateAutoscalerAnnotations(annotations map[string]string) field.ErrorLis
 		value, path := annotations[key], path.Key(key)
 		if name, found := strings.CutPrefix(key, v1beta1.CapacityAnnotationPrefix); found {
 			c.capacityAnnotation(path, name, value)
-		} else if name, found := strings.CutPrefix(key, autoscalingOptionPrefix); found {
+		} else if name, found := strings.CutPrefix(key, v1beta1.AutoscalingOptionAnnotationPrefix); found {
 			c.autoscalingOption(path, name, value)
 		} else if key == v1beta1.MinSizeAnnotation || key == v1beta1.MaxSizeAnnotation {
 			c.wholeNumber(path, value)

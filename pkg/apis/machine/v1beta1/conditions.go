@@ -1,0 +1,54 @@
+package v1beta1
+
+// The conditions of every kind.
+// ConditionReady, on an object of any kind, sums up whether it is as it should be. On a Machine it follows the Node's.
+const ConditionReady = "Ready"
+
+// The conditions of a Machine.
+const (
+	// ConditionInstanceReady, on a Machine, is true while the instance is complete and running.
+	ConditionInstanceReady = "InstanceReady"
+	// ConditionJoined, on a Machine, is true while it is linked to a Node that exists.
+	ConditionJoined = "Joined"
+	// ConditionConflict, on a Machine or a MachineAutoscaler, is true while another object has the better claim: an older
+	// Machine with the same key or providerID, or another scaler of the same pool.
+	ConditionConflict = "Conflict"
+	// ConditionInterrupted, on a Machine, is true once the cloud has announced that it will reclaim the instance.
+	ConditionInterrupted = "Interrupted"
+	// ConditionDrifted, on a Machine, is true when something that it names has changed, or it has passed maxAge. The
+	// reason lists the causes, with the values of strategy.replaceOn, joined by commas.
+	ConditionDrifted = "Drifted"
+	// ConditionLoadBalanced, on a control-plane Machine, is true once the instance is in the load balancers that it names.
+	ConditionLoadBalanced = "LoadBalanced"
+	// ConditionDeleting, on a Machine, names the step at which its deletion waits.
+	ConditionDeleting = "Deleting"
+)
+
+// The conditions of pools and of the control plane.
+const (
+	// ConditionBlocked, on a pool or a MachineAutoscaler, is true while the pool cannot get the machines that it lacks.
+	ConditionBlocked = "Blocked"
+	// ConditionAvailable, on a MachineDeployment, is true while at least replicas less maxUnavailable Machines are
+	// available.
+	ConditionAvailable = "Available"
+	// ConditionProgressing, on a MachineDeployment or a ControlPlaneMachineSet, says where a rollout stands. It is false
+	// once the progress deadline has passed, or while the control-plane set is inactive or has halted.
+	ConditionProgressing = "Progressing"
+	// ConditionDegraded, on a ControlPlaneMachineSet, is true while it has halted. The message says what to do.
+	ConditionDegraded = "Degraded"
+)
+
+// The conditions of health checks and of the fleet.
+const (
+	// ConditionRemediationAllowed, on a MachineHealthCheck, is false while a remediation that is due has to wait.
+	ConditionRemediationAllowed = "RemediationAllowed"
+	// ConditionRemediationStopped, on the FleetConfig, is true while all remediation is paused, or short-circuited. A
+	// short-circuit also stops rollouts.
+	ConditionRemediationStopped = "RemediationStopped"
+	// ConditionHold, on the FleetConfig, is true during a hold: an installation-wide pause in which nothing is created or
+	// destroyed.
+	ConditionHold = "Hold"
+	// ConditionBootstrapAutoApproved, on the FleetConfig, is true if the cluster itself approves the certificate requests
+	// of Remuda's tokens, so that a token is valid for any Node name.
+	ConditionBootstrapAutoApproved = "BootstrapAutoApproved"
+)

@@ -1,0 +1,139 @@
+package v1beta1
+
+// Labels that Remuda sets.
+const (
+	// SetLabel, on a Machine, names its MachineSet. It is the default selector of a set.
+	SetLabel = GroupName + "/set"
+	// DeploymentLabel, on a MachineSet or a Machine, names its MachineDeployment. It is the default selector of a
+	// deployment.
+	DeploymentLabel = GroupName + "/deployment"
+	// TemplateHashLabel, on a deployment's MachineSets and their Machines, tells the revisions apart.
+	TemplateHashLabel = GroupName + "/template-hash"
+	// ControlPlaneSetLabel, on a Machine, marks it as managed by an Active ControlPlaneMachineSet. It stands in for an
+	// owner reference, so that no way of deleting the set deletes the Machine.
+	ControlPlaneSetLabel = GroupName + "/control-plane-set"
+	// ControlPlaneIndexLabel, on a Machine, is the index that it fills in its ControlPlaneMachineSet.
+	ControlPlaneIndexLabel = GroupName + "/control-plane-index"
+	// NamespaceLabel, on a Node, is the namespace of its Machine. A kubelet cannot set it.
+	NamespaceLabel = "node-restriction.kubernetes.io/remuda-namespace"
+	// InterruptibleLabel, on a Node, marks an instance that the cloud may reclaim.
+	InterruptibleLabel = GroupName + "/interruptible-instance"
+)
+
+// Annotations that you can set.
+const (
+	// DeleteMachineAnnotation, on a Machine, makes it the first to be deleted when its pool shrinks. Any value that is not
+	// empty will do.
+	DeleteMachineAnnotation = GroupName + "/delete-machine"
+	// SkipRemediationAnnotation, on a Machine, keeps health checks from remediating it. Any value will do.
+	SkipRemediationAnnotation = GroupName + "/skip-remediation"
+)
+
+// Annotations that Remuda sets, and that you can read.
+const (
+	// MachineAnnotation, on a Node, is "<namespace>/<name>" of its Machine.
+	MachineAnnotation = GroupName + "/machine"
+	// RevisionAnnotation, on a deployment's MachineSet, is its revision.
+	RevisionAnnotation = GroupName + "/revision"
+	// RevisionHistoryAnnotation, on a deployment's MachineSet, lists its earlier revisions, if it was used again.
+	RevisionHistoryAnnotation = GroupName + "/revision-history"
+	// RemediatedAnnotation, on a Machine, says why a health check deleted it.
+	RemediatedAnnotation = GroupName + "/remediated"
+	// WantedZonesAnnotation, on a pool, is a list such as "a=2,b=5". A new Machine is placed first in a zone that has
+	// fewer than that. The autoscaler sets it during a scale-up.
+	WantedZonesAnnotation = GroupName + "/wanted-zones"
+	// MaxPodGraceAnnotation, on a Node, is the most seconds that its drain gives a pod. The autoscaler sets it on the
+	// Nodes that it removes.
+	MaxPodGraceAnnotation = GroupName + "/max-pod-grace-period"
+)
+
+// Annotations in which Remuda keeps its own records. Do not edit them.
+const (
+	// NamespaceUIDAnnotation, on a namespaced object, is the UID of its namespace. A namespace that is deleted while the
+	// APIService is missing leaves its objects in Remuda's etcd, and whoever gets that name next must not get the machines
+	// too.
+	NamespaceUIDAnnotation = GroupName + "/namespace-uid"
+	// PlacementAnnotation, on a Machine, is the hash of the zone's and the fallback's overrides with which its pool
+	// created it.
+	PlacementAnnotation = GroupName + "/placement-hash"
+	// SettingsAnnotation, on a Machine, records which of its template's in-place settings it was last given. A setting is
+	// copied only when it changes in the template, so an edit to one Machine is not undone.
+	SettingsAnnotation = GroupName + "/settings-hash"
+	// ManagedAnnotation, on a Node, lists the labels, annotations and taints that came from its Machine, so that removing
+	// one from the Machine removes that one and no other.
+	ManagedAnnotation = GroupName + "/managed"
+	// PublishedAnnotation, on a pool, names the MachineAutoscaler for which Remuda maintains the upstream
+	// cluster-autoscaler's annotations. Without it they are the user's own, and are left alone.
+	PublishedAnnotation = GroupName + "/autoscaler"
+	// RestoringAnnotation, on an object that is being restored, stays until its status is back, so that the next restore
+	// can tell it from an object that survived.
+	RestoringAnnotation = GroupName + "/restoring"
+	// TokenHolderAnnotation, on a bootstrap token's Secret, identifies its Machine. That tells it from the token of a copy
+	// with the same key, and from another key's token with the same ID.
+	TokenHolderAnnotation = GroupName + "/holder"
+	// TokenSpentAnnotation, on a bootstrap token's Secret, is the UID of the one certificate request for which the token
+	// is valid.
+	TokenSpentAnnotation = GroupName + "/spent-on"
+)
+
+// Taints and finalizers.
+const (
+	// DedicatedTaint, on a Node, keeps other tenants' pods away. Its value is the Machine's namespace.
+	DedicatedTaint = GroupName + "/dedicated"
+	// RemovalTaint, on a Node, keeps pods away once the autoscaler has chosen it for removal. Kubernetes also takes such a
+	// Node out of load balancers.
+	RemovalTaint = "ToBeDeletedByClusterAutoscaler"
+	// MachineFinalizer, on a Machine, keeps it until its instance and Node are gone.
+	MachineFinalizer = GroupName + "/instance"
+	// InUseFinalizer, on a CloudAccount and its Secret, keeps them while Machines need them.
+	InUseFinalizer = GroupName + "/in-use"
+)
+
+// Keys with which you steer the autoscaler. They are the upstream cluster-autoscaler's.
+const (
+	// SafeToEvictAnnotation, on a pod, allows ("true") or forbids ("false") evicting it for a scale-down.
+	SafeToEvictAnnotation = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	// SafeToEvictVolumesAnnotation, on a pod, lists the local volumes that a scale-down may discard.
+	SafeToEvictVolumesAnnotation = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+	// ScaleDownDisabledAnnotation, on a Node, keeps the autoscaler from removing it, if it is "true".
+	ScaleDownDisabledAnnotation = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+	// StartupTaintPrefix, on a Node, starts the keys of taints that are removed once it has started, and that the
+	// autoscaler therefore ignores.
+	StartupTaintPrefix = "startup-taint.cluster-autoscaler.kubernetes.io/"
+	// AcceleratorLabel, on a Node, names the type of its GPUs, for the ClusterAutoscaler's limits.
+	AcceleratorLabel = "cluster-api/accelerator"
+)
+
+// Keys for the upstream cluster-autoscaler, when it is the engine.
+const (
+	// MinSizeAnnotation, on a pool, is its fewest replicas.
+	MinSizeAnnotation = GroupName + "/cluster-api-autoscaler-node-group-min-size"
+	// MaxSizeAnnotation, on a pool, is its most replicas.
+	MaxSizeAnnotation = GroupName + "/cluster-api-autoscaler-node-group-max-size"
+	// AutoscalingOptionAnnotationPrefix, on a pool, starts the annotations that override the autoscaler's options for it.
+	AutoscalingOptionAnnotationPrefix = GroupName + "/autoscaling-options-"
+	// CapacityAnnotationPrefix, on a pool, starts the annotations that describe its Nodes, for scaling from zero.
+	CapacityAnnotationPrefix = "capacity.cluster-autoscaler.kubernetes.io/"
+	// ClusterAPIDeploymentLabel, on a deployment's MachineSet, names the deployment, so that the autoscaler sees a rollout
+	// and does not scale down during it.
+	ClusterAPIDeploymentLabel = "cluster.x-k8s.io/deployment-name"
+	// ClusterAPIRevisionAnnotation, on a MachineDeployment and its MachineSets, is the revision, from which the autoscaler
+	// tells that a rollout is under way.
+	ClusterAPIRevisionAnnotation = "machinedeployment.clusters.x-k8s.io/revision"
+)
+
+// Keys of Kubernetes and its tools that Remuda relies on.
+const (
+	// ControlPlaneRoleLabel, on a Node, marks it as part of the control plane.
+	ControlPlaneRoleLabel = "node-role.kubernetes.io/control-plane"
+	// UninitializedTaint, on a Node, stays until a cloud-controller-manager has initialised it.
+	UninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
+	// ComponentLabel, on a static pod of kubeadm, tells etcd and kube-apiserver apart.
+	ComponentLabel = "component"
+	// EtcdClientURLsAnnotation, on kubeadm's etcd pod, says where Remuda reaches that member.
+	EtcdClientURLsAnnotation = "kubeadm.kubernetes.io/etcd.advertise-client-urls"
+	// AppNameLabel, on Remuda's own pods, names the program that they run.
+	AppNameLabel = "app.kubernetes.io/name"
+	// HelmReleaseAnnotation, on Remuda's own objects, shows that Helm installed them.
+	HelmReleaseAnnotation = "meta.helm.sh/release-name"
+)

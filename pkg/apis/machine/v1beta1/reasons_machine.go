@@ -1,0 +1,188 @@
+package v1beta1
+
+// Reasons that come from an account or its cloud. Pools, health checks and autoscalers pass them on.
+const (
+	// ReasonAccountUnavailable, on any condition that waits for a cloud, means that the account is missing, closed to the
+	// namespace, or not connected.
+	ReasonAccountUnavailable = "AccountUnavailable"
+	// ReasonPaused, on any condition of something that is paused, means that the account, the deployment, the health check
+	// or all remediation is paused.
+	ReasonPaused = "Paused"
+	// ReasonHold, on any condition that waits for a hold to end, means that the whole installation is on hold.
+	ReasonHold = "Hold"
+	// ReasonNoCapacity, on any condition that waits for a cloud, means that the cloud has insufficient capacity for this
+	// size in this location.
+	ReasonNoCapacity = "NoCapacity"
+	// ReasonQuota, on any condition that waits for a cloud, means that the account's quota in the cloud is used up.
+	ReasonQuota = "Quota"
+	// ReasonThrottled, on any condition that waits for a cloud, means that the cloud asked for fewer calls.
+	ReasonThrottled = "Throttled"
+	// ReasonUnauthorized, on any condition that waits for a cloud, means that the cloud rejected the credential.
+	ReasonUnauthorized = "Unauthorized"
+	// ReasonCloudError, on any condition that waits for a cloud, means that the cloud returned some other error. The call
+	// is retried.
+	ReasonCloudError = "CloudError"
+	// ReasonInvalidConfig, on any condition that waits for a cloud and as a Machine's failureReason, means that the spec
+	// can never work.
+	ReasonInvalidConfig = "InvalidConfig"
+)
+
+// Reasons about a Machine's instance. Once the instance exists, the reason of InstanceReady is its state, such as
+// Running or Stopped.
+const (
+	// ReasonCreating, on a Machine's InstanceReady, means that the cloud is building the instance.
+	ReasonCreating = "Creating"
+	// ReasonQueued, on a Machine's InstanceReady, means that the account has as many creates in flight as it allows.
+	ReasonQueued = "Queued"
+	// ReasonJoinSettingsMissing, on a Machine's InstanceReady, means that Remuda cannot find the cluster's endpoint or CA.
+	// Give them in the FleetConfig.
+	ReasonJoinSettingsMissing = "JoinSettingsMissing"
+	// ReasonProfileMissing, on a Machine's InstanceReady or an event, means that the Machine's OperatingSystemProfile does
+	// not exist.
+	ReasonProfileMissing = "ProfileMissing"
+	// ReasonSecretMissing, on a Machine's InstanceReady, means that a Secret that the user data needs, or a key of it,
+	// does not exist.
+	ReasonSecretMissing = "SecretMissing"
+	// ReasonNoAddress, on a Machine's InstanceReady, means that an IPPool that the Machine names is missing, is being
+	// deleted, or has no free address.
+	ReasonNoAddress = "NoAddress"
+	// ReasonTokenTaken, on a Machine's InstanceReady, means that another machine has to join before this one can get a
+	// bootstrap token.
+	ReasonTokenTaken = "TokenTaken"
+	// ReasonControlPlaneUnusable, on a Machine's InstanceReady, means that the ControlPlaneMachineSet's kubeadm settings
+	// do not let a control-plane machine join.
+	ReasonControlPlaneUnusable = "ControlPlaneUnusable"
+	// ReasonUserDataFailed, on a Machine's InstanceReady, means that the user data could not be prepared. It is tried
+	// again.
+	ReasonUserDataFailed = "UserDataFailed"
+	// ReasonNotListed, on a Machine's InstanceReady, means that the instance is missing from the account's inventory, and
+	// is not yet known to be gone.
+	ReasonNotListed = "NotListed"
+	// ReasonInstanceVanished, on a Machine's InstanceReady and as its failureReason, means that something else destroyed
+	// the instance.
+	ReasonInstanceVanished = "InstanceVanished"
+)
+
+// Reasons about a Machine's Node.
+const (
+	// ReasonLinked, on a Machine's Joined, means that the Machine is linked to its Node.
+	ReasonLinked = "Linked"
+	// ReasonWaitingForNode, on a Machine's Joined, means that the instance exists, and its Node has not registered yet.
+	ReasonWaitingForNode = "WaitingForNode"
+	// ReasonBootFailed, on a Machine's Joined, means that the boot script reported a failure. Its output is in
+	// status.boot.
+	ReasonBootFailed = "BootFailed"
+	// ReasonTokenLost, on a Machine's Joined, means that the bootstrap token disappeared before the instance joined.
+	ReasonTokenLost = "TokenLost"
+	// ReasonTokenExpired, on a Machine's Joined, means that the instance did not join within the FleetConfig's
+	// spec.join.tokenLimit.
+	ReasonTokenExpired = "TokenExpired"
+	// ReasonAmbiguousNode, on a Machine's Joined, means that two Nodes match the instance.
+	ReasonAmbiguousNode = "AmbiguousNode"
+	// ReasonProviderIDMismatch, on a Machine's Joined, means that the matching Node has another instance's providerID.
+	ReasonProviderIDMismatch = "ProviderIDMismatch"
+	// ReasonNodeTaken, on a Machine's Joined, means that the matching Node belongs to another Machine.
+	ReasonNodeTaken = "NodeTaken"
+	// ReasonNodeGone, on a Machine's Joined, means that a live read found the linked Node deleted.
+	ReasonNodeGone = "NodeGone"
+	// ReasonNodeStarting, on a Machine's Ready, means that its Node has joined, and has not been Ready yet.
+	ReasonNodeStarting = "NodeStarting"
+	// ReasonNodeReady, on a Machine's Ready, means that its Node is Ready.
+	ReasonNodeReady = "NodeReady"
+	// ReasonNodeNotReady, on a Machine's Ready, means that its Node was Ready, and no longer is.
+	ReasonNodeNotReady = "NodeNotReady"
+)
+
+// Reasons of a Machine's other conditions.
+const (
+	// ReasonCopy, on a Machine's Conflict, means that an older Machine has the same key or providerID.
+	ReasonCopy = "Copy"
+	// ReasonCloudNotice, on a Machine's Interrupted, means that the cloud's API announced the interruption.
+	ReasonCloudNotice = "CloudNotice"
+	// ReasonNodeNotice, on a Machine's Interrupted, means that the instance announced the interruption on its Node.
+	ReasonNodeNotice = "NodeNotice"
+	// ReasonJoiningLoadBalancers, on a Machine's LoadBalanced, means that the cloud is adding the instance to its load
+	// balancers.
+	ReasonJoiningLoadBalancers = "Joining"
+	// ReasonJoinedLoadBalancers, on a Machine's LoadBalanced, means that the instance is in its load balancers.
+	ReasonJoinedLoadBalancers = "Joined"
+	// ReasonLeftLoadBalancers, on a Machine's LoadBalanced, means that the instance has been taken out of its load
+	// balancers.
+	ReasonLeftLoadBalancers = "Left"
+	// ReasonControlPlaneGuard, on a Machine's LoadBalanced or Deleting, means that the step waits until it is safe for the
+	// control plane and for etcd's quorum.
+	ReasonControlPlaneGuard = "ControlPlaneGuard"
+)
+
+// The steps at which a Machine's deletion waits.
+const (
+	// ReasonPreDrainHook, on a Machine's Deleting, means that a preDrain hook has not been removed yet.
+	ReasonPreDrainHook = "PreDrainHook"
+	// ReasonDraining, on a Machine's Deleting, means that evicted pods are still stopping.
+	ReasonDraining = "Draining"
+	// ReasonEvictionBlocked, on a Machine's Deleting, means that an eviction was rejected, usually for a
+	// PodDisruptionBudget.
+	ReasonEvictionBlocked = "EvictionBlocked"
+	// ReasonWaitingForVolumes, on a Machine's Deleting, means that volumes are still attached to the Node.
+	ReasonWaitingForVolumes = "WaitingForVolumes"
+	// ReasonLeavingLoadBalancers, on a Machine's Deleting, means that the cloud is taking the instance out of its load
+	// balancers.
+	ReasonLeavingLoadBalancers = "LeavingLoadBalancers"
+	// ReasonPreTerminateHook, on a Machine's Deleting, means that a preTerminate hook has not been removed yet.
+	ReasonPreTerminateHook = "PreTerminateHook"
+	// ReasonDestroyingInstance, on a Machine's Deleting, means that the cloud is deleting the instance.
+	ReasonDestroyingInstance = "DestroyingInstance"
+	// ReasonReleasing, on a Machine's Deleting, means that the machine's addresses, tokens or subscription could not be
+	// released yet.
+	ReasonReleasing = "Releasing"
+	// ReasonDeletionError, on a Machine's Deleting, means that a step failed, and is retried.
+	ReasonDeletionError = "Error"
+)
+
+// The events of a Machine. One that fails also gets an event with its failureReason.
+const (
+	// ReasonNodeJoined, on an event of a Machine, means that its Node has joined.
+	ReasonNodeJoined = "Joined"
+	// ReasonRebooted, on an event of a Machine, means that the cloud accepted a reboot.
+	ReasonRebooted = "Rebooted"
+	// ReasonRebootFailed, on an event of a Machine, means that the cloud did not accept a reboot.
+	ReasonRebootFailed = "RebootFailed"
+	// ReasonDrainTimedOut, on an event of a Machine, means that the deletion continued with pods left on the Node.
+	ReasonDrainTimedOut = "DrainTimedOut"
+	// ReasonDetachTimedOut, on an event of a Machine, means that the deletion continued with volumes attached.
+	ReasonDetachTimedOut = "DetachTimedOut"
+	// ReasonInstanceReleased, on an event of a Machine, means that the Machine was deleted, and its instance and Node were
+	// kept.
+	ReasonInstanceReleased = "Released"
+	// ReasonClientCertificateDenied, on an event of a Machine, means that its kubelet's request for a client certificate
+	// was denied.
+	ReasonClientCertificateDenied = "ClientCertificateDenied"
+	// ReasonServingCertificatePending, on an event of a Machine, means that its kubelet's request for a serving
+	// certificate was left unapproved.
+	ReasonServingCertificatePending = "ServingCertificatePending"
+	// ReasonStillSubscribed, on an event of a Machine, means that the system could not be unregistered from its Red Hat
+	// subscription.
+	ReasonStillSubscribed = "StillSubscribed"
+	// ReasonJoinCommandReady, on an event of a Machine, means that its Host has no SSH access, and someone has to run the
+	// join command there.
+	ReasonJoinCommandReady = "JoinCommandReady"
+	// ReasonResetByHand, on an event of a Machine, means that its Host has no SSH access, and someone has to reset it.
+	ReasonResetByHand = "ResetByHand"
+	// ReasonNoControlPlaneMachineSet, on an event of a Machine, means that no ControlPlaneMachineSet could be generated
+	// from the control-plane Machines.
+	ReasonNoControlPlaneMachineSet = "NoControlPlaneMachineSet"
+)
+
+// What kubectl remuda why and status report, beside the reasons of conditions.
+const (
+	// ReasonNotSeen, on the plugin's report of any object, means that the controller-manager has not acted on the latest
+	// spec.
+	ReasonNotSeen = "NotSeen"
+	// ReasonFinalizers, on the plugin's report of a Machine, means that its deletion waits for finalizers.
+	ReasonFinalizers = "Finalizers"
+	// ReasonBooting, on the plugin's report of a Machine, means that the boot script is running.
+	ReasonBooting = "Booting"
+	// ReasonReplaceRequested, on the plugin's report of a Machine, means that it is deleted when its replacement is
+	// available.
+	ReasonReplaceRequested = "Replacing"
+)
