@@ -6,7 +6,6 @@ package account
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync"
 
 	"k8s.io/utils/clock"
@@ -51,7 +50,7 @@ func (p *Manager) Listen(listener Listener) { p.listeners = append(p.listeners, 
 // OutOfTree reports whether the pool has only out-of-tree providers, and so runs beside the stock controller-manager.
 func (p *Manager) OutOfTree() bool {
 	for name := range p.options.Providers {
-		if builtIn(name) {
+		if !v1beta1.IsOutOfTree(name) {
 			return false
 		}
 	}
@@ -62,10 +61,8 @@ func (p *Manager) OutOfTree() bool {
 // built-in providers that it was built without too, so that their objects say so.
 func (p *Manager) Serves(provider string) bool {
 	_, linked := p.options.Providers[provider]
-	return linked || (builtIn(provider) && !p.OutOfTree())
+	return linked || (!v1beta1.IsOutOfTree(provider) && !p.OutOfTree())
 }
-
-func builtIn(provider string) bool { return !strings.Contains(provider, ".") }
 
 // NormalizeProviderID maps all spellings of a providerID to one.
 func (p *Manager) NormalizeProviderID(id string) string {

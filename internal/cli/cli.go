@@ -3,6 +3,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -33,7 +34,7 @@ func Main(ctx context.Context, argv []string, streams genericiooptions.IOStreams
 	if err == nil {
 		return 0
 	}
-	if apierrors.IsServiceUnavailable(err) || (apierrors.IsNotFound(err) && strings.Contains(err.Error(), "could not find the requested resource")) {
+	if apierrors.IsServiceUnavailable(err) || isUnknownPath(err) {
 		err = fmt.Errorf("%w\nRemuda's API does not answer; kubectl remuda doctor says why", err)
 	}
 	_, _ = fmt.Fprintln(streams.ErrOut, "error:", err)
@@ -111,4 +112,14 @@ func (p *plugin) connect() (err error) {
 		p.remuda = remuda.MachineV1beta1()
 	}
 	return err
+}
+
+// isUnknownPath tells the 404 for an API that is not served from the 404 for a missing object, which names it.
+func isUnknownPath(err error) bool {
+	notFound, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || !apierrors.IsNotFound(err) {
+		return false
+	}
+	details := notFound.ErrStatus.Details
+	return details == nil || details.Name == "" || apierrors.IsUnexpectedServerError(err)
 }

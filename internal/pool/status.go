@@ -119,8 +119,8 @@ func (p *scope) blocker() *framework.Blocker {
 // attempt would change the status, and so cause the next.
 func (p *Pool) Refused(err error) *framework.Blocker {
 	message := err.Error()
-	if _, cause, found := strings.Cut(message, " is forbidden: "); found && apierrors.IsForbidden(err) && strings.Contains(cause, "quota") {
-		return &framework.Blocker{v1beta1.ReasonResourceQuota, cause + "; the pool goes on when the quota is raised, or Machines go"}
+	if cause, found := apierrors.StatusCause(err, v1beta1.CauseResourceQuota); found {
+		return &framework.Blocker{v1beta1.ReasonResourceQuota, cause.Message + "; the pool goes on when the quota is raised, or Machines go"}
 	}
 	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsInvalid(err) && refusal.ErrStatus.Details != nil {
 		// A webhook's words may vary in any way, and name no field.

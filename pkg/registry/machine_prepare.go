@@ -23,8 +23,6 @@ const (
 	suffixAlphabet = "bcdfghjklmnpqrstvwxz2456789"
 	suffixLength   = 8
 	maxNameLength  = 63
-	// maxPowerVSNameLength is the one limit of a cloud that is below that of a DNS label.
-	maxPowerVSNameLength = 47
 )
 
 // prepareMachine makes a new Machine self-contained, and gives it its identity.
@@ -118,10 +116,7 @@ func asInvalid(m *v1beta1.Machine, err error) error {
 // instanceName returns a DNS label that starts with a letter, as some clouds demand, and ends in
 // characters derived from the key. It returns a name of that form unchanged.
 func instanceName(name string, spec *v1beta1.MachineSpec) string {
-	limit := maxNameLength
-	if spec.Provider.PowerVS != nil {
-		limit = maxPowerVSNameLength
-	}
+	limit := cmp.Or(spec.Provider.Capabilities().MaxInstanceName, maxNameLength)
 	sum := sha256.Sum256([]byte(spec.Key))
 	suffix := []byte("-")
 	for _, b := range sum[:suffixLength] {

@@ -32,8 +32,7 @@ func (p *scope) applyNodeSettings(ctx context.Context, node *corev1.Node) error 
 	wanted, provider := withSettings(node, p.machine), &p.machine.Spec.Provider
 	if config, err := p.fleet.Get(v1beta1.FleetConfigName); err != nil || !bootstrap.HasCloudController(&config.Spec.Join, provider) {
 		initialise(wanted, p.machine, p.providerID())
-	} else if provider.AWS != nil || provider.Alibaba != nil {
-		// Without a providerID, their controllers find an instance only if its Node has a name that the cloud chose.
+	} else if provider.Capabilities().CloudControllerNeedsProviderID {
 		wanted.Spec.ProviderID = cmp.Or(wanted.Spec.ProviderID, p.providerID())
 	}
 	return p.patchNode(ctx, node, wanted)

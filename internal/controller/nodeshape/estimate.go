@@ -21,12 +21,6 @@ import (
 // corrected by the first Node, but one that is too low would never get a Node to correct it.
 const assumedDisk = 100 << 30
 
-// csiZoneLabels are the labels by which the clouds' CSI drivers tie a volume to a zone.
-var csiZoneLabels = map[string]string{
-	"aws": "topology.ebs.csi.aws.com/zone", "azure": "topology.disk.csi.azure.com/zone",
-	"gcp": "topology.gke.io/zone", "openstack": "topology.cinder.csi.openstack.org/zone",
-}
-
 // placements returns the spec of a new Machine in each of a pool's zones. A pool without zones has one.
 // The class is nil for an inline template.
 func placements(pool *v1beta1.PoolSpec, class *v1beta1.MachineClass, namespace string) []*v1beta1.MachineSpec {
@@ -100,7 +94,7 @@ func capacity(size cloud.Shape) corev1.ResourceList {
 }
 
 func nodeLabels(spec *v1beta1.MachineSpec, architecture, namespace, region string) map[string]string {
-	summary := spec.Provider.Summary()
+	summary, capabilities := spec.Provider.Summary(), spec.Provider.Capabilities()
 	known := labels.Set{
 		corev1.LabelOSStable:           "linux",
 		corev1.LabelArchStable:         cmp.Or(architecture, spec.OS.Architecture, "amd64"),
@@ -109,11 +103,10 @@ func nodeLabels(spec *v1beta1.MachineSpec, architecture, namespace, region strin
 		corev1.LabelTopologyZone:       cmp.Or(summary.Zone, spec.Zone),
 		v1beta1.NamespaceLabel:         namespace,
 	}
-	// Azure numbers its zones within a region, and its Nodes carry both.
-	if spec.Provider.Azure != nil && len(summary.Zone) == 1 {
+	if capabilities.NumberedZones && len(summary.Zone) == 1 {
 		known[corev1.LabelTopologyZone] = known[corev1.LabelTopologyRegion] + "-" + summary.Zone
 	}
-	if key, found := csiZoneLabels[spec.Provider.Name()]; found && summary.Zone != "" {
+	if key := capabilities.CSIZoneLabel; key != "" && summary.Zone != "" {
 		known[key] = known[corev1.LabelTopologyZone]
 	}
 	if summary.Interruptible {

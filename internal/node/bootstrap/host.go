@@ -91,7 +91,7 @@ func (in Input) sysctls() string {
 // watchesForInterruption is true where only the instance itself is told in time.
 func (in Input) watchesForInterruption() bool {
 	provider := &in.Machine.Spec.Provider
-	return (provider.AWS != nil || provider.Azure != nil || provider.GCP != nil) && provider.Summary().Interruptible
+	return provider.Capabilities().InterruptionNotice != "" && provider.Summary().Interruptible
 }
 
 func (in Input) interruptionFiles() []file {
@@ -104,7 +104,7 @@ func (in Input) interruptionFiles() []file {
 		{unitDirectory + interruptionUnit, 0o644, `[Unit]
 Description=Mark the Node when the cloud takes this instance back
 [Service]
-` + execStart("/opt/remuda/interruption", in.Machine.Spec.Provider.Name(), "http://169.254.169.254", statusURL,
+` + execStart("/opt/remuda/interruption", in.Machine.Spec.Provider.Capabilities().InterruptionNotice, "http://169.254.169.254", statusURL,
 			"/etc/kubernetes/pki/ca.crt", "/var/lib/kubelet/pki/kubelet-client-current.pem") + `Restart=on-failure
 RestartSec=5
 [Install]

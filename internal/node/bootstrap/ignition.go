@@ -9,6 +9,8 @@ import (
 
 	"github.com/coreos/ignition/v2/config/v3_3/types"
 	"github.com/vincent-petithory/dataurl"
+
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 func (in Input) ignition(files []file) ([]byte, error) {
@@ -45,13 +47,11 @@ func compressIgnition(config []byte) ([]byte, error) {
 	return json.Marshal(wrapper)
 }
 
-// vmwareInterfaces are the names that a VM's adapters get from their PCI slots, in the order of its networks.
-var vmwareInterfaces = []string{"ens192", "ens224", "ens256", "ens161", "ens193", "ens225", "ens257", "ens162", "ens194", "ens226"}
-
 // networkFiles configure systemd-networkd. With cloud-init the provider passes the addresses, as metadata.
 func (in Input) networkFiles() []file {
 	var files []file
-	for index, name := range vmwareInterfaces {
+	provider := &in.Machine.Spec.Provider
+	for index := range provider.IPPools() {
 		var settings string
 		for _, static := range in.Addresses {
 			if static.Interface != index {
@@ -68,12 +68,24 @@ func (in Input) networkFiles() []file {
 		if settings == "" {
 			continue
 		}
-		// The MAC address is not known before the clone, but a single adapter needs no name.
-		match := fmt.Sprintf("Name=%s eth%d", name, index)
-		if vsphere := in.Machine.Spec.Provider.VSphere; vsphere != nil && len(vsphere.Networks) == 1 {
-			match = "Driver=vmxnet3 e1000 e1000e"
-		}
-		files = append(files, file{fmt.Sprintf("/etc/systemd/network/00-remuda-%d.network", index), 0o644, "[Match]\n" + match + "\n[Network]\n" + settings})
+		files = append(files, file{fmt.Sprintf("/etc/systemd/network/00-remuda-%d.network", index), 0o644, "[Match]\n" + interfaceMatch(provider, index) + "\n[Network]\n" + settings})
 	}
 	return files
+}
+
+// interfaceMatch selects a network interface for systemd-networkd. Its MAC address is not known before the
+// instance exists, but an instance's only interface needs no exact name.
+func interfaceMatch(provider *v1beta1.ProviderSpec, index int) string {
+	capabilities, only := provider.Capabilities(), len(provider.IPPools()) == 1
+	switch {
+	case only && capabilities.InterfaceDrivers != "":
+		return "Driver=" + capabilities.InterfaceDrivers
+	case only:
+		// Not en*, which would take in the interfaces that some network plugins create for pods.
+		return "Name=eth0 eno* enp* ens*"
+	case index < len(capabilities.InterfaceNames):
+		return fmt.Sprintf("Name=%s eth%d", capabilities.InterfaceNames[index], index)
+	default:
+		return fmt.Sprintf("Name=eth%d", index)
+	}
 }

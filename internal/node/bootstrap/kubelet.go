@@ -122,10 +122,10 @@ func (in Input) kubeletArguments() []string {
 	return arguments
 }
 
-// HasCloudController reports whether a cloud-controller-manager initialises a provider's Nodes. None knows
-// of Hosts, so their Nodes would keep its taint for good.
+// HasCloudController reports whether a cloud-controller-manager initialises a provider's Nodes. Where none
+// knows the instances, their Nodes would keep its taint forever.
 func HasCloudController(join *v1beta1.JoinSettings, provider *v1beta1.ProviderSpec) bool {
-	return join.CloudProvider == v1beta1.CloudProviderExternal && provider.BareMetal == nil && provider.UserProvisioned == nil
+	return join.CloudProvider == v1beta1.CloudProviderExternal && !provider.Capabilities().NoCloudController
 }
 
 // kubeletLabels leaves out the labels with which a kubelet refuses to start. The machine controller sets those.

@@ -91,7 +91,7 @@ func activationKey(subscription *v1beta1.RHELSubscription) v1beta1.SecretKeyRefe
 
 func (in Input) format() cloud.Format {
 	switch {
-	case in.Machine.Spec.Provider.UserProvisioned != nil:
+	case in.Machine.Spec.Provider.Capabilities().Preinstalled:
 		return cloud.Shell
 	case in.Profile.UsesIgnition():
 		return cloud.Ignition

@@ -9,22 +9,24 @@ import (
 // system is what differs between the built-in profiles. A profile that extends none has the zero value.
 type system struct {
 	packages []string
-	// platformPackages are added on the provider of that name.
-	platformPackages map[string]string
+	// iscsi and guestAgent are packages that only some providers need.
+	iscsi, guestAgent string
 	// maskedUnits would block pods' traffic.
 	maskedUnits []string
 }
 
 var redHat = system{
-	packages:         []string{"conntrack-tools", "ethtool", "iptables", "socat", "tar"},
-	platformPackages: map[string]string{"nutanix": "iscsi-initiator-utils", "kubeVirt": "qemu-guest-agent"},
-	maskedUnits:      []string{"firewalld.service", "nm-cloud-setup.service", "nm-cloud-setup.timer"},
+	packages:    []string{"conntrack-tools", "ethtool", "iptables", "socat", "tar"},
+	iscsi:       "iscsi-initiator-utils",
+	guestAgent:  "qemu-guest-agent",
+	maskedUnits: []string{"firewalld.service", "nm-cloud-setup.service", "nm-cloud-setup.timer"},
 }
 
 var debian = system{
-	packages:         []string{"ca-certificates", "conntrack", "curl", "ethtool", "iptables", "kmod", "socat"},
-	platformPackages: map[string]string{"nutanix": "open-iscsi", "kubeVirt": "qemu-guest-agent"},
-	maskedUnits:      []string{"ufw.service"},
+	packages:    []string{"ca-certificates", "conntrack", "curl", "ethtool", "iptables", "kmod", "socat"},
+	iscsi:       "open-iscsi",
+	guestAgent:  "qemu-guest-agent",
+	maskedUnits: []string{"ufw.service"},
 }
 
 var systems = map[string]system{
@@ -41,8 +43,12 @@ func (in Input) packages() []string {
 	}
 	system := systems[in.Profile.Extends]
 	packages := slices.Concat(system.packages, in.Profile.Packages)
-	if extra := system.platformPackages[in.Machine.Spec.Provider.Name()]; extra != "" {
-		packages = append(packages, extra)
+	capabilities := in.Machine.Spec.Provider.Capabilities()
+	if capabilities.ISCSI && system.iscsi != "" {
+		packages = append(packages, system.iscsi)
+	}
+	if capabilities.QEMUGuestAgent && system.guestAgent != "" {
+		packages = append(packages, system.guestAgent)
 	}
 	return packages
 }

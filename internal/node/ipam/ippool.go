@@ -134,11 +134,9 @@ type Need struct {
 // NeedsOf lists the addresses that a Machine's provider config asks for.
 func NeedsOf(m *v1beta1.Machine) []Need {
 	var needs []Need
-	if vsphere := m.Spec.Provider.VSphere; vsphere != nil {
-		for index, network := range vsphere.Networks {
-			for _, pool := range network.IPPools {
-				needs = append(needs, Need{pool, index})
-			}
+	for index, names := range m.Spec.Provider.IPPools() {
+		for _, name := range names {
+			needs = append(needs, Need{name, index})
 		}
 	}
 	return needs

@@ -17,7 +17,7 @@ func WhyNotJoined(m *v1beta1.Machine) framework.Blocker {
 	switch boot := m.Status.Boot; {
 	case boot != nil && boot.Failed:
 		return framework.Blocker{Reason: v1beta1.ReasonBootFailed, Message: "failed at " + boot.Step + ": " + cause(boot.Output)}
-	case m.Spec.Provider.UserProvisioned != nil:
+	case m.Spec.Provider.Capabilities().Preinstalled:
 		return framework.Blocker{Reason: v1beta1.ReasonWaitingForNode, Message: "the Node has not registered yet; if the Host has no spec.ssh, run on it what this prints: " + hosts.ShowJoinCommand(m.Spec.InstanceName)}
 	default:
 		return framework.Blocker{Reason: v1beta1.ReasonWaitingForNode, Message: "the Node has not registered yet; status.boot shows how far the machine has come"}

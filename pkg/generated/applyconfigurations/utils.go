@@ -140,6 +140,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.EtcdSettingsApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("ExhaustedPlacement"):
 		return &machinev1beta1.ExhaustedPlacementApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("ExternalNetwork"):
+		return &machinev1beta1.ExternalNetworkApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("ExternalOverrides"):
 		return &machinev1beta1.ExternalOverridesApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("ExternalSpec"):

@@ -87,6 +87,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.DownloadMirrors{}.OpenAPIModelName():                   schema_pkg_apis_machine_v1beta1_DownloadMirrors(ref),
 		v1beta1.EtcdSettings{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_EtcdSettings(ref),
 		v1beta1.ExhaustedPlacement{}.OpenAPIModelName():                schema_pkg_apis_machine_v1beta1_ExhaustedPlacement(ref),
+		v1beta1.ExternalNetwork{}.OpenAPIModelName():                   schema_pkg_apis_machine_v1beta1_ExternalNetwork(ref),
 		v1beta1.ExternalOverrides{}.OpenAPIModelName():                 schema_pkg_apis_machine_v1beta1_ExternalOverrides(ref),
 		v1beta1.ExternalSpec{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_ExternalSpec(ref),
 		v1beta1.Fallback{}.OpenAPIModelName():                          schema_pkg_apis_machine_v1beta1_Fallback(ref),
@@ -4561,6 +4562,38 @@ func schema_pkg_apis_machine_v1beta1_ExhaustedPlacement(ref common.ReferenceCall
 	}
 }
 
+func schema_pkg_apis_machine_v1beta1_ExternalNetwork(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ExternalNetwork is a network interface of an out-of-tree provider's instance.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"ipPools": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "set",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "ipPools name the IPPools from each of which the interface gets one static address.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+				},
+			},
+		},
+	}
+}
+
 func schema_pkg_apis_machine_v1beta1_ExternalOverrides(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -4574,11 +4607,29 @@ func schema_pkg_apis_machine_v1beta1_ExternalOverrides(ref common.ReferenceCallb
 							Ref:         ref(runtime.RawExtension{}.OpenAPIModelName()),
 						},
 					},
+					"networks": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "networks replace the spec's.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.ExternalNetwork{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 				},
 			},
 		},
 		Dependencies: []string{
-			runtime.RawExtension{}.OpenAPIModelName()},
+			v1beta1.ExternalNetwork{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
 	}
 }
 
@@ -4603,12 +4654,30 @@ func schema_pkg_apis_machine_v1beta1_ExternalSpec(ref common.ReferenceCallback) 
 							Ref:         ref(runtime.RawExtension{}.OpenAPIModelName()),
 						},
 					},
+					"networks": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "networks describe the instance's network interfaces, all of them and in order, if any needs an address from an IPPool. The provider gets the addresses, and config says where each interface is connected.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.ExternalNetwork{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 				},
 				Required: []string{"name"},
 			},
 		},
 		Dependencies: []string{
-			runtime.RawExtension{}.OpenAPIModelName()},
+			v1beta1.ExternalNetwork{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
 	}
 }
 

@@ -4,10 +4,14 @@ package quota
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/admission/plugin/resourcequota"
@@ -62,7 +66,19 @@ func (p plugin) Validate(ctx context.Context, a admission.Attributes, o admissio
 	if exempt, err := p.exempt(ctx, a); exempt || err != nil {
 		return err
 	}
-	return refusal
+	return withCause(refusal, a)
+}
+
+// withCause lets a client tell a quota's rejection from any other Forbidden error.
+func withCause(err error, a admission.Attributes) error {
+	forbidden, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || !apierrors.IsForbidden(err) || forbidden.ErrStatus.Details == nil {
+		return err
+	}
+	status := *forbidden.ErrStatus.DeepCopy()
+	preamble := admission.NewForbidden(a, errors.New("")).Error()
+	status.Details.Causes = []metav1.StatusCause{{Type: v1beta1.CauseResourceQuota, Message: strings.TrimPrefix(status.Message, preamble)}}
+	return &apierrors.StatusError{ErrStatus: status}
 }
 
 // machineEvaluator charges a Machine when it is created, so no way of scaling a pool gets round it.

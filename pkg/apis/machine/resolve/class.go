@@ -97,8 +97,7 @@ func sameSize(a, b *v1beta1.ProviderSpec) bool {
 	if a.Config() == nil || a.Name() != b.Name() || a.Summary().InstanceType != b.Summary().InstanceType {
 		return false
 	}
-	// A VM whose size is not stated has its template's.
-	if (a.VSphere != nil || a.CloudDirector != nil) && a.Summary().Capacity == nil && a.Summary().Image != b.Summary().Image {
+	if a.Capabilities().SizeFromImage && a.Summary().Capacity == nil && a.Summary().Image != b.Summary().Image {
 		return false
 	}
 	one, other := reflect.ValueOf(a.Config()).Elem(), reflect.ValueOf(b.Config()).Elem()

@@ -11,3 +11,7 @@ const (
 	// ResourceGPU counts a machine's GPUs, of any make, in a capacity and in a ResourceQuota.
 	ResourceGPU = GroupName + "/gpu"
 )
+
+// CauseResourceQuota is the cause, in the details of a Forbidden error, by which the API server says that a
+// ResourceQuota rejected a request. Its message does not contain the object's name.
+const CauseResourceQuota = "ResourceQuota"

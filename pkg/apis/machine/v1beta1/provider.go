@@ -157,6 +157,19 @@ type ExternalSpec struct {
 	// config is an object that only the provider interprets.
 	// +optional
 	Config runtime.RawExtension `json:"config,omitzero"`
+	// networks describe the instance's network interfaces, all of them and in order, if any needs an
+	// address from an IPPool. The provider gets the addresses, and config says where each interface is connected.
+	// +optional
+	// +listType=atomic
+	Networks []ExternalNetwork `json:"networks,omitempty"`
+}
+
+// ExternalNetwork is a network interface of an out-of-tree provider's instance.
+type ExternalNetwork struct {
+	// ipPools name the IPPools from each of which the interface gets one static address.
+	// +optional
+	// +listType=set
+	IPPools []string `json:"ipPools,omitempty"`
 }
 
 // ExternalOverrides replace fields of an ExternalSpec.
@@ -164,6 +177,18 @@ type ExternalOverrides struct {
 	// config replaces the whole config.
 	// +optional
 	Config runtime.RawExtension `json:"config,omitzero"`
+	// networks replace the spec's.
+	// +optional
+	// +listType=atomic
+	Networks []ExternalNetwork `json:"networks,omitempty"`
+}
+
+// IPPools implements IPPoolConfig.
+func (s *ExternalSpec) IPPools() (names [][]string) {
+	for _, network := range s.Networks {
+		names = append(names, network.IPPools)
+	}
+	return names
 }
 
 // Summary implements ProviderConfig.

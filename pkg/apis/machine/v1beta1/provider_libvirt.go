@@ -149,6 +149,14 @@ func (s *LibvirtSpec) Summary() ProviderSummary {
 	return summary
 }
 
+// IPPools implements IPPoolConfig.
+func (s *LibvirtSpec) IPPools() (names [][]string) {
+	for _, network := range s.Networks {
+		names = append(names, network.IPPools)
+	}
+	return names
+}
+
 // SetImage implements ImageConfig.
 func (s *LibvirtSpec) SetImage(image string) { s.BaseVolume = image }
 

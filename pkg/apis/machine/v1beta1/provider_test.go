@@ -2,6 +2,7 @@ package v1beta1
 
 import (
 	"reflect"
+	"slices"
 	"testing"
 )
 
@@ -18,4 +19,38 @@ func TestEveryOverrideHasAFieldToReplace(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestCapabilitiesBelongToMembers(t *testing.T) {
+	var all ProviderSpec
+	for _, member := range reflect.ValueOf(&all).Elem().Fields() {
+		member.Set(reflect.New(member.Type().Elem()))
+	}
+	for name := range builtInCapabilities {
+		if !slices.Contains(all.Members(), name) {
+			t.Errorf("%q has capabilities, and is no member of ProviderSpec", name)
+		}
+	}
+}
+
+func TestEveryMemberThatNamesIPPoolsGetsAddresses(t *testing.T) {
+	for member := range reflect.TypeFor[ProviderSpec]().Fields() {
+		if hasField(member.Type, "IPPools") != member.Type.Implements(reflect.TypeFor[IPPoolConfig]()) {
+			t.Errorf("%s must implement IPPoolConfig exactly if it has a field IPPools", member.Type)
+		}
+	}
+}
+
+func hasField(t reflect.Type, name string) bool {
+	switch t.Kind() {
+	case reflect.Pointer, reflect.Slice:
+		return hasField(t.Elem(), name)
+	case reflect.Struct:
+		for field := range t.Fields() {
+			if field.IsExported() && (field.Name == name || hasField(field.Type, name)) {
+				return true
+			}
+		}
+	}
+	return false
 }

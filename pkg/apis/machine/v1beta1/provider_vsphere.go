@@ -191,6 +191,14 @@ func (s *VSphereSpec) Summary() ProviderSummary {
 	return summary
 }
 
+// IPPools implements IPPoolConfig.
+func (s *VSphereSpec) IPPools() (names [][]string) {
+	for _, network := range s.Networks {
+		names = append(names, network.IPPools)
+	}
+	return names
+}
+
 // SetImage implements ImageConfig.
 func (s *VSphereSpec) SetImage(image string) { s.Template = image }
 

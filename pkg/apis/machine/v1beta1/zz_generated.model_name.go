@@ -341,6 +341,11 @@ func (in ExhaustedPlacement) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ExternalNetwork) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.ExternalNetwork"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in ExternalOverrides) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.ExternalOverrides"
 }
@@ -913,6 +918,11 @@ func (in ProfileFile) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in ProfileUnit) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.ProfileUnit"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ProviderCapabilities) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.ProviderCapabilities"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.

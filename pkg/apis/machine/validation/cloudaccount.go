@@ -16,16 +16,12 @@ import (
 func ValidateCloudAccount(account *v1beta1.CloudAccount) field.ErrorList {
 	var c checker
 	spec := &account.Spec
-	if strings.Contains(spec.Provider, ".") {
+	if v1beta1.IsOutOfTree(spec.Provider) {
 		c.objectName(specPath.Child("provider"), spec.Provider)
 	} else if names := builtInProviders(); !slices.Contains(names, spec.Provider) {
 		c.add(field.NotSupported(specPath.Child("provider"), spec.Provider, names))
 	}
-	endpoint := func(path *field.Path, value string) { c.endpoint(path, value, "https", "http") }
-	if spec.Provider == "libvirt" {
-		endpoint = c.libvirtURI
-		c.forbid(spec.ProxyURL != "", specPath.Child("proxyURL"), "libvirt is not reached through a proxy")
-	}
+	endpoint := c.accountProtocol(spec)
 	endpoint(specPath.Child("endpoint"), spec.Endpoint)
 	c.endpoint(specPath.Child("proxyURL"), spec.ProxyURL, "http", "https", "socks5")
 	c.certificates(specPath.Child("caBundle"), spec.CABundle)
@@ -43,8 +39,8 @@ func ValidateCloudAccount(account *v1beta1.CloudAccount) field.ErrorList {
 		c.required(specPath.Child("secretRef", "name"), spec.SecretRef.Name)
 		c.objectName(specPath.Child("secretRef", "name"), spec.SecretRef.Name)
 	}
-	c.forbid(spec.WorkloadIdentity != nil && !slices.Contains([]string{"aws", "azure", "gcp"}, spec.Provider),
-		specPath.Child("workloadIdentity"), "works only with aws, azure and gcp")
+	c.forbid(spec.WorkloadIdentity != nil && !v1beta1.CapabilitiesOf(spec.Provider).WorkloadIdentity,
+		specPath.Child("workloadIdentity"), "works only with "+providersWith(func(c v1beta1.ProviderCapabilities) bool { return c.WorkloadIdentity }))
 	c.labelSelector(specPath.Child("allowedNamespaces"), spec.AllowedNamespaces)
 
 	limits := specPath.Child("limits")
@@ -81,9 +77,16 @@ func (c *checker) stringSet(path *field.Path, values []string) {
 func builtInProviders() []string {
 	var names []string
 	for member := range reflect.TypeFor[v1beta1.ProviderSpec]().Fields() {
-		if name, _, _ := strings.Cut(member.Tag.Get("json"), ","); name != "external" {
+		if name, _, _ := strings.Cut(member.Tag.Get("json"), ","); member.Type != reflect.TypeFor[*v1beta1.ExternalSpec]() {
 			names = append(names, name)
 		}
 	}
 	return names
+}
+
+// providersWith names the providers that have a capability, for an error message.
+func providersWith(has func(v1beta1.ProviderCapabilities) bool) string {
+	names := slices.DeleteFunc(builtInProviders(), func(name string) bool { return !has(v1beta1.CapabilitiesOf(name)) })
+	slices.Sort(names)
+	return strings.Join(names, ", ") + " and out-of-tree providers"
 }

@@ -11,22 +11,17 @@ import (
 // builtForPower are the built-in profiles whose systems exist for ppc64le.
 var builtForPower = []string{v1beta1.ProfileUbuntu, v1beta1.ProfileDebian, v1beta1.ProfileRHEL, v1beta1.ProfileRockyLinux}
 
-// withoutIgnition are the providers from whose user data Ignition does not read.
-var withoutIgnition = []string{"openNebula", "bareMetal"}
-
 // Incompatibility says why a profile cannot work with a provider and OS settings, or returns "".
 func Incompatibility(profile *v1beta1.OperatingSystemProfileSpec, provider string, os *v1beta1.OSSpec) string {
 	base, flatcar := profile.Extends, profile.Extends == v1beta1.ProfileFlatcar
-	architecture := cmp.Or(os.Architecture, "amd64")
-	if provider == "powerVS" {
-		architecture = "ppc64le"
-	}
+	capabilities := v1beta1.CapabilitiesOf(provider)
+	architecture := cmp.Or(capabilities.Architecture, os.Architecture, "amd64")
 	switch {
 	case base != "" && architecture == "ppc64le" && !slices.Contains(builtForPower, base):
 		return fmt.Sprintf("%s is not built for ppc64le", base)
-	case base == v1beta1.ProfileAmazonLinux2 && !slices.Contains([]string{"aws", "simulated", "userProvisioned"}, provider):
+	case base == v1beta1.ProfileAmazonLinux2 && !capabilities.AmazonLinux:
 		return fmt.Sprintf("amzn2 runs on aws, not on %s", provider)
-	case profile.UsesIgnition() && slices.Contains(withoutIgnition, provider):
+	case profile.UsesIgnition() && capabilities.NoIgnition:
 		return fmt.Sprintf("the profile needs Ignition, which cannot read the user data that %s passes", provider)
 	case flatcar && os.Updates == v1beta1.UpdatesOnFirstBoot:
 		return "flatcar has no packages to upgrade, so updates cannot be OnFirstBoot"

@@ -15,9 +15,6 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// controlPlaneProviders can adopt an existing control plane. The simulated one is there to try it.
-var controlPlaneProviders = []string{"aws", "azure", "gcp", "nutanix", "openstack", "vsphere", "simulated"}
-
 const (
 	maxMachineNamePrefix = 40
 	maxExtraFiles        = 32
@@ -51,7 +48,8 @@ func (c *checker) controlPlaneTemplate(set *v1beta1.ControlPlaneMachineSetSpec) 
 	c.forbid(spec.ClassName != "", at.Child("className"), "a change to a class would replace the control plane unseen: give account, provider and os")
 	c.forbid(spec.Deletion.Instance == v1beta1.InstanceRelease, at.Child("deletion", "instance"), "a released instance would stay a member of etcd")
 	if len(spec.Provider.Members()) == 1 {
-		c.add(oneOf(at.Child("provider"), spec.Provider.Name(), controlPlaneProviders...)...)
+		c.check(spec.Provider.Capabilities().ControlPlane, at.Child("provider"), spec.Provider.Name(),
+			"a control plane works only with "+providersWith(func(c v1beta1.ProviderCapabilities) bool { return c.ControlPlane }))
 	}
 
 	durable := func(path *field.Path, summary v1beta1.ProviderSummary) bool {

@@ -1,7 +1,6 @@
 package validation
 
 import (
-	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
@@ -160,16 +159,8 @@ func validateProvider(provider *v1beta1.ProviderSpec, needsImage bool, path *fie
 		return field.ErrorList{field.Forbidden(path, "give only one of "+strings.Join(members, ", "))}
 	}
 	c := checker{errs: validateProviderMember(provider, path)}
-	if external := provider.External; external != nil {
-		path := path.Child("external")
-		c.objectName(path.Child("name"), external.Name)
-		c.check(strings.Contains(external.Name, "."), path.Child("name"), external.Name, "must contain a dot, such as cloud.example.com")
-		var fields map[string]json.RawMessage
-		c.check(len(external.Config.Raw) == 0 || json.Unmarshal(external.Config.Raw, &fields) == nil,
-			path.Child("config"), field.OmitValueType{}, "must be an object")
-	}
 	_, bootsFromImage := provider.Config().(v1beta1.ImageConfig)
-	if needsImage && bootsFromImage && provider.Simulated == nil && provider.Summary().Image == "" {
+	if needsImage && bootsFromImage && !provider.Capabilities().ImageOptional && provider.Summary().Image == "" {
 		c.add(field.Required(path.Child(members[0]), "give the image or template to boot from, or os.bootImage"))
 	}
 	return c.errs

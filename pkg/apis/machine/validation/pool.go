@@ -100,7 +100,7 @@ func (c *checker) inlineInstance(at, path *field.Path, spec *v1beta1.MachineSpec
 		c.add(validateProvider(&spec.Provider, false, at.Child("provider"))...)
 		return
 	}
-	if spec.OS.BootImage != "" && spec.Provider.Simulated == nil {
+	if spec.OS.BootImage != "" && !spec.Provider.Capabilities().ImageOptional {
 		c.noOwnImage(at.Child("os", "bootImage"), path, &spec.Provider, zones, fallbacks)
 	}
 	c.variants(path, zones, fallbacks, members[0])

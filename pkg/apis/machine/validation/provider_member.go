@@ -10,6 +10,8 @@ import (
 // caller to require an image, since a BootImage may supply it.
 func validateProviderMember(p *v1beta1.ProviderSpec, path *field.Path) field.ErrorList {
 	switch {
+	case p.External != nil:
+		return validateExternal(p.External, path.Child("external"))
 	case p.VSphere != nil:
 		return validateVSphere(p.VSphere, path.Child("vsphere"))
 	case p.OpenStack != nil:
@@ -54,4 +56,13 @@ func validateProviderMember(p *v1beta1.ProviderSpec, path *field.Path) field.Err
 		return validateSimulated(p.Simulated, path.Child("simulated"))
 	}
 	return nil
+}
+
+// accountProtocol checks what depends on how an account's provider is reached, and returns the check for its URLs.
+func (c *checker) accountProtocol(spec *v1beta1.CloudAccountSpec) func(*field.Path, string) {
+	if spec.Provider == "libvirt" {
+		c.forbid(spec.ProxyURL != "", specPath.Child("proxyURL"), "libvirt is not reached through a proxy")
+		return c.libvirtURI
+	}
+	return func(path *field.Path, value string) { c.endpoint(path, value, "https", "http") }
 }

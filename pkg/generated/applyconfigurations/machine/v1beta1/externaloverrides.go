@@ -13,6 +13,8 @@ import (
 type ExternalOverridesApplyConfiguration struct {
 	// config replaces the whole config.
 	Config *runtime.RawExtension `json:"config,omitempty"`
+	// networks replace the spec's.
+	Networks []ExternalNetworkApplyConfiguration `json:"networks,omitempty"`
 }
 
 // ExternalOverridesApplyConfiguration constructs a declarative configuration of the ExternalOverrides type for use with
@@ -26,5 +28,18 @@ func ExternalOverrides() *ExternalOverridesApplyConfiguration {
 // If called multiple times, the Config field is set to the value of the last call.
 func (b *ExternalOverridesApplyConfiguration) WithConfig(value runtime.RawExtension) *ExternalOverridesApplyConfiguration {
 	b.Config = &value
+	return b
+}
+
+// WithNetworks adds the given value to the Networks field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the Networks field.
+func (b *ExternalOverridesApplyConfiguration) WithNetworks(values ...*ExternalNetworkApplyConfiguration) *ExternalOverridesApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithNetworks")
+		}
+		b.Networks = append(b.Networks, *values[i])
+	}
 	return b
 }

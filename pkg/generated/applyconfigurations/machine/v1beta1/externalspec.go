@@ -15,6 +15,9 @@ type ExternalSpecApplyConfiguration struct {
 	Name *string `json:"name,omitempty"`
 	// config is an object that only the provider interprets.
 	Config *runtime.RawExtension `json:"config,omitempty"`
+	// networks describe the instance's network interfaces, all of them and in order, if any needs an
+	// address from an IPPool. The provider gets the addresses, and config says where each interface is connected.
+	Networks []ExternalNetworkApplyConfiguration `json:"networks,omitempty"`
 }
 
 // ExternalSpecApplyConfiguration constructs a declarative configuration of the ExternalSpec type for use with
@@ -36,5 +39,18 @@ func (b *ExternalSpecApplyConfiguration) WithName(value string) *ExternalSpecApp
 // If called multiple times, the Config field is set to the value of the last call.
 func (b *ExternalSpecApplyConfiguration) WithConfig(value runtime.RawExtension) *ExternalSpecApplyConfiguration {
 	b.Config = &value
+	return b
+}
+
+// WithNetworks adds the given value to the Networks field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the Networks field.
+func (b *ExternalSpecApplyConfiguration) WithNetworks(values ...*ExternalNetworkApplyConfiguration) *ExternalSpecApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithNetworks")
+		}
+		b.Networks = append(b.Networks, *values[i])
+	}
 	return b
 }
