@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"syscall"
 	"testing"
 
 	"github.com/remuda-io/remuda/internal/provider/userprovisioned"
@@ -24,10 +23,15 @@ import (
 // systemVariable names the folder that build-root.sh has filled. It is set only inside the namespaces.
 const systemVariable = "REMUDA_HOST_SYSTEM"
 
-// TestMain starts again in network, mount and PID namespaces of its own, so that the tests reach nothing
-// outside, and leave no interface, mount or process behind.
 func TestMain(m *testing.M) {
-	if os.Getenv(systemVariable) != "" || (len(os.Args) > 1 && os.Args[1] == sandbox.ComponentArgument) {
+	component := len(os.Args) > 1 && os.Args[1] == sandbox.ComponentArgument
+	if testenv.Isolated() && !component {
+		if output, err := exec.Command("ip", "address", "replace", gateway+"/32", "dev", "lo").CombinedOutput(); err != nil {
+			fmt.Printf("FAIL: %v: %s", err, output)
+			os.Exit(1)
+		}
+	}
+	if testenv.Isolated() || component {
 		harness.Main(m, map[string]cloud.Provider{"userProvisioned": userprovisioned.New()})
 	}
 	if err := missing(); err != nil && !testenv.CI() {
@@ -65,12 +69,5 @@ func isolate() error {
 	if _, err := kubebin.Find(context.Background(), "", os.Getenv("REMUDA_KUBERNETES_VERSION"), slog.Default()); err != nil {
 		return err
 	}
-	unshare, err := exec.LookPath("unshare")
-	if err != nil {
-		return err
-	}
-	// The shell stays as the first process, to reap orphans.
-	const setUp = `ip link set lo up && ip address add ` + gateway + `/32 dev lo && mount -t tmpfs none /run && "$@"; exit $?`
-	args := append([]string{"unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c", setUp, "sh"}, os.Args...)
-	return syscall.Exec(unshare, args, append(os.Environ(), systemVariable+"="+system))
+	return testenv.Isolate(systemVariable + "=" + system)
 }
