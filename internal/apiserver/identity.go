@@ -12,6 +12,7 @@ import (
 
 	"github.com/remuda-io/remuda/internal/apiserver/etcd"
 	"github.com/remuda-io/remuda/internal/installation"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 // identityController holds the installation's ConfigMap and the store to each other.
@@ -28,9 +29,7 @@ func (k *identityController) reconcile(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	recorded := installation.State{
-		ID: configMap.Data[installation.IDKey], StoreID: configMap.Data[installation.StoreIDKey], Hold: configMap.Data[installation.HoldKey],
-	}
+	recorded := installation.FromData(configMap.Data)
 	stored, err := k.store.Identity(ctx, recorded.ID)
 	if err != nil {
 		return err
@@ -41,12 +40,12 @@ func (k *identityController) reconcile(ctx context.Context) error {
 			return err
 		}
 	}
-	if wanted == recorded {
+	// This also gives a reason to a hold that was written without one.
+	data := wanted.Data()
+	if !differs(configMap.Data, data) {
 		return nil
 	}
-	configMap.Data = labels.Merge(configMap.Data, labels.Set{
-		installation.IDKey: wanted.ID, installation.StoreIDKey: wanted.StoreID, installation.HoldKey: wanted.Hold,
-	})
+	configMap.Data = labels.Merge(configMap.Data, data)
 	if missing {
 		_, err = k.configMaps.Create(ctx, configMap, metav1.CreateOptions{})
 	} else {
@@ -58,19 +57,29 @@ func (k *identityController) reconcile(ctx context.Context) error {
 	return err
 }
 
+// differs treats a missing entry as an empty one.
+func differs(stored, wanted map[string]string) bool {
+	for key, value := range wanted {
+		if stored[key] != value {
+			return true
+		}
+	}
+	return false
+}
+
 // settleIdentity returns what the ConfigMap should say. It records a new store's ID together with the
 // hold, so that lifting the hold is all it takes to accept that store.
 func settleIdentity(recorded installation.State, stored etcd.Identity) installation.State {
-	settled := installation.State{ID: stored.InstallationID, StoreID: stored.StoreID, Hold: recorded.Hold}
-	const wayOut = "; restore a backup if objects are missing, then release the hold (see docs/backup.md)"
+	settled := installation.State{ID: stored.InstallationID, StoreID: stored.StoreID, Hold: recorded.Hold, HoldReason: recorded.HoldReason}
+	const resolution = "; restore a backup if objects are missing, then release the hold (see docs/backup.md)"
 	switch {
 	case recorded.ID != "" && recorded.StoreID == stored.StoreID:
 		// A restore brings the ID that tags its instances, and the store follows.
 		return recorded
 	case recorded.ID != "":
-		settled.Hold = installation.HoldOtherStore + wayOut
+		settled.HoldReason, settled.Hold = v1beta1.HoldStoreReplaced, installation.MessageStoreReplaced+resolution
 	case !stored.Empty:
-		settled.Hold = "the store has objects, but the ConfigMap " + installation.ConfigMapName + " was missing" + wayOut
+		settled.HoldReason, settled.Hold = v1beta1.HoldConfigMapMissing, installation.MessageConfigMapMissing+resolution
 	}
 	return settled
 }

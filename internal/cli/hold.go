@@ -12,6 +12,7 @@ import (
 	"k8s.io/cli-runtime/pkg/printers"
 
 	"github.com/remuda-io/remuda/internal/cli/backup"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 // adoptionTimeout is how long a release waits for owners to adopt their restored objects.
@@ -66,16 +67,16 @@ func (p *plugin) holdCommand() *cobra.Command {
 }
 
 // setHold keeps a hold that stops a scheduled backup from overwriting the good one.
-func (p *plugin) setHold(ctx context.Context, client *backup.Client, reason string, force bool) error {
+func (p *plugin) setHold(ctx context.Context, client *backup.Client, message string, force bool) error {
 	state, err := client.State(ctx)
 	if err != nil {
 		return err
 	}
-	if backup.Incomplete(state.Hold) && !force {
+	if state.Incomplete() && !force {
 		p.say("Remuda is on hold already, for a reason that only --force replaces: %s", harmless(state.Hold))
 		return nil
 	}
-	if err := client.Hold(ctx, reason); err != nil {
+	if err := client.Hold(ctx, v1beta1.HoldManual, message); err != nil {
 		return err
 	}
 	p.say("Remuda is on hold.")

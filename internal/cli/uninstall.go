@@ -15,6 +15,7 @@ import (
 
 	"github.com/remuda-io/remuda/artifacts"
 	"github.com/remuda-io/remuda/internal/cli/backup"
+	"github.com/remuda-io/remuda/internal/installation"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -77,7 +78,7 @@ func (p *plugin) prepareToUninstall(ctx context.Context, keepInstances bool) err
 		if state, err := client.State(ctx); err != nil || state.Hold != "" {
 			return err
 		}
-		return client.Hold(ctx, "Remuda was uninstalled, and its instances kept")
+		return client.Hold(ctx, v1beta1.HoldUninstalled, installation.MessageUninstalled)
 	}
 	machines, err := p.remuda.Machines(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
 	switch {

@@ -1,5 +1,5 @@
 // Package installation reads the installation's identity and its hold switch. They live in a
-// ConfigMap of the host cluster, because Remuda's own store is the thing that may be lost.
+// ConfigMap of the host cluster, because Remuda's own etcd is the thing that may be lost.
 package installation
 
 import (
@@ -14,11 +14,12 @@ const (
 	ConfigMapName = "remuda-installation"
 	IDKey         = "installationID"
 	StoreIDKey    = "storeID"
+	// HoldKey is the switch: there is a hold while it has a message.
 	HoldKey       = "hold"
+	HoldReasonKey = "holdReason"
+	// HoldDigestKey ties the reason to the message with which it was written.
+	HoldDigestKey = "holdDigest"
 )
-
-// HoldOtherStore begins the hold that the API server sets when it finds its store erased or replaced.
-const HoldOtherStore = "the store is not the one that this installation last used"
 
 // RestoreManager is the field manager under which a restore writes. Admission knows a restore by it,
 // together with the hold and the adopt verb.
@@ -31,14 +32,28 @@ type State struct {
 	StoreID string
 	// Hold is why nothing may be created or destroyed, or "" if work may go on.
 	Hold string
+	// HoldReason is one of v1beta1's reasons of a hold, or "" if there is no hold.
+	HoldReason string
 }
 
 // FromConfigMap reads a State. A ConfigMap that is nil or has no ID is a hold.
 func FromConfigMap(configMap *corev1.ConfigMap) State {
 	if configMap == nil || configMap.Data[IDKey] == "" {
-		return State{Hold: "the ConfigMap " + v1beta1.SystemNamespace + "/" + ConfigMapName + " is missing, or has no " + IDKey}
+		return State{Hold: "the ConfigMap " + v1beta1.SystemNamespace + "/" + ConfigMapName + " is missing, or has no " + IDKey, HoldReason: v1beta1.HoldConfigMapMissing}
 	}
-	return State{ID: configMap.Data[IDKey], StoreID: configMap.Data[StoreIDKey], Hold: configMap.Data[HoldKey]}
+	return FromData(configMap.Data)
+}
+
+// FromData reads the ConfigMap's entries as they are, also if there is no ID.
+func FromData(data map[string]string) State {
+	return State{ID: data[IDKey], StoreID: data[StoreIDKey], Hold: data[HoldKey], HoldReason: holdReason(data)}
+}
+
+// Data returns the ConfigMap's entries.
+func (s State) Data() map[string]string {
+	data := HoldData(s.HoldReason, s.Hold)
+	data[IDKey], data[StoreIDKey] = s.ID, s.StoreID
+	return data
 }
 
 // FromLister reads the State from a cache.

@@ -90,7 +90,7 @@ func (c *Client) Backup(ctx context.Context, w io.Writer) (Summary, error) {
 		return Summary{}, fmt.Errorf("the installation has no ID: %s", state.Hold)
 	}
 	// A backup on a schedule would otherwise replace the good one with what is left of the store.
-	if Incomplete(state.Hold) {
+	if state.Incomplete() {
 		return Summary{}, fmt.Errorf("the store may lack objects, since Remuda is on hold (%s); to back it up as it is, replace the hold with `hold set --force`", state.Hold)
 	}
 	resources, err := c.resources()

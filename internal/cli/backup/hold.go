@@ -29,17 +29,12 @@ func (c *Client) State(ctx context.Context) (installation.State, error) {
 	return installation.FromConfigMap(configMap), nil
 }
 
-// Incomplete reports whether a hold says that the store may lack objects.
-func Incomplete(hold string) bool {
-	return hold == holdRestoring || strings.HasPrefix(hold, installation.HoldOtherStore)
-}
-
 // Hold stops all creates and deletes. It works while Remuda's servers are down.
-func (c *Client) Hold(ctx context.Context, reason string) error {
-	if strings.TrimSpace(reason) == "" {
+func (c *Client) Hold(ctx context.Context, reason, message string) error {
+	if strings.TrimSpace(message) == "" {
 		return errors.New("a hold needs a reason")
 	}
-	return c.record(ctx, labels.Set{installation.HoldKey: reason})
+	return c.record(ctx, installation.HoldData(reason, message))
 }
 
 // Release lifts the hold, unless a restore is unfinished or owners have yet to adopt their objects.
@@ -48,7 +43,7 @@ func (c *Client) Release(ctx context.Context) error {
 	if err != nil || preview.Hold == "" {
 		return err
 	}
-	if preview.Hold == holdRestoring {
+	if preview.HoldReason == v1beta1.HoldRestoring {
 		return errors.New("a restore is running, or did not finish: run it again; to go on without what it lacks, replace the hold with `hold set --force`, and release that")
 	}
 	if len(preview.Unadopted) > 0 {
@@ -63,7 +58,7 @@ func (c *Client) Release(ctx context.Context) error {
 	if hold := configMap.Data[installation.HoldKey]; hold != preview.Hold {
 		return fmt.Errorf("the hold has just changed, to %q", hold)
 	}
-	configMap.Data[installation.HoldKey] = ""
+	configMap.Data = labels.Merge(configMap.Data, installation.HoldData("", ""))
 	_, err = configMaps.Update(ctx, configMap, metav1.UpdateOptions{})
 	return err
 }

@@ -26,6 +26,8 @@ const (
 type Preview struct {
 	// Hold is why the installation is on hold, or "" if it is not.
 	Hold string `json:"hold"`
+	// HoldReason is the kind of hold, for programs.
+	HoldReason string `json:"holdReason,omitempty"`
 	// Creates and Deletes count instances. A replacement is in both.
 	Creates []Change `json:"creates,omitempty"`
 	Deletes []Change `json:"deletes,omitempty"`
@@ -74,7 +76,7 @@ func (c *Client) Preview(ctx context.Context) (Preview, error) {
 		return Preview{}, err
 	}
 	preview := f.preview()
-	preview.Hold = state.Hold
+	preview.Hold, preview.HoldReason = state.Hold, state.HoldReason
 	return preview, nil
 }
 

@@ -21,10 +21,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-const (
-	holdRestoring = "a restore has started, and not finished"
-	parallelism   = 8
-)
+const parallelism = 8
 
 // Outcome is what a restore did with an object.
 type Outcome string
@@ -89,7 +86,7 @@ func (c *Client) Restore(ctx context.Context, from io.Reader) (Report, error) {
 	if len(failures) > 0 {
 		return report, fmt.Errorf("%d objects were not restored; mend the cause and restore again:\n%w", len(failures), errors.Join(failures[:min(len(failures), 10)]...))
 	}
-	return report, c.Hold(ctx, "the backup of "+backup.TakenAt.Format(time.RFC3339)+" was restored; look at the preview, then release the hold")
+	return report, c.Hold(ctx, v1beta1.HoldRestored, installation.MessageRestored+backup.TakenAt.Format(time.RFC3339)+" was restored; look at the preview, then release the hold")
 }
 
 // prepare checks all that it can before the first write, and then sets the hold and the installation's ID.
@@ -120,7 +117,8 @@ func (r *restoration) prepare(ctx context.Context, backup *file) error {
 				backup.InstallationID, state.ID, refTo(machineKind, &machines.Items[i]))
 		}
 	}
-	return r.record(ctx, labels.Set{installation.HoldKey: holdRestoring, installation.IDKey: backup.InstallationID})
+	hold := installation.HoldData(v1beta1.HoldRestoring, installation.MessageRestoring)
+	return r.record(ctx, labels.Merge(hold, labels.Set{installation.IDKey: backup.InstallationID}))
 }
 
 // hasInstance is also true of a Machine that only names one, and holdsInstance once it has made or adopted it.

@@ -1,8 +1,10 @@
 package v1beta1
 
 // The conditions of every kind.
-// ConditionReady, on an object of any kind, sums up whether it is as it should be. On a Machine it follows the Node's.
-const ConditionReady = "Ready"
+const (
+	// ConditionReady, on an object of any kind, sums up whether it is as it should be. On a Machine it follows the Node's.
+	ConditionReady = "Ready"
+)
 
 // The conditions of a Machine.
 const (

@@ -118,3 +118,19 @@ const (
 	// ReasonCertificateDenied, on a CertificateSigningRequest's Denied, means that the request failed Remuda's checks.
 	ReasonCertificateDenied = "RemudaDenied"
 )
+
+// The reasons of a hold, in the key holdReason of the ConfigMap remuda-installation.
+const (
+	// HoldManual, on a hold, means that an administrator set it.
+	HoldManual = "Manual"
+	// HoldRestoring, on a hold, means that a restore has started and has not finished. Backups are rejected.
+	HoldRestoring = "Restoring"
+	// HoldRestored, on a hold, means that a restore has finished.
+	HoldRestored = "Restored"
+	// HoldStoreReplaced, on a hold, means that Remuda's etcd was erased or replaced. Backups are rejected.
+	HoldStoreReplaced = "StoreReplaced"
+	// HoldConfigMapMissing, on a hold, means that the ConfigMap is or was missing, although this is no first install.
+	HoldConfigMapMissing = "ConfigMapMissing"
+	// HoldUninstalled, on a hold, means that Remuda was uninstalled, and its instances were kept.
+	HoldUninstalled = "Uninstalled"
+)
