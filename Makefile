@@ -11,12 +11,22 @@ SANDBOX_DIR ?= .sandbox
 # A module of its own, which ./... leaves out.
 EXAMPLE := artifacts/examples/external-provider
 
+# PROVIDERS='vsphere libvirt' links only those providers into the controller-manager. The default is all.
+ALL_PROVIDERS := $(shell sed -n 's/^..go:build .* provider_//p' cmd/controller-manager/provider_*.go)
+ifneq ($(filter-out $(ALL_PROVIDERS),$(PROVIDERS)),)
+$(error PROVIDERS: there is no provider $(filter-out $(ALL_PROVIDERS),$(PROVIDERS)); choose from $(ALL_PROVIDERS))
+endif
+ifneq ($(strip $(PROVIDERS)),)
+TAGS := $(shell echo selected_providers $(addprefix provider_,$(PROVIDERS)) | tr ' ' ,)
+bin/remuda-controller-manager dist image: GOFLAGS += -tags=$(TAGS)
+endif
+
 .PHONY: help build run test test-unit test-e2e test-race test-versions test-host test-corpus test-dist bench chaos generate lint dist image clean FORCE
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
-build: bin/remuda-apiserver bin/remuda-controller-manager bin/kubectl-remuda bin/remuda-sandbox ## Build the four programs into bin/
+build: bin/remuda-apiserver bin/remuda-controller-manager bin/kubectl-remuda bin/remuda-sandbox ## Build the four programs into bin/; PROVIDERS='a b' links only those providers
 
 bin/remuda-apiserver bin/remuda-controller-manager: bin/remuda-%: FORCE
 	go build -ldflags '$(LDFLAGS)' -o $@ ./cmd/$*
@@ -69,10 +79,10 @@ FAULTS ?= 1000
 chaos: ## Inject FAULTS faults into a random workload; SEED repeats a run
 	$(GOTEST) -timeout 0 -v -run RandomFaults ./test/chaos -faults=$(FAULTS) $(if $(SEED),-seed=$(SEED)) $(ARGS)
 
-generate: ## Regenerate clients, OpenAPI, the plain manifest and the API reference
+generate: ## Regenerate clients, OpenAPI, the plain manifest and the reference pages
 	hack/update-codegen.sh
 	hack/update-manifest.sh
-	go run ./hack/apidoc pkg/apis/machine/v1beta1 docs/api.md
+	go run ./hack/apidoc
 
 lint: ## Run gofmt, go vet and golangci-lint
 	@unformatted=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...) $(EXAMPLE)); test -z "$$unformatted" || { echo "gofmt would change: $$unformatted" >&2; exit 1; }
