@@ -17,39 +17,252 @@ linters:
     - unused
   settings:
     depguard:
+      # One allow-list for each layer in docs/architecture.md. A path that ends in $ is one package, and one
+      # that ends in / is all below it. Tests are exempt.
       rules:
+        v1beta1:
+          list-mode: lax
+          files: ["**/pkg/apis/machine/v1beta1/**", "!$test"]
+          deny: &module
+            - {pkg: github.com/remuda-io/remuda/, desc: "see the layers in docs/architecture.md"}
+        version-and-artifacts:
+          list-mode: lax
+          files: ["**/internal/version/**", "**/artifacts/**", "!$test"]
+          deny: *module
         apis:
-          files: ["**/pkg/apis/**"]
-          deny:
-            - {pkg: github.com/remuda-io/remuda/pkg/registry, desc: the API types depend on nothing of ours}
-            - {pkg: github.com/remuda-io/remuda/pkg/cloud, desc: the API types depend on nothing of ours}
-            - {pkg: github.com/remuda-io/remuda/pkg/generated, desc: the API types depend on nothing of ours}
-            - {pkg: github.com/remuda-io/remuda/internal/apiserver, desc: the API types depend on nothing of ours}
-            - {pkg: github.com/remuda-io/remuda/internal/controller, desc: the API types depend on nothing of ours}
-            - {pkg: github.com/remuda-io/remuda/internal/provider, desc: the API types depend on nothing of ours}
+          list-mode: lax
+          files: ["**/pkg/apis/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/remuda-io/remuda/pkg/apis/
+        generated:
+          list-mode: lax
+          files: ["**/pkg/generated/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/remuda-io/remuda/pkg/apis/
+            - github.com/remuda-io/remuda/pkg/generated/
         registry:
-          files: ["**/pkg/registry/**"]
-          deny:
-            - {pkg: github.com/remuda-io/remuda/internal/apiserver, desc: the server imports the registry}
-        server:
-          files: ["**/pkg/registry/**", "**/internal/apiserver/**", "**/cmd/apiserver/**"]
-          deny:
-            - {pkg: github.com/remuda-io/remuda/internal/provider, desc: the API server links no cloud SDK}
-            - {pkg: github.com/remuda-io/remuda/internal/account, desc: the API server calls no cloud}
-            - {pkg: github.com/remuda-io/remuda/pkg/manager, desc: the API server calls no cloud}
+          list-mode: lax
+          files: ["**/pkg/registry/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/remuda-io/remuda/pkg/apis/
+            - github.com/remuda-io/remuda/pkg/registry$
+            - github.com/remuda-io/remuda/pkg/registry/
+        cloud:
+          list-mode: lax
+          files: ["**/pkg/cloud/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/remuda-io/remuda/pkg/apis/machine/v1beta1$
+            - github.com/remuda-io/remuda/pkg/cloud$
+            - github.com/remuda-io/remuda/pkg/cloud/
+        installation:
+          list-mode: lax
+          files: ["**/internal/installation/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/remuda-io/remuda/pkg/apis/machine/v1beta1$
+        autoscale:
+          list-mode: lax
+          files: ["**/internal/autoscale/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/remuda-io/remuda/pkg/apis/machine/v1beta1$
+            - github.com/remuda-io/remuda/internal/autoscale$
+            - github.com/remuda-io/remuda/internal/autoscale/
         providers:
-          files: ["**/internal/provider/**", "**/pkg/cloud/**", "!$test"]
-          deny:
-            - {pkg: github.com/remuda-io/remuda/internal/controller, desc: a provider knows nothing of controllers}
-            - {pkg: github.com/remuda-io/remuda/internal/account, desc: a provider knows nothing of controllers}
-            - {pkg: github.com/remuda-io/remuda/pkg/generated, desc: a provider has no client for Remuda's API}
-            - {pkg: github.com/remuda-io/remuda/pkg/registry, desc: a provider knows nothing of the API server}
+          list-mode: lax
+          files: ["**/internal/provider/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/remuda-io/remuda/pkg/apis/machine/v1beta1$
+            - github.com/remuda-io/remuda/pkg/cloud$
+            - github.com/remuda-io/remuda/pkg/cloud/
+            - github.com/remuda-io/remuda/internal/provider/internal/
+        framework:
+          list-mode: lax
+          files: ["**/internal/framework/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/remuda-io/remuda/pkg/apis/
+            - github.com/remuda-io/remuda/pkg/generated/
+            - github.com/remuda-io/remuda/internal/installation$
+            - github.com/remuda-io/remuda/internal/version$
+            - github.com/remuda-io/remuda/internal/framework$
+            - github.com/remuda-io/remuda/internal/framework/
+        disruption:
+          list-mode: lax
+          files: ["**/internal/disruption/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/remuda-io/remuda/pkg/apis/
+            - github.com/remuda-io/remuda/pkg/generated/
+            - github.com/remuda-io/remuda/internal/installation$
+            - github.com/remuda-io/remuda/internal/version$
+            - github.com/remuda-io/remuda/internal/autoscale$
+            - github.com/remuda-io/remuda/internal/autoscale/
+            - github.com/remuda-io/remuda/internal/disruption$
+            - github.com/remuda-io/remuda/internal/disruption/
+        account:
+          list-mode: lax
+          files: ["**/internal/account/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/remuda-io/remuda/pkg/apis/
+            - github.com/remuda-io/remuda/pkg/generated/
+            - github.com/remuda-io/remuda/internal/installation$
+            - github.com/remuda-io/remuda/internal/version$
+            - github.com/remuda-io/remuda/internal/framework$
+            - github.com/remuda-io/remuda/internal/framework/
+            - github.com/remuda-io/remuda/internal/disruption$
+            - github.com/remuda-io/remuda/internal/disruption/
+            - github.com/remuda-io/remuda/pkg/cloud$
+            - github.com/remuda-io/remuda/internal/account$
+            - github.com/remuda-io/remuda/internal/account/
+        node:
+          list-mode: lax
+          files: ["**/internal/node/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/remuda-io/remuda/pkg/apis/
+            - github.com/remuda-io/remuda/pkg/generated/
+            - github.com/remuda-io/remuda/internal/installation$
+            - github.com/remuda-io/remuda/internal/version$
+            - github.com/remuda-io/remuda/internal/framework$
+            - github.com/remuda-io/remuda/internal/framework/
+            - github.com/remuda-io/remuda/internal/disruption$
+            - github.com/remuda-io/remuda/internal/disruption/
+            - github.com/remuda-io/remuda/pkg/cloud$
+            - github.com/remuda-io/remuda/internal/node/
+        pool:
+          list-mode: lax
+          files: ["**/internal/pool/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/remuda-io/remuda/pkg/apis/
+            - github.com/remuda-io/remuda/pkg/generated/
+            - github.com/remuda-io/remuda/internal/installation$
+            - github.com/remuda-io/remuda/internal/version$
+            - github.com/remuda-io/remuda/internal/framework$
+            - github.com/remuda-io/remuda/internal/framework/
+            - github.com/remuda-io/remuda/internal/disruption$
+            - github.com/remuda-io/remuda/internal/disruption/
+            - github.com/remuda-io/remuda/pkg/cloud$
+            - github.com/remuda-io/remuda/internal/pool$
+            - github.com/remuda-io/remuda/internal/pool/
         controllers:
-          files: ["**/internal/controller/**", "**/internal/account/**", "**/pkg/manager/**", "!$test"]
+          list-mode: lax
+          files: ["**/internal/controller/*/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/remuda-io/remuda/pkg/apis/
+            - github.com/remuda-io/remuda/pkg/generated/
+            - github.com/remuda-io/remuda/internal/installation$
+            - github.com/remuda-io/remuda/internal/version$
+            - github.com/remuda-io/remuda/internal/framework$
+            - github.com/remuda-io/remuda/internal/framework/
+            - github.com/remuda-io/remuda/internal/disruption$
+            - github.com/remuda-io/remuda/internal/disruption/
+            - github.com/remuda-io/remuda/pkg/cloud$
+            - github.com/remuda-io/remuda/internal/account$
+            - github.com/remuda-io/remuda/internal/account/
+            - github.com/remuda-io/remuda/internal/node/
+            - github.com/remuda-io/remuda/internal/pool$
+            - github.com/remuda-io/remuda/internal/pool/
+            - github.com/remuda-io/remuda/internal/autoscale$
+            - github.com/remuda-io/remuda/internal/autoscale/
+        manager:
+          list-mode: lax
+          files: ["**/pkg/manager/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/remuda-io/remuda/pkg/apis/
+            - github.com/remuda-io/remuda/pkg/generated/
+            - github.com/remuda-io/remuda/internal/installation$
+            - github.com/remuda-io/remuda/internal/version$
+            - github.com/remuda-io/remuda/internal/framework$
+            - github.com/remuda-io/remuda/internal/framework/
+            - github.com/remuda-io/remuda/internal/disruption$
+            - github.com/remuda-io/remuda/internal/disruption/
+            - github.com/remuda-io/remuda/pkg/cloud$
+            - github.com/remuda-io/remuda/internal/account$
+            - github.com/remuda-io/remuda/internal/account/
+            - github.com/remuda-io/remuda/internal/node/
+            - github.com/remuda-io/remuda/internal/pool$
+            - github.com/remuda-io/remuda/internal/pool/
+            - github.com/remuda-io/remuda/internal/autoscale$
+            - github.com/remuda-io/remuda/internal/autoscale/
+            - github.com/remuda-io/remuda/internal/controller/
+        apiserver:
+          list-mode: lax
+          files: ["**/internal/apiserver/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/remuda-io/remuda/pkg/apis/
+            - github.com/remuda-io/remuda/pkg/generated/
+            - github.com/remuda-io/remuda/internal/installation$
+            - github.com/remuda-io/remuda/internal/version$
+            - github.com/remuda-io/remuda/pkg/registry$
+            - github.com/remuda-io/remuda/pkg/registry/
+            - github.com/remuda-io/remuda/internal/disruption$
+            - github.com/remuda-io/remuda/internal/disruption/
+            - github.com/remuda-io/remuda/artifacts$
+            - github.com/remuda-io/remuda/internal/apiserver$
+            - github.com/remuda-io/remuda/internal/apiserver/
+        cli:
+          list-mode: lax
+          files: ["**/internal/cli/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/remuda-io/remuda/pkg/apis/
+            - github.com/remuda-io/remuda/pkg/generated/
+            - github.com/remuda-io/remuda/internal/installation$
+            - github.com/remuda-io/remuda/internal/version$
+            - github.com/remuda-io/remuda/artifacts$
+            - github.com/remuda-io/remuda/internal/disruption$
+            - github.com/remuda-io/remuda/internal/disruption/
+            - github.com/remuda-io/remuda/internal/pool$
+            - github.com/remuda-io/remuda/internal/pool/
+            - github.com/remuda-io/remuda/internal/autoscale$
+            - github.com/remuda-io/remuda/internal/autoscale/
+            - github.com/remuda-io/remuda/internal/cli$
+            - github.com/remuda-io/remuda/internal/cli/
+        programs:
+          list-mode: lax
+          files: ["**/cmd/**", "**/internal/sandbox/**", "**/hack/**", "!$test"]
           deny:
-            - {pkg: github.com/remuda-io/remuda/internal/provider, desc: controllers reach providers only through pkg/cloud}
-            - {pkg: github.com/remuda-io/remuda/pkg/registry, desc: controllers reach the API only through its clients}
-            - {pkg: github.com/remuda-io/remuda/internal/apiserver, desc: controllers reach the API only through its clients}
+            - {pkg: github.com/remuda-io/remuda/test/, desc: only tests import test/}
+        # A package that no list above covers may import nothing at all.
+        unplaced:
+          list-mode: strict
+          allow: [a-new-package-needs-a-rule-in-.golangci.yml]
+          files:
+            - $all
+            - "!$test"
+            - "!**/internal/version/**"
+            - "!**/artifacts/**"
+            - "!**/pkg/apis/**"
+            - "!**/pkg/generated/**"
+            - "!**/pkg/registry/**"
+            - "!**/pkg/cloud/**"
+            - "!**/internal/installation/**"
+            - "!**/internal/autoscale/**"
+            - "!**/internal/provider/**"
+            - "!**/internal/framework/**"
+            - "!**/internal/disruption/**"
+            - "!**/internal/account/**"
+            - "!**/internal/node/**"
+            - "!**/internal/pool/**"
+            - "!**/internal/controller/*/**"
+            - "!**/pkg/manager/**"
+            - "!**/internal/apiserver/**"
+            - "!**/internal/cli/**"
+            - "!**/cmd/**"
+            - "!**/internal/sandbox/**"
+            - "!**/hack/**"
+            - "!**/test/**"
   exclusions:
     generated: strict
 
