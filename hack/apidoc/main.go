@@ -1,5 +1,5 @@
-// Command apidoc writes the API reference from the doc comments of the API's types.
-// Usage: apidoc PACKAGE-FOLDER OUTPUT-FILE
+// Command apidoc writes the manual's reference pages from the code: the API's types, its reasons, labels and
+// annotations, and the metrics. Run it in the repository's root.
 package main
 
 import (
@@ -29,16 +29,25 @@ required. Types without a link are Kubernetes' own.
 |---|---|
 `
 
+const apiFolder = "pkg/apis/machine/v1beta1"
+
+// pages maps each file to what generates it from the repository's root.
+var pages = map[string]func(root string) (string, error){
+	"docs/api.md": func(root string) (string, error) { return generate(filepath.Join(root, apiFolder)) },
+	"docs/reference/labels-and-annotations.md": labelsPage,
+	"docs/reference/reasons.md":                reasonsPage,
+	"docs/reference/metrics.md":                metricsPage,
+}
+
 func main() {
-	if len(os.Args) != 3 {
-		log.Fatal("usage: apidoc PACKAGE-FOLDER OUTPUT-FILE")
-	}
-	text, err := generate(os.Args[1])
-	if err == nil {
-		err = os.WriteFile(os.Args[2], []byte(text), 0o644)
-	}
-	if err != nil {
-		log.Fatal(err)
+	for path, page := range pages {
+		text, err := page(".")
+		if err == nil {
+			err = os.WriteFile(path, []byte(text), 0o644)
+		}
+		if err != nil {
+			log.Fatalf("%s: %v", path, err)
+		}
 	}
 }
 
