@@ -91,6 +91,10 @@ func ValidateControlPlaneMachineSetUpdate(set, old *v1beta1.ControlPlaneMachineS
 	c.unchanged(specPath.Child("replicas"), set.Spec.Replicas, old.Spec.Replicas)
 	active, wasActive := set.Spec.State == v1beta1.ControlPlaneActive, old.Spec.State == v1beta1.ControlPlaneActive
 	c.forbid(wasActive && !active, specPath.Child("state"), "Active cannot be undone; deleting the set stops it, and leaves its Machines")
+	// Machines leave etcd one at a time under a lock that two controller-managers do not share.
+	provider, oldProvider := set.Spec.Template.Spec.Provider.Name(), old.Spec.Template.Spec.Provider.Name()
+	c.forbid(wasActive && provider != oldProvider && (v1beta1.IsOutOfTree(provider) || v1beta1.IsOutOfTree(oldProvider)),
+		specPath.Child("template", "spec", "provider"), "an Active set cannot change to or from an out-of-tree provider")
 	if degraded := meta.FindStatusCondition(old.Status.Conditions, v1beta1.ConditionDegraded); active && !wasActive && degraded != nil {
 		c.forbid(degraded.Reason == v1beta1.ReasonStoreOnControlPlane, specPath.Child("state"), degraded.Message)
 	}

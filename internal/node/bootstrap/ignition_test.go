@@ -1,0 +1,23 @@
+package bootstrap
+
+import (
+	"testing"
+
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+)
+
+func TestInterfaceMatch(t *testing.T) {
+	vsphere := func(networks int) v1beta1.ProviderSpec {
+		return v1beta1.ProviderSpec{VSphere: &v1beta1.VSphereSpec{Networks: make([]v1beta1.VSphereNetwork, networks)}}
+	}
+	external := func(networks int) v1beta1.ProviderSpec {
+		return v1beta1.ProviderSpec{External: &v1beta1.ExternalSpec{Name: "cloud.example.com", Networks: make([]v1beta1.ExternalNetwork, networks)}}
+	}
+	for want, provider := range map[string]v1beta1.ProviderSpec{
+		"Driver=vmxnet3 e1000 e1000e": vsphere(1), "Name=ens224 eth1": vsphere(2), "Name=eth0 eno* enp* ens*": external(1), "Name=eth1": external(2),
+	} {
+		if got := interfaceMatch(&provider, len(provider.IPPools())-1); got != want {
+			t.Errorf("the last interface is matched by %q, want %q", got, want)
+		}
+	}
+}
