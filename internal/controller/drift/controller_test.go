@@ -1,0 +1,108 @@
+package drift
+
+import (
+	"testing"
+	"time"
+
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	fc "github.com/remuda-io/remuda/test/fakecluster"
+)
+
+const machineSpec = `spec: {key: k, className: small, account: lab, provider: {simulated: {size: small, image: base-1}}, os: {profile: custom, bootImage: base}}`
+
+func class(size string) *v1beta1.MachineClass {
+	return fc.Make[v1beta1.MachineClass]("small", `spec: {account: lab, provider: {simulated: {size: %s}}, os: {profile: custom, bootImage: base}}`, size)
+}
+
+func image(entry string) *v1beta1.BootImage {
+	return fc.Make[v1beta1.BootImage]("base", `spec: {images: [{%s}]}`, entry)
+}
+
+func profile(pkg string) *v1beta1.OperatingSystemProfile {
+	return fc.Make[v1beta1.OperatingSystemProfile]("custom", `spec: {extends: ubuntu, packages: [%s]}`, pkg)
+}
+
+func deployment(spec string) *v1beta1.MachineDeployment {
+	return fc.Make[v1beta1.MachineDeployment]("a/workers", `spec: {%s}`, spec)
+}
+
+// sources are what the Machine a/m was made from.
+func sources() []fc.Object {
+	return []fc.Object{class("small"), image("provider: simulated, image: base-1"), profile("curl"), deployment("")}
+}
+
+func start(c *fc.Cluster, metadata string) {
+	c.Put(sources()...)
+	c.Put(fc.Make[v1beta1.CloudAccount]("lab", `spec: {provider: simulated, region: north}`),
+		fc.Make[v1beta1.MachineSet]("a/set", `metadata: {%s}`, fc.OwnedBy("MachineDeployment", "workers")),
+		fc.Make[v1beta1.Machine]("a/m", `metadata: {%s, %s}, %s, status: {profileHash: %q}`, fc.OwnedBy("MachineSet", "set"), metadata, machineSpec, profile("curl").Hash()))
+	c.Run(New(c.Env))
+}
+
+func wantDrift(c *fc.Cluster, want string) {
+	c.T.Helper()
+	if got := fc.Condition(fc.Get[v1beta1.Machine](c, "a/m").Status.Conditions, "Drifted"); got != want {
+		c.T.Errorf("Drifted is %q, want %q", got, want)
+	}
+}
+
+func TestAMachineHasDriftedWhileOneMadeNowWouldDiffer(t *testing.T) {
+	for name, tc := range map[string]struct {
+		edits []fc.Object
+		want  string
+	}{
+		"no change":                   {sources(), ""},
+		"another image":               {[]fc.Object{image("provider: simulated, image: base-2")}, "True/BootImage"},
+		"an image for its region":     {[]fc.Object{image("provider: simulated, region: north, image: base-2")}, "True/BootImage"},
+		"an image for another region": {[]fc.Object{image("provider: simulated, region: south, image: base-2")}, ""},
+		"no image for its provider":   {[]fc.Object{image("provider: aws, image: base-2")}, ""},
+		"another size":                {[]fc.Object{class("large")}, "True/Class"},
+		"another package":             {[]fc.Object{profile("wget")}, "True/Profile"},
+		"two causes":                  {[]fc.Object{class("large"), profile("wget")}, "True/Class,Profile"},
+	} {
+		fc.Test(t, name, func(_ *testing.T, c *fc.Cluster) {
+			start(c, "")
+			c.WantWrites()
+			c.Put(tc.edits...)
+			c.Settle()
+			wantDrift(c, tc.want)
+			c.WantIdle()
+
+			c.Put(sources()...)
+			c.Settle()
+			wantDrift(c, "")
+		})
+	}
+}
+
+func TestNoDriftWhereNoReplacementCouldFollow(t *testing.T) {
+	fc.Test(t, "its sources are gone", func(_ *testing.T, c *fc.Cluster) {
+		start(c, "")
+		for _, source := range sources() {
+			c.Remove(source)
+		}
+		c.Settle()
+		c.WantWrites()
+	})
+	fc.Test(t, "it is being deleted", func(_ *testing.T, c *fc.Cluster) {
+		start(c, `deletionTimestamp: "2000-01-01T00:00:00Z"`)
+		c.Put(class("large"))
+		c.Settle()
+		c.WantWrites()
+	})
+}
+
+func TestAMachineDriftsWithinTheLastTenthOfMaxAge(t *testing.T) {
+	fc.Test(t, "without an event", func(_ *testing.T, c *fc.Cluster) {
+		start(c, "")
+		c.Put(deployment("maxAge: 10h"))
+		c.Pass(9*time.Hour - time.Minute)
+		wantDrift(c, "")
+		c.Pass(time.Hour + time.Minute)
+		wantDrift(c, "True/MaxAge")
+
+		c.Put(deployment("maxAge: 100h"))
+		c.Settle()
+		wantDrift(c, "")
+	})
+}
