@@ -6,6 +6,7 @@ import (
 
 	"github.com/stmcginnis/gofish/redfish"
 
+	"github.com/remuda-io/remuda/internal/provider/internal/nocloud"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -54,7 +55,11 @@ func (c *connection) start(ctx context.Context, host *v1beta1.Host, ref cloud.Re
 		return nil
 	}
 
-	if err := seed.upload(ctx, seedImage(ref.Name, boot.UserData)); err != nil {
+	volume, err := nocloud.Seed(ref.Name, boot.UserData, nil)
+	if err == nil {
+		err = seed.upload(ctx, volume)
+	}
+	if err != nil {
 		return err
 	}
 	if !loaded || !holds(server.imageDrive, image) {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	fakehosts "github.com/remuda-io/remuda/internal/provider/internal/hostclaim/fake"
+	"github.com/remuda-io/remuda/internal/provider/internal/nocloud"
 	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
@@ -102,8 +103,11 @@ func TestAControllerWithOneDriveIsRefused(t *testing.T) {
 }
 
 func TestTheSeedIsAVolumeThatCloudInitFinds(t *testing.T) {
-	userData := bytes.Repeat([]byte("x"), 2*sectorSize)
-	image := seedImage("node-1", userData)
+	userData := bytes.Repeat([]byte("x"), 2*2048)
+	image, err := nocloud.Seed("node-1", userData, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
 	if got := extract(t, image, "USER-DATA"); !bytes.Equal(got, userData) {
 		t.Errorf("the user data has %d bytes", len(got))
 	}

@@ -9,11 +9,10 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/remuda-io/remuda/internal/provider/internal/hostclaim"
+	"github.com/remuda-io/remuda/internal/provider/internal/sshlogin"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
-
-const privateKey = "privateKey"
 
 type provider struct{}
 
@@ -30,10 +29,10 @@ func (provider) Traits() cloud.Traits {
 // Connect needs no key, since the account's Hosts may all be joined by hand.
 func (provider) Connect(_ context.Context, account cloud.Account) (cloud.Cloud, error) {
 	c := &connection{claims: hostclaim.Claims{Provider: "userProvisioned", Hosts: account.Hosts}, meter: account.Meter}
-	if pem := account.Secret[privateKey]; len(pem) > 0 {
+	if len(account.Secret[sshlogin.PrivateKey]) > 0 {
 		var err error
-		if c.signer, err = ssh.ParsePrivateKey(pem); err != nil {
-			return nil, cloud.Errorf(cloud.Unauthorized, "the account's %s is not an SSH private key without a passphrase", privateKey)
+		if c.signer, err = sshlogin.Signer(account); err != nil {
+			return nil, err
 		}
 	}
 	return c, nil

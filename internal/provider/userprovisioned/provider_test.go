@@ -24,7 +24,7 @@ type rack struct {
 func newRack(t *testing.T, size int) *rack {
 	signer, pem := newKey(t)
 	r := &rack{Hosts: &fakehosts.Hosts{}, hosts: map[string]*fakeHost{}}
-	r.account = cloud.Account{Secret: map[string][]byte{privateKey: pem}, Hosts: r.Hosts, Meter: func(next http.RoundTripper) http.RoundTripper { return next }}
+	r.account = cloud.Account{Secret: map[string][]byte{"privateKey": pem}, Hosts: r.Hosts, Meter: func(next http.RoundTripper) http.RoundTripper { return next }}
 	for i := range size {
 		name, host := fmt.Sprint("host-", i), startHost(t, signer.PublicKey())
 		r.hosts[name] = host
@@ -84,7 +84,7 @@ func TestAHostThatCannotBeTrustedOrUsedIsNotClaimed(t *testing.T) {
 			other, _ := newKey(t)
 			r.Edit(func(host *v1beta1.Host) { host.Spec.SSH.HostKey = startHost(t, other.PublicKey()).hostKey })
 		},
-		"refuses the account's privateKey": func(r *rack) { _, r.account.Secret[privateKey] = newKey(t) },
+		"refuses the account's privateKey": func(r *rack) { _, r.account.Secret["privateKey"] = newKey(t) },
 		"Secret has no privateKey":         func(r *rack) { r.account.Secret = nil },
 		"is a Kubernetes node already":     func(r *rack) { r.hosts["host-0"].write(t, "etc/kubernetes/kubelet.conf", "x") },
 		"node of another Machine":          func(r *rack) { r.hosts["host-0"].write(t, "etc/remuda/owner", "other") },

@@ -7,6 +7,7 @@ import (
 	"github.com/vmware/govmomi/object"
 	"github.com/vmware/govmomi/vim25/types"
 
+	"github.com/remuda-io/remuda/internal/provider/internal/nocloud"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -22,7 +23,7 @@ func cloneSpec(ref cloud.Ref, spec *v1beta1.VSphereSpec, boot cloud.Boot, plan *
 	if err != nil {
 		return types.VirtualMachineCloneSpec{}, err
 	}
-	adapters, err := planAdapters(ref.Identity, len(plan.networks), boot.Addresses)
+	adapters, err := nocloud.PlanAdapters(ref.Identity, len(plan.networks), boot.Addresses)
 	if err != nil {
 		return types.VirtualMachineCloneSpec{}, err
 	}
@@ -65,7 +66,7 @@ func cloneSpec(ref cloud.Ref, spec *v1beta1.VSphereSpec, boot cloud.Boot, plan *
 	}, nil
 }
 
-func adapterChanges(plan *resolvedSpec, adapters []adapter) []types.BaseVirtualDeviceConfigSpec {
+func adapterChanges(plan *resolvedSpec, adapters []nocloud.Adapter) []types.BaseVirtualDeviceConfigSpec {
 	if len(adapters) == 0 {
 		return nil
 	}
@@ -78,8 +79,8 @@ func adapterChanges(plan *resolvedSpec, adapters []adapter) []types.BaseVirtualD
 		card.Key, card.Backing = int32(-300-i), plan.networks[i]
 		card.Connectable = &types.VirtualDeviceConnectInfo{StartConnected: true}
 		card.AddressType = string(types.VirtualEthernetCardMacTypeGenerated)
-		if adapter.mac != "" {
-			card.AddressType, card.MacAddress = string(types.VirtualEthernetCardMacTypeManual), adapter.mac
+		if adapter.MAC != "" {
+			card.AddressType, card.MacAddress = string(types.VirtualEthernetCardMacTypeManual), adapter.MAC
 		}
 		changes = append(changes, &types.VirtualDeviceConfigSpec{Operation: types.VirtualDeviceConfigSpecOperationAdd, Device: card})
 	}

@@ -6,44 +6,15 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/remuda-io/remuda/internal/provider/internal/nocloud"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// adapter is a network adapter of a new VM.
-type adapter struct {
-	// mac is empty if vCenter is to choose.
-	mac       string
-	addresses []cloud.StaticAddress
-}
-
-// planAdapters fixes the MACs of a VM with static addresses or several adapters: the guest tells
-// adapters apart by them, and its settings are written before vCenter would choose any.
-func planAdapters(id cloud.Identity, count int, addresses []cloud.StaticAddress) ([]adapter, error) {
-	adapters := make([]adapter, count)
-	for _, address := range addresses {
-		if address.Interface < 0 || address.Interface >= count {
-			return nil, cloud.Errorf(cloud.InvalidConfig, "address %s is for networks[%d], which does not exist", address.Address, address.Interface)
-		}
-		adapters[address.Interface].addresses = append(adapters[address.Interface].addresses, address)
-	}
-	for i := range adapters {
-		if len(addresses) > 0 || count > 1 {
-			// VMware's own range for manual addresses has 22 bits, and would collide within a thousand VMs.
-			adapters[i].mac = id.MAC(i)
-		}
-	}
-	return adapters, nil
-}
-
-// needsConfiguring is false where a guest's default, DHCP on the first adapter, is right.
-func needsConfiguring(adapters []adapter) bool { return len(adapters) > 0 && adapters[0].mac != "" }
-
 // guestSettings returns the advanced settings that carry a guest's configuration.
-func guestSettings(ref cloud.Ref, boot cloud.Boot, adapters []adapter) (map[string]string, error) {
+func guestSettings(ref cloud.Ref, boot cloud.Boot, adapters []nocloud.Adapter) (map[string]string, error) {
 	encoding := "base64"
 	if boot.Gzipped {
 		encoding = "gzip+base64"
@@ -53,12 +24,12 @@ func guestSettings(ref cloud.Ref, boot cloud.Boot, adapters []adapter) (map[stri
 	if boot.Format == cloud.Ignition {
 		settings["guestinfo.ignition.config.data"], settings["guestinfo.ignition.config.data.encoding"] = data, encoding
 		settings["guestinfo.hostname"] = ref.Name
-		if needsConfiguring(adapters) {
+		if nocloud.NeedsConfiguring(adapters) {
 			settings["guestinfo.afterburn.initrd.network-kargs"] = kernelArguments(adapters)
 		}
 		return settings, nil
 	}
-	metadata, err := json.Marshal(cloudInitMetadata{InstanceID: ref.Key, Hostname: ref.Name, Network: netplanOf(adapters)})
+	metadata, err := json.Marshal(cloudInitMetadata{InstanceID: ref.Key, Hostname: ref.Name, Network: nocloud.NetplanOf(adapters)})
 	if err != nil {
 		return nil, err
 	}
@@ -68,73 +39,24 @@ func guestSettings(ref cloud.Ref, boot cloud.Boot, adapters []adapter) (map[stri
 }
 
 type cloudInitMetadata struct {
-	InstanceID string   `json:"instance-id"`
-	Hostname   string   `json:"local-hostname"`
-	Network    *netplan `json:"network,omitempty"`
-}
-
-// netplan is version 2 of cloud-init's network configuration.
-type netplan struct {
-	Version   int                 `json:"version"`
-	Ethernets map[string]ethernet `json:"ethernets"`
-}
-
-type ethernet struct {
-	Match struct {
-		MAC string `json:"macaddress"`
-	} `json:"match"`
-	DHCP4       bool           `json:"dhcp4"`
-	Addresses   []netip.Prefix `json:"addresses,omitempty"`
-	Routes      []route        `json:"routes,omitempty"`
-	Nameservers struct {
-		Addresses []netip.Addr `json:"addresses,omitempty"`
-	} `json:"nameservers,omitzero"`
-}
-
-type route struct {
-	To     netip.Prefix `json:"to"`
-	Via    netip.Addr   `json:"via"`
-	Metric int          `json:"metric"`
-}
-
-func netplanOf(adapters []adapter) *netplan {
-	if !needsConfiguring(adapters) {
-		return nil
-	}
-	plan := &netplan{Version: 2, Ethernets: map[string]ethernet{}}
-	for i, adapter := range adapters {
-		link := ethernet{DHCP4: len(adapter.addresses) == 0}
-		link.Match.MAC = adapter.mac
-		for j, static := range adapter.addresses {
-			link.Addresses = append(link.Addresses, static.Address)
-			if static.Gateway.IsValid() {
-				// Earlier adapters and pools win.
-				link.Routes = append(link.Routes, route{netip.PrefixFrom(static.Gateway, 0).Masked(), static.Gateway, 10*(i+1) + j})
-			}
-			for _, server := range static.Nameservers {
-				if !slices.Contains(link.Nameservers.Addresses, server) {
-					link.Nameservers.Addresses = append(link.Nameservers.Addresses, server)
-				}
-			}
-		}
-		plan.Ethernets["net"+strconv.Itoa(i)] = link
-	}
-	return plan
+	InstanceID string           `json:"instance-id"`
+	Hostname   string           `json:"local-hostname"`
+	Network    *nocloud.Netplan `json:"network,omitempty"`
 }
 
 // kernelArguments configures the initramfs, in dracut's syntax.
-func kernelArguments(adapters []adapter) string {
+func kernelArguments(adapters []nocloud.Adapter) string {
 	var arguments []string
 	for i, adapter := range adapters {
 		var device string
 		if len(adapters) > 1 {
 			device = "net" + strconv.Itoa(i)
-			arguments = append(arguments, "ifname="+device+":"+adapter.mac)
+			arguments = append(arguments, "ifname="+device+":"+adapter.MAC)
 		}
-		if len(adapter.addresses) == 0 {
+		if len(adapter.Addresses) == 0 {
 			arguments = append(arguments, "ip="+device+":dhcp")
 		}
-		for _, static := range adapter.addresses {
+		for _, static := range adapter.Addresses {
 			mask := strconv.Itoa(static.Address.Bits())
 			if static.Address.Addr().Is4() {
 				mask = net.IP(net.CIDRMask(static.Address.Bits(), 32)).String()
