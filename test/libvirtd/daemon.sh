@@ -2,7 +2,7 @@
 # and PID namespaces. Lines of input stop and start the daemon in turn, and the end of input ends everything.
 set -eu
 
-mkdir -p run lib/libvirt log/libvirt cache
+mkdir -p run lib/libvirt log/libvirt/qemu cache
 # QEMU gets a user of its own, as distributions give it, so that a file it may not read shows.
 printf '%s\n' root:x:0:0::/:/bin/sh libvirt-qemu:x:64055:64055::/:/bin/false qemu:x:64055:64055::/:/bin/false \
 	nobody:x:65534:65534::/:/bin/false >passwd

@@ -45,6 +45,8 @@ type Daemon struct {
 	Dir string
 	// PoolDir is the folder of the pool, and Socket the daemon's socket.
 	PoolDir, Socket string
+	// MountNamespace is the daemon's, for nsenter.
+	MountNamespace string
 	// Gateway is the address of the virtual network's Bridge.
 	Gateway, Bridge string
 	// TLSAddress is host:port of the TLS listener, on Gateway.
@@ -85,6 +87,14 @@ func Start(t *testing.T, options Options) *Daemon {
 	return d
 }
 
+// For has the daemon's methods fail a subtest, until that ends.
+func (d *Daemon) For(t *testing.T) *Daemon {
+	parent := d.t
+	d.t = t
+	t.Cleanup(func() { d.t = parent })
+	return d
+}
+
 func (d *Daemon) configure() {
 	port := strconv.Itoa(testenv.FreePort(d.t))
 	d.TLSAddress = d.Gateway + ":" + port
@@ -121,6 +131,7 @@ func (d *Daemon) run() {
 	d.must(err)
 	d.replies = bufio.NewReader(output)
 	d.must(shell.Start())
+	d.MountNamespace = fmt.Sprintf("/proc/%d/ns/mnt", shell.Process.Pid)
 	alive, exited := context.WithCancelCause(context.Background())
 	d.alive = alive
 	go func() { exited(shell.Wait()) }()

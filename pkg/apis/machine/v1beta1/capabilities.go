@@ -62,10 +62,15 @@ var builtInCapabilities = map[string]ProviderCapabilities{
 		WorkloadIdentity: true, ControlPlane: true, InterruptionNotice: "azure",
 		NumberedZones: true, CSIZoneLabel: "topology.disk.csi.azure.com/zone",
 	},
-	"bareMetal":       {NoIgnition: true, NoCloudController: true},
-	"cloudDirector":   {SizeFromImage: true},
-	"gcp":             {WorkloadIdentity: true, ControlPlane: true, InterruptionNotice: "gcp", CSIZoneLabel: "topology.gke.io/zone"},
-	"kubeVirt":        {QEMUGuestAgent: true},
+	"bareMetal":     {NoIgnition: true, NoCloudController: true},
+	"cloudDirector": {SizeFromImage: true},
+	"gcp":           {WorkloadIdentity: true, ControlPlane: true, InterruptionNotice: "gcp", CSIZoneLabel: "topology.gke.io/zone"},
+	"kubeVirt":      {QEMUGuestAgent: true},
+	"libvirt": {
+		ControlPlane: true, NoCloudController: true, InterfaceDrivers: "virtio_net",
+		// libvirt gives the first PCIe ports to the adapters.
+		InterfaceNames: []string{"enp1s0", "enp2s0", "enp3s0", "enp4s0", "enp5s0", "enp6s0", "enp7s0", "enp8s0", "enp9s0", "enp10s0"},
+	},
 	"nutanix":         {ControlPlane: true, ISCSI: true},
 	"openNebula":      {NoIgnition: true},
 	"openstack":       {ControlPlane: true, CSIZoneLabel: "topology.cinder.csi.openstack.org/zone"},
@@ -95,7 +100,13 @@ func CapabilitiesOf(provider string) ProviderCapabilities {
 }
 
 // Capabilities returns those of the member that is set.
-func (p *ProviderSpec) Capabilities() ProviderCapabilities { return CapabilitiesOf(p.Name()) }
+func (p *ProviderSpec) Capabilities() ProviderCapabilities {
+	capabilities := CapabilitiesOf(p.Name())
+	if p.Libvirt != nil {
+		capabilities.QEMUGuestAgent = p.Libvirt.usesForeignDHCP()
+	}
+	return capabilities
+}
 
 // IPPoolConfig is a member of ProviderSpec whose instances can get addresses from IPPools.
 // +k8s:deepcopy-gen=false

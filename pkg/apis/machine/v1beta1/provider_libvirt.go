@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/url"
 	"path"
+	"slices"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -155,6 +156,11 @@ func (s *LibvirtSpec) IPPools() (names [][]string) {
 		names = append(names, network.IPPools)
 	}
 	return names
+}
+
+// usesForeignDHCP reports whether an adapter gets an address of which libvirt has no lease.
+func (s *LibvirtSpec) usesForeignDHCP() bool {
+	return slices.ContainsFunc(s.Networks, func(network LibvirtNetwork) bool { return network.Bridge != "" && len(network.IPPools) == 0 })
 }
 
 // SetImage implements ImageConfig.
