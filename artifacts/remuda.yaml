@@ -8,7 +8,7 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: restricted
   annotations:
-    # It holds the store's volume, the installation's identity and the clouds' credentials.
+    # It contains etcd's volume, the installation's identity and the clouds' credentials.
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
 ---
@@ -102,7 +102,7 @@ rules:
     resources: [apiservices]
     resourceNames: [v1beta1.machine.remuda.io]
     verbs: [get, patch]
-  # It repairs the roles for users. Holding what they grant, which it serves itself, spares it the verb escalate.
+  # It restores the roles for users. Having what they grant, which it serves itself, spares it the verb escalate.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles]
     resourceNames: [remuda-admin, remuda-tenant, remuda-scaler, remuda-viewer, "remuda:class-reader"]
@@ -159,7 +159,7 @@ rules:
   - apiGroups: [machine.remuda.io]
     resources: ["*/remove", machines/reboot, machines/replace, controlplanemachinesets, fleetconfigs, operatingsystemprofiles]
     verbs: [create]
-  # It makes what a pool's author was allowed to ask for. It lacks adopt, so quarantine holds against it.
+  # It creates what a pool's author was allowed to ask for. It lacks adopt, so quarantine applies to it.
   - apiGroups: [machine.remuda.io]
     resources: [machineclasses, cloudaccounts]
     verbs: [use]
@@ -175,7 +175,7 @@ rules:
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [create, patch]
-  # A pool that a quota holds back goes on when the quota changes.
+  # A pool that a quota blocks continues when the quota changes.
   - apiGroups: [""]
     resources: [resourcequotas]
     verbs: [get, list, watch]
@@ -263,7 +263,7 @@ aggregationRule:
 ---
 # Source: remuda/templates/rbac.yaml
 # Roles for administrators to bind. None is aggregated into admin, edit or view: the right to add a
-# node is not one that every namespace's editor should have. The API server repairs their rules.
+# node is not one that every namespace's editor should have. The API server restores their rules.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -416,7 +416,7 @@ kind: ClusterRoleBinding
 metadata:
   name: remuda:node-client-renewal
   annotations:
-    # Nodes that outlive an uninstall go on needing it.
+    # Nodes that outlive an uninstall still need it.
     helm.sh/resource-policy: keep
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:certificates.k8s.io:certificatesigningrequests:selfnodeclient"}
 subjects:
@@ -540,7 +540,7 @@ rules:
     verbs: [create, delete]
 ---
 # Source: remuda/templates/rbac.yaml
-# Before a repair, the brake reads the Nodes' leases to see whether many have gone quiet.
+# Before a remediation, the short-circuit reads the Nodes' leases to see whether many are unreachable.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -868,7 +868,7 @@ spec:
   service: {namespace: remuda-system, name: remuda-apiserver, port: 10260}
 ---
 # Source: remuda/templates/rbac.yaml
-# A request to Remuda holds a seat in the host's API server while Remuda asks that server whether it is
+# A request to Remuda occupies a seat in the host's API server while Remuda asks that server whether it is
 # allowed, reads the hold and charges the quota. If those had to queue for a seat too, a busy cluster could deadlock.
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: FlowSchema

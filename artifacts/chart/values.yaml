@@ -16,7 +16,7 @@ storage:
     # At most one of storageClass, existingClaim and node. With none, the default StorageClass is used.
     storageClass: ""
     existingClaim: ""
-    # The kubernetes.io/hostname label of a Node on which the chart makes a local PersistentVolume. path must exist there.
+    # The kubernetes.io/hostname label of a Node on which the chart creates a local PersistentVolume. path must exist there.
     node: ""
     path: /var/lib/remuda
     snapshotInterval: 1h
@@ -74,7 +74,7 @@ podSecurityContext:
 certManager:
   # Have cert-manager issue the serving certificate. Otherwise Remuda issues and rotates its own.
   enabled: false
-  # The default is a self-signed CA that the chart makes.
+  # The default is a self-signed CA that the chart creates.
   issuerRef: {}
 
 monitoring:

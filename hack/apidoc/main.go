@@ -51,7 +51,7 @@ func main() {
 	}
 }
 
-// reference holds a package's types, and those that have been linked to, in order.
+// reference contains a package's types, and those that have been linked to, in order.
 type reference struct {
 	types  map[string]*doc.Type
 	linked []string

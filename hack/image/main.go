@@ -60,7 +60,7 @@ func run(dir, version, ldflags string, platforms []string) error {
 	if err := write(dir, version, images); err != nil {
 		return err
 	}
-	fmt.Printf("%s holds %s:%s for %v\n", dir, repository, version, platforms)
+	fmt.Printf("%s contains %s:%s for %v\n", dir, repository, version, platforms)
 	return nil
 }
 

@@ -21,7 +21,7 @@ func TestUnansweredCreateIsNotRepeated(t *testing.T) {
 				t.Fatal("the create never finished")
 			}
 			if made := len(r.fake.listedAt); made != 1 {
-				t.Errorf("%d instances were made", made)
+				t.Errorf("%d instances were created", made)
 			}
 		})
 	}
@@ -30,7 +30,7 @@ func TestUnansweredCreateIsNotRepeated(t *testing.T) {
 func TestCreateThatNeverArrivedIsMadeAfterTheLag(t *testing.T) {
 	r := newRig(t)
 	if r.pass(testLag-time.Second, r.ensure("a", true)) || r.fake.calls["ensure"] > 0 {
-		t.Fatal("the cloud was asked before listings could show an earlier request")
+		t.Fatal("the cloud was asked before List calls could show an earlier request")
 	}
 	if !r.pass(3*testLag, r.ensure("a", true)) {
 		t.Fatal("the create never finished")
@@ -96,7 +96,7 @@ func TestAnInstanceThatWasRemovedForLackOfRoomIsNotTakenBack(t *testing.T) {
 	r := newRig(t)
 	doomed := r.fake.add("a")
 	r.pass(2*time.Minute, nil)
-	r.fake.instances, r.fake.ensureErr = nil, cloud.Errorf(cloud.NoCapacity, "no host has room")
+	r.fake.instances, r.fake.ensureErr = nil, cloud.Errorf(cloud.NoCapacity, "no host has capacity")
 	for range 2 {
 		r.ensure("a", false)()
 	}
@@ -111,7 +111,7 @@ func TestDeletionIsNotSettledByAnInstanceThatWasRemovedForLackOfRoom(t *testing.
 	r := newRig(t)
 	r.fake.add("a")
 	r.pass(2*time.Minute, nil)
-	r.fake.instances, r.fake.ensureErr = nil, cloud.Errorf(cloud.NoCapacity, "no host has room")
+	r.fake.instances, r.fake.ensureErr = nil, cloud.Errorf(cloud.NoCapacity, "no host has capacity")
 	r.ensure("a", false)()
 	r.fake.ensureErr, r.fake.loseReply = nil, true
 	r.fake.clock.Step(2 * time.Second)
@@ -155,7 +155,7 @@ func TestNamespacesTakeTurnsAtCreateSlots(t *testing.T) {
 	r.Yield("a1")
 	r.Yield("a2")
 	if !slices.Equal(r.notified, []string{"a3", "b1"}) || !r.Admit("modest", "b1") || r.Admit("greedy", "a4") {
-		t.Errorf("the slots went to %v", r.notified)
+		t.Errorf("the admitted keys are %v", r.notified)
 	}
 }
 

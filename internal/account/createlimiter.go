@@ -6,11 +6,11 @@ import (
 	"github.com/remuda-io/remuda/internal/framework"
 )
 
-// createLimiter cap the creates in flight. Namespaces take turns at the slots that come free.
+// createLimiter caps the creates in flight. Namespaces take turns as creates finish.
 type createLimiter struct {
 	held    map[string]bool
 	waiting map[string]bool
-	// line may still hold keys that no longer wait.
+	// line may still contain keys that no longer wait.
 	line framework.FairQueue
 }
 
@@ -18,7 +18,7 @@ func newSlots() createLimiter {
 	return createLimiter{held: map[string]bool{}, waiting: map[string]bool{}}
 }
 
-// fill hands free slots to waiting keys, and returns those.
+// fill admits waiting keys up to the limit, and returns those.
 func (s *createLimiter) fill(limit int) []string {
 	var admitted []string
 	for len(s.held) < limit && s.line.Len() > 0 {
@@ -31,8 +31,8 @@ func (s *createLimiter) fill(limit int) []string {
 	return admitted
 }
 
-// Admit reports whether a key may start or go on creating. If not, it joins the line, and listeners
-// are told when its turn has come. The slot is held until Yield.
+// Admit reports whether a key may start or continue creating. If not, it joins the line, and listeners
+// are told when its turn has come. It counts against the limit until Yield.
 func (c *Connection) Admit(namespace, key string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -48,7 +48,7 @@ func (c *Connection) Admit(namespace, key string) bool {
 	return s.held[key]
 }
 
-// Yield gives up a key's slot, or its place in the line.
+// Yield gives up a key's admission, or its place in the line.
 func (c *Connection) Yield(key string) {
 	c.mu.Lock()
 	delete(c.createLimiter.held, key)

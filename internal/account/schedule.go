@@ -10,7 +10,7 @@ import (
 type schedule struct {
 	lastEnd  time.Time
 	lastTook time.Duration
-	// busyUntil is how long work in flight needs fresh listings, and wanted asks for just one.
+	// busyUntil is how long work in flight needs fresh List calls, and wanted asks for just one.
 	busyUntil time.Time
 	wanted    bool
 
@@ -23,7 +23,7 @@ func (s *schedule) next(traits cloud.Traits) time.Time {
 	case s.lastEnd.IsZero() || s.failures > 0:
 		return s.retryAt
 	case s.wanted || s.busyUntil.After(s.lastEnd):
-		// Resting twice as long as a listing takes leaves the cloud most of its time for the work itself.
+		// Resting twice as long as a List call takes leaves the cloud most of its time for the work itself.
 		return s.lastEnd.Add(min(max(traits.BusyListInterval, 2*s.lastTook), traits.ListInterval))
 	default:
 		return s.lastEnd.Add(traits.ListInterval)

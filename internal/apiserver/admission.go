@@ -45,7 +45,7 @@ func (r serviceResolver) ResolveEndpoint(namespace, name string, port int32) (*u
 	return &url.URL{Scheme: "https", Host: net.JoinHostPort(host, strconv.Itoa(int(port)))}, nil
 }
 
-// addAdmission puts the guard and quota after the library's plugins, where flags cannot reach them.
+// addAdmission puts the restriction plugin and quota after the library's plugins, where flags cannot reach them.
 func addAdmission(config *genericapiserver.RecommendedConfig, host kubernetes.Interface, stores *registry.Registry) error {
 	namespaces := config.SharedInformerFactory.Core().V1().Namespaces()
 	tenancy := &restriction.Plugin{Registry: stores, Authorizer: config.Authorization.Authorizer, Host: host, Namespaces: namespaces.Lister()}

@@ -21,7 +21,7 @@ import (
 )
 
 // fitToHost turns off what needs an API that the host lacks. Left on, it would wait for that API for
-// ever, and the server would refuse every write.
+// ever, and the server would reject every write.
 func (o *options) fitToHost(host discovery.DiscoveryInterface) error {
 	disablePlugin := func(name string) func() {
 		return func() { o.recommended.Admission.DefaultOffPlugins.Insert(name) }

@@ -15,7 +15,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// identityController holds the installation's ConfigMap and the store to each other.
+// identityController keeps the installation's ConfigMap and Remuda's etcd consistent.
 type identityController struct {
 	store      *etcd.Store
 	configMaps corev1client.ConfigMapInterface
@@ -67,14 +67,14 @@ func differs(stored, wanted map[string]string) bool {
 	return false
 }
 
-// settleIdentity returns what the ConfigMap should say. It records a new store's ID together with the
-// hold, so that lifting the hold is all it takes to accept that store.
+// settleIdentity returns what the ConfigMap should say. It records a new etcd's store ID together with the
+// hold, so that lifting the hold is all it takes to accept that etcd.
 func settleIdentity(recorded installation.State, stored etcd.Identity) installation.State {
 	settled := installation.State{ID: stored.InstallationID, StoreID: stored.StoreID, Hold: recorded.Hold, HoldReason: recorded.HoldReason}
 	const resolution = "; restore a backup if objects are missing, then release the hold (see docs/backup.md)"
 	switch {
 	case recorded.ID != "" && recorded.StoreID == stored.StoreID:
-		// A restore brings the ID that tags its instances, and the store follows.
+		// A restore brings the ID that tags its instances, and Remuda's etcd takes it over.
 		return recorded
 	case recorded.ID != "":
 		settled.HoldReason, settled.Hold = v1beta1.HoldStoreReplaced, installation.MessageStoreReplaced+resolution

@@ -16,7 +16,7 @@ import (
 	"github.com/remuda-io/remuda/artifacts"
 )
 
-// repairRoles puts back the rules of the roles that administrators bind. As with Kubernetes' own
+// reconcileRoles puts back the rules of the roles that administrators bind. As with Kubernetes' own
 // roles, the annotation rbac.authorization.kubernetes.io/autoupdate=false opts one out.
 func repairRoles(ctx context.Context, roles rbacclient.ClusterRoleInterface) error {
 	shipped, err := artifacts.UserRoles()
@@ -43,7 +43,7 @@ func repairRoles(ctx context.Context, roles rbacclient.ClusterRoleInterface) err
 		if _, err := roles.Patch(ctx, wanted.Name, types.ApplyPatchType, manifest, metav1.PatchOptions{FieldManager: "remuda-apiserver", Force: ptr.To(true)}); err != nil {
 			return err
 		}
-		klog.InfoS("Repaired a shipped role", "role", wanted.Name)
+		klog.InfoS("Restored a shipped role", "role", wanted.Name)
 	}
 	return nil
 }

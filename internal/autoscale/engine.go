@@ -1,4 +1,4 @@
-// Package autoscale decides which pools grow and which machines go. It makes no API call and reads no
+// Package autoscale decides which pools grow and which machines are removed. It makes no API call and reads no
 // clock: a snapshot goes in, and a decision comes out.
 package autoscale
 
@@ -35,7 +35,7 @@ type launches struct {
 	first   time.Time
 	count   int
 	backoff backoff
-	// useless names their machines that have stood empty, which scale-down may since have removed.
+	// useless names their machines that have stayed empty, which scale-down may since have removed.
 	useless []string
 }
 
@@ -82,7 +82,7 @@ func (e *Engine) Decide(snapshot *Snapshot) Decision {
 	return p.decision
 }
 
-// Resized records that a Resize was carried out.
+// Resized records that a Resize was applied.
 func (e *Engine) Resized(resize Resize, now time.Time) {
 	if resize.Replicas < resize.Pool.Replicas {
 		return
@@ -101,13 +101,13 @@ func (e *Engine) Resized(resize Resize, now time.Time) {
 	}
 }
 
-// Removed records that one of a decision's Removals was carried out.
+// Removed records that one of a decision's Removals was applied.
 func (e *Engine) Removed(removal Removal, now time.Time) { e.historyOf(removal.Pool).shrank = now }
 
-// RemovalFailed records that a removal from a pool was refused.
+// RemovalFailed records that a removal from a pool was rejected.
 func (e *Engine) RemovalFailed(pool *Pool, now time.Time) { e.historyOf(pool).removalFailed = now }
 
-// ResizeFailed records that a pool refused to grow, so that the next decision turns to another.
+// ResizeFailed records that a pool's scale-up was rejected, so that the next decision turns to another.
 func (e *Engine) ResizeFailed(pool *Pool, cause string, now time.Time) {
 	e.historyOf(pool).backOff(cause, now)
 }

@@ -68,7 +68,7 @@ func Evicted(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp == nil && !fit.BelongsToNode(pod) && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
 }
 
-// needsANode reports whether a pod must find room elsewhere if its node goes.
+// needsANode reports whether a pod must be rescheduled if its node is removed.
 func (p *plan) needsANode(pod *fit.Pod) bool { return Evicted(pod.Pod) && !p.expendable(pod.Pod) }
 
 // evictionBlocker says why a pod keeps its node, or returns "".
@@ -89,7 +89,7 @@ func (p *plan) evictionBlocker(pod *fit.Pod, all budgets) string {
 	case safe == "true" || p.expendable(pod.Pod):
 		return ""
 	}
-	const wayOut = "; annotate it " + v1beta1.SafeToEvictAnnotation + "=true to let it go"
+	const wayOut = "; annotate it " + v1beta1.SafeToEvictAnnotation + "=true to allow its eviction"
 	switch volume := localVolume(pod.Pod); {
 	case metav1.GetControllerOfNoCopy(pod) == nil:
 		return "has no controller that would recreate it" + wayOut

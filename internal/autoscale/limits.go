@@ -10,12 +10,12 @@ import (
 )
 
 // limit bounds one total of the cluster. A machine that is leaving still costs money, and one that is
-// coming is of no use yet, so the two bounds are held against different sums.
+// coming is of no use yet, so the two bounds are compared with different sums.
 type limit struct {
 	name     string
 	measure  func(*corev1.Node) int64
 	min, max int64
-	// paidFor is held against max, and staying against min.
+	// paidFor is compared with max, and staying against min.
 	paidFor, staying int64
 }
 

@@ -19,7 +19,7 @@ import (
 var DefaultMaxPods = resource.MustParse("110")
 
 // Settled reports whether a Node has finished starting: it is Ready, has lost the taints that it starts with,
-// has the labels that no kubelet may set, and offers the GPUs of its shape, which needs their driver.
+// has the labels that no kubelet may set, and offers the GPUs of its node template, which needs their driver.
 func Settled(node *corev1.Node, shape *v1beta1.NodeShape, startupTaints []corev1.Taint, startupKeys []string) bool {
 	if !isReady(node) {
 		return false
@@ -70,7 +70,7 @@ func isReady(node *corev1.Node) bool {
 	})
 }
 
-// WithOverrides returns a shape as its MachineAutoscaler corrects it.
+// WithOverrides returns a node template as its MachineAutoscaler corrects it.
 func WithOverrides(shape *v1beta1.NodeShape, overrides v1beta1.ShapeOverrides) *v1beta1.NodeShape {
 	if shape == nil {
 		if overrides.Allocatable.Cpu().IsZero() || overrides.Allocatable.Memory().IsZero() {
@@ -95,7 +95,7 @@ func WithOverrides(shape *v1beta1.NodeShape, overrides v1beta1.ShapeOverrides) *
 	return merged
 }
 
-// expectedNode returns the Node that a pool would make in a zone.
+// expectedNode returns the Node that a pool would create in a zone.
 func expectedNode(shape *v1beta1.NodeShape, zone, name string) *corev1.Node {
 	nodeLabels := labels.Merge(shape.Labels, labels.Set{corev1.LabelHostname: name})
 	capacity := shape.Capacity

@@ -17,7 +17,7 @@ type packing struct {
 
 	addedTo map[*poolPlan]int
 	addedIn map[*template]int
-	// refused holds the templates on which a class has failed, and the number of placements at that time.
+	// rejected contains the templates on which a class has failed, and the number of placements at that time.
 	refused map[refusal]int
 }
 
@@ -55,7 +55,7 @@ func (p *plan) pack(group []*poolPlan, pods []*fit.Pod) *packing {
 	return packed
 }
 
-// launchFor adds a node for a pod, in the smallest pool and the smallest zone that can hold it.
+// launchFor adds a node for a pod, in the smallest pool and the smallest zone that can run it.
 func (p *plan) launchFor(packed *packing, pod *fit.Pod) *fit.Node {
 	class := p.cluster.ClassOf(pod)
 	for _, t := range packed.openTemplates() {

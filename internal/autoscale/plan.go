@@ -56,7 +56,7 @@ type member struct {
 	awaited bool
 }
 
-// template is the node that a pool makes in one zone.
+// template is the node that a pool creates in one zone.
 type template struct {
 	pool    *poolPlan
 	zone    string
@@ -202,7 +202,7 @@ func (p *plan) addStarting(m *member, object *corev1.Node, pods []*fit.Pod) {
 }
 
 // addComing adds a pool's machines that have no Node yet, including those that it has yet to create.
-// Those that are not coming up are set aside.
+// Those that are not coming up are marked as failing.
 func (p *plan) addComing(pool *poolPlan) {
 	counted, working := 0, 0
 	for _, m := range pool.members {

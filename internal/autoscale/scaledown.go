@@ -27,7 +27,7 @@ type candidate struct {
 }
 
 // shrinking is the state of the search for unneeded machines. Each one found is taken out of the
-// cluster, so that two never count on the same room.
+// cluster, so that two never count on the same capacity.
 type shrinking struct {
 	*plan
 	budgets budgets
@@ -138,8 +138,8 @@ func (s *shrinking) utilization(node *fit.Node) float64 {
 	return max(share(used.MilliCPU, all.MilliCPU), share(used.Memory, all.Memory))
 }
 
-// rehouseLeaving sets room and disruptions aside for the pods of nodes that are already being drained,
-// and room for the pods that the scheduler has yet to try.
+// rescheduleLeaving reserves capacity and disruptions for the pods of nodes that are already being drained,
+// and capacity for the pods that the scheduler has yet to try.
 func (s *shrinking) rehouseLeaving() {
 	var homeless []*fit.Pod
 	for _, pool := range s.pools {
@@ -166,7 +166,7 @@ func (s *shrinking) terminating(pod *fit.Pod) bool {
 	return pod.DeletionTimestamp != nil && !fit.BelongsToNode(pod.Pod) && !s.expendable(pod.Pod)
 }
 
-// successorsOf returns the pods that StatefulSets will make once these have gone. Other controllers do not wait.
+// successorsOf returns the pods that StatefulSets will create once these have gone. Other controllers do not wait.
 func (s *shrinking) successorsOf(pods []*fit.Pod) (successors []*fit.Pod) {
 	for _, pod := range pods {
 		if owner := metav1.GetControllerOfNoCopy(pod); s.terminating(pod) && owner != nil && owner.Kind == "StatefulSet" {
@@ -217,7 +217,7 @@ func (s *shrinking) consider(c candidate) {
 		why = fmt.Sprintf("the pool is above its maximum of %d", pool.Max)
 	}
 	if wait := s.againstRemovingYet(c, excess); wait != "" {
-		s.notePool(pool, v1beta1.ReasonUnneeded, "Node %s is unneeded, as %s; it goes %s", c.NodeName, why, wait)
+		s.notePool(pool, v1beta1.ReasonUnneeded, "Node %s is unneeded, as %s; it will be removed %s", c.NodeName, why, wait)
 		return
 	}
 	s.remove(c, why)

@@ -11,7 +11,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// expectEventually checks that nothing goes at once, and what goes after the default delays.
+// expectEventually checks that nothing is removed at once, and what is removed after the default delays.
 func (w *world) expectEventually(want string) {
 	w.Helper()
 	w.expect("")
@@ -50,18 +50,18 @@ func TestWhatKeepsANode(t *testing.T) {
 			s.pod.Spec.Volumes = scratch
 			annotate(s, v1beta1.SafeToEvictVolumesAnnotation, "x,scratch")
 		}, ""},
-		"storage ignored":   {func(s subject) { s.pod.Spec.Volumes = scratch; s.Policy.KeepLocalStorage = false }, ""},
-		"spent budget":      {func(s subject) { s.budget(0); annotate(s, v1beta1.SafeToEvictAnnotation, "true") }, "allows no disruption"},
-		"stale budget":      {func(s subject) { s.budget(1); s.Budgets[0].Generation = 2 }, "allows no disruption"},
-		"budget with room":  {func(s subject) { s.budget(1) }, ""},
-		"no room":           {func(s subject) { s.running(s.Nodes[0], "500m") }, "fits on no other node"},
-		"expendable pod":    {func(s subject) { s.running(s.Nodes[0], "500m"); s.pod.Spec.Priority = new(int32(-11)) }, ""},
-		"pinned pod":        {func(s subject) { s.pod.Spec.NodeSelector = map[string]string{corev1.LabelHostname: s.node.Name} }, "fits on no other node"},
-		"unmodelled pod":    {func(s subject) { s.pod.Spec.SchedulerName = "volcano" }, "cannot be told"},
-		"unready node":      {func(s subject) { s.node.Status.Conditions = nil }, "not ready"},
-		"released instance": {func(s subject) { s.Pools[0].Machines[1].Outlives = true }, "leave the instance running"},
-		"pool's minimum":    {func(s subject) { s.Pools[0].Min = 2 }, "minimum of 2"},
-		"cluster's minimum": {func(s subject) { s.Policy.Limits.Cores = &v1beta1.ResourceRange{Min: 5, Max: 99} }, "minimum of cores"},
+		"storage ignored":                {func(s subject) { s.pod.Spec.Volumes = scratch; s.Policy.KeepLocalStorage = false }, ""},
+		"spent budget":                   {func(s subject) { s.budget(0); annotate(s, v1beta1.SafeToEvictAnnotation, "true") }, "allows no disruption"},
+		"stale budget":                   {func(s subject) { s.budget(1); s.Budgets[0].Generation = 2 }, "allows no disruption"},
+		"budget that allows an eviction": {func(s subject) { s.budget(1) }, ""},
+		"insufficient capacity":          {func(s subject) { s.running(s.Nodes[0], "500m") }, "fits on no other node"},
+		"expendable pod":                 {func(s subject) { s.running(s.Nodes[0], "500m"); s.pod.Spec.Priority = new(int32(-11)) }, ""},
+		"pinned pod":                     {func(s subject) { s.pod.Spec.NodeSelector = map[string]string{corev1.LabelHostname: s.node.Name} }, "fits on no other node"},
+		"unmodelled pod":                 {func(s subject) { s.pod.Spec.SchedulerName = "volcano" }, "cannot be told"},
+		"unready node":                   {func(s subject) { s.node.Status.Conditions = nil }, "not ready"},
+		"released instance":              {func(s subject) { s.Pools[0].Machines[1].Outlives = true }, "leave the instance running"},
+		"pool's minimum":                 {func(s subject) { s.Pools[0].Min = 2 }, "minimum of 2"},
+		"cluster's minimum":              {func(s subject) { s.Policy.Limits.Cores = &v1beta1.ResourceRange{Min: 5, Max: 99} }, "minimum of cores"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -94,7 +94,7 @@ func TestScaleDown(t *testing.T) {
 			w.Policy.IgnoreDaemonSets = true
 			w.expectEventually("remove:a-1")
 		},
-		"does not give the same room to two nodes": func(w *world) {
+		"does not give the same capacity to two nodes": func(w *world) {
 			a, b := w.pool("a", "4", "16Gi"), w.pool("b", "2", "16Gi")
 			w.node(a, "3")
 			w.running(w.node(b), "900m").Spec.Affinity = apart("web2")
@@ -103,14 +103,14 @@ func TestScaleDown(t *testing.T) {
 			w.Pods[2].Labels = w.Pods[1].Labels
 			w.expectEventually("remove:b-0")
 		},
-		"keeps the room that a draining node's pods need": func(w *world) {
+		"keeps the capacity that a draining node's pods need": func(w *world) {
 			a, b := w.pool("a", "4", "16Gi"), w.pool("b", "4", "16Gi")
 			w.node(a)
 			w.node(b, "3")
 			b.Machines[0].Leaving, b.Replicas = true, 0
 			w.expectEventually("")
 		},
-		"keeps the room for the successor of a StatefulSet's pod": func(w *world) {
+		"keeps the capacity for the successor of a StatefulSet's pod": func(w *world) {
 			a, b := w.pool("a", "4", "16Gi"), w.pool("b", "4", "16Gi")
 			w.node(a)
 			pod := w.running(w.node(b), "3")

@@ -15,11 +15,11 @@ import (
 )
 
 const (
-	// schedulerPatience is how long the scheduler gets to use a node that seems to have room for a pod.
+	// schedulerGracePeriod is how long the scheduler gets to use a node that seems to have capacity for a pod.
 	schedulerPatience = time.Minute
-	// uselessLaunches is how many machines may stay empty beside a pod that they were made for.
+	// uselessLaunches is how many machines may stay empty beside a pod that they were created for.
 	uselessLaunches = 2
-	// maxExplained is how many pools an event on a pod goes through.
+	// maxExplained is how many pools an event on a pod lists.
 	maxExplained = 5
 )
 
@@ -96,7 +96,7 @@ func (p *plan) worthAMachine() []*fit.Pod {
 	return pods
 }
 
-// placeAll calls place for each pod, and returns those for which it failed. It goes round again for the
+// placeAll calls place for each pod, and returns those for which it failed. It tries again for the
 // pods that had to wait for others, until there is no progress.
 func (p *plan) placeAll(pods []*fit.Pod, place func(*fit.Pod) bool) []*fit.Pod {
 	for first := true; ; first = false {
@@ -132,7 +132,7 @@ func (p *plan) await(pod *fit.Pod, node *fit.Node) {
 	}
 	if m != nil && m.coming {
 		if p.engine.launches[launchKey{pod.UID, m.pool.UID}] == nil {
-			p.notePod(pod, v1beta1.ReasonWaitingForMachine, "A machine of %s is on its way, and has room for the pod", m.pool.Name)
+			p.notePod(pod, v1beta1.ReasonWaitingForMachine, "A machine of %s is on its way, and has capacity for the pod", m.pool.Name)
 		}
 		return
 	}
@@ -141,13 +141,13 @@ func (p *plan) await(pod *fit.Pod, node *fit.Node) {
 		since = m.Created
 	}
 	if !p.before(since.Add(schedulerPatience)) {
-		p.notePod(pod, v1beta1.ReasonNotModelled, "The pod gets no machine, as an existing node seems to have room. "+
+		p.notePod(pod, v1beta1.ReasonNotModelled, "The pod gets no machine, as an existing node seems to have capacity. "+
 			"If it stays pending, a rule that the autoscaler does not model keeps it off, such as a limit on attached volumes")
 	}
 }
 
-// giveUpOnUselessLaunches stops growing a pool for a pod when the machines that were made for it sit
-// empty. The pool's shape then promises something that its nodes do not have.
+// giveUpOnUselessLaunches stops growing a pool for a pod when the machines that were created for it sit
+// empty. The pool's node template then promises something that its nodes do not have.
 func (p *plan) giveUpOnUselessLaunches(waiting []*fit.Pod) {
 	for _, pool := range p.pools {
 		var empty []*member
@@ -261,7 +261,7 @@ func (p *plan) waitOn(m *member, pod *fit.Pod) bool {
 // withdrawFailing takes back exactly those machines that are not coming up and that no pod waits for.
 func (p *plan) withdrawFailing() {
 	for _, pool := range p.pools {
-		// Without a shape it cannot be told whether a pod waits for the machine.
+		// Without a node template it cannot be told whether a pod waits for the machine.
 		if pool.Shape == nil {
 			continue
 		}
@@ -288,7 +288,7 @@ func (p *plan) proposeResizes() {
 		case len(pool.grownFor) == 0:
 			resize.Why = "that is its minimum"
 		default:
-			resize.Why = fmt.Sprintf("%d pending pod(s) need room", len(pool.grownFor))
+			resize.Why = fmt.Sprintf("%d pending pod(s) need capacity", len(pool.grownFor))
 		}
 		if pool.size > pool.Replicas && len(pool.Shape.Zones) > 1 {
 			resize.Zones = pool.zoneSizes

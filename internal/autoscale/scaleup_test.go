@@ -51,7 +51,7 @@ func TestScaleUp(t *testing.T) {
 			w.pending(3, "3")
 			w.expect("a=3")
 		},
-		"leaves room for the DaemonSets that would run there": func(w *world) {
+		"leaves capacity for the DaemonSets that would run there": func(w *world) {
 			w.pool("a", "4", "16Gi")
 			for _, selector := range []map[string]string{nil, {"elsewhere": "yes"}} {
 				w.DaemonSets = append(w.DaemonSets, &appsv1.DaemonSet{Spec: appsv1.DaemonSetSpec{Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{
@@ -111,12 +111,12 @@ func TestScaleUp(t *testing.T) {
 			w.expect("")
 			w.expectNote("NotModelled")
 		},
-		"speaks up when the scheduler refuses a node that seems to fit": func(w *world) {
+		"speaks up when the scheduler rejects a node that seems to fit": func(w *world) {
 			w.node(w.pool("a", "4", "16Gi"))
 			w.pending(1, "1")
 			w.wait(time.Hour)
 			w.expect("")
-			w.expectNote("seems to have room")
+			w.expectNote("seems to have capacity")
 		},
 		"leaves a pod alone for which others are being preempted": func(w *world) {
 			node := w.node(w.pool("a", "4", "16Gi"), "4")
@@ -233,7 +233,7 @@ func TestChoosingBetweenPools(t *testing.T) {
 
 func TestZones(t *testing.T) {
 	runCases(t, map[string]func(*world){
-		"are balanced, passing over a closed one": func(w *world) {
+		"are balanced, skipping a closed one": func(w *world) {
 			pool := w.pool("p", "4", "16Gi", "a", "b", "c")
 			pool.ClosedZones = []string{"b"}
 			w.node(pool, "4")
@@ -289,7 +289,7 @@ func TestPoolsThatCannotDeliver(t *testing.T) {
 			w.Pods = nil
 			w.expect("withdraw:only-0")
 		},
-		"give up replicas for which they could make no Machine": func(w *world) {
+		"give up replicas for which they could create no Machine": func(w *world) {
 			pool := w.pool("snug", "4", "16Gi")
 			pool.Replicas, pool.Blocker = 2, "over quota"
 			w.pool("roomy", "8", "16Gi")

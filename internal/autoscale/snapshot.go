@@ -67,12 +67,12 @@ type Machine struct {
 	Outlives bool
 }
 
-// Decision is what should be done now. Withdrawals come first, since they make room within the limits.
+// Decision is what should be done now. Withdrawals come first, since they free capacity within the limits.
 type Decision struct {
 	Withdrawals []Removal
 	Resizes     []Resize
 	Removals    []Removal
-	// Events explain all that was and was not decided. One that still holds is repeated in every decision.
+	// Events explain all that was and was not decided. One that still applies is repeated in every decision.
 	Events []Event
 	// Blocked says why each pool that cannot grow cannot.
 	Blocked map[*Pool]string

@@ -119,7 +119,7 @@ func (w *world) expect(want string) {
 		w.engine.Removed(removal, w.Now)
 	}
 	if got := strings.Join(actions, " "); got != want {
-		w.Fatalf("decided %q, want %q; notes: %q", got, want, w.notes())
+		w.Fatalf("decided %q, want %q; events: %q", got, want, w.notes())
 	}
 }
 
@@ -134,7 +134,7 @@ func (w *world) notes() []string {
 func (w *world) expectNote(part string) {
 	w.Helper()
 	if !slices.ContainsFunc(w.notes(), func(note string) bool { return strings.Contains(note, part) }) {
-		w.Fatalf("no note says %q: %q", part, w.notes())
+		w.Fatalf("no event says %q: %q", part, w.notes())
 	}
 }
 

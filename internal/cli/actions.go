@@ -113,12 +113,12 @@ func (p *plugin) remove(ctx context.Context, m *v1beta1.Machine, dryRun []string
 
 func (p *plugin) releaseCommand() *cobra.Command {
 	return p.machineCommand("release", "Delete a Machine, and leave its instance and Node as they are",
-		"A pool makes a new Machine in its place. The instance keeps its tags, so it shows in kubectl remuda orphans.\nIt also ends a deletion that cannot reach its cloud.", p.release)
+		"A pool creates a new Machine in its place. The instance keeps its tags, so it shows in kubectl remuda orphans.\nIt also ends a deletion that cannot reach its cloud.", p.release)
 }
 
 func (p *plugin) release(ctx context.Context, m *v1beta1.Machine, dryRun []string) (string, error) {
 	machines := p.remuda.Machines(m.Namespace)
-	// A Machine whose delete is refused must not be left saying Release.
+	// A Machine whose delete is rejected must not be left saying Release.
 	if err := machines.Delete(ctx, m.Name, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}); err != nil {
 		return "", err
 	}

@@ -1,4 +1,4 @@
-// Package cli holds the commands of the kubectl plugin.
+// Package cli contains the commands of the kubectl plugin.
 package cli
 
 import (

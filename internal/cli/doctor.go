@@ -12,7 +12,7 @@ import (
 // finding is the result of one check, and an entry of `doctor -o json`.
 type finding struct {
 	Check string `json:"check"`
-	// Result is ok, warning, failed, or skipped if the user may not make the check.
+	// Result is ok, warning, failed, or skipped if the user may not run the check.
 	Result string `json:"result"`
 	Detail string `json:"detail"`
 }
@@ -25,7 +25,7 @@ func warnf(format string, args ...any) error { return warning{fmt.Errorf(format,
 type check struct {
 	name string
 	run  func(context.Context) (string, error)
-	// essential checks end the examination when they fail, since the rest would only fail for the same cause.
+	// essential checks end the run when they fail, since the rest would only fail for the same cause.
 	essential bool
 }
 

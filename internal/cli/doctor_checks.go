@@ -91,7 +91,7 @@ func (p *plugin) checkLeader(ctx context.Context) (string, error) {
 	}
 	// A minute allows for this computer's clock.
 	if err != nil || ptr.Deref(lease.Spec.HolderIdentity, "") == "" || lease.Spec.RenewTime == nil || time.Since(lease.Spec.RenewTime.Time) > time.Minute {
-		return "", fmt.Errorf("none holds the lease; see kubectl get pods -n %s", v1beta1.SystemNamespace)
+		return "", fmt.Errorf("none has the lease; see kubectl get pods -n %s", v1beta1.SystemNamespace)
 	}
 	return "leading", nil
 }
@@ -200,7 +200,7 @@ func (p *plugin) checkTokens(ctx context.Context) (string, error) {
 		return err == nil && review.Status.Authenticated, err
 	})
 	if k8swait.Interrupted(err) {
-		return "", errors.New("the API server refuses them; start it with --enable-bootstrap-token-auth")
+		return "", errors.New("the API server rejects them; start it with --enable-bootstrap-token-auth")
 	}
 	return "accepted", err
 }

@@ -51,7 +51,7 @@ func (p *plugin) holdCommand() *cobra.Command {
 			return p.setHold(ctx, client, strings.Join(args, " "), force)
 		}),
 	}
-	set.Flags().BoolVar(&force, "force", false, "Replace even a hold which says that the store may lack objects, and so allow backups of it")
+	set.Flags().BoolVar(&force, "force", false, "Replace even a hold which says that Remuda's etcd may lack objects, and so allow backups of it")
 	var confirmed bool
 	release := &cobra.Command{
 		Use:   "release",

@@ -38,8 +38,8 @@ func (p *plugin) installCommand() *cobra.Command {
 	var o installOptions
 	command := &cobra.Command{
 		Use:   "install --image IMAGE",
-		Short: "Install or upgrade Remuda, with its embedded store",
-		Long:  "Install or upgrade Remuda, with its embedded store.\n\nAn upgrade keeps the store's volume as it is. For an external etcd, or other settings, use the Helm chart.",
+		Short: "Install or upgrade Remuda, with its embedded etcd",
+		Long:  "Install or upgrade Remuda, with its embedded etcd.\n\nAn upgrade keeps etcd's volume as it is. For an external etcd, or other settings, use the Helm chart.",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, args []string) error {
 			objects, err := o.manifest()
@@ -54,9 +54,9 @@ func (p *plugin) installCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.StringVar(&o.image, "image", "", "Remuda's image, in a registry that the cluster can reach")
-	flags.StringVar(&o.storageClass, "storage-class", "", "StorageClass of the store's volume; the default is the cluster's")
-	flags.StringVar(&o.node, "node", "", "Keep the store on the disk of the Node with this hostname label, which needs no CSI driver")
-	flags.StringVar(&o.path, "path", "/var/lib/remuda", "With --node, the folder for the store, which must exist")
+	flags.StringVar(&o.storageClass, "storage-class", "", "StorageClass of the volume of Remuda's etcd; the default is the cluster's")
+	flags.StringVar(&o.node, "node", "", "Keep Remuda's etcd on the disk of the Node with this hostname label, which needs no CSI driver")
+	flags.StringVar(&o.path, "path", "/var/lib/remuda", "With --node, the folder for Remuda's etcd, which must exist")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "Print the objects, and contact no cluster")
 	flags.DurationVar(&o.timeout, "timeout", 5*time.Minute, "How long to wait until Remuda serves; 0 does not wait")
 	_ = command.MarkFlagRequired("image") // it fails only for a flag that does not exist
@@ -160,7 +160,7 @@ func (p *plugin) install(ctx context.Context, objects []*unstructured.Unstructur
 	return err
 }
 
-// apply never changes the namespace or the store's volume once they exist.
+// apply never changes the namespace or etcd's volume once they exist.
 func (p *plugin) apply(ctx context.Context, object *unstructured.Unstructured) (err error) {
 	const manager = "kubectl-remuda"
 	if holdsData(object) {

@@ -17,9 +17,9 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-var errStoreIsElsewhere = errors.New("the store's volume exists, elsewhere than the flags say, and install does not move it; leave them out, or see docs/backup.md")
+var errStoreIsElsewhere = errors.New("the volume of Remuda's etcd exists, elsewhere than the flags say, and install does not move it; leave them out, or see docs/backup.md")
 
-// prepareStore refuses options for the store that could not take effect, and keeps a store on a Node's
+// prepareStore rejects options for Remuda's etcd that could not take effect, and keeps an etcd on a Node's
 // disk from eviction in an upgrade too, which need not name the Node again.
 func (p *plugin) prepareStore(ctx context.Context, objects []*unstructured.Unstructured, o installOptions) error {
 	shipped := objects[slices.IndexFunc(objects, func(object *unstructured.Unstructured) bool { return object.GetKind() == claimKind })]
@@ -48,7 +48,7 @@ func (p *plugin) prepareStore(ctx context.Context, objects []*unstructured.Unstr
 	return forbidEviction(objects)
 }
 
-// checkHostname comes before the volume is made, whose Node cannot be corrected.
+// checkHostname comes before the volume is created, whose Node cannot be corrected.
 func (p *plugin) checkHostname(ctx context.Context, hostname string) error {
 	if hostname == "" {
 		return nil
@@ -64,7 +64,7 @@ func (p *plugin) checkHostname(ctx context.Context, hostname string) error {
 	return err
 }
 
-// forbidEviction keeps the API server's Node from being drained, for a store that would end with that Node.
+// forbidEviction keeps the API server's Node from being drained, for an etcd that would end with that Node.
 func forbidEviction(objects []*unstructured.Unstructured) error {
 	i := slices.IndexFunc(objects, func(object *unstructured.Unstructured) bool {
 		return object.GetKind() == "PodDisruptionBudget" && object.GetName() == apiServerName

@@ -19,7 +19,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// renewalBinding lets kubelets renew their certificates, which Nodes that are kept go on needing.
+// renewalBinding lets kubelets renew their certificates, which Nodes that are kept still need.
 const renewalBinding = "remuda:node-client-renewal"
 
 func (p *plugin) uninstallCommand() *cobra.Command {
@@ -28,7 +28,7 @@ func (p *plugin) uninstallCommand() *cobra.Command {
 		Use:   "uninstall",
 		Short: "Remove Remuda's servers and roles",
 		Long: "Remove Remuda's servers and roles.\n\n" +
-			"The namespace stays, with the store's volume, the installation's ID and your Secrets, so a later install carries on.",
+			"The namespace stays, with etcd's volume, the installation's ID and your Secrets, so a later install carries on.",
 		Args: cobra.NoArgs,
 		RunE: p.connected(func(ctx context.Context, _ []string) error { return p.uninstall(ctx, keepInstances) }),
 	}
@@ -60,14 +60,14 @@ func (p *plugin) uninstall(ctx context.Context, keepInstances bool) error {
 	if err := p.freeSecrets(ctx); err != nil {
 		return err
 	}
-	p.say("Remuda is uninstalled. Its store and your Secrets remain in the namespace %s.", v1beta1.SystemNamespace)
+	p.say("Remuda is uninstalled. Its etcd's volume and your Secrets remain in the namespace %s.", v1beta1.SystemNamespace)
 	if release != "" {
 		p.say("To forget its Helm release too: helm uninstall %s -n %s", release, v1beta1.SystemNamespace)
 	}
 	return nil
 }
 
-// prepareToUninstall refuses unless it is known that no instance is left behind, or that is wanted.
+// prepareToUninstall fails unless it is known that no instance is left behind, or that is wanted.
 func (p *plugin) prepareToUninstall(ctx context.Context, keepInstances bool) error {
 	if keepInstances {
 		client, err := backup.New(p.config)
@@ -85,7 +85,7 @@ func (p *plugin) prepareToUninstall(ctx context.Context, keepInstances bool) err
 	case apierrors.IsNotFound(err): // the APIService has gone already
 		return nil
 	case err != nil:
-		return fmt.Errorf("cannot tell whether Machines exist; --keep-instances goes ahead anyway: %w", err)
+		return fmt.Errorf("cannot tell whether Machines exist; --keep-instances continues anyway: %w", err)
 	case len(machines.Items) > 0:
 		first := machines.Items[0]
 		return fmt.Errorf("%d Machines exist, such as %s/%s; delete their pools, or give --keep-instances to leave them running", len(machines.Items), first.Namespace, first.Name)
@@ -94,7 +94,7 @@ func (p *plugin) prepareToUninstall(ctx context.Context, keepInstances bool) err
 }
 
 // removalOrder takes the APIService away before its server. One without a server blocks the deletion
-// of every namespace in the cluster. The servers go before their roles, which they would repair.
+// of every namespace in the cluster. The servers are deleted before their roles, which they would restore.
 func removalOrder(object *unstructured.Unstructured) int {
 	switch {
 	case object.GetKind() == "Deployment" && object.GetName() == controllerManagerName:
@@ -115,7 +115,7 @@ func (p *plugin) delete(ctx context.Context, object *unstructured.Unstructured) 
 	if object.GetKind() != "Deployment" {
 		return nil
 	}
-	// Pods on a Node that is down never go, and are no reason to stop.
+	// Pods on a Node that is down never finish terminating, and are no reason to stop.
 	_ = k8swait.PollUntilContextTimeout(ctx, 500*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
 		pods, err := p.kube.CoreV1().Pods(object.GetNamespace()).List(ctx, metav1.ListOptions{LabelSelector: v1beta1.AppNameLabel + "=" + object.GetName()})
 		return err != nil || len(pods.Items) == 0, nil

@@ -22,7 +22,7 @@ type wait struct {
 
 var unseen = wait{Reason: v1beta1.ReasonNotSeen, Message: "the controller-manager has not acted on the latest spec", Advice: "If this lasts, run kubectl remuda doctor."}
 
-// troubles lists, the most telling first, the conditions that can mean trouble, with the status that does not.
+// waitConditions lists, the most telling first, the conditions that can report a wait, with the status that does not.
 var troubles = []struct {
 	condition string
 	fine      metav1.ConditionStatus
@@ -42,12 +42,12 @@ var troubles = []struct {
 
 var advice = map[string]string{
 	v1beta1.ReasonNoCapacity:               "Remuda retries. Give the pool more zones or fallbacks, or choose another size.",
-	v1beta1.ReasonQuota:                    "Raise the quota, or free some. Remuda then goes on by itself.",
+	v1beta1.ReasonQuota:                    "Raise the quota, or free some. Remuda then continues automatically.",
 	v1beta1.ReasonUnauthorized:             "Correct the account's Secret, or its permissions in the cloud. A changed Secret is tried at once.",
 	v1beta1.ReasonAccountUnavailable:       "See kubectl describe cloudaccounts.",
 	v1beta1.ReasonCloudError:               "Remuda retries. If this lasts, check the cloud's own status.",
-	v1beta1.ReasonInvalidConfig:            "Correct the pool's template. A Machine that has no pool must be deleted and made again.",
-	v1beta1.ReasonInstanceVanished:         "A pool replaces it. A Machine that has no pool must be deleted and made again.",
+	v1beta1.ReasonInvalidConfig:            "Correct the pool's template. A Machine that has no pool must be deleted and created again.",
+	v1beta1.ReasonInstanceVanished:         "A pool replaces it. A Machine that has no pool must be deleted and created again.",
 	v1beta1.ReasonProgressDeadlineExceeded: "Correct the template, or go back with kubectl remuda rollout undo.",
 	v1beta1.ReasonWaitingForNode:           "If this lasts, check that the instance can reach the API server, and run kubectl remuda doctor.",
 	v1beta1.ReasonNodeNotReady:             "kubectl remuda reboot restarts the instance, and kubectl remuda replace gets a new one.",
@@ -84,7 +84,7 @@ func machineWaits(m *v1beta1.Machine, waits []wait) []wait {
 		waits = append([]wait{report}, slices.DeleteFunc(waits, func(w wait) bool { return w.Reason == v1beta1.ReasonWaitingForNode })...)
 	}
 	if at := m.Status.ReplaceRequestedAt; at != nil {
-		waits = append(waits, wait{Reason: v1beta1.ReasonReplaceRequested, Message: "it goes when its replacement is available", Since: *at})
+		waits = append(waits, wait{Reason: v1beta1.ReasonReplaceRequested, Message: "it is deleted when its replacement is available", Since: *at})
 	}
 	if len(m.Status.Conditions) == 0 {
 		waits = append(waits, unseen)

@@ -1,4 +1,4 @@
-// Package framework holds what all controllers share: their environment, their work loop, and
+// Package framework contains what all controllers share: their environment, their workers, and
 // the indexes of their caches.
 package framework
 

@@ -30,7 +30,7 @@ type State struct {
 	// ID tags every instance. It is empty while the ConfigMap is missing.
 	ID      string
 	StoreID string
-	// Hold is why nothing may be created or destroyed, or "" if work may go on.
+	// Hold is why nothing may be created or destroyed, or "" if work may continue.
 	Hold string
 	// HoldReason is one of v1beta1's reasons of a hold, or "" if there is no hold.
 	HoldReason string

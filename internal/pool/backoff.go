@@ -13,12 +13,12 @@ import (
 const (
 	firstRetry = 15 * time.Second
 	lastRetry  = 10 * time.Minute
-	// exhaustedFor is how long a zone and fallback without capacity is passed over.
+	// exhaustedFor is how long a zone and fallback without capacity is skipped.
 	exhaustedFor = 5 * time.Minute
 )
 
-// nextBackoff counts failures in rounds: however many Machines fail together, only one that was made
-// after the last failure adds to the count. One that was made after it and works ends the back-off.
+// nextBackoff counts failures in rounds: however many Machines fail together, only one that was created
+// after the last failure adds to the count. One that was created after it and works ends the back-off.
 func nextBackoff(last *v1beta1.PoolBackoff, members []*member, replicas int, specHash string, now time.Time) *v1beta1.PoolBackoff {
 	if last != nil && last.SpecHash != specHash {
 		return nil
@@ -71,7 +71,7 @@ func failure(m *member) string {
 	}
 }
 
-// provenSince reports whether a Machine made after a moment has got past the step at which another failed.
+// provenSince reports whether a Machine created after a moment has got past the step at which another failed.
 func provenSince(members []*member, moment time.Time, reason string) bool {
 	return slices.ContainsFunc(members, func(m *member) bool {
 		provisioned := m.machine.Status.ProvisionedAt != nil && !m.lost
@@ -90,7 +90,7 @@ func restrain(backoff *v1beta1.PoolBackoff, members []*member, now time.Time) *b
 	return &backoffLimit{probe: !probing && !now.Before(backoff.RetryAt.Time), avoid: backoff.Zone}
 }
 
-// nextExhausted forgets the placements whose time is up, and adds those in which a Machine starves.
+// nextExhausted forgets the placements whose time is up, and adds those in which a Machine finds no capacity.
 func nextExhausted(last []v1beta1.ExhaustedPlacement, members []*member, now time.Time) ([]v1beta1.ExhaustedPlacement, map[placement]bool) {
 	var next []v1beta1.ExhaustedPlacement
 	exhausted := map[placement]bool{}

@@ -13,7 +13,7 @@ import (
 // expectationsTimeout is how long the cache may take to show a write before the Machines are read live.
 const expectationsTimeout = 15 * time.Second
 
-// expectations holds the creates and deletes of one set that the cache does not show yet. Laid over the
+// expectations contains the creates and deletes of one set that the cache does not show yet. Laid over the
 // cache, it lets a pool read its own writes however far the cache is behind. Nothing in it expires
 // by time alone: only the cache or a live read settles an entry.
 type expectations struct {
@@ -54,7 +54,7 @@ func (l *expectations) invalidate() {
 	l.sure = false
 }
 
-// observeDelete notes that the cache has shown a Machine, and no longer does.
+// observeDelete records that the cache has shown a Machine, and no longer does.
 func (l *expectations) observeDelete(uid types.UID) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -102,7 +102,7 @@ func (l *expectations) unsettled() bool {
 	return l.behind || len(l.created) > 0
 }
 
-// resync makes the ledger the difference between a live read and the cache as it was before that read.
+// resync sets the expectations to the difference between a live read and the cache as it was before that read.
 func (l *expectations) resync(cached, live []*v1beta1.Machine, now time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

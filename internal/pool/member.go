@@ -16,7 +16,7 @@ import (
 const settling = 10 * time.Minute
 
 // counts reports whether a Machine is a pool's business. A control-plane Machine never is, nor is a
-// copy of another Machine, which holds no instance.
+// copy of another Machine, which has no instance.
 func (k *Syncer) counts(m *v1beta1.Machine) bool {
 	if m.Spec.Role == v1beta1.RoleControlPlane || meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionConflict) {
 		return false
@@ -70,7 +70,7 @@ func (c *poolState) add(machine *v1beta1.Machine) {
 	c.members = append(c.members, m)
 }
 
-// before reports whether a moment is still to come, and if so notes it.
+// before reports whether a moment is still to come, and if so records it.
 func (c *poolState) before(moment time.Time) bool {
 	c.nextTransition = framework.MinRequeue(c.nextTransition, moment.Sub(c.now))
 	return moment.After(c.now)
@@ -85,7 +85,7 @@ func interrupted(m *v1beta1.Machine, now time.Time) bool {
 	return m.Status.InstanceState == v1beta1.InstanceStopped && m.Status.ProvisionedAt != nil && !rebooting && m.Spec.Provider.Summary().Interruptible
 }
 
-// waitsFor returns the InstanceReady condition of a Machine whose instance is held up for one of the reasons.
+// waitsFor returns the InstanceReady condition of a Machine whose instance is blocked for one of the reasons.
 func waitsFor(m *v1beta1.Machine, reasons ...string) *metav1.Condition {
 	condition := meta.FindStatusCondition(m.Status.Conditions, v1beta1.ConditionInstanceReady)
 	if m.Status.ProvisionedAt != nil || condition == nil || !slices.Contains(reasons, condition.Reason) {

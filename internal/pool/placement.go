@@ -25,9 +25,9 @@ type placementOptions struct {
 }
 
 func siteOf(env *framework.Env, spec *v1beta1.PoolSpec) placementOptions {
-	// Such Machines would not count as the pool's, so it would make them without end.
+	// Such Machines would not count as the pool's, so it would create them without end.
 	if spec.Template.Spec.Role == v1beta1.RoleControlPlane {
-		return placementOptions{blocker: &framework.Blocker{v1beta1.ReasonCreateRefused, "only a ControlPlaneMachineSet makes control-plane Machines"}, frozen: true}
+		return placementOptions{blocker: &framework.Blocker{v1beta1.ReasonCreateRefused, "only a ControlPlaneMachineSet creates control-plane Machines"}, frozen: true}
 	}
 	var s placementOptions
 	account, zones, fallbacks := spec.Template.Spec.Account, spec.Zones, spec.Fallbacks
@@ -79,7 +79,7 @@ func AccountBlocker(env *framework.Env, name string) *framework.Blocker {
 	case err != nil:
 		return &framework.Blocker{v1beta1.ReasonAccountUnavailable, fmt.Sprintf("CloudAccount %s does not exist", name)}
 	case account.Spec.Paused:
-		return &framework.Blocker{v1beta1.ReasonPaused, fmt.Sprintf("CloudAccount %s is paused; unset its spec.paused to go on", name)}
+		return &framework.Blocker{v1beta1.ReasonPaused, fmt.Sprintf("CloudAccount %s is paused; unset its spec.paused to continue", name)}
 	case !meta.IsStatusConditionTrue(account.Status.Conditions, v1beta1.ConditionReady):
 		return &framework.Blocker{v1beta1.ReasonAccountUnavailable, fmt.Sprintf("CloudAccount %s is not Ready; its conditions say why", name)}
 	default:

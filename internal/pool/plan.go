@@ -14,7 +14,7 @@ type planner struct {
 	staying []*member
 	// requested leave because someone asked for their replacement, and retiring because they are outdated.
 	requested, retiring []*member
-	// failed is the stillborn Machine that is kept to be looked at.
+	// failed is the Machine that failed before it joined, and is kept to be looked at.
 	failed *member
 }
 
@@ -89,7 +89,7 @@ func (p *planner) takeRetiring() (starts int) {
 }
 
 // underWay counts voluntary replacements. One is under way while its new Machine is there beside the
-// old one, while the old one is being deleted, and while the pool is short because the old one went first.
+// old one, while the old one is being deleted, and while the pool is short because the old one was deleted first.
 func (p *planner) underWay(outdated, surplus int) int {
 	draining := count(p.members, func(m *member) bool { return m.deleting && m.outdated })
 	if outdated+draining == 0 && !p.rollout.Replacing {
@@ -144,9 +144,9 @@ func (p *planner) deleteRetiring() {
 	p.retiring = p.deleteWithin(p.retiring, p.spare(floor), floor)
 }
 
-// spare is how many old Machines may go. An old one counts as if it were available, and a new one
-// only if it is. So when all ten Nodes of a pool go quiet in mid-rollout, with a floor of 9, one is
-// deleted and not ten; the next goes once a new one is up.
+// spare is how many old Machines may be deleted. An old one counts as if it were available, and a new one
+// only if it is. So when all ten Nodes of a pool become unreachable in mid-rollout, with a floor of 9, one is
+// deleted and not ten; the next is deleted once a new one is up.
 func (p *planner) spare(floor int) int {
 	return len(p.requested) + len(p.retiring) + count(p.staying, func(m *member) bool { return m.available || m.outdated }) - floor
 }
@@ -201,7 +201,7 @@ func (p *planner) grow() {
 	p.lacking = wanted - len(p.create)
 }
 
-// room is how many more instances the surge allows. Those that are being deleted, or that this plan
+// surge is how many more instances the surge allows. Those that are being deleted, or that this plan
 // deletes, are still in the cloud.
 func (p *planner) room() int {
 	if p.rollout == nil {

@@ -108,14 +108,14 @@ func TestDecide(t *testing.T) {
 		{"does not count a vanished one", 1, "a1:vanished", with{rolling(0, 1)}, "+a -a1"},
 		{"stalls on a broken template", 2, "a1:old a2:old a3:starting", with{rolling(1, 0)}, ""},
 		{"drops a broken revision", 2, "a1 a2 a3:old,starting", with{rolling(1, 0)}, "-a3"},
-		{"takes quiet Machines one at a time", 3, "a1:old,unready a2:old,unready a3:old,unready a4", with{rolling(1, 0)}, "-a1"},
+		{"takes unreachable Machines one at a time", 3, "a1:old,unready a2:old,unready a3:old,unready a4", with{rolling(1, 0)}, "-a1"},
 		{"shrinks around a broken template", 1, "a1:old a2:old a3:starting a4:starting", with{rolling(1, 0)}, "-a3 -a1"},
 		{"shrinks the annotated in mid-rollout", 2, "a1:old a2:old a3:annotated", with{rolling(1, 0), closed}, "-a3"},
 		{"starts nothing while closed", 2, "a1:old a2:old", with{rolling(1, 1), closed}, ""},
 		{"finishes what it started while closed", 2, "a1:old a2:old a3", with{rolling(1, 1), closed}, "-a1"},
-		{"repairs while closed", 2, "a1:old", with{rolling(1, 1), closed}, "+a"},
+		{"remediations while closed", 2, "a1:old", with{rolling(1, 1), closed}, "+a"},
 		{"starts nothing that the account cannot build", 2, "a1:old a2:replace", with{rolling(0, 1), accountDown}, ""},
-		{"keeps to its slots", 4, "a1:old a2:old a3:old a4:old a5:starting", with{rolling(4, 0), func(s *snapshot) { s.slots = 2 }}, "+a"},
+		{"keeps to the fleet's limit", 4, "a1:old a2:old a3:old a4:old a5:starting", with{rolling(4, 0), func(s *snapshot) { s.slots = 2 }}, "+a"},
 		{"OnDelete leaves old ones", 2, "a1:old a2:old", with{rolling(1, 0), func(s *snapshot) { s.rollout.Rolling = false }}, ""},
 	} {
 		s := snapshot{replicas: test.replicas, members: members(test.members), zones: []string{"a"}, canCreate: true, slots: 10}

@@ -15,7 +15,7 @@ import (
 )
 
 // world is a deployment, its Machines as they are, and a cache of them that lags by any number of
-// events. Its passes use the real census, ledger, back-off and planner.
+// events. Its reconciles use the real poolState, expectations, back-off and planner.
 type world struct {
 	t    *testing.T
 	seed uint64
@@ -26,7 +26,7 @@ type world struct {
 	rollout         Rollout
 	revision        string
 	backoff         *v1beta1.PoolBackoff
-	// removed were named to the remove subresource, and deleted were deleted by a pass.
+	// removed were named to the remove subresource, and deleted were deleted by a reconcile.
 	removed, deleted map[types.UID]bool
 
 	made         int
@@ -58,7 +58,7 @@ func (w *world) editStrategy() {
 	w.slots = 1 + w.IntN(6)
 }
 
-// store holds Machines in a fixed order, so that a seed always gives the same run.
+// store contains Machines in a fixed order, so that a seed always gives the same run.
 type store []*v1beta1.Machine
 
 func (s store) index(uid types.UID) int {
@@ -219,7 +219,7 @@ func (w *world) pass(loseReplies bool) plan {
 		}
 		instances := w.truth.count(func(m *v1beta1.Machine) bool { return m.Status.FailureReason != v1beta1.ReasonInstanceVanished })
 		if instances > w.replicas+w.rollout.MaxSurge {
-			w.t.Fatalf("seed %d: %q makes %d instances, for %d replicas and %+v", w.seed, p, instances, w.replicas, w.rollout)
+			w.t.Fatalf("seed %d: %q creates %d instances, for %d replicas and %+v", w.seed, p, instances, w.replicas, w.rollout)
 		}
 	}
 
@@ -295,7 +295,7 @@ func TestZonesStayBalancedAndSlotsHoldThroughRolloutsAndScaling(t *testing.T) {
 			}
 			w.converge(func(p plan) {
 				if step%2 == 1 && (p.replacing > w.slots || len(w.truth) > w.replicas+w.slots || len(p.delete) > w.slots) {
-					t.Fatalf("seed %d: %q has %d under way and %d Machines, for %d replicas and %d slots", seed, p, p.replacing, len(w.truth), w.replicas, w.slots)
+					t.Fatalf("seed %d: %q has %d under way and %d Machines, for %d replicas and a limit of %d", seed, p, p.replacing, len(w.truth), w.replicas, w.slots)
 				}
 			})
 			zones := map[string]int{"a": 0, "b": 0, "c": 0}
@@ -303,7 +303,7 @@ func TestZonesStayBalancedAndSlotsHoldThroughRolloutsAndScaling(t *testing.T) {
 				zones[m.Spec.Zone]++
 			}
 			if sizes := slices.Sorted(maps.Values(zones)); sizes[2]-sizes[0] > 1 || len(w.truth) != w.replicas {
-				t.Fatalf("seed %d, step %d: the zones have %v, with %+v and %d slots", seed, step, zones, w.rollout, w.slots)
+				t.Fatalf("seed %d, step %d: the zones have %v, with %+v and a limit of %d", seed, step, zones, w.rollout, w.slots)
 			}
 		}
 	}

@@ -16,7 +16,7 @@ type member struct {
 	deleting bool
 	// gone is true if the instance certainly no longer exists.
 	gone bool
-	// lost Machines go at once: failed, interrupted, or named to the remove subresource.
+	// lost Machines are deleted at once: failed, interrupted, or named to the remove subresource.
 	lost bool
 	// failedBeforeJoin Machines are lost ones that failed before they had a Node.
 	failedBeforeJoin bool
@@ -44,7 +44,7 @@ type Rollout struct {
 	Rolling bool
 	// Open is true while voluntary replacements may start.
 	Open bool
-	// Replacing is true if voluntary replacements were under way at the last pass.
+	// Replacing is true if voluntary replacements were under way at the last reconcile.
 	Replacing bool
 }
 
@@ -55,14 +55,14 @@ type snapshot struct {
 	policy   v1beta1.DeletePolicy
 	// rollout is nil for a set on its own, which has no budgets.
 	rollout *Rollout
-	// slots is how many voluntary replacements the pool may have under way.
+	// allowance is how many voluntary replacements the pool may have under way.
 	slots int
 
 	// zones are those that take new Machines. A pool without zones has one, with the empty name.
 	zones     []string
 	fallbacks []string
 	exhausted map[placement]bool
-	// wantedZones holds the sizes that the autoscaler wants some zones to reach, whatever the balance.
+	// wantedZones contains the sizes that the autoscaler wants some zones to reach, whatever the balance.
 	wantedZones map[string]int
 
 	// canCreate is false while the account could not build a replacement.
@@ -85,7 +85,7 @@ type plan struct {
 	delete []*member
 	// lacking counts the Machines that the pool wants, and may not create yet.
 	lacking int
-	// replacing counts the voluntary replacements that are under way once the plan is carried out.
+	// replacing counts the voluntary replacements that are under way once the plan is applied.
 	replacing int
 }
 

@@ -18,7 +18,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/generated/informers"
 )
 
-// keeperWith returns a Keeper whose cache holds some Machines, and whose server holds other objects.
+// syncerWith returns a Syncer whose cache contains some Machines, and whose server contains other objects.
 func keeperWith(t *testing.T, cached []*v1beta1.Machine, stored ...runtime.Object) *Syncer {
 	client, kube := fake.NewSimpleClientset(stored...), kubeinformers.NewSharedInformerFactory(nil, 0)
 	env := &framework.Env{

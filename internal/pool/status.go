@@ -18,10 +18,10 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// AskAgain is how soon a refused create is repeated if nothing is seen to change.
+// AskAgain is how soon a rejected create is repeated if nothing is seen to change.
 const AskAgain = 30 * time.Second
 
-// report updates the status, and sums the pass up.
+// report updates the status, and sums the reconcile up.
 func (p *scope) report() *Outcome {
 	if p.plan.acts() {
 		p = p.recount()
@@ -52,7 +52,7 @@ func (p *scope) report() *Outcome {
 	return outcome
 }
 
-// recount returns the pass with the Machines as its own writes have left them.
+// recount returns the reconcile with the Machines as its own writes have left them.
 func (p *scope) recount() *scope {
 	after := p.observe(p.Pool)
 	after.options, after.plan, after.refusal = p.options, p.plan, p.refusal
@@ -115,12 +115,12 @@ func (p *scope) blocker() *framework.Blocker {
 	return nil
 }
 
-// Refused explains a failed create. The message must not vary with the generated name, or each
+// ExplainRejection explains a failed create. The message must not vary with the generated name, or each
 // attempt would change the status, and so cause the next.
 func (p *Pool) Refused(err error) *framework.Blocker {
 	message := err.Error()
 	if cause, found := apierrors.StatusCause(err, v1beta1.CauseResourceQuota); found {
-		return &framework.Blocker{v1beta1.ReasonResourceQuota, cause.Message + "; the pool goes on when the quota is raised, or Machines go"}
+		return &framework.Blocker{v1beta1.ReasonResourceQuota, cause.Message + "; the pool continues when the quota is raised, or Machines are deleted"}
 	}
 	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsInvalid(err) && refusal.ErrStatus.Details != nil {
 		// A webhook's words may vary in any way, and name no field.

@@ -46,7 +46,7 @@ func WatchMachines(env *framework.Env, changed func(*v1beta1.MachineSet)) {
 	})
 }
 
-// WatchDependencies calls changed when something happens that may let pools go on, or stop them: to an
+// WatchDependencies calls changed when something happens that may let pools continue, or stop them: to an
 // account, a class or the hold, with the empty namespace, or to a quota, with the quota's.
 func WatchDependencies(env *framework.Env, changed func(namespace string)) {
 	informers := env.Informers.Machine().V1beta1()

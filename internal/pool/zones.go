@@ -7,7 +7,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// candidates returns where new Machines go: every zone that has capacity for the template, or else
+// candidates returns where new Machines are placed: every zone that has capacity for the template, or else
 // for the first fallback that has some anywhere. If there is none, they wait with the template.
 func (p *planner) candidates() (placements []placement, haveCapacity bool) {
 	for _, fallback := range append([]string{""}, p.fallbacks...) {
@@ -49,7 +49,7 @@ func (p *planner) place(n int) []placement {
 	return placed
 }
 
-// pick takes up to n of the eligible members, in the order in which they should go: by rank, then
+// pick takes up to n of the eligible members, in the order in which they should be deleted: by rank, then
 // from the fullest zone, then by the delete policy.
 func (p *planner) pick(members []*member, n int, eligible func(*member) bool) (picked, others []*member) {
 	if n <= 0 {
@@ -87,7 +87,7 @@ func among(members []*member) func(*member) bool {
 	return func(m *member) bool { return set[m] }
 }
 
-// rank is lower for a Machine that should go sooner. The annotation outranks everything, because
+// rank is lower for a Machine that should be deleted earlier. The annotation outranks everything, because
 // whoever set it may have drained the Node already.
 func rank(m *member) int {
 	return slices.Index([]bool{m.annotated, m.noCapacity, !m.joined, !m.ready, !m.available, !m.replaceAt.IsZero(), m.outdated, true}, true)
@@ -100,7 +100,7 @@ func (p *planner) byPolicy(a, b *member) int {
 	case v1beta1.DeleteNewest:
 		return byAge(b, a)
 	default:
-		// Names end in random characters, and unlike a shuffle they give every pass the same answer.
+		// Names end in random characters, and unlike a shuffle they give every reconcile the same answer.
 		return cmp.Compare(a.name, b.name)
 	}
 }

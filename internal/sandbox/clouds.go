@@ -62,7 +62,7 @@ func (s *Sandbox) startGuests(context.Context) error {
 	return nil
 }
 
-// CreateAccounts makes the CloudAccounts vcsim and simulated.
+// CreateAccounts creates the CloudAccounts vcsim and simulated.
 func (s *Sandbox) CreateAccounts(ctx context.Context) error {
 	for name, provider := range map[string]string{VCSim: "vsphere", Simulated: "simulated"} {
 		if err := s.WaitReady(ctx, name); err != nil {

@@ -23,7 +23,7 @@ type Account struct {
 	IdentityToken    func(ctx context.Context, audience string) (string, error)
 
 	// HTTP is the client for every call to the cloud. It trusts the account's CA, keeps to its rate
-	// limit, obeys Retry-After and counts calls. Turn the SDK's own retries off: they hold a worker,
+	// limit, obeys Retry-After and counts calls. Turn the SDK's own retries off: they block a worker,
 	// and can repeat a create.
 	HTTP *http.Client
 	// TLS and Meter are the parts of HTTP, for an SDK that has to build its own transport.

@@ -18,20 +18,20 @@ const (
 	Transient Kind = v1beta1.ReasonCloudError
 	// InvalidConfig means that this config can never work. It fails the Machine, so use it only when sure.
 	InvalidConfig Kind = v1beta1.ReasonInvalidConfig
-	// NoCapacity means that there is no room for this shape in this place. From Ensure it promises that
-	// no instance is left, so an instance that broke for this reason is removed first.
+	// NoCapacity means that the cloud has insufficient capacity for this size in this location. From Ensure it promises
+	// that no instance is left, so an instance that broke for this reason is removed first.
 	NoCapacity Kind = v1beta1.ReasonNoCapacity
 	// Quota means that the account's allowance is used up. It makes the same promise as NoCapacity.
 	Quota Kind = v1beta1.ReasonQuota
-	// Throttled means that the cloud refused a call for its rate.
+	// Throttled means that the cloud rejected a call for its rate.
 	Throttled Kind = v1beta1.ReasonThrottled
 	// Unauthorized means that the credential is wrong or lacks a permission, even after a new login.
 	Unauthorized Kind = v1beta1.ReasonUnauthorized
-	// Gone, from Ensure, means that the instance was made and has certainly been destroyed since.
+	// Gone, from Ensure, means that the instance was created and has certainly been destroyed since.
 	Gone Kind = v1beta1.ReasonInstanceVanished
 )
 
-// Error is an error with a Kind. Its text is shown in conditions and events, so it must hold no
+// Error is an error with a Kind. Its text is shown in conditions and events, so it must contain no
 // secret and no raw response body.
 type Error struct {
 	Kind Kind

@@ -13,13 +13,13 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// emptyCluster answers in memory, so that a whole manager can run on a test's own clock. It holds
+// emptyCluster answers in memory, so that a whole manager can run on a test's own clock. It contains
 // nothing but the lease.
 type emptyCluster struct {
 	mu sync.Mutex
 	// outage, if set, answers for Remuda's API.
 	outage func() (*http.Response, error)
-	// watches holds a way to end each open watch of Remuda's API, by resource.
+	// watches has a way to end each open watch of Remuda's API, by resource.
 	watches map[string]context.CancelFunc
 
 	lease     []byte

@@ -51,7 +51,7 @@ func (p patience) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 // outage leaves out 429, whose delay is the server's to set, and the statuses that make an informer ask
-// in another way. A server that is starting refuses everyone until it has read its CA and the roles.
+// in another way. A server that is starting rejects everyone until it has read its CA and the roles.
 func outage(status int) bool {
 	switch status {
 	case http.StatusUnauthorized, http.StatusForbidden, http.StatusBadGateway, http.StatusServiceUnavailable:

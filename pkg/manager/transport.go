@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// fence refuses writes while the lease is not held. A leader that was frozen past its lease wakes with
+// fence rejects writes while the lease is not held. A leader that was frozen past its lease wakes with
 // its workers in mid-step, well before the election tells it to stop.
 type fence struct {
 	leading func() bool

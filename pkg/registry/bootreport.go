@@ -30,7 +30,7 @@ const (
 // bootReports records what booting machines report.
 type bootReports struct {
 	mu sync.Mutex
-	// limiters holds a *rate.Limiter by Machine key.
+	// limiters contains a *rate.Limiter by Machine key.
 	limiters *lru.Cache
 }
 

@@ -14,7 +14,7 @@ func fleetConfigKind() anyKind {
 		columns: []column[config]{
 			textColumn("Version", "Remuda's release.", func(c config) string { return c.Status.Version }),
 			readyColumn(func(c config) []metav1.Condition { return c.Status.Conditions }),
-			textColumn("Hold", "Whether creates and deletes are held.", func(c config) string {
+			textColumn("Hold", "Whether creates and deletes are stopped by a hold.", func(c config) string {
 				return string(conditionOf(c.Status.Conditions, v1beta1.ConditionHold).Status)
 			}),
 			textColumn("Installation", "The ID that tags every instance.", func(c config) string { return c.Status.InstallationID }).wide(),

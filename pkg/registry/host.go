@@ -19,7 +19,7 @@ func hostKind() anyKind {
 		columns: []column[host]{
 			textColumn("Account", "The account whose Machines may claim it.", account),
 			textColumn("Addresses", "The addresses of its Node.", func(h host) string { return strings.Join(h.Spec.Addresses, ",") }),
-			textColumn("Machine", "The Machine that holds it.", func(h host) string { return ptr.Deref(h.Status.Claim, v1beta1.HostClaim{}).Machine }),
+			textColumn("Machine", "The Machine that has claimed it.", func(h host) string { return ptr.Deref(h.Status.Claim, v1beta1.HostClaim{}).Machine }),
 		},
 		fields:         map[string]func(host) string{"spec.account": account},
 		validate:       validation.ValidateHost,
@@ -30,7 +30,7 @@ func hostKind() anyKind {
 				return nil
 			}
 			return apierrors.NewForbidden(v1beta1.Resource("hosts"), h.Name,
-				fmt.Errorf("the Machine %s holds it; set spec.unclaimable, and delete the Machine first", h.Status.Claim.Machine))
+				fmt.Errorf("the Machine %s has claimed it; set spec.unclaimable, and delete the Machine first", h.Status.Claim.Machine))
 		},
 	}
 }

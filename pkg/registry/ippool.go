@@ -24,7 +24,7 @@ func ipPoolKind() anyKind {
 		validate:       validation.ValidateIPPool,
 		validateUpdate: validation.ValidateIPPoolUpdate,
 		validateStatus: validation.ValidateIPPoolStatusUpdate,
-		// A pool that was deleted and made again would give the same addresses out a second time.
+		// An IPPool that was deleted and created again would give the same addresses out a second time.
 		validateDelete: func(p pool) error {
 			if len(p.Status.Claims) == 0 {
 				return nil

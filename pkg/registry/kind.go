@@ -29,7 +29,7 @@ type kind[T Object] struct {
 	// selector. The default selector matches poolLabel to the object's name.
 	pool      func(T) (*v1beta1.PoolSpec, *v1beta1.PoolStatus)
 	poolLabel string
-	// template is for a kind that holds a template and is no pool. Admission judges it, and the server
+	// template is for a kind that contains a template and is no pool. Admission judges it, and the server
 	// sets its kubernetesVersion.
 	template func(T) *Template
 	// privileges lists the settings, outside the template, that need the privileged verb.
@@ -49,7 +49,7 @@ type kind[T Object] struct {
 	// validateUpdate and validateStatus check only the change.
 	validateUpdate func(object, old T) field.ErrorList
 	validateStatus func(object, old T) field.ErrorList
-	// validateDelete refuses a deletion.
+	// validateDelete rejects a deletion.
 	validateDelete func(T) error
 	// warnings are sent on create, and when the spec changes.
 	warnings func(T) []string

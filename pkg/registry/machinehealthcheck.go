@@ -18,7 +18,7 @@ func machineHealthCheckKind() anyKind {
 		columns: []column[check]{
 			numberColumn("Machines", "The selected Machines.", func(c check) int32 { return c.Status.ExpectedMachines }),
 			numberColumn("Healthy", "Those with a healthy Node.", func(c check) int32 { return c.Status.CurrentHealthy }),
-			numberColumn("Repairing", "Repairs under way.", func(c check) int32 { return int32(len(c.Status.Remediations)) }),
+			numberColumn("Repairing", "Remediations under way.", func(c check) int32 { return int32(len(c.Status.Remediations)) }),
 			textColumn("Status", "The reason of the RemediationAllowed condition.", func(c check) string {
 				return conditionOf(c.Status.Conditions, v1beta1.ConditionRemediationAllowed).Reason
 			}),

@@ -30,7 +30,7 @@ func operatingSystemProfileKind() anyKind {
 	}
 }
 
-// CheckProfile is the TemplateCheck that refuses a profile which cannot work with the provider.
+// CheckProfile is the TemplateCheck that rejects a profile which cannot work with the provider.
 func CheckProfile(ctx context.Context, r *Registry, spec *v1beta1.MachineSpec, path *field.Path) ([]string, field.ErrorList) {
 	name, path := spec.OS.ProfileName(), path.Child("os", "profile")
 	if name == "" {
@@ -56,7 +56,7 @@ const oldestKnownMinor, newestKnownMinor = 31, 34
 // maxKubeletLag is how many minor releases a kubelet may be behind the control plane.
 const maxKubeletLag = 3
 
-// CheckKubeletVersion is the TemplateCheck that refuses a kubelet newer than the control plane.
+// CheckKubeletVersion is the TemplateCheck that rejects a kubelet newer than the control plane.
 func CheckKubeletVersion(ctx context.Context, r *Registry, spec *v1beta1.MachineSpec, path *field.Path) ([]string, field.ErrorList) {
 	path = path.Child("kubernetesVersion")
 	kubelet, err := version.ParseGeneric(spec.KubernetesVersion)
@@ -68,7 +68,7 @@ func CheckKubeletVersion(ctx context.Context, r *Registry, spec *v1beta1.Machine
 		warnings = append(warnings, fmt.Sprintf("%s: this release of Remuda knows Kubernetes 1.%d to 1.%d, and its profiles may not work with %s",
 			path, oldestKnownMinor, newestKnownMinor, kubelet))
 	}
-	// The control plane is upgraded by making control-plane Machines that are newer than it.
+	// The control plane is upgraded by creating control-plane Machines that are newer than it.
 	if spec.Role == v1beta1.RoleControlPlane {
 		return warnings, nil
 	}

@@ -68,7 +68,7 @@ func restorePoolFields(pool, old *v1beta1.PoolSpec, label, name string) {
 	}
 }
 
-// labelTemplate adds the default selector's label, and leaves a different value for validation to refuse.
+// labelTemplate adds the default selector's label, and leaves a different value for validation to reject.
 func labelTemplate(pool *v1beta1.PoolSpec, label, name string) {
 	pool.Template.Metadata.Labels = labels.Merge(labels.Set{label: name}, pool.Template.Metadata.Labels)
 }
@@ -94,7 +94,7 @@ func (r *Registry) DeletionProtected(object Object) bool {
 	return protection.IsValid() && protection.Bool()
 }
 
-// remove lowers a pool's replicas by one, and records which Machine goes.
+// remove lowers a pool's replicas by one, and records which Machine is to be deleted.
 func (s *store[T]) remove(ctx context.Context, object T, request *v1beta1.RemoveRequest) error {
 	if request.Machine == "" {
 		return invalid(request, field.Required(field.NewPath("machine"), ""))

@@ -55,7 +55,7 @@ type Options struct {
 	TemplateChecks []TemplateCheck
 }
 
-// Registry holds the stores of all kinds.
+// Registry contains the stores of all kinds.
 type Registry struct {
 	options  Options
 	kinds    map[reflect.Type]anyKind
@@ -163,7 +163,7 @@ func (r *Registry) Ready() error {
 // OnDelete sets a function to call after this server has removed an object. Call it before serving.
 func (r *Registry) OnDelete(notify func(Object)) { r.onDelete = notify }
 
-// Template returns the template that an object holds, or nil. A Machine's is its own spec.
+// Template returns the template that an object contains, or nil. A Machine's is its own spec.
 func (r *Registry) Template(object runtime.Object) *Template {
 	if k := r.kinds[reflect.TypeOf(object)]; k != nil {
 		return k.templateOf(object)
@@ -179,7 +179,7 @@ func (r *Registry) Privileges(object runtime.Object) []Privilege {
 	return nil
 }
 
-// Privilege is a setting that only a holder of the privileged verb may add, change or remove.
+// Privilege is a setting that only someone with the privileged verb may add, change or remove.
 type Privilege struct {
 	// Path is the field's path.
 	Path string

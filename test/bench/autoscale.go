@@ -16,7 +16,8 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// scaleUp times from the request for a pod, so the scheduler's verdict is counted too. Each pod needs a machine of its own.
+// scaleUp times from the request for a pod, so the scheduler's decision is counted too. Each pod needs a machine of
+// its own.
 func scaleUp(ctx context.Context, c *cluster) error {
 	if err := c.autoscaleSet(ctx); err != nil {
 		return err
@@ -47,7 +48,7 @@ func reportFive(what string, samples []float64, unit string, atMost float64) {
 	report("  that is the worst of five; the median is", samples[2], unit)
 }
 
-// autoscaleSet makes an empty set, and waits until the autoscaler could grow it.
+// autoscaleSet creates an empty set, and waits until the autoscaler could grow it.
 func (c *cluster) autoscaleSet(ctx context.Context) error {
 	api := c.Remuda.MachineV1beta1()
 	if err := c.createSet(ctx, sandbox.SimulatedSpec()); err != nil {

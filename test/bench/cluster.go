@@ -28,7 +28,7 @@ const (
 
 type cluster struct{ *sandbox.Sandbox }
 
-// createSet makes an empty set, and waits until its account is connected.
+// createSet creates an empty set, and waits until its account is connected.
 func (c *cluster) createSet(ctx context.Context, spec v1beta1.MachineSpec) error {
 	set := &v1beta1.MachineSet{ObjectMeta: metav1.ObjectMeta{Name: setName}}
 	set.Spec.Replicas, set.Spec.Template.Spec = new(int32), spec

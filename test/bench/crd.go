@@ -48,7 +48,7 @@ func againstCRD(ctx context.Context, c *cluster) error {
 	if err := errors.Join(c.Processes.Stop(sandbox.ControllerManager, syscall.SIGKILL), c.Apply(ctx, definition[0])); err != nil {
 		return err
 	}
-	// kube-apiserver holds up each create for two seconds while a definition is under five seconds old.
+	// kube-apiserver delays each create for two seconds while a definition is under five seconds old.
 	if err := sleep(ctx, 7*time.Second); err != nil {
 		return err
 	}

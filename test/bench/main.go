@@ -33,7 +33,7 @@ var (
 	noBoot     = sandbox.Options{NoGuests: true}
 
 	rows = []row{
-		{"cycle", "100 VMs with guests, up, at rest and down; 10 s clones, 10 ms calls", slow, cycle},
+		{"cycle", "100 VMs with simulated kubelets, up, at rest and down; 10 s clones, 10 ms calls", slow, cycle},
 		{"on-100-slow", "100 VMs against a bare loop of clones; 10 s clones, 10 ms calls", slowNoBoot, againstLoop(100, 1.25)},
 		{"on-100", "100 VMs against a bare loop of clones", noBoot, againstLoop(100, 2.5)},
 		{"on-300", "300 VMs against a bare loop of clones", noBoot, againstLoop(300, 2)},

@@ -72,7 +72,7 @@ func (a *audit) readSimulated(ctx context.Context) error {
 }
 
 // readVCenter turns the difference from the last sample into changes. Their order within a sample is
-// unknown, so it takes the one that keeps the budgets if any does: gone, made, leaving.
+// unknown, so it takes the one that keeps the budgets if any does: gone, created, leaving.
 func (a *audit) readVCenter(ctx context.Context) error {
 	vms, err := a.Sandbox.VCenter().VMs(ctx)
 	if err != nil {

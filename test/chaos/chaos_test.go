@@ -1,4 +1,4 @@
-// Package chaos drives Remuda's real processes with a random workload while it injects faults, and holds
+// Package chaos drives Remuda's real processes with a random workload while it injects faults, and checks
 // the clouds' own records against Remuda's promises.
 package chaos
 
@@ -55,7 +55,7 @@ func TestPromisesHoldThroughRandomFaults(t *testing.T) {
 	created := audit.finish()
 	t.Logf("seed %d, faults: %s", *seed, tally(injected))
 	t.Logf("workload: %s", tally(w.done))
-	t.Logf("instances made: %s", tally(created))
+	t.Logf("instances created: %s", tally(created))
 }
 
 // inject draws faults until count of them have started, and returns when all have ended.

@@ -25,7 +25,7 @@ type fault struct {
 	weight int
 	// It lasts for shortest, plus up to longest.
 	shortest, longest, rest time.Duration
-	// inject breaks the part, calls last, and mends it. pick chooses between replicas.
+	// inject breaks the part, calls last, and restores it. pick chooses between replicas.
 	inject func(pick int, last func()) error
 }
 
@@ -62,14 +62,14 @@ func catalogue(r *rig) []fault {
 		{"API replies lost", "replies", 8, second / 2, second, 2 * second, toggle(&r.cluster.loseReplies)},
 
 		{"cloud replies lost", "lost", 8, second, 2 * second, second, r.simulate(func(s *simulated.Settings, on bool) { s.LoseEvery = when(on, 2) })},
-		{"listings lag", "lag", 6, 2 * second, 3 * second, 0, r.simulate(func(s *simulated.Settings, on bool) { s.ListLag = when(on, simulated.MaxListLag) })},
-		{"listings empty", "empty", 3, 2 * second, 6 * second, 5 * second, r.simulate(func(s *simulated.Settings, on bool) { s.EmptyListings = on })},
+		{"List calls lag", "lag", 6, 2 * second, 3 * second, 0, r.simulate(func(s *simulated.Settings, on bool) { s.ListLag = when(on, simulated.MaxListLag) })},
+		{"List calls empty", "empty", 3, 2 * second, 6 * second, 5 * second, r.simulate(func(s *simulated.Settings, on bool) { s.EmptyListings = on })},
 		{"cloud throttles", "refusal", 4, 0, second, 4 * second, r.simulate(func(s *simulated.Settings, on bool) { s.Throttle = when(on, second) })},
 		{"cloud down", "refusal", 3, 0, second, 4 * second, r.simulate(func(s *simulated.Settings, on bool) { s.Unavailable = on })},
 		{"cloud logins expired", "logins", 8, 0, 0, 3 * second, func(int, func()) error { return r.simulated.Cloud.ExpireLogins(r.Ctx) }},
 
 		{"vCenter replies lost", "vCenter lost", 8, second / 2, second, 2 * second, toggle(&r.vCenter.loseReplies)},
-		{"vCenter throttles", "vCenter refusal", 5, 0, second, 4 * second, toggle(&r.vCenter.throttle)},
+		{"vCenter throttles", "vCenter rejection", 5, 0, second, 4 * second, toggle(&r.vCenter.throttle)},
 		{"vCenter logins expired", "vCenter logins", 8, 0, 0, 3 * second, func(int, func()) error { r.vCenter.expireSessions(); return nil }},
 	}
 }
@@ -130,7 +130,7 @@ func (r *rig) freeze(victims func(int) []string) func(int, func()) error {
 	}
 }
 
-// fillStore raises the alarm that etcd raises when it reaches its quota, which makes it refuse all puts.
+// fillStore raises the alarm that etcd raises when it reaches its quota, which creates it reject all puts.
 func (r *rig) fillStore(_ int, last func()) error {
 	connection, err := grpc.NewClient("passthrough:///"+r.Sandbox.Address(sandbox.StoreMembers[0]), grpc.WithTransportCredentials(insecure.NewCredentials()))
 	if err != nil {

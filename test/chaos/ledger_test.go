@@ -21,7 +21,7 @@ const (
 	leaving
 )
 
-// ledger replays one cloud's record, and holds it against the promises.
+// cloudHistory replays one cloud's record, and checks it against the promises.
 type ledger struct {
 	instances map[string]change
 	// madeAs maps each name, which ends in characters of the Machine's key, to its one instance.
@@ -58,7 +58,7 @@ func (l *ledger) apply(c change) {
 	}
 	switch role := l.roles[pool]; {
 	case role == steady:
-		l.broken = append(l.broken, fmt.Sprintf("%s was made or destroyed, and nobody touched its pool", c.name))
+		l.broken = append(l.broken, fmt.Sprintf("%s was created or destroyed, and nobody touched its pool", c.name))
 	case role == rolled && all > rolledReplicas+maxSurge:
 		l.broken = append(l.broken, fmt.Sprintf("with %s its pool has %d instances, beyond the surge", c.name, all))
 	case role == rolled && serving < rolledReplicas-maxUnavailable:

@@ -30,7 +30,7 @@ func newProxy(target *url.URL, transport http.RoundTripper, modify func(*http.Re
 // clusterProxy stands between the controller-managers and the cluster.
 type clusterProxy struct {
 	holdWatches, loseReplies atomic.Bool
-	// holdOnly names one resource whose watch is held.
+	// holdOnly names one resource whose watch is stalled.
 	holdOnly atomic.Value
 	writes   atomic.Int64
 }
@@ -47,7 +47,7 @@ func (p *clusterProxy) modify(response *http.Response) error {
 	return nil
 }
 
-// heldBody delivers nothing while it is held, and then all that it has kept back.
+// heldBody delivers nothing while it is stalled, and then all that it has kept back.
 type heldBody struct {
 	io.ReadCloser
 	held func() bool
@@ -66,7 +66,7 @@ type vCenterProxy struct {
 	next                  http.Handler
 	loseReplies, throttle atomic.Bool
 	calls                 atomic.Int64
-	// sessions holds whether each cookie that has been seen is still good.
+	// sessions records whether each cookie that has been seen is still good.
 	sessions sync.Map
 }
 

@@ -49,7 +49,7 @@ func TestATokenThatAStaleReadMintedDoesNotOutliveItsMachine(t *testing.T) {
 	t.Parallel()
 	r := newRig(harness.Private(t, sandbox.Options{}))
 
-	// A leader that had not seen the link made a second token, and died.
+	// A leader that had not seen the link created a second token, and died.
 	r.CreateMachine("linked", r.simulated.Spec)
 	m := &r.WaitRunning(1)[0]
 	r.Kill(sandbox.ControllerManager)

@@ -25,11 +25,11 @@ import (
 type role string
 
 const (
-	// steady is left alone: no instance may ever be made or destroyed.
+	// steady is left alone: no instance may ever be created or destroyed.
 	steady role = "steady"
-	// rolled keeps its replicas and is replaced again and again: both budgets hold at every instant.
+	// rolled keeps its replicas and is replaced again and again: both budgets are kept at every instant.
 	rolled role = "rolled"
-	// churned is scaled, and its Machines are deleted, sickened and destroyed.
+	// churned is scaled, and its Machines are deleted, made unhealthy and destroyed.
 	churned role = "churned"
 )
 
@@ -53,7 +53,7 @@ type workload struct {
 	api   typed.MachineV1beta1Interface
 	pools []pool
 	done  map[string]int
-	// sick are the Nodes that report not being Ready until they are repaired.
+	// unhealthy are the Nodes that report not being Ready until they are remediated.
 	sick []string
 }
 
@@ -92,7 +92,7 @@ func (w *workload) create(p pool, machine v1beta1.MachineSpec) {
 	}
 }
 
-// start does, on some beats, one thing to one pool, until it is stopped. A fault may refuse that, as it would a user.
+// start does, on some beats, one thing to one pool, until it is stopped. A fault may reject that, as it would a user.
 func (w *workload) start(random *rand.Rand) (stop func()) {
 	step := func() {
 		p, action, n := w.pools[random.IntN(len(w.pools))], random.IntN(16), random.IntN(mostChurned+1)
@@ -139,7 +139,7 @@ func (w *workload) act(ctx context.Context, p pool, action, n int) (name string,
 	case action == 6:
 		w.Guests.SetReady(m.Spec.InstanceName, false)
 		w.sick = append(w.sick, m.Spec.InstanceName)
-		return "sick Nodes", nil
+		return "unhealthy Nodes", nil
 	case p.simulated:
 		return "instances destroyed", w.simulated.Cloud.Destroy(ctx, m.Spec.ProviderID)
 	default:
@@ -219,7 +219,7 @@ func poolOf(name string) string {
 // deleteEverything scales the pools to nothing, which does not wait for the garbage collector to recover.
 func (w *workload) deleteEverything() {
 	w.T.Helper()
-	w.until("every Machine to go", func(ctx context.Context) (err error) {
+	w.until("every Machine to be deleted", func(ctx context.Context) (err error) {
 		for _, p := range w.pools {
 			none := []byte(`{"spec":{"replicas":0}}`)
 			if p.role == rolled {

@@ -80,7 +80,7 @@ spec: {policyName: %[1]s, validationActions: [Deny]}
 			fmt.Sprintf("replicas: %d, template: {spec: {account: simulated, provider: {simulated: {}}}}", replicas))
 	}
 	for words, manifest := range map[string]string{"five is too many": set("plain", 5), `the verb "privileged"`: set("node-role.kubernetes.io/x", 0)} {
-		f.Eventually("the refusal "+words, func() error {
+		f.Eventually("the rejection "+words, func() error {
 			if err := team.try(manifest, "create", "--dry-run=server", "-f", "-"); err == nil || !strings.Contains(err.Error(), words) {
 				return fmt.Errorf("the answer is: %w", err)
 			}

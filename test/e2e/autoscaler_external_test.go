@@ -111,7 +111,7 @@ func TestUpstreamAutoscalersRequests(t *testing.T) {
 	for _, kind := range []string{"MachineSet", "MachineDeployment"} {
 		s.parallel(kind, func(s scaling) { upstreamScales(upstream{s, dynamic.NewForConfigOrDie(config), scales}, kind) })
 	}
-	s.parallel("malformed bounds are refused", func(s scaling) {
+	s.parallel("malformed bounds are rejected", func(s scaling) {
 		s.CreateSet("pool", 0, s.SimulatedSpec())
 		if _, err := s.TryKubectl("", "annotate", "machineset", "pool", v1beta1.MaxSizeAnnotation+"=many"); err == nil || !strings.Contains(err.Error(), "whole number") {
 			s.T.Errorf("got %v", err)
@@ -211,7 +211,7 @@ func upstreamScales(u upstream, kind string) {
 	u.Must(scalingWant(len(u.events("NotTriggerScaleUp")), 0))
 
 	u.Kubectl("delete", "machineautoscaler", "pool")
-	u.Eventually("the annotations to go", func() error {
+	u.Eventually("the annotations to be deleted", func() error {
 		return scalingWant(u.get(kind, "pool").GetAnnotations()[v1beta1.MaxSizeAnnotation], "")
 	})
 }

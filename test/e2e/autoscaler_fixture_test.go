@@ -78,7 +78,7 @@ func simulatedZones(names ...string) string {
 	return "zones: [" + strings.Join(zones, ", ") + "]"
 }
 
-// pool makes an empty set or deployment, and a MachineAutoscaler of the same name.
+// pool creates an empty set or deployment, and a MachineAutoscaler of the same name.
 func (s scaling) pool(kind, name, spec, bounds string) {
 	s.T.Helper()
 	s.apply(kind, name, "replicas: 0, "+spec)
@@ -94,7 +94,7 @@ func (s scaling) set(name string) *v1beta1.MachineSet {
 
 func (s scaling) waitShape(set string) {
 	s.T.Helper()
-	s.Eventually("the shape of "+set, func() error { return scalingWant(s.set(set).Status.Shape != nil, true) })
+	s.Eventually("the node template of "+set, func() error { return scalingWant(s.set(set).Status.Shape != nil, true) })
 }
 
 // template describes pods that run only on the test's own Nodes.

@@ -36,7 +36,7 @@ func oracleSeeds(t *testing.T) (seeds []uint64) {
 }
 
 // daemonFirst is a taint that keeps other pods off a Node until the DaemonSet's is there. Without it one of them
-// can win the race for the daemon's port or CPU, and the scheduler's verdict depends on timing.
+// can win the race for the daemon's port or CPU, and the scheduler's decision depends on timing.
 const daemonFirst = "example.com/daemon-first"
 
 // scalingAgainstTheScheduler has the real scheduler judge the autoscaler, on random pools and pods.
@@ -94,11 +94,11 @@ func scalingAgainstTheScheduler(s scaling, seed uint64) {
 	}
 	for _, event := range s.events("TriggeredScaleUp") {
 		if app, _, _ := strings.Cut(event.InvolvedObject.Name, "-"); !placed.Has(app) {
-			s.T.Errorf("a machine was added for %s, which no pool could hold: %+v", app, templates[app].Spec)
+			s.T.Errorf("a machine was added for %s, which no pool could run: %+v", app, templates[app].Spec)
 		}
 	}
 
-	// Given one more machine of every pool in every zone, the scheduler must refuse the same pods. New
+	// Given one more machine of every pool in every zone, the scheduler must reject the same pods. New
 	// copies ask it at once, where the old ones would sit out their back-off.
 	for i, spec := range probes {
 		s.apply("MachineSet", fmt.Sprint("probe", i), spec)
@@ -110,7 +110,7 @@ func scalingAgainstTheScheduler(s scaling, seed uint64) {
 	for app := range stuck {
 		s.createPods(1, templates[app])
 	}
-	s.Eventually("the scheduler's verdicts", func() error {
+	s.Eventually("the scheduler's decisions", func() error {
 		_, pending := s.pods("app!=daemon")
 		return scalingWant(slices.ContainsFunc(pending, func(pod corev1.Pod) bool { return len(pod.Status.Conditions) == 0 }), false)
 	})

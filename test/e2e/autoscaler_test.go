@@ -21,7 +21,7 @@ func TestAutoscaler(t *testing.T) {
 	s.pool("MachineSet", "early", simulatedTemplate("simulated", "", ""), "minReplicas: 1, maxReplicas: 2")
 	s.waitBounds("early", v1beta1.ConditionReady, metav1.ConditionFalse, "NoClusterAutoscaler")
 	s.Must(scalingWant(*s.set("early").Spec.Replicas, 0))
-	// A pool that has never had a Node must be able to grow on what a new process finds in the store.
+	// A pool that has never had a Node must be able to grow on what a new process finds in Remuda's etcd.
 	s.pool("MachineSet", "unborn", simulatedTemplate("simulated", "size: arm, zone: far", "node: {labels: {pool: unborn}}"), "maxReplicas: 1")
 	s.waitShape("unborn")
 	s.Kill(sandbox.ControllerManager)
@@ -34,9 +34,9 @@ func TestAutoscaler(t *testing.T) {
 
 	s.parallel("sizes a new pool by its minimum, and keeps the size when it is applied again", scalingWithoutReplicas)
 	s.parallel("grows from zero and shrinks again", scalingFromZero)
-	s.parallel("passes over a zone and a pool without capacity", scalingWithoutCapacity)
+	s.parallel("skips a zone and a pool without capacity", scalingWithoutCapacity)
 	s.parallel("puts a machine in the zone of a volume", scalingForAVolume)
-	s.parallel("drains a node only when its pods may go", scalingDownWithPods)
+	s.parallel("drains a node only when its pods may be evicted", scalingDownWithPods)
 	s.parallel("removes exactly the empty machine in mid-rollout", scalingInMidRollout)
 	s.parallel("stops when launches do not help", scalingInVain)
 	s.parallel("serves the namespaces that it is told to", scalingForNamespaces)
@@ -63,7 +63,7 @@ func scalingFromZero(s scaling) {
 	s.deletePods("app=web")
 	s.WaitRunning(0)
 	s.waitEvent("ScaledDown", "it is empty")
-	// Simulated guests reserve nothing, which only a Node could tell, and which outlives the Nodes.
+	// Simulated kubelets reserve nothing, which only a Node could tell, and which outlives the Nodes.
 	set := s.set("pool")
 	s.Must(scalingWant(fmt.Sprint(*set.Spec.Replicas, " replicas of ", set.Status.Shape.Allocatable.Cpu()), "0 replicas of 4"))
 }
@@ -181,7 +181,7 @@ func scalingForNamespaces(s scaling) {
 	s.Must(scalingWant(*s.set("pool").Spec.Replicas, 0))
 
 	s.Kubectl("create", "rolebinding", "tenant", "--clusterrole=remuda-tenant", "--user=tenant")
-	s.Eventually("a tenant to be refused other namespaces' pods", func() error {
+	s.Eventually("a tenant to be rejected other namespaces' pods", func() error {
 		_, err := s.TryKubectl("", "--as=tenant", "patch", "mas/pool", "--type=merge", "-p", `{"spec":{"podNamespaces":{}}}`)
 		if !strings.Contains(fmt.Sprint(err), "privileged") {
 			return fmt.Errorf("got %v", err)
@@ -213,7 +213,7 @@ func TestAutoscalerLimits(t *testing.T) {
 	// The limits count the whole cluster, so they are set above what earlier tests have left in it.
 	var nodes int
 	var used corev1.ResourceList
-	s.Eventually("earlier tests' machines to go", func() error {
+	s.Eventually("earlier tests' machines to be deleted", func() error {
 		machines, err := s.Remuda.MachineV1beta1().Machines("").List(s.Ctx, metav1.ListOptions{})
 		s.Must(err)
 		for _, m := range machines.Items {
@@ -242,7 +242,7 @@ func TestAutoscalerLimits(t *testing.T) {
 		s.Must(scalingWant(int(*s.set("pool").Spec.Replicas), machines))
 	}
 
-	// Each machine has 8 cores, 32 GiB and one GPU, and holds one pod.
+	// Each machine has 8 cores, 32 GiB and one GPU, and runs one pod.
 	limit("maxNodesTotal: %d", nodes+1)
 	s.pool("MachineSet", "pool", simulatedTemplate("simulated", "size: gpu", ""), "maxReplicas: 5")
 	s.createPods(7, s.template("train", "5", ""))

@@ -37,7 +37,7 @@ type moto struct {
 func (m *moto) SetFull(full bool) { m.full.Store(full) }
 
 func (m *moto) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	body, _ := io.ReadAll(r.Body) // moto refuses what was cut short
+	body, _ := io.ReadAll(r.Body) // moto rejects what was cut short
 	if m.full.Load() && bytes.Contains(body, []byte("Action=RunInstances")) {
 		http.Error(w, "<Response><Errors><Error><Code>InsufficientInstanceCapacity</Code><Message>None left.</Message></Error></Errors></Response>", http.StatusInternalServerError)
 		return

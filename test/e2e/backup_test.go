@@ -51,7 +51,7 @@ func TestALostStoreTouchesNoVMAndARestoreBringsTheFleetBack(t *testing.T) {
 	var file bytes.Buffer
 	summary, err := client.Backup(f.Ctx, &file)
 	if f.Must(err); summary.Objects["Machine"] != 6 || summary.Objects["MachineSet"] != 2 {
-		t.Fatalf("the backup holds %v", summary.Objects)
+		t.Fatalf("the backup contains %v", summary.Objects)
 	}
 	var late *v1beta1.Machine
 	f.Eventually("the quota to admit one more", func() (err error) {
@@ -72,11 +72,11 @@ func TestALostStoreTouchesNoVMAndARestoreBringsTheFleetBack(t *testing.T) {
 	f.Must(os.RemoveAll(f.Sandbox.Path("store")))
 	f.Start(sandbox.APIServer)
 	if state, err := client.State(f.Ctx); err != nil || state.Hold == "" || state.ID != summary.InstallationID {
-		t.Fatalf("with an empty store, the installation is %+v, %v", state, err)
+		t.Fatalf("with an empty etcd, the installation is %+v, %v", state, err)
 	}
 	pluginSays(f, "on hold already", "hold", "set", "to have a look")
 	if _, err := client.Backup(f.Ctx, &file); err == nil || !strings.Contains(err.Error(), "may lack objects") {
-		t.Fatalf("a backup of the empty store returned %v", err)
+		t.Fatalf("a backup of the empty etcd returned %v", err)
 	}
 	f.Must(f.Sandbox.CreateAccounts(f.Ctx))
 	elsewhere.Apply(adopting)
@@ -93,7 +93,7 @@ func TestALostStoreTouchesNoVMAndARestoreBringsTheFleetBack(t *testing.T) {
 			t.Errorf("a delete during the hold returned %v", err)
 		}
 	}
-	f.Consistently(2*time.Second, "no VM is made or touched", untouched)
+	f.Consistently(2*time.Second, "no VM is created or touched", untouched)
 	if preview, err := client.Preview(f.Ctx); err != nil || backupCount(preview.Creates) != 5 {
 		t.Errorf("without a restore, the preview is %+v, %v", preview, err)
 	}
@@ -119,7 +119,7 @@ func TestALostStoreTouchesNoVMAndARestoreBringsTheFleetBack(t *testing.T) {
 	})
 	f.Must(client.Release(f.Ctx))
 
-	f.Consistently(3*time.Second, "no VM is made or touched", untouched)
+	f.Consistently(3*time.Second, "no VM is created or touched", untouched)
 	if diff := cmp.Diff(backupIdentities(original), backupIdentities(f.WaitRunning(5))); diff != "" {
 		t.Errorf("the Machines changed:\n%s", diff)
 	}
@@ -136,7 +136,7 @@ func TestALostStoreTouchesNoVMAndARestoreBringsTheFleetBack(t *testing.T) {
 		t.Errorf("of %d VMs, %d are left", len(vms), len(left))
 	}
 
-	// The store also gives a lost ConfigMap its ID back.
+	// Remuda's etcd also gives a lost ConfigMap its ID back.
 	f.Must(f.Kube.CoreV1().ConfigMaps(v1beta1.SystemNamespace).Delete(f.Ctx, installation.ConfigMapName, metav1.DeleteOptions{}))
 	f.Eventually("the same ID, on hold", func() error {
 		state, err := client.State(f.Ctx)
@@ -161,7 +161,7 @@ func TestWithoutABackupPoolsGetTheirOrphansBack(t *testing.T) {
 	f.Kubectl("wait", "cloudaccount/"+account.Name, "--for=jsonpath={.status.orphanCount}=2", "--timeout=100s")
 	pluginRefuses(f, "set a hold first", "adopt", lost[1].Spec.InstanceName, "--into", "set", "--zone", "a")
 
-	pluginSays(f, "on hold", "hold", "set", "the store was lost")
+	pluginSays(f, "on hold", "hold", "set", "Remuda's etcd was lost")
 	f.Kubectl("wait", "fleetconfig/default", "--for=condition="+v1beta1.ConditionHold, "--timeout=100s")
 	f.Apply(pools(""))
 	for i, pool := range []string{"machinedeployment/deployment", "machineset/set"} {

@@ -22,7 +22,7 @@ func TestCascadesAndNamespaceDeletionFinishWithoutErrors(t *testing.T) {
 		"foreground": func(f *harness.Fixture) {
 			f.Kubectl("delete", "machineset", "workers", "--cascade=foreground")
 			if left := f.ListMachines(); len(left) > 0 {
-				f.T.Errorf("the set went before %s", left[0].Name)
+				f.T.Errorf("the set was deleted before %s", left[0].Name)
 			}
 		},
 		"orphan": func(f *harness.Fixture) {

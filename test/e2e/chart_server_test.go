@@ -14,7 +14,7 @@ import (
 	"github.com/remuda-io/remuda/test/harness"
 )
 
-// auditAndEncryptionValues makes the Secret that docs/install.md describes, and returns the file of its values.
+// auditAndEncryptionValues creates the Secret that docs/install.md describes, and returns the file of its values.
 func auditAndEncryptionValues(system *harness.Fixture) string {
 	system.Kubectl("create", "secret", "generic", "remuda-config", "--from-literal", `audit.yaml=
 apiVersion: audit.k8s.io/v1
@@ -51,22 +51,22 @@ func expectAuditedAndEncrypted(f *harness.Fixture) {
 		content, err := os.ReadFile(path)
 		encrypted = encrypted || bytes.Contains(content, []byte("k8s:enc:secretbox:v1:one"))
 		if bytes.Contains(content, []byte(marker)) {
-			f.T.Errorf("%s holds the object in the clear", path)
+			f.T.Errorf("%s contains the object in the clear", path)
 		}
 		return err
 	}))
 	if !encrypted {
-		f.T.Error("the store holds nothing that is encrypted")
+		f.T.Error("Remuda's etcd has nothing that is encrypted")
 	}
 }
 
-// damageRoles returns the check that two roles have been repaired, and that the one which opted out has not.
+// damageRoles returns the check that two roles have been restored, and that the one which opted out has not.
 func damageRoles(f *harness.Fixture) (expectRepairs func()) {
 	f.Kubectl("delete", "clusterrole/remuda-scaler")
 	f.Kubectl("patch", "clusterrole/remuda-tenant", "--type=merge", "-p", `{"rules":[]}`)
 	f.Kubectl("patch", "clusterrole/remuda-viewer", "--type=merge", "-p", `{"rules":[],"metadata":{"annotations":{"rbac.authorization.kubernetes.io/autoupdate":"false"}}}`)
 	return func() {
-		f.Eventually("the repairs", func() error {
+		f.Eventually("the restored roles", func() error {
 			for name, repaired := range map[string]bool{"remuda-scaler": true, "remuda-tenant": true, "remuda-viewer": false} {
 				role, err := f.Kube.RbacV1().ClusterRoles().Get(f.Ctx, name, metav1.GetOptions{})
 				if err != nil {

@@ -16,8 +16,8 @@ type fakeCloud interface {
 	SetFull(bool)
 }
 
-// scaleWithKubectl takes a set from one machine that has no room, to four, to none. provider is the
-// template's spec.provider on one line. The Machines should show the cloud's words for the shortage,
+// scaleWithKubectl takes a set from one machine that has no capacity, to four, to none. provider is the
+// template's spec.provider on one line. The Machines should show the cloud's words for insufficient capacity,
 // and then their instance type.
 func scaleWithKubectl(f *harness.Fixture, fake fakeCloud, account, provider, shortage, instanceType string) {
 	f.T.Helper()
@@ -32,7 +32,7 @@ spec:
   template:
     spec: {account: %s, provider: {%s}}
 `, account, provider))
-	f.Eventually("the shortage in a condition", func() error {
+	f.Eventually("insufficient capacity in a condition", func() error {
 		if conditions := f.Kubectl("get", "machines", "-o", "jsonpath={.items[*].status.conditions[*].message}"); !strings.Contains(conditions, shortage) {
 			return fmt.Errorf("the conditions say %q", conditions)
 		}
@@ -54,7 +54,7 @@ spec:
 		f.T.Errorf("the table lacks the type %s:\n%s", instanceType, table)
 	}
 	scale(0)
-	wantSameItems(f.T, "side resources", fake.SideResources(), before)
+	wantSameItems(f.T, "dependent resources", fake.SideResources(), before)
 }
 
 func wantSameItems(t *testing.T, what string, got, want []string) {

@@ -189,8 +189,8 @@ func (c controlPlane) activate() {
 	c.Apply(fmt.Sprintf(storePod, released[0].Spec.InstanceName))
 	c.Must(c.patch(`spec: {kubeadm: {pkiSecretRef: {name: pki}, extraFiles: [{path: /etc/kubernetes/manifests/vip.yaml, secretRef: {name: files}, key: vip}]}}`))
 	c.wait(v1beta1.ConditionDegraded, v1beta1.ReasonStoreOnControlPlane)
-	if err := c.patch(`spec: {state: Active}`); !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), "move the store") {
-		c.T.Fatalf("activating with the store on a control-plane disk gave %v", err)
+	if err := c.patch(`spec: {state: Active}`); !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), "move it") {
+		c.T.Fatalf("activating with Remuda's etcd on a control-plane disk gave %v", err)
 	}
 	c.Kubectl("delete", "pod", "store")
 
@@ -228,7 +228,7 @@ func (c controlPlane) upgrade() {
 	c.T.Run("RealKubeadm", func(t *testing.T) { c.etcd.checkRealKubeadm(t, files, "1.34.3") })
 	boot()
 	c.settle(old...)
-	c.Eventually("the upload to go with the last token", func() error {
+	c.Eventually("the upload to be deleted with the last token", func() error {
 		if _, err := c.Kube.CoreV1().Secrets(metav1.NamespaceSystem).Get(c.Ctx, kubeadm.CertsSecretName, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 			return errors.Join(errors.New("it is there"), err)
 		}
@@ -281,7 +281,7 @@ func (c controlPlane) killAtEachStep() {
 	c.Kubectl("patch", "machine", leaving, "--type=merge", "-p", `{"spec": {"lifecycleHooks": null}}`)
 	c.waitEtcd("the leadership to move", func(view etcdView) bool { return view.leader != instance })
 	kill()
-	c.waitEtcd("the member to go", func(view etcdView) bool { return !slices.Contains(view.voters, instance) })
+	c.waitEtcd("the member to be deleted", func(view etcdView) bool { return !slices.Contains(view.voters, instance) })
 	kill()
 	c.Must(c.etcd.account.Cloud.Set(c.Ctx, simulated.Settings{}))
 	c.settle(old...)

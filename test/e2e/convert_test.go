@@ -21,7 +21,7 @@ import (
 	"github.com/remuda-io/remuda/test/harness"
 )
 
-// foreignVM makes a VM as OpenShift does: a clone whose instance UUID is its Machine's UID, with Ignition
+// foreignVM creates a VM as OpenShift does: a clone whose instance UUID is its Machine's UID, with Ignition
 // in its settings and a data disk in its folder. It returns the VM, and the file of that disk.
 func foreignVM(f *harness.Fixture, name, uid string) (vm vcsim.VM, dataDisk string) {
 	f.T.Helper()
@@ -71,7 +71,7 @@ func foreignVM(f *harness.Fixture, name, uid string) (vm vcsim.VM, dataDisk stri
 	return vm, name + "/images.vmdk"
 }
 
-// disturbances counts the calls that have made, started or stopped a VM.
+// disturbances counts the calls that have created, started or stopped a VM.
 func disturbances(f *harness.Fixture) (count int) {
 	report, err := f.Sandbox.VCenter().Report(f.Ctx)
 	f.Must(err)

@@ -22,7 +22,7 @@ func convertWithPlugin(f *harness.Fixture, stdin string, args ...string) (object
 	return out.String(), stderr.String(), code == 0
 }
 
-// dryRun has the API server check objects, and refuse a field that it does not know.
+// dryRun has the API server check objects, and reject a field that it does not know.
 func dryRun(f *harness.Fixture, objects string) {
 	f.T.Helper()
 	// The objects name their own namespaces.
@@ -52,9 +52,9 @@ func corpus(t *testing.T) []string {
 
 // excuse matches an error that names its file, object and field, and gives one of the three reasons that
 // are no fault of convert: something that Remuda lacks, a placeholder, or an incomplete object.
-var excuse = regexp.MustCompile(`^error: [^:]+:\d+: [A-Z]\w+ [^:]+: (.+: (Remuda has no provider for|Remuda lacks this system on|holds the placeholder|is missing|the failure domain is missing)` +
+var excuse = regexp.MustCompile(`^error: [^:]+:\d+: [A-Z]\w+ [^:]+: (.+: (Remuda has no provider for|Remuda lacks this system on|contains the placeholder|is missing|the failure domain is missing)` +
 	// A name with capitals, such as machineName, is a placeholder too.
-	`|Remuda would refuse metadata.name )`)
+	`|Remuda would reject metadata.name )`)
 
 // checkConversion requires that a manifest converts to what the server accepts, but for what has an excuse.
 func checkConversion(f *harness.Fixture, stdin, path string) (ok bool) {

@@ -140,7 +140,7 @@ func TestOneEditShrinksADeploymentAndReleasesItsInstancesThoughItsSetRefusesAtFi
 	waitFrozen(true)
 
 	editDeployment(f, "pool", `{"replicas":0,%s}`, release)
-	waitDeployment(f, "pool", "the refusal", func(d *v1beta1.MachineDeployment) bool {
+	waitDeployment(f, "pool", "the rejection", func(d *v1beta1.MachineDeployment) bool {
 		return meta.IsStatusConditionTrue(d.Status.Conditions, v1beta1.ConditionBlocked)
 	})
 	if left := f.ListMachines(); len(left) != 1 || left[0].DeletionTimestamp != nil {
@@ -300,7 +300,7 @@ func TestUndoDoesNotTakeAnEarlierChangeForAnEditOfZones(t *testing.T) {
 	editDeployment(f, "pool", `{"template":{"spec":{"provider":{"simulated":{"size":"small"}}}}}`)
 	waitRolledOut(f, "pool")
 	editDeployment(f, "pool", `{"strategy":{"type":"OnDelete"},"zones":[{"name":"b"}]}`)
-	pluginRefuses(f, "made no revision", "rollout", "undo", "pool")
+	pluginRefuses(f, "created no revision", "rollout", "undo", "pool")
 	pluginSays(f, "rolled back to revision 1", "rollout", "undo", "pool", "--to-revision=1")
 }
 

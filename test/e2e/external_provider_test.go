@@ -130,9 +130,9 @@ func TestAnOutOfTreeProviderRunsBesideTheStockManager(t *testing.T) {
 	f.CreateMachine("first", f.SimulatedSpec())
 	f.Eventually("the set's Machines", untouched(isExternal, 2))
 	f.WaitMachine("first", "running", func(m *v1beta1.Machine) bool { return m.Status.Phase == v1beta1.PhaseRunning })
-	f.Consistently(time.Second, "the stock manager's restraint", untouched(isExternal, 2))
+	f.Consistently(time.Second, "the stock manager's inaction", untouched(isExternal, 2))
 
-	// Alone, the example makes its own instances and leaves the others' Machines alone.
+	// Alone, the example creates its own instances and leaves the others' Machines alone.
 	f.Stop(sandbox.ControllerManager)
 	f.CreateMachine("second", f.SimulatedSpec())
 	kubeconfig, err := f.Sandbox.ServiceAccountKubeconfig("remuda-controller-manager")

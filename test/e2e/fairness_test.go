@@ -43,7 +43,7 @@ func TestOneTenantsBacklogDoesNotDelayAnothersMachineInTheSameAccount(t *testing
 	modest.WaitRunning(1)
 	// It waits for one or two. At the end of the line it would wait for all.
 	if place := slices.IndexFunc(history(), func(event simulated.Event) bool { return event.Key == one.Spec.Key }); place > (madeBefore+backlog)/2 {
-		t.Errorf("it joined the line after %d creates, and was made after %d", madeBefore, place)
+		t.Errorf("it joined the line after %d creates, and was created after %d", madeBefore, place)
 	}
 }
 

@@ -71,6 +71,6 @@ func TestAGuestJoinsRunsPodsAndFollowsItsInstance(t *testing.T) {
 	select {
 	case <-stopped:
 	case <-time.After(harness.Timeout):
-		t.Error("the guest outlived its instance")
+		t.Error("the simulated kubelet outlived its instance")
 	}
 }

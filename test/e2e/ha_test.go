@@ -19,7 +19,7 @@ func TestWithReplicasLosingAnyOneProcessLosesAndDuplicatesNothing(t *testing.T) 
 	t.Parallel()
 	f := harness.Private(t, sandbox.Options{HighAvailability: true})
 	account := f.NewAccount("simulated")
-	// This cloud would make a second instance if it were asked twice.
+	// This cloud would create a second instance if it were asked twice.
 	f.Must(account.Cloud.Set(f.Ctx, simulated.Settings{NonIdempotent: true, CallDelay: 100 * time.Millisecond, CreateDelay: time.Second}))
 	f.CreateSet("workers", 0, account.Spec)
 	created := func() (keys []string) {
@@ -55,7 +55,7 @@ func TestWithReplicasLosingAnyOneProcessLosesAndDuplicatesNothing(t *testing.T) 
 			keys = append(keys, machine.Spec.Key)
 		}
 		if made := created(); !slices.Equal(slices.Sorted(slices.Values(made)), slices.Sorted(slices.Values(keys))) {
-			t.Fatalf("without %s, the cloud made instances for %v, and the Machines are %v", victim, made, keys)
+			t.Fatalf("without %s, the cloud created instances for %v, and the Machines are %v", victim, made, keys)
 		}
 		f.Start(victim)
 	}

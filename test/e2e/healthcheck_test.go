@@ -66,14 +66,14 @@ func TestSixtyOfEightyGoingQuietReplacesNone(t *testing.T) {
 	f := harness.Serial(t)
 	f.CreateSet("pool", 80, f.SimulatedSpec())
 	machines := f.WaitRunning(80)
-	// The check's own budget would be enough, so it is lifted.
+	// The check's own maxUnhealthy would be enough, so it is lifted.
 	f.Apply(fmt.Sprintf(healthCheck, "check", "maxUnhealthy: 100%"))
 	waitCheck(f, "eighty healthy", allHealthy(80))
 
 	for _, m := range machines[:60] {
 		f.Guests.Silence(m.Spec.InstanceName)
 	}
-	waitCheck(f, "twenty healthy, and the brake", func(status *v1beta1.MachineHealthCheckStatus) bool {
+	waitCheck(f, "twenty healthy, and the short-circuit", func(status *v1beta1.MachineHealthCheckStatus) bool {
 		return status.CurrentHealthy == 20 && reasonOf(status.Conditions, v1beta1.ConditionRemediationAllowed) == "TooManyQuietNodes"
 	})
 	wantUntouched(f, 6*time.Second, machineNames(machines)...)
@@ -81,7 +81,7 @@ func TestSixtyOfEightyGoingQuietReplacesNone(t *testing.T) {
 	f.Must(err)
 	brake := meta.FindStatusCondition(config.Status.Conditions, v1beta1.ConditionRemediationStopped)
 	if brake == nil || brake.Status != metav1.ConditionTrue || !strings.HasPrefix(brake.Message, "60 of ") {
-		t.Errorf("the brake says %+v", brake)
+		t.Errorf("the short-circuit says %+v", brake)
 	}
 
 	f.Kubectl("delete", "mhc/check")
@@ -140,6 +140,6 @@ func TestAnExternalRepairLastsUntilTheMachineIsHealthy(t *testing.T) {
 	}
 	f.Eventually("a request", requests("lone power"))
 	f.Guests.SetReady(node, true)
-	f.Eventually("the request to go", requests(""))
+	f.Eventually("the request to be deleted", requests(""))
 	waitCheck(f, "one healthy", allHealthy(1))
 }

@@ -25,7 +25,7 @@ func TestMachinesClaimMatchingHostsWithoutARaceAndWaitForAFreeOne(t *testing.T) 
 	}
 	awaitsCommand := conditionSays(v1beta1.ConditionJoined, v1beta1.ReasonWaitingForNode, "kubectl -n remuda-system get secret join-")
 	awaitsHost := conditionSays(v1beta1.ConditionInstanceReady, v1beta1.ReasonNoCapacity, "no Host is free: 3 of the account's match")
-	// holders waits until the Hosts of rack a are each held by another Machine, and returns those by Host.
+	// claimants waits until the Hosts of rack a are each claimed by another Machine, and returns those by Host.
 	holders := func(count int) map[string]v1beta1.Machine {
 		byHost := map[string]v1beta1.Machine{}
 		for _, m := range f.WaitMachines(count, "with a Host, or waiting for one", func(m *v1beta1.Machine) bool { return awaitsCommand(m) || (count > 3 && awaitsHost(m)) }) {
@@ -39,14 +39,14 @@ func TestMachinesClaimMatchingHostsWithoutARaceAndWaitForAFreeOne(t *testing.T) 
 			byHost[host.Name] = m
 		}
 		if len(byHost) != 3 {
-			t.Fatalf("%d Hosts are held", len(byHost))
+			t.Fatalf("%d Hosts are claimed", len(byHost))
 		}
 		return byHost
 	}
 
 	host := f.Namespace + "-0"
 	first := holders(4)[host]
-	if _, err := f.TryKubectl("", "delete", "host", host); err == nil || !strings.Contains(err.Error(), first.Name+" holds it") {
+	if _, err := f.TryKubectl("", "delete", "host", host); err == nil || !strings.Contains(err.Error(), first.Name+" has claimed it") {
 		t.Errorf("deleting a claimed Host returned %v", err)
 	}
 	command := func() string {

@@ -14,7 +14,7 @@ import (
 	"github.com/remuda-io/remuda/test/harness"
 )
 
-// createIPPool makes a pool for the shared vCenter account, and returns its name.
+// createIPPool creates an IPPool for the shared vCenter account, and returns its name.
 func createIPPool(f *harness.Fixture, suffix, spec string) string {
 	f.T.Helper()
 	name := f.Namespace + "-" + suffix
@@ -26,7 +26,7 @@ func networkWithPools(pools ...string) []v1beta1.VSphereNetwork {
 	return []v1beta1.VSphereNetwork{{Name: "VM Network", IPPools: pools}}
 }
 
-// waitClaims waits until a pool's claims are exactly these addresses, each for the Machine whose VM has it.
+// waitClaims waits until an IPPool's claims are exactly these addresses, each for the Machine whose VM has it.
 func waitClaims(f *harness.Fixture, name string, want ...string) (pool *v1beta1.IPPool) {
 	f.T.Helper()
 	f.Eventually("the claims of "+name, func() (err error) {
@@ -62,15 +62,15 @@ func TestAnIPPoolGivesBothFamiliesRunsOutAndTakesAddressesBack(t *testing.T) {
 	f.WaitRunning(2)
 	waitClaims(f, six, "2001:db8:1::10", "2001:db8:1::11")
 	if status := waitClaims(f, four, "192.0.2.2", "192.0.2.3").Status; status.Free != 0 || status.Conditions[0].Reason != "Exhausted" {
-		t.Errorf("the pool's status is %+v", status)
+		t.Errorf("the IPPool's status is %+v", status)
 	}
 
 	f.CreateMachine("c", spec)
-	if m := f.WaitMachine("c", "the empty pool", conditionSays(v1beta1.ConditionInstanceReady, v1beta1.ReasonNoAddress, four)); m.Status.CreateRequestedAt != nil {
+	if m := f.WaitMachine("c", "the empty IPPool", conditionSays(v1beta1.ConditionInstanceReady, v1beta1.ReasonNoAddress, four)); m.Status.CreateRequestedAt != nil {
 		t.Error("a VM was asked for without an address")
 	}
 	if _, err := f.TryKubectl("", "delete", "ippool", four); err == nil || !strings.Contains(err.Error(), "2 of its addresses are in use") {
-		t.Errorf("deleting a pool in use returned %v", err)
+		t.Errorf("deleting an IPPool in use returned %v", err)
 	}
 
 	f.Kubectl("patch", "machine", "a", "--type=merge", "-p", `{"spec":{"lifecycleHooks":{"preTerminate":[{"name":"hold","owner":"test"}]}}}`)

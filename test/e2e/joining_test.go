@@ -30,7 +30,7 @@ import (
 	"github.com/remuda-io/remuda/test/harness"
 )
 
-// joiner is a Machine whose guest is kept out, so that the test can take its kubelet's steps one by one.
+// joiner is a Machine whose simulated kubelet is kept out, so that the test can take its kubelet's steps one by one.
 type joiner struct {
 	*harness.Fixture
 	machine  *v1beta1.Machine
@@ -113,7 +113,7 @@ func (r certificateRequest) waitIssued() kubernetes.Interface {
 func (r certificateRequest) waitDenied(why string) {
 	r.T.Helper()
 	var conditions []certificatesv1.CertificateSigningRequestCondition
-	r.Eventually("a verdict", func() error {
+	r.Eventually("a decision", func() error {
 		if conditions = r.status().Conditions; len(conditions) == 0 {
 			return errors.New("it is pending")
 		}
@@ -180,7 +180,7 @@ func TestATokenIsGoodForOneCertificateInItsOwnNameUntilItsMachineJoinsOrGoes(t *
 	kubelet := one.request(one.token, one.instance.Name).waitIssued()
 	one.request(one.token, one.instance.Name).waitDenied("used already")
 	if tokenExpiry(f, one.machine).IsZero() {
-		t.Fatal("the token went before the Node came")
+		t.Fatal("the token was deleted before the Node came")
 	}
 	one.register(kubelet)
 	if !tokenExpiry(f, one.machine).IsZero() {
@@ -309,7 +309,7 @@ func TestABootReportShowsOnItsOwnMachineWithinLimits(t *testing.T) {
 		t.Errorf("with %d bytes of output, kubectl shows:\n%s", len(m.Status.Boot.Output), described)
 	}
 	f.Must(j.report(j.token, "install-kubelet", ""))
-	f.WaitMachine("one", "the failure to go", conditionSays(v1beta1.ConditionJoined, v1beta1.ReasonWaitingForNode))
+	f.WaitMachine("one", "the failure to clear", conditionSays(v1beta1.ConditionJoined, v1beta1.ReasonWaitingForNode))
 
 	for who, client := range map[string]kubernetes.Interface{"another Machine": other.token, "an administrator": f.Kube} {
 		if err := j.report(client, "join", ""); !apierrors.IsForbidden(err) {

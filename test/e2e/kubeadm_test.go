@@ -59,7 +59,7 @@ func (s *stacked) checkKeysStaySecret(files map[string][]byte) {
 	for _, shown := range []map[string][]byte{files, upload.Data} {
 		for name, content := range shown {
 			if bytes.Contains(content, []byte("PRIVATE KEY")) {
-				s.T.Errorf("%s holds a key in the clear", name)
+				s.T.Errorf("%s contains a key in the clear", name)
 			}
 		}
 	}

@@ -47,7 +47,7 @@ func TestMergedOpenAPIParsesAndHasNoDanglingReference(t *testing.T) {
 	f := harness.New(t)
 	model := v1beta1.Machine{}.OpenAPIModelName()
 	var raw []byte
-	f.Eventually("the merged document to hold Remuda's kinds", func() (err error) {
+	f.Eventually("the merged document to contain Remuda's kinds", func() (err error) {
 		if raw, err = f.Kube.Discovery().RESTClient().Get().AbsPath("/openapi/v2").DoRaw(f.Ctx); err == nil && !strings.Contains(string(raw), model) {
 			return fmt.Errorf("it has no %s", model)
 		}

@@ -107,7 +107,7 @@ func bindPod(f *harness.Fixture, name, node string, edits ...func(*corev1.Pod)) 
 	return pod
 }
 
-// pinPods makes a budget with nothing to spare for the pods of bindPod, and waits until it counts them.
+// pinPods creates a budget with nothing to spare for the pods of bindPod, and waits until it counts them.
 func pinPods(f *harness.Fixture, count int32) (unpin func()) {
 	f.T.Helper()
 	budgets := f.Kube.PolicyV1().PodDisruptionBudgets(f.Namespace)

@@ -13,7 +13,7 @@ import (
 	"github.com/remuda-io/remuda/test/harness"
 )
 
-// registerNode makes a Node as a kubelet with someone else's user data would.
+// registerNode creates a Node as a kubelet with someone else's user data would.
 func registerNode(f *harness.Fixture, name, providerID string, addresses []corev1.NodeAddress) *corev1.Node {
 	f.T.Helper()
 	node, err := f.Kube.CoreV1().Nodes().Create(f.Ctx, &corev1.Node{

@@ -47,7 +47,7 @@ func getDeployment(f *harness.Fixture, name string) *v1beta1.MachineDeployment {
 	return waitDeployment(f, name, "its status", func(*v1beta1.MachineDeployment) bool { return true })
 }
 
-// waitDeployment waits until something holds for a deployment whose status describes its spec.
+// waitDeployment waits until something is true for a deployment whose status describes its spec.
 func waitDeployment(f *harness.Fixture, name, what string, holds func(*v1beta1.MachineDeployment) bool) (d *v1beta1.MachineDeployment) {
 	f.T.Helper()
 	f.Eventually(name+": "+what, func() (err error) {

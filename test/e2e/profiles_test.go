@@ -130,7 +130,7 @@ func TestARHELMachineIsUnregisteredFromItsSatelliteAfterAnOutage(t *testing.T) {
 	files, err := userdata.Files(data)
 	f.Must(err)
 	if all := fmt.Sprintf("%s", files); !strings.Contains(all, activationKey) || strings.Contains(all, password) {
-		t.Error("the user data must hold the activation key, and not the password")
+		t.Error("the user data must contain the activation key, and not the password")
 	}
 
 	f.Must(f.Machines().Delete(f.Ctx, "one", metav1.DeleteOptions{}))

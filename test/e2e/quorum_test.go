@@ -133,7 +133,7 @@ func (w *witness) verify() {
 		_, voted := w.lastVoted[event.Name]
 		switch {
 		case event.Live > 4:
-			w.T.Errorf("%s made %d instances", event.Name, event.Live)
+			w.T.Errorf("%s created %d instances", event.Name, event.Live)
 		case event.Action == simulated.Left:
 			left[event.Name] = event.Time
 		case event.Action != simulated.Deleting || !voted:

@@ -74,7 +74,7 @@ func TestQuotaHoldsAgainstScalingAndTwentyRequestsAtOnce(t *testing.T) {
 		t.Errorf("kubectl describe quota shows\n%s", described)
 	}
 
-	// The set gets the room that the Machines leave, and no more.
+	// The set gets the quota that the Machines leave, and no more.
 	team.do(tenantSet("workers", 0, "className: "+class), "create", "-f", "-")
 	team.refused(sets, tenantSet("second", 0, "className: "+class), "create", "-f", "-")
 	team.do("", "delete", "machines", "--all")
@@ -90,7 +90,7 @@ func TestQuotaHoldsAgainstScalingAndTwentyRequestsAtOnce(t *testing.T) {
 	f.Must(err)
 	for _, event := range events {
 		if event.Live > 4 {
-			t.Errorf("the cloud held %d instances at %v", event.Live, event.Time)
+			t.Errorf("the cloud had %d instances at %v", event.Live, event.Time)
 		}
 	}
 }

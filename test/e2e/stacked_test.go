@@ -37,7 +37,7 @@ import (
 	"github.com/remuda-io/remuda/test/testenv"
 )
 
-// The points of a guest's join at which a test can hold it.
+// The points of a simulated kubelet's join at which a test can stop it.
 const (
 	atBoot    = "boot"
 	atLearner = "learner"
@@ -47,7 +47,7 @@ const (
 // stillbornImage announces its etcd member, and never starts it.
 const stillbornImage = "stillborn"
 
-// stacked does on simulated guests what kubeadm does on real ones. Each runs a real etcd member, which
+// stacked does on simulated instances what kubeadm does on real ones. Each runs a real etcd member, which
 // joins as a learner. etcd's own checks of a reconfiguration are off, so only Remuda keeps the quorum.
 type stacked struct {
 	*harness.Fixture
@@ -130,7 +130,7 @@ func (s *stacked) makePKI() {
 	s.tls.RootCAs.AddCert(ca)
 }
 
-// hold stops the guests that reach a point, until release is called.
+// stopAt stops the simulated kubelets that reach a point, until release is called.
 func (s *stacked) hold(point string) (release func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -164,7 +164,7 @@ func (s *stacked) boot(ctx context.Context, m *v1beta1.Machine, files map[string
 	member, count := s.members[m.Spec.InstanceName], len(s.members)
 	rebooted := member != nil
 	if !rebooted {
-		// Each guest has an address of its own, since that is all by which a member is known before it starts.
+		// Each simulated kubelet has an address of its own, since that is all by which a member is known before it starts.
 		member = &stackedMember{name: m.Spec.InstanceName, files: files,
 			peer:   url.URL{Scheme: "http", Host: fmt.Sprintf("127.0.7.%d:%d", count+1, testenv.FreePort(s.T))},
 			client: url.URL{Scheme: "https", Host: fmt.Sprintf("127.0.0.1:%d", testenv.FreePort(s.T))},
@@ -292,7 +292,7 @@ func (s *stacked) start(ctx context.Context, member *stackedMember, peers string
 	return nil
 }
 
-// register marks the guest's Node, once it has one, and mirrors its static pods.
+// register marks the simulated kubelet's Node, once it has one, and mirrors its static pods.
 func (s *stacked) register(power, ctx context.Context, member *stackedMember) error {
 	mark := []byte(`{"metadata": {"labels": {"node-role.kubernetes.io/control-plane": ""}}}`)
 	if _, err := s.Kube.CoreV1().Nodes().Patch(ctx, member.name, types.MergePatchType, mark, metav1.PatchOptions{}); err != nil {
@@ -322,7 +322,7 @@ func (s *stacked) instance(name string) (simulated.Instance, error) {
 	return simulated.Instance{}, errors.Join(errors.New("there is no instance "+name), err)
 }
 
-// etcdView is the membership as the members hold it in memory, which takes no quorum to read.
+// etcdView is the membership as the members have it in memory, which takes no quorum to read.
 type etcdView struct {
 	voters, up []string
 	learners   int

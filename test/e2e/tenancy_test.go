@@ -72,7 +72,7 @@ func TestTenantsManageTheirOwnPoolsAndReachNothingElse(t *testing.T) {
 		`the verb "use" on cloudaccounts "`+account.Name, `cannot update resource "machines/status"`)
 	tenantRefusals(wildcard, ofB[1], class, closedClass, account.Name, notAdmitted, notAdmitted, "machines/status in the API group machine.remuda.io, at cluster scope")
 	if after := state(); after != before {
-		t.Errorf("refused requests changed\n%s\ninto\n%s", before, after)
+		t.Errorf("rejected requests changed\n%s\ninto\n%s", before, after)
 	}
 
 	// The tenant's role covers the three actions.
@@ -93,7 +93,7 @@ func TestTenantsManageTheirOwnPoolsAndReachNothingElse(t *testing.T) {
 	b.WaitVMs(nil)
 }
 
-// tenantRefusals tries what no tenant may do. The last three arguments are the refusals that depend on its Role.
+// tenantRejections tries what no tenant may do. The last three arguments are the rejections that depend on its Role.
 func tenantRefusals(t tenant, others v1beta1.Machine, class, closedClass, account, noClass, noAccount, noStatus string) {
 	const adopt, privileged = `the verb "adopt" on machines`, `the verb "privileged" on machines`
 	create := func(words, manifest string) { t.refused(words, manifest, "create", "-f", "-") }
@@ -127,7 +127,7 @@ func tenantRefusals(t tenant, others v1beta1.Machine, class, closedClass, accoun
 
 func tenantWaitBlocked(f *harness.Fixture, set, words string) {
 	f.T.Helper()
-	f.Eventually("the set to say what holds it back", func() error {
+	f.Eventually("the set to say what blocks it", func() error {
 		live, err := f.Sets().Get(f.Ctx, set, metav1.GetOptions{})
 		if err != nil {
 			return err
@@ -150,7 +150,7 @@ func TestATenantWithAnAccountStillNeedsItsSecretsAndPrivileges(t *testing.T) {
 	team.refused(`the verb "get" on secrets "hidden"`, "", "patch", "machineset/own", "--type=merge", "-p",
 		`{"spec":{"template":{"spec":{"os":{"userDataSecretRef":{"name":"hidden"}}}}}}`)
 
-	// The tenant may scale a pool with an administrator's label, but not put that label on machines of its own making.
+	// The tenant may scale a pool with an administrator's label, but not put that label on machines that it created.
 	team.Apply(tenantSet("labelled", 0, inline+", node: {labels: {node-role.kubernetes.io/infra: ''}}"))
 	team.do("", "patch", "machineset/labelled", "--type=merge", "-p", `{"spec":{"minReadySeconds":1,"template":{"spec":{"node":{"labels":{"own":"x"}}}}}}`)
 	team.refused(privileged, "", "patch", "machineset/labelled", "--type=merge", "-p", `{"spec":{"template":{"spec":{"provider":{"simulated":{"image":"mine"}}}}}}`)
@@ -222,7 +222,7 @@ func TestAnEmptySecretFailsThoughTheEnvironmentHoldsACredential(t *testing.T) {
 
 	empty := f.NewAccount("vsphere", func(_ *v1beta1.CloudAccount, secret *corev1.Secret) { secret.Data = nil })
 	f.CreateMachine("one", empty.Spec)
-	f.Eventually("the account to be refused", func() error {
+	f.Eventually("the account to be rejected", func() error {
 		live, err := f.Remuda.MachineV1beta1().CloudAccounts().Get(f.Ctx, empty.Name, metav1.GetOptions{})
 		if err != nil {
 			return err

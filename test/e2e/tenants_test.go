@@ -58,7 +58,7 @@ func (t tenant) do(stdin string, args ...string) {
 	t.Must(t.try(stdin, args...))
 }
 
-// refused runs kubectl, and expects a refusal that holds the given words.
+// rejected runs kubectl, and expects a rejection that contains the given words.
 func (t tenant) refused(words, stdin string, args ...string) {
 	t.T.Helper()
 	// kubectl would first parse the OpenAPI document, which is most of its work.

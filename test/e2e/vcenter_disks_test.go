@@ -59,6 +59,6 @@ func TestAVolumesDiskSurvivesItsVMEvenWithTheDrainSkipped(t *testing.T) {
 	f.WaitGone("one")
 	f.WaitVMs(nil)
 	if _, err := datastore.Stat(f.Ctx, file); err != nil {
-		t.Errorf("the volume went with the VM: %v", err)
+		t.Errorf("the volume was deleted with the VM: %v", err)
 	}
 }

@@ -24,7 +24,7 @@ import (
 	"github.com/remuda-io/remuda/test/harness"
 )
 
-// countedAccount makes an account that reaches the vCenter simulator through a proxy, which counts its calls alone.
+// countedAccount creates an account that reaches the vCenter simulator through a proxy, which counts its calls alone.
 func countedAccount(f *harness.Fixture, edit func(*corev1.Secret)) (harness.Account, *atomic.Int64) {
 	var calls atomic.Int64
 	return f.NewAccount("vsphere", func(account *v1beta1.CloudAccount, secret *corev1.Secret) {
@@ -104,7 +104,7 @@ func TestAWrongPasswordIsNamedNotHammeredAndRecovers(t *testing.T) {
 		f.CreateMachine(name, account.Spec)
 	}
 	f.Kubectl("wait", "cloudaccount/"+account.Name, `--for=jsonpath={.status.conditions[?(@.type=="Ready")].reason}=Unauthorized`, "--timeout=100s")
-	f.WaitMachines(2, "saying that the credential was refused", func(m *v1beta1.Machine) bool {
+	f.WaitMachines(2, "saying that the credential was rejected", func(m *v1beta1.Machine) bool {
 		condition := meta.FindStatusCondition(m.Status.Conditions, v1beta1.ConditionInstanceReady)
 		return condition != nil && condition.Reason == v1beta1.ReasonUnauthorized
 	})
@@ -122,6 +122,6 @@ func TestAWrongPasswordIsNamedNotHammeredAndRecovers(t *testing.T) {
 	_, err = secrets.Update(f.Ctx, secret, metav1.UpdateOptions{})
 	f.Must(err)
 	f.WaitRunning(1)
-	// The proxy closes before the namespace goes.
+	// The proxy closes before the namespace is deleted.
 	f.Kubectl("delete", "machine", "kept")
 }

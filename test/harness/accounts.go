@@ -66,7 +66,7 @@ func (f *Fixture) VMs() map[string]vcsim.VM {
 	return byName
 }
 
-// WaitVMs waits until the VMs that were made for the test's namespace, and the Nodes with their names,
+// WaitVMs waits until the VMs that were created for the test's namespace, and the Nodes with their names,
 // are exactly those of these Machines.
 func (f *Fixture) WaitVMs(machines []v1beta1.Machine) {
 	f.T.Helper()

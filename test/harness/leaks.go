@@ -25,13 +25,13 @@ import (
 const minSecretLength = 16
 
 var (
-	// confidentialKey matches the keys of a Secret that hold more than a name or an address.
+	// confidentialKey matches the keys of a Secret that contain more than a name or an address.
 	confidentialKey = regexp.MustCompile(`(?i)(password|secret|token|key|userdata)$`)
 	privateKey      = regexp.MustCompile(`PRIVATE KEY-----(\\n|\s)+[A-Za-z0-9+/]{20}`)
 )
 
 // leakWatch remembers every credential and token, and every status and event, that a sandbox ever
-// holds. Most of them are gone by the time the last test ends.
+// has. Most of them are gone by the time the last test ends.
 type leakWatch struct {
 	stop context.CancelFunc
 

@@ -9,7 +9,7 @@ func TestLeaksAreFoundWhereverTheyStandInAText(t *testing.T) {
 	const token = "0123456789abcdef"
 	leaks := findLeaks(map[string]string{token: "the token", token + "-longer": "the password"}, map[string]string{
 		"joined with abcdef." + token:                              "the end",
-		token + "-longer was refused":                              "the start",
+		token + "-longer was rejected":                             "the start",
 		"only 0123456789abcde":                                     "a near miss",
 		`"-----BEGIN EC PRIVATE KEY-----\nMHcCAQEEIBkg4LVWM9nuwNS`: "a status",
 	})

@@ -71,7 +71,7 @@ func (f *Fixture) WaitRunning(count int) []v1beta1.Machine {
 	})
 }
 
-// WaitMachines waits until the namespace has exactly count Machines, and something holds for each.
+// WaitMachines waits until the namespace has exactly count Machines, and something is true for each.
 func (f *Fixture) WaitMachines(count int, what string, holds func(*v1beta1.Machine) bool) (machines []v1beta1.Machine) {
 	f.T.Helper()
 	f.Eventually(fmt.Sprintf("%d Machines, %s", count, what), func() error {
@@ -92,7 +92,7 @@ func (f *Fixture) WaitMachines(count int, what string, holds func(*v1beta1.Machi
 	return machines
 }
 
-// WaitMachine waits until something holds for one Machine.
+// WaitMachine waits until something is true for one Machine.
 func (f *Fixture) WaitMachine(name, what string, holds func(*v1beta1.Machine) bool) (machine *v1beta1.Machine) {
 	f.T.Helper()
 	f.Eventually(name+": "+what, func() (err error) {
@@ -107,7 +107,7 @@ func (f *Fixture) WaitMachine(name, what string, holds func(*v1beta1.Machine) bo
 // WaitGone waits until a Machine no longer exists.
 func (f *Fixture) WaitGone(name string) {
 	f.T.Helper()
-	f.Eventually(name+" to go", func() error {
+	f.Eventually(name+" to be deleted", func() error {
 		machine, err := f.Machines().Get(f.Ctx, name, metav1.GetOptions{})
 		switch {
 		case apierrors.IsNotFound(err):

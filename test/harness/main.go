@@ -26,7 +26,7 @@ const parallelTests = "8"
 // SandboxProgram is the name under which the test binary is the sandbox's command line, which saves linking that.
 const SandboxProgram = "remuda-sandbox"
 
-// cloneDelay gives a test time to break something while a VM is being made.
+// cloneDelay gives a test time to break something while a VM is being created.
 const cloneDelay = 500 * time.Millisecond
 
 // shared is the sandbox of all tests that do not ask for their own. The first of them starts it.

@@ -76,7 +76,7 @@ func (c *computer) seed(userData []byte) {
 	c.write("/var/lib/cloud/seed/nocloud/user-data", string(userData))
 }
 
-// controlGroups makes the computer a group of its own, below the test's, in each hierarchy in which systemd
+// controlGroups gives the computer a group of its own, below the test's, in each hierarchy in which systemd
 // tracks processes. In one group, the computers' systemds would take each other's services for their own.
 func (c *computer) controlGroups() (groups []string) {
 	for line := range strings.Lines(string(contentOf(c.f, "/proc/self/cgroup"))) {

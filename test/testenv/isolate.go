@@ -10,7 +10,7 @@ import (
 
 const isolatedVariable = "REMUDA_TEST_ISOLATED"
 
-// Isolated reports whether this process is inside the namespaces that Isolate made.
+// Isolated reports whether this process is inside the namespaces that Isolate created.
 func Isolated() bool { return os.Getenv(isolatedVariable) != "" }
 
 // Isolate starts the test binary again in network, mount and PID namespaces of its own, with only loopback
@@ -29,7 +29,7 @@ func Isolate(variables ...string) error {
 		args = append([]string{"--user", "--map-root-user", "--map-auto"}, args...)
 	}
 	if output, err := exec.Command(unshare, slices.Concat(args, []string{"true"})...).CombinedOutput(); err != nil {
-		return fmt.Errorf("making namespaces, which takes root or subordinate user IDs: %w: %s", err, output)
+		return fmt.Errorf("creating namespaces, which takes root or subordinate user IDs: %w: %s", err, output)
 	}
 	environment := slices.Concat(os.Environ(), variables, []string{isolatedVariable + "=true"})
 	return syscall.Exec(unshare, slices.Concat([]string{unshare}, args, os.Args), environment)

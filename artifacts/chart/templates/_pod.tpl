@@ -67,7 +67,7 @@ securityContext:
   capabilities: {drop: [ALL]}
 {{- end }}
 
-{{/* With host networking a new pod cannot start beside the old one, which holds its port. */}}
+{{/* With host networking a new pod cannot start beside the old one, which occupies its port. */}}
 {{- define "remuda.rollingUpdate" -}}
 type: RollingUpdate
 rollingUpdate: {maxSurge: {{ .Values.hostNetwork | ternary 0 1 }}, maxUnavailable: {{ .Values.hostNetwork | ternary 1 0 }}}

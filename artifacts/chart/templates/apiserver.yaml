@@ -3,7 +3,7 @@
 {{- $embedded := eq $storage.mode "embedded" }}
 {{- $replicas := include "remuda.replicas" (list . $server) | int }}
 {{- if and $embedded (gt $replicas 1) }}
-{{- fail "apiserver.replicas above 1 needs storage.mode=external: each replica would have a store of its own" }}
+{{- fail "apiserver.replicas above 1 needs storage.mode=external: each replica would have an etcd of its own" }}
 {{- end }}
 {{- if and (not $embedded) (not $storage.external.endpoints) }}
 {{- fail "storage.mode=external needs storage.external.endpoints" }}
@@ -115,7 +115,7 @@ metadata:
   name: remuda-apiserver
   namespace: remuda-system
 spec:
-  {{- /* On a local volume the pod can run nowhere else, and the Node's end would be the store's. */}}
+  {{- /* On a local volume the pod can run nowhere else, and losing the Node would lose Remuda's etcd. */}}
   maxUnavailable: {{ and $embedded (ne $storage.embedded.node "") | ternary 0 1 }}
   selector:
     matchLabels:

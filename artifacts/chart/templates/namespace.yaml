@@ -1,4 +1,4 @@
-{{- /* Remuda always runs in remuda-system. A release that is recorded elsewhere has to make it. */}}
+{{- /* Remuda always runs in remuda-system. A release that is recorded elsewhere has to create it. */}}
 {{- if ne .Release.Namespace "remuda-system" }}
 apiVersion: v1
 kind: Namespace
@@ -7,7 +7,7 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: {{ .Values.hostNetwork | ternary "privileged" "restricted" }}
   annotations:
-    # It holds the store's volume, the installation's identity and the clouds' credentials.
+    # It contains etcd's volume, the installation's identity and the clouds' credentials.
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
 {{- end }}

@@ -1,4 +1,4 @@
-# Pending pods of this namespace grow the deployment "elastic" from zero, and idle machines go again.
+# Pending pods of this namespace grow the deployment "elastic" from zero, and idle machines are removed again.
 apiVersion: machine.remuda.io/v1beta1
 kind: ClusterAutoscaler
 metadata:

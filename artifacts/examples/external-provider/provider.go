@@ -72,7 +72,7 @@ func (c *connection) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot)
 		if err != nil {
 			return cloud.Progress{}, err
 		}
-		// The tags go in the call that makes the server. With the same token, a second call returns the first one's.
+		// The tags go in the call that creates the server. With the same token, a second call returns the first one's.
 		request := server{Name: ref.Name, Image: spec.Image, CPUs: spec.CPUs, Tags: ref.Tags(), UserData: boot.UserData}
 		if err := c.call(ctx, http.MethodPost, "/servers?clientToken="+ref.UUID("server"), request, &s); err != nil {
 			return cloud.Progress{}, err
@@ -89,7 +89,7 @@ func (c *connection) Delete(ctx context.Context, ref cloud.Ref) (cloud.Progress,
 	}
 	done := true
 	for _, instance := range instances {
-		// A copy that a backup tool made has our tags too, and is not ours to delete.
+		// A copy that a backup tool created has our tags too, and is not ours to delete.
 		if !ref.Owns(instance.Tags()) || (ref.ProviderID != "" && ref.ProviderID != instance.ProviderID) {
 			continue
 		}

@@ -20,15 +20,15 @@ const (
 	snapshotKey       = "identity/snapshot"
 )
 
-// Identity is what a store knows of itself.
+// Identity is what Remuda's etcd knows of itself.
 type Identity struct {
 	StoreID        string
 	InstallationID string
-	// Empty is true while the store holds no object.
+	// Empty is true while it contains no object.
 	Empty bool
 }
 
-// Identity reads the store's identity. A store that has none gets a new store ID, and the given
+// Identity reads the identity of Remuda's etcd. One that has none gets a new store ID, and the given
 // installation ID or else a new one.
 func (s *Store) Identity(ctx context.Context, installationID string) (Identity, error) {
 	store, installation := s.key(storeIDKey), s.key(installationIDKey)
@@ -57,13 +57,13 @@ func (s *Store) Identity(ctx context.Context, installationID string) (Identity, 
 	return s.Identity(ctx, installationID)
 }
 
-// SetInstallationID changes the installation ID of the store that was read as seen.
+// SetInstallationID changes the installation ID of the etcd that was read as seen.
 func (s *Store) SetInstallationID(ctx context.Context, seen Identity, id string) error {
 	response, err := s.client.Txn(ctx).
 		If(clientv3.Compare(clientv3.Value(s.key(storeIDKey)), "=", seen.StoreID)).
 		Then(clientv3.OpPut(s.key(installationIDKey), id)).Commit()
 	if err == nil && !response.Succeeded {
-		return errors.New("the store's ID changed")
+		return errors.New("the ID of Remuda's etcd changed")
 	}
 	return err
 }

@@ -31,7 +31,7 @@ var (
 	}, nil)
 	fullness = metrics.NewGaugeVec(&metrics.GaugeOpts{
 		Name: "remuda_store_fullness_ratio",
-		Help: "The size of the embedded etcd's database, as a part of the size at which it refuses writes.",
+		Help: "The size of the embedded etcd's database, as a part of the size at which it rejects writes.",
 	}, nil)
 )
 
@@ -48,7 +48,7 @@ func (s *Store) maintain(ctx context.Context, now time.Time) {
 	}
 }
 
-// reclaim gives compacted space back. A full etcd refuses all writes, the routine compaction's too,
+// reclaim gives compacted space back. A full etcd rejects all writes, the routine compaction's too,
 // until it has been compacted and defragmented and its alarm is cleared.
 func (s *Store) reclaim(ctx context.Context, minWaste int64) error {
 	status, err := s.client.Status(ctx, s.embedded.endpoint)
@@ -77,7 +77,7 @@ func (s *Store) snapshotIfDue(ctx context.Context, now time.Time) error {
 	if options.SnapshotInterval <= 0 {
 		return nil
 	}
-	// The gauge is set on every way out, or snapshots that have failed from the start would raise no alert.
+	// The gauge is set on every return, or snapshots that have failed from the start would raise no alert.
 	var newest time.Time
 	defer func() { lastBackup.WithLabelValues().Set(float64(max(0, newest.Unix()))) }()
 	if err := os.MkdirAll(options.SnapshotDir, 0o700); err != nil {
@@ -96,7 +96,7 @@ func (s *Store) snapshotIfDue(ctx context.Context, now time.Time) error {
 	if now.Sub(newest) < options.SnapshotInterval {
 		return nil
 	}
-	// Snapshots of a store that was erased would push out the ones that can bring it back.
+	// Snapshots of an etcd that was erased would push out the ones that can bring it back.
 	objects, err := s.client.Get(ctx, s.key("machine.remuda.io/cloudaccounts")+"/", clientv3.WithPrefix(), clientv3.WithCountOnly())
 	if err != nil || (objects.Count == 0 && len(names) > 0) {
 		return err
@@ -111,9 +111,9 @@ func (s *Store) snapshotIfDue(ctx context.Context, now time.Time) error {
 	return err
 }
 
-// snapshot writes a file that `etcdutl snapshot restore` reads. The store holds snapshotKey only
-// meanwhile, so a store that starts with that key came from a snapshot; unless the flag file is there
-// too, which means that this store crashed while it took one.
+// snapshot writes a file that `etcdutl snapshot restore` reads. The database contains snapshotKey only
+// meanwhile, so a database that starts with that key came from a snapshot; unless the flag file is there
+// too, which means that this etcd crashed while it took one.
 func (s *Store) snapshot(ctx context.Context, file string) error {
 	if err := os.WriteFile(s.snapshotFlag(), nil, 0o600); err != nil {
 		return err
@@ -148,7 +148,7 @@ func (s *Store) endSnapshot(ctx context.Context) error {
 	return os.Remove(s.snapshotFlag())
 }
 
-// noticeRestore drops the store ID of a store that came from a snapshot. The new one does not match the
+// noticeRestore drops the store ID of a database that came from a snapshot. The new one does not match the
 // installation's, which sets the hold.
 func (s *Store) noticeRestore(ctx context.Context) error {
 	if _, err := os.Stat(s.snapshotFlag()); !errors.Is(err, fs.ErrNotExist) {

@@ -1,4 +1,4 @@
-// Package etcd runs or reaches the etcd that holds Remuda's objects, and keeps its identity.
+// Package etcd runs or reaches the etcd that contains Remuda's objects, and keeps its identity.
 package etcd
 
 import (
@@ -19,7 +19,7 @@ type Options struct {
 	SnapshotDir      string
 	SnapshotInterval time.Duration
 	SnapshotsKept    int
-	// QuotaBytes is the size at which the database refuses writes.
+	// QuotaBytes is the size at which the database rejects writes.
 	QuotaBytes int64
 }
 

@@ -85,7 +85,7 @@ func TestSnapshotsRotateButNeverMakeWayForThoseOfAnErasedStore(t *testing.T) {
 	dir := r.embedded.options.SnapshotDir
 	must(t, errors.Join(os.RemoveAll(dir), os.WriteFile(dir, nil, 0o600)))
 	if r.snapshotIfDue(t.Context(), noon) == nil {
-		t.Error("a snapshot into a folder that cannot be made succeeded")
+		t.Error("a snapshot into a folder that cannot be created succeeded")
 	}
 	r.expectSnapshots(time.Unix(0, 0))
 }
@@ -97,7 +97,7 @@ func TestAStoreFromASnapshotHasItsObjectsAndANewID(t *testing.T) {
 	original := r.identity()
 	r.maintain(t.Context(), noon)
 	if _, err := Open(t.Context(), r.embedded.options, &storagebackend.Config{}); err == nil || !strings.Contains(err.Error(), "another process uses it") {
-		t.Errorf("a second store in the folder: %v", err)
+		t.Errorf("a second etcd in the folder: %v", err)
 	}
 
 	// It dies while it takes the next one, which is no restore.
@@ -117,7 +117,7 @@ func TestAStoreFromASnapshotHasItsObjectsAndANewID(t *testing.T) {
 		Name: "default", PeerURLs: []string{"http://localhost:2380"}, InitialCluster: "default=http://localhost:2380", InitialClusterToken: "etcd-cluster",
 	}))
 	if restored := open(t, dir).identity(); restored.Empty || restored.InstallationID != original.InstallationID || restored.StoreID == original.StoreID {
-		t.Errorf("the store %+v came back as %+v", original, restored)
+		t.Errorf("the etcd %+v came back as %+v", original, restored)
 	}
 }
 
@@ -126,12 +126,12 @@ func TestAFullStoreRecoversUnaided(t *testing.T) {
 	large := strings.Repeat("x", 512<<10)
 	for i := 0; r.put("churn", large) == nil; i++ {
 		if i == 1000 {
-			t.Fatal("the store never filled")
+			t.Fatal("etcd never filled")
 		}
 	}
 	must(t, r.reclaim(t.Context(), minWaste))
 	if was, err := testutil.GetGaugeMetricValue(fullness.WithLabelValues()); err != nil || was < 0.8 {
-		t.Errorf("a full store is reported at %v, %v", was, err)
+		t.Errorf("a full etcd is reported at %v, %v", was, err)
 	}
 	must(t, r.put("churn", large))
 

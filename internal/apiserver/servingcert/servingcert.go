@@ -46,7 +46,7 @@ const (
 	previousCert = "previous.crt"
 )
 
-// APIServices is the part of the aggregator's client that a Keeper needs.
+// APIServices is the part of the aggregator's client that a Rotator needs.
 type APIServices interface {
 	Get(ctx context.Context, name string, options metav1.GetOptions) (*apiregistrationv1.APIService, error)
 	Patch(ctx context.Context, name string, patchType types.PatchType, data []byte, options metav1.PatchOptions, subresources ...string) (*apiregistrationv1.APIService, error)

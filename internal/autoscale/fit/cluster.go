@@ -93,7 +93,7 @@ func (c *Cluster) RemoveNode(node *Node) []*Pod {
 	}
 	node.count(-1)
 	node.Pods, node.removed = nil, true
-	// The pods that went may have been all that kept others out of their zone.
+	// The pods that were removed may have been all that kept others out of their zone.
 	c.forgetSkips()
 	c.onUndo(func() {
 		node.Pods, node.removed = pods, false
@@ -166,7 +166,7 @@ func (c *Cluster) Place(p *Pod) *Node {
 // FilterFailure is why a pod does not fit a node. It is zero if the pod fits.
 type FilterFailure struct{ Rule, Subject string }
 
-// String describes the obstacle to a person.
+// String describes the failure to a person.
 func (o FilterFailure) String() string { return o.Rule + o.Subject }
 
 // Check returns what keeps a pod off a node.
@@ -205,7 +205,7 @@ func (p *Pod) lastingObstacle(node *Node) FilterFailure {
 	return FilterFailure{}
 }
 
-// passingObstacle applies the rules that may hold once other pods have been placed.
+// transientFailure applies the rules that may be satisfied once other pods have been placed.
 func (c *Cluster) passingObstacle(p *Pod, node *Node) FilterFailure {
 	if !p.class.satisfiesAffinity(node) {
 		return FilterFailure{Rule: "no match for the pod affinity"}
@@ -218,5 +218,5 @@ func (c *Cluster) passingObstacle(p *Pod, node *Node) FilterFailure {
 	return FilterFailure{}
 }
 
-// DependsOnOthers reports whether placing other pods can make room for such a pod.
+// DependsOnOthers reports whether placing other pods can let such a pod fit.
 func (class *Class) DependsOnOthers() bool { return len(class.affinity)+len(class.spread) > 0 }

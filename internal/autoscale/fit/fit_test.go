@@ -118,7 +118,7 @@ func TestWhereAPodFits(t *testing.T) {
 		"spread over too few domains":           {"web", "", "nodeSelector: {zone: a}, " + spreadOver("zone", "minDomains: 2"), ""},
 		"a bound volume":                        {"db", "", claiming("in-b"), "b1"},
 		"a volume with zone labels":             {"db", "", claiming("labelled"), "b1 bare"},
-		"a volume yet to be made":               {"db", "", "volumes: [{name: scratch, ephemeral: {}}]", "a1 a2"},
+		"a volume yet to be created":            {"db", "", "volumes: [{name: scratch, ephemeral: {}}]", "a1 a2"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cluster := NewCluster(objects(t))
@@ -150,7 +150,7 @@ func TestWhatIsNotModelledIsNamed(t *testing.T) {
 		"volumes: [{name: d, iscsi: {}}]":  "names a disk directly",
 		claiming("missing"):                `claim "missing" does not exist`,
 		claiming("unbound"):                "is not bound yet",
-		claiming("local"):                  "made in advance",
+		claiming("local"):                  "created in advance",
 		"schedulerName: default-scheduler": "",
 	} {
 		cluster := NewCluster(objects(t))

@@ -33,11 +33,11 @@ type Class struct {
 	nodeAffinity nodeaffinity.RequiredNodeAffinity
 	volumes      []volumeRule
 	affinity     []*counter
-	// attractsItself lets the first pod of a group that wants to be together go anywhere.
+	// attractsItself lets the first pod of a group that wants to be together run anywhere.
 	attractsItself bool
 	antiAffinity   []*counter
 	spread         []spread
-	// skip is the number of leading nodes that are known to have no room for such a pod.
+	// skip is the number of leading nodes that are known to have insufficient capacity for such a pod.
 	skip int
 }
 
@@ -56,7 +56,7 @@ func (c *Cluster) NewPod(pod *corev1.Pod) *Pod {
 	return p
 }
 
-// resizing reports whether a container holds other resources than it asks for. Adding up what is held
+// resizing reports whether a container has other resources than it asks for. Adding up what is allocated
 // costs several times as much, so it is done only then.
 func resizing(pod *corev1.Pod) bool {
 	differs := func(containers []corev1.Container, statuses []corev1.ContainerStatus) bool {
@@ -127,7 +127,7 @@ func unmodelled(pod *corev1.Pod) string {
 	return ""
 }
 
-// hostPorts returns the ports that a pod holds while it runs, which includes those of its sidecars.
+// hostPorts returns the ports that a pod occupies while it runs, which includes those of its sidecars.
 func hostPorts(pod *corev1.Pod) []corev1.ContainerPort {
 	var ports []corev1.ContainerPort
 	collect := func(container *corev1.Container) {
@@ -174,7 +174,7 @@ func untolerated(pod *corev1.Pod, node *corev1.Node) string {
 	return ""
 }
 
-// BelongsToNode reports whether a pod comes and goes with its node: a DaemonSet's, or a static one.
+// BelongsToNode reports whether a pod lives and ends with its node: a DaemonSet's, or a static one.
 func BelongsToNode(pod *corev1.Pod) bool {
 	if _, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]; mirror {
 		return true

@@ -58,7 +58,7 @@ type counter struct {
 	// The rest is only for spreading, which also needs to know the emptiest domain.
 	eligible func(*corev1.Node) bool
 	nodes    map[string]int
-	// domainsWith[n] is the number of domains that hold n pods.
+	// domainsWith[n] is the number of domains that run n pods.
 	domainsWith map[int]int
 	// seen is how many of the cluster's nodes it has looked at.
 	seen int
@@ -220,7 +220,7 @@ func (c *Cluster) addAffinity(class *Class, p *Pod) {
 	class.attractsItself = selectedByAll(p.identity)
 }
 
-// spread is a topology spread constraint that must hold.
+// spread is a topology spread constraint that must be satisfied.
 type spread struct {
 	*counter
 	maxSkew, minDomains int
@@ -289,7 +289,7 @@ func (s spread) allows(node *Node) bool {
 	if !found {
 		return false
 	}
-	// The emptiest domain must hold at least this many, for the skew to stay within bounds.
+	// The emptiest domain must contain at least this many, for the skew to stay within bounds.
 	needed := s.pods[domain] + s.self - s.maxSkew
 	if needed <= 0 {
 		return true

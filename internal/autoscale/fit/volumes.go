@@ -68,7 +68,7 @@ func (o *Objects) reach(claim *corev1.PersistentVolumeClaim) (reaches func(*core
 	case class == nil || class.VolumeBindingMode == nil || *class.VolumeBindingMode != storagev1.VolumeBindingWaitForFirstConsumer:
 		return nil, "is not bound yet"
 	case class.Provisioner == volumehelpers.NotSupportedProvisioner:
-		return nil, "needs a volume that was made in advance"
+		return nil, "needs a volume that was created in advance"
 	}
 	return classReach(class), ""
 }

@@ -89,9 +89,9 @@ func (c *Client) Backup(ctx context.Context, w io.Writer) (Summary, error) {
 	if state.ID == "" {
 		return Summary{}, fmt.Errorf("the installation has no ID: %s", state.Hold)
 	}
-	// A backup on a schedule would otherwise replace the good one with what is left of the store.
+	// A backup on a schedule would otherwise replace the good one with what is left of the objects.
 	if state.Incomplete() {
-		return Summary{}, fmt.Errorf("the store may lack objects, since Remuda is on hold (%s); to back it up as it is, replace the hold with `hold set --force`", state.Hold)
+		return Summary{}, fmt.Errorf("Remuda's etcd may lack objects, since Remuda is on hold (%s); to back it up as it is, replace the hold with `hold set --force`", state.Hold)
 	}
 	resources, err := c.resources()
 	if err != nil {

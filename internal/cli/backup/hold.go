@@ -44,7 +44,7 @@ func (c *Client) Release(ctx context.Context) error {
 		return err
 	}
 	if preview.HoldReason == v1beta1.HoldRestoring {
-		return errors.New("a restore is running, or did not finish: run it again; to go on without what it lacks, replace the hold with `hold set --force`, and release that")
+		return errors.New("a restore is running, or did not finish: run it again; to continue without what it lacks, replace the hold with `hold set --force`, and release that")
 	}
 	if len(preview.Unadopted) > 0 {
 		return fmt.Errorf("%w: %d objects wait for their owners to adopt them, such as the %s; is the controller-manager running?",

@@ -149,7 +149,7 @@ func manifest(saved *unstructured.Unstructured) *unstructured.Unstructured {
 	}))
 	annotations := labels.Merge(saved.GetAnnotations(), labels.Set{v1beta1.RestoringAnnotation: "true"})
 	delete(annotations, v1beta1.NamespaceUIDAnnotation)
-	// A deletion cannot be restored. The Machine is one too many for its pool, and is the one that goes.
+	// A deletion cannot be restored. The Machine is one too many for its pool, and is the one to be deleted.
 	if saved.GetKind() == machineKind && saved.GetDeletionTimestamp() != nil {
 		annotations[v1beta1.DeleteMachineAnnotation] = "it was being deleted when the backup was taken"
 	}
@@ -182,7 +182,7 @@ func (r *restoration) displacePlaceholder(ctx context.Context, saved, live *unst
 	return client.Create(ctx, manifest(saved), createOptions)
 }
 
-// status returns the saved status in the terms of the new store.
+// status returns the saved status in the terms of the new etcd.
 func (r *restoration) status(saved *unstructured.Unstructured, generation int64) map[string]any {
 	status, _, _ := unstructured.NestedMap(saved.Object, "status") // what is not a map is no status
 	r.mutex.Lock()

@@ -31,7 +31,7 @@ type Preview struct {
 	// Creates and Deletes count instances. A replacement is in both.
 	Creates []Change `json:"creates,omitempty"`
 	Deletes []Change `json:"deletes,omitempty"`
-	// Unadopted objects wait for their owners. While there are any, Release refuses.
+	// Unadopted objects wait for their owners. While there are any, Release fails.
 	Unadopted []Ref `json:"unadopted,omitempty"`
 	// Orphans are instances that belong to no Machine. They are left alone.
 	Orphans []Change `json:"orphans,omitempty"`
@@ -61,7 +61,7 @@ type owner struct {
 	outdated int
 	// idle is true for a control plane that only reports.
 	idle bool
-	// firstSet is the template hash of a deployment whose set is still to be made.
+	// firstSet is the template hash of a deployment whose set is still to be created.
 	firstSet string
 }
 
@@ -167,7 +167,7 @@ func (f *fleet) preview() Preview {
 		}
 		switch {
 		case meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionConflict):
-			// A copy makes and destroys nothing.
+			// A copy creates and destroys nothing.
 		case m.DeletionTimestamp != nil:
 			p.Deletes = append(p.Deletes, Change{ref, 1, "it is being deleted"})
 		case restoreAction == ownerGone || (parent != nil && collected[parent.meta.UID]):
@@ -250,7 +250,7 @@ func (f *fleet) parentOf(object *metav1.ObjectMeta, byUID map[types.UID]*owner, 
 	return nil, settled
 }
 
-// futureOwner returns the deployment whose first set will adopt a Machine. No set is made during a hold.
+// futureOwner returns the deployment whose first set will adopt a Machine. No set is created during a hold.
 func (f *fleet) futureOwner(m *v1beta1.Machine) *owner {
 	for i := range f.owners {
 		if o := &f.owners[i]; o.firstSet != "" && o.firstSet == m.Labels[v1beta1.TemplateHashLabel] && o.meta.Namespace == m.Namespace && o.selects(&m.ObjectMeta) {

@@ -58,11 +58,11 @@ type restoration struct {
 	leftOut sets.Set[types.UID]
 
 	mutex sync.Mutex
-	// uids maps those in the backup to those in the store.
+	// uids maps those in the backup to those in Remuda's etcd.
 	uids map[types.UID]types.UID
 }
 
-// Restore sets the hold, and brings a backup's objects back without their owner references. It goes on
+// Restore sets the hold, and brings a backup's objects back without their owner references. It continues
 // past an object that fails, deletes nothing that has an instance, and can be run again.
 func (c *Client) Restore(ctx context.Context, from io.Reader) (Report, error) {
 	backup, err := readFile(from)
@@ -84,7 +84,7 @@ func (c *Client) Restore(ctx context.Context, from io.Reader) (Report, error) {
 		}
 	}
 	if len(failures) > 0 {
-		return report, fmt.Errorf("%d objects were not restored; mend the cause and restore again:\n%w", len(failures), errors.Join(failures[:min(len(failures), 10)]...))
+		return report, fmt.Errorf("%d objects were not restored; fix the cause and restore again:\n%w", len(failures), errors.Join(failures[:min(len(failures), 10)]...))
 	}
 	return report, c.Hold(ctx, v1beta1.HoldRestored, installation.MessageRestored+backup.TakenAt.Format(time.RFC3339)+" was restored; look at the preview, then release the hold")
 }
@@ -100,7 +100,7 @@ func (r *restoration) prepare(ctx context.Context, backup *file) error {
 	}
 	for _, object := range backup.Objects {
 		if r.resourceOf[object.GetKind()] == "" {
-			return fmt.Errorf("the server does not know the kind %s: install the release that made the backup, or a later one", object.GetKind())
+			return fmt.Errorf("the server does not know the kind %s: install the release that created the backup, or a later one", object.GetKind())
 		}
 	}
 	state, err := r.State(ctx)
@@ -121,7 +121,7 @@ func (r *restoration) prepare(ctx context.Context, backup *file) error {
 	return r.record(ctx, labels.Merge(hold, labels.Set{installation.IDKey: backup.InstallationID}))
 }
 
-// hasInstance is also true of a Machine that only names one, and holdsInstance once it has made or adopted it.
+// hasInstance is also true of a Machine that only names one, and holdsInstance once it has created or adopted it.
 func hasInstance(m *v1beta1.Machine) bool { return m.Spec.ProviderID != "" || holdsInstance(m) }
 
 func holdsInstance(m *v1beta1.Machine) bool {

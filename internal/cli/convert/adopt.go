@@ -107,7 +107,7 @@ func (p *pool) checkReplicas() {
 	replicas := p.root.at("spec.replicas")
 	switch {
 	case p.members == 0 && (p.spec.Replicas == nil || *p.spec.Replicas > 0):
-		replicas.fail("none of the pool's Machines is in the input, so it would make new ones; add them")
+		replicas.fail("none of the pool's Machines is in the input, so it would create new ones; add them")
 	case p.spec.Replicas == nil:
 		p.spec.Replicas = &p.members
 		replicas.note("set to %d, the number of Machines to adopt", p.members)
@@ -117,7 +117,7 @@ func (p *pool) checkReplicas() {
 }
 
 // addFirstSet adds the set that takes a deployment's Machines, and that the deployment then takes as its
-// current revision. A set that the deployment made itself would select only what it makes.
+// current revision. A set that the deployment created itself would select only what it creates.
 func (p *pool) addFirstSet(deployment *v1beta1.MachineDeployment) {
 	spec := p.spec.DeepCopy()
 	spec.Selector.MatchLabels = with(spec.Selector.MatchLabels, v1beta1.DeploymentLabel, p.name)
@@ -135,7 +135,7 @@ func handOver(converted []*object) []string {
 	var openShift, kubermatic bool
 	var finalizers, deletions []string
 	converted = append(slices.Clone(converted), revisions(converted)...)
-	// Owners go first, so that nothing is made again if the old controllers do come back.
+	// Owners are deleted first, so that nothing is created again if the old controllers do come back.
 	for _, kind := range slices.Backward(applyOrder) {
 		for _, batch := range batches(converted, kind) {
 			o := batch[0]
@@ -157,7 +157,7 @@ func handOver(converted []*object) []string {
 		for _, name := range operators {
 			overrides = append(overrides, `{"kind":"Deployment","group":"apps","namespace":"openshift-machine-api","name":"`+name+`","unmanaged":true}`)
 		}
-		// The operator serves this webhook, which would refuse every change to the old set once that has stopped.
+		// The operator serves this webhook, which would reject every change to the old set once that has stopped.
 		var dropWebhook string
 		if len(batches(converted, "ControlPlaneMachineSet")) > 0 {
 			const webhook = "controlplanemachineset.machine.openshift.io"
@@ -182,7 +182,7 @@ func handOver(converted []*object) []string {
 }
 
 // revisions returns the old sets in which deployments have their Machines. They are not converted, and need
-// not be in the input, but one that stayed would make all its Machines again.
+// not be in the input, but one that stayed would create all its Machines again.
 func revisions(converted []*object) (sets []*object) {
 	for _, o := range converted {
 		if o.kind != "Machine" || o.deployment() == nil {

@@ -10,7 +10,7 @@ import (
 
 func (m *machine) openShiftAzure(config field) {
 	disk := config.at("osDisk")
-	disk.at("osType").dropUnless("Linux", "Remuda makes Linux machines")
+	disk.at("osType").dropUnless("Linux", "Remuda creates Linux machines")
 	// These are the fields that Azure Stack Hub has too.
 	hub := &v1beta1.AzureStackHubSpec{
 		ResourceGroup:   config.at("resourceGroup").required(),

@@ -23,12 +23,12 @@ type File struct {
 
 // Options steer a conversion.
 type Options struct {
-	// Adopt has the Machines take over their instances, in place of making new ones.
+	// Adopt has the Machines take over their instances, in place of creating new ones.
 	Adopt bool
 	// Namespace is for all but the control plane. If it is empty, what was in an old system's own
 	// namespace goes to Remuda's, and the rest stays where it was.
 	Namespace string
-	// Account names a CloudAccount that exists, in place of the one that would be made.
+	// Account names a CloudAccount that exists, in place of the one that would be created.
 	Account string
 }
 
@@ -41,7 +41,7 @@ type Object interface {
 // Result is the outcome of a conversion.
 type Result struct {
 	// Objects are in the order in which to apply them. An input with an error has none. When adopting,
-	// any error leaves none at all, since a pool without one of its Machines would make another.
+	// any error leaves none at all, since a pool without one of its Machines would create another.
 	Objects  []Object
 	Messages []Message
 	// Steps are what the user has to do, in order. One may run over several lines.
@@ -74,20 +74,20 @@ var conversions = map[groupKind]func(*object){
 	{kubermaticGroup, "MachineDeployment"}:     (*object).convertDeployment,
 }
 
-// The kinds that are not converted, but hold values that others refer to.
+// The kinds that are not converted, but contain values that others refer to.
 var (
 	infrastructureKind = groupKind{"config.openshift.io", "Infrastructure"}
 	configMapKind      = groupKind{"", "ConfigMap"}
 	nodeKind           = groupKind{"", "Node"}
 )
 
-// applyOrder puts Machines before their pools, which would otherwise start to make them.
+// applyOrder puts Machines before their pools, which would otherwise start to create them.
 var applyOrder = []string{
 	"CloudAccount", "IPPool", "Machine", "MachineSet", "MachineDeployment",
 	"ControlPlaneMachineSet", "MachineHealthCheck", "MachineAutoscaler", "ClusterAutoscaler",
 }
 
-// converter holds what the objects of one conversion share.
+// converter contains what the objects of one conversion share.
 type converter struct {
 	Options
 	objects  []*object
@@ -101,7 +101,7 @@ type object struct {
 	file, namespace, name string
 	root                  field
 
-	// made is its own conversion, and then what that needs.
+	// created is its own conversion, and then what that needs.
 	made     []Object
 	account  *account
 	steps    []string
@@ -137,7 +137,7 @@ func Convert(files []File, options Options) *Result {
 	}
 	c.gather(result)
 	if len(result.Objects) == 0 && !result.Failed() {
-		result.Messages = append(result.Messages, Message{Severity: Error, Text: "the input holds no machine object of OpenShift or Kubermatic"})
+		result.Messages = append(result.Messages, Message{Severity: Error, Text: "the input contains no machine object of OpenShift or Kubermatic"})
 	}
 	return result
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// field is a place in a manifest, which need not hold anything. It is the only way to a manifest's
+// field is a place in a manifest, which need not contain anything. It is the only way to a manifest's
 // values, and reading one marks it as used. Whatever is unused in the end is reported, so a field that
 // no conversion knows cannot get lost unseen.
 type field struct {
@@ -26,7 +26,7 @@ func (f field) at(path string) field {
 	return f
 }
 
-// entry descends by one key, which may hold dots.
+// entry descends by one key, which may contain dots.
 func (f field) entry(key string) field {
 	children := f.contents(mapping, "a mapping")
 	i := slices.IndexFunc(children, func(child *node) bool { return child.key == key })
@@ -95,12 +95,12 @@ func (f field) present() bool {
 	return f.shape != null
 }
 
-// empty reports whether the field holds nothing but nulls and empty strings.
+// empty reports whether the field contains nothing but nulls and empty strings.
 func (n *node) empty() bool {
 	return n.text == "" && !slices.ContainsFunc(n.children, func(child *node) bool { return !child.empty() })
 }
 
-// or returns the field, or the other if only that holds something.
+// or returns the field, or the other if only that contains something.
 func (f field) or(other field) field {
 	if f.empty() && !other.empty() {
 		f.used = true

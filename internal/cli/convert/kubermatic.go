@@ -104,7 +104,7 @@ func (m *machine) operatingSystem(f, config field) {
 	options.dropAll("a Red Hat subscription is set in an OperatingSystemProfile, from a Secret",
 		"rhelSubscriptionManagerUser", "rhelSubscriptionManagerPassword", "rhsmOfflineToken", "rhelOrganizationName", "rhelActivationKey")
 	options.at("provisioningUtility").drop("the OperatingSystemProfile decides the format of user data")
-	config.at("overwriteCloudConfig").drop("the cloud-controller-manager holds the cloud's config")
+	config.at("overwriteCloudConfig").drop("the cloud-controller-manager has the cloud's config")
 
 	// Kubermatic has read these from each of the three places, at one time or another.
 	kubelet := map[string]json.RawMessage{}

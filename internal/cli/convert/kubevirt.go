@@ -72,7 +72,7 @@ func kubeVirtImage(spec *v1beta1.KubeVirtSpec, disk field) {
 	}
 	disk.at("pullMethod").drop("it applies only to a registry")
 	spec.ImageImport.SecretName = disk.at("dataVolumeSecretRef").str()
-	disk.dropAll("headers go in a Secret of the infrastructure cluster, named in imageImport.headerSecretNames", "extraHeaders", "extraHeadersSecretRef")
+	disk.dropAll("headers belong in a Secret of the infrastructure cluster, named in imageImport.headerSecretNames", "extraHeaders", "extraHeadersSecretRef")
 }
 
 func kubeVirtReference(f field, kind string) *v1beta1.KubeVirtReference {

@@ -73,7 +73,7 @@ func (o *object) convertMachine() {
 	if o.Adopt {
 		m.adopt()
 	} else {
-		o.root.at("spec.providerID").drop("without --adopt, the Machine makes a new instance beside this one")
+		o.root.at("spec.providerID").drop("without --adopt, the Machine creates a new instance beside this one")
 	}
 	template := m.finish()
 	made := &v1beta1.Machine{ObjectMeta: o.metadata(m.target), Spec: template.Spec}
@@ -81,7 +81,7 @@ func (o *object) convertMachine() {
 	o.addOwn("Machine", made)
 }
 
-// addOwn adds the object's own conversion, before whatever was made for it.
+// addOwn adds the object's own conversion, before whatever was created for it.
 func (o *object) addOwn(kind string, made Object) {
 	others := o.made
 	o.made = nil
@@ -115,7 +115,7 @@ func (o *object) pool() v1beta1.PoolSpec {
 
 func (o *object) convertSet() {
 	if deployment := o.deployment(); deployment != nil {
-		o.root.drop("it is a revision of the MachineDeployment " + deployment.name + ", which makes its own sets")
+		o.root.drop("it is a revision of the MachineDeployment " + deployment.name + ", which creates its own sets")
 		return
 	}
 	pool := o.pool()

@@ -86,7 +86,7 @@ func annotations(f field) map[string]string {
 		switch {
 		case entry.used:
 		case strings.Contains(entry.text, "providerSpec"):
-			entry.drop("it holds a copy of the object, and perhaps its credentials")
+			entry.drop("it contains a copy of the object, and perhaps its credentials")
 		case slices.Contains(deleteAnnotations, entry.key):
 			set(&kept, v1beta1.DeleteMachineAnnotation, entry.raw())
 		case entry.key == "cluster.x-k8s.io/skip-remediation":

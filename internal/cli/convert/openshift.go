@@ -73,15 +73,15 @@ func (m *machine) userData(secret field) {
 		name = cmp.Or(secret.at("name").text, "master-user-data")
 	}
 	m.Spec.OS.UserDataSecretRef = &v1beta1.SecretReference{Name: name}
-	m.step("Approve the client certificate request of each new machine. OpenShift approves only those of its own Machines, and Remuda only those made with its own tokens.\n" +
+	m.step("Approve the client certificate request of each new machine. OpenShift approves only those of its own Machines, and Remuda only those created with its own tokens.\n" +
 		"oc get csr\noc adm certificate approve NAME")
 	if from := cmp.Or(secret.at("namespace").str(), m.oldNamespace()); from != m.target {
-		m.step("Copy the Secret %s/%s, which holds user data, to the namespace %s.", from, name, m.target)
+		m.step("Copy the Secret %s/%s, which contains user data, to the namespace %s.", from, name, m.target)
 	}
 }
 
 func lifecycleHook(f field) v1beta1.LifecycleHook {
-	f.note("the hook holds up a deletion until it is removed, and its owner may watch only OpenShift's Machines")
+	f.note("the hook blocks a deletion until it is removed, and its owner may watch only OpenShift's Machines")
 	return v1beta1.LifecycleHook{Name: f.at("name").required(), Owner: f.at("owner").required()}
 }
 

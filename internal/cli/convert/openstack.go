@@ -52,7 +52,7 @@ func (m *machine) openShiftOpenStack(config field) {
 
 	secret := m.oldSecret(config.at("cloudsSecret"), "openstack-cloud-credentials")
 	m.cloud.gap("endpoint", "the auth_url in the clouds.yaml of "+secret)
-	m.cloud.key("clouds.yaml", "as in "+secret+", without cacert, whose certificate goes in the account's caBundle")
+	m.cloud.key("clouds.yaml", "as in "+secret+", without cacert, whose certificate belongs in the account's caBundle")
 	m.cloud.key("cloud", cmp.Or(config.at("cloudName").str(), "openstack"))
 }
 
@@ -81,7 +81,7 @@ func openStackFilter(f field) *v1beta1.OpenStackFilter {
 	return nil
 }
 
-// networkPorts makes one port on a network, or, where only subnets are named, one on each of them.
+// networkPorts creates one port on a network, or, where only subnets are named, one on each of them.
 func (m *machine) networkPorts(f field, trunk bool) []v1beta1.OpenStackPort {
 	port := v1beta1.OpenStackPort{
 		Network: openStackFilter(f), PortSecurity: f.at("portSecurity").boolPtr(), VNICType: f.at("vnicType").str(), Profile: f.at("profile").strMap(field.str), Trunk: trunk,
@@ -167,7 +167,7 @@ func (m *machine) kubermaticOpenStack(config field) {
 		security = new(false)
 		groups.drop("port security is off")
 	} else if spec.SecurityGroups = groups.strs(); len(spec.SecurityGroups) == 0 {
-		groups.note("Kubermatic made a group of its own, and new machines get the project's default one")
+		groups.note("Kubermatic created a group of its own, and new machines get the project's default one")
 	}
 	for _, network := range networkNames(config.at("network"), config) {
 		spec.Ports = append(spec.Ports, v1beta1.OpenStackPort{Network: idOrName(network), PortSecurity: security})

@@ -31,7 +31,7 @@ func (o *object) convertHealthCheck() {
 	}
 	if strategy := annotations.entry(openShiftGroup + "/remediation-strategy"); strategy.text == "external-baremetal" {
 		strategy.used, made.Spec.Reboot = true, &v1beta1.RebootRemediation{}
-		strategy.note("becomes spec.reboot, which replaces a machine that a restart does not mend")
+		strategy.note("becomes spec.reboot, which replaces a machine that a restart does not fix")
 	}
 	if template := spec.at("remediationTemplate"); !template.empty() {
 		made.Spec.RemediationTemplate = &v1beta1.RemediationTemplateReference{
@@ -100,8 +100,8 @@ func (o *object) autoscalerFromAnnotations() {
 		return other.groupKind == groupKind{autoscalingGroup, "MachineAutoscaler"} && other.oldNamespace() == o.oldNamespace() &&
 			other.root.at("spec.scaleTargetRef.name").text == o.name
 	}):
-		low.drop("the MachineAutoscaler holds the bounds")
-		high.drop("the MachineAutoscaler holds the bounds")
+		low.drop("the MachineAutoscaler sets the bounds")
+		high.drop("the MachineAutoscaler sets the bounds")
 	default:
 		o.addAutoscaler(metav1.ObjectMeta{Namespace: o.newNamespace(), Name: o.name}, o.kind, o.name, low, high)
 	}

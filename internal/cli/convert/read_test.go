@@ -54,7 +54,7 @@ func TestAFileMeansTheSameInEveryForm(t *testing.T) {
 
 func TestUnreadableFilesAreRefusedWithTheCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                      "holds no machine object",
+		"":                      "contains no machine object",
 		"name: f\xfcr":          "save it as UTF-8",
 		"k\x00i\x00n\x00d\x00":  "save it as UTF-8",
 		"a: 1\n b: 2":           "line 2",

@@ -11,7 +11,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/validation"
 )
 
-// validate applies the API server's own rules, so that a refusal comes now and names the file.
+// validate applies the API server's own rules, so that a rejection comes now and names the file.
 func (o *object) validate() {
 	made := o.made
 	if o.account != nil && o.Account == "" {
@@ -19,13 +19,13 @@ func (o *object) validate() {
 	}
 	for _, object := range made {
 		for _, err := range refusals(object.DeepCopyObject().(Object)) {
-			// The value stays out of the message, since a URL may hold a password.
-			o.root.fail("Remuda would refuse %s of the converted %s: %s", err.Field, kindOf(object), strings.Join(nonEmpty(err.Type.String(), err.Detail), ": "))
+			// The value stays out of the message, since a URL may contain a password.
+			o.root.fail("Remuda would reject %s of the converted %s: %s", err.Field, kindOf(object), strings.Join(nonEmpty(err.Type.String(), err.Detail), ": "))
 		}
 	}
 }
 
-// refusals fills in what the server would, and validates the result.
+// rejections fills in what the server would, and validates the result.
 func refusals(object Object) fieldpath.ErrorList {
 	if object.GetName() == "" {
 		object.SetName(object.GetGenerateName() + "x")

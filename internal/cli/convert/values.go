@@ -19,7 +19,7 @@ var (
 	wholeNumber = regexp.MustCompile(`^(0|[-+]?[1-9]\d*)(\.0+)?$`)
 )
 
-// raw returns a scalar's text, whatever it holds.
+// raw returns a scalar's text, whatever it contains.
 func (f field) raw() string {
 	if f.indirect && f.shape == mapping {
 		return f.resolve()
@@ -34,7 +34,7 @@ func (f field) raw() string {
 func (f field) str() string {
 	text := f.raw()
 	if found := placeholder.FindString(text); found != "" {
-		f.fail("holds the placeholder %s; fill it in", found)
+		f.fail("contains the placeholder %s; fill it in", found)
 	} else if strings.TrimSpace(text) != text {
 		f.note("starts or ends with white space, which is kept")
 	}
@@ -58,7 +58,7 @@ func (f field) strMap(value func(field) string) map[string]string {
 	var all map[string]string
 	for _, entry := range f.entries() {
 		if found := placeholder.FindString(entry.key); found != "" {
-			entry.fail("holds the placeholder %s; fill it in", found)
+			entry.fail("contains the placeholder %s; fill it in", found)
 		}
 		set(&all, entry.key, value(entry))
 	}
@@ -86,7 +86,7 @@ func set(m *map[string]string, key, value string) {
 	(*m)[key] = value
 }
 
-// parsed returns nil for an absent value, and for one that parse refuses.
+// parsed returns nil for an absent value, and for one that parse rejects.
 func parsed[T any](f field, want string, parse func(string) (T, bool)) *T {
 	text := f.str()
 	if text == "" || placeholder.MatchString(text) {
@@ -206,7 +206,7 @@ func enum[T ~string](f field, values ...T) T {
 	return oneOf(f, byName)
 }
 
-// selector refuses a part that it cannot read, without which it would select more.
+// selector rejects a part that it cannot read, without which it would select more.
 func (f field) selector() *metav1.LabelSelector {
 	selector := &metav1.LabelSelector{
 		MatchLabels: f.at("matchLabels").strMap(field.str),

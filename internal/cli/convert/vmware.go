@@ -89,7 +89,7 @@ func (m *machine) ipPools(device field) []string {
 	return pools
 }
 
-// addIPPool makes a pool of the one address that a machine is to have, and returns its name.
+// addIPPool creates an IPPool of the one address that a machine is to have, and returns its name.
 func (m *machine) addIPPool(address, gateway, nameservers field) string {
 	prefix := orZero(parsed(address, "an address with its prefix length, such as 192.0.2.10/24", func(text string) (netip.Prefix, bool) {
 		prefix, err := netip.ParsePrefix(text)

@@ -1,5 +1,5 @@
 // Package autoscaler serves the ClusterAutoscaler and the MachineAutoscalers: it feeds the built-in
-// engine and carries out its decisions, or publishes what the upstream autoscaler needs.
+// engine and applies its decisions, or publishes what the upstream autoscaler needs.
 package autoscaler
 
 import (
@@ -22,7 +22,7 @@ import (
 	listers "github.com/remuda-io/remuda/pkg/generated/listers/machine/v1beta1"
 )
 
-// The cluster is decided as a whole, so the loop has one key and one worker.
+// The cluster is decided as a whole, so the controller has one key and one goroutine.
 var theCluster = cache.ObjectName{Name: v1beta1.ClusterAutoscalerName}
 
 type autoscaler struct {
@@ -37,7 +37,7 @@ type autoscaler struct {
 	// The rest belongs to the worker. workloads is nil unless the built-in engine is on.
 	workloads *workloads
 	engine    *autoscale.Engine
-	// written holds the generation to which each pool was last written, until the cache shows it.
+	// written contains the generation to which each pool was last written, until the cache shows it.
 	written map[types.UID]int64
 	told    map[noteKey]bool
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/remuda-io/remuda/internal/pool"
 )
 
-// maxEvents bounds a burst of events, since the recorder drops what its queue cannot hold.
+// maxEvents bounds a burst of events, since the recorder drops what its queue has no space for.
 const maxEvents = 200
 
 // logsEvents is the logVerbosity from which events are logged too.
@@ -22,7 +22,7 @@ type noteKey struct {
 	reason, message string
 }
 
-// tell makes an event of each note that is new, so that a cluster at rest causes no write. It
+// tell records each event that is new, so that a cluster at rest causes no write. It
 // reports whether some had to wait.
 func (r *scope) tell(ctx context.Context, notes []autoscale.Event) (untold bool) {
 	told, budget := map[noteKey]bool{}, maxEvents

@@ -24,12 +24,12 @@ type scope struct {
 	*autoscaler
 	config   *v1beta1.ClusterAutoscaler
 	snapshot autoscale.Snapshot
-	// objects are the pools as the snapshot saw them, or as this round has since written them.
+	// objects are the pools as the snapshot saw them, or as this reconcile has since written them.
 	objects map[types.UID]*scale.Target
 	// frozen says why each autoscaled pool that may not change at all may not.
 	frozen map[types.UID]string
 	nodes  map[string]*corev1.Node
-	// counted holds the Machines that the pools account for.
+	// counted contains the Machines that the pools account for.
 	counted map[types.UID]bool
 }
 
@@ -131,7 +131,8 @@ func (r *scope) closedZones(t *scale.Target, shape *v1beta1.NodeShape, accountNa
 	return closed
 }
 
-// describeMachine returns nil for a Machine that is of no account, because its pool is about to make another in its place.
+// describeMachine returns nil for a Machine that is of no account, because its pool is about to create another in
+// its place.
 func (r *scope) describeMachine(t *scale.Target, p *autoscale.Pool, m *v1beta1.Machine) *autoscale.Machine {
 	described := &autoscale.Machine{
 		Name: m.Name, Zone: m.Spec.Zone, Created: m.CreationTimestamp.Time, StartupTaints: m.Spec.Node.StartupTaints,

@@ -144,7 +144,7 @@ func TestDeparture(t *testing.T) {
 		{"a failed join", "d0 deleted joining learner, a0, b1, c2", "remove 1", "remove 1"},
 		{"two voters that never served", "c2 deleted joining, a0, b1, d2 deleted joining", "go", "remove c2"},
 		{"unready, and its successor too", "a0 deleted notready, b1, c2, d0 joining", "stays until 3", "stays until 3"},
-		{"the store", "a0 deleted store, b1, c2, d0", "own store", "own store"},
+		{"Remuda's etcd", "a0 deleted store, b1, c2, d0", "own etcd", "own etcd"},
 		{"external etcd keeps its API servers", "a0 deleted external, b1 external, c2 external", "stays until 3", "stays until 3"},
 		{"external etcd, replaced", "a0 deleted external, b1 external, c2 external, d0 external", "go", "go"},
 		{"external etcd, down", "a0 deleted notready external, b1 external", "go", "go"},
@@ -234,7 +234,7 @@ func TestSkew(t *testing.T) {
 		{"1.34.3", "v1.33.4 v1.34.3", "v1.31.0", ""},
 		{"1.34.1", "v1.34.3", "", ""},
 		{"1.35.0", "v1.34.3 v1.33.4", "", "more than one minor"},
-		{"1.33.4", "v1.33.4 v1.34.3", "", "cannot go back"},
+		{"1.33.4", "v1.33.4 v1.34.3", "", "cannot be downgraded"},
 		{"1.34.3", "v1.33.4", "v1.30.9-vendor.1", "upgrade it first"},
 	} {
 		if got := checkSkew(test.wanted, nodes(test.controlPlane), nodes(test.workers)); (got == nil) != (test.want == "") || (got != nil && !strings.Contains(got.Message, test.want)) {

@@ -14,7 +14,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// Guard is the machine controller's ControlPlaneGuard. It holds whoever deleted a Machine, and whether
+// Guard is the machine controller's ControlPlaneGuard. It applies whoever deleted a Machine, and whether
 // or not the set is Active.
 type Guard struct {
 	env     *framework.Env
@@ -95,7 +95,7 @@ func (g *Guard) about(ctx context.Context, object *v1beta1.Machine, decide func(
 var errNotLeading = errors.New("this controller-manager is no longer the leader")
 
 func (g *Guard) removeMember(ctx context.Context, o *observation, leaving *member, subject runtime.Object) error {
-	// Our client for the API refuses writes without the lease, but etcd knows nothing of that.
+	// Our client for the API fails writes without the lease, but etcd knows nothing of that.
 	if !g.env.Leading() {
 		return errNotLeading
 	}

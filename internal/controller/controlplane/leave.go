@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// removalStep is the next step of a deleted Machine. With no field set, it may go on.
+// removalStep is the next step of a deleted Machine. With no field set, it may continue.
 type removalStep struct {
 	wait string
 	// newLeader takes the leadership from the Machine's member.
@@ -56,13 +56,13 @@ func (s *state) needed(m *machine) string {
 	if unhealthyVoter := s.unhealthyVoter(); unhealthyVoter != nil {
 		return ailingAdvice(unhealthyVoter)
 	}
-	// While a third Machine is unwell it is enough that this one's going takes no API server away: it has
+	// While a third Machine is unwell it is enough that this one's deletion takes no API server away: it has
 	// a successor, or serves no longer and none is on its way, or has never served.
 	ready := s.readyBeside(m)
 	awaited := slices.ContainsFunc(s.machines, func(other *machine) bool { return other.joining && !other.deleting })
 	enough := ready >= s.replicas || (ready >= majority(s.replicas) && (s.succeeded(m) || (!s.ready(m) && !awaited))) || (ready > 0 && m.joining)
 	if !enough || (s.managed && len(s.voters()) <= s.replicas) {
-		return fmt.Sprintf("it stays until %d other control-plane Machines are ready; an Active ControlPlaneMachineSet makes its replacement, and says what holds that up", s.replicas)
+		return fmt.Sprintf("it stays until %d other control-plane Machines are ready; an Active ControlPlaneMachineSet creates its replacement, and says what blocks it", s.replicas)
 	}
 	return ""
 }

@@ -32,14 +32,14 @@ const (
 	deadWithNodeAfter = 5 * time.Second
 )
 
-// observation is a state, with the objects that it was made from and the means to act on it.
+// observation is a state, with the objects that it was created from and the means to act on it.
 type observation struct {
 	*state
 	// set is nil if there is none, and config if it cannot be used.
 	set     *v1beta1.ControlPlaneMachineSet
 	config  *kubeadm.Config
 	objects map[*machine]*v1beta1.Machine
-	// zones holds the zone of each index.
+	// zones contains the zone of each index.
 	zones []string
 	// unusable is why no machine could join.
 	unusable kubeadm.Unusable
@@ -47,7 +47,7 @@ type observation struct {
 }
 
 // observe reads what decisions rest on from the servers, and only Nodes from a cache. etcd comes last:
-// a member is removed before its Machine goes, so one that is listed without a Machine is truly so.
+// a member is removed before its Machine is deleted, so one that is listed without a Machine is truly so.
 func (g *Guard) observe(ctx context.Context) (*observation, error) {
 	api := g.env.Remuda.MachineV1beta1()
 	o := &observation{state: &state{managed: true}, objects: map[*machine]*v1beta1.Machine{}}
@@ -93,7 +93,7 @@ func (g *Guard) observeMachines(ctx context.Context, o *observation) (etcdURLs [
 	}
 	store, err := storeHosts(ctx, g.env.Kube)
 	if err != nil {
-		return nil, fmt.Errorf("finding where Remuda's store is: %w", err)
+		return nil, fmt.Errorf("finding where Remuda's etcd runs: %w", err)
 	}
 	slices.SortFunc(list.Items, func(a, b v1beta1.Machine) int {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
@@ -191,7 +191,7 @@ func stoppedComponent(pods map[string]*corev1.Pod) string {
 	return ""
 }
 
-// place finds each Machine's index and zone, and whether it is what the set would make there.
+// place finds each Machine's index and zone, and whether it is what the set would create there.
 func (o *observation) place() {
 	spec := &o.set.Spec
 	for _, m := range o.machines {

@@ -34,7 +34,7 @@ func (s *state) degraded() *framework.Blocker {
 	// One that has left its load balancers and then outlived the others can still let new members in.
 	survives := func(m *machine) bool { return m.deleting && m.nodeReady && m.votes() && m.member.healthy }
 	if !slices.ContainsFunc(s.machines, s.ready) && !slices.ContainsFunc(s.machines, survives) {
-		return framework.Blockerf(v1beta1.ReasonNoReadyMachines, "no control-plane Machine is ready; adopt the control plane's instances, or repair them")
+		return framework.Blockerf(v1beta1.ReasonNoReadyMachines, "no control-plane Machine is ready; adopt the control plane's instances, or fix them")
 	}
 	if stranger := first(s.members, func(m *member) bool { return m.machine == nil && m.healthy }); stranger != nil {
 		return framework.Blockerf(v1beta1.ReasonUnmanagedMembers, "the etcd member %s has no Machine; adopt its instance, or remove the member", stranger)
@@ -80,10 +80,10 @@ func (s *state) dropDead(p policy) step {
 		vanished := m.failure != "" && !m.joining
 		switch {
 		case m.dead() && m.joining && m.current():
-			// The Machine stays to be looked at, or a bad template would make machines without end.
+			// The Machine stays to be looked at, or a bad template would create machines without end.
 			return step{remove: m.member, progress: replacing("Removing the etcd member of %s, which died while it joined", m.name)}
 		case m.dead() && m.unwanted, p.rolling && (vanished || (m.dead() && (surplus || (!m.current() && p.windowOpen)))):
-			return step{delete: m, progress: replacing("Deleting %s, which is dead, before its replacement is made", m.name)}
+			return step{delete: m, progress: replacing("Deleting %s, which is dead, before its replacement is created", m.name)}
 		}
 	}
 	return step{}
@@ -110,7 +110,7 @@ func (s *state) retire(policy) step {
 	return step{}
 }
 
-// preflightChecks holds a new Machine back until it would be the only change to etcd, and the only surplus.
+// preflightChecks delays a new Machine until it would be the only change to etcd, and the only surplus.
 func (s *state) preflightChecks(policy) step {
 	if unhealthyVoter := s.unhealthyVoter(); unhealthyVoter != nil {
 		return step{progress: framework.Blockerf(v1beta1.ReasonUnhealthy, "Waiting, because %s", ailingAdvice(unhealthyVoter))}
@@ -125,14 +125,14 @@ func (s *state) preflightChecks(policy) step {
 		return step{}
 	}
 	if m := first(s.machines, func(m *machine) bool { return m.deleting }); m != nil {
-		return step{progress: replacing("Waiting for %s to go; its Deleting condition says what holds it up", m.name)}
+		return step{progress: replacing("Waiting for %s to be deleted; its Deleting condition says what blocks it", m.name)}
 	}
 	return s.awaitReadiness()
 }
 
 func (s *state) awaitReadiness() step {
 	if m := first(s.machines, func(m *machine) bool { return !s.ready(m) }); m != nil {
-		return step{progress: framework.Blockerf(v1beta1.ReasonUnhealthy, "Waiting for %s: %s. Repair it, or delete the Machine", m.name, s.unready(m))}
+		return step{progress: framework.Blockerf(v1beta1.ReasonUnhealthy, "Waiting for %s: %s. Fix it, or delete the Machine", m.name, s.unready(m))}
 	}
 	return step{}
 }
@@ -140,7 +140,7 @@ func (s *state) awaitReadiness() step {
 // replace picks the index that needs a new Machine most: a gap before a Machine that still works.
 func (s *state) replace(p policy) step {
 	create := func(index int, why string) step {
-		return step{create: &index, progress: replacing("Making a Machine for index %d, %s", index, why)}
+		return step{create: &index, progress: replacing("Creating a Machine for index %d, %s", index, why)}
 	}
 	for _, covered := range []bool{false, true} {
 		for index := range s.replicas {

@@ -11,7 +11,7 @@ import (
 // maxKubeletLag is how many minor versions a kubelet may be behind an API server.
 const maxKubeletLag = 3
 
-// checkSkew returns why no control-plane machine may be made at a version, beside these Nodes, or nil.
+// checkSkew returns why no control-plane machine may be created at a version, beside these Nodes, or nil.
 func checkSkew(wanted string, controlPlane, all []*corev1.Node) *framework.Blocker {
 	target, err := version.ParseGeneric(wanted)
 	if err != nil {
@@ -25,7 +25,7 @@ func checkSkew(wanted string, controlPlane, all []*corev1.Node) *framework.Block
 		return int(target.Minor()) - int(running.Minor())
 	}
 	if node := first(controlPlane, func(node *corev1.Node) bool { return behind(node) < 0 }); node != nil {
-		return framework.Blockerf(v1beta1.ReasonVersionSkew, "%s runs %s, and a control plane cannot go back to %s; raise the template's kubernetesVersion", node.Name, node.Status.NodeInfo.KubeletVersion, wanted)
+		return framework.Blockerf(v1beta1.ReasonVersionSkew, "%s runs %s, and a control plane cannot be downgraded to %s; raise the template's kubernetesVersion", node.Name, node.Status.NodeInfo.KubeletVersion, wanted)
 	}
 	if node := first(controlPlane, func(node *corev1.Node) bool { return behind(node) > 1 }); node != nil {
 		return framework.Blockerf(v1beta1.ReasonVersionSkew, "%s runs %s, and %s is more than one minor version on; lower the template's kubernetesVersion", node.Name, node.Status.NodeInfo.KubeletVersion, wanted)

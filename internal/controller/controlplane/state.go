@@ -1,7 +1,7 @@
-// Package controlplane replaces control-plane Machines, and guards etcd's quorum while they go.
+// Package controlplane replaces control-plane Machines, and guards etcd's quorum while they are deleted.
 //
 // Two parts act, and neither keeps a record of its own. The set creates and deletes Machines, and the
-// Guard, which the machine controller asks, lets a deleted one go. Each reads the Machines and etcd's
+// Guard, which the machine controller asks, lets a deleted one proceed. Each reads the Machines and etcd's
 // members live, decides in a pure function, and takes one step.
 package controlplane
 
@@ -37,19 +37,19 @@ type machine struct {
 	aliases []string
 	member  *member
 
-	// built is false if the cloud holds nothing of it, and never will.
+	// built is false if the cloud has nothing of it, and never will.
 	built bool
-	// joining is true for a Machine that Remuda makes, until it has served for the first time.
+	// joining is true for a Machine that Remuda creates, until it has served for the first time.
 	joining bool
 	// failure is why it will never serve.
 	failure string
 	// nodeReady is true if its Node is, and unwell is why it does not serve the API, etcd apart.
 	nodeReady bool
 	unwell    string
-	// holdsStore is true if Remuda's own store would end with it.
+	// holdsStore is true if Remuda's own etcd would end with it.
 	holdsStore bool
 
-	// outdated is how it differs from the template, and unwanted is true if it should go whatever the strategy.
+	// outdated is how it differs from the template, and unwanted is true if it should be deleted whatever the strategy.
 	outdated string
 	unwanted bool
 	deleting bool
@@ -162,7 +162,7 @@ func ailingAdvice(m *member) string {
 	case m.machine == nil:
 		return fmt.Sprintf("the etcd member %s does not answer, and has no Machine; an Active set removes it", m)
 	case m.machine.deleting:
-		return fmt.Sprintf("the etcd member of %s does not answer, and goes first", m.machine.name)
+		return fmt.Sprintf("the etcd member of %s does not answer, and is removed first", m.machine.name)
 	}
-	return fmt.Sprintf("the etcd member of %s does not answer; repair it, or delete that Machine", m.machine.name)
+	return fmt.Sprintf("the etcd member of %s does not answer; fix it, or delete that Machine", m.machine.name)
 }

@@ -22,11 +22,11 @@ const (
 )
 
 func storeAdvice(machine string) string {
-	return fmt.Sprintf("Remuda's own store is on %s, and would end with it; move the store, by backup and restore, "+
+	return fmt.Sprintf("Remuda's own etcd is on %s, and would end with it; move it, by backup and restore, "+
 		"to a network volume or to an etcd outside the control plane", machine)
 }
 
-// storeHosts returns the names and addresses of the machines that Remuda's store cannot outlive.
+// storeHosts returns the names and addresses of the machines that Remuda's etcd cannot outlive.
 func storeHosts(ctx context.Context, client kubernetes.Interface) ([]string, error) {
 	pods, err := client.CoreV1().Pods(v1beta1.SystemNamespace).List(ctx, metav1.ListOptions{LabelSelector: apiServerPods})
 	if err != nil {
@@ -55,7 +55,7 @@ func storeHosts(ctx context.Context, client kubernetes.Interface) ([]string, err
 	return hosts, nil
 }
 
-// etcdHosts finds a store in the cluster's own etcd, whose addresses a rollout would replace.
+// etcdHosts finds Remuda's data in the cluster's own etcd, whose addresses a rollout would replace.
 func etcdHosts(pod *corev1.Pod) (hosts []string) {
 	for _, container := range pod.Spec.Containers {
 		for _, argument := range container.Args {

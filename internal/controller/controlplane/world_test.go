@@ -127,13 +127,13 @@ func (w *world) runSet() {
 		w.hosts[slices.Index(s.machines, next.delete)].deleting = true
 	case next.create != nil:
 		if len(w.hosts) > w.replicas || w.count(func(h *host) bool { return h.inEtcd && (h.down || !h.votes()) }) > 0 {
-			w.fail("made a machine beside %d, or while a member was dead or learning", len(w.hosts))
+			w.fail("created a machine beside %d, or while a member was dead or learning", len(w.hosts))
 		}
 		w.add(*next.create, booting)
 	}
 }
 
-// runJoin goes on even in a deleted machine, as kubeadm does.
+// runJoin continues even in a deleted machine, as kubeadm does.
 func (w *world) runJoin(h *host) {
 	switch {
 	case h.down || w.slack() < 0:
@@ -144,7 +144,7 @@ func (w *world) runJoin(h *host) {
 	}
 }
 
-// runDeletion asks the first question again at each pass, as the machine controller does.
+// runDeletion asks the first question again at each reconcile, as the machine controller does.
 func (w *world) runDeletion(h *host) {
 	if !h.deleting {
 		return

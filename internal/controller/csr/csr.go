@@ -28,7 +28,7 @@ import (
 const (
 	nodeUserPrefix = "system:node:"
 	nodesGroup     = "system:nodes"
-	// pendingByUser indexes the requests that have no verdict yet.
+	// pendingByUser indexes the requests that have no decision yet.
 	pendingByUser = "pendingByUser"
 )
 
@@ -40,7 +40,7 @@ type approver struct {
 	informer cache.SharedIndexInformer
 	requests certificateslisters.CertificateSigningRequestLister
 	loop     *framework.Worker
-	// explained holds, by request name, the last reason given for leaving it pending.
+	// explained contains, by request name, the last reason given for leaving it pending.
 	explained sync.Map
 }
 
@@ -112,7 +112,7 @@ func (a *approver) judgeClient(ctx context.Context, csr *request) error {
 	if m == nil {
 		return a.record(ctx, csr, certificatesv1.CertificateDenied, "the token belongs to no Machine")
 	}
-	// A kubelet that starts again makes a new key, so the one approval goes to its latest request.
+	// A kubelet that starts again creates a new key, so the one approval is for its latest request.
 	if slices.ContainsFunc(a.pendingFrom(csr.Spec.Username), func(other *request) bool {
 		return other.CreationTimestamp.After(csr.CreationTimestamp.Time) && checkClient(other, m) == nil
 	}) {

@@ -19,14 +19,14 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// remember is how long an object that was made is taken to exist, before it is made again if it is missing.
+// remember is how long an object that was created is taken to exist, before it is created again if it is missing.
 const remember = 5 * time.Minute
 
-// external makes and removes the objects through which other controllers are asked to repair Machines.
+// external creates and removes the objects through which other controllers are asked to remediate Machines.
 type external struct {
 	client    dynamic.Interface
 	discovery discovery.DiscoveryInterface
-	// made holds the UIDs of the Machines that have one.
+	// created contains the UIDs of the Machines that have one.
 	made *cache.Expiring
 }
 
@@ -35,7 +35,7 @@ func (e *external) begun(repair v1beta1.Remediation) bool {
 	return made && repair.Action == v1beta1.RemediationExternal
 }
 
-// begin makes a Machine's object from the template. The object has the Machine's name, and goes with it.
+// begin creates a Machine's object from the template. The object has the Machine's name, and is deleted with it.
 func (e *external) begin(ctx context.Context, m *v1beta1.Machine, repair v1beta1.Remediation, dryRun bool) error {
 	ref := repair.Template
 	templates, err := e.resource(ref.APIVersion, ref.Kind, m.Namespace)
@@ -91,7 +91,7 @@ func (e *external) end(ctx context.Context, namespace string, repair v1beta1.Rem
 		err = objects.Delete(ctx, repair.Machine, *metav1.NewPreconditionDeleteOptions(string(object.GetUID())))
 	}
 	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("ending the repair of Machine %s: %w", repair.Machine, err)
+		return fmt.Errorf("ending the remediation of Machine %s: %w", repair.Machine, err)
 	}
 	return nil
 }

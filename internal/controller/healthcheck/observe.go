@@ -21,7 +21,7 @@ const controlPlanePool = "ControlPlaneMachineSet/cluster"
 type owner struct {
 	name     string
 	replicas int
-	// blocker is why it could not make a Machine now.
+	// blocker is why it could not create a Machine now.
 	blocker *framework.Blocker
 }
 
@@ -37,7 +37,7 @@ func (r *reconciler) observe(namespace string, checks []*v1beta1.MachineHealthCh
 	machines, _ := r.env.Informers.Machine().V1beta1().Machines().Lister().Machines(namespace).List(labels.Everything()) // a lister's List cannot fail
 	slices.SortFunc(machines, func(a, b *v1beta1.Machine) int { return cmp.Compare(a.Name, b.Name) })
 	for _, m := range machines {
-		// A copy has no instance to repair, and a Machine that the cloud takes back is replaced by its pool.
+		// A copy has no instance to remediate, and a Machine that the cloud takes back is replaced by its pool.
 		if meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionConflict) || meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionInterrupted) {
 			continue
 		}

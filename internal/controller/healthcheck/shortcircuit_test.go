@@ -46,7 +46,7 @@ func TestWhereTooManyAreQuiet(t *testing.T) {
 	}
 }
 
-// newBrake returns a brake for ten Ready Nodes, whose reads go to a handler.
+// newShortCircuit returns a short-circuit for ten Ready Nodes, whose reads go to a handler.
 func newBrake(t *testing.T, api http.HandlerFunc) (*shortCircuit, *clocktesting.FakeClock) {
 	server := httptest.NewServer(api)
 	t.Cleanup(server.Close)
@@ -81,12 +81,12 @@ func TestTheBrakeHoldsWhileNodesCannotBeReadAndThenRestartsTheClocks(t *testing.
 		}
 	})
 	if state := b.test(t.Context(), false); state.fleet == nil || state.fleet.Reason != "NodesUnreadable" {
-		t.Fatalf("the brake is %+v", state.fleet)
+		t.Fatalf("the short-circuit is %+v", state.fleet)
 	}
 	clock.Step(time.Hour)
 	readable.Store(true)
 	if state := b.test(t.Context(), false); state.fleet != nil || !state.clockStart("a").Equal(clock.Now()) {
-		t.Errorf("the brake is %+v, and the clocks run from %v", state.fleet, state.clockStart("a"))
+		t.Errorf("the short-circuit is %+v, and the clocks run from %v", state.fleet, state.clockStart("a"))
 	}
 }
 
@@ -107,13 +107,13 @@ func TestTheBrakeSeesStaleLeasesBeforeTheNodesShowIt(t *testing.T) {
 	})
 	clock.Step(15 * time.Second)
 	if state := b.test(t.Context(), true); state.fleet != nil {
-		t.Fatalf("with fresh leases, the brake is %+v", state.fleet)
+		t.Fatalf("with fresh leases, the short-circuit is %+v", state.fleet)
 	}
 	clock.Step(15 * time.Second)
-	// The routine test reads no leases, but must not release a brake that they have engaged.
+	// The routine test reads no leases, but must not clear a short-circuit that they have activated.
 	for _, readLeases := range []bool{true, false} {
 		if state := b.test(t.Context(), readLeases); state.fleet == nil || !strings.HasPrefix(state.fleet.Message, "6 of 10 Nodes") {
-			t.Errorf("the brake is %+v", state.fleet)
+			t.Errorf("the short-circuit is %+v", state.fleet)
 		}
 	}
 }

@@ -18,7 +18,7 @@ func (p *scope) original() *v1beta1.Machine {
 	m := p.machine
 	holders := p.env.Machines(framework.ByKey, m.Spec.Key)
 	if m.Status.CreateRequestedAt == nil {
-		// An instance that a Machine had made carries its key, and is its own whoever else names it.
+		// An instance that a Machine created carries its key, and is its own whoever else names it.
 		holders = append(holders, p.env.Machines(byProviderID, p.pool.NormalizeProviderID(m.Spec.ProviderID))...)
 	}
 	if oldest := slices.MinFunc(append(holders, m), seniority); oldest.UID != m.UID {
@@ -27,7 +27,7 @@ func (p *scope) original() *v1beta1.Machine {
 	return nil
 }
 
-// seniority orders the holders of a key. Creation times have whole seconds, so among equals the one
+// seniority orders the Machines with a key. Creation times have whole seconds, so among equals the one
 // that has begun to act comes first.
 func seniority(a, b *v1beta1.Machine) int {
 	idle := func(m *v1beta1.Machine) int {
@@ -44,7 +44,7 @@ func (p *scope) reconcileConflict(ctx context.Context, original *v1beta1.Machine
 	if p.machine.DeletionTimestamp != nil {
 		return p.removeFinalizer(ctx)
 	}
-	message := fmt.Sprintf("Machine %s/%s is older, and holds the same key or providerID; deleting this copy touches nothing", original.Namespace, original.Name)
+	message := fmt.Sprintf("Machine %s/%s is older, and has the same key or providerID; deleting this copy touches nothing", original.Namespace, original.Name)
 	p.set(v1beta1.ConditionConflict, metav1.ConditionTrue, v1beta1.ReasonCopy, message)
 	p.set(v1beta1.ConditionReady, metav1.ConditionFalse, v1beta1.ConditionConflict, message)
 	return nil

@@ -20,7 +20,7 @@ import (
 
 const (
 	byProviderID framework.MachineIndex = "providerID"
-	// byAddress holds the Machines that may be linked by an InternalIP, under each such address.
+	// byAddress contains the Machines that may be linked by an InternalIP, under each such address.
 	byAddress framework.MachineIndex = "address"
 
 	nodesByProviderID = "providerID"

@@ -82,7 +82,7 @@ func TestNodeSettingsRemoveOnlyWhatTheyAdded(t *testing.T) {
 		t.Errorf("annotations: %v", node.Annotations)
 	}
 	if diff := cmp.Diff(node, withSettings(node, m)); diff != "" {
-		t.Errorf("a second pass changed the Node:\n%s", diff)
+		t.Errorf("a second reconcile changed the Node:\n%s", diff)
 	}
 }
 

@@ -28,7 +28,7 @@ const (
 	namesInMessage     = 3
 )
 
-// drain makes one round of evictions, and then waits for volumes. It never waits in the worker.
+// drain starts one batch of evictions, and then waits for volumes. It never waits in the worker.
 func (p *scope) drain(ctx context.Context) (*framework.Blocker, error) {
 	if p.machine.Spec.Deletion.Drain == v1beta1.DrainSkip {
 		return nil, nil
@@ -53,7 +53,7 @@ func (p *scope) drain(ctx context.Context) (*framework.Blocker, error) {
 		if p.within(&status.DrainStartedAt, settings.DrainTimeout) {
 			return p.evict(ctx, node, plan), nil
 		}
-		p.env.Recorder.Eventf(p.machine, corev1.EventTypeWarning, v1beta1.ReasonDrainTimedOut, "Going on without %d pods", len(plan.evict)+len(plan.leaving))
+		p.env.Recorder.Eventf(p.machine, corev1.EventTypeWarning, v1beta1.ReasonDrainTimedOut, "Continuing without %d pods", len(plan.evict)+len(plan.leaving))
 	}
 	return p.awaitDetach(ctx, node, slices.Concat(plan.stay, plan.evict, plan.leaving))
 }
@@ -70,7 +70,7 @@ func (p *scope) dead(node *corev1.Node) bool {
 	return err == nil && (seen.Gone || (seen.Instance != nil && seen.Instance.State == v1beta1.InstanceStopped))
 }
 
-// within starts a wait's clock if need be, and reports whether the wait may go on.
+// within starts a wait's clock if need be, and reports whether the wait may continue.
 func (p *scope) within(started **metav1.Time, timeout *metav1.Duration) bool {
 	if *started == nil {
 		*started = p.timestamp()
@@ -88,7 +88,7 @@ func (p *scope) within(started **metav1.Time, timeout *metav1.Duration) bool {
 
 // drainPlan sorts a Node's pods.
 type drainPlan struct {
-	// evict must be asked to go, leaving have been, and stay are left where they are.
+	// evict must be asked to leave, leaving have been, and stay are left where they are.
 	evict, leaving, stay []*corev1.Pod
 }
 
@@ -145,12 +145,12 @@ func (p *scope) evict(ctx context.Context, node *corev1.Node, plan drainPlan) *f
 		}
 	}
 	if len(refused) > 0 {
-		return &framework.Blocker{Reason: v1beta1.ReasonEvictionBlocked, Message: "cannot evict " + summarizeNames(refused) + ". Give the budget room, or set spec.deletion.drainTimeout"}
+		return &framework.Blocker{Reason: v1beta1.ReasonEvictionBlocked, Message: "cannot evict " + summarizeNames(refused) + ". Relax the PodDisruptionBudget, or set spec.deletion.drainTimeout"}
 	}
 	return &framework.Blocker{Reason: v1beta1.ReasonDraining, Message: "waiting for these pods to stop: " + summarizeNames(leaving)}
 }
 
-// refusal prefers the cause that names the PodDisruptionBudget.
+// rejection prefers the cause that names the PodDisruptionBudget.
 func refusal(err error) string {
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		if cause, found := apierrors.StatusCause(status, policyv1.DisruptionBudgetCause); found {

@@ -12,8 +12,8 @@ import (
 
 const guardRecheck = 2 * time.Second
 
-// ControlPlaneGuard keeps a quorum while control-plane Machines come and go. Each method takes at most
-// one short step, and returns what it waits for, or "" to let the Machine go on. Any may be called
+// ControlPlaneGuard keeps a quorum while control-plane Machines are created and deleted. Each method takes at most
+// one short step, and returns what it waits for, or "" to let the Machine continue. Any may be called
 // again after it has done so.
 type ControlPlaneGuard interface {
 	// Serving is asked before a joined Machine enters its load balancers.
@@ -26,7 +26,7 @@ type ControlPlaneGuard interface {
 
 func (p *scope) controlPlane() bool { return p.machine.Spec.Role == v1beta1.RoleControlPlane }
 
-// ask puts one question to the guard. An error holds the Machine up like any other answer.
+// ask puts one question to the guard. An error blocks the Machine like any other answer.
 func (p *scope) ask(ctx context.Context, question func(ControlPlaneGuard, context.Context, *v1beta1.Machine) (string, error)) *framework.Blocker {
 	if !p.controlPlane() || p.guard == nil || !p.touchedCloud() {
 		return nil

@@ -19,7 +19,7 @@ import (
 
 const (
 
-	// addressGrace is how long a link waits for a listing with the instance's addresses.
+	// addressGrace is how long a link waits for a List call with the instance's addresses.
 	addressGrace = 3 * time.Second
 )
 
@@ -55,7 +55,7 @@ func (p *scope) followNode(ctx context.Context) error {
 	return nil
 }
 
-// lacksAddresses also asks for a listing, the first few times, since a guest with a Node surely has some.
+// lacksAddresses also asks for a List call, the first few times, since an instance with a Node surely has some.
 func (p *scope) lacksAddresses() bool {
 	if hasIP(p.machine.Status.Addresses) || p.connection == nil {
 		return false
@@ -152,7 +152,7 @@ func (p *scope) nodeOrCandidate() *corev1.Node {
 	return node
 }
 
-// candidate returns the cached Node that is this Machine's, or why one that seems so is refused.
+// candidate returns the cached Node that is this Machine's, or why one that seems so is rejected.
 func (p *scope) candidate() (*corev1.Node, *framework.Blocker) {
 	if node, err := p.nodes.Get(p.machine.Spec.InstanceName); err == nil {
 		return p.verifyNode(node)
@@ -174,7 +174,7 @@ func (p *scope) candidate() (*corev1.Node, *framework.Blocker) {
 	}
 }
 
-// verifyNode refuses a Node that is another instance's, or another Machine's.
+// verifyNode rejects a Node that is another instance's, or another Machine's.
 func (p *scope) verifyNode(node *corev1.Node) (*corev1.Node, *framework.Blocker) {
 	if id := node.Spec.ProviderID; id != "" && p.providerID() != "" && p.pool.NormalizeProviderID(id) != p.pool.NormalizeProviderID(p.providerID()) {
 		return nil, &framework.Blocker{Reason: v1beta1.ReasonProviderIDMismatch, Message: fmt.Sprintf("Node %s has the providerID %s, which is not this instance's; delete that Node if it is stale", node.Name, id)}

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// quietAddresses is how long the addresses of a booting machine wait to share a write with its link.
+	// addressGracePeriod is how long the addresses of a booting machine wait to share a write with its link.
 	quietAddresses = 2 * time.Minute
 	missingRecheck = 2 * time.Second
 	// outageGracePeriod is how long an account may be down before each of its Machines says so.

@@ -17,14 +17,14 @@ type machineState struct {
 	written *v1beta1.Machine
 	// boot is the rendered user data, until the instance is complete.
 	boot *cloud.Boot
-	// since holds when each bounded wait began.
+	// since records when each bounded wait began.
 	since map[string]time.Time
 	// rebootAt is when to try again a reboot that the cloud did not take, or zero.
 	rebootAt time.Time
 
-	// minted is true once this process may have made a bootstrap token, and revoked while it knows that there is none.
+	// minted is true once this process may have created a bootstrap token, and revoked while it knows that there is none.
 	minted, revoked bool
-	// vacated is true once a deletion has passed the steps before the instance is destroyed.
+	// drained is true once a deletion has passed the steps before the instance is destroyed.
 	vacated bool
 	// finished is true once our finalizer is off.
 	finished bool
@@ -41,7 +41,7 @@ func (m *machineState) newest(cached *v1beta1.Machine) *v1beta1.Machine {
 	return cached
 }
 
-// stateCache holds a memo for each Machine. Only the worker that has the Machine uses its memo.
+// stateCache contains a machineState for each Machine. Only the worker that has the Machine uses its state.
 type stateCache struct{ byUID sync.Map }
 
 func (m *stateCache) of(uid types.UID) *machineState {

@@ -31,7 +31,7 @@ func (p *scope) extendToken(ctx context.Context) error {
 }
 
 // revokeToken ends the bootstrap token. A Machine is linked only after that, so a linked one has none,
-// unless a pass that had not seen the link made another. Its deletion makes sure.
+// unless a reconcile that had not seen the link created another. The Machine's deletion revokes that one.
 func (p *scope) revokeToken(ctx context.Context) error {
 	if p.state.revoked || (p.stored.Status.NodeRef != nil && !p.state.minted && p.machine.DeletionTimestamp == nil) {
 		return nil

@@ -49,7 +49,7 @@ func (p *scope) awaitDetach(ctx context.Context, node *corev1.Node, staying []*c
 	}
 	names := summarizeNames(attached.UnsortedList())
 	if !p.within(&p.machine.Status.DetachStartedAt, p.machine.Spec.Deletion.VolumeDetachTimeout) {
-		p.env.Recorder.Event(p.machine, corev1.EventTypeWarning, v1beta1.ReasonDetachTimedOut, "Going on with these volumes attached: "+names)
+		p.env.Recorder.Event(p.machine, corev1.EventTypeWarning, v1beta1.ReasonDetachTimedOut, "Continuing with these volumes attached: "+names)
 		return nil, nil
 	}
 	return &framework.Blocker{Reason: v1beta1.ReasonWaitingForVolumes, Message: "waiting for " + names + " to detach. Check the CSI driver, or set spec.deletion.volumeDetachTimeout"}, nil

@@ -12,7 +12,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// slotPoll is how often a deployment that is short of slots looks for more.
+// limitPoll is how often a deployment that waits for the fleet's limit checks it again.
 const slotPoll = 2 * time.Second
 
 // disruptions shares the fleet's limit on voluntary replacements among the deployments.
@@ -22,7 +22,8 @@ type disruptions struct {
 	used map[types.UID]int
 }
 
-// share calls decide with the slots that the other deployments leave, and records how many it takes.
+// share calls decide with the number of replacements that the other deployments leave it, and records how many it
+// takes.
 func (s *disruptions) share(d *v1beta1.MachineDeployment, all func() []*v1beta1.MachineDeployment, limit int, decide func(free int) (used int)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -34,7 +35,7 @@ func (s *disruptions) share(d *v1beta1.MachineDeployment, all func() []*v1beta1.
 			used = int(other.Status.ReplacingReplicas)
 		}
 		existing[other.UID] = used
-		// A stalled rollout holds only what it has taken out of service, or one broken template would
+		// A stalled rollout counts only what it has taken out of service, or one broken template would
 		// stop every other pool.
 		if stalled(other) {
 			used = min(used, max(0, int(ptr.Deref(other.Spec.Replicas, 1)-other.Status.AvailableReplicas)))

@@ -15,7 +15,7 @@ import (
 
 const gpu = "nvidia.com/gpu"
 
-// gpuPool returns the placements of a pool in the zones a and b, and the estimate of its shape.
+// gpuPool returns the placements of a pool in the zones a and b, and the estimate of its node template.
 func gpuPool(t *testing.T, image string) ([]*v1beta1.MachineSpec, *v1beta1.NodeShape) {
 	pool := &v1beta1.PoolSpec{Zones: []v1beta1.Zone{{Name: "a"}, {Name: "b"}}}
 	pool.Template.Spec = v1beta1.MachineSpec{
@@ -40,7 +40,7 @@ func TestAPoolPromisesItsSmallestZoneAndALargerOneKeepsItsSize(t *testing.T) {
 	specs, _ := gpuPool(t, "")
 	shape, err := estimate(specs, []cloud.Shape{{CPUs: 16, MemoryBytes: 64 << 30}, {CPUs: 4, MemoryBytes: 16 << 30}}, nil, "team", "north")
 	if err != nil || shape.Capacity.Cpu().Value() != 4 || shape.Zones[0].Capacity.Cpu().Value() != 16 || shape.Zones[1].Capacity != nil {
-		t.Errorf("the shape is %+v, %v", shape, err)
+		t.Errorf("the node template is %+v, %v", shape, err)
 	}
 }
 

@@ -65,7 +65,7 @@ func scalar(value string, style yaml.Style) yaml.Node {
 	return yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: value, Style: style}
 }
 
-// isPlainText is true for what a block scalar holds unchanged in every YAML parser.
+// isPlainText is true for what a block scalar keeps unchanged in every YAML parser.
 func isPlainText(content string) bool {
 	return content != "" && content[0] > ' ' && !strings.ContainsFunc(content, func(r rune) bool { return r != '\n' && (r < ' ' || r > '~') })
 }
@@ -73,7 +73,7 @@ func isPlainText(content string) bool {
 // worthCompressing is about the size from which gzip saves more than its header and base64 add.
 const worthCompressing = 600
 
-// compressors are kept, since each holds about a megabyte of tables.
+// compressors are kept, since each contains about a megabyte of tables.
 var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
 
 func compress(data []byte) []byte {

@@ -25,7 +25,7 @@ import (
 	"github.com/remuda-io/remuda/test/testenv"
 )
 
-// quietPolls is how often the metadata service has no notice before it has one.
+// pollsWithoutNotice is how often the metadata service has no notice before it has one.
 const quietPolls = 2
 
 // mockMetadata answers as the three clouds do, each only to the header that it demands.

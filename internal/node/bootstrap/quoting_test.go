@@ -74,7 +74,7 @@ func TestUsersTextStaysTextInYAMLAndIgnition(t *testing.T) {
 
 		plain["/srv/"+line] = []byte(content)
 		if !maps.EqualFunc(files, plain, bytes.Equal) {
-			t.Fatalf("the files are %q, and the user's holds %q", slices.Sorted(maps.Keys(files)), files["/srv/"+line])
+			t.Fatalf("the files are %q, and the user's contains %q", slices.Sorted(maps.Keys(files)), files["/srv/"+line])
 		}
 		var keys []string
 		if boot.Format == cloud.Ignition {

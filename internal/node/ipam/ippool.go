@@ -1,4 +1,4 @@
-// Package ipam gives out the addresses of IPPools. A claim is an entry in the pool's status, written
+// Package ipam gives out the addresses of IPPools. A claim is an entry in the IPPool's status, written
 // with a conflict check before the instance is asked for.
 package ipam
 
@@ -63,7 +63,7 @@ func Parse(spec *v1beta1.IPPoolSpec) (*Network, error) {
 	return n, nil
 }
 
-// Offers reports whether an address is one that the pool gives out.
+// Offers reports whether an address is one that the IPPool gives out.
 func (n *Network) Offers(address netip.Addr) bool {
 	return n.inRange(address) && !n.reserved.Has(address)
 }
@@ -84,7 +84,7 @@ func (n *Network) next(taken sets.Set[netip.Addr]) (netip.Addr, bool) {
 	return netip.Addr{}, false
 }
 
-// Describe brings the rest of a pool's status in line with its claims.
+// Describe brings the rest of an IPPool's status in line with its claims.
 func (n *Network) Describe(pool *v1beta1.IPPool) {
 	pool.Status.ObservedGeneration, pool.Status.Free = pool.Generation, n.free(pool.Status.Claims)
 	ready := metav1.Condition{Type: v1beta1.ConditionReady, Status: metav1.ConditionTrue, Reason: v1beta1.ReasonAddressesFree, ObservedGeneration: pool.Generation}
@@ -125,7 +125,7 @@ func claimed(claims []v1beta1.AddressClaim) sets.Set[netip.Addr] {
 	return addresses
 }
 
-// Need is an interface's need of one address from a pool.
+// Need is an interface's need of one address from an IPPool.
 type Need struct {
 	Pool      string
 	Interface int
@@ -142,7 +142,7 @@ func NeedsOf(m *v1beta1.Machine) []Need {
 	return needs
 }
 
-// Held returns the address that a Machine has claimed for an interface, if any.
+// ClaimedBy returns the address that a Machine has claimed for an interface, if any.
 func Held(pool *v1beta1.IPPool, m *v1beta1.Machine, index int) (netip.Addr, bool) {
 	for _, claim := range pool.Status.Claims {
 		if claim.Key == m.Spec.Key && int(claim.Interface) == index {

@@ -127,7 +127,7 @@ func ignoreNotFound(err error) error {
 	return err
 }
 
-// recent holds a value for half a minute, so that a burst of machines shares one read.
+// recent caches a value for half a minute, so that a burst of machines shares one read.
 type recent[T any] struct {
 	mu    sync.Mutex
 	value T

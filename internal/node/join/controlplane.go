@@ -44,7 +44,7 @@ func (j *Joiner) controlPlane(ctx context.Context, in bootstrap.Input) (*bootstr
 			return nil, err
 		}
 		if pki.ShownIn(files[file.Path]) {
-			return nil, framework.Blockerf(v1beta1.ReasonControlPlaneUnusable, "the extra file %s holds a key of the PKI, and user data is not secret enough for that; remove it", file.Path)
+			return nil, framework.Blockerf(v1beta1.ReasonControlPlaneUnusable, "the extra file %s contains a key of the PKI, and user data is not secret enough for that; remove it", file.Path)
 		}
 	}
 	key, sealed, err := pki.Seal(in.Token)
@@ -79,7 +79,7 @@ func (j *Joiner) kubeadmSettings(ctx context.Context, in bootstrap.Input) (*v1be
 	return &set.Spec.Kubeadm, pki, err
 }
 
-// upload stores the certificates as a dependent of the Machine's token, so that they go when it does.
+// upload stores the certificates as a dependent of the Machine's token, so that they are deleted with it.
 // kubeadm knows only one such Secret, so machines take turns.
 func (j *Joiner) upload(ctx context.Context, m *v1beta1.Machine, sealed map[string][]byte) error {
 	secrets := j.tokens.secrets

@@ -74,7 +74,7 @@ func (p *PKI) serviceAccountKeysFit() bool {
 	})
 }
 
-// TrustedBy reports whether a bundle holds the PKI's cluster CA.
+// TrustedBy reports whether a bundle contains the PKI's cluster CA.
 func (p *PKI) TrustedBy(bundle string) bool {
 	ca, err := p.pair("ca")
 	trusted, _ := certutil.ParseCertsPEM([]byte(bundle)) // a broken bundle trusts nothing
@@ -83,7 +83,7 @@ func (p *PKI) TrustedBy(bundle string) bool {
 	})
 }
 
-// ShownIn reports whether content holds one of the private keys.
+// ShownIn reports whether content contains one of the private keys.
 func (p *PKI) ShownIn(content []byte) bool {
 	for name, file := range p.files {
 		if strings.HasSuffix(name, ".key") && bytes.Contains(content, bytes.TrimSpace(file)) {

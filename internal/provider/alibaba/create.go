@@ -42,7 +42,7 @@ func (r *region) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (*s
 	}
 	ids := get(get(reply.Body).InstanceIdSets).InstanceIdSet
 	if len(ids) == 0 {
-		return nil, errors.New("the reply to RunInstances holds no instance")
+		return nil, errors.New("the reply to RunInstances contains no instance")
 	}
 	made := r.convert(&ecs.DescribeInstancesResponseBodyInstancesInstance{
 		InstanceId: ids[0], InstanceName: &ref.Name, InstanceType: request.InstanceType, ZoneId: request.ZoneId, Status: new("Pending"),

@@ -13,7 +13,7 @@ const codeNoInstance = "InvalidInstanceId.NotFound"
 
 func (r *region) Destroy(ctx context.Context, s server) error {
 	_, err := r.ecs().DeleteInstanceWithContext(ctx, &ecs.DeleteInstanceRequest{InstanceId: &s.ID, Force: new(true)}, defaults())
-	// ECS refuses while an instance is new, starting or stopping, and the next step asks again.
+	// ECS rejects this while an instance is new, starting or stopping, and the next step asks again.
 	changing := s.State == v1beta1.InstanceStarting || s.State == v1beta1.InstanceUnknown
 	if hasCode(err, codeNoInstance, "IncorrectInstanceStatus.Initializing") || (changing && hasCode(err, "IncorrectInstanceStatus")) {
 		return nil
@@ -21,7 +21,8 @@ func (r *region) Destroy(ctx context.Context, s server) error {
 	return err
 }
 
-// DeleteDependents leaves the load balancers. The disks, the interface and the public address went with the instance.
+// DeleteDependents leaves the load balancers. The disks, the interface and the public address were deleted with the
+// instance.
 func (r *region) DeleteDependents(ctx context.Context, ref cloud.Ref, _ []server) (bool, error) {
 	progress, err := r.LeaveLoadBalancers(ctx, ref)
 	return progress.Done, err

@@ -13,7 +13,7 @@ import (
 )
 
 // kinds maps the beginnings of codes, and the first match counts. Statuses tell little: a wrong key is
-// a 404, and a shortage or a busy instance a 403.
+// a 404, and insufficient capacity or a busy instance a 403.
 var kinds = []struct {
 	kind  cloud.Kind
 	codes []string
@@ -48,7 +48,7 @@ func errorOf(response *http.Response) error {
 	}
 	if strings.Contains(answer.Code, "Signature") {
 		// Its message quotes the whole request.
-		answer.Message = "the signature was refused; check " + keySecret
+		answer.Message = "the signature was rejected; check " + keySecret
 	}
 	typed := &cloud.Error{Kind: cloud.Transient, RetryAfter: cloud.ParseRetryAfter(response.Header), Err: answer}
 	for _, rule := range kinds {
@@ -65,7 +65,7 @@ func hasCode(err error, beginnings ...string) bool {
 	return ok && answer.hasCode(beginnings...)
 }
 
-// refusal types the error of a request that was built from a Machine's config.
+// rejection types the error of a request that was built from a Machine's config.
 func refusal(err error) error {
 	answer, ok := errors.AsType[*apiError](err)
 	if !ok || cloud.KindOf(err) != cloud.Transient || answer.status >= http.StatusInternalServerError {

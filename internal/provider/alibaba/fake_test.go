@@ -32,7 +32,7 @@ type object = fakecloud.Object
 type fakeInstance struct {
 	id, name, status, address, lock string
 	tags                            map[string]string
-	// disks are those that go with the instance.
+	// disks are those that are deleted with the instance.
 	disks    []string
 	userData []byte
 	settled  time.Time
@@ -69,7 +69,7 @@ type fake struct {
 	backends []string
 
 	lastRun url.Values
-	// wide gives pages the size that was asked for, and refuseRun is a refusal for RunInstances.
+	// wide gives pages the size that was asked for, and rejectRun is an error for RunInstances.
 	wide      bool
 	refuseRun *refused
 }
@@ -312,7 +312,7 @@ func (f *fake) backend() cloudtest.Backend {
 			Secret: fakecloud.Secret("access_key_id", fakeKey, "access_key_secret", fakeSecret),
 		},
 		WrongSecret: fakecloud.Secret("access_key_id", fakeKey, "access_key_secret", "wrong-key-secret"),
-		// A request's parameters hold the user data, in an encoding that the suite does not look for.
+		// A request's parameters contain the user data, in an encoding that the suite does not look for.
 		Secrets:     []string{fakeSecret, "wrong-key-secret", "UserData=", "RegionId="},
 		Environment: map[string]string{"ALIBABA_CLOUD_ACCESS_KEY_ID": fakeKey, "ALIBABA_CLOUD_ACCESS_KEY_SECRET": fakeSecret},
 		Advance:     f.Advance, SetFull: f.SetFull, SetOverQuota: f.SetOverQuota,

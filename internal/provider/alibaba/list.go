@@ -48,7 +48,7 @@ func (r *region) Get(ctx context.Context, id string) (*server, error) {
 	if len(found) > 0 {
 		return &found[0], nil
 	}
-	// That search lags, and is also empty for an instance that the key may not see. This read is
+	// That search is eventually consistent, and is also empty for an instance that the key may not see. This read is
 	// neither, but it has no tags.
 	_, err = r.ecs().DescribeInstanceAttributeWithContext(ctx, &ecs.DescribeInstanceAttributeRequest{InstanceId: &id}, defaults())
 	if hasCode(err, codeNoInstance) {
@@ -65,7 +65,7 @@ func (r *region) describe(ctx context.Context, request *ecs.DescribeInstancesReq
 			return nil, err
 		}
 		if get(reply.Body).Instances == nil {
-			return nil, errors.New("the reply to DescribeInstances holds no list")
+			return nil, errors.New("the reply to DescribeInstances contains no list")
 		}
 		for _, instance := range reply.Body.Instances.Instance {
 			servers = append(servers, r.convert(instance))

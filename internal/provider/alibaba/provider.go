@@ -1,4 +1,4 @@
-// Package alibaba makes machines on Alibaba Cloud's Elastic Compute Service.
+// Package alibaba creates machines on Alibaba Cloud's Elastic Compute Service.
 package alibaba
 
 import (

@@ -74,7 +74,7 @@ func (s sender) Call(request *http.Request, _ *http.Transport) (*http.Response, 
 	request.Header.Del("Proxy-Authorization")
 	response, err := s.client.Do(request)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		// The URL holds all parameters, and so the user data.
+		// The URL contains all parameters, and so the user data.
 		return nil, fmt.Errorf("calling %s: %w", request.URL.Host, failed.Err)
 	}
 	if err != nil || response.StatusCode < http.StatusMultipleChoices {

@@ -44,7 +44,7 @@ func (r *region) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (cl
 }
 
 // clientToken is the same for every retry of one attempt. EC2 answers a token with its instance for a
-// day after that has died, so an attempt that follows a launch which found no room is named after it.
+// day after that has died, so an attempt that follows a launch which found no capacity is named after it.
 func clientToken(id cloud.Identity, failed []types.Instance) string {
 	if len(failed) == 0 {
 		return id.UUID("launch")
@@ -71,7 +71,7 @@ func (r *region) launch(ctx context.Context, ref cloud.Ref, boot cloud.Boot, tok
 	case err != nil:
 		return cloud.Progress{}, refusal(err)
 	case len(reply.Instances) == 0:
-		return cloud.Progress{}, errors.New("the reply to RunInstances holds no instance")
+		return cloud.Progress{}, errors.New("the reply to RunInstances contains no instance")
 	}
 	// The reply lacks some of what a description has, such as the public address.
 	return cloud.Wait(pollInterval, aws.ToString(reply.Instances[0].InstanceId)), nil
@@ -92,7 +92,7 @@ func (r *region) progress(from types.Instance) (cloud.Progress, error) {
 		_, why := stateReason(from)
 		return cloud.Progress{}, cloud.Errorf(failureKind(from), "EC2 terminated instance %s: %s", instance.ID, why)
 	case v1beta1.InstanceRunning, v1beta1.InstanceStopped:
-		// Whoever stopped it meant to. It is complete, and repair is not this call's business.
+		// Whoever stopped it meant to. It is complete, and remediation is not this call's business.
 		return cloud.Progress{Done: true, Instance: instance}, nil
 	}
 	return cloud.Progress{Instance: instance, RetryAfter: pollInterval, Resume: instance.ID}, nil

@@ -76,7 +76,7 @@ type identityToken string
 func (t identityToken) GetIdentityToken() ([]byte, error) { return []byte(t), nil }
 
 // withCredentialsFile adds the default profile of a shared credentials file to the Secret's keys. The
-// format can also name programs and files, so whatever is not known is refused.
+// format can also name programs and files, so whatever is not known is rejected.
 func withCredentialsFile(account cloud.Account) (cloud.Account, error) {
 	if len(account.Secret[keyFile]) == 0 {
 		return account, nil

@@ -89,7 +89,7 @@ func hasCode(err error, codes ...string) bool {
 	return ok && slices.Contains(codes, answer.code)
 }
 
-// refusal types the error of a call that was built from a Machine's config. Only there does a bad
+// rejection types the error of a call that was built from a Machine's config. Only there does a bad
 // parameter mean a bad config.
 func refusal(err error) error {
 	answer, ok := errors.AsType[*apiError](err)

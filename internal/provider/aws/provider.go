@@ -1,4 +1,4 @@
-// Package aws makes machines on Amazon EC2.
+// Package aws creates machines on Amazon EC2.
 package aws
 
 import (
@@ -15,7 +15,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// pollInterval is long because the account's listing shows a change of state sooner.
+// pollInterval is long because the account's inventory shows a change of state sooner.
 const pollInterval = 10 * time.Second
 
 type provider struct{}

@@ -51,7 +51,7 @@ func (r *region) findImage(ctx context.Context, ami v1beta1.AWSImage) (types.Ima
 		return cmp.Or(cmp.Compare(aws.ToString(a.CreationDate), aws.ToString(b.CreationDate)), cmp.Compare(aws.ToString(a.ImageId), aws.ToString(b.ImageId)))
 	})
 	if newest.State == types.ImageStatePending {
-		return types.Image{}, cloud.Errorf(cloud.Transient, "AMI %s is still being made", aws.ToString(newest.ImageId))
+		return types.Image{}, cloud.Errorf(cloud.Transient, "AMI %s is still being created", aws.ToString(newest.ImageId))
 	}
 	return newest, nil
 }
@@ -78,7 +78,7 @@ func (r *region) findSubnet(ctx context.Context, id cloud.Identity, spec *v1beta
 	if len(subnets) == 0 {
 		return types.Subnet{}, cloud.Errorf(cloud.InvalidConfig, "subnet matches no subnet in %s", cmp.Or(spec.AvailabilityZone, r.name))
 	}
-	// A client token holds only within a zone, so a retry must choose as the first try did. Ranking by
+	// A client token is valid only within a zone, so a retry must choose as the first try did. Ranking by
 	// the key does that, and spreads machines over the subnets.
 	return slices.MaxFunc(subnets, func(a, b types.Subnet) int {
 		return cmp.Compare(id.UUID(aws.ToString(a.SubnetId)), id.UUID(aws.ToString(b.SubnetId)))

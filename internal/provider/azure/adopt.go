@@ -15,10 +15,10 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// tagAdopted marks a side resource that goes with a VM although its name does not say so.
+// tagAdopted marks a dependent resource that is deleted with a VM although its name does not say so.
 const tagAdopted = "remuda-adopted"
 
-// adoptionMark holds the resource's own name, so that it is void on a copy.
+// adoptionMark contains the resource's own name, so that it is void on a copy.
 func adoptionMark(vm, resource string) string { return strings.ToLower(vm + "/" + resource) }
 
 func (s *subscription) Adopt(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
@@ -53,7 +53,7 @@ func (s *subscription) Adopt(ctx context.Context, ref cloud.Ref) (cloud.Progress
 	return cloud.Wait(networkPoll, ""), nil
 }
 
-// ownDiskIDs leaves out the disks that were attached to the VM and not made with it, such as persistent volumes.
+// ownDiskIDs leaves out the disks that were attached to the VM and not created with it, such as persistent volumes.
 func (m *machine) ownDiskIDs(vm *armcompute.VirtualMachine) (ids []*string) {
 	storage := get(get(vm.Properties).StorageProfile)
 	if system := get(storage.OSDisk); system.DiffDiskSettings == nil && get(system.ManagedDisk).ID != nil {

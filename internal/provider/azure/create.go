@@ -14,7 +14,7 @@ import (
 
 // Resume tokens.
 const (
-	// resumeFresh says that this attempt made the interface, so no earlier VM has left disks behind.
+	// resumeFresh says that this attempt created the interface, so no earlier VM has left disks behind.
 	resumeFresh = "fresh"
 	// resumeMissed says that a VM which had been seen was not found, once.
 	resumeMissed = "missed"
@@ -60,7 +60,7 @@ func (m *machine) build(ctx context.Context, boot cloud.Boot) (cloud.Progress, e
 		return progress, err
 	}
 	if m.ref.Resume != resumeFresh {
-		// The disks of a VM that failed hold nothing, and they hold the names.
+		// The disks of a VM that failed contain nothing, and they occupy the names.
 		if gone, err := m.sweep(ctx, m.diskIDs(true)); err != nil || !gone {
 			return cloud.Wait(networkPoll, ""), err
 		}
@@ -107,7 +107,7 @@ func (m *machine) complete(ctx context.Context, vm *armcompute.VirtualMachine) (
 	return cloud.Progress{Done: true, Instance: instance}, nil
 }
 
-// discard removes a VM that failed. Its reason is reported when it has gone, as a shortage requires.
+// discard removes a VM that failed. Its reason is reported when it is deleted, as NoCapacity requires.
 func (m *machine) discard(ctx context.Context, reason *apiError) (cloud.Progress, error) {
 	if err := refusal(reason); cloud.KindOf(err) == cloud.InvalidConfig {
 		return cloud.Progress{}, err

@@ -16,11 +16,11 @@ import (
 )
 
 // Delete removes the VM, and then what is left. Stack Hub leaves everything, and Azure the public
-// address and whatever a failed create had made.
+// address and whatever a failed create had created.
 func (s *subscription) Delete(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
 	m, err := s.locate(ref)
 	if err != nil {
-		// An adoption that was refused for its providerID has tagged nothing.
+		// An adoption that was rejected for its providerID has tagged nothing.
 		return cloud.Progress{Done: true}, nil
 	}
 	vm, err := m.readVM(ctx)
@@ -41,7 +41,7 @@ func (s *subscription) Delete(ctx context.Context, ref cloud.Ref) (cloud.Progres
 	if err != nil {
 		return cloud.Progress{}, err
 	}
-	// An address cannot go while an interface holds it.
+	// An address cannot be deleted while an interface uses it.
 	addresses := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !hasType(id, typePublicIP) })
 	others := slices.DeleteFunc(ids, func(id string) bool { return hasType(id, typePublicIP) })
 	for _, stage := range [][]string{others, addresses} {
@@ -82,7 +82,7 @@ func (m *machine) sideResourceIDs(ctx context.Context) ([]string, error) {
 			NextLink string
 		}
 		if err := m.manager.call(ctx, http.MethodGet, next, nil, &page); err != nil {
-			return nil, fmt.Errorf("searching for side resources: %w", err)
+			return nil, fmt.Errorf("searching for dependent resources: %w", err)
 		}
 		for _, found := range page.Value {
 			sort := hasType(found.ID, typeDisk) || hasType(found.ID, typeNIC) || hasType(found.ID, typePublicIP)
@@ -120,7 +120,7 @@ func (m *machine) urlOf(id string) string {
 	return m.manager.url(id, m.versions.network)
 }
 
-// sweep deletes those of the resources that are the Machine's, and reports whether they have all gone.
+// deleteOwned deletes those of the resources that are the Machine's, and reports whether they are all deleted.
 func (m *machine) sweep(ctx context.Context, ids []string) (gone bool, _ error) {
 	gone = true
 	for _, id := range ids {
@@ -140,7 +140,7 @@ func (m *machine) sweep(ctx context.Context, ids []string) (gone bool, _ error) 
 }
 
 // mayDelete wants more than the tags, which a restored copy of a disk inherits: the name must be one
-// that was made or adopted for this VM, and nothing else may be using the resource.
+// that was created or adopted for this VM, and nothing else may be using the resource.
 func (m *machine) mayDelete(r sideResource) bool {
 	suffix, derived := strings.CutPrefix(strings.ToLower(r.Name), strings.ToLower(m.name))
 	named := (derived && derivedSuffix.MatchString(suffix)) || r.Tags[tagAdopted] == adoptionMark(m.name, r.Name)
@@ -161,7 +161,7 @@ func (m *machine) removeEmptyAvailabilitySet(ctx context.Context) error {
 	if err == nil && get(set.Tags[cloud.TagInstallation]) == m.ref.Installation && len(get(set.Properties).VirtualMachines) == 0 {
 		_, err = m.sets.Delete(ctx, m.group, name, nil)
 	}
-	// Azure refuses if a VM has joined since, and then the set is that Machine's to remove.
+	// Azure rejects this if a VM has joined since, and then the set is that Machine's to remove.
 	if answer, ok := errors.AsType[*apiError](err); isAbsent(err) || (ok && answer.hasCode("OperationNotAllowed")) {
 		return nil
 	}

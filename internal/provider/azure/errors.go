@@ -23,7 +23,7 @@ var (
 		"NotFound", "ResourceNotFound", "ResourceGroupNotFound", "ImageNotFound", "PlatformImageNotFound", "GalleryImageNotFound",
 		"AvailabilityZoneNotSupported", "VMMarketplaceInvalidInput", "NotSupported", "VMSizeIsNotPermittedToEnableAcceleratedNetworking",
 	}
-	// busyCodes refuse a change because another is under way.
+	// busyCodes reject a change because another is under way.
 	busyCodes = []string{"AnotherOperationInProgress", "RetryableError", "NicInUse", "NicReservedForAnotherVm", "PreconditionFailed", "ReferencedResourceNotProvisioned"}
 )
 
@@ -39,7 +39,7 @@ func (e *apiError) hasCode(codes ...string) bool {
 	return slices.ContainsFunc(codes, func(code string) bool { return strings.EqualFold(code, e.Code) })
 }
 
-// shortage returns NoCapacity, Quota, or else Transient.
+// capacityKind returns NoCapacity, Quota, or else Transient.
 func (e *apiError) shortage() cloud.Kind {
 	message := strings.ToLower(e.Message)
 	switch {
@@ -78,7 +78,7 @@ func isBusy(err error) bool {
 	return ok && answer.hasCode(busyCodes...)
 }
 
-// refusal types the error of a request that was built from a Machine's config.
+// rejection types the error of a request that was built from a Machine's config.
 func refusal(err error) error {
 	answer, ok := errors.AsType[*apiError](err)
 	if !ok || !answer.hasCode(configCodes...) {

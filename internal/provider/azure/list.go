@@ -16,7 +16,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// List joins four listings of the subscription, since none has all of tags, power state and addresses.
+// List joins four List calls of the subscription, since none has all of tags, power state and addresses.
 func (s *subscription) List(ctx context.Context, only cloud.Filter) ([]cloud.Instance, error) {
 	vms, err := s.listVMs(ctx, nil)
 	if err != nil {
@@ -65,7 +65,7 @@ func (s *subscription) listViews(ctx context.Context, vms []*armcompute.VirtualM
 	for _, status := range statuses {
 		views[idKey(status.ID)] = get(status.Properties).InstanceView
 	}
-	// Stack Hub's older API has no listing of states.
+	// Stack Hub's older API has no List call of states.
 	for _, vm := range vms {
 		if s.hub && views[idKey(vm.ID)] == nil {
 			group, name := splitID(vm.ID)

@@ -32,7 +32,7 @@ func (s *subscription) changePools(ctx context.Context, ref cloud.Ref, member bo
 	m, vm, err := s.ownVM(ctx, ref)
 	switch absent := vm == nil || len(interfaceIDs(vm)) == 0; {
 	case m == nil && !member:
-		// A providerID that was refused has joined nothing, and must not hold up its Machine's deletion.
+		// A providerID that was rejected has joined nothing, and must not block its Machine's deletion.
 		return cloud.Progress{Done: true}, nil
 	case err != nil:
 		return cloud.Progress{}, err

@@ -23,7 +23,7 @@ const (
 	typeBalancer = "Microsoft.Network/loadBalancers"
 )
 
-// machine is one Machine's VM and what goes with it.
+// machine is one Machine's VM and what is deleted with it.
 type machine struct {
 	*subscription
 	ref cloud.Ref
@@ -58,7 +58,7 @@ func (s *subscription) resourceID(group, resourceType, nameOrID string) string {
 	return "/subscriptions/" + s.id + "/resourceGroups/" + group + "/providers/" + resourceType + "/" + nameOrID
 }
 
-// The names of side resources are a stored format: they let Delete find them when the VM has gone.
+// The names of dependent resources are a stored format: they let Delete find them when the VM has gone.
 func (m *machine) nicName() string      { return m.name + "-nic" }
 func (m *machine) publicIPName() string { return m.name + "-ip" }
 func (m *machine) osDiskName() string   { return m.name + "-os" }

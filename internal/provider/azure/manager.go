@@ -16,7 +16,7 @@ type resourceManager struct {
 	client   *http.Client
 }
 
-// Do turns a refusal into a typed error, before the SDK can make one that quotes the whole reply.
+// Do turns an error reply into a typed error, before the SDK can create one that quotes the whole reply.
 func (m *resourceManager) Do(request *http.Request) (*http.Response, error) {
 	response, err := m.client.Do(request)
 	if err != nil || response.StatusCode < http.StatusMultipleChoices {

@@ -1,7 +1,7 @@
-// Package azure makes machines on Microsoft Azure, and on Azure Stack Hub, which has a subset of its API.
+// Package azure creates machines on Microsoft Azure, and on Azure Stack Hub, which has a subset of its API.
 //
-// It holds no handle of a long operation. Each step reads the resources' provisioning states, so it
-// goes on from anywhere, also after a restart.
+// It keeps no handle of a long operation. Each step reads the resources' provisioning states, so it
+// continues from anywhere, also after a restart.
 package azure
 
 import (
@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	// vmPoll is long because the account's listing shows a change of state sooner.
+	// vmPoll is long because the account's inventory shows a change of state sooner.
 	vmPoll      = 15 * time.Second
 	networkPoll = 2 * time.Second
 	sweepPoll   = 5 * time.Second

@@ -67,7 +67,7 @@ func TestStackHubWithTheOlderProfileAndADFS(t *testing.T) {
 
 	delete(b.Account.Secret, keyProfile)
 	if err := providertest.NewMachine(t, NewStackHub(), b, hub).TryCreate(); err == nil || cloud.KindOf(err) != cloud.Transient {
-		t.Errorf("got %v, want the newer profile refused without failing the Machine", err)
+		t.Errorf("got %v, want the newer profile rejected without failing the Machine", err)
 	}
 }
 

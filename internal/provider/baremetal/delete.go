@@ -60,7 +60,7 @@ func (c *connection) Reboot(ctx context.Context, ref cloud.Ref) error {
 	if err != nil {
 		return err
 	} else if host == nil {
-		return cloud.Errorf(cloud.Gone, "the Machine holds no Host")
+		return cloud.Errorf(cloud.Gone, "the Machine has claimed no Host")
 	}
 	system, err := c.system(ctx, host)
 	switch {

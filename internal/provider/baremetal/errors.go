@@ -13,7 +13,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// typedErrors turns a refusal into an error before gofish can, whose errors drop the headers and
+// typedErrors turns an error reply into an error before gofish can, whose errors drop the headers and
 // quote the body. A body may repeat the secret URL of the user data, so only its message IDs are kept.
 type typedErrors struct{ next http.RoundTripper }
 

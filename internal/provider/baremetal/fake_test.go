@@ -37,7 +37,7 @@ type fakeServer struct {
 	// onManager puts the drives where older controllers have them.
 	onManager, dead bool
 	power, override string
-	// drives holds the image in each: CD and USB.
+	// drives contains the image in each: CD and USB.
 	drives           map[string]string
 	installs, resets int
 	// seed is what the installer found in the second drive.

@@ -10,7 +10,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// pollInterval is the wait for a controller to carry out what it has accepted.
+// pollInterval is the wait for a controller to apply what it has accepted.
 const pollInterval = 5 * time.Second
 
 type provider struct{}
@@ -18,7 +18,7 @@ type provider struct{}
 // New returns the provider.
 func New() cloud.Provider { return provider{} }
 
-// Traits lists seldom, since a listing asks every claimed host's controller.
+// Traits lists seldom, since a List call asks every claimed host's controller.
 func (provider) Traits() cloud.Traits {
 	return cloud.Traits{
 		IdempotentCreate: true, RequestsPerMinute: 1200, Burst: 200, MaxCreatesInFlight: 10,

@@ -33,7 +33,7 @@ func power(vm *vm, action string) change {
 	return change{doing: "asking the VM to " + action, method: http.MethodPost, path: vm.path() + "/power/action/" + action}
 }
 
-// reconfigure always sends the description, which holds the mark. A section that is left out stays as it is.
+// reconfigure always sends the description, which contains the mark. A section that is left out stays as it is.
 func reconfigure(doing string, vm *vm, description string, wanted *hardware) change {
 	return change{doing, http.MethodPost, vm.path() + "/action/reconfigureVm", "vm", struct {
 		XMLName xml.Name `xml:"Vm"`
@@ -89,7 +89,7 @@ var adapterTypes = map[v1beta1.CloudDirectorBusType]string{
 }
 
 // resized returns the hardware that the config asks for. Its disks are nil if they stay, since Cloud
-// Director refuses settings that change nothing.
+// Director rejects settings that change nothing.
 func (h hardware) resized(spec *v1beta1.CloudDirectorSpec) (wanted hardware, differs bool) {
 	wanted = hardware{Modified: true, CPUs: h.CPUs, CoresPerSocket: h.CoresPerSocket, MemoryMB: h.MemoryMB}
 	unchanged := wanted

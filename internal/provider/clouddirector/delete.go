@@ -39,7 +39,7 @@ func (v *vm) setback(doing string) error {
 	return nil
 }
 
-// dismantle starts the next task that removes a VM. Named disks, which hold persistent volumes, are detached.
+// dismantle starts the next task that removes a VM. Named disks, which contain persistent volumes, are detached.
 func (o *organization) dismantle(ctx context.Context, vm *vm) error {
 	next := change{doing: "deleting the VM", method: http.MethodDelete, path: vm.path()}
 	disks := vm.Hardware.disks()

@@ -15,7 +15,7 @@ var shortages = []restapi.Rule{
 	{Kind: cloud.NoCapacity, Phrases: []string{"insufficient", "not enough", "placementexception", "no feasible placement"}},
 }
 
-// fault is the body of a refusal, and the error of a task.
+// fault is the body of an error reply, and the error of a task.
 type fault struct {
 	Code    string `xml:"minorErrorCode,attr" json:"minorErrorCode"`
 	Message string `xml:"message,attr" json:"message"`

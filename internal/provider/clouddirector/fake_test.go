@@ -163,7 +163,7 @@ func (f *fake) query(w http.ResponseWriter, r *http.Request) {
 	_, _ = fmt.Fprint(w, "</QueryResultRecords>")
 }
 
-// decode reads a request's body, and refuses one of another type.
+// decode reads a request's body, and rejects one of another type.
 func decode(w http.ResponseWriter, r *http.Request, media, root string) (url.Values, bool) {
 	var document element
 	err := xml.NewDecoder(r.Body).Decode(&document)

@@ -18,7 +18,7 @@ type fakeVM struct {
 	deployed              bool
 	// task is running, or is the last one if that failed.
 	task *fakeTask
-	// added is the request that made the VM, and hardware has the leaves of its VmSpecSection.
+	// added is the request that created the VM, and hardware has the leaves of its VmSpecSection.
 	added                            url.Values
 	hardware                         row
 	properties, bootedWith, metadata row

@@ -80,7 +80,7 @@ func (v *vm) busy() bool { return slices.ContainsFunc(v.Tasks, task.running) }
 
 func (v *vm) belongsTo(ref cloud.Ref) bool { return ref.Owns(lifecycle.MarkOf(v.Description).Tags()) }
 
-// instance gives just what a listing would, whose only address is the primary adapter's.
+// instance gives just what a List call would, whose only address is the primary adapter's.
 func (v *vm) instance() *cloud.Instance {
 	r := record{HREF: v.HREF, Name: v.Name, Description: v.Description, Status: statusNames[v.Status]}
 	for _, adapter := range v.Adapters {

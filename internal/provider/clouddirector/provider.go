@@ -35,7 +35,7 @@ func (provider) Traits() cloud.Traits {
 		IdempotentCreate: true, ListLag: time.Minute,
 		RequestsPerMinute: 300, Burst: 30, MaxCreatesInFlight: 5,
 		ListInterval: time.Minute, BusyListInterval: 15 * time.Second,
-		// The OVF environment holds 64 KiB, and user data is in it as base64.
+		// The OVF environment takes 64 KiB, and user data is in it as base64.
 		MaxUserData: 45_000, GzipUserData: true,
 	}
 }
@@ -82,7 +82,7 @@ func passwordLogin(account cloud.Account, endpoint string) bearer.Login {
 		if err == nil && token == "" {
 			err = errors.New("the reply has no token")
 		}
-		// A session ends when it has been idle, and a refusal then leads to a new one.
+		// A session ends when it has been idle, and a rejection then leads to a new one.
 		return bearer.Token{Value: token, Lifetime: 24 * time.Hour}, err
 	}
 }

@@ -67,7 +67,7 @@ func (c *connection) sshKeys(ctx context.Context, given []string) (keys []godo.D
 	return []godo.DropletCreateSSHKey{{ID: int(id)}}, err
 }
 
-// Tag makes each tag before it applies it. Only the call that creates a Droplet does both.
+// Tag creates each tag before it applies it. Only the call that creates a Droplet does both.
 func (c *connection) Tag(ctx context.Context, ref cloud.Ref, s server) error {
 	droplet := []godo.Resource{{ID: s.ID, Type: godo.DropletResourceType}}
 	have, want := s.Native.Tags, tags.With(s.Native.Tags, ref.Identity)

@@ -9,7 +9,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// refusals go by words, since every refusal of a create has the status 422 and the ID unprocessable_entity.
+// createRules match words, since every rejection of a create has the status 422 and the ID unprocessable_entity.
 var refusals = []restapi.Rule{
 	{Kind: cloud.Quota, Phrases: []string{"droplet limit", "currently restricted", "exceed your"}},
 	{Kind: cloud.NoCapacity, Phrases: []string{"size is not available", "region is not available", "is unavailable", "capacity"}},

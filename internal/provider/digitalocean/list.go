@@ -25,7 +25,7 @@ func (c *connection) Find(ctx context.Context, id cloud.Identity) ([]server, err
 	return c.tagged(ctx, tags.Tag(cloud.TagKey, id.Key))
 }
 
-// tagged also returns all GPU Droplets. Listings leave those out unless asked for them, and then take no tag.
+// tagged also returns all GPU Droplets. List calls leave those out unless asked for them, and then take no tag.
 func (c *connection) tagged(ctx context.Context, tag string) ([]server, error) {
 	found, err := lifecycle.AllPages(convert, pages(ctx, func(ctx context.Context, opts *godo.ListOptions) ([]godo.Droplet, *godo.Response, error) {
 		return c.api.Droplets.ListByTag(ctx, tag, opts)
@@ -51,7 +51,7 @@ func pages[T any](ctx context.Context, list func(context.Context, *godo.ListOpti
 		if err != nil {
 			return page, err
 		} else if response.Meta == nil {
-			return page, errors.New("the answer is not a page of a listing")
+			return page, errors.New("the answer is not a page of a list")
 		}
 		return restapi.Page[T]{Items: items, Total: response.Meta.Total, More: response.Links != nil && !response.Links.IsLastPage()}, nil
 	}

@@ -21,7 +21,7 @@ func (c *connection) setMember(ctx context.Context, s server, id string, member 
 	switch {
 	case err != nil:
 		return false, err
-	// One that selects by tag refuses changes to its members, and loses a Droplet when that goes.
+	// One that selects by tag rejects changes to its members, and loses a Droplet when that is deleted.
 	case slices.Contains(balancer.DropletIDs, s.Native.ID) == member, balancer.Tag != "" && !member:
 		return true, nil
 	case balancer.Tag != "":

@@ -13,7 +13,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// resumeMissed says that an instance which was made was not found, once.
+// resumeMissed says that an instance which was created was not found, once.
 const resumeMissed = "missed"
 
 func (p *project) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (cloud.Progress, error) {
@@ -49,7 +49,7 @@ func (p *project) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (c
 
 	operation, err = do(m.api.Instances.Insert(m.id, m.zone, m.instanceRequest(boot)).RequestId(m.requestID()).Context(ctx))
 	if hasReason(err, "alreadyExists") {
-		// The next read shows whose it is, unless it is a disk that holds the name.
+		// The next read shows whose it is, unless it is a disk that has the name.
 		return cloud.Progress{}, fmt.Errorf("the name is taken: %w", err)
 	}
 	progress, err := started(operation, refusal(err))
@@ -74,7 +74,8 @@ func (m *machine) follow(ctx context.Context, found *compute.Instance, insert *c
 	if instance.State == v1beta1.InstanceRunning || (instance.State == v1beta1.InstanceStopped && found.LastStartTimestamp != "") {
 		return cloud.Progress{Done: true, Instance: instance}, nil
 	}
-	// Compute Engine takes back an instance that it could not start. Should one stay, it must go before the failure is reported.
+	// Compute Engine takes back an instance that it could not start. Should one stay, it must be deleted before the
+	// failure is reported.
 	if instance.State == v1beta1.InstanceStopped && insert != nil && errorOf(insert) != nil {
 		if _, err := m.remove(ctx, found); err != nil {
 			return cloud.Progress{}, err
@@ -83,7 +84,7 @@ func (m *machine) follow(ctx context.Context, found *compute.Instance, insert *c
 	return cloud.Progress{Instance: instance, RetryAfter: instancePoll, Resume: strings.TrimPrefix(m.ref.Resume, resumeMissed)}, nil
 }
 
-// Adopt labels the instance. Its disks go with it or stay, as their own auto-delete settings say.
+// Adopt labels the instance. Its disks are deleted with it or stay, as their own auto-delete settings say.
 func (p *project) Adopt(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
 	m, err := p.locate(ref)
 	if err != nil {

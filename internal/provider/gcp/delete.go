@@ -44,7 +44,7 @@ func (m *machine) delete(ctx context.Context) (cloud.Progress, error) {
 }
 
 func (m *machine) remove(ctx context.Context, found *compute.Instance) (cloud.Progress, error) {
-	// Protection that the config did not ask for is someone's veto, and the refusal shows it.
+	// Protection that the config did not ask for is someone's veto, and the error shows it.
 	if found.DeletionProtection && (m.spec.DeletionProtection || found.Description == protectedByUs) {
 		return started(do(m.api.Instances.SetDeletionProtection(m.id, m.zone, m.name).DeletionProtection(false).Context(ctx)))
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// apiError is a refusal, or the error of an operation. The first has reasons such as quotaExceeded,
+// apiError is an error reply, or the error of an operation. The first has reasons such as quotaExceeded,
 // and the second codes such as QUOTA_EXCEEDED.
 type apiError struct {
 	status          int
@@ -84,7 +84,7 @@ func isUnknownZone(err error) bool {
 	return hasReason(err, "invalid") && strings.Contains(err.Error(), "Unknown zone")
 }
 
-// refusal types the error of a request that was built from a Machine's config.
+// rejection types the error of a request that was built from a Machine's config.
 func refusal(err error) error {
 	answer, ok := errors.AsType[*apiError](err)
 	if ok && cloud.KindOf(err) == cloud.Transient && !isBusy(err) && (answer.status == http.StatusBadRequest || isAbsent(err)) {

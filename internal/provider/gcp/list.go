@@ -16,7 +16,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// instanceFields leaves out the metadata, which holds the user data and is most of an instance's size.
+// instanceFields leaves out the metadata, which contains the user data and is most of an instance's size.
 const instanceFields = "name,description,zone,status,machineType,labels,labelFingerprint,networkInterfaces,scheduling,deletionProtection,lastStartTimestamp"
 
 var states = map[string]v1beta1.InstanceState{

@@ -28,7 +28,7 @@ func (p *project) setMembership(ctx context.Context, ref cloud.Ref, member bool)
 	if err != nil && member {
 		return cloud.Progress{}, err
 	}
-	// What could not be located has joined nothing, and must not hold up its Machine's deletion.
+	// What could not be located has joined nothing, and must not block its Machine's deletion.
 	if err != nil || len(m.spec.TargetPools)+len(m.spec.InstanceGroups) == 0 || (ref.ProviderID == "" && !member) {
 		return done, nil
 	}

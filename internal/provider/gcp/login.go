@@ -45,10 +45,10 @@ func signIn(ctx context.Context, account cloud.Account) (*bearer.Session, error)
 	}
 	key, err := jwt.ParseRSAPrivateKeyFromPEM([]byte(file.PrivateKey))
 	if err != nil {
-		return nil, cloud.Errorf(cloud.Unauthorized, "%s in the account's Secret holds no RSA private key", keyServiceAccount)
+		return nil, cloud.Errorf(cloud.Unauthorized, "%s in the account's Secret contains no RSA private key", keyServiceAccount)
 	}
 	return bearer.NewSession(func(ctx context.Context) (bearer.Token, error) {
-		// Google refuses an assertion from the future, so leave room for a clock that is ahead.
+		// Google rejects an assertion from the future, so allow for a clock that is ahead.
 		issued := time.Now().Add(-time.Minute)
 		claim := jwt.NewWithClaims(jwt.SigningMethodRS256, jwt.MapClaims{
 			"iss": file.ClientEmail, "aud": tokenAudience, "scope": compute.ComputeScope, "iat": issued.Unix(), "exp": issued.Add(time.Hour).Unix(),

@@ -1,4 +1,4 @@
-// Package gcp makes machines on Google Compute Engine.
+// Package gcp creates machines on Google Compute Engine.
 package gcp
 
 import (
@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// instancePoll is long because the account's listing shows a change of state sooner.
+	// instancePoll is long because the account's inventory shows a change of state sooner.
 	instancePoll  = 10 * time.Second
 	operationPoll = 3 * time.Second
 )

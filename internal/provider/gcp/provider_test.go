@@ -165,7 +165,7 @@ func TestProtectionThatSomeoneElseSetIsNotLifted(t *testing.T) {
 	m.Create()
 	f.Do(func() { f.find(m.Ref.ProviderID).DeletionProtection = true })
 	if _, err := m.Cloud.Delete(t.Context(), m.Ref); err == nil || !strings.Contains(err.Error(), "protected") {
-		t.Errorf("got %v, want the refusal", err)
+		t.Errorf("got %v, want the error", err)
 	}
 }
 

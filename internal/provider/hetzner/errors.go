@@ -13,7 +13,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// refusals type the errors of a create, mostly by Hetzner's codes.
+// rejections type the errors of a create, mostly by Hetzner's codes.
 var refusals = []restapi.Rule{
 	{Kind: cloud.Quota, Phrases: []string{"resource_limit_exceeded:"}},
 	{Kind: cloud.NoCapacity, Phrases: []string{"resource_unavailable:", "placement_error:", "no_subnet_available:", "ip_not_available:"}},

@@ -12,7 +12,7 @@ import (
 
 const (
 	groupSize = 10
-	// prefixLabel holds the placementGroupPrefix for which a group was made.
+	// prefixLabel contains the placementGroupPrefix for which a group was created.
 	prefixLabel = "remuda-placement"
 )
 

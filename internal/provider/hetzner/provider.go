@@ -36,8 +36,8 @@ type connection struct {
 	*lifecycle.Driver[*hcloud.Server]
 	api     *hcloud.Client
 	noLogin restapi.NoLoginKey
-	// groups is held from choosing a placement group until the server is in it, so that the group
-	// neither fills up nor is swept meanwhile.
+	// groups is locked from choosing a placement group until the server is in it, so that the group
+	// neither fills up nor is deleted meanwhile.
 	groups sync.Mutex
 }
 

@@ -16,8 +16,8 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// IBM's tags are put on by a second call to another service, whose index lags, so they cannot decide
-// ownership. These prefixes begin two names that the create call sets and every listing shows.
+// IBM's tags are put on by a second call to another service, whose index is eventually consistent, so they cannot
+// decide ownership. These prefixes begin two names that the create call sets and every List call shows.
 const (
 	// installationPrefix is in the name of the boot volume's attachment.
 	installationPrefix = cloud.TagInstallation + "-"

@@ -1,4 +1,4 @@
-// Package ibmcloud makes machines on IBM Cloud VPC.
+// Package ibmcloud creates machines on IBM Cloud VPC.
 package ibmcloud
 
 import (

@@ -100,7 +100,7 @@ func (r *region) ids(ctx context.Context, collection string, filter url.Values, 
 	return ids, err
 }
 
-// lookUp returns one resource for each of the names or IDs, from one listing.
+// lookUp returns one resource for each of the names or IDs, from one List call.
 func (r *region) lookUp(ctx context.Context, collection string, filter url.Values, wanted ...string) ([]resource, error) {
 	if len(wanted) == 0 {
 		return nil, nil

@@ -16,7 +16,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// hasUserData is the resume token once the Secret exists. While a VM that found no room is being removed,
+// hasUserData is the resume token once the Secret exists. While a VM that found no capacity is being removed,
 // the token is "<kind>: <message>".
 const hasUserData = "user data"
 
@@ -62,7 +62,7 @@ func (i *infra) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (clo
 	return cloud.Progress{Done: err == nil, Instance: instance}, err
 }
 
-// giveUp removes a VM that cannot start. The shortage is reported once nothing is left.
+// giveUp removes a VM that cannot start. The lack of capacity or quota is reported once nothing is left.
 func (i *infra) giveUp(ctx context.Context, ref cloud.Ref, vm *virt.VirtualMachine, shortage error) (cloud.Progress, error) {
 	resume := ref.Resume
 	if shortage != nil {
@@ -78,7 +78,7 @@ func (i *infra) createVM(ctx context.Context, ref cloud.Ref, spec *v1beta1.KubeV
 	var created virt.VirtualMachine
 	err := i.api.JSON(ctx, http.MethodPost, i.path(virtAPI, "virtualmachines", ""), manifest(ref, spec, boot.Format), &created)
 	if restapi.IsStatus(err, http.StatusUnprocessableEntity) || restapi.IsStatus(err, http.StatusBadRequest) {
-		return nil, cloud.Errorf(cloud.InvalidConfig, "KubeVirt refuses the VirtualMachine: %w", err)
+		return nil, cloud.Errorf(cloud.InvalidConfig, "KubeVirt rejects the VirtualMachine: %w", err)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("creating the VirtualMachine: %w", err)

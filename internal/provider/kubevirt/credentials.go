@@ -80,7 +80,7 @@ func parseKubeconfig(text []byte) (access, error) {
 	user.Token, user.ClientCertificateData, user.ClientKeyData, user.Extensions = "", nil, nil, nil
 	if !equality.Semantic.DeepEqual(cluster, clientcmd.Cluster{}) || !equality.Semantic.DeepEqual(user, clientcmd.AuthInfo{}) {
 		return access{}, cloud.Errorf(cloud.Unauthorized,
-			"the Secret's kubeconfig may hold only server, tls-server-name, certificate-authority-data, token, client-certificate-data and client-key-data")
+			"the Secret's kubeconfig may contain only server, tls-server-name, certificate-authority-data, token, client-certificate-data and client-key-data")
 	}
 	if !strings.HasPrefix(found.cluster.Server, "https://") {
 		return access{}, cloud.Errorf(cloud.Unauthorized, "the current context of the Secret's kubeconfig has no https server")
@@ -97,7 +97,7 @@ func clientFor(account cloud.Account, from access) (*http.Client, error) {
 	config.ServerName = from.cluster.TLSServerName
 	if len(authority) > 0 && config.RootCAs == nil {
 		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authority) {
-			return nil, cloud.Errorf(cloud.Unauthorized, "the kubeconfig's certificate-authority-data holds no certificate")
+			return nil, cloud.Errorf(cloud.Unauthorized, "the kubeconfig's certificate-authority-data contains no certificate")
 		}
 	}
 	if len(certificate) > 0 {

@@ -13,7 +13,7 @@ import (
 )
 
 // Delete implements cloud.Cloud. The VM owns its instance, disks and Secret, and is deleted in the
-// foreground, so it is the last to go. Volumes that a CSI driver plugged in are not its own.
+// foreground, so it is the last to be deleted. Volumes that a CSI driver plugged in are not its own.
 func (i *infra) Delete(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
 	vm, err := i.getVM(ctx, ref)
 	if err != nil {

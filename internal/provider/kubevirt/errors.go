@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// overQuota is all that tells ResourceQuota's refusal from a missing permission.
+	// overQuota is all that tells ResourceQuota's rejection from a missing permission.
 	overQuota = "exceeded quota"
 	// schedulingPatience gives an autoscaler of the infrastructure time to add a node.
 	schedulingPatience = 5 * time.Minute
@@ -36,7 +36,7 @@ func explain(body []byte) string {
 	return status.Message
 }
 
-// shortageOf returns an error if the VM cannot start for want of room or quota.
+// capacityError returns an error if the VM cannot start for want of capacity or quota.
 func shortageOf(vm *virt.VirtualMachine, now time.Time) error {
 	for _, condition := range vm.Status.Conditions {
 		switch {
@@ -49,7 +49,7 @@ func shortageOf(vm *virt.VirtualMachine, now time.Time) error {
 	return nil
 }
 
-// troubleOf returns why a VM does not start, if it says. KubeVirt keeps trying, so none of these is final.
+// startFailure returns why a VM does not start, if it says. KubeVirt keeps trying, so none of these is final.
 func troubleOf(vm *virt.VirtualMachine) error {
 	switch status := vm.Status.PrintableStatus; status {
 	case virt.VirtualMachineStatusDataVolumeError, virt.VirtualMachineStatusPvcNotFound, virt.VirtualMachineStatusErrImagePull,

@@ -18,7 +18,7 @@ const (
 	virtAPI    = "/apis/kubevirt.io/v1"
 	actionsAPI = "/apis/subresources.kubevirt.io/v1"
 
-	// pollInterval is long because a listing that shows a change brings the next call forward.
+	// pollInterval is long because a List call that shows a change brings the next call forward.
 	pollInterval = 10 * time.Second
 )
 
@@ -32,7 +32,7 @@ func (provider) Traits() cloud.Traits {
 		IdempotentCreate: true, ListLag: time.Second,
 		RequestsPerMinute: 1200, Burst: 100, MaxCreatesInFlight: 25,
 		ListInterval: 30 * time.Second, BusyListInterval: 5 * time.Second,
-		// A Secret holds 1 MiB.
+		// A Secret takes 1 MiB.
 		MaxUserData: 1000 << 10,
 	}
 }

@@ -33,7 +33,7 @@ func (c *connection) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot)
 	return new(convert(*instance, nil)), nil
 }
 
-// checkDelivery refuses a machine that would start, and cost money, without ever reading its user data.
+// checkDelivery rejects a machine that would start, and cost money, without ever reading its user data.
 func (c *connection) checkDelivery(ctx context.Context, spec *v1beta1.LinodeSpec, boot cloud.Boot) error {
 	if boot.Format != cloud.CloudInit {
 		return cloud.Errorf(cloud.InvalidConfig, "Linode's images read only cloud-init; choose another os.profile")
@@ -64,7 +64,7 @@ func optionsOf(ref cloud.Ref, boot cloud.Boot) linodego.InstanceCreateOptions {
 		RootPass: rand.Text() + "-" + strings.ToLower(rand.Text()), AuthorizedKeys: spec.AuthorizedKeys,
 		PrivateIP: spec.PrivateIP, FirewallID: int(spec.FirewallID), BackupsEnabled: spec.Backups,
 		Metadata: &linodego.InstanceMetadataOptions{UserData: base64.StdEncoding.EncodeToString(boot.UserData)},
-		// The kubelet refuses to start with swap, of which Linode makes a disk by default.
+		// The kubelet does not start with swap, of which Linode creates a disk by default.
 		SwapSize: new(0),
 	}
 	// An account may default to the newer sort of interface, which takes these in other ways.

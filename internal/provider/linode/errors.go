@@ -9,7 +9,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// refusals go by words, since Linode has no error codes. A field's name comes in brackets.
+// createRules match words, since Linode has no error codes. A field's name comes in brackets.
 var refusals = []restapi.Rule{
 	{Kind: cloud.Quota, Phrases: []string{"limit reached"}},
 	{Kind: cloud.NoCapacity, Phrases: []string{"not currently available", "sold out", "no open slots", "capacity"}},

@@ -72,7 +72,7 @@ func (c *connection) Get(ctx context.Context, id string) (*server, error) {
 	return &found[0], nil
 }
 
-// withVPCAddresses adds what an instance's own record leaves out, from one more listing.
+// withVPCAddresses adds what an instance's own record leaves out, from one more List call.
 func (c *connection) withVPCAddresses(ctx context.Context, instances []linodego.Instance) (servers []server, _ error) {
 	inVPC := map[int][]string{}
 	if slices.ContainsFunc(instances, func(i linodego.Instance) bool { return states.Of(i.Status) != v1beta1.InstanceStarting }) {

@@ -16,7 +16,7 @@ import (
 )
 
 // nodeLabel marks a Machine's entries in NodeBalancers, within the 32 characters that they take. An entry
-// outlives its instance, whose address may then go to another customer.
+// outlives its instance, whose address may then be given to another customer.
 func nodeLabel(id cloud.Identity) string {
 	return "remuda-" + strings.ReplaceAll(id.UUID("nodebalancer"), "-", "")[:25]
 }

@@ -21,7 +21,7 @@ type provider struct{}
 // New returns the provider.
 func New() cloud.Provider { return provider{} }
 
-// Traits stay under the tightest limits: 200 pages of listings a minute, and 20 creates in 15 seconds.
+// Traits stay under the tightest limits: 200 pages of lists a minute, and 20 creates in 15 seconds.
 func (provider) Traits() cloud.Traits {
 	return cloud.Traits{
 		IdempotentCreate: true, ListLag: 30 * time.Second,
@@ -33,7 +33,7 @@ func (provider) Traits() cloud.Traits {
 
 type server = lifecycle.Server[linodego.Instance]
 
-// connection makes its calls under restapi.Watch, since the SDK turns errors into text.
+// connection makes its calls under restapi.CaptureError, since the SDK turns errors into text.
 type connection struct {
 	*lifecycle.Driver[linodego.Instance]
 	api *linodego.Client
@@ -45,7 +45,7 @@ func (provider) Connect(_ context.Context, account cloud.Account) (cloud.Cloud, 
 		return nil, err
 	}
 	api := linodego.NewClient(client)
-	// The SDK takes the first three from the environment, and its debug log would hold user data.
+	// The SDK takes the first three from the environment, and its debug log would contain user data.
 	api.SetBaseURL(endpoint).SetAPIVersion("v4").SetDebug(false).SetRetryCount(0).SetUserAgent("remuda")
 	c := &connection{api: &api}
 	c.Driver = lifecycle.New(c, lifecycle.IDAfter(providerIDPrefix, lifecycle.IsNumber), 15*time.Second)

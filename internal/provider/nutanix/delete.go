@@ -13,7 +13,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// Destroy implements stepper.Parts. Volume groups, which hold persistent volumes, are detached first.
+// Destroy implements lifecycle.Client. Volume groups, which contain persistent volumes, are detached first.
 func (p *prism) Destroy(ctx context.Context, s server) error {
 	// A VM takes one change at a time.
 	if ptr.Deref(ptr.Deref(s.Native.Status, v3.VMDefStatus{}).State, "") == "PENDING" {
@@ -32,7 +32,7 @@ func (p *prism) Destroy(ctx context.Context, s server) error {
 	return nil
 }
 
-// DeleteDependents implements stepper.Parts. Disks and adapters go with the VM.
+// DeleteDependents implements lifecycle.Client. Disks and adapters are deleted with the VM.
 func (p *prism) DeleteDependents(ctx context.Context, ref cloud.Ref, survivors []server) (bool, error) {
 	if len(survivors) > 0 {
 		return true, nil

@@ -40,7 +40,7 @@ func textOf(messages []*v3.MessageResource) string {
 func (p *prism) Explain(ctx context.Context, id string) error {
 	task, err := restapi.Get[v3.TasksResponse](ctx, p.api, "/tasks/"+url.PathEscape(id))
 	if err != nil {
-		return fmt.Errorf("reading the task that makes the VM: %w", err)
+		return fmt.Errorf("reading the task that creates the VM: %w", err)
 	}
 	if task == nil {
 		return nil
@@ -51,5 +51,5 @@ func (p *prism) Explain(ctx context.Context, id string) error {
 	case "SUCCEEDED":
 		return nil
 	}
-	return fmt.Errorf("the task %s has not made the VM yet", id)
+	return fmt.Errorf("the task %s has not created the VM yet", id)
 }

@@ -187,7 +187,7 @@ func (f *fake) create(w http.ResponseWriter, r *http.Request) {
 	f.spent[id], f.tasks[*task.UUID], vm.Metadata.SpecVersion = true, task, new(int64(0))
 	vm.Status = &v3.VMDefStatus{State: new("PENDING"), ExecutionContext: &v3.ExecutionContext{TaskUUID: *task.UUID}}
 	fakecloud.JSON(w, http.StatusAccepted, f.vms.Add(id, vm))
-	// Longer than the provider's ListLag, during which listings do not show the VM.
+	// Longer than the provider's ListLag, during which List calls do not show the VM.
 	f.After(70*time.Second, func() {
 		switch task.Status = new("FAILED"); {
 		case f.OverQuota:
@@ -251,7 +251,7 @@ func (f *fake) remove(w http.ResponseWriter, r *http.Request, vm *fakeVM) {
 	w.WriteHeader(http.StatusAccepted)
 }
 
-// plant makes a running VM from a spec in YAML.
+// plant creates a running VM from a spec in YAML.
 func (f *fake) plant(t *testing.T, spec string) string {
 	id := uuid.NewString()
 	document, err := yaml.YAMLToJSON(fmt.Appendf(nil, "{metadata: {uuid: %q, spec_version: 3, categories_mapping: {Env: [a, b]}}, spec: %s}", id, spec))

@@ -71,7 +71,7 @@ func (p *prism) Get(ctx context.Context, id string) (*server, error) {
 	return new(serverOf(vm)), nil
 }
 
-// Find implements stepper.Parts. It goes by the UUID that was reserved for the VM, since listings leave
+// Find implements lifecycle.Client. It goes by the UUID that was reserved for the VM, since List calls leave
 // out a VM that is not built yet, or whose build failed.
 func (p *prism) Find(ctx context.Context, id cloud.Identity) ([]server, error) {
 	reserved, err := restapi.Get[reservation](ctx, p.api, reservationPath(id))

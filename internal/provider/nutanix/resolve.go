@@ -42,7 +42,7 @@ func (p *prism) entities(ctx context.Context, kind string) ([]entity, error) {
 	return listAll(ctx, p, kind, func(e entity) string { return uuidOf(e.Metadata) })
 }
 
-// choose finds each of several objects of one kind. With a cluster, it passes over those of other clusters.
+// choose finds each of several objects of one kind. With a cluster, it skips those of other clusters.
 func (p *prism) choose(ctx context.Context, kind, cluster string, wanted ...string) ([]*v3.Reference, error) {
 	all, err := p.entities(ctx, kind)
 	if err != nil {

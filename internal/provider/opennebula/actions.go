@@ -22,7 +22,8 @@ func (o *one) Destroy(ctx context.Context, s server) error {
 	return err
 }
 
-// DeleteDependents implements stepper.Parts. Leases and disks go with the VM, and persistent images are only released.
+// DeleteDependents implements lifecycle.Client. Leases and disks are deleted with the VM, and persistent images are
+// only released.
 func (o *one) DeleteDependents(context.Context, cloud.Ref, []server) (bool, error) { return true, nil }
 
 // Restart implements stepper.Parts.

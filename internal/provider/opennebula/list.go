@@ -39,8 +39,8 @@ func (o *one) Find(ctx context.Context, identity cloud.Identity) ([]server, erro
 	})
 }
 
-// scan reads the wanted VMs. Only the extended listing has their attributes, and it is paged by ranges
-// of the short listing's IDs, because pages by offset would skip a VM when another is terminated.
+// scan reads the wanted VMs. Only the extended List call has their attributes, and it is paged by ranges
+// of the short List call's IDs, because pages by offset would skip a VM when another is terminated.
 func (o *one) scan(ctx context.Context, wanted func(id int) bool) ([]server, error) {
 	var short vmPool
 	if err := o.read(ctx, &short, "one.vmpool.info", number(visible), number(anyID), number(anyID), number(notDone)); err != nil {

@@ -25,7 +25,7 @@ func (provider) Traits() cloud.Traits {
 		ListLag:           30 * time.Second,
 		RequestsPerMinute: 600, Burst: 30, MaxCreatesInFlight: 15,
 		ListInterval: time.Minute, BusyListInterval: 10 * time.Second,
-		// The guest reads it from a shell variable, and each listing carries it.
+		// The guest reads it from a shell variable, and each List call carries it.
 		MaxUserData: 64 << 10,
 	}
 }

@@ -51,7 +51,7 @@ type methodResponse struct {
 func text(s string) value { return value{String: &s} }
 func number(n int) value  { return value{Int: &n} }
 
-// failure is a call that OpenNebula refused, which it says in an HTTP 200.
+// failure is a call that OpenNebula rejected, which it says in an HTTP 200.
 type failure struct {
 	code    int
 	message string

@@ -27,7 +27,7 @@ const (
 // lcmFailures are the states in which a driver has failed, and the VM waits for an operator.
 var lcmFailures = map[int]bool{37: true, 38: true, 40: true, 41: true, 42: true, 44: true, 46: true, 47: true, 48: true, 49: true, 50: true, 61: true}
 
-// schedulingPatience outlasts a scheduler that has only reached its limit of VMs for one round.
+// schedulingTimeout outlasts a scheduler that has only reached its limit of VMs for one round.
 const schedulingPatience = 2 * time.Minute
 
 // mark is an identity, as attributes of a VM.

@@ -26,7 +26,7 @@ func (c *connection) DeleteDependents(ctx context.Context, ref cloud.Ref, surviv
 	survives := func(serverID string) bool {
 		return slices.ContainsFunc(survivors, func(s server) bool { return s.ID == serverID })
 	}
-	// Members go before their addresses, which the next port may get.
+	// Members are removed before their addresses, which the next port may get.
 	if ref.Config != nil {
 		if progress, err := c.LeaveLoadBalancers(ctx, ref); err != nil || !progress.Done {
 			return false, err
@@ -80,7 +80,7 @@ func (c *connection) sweepNetworking(ctx context.Context, ref cloud.Ref, survive
 }
 
 // releasePort reports whether no server has the port. Neutron would delete it from under one. Ours can
-// still have it where listings do not show it: when it is new, or only soft-deleted.
+// still have it where List calls do not show it: when it is new, or only soft-deleted.
 func (c *connection) releasePort(ctx context.Context, ref cloud.Ref, port ports.Port) (bool, error) {
 	if port.DeviceID == "" {
 		return true, nil
@@ -108,5 +108,5 @@ func (c *connection) deletePort(ctx context.Context, id string) error {
 	return restapi.IgnoreNotFound(explain("deleting the port "+id, ports.Delete(ctx, c.network, id).ExtractErr()))
 }
 
-// lacksExtension reports whether a listing failed because this Neutron has no such sort of resource.
+// lacksExtension reports whether a List call failed because this Neutron has no such sort of resource.
 func lacksExtension(err error) bool { return restapi.NotFound(err) }

@@ -16,13 +16,13 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// shortages are found by their words: Nova refuses a quota with 403, Neutron with 409 and Cinder with 413.
+// capacityRules match words: Nova reports a quota with 403, Neutron with 409 and Cinder with 413.
 var shortages = []restapi.Rule{
 	{Kind: cloud.Quota, Phrases: []string{"quota exceeded", "exceeds allowed", "maximum number of"}},
 	{Kind: cloud.NoCapacity, Phrases: []string{"no more ip addresses available", "unable to find any ip address"}},
 }
 
-// mistakes are the refusals of a create that no retry can mend.
+// mistakes are the errors of a create that no retry can fix.
 var mistakes = []restapi.Rule{{Kind: cloud.InvalidConfig, Phrases: []string{
 	"invalid key_name", "invalid input for field", "is too small for requested image", "is smaller than",
 	"is not supported by the api", "volume type with name", "is not a valid ip for", "do not fit in the space allowed",
@@ -46,7 +46,7 @@ func explain(doing string, err error) error {
 	return fmt.Errorf("%s: %w", doing, err)
 }
 
-// explainCreate is explain for a call that makes something while there is no server.
+// explainCreate is explain for a call that creates something while there is no server.
 func explainCreate(doing string, err error) error {
 	return restapi.Classify(explain(doing, err), slices.Concat(shortages, mistakes))
 }
@@ -70,7 +70,7 @@ func messageOf(body []byte) string {
 	return ""
 }
 
-// faultOf explains a server that Nova could not build. Any cause but a quota counts as a lack of room,
+// faultOf explains a server that Nova could not build. Any cause but a quota counts as a lack of capacity,
 // so that the server is removed and tried again, elsewhere if the pool has other zones.
 func faultOf(s servers.Server) error {
 	kind := cloud.NoCapacity

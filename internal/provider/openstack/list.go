@@ -47,7 +47,7 @@ func (c *connection) Get(ctx context.Context, id string) (*server, error) {
 	return new(c.convert(*s)), nil
 }
 
-// all reads every page of a listing, or none.
+// all reads every page of a list, or none.
 func all[T any](ctx context.Context, doing string, pager pagination.Pager, extract func(pagination.Page) ([]T, error)) ([]T, error) {
 	var items []T
 	err := pager.EachPage(ctx, func(_ context.Context, page pagination.Page) (bool, error) {
@@ -86,7 +86,7 @@ func stateOf(s servers.Server) v1beta1.InstanceState {
 	case is("SHUTOFF", "SHELVED", "SHELVED_OFFLOADED"):
 		return v1beta1.InstanceStopped
 	}
-	// A server in ERROR may well be running, and a paused or suspended one can go on where it left off.
+	// A server in ERROR may well be running, and a paused or suspended one can continue where it left off.
 	return v1beta1.InstanceUnknown
 }
 

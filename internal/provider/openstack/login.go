@@ -120,7 +120,7 @@ func hostOf(address string) string {
 	return parsed.Host
 }
 
-// options picks one way to log in, since the SDK refuses fields that the way does not use.
+// options picks one way to log in, since the SDK rejects fields that the way does not use.
 func (l *login) options() *gophercloud.AuthOptions {
 	auth := l.Auth
 	options := &gophercloud.AuthOptions{AllowReauth: true, UserID: auth.UserID}

@@ -50,7 +50,7 @@ func (c *connection) flavor(ctx context.Context, name string) (flavors.Flavor, e
 func (c *connection) findImage(ctx context.Context, image string) (images.Image, error) {
 	opts := images.ListOpts{Status: images.ImageStatusActive}
 	if opts.ID, opts.Name = idOrName(image); opts.ID != "" {
-		// Listings leave out hidden and community images, which can be booted by ID.
+		// List calls leave out hidden and community images, which can be booted by ID.
 		found, err := images.Get(ctx, c.image, opts.ID).Extract()
 		if gophercloud.ResponseCodeIs(err, http.StatusNotFound) {
 			return one("image "+image, []images.Image{}, nil)

@@ -48,7 +48,7 @@ func (c *connection) trunksOf(ctx context.Context, portID string) ([]trunks.Trun
 	return slices.DeleteFunc(listed, func(t trunks.Trunk) bool { return t.PortID != portID }), err
 }
 
-// ensureNetworking makes the ports, their trunks and the floating IP.
+// ensureNetworking creates the ports, their trunks and the floating IP.
 func (c *connection) ensureNetworking(ctx context.Context, ref cloud.Ref) ([]servers.Network, error) {
 	wanted := ref.Config.OpenStack.Ports
 	if len(wanted) == 0 {
@@ -69,7 +69,7 @@ func (c *connection) ensureNetworking(ctx context.Context, ref cloud.Ref) ([]ser
 			return nil, err
 		}
 		if port.DeviceID != "" {
-			return nil, fmt.Errorf("the port %s is in use by the server %s, which listings do not show", port.ID, port.DeviceID)
+			return nil, fmt.Errorf("the port %s is in use by the server %s, which List calls do not show", port.ID, port.DeviceID)
 		}
 		if spec.Trunk {
 			if err := c.ensureTrunk(ctx, *port); err != nil {
@@ -212,7 +212,7 @@ func (c *connection) borrowFloatingIP(ctx context.Context, address, portID, fixe
 	return explain("associating the floating IP", floatingips.Update(ctx, c.network, ip.ID, floatingips.UpdateOpts{PortID: &portID, FixedIP: fixedIP}).Err)
 }
 
-// markNetworking makes an adopted server's ports go with it, and its floating IP if the config allocates one.
+// markNetworking marks an adopted server's ports for deletion with it, and its floating IP if the config allocates one.
 func (c *connection) markNetworking(ctx context.Context, ref cloud.Ref, serverID string) error {
 	attached, err := all(ctx, "listing ports", ports.List(c.network, ports.ListOpts{DeviceID: serverID}), ports.ExtractPorts)
 	if err != nil {

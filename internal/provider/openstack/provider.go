@@ -66,7 +66,7 @@ type connection struct {
 	compute, network, image, volume, balancer *gophercloud.ServiceClient
 	// groups keeps an empty server group from being deleted while a server is about to join it.
 	groups sync.RWMutex
-	// newGroup keeps two creates from making a group each.
+	// newGroup keeps two creates from creating a group each.
 	newGroup sync.Mutex
 }
 
@@ -95,7 +95,7 @@ func (provider) Connect(ctx context.Context, account cloud.Account) (cloud.Cloud
 	if catalogErr != nil || projectErr != nil || project == nil {
 		return nil, cloud.Errorf(cloud.Unauthorized, "the login is not scoped to a project; set the account's project")
 	}
-	// Another project's listing would look as if every server had vanished.
+	// Another project's List call would look as if every server had vanished.
 	if want := account.Project; want != "" && want != project.ID && !strings.EqualFold(want, project.Name) {
 		return nil, cloud.Errorf(cloud.Unauthorized, "the credential is for the project %q, and the account for %q", project.Name, want)
 	}

@@ -161,7 +161,7 @@ func TestRefusalsAreTypedAndNameTheirCause(t *testing.T) {
 		`flavor: m1.large, image: ubuntu, securityGroups: [node]`:      "InvalidConfig: the project has no security group node",
 		`flavor: m1.large, image: ubuntu, serverGroup: {name: lost}`:   "InvalidConfig: the project has no server group lost",
 		`flavor: m1.large, image: ubuntu, rootVolume: {size: 2Ti}`:     "Quota: creating the volume",
-		`flavor: m1.large, image: ubuntu, rootVolume: {size: 9Gi}`:     "NoCapacity: Cinder could not make the volume",
+		`flavor: m1.large, image: ubuntu, rootVolume: {size: 9Gi}`:     "NoCapacity: Cinder could not create the volume",
 		`flavor: "4", image: ubuntu, rootVolume: {size: 9Gi, type: x}`: "InvalidConfig: creating the volume",
 		`flavor: m1.large, image: ubuntu, ports: [{network: {id: x}}]`: "InvalidConfig: the project has no network x",
 	} {

@@ -26,7 +26,7 @@ func isVolume(disk v1beta1.OpenStackBlockDevice) bool {
 	return disk.Storage != v1beta1.OpenStackStorageLocal
 }
 
-// ensureVolumes makes the volumes itself. Nova could, but they would carry no tags, and no zone.
+// ensureVolumes creates the volumes itself. Nova could, but they would carry no tags, and no zone.
 func (c *connection) ensureVolumes(ctx context.Context, ref cloud.Ref) (devices []servers.BlockDevice, ready bool, err error) {
 	disks := disksOf(ref.Config.OpenStack)
 	var existing []volumes.Volume
@@ -69,7 +69,7 @@ func (c *connection) ensureVolume(ctx context.Context, ref cloud.Ref, disk v1bet
 			if err := c.deleteVolume(ctx, volume.ID); err != nil {
 				return "", err
 			}
-			return "", cloud.Errorf(cloud.NoCapacity, "Cinder could not make the volume %s, which was removed; its back end may be full", name)
+			return "", cloud.Errorf(cloud.NoCapacity, "Cinder could not create the volume %s, which was removed; its back end may be full", name)
 		case "error_deleting":
 			return "", fmt.Errorf("the volume %s is in the state error_deleting; an administrator of the cloud has to reset it", volume.ID)
 		}
@@ -99,7 +99,7 @@ func (c *connection) deleteVolume(ctx context.Context, id string) error {
 	return restapi.IgnoreNotFound(explain("deleting the volume "+id, volumes.Delete(ctx, c.volume, id, nil).ExtractErr()))
 }
 
-// sweepVolumes removes those that Nova did not: it deletes only what it had attached.
+// deleteVolumes removes those that Nova did not: it deletes only what it had attached.
 func (c *connection) sweepVolumes(ctx context.Context, ref cloud.Ref, survives func(serverID string) bool) (done bool, err error) {
 	if c.volume == nil || (ref.Config != nil && !slices.ContainsFunc(disksOf(ref.Config.OpenStack), isVolume)) {
 		return true, nil
@@ -115,7 +115,7 @@ func (c *connection) sweepVolumes(ctx context.Context, ref cloud.Ref, survives f
 		switch volume.Status {
 		case "creating", "downloading", "detaching", "deleting":
 		default:
-			// Cinder's refusal says what is in the way, such as an attachment or a snapshot.
+			// Cinder's error says what is in the way, such as an attachment or a snapshot.
 			if err := c.deleteVolume(ctx, volume.ID); err != nil {
 				return false, err
 			}

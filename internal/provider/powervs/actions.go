@@ -14,7 +14,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// Destroy implements stepper.Parts. The boot volume goes with the instance. Other volumes are
+// Destroy implements lifecycle.Client. The boot volume is deleted with the instance. Other volumes are
 // persistent volumes, and stay.
 func (w *workspace) Destroy(ctx context.Context, s server) error {
 	err := w.api.JSON(ctx, http.MethodDelete, ibm.Path("pvm-instances", s.ID)+"?delete_data_volumes=false", nil, nil)
@@ -26,7 +26,7 @@ func (w *workspace) Destroy(ctx context.Context, s server) error {
 }
 
 // DeleteDependents implements stepper.Parts. The account keeps tags that nothing has, up to a limit. The tagging
-// service refuses to delete one that is in use, and none is worth keeping a Machine for.
+// service does not delete one that is in use, and none is worth keeping a Machine for.
 func (w *workspace) DeleteDependents(ctx context.Context, ref cloud.Ref, _ []server) (bool, error) {
 	for _, tag := range plainTags.Spent(ref.Identity) {
 		err := w.tagging.Call(ctx, http.MethodDelete, ibm.Path("v3", "tags", tag), url.Values{"tag_type": {"user"}}, nil, nil)

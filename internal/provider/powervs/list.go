@@ -51,7 +51,7 @@ func (w *workspace) search(ctx context.Context, wanted func(cloud.Identity) bool
 		return nil, fmt.Errorf("listing the instances: %w", err)
 	}
 	if reply.PvmInstances == nil {
-		return nil, errors.New("listing the instances: the reply holds no list")
+		return nil, errors.New("List call the instances: the reply contains no list")
 	}
 	var servers []server
 	listed, leases := map[string]bool{}, &leases{api: w.api}

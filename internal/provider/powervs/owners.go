@@ -19,8 +19,8 @@ var plainTags = lifecycle.PlainTags{MaxLength: 128}
 // tagPatience is how long an instance without a key may still be waiting for its tags.
 const tagPatience = time.Hour
 
-// owners remembers whose each instance is. Listings have no tags, and the search service's index lags,
-// so they are read from the tagging service, once for each instance.
+// owners remembers whose each instance is. List calls have no tags, and the search service's index is eventually
+// consistent, so they are read from the tagging service, once for each instance.
 type owners struct {
 	mu    sync.Mutex
 	known map[string]owner
@@ -28,7 +28,7 @@ type owners struct {
 
 type owner struct {
 	cloud.Identity
-	// promised is true for an instance that this connection made or tagged, until its tags have shown.
+	// promised is true for an instance that this connection created or tagged, until its tags have shown.
 	promised bool
 	noted    time.Time
 }
@@ -56,7 +56,7 @@ func (o *owners) keep(listed map[string]bool) {
 	maps.DeleteFunc(o.known, func(id string, known owner) bool { return !listed[id] && time.Since(known.noted) > tagPatience })
 }
 
-// recall is readOwner for a listing. It calls the cloud only while the answer may change.
+// recall is readOwner for a List call. It calls the cloud only while the answer may change.
 func (w *workspace) recall(ctx context.Context, id, crn string, created time.Time) (owner, error) {
 	if known, ok := w.owners.get(id); ok && !known.promised && (known.Key != "" || known.noted.Sub(created) > tagPatience) {
 		return known, nil
@@ -83,7 +83,7 @@ func (w *workspace) readOwner(ctx context.Context, id, crn string) (owner, error
 	case identity.Key == "" && known.promised:
 		return known, nil
 	case identity.Key == "" && known.Key != "":
-		// Listings keep the instance: one empty answer must not make it seem gone.
+		// List calls keep the instance: one empty answer must not make it seem gone.
 	default:
 		w.owners.set(id, identity, false)
 	}

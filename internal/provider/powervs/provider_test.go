@@ -89,7 +89,7 @@ func TestForeignInstancesCostNothingAtRest(t *testing.T) {
 	m.Listed()
 	before := f.Calls()
 	if m.Listed(); f.Calls()-before != 1 {
-		t.Errorf("a listing took %d calls", f.Calls()-before)
+		t.Errorf("a List call took %d calls", f.Calls()-before)
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 type Settings struct {
 	// CallDelay is added to each call. The others are how long the cloud's tasks take.
 	CallDelay, CreateDelay, DeleteDelay time.Duration
-	// ListLag hides a new instance from listings. The provider promises no more than MaxListLag.
+	// ListLag hides a new instance from List calls. The provider promises no more than MaxListLag.
 	ListLag time.Duration
 	// PageSize is the most instances on a page. The default is 1,000.
 	PageSize int
@@ -27,17 +27,17 @@ type Settings struct {
 	Password string
 	// NonIdempotent makes a repeated create give a second instance.
 	NonIdempotent bool
-	// EmptyListings makes listings succeed, with nothing in them.
+	// EmptyListings makes List calls succeed, with nothing in them.
 	EmptyListings bool
 	// LoseEvery replaces the reply to every nth create or delete with an error, after it has taken effect.
 	LoseEvery int
-	// Throttle refuses every call, with this Retry-After.
+	// Throttle rejects every call, with this Retry-After.
 	Throttle time.Duration
 	// Unavailable fails every call at once. Dead leaves it unanswered until the settings change.
 	Unavailable, Dead bool
 }
 
-// Capacity is the most instances that a zone has room for, of one size. An empty zone or size matches all.
+// Capacity is the most instances that a zone has capacity for, of one size. An empty zone or size matches all.
 type Capacity struct {
 	Zone, Size string
 	Instances  int

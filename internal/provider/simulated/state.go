@@ -173,7 +173,7 @@ func (a *account) admit(instance Instance) error {
 			}
 		}
 		if used >= limit.Instances {
-			return &problem{http.StatusConflict, codeNoCapacity, fmt.Sprintf("zone %q has no room for a %s instance", instance.Zone, instance.Size)}
+			return &problem{http.StatusConflict, codeNoCapacity, fmt.Sprintf("zone %q has no capacity for a %s instance", instance.Zone, instance.Size)}
 		}
 	}
 	return nil

@@ -15,7 +15,7 @@ import (
 //go:embed host.sh
 var hostScript string
 
-// hostCommand holds only letters, digits and base64 beside its fixed text, so any login shell can run it.
+// hostCommand contains only letters, digits and base64 beside its fixed text, so any login shell can run it.
 func hostCommand(action string, ref cloud.Ref, userData []byte) string {
 	script := base64.StdEncoding.EncodeToString([]byte(hostScript))
 	return fmt.Sprintf(`bash -c 'eval "$(echo %s | base64 -d)"' remuda %s %s %x`, script, action, ref.UUID("host"), sha256.Sum256(userData))

@@ -13,7 +13,7 @@ import (
 type moref = types.ManagedObjectReference
 
 const (
-	// gatherDelay is how long a Machine gives others to join the read that it needs.
+	// batchDelay is how long a Machine gives others to join the read that it needs.
 	gatherDelay = 300 * time.Millisecond
 	// maxReadingAge is the oldest reading that is acted on.
 	maxReadingAge = 2 * time.Second

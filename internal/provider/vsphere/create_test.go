@@ -162,7 +162,7 @@ func TestTagsGroupsAndAntiAffinityComeBeforePowerOn(t *testing.T) {
 		}
 	}
 	if rules := must(compute.Configuration(ctx)).Rule; len(rules) > 0 {
-		t.Errorf("a rule would hold up maintenance: %v", rules)
+		t.Errorf("a rule would block maintenance: %v", rules)
 	}
 
 	check(t, l.drive(v.Delete, refs[0], refs[1]))

@@ -34,7 +34,7 @@ func classify(err error) error {
 	return &cloud.Error{Kind: kind, Err: err}
 }
 
-// classifyClone also knows the faults by which vCenter refuses the VM that a clone request describes.
+// classifyClone also knows the faults by which vCenter rejects the VM that a clone request describes.
 func classifyClone(err error) error {
 	typed := classify(fmt.Errorf("cloning the template: %w", err))
 	if cloud.KindOf(typed) != cloud.Transient {

@@ -16,9 +16,9 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// inventory is what one listing leaves to the next. Listings never overlap.
+// inventory is what one List call leaves to the next. List calls never overlap.
 type inventory struct {
-	// view holds all VMs, and ends with the session.
+	// view contains all VMs, and ends with the session.
 	view moref
 	last map[moref]*vm
 }

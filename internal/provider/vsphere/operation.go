@@ -49,9 +49,9 @@ type operation struct {
 }
 
 type observedState struct {
-	// since is when something last happened that an earlier listing would not show.
+	// since is when something last happened that an earlier List call would not show.
 	since time.Time
-	// gathered is true once the operation has given others time to share its next listing.
+	// batched is true once the operation has given others time to share its next List call.
 	gathered bool
 
 	task   moref
@@ -71,7 +71,7 @@ type observedState struct {
 	tagged, spread bool
 	// These are true once removal has begun, the VM is thought to be off, and it has left its module.
 	removing, off, left bool
-	// shortage is the error to report once the VM that it left has been removed.
+	// capacityErr is the error to report once the VM that it left has been removed.
 	shortage error
 }
 
@@ -188,7 +188,7 @@ func (v *vCenter) awaitStrays(ctx context.Context, op *operation) error {
 	return nil
 }
 
-// gather returns a result that is newer than all that the operation knows.
+// fetch returns a result that is newer than all that the operation knows.
 func gather[T any](ctx context.Context, op *operation, read *shared[T]) (*result[T], error) {
 	result, err := read.after(ctx, op.since, op.gathered)
 	if err != nil {
@@ -201,7 +201,7 @@ func gather[T any](ctx context.Context, op *operation, read *shared[T]) (*result
 	return result, nil
 }
 
-// locate returns a fresh reading of the Machine's VM, or nil if a whole listing lacks it.
+// locate returns a fresh reading of the Machine's VM, or nil if a whole List call lacks it.
 func (v *vCenter) locate(ctx context.Context, ref cloud.Ref, op *operation, from *batch[*vm]) (*vm, error) {
 	if op.vm == (moref{}) && !op.searched && ref.Observed != nil && ref.Observed.ID != "" {
 		op.vm = moref{Type: vmType, Value: ref.Observed.ID}
@@ -238,7 +238,7 @@ func (v *vCenter) locate(ctx context.Context, ref cloud.Ref, op *operation, from
 	return nil, forOthers
 }
 
-// pick finds the VM of ref in a listing. Of several copies, only one can have the Machine's name in its folder.
+// pick finds the VM of ref in a List call. Of several copies, only one can have the Machine's name in its folder.
 func pick(vms []*vm, ref cloud.Ref) (*vm, error) {
 	var owned, named []*vm
 	for _, vm := range vms {

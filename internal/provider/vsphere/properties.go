@@ -27,7 +27,7 @@ func (s *session) retrieve(ctx context.Context, filter types.PropertyFilterSpec)
 	return objects, nil
 }
 
-// these selects properties of the given objects, and passes over those that no longer exist.
+// these selects properties of the given objects, and skips those that no longer exist.
 func these(refs []moref, paths ...string) types.PropertyFilterSpec {
 	filter := types.PropertyFilterSpec{ReportMissingObjectsInResults: new(true), PropSet: []types.PropertySpec{{Type: refs[0].Type, PathSet: paths}}}
 	for _, ref := range refs {
@@ -36,7 +36,7 @@ func these(refs []moref, paths ...string) types.PropertyFilterSpec {
 	return filter
 }
 
-// listedBy selects properties of the objects of a kind that the property list of holder refers to.
+// listedBy selects properties of the objects of a kind that the property list of parent refers to.
 func listedBy(holder moref, list, kind string, paths ...string) types.PropertyFilterSpec {
 	return types.PropertyFilterSpec{
 		ObjectSet: []types.ObjectSpec{{Obj: holder, Skip: new(true), SelectSet: []types.BaseSelectionSpec{

@@ -22,7 +22,7 @@ func New() cloud.Provider { return provider{} }
 
 func (provider) Traits() cloud.Traits {
 	return cloud.Traits{
-		// A folder holds one VM of a name.
+		// A folder has only one VM of a name.
 		IdempotentCreate: true,
 		ListLag:          5 * time.Second,
 		// vCenter queues the clones that its hosts cannot yet take.

@@ -22,7 +22,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// loginPause keeps a refused password under the default lockout, which is five failures in three minutes.
+// loginPause keeps a rejected password under the default lockout, which is five failures in three minutes.
 const loginPause = time.Minute
 
 // session is an account's two logins. Each is renewed when a call finds it expired, which needs

@@ -17,7 +17,7 @@ var taskPaths = []string{"info.state", "info.descriptionId", "info.entity", "inf
 // task is the state of one of vCenter's tasks.
 type task struct {
 	running, clone bool
-	// entity is what the task acts on, and made is the VM that a clone made.
+	// entity is what the task acts on, and created is the VM that a clone created.
 	entity, made moref
 	err          error
 }
@@ -66,7 +66,7 @@ type runningClone struct {
 	inherited bool
 }
 
-// readRunningClones returns every clone that is queued or running. A task does not say what it will make.
+// readRunningClones returns every clone that is queued or running. A task does not say what it will create.
 func (v *vCenter) readRunningClones(ctx context.Context) (map[moref]runningClone, error) {
 	objects, err := v.retrieve(ctx, listedBy(*v.client.ServiceContent.TaskManager, "recentTask", "Task", "info.state", "info.descriptionId", "info.entity"))
 	if err != nil {

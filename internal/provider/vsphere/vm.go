@@ -17,9 +17,9 @@ import (
 
 const (
 	vmType = "VirtualMachine"
-	// markKey is the advanced setting that holds a VM's mark. A guest can write only those that start with guestinfo.
+	// markKey is the advanced setting that contains a VM's mark. A guest can write only those that start with guestinfo.
 	markKey = "remuda.instance"
-	// markPath reads that one setting. The others hold every VM's user data.
+	// markPath reads that one setting. The others contain every VM's user data.
 	markPath = `config.extraConfig["` + markKey + `"]`
 	// notePrefix starts a copy of the mark in the VM's notes, which vCenter still has when it cannot read the VM's files.
 	notePrefix = "Managed by Remuda: "
@@ -33,7 +33,7 @@ var (
 // ownerTag is what Remuda records on a VM. Its encoding is a stored format.
 type ownerTag struct {
 	cloud.Identity
-	// disks are the slots of the disks that go with the VM.
+	// disks are the slots of the disks that are deleted with the VM.
 	disks []string
 	// antiAffinity is the VM's anti-affinity group, within its namespace.
 	antiAffinity string

@@ -13,7 +13,7 @@ func (c *connection) Destroy(ctx context.Context, s server) error {
 	return restapi.IgnoreNotFound(cause(c.controlsOf(s).Delete(ctx, s.ID)))
 }
 
-// DeleteDependents has nothing to do: Remuda makes nothing but the server, and only borrows a reserved IP.
+// DeleteDependents has nothing to do: Remuda creates nothing but the server, and only borrows a reserved IP.
 func (c *connection) DeleteDependents(context.Context, cloud.Ref, []server) (bool, error) {
 	return true, nil
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// refusals go by words, since Vultr has no error codes.
+// createRules match words, since Vultr has no error codes.
 var refusals = []restapi.Rule{
 	{Kind: cloud.Quota, Phrases: []string{"monthly fee limit", "reached the maximum", "instance limit"}},
 	{Kind: cloud.NoCapacity, Phrases: []string{"not available in the selected", "sold out", "out of stock"}},

@@ -13,7 +13,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// all reads every page of a listing, or none.
+// all reads every page of a list, or none.
 func all[T any](ctx context.Context, tag string, list func(context.Context, *govultr.ListOptions) ([]T, *govultr.Meta, *http.Response, error)) ([]T, error) {
 	ctx, cause := restapi.CaptureError(ctx)
 	var items []T
@@ -22,7 +22,7 @@ func all[T any](ctx context.Context, tag string, list func(context.Context, *gov
 		if err != nil {
 			return nil, cause(err)
 		} else if meta == nil {
-			return nil, errors.New("the answer is not a page of a listing")
+			return nil, errors.New("the answer is not a page of a list")
 		}
 		if items = append(items, page...); meta.Links == nil || meta.Links.Next == "" {
 			return items, nil
@@ -40,7 +40,7 @@ func (c *connection) Find(ctx context.Context, id cloud.Identity) ([]server, err
 	return c.tagged(ctx, tags.Tag(cloud.TagKey, id.Key))
 }
 
-// tagged also returns all bare-metal servers, whose listing has no filter.
+// tagged also returns all bare-metal servers, whose List call has no filter.
 func (c *connection) tagged(ctx context.Context, tag string) (found []server, _ error) {
 	instances, err := all(ctx, tag, c.api.Instance.List)
 	if err != nil {

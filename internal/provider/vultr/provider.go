@@ -40,11 +40,11 @@ type machine struct {
 
 type server = lifecycle.Server[machine]
 
-// connection makes its calls under restapi.Watch, since the SDK turns errors into text.
+// connection makes its calls under restapi.CaptureError, since the SDK turns errors into text.
 type connection struct {
 	*lifecycle.Driver[machine]
 	api *govultr.Client
-	// members is held from reading a load balancer's members to writing them, since a write replaces all.
+	// members is locked from reading a load balancer's members to writing them, since a write replaces all.
 	members sync.Mutex
 }
 

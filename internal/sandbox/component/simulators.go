@@ -18,7 +18,7 @@ func newVCSimCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.IntVar(&options.Port, "port", 0, "port of the vCenter API")
-	flags.StringVar(&sideDoor, "control-address", "", "where to serve guests and tests")
+	flags.StringVar(&sideDoor, "control-address", "", "where to serve simulated kubelets and tests")
 	flags.StringVar(&options.Dir, "data-dir", "", "folder for the VMs")
 	flags.DurationVar(&options.CallDelay, "call-delay", 0, "time added to each call")
 	flags.DurationVar(&options.CloneDelay, "clone-delay", 0, "time added to each clone task")

@@ -20,7 +20,7 @@ const (
 	retryInterval     = time.Second
 )
 
-// guest is one boot of one instance.
+// guest is the simulated kubelet, for one boot of one instance.
 type guest struct {
 	*Guests
 	instance    Instance

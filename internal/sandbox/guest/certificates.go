@@ -23,10 +23,10 @@ import (
 	"k8s.io/client-go/util/keyutil"
 )
 
-// certificateTimeout is how long a request may go unanswered before the guest makes another.
+// certificateTimeout is how long a request may go unanswered before the kubelet makes another.
 const certificateTimeout = 5 * time.Minute
 
-// authenticate gives the guest its client: with the certificate on its disk after a restart, and
+// authenticate gives the kubelet its client: with the certificate on its disk after a restart, and
 // otherwise with one that it asks for with the bootstrap token.
 func (g *guest) authenticate(ctx context.Context) error {
 	path := g.diskPath("client")
@@ -52,7 +52,7 @@ func (g *guest) requestClientCertificate(ctx context.Context) ([]byte, error) {
 	}
 	// A user may point FleetConfig anywhere, but a simulated machine has no network beyond the sandbox.
 	if server, err := url.Parse(config.Host); err != nil || (server.Hostname() != "localhost" && !net.ParseIP(server.Hostname()).IsLoopback()) {
-		return nil, errors.New("the user data names the API server " + config.Host + ", and a simulated guest reaches only loopback")
+		return nil, errors.New("the user data names the API server " + config.Host + ", and a simulated kubelet reaches only loopback")
 	}
 	ctx, disconnect := context.WithCancel(ctx)
 	defer disconnect()

@@ -1,4 +1,4 @@
-// Package guest plays the operating system and kubelet of simulated instances. A guest knows only
+// Package guest plays the operating system and kubelet of simulated instances. A simulated kubelet knows only
 // what a real one would: its hardware and its user data.
 package guest
 
@@ -26,7 +26,7 @@ const (
 	byNode       = "node"
 )
 
-// Instance is a powered-on instance, as its guest sees it.
+// Instance is a powered-on instance, as its simulated kubelet sees it.
 type Instance struct {
 	// ID is never reused.
 	ID   string
@@ -38,24 +38,24 @@ type Instance struct {
 	Capacity     corev1.ResourceList
 }
 
-// Cloud is a simulator whose instances get guests.
+// Cloud is a simulator whose instances get simulated kubelets.
 type Cloud interface {
 	PoweredOn(context.Context) ([]Instance, error)
 	UserData(ctx context.Context, instance Instance) ([]byte, error)
 }
 
-// BootHook runs when a guest has read its user data. The guest joins only after the hook has returned
+// BootHook runs when a simulated kubelet has read its user data. It joins only after the hook has returned
 // nil, and the context ends when the instance is powered off.
 type BootHook func(ctx context.Context, instance Instance, files map[string][]byte) error
 
-// Guests runs one guest for each instance that is powered on.
+// Guests runs one simulated kubelet for each instance that is powered on.
 type Guests struct {
-	// disks is the folder in which guests keep their certificates.
+	// disks is the folder in which simulated kubelets keep their certificates.
 	disks  string
 	server *rest.Config
 	log    *slog.Logger
 
-	// One cache serves all guests. Their writes go out under their own certificates.
+	// One cache serves all simulated kubelets. Their writes go out under their own certificates.
 	informers informers.SharedInformerFactory
 
 	mu       sync.Mutex
@@ -65,7 +65,7 @@ type Guests struct {
 	hooks    map[*BootHook]bool
 }
 
-// New returns guests for the cluster that admin reaches.
+// New returns simulated kubelets for the cluster that admin reaches.
 func New(admin *rest.Config, disks string, log *slog.Logger) (*Guests, error) {
 	client, err := kubernetes.NewForConfig(admin)
 	if err != nil {
@@ -95,7 +95,7 @@ func New(admin *rest.Config, disks string, log *slog.Logger) (*Guests, error) {
 	return g, os.MkdirAll(disks, 0o700)
 }
 
-// Run boots and stops guests until the context ends.
+// Run boots and stops simulated kubelets until the context ends.
 func (g *Guests) Run(ctx context.Context, clouds ...Cloud) {
 	g.informers.Start(ctx.Done())
 	defer g.informers.Shutdown()
@@ -108,7 +108,7 @@ func (g *Guests) Run(ctx context.Context, clouds ...Cloud) {
 	all.Wait()
 }
 
-// Follow gives guests to one more cloud until the context ends. Run must be running.
+// Follow gives simulated kubelets to one more cloud until the context ends. Run must be running.
 func (g *Guests) Follow(ctx context.Context, cloud Cloud) {
 	var all sync.WaitGroup
 	g.follow(ctx, cloud, &all)
@@ -145,7 +145,7 @@ func (g *Guests) follow(ctx context.Context, cloud Cloud, all *sync.WaitGroup) {
 	}
 }
 
-// OnBoot adds a hook for every guest that boots from now on, until remove is called.
+// OnBoot adds a hook for every simulated kubelet that boots from now on, until remove is called.
 func (g *Guests) OnBoot(hook BootHook) (remove func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -169,7 +169,7 @@ func (g *Guests) runHooks(ctx context.Context, instance Instance, files map[stri
 	return nil
 }
 
-// SetSilent makes a Node's guest stop talking to the cluster, as in a network partition, or talk again.
+// SetSilent makes a Node's simulated kubelet stop talking to the cluster, as in a network partition, or talk again.
 func (g *Guests) SetSilent(node string, silent bool) {
 	g.mu.Lock()
 	g.silent[node] = silent
@@ -177,7 +177,7 @@ func (g *Guests) SetSilent(node string, silent bool) {
 	g.wake(node)
 }
 
-// SetReady makes a Node's guest report that it is, or is not, Ready.
+// SetReady makes a Node's simulated kubelet report that it is, or is not, Ready.
 func (g *Guests) SetReady(node string, ready bool) {
 	g.mu.Lock()
 	g.notReady[node] = !ready
@@ -202,7 +202,7 @@ func (g *Guests) wake(node string) {
 	}
 }
 
-// attach routes a Node's events to a guest, until detach is called.
+// attach routes a Node's events to a simulated kubelet, until detach is called.
 func (g *Guests) attach(guest *guest) (detach func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -211,7 +211,7 @@ func (g *Guests) attach(guest *guest) (detach func()) {
 	return func() {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		// After a reboot, the next guest may have attached already.
+		// After a reboot, the next simulated kubelet may have attached already.
 		if g.running[name] == guest {
 			delete(g.running, name)
 		}

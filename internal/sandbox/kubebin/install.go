@@ -17,9 +17,9 @@ const helmVersion = "4.2.0"
 type bundle struct {
 	name, release string
 	programs      []string
-	// packages hold the programs in conda-forge.
+	// packages contain the programs in conda-forge.
 	packages []string
-	// download fills a folder from the makers' own release.
+	// download fills a folder from the projects' own release.
 	download func(ctx context.Context, dir string) error
 }
 

@@ -253,7 +253,7 @@ func (s *Supervisor) index(name string) int {
 	return slices.IndexFunc(s.children, func(c *child) bool { return c.spec.Name == name })
 }
 
-// LogPath is the file that holds the output of all processes of this name.
+// LogPath is the file that contains the output of all processes of this name.
 func (s *Supervisor) LogPath(name string) string {
 	return filepath.Join(s.dir, "logs", name+".log")
 }

@@ -1,4 +1,4 @@
-// Package simulator serves the sandbox's two clouds, each in a process of its own, and lets guests
+// Package simulator serves the sandbox's two clouds, each in a process of its own, and lets simulated kubelets
 // and tests look into them by a side door that is neither counted nor delayed.
 package simulator
 
@@ -26,7 +26,7 @@ func (c Client) PoweredOn(ctx context.Context) ([]guest.Instance, error) {
 	return call[[]guest.Instance](ctx, c, "poweredOn", none{})
 }
 
-// UserData returns what an instance was made with.
+// UserData returns what an instance was created with.
 func (c Client) UserData(ctx context.Context, instance guest.Instance) ([]byte, error) {
 	return call[[]byte](ctx, c, "userData", instance)
 }

@@ -51,7 +51,7 @@ func (v VCenter) VMs(ctx context.Context) ([]vcsim.VM, error) {
 	return call[[]vcsim.VM](ctx, v.Client, "vms", none{})
 }
 
-// Create makes a VM as some other tool would.
+// Create creates a VM as some other tool would.
 func (v VCenter) Create(ctx context.Context, vm vcsim.VM) error {
 	_, err := call[none](ctx, v.Client, "create", vm)
 	return err
@@ -108,7 +108,7 @@ type vmGuests struct {
 	mu     sync.Mutex
 }
 
-// firstAddress begins a range that is set aside for benchmarks, and is routed nowhere.
+// firstAddress begins a range that is reserved for benchmarks, and is routed nowhere.
 var firstAddress = netip.MustParseAddr("198.18.0.10")
 
 // staticAddresses returns those that cloud-init would configure.

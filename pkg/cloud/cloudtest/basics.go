@@ -60,7 +60,7 @@ func addresses(d *driver) {
 	if ips == 0 {
 		d.Fatalf("List shows no IP address: %+v", m.Observed)
 	}
-	// An order that changes would cost a write of the Machine with each listing.
+	// An order that changes would cost a write of the Machine with each List call.
 	for range 10 {
 		if got := d.list()[0].Addresses; !slices.Equal(got, m.Observed.Addresses) {
 			d.Fatalf("the addresses changed from %v to %v", m.Observed.Addresses, got)
@@ -91,7 +91,7 @@ func invalidConfig(d *driver) {
 	d.remove(bad)
 	d.wantEmpty()
 
-	// To Delete, this looks like an image that was removed after the instance was made.
+	// To Delete, this looks like an image that was removed after the instance was created.
 	m := d.running()
 	m.Config = d.BadConfig
 	d.restart(m)
@@ -112,7 +112,7 @@ func listBudget(d *driver) {
 	if _, err := d.tryList(); err != nil {
 		d.Fatalf("List: %v", err)
 	}
-	d.wantCalls("a listing", d.suite.ListCalls)
+	d.wantCalls("a List call", d.suite.ListCalls)
 }
 
 func (d *driver) wantCalls(what string, budget int) {
@@ -142,7 +142,7 @@ func paging(d *driver) {
 	}
 }
 
-// createTogether makes instances with calls that overlap, as they do in a scale-up.
+// createTogether creates instances with calls that overlap, as they do in a scale-up.
 func (d *driver) createTogether(count int) {
 	d.Helper()
 	d.list()

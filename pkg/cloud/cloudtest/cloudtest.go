@@ -20,8 +20,8 @@ type Suite struct {
 	Start func(*testing.T) Backend
 	// Shape is the size of an instance of Backend.Config.
 	Shape cloud.Shape
-	// CreateCalls is the most calls that the second create on a connection may take, listings aside.
-	// ListCalls is the most for one listing of seven instances, which is the whole cost at rest.
+	// CreateCalls is the most calls that the second create on a connection may take, List calls aside.
+	// ListCalls is the most for one List call of seven instances, which is the whole cost at rest.
 	CreateCalls, ListCalls int
 	// Lacks maps the names of cases to skip, such as "LoadBalancers", to the reason. A case fails if
 	// it is not listed here and the Backend or the Cloud lacks something that it needs.
@@ -35,20 +35,20 @@ type Backend struct {
 	Account cloud.Account
 	// Transport carries the calls. If it is nil they go over the network, to loopback addresses only.
 	Transport http.RoundTripper
-	// Config should use every sort of side resource, and a load balancer. BadConfig is the same with
+	// Config should use every sort of dependent resource, and a load balancer. BadConfig is the same with
 	// an image that does not exist.
 	Config, BadConfig *v1beta1.ProviderSpec
 
-	// WrongSecret is well-formed, and refused by the cloud.
+	// WrongSecret is well-formed, and rejected by the cloud.
 	WrongSecret map[string][]byte
 	// Secrets are the passwords and keys that no error may show.
 	Secrets []string
-	// Environment holds working credentials in the variables that the cloud's SDK reads by default.
+	// Environment contains working credentials in the variables that the cloud's SDK reads by default.
 	Environment map[string]string
 
 	// Advance moves the fake's clock on, and returns when the tasks that became due have finished.
 	Advance func(time.Duration)
-	// Instances returns all that exist, whether or not listings show them yet.
+	// Instances returns all that exist, whether or not List calls show them yet.
 	Instances func() []string
 	// SideResources describes each disk, address and so on that exists. It is nil if there are never any.
 	SideResources func() []string
@@ -59,16 +59,16 @@ type Backend struct {
 	// Reboots counts the times that an instance was restarted.
 	Reboots func(providerID string) int
 
-	// Plant makes a running instance without Remuda's tags, and returns its providerID.
+	// Plant creates a running instance without Remuda's tags, and returns its providerID.
 	Plant func(name string) string
-	// Clone makes a running instance with the tags of another, and returns its providerID. The copy
-	// shares no side resource with the original.
+	// Clone creates a running instance with the tags of another, and returns its providerID. The copy
+	// shares no dependent resource with the original.
 	Clone func(providerID string) string
 	// Stop powers an instance off, and Destroy removes it, as someone at the cloud's console would.
 	Stop, Destroy func(providerID string)
 	// ExpireLogins ends all sessions and tokens.
 	ExpireLogins func()
-	// SetFull and SetOverQuota make the cloud refuse new instances, in its own way, or accept them again.
+	// SetFull and SetOverQuota make the cloud reject new instances, in its own way, or accept them again.
 	SetFull, SetOverQuota func(bool)
 }
 

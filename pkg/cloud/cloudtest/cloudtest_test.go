@@ -93,7 +93,7 @@ func (c *toy) Shape(context.Context, *v1beta1.ProviderSpec) (cloud.Shape, error)
 	return cloud.Shape{CPUs: 1}, nil
 }
 
-// verdict takes the place of a test, to keep what a case reports.
+// recorder takes the place of a test, to keep what a case reports.
 type verdict struct {
 	testing.TB
 	failures []string
@@ -129,9 +129,9 @@ func TestTheSuiteTellsAFlawedProviderFromASoundOne(t *testing.T) {
 		{"duplicates", "LostReplies", "the cloud has the instances"},
 		{"duplicates", "Crashes", "the cloud has the instances"},
 		{"duplicates", "Lifecycle", "a second Ensure gave"},
-		{"leaks", "LostReplies", "leaked side resources"},
-		{"leaks", "RefusedCalls", "leaked side resources"},
-		{"leaks", "DeleteUnresolved", "leaked side resources"},
+		{"leaks", "LostReplies", "leaked dependent resources"},
+		{"leaks", "RefusedCalls", "leaked dependent resources"},
+		{"leaks", "DeleteUnresolved", "leaked dependent resources"},
 		{"deletes by name", "OtherOwners", "the cloud has the instances []"},
 		{"quotes user data", "RefusedCalls", "an error shows a secret"},
 		{"gives up", "ThrottledCalls", "Ensure: InvalidConfig"},

@@ -33,7 +33,7 @@ func everyCall(with fault) func(*driver) {
 				d.settle(m)
 				d.wantInstances(m.ProviderID)
 				if got := d.sideResources(); len(got) != sideResources {
-					d.Fatalf("the cloud has the side resources %q, want %d as after a clean create", got, sideResources)
+					d.Fatalf("the cloud has the dependent resources %q, want %d as after a clean create", got, sideResources)
 				}
 			})
 			more = d.breaking(n, with, func() {
@@ -60,7 +60,7 @@ func lostResume(d *driver) {
 	d.wantEmpty()
 }
 
-// deleteUnresolved crashes at each call of a create in turn, and deletes the Machine instead of going on.
+// deleteUnresolved crashes at each call of a create in turn, and deletes the Machine instead of continuing.
 func deleteUnresolved(d *driver) {
 	for n, more := 1, true; more; n++ {
 		d.disconnect()
@@ -172,7 +172,7 @@ func ambientCredentials(d *driver) {
 	d.wantUnauthorized(m)
 }
 
-// wantUnauthorized checks that a refusal is never taken for an empty cloud, or for a bad config.
+// wantUnauthorized checks that an authorization error is never taken for an empty cloud, or for a bad config.
 func (d *driver) wantUnauthorized(m *machine) {
 	d.Helper()
 	_, err := d.tryList()

@@ -15,7 +15,7 @@ func foreignName(d *driver) {
 	d.settle()
 	d.baseline = d.sideResources()
 
-	// Where names are unique the create cannot succeed, and elsewhere it makes a namesake.
+	// Where names are unique the create cannot succeed, and elsewhere it creates a namesake.
 	if err := d.tryCreate(m, nil); err == nil && m.ProviderID == foreign {
 		d.Fatalf("Ensure took over the foreign instance %s", foreign)
 	}
@@ -59,7 +59,7 @@ func (d *driver) wantUntouched(m *machine) {
 	d.advance(longEnough)
 	d.wantInstances(instances...)
 	if got := d.sideResources(); !sameSet(got, sideResources) {
-		d.Fatalf("Delete changed another owner's side resources from %q to %q", sideResources, got)
+		d.Fatalf("Delete changed another owner's dependent resources from %q to %q", sideResources, got)
 	}
 }
 
@@ -71,7 +71,7 @@ func vanished(d *driver) {
 	if left := d.list(); len(left) > 0 {
 		d.Fatalf("List still shows %+v", left)
 	}
-	// Observed is stale now. Whatever Ensure answers, it must not make a second instance.
+	// Observed is stale now. Whatever Ensure answers, it must not create a second instance.
 	stale := *m
 	stale.ProviderID = ""
 	_, _ = d.call(&stale, ensure)
@@ -143,7 +143,7 @@ func duplicates(d *driver) {
 	d.needs(ok && d.Clone != nil, "a cloud.DuplicateRemover and Backend.Clone")
 	sideResources := d.sideResources()
 	twin := d.cloneOf(m)
-	// The second call stands for a listing that is older than the removal.
+	// The second call stands for a List call that is older than the removal.
 	for range 2 {
 		if err := d.discreet(remover.RemoveDuplicate(d.Context(), m.Ref, twin)); err != nil {
 			d.Fatalf("RemoveDuplicate: %v", err)

@@ -39,7 +39,7 @@ const (
 // injector counts a provider's calls, and breaks one of them.
 type injector struct {
 	mu sync.Mutex
-	// calls counts those made while the injector is not paused.
+	// calls counts those created while the injector is not paused.
 	calls, breakAt  int
 	fault           fault
 	paused, crashed bool

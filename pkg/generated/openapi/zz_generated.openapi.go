@@ -663,7 +663,7 @@ func schema_pkg_apis_machine_v1beta1_AWSFilter(ref common.ReferenceCallback) com
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "values are alternatives, and may hold the wildcards * and ?.",
+							Description: "values are alternatives, and may contain the wildcards * and ?.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -1154,7 +1154,7 @@ func schema_pkg_apis_machine_v1beta1_AWSSpot(ref common.ReferenceCallback) commo
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "AWSSpot holds the options of a spot instance.",
+				Description: "AWSSpot contains the options of a spot instance.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"maxPrice": {
@@ -1249,7 +1249,7 @@ func schema_pkg_apis_machine_v1beta1_AccountLimits(ref common.ReferenceCallback)
 					},
 					"burst": {
 						SchemaProps: spec.SchemaProps{
-							Description: "burst is how many calls may be made at once after a quiet spell.",
+							Description: "burst is how many calls may be made at once after an idle period.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -1263,7 +1263,7 @@ func schema_pkg_apis_machine_v1beta1_AccountLimits(ref common.ReferenceCallback)
 					},
 					"listInterval": {
 						SchemaProps: spec.SchemaProps{
-							Description: "listInterval is the time between listings while nothing is in flight.",
+							Description: "listInterval is the time between List calls while nothing is in flight.",
 							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
 						},
 					},
@@ -1692,7 +1692,7 @@ func schema_pkg_apis_machine_v1beta1_AlibabaSpec(ref common.ReferenceCallback) c
 					},
 					"resourceGroup": {
 						SchemaProps: spec.SchemaProps{
-							Description: "resourceGroup holds the instance. If absent, the default group.",
+							Description: "resourceGroup contains the instance. If absent, the default group.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1beta1.AlibabaResource{}.OpenAPIModelName()),
 						},
@@ -1768,7 +1768,7 @@ func schema_pkg_apis_machine_v1beta1_AlibabaSpot(ref common.ReferenceCallback) c
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "AlibabaSpot holds the options of a spot instance.",
+				Description: "AlibabaSpot contains the options of a spot instance.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"maxPrice": {
@@ -1841,7 +1841,7 @@ func schema_pkg_apis_machine_v1beta1_AzureDataDisk(ref common.ReferenceCallback)
 					},
 					"diskEncryptionSetID": {
 						SchemaProps: spec.SchemaProps{
-							Description: "diskEncryptionSetID is the resource ID of the set that holds a customer-managed key.",
+							Description: "diskEncryptionSetID is the resource ID of the set that has a customer-managed key.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -1866,7 +1866,7 @@ func schema_pkg_apis_machine_v1beta1_AzureDisk(ref common.ReferenceCallback) com
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "AzureDisk holds what system and data disks have in common.",
+				Description: "AzureDisk contains what system and data disks have in common.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"size": {
@@ -1891,7 +1891,7 @@ func schema_pkg_apis_machine_v1beta1_AzureDisk(ref common.ReferenceCallback) com
 					},
 					"diskEncryptionSetID": {
 						SchemaProps: spec.SchemaProps{
-							Description: "diskEncryptionSetID is the resource ID of the set that holds a customer-managed key.",
+							Description: "diskEncryptionSetID is the resource ID of the set that has a customer-managed key.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -1949,7 +1949,7 @@ func schema_pkg_apis_machine_v1beta1_AzureNetwork(ref common.ReferenceCallback) 
 				Properties: map[string]spec.Schema{
 					"resourceGroup": {
 						SchemaProps: spec.SchemaProps{
-							Description: "resourceGroup holds the virtual network. The default is the VM's.",
+							Description: "resourceGroup contains the virtual network. The default is the VM's.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -2047,7 +2047,7 @@ func schema_pkg_apis_machine_v1beta1_AzureOSDisk(ref common.ReferenceCallback) c
 					},
 					"diskEncryptionSetID": {
 						SchemaProps: spec.SchemaProps{
-							Description: "diskEncryptionSetID is the resource ID of the set that holds a customer-managed key.",
+							Description: "diskEncryptionSetID is the resource ID of the set that has a customer-managed key.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -2172,7 +2172,7 @@ func schema_pkg_apis_machine_v1beta1_AzureSecurity(ref common.ReferenceCallback)
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "AzureSecurity holds a VM's security features.",
+				Description: "AzureSecurity contains a VM's security features.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"type": {
@@ -2232,7 +2232,7 @@ func schema_pkg_apis_machine_v1beta1_AzureSpec(ref common.ReferenceCallback) com
 				Properties: map[string]spec.Schema{
 					"resourceGroup": {
 						SchemaProps: spec.SchemaProps{
-							Description: "resourceGroup is the existing group that holds the VM and what is made with it.",
+							Description: "resourceGroup is the existing group that contains the VM and what is created with it.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -2268,7 +2268,7 @@ func schema_pkg_apis_machine_v1beta1_AzureSpec(ref common.ReferenceCallback) com
 					},
 					"availabilitySet": {
 						SchemaProps: spec.SchemaProps{
-							Description: "availabilitySet names an availability set in the resource group. One that does not exist is made, and is removed with its last VM.",
+							Description: "availabilitySet names an availability set in the resource group. One that does not exist is created, and is removed with its last VM.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -2369,7 +2369,7 @@ func schema_pkg_apis_machine_v1beta1_AzureSpec(ref common.ReferenceCallback) com
 					},
 					"sshPublicKey": {
 						SchemaProps: spec.SchemaProps{
-							Description: "sshPublicKey is the key of the user remuda, whom Azure makes. If absent, a key whose private half nobody has.",
+							Description: "sshPublicKey is the key of the user remuda, whom Azure creates. If absent, a key whose private half nobody has.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -2437,7 +2437,7 @@ func schema_pkg_apis_machine_v1beta1_AzureSpot(ref common.ReferenceCallback) com
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "AzureSpot holds the options of a spot VM.",
+				Description: "AzureSpot contains the options of a spot VM.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"maxPrice": {
@@ -2497,7 +2497,7 @@ func schema_pkg_apis_machine_v1beta1_AzureStackHubSpec(ref common.ReferenceCallb
 				Properties: map[string]spec.Schema{
 					"resourceGroup": {
 						SchemaProps: spec.SchemaProps{
-							Description: "resourceGroup is the existing group that holds the VM and what is made with it.",
+							Description: "resourceGroup is the existing group that contains the VM and what is created with it.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -2520,7 +2520,7 @@ func schema_pkg_apis_machine_v1beta1_AzureStackHubSpec(ref common.ReferenceCallb
 					},
 					"availabilitySet": {
 						SchemaProps: spec.SchemaProps{
-							Description: "availabilitySet names an availability set in the resource group. One that does not exist is made, and is removed with its last VM.",
+							Description: "availabilitySet names an availability set in the resource group. One that does not exist is created, and is removed with its last VM.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -2562,7 +2562,7 @@ func schema_pkg_apis_machine_v1beta1_AzureStackHubSpec(ref common.ReferenceCallb
 					},
 					"sshPublicKey": {
 						SchemaProps: spec.SchemaProps{
-							Description: "sshPublicKey is the key of the user remuda, whom Azure makes. If absent, a key whose private half nobody has.",
+							Description: "sshPublicKey is the key of the user remuda, whom Azure creates. If absent, a key whose private half nobody has.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -2932,7 +2932,7 @@ func schema_pkg_apis_machine_v1beta1_CloudAccount(ref common.ReferenceCallback) 
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "CloudAccount is an endpoint of a cloud with the credential for it. All its Machines share one connection, one rate limit and one listing.",
+				Description: "CloudAccount is an endpoint of a cloud with the credential for it. All its Machines share one connection, one rate limit and one instance inventory.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -3081,14 +3081,14 @@ func schema_pkg_apis_machine_v1beta1_CloudAccountSpec(ref common.ReferenceCallba
 					},
 					"project": {
 						SchemaProps: spec.SchemaProps{
-							Description: "project is the project, subscription, workspace, organisation or namespace that holds the instances, where the credential does not imply it. It cannot change.",
+							Description: "project is the project, subscription, workspace, organisation or namespace that contains the instances, where the credential does not imply it. It cannot change.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"caBundle": {
 						SchemaProps: spec.SchemaProps{
-							Description: "caBundle holds the PEM certificates to trust for this cloud, in place of the system's.",
+							Description: "caBundle contains the PEM certificates to trust for this cloud, in place of the system's.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -3102,7 +3102,7 @@ func schema_pkg_apis_machine_v1beta1_CloudAccountSpec(ref common.ReferenceCallba
 					},
 					"secretRef": {
 						SchemaProps: spec.SchemaProps{
-							Description: "secretRef names the Secret, in remuda-system, that holds the credential. Changes to it take effect at once.",
+							Description: "secretRef names the Secret, in remuda-system, that contains the credential. Changes to it take effect at once.",
 							Ref:         ref(v1beta1.SecretReference{}.OpenAPIModelName()),
 						},
 					},
@@ -3127,7 +3127,7 @@ func schema_pkg_apis_machine_v1beta1_CloudAccountSpec(ref common.ReferenceCallba
 					},
 					"paused": {
 						SchemaProps: spec.SchemaProps{
-							Description: "paused stops all creates, deletes, rollouts and repairs in this account.",
+							Description: "paused stops all creates, deletes, rollouts and remediations in this account.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
@@ -3203,7 +3203,7 @@ func schema_pkg_apis_machine_v1beta1_CloudAccountStatus(ref common.ReferenceCall
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "conditions hold Ready, which is true while the account's instances can be listed, and otherwise says why not.",
+							Description: "conditions include Ready, which is true while the account's instances can be listed, and otherwise says why not.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -3397,7 +3397,7 @@ func schema_pkg_apis_machine_v1beta1_CloudDirectorSpec(ref common.ReferenceCallb
 					},
 					"catalog": {
 						SchemaProps: spec.SchemaProps{
-							Description: "catalog is the name of the catalog that holds the template.",
+							Description: "catalog is the name of the catalog that contains the template.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -3518,7 +3518,7 @@ func schema_pkg_apis_machine_v1beta1_ClusterAutoscaler(ref common.ReferenceCallb
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "ClusterAutoscaler switches autoscaling on, and holds its limits and policy. There is one, named default. It scales only the pools that a MachineAutoscaler names.",
+				Description: "ClusterAutoscaler switches autoscaling on, and contains its limits and policy. There is one, named default. It scales only the pools that a MachineAutoscaler names.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -3544,7 +3544,7 @@ func schema_pkg_apis_machine_v1beta1_ClusterAutoscaler(ref common.ReferenceCallb
 					},
 					"spec": {
 						SchemaProps: spec.SchemaProps{
-							Description: "spec holds the limits and the policy.",
+							Description: "spec contains the limits and the policy.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1beta1.ClusterAutoscalerSpec{}.OpenAPIModelName()),
 						},
@@ -3618,7 +3618,7 @@ func schema_pkg_apis_machine_v1beta1_ClusterAutoscalerSpec(ref common.ReferenceC
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "ClusterAutoscalerSpec holds the limits and the policy of autoscaling.",
+				Description: "ClusterAutoscalerSpec contains the limits and the policy of autoscaling.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"engine": {
@@ -3677,7 +3677,7 @@ func schema_pkg_apis_machine_v1beta1_ClusterAutoscalerSpec(ref common.ReferenceC
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "expanders choose between pools that could hold the same pods. Each breaks the ties of the one before. The default is LeastWaste.",
+							Description: "expanders choose between pools that could run the same pods. Each breaks the ties of the one before. The default is LeastWaste.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -3796,7 +3796,7 @@ func schema_pkg_apis_machine_v1beta1_ClusterAutoscalerStatus(ref common.Referenc
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "conditions hold Ready, which is false while the autoscaler stands still, and then says why.",
+							Description: "conditions include Ready, which is false while the autoscaler stands still, and then says why.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -3832,7 +3832,7 @@ func schema_pkg_apis_machine_v1beta1_ControlPlaneFile(ref common.ReferenceCallba
 					},
 					"secretRef": {
 						SchemaProps: spec.SchemaProps{
-							Description: "secretRef names the Secret, in remuda-system, that holds the content.",
+							Description: "secretRef names the Secret, in remuda-system, that contains the content.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1beta1.SecretReference{}.OpenAPIModelName()),
 						},
@@ -3891,7 +3891,7 @@ func schema_pkg_apis_machine_v1beta1_ControlPlaneMachineSet(ref common.Reference
 					},
 					"status": {
 						SchemaProps: spec.SchemaProps{
-							Description: "status counts them, and says what holds the set back.",
+							Description: "status counts them, and says what blocks the set.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1beta1.ControlPlaneMachineSetStatus{}.OpenAPIModelName()),
 						},
@@ -4098,7 +4098,7 @@ func schema_pkg_apis_machine_v1beta1_ControlPlaneMachineSetStatus(ref common.Ref
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "conditions hold Ready, Progressing and Degraded. While Degraded is true, the set changes nothing.",
+							Description: "conditions include Ready, Progressing and Degraded. While Degraded is true, the set changes nothing.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -4175,7 +4175,7 @@ func schema_pkg_apis_machine_v1beta1_DeletionSettings(ref common.ReferenceCallba
 					},
 					"drainTimeout": {
 						SchemaProps: spec.SchemaProps{
-							Description: "drainTimeout is how long to wait for pods to leave before going on without them. The default is no limit.",
+							Description: "drainTimeout is how long to wait for pods to leave before continuing without them. The default is no limit.",
 							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
 						},
 					},
@@ -4218,7 +4218,7 @@ func schema_pkg_apis_machine_v1beta1_DeploymentStrategy(ref common.ReferenceCall
 					},
 					"rollingUpdate": {
 						SchemaProps: spec.SchemaProps{
-							Description: "rollingUpdate holds the budgets of the RollingUpdate type.",
+							Description: "rollingUpdate contains the budgets of the RollingUpdate type.",
 							Ref:         ref(v1beta1.RollingUpdate{}.OpenAPIModelName()),
 						},
 					},
@@ -4249,7 +4249,7 @@ func schema_pkg_apis_machine_v1beta1_DeploymentStrategy(ref common.ReferenceCall
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "maintenanceWindows, if there are any, are the only times at which a voluntary replacement starts. Scaling, repair and the replace subresource do not wait for them.",
+							Description: "maintenanceWindows, if there are any, are the only times at which a voluntary replacement starts. Scaling, remediation and the replace subresource do not wait for them.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -4473,28 +4473,28 @@ func schema_pkg_apis_machine_v1beta1_DownloadMirrors(ref common.ReferenceCallbac
 				Properties: map[string]spec.Schema{
 					"kubernetes": {
 						SchemaProps: spec.SchemaProps{
-							Description: "kubernetes holds v<version>/bin/linux/<architecture>/kubelet.",
+							Description: "kubernetes contains v<version>/bin/linux/<architecture>/kubelet.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"containerd": {
 						SchemaProps: spec.SchemaProps{
-							Description: "containerd holds v<version>/containerd-static-<version>-linux-<architecture>.tar.gz.",
+							Description: "containerd contains v<version>/containerd-static-<version>-linux-<architecture>.tar.gz.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"runc": {
 						SchemaProps: spec.SchemaProps{
-							Description: "runc holds v<version>/runc.<architecture>.",
+							Description: "runc contains v<version>/runc.<architecture>.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"cniPlugins": {
 						SchemaProps: spec.SchemaProps{
-							Description: "cniPlugins holds v<version>/cni-plugins-linux-<architecture>-v<version>.tgz.",
+							Description: "cniPlugins contains v<version>/cni-plugins-linux-<architecture>-v<version>.tgz.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -4716,7 +4716,7 @@ func schema_pkg_apis_machine_v1beta1_FleetConfig(ref common.ReferenceCallback) c
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "FleetConfig holds the settings that apply to all machines, and reports Remuda's own health. There is one, named default, which Remuda creates if it is missing.",
+				Description: "FleetConfig contains the settings that apply to all machines, and reports Remuda's own health. There is one, named default, which Remuda creates if it is missing.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -4742,7 +4742,7 @@ func schema_pkg_apis_machine_v1beta1_FleetConfig(ref common.ReferenceCallback) c
 					},
 					"spec": {
 						SchemaProps: spec.SchemaProps{
-							Description: "spec holds the settings.",
+							Description: "spec contains the settings.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1beta1.FleetConfigSpec{}.OpenAPIModelName()),
 						},
@@ -4816,7 +4816,7 @@ func schema_pkg_apis_machine_v1beta1_FleetConfigSpec(ref common.ReferenceCallbac
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "FleetConfigSpec holds the settings that apply to all machines.",
+				Description: "FleetConfigSpec contains the settings that apply to all machines.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"join": {
@@ -4842,7 +4842,7 @@ func schema_pkg_apis_machine_v1beta1_FleetConfigSpec(ref common.ReferenceCallbac
 					},
 					"remediation": {
 						SchemaProps: spec.SchemaProps{
-							Description: "remediation limits repair across all health checks.",
+							Description: "remediation sets limits across all health checks.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1beta1.RemediationSettings{}.OpenAPIModelName()),
 						},
@@ -4900,7 +4900,7 @@ func schema_pkg_apis_machine_v1beta1_FleetConfigStatus(ref common.ReferenceCallb
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "conditions hold Ready and Hold, and warnings about the cluster.",
+							Description: "conditions include Ready and Hold, and warnings about the cluster.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -4928,7 +4928,7 @@ func schema_pkg_apis_machine_v1beta1_GCPDataDisk(ref common.ReferenceCallback) c
 				Properties: map[string]spec.Schema{
 					"size": {
 						SchemaProps: spec.SchemaProps{
-							Description: "size is a whole number of Gi. For a disk made from an image, the default is the image's.",
+							Description: "size is a whole number of Gi. For a disk created from an image, the default is the image's.",
 							Ref:         ref(resource.Quantity{}.OpenAPIModelName()),
 						},
 					},
@@ -4999,7 +4999,7 @@ func schema_pkg_apis_machine_v1beta1_GCPDisk(ref common.ReferenceCallback) commo
 				Properties: map[string]spec.Schema{
 					"size": {
 						SchemaProps: spec.SchemaProps{
-							Description: "size is a whole number of Gi. For a disk made from an image, the default is the image's.",
+							Description: "size is a whole number of Gi. For a disk created from an image, the default is the image's.",
 							Ref:         ref(resource.Quantity{}.OpenAPIModelName()),
 						},
 					},
@@ -5086,7 +5086,7 @@ func schema_pkg_apis_machine_v1beta1_GCPInstanceGroup(ref common.ReferenceCallba
 				Properties: map[string]spec.Schema{
 					"name": {
 						SchemaProps: spec.SchemaProps{
-							Description: "name of the group. One that does not exist is made, and stays.",
+							Description: "name of the group. One that does not exist is created, and stays.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -5287,12 +5287,12 @@ func schema_pkg_apis_machine_v1beta1_GCPShieldedInstance(ref common.ReferenceCal
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "GCPShieldedInstance holds the Shielded VM options.",
+				Description: "GCPShieldedInstance contains the Shielded VM options.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"secureBoot": {
 						SchemaProps: spec.SchemaProps{
-							Description: "secureBoot refuses to boot unsigned code.",
+							Description: "secureBoot keeps unsigned code from booting.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
@@ -5482,7 +5482,7 @@ func schema_pkg_apis_machine_v1beta1_GCPSpec(ref common.ReferenceCallback) commo
 					},
 					"shieldedInstance": {
 						SchemaProps: spec.SchemaProps{
-							Description: "shieldedInstance holds the Shielded VM options. If absent, the image's defaults.",
+							Description: "shieldedInstance contains the Shielded VM options. If absent, the image's defaults.",
 							Ref:         ref(v1beta1.GCPShieldedInstance{}.OpenAPIModelName()),
 						},
 					},
@@ -5810,7 +5810,7 @@ func schema_pkg_apis_machine_v1beta1_HetznerSpec(ref common.ReferenceCallback) c
 					},
 					"placementGroupPrefix": {
 						SchemaProps: spec.SchemaProps{
-							Description: "placementGroupPrefix spreads the servers that share it over hosts. A group holds ten, so Remuda makes groups as they are needed, and deletes them when they are empty.",
+							Description: "placementGroupPrefix spreads the servers that share it over hosts. A group takes ten, so Remuda creates groups as they are needed, and deletes them when they are empty.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -5897,7 +5897,7 @@ func schema_pkg_apis_machine_v1beta1_Host(ref common.ReferenceCallback) common.O
 					},
 					"status": {
 						SchemaProps: spec.SchemaProps{
-							Description: "status says which Machine holds it.",
+							Description: "status says which Machine has claimed it.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1beta1.HostStatus{}.OpenAPIModelName()),
 						},
@@ -5920,7 +5920,7 @@ func schema_pkg_apis_machine_v1beta1_HostClaim(ref common.ReferenceCallback) com
 				Properties: map[string]spec.Schema{
 					"installation": {
 						SchemaProps: spec.SchemaProps{
-							Description: "installation is the ID of the installation that made the claim.",
+							Description: "installation is the ID of the installation that claimed it.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -6031,7 +6031,7 @@ func schema_pkg_apis_machine_v1beta1_HostRedfish(ref common.ReferenceCallback) c
 					},
 					"caBundle": {
 						SchemaProps: spec.SchemaProps{
-							Description: "caBundle holds the PEM certificates to trust for this controller, in place of the account's.",
+							Description: "caBundle contains the PEM certificates to trust for this controller, in place of the account's.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -6148,7 +6148,7 @@ func schema_pkg_apis_machine_v1beta1_HostSpec(ref common.ReferenceCallback) comm
 					},
 					"unclaimable": {
 						SchemaProps: spec.SchemaProps{
-							Description: "unclaimable keeps new Machines from claiming the host. It does not disturb the one that holds it.",
+							Description: "unclaimable keeps new Machines from claiming the host. It does not disturb the one that has claimed it.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
@@ -6166,12 +6166,12 @@ func schema_pkg_apis_machine_v1beta1_HostStatus(ref common.ReferenceCallback) co
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "HostStatus says which Machine holds a host.",
+				Description: "HostStatus says which Machine has claimed a host.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"claim": {
 						SchemaProps: spec.SchemaProps{
-							Description: "claim is set while a Machine holds the host.",
+							Description: "claim is set while a Machine has claimed the host.",
 							Ref:         ref(v1beta1.HostClaim{}.OpenAPIModelName()),
 						},
 					},
@@ -6300,7 +6300,7 @@ func schema_pkg_apis_machine_v1beta1_IBMCloudSpec(ref common.ReferenceCallback) 
 					},
 					"resourceGroup": {
 						SchemaProps: spec.SchemaProps{
-							Description: "resourceGroup holds the instance. If absent, the account's default group.",
+							Description: "resourceGroup contains the instance. If absent, the account's default group.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -6478,7 +6478,7 @@ func schema_pkg_apis_machine_v1beta1_IPPool(ref common.ReferenceCallback) common
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "IPPool holds the addresses of one family for a network without DHCP.",
+				Description: "IPPool contains the addresses of one family for a network without DHCP.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -6511,7 +6511,7 @@ func schema_pkg_apis_machine_v1beta1_IPPool(ref common.ReferenceCallback) common
 					},
 					"status": {
 						SchemaProps: spec.SchemaProps{
-							Description: "status records who holds which address.",
+							Description: "status records who has claimed which address.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1beta1.IPPoolStatus{}.OpenAPIModelName()),
 						},
@@ -6584,7 +6584,7 @@ func schema_pkg_apis_machine_v1beta1_IPPoolSpec(ref common.ReferenceCallback) co
 				Properties: map[string]spec.Schema{
 					"account": {
 						SchemaProps: spec.SchemaProps{
-							Description: "account names the CloudAccount whose Machines may use the pool. It cannot change.",
+							Description: "account names the CloudAccount whose Machines may use the IPPool. It cannot change.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -6654,7 +6654,7 @@ func schema_pkg_apis_machine_v1beta1_IPPoolStatus(ref common.ReferenceCallback) 
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "IPPoolStatus records who holds which address.",
+				Description: "IPPoolStatus records who has claimed which address.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"observedGeneration": {
@@ -6703,7 +6703,7 @@ func schema_pkg_apis_machine_v1beta1_IPPoolStatus(ref common.ReferenceCallback) 
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "conditions hold Ready, which is false while no address is free.",
+							Description: "conditions include Ready, which is false while no address is free.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -6738,7 +6738,7 @@ func schema_pkg_apis_machine_v1beta1_JoinSettings(ref common.ReferenceCallback) 
 					},
 					"caBundle": {
 						SchemaProps: spec.SchemaProps{
-							Description: "caBundle holds the PEM certificates of the cluster's CA. The default is from cluster-info.",
+							Description: "caBundle contains the PEM certificates of the cluster's CA. The default is from cluster-info.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -6786,7 +6786,7 @@ func schema_pkg_apis_machine_v1beta1_JoinSettings(ref common.ReferenceCallback) 
 					},
 					"trustedCABundle": {
 						SchemaProps: spec.SchemaProps{
-							Description: "trustedCABundle holds PEM certificates that machines trust beside the system's.",
+							Description: "trustedCABundle contains PEM certificates that machines trust beside the system's.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -7371,7 +7371,7 @@ func schema_pkg_apis_machine_v1beta1_KubeadmSettings(ref common.ReferenceCallbac
 				Properties: map[string]spec.Schema{
 					"pkiSecretRef": {
 						SchemaProps: spec.SchemaProps{
-							Description: "pkiSecretRef names a Secret in remuda-system that holds the cluster's shared certificates and keys: ca.crt, ca.key, sa.pub, sa.key, front-proxy-ca.crt, front-proxy-ca.key, etcd-ca.crt and etcd-ca.key. An Active set needs it.",
+							Description: "pkiSecretRef names a Secret in remuda-system that contains the cluster's shared certificates and keys: ca.crt, ca.key, sa.pub, sa.key, front-proxy-ca.crt, front-proxy-ca.key, etcd-ca.crt and etcd-ca.key. An Active set needs it.",
 							Ref:         ref(v1beta1.SecretReference{}.OpenAPIModelName()),
 						},
 					},
@@ -7714,7 +7714,7 @@ func schema_pkg_apis_machine_v1beta1_LifecycleHooks(ref common.ReferenceCallback
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "LifecycleHooks hold up a deletion until their owners remove them. Once deletion has started they can be removed, but not added or changed.",
+				Description: "LifecycleHooks block a deletion until their owners remove them. Once deletion has started they can be removed, but not added or changed.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"preDrain": {
@@ -7727,7 +7727,7 @@ func schema_pkg_apis_machine_v1beta1_LifecycleHooks(ref common.ReferenceCallback
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "preDrain hooks hold up the drain.",
+							Description: "preDrain hooks block the drain.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -7748,7 +7748,7 @@ func schema_pkg_apis_machine_v1beta1_LifecycleHooks(ref common.ReferenceCallback
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "preTerminate hooks hold up the destruction of the instance.",
+							Description: "preTerminate hooks block the destruction of the instance.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -8062,7 +8062,7 @@ func schema_pkg_apis_machine_v1beta1_Machine(ref common.ReferenceCallback) commo
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "Machine is one instance in a cloud, and the Node that it becomes. A Machine never gets a second instance: one that loses its instance is Failed, and its set makes a new Machine.",
+				Description: "Machine is one instance in a cloud, and the Node that it becomes. A Machine never gets a second instance: one that loses its instance is Failed, and its set creates a new Machine.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -8242,7 +8242,7 @@ func schema_pkg_apis_machine_v1beta1_MachineAutoscalerSpec(ref common.ReferenceC
 					},
 					"priority": {
 						SchemaProps: spec.SchemaProps{
-							Description: "priority ranks the pool for the Priority expander. The highest goes first.",
+							Description: "priority ranks the pool for the Priority expander. The highest comes first.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -8293,7 +8293,7 @@ func schema_pkg_apis_machine_v1beta1_MachineAutoscalerStatus(ref common.Referenc
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "conditions hold Ready and, when they apply, Conflict, if something else scales the pool, and Blocked, while the pool cannot grow.",
+							Description: "conditions include Ready and, when they apply, Conflict, if something else scales the pool, and Blocked, while the pool cannot grow.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -8316,7 +8316,7 @@ func schema_pkg_apis_machine_v1beta1_MachineClass(ref common.ReferenceCallback) 
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "MachineClass is a sort of machine that an administrator offers to tenants, who use it by name. Every signed-in user can read it, so it holds secrets only by reference.",
+				Description: "MachineClass is a sort of machine that an administrator offers to tenants, who use it by name. Every signed-in user can read it, so it names Secrets and contains none.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -8422,7 +8422,7 @@ func schema_pkg_apis_machine_v1beta1_MachineClassSpec(ref common.ReferenceCallba
 				Properties: map[string]spec.Schema{
 					"account": {
 						SchemaProps: spec.SchemaProps{
-							Description: "account names the CloudAccount in which instances are made.",
+							Description: "account names the CloudAccount in which instances are created.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -8548,7 +8548,7 @@ func schema_pkg_apis_machine_v1beta1_MachineClassStatus(ref common.ReferenceCall
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "conditions hold Ready, which is false while the size cannot be found out.",
+							Description: "conditions include Ready, which is false while the size cannot be found out.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -8743,7 +8743,7 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentSpec(ref common.ReferenceC
 					},
 					"deletePolicy": {
 						SchemaProps: spec.SchemaProps{
-							Description: "deletePolicy picks the Machines that go when the pool shrinks: Random (the default), Oldest or Newest. Annotated, failed and unready Machines go first under every policy.\n\nPossible enum values:\n - `\"Newest\"` removes the newest first.\n - `\"Oldest\"` removes the oldest first.\n - `\"Random\"` has no preference.",
+							Description: "deletePolicy picks the Machines to delete when the pool shrinks: Random (the default), Oldest or Newest. Annotated, failed and unready Machines are deleted first under every policy.\n\nPossible enum values:\n - `\"Newest\"` removes the newest first.\n - `\"Oldest\"` removes the oldest first.\n - `\"Random\"` has no preference.",
 							Type:        []string{"string"},
 							Format:      "",
 							Enum:        []interface{}{"Newest", "Oldest", "Random"},
@@ -8751,7 +8751,7 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentSpec(ref common.ReferenceC
 					},
 					"deletionProtection": {
 						SchemaProps: spec.SchemaProps{
-							Description: "deletionProtection refuses deletion of the pool, and of a deployment's sets that have Machines, until it is unset.",
+							Description: "deletionProtection prevents deletion of the pool, and of a deployment's sets that have Machines, until it is unset.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
@@ -8765,14 +8765,14 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentSpec(ref common.ReferenceC
 					},
 					"paused": {
 						SchemaProps: spec.SchemaProps{
-							Description: "paused stops new revisions and new replacements. Scaling and repair go on.",
+							Description: "paused stops new revisions and new replacements. Scaling and remediation continue.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
 					},
 					"maxAge": {
 						SchemaProps: spec.SchemaProps{
-							Description: "maxAge is the age by which a Machine has drifted. Each drifts up to a tenth earlier, so that Machines made together do not go together. They are replaced if strategy.replaceOn lists MaxAge.",
+							Description: "maxAge is the age by which a Machine has drifted. Each drifts up to a tenth earlier, so that Machines created together do not expire together. They are replaced if strategy.replaceOn lists MaxAge.",
 							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
 						},
 					},
@@ -8791,7 +8791,7 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentSpec(ref common.ReferenceC
 					},
 					"progressDeadlineSeconds": {
 						SchemaProps: spec.SchemaProps{
-							Description: "progressDeadlineSeconds is how long a rollout may go without progress before Progressing turns false. Time spent paused, or waiting for a window or for other pools, counts only while a replacement is under way. The default is 1800.",
+							Description: "progressDeadlineSeconds is how long a rollout may run without progress before Progressing turns false. Time spent paused, or waiting for a window or for other pools, counts only while a replacement is under way. The default is 1800.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -8809,7 +8809,7 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentStatus(ref common.Referenc
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "MachineDeploymentStatus is the state of a MachineDeployment. Beside Ready and Blocked, its conditions hold Available and Progressing.",
+				Description: "MachineDeploymentStatus is the state of a MachineDeployment. Beside Ready and Blocked, its conditions include Available and Progressing.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"observedGeneration": {
@@ -8884,7 +8884,7 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentStatus(ref common.Referenc
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "exhausted lists where the cloud lately had no capacity. New Machines go elsewhere if they can.",
+							Description: "exhausted lists where the cloud lately had no capacity. New Machines are placed elsewhere if they can.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -8897,7 +8897,7 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentStatus(ref common.Referenc
 					},
 					"shape": {
 						SchemaProps: spec.SchemaProps{
-							Description: "shape is what a new Node of this pool will look like. Autoscalers use it to scale from zero.",
+							Description: "shape is the node template: what a new Node of this pool will look like. Autoscalers use it to scale from zero.",
 							Ref:         ref(v1beta1.NodeShape{}.OpenAPIModelName()),
 						},
 					},
@@ -8911,7 +8911,7 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentStatus(ref common.Referenc
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "conditions say whether the pool is Ready, and whether it is Blocked from making Machines.",
+							Description: "conditions say whether the pool is Ready, and whether it is Blocked from creating Machines.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -8939,7 +8939,7 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentStatus(ref common.Referenc
 					},
 					"revision": {
 						SchemaProps: spec.SchemaProps{
-							Description: "revision is the revision from which new Machines are made.",
+							Description: "revision is the revision from which new Machines are created.",
 							Type:        []string{"integer"},
 							Format:      "int64",
 						},
@@ -8962,7 +8962,7 @@ func schema_pkg_apis_machine_v1beta1_MachineHealthCheck(ref common.ReferenceCall
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "MachineHealthCheck repairs the unhealthy Machines among those that it selects, as long as few enough are unhealthy.",
+				Description: "MachineHealthCheck remediates the unhealthy Machines among those that it selects, as long as few enough are unhealthy.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -8995,7 +8995,7 @@ func schema_pkg_apis_machine_v1beta1_MachineHealthCheck(ref common.ReferenceCall
 					},
 					"status": {
 						SchemaProps: spec.SchemaProps{
-							Description: "status counts the Machines, and lists the repairs under way.",
+							Description: "status counts the Machines, and lists the remediations under way.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1beta1.MachineHealthCheckStatus{}.OpenAPIModelName()),
 						},
@@ -9079,7 +9079,7 @@ func schema_pkg_apis_machine_v1beta1_MachineHealthCheckSpec(ref common.Reference
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "unhealthyConditions are the states of a Node that call for repair once they have lasted. The default is Ready being False or Unknown for 5m.",
+							Description: "unhealthyConditions are the states of a Node that call for remediation once they have lasted. The default is Ready being False or Unknown for 5m.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -9098,13 +9098,13 @@ func schema_pkg_apis_machine_v1beta1_MachineHealthCheckSpec(ref common.Reference
 					},
 					"maxUnhealthy": {
 						SchemaProps: spec.SchemaProps{
-							Description: "maxUnhealthy stops new repairs while more Machines than this are unhealthy or under repair. A percentage is rounded down. The default is 40%, and at least one Machine.",
+							Description: "maxUnhealthy stops new remediations while more Machines than this are unhealthy or being remediated. A percentage is rounded down. The default is 40%, and at least one Machine.",
 							Ref:         ref(intstr.IntOrString{}.OpenAPIModelName()),
 						},
 					},
 					"paused": {
 						SchemaProps: spec.SchemaProps{
-							Description: "paused stops all repairs by this check.",
+							Description: "paused stops all remediations by this check.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
@@ -9117,7 +9117,7 @@ func schema_pkg_apis_machine_v1beta1_MachineHealthCheckSpec(ref common.Reference
 					},
 					"remediationTemplate": {
 						SchemaProps: spec.SchemaProps{
-							Description: "remediationTemplate hands repairs to another controller, in place of replacement. It needs the privileged verb.",
+							Description: "remediationTemplate hands remediation to another controller, in place of replacement. It needs the privileged verb.",
 							Ref:         ref(v1beta1.RemediationTemplateReference{}.OpenAPIModelName()),
 						},
 					},
@@ -9154,7 +9154,7 @@ func schema_pkg_apis_machine_v1beta1_MachineHealthCheckStatus(ref common.Referen
 					},
 					"currentHealthy": {
 						SchemaProps: spec.SchemaProps{
-							Description: "currentHealthy counts those that have a healthy Node and are not under repair.",
+							Description: "currentHealthy counts those that have a healthy Node and are not being remediated.",
 							Default:     0,
 							Type:        []string{"integer"},
 							Format:      "int32",
@@ -9162,7 +9162,7 @@ func schema_pkg_apis_machine_v1beta1_MachineHealthCheckStatus(ref common.Referen
 					},
 					"remediationsAllowed": {
 						SchemaProps: spec.SchemaProps{
-							Description: "remediationsAllowed is how many more Machines may turn unhealthy and still be repaired.",
+							Description: "remediationsAllowed is how many more Machines may turn unhealthy and still be remediated.",
 							Default:     0,
 							Type:        []string{"integer"},
 							Format:      "int32",
@@ -9178,7 +9178,7 @@ func schema_pkg_apis_machine_v1beta1_MachineHealthCheckStatus(ref common.Referen
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "remediations are the repairs under way.",
+							Description: "remediations lists those that are under way.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -9199,7 +9199,7 @@ func schema_pkg_apis_machine_v1beta1_MachineHealthCheckStatus(ref common.Referen
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "conditions hold RemediationAllowed, which says why repairs are held back, if they are.",
+							Description: "conditions include RemediationAllowed, which says why remediations are delayed, if they are.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -9305,7 +9305,7 @@ func schema_pkg_apis_machine_v1beta1_MachineSet(ref common.ReferenceCallback) co
 					},
 					"status": {
 						SchemaProps: spec.SchemaProps{
-							Description: "status counts the Machines, and says what holds the set back.",
+							Description: "status counts the Machines, and says what blocks the set.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1beta1.MachineSetStatus{}.OpenAPIModelName()),
 						},
@@ -9444,7 +9444,7 @@ func schema_pkg_apis_machine_v1beta1_MachineSetSpec(ref common.ReferenceCallback
 					},
 					"deletePolicy": {
 						SchemaProps: spec.SchemaProps{
-							Description: "deletePolicy picks the Machines that go when the pool shrinks: Random (the default), Oldest or Newest. Annotated, failed and unready Machines go first under every policy.\n\nPossible enum values:\n - `\"Newest\"` removes the newest first.\n - `\"Oldest\"` removes the oldest first.\n - `\"Random\"` has no preference.",
+							Description: "deletePolicy picks the Machines to delete when the pool shrinks: Random (the default), Oldest or Newest. Annotated, failed and unready Machines are deleted first under every policy.\n\nPossible enum values:\n - `\"Newest\"` removes the newest first.\n - `\"Oldest\"` removes the oldest first.\n - `\"Random\"` has no preference.",
 							Type:        []string{"string"},
 							Format:      "",
 							Enum:        []interface{}{"Newest", "Oldest", "Random"},
@@ -9452,7 +9452,7 @@ func schema_pkg_apis_machine_v1beta1_MachineSetSpec(ref common.ReferenceCallback
 					},
 					"deletionProtection": {
 						SchemaProps: spec.SchemaProps{
-							Description: "deletionProtection refuses deletion of the pool, and of a deployment's sets that have Machines, until it is unset.",
+							Description: "deletionProtection prevents deletion of the pool, and of a deployment's sets that have Machines, until it is unset.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
@@ -9545,7 +9545,7 @@ func schema_pkg_apis_machine_v1beta1_MachineSetStatus(ref common.ReferenceCallba
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "exhausted lists where the cloud lately had no capacity. New Machines go elsewhere if they can.",
+							Description: "exhausted lists where the cloud lately had no capacity. New Machines are placed elsewhere if they can.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -9558,7 +9558,7 @@ func schema_pkg_apis_machine_v1beta1_MachineSetStatus(ref common.ReferenceCallba
 					},
 					"shape": {
 						SchemaProps: spec.SchemaProps{
-							Description: "shape is what a new Node of this pool will look like. Autoscalers use it to scale from zero.",
+							Description: "shape is the node template: what a new Node of this pool will look like. Autoscalers use it to scale from zero.",
 							Ref:         ref(v1beta1.NodeShape{}.OpenAPIModelName()),
 						},
 					},
@@ -9572,7 +9572,7 @@ func schema_pkg_apis_machine_v1beta1_MachineSetStatus(ref common.ReferenceCallba
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "conditions say whether the pool is Ready, and whether it is Blocked from making Machines.",
+							Description: "conditions say whether the pool is Ready, and whether it is Blocked from creating Machines.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -9607,7 +9607,7 @@ func schema_pkg_apis_machine_v1beta1_MachineSpec(ref common.ReferenceCallback) c
 					},
 					"account": {
 						SchemaProps: spec.SchemaProps{
-							Description: "account names the CloudAccount in which the instance is made.",
+							Description: "account names the CloudAccount in which the instance is created.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -9650,14 +9650,14 @@ func schema_pkg_apis_machine_v1beta1_MachineSpec(ref common.ReferenceCallback) c
 					},
 					"fallback": {
 						SchemaProps: spec.SchemaProps{
-							Description: "fallback names the fallback, of its class or its set, with which the Machine was made. The fallback's overrides are already part of provider.",
+							Description: "fallback names the fallback, of its class or its set, with which the Machine was created. The fallback's overrides are already part of provider.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"node": {
 						SchemaProps: spec.SchemaProps{
-							Description: "node holds labels, annotations and taints for the Node. Changes apply in place.",
+							Description: "node contains labels, annotations and taints for the Node. Changes apply in place.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1beta1.NodeSettings{}.OpenAPIModelName()),
 						},
@@ -9671,14 +9671,14 @@ func schema_pkg_apis_machine_v1beta1_MachineSpec(ref common.ReferenceCallback) c
 					},
 					"lifecycleHooks": {
 						SchemaProps: spec.SchemaProps{
-							Description: "lifecycleHooks let other controllers hold up the steps of a deletion.",
+							Description: "lifecycleHooks let other controllers block the steps of a deletion.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1beta1.LifecycleHooks{}.OpenAPIModelName()),
 						},
 					},
 					"key": {
 						SchemaProps: spec.SchemaProps{
-							Description: "key tags everything that is made for this Machine in the cloud. The server sets it; giving it is adoption, and needs the adopt verb.",
+							Description: "key tags everything that is created for this Machine in the cloud. The server sets it; giving it is adoption, and needs the adopt verb.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -9838,7 +9838,7 @@ func schema_pkg_apis_machine_v1beta1_MachineStatus(ref common.ReferenceCallback)
 					},
 					"createRequestedAt": {
 						SchemaProps: spec.SchemaProps{
-							Description: "createRequestedAt is recorded before the cloud is first asked for the instance. While it is absent, and providerID is too, the cloud holds nothing of this Machine.",
+							Description: "createRequestedAt is recorded before the cloud is first asked for the instance. While it is absent, and providerID is too, the cloud has nothing of this Machine.",
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
@@ -9862,7 +9862,7 @@ func schema_pkg_apis_machine_v1beta1_MachineStatus(ref common.ReferenceCallback)
 					},
 					"profileHash": {
 						SchemaProps: spec.SchemaProps{
-							Description: "profileHash identifies the administrator-written profile content with which the instance was made.",
+							Description: "profileHash identifies the administrator-written profile content with which the instance was created.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -9897,12 +9897,12 @@ func schema_pkg_apis_machine_v1beta1_MachineTemplate(ref common.ReferenceCallbac
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "MachineTemplate describes the Machines that a pool makes.",
+				Description: "MachineTemplate describes the Machines that a pool creates.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"metadata": {
 						SchemaProps: spec.SchemaProps{
-							Description: "metadata holds labels and annotations for the Machines. Those for Nodes go in spec.node.",
+							Description: "metadata contains labels and annotations for the Machines. Those for Nodes belong in spec.node.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1beta1.TemplateMetadata{}.OpenAPIModelName()),
 						},
@@ -10074,7 +10074,7 @@ func schema_pkg_apis_machine_v1beta1_NodeShape(ref common.ReferenceCallback) com
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "NodeShape describes the Nodes that a pool makes.",
+				Description: "NodeShape describes the Nodes that a pool creates.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"capacity": {
@@ -10148,7 +10148,7 @@ func schema_pkg_apis_machine_v1beta1_NodeShape(ref common.ReferenceCallback) com
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "zones hold the further labels of the Nodes in each of the pool's zones.",
+							Description: "zones contain the further labels of the Nodes in each of the pool's zones.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -10161,7 +10161,7 @@ func schema_pkg_apis_machine_v1beta1_NodeShape(ref common.ReferenceCallback) com
 					},
 					"observedFor": {
 						SchemaProps: spec.SchemaProps{
-							Description: "observedFor is set once Nodes have corrected the estimate. It identifies the template that they were made from, so that the corrections outlive the Nodes but not the template.",
+							Description: "observedFor is set once Nodes have corrected the estimate. It identifies the template that they were created from, so that the corrections outlive the Nodes but not the template.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -10717,7 +10717,7 @@ func schema_pkg_apis_machine_v1beta1_OpenNebulaSpec(ref common.ReferenceCallback
 					},
 					"cpu": {
 						SchemaProps: spec.SchemaProps{
-							Description: "cpu is the share of the host's CPUs that the scheduler sets aside, such as 500m. The default is vcpus.",
+							Description: "cpu is the share of the host's CPUs that the scheduler reserves, such as 500m. The default is vcpus.",
 							Ref:         ref(resource.Quantity{}.OpenAPIModelName()),
 						},
 					},
@@ -10736,7 +10736,7 @@ func schema_pkg_apis_machine_v1beta1_OpenNebulaSpec(ref common.ReferenceCallback
 					},
 					"datastore": {
 						SchemaProps: spec.SchemaProps{
-							Description: "datastore holds the image, and tells it from others of its name.",
+							Description: "datastore contains the image, and tells it from others of its name.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -11097,7 +11097,7 @@ func schema_pkg_apis_machine_v1beta1_OpenStackPort(ref common.ReferenceCallback)
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "OpenStackPort is a Neutron port, made and deleted with the server.",
+				Description: "OpenStackPort is a Neutron port, created and deleted with the server.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"network": {
@@ -11222,7 +11222,7 @@ func schema_pkg_apis_machine_v1beta1_OpenStackServerGroup(ref common.ReferenceCa
 					},
 					"policy": {
 						SchemaProps: spec.SchemaProps{
-							Description: "policy has Remuda make the group for its first server, and delete it after its last.\n\nPossible enum values:\n - `\"affinity\"` puts all on one host.\n - `\"anti-affinity\"` puts each on a host of its own.\n - `\"soft-affinity\"` prefers one host.\n - `\"soft-anti-affinity\"` prefers separate hosts.",
+							Description: "policy has Remuda create the group for its first server, and delete it after its last.\n\nPossible enum values:\n - `\"affinity\"` puts all on one host.\n - `\"anti-affinity\"` puts each on a host of its own.\n - `\"soft-affinity\"` prefers one host.\n - `\"soft-anti-affinity\"` prefers separate hosts.",
 							Type:        []string{"string"},
 							Format:      "",
 							Enum:        []interface{}{"affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity"},
@@ -11355,7 +11355,7 @@ func schema_pkg_apis_machine_v1beta1_OpenStackSpec(ref common.ReferenceCallback)
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "additionalBlockDevices are further disks, made and deleted with the server.",
+							Description: "additionalBlockDevices are further disks, created and deleted with the server.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -11738,7 +11738,7 @@ func schema_pkg_apis_machine_v1beta1_Orphan(ref common.ReferenceCallback) common
 					},
 					"machine": {
 						SchemaProps: spec.SchemaProps{
-							Description: "machine is \"<namespace>/<name>\" of the Machine for which it was made, where the tags say.",
+							Description: "machine is \"<namespace>/<name>\" of the Machine for which it was created, where the tags say.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -11803,7 +11803,7 @@ func schema_pkg_apis_machine_v1beta1_PoolBackoff(ref common.ReferenceCallback) c
 					},
 					"retryAt": {
 						SchemaProps: spec.SchemaProps{
-							Description: "retryAt is when one more Machine is tried. It is absent while the pool does not hold back.",
+							Description: "retryAt is when one more Machine is tried. It is absent while the pool is not backing off.",
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
@@ -11921,7 +11921,7 @@ func schema_pkg_apis_machine_v1beta1_PoolSpec(ref common.ReferenceCallback) comm
 					},
 					"deletePolicy": {
 						SchemaProps: spec.SchemaProps{
-							Description: "deletePolicy picks the Machines that go when the pool shrinks: Random (the default), Oldest or Newest. Annotated, failed and unready Machines go first under every policy.\n\nPossible enum values:\n - `\"Newest\"` removes the newest first.\n - `\"Oldest\"` removes the oldest first.\n - `\"Random\"` has no preference.",
+							Description: "deletePolicy picks the Machines to delete when the pool shrinks: Random (the default), Oldest or Newest. Annotated, failed and unready Machines are deleted first under every policy.\n\nPossible enum values:\n - `\"Newest\"` removes the newest first.\n - `\"Oldest\"` removes the oldest first.\n - `\"Random\"` has no preference.",
 							Type:        []string{"string"},
 							Format:      "",
 							Enum:        []interface{}{"Newest", "Oldest", "Random"},
@@ -11929,7 +11929,7 @@ func schema_pkg_apis_machine_v1beta1_PoolSpec(ref common.ReferenceCallback) comm
 					},
 					"deletionProtection": {
 						SchemaProps: spec.SchemaProps{
-							Description: "deletionProtection refuses deletion of the pool, and of a deployment's sets that have Machines, until it is unset.",
+							Description: "deletionProtection prevents deletion of the pool, and of a deployment's sets that have Machines, until it is unset.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
@@ -12022,7 +12022,7 @@ func schema_pkg_apis_machine_v1beta1_PoolStatus(ref common.ReferenceCallback) co
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "exhausted lists where the cloud lately had no capacity. New Machines go elsewhere if they can.",
+							Description: "exhausted lists where the cloud lately had no capacity. New Machines are placed elsewhere if they can.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -12035,7 +12035,7 @@ func schema_pkg_apis_machine_v1beta1_PoolStatus(ref common.ReferenceCallback) co
 					},
 					"shape": {
 						SchemaProps: spec.SchemaProps{
-							Description: "shape is what a new Node of this pool will look like. Autoscalers use it to scale from zero.",
+							Description: "shape is the node template: what a new Node of this pool will look like. Autoscalers use it to scale from zero.",
 							Ref:         ref(v1beta1.NodeShape{}.OpenAPIModelName()),
 						},
 					},
@@ -12049,7 +12049,7 @@ func schema_pkg_apis_machine_v1beta1_PoolStatus(ref common.ReferenceCallback) co
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "conditions say whether the pool is Ready, and whether it is Blocked from making Machines.",
+							Description: "conditions say whether the pool is Ready, and whether it is Blocked from creating Machines.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -12756,7 +12756,7 @@ func schema_pkg_apis_machine_v1beta1_RebootRemediation(ref common.ReferenceCallb
 				Properties: map[string]spec.Schema{
 					"timeout": {
 						SchemaProps: spec.SchemaProps{
-							Description: "timeout is how long the machine has to recover. It counts as under repair for all that time. The default is 5m.",
+							Description: "timeout is how long the machine has to recover. It counts as being remediated for all that time. The default is 5m.",
 							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
 						},
 					},
@@ -12884,7 +12884,7 @@ func schema_pkg_apis_machine_v1beta1_Remediation(ref common.ReferenceCallback) c
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "Remediation is a repair under way. It uses up the budget of every check that selects its Machine.",
+				Description: "Remediation is an action under way on an unhealthy Machine. It counts against the maxUnhealthy of every check that selects its Machine.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"machine": {
@@ -12905,7 +12905,7 @@ func schema_pkg_apis_machine_v1beta1_Remediation(ref common.ReferenceCallback) c
 					},
 					"action": {
 						SchemaProps: spec.SchemaProps{
-							Description: "action is Reboot, Replace or External.\n\nPossible enum values:\n - `\"External\"` leaves the repair to another controller, and lasts until the Machine is healthy.\n - `\"Reboot\"` restarts the instance.\n - `\"Replace\"` deletes the Machine, and lasts until its replacement is Ready.",
+							Description: "action is Reboot, Replace or External.\n\nPossible enum values:\n - `\"External\"` leaves the remediation to another controller, and lasts until the Machine is healthy.\n - `\"Reboot\"` restarts the instance.\n - `\"Replace\"` deletes the Machine, and lasts until its replacement is Ready.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -12927,7 +12927,7 @@ func schema_pkg_apis_machine_v1beta1_Remediation(ref common.ReferenceCallback) c
 					},
 					"machineLabels": {
 						SchemaProps: spec.SchemaProps{
-							Description: "machineLabels are the Machine's labels, by which checks select the repair once the Machine is gone.",
+							Description: "machineLabels are the Machine's labels, by which checks select the remediation once the Machine is gone.",
 							Type:        []string{"object"},
 							AdditionalProperties: &spec.SchemaOrBool{
 								Allows: true,
@@ -12942,14 +12942,14 @@ func schema_pkg_apis_machine_v1beta1_Remediation(ref common.ReferenceCallback) c
 					},
 					"pool": {
 						SchemaProps: spec.SchemaProps{
-							Description: "pool is \"<kind>/<name>\" of what makes the replacement.",
+							Description: "pool is \"<kind>/<name>\" of what creates the replacement.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"template": {
 						SchemaProps: spec.SchemaProps{
-							Description: "template is the template from which an External repair was made.",
+							Description: "template is the template from which an External remediation was created.",
 							Ref:         ref(v1beta1.RemediationTemplateReference{}.OpenAPIModelName()),
 						},
 					},
@@ -12966,18 +12966,18 @@ func schema_pkg_apis_machine_v1beta1_RemediationSettings(ref common.ReferenceCal
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "RemediationSettings limit repair across all health checks.",
+				Description: "RemediationSettings limit remediation across all health checks.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"maxQuietNodes": {
 						SchemaProps: spec.SchemaProps{
-							Description: "maxQuietNodes stops all repairs while more Nodes than this have stopped reporting, which points to the network or the control plane. A percentage is rounded down, and also applies to each zone, but never stops repairs for fewer than three Nodes. The default is 40%.",
+							Description: "maxQuietNodes stops all remediations while more Nodes than this have stopped reporting, which points to the network or the control plane. A percentage is rounded down, and also applies to each zone, but never stops remediations for fewer than three Nodes. The default is 40%.",
 							Ref:         ref(intstr.IntOrString{}.OpenAPIModelName()),
 						},
 					},
 					"paused": {
 						SchemaProps: spec.SchemaProps{
-							Description: "paused stops all repairs.",
+							Description: "paused stops all remediations.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
@@ -12994,7 +12994,7 @@ func schema_pkg_apis_machine_v1beta1_RemediationTemplateReference(ref common.Ref
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "RemediationTemplateReference names a template in the check's namespace. For each unhealthy Machine, an object of the template's kind, less the suffix Template, is made from its spec.template.spec.",
+				Description: "RemediationTemplateReference names a template in the check's namespace. For each unhealthy Machine, an object of the template's kind, less the suffix Template, is created from its spec.template.spec.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"apiVersion": {
@@ -13032,7 +13032,7 @@ func schema_pkg_apis_machine_v1beta1_RemoveRequest(ref common.ReferenceCallback)
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "RemoveRequest, posted to the remove subresource of a set or deployment, lowers its replicas by one and names the machine that goes. Repeating it changes nothing.",
+				Description: "RemoveRequest, posted to the remove subresource of a set or deployment, lowers its replicas by one and names the machine to delete. Repeating it changes nothing.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -13197,7 +13197,7 @@ func schema_pkg_apis_machine_v1beta1_RollingUpdate(ref common.ReferenceCallback)
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "RollingUpdate holds the budgets of a rollout. They cannot both be zero.",
+				Description: "RollingUpdate contains the budgets of a rollout. They cannot both be zero.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"maxSurge": {
@@ -13254,7 +13254,7 @@ func schema_pkg_apis_machine_v1beta1_ScaleDownConfig(ref common.ReferenceCallbac
 					},
 					"unneededTime": {
 						SchemaProps: spec.SchemaProps{
-							Description: "unneededTime is how long a node must have been unneeded before it goes. The default is 10m.",
+							Description: "unneededTime is how long a node must have been unneeded before it is removed. The default is 10m.",
 							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
 						},
 					},
@@ -13373,7 +13373,7 @@ func schema_pkg_apis_machine_v1beta1_SecretReference(ref common.ReferenceCallbac
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "SecretReference names a Secret. The field that holds it says in which namespace.",
+				Description: "SecretReference names a Secret. The field that contains it says in which namespace.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"name": {
@@ -13697,7 +13697,7 @@ func schema_pkg_apis_machine_v1beta1_UnhealthyCondition(ref common.ReferenceCall
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "UnhealthyCondition is a state of a Node that calls for repair once it has lasted.",
+				Description: "UnhealthyCondition is a state of a Node that calls for remediation once it has lasted.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"type": {
@@ -14034,7 +14034,7 @@ func schema_pkg_apis_machine_v1beta1_VSphereSpec(ref common.ReferenceCallback) c
 				Properties: map[string]spec.Schema{
 					"datacenter": {
 						SchemaProps: spec.SchemaProps{
-							Description: "datacenter holds the VM.",
+							Description: "datacenter contains the VM.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -14049,21 +14049,21 @@ func schema_pkg_apis_machine_v1beta1_VSphereSpec(ref common.ReferenceCallback) c
 					},
 					"resourcePool": {
 						SchemaProps: spec.SchemaProps{
-							Description: "resourcePool holds the VM. The default is the cluster's root pool.",
+							Description: "resourcePool contains the VM. The default is the cluster's root pool.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"folder": {
 						SchemaProps: spec.SchemaProps{
-							Description: "folder holds the VM, and must exist. The default is the datacenter's VM folder.",
+							Description: "folder contains the VM, and must exist. The default is the datacenter's VM folder.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"datastore": {
 						SchemaProps: spec.SchemaProps{
-							Description: "datastore holds the VM's files. The default is the template's.",
+							Description: "datastore contains the VM's files. The default is the template's.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -14182,7 +14182,7 @@ func schema_pkg_apis_machine_v1beta1_VSphereSpec(ref common.ReferenceCallback) c
 					},
 					"extraConfig": {
 						SchemaProps: spec.SchemaProps{
-							Description: "extraConfig holds further advanced settings of the VM.",
+							Description: "extraConfig contains further advanced settings of the VM.",
 							Type:        []string{"object"},
 							AdditionalProperties: &spec.SchemaOrBool{
 								Allows: true,
@@ -14308,7 +14308,7 @@ func schema_pkg_apis_machine_v1beta1_VultrSpec(ref common.ReferenceCallback) com
 					},
 					"physicalMachine": {
 						SchemaProps: spec.SchemaProps{
-							Description: "physicalMachine makes a bare-metal server, of a bare-metal plan.",
+							Description: "physicalMachine requests a bare-metal server, of a bare-metal plan.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
@@ -14500,7 +14500,7 @@ func schema_pkg_apis_machine_v1beta1_ZoneShape(ref common.ReferenceCallback) com
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "ZoneShape describes the Nodes that a pool makes in one zone.",
+				Description: "ZoneShape describes the Nodes that a pool creates in one zone.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"name": {

@@ -9,14 +9,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Remuda's API does not answer.
-          description: No machine is made or repaired, and no namespace can finish deleting. Run `kubectl describe apiservice v1beta1.machine.remuda.io`.
+          description: No machine is created or remediated, and no namespace can finish deleting. Run `kubectl describe apiservice v1beta1.machine.remuda.io`.
       - alert: RemudaHasNoLeader
         expr: absent(leader_election_master_status{name="remuda-controller-manager"} == 1)
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: No controller-manager of Remuda leads.
-          description: No machine is made or repaired. Read `kubectl logs -n remuda-system deployment/remuda-controller-manager`.
+          description: No machine is created or remediated. Read `kubectl logs -n remuda-system deployment/remuda-controller-manager`.
       - alert: RemudaOnHold
         expr: max(remuda_hold) == 1
         for: 10m
@@ -74,7 +74,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Remuda's embedded etcd is over 80% full, and will refuse writes at 100%.
+          summary: Remuda's embedded etcd is over 80% full, and will reject writes at 100%.
           description: Look for a namespace with very many objects, or raise the API server's --store-quota-bytes.
       - alert: RemudaBackupOld
         expr: time() - max(remuda_store_last_backup_timestamp_seconds) > 6 * 3600

@@ -21,7 +21,7 @@ rules:
   - apiGroups: [machine.remuda.io]
     resources: ["*/remove", machines/reboot, machines/replace, controlplanemachinesets, fleetconfigs, operatingsystemprofiles]
     verbs: [create]
-  # It makes what a pool's author was allowed to ask for. It lacks adopt, so quarantine holds against it.
+  # It creates what a pool's author was allowed to ask for. It lacks adopt, so quarantine applies to it.
   - apiGroups: [machine.remuda.io]
     resources: [machineclasses, cloudaccounts]
     verbs: [use]
@@ -37,7 +37,7 @@ rules:
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [create, patch]
-  # A pool that a quota holds back goes on when the quota changes.
+  # A pool that a quota blocks continues when the quota changes.
   - apiGroups: [""]
     resources: [resourcequotas]
     verbs: [get, list, watch]

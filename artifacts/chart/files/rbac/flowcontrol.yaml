@@ -1,4 +1,4 @@
-# A request to Remuda holds a seat in the host's API server while Remuda asks that server whether it is
+# A request to Remuda occupies a seat in the host's API server while Remuda asks that server whether it is
 # allowed, reads the hold and charges the quota. If those had to queue for a seat too, a busy cluster could deadlock.
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: FlowSchema

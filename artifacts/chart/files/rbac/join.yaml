@@ -116,7 +116,7 @@ kind: ClusterRoleBinding
 metadata:
   name: remuda:node-client-renewal
   annotations:
-    # Nodes that outlive an uninstall go on needing it.
+    # Nodes that outlive an uninstall still need it.
     helm.sh/resource-policy: keep
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:certificates.k8s.io:certificatesigningrequests:selfnodeclient"}
 subjects:

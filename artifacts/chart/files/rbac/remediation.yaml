@@ -17,7 +17,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "remuda:
 subjects:
   - {kind: ServiceAccount, name: remuda-controller-manager, namespace: remuda-system}
 ---
-# Before a repair, the brake reads the Nodes' leases to see whether many have gone quiet.
+# Before a remediation, the short-circuit reads the Nodes' leases to see whether many are unreachable.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

@@ -1,5 +1,5 @@
 # Roles for administrators to bind. None is aggregated into admin, edit or view: the right to add a
-# node is not one that every namespace's editor should have. The API server repairs their rules.
+# node is not one that every namespace's editor should have. The API server restores their rules.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

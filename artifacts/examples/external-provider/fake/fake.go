@@ -63,7 +63,7 @@ func New() *Cloud {
 	return c
 }
 
-// Do runs f with the lock held, after the tasks that are due.
+// Do runs f with the lock taken, after the tasks that are due.
 func (c *Cloud) Do(f func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -1,4 +1,4 @@
-// Package quota makes the host's ResourceQuotas hold for Remuda's kinds. Admission charges them, and
+// Package quota applies the host's ResourceQuotas to Remuda's kinds. Admission charges them, and
 // a controller sets and releases the usage that the host's own controller cannot compute.
 package quota
 
@@ -35,7 +35,7 @@ const (
 
 var machineResources = []corev1.ResourceName{quotaCount, quotaCPU, quotaMemory, quotaGPU}
 
-// Exemption says whether a request may pass although a quota refuses it.
+// Exemption says whether a request may pass although a quota rejects it.
 type Exemption func(context.Context, admission.Attributes) (bool, error)
 
 // plugin is the library's, which counts the objects of any kind, with an evaluator for Machines.

@@ -110,7 +110,7 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName, now time.T
 	due := quotav1.Intersection(quotav1.ResourceNames(quota.Spec.Hard), machineResources)
 	requeueAfter := recountInterval
 	if wait := settleTime - now.Sub(c.seen[name].at); wait > 0 {
-		// Admission refuses every Machine until each limit has a usage, so those do not wait.
+		// Admission rejects every Machine until each limit has a usage, so those do not wait.
 		due, requeueAfter = quotav1.Difference(due, quotav1.ResourceNames(quota.Status.Used)), wait
 	}
 	if len(due) == 0 {

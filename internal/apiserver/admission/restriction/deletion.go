@@ -29,8 +29,8 @@ func (r *review) checkDeletionProtection(ctx context.Context) error {
 	return refuse("%s has spec.deletionProtection set: unset that first", protector)
 }
 
-// protector names what protects the object, if anything does. A deployment's set goes by the deployment's
-// field for as long as it has Machines, which would go with it.
+// protector names what protects the object, if anything does. A deployment's set follows the deployment's
+// field for as long as it has Machines, which would be deleted with it.
 func (r *review) protector(ctx context.Context) (string, error) {
 	owner := metav1.GetControllerOfNoCopy(r.old)
 	if owner == nil || !ownGroup(*owner) {
@@ -51,7 +51,7 @@ func (r *review) protector(ctx context.Context) (string, error) {
 	return "", err
 }
 
-// checkHold refuses every caller. A deletion cannot be taken back, and after a restore the garbage
+// checkHold rejects every caller. A deletion cannot be taken back, and after a restore the garbage
 // collector would start one for each Machine whose owner has a new UID.
 func (r *review) checkHold(ctx context.Context) error {
 	if r.Registry.Template(r.old) == nil {
@@ -69,7 +69,7 @@ func (r *review) checkHold(ctx context.Context) error {
 	return refuse("Remuda is on hold, so no Machine or pool can be deleted until the hold is released: %s", hold)
 }
 
-// deletesPlaceholder says whether the request deletes one exact version of a Machine that has neither made nor
+// deletesPlaceholder says whether the request deletes one exact version of a Machine that has neither created nor
 // adopted an instance. A restore does so when a manifest was applied again under the name of a Machine in the backup.
 func (r *review) deletesPlaceholder() bool {
 	m, isMachine := r.old.(*v1beta1.Machine)

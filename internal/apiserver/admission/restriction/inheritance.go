@@ -14,7 +14,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/registry"
 )
 
-// checkInheritance keeps a tenant from offering machines of its own making to a pool that has an
+// checkInheritance keeps a tenant from offering machines that it created to a pool that has an
 // administrator's settings, and an administrator's to a pool that lacks them. A pool adopts what it selects,
 // and replaces its settings.
 func (r *review) checkInheritance(ctx context.Context) error {
@@ -75,7 +75,7 @@ func (r *review) checkReach(ctx context.Context, template *registry.Template, po
 	return nil
 }
 
-// reaches says whether a pool selects an object, or the Machines that the object makes.
+// reaches says whether a pool selects an object, or the Machines that the object creates.
 func (r *review) reaches(pool *registry.Template, object registry.Object) bool {
 	return selects(pool.Selector, object.GetLabels()) || selects(pool.Selector, r.Registry.Template(object).Labels)
 }

@@ -111,7 +111,7 @@ func templateSettings(template *registry.Template) []setting {
 	return found
 }
 
-// protectedKey says whether a key is in Kubernetes' or Remuda's own domains. Those of annotations may hold capitals.
+// protectedKey says whether a key is in Kubernetes' or Remuda's own domains. Those of annotations may contain capitals.
 func protectedKey(key string) bool {
 	domain, _, qualified := strings.Cut(strings.ToLower(key), "/")
 	return qualified && slices.ContainsFunc([]string{"kubernetes.io", "k8s.io", "remuda.io"}, func(own string) bool {

@@ -1,5 +1,5 @@
 // Package fake is a stateful fake of EC2, Elastic Load Balancing and STS. It has what moto lacks:
-// it checks signatures, honours client tokens, starts and terminates late, lags its reads, and pages.
+// it checks signatures, honours client tokens, starts and terminates late, has eventually consistent reads, and pages.
 package fake
 
 import (
@@ -24,7 +24,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// What the fake accepts, and what it holds from the start.
+// What the fake accepts, and what it has from the start.
 const (
 	Region        = "eu-west-1"
 	AccessKeyID   = "AKIAFAKE"

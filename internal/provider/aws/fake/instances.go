@@ -98,7 +98,7 @@ func (c *Cloud) runInstances(form url.Values) (any, *failure) {
 	if place < 0 {
 		return nil, bad("InvalidSubnetID.NotFound", "The subnet ID does not exist")
 	}
-	// A token holds only within the zone that the request implies.
+	// A token is valid only within the zone that the request implies.
 	token := subnets[place].Zone + "/" + form.Get("ClientToken")
 	if earlier, ok := c.launches[token]; ok {
 		if earlier.request != form.Encode() {
@@ -282,7 +282,7 @@ func (c *Cloud) requestSpot(i *instance, form url.Values) {
 	})
 }
 
-// spotInstanceEnded closes a one-time request. A persistent one opens again, and in the end makes an
+// spotInstanceEnded closes a one-time request. A persistent one opens again, and in the end creates an
 // instance without the tags.
 func (c *Cloud) spotInstanceEnded(i *instance) {
 	if request := c.spot.Get(i.SpotRequest); request == nil || !request.persistent {

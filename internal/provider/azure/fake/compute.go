@@ -160,7 +160,7 @@ func disksOf(v *vm) (disks []attachedDisk) {
 	return disks
 }
 
-// addVM makes the disks, which inherit the VM's tags, and attaches the interfaces.
+// addVM creates the disks, which inherit the VM's tags, and attaches the interfaces.
 func (c *Cloud) addVM(name string, v *vm, state string) *vm {
 	v.ID, v.Name, v.Properties.ProvisioningState = new(prefix+"Microsoft.Compute/virtualMachines/"+name), &name, &state
 	for _, disk := range disksOf(v) {

@@ -86,8 +86,8 @@ func (c *Cloud) Members(pool string) (members []string) {
 	return members
 }
 
-// plant makes a VM as the portal does: its side resources have names of their own, and outlive it.
-// Those of a copy go with it, since no Machine will ever know them.
+// plant creates a VM as the portal does: its dependent resources have names of their own, and outlive it.
+// Those of a copy are deleted with it, since no Machine will ever know them.
 func (c *Cloud) plant(name string, tags map[string]*string) string {
 	unique := fmt.Sprint(name, "_", c.Serial())
 	config := &armnetwork.InterfaceIPConfigurationPropertiesFormat{Subnet: &armnetwork.Subnet{ID: new(subnetID)}}
@@ -110,7 +110,7 @@ func (c *Cloud) plant(name string, tags map[string]*string) string {
 	}}, "Succeeded").providerID()
 }
 
-// AttachVolume attaches a disk that was made elsewhere, as a CSI driver does.
+// AttachVolume attaches a disk that was created elsewhere, as a CSI driver does.
 func (c *Cloud) AttachVolume(providerID, name string, lun int32) {
 	c.Do(func() {
 		v, id := c.find(providerID), new(prefix+"Microsoft.Compute/disks/"+name)
@@ -121,7 +121,7 @@ func (c *Cloud) AttachVolume(providerID, name string, lun int32) {
 	})
 }
 
-// RestoreOSDisk makes an unattached copy of a VM's system disk, with its tags, as a backup tool does.
+// RestoreOSDisk creates an unattached copy of a VM's system disk, with its tags, as a backup tool does.
 func (c *Cloud) RestoreOSDisk(providerID string) {
 	c.Do(func() {
 		original := c.disks.Get(key(disksOf(c.find(providerID))[0].id))

@@ -25,7 +25,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// What the fake accepts, and what it holds from the start. The group has a virtual network vnet with a
+// What the fake accepts, and what it has from the start. The group has a virtual network vnet with a
 // subnet nodes, and a load balancer api with the pools control and outbound.
 const (
 	Subscription  = "0000AAAA-0000-0000-0000-000000000000"
@@ -66,7 +66,7 @@ type Cloud struct {
 	sets      *fakecloud.Table[armcompute.AvailabilitySet]
 	nics      *fakecloud.Table[armnetwork.Interface]
 	addresses *fakecloud.Table[armnetwork.PublicIPAddress]
-	// reserved holds the interfaces of VMs that were refused, until they may be deleted.
+	// reserved contains the interfaces of VMs that were rejected, until they may be deleted.
 	reserved map[string]time.Time
 }
 
@@ -206,7 +206,7 @@ func notFound(call request) reply {
 	return refuse(http.StatusNotFound, "ResourceNotFound", "The Resource '%s/%s' was not found.", call.kind, call.name)
 }
 
-// checkHub refuses the API versions and the fields that came after the profile.
+// checkHub rejects the API versions and the fields that came after the profile.
 func (c *Cloud) checkHub(call request) (reply, bool) {
 	newest, hub := map[string]map[string]string{
 		"2020-09-01": {"": "2020-06-01", "disks": "2019-07-01", "network": "2018-11-01", "resources": "2019-10-01"},
@@ -235,7 +235,7 @@ func (c *Cloud) list(call request) reply {
 		var listed []armcompute.VirtualMachine
 		statusOnly := call.URL.Query().Get("statusOnly") == "true" && c.HubProfile != "2019-03-01"
 		for _, v := range c.vms.Listed(nil) {
-			// Listings shout the group's name.
+			// List calls shout the group's name.
 			item := v.VirtualMachine
 			item.ID = new(strings.Replace(*v.ID, Group, strings.ToUpper(Group), 1))
 			if statusOnly {

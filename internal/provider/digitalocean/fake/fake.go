@@ -49,7 +49,7 @@ var (
 // Fake is the cloud. Its fields need its lock.
 type Fake struct {
 	*fakecloud.Hosting[Request]
-	// RootPasswordsMailed counts the Droplets that were made without an SSH key.
+	// RootPasswordsMailed counts the Droplets that were created without an SSH key.
 	RootPasswordsMailed int
 	Keys                []godo.Key
 	// KeepsTags stands for a token without the scope tag:delete.

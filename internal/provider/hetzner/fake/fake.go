@@ -39,7 +39,7 @@ type Fake struct {
 	*fakecloud.Hosting[schema.ServerCreateRequest]
 	// MaxPageSize is 50 in the real cloud.
 	MaxPageSize int
-	// RootPasswordsMailed counts the servers that were made without an SSH key.
+	// RootPasswordsMailed counts the servers that were created without an SSH key.
 	RootPasswordsMailed int
 	Keys                []schema.SSHKey
 	// PrivateTargets says of each target whether it is reached over the private network.
@@ -72,7 +72,7 @@ func (f *Fake) SideResources() []string {
 	return fakecloud.Read(f.Cloud, func() []string { return f.groups.IDs("placement group ") })
 }
 
-// refuse takes "code: message".
+// reject takes "code: message".
 func refuse(w http.ResponseWriter, status int, text string) {
 	code, message, _ := strings.Cut(text, ": ")
 	fakecloud.JSON(w, status, object{"error": object{"code": code, "message": message, "details": nil}})

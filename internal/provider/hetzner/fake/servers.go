@@ -31,7 +31,7 @@ func render(s *Server) schema.Server {
 	if public := s.Request.PublicNet; public == nil || public.EnableIPv6 {
 		shown.PublicNet.IPv6.IP = fmt.Sprintf("2001:db8:%d::/64", s.Number)
 	}
-	// Networks are attached after the server is made.
+	// Networks are attached after the server is created.
 	if len(s.Request.Networks) > 0 && s.Power != fakecloud.Building {
 		shown.PrivateNet = []schema.ServerPrivateNet{{Network: NetworkID, IP: s.Address("10.0.0.")}}
 	}

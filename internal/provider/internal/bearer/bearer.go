@@ -27,7 +27,7 @@ type Token struct {
 // Login gets a new token.
 type Login func(context.Context) (Token, error)
 
-// Session holds the current token of one credential.
+// Session keeps the current token of one credential.
 type Session struct {
 	login Login
 	// turn is a lock that a cancelled call can stop waiting for.
@@ -42,7 +42,7 @@ func NewSession(login Login) *Session { return &Session{login: login, turn: make
 // Token returns a token that has a while to live.
 func (s *Session) Token(ctx context.Context) (string, error) { return s.tokenOtherThan(ctx, "") }
 
-// tokenOtherThan signs in once, however many calls were refused with the same token.
+// tokenOtherThan signs in once, however many calls were rejected with the same token.
 func (s *Session) tokenOtherThan(ctx context.Context, refused string) (string, error) {
 	select {
 	case s.turn <- struct{}{}:
@@ -60,7 +60,7 @@ func (s *Session) tokenOtherThan(ctx context.Context, refused string) (string, e
 	return s.token, nil
 }
 
-// Client returns a copy of base that sends the token to the given endpoints. It refuses to call any
+// Client returns a copy of base that sends the token to the given endpoints. It does not call any
 // other, to which a redirect or a link to a next page might lead.
 func (s *Session) Client(base *http.Client, endpoints ...string) *http.Client {
 	signed := &transport{session: s, base: cmp.Or(base.Transport, http.DefaultTransport), origins: map[string]bool{}}

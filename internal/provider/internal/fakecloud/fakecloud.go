@@ -1,8 +1,8 @@
-// Package fakecloud holds what the stateful fakes of clouds have in common: a clock, tasks that finish
-// late, listings that lag, pages, logins that expire, throttling, and shortages.
+// Package fakecloud contains what the stateful fakes of clouds have in common: a clock, tasks that finish
+// late, eventually consistent List calls, pages, logins that expire, throttling, and insufficient capacity.
 //
 // A fake embeds *Cloud and keeps its resources in Tables. Handlers under Serve, and tasks, run with the
-// lock held; anything else takes it with Do or Read.
+// lock taken; anything else takes it with Do or Read.
 package fakecloud
 
 import (
@@ -16,7 +16,7 @@ import (
 
 // Cloud is the clock and the moods of a fake cloud.
 type Cloud struct {
-	// Full and OverQuota tell a handler to refuse new instances, in its cloud's own words.
+	// Full and OverQuota tell a handler to reject new instances, in its cloud's own words.
 	Full, OverQuota bool
 
 	mu    sync.Mutex
@@ -47,7 +47,7 @@ func (c *Cloud) RunClock(speed int) {
 	c.Do(func() { c.speed, c.synced = speed, time.Now() })
 }
 
-// Do runs f with the lock held, after the tasks that are due.
+// Do runs f with the lock taken, after the tasks that are due.
 func (c *Cloud) Do(f func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -79,29 +79,29 @@ func (c *Cloud) advance(by time.Duration) {
 	c.now = until
 }
 
-// Now returns the cloud's time. The lock must be held.
+// Now returns the cloud's time. The caller must have the lock.
 func (c *Cloud) Now() time.Time { return c.now }
 
-// After runs a task later. The lock must be held.
+// After runs a task later. The caller must have the lock.
 func (c *Cloud) After(delay time.Duration, run func()) {
 	c.tasks = append(c.tasks, task{c.now.Add(delay), run})
 	slices.SortStableFunc(c.tasks, func(a, b task) int { return a.due.Compare(b.due) })
 }
 
-// Serial returns a number that it has not returned before. The lock must be held.
+// Serial returns a number that it has not returned before. The caller must have the lock.
 func (c *Cloud) Serial() int {
 	c.serial++
 	return c.serial
 }
 
-// Login returns a new token. The lock must be held.
+// Login returns a new token. The caller must have the lock.
 func (c *Cloud) Login() string {
 	token := rand.Text()
 	c.logins[token] = true
 	return token
 }
 
-// LoggedIn reports whether a token is from Login, and has not expired. The lock must be held.
+// LoggedIn reports whether a token is from Login, and has not expired. The caller must have the lock.
 func (c *Cloud) LoggedIn(token string) bool { return c.logins[token] }
 
 // ExpireLogins ends all tokens.
@@ -113,7 +113,7 @@ func (c *Cloud) SetFull(full bool) { c.Do(func() { c.Full = full }) }
 // SetOverQuota sets OverQuota.
 func (c *Cloud) SetOverQuota(over bool) { c.Do(func() { c.OverQuota = over }) }
 
-// Throttle refuses all calls for a while.
+// Throttle rejects all calls for a while.
 func (c *Cloud) Throttle(period time.Duration) {
 	c.Do(func() { c.throttledUntil = c.now.Add(period) })
 }
@@ -121,7 +121,7 @@ func (c *Cloud) Throttle(period time.Duration) {
 // Calls counts the requests that Serve has had.
 func (c *Cloud) Calls() int { return Read(c, func() int { return c.calls }) }
 
-// Serve runs api with the lock held. While the cloud is throttled it sets Retry-After and runs
+// Serve runs api with the lock taken. While the cloud is throttled it sets Retry-After and runs
 // throttled instead, which answers as the cloud does.
 func (c *Cloud) Serve(api http.Handler, throttled http.HandlerFunc) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

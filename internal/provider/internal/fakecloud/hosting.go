@@ -35,7 +35,7 @@ type Server[R any] struct {
 	UserData []byte
 
 	Power Power
-	// Busy is true while a task runs, and the cloud refuses others.
+	// Busy is true while a task runs, and the cloud rejects others.
 	Busy bool
 	// Balanced is true while the server is in the cloud's one load balancer.
 	Balanced bool
@@ -51,14 +51,14 @@ type Dialect struct {
 	Prefix string
 	// UUIDs is true if IDs are not numbers.
 	UUIDs bool
-	// Refuse writes an error in the cloud's envelope.
+	// Reject writes an error in the cloud's envelope.
 	Refuse func(w http.ResponseWriter, status int, message string)
 	// The messages for the statuses 401, 404 and 429.
 	Unauthorized, NotFound, Throttled string
 }
 
-// Hosting is the core of a fake of a cloud that takes a bearer token, and makes a server in one call.
-// Listings lag by eight seconds.
+// Hosting is the core of a fake of a cloud that takes a bearer token, and creates a server in one call.
+// List calls show a server after eight seconds.
 type Hosting[R any] struct {
 	*Cloud
 	Dialect
@@ -110,12 +110,12 @@ func (h *Hosting[R]) HandleServer(pattern string, handler func(http.ResponseWrit
 // Missing answers 404.
 func (h *Hosting[R]) Missing(w http.ResponseWriter) { h.Refuse(w, http.StatusNotFound, h.NotFound) }
 
-// Server returns the server with a providerID, or nil. The lock must be held.
+// Server returns the server with a providerID, or nil. The caller must have the lock.
 func (h *Hosting[R]) Server(providerID string) *Server[R] {
 	return h.Servers.Get(strings.TrimPrefix(providerID, h.Prefix))
 }
 
-// Add stores a server under a new ID. The lock must be held.
+// Add stores a server under a new ID. The caller must have the lock.
 func (h *Hosting[R]) Add(s Server[R]) *Server[R] {
 	s.Number = 1000 + h.Serial()
 	if s.ID = strconv.Itoa(s.Number); h.UUIDs {
@@ -124,7 +124,7 @@ func (h *Hosting[R]) Add(s Server[R]) *Server[R] {
 	return h.Servers.Add(s.ID, &s)
 }
 
-// Build adds a server that is On after 35 seconds, and busy for 45. The lock must be held.
+// Build adds a server that is On after 35 seconds, and busy for 45. The caller must have the lock.
 func (h *Hosting[R]) Build(server Server[R]) *Server[R] {
 	server.Power, server.Busy = Building, true
 	s := h.Add(server)
@@ -137,35 +137,35 @@ func (h *Hosting[R]) Build(server Server[R]) *Server[R] {
 	return s
 }
 
-// Restart resets or starts a server. The lock must be held.
+// Restart resets or starts a server. The caller must have the lock.
 func (h *Hosting[R]) Restart(s *Server[R]) {
 	s.Reboots++
 	s.Busy = true
 	h.After(10*time.Second, func() { s.Power, s.Busy = On, false })
 }
 
-// Destroy removes a server after a while. The lock must be held.
+// Destroy removes a server after a while. The caller must have the lock.
 func (h *Hosting[R]) Destroy(s *Server[R]) {
 	s.Power, s.Busy = Deleting, true
 	h.After(6*time.Second, func() { h.Servers.Remove(s.ID) })
 }
 
-// Tagged returns the servers that listings show with a tag, or all of them for "". The lock must be held.
+// Tagged returns the servers that List calls show with a tag, or all of them for "". The caller must have the lock.
 func (h *Hosting[R]) Tagged(tag string) []*Server[R] {
 	return h.Servers.Listed(func(s *Server[R]) bool { return tag == "" || slices.Contains(s.Tags, tag) })
 }
 
-// Carriers counts the servers with a tag. The lock must be held.
+// Carriers counts the servers with a tag. The caller must have the lock.
 func (h *Hosting[R]) Carriers(tag string) int {
 	return len(h.Servers.All(func(s *Server[R]) bool { return slices.Contains(s.Tags, tag) }))
 }
 
-// NameTaken reports whether a server has the name. The lock must be held.
+// NameTaken reports whether a server has the name. The caller must have the lock.
 func (h *Hosting[R]) NameTaken(name string) bool {
 	return len(h.Servers.All(func(s *Server[R]) bool { return strings.EqualFold(s.Name, name) })) > 0
 }
 
-// InBalancer returns the members of the load balancer. The lock must be held.
+// InBalancer returns the members of the load balancer. The caller must have the lock.
 func (h *Hosting[R]) InBalancer() []*Server[R] {
 	return h.Servers.All(func(s *Server[R]) bool { return s.Balanced })
 }
@@ -179,7 +179,7 @@ func Render[S, T any](items []S, render func(S) T) []T {
 	return rendered
 }
 
-// SpentTags returns those of a cloud's tags that should go with their instance.
+// SpentTags returns those of a cloud's tags that should be deleted with their instance.
 func SpentTags(tags map[string]bool) (spent []string) {
 	for tag := range tags {
 		if key, _, _ := strings.Cut(tag, ":"); slices.Contains([]string{"remuda-key", "remuda-machine", "remuda-owner"}, key) {
@@ -189,7 +189,7 @@ func SpentTags(tags map[string]bool) (spent []string) {
 	return spent
 }
 
-// Untag takes a tag off every server, as deleting the tag does. The lock must be held.
+// Untag takes a tag off every server, as deleting the tag does. The caller must have the lock.
 func (h *Hosting[R]) Untag(tag string) {
 	for _, s := range h.Servers.All(nil) {
 		s.Tags = slices.DeleteFunc(s.Tags, func(other string) bool { return other == tag })

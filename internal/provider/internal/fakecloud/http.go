@@ -22,7 +22,7 @@ func Page[T any](items []T, cursor string) (page []T, next string) {
 	return items[start:end], next
 }
 
-// Pages returns how many pages a listing has. An empty listing has one.
+// Pages returns how many pages a List call has. An empty List call has one.
 func Pages(items int) int { return max(1, (items+PageSize-1)/PageSize) }
 
 // Object is a JSON object, for the envelopes around an SDK's types.

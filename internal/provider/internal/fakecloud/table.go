@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Table holds one sort of resource, in the order of creation. Its methods need the cloud's lock.
+// Table contains one sort of resource, in the order of creation. Its methods need the cloud's lock.
 type Table[T any] struct {
 	cloud *Cloud
 	lag   time.Duration
@@ -18,7 +18,7 @@ type row[T any] struct {
 	item    *T
 }
 
-// NewTable returns a table whose listings show a new item only after lag.
+// NewTable returns a table whose List calls show a new item only after lag.
 func NewTable[T any](cloud *Cloud, lag time.Duration) *Table[T] {
 	return &Table[T]{cloud: cloud, lag: lag}
 }
@@ -30,7 +30,7 @@ func (t *Table[T]) Add(id string, item *T) *T {
 	return item
 }
 
-// Get returns an item, whether or not listings show it, or nil.
+// Get returns an item, whether or not List calls show it, or nil.
 func (t *Table[T]) Get(id string) *T {
 	if i := slices.IndexFunc(t.rows, func(r row[T]) bool { return r.id == id }); i >= 0 {
 		return t.rows[i].item
@@ -46,7 +46,7 @@ func (t *Table[T]) Remove(id string) {
 // All returns the items that exist and match. A nil match takes all.
 func (t *Table[T]) All(match func(*T) bool) []*T { return t.olderThan(0, match) }
 
-// Listed is All without the items that listings do not show yet.
+// Listed is All without the items that List calls do not show yet.
 func (t *Table[T]) Listed(match func(*T) bool) []*T { return t.olderThan(t.lag, match) }
 
 // IDs returns the ID of every item, each after the prefix.

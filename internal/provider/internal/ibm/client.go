@@ -1,4 +1,4 @@
-// Package ibm holds what IBM Cloud VPC and Power Virtual Server share: the login, the style of their
+// Package ibm contains what IBM Cloud VPC and Power Virtual Server share: the login, the style of their
 // APIs, and the VPC's load balancers.
 package ibm
 
@@ -41,7 +41,7 @@ func SignIn(account cloud.Account) (*bearer.Session, error) {
 	}), nil
 }
 
-// Client calls one service. Its refusals are those of restapi, and their messages begin with IBM's code.
+// Client calls one service. Its rejections are those of restapi, and their messages begin with IBM's code.
 type Client struct {
 	api restapi.API
 	// always is in the query of every request.
@@ -66,7 +66,7 @@ func NewVPC(account cloud.Account, session *bearer.Session, endpoint, region str
 	return client, nil
 }
 
-// Path joins the segments of a path, and keeps each one segment whatever it holds.
+// Path joins the segments of a path, and keeps each one segment whatever it contains.
 func Path(segments ...string) (path string) {
 	for _, segment := range segments {
 		path += "/" + url.PathEscape(segment)
@@ -104,7 +104,7 @@ func List[T any](ctx context.Context, vpc *Client, collection string, filter url
 		}
 		var items []T
 		if json.Unmarshal(page[collection], &items) != nil {
-			return nil, fmt.Errorf("the reply holds no list of %s", collection)
+			return nil, fmt.Errorf("the reply contains no list of %s", collection)
 		}
 		all = append(all, items...)
 		start, err := nextStart(page["next"])

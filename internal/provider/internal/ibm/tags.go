@@ -31,10 +31,10 @@ func AttachTags(ctx context.Context, tagging *Client, crn string, tags []string)
 	if err := tagging.Call(ctx, http.MethodPost, "/v3/tags/attach", url.Values{"tag_type": {"user"}}, request, &reply); err != nil {
 		return err
 	}
-	// A refusal comes with the status 200.
+	// An error comes with the status 200.
 	for _, result := range reply.Results {
 		if result.IsError {
-			return fmt.Errorf("the tagging service refused: %s", cmp.Or(result.Message, "it gives no reason"))
+			return fmt.Errorf("the tagging service rejected the call: %s", cmp.Or(result.Message, "it gives no reason"))
 		}
 	}
 	return nil

@@ -22,13 +22,13 @@ func (states States[S]) Of(word S) v1beta1.InstanceState {
 	return v1beta1.InstanceUnknown
 }
 
-// Number returns the value of an ID for which IsNumber holds, and otherwise zero.
+// Number returns the value of an ID for which IsNumber is true, and otherwise zero.
 func Number[N int | int64](id string) N {
 	number, _ := strconv.ParseInt(id, 10, 64)
 	return N(number)
 }
 
-// AllPages is restapi.AllPages for a listing of servers.
+// AllPages is restapi.AllPages for a List call of servers.
 func AllPages[N, T any](convert func(N) Server[T], fetch func(number int) (restapi.Page[N], error)) ([]Server[T], error) {
 	return restapi.AllPages(func(s Server[T]) string { return s.ID }, func(number int) (restapi.Page[Server[T]], error) {
 		page, err := fetch(number)
@@ -40,7 +40,7 @@ func AllPages[N, T any](convert func(N) Server[T], fetch func(number int) (resta
 	})
 }
 
-// Namesake is the outcome of a create that a cloud with unique names refused, given the server that has the name.
+// Namesake is the outcome of a create that a cloud with unique names rejected, given the server that has the name.
 func Namesake[T any](ref cloud.Ref, server Server[T]) (*Server[T], error) {
 	if !ref.Owns(server.Tags()) {
 		return nil, cloud.Errorf(cloud.InvalidConfig, "the name %s is taken by %s, which is not this Machine's", ref.Name, server.ProviderID)

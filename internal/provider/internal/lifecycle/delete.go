@@ -22,7 +22,7 @@ func (s *Driver[T]) Delete(ctx context.Context, ref cloud.Ref) (cloud.Progress, 
 			return cloud.Progress{}, err
 		}
 	}
-	// Servers go sooner than they come.
+	// Servers are deleted faster than they are created.
 	wait := cloud.Wait(s.poll/2, "")
 	if len(doomed) > 0 {
 		return wait, nil

@@ -1,5 +1,5 @@
-// Package lifecycle holds the contract's rules about ownership, retries and disappearance once, for the
-// clouds in which one call makes an instance. A provider supplies its cloud's Parts, and embeds the Steps.
+// Package lifecycle implements the contract's rules about ownership, retries and disappearance once, for the
+// clouds in which one call creates an instance. A provider supplies its cloud's Client, and embeds the Driver.
 package lifecycle
 
 import (
@@ -18,7 +18,7 @@ type Server[T any] struct {
 	Native T
 	// Broken is a NoCapacity or Quota error if the cloud has given up building the server.
 	Broken error
-	// Task is the cloud's handle for the create, for an Explainer.
+	// Task is the cloud's handle for the create, for a FailureReporter.
 	Task string
 }
 
@@ -26,14 +26,14 @@ type Server[T any] struct {
 type Client[T any] interface {
 	// Get returns a server, whoever owns it, or nil if the cloud says that there is none.
 	Get(ctx context.Context, id string) (*Server[T], error)
-	// Find returns the servers that listings show with the identity's key, and maybe others.
+	// Find returns the servers that List calls show with the identity's key, and maybe others.
 	Find(context.Context, cloud.Identity) ([]Server[T], error)
 	// Create asks for a server, and makes no further call once it has. It returns nil while something
 	// that has to come first is not ready.
 	Create(context.Context, cloud.Ref, cloud.Boot) (*Server[T], error)
 	// Destroy asks for a server's removal. It is no error if the server is gone.
 	Destroy(context.Context, Server[T]) error
-	// DeleteDependents removes the Ref's side resources after its server is gone. Survivors are copies with the
+	// DeleteDependents removes the Ref's dependent resources after its server is gone. Survivors are copies with the
 	// same key, which keep what they use.
 	DeleteDependents(ctx context.Context, ref cloud.Ref, survivors []Server[T]) (done bool, err error)
 	// Tag gives a server the Ref's identity, and keeps its other tags.
@@ -59,7 +59,7 @@ type Driver[T any] struct {
 	parts Client[T]
 	idOf  func(providerID string) string
 	poll  time.Duration
-	// broken maps a key to its last brokenServer. A listing may show that server for a while after
+	// broken maps a key to its last brokenServer. A List call may show that server for a while after
 	// its removal, and its absence is then no sign that a good instance vanished.
 	broken sync.Map
 }

@@ -81,7 +81,7 @@ func (s *Driver[T]) advance(ctx context.Context, ref cloud.Ref, server Server[T]
 	return cloud.Progress{Instance: &server.Instance, RetryAfter: s.poll, Resume: last.String()}, err
 }
 
-// missing decides what it means that a server which was made is not there.
+// missing decides what it means that a server which was created is not there.
 func (s *Driver[T]) missing(ctx context.Context, ref cloud.Ref, last resume) (cloud.Progress, error) {
 	if broken, ok := s.broken.Load(ref.Key); ok && broken.(brokenServer).id == last.id {
 		return cloud.Progress{}, broken.(brokenServer).cause

@@ -12,7 +12,7 @@ import (
 var markTags = PlainTags{MaxLength: 52}
 
 // Marked returns a description that ends in a line with the identity, for clouds in which only the
-// description can be set by the call that makes a server. It is no longer than limit.
+// description can be set by the call that creates a server. It is no longer than limit.
 func Marked(description string, id cloud.Identity, limit int) (string, error) {
 	lines := slices.DeleteFunc(strings.Split(description, "\n"), func(line string) bool { return strings.HasPrefix(line, "remuda-installation:") })
 	for _, id := range []cloud.Identity{id, {Installation: id.Installation, Key: id.Key}} {

@@ -75,8 +75,8 @@ func (p PlainTags) Spent(id cloud.Identity) []string {
 }
 
 // DeleteDependents removes the Spent tags.
-// Removing a tag strips it from everything, so only those with no uses go. Tags cost nothing, and a
-// credential that may not remove them holds up no deletion.
+// Removing a tag strips it from everything, so only those with no uses are deleted. Tags cost nothing, and a
+// credential that may not remove them blocks no deletion.
 func (p PlainTags) DeleteDependents(id cloud.Identity, uses func(tag string) (int, error), remove func(tag string) error) error {
 	for _, tag := range p.Spent(id) {
 		count, err := uses(tag)

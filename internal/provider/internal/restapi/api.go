@@ -22,9 +22,9 @@ type API struct {
 	Base string
 	// Header goes with every call.
 	Header http.Header
-	// Explain reads the cloud's own message from the body of a refusal, or returns "".
+	// Explain reads the cloud's own message from the body of an error reply, or returns "".
 	Explain func(body []byte) string
-	// Rules type the refusals of every call.
+	// Rules type the rejections of every call.
 	Rules []Rule
 }
 

@@ -6,7 +6,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// Choose returns the one item of a complete listing that a config's field means by a name or an ID.
+// Choose returns the one item of a complete list that a config's field means by a name or an ID.
 func Choose[T any](items []T, field, wanted string, describe func(T) (id, name string)) (T, error) {
 	var named []T
 	for _, item := range items {

@@ -1,4 +1,4 @@
-// Package restapi serves the providers whose clouds take a bearer token and explain refusals in prose.
+// Package restapi serves the providers whose clouds take a bearer token and explain errors in prose.
 // Their SDKs quote response bodies in errors, or flatten errors to text, so errors are typed beneath them.
 package restapi
 
@@ -35,7 +35,7 @@ func NewRefusal(status int, header http.Header, message string) error {
 // userDataField spares the names of objects, such as remuda-userdata-1.
 var userDataField = regexp.MustCompile(`(?is)(user_?data)[^-].*`)
 
-// Redact shortens a cloud's message, and ends it where it names user data, which it may go on to quote.
+// Redact shortens a cloud's message, and ends it where it names user data, which it may continue to quote.
 func Redact(message string) string {
 	message = userDataField.ReplaceAllString(message, "$1 was not accepted")
 	if runes := []rune(message); len(runes) > 400 {
@@ -44,7 +44,7 @@ func Redact(message string) string {
 	return message
 }
 
-// IsStatus reports whether the cloud itself refused a call with this status.
+// IsStatus reports whether the cloud itself rejected a call with this status.
 func IsStatus(err error, status int) bool {
 	refusal, ok := errors.AsType[*StatusError](err)
 	return ok && refusal.Status == status && refusal.Message != ""
@@ -61,7 +61,7 @@ func IgnoreNotFound(err error) error {
 	return err
 }
 
-// Rule gives a kind to the refusals that contain one of its phrases, which are in lower case.
+// Rule gives a kind to the rejections that contain one of its phrases, which are in lower case.
 type Rule struct {
 	Kind    cloud.Kind
 	Phrases []string
@@ -72,7 +72,7 @@ func ContainsAny(text string, phrases ...string) bool {
 	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(strings.ToLower(text), phrase) })
 }
 
-// Classify types a refusal by the first rule that matches. A server error is left alone, whatever it
+// Classify types an error reply by the first rule that matches. A server error is left alone, whatever it
 // says, since the call may have taken effect.
 func Classify(err error, rules []Rule) error {
 	refusal, ok := errors.AsType[*StatusError](err)
@@ -99,7 +99,7 @@ func Endpoint(account cloud.Account, standard string) (string, error) {
 }
 
 // NewClient returns the account's client with the Secret's key "token" on every request, and every
-// error status turned into a Refusal. explain reads the message from an error's body, or returns "".
+// error status turned into a StatusError. explain reads the message from an error's body, or returns "".
 func NewClient(account cloud.Account, explain func(body []byte) string) (*http.Client, error) {
 	if err := account.Require("token"); err != nil {
 		return nil, err
@@ -127,7 +127,7 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		_ = response.Body.Close()
 		response, err = nil, NewRefusal(response.StatusCode, response.Header, t.explain(body))
 	}
-	// Some SDKs take what is not JSON, such as a proxy's login page, for an empty listing.
+	// Some SDKs take what is not JSON, such as a proxy's login page, for an empty List call.
 	if err == nil && request.Method == http.MethodGet && response.StatusCode == http.StatusOK && !strings.Contains(response.Header.Get("Content-Type"), "json") {
 		_ = response.Body.Close()
 		response, err = nil, errors.New("the answer is not JSON; check the account's endpoint and proxy")

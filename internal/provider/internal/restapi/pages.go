@@ -1,6 +1,6 @@
 package restapi
 
-// Page is one numbered page of a listing in the order of creation.
+// Page is one numbered page of a list in the order of creation.
 type Page[T any] struct {
 	Items []T
 	// Total counts the items on all pages.
@@ -8,7 +8,7 @@ type Page[T any] struct {
 	More  bool
 }
 
-// AllPages reads a listing whose pages count from 1. A delete between two pages moves an item to a page
+// AllPages reads a list whose pages count from 1. A delete between two pages moves an item to a page
 // that has been read, so if the total changes the pages are read again from the back, where a move is
 // towards those still to come.
 func AllPages[T any, K comparable](id func(T) K, fetch func(number int) (Page[T], error)) ([]T, error) {

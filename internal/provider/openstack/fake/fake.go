@@ -92,7 +92,7 @@ func (f *Fake) SideResources() []string {
 	})
 }
 
-// Server returns the server with a providerID, or nil. The lock must be held.
+// Server returns the server with a providerID, or nil. The caller must have the lock.
 func (f *Fake) Server(providerID string) *Server {
 	return f.Servers.Get(strings.TrimPrefix(providerID, "openstack:///"))
 }

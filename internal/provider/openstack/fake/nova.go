@@ -15,7 +15,7 @@ import (
 	"github.com/remuda-io/remuda/internal/provider/internal/fakecloud"
 )
 
-// Server is a server, with the request that made it.
+// Server is a server, with the request that created it.
 type Server struct {
 	Request
 	ID, Status, Task, Fault, Group string
@@ -216,7 +216,8 @@ func (f *Fake) startDelete(s *Server) {
 	f.After(4*time.Second, func() { f.Remove(s) })
 }
 
-// Remove ends a server. It leaves the ports that were made for it, and volumes that it never attached. The lock must be held.
+// Remove ends a server. It leaves the ports that were created for it, and volumes that it never attached. The caller
+// must have the lock.
 func (f *Fake) Remove(s *Server) {
 	f.Servers.Remove(s.ID)
 	if g := f.groups.Get(s.Group); g != nil {
@@ -236,7 +237,7 @@ func (f *Fake) Remove(s *Server) {
 	s.Devices = nil
 }
 
-// Plant makes a running server, on a port of its own if withPort is true. The lock must be held.
+// Plant creates a running server, on a port of its own if withPort is true. The caller must have the lock.
 func (f *Fake) Plant(request Request, withPort bool) *Server {
 	s := &Server{ID: f.newID(), Status: "ACTIVE", Launched: true, Request: Request{Name: request.Name, Tags: request.Tags, Metadata: map[string]string{}}}
 	maps.Copy(s.Metadata, request.Metadata)

@@ -14,7 +14,7 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 )
 
-// CloneHook runs in each clone task, after the delay and before the VM is made. It may block. If it
+// CloneHook runs in each clone task, after the delay and before the VM is created. It may block. If it
 // returns a fault, the task fails with that.
 type CloneHook func(*types.CloneVM_Task) types.BaseMethodFault
 
@@ -160,7 +160,7 @@ func retargetDisks(request *types.CloneVM_Task) {
 	}
 }
 
-// close returns once no clone is being made, or ever will be.
+// close returns once no clone is being created, or ever will be.
 func (c *cloner) close() {
 	c.turn.Lock()
 	defer c.turn.Unlock()

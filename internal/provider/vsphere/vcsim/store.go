@@ -28,7 +28,7 @@ type store struct {
 	dirty sets.Set[types.ManagedObjectReference]
 }
 
-// restore makes the VMs that dir describes, and keeps dir current from then on.
+// restore creates the VMs that dir describes, and keeps dir current from then on.
 func (s *Server) restore(ctx context.Context, dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err

@@ -192,7 +192,7 @@ func (s *Server) Settle() {
 // Transport carries calls to the simulator without a socket. They are counted and delayed like those to URL.
 func (s *Server) Transport() http.RoundTripper { return inProcess{s.calls} }
 
-// context returns a new holder of the simulator's locks, which are re-entrant for each holder.
+// context returns a new owner of the simulator's locks, which are re-entrant for each owner.
 func (s *Server) context() *simulator.Context { return s.model.Service.Context.For(vim25.Path) }
 
 // Calls returns how often each method has been called through URL. A REST call is "<verb> <path>".

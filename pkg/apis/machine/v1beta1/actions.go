@@ -26,7 +26,7 @@ type ReplaceRequest struct {
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 
 // RemoveRequest, posted to the remove subresource of a set or deployment, lowers its replicas by one
-// and names the machine that goes. Repeating it changes nothing.
+// and names the machine to delete. Repeating it changes nothing.
 type RemoveRequest struct {
 	metav1.TypeMeta `json:",inline"`
 	// metadata may give the pool's name, and its uid and resourceVersion as preconditions.

@@ -7,7 +7,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 
 // CloudAccount is an endpoint of a cloud with the credential for it. All its Machines share one
-// connection, one rate limit and one listing.
+// connection, one rate limit and one instance inventory.
 type CloudAccount struct {
 	metav1.TypeMeta `json:",inline"`
 	// metadata is the standard object metadata.
@@ -50,18 +50,18 @@ type CloudAccountSpec struct {
 	// region is the region, for clouds whose API is regional. Use one account for each. It cannot change.
 	// +optional
 	Region string `json:"region,omitempty"`
-	// project is the project, subscription, workspace, organisation or namespace that holds the
+	// project is the project, subscription, workspace, organisation or namespace that contains the
 	// instances, where the credential does not imply it. It cannot change.
 	// +optional
 	Project string `json:"project,omitempty"`
-	// caBundle holds the PEM certificates to trust for this cloud, in place of the system's.
+	// caBundle contains the PEM certificates to trust for this cloud, in place of the system's.
 	// +optional
 	CABundle string `json:"caBundle,omitempty"`
 	// proxyURL is an HTTP proxy through which to reach the cloud.
 	// +optional
 	ProxyURL string `json:"proxyURL,omitempty"`
 
-	// secretRef names the Secret, in remuda-system, that holds the credential. Changes to it take effect at once.
+	// secretRef names the Secret, in remuda-system, that contains the credential. Changes to it take effect at once.
 	// +optional
 	SecretRef *SecretReference `json:"secretRef,omitempty"`
 	// workloadIdentity has Remuda prove its own identity to AWS, Azure or Google Cloud, with no stored credential.
@@ -75,7 +75,7 @@ type CloudAccountSpec struct {
 	// limits replace the provider's default limits.
 	// +optional
 	Limits AccountLimits `json:"limits,omitzero"`
-	// paused stops all creates, deletes, rollouts and repairs in this account.
+	// paused stops all creates, deletes, rollouts and remediations in this account.
 	// +optional
 	Paused bool `json:"paused,omitempty"`
 	// cordonedZones get no new Machines.
@@ -97,7 +97,7 @@ type ServiceEndpoint struct {
 	URL string `json:"url"`
 }
 
-// SecretReference names a Secret. The field that holds it says in which namespace.
+// SecretReference names a Secret. The field that contains it says in which namespace.
 type SecretReference struct {
 	// name of the Secret.
 	Name string `json:"name"`
@@ -123,13 +123,13 @@ type AccountLimits struct {
 	// requestsPerMinute is the sustained rate of calls.
 	// +optional
 	RequestsPerMinute int32 `json:"requestsPerMinute,omitempty"`
-	// burst is how many calls may be made at once after a quiet spell.
+	// burst is how many calls may be made at once after an idle period.
 	// +optional
 	Burst int32 `json:"burst,omitempty"`
 	// maxCreatesInFlight is how many instances may be under construction at once.
 	// +optional
 	MaxCreatesInFlight int32 `json:"maxCreatesInFlight,omitempty"`
-	// listInterval is the time between listings while nothing is in flight.
+	// listInterval is the time between List calls while nothing is in flight.
 	// +optional
 	ListInterval *metav1.Duration `json:"listInterval,omitempty"`
 }
@@ -139,7 +139,7 @@ type CloudAccountStatus struct {
 	// observedGeneration is the generation that this status describes.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-	// conditions hold Ready, which is true while the account's instances can be listed, and otherwise says why not.
+	// conditions include Ready, which is true while the account's instances can be listed, and otherwise says why not.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -163,7 +163,7 @@ type Orphan struct {
 	// key with which the instance is tagged. A Machine with this key takes it back.
 	// +optional
 	Key string `json:"key,omitempty"`
-	// machine is "<namespace>/<name>" of the Machine for which it was made, where the tags say.
+	// machine is "<namespace>/<name>" of the Machine for which it was created, where the tags say.
 	// +optional
 	Machine string `json:"machine,omitempty"`
 }

@@ -9,7 +9,7 @@ const ClusterAutoscalerName = "default"
 // +genclient:nonNamespaced
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 
-// ClusterAutoscaler switches autoscaling on, and holds its limits and policy. There is one, named
+// ClusterAutoscaler switches autoscaling on, and contains its limits and policy. There is one, named
 // default. It scales only the pools that a MachineAutoscaler names.
 type ClusterAutoscaler struct {
 	metav1.TypeMeta `json:",inline"`
@@ -17,7 +17,7 @@ type ClusterAutoscaler struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// spec holds the limits and the policy.
+	// spec contains the limits and the policy.
 	// +optional
 	Spec ClusterAutoscalerSpec `json:"spec,omitzero"`
 	// status says whether autoscaling works.
@@ -37,7 +37,7 @@ type ClusterAutoscalerList struct {
 	Items []ClusterAutoscaler `json:"items"`
 }
 
-// ClusterAutoscalerSpec holds the limits and the policy of autoscaling.
+// ClusterAutoscalerSpec contains the limits and the policy of autoscaling.
 type ClusterAutoscalerSpec struct {
 	// engine is BuiltIn (the default), or External, which leaves every decision to the upstream
 	// cluster-autoscaler. That takes its settings from its own flags, so the other fields then have no effect.
@@ -63,7 +63,7 @@ type ClusterAutoscalerSpec struct {
 	// and another pool is tried. The default is 15m.
 	// +optional
 	MaxNodeProvisionTime *metav1.Duration `json:"maxNodeProvisionTime,omitempty"`
-	// expanders choose between pools that could hold the same pods. Each breaks the ties of the one
+	// expanders choose between pools that could run the same pods. Each breaks the ties of the one
 	// before. The default is LeastWaste.
 	// +optional
 	// +listType=atomic
@@ -185,7 +185,7 @@ type ScaleDownConfig struct {
 	// delayAfterFailure is the pause after a removal from a pool has failed. The default is 3m.
 	// +optional
 	DelayAfterFailure *metav1.Duration `json:"delayAfterFailure,omitempty"`
-	// unneededTime is how long a node must have been unneeded before it goes. The default is 10m.
+	// unneededTime is how long a node must have been unneeded before it is removed. The default is 10m.
 	// +optional
 	UnneededTime *metav1.Duration `json:"unneededTime,omitempty"`
 	// utilizationThreshold is the share of its CPU and memory, or of its GPUs, below which a node may be
@@ -203,7 +203,7 @@ type ClusterAutoscalerStatus struct {
 	// observedGeneration is the generation that this status describes.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-	// conditions hold Ready, which is false while the autoscaler stands still, and then says why.
+	// conditions include Ready, which is false while the autoscaler stands still, and then says why.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

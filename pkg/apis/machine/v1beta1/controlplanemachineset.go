@@ -18,7 +18,7 @@ type ControlPlaneMachineSet struct {
 
 	// spec describes the control plane's Machines.
 	Spec ControlPlaneMachineSetSpec `json:"spec"`
-	// status counts them, and says what holds the set back.
+	// status counts them, and says what blocks the set.
 	// +optional
 	Status ControlPlaneMachineSetStatus `json:"status,omitzero"`
 }
@@ -101,7 +101,7 @@ const (
 
 // KubeadmSettings say how a new machine joins the control plane.
 type KubeadmSettings struct {
-	// pkiSecretRef names a Secret in remuda-system that holds the cluster's shared certificates and keys:
+	// pkiSecretRef names a Secret in remuda-system that contains the cluster's shared certificates and keys:
 	// ca.crt, ca.key, sa.pub, sa.key, front-proxy-ca.crt, front-proxy-ca.key, etcd-ca.crt and
 	// etcd-ca.key. An Active set needs it.
 	// +optional
@@ -117,7 +117,7 @@ type KubeadmSettings struct {
 type ControlPlaneFile struct {
 	// path is the absolute path of the file.
 	Path string `json:"path"`
-	// secretRef names the Secret, in remuda-system, that holds the content.
+	// secretRef names the Secret, in remuda-system, that contains the content.
 	SecretRef SecretReference `json:"secretRef"`
 	// key is the content's key in that Secret.
 	Key string `json:"key"`
@@ -159,7 +159,7 @@ type ControlPlaneMachineSetStatus struct {
 	// unavailableReplicas counts the indexes that have no ready Machine.
 	// +optional
 	UnavailableReplicas int32 `json:"unavailableReplicas"`
-	// conditions hold Ready, Progressing and Degraded. While Degraded is true, the set changes nothing.
+	// conditions include Ready, Progressing and Degraded. While Degraded is true, the set changes nothing.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

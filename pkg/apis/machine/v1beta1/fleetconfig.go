@@ -9,7 +9,7 @@ const FleetConfigName = "default"
 // +genclient:nonNamespaced
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 
-// FleetConfig holds the settings that apply to all machines, and reports Remuda's own health. There
+// FleetConfig contains the settings that apply to all machines, and reports Remuda's own health. There
 // is one, named default, which Remuda creates if it is missing.
 type FleetConfig struct {
 	metav1.TypeMeta `json:",inline"`
@@ -17,7 +17,7 @@ type FleetConfig struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// spec holds the settings.
+	// spec contains the settings.
 	// +optional
 	Spec FleetConfigSpec `json:"spec,omitzero"`
 	// status reports the installation's identity and health.
@@ -37,7 +37,7 @@ type FleetConfigList struct {
 	Items []FleetConfig `json:"items"`
 }
 
-// FleetConfigSpec holds the settings that apply to all machines.
+// FleetConfigSpec contains the settings that apply to all machines.
 type FleetConfigSpec struct {
 	// join says how new machines reach and join the cluster.
 	// +optional
@@ -51,7 +51,7 @@ type FleetConfigSpec struct {
 	// +optional
 	Disruption DisruptionSettings `json:"disruption,omitzero"`
 
-	// remediation limits repair across all health checks.
+	// remediation sets limits across all health checks.
 	// +optional
 	Remediation RemediationSettings `json:"remediation,omitzero"`
 }
@@ -79,7 +79,7 @@ type FleetConfigStatus struct {
 	// storeID identifies the etcd data that the installation expects.
 	// +optional
 	StoreID string `json:"storeID,omitempty"`
-	// conditions hold Ready and Hold, and warnings about the cluster.
+	// conditions include Ready and Hold, and warnings about the cluster.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

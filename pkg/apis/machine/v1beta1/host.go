@@ -18,7 +18,7 @@ type Host struct {
 
 	// spec says how the host is reached.
 	Spec HostSpec `json:"spec"`
-	// status says which Machine holds it.
+	// status says which Machine has claimed it.
 	// +optional
 	Status HostStatus `json:"status,omitzero"`
 }
@@ -55,7 +55,7 @@ type HostSpec struct {
 	// architecture is amd64 (the default), arm64 or ppc64le.
 	// +optional
 	Architecture string `json:"architecture,omitempty"`
-	// unclaimable keeps new Machines from claiming the host. It does not disturb the one that holds it.
+	// unclaimable keeps new Machines from claiming the host. It does not disturb the one that has claimed it.
 	// +optional
 	Unclaimable bool `json:"unclaimable,omitempty"`
 }
@@ -77,21 +77,21 @@ type HostRedfish struct {
 	// url is the HTTPS URL of the controller. Where it manages several systems, the URL ends in the path
 	// of one, such as /redfish/v1/Systems/1.
 	URL string `json:"url"`
-	// caBundle holds the PEM certificates to trust for this controller, in place of the account's.
+	// caBundle contains the PEM certificates to trust for this controller, in place of the account's.
 	// +optional
 	CABundle string `json:"caBundle,omitempty"`
 }
 
-// HostStatus says which Machine holds a host.
+// HostStatus says which Machine has claimed a host.
 type HostStatus struct {
-	// claim is set while a Machine holds the host.
+	// claim is set while a Machine has claimed the host.
 	// +optional
 	Claim *HostClaim `json:"claim,omitempty"`
 }
 
 // HostClaim gives a host to one Machine.
 type HostClaim struct {
-	// installation is the ID of the installation that made the claim.
+	// installation is the ID of the installation that claimed it.
 	Installation string `json:"installation"`
 	// key is the Machine's spec.key.
 	Key string `json:"key"`

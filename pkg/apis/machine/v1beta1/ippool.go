@@ -12,7 +12,7 @@ import (
 // +genclient:nonNamespaced
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 
-// IPPool holds the addresses of one family for a network without DHCP.
+// IPPool contains the addresses of one family for a network without DHCP.
 type IPPool struct {
 	metav1.TypeMeta `json:",inline"`
 	// metadata is the standard object metadata.
@@ -21,7 +21,7 @@ type IPPool struct {
 
 	// spec describes the network.
 	Spec IPPoolSpec `json:"spec"`
-	// status records who holds which address.
+	// status records who has claimed which address.
 	// +optional
 	Status IPPoolStatus `json:"status,omitzero"`
 }
@@ -40,7 +40,7 @@ type IPPoolList struct {
 
 // IPPoolSpec describes a network without DHCP. A change reaches only future machines.
 type IPPoolSpec struct {
-	// account names the CloudAccount whose Machines may use the pool. It cannot change.
+	// account names the CloudAccount whose Machines may use the IPPool. It cannot change.
 	Account string `json:"account"`
 	// subnet is the network in CIDR form, such as 192.0.2.0/24 or 2001:db8::/64. It cannot change.
 	Subnet string `json:"subnet"`
@@ -57,7 +57,7 @@ type IPPoolSpec struct {
 	Nameservers []string `json:"nameservers,omitempty"`
 }
 
-// IPPoolStatus records who holds which address.
+// IPPoolStatus records who has claimed which address.
 type IPPoolStatus struct {
 	// observedGeneration is the generation that this status describes.
 	// +optional
@@ -70,7 +70,7 @@ type IPPoolStatus struct {
 	// +listType=map
 	// +listMapKey=address
 	Claims []AddressClaim `json:"claims,omitempty"`
-	// conditions hold Ready, which is false while no address is free.
+	// conditions include Ready, which is false while no address is free.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

@@ -8,7 +8,7 @@ type JoinSettings struct {
 	// ConfigMap in kube-public.
 	// +optional
 	APIServerURL string `json:"apiServerURL,omitempty"`
-	// caBundle holds the PEM certificates of the cluster's CA. The default is from cluster-info.
+	// caBundle contains the PEM certificates of the cluster's CA. The default is from cluster-info.
 	// +optional
 	CABundle string `json:"caBundle,omitempty"`
 	// cloudProvider is External if a cloud-controller-manager initialises Nodes, or None (the default).
@@ -25,7 +25,7 @@ type JoinSettings struct {
 	// proxy is used by the boot script, containerd and the kubelet.
 	// +optional
 	Proxy ProxySettings `json:"proxy,omitzero"`
-	// trustedCABundle holds PEM certificates that machines trust beside the system's.
+	// trustedCABundle contains PEM certificates that machines trust beside the system's.
 	// +optional
 	TrustedCABundle string `json:"trustedCABundle,omitempty"`
 	// registryMirrors are tried before the registries that they mirror.
@@ -78,16 +78,16 @@ type RegistryMirror struct {
 
 // DownloadMirrors are HTTPS URLs below which files, and their checksums, lie as in the official releases.
 type DownloadMirrors struct {
-	// kubernetes holds v<version>/bin/linux/<architecture>/kubelet.
+	// kubernetes contains v<version>/bin/linux/<architecture>/kubelet.
 	// +optional
 	Kubernetes string `json:"kubernetes,omitempty"`
-	// containerd holds v<version>/containerd-static-<version>-linux-<architecture>.tar.gz.
+	// containerd contains v<version>/containerd-static-<version>-linux-<architecture>.tar.gz.
 	// +optional
 	Containerd string `json:"containerd,omitempty"`
-	// runc holds v<version>/runc.<architecture>.
+	// runc contains v<version>/runc.<architecture>.
 	// +optional
 	Runc string `json:"runc,omitempty"`
-	// cniPlugins holds v<version>/cni-plugins-linux-<architecture>-v<version>.tgz.
+	// cniPlugins contains v<version>/cni-plugins-linux-<architecture>-v<version>.tgz.
 	// +optional
 	CNIPlugins string `json:"cniPlugins,omitempty"`
 }

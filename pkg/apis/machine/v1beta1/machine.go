@@ -11,7 +11,7 @@ import (
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 
 // Machine is one instance in a cloud, and the Node that it becomes. A Machine never gets a second
-// instance: one that loses its instance is Failed, and its set makes a new Machine.
+// instance: one that loses its instance is Failed, and its set creates a new Machine.
 type Machine struct {
 	metav1.TypeMeta `json:",inline"`
 	// metadata is the standard object metadata.
@@ -43,7 +43,7 @@ type MachineSpec struct {
 	// className names a MachineClass, which supplies account, provider and os. Give either it or those three.
 	// +optional
 	ClassName string `json:"className,omitempty"`
-	// account names the CloudAccount in which the instance is made.
+	// account names the CloudAccount in which the instance is created.
 	// +optional
 	Account string `json:"account,omitempty"`
 	// provider describes the instance in the terms of the account's cloud.
@@ -63,22 +63,22 @@ type MachineSpec struct {
 	// overrides are already part of provider.
 	// +optional
 	Zone string `json:"zone,omitempty"`
-	// fallback names the fallback, of its class or its set, with which the Machine was made. The
+	// fallback names the fallback, of its class or its set, with which the Machine was created. The
 	// fallback's overrides are already part of provider.
 	// +optional
 	Fallback string `json:"fallback,omitempty"`
 
-	// node holds labels, annotations and taints for the Node. Changes apply in place.
+	// node contains labels, annotations and taints for the Node. Changes apply in place.
 	// +optional
 	Node NodeSettings `json:"node,omitzero"`
 	// deletion says how the Machine leaves. Changes apply in place, also during a deletion.
 	// +optional
 	Deletion DeletionSettings `json:"deletion,omitzero"`
-	// lifecycleHooks let other controllers hold up the steps of a deletion.
+	// lifecycleHooks let other controllers block the steps of a deletion.
 	// +optional
 	LifecycleHooks LifecycleHooks `json:"lifecycleHooks,omitzero"`
 
-	// key tags everything that is made for this Machine in the cloud. The server sets it; giving it
+	// key tags everything that is created for this Machine in the cloud. The server sets it; giving it
 	// is adoption, and needs the adopt verb.
 	// +optional
 	Key string `json:"key,omitempty"`
@@ -125,7 +125,7 @@ type DeletionSettings struct {
 	// drain is Evict (the default), which honours PodDisruptionBudgets, or Skip.
 	// +optional
 	Drain DrainPolicy `json:"drain,omitempty"`
-	// drainTimeout is how long to wait for pods to leave before going on without them. The default is no limit.
+	// drainTimeout is how long to wait for pods to leave before continuing without them. The default is no limit.
 	// +optional
 	DrainTimeout *metav1.Duration `json:"drainTimeout,omitempty"`
 	// volumeDetachTimeout is how long to wait for volumes to detach after the drain. The default is no limit.
@@ -158,15 +158,15 @@ const (
 	InstanceRelease InstancePolicy = "Release"
 )
 
-// LifecycleHooks hold up a deletion until their owners remove them. Once deletion has started
+// LifecycleHooks block a deletion until their owners remove them. Once deletion has started
 // they can be removed, but not added or changed.
 type LifecycleHooks struct {
-	// preDrain hooks hold up the drain.
+	// preDrain hooks block the drain.
 	// +optional
 	// +listType=map
 	// +listMapKey=name
 	PreDrain []LifecycleHook `json:"preDrain,omitempty"`
-	// preTerminate hooks hold up the destruction of the instance.
+	// preTerminate hooks block the destruction of the instance.
 	// +optional
 	// +listType=map
 	// +listMapKey=name
@@ -181,9 +181,9 @@ type LifecycleHook struct {
 	Owner string `json:"owner"`
 }
 
-// MachineTemplate describes the Machines that a pool makes.
+// MachineTemplate describes the Machines that a pool creates.
 type MachineTemplate struct {
-	// metadata holds labels and annotations for the Machines. Those for Nodes go in spec.node.
+	// metadata contains labels and annotations for the Machines. Those for Nodes belong in spec.node.
 	// +optional
 	Metadata TemplateMetadata `json:"metadata,omitzero"`
 	// spec is the spec of each Machine, without zone, fallback, key, instanceName and providerID.

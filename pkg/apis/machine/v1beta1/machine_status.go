@@ -54,7 +54,7 @@ type MachineStatus struct {
 	NodeRef *NodeReference `json:"nodeRef,omitempty"`
 
 	// createRequestedAt is recorded before the cloud is first asked for the instance. While it is
-	// absent, and providerID is too, the cloud holds nothing of this Machine.
+	// absent, and providerID is too, the cloud has nothing of this Machine.
 	// +optional
 	CreateRequestedAt *metav1.Time `json:"createRequestedAt,omitempty"`
 	// provisionedAt is when the instance was first seen complete.
@@ -66,7 +66,7 @@ type MachineStatus struct {
 	// detachStartedAt is when a deletion first had to wait for volumes. The detach timeout runs from it.
 	// +optional
 	DetachStartedAt *metav1.Time `json:"detachStartedAt,omitempty"`
-	// profileHash identifies the administrator-written profile content with which the instance was made.
+	// profileHash identifies the administrator-written profile content with which the instance was created.
 	// +optional
 	ProfileHash string `json:"profileHash,omitempty"`
 	// boot is the latest report of the machine's own boot script.

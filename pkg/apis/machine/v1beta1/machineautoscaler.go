@@ -44,7 +44,7 @@ type MachineAutoscalerSpec struct {
 	MinReplicas int32 `json:"minReplicas"`
 	// maxReplicas is the most machines. It is at least 1, and at least minReplicas.
 	MaxReplicas int32 `json:"maxReplicas"`
-	// priority ranks the pool for the Priority expander. The highest goes first.
+	// priority ranks the pool for the Priority expander. The highest comes first.
 	// +optional
 	Priority int32 `json:"priority,omitempty"`
 	// podNamespaces selects the namespaces whose pods may grow the pool; an empty selector admits all.
@@ -86,7 +86,7 @@ type MachineAutoscalerStatus struct {
 	// observedGeneration is the generation that this status describes.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-	// conditions hold Ready and, when they apply, Conflict, if something else scales the pool, and
+	// conditions include Ready and, when they apply, Conflict, if something else scales the pool, and
 	// Blocked, while the pool cannot grow.
 	// +optional
 	// +listType=map

@@ -10,7 +10,7 @@ import (
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 
 // MachineClass is a sort of machine that an administrator offers to tenants, who use it by name.
-// Every signed-in user can read it, so it holds secrets only by reference.
+// Every signed-in user can read it, so it names Secrets and contains none.
 type MachineClass struct {
 	metav1.TypeMeta `json:",inline"`
 	// metadata is the standard object metadata.
@@ -39,7 +39,7 @@ type MachineClassList struct {
 // MachineClassSpec describes the machines of a class. A change reaches new Machines, and shows as
 // drift on existing ones.
 type MachineClassSpec struct {
-	// account names the CloudAccount in which instances are made.
+	// account names the CloudAccount in which instances are created.
 	Account string `json:"account"`
 	// provider describes the instances in the terms of the account's cloud.
 	Provider ProviderSpec `json:"provider"`
@@ -75,7 +75,7 @@ type MachineClassStatus struct {
 	// architecture is amd64, arm64 or ppc64le.
 	// +optional
 	Architecture string `json:"architecture,omitempty"`
-	// conditions hold Ready, which is false while the size cannot be found out.
+	// conditions include Ready, which is false while the size cannot be found out.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

@@ -45,11 +45,11 @@ type MachineDeploymentSpec struct {
 	// strategy says how, when and why Machines are replaced.
 	// +optional
 	Strategy DeploymentStrategy `json:"strategy,omitzero"`
-	// paused stops new revisions and new replacements. Scaling and repair go on.
+	// paused stops new revisions and new replacements. Scaling and remediation continue.
 	// +optional
 	Paused bool `json:"paused,omitempty"`
 	// maxAge is the age by which a Machine has drifted. Each drifts up to a tenth earlier, so that
-	// Machines made together do not go together. They are replaced if strategy.replaceOn lists MaxAge.
+	// Machines created together do not expire together. They are replaced if strategy.replaceOn lists MaxAge.
 	// +optional
 	MaxAge *metav1.Duration `json:"maxAge,omitempty"`
 	// restartAt, once it has passed, makes every Machine that was created until then out of date.
@@ -58,7 +58,7 @@ type MachineDeploymentSpec struct {
 	// revisionHistoryLimit is how many empty sets of earlier revisions are kept. The default is 5.
 	// +optional
 	RevisionHistoryLimit *int32 `json:"revisionHistoryLimit,omitempty"`
-	// progressDeadlineSeconds is how long a rollout may go without progress before Progressing turns
+	// progressDeadlineSeconds is how long a rollout may run without progress before Progressing turns
 	// false. Time spent paused, or waiting for a window or for other pools, counts only while a replacement is
 	// under way. The default is 1800.
 	// +optional
@@ -70,7 +70,7 @@ type DeploymentStrategy struct {
 	// type is RollingUpdate (the default), or OnDelete, which leaves out-of-date Machines until they are deleted.
 	// +optional
 	Type DeploymentStrategyType `json:"type,omitempty"`
-	// rollingUpdate holds the budgets of the RollingUpdate type.
+	// rollingUpdate contains the budgets of the RollingUpdate type.
 	// +optional
 	RollingUpdate *RollingUpdate `json:"rollingUpdate,omitempty"`
 	// replaceOn lists the kinds of drift for which Machines are replaced: BootImage, Class, Profile and
@@ -79,7 +79,7 @@ type DeploymentStrategy struct {
 	// +listType=set
 	ReplaceOn []DriftReason `json:"replaceOn,omitempty"`
 	// maintenanceWindows, if there are any, are the only times at which a voluntary replacement starts.
-	// Scaling, repair and the replace subresource do not wait for them.
+	// Scaling, remediation and the replace subresource do not wait for them.
 	// +optional
 	// +listType=atomic
 	MaintenanceWindows []MaintenanceWindow `json:"maintenanceWindows,omitempty"`
@@ -96,7 +96,7 @@ const (
 	DeploymentOnDelete DeploymentStrategyType = "OnDelete"
 )
 
-// RollingUpdate holds the budgets of a rollout. They cannot both be zero.
+// RollingUpdate contains the budgets of a rollout. They cannot both be zero.
 type RollingUpdate struct {
 	// maxSurge is how many instances there may be beyond replicas, counting those still being deleted.
 	// A percentage of replicas is rounded up. The default is 1.
@@ -108,7 +108,7 @@ type RollingUpdate struct {
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
 }
 
-// DriftReason is a way in which a Machine can differ from one made now from the same template. The
+// DriftReason is a way in which a Machine can differ from one created now from the same template. The
 // reason of a Drifted condition is those that apply, joined by commas.
 // +enum
 type DriftReason string
@@ -136,7 +136,7 @@ type MaintenanceWindow struct {
 }
 
 // MachineDeploymentStatus is the state of a MachineDeployment. Beside Ready and Blocked, its
-// conditions hold Available and Progressing.
+// conditions include Available and Progressing.
 type MachineDeploymentStatus struct {
 	PoolStatus `json:",inline"`
 
@@ -146,7 +146,7 @@ type MachineDeploymentStatus struct {
 	// replacingReplicas counts the voluntary replacements under way, which FleetConfig caps across all pools.
 	// +optional
 	ReplacingReplicas int32 `json:"replacingReplicas,omitempty"`
-	// revision is the revision from which new Machines are made.
+	// revision is the revision from which new Machines are created.
 	// +optional
 	Revision int64 `json:"revision,omitempty"`
 	// lastProgressAt is when the current rollout last advanced. The progress deadline runs from it.

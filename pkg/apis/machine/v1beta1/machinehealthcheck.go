@@ -10,7 +10,7 @@ import (
 // +genclient
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 
-// MachineHealthCheck repairs the unhealthy Machines among those that it selects, as long as few
+// MachineHealthCheck remediates the unhealthy Machines among those that it selects, as long as few
 // enough are unhealthy.
 type MachineHealthCheck struct {
 	metav1.TypeMeta `json:",inline"`
@@ -20,7 +20,7 @@ type MachineHealthCheck struct {
 
 	// spec says which Machines are watched, what counts as unhealthy, and what is done about it.
 	Spec MachineHealthCheckSpec `json:"spec"`
-	// status counts the Machines, and lists the repairs under way.
+	// status counts the Machines, and lists the remediations under way.
 	// +optional
 	Status MachineHealthCheckStatus `json:"status,omitzero"`
 }
@@ -41,7 +41,7 @@ type MachineHealthCheckList struct {
 type MachineHealthCheckSpec struct {
 	// selector picks Machines in the check's namespace. An empty one, {}, picks them all.
 	Selector *metav1.LabelSelector `json:"selector"`
-	// unhealthyConditions are the states of a Node that call for repair once they have lasted. The
+	// unhealthyConditions are the states of a Node that call for remediation once they have lasted. The
 	// default is Ready being False or Unknown for 5m.
 	// +optional
 	// +listType=atomic
@@ -50,22 +50,22 @@ type MachineHealthCheckSpec struct {
 	// complete. The default is 10m, and 0s is no limit.
 	// +optional
 	NodeStartupTimeout *metav1.Duration `json:"nodeStartupTimeout,omitempty"`
-	// maxUnhealthy stops new repairs while more Machines than this are unhealthy or under repair. A
+	// maxUnhealthy stops new remediations while more Machines than this are unhealthy or being remediated. A
 	// percentage is rounded down. The default is 40%, and at least one Machine.
 	// +optional
 	MaxUnhealthy *intstr.IntOrString `json:"maxUnhealthy,omitempty"`
-	// paused stops all repairs by this check.
+	// paused stops all remediations by this check.
 	// +optional
 	Paused bool `json:"paused,omitempty"`
 	// reboot, if given, has an unhealthy machine restarted once before it is replaced.
 	// +optional
 	Reboot *RebootRemediation `json:"reboot,omitempty"`
-	// remediationTemplate hands repairs to another controller, in place of replacement. It needs the privileged verb.
+	// remediationTemplate hands remediation to another controller, in place of replacement. It needs the privileged verb.
 	// +optional
 	RemediationTemplate *RemediationTemplateReference `json:"remediationTemplate,omitempty"`
 }
 
-// UnhealthyCondition is a state of a Node that calls for repair once it has lasted.
+// UnhealthyCondition is a state of a Node that calls for remediation once it has lasted.
 type UnhealthyCondition struct {
 	// type of the Node's condition, such as Ready.
 	Type corev1.NodeConditionType `json:"type"`
@@ -77,13 +77,13 @@ type UnhealthyCondition struct {
 
 // RebootRemediation restarts an unhealthy machine before anything else is tried.
 type RebootRemediation struct {
-	// timeout is how long the machine has to recover. It counts as under repair for all that time. The default is 5m.
+	// timeout is how long the machine has to recover. It counts as being remediated for all that time. The default is 5m.
 	// +optional
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 }
 
 // RemediationTemplateReference names a template in the check's namespace. For each unhealthy Machine,
-// an object of the template's kind, less the suffix Template, is made from its spec.template.spec.
+// an object of the template's kind, less the suffix Template, is created from its spec.template.spec.
 type RemediationTemplateReference struct {
 	// apiVersion of the template.
 	APIVersion string `json:"apiVersion"`
@@ -101,25 +101,26 @@ type MachineHealthCheckStatus struct {
 	// expectedMachines counts the selected Machines.
 	// +optional
 	ExpectedMachines int32 `json:"expectedMachines"`
-	// currentHealthy counts those that have a healthy Node and are not under repair.
+	// currentHealthy counts those that have a healthy Node and are not being remediated.
 	// +optional
 	CurrentHealthy int32 `json:"currentHealthy"`
-	// remediationsAllowed is how many more Machines may turn unhealthy and still be repaired.
+	// remediationsAllowed is how many more Machines may turn unhealthy and still be remediated.
 	// +optional
 	RemediationsAllowed int32 `json:"remediationsAllowed"`
-	// remediations are the repairs under way.
+	// remediations lists those that are under way.
 	// +optional
 	// +listType=map
 	// +listMapKey=machine
 	Remediations []Remediation `json:"remediations,omitempty"`
-	// conditions hold RemediationAllowed, which says why repairs are held back, if they are.
+	// conditions include RemediationAllowed, which says why remediations are delayed, if they are.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// Remediation is a repair under way. It uses up the budget of every check that selects its Machine.
+// Remediation is an action under way on an unhealthy Machine. It counts against the maxUnhealthy of every check that
+// selects its Machine.
 type Remediation struct {
 	// machine is the name of the Machine.
 	Machine string `json:"machine"`
@@ -132,18 +133,18 @@ type Remediation struct {
 	Cause string `json:"cause,omitempty"`
 	// startedAt is when the action was decided.
 	StartedAt metav1.Time `json:"startedAt"`
-	// machineLabels are the Machine's labels, by which checks select the repair once the Machine is gone.
+	// machineLabels are the Machine's labels, by which checks select the remediation once the Machine is gone.
 	// +optional
 	MachineLabels map[string]string `json:"machineLabels,omitempty"`
-	// pool is "<kind>/<name>" of what makes the replacement.
+	// pool is "<kind>/<name>" of what creates the replacement.
 	// +optional
 	Pool string `json:"pool,omitempty"`
-	// template is the template from which an External repair was made.
+	// template is the template from which an External remediation was created.
 	// +optional
 	Template *RemediationTemplateReference `json:"template,omitempty"`
 }
 
-// RemediationAction is a way to repair a Machine.
+// RemediationAction is a way to remediate a Machine.
 // +enum
 type RemediationAction string
 
@@ -152,7 +153,7 @@ const (
 	RemediationReboot RemediationAction = "Reboot"
 	// RemediationReplace deletes the Machine, and lasts until its replacement is Ready.
 	RemediationReplace RemediationAction = "Replace"
-	// RemediationExternal leaves the repair to another controller, and lasts until the Machine is healthy.
+	// RemediationExternal leaves the remediation to another controller, and lasts until the Machine is healthy.
 	RemediationExternal RemediationAction = "External"
 )
 
@@ -165,14 +166,14 @@ type DisruptionSettings struct {
 	MaxConcurrent *intstr.IntOrString `json:"maxConcurrent,omitempty"`
 }
 
-// RemediationSettings limit repair across all health checks.
+// RemediationSettings limit remediation across all health checks.
 type RemediationSettings struct {
-	// maxQuietNodes stops all repairs while more Nodes than this have stopped reporting, which points to
+	// maxQuietNodes stops all remediations while more Nodes than this have stopped reporting, which points to
 	// the network or the control plane. A percentage is rounded down, and also applies to each zone,
-	// but never stops repairs for fewer than three Nodes. The default is 40%.
+	// but never stops remediations for fewer than three Nodes. The default is 40%.
 	// +optional
 	MaxQuietNodes *intstr.IntOrString `json:"maxQuietNodes,omitempty"`
-	// paused stops all repairs.
+	// paused stops all remediations.
 	// +optional
 	Paused bool `json:"paused,omitempty"`
 }

@@ -22,7 +22,7 @@ type MachineSet struct {
 
 	// spec says how many Machines there should be, and of what sort.
 	Spec MachineSetSpec `json:"spec"`
-	// status counts the Machines, and says what holds the set back.
+	// status counts the Machines, and says what blocks the set.
 	// +optional
 	Status MachineSetStatus `json:"status,omitzero"`
 }
@@ -74,11 +74,11 @@ type PoolSpec struct {
 	// minReadySeconds is how long a Node must have been Ready for its Machine to count as available.
 	// +optional
 	MinReadySeconds int32 `json:"minReadySeconds,omitempty"`
-	// deletePolicy picks the Machines that go when the pool shrinks: Random (the default), Oldest or
-	// Newest. Annotated, failed and unready Machines go first under every policy.
+	// deletePolicy picks the Machines to delete when the pool shrinks: Random (the default), Oldest or
+	// Newest. Annotated, failed and unready Machines are deleted first under every policy.
 	// +optional
 	DeletePolicy DeletePolicy `json:"deletePolicy,omitempty"`
-	// deletionProtection refuses deletion of the pool, and of a deployment's sets that have Machines, until it is unset.
+	// deletionProtection prevents deletion of the pool, and of a deployment's sets that have Machines, until it is unset.
 	// +optional
 	DeletionProtection bool `json:"deletionProtection,omitempty"`
 }
@@ -101,7 +101,7 @@ type Fallback struct {
 	Provider ProviderOverrides `json:"provider,omitzero"`
 }
 
-// DeletePolicy picks the Machines that go when a pool shrinks.
+// DeletePolicy picks the Machines to delete when a pool shrinks.
 // +enum
 type DeletePolicy string
 
@@ -139,14 +139,14 @@ type PoolStatus struct {
 	// backoff is present while new Machines keep failing.
 	// +optional
 	Backoff *PoolBackoff `json:"backoff,omitempty"`
-	// exhausted lists where the cloud lately had no capacity. New Machines go elsewhere if they can.
+	// exhausted lists where the cloud lately had no capacity. New Machines are placed elsewhere if they can.
 	// +optional
 	// +listType=atomic
 	Exhausted []ExhaustedPlacement `json:"exhausted,omitempty"`
-	// shape is what a new Node of this pool will look like. Autoscalers use it to scale from zero.
+	// shape is the node template: what a new Node of this pool will look like. Autoscalers use it to scale from zero.
 	// +optional
 	Shape *NodeShape `json:"shape,omitempty"`
-	// conditions say whether the pool is Ready, and whether it is Blocked from making Machines.
+	// conditions say whether the pool is Ready, and whether it is Blocked from creating Machines.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -159,7 +159,7 @@ type PoolBackoff struct {
 	Failures int32 `json:"failures"`
 	// lastFailureAt is when the latest was noticed.
 	LastFailureAt metav1.Time `json:"lastFailureAt"`
-	// retryAt is when one more Machine is tried. It is absent while the pool does not hold back.
+	// retryAt is when one more Machine is tried. It is absent while the pool is not backing off.
 	// +optional
 	RetryAt *metav1.Time `json:"retryAt,omitempty"`
 	// reason is InvalidConfig, InstanceVanished or NeverJoined.
@@ -194,7 +194,7 @@ type PendingRemoval struct {
 	UID types.UID `json:"uid"`
 }
 
-// NodeShape describes the Nodes that a pool makes.
+// NodeShape describes the Nodes that a pool creates.
 type NodeShape struct {
 	// capacity is the size of the instance.
 	// +optional
@@ -209,18 +209,18 @@ type NodeShape struct {
 	// +optional
 	// +listType=atomic
 	Taints []corev1.Taint `json:"taints,omitempty"`
-	// zones hold the further labels of the Nodes in each of the pool's zones.
+	// zones contain the further labels of the Nodes in each of the pool's zones.
 	// +optional
 	// +listType=map
 	// +listMapKey=name
 	Zones []ZoneShape `json:"zones,omitempty"`
 	// observedFor is set once Nodes have corrected the estimate. It identifies the template that they
-	// were made from, so that the corrections outlive the Nodes but not the template.
+	// were created from, so that the corrections outlive the Nodes but not the template.
 	// +optional
 	ObservedFor string `json:"observedFor,omitempty"`
 }
 
-// ZoneShape describes the Nodes that a pool makes in one zone.
+// ZoneShape describes the Nodes that a pool creates in one zone.
 type ZoneShape struct {
 	// name of the zone.
 	Name string `json:"name"`

@@ -217,7 +217,7 @@ type ProviderSummary struct {
 	InstanceType, Region, Zone string
 	// Image is the boot image as one string, and is empty only if the spec selects none.
 	Image string
-	// Capacity holds cpu, memory and ResourceGPU where the spec states the size outright.
+	// Capacity contains cpu, memory and ResourceGPU where the spec states the size outright.
 	Capacity corev1.ResourceList
 	// Interruptible is true for spot and preemptible instances.
 	Interruptible bool

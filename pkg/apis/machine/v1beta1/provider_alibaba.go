@@ -39,7 +39,7 @@ type AlibabaSpec struct {
 	// +listType=atomic
 	DataDisks []AlibabaDataDisk `json:"dataDisks,omitempty"`
 
-	// resourceGroup holds the instance. If absent, the default group.
+	// resourceGroup contains the instance. If absent, the default group.
 	// +optional
 	ResourceGroup AlibabaResource `json:"resourceGroup,omitzero"`
 	// ramRole is the name of the instance's RAM role.
@@ -158,7 +158,7 @@ const (
 	AlibabaMarketSpot AlibabaMarket = "Spot"
 )
 
-// AlibabaSpot holds the options of a spot instance.
+// AlibabaSpot contains the options of a spot instance.
 type AlibabaSpot struct {
 	// maxPrice is the most to pay an hour, such as "0.25". The default is the pay-as-you-go price.
 	// +optional

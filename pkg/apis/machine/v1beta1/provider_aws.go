@@ -139,7 +139,7 @@ type AWSResource struct {
 type AWSFilter struct {
 	// name of the filter, such as tag:Name.
 	Name string `json:"name"`
-	// values are alternatives, and may hold the wildcards * and ?.
+	// values are alternatives, and may contain the wildcards * and ?.
 	// +listType=atomic
 	Values []string `json:"values"`
 }
@@ -237,7 +237,7 @@ const (
 	AWSMarketCapacityBlock AWSMarket = "CapacityBlock"
 )
 
-// AWSSpot holds the options of a spot instance.
+// AWSSpot contains the options of a spot instance.
 type AWSSpot struct {
 	// maxPrice is the most to pay in US dollars an hour, such as "0.25". The default is the on-demand price.
 	// +optional

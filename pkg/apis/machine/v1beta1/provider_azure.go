@@ -5,7 +5,7 @@ import "k8s.io/apimachinery/pkg/api/resource"
 // AzureSpec describes a machine on Microsoft Azure. The location is the account's region, and the
 // subscription its project.
 type AzureSpec struct {
-	// resourceGroup is the existing group that holds the VM and what is made with it.
+	// resourceGroup is the existing group that contains the VM and what is created with it.
 	ResourceGroup string `json:"resourceGroup"`
 	// vmSize is the size, such as Standard_D4s_v5.
 	VMSize string `json:"vmSize"`
@@ -19,7 +19,7 @@ type AzureSpec struct {
 	// zone is the availability zone, such as "1".
 	// +optional
 	Zone string `json:"zone,omitempty"`
-	// availabilitySet names an availability set in the resource group. One that does not exist is made, and is
+	// availabilitySet names an availability set in the resource group. One that does not exist is created, and is
 	// removed with its last VM.
 	// +optional
 	AvailabilitySet string `json:"availabilitySet,omitempty"`
@@ -53,7 +53,7 @@ type AzureSpec struct {
 	// systemAssignedIdentity gives the VM an identity of its own.
 	// +optional
 	SystemAssignedIdentity bool `json:"systemAssignedIdentity,omitempty"`
-	// sshPublicKey is the key of the user remuda, whom Azure makes. If absent, a key whose private half nobody
+	// sshPublicKey is the key of the user remuda, whom Azure creates. If absent, a key whose private half nobody
 	// has.
 	// +optional
 	SSHPublicKey string `json:"sshPublicKey,omitempty"`
@@ -114,7 +114,7 @@ type AzurePlan struct {
 	Name string `json:"name"`
 }
 
-// AzureDisk holds what system and data disks have in common.
+// AzureDisk contains what system and data disks have in common.
 type AzureDisk struct {
 	// size is a whole number of Gi. For the system disk, the default is the image's.
 	// +optional
@@ -125,7 +125,7 @@ type AzureDisk struct {
 	// caching is None, ReadOnly or ReadWrite. If absent, Azure chooses.
 	// +optional
 	Caching string `json:"caching,omitempty"`
-	// diskEncryptionSetID is the resource ID of the set that holds a customer-managed key.
+	// diskEncryptionSetID is the resource ID of the set that has a customer-managed key.
 	// +optional
 	DiskEncryptionSetID string `json:"diskEncryptionSetID,omitempty"`
 }
@@ -150,7 +150,7 @@ type AzureDataDisk struct {
 
 // AzureNetwork places a network interface.
 type AzureNetwork struct {
-	// resourceGroup holds the virtual network. The default is the VM's.
+	// resourceGroup contains the virtual network. The default is the VM's.
 	// +optional
 	ResourceGroup string `json:"resourceGroup,omitempty"`
 	// vnet is the name of the virtual network.
@@ -186,7 +186,7 @@ type AzureLoadBalancer struct {
 	NATRule string `json:"natRule,omitempty"`
 }
 
-// AzureSecurity holds a VM's security features.
+// AzureSecurity contains a VM's security features.
 type AzureSecurity struct {
 	// type is TrustedLaunch or ConfidentialVM.
 	// +optional
@@ -226,7 +226,7 @@ const (
 	AzureMarketSpot AzureMarket = "Spot"
 )
 
-// AzureSpot holds the options of a spot VM.
+// AzureSpot contains the options of a spot VM.
 type AzureSpot struct {
 	// maxPrice is the most to pay in US dollars an hour, such as "0.25". The default is the on-demand price.
 	// +optional

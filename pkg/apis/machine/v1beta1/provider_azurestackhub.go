@@ -3,14 +3,14 @@ package v1beta1
 // AzureStackHubSpec describes a machine on Azure Stack Hub. The location is the account's region, and
 // the subscription its project.
 type AzureStackHubSpec struct {
-	// resourceGroup is the existing group that holds the VM and what is made with it.
+	// resourceGroup is the existing group that contains the VM and what is created with it.
 	ResourceGroup string `json:"resourceGroup"`
 	// vmSize is the size, such as Standard_DS4_v2.
 	VMSize string `json:"vmSize"`
 	// image is a resource ID, or a marketplace image as publisher:offer:sku:version.
 	// +optional
 	Image string `json:"image,omitempty"`
-	// availabilitySet names an availability set in the resource group. One that does not exist is made, and is
+	// availabilitySet names an availability set in the resource group. One that does not exist is created, and is
 	// removed with its last VM.
 	// +optional
 	AvailabilitySet string `json:"availabilitySet,omitempty"`
@@ -24,7 +24,7 @@ type AzureStackHubSpec struct {
 	DataDisks []AzureDataDisk `json:"dataDisks,omitempty"`
 	// network places the VM's network interface.
 	Network AzureNetwork `json:"network"`
-	// sshPublicKey is the key of the user remuda, whom Azure makes. If absent, a key whose private half nobody
+	// sshPublicKey is the key of the user remuda, whom Azure creates. If absent, a key whose private half nobody
 	// has.
 	// +optional
 	SSHPublicKey string `json:"sshPublicKey,omitempty"`

@@ -8,7 +8,7 @@ type CloudDirectorSpec struct {
 	VDC string `json:"vdc"`
 	// vApp is the name of an existing vApp, to which the VM is added.
 	VApp string `json:"vApp"`
-	// catalog is the name of the catalog that holds the template.
+	// catalog is the name of the catalog that contains the template.
 	Catalog string `json:"catalog"`
 	// template is the name of a vApp template with one VM.
 	// +optional

@@ -53,7 +53,7 @@ type GCPSpec struct {
 	// serviceAccount is the instance's identity. If absent, it has none.
 	// +optional
 	ServiceAccount *GCPServiceAccount `json:"serviceAccount,omitempty"`
-	// shieldedInstance holds the Shielded VM options. If absent, the image's defaults.
+	// shieldedInstance contains the Shielded VM options. If absent, the image's defaults.
 	// +optional
 	ShieldedInstance *GCPShieldedInstance `json:"shieldedInstance,omitempty"`
 	// confidentialCompute is SEV, SEV_SNP or TDX.
@@ -129,7 +129,7 @@ type GCPOverrides struct {
 
 // GCPDisk is a persistent disk.
 type GCPDisk struct {
-	// size is a whole number of Gi. For a disk made from an image, the default is the image's.
+	// size is a whole number of Gi. For a disk created from an image, the default is the image's.
 	// +optional
 	Size *resource.Quantity `json:"size,omitempty"`
 	// type is the disk type, such as pd-balanced. If absent, the machine type's default.
@@ -176,7 +176,7 @@ type GCPNetworkInterface struct {
 
 // GCPInstanceGroup is an unmanaged instance group behind a load balancer.
 type GCPInstanceGroup struct {
-	// name of the group. One that does not exist is made, and stays.
+	// name of the group. One that does not exist is created, and stays.
 	Name string `json:"name"`
 	// backendService names a regional backend service to which the group is added, if it is not a backend yet.
 	// +optional
@@ -193,9 +193,9 @@ type GCPServiceAccount struct {
 	Scopes []string `json:"scopes,omitempty"`
 }
 
-// GCPShieldedInstance holds the Shielded VM options.
+// GCPShieldedInstance contains the Shielded VM options.
 type GCPShieldedInstance struct {
-	// secureBoot refuses to boot unsigned code.
+	// secureBoot keeps unsigned code from booting.
 	// +optional
 	SecureBoot bool `json:"secureBoot,omitempty"`
 	// vTPM defaults to true.

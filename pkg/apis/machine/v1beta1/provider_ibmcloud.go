@@ -13,7 +13,7 @@ type IBMCloudSpec struct {
 	// zone is the zone, such as us-south-1. If absent, the subnet's.
 	// +optional
 	Zone string `json:"zone,omitempty"`
-	// resourceGroup holds the instance. If absent, the account's default group.
+	// resourceGroup contains the instance. If absent, the account's default group.
 	// +optional
 	ResourceGroup string `json:"resourceGroup,omitempty"`
 

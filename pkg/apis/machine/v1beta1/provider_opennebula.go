@@ -6,7 +6,7 @@ import "k8s.io/apimachinery/pkg/api/resource"
 type OpenNebulaSpec struct {
 	// vcpus is the number of CPUs that the guest sees.
 	VCPUs int32 `json:"vcpus"`
-	// cpu is the share of the host's CPUs that the scheduler sets aside, such as 500m. The default is vcpus.
+	// cpu is the share of the host's CPUs that the scheduler reserves, such as 500m. The default is vcpus.
 	// +optional
 	CPU *resource.Quantity `json:"cpu,omitempty"`
 	// memory is a multiple of 1Mi.
@@ -14,7 +14,7 @@ type OpenNebulaSpec struct {
 	// image is the system disk's. It must not be persistent.
 	// +optional
 	Image string `json:"image,omitempty"`
-	// datastore holds the image, and tells it from others of its name.
+	// datastore contains the image, and tells it from others of its name.
 	// +optional
 	Datastore string `json:"datastore,omitempty"`
 	// diskSize grows the system disk.

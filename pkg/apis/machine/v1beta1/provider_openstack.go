@@ -39,7 +39,7 @@ type OpenStackSpec struct {
 	// rootVolume boots the server from a new Cinder volume, in place of the flavor's disk.
 	// +optional
 	RootVolume *OpenStackVolume `json:"rootVolume,omitempty"`
-	// additionalBlockDevices are further disks, made and deleted with the server.
+	// additionalBlockDevices are further disks, created and deleted with the server.
 	// +optional
 	// +listType=map
 	// +listMapKey=name
@@ -104,7 +104,7 @@ type OpenStackFilter struct {
 	Tags []string `json:"tags,omitempty"`
 }
 
-// OpenStackPort is a Neutron port, made and deleted with the server.
+// OpenStackPort is a Neutron port, created and deleted with the server.
 type OpenStackPort struct {
 	// network of the port. If absent, it is that of the first fixed IP's subnet, or else the project's only internal network.
 	// +optional
@@ -209,7 +209,7 @@ const (
 type OpenStackServerGroup struct {
 	// name is the name or ID of a group that exists, or with a policy the name of one for Remuda to keep.
 	Name string `json:"name"`
-	// policy has Remuda make the group for its first server, and delete it after its last.
+	// policy has Remuda create the group for its first server, and delete it after its last.
 	// +optional
 	Policy OpenStackServerGroupPolicy `json:"policy,omitempty"`
 }

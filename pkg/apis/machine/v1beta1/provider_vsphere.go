@@ -10,19 +10,19 @@ import (
 
 // VSphereSpec describes a machine on VMware vSphere. Inventory objects are given by name or by path.
 type VSphereSpec struct {
-	// datacenter holds the VM.
+	// datacenter contains the VM.
 	Datacenter string `json:"datacenter"`
 	// cluster is the compute cluster or standalone host. It is needed unless resourcePool is given, or
 	// the datacenter has only one.
 	// +optional
 	Cluster string `json:"cluster,omitempty"`
-	// resourcePool holds the VM. The default is the cluster's root pool.
+	// resourcePool contains the VM. The default is the cluster's root pool.
 	// +optional
 	ResourcePool string `json:"resourcePool,omitempty"`
-	// folder holds the VM, and must exist. The default is the datacenter's VM folder.
+	// folder contains the VM, and must exist. The default is the datacenter's VM folder.
 	// +optional
 	Folder string `json:"folder,omitempty"`
-	// datastore holds the VM's files. The default is the template's.
+	// datastore contains the VM's files. The default is the template's.
 	// +optional
 	Datastore string `json:"datastore,omitempty"`
 	// datastoreCluster has Storage DRS choose the datastore. It excludes datastore.
@@ -64,7 +64,7 @@ type VSphereSpec struct {
 	// +optional
 	// +listType=atomic
 	PCIDevices []VSpherePCIDevice `json:"pciDevices,omitempty"`
-	// extraConfig holds further advanced settings of the VM.
+	// extraConfig contains further advanced settings of the VM.
 	// +optional
 	ExtraConfig map[string]string `json:"extraConfig,omitempty"`
 

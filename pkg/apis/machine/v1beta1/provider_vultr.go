@@ -6,7 +6,7 @@ type VultrSpec struct {
 	Region string `json:"region"`
 	// plan is the ID of the plan, such as vc2-4c-8gb.
 	Plan string `json:"plan"`
-	// physicalMachine makes a bare-metal server, of a bare-metal plan.
+	// physicalMachine requests a bare-metal server, of a bare-metal plan.
 	// +optional
 	PhysicalMachine bool `json:"physicalMachine,omitempty"`
 	// image is the number of an operating system, such as "2284", the UUID of a snapshot, or the image

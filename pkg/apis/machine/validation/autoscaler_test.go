@@ -10,7 +10,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// checkPatches lays each patch over a valid manifest. It wants one error that holds the text, or none for "".
+// checkPatches lays each patch over a valid manifest. It wants one error that contains the text, or none for "".
 func checkPatches[T any](t *testing.T, valid string, validate func(*T) field.ErrorList, cases map[string]string) {
 	t.Helper()
 	for patch, want := range cases {

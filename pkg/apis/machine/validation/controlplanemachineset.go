@@ -99,7 +99,7 @@ func ValidateControlPlaneMachineSetUpdate(set, old *v1beta1.ControlPlaneMachineS
 		c.forbid(degraded.Reason == v1beta1.ReasonStoreOnControlPlane, specPath.Child("state"), degraded.Message)
 	}
 
-	// The controller holds the version against the machines; this only catches a slip early.
+	// The controller checks the version against the machines; this only catches a slip early.
 	from, fromErr := version.ParseSemantic(old.Spec.Template.Spec.KubernetesVersion)
 	to, toErr := version.ParseSemantic(set.Spec.Template.Spec.KubernetesVersion)
 	if wasActive && fromErr == nil && toErr == nil {

@@ -56,7 +56,7 @@ func validateJoin(join *v1beta1.JoinSettings, path *field.Path) field.ErrorList 
 // baseURL checks an optional URL to which paths are appended.
 func (c *checker) baseURL(path *field.Path, value string, schemes ...string) {
 	c.endpoint(path, value, schemes...)
-	c.forbid(strings.ContainsAny(value, "?# "), path, "may not hold a query, a fragment or a space")
+	c.forbid(strings.ContainsAny(value, "?# "), path, "may not contain a query, a fragment or a space")
 }
 
 // nodeProxy allows a password, which is how most proxies are signed in to, and so never shows the value.

@@ -42,7 +42,7 @@ func (c *checker) unchanged(path *field.Path, value, old any) {
 	c.add(apivalidation.ValidateImmutableField(value, old, path)...)
 }
 
-// distinct reports a name that seen already holds, and adds it.
+// distinct reports a name that seen already contains, and adds it.
 func (c *checker) distinct(path *field.Path, name string, seen map[string]bool) {
 	if seen[name] {
 		c.add(field.Duplicate(path, name))
@@ -50,7 +50,7 @@ func (c *checker) distinct(path *field.Path, name string, seen map[string]bool) 
 	seen[name] = true
 }
 
-// endpoint checks an optional URL. The value is left out of the error, since it may hold a password.
+// endpoint checks an optional URL. The value is left out of the error, since it may contain a password.
 func (c *checker) endpoint(path *field.Path, value string, schemes ...string) {
 	if value == "" {
 		return
@@ -60,11 +60,11 @@ func (c *checker) endpoint(path *field.Path, value string, schemes ...string) {
 		c.add(field.Invalid(path, field.OmitValueType{}, "must be a URL that starts with "+strings.Join(schemes, ":// or ")+"://"))
 		return
 	}
-	c.forbid(parsed.User != nil, path, "may not hold a user name or password")
+	c.forbid(parsed.User != nil, path, "may not contain a user name or password")
 }
 
 // certificates checks an optional PEM bundle.
 func (c *checker) certificates(path *field.Path, bundle string) {
-	c.forbid(strings.Contains(bundle, "PRIVATE KEY-----"), path, "may not hold a private key")
-	c.check(bundle == "" || x509.NewCertPool().AppendCertsFromPEM([]byte(bundle)), path, field.OmitValueType{}, "must hold PEM certificates")
+	c.forbid(strings.Contains(bundle, "PRIVATE KEY-----"), path, "may not contain a private key")
+	c.check(bundle == "" || x509.NewCertPool().AppendCertsFromPEM([]byte(bundle)), path, field.OmitValueType{}, "must contain PEM certificates")
 }

@@ -24,7 +24,7 @@ func ValidateOperatingSystemProfile(profile *v1beta1.OperatingSystemProfile) fie
 	spec := &profile.Spec
 	if v1beta1.ReservedProfile(profile.Name) {
 		c.forbid(!profile.IsBuiltIn(), specPath,
-			"a built-in profile cannot be changed; make one of another name with extends: "+profile.Name)
+			"a built-in profile cannot be changed; create one of another name with extends: "+profile.Name)
 		return c.errs
 	}
 	c.exactlyOne(specPath, "extends and format", spec.Extends != "", spec.Format != "")
@@ -77,6 +77,6 @@ func (c *checker) profileFile(at *field.Path, file v1beta1.ProfileFile, paths ma
 func (c *checker) commands(at *field.Path, commands []string) {
 	for i, command := range commands {
 		c.required(at.Index(i), command)
-		c.forbid(strings.ContainsRune(command, 0), at.Index(i), "may not hold a NUL character")
+		c.forbid(strings.ContainsRune(command, 0), at.Index(i), "may not contain a NUL character")
 	}
 }

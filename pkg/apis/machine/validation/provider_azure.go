@@ -15,7 +15,7 @@ const (
 	azureIDPattern   = `(/` + azureNamePattern + `){4,}`
 )
 
-// Names and IDs become parts of URLs, so they hold nothing that could lead to another resource.
+// Names and IDs become parts of URLs, so they contain nothing that could lead to another resource.
 var (
 	azureTags     = tagRules{maxTags: 45, maxKey: 512, maxValue: 256}
 	azureName     = newTextFormat(azureNamePattern, "a name of letters, digits and _-.()")
@@ -59,7 +59,7 @@ func validateAzure(s *v1beta1.AzureSpec, path *field.Path) field.ErrorList {
 
 	azureTags.check(&c, path.Child("tags"), s.Tags)
 	for _, key := range slices.Sorted(maps.Keys(s.Tags)) {
-		c.check(!strings.ContainsAny(key, `<>%&\?/`), path.Child("tags").Key(key), key, `a key must not hold any of <>%&\?/`)
+		c.check(!strings.ContainsAny(key, `<>%&\?/`), path.Child("tags").Key(key), key, `a key must not contain any of <>%&\?/`)
 	}
 	return c.errs
 }

@@ -46,7 +46,7 @@ func validateLibvirt(spec *v1beta1.LibvirtSpec, path *field.Path) field.ErrorLis
 
 	c.add(oneOf(path.Child("firmware"), spec.Firmware, v1beta1.LibvirtBIOS, v1beta1.LibvirtUEFI)...)
 	c.add(oneOf(path.Child("cpuMode"), spec.CPUMode, v1beta1.LibvirtHostPassthrough, v1beta1.LibvirtHostModel, v1beta1.LibvirtCustomCPU)...)
-	c.check((spec.CPUMode == v1beta1.LibvirtCustomCPU) == (spec.CPUModel != ""), path.Child("cpuModel"), spec.CPUModel, "cpuModel and cpuMode Custom go together")
+	c.check((spec.CPUMode == v1beta1.LibvirtCustomCPU) == (spec.CPUModel != ""), path.Child("cpuModel"), spec.CPUModel, "cpuModel and cpuMode Custom must be given together")
 	libvirtCPUModel.check(&c, path.Child("cpuModel"), spec.CPUModel)
 	c.add(oneOf(path.Child("domainType"), spec.DomainType, v1beta1.LibvirtKVM, v1beta1.LibvirtQEMU)...)
 	return c.errs

@@ -31,7 +31,7 @@ func validatePowerVS(spec *v1beta1.PowerVSSpec, path *field.Path) field.ErrorLis
 		at := path.Child("loadBalancers").Index(i)
 		c.required(at.Child("name"), balancer.Name)
 		c.between(at.Child("port"), balancer.Port, 1, 65535)
-		c.check((balancer.Pool == "") == (balancer.Port == 0), at.Child("port"), balancer.Port, "pool and port go together")
+		c.check((balancer.Pool == "") == (balancer.Port == 0), at.Child("port"), balancer.Port, "pool and port must be given together")
 	}
 	return c.errs
 }

@@ -48,7 +48,7 @@ func validateVSphere(spec *v1beta1.VSphereSpec, path *field.Path) field.ErrorLis
 	for i, device := range spec.PCIDevices {
 		at := path.Child("pciDevices").Index(i)
 		c.exactlyOne(at, "vgpuProfile and vendorID", device.VGPUProfile != "", device.VendorID != 0)
-		c.check((device.VendorID == 0) == (device.DeviceID == 0), at.Child("deviceID"), device.DeviceID, "vendorID and deviceID go together")
+		c.check((device.VendorID == 0) == (device.DeviceID == 0), at.Child("deviceID"), device.DeviceID, "vendorID and deviceID must be given together")
 		c.between(at.Child("vendorID"), device.VendorID, 1, 0xffff)
 		c.between(at.Child("deviceID"), device.DeviceID, 1, 0xffff)
 	}

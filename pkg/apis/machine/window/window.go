@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"time"
-	_ "time/tzdata" // the images hold no time zone database
+	_ "time/tzdata" // the images contain no time zone database
 
 	"github.com/robfig/cron/v3"
 

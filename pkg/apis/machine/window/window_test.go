@@ -29,7 +29,7 @@ func TestOpen(t *testing.T) {
 		{"closing instant", windows{saturday}, "2026-03-08T02:00:00Z", false, "2026-03-14T22:00:00Z"},
 		{"winter time", windows{berlin}, "2026-03-28T03:30:00Z", true, "2026-03-28T04:00:00Z"},
 		{"summer time", windows{berlin}, "2026-03-29T03:30:00Z", false, "2026-03-30T02:00:00Z"},
-		{"the sooner of two", windows{saturday, berlin}, "2026-03-05T12:00:00Z", false, "2026-03-06T03:00:00Z"},
+		{"the earlier of two", windows{saturday, berlin}, "2026-03-05T12:00:00Z", false, "2026-03-06T03:00:00Z"},
 		{"the second of two", windows{saturday, berlin}, "2026-03-06T03:10:00Z", true, "2026-03-06T04:00:00Z"},
 	} {
 		now, err := time.Parse(time.RFC3339, test.now)

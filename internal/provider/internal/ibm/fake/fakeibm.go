@@ -72,7 +72,7 @@ func (s *Shared) add(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// change keeps the load balancer busy for a while, and refuses if it already is.
+// change keeps the load balancer busy for a while, and rejects if it already is.
 func (s *Shared) change(w http.ResponseWriter, finish func()) bool {
 	if s.busy {
 		Refuse(w, http.StatusConflict, "load_balancer_update_conflict", "The load balancer cannot be updated because its status is 'UPDATE_PENDING'.")
@@ -84,7 +84,7 @@ func (s *Shared) change(w http.ResponseWriter, finish func()) bool {
 }
 
 // Members returns the addresses in the pool. One on another port than the listener's has that port
-// after it. The lock must be held.
+// after it. The caller must have the lock.
 func (s *Shared) Members() (addresses []string) {
 	for _, m := range s.members {
 		addresses = append(addresses, strings.TrimSuffix(fmt.Sprint(m.Target.Address, ":", m.Port), fmt.Sprint(":", Port)))
@@ -113,7 +113,7 @@ func (s *Shared) Serve(routes http.Handler) http.Handler {
 	})
 }
 
-// Refuse writes an error of the VPC API.
+// Reject writes an error of the VPC API.
 func Refuse(w http.ResponseWriter, status int, code, message string) {
 	fakecloud.JSON(w, status, fakecloud.Object{"errors": []fakecloud.Object{{"code": code, "message": message}}})
 }

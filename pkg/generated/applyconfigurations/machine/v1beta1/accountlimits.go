@@ -13,11 +13,11 @@ import (
 type AccountLimitsApplyConfiguration struct {
 	// requestsPerMinute is the sustained rate of calls.
 	RequestsPerMinute *int32 `json:"requestsPerMinute,omitempty"`
-	// burst is how many calls may be made at once after a quiet spell.
+	// burst is how many calls may be made at once after an idle period.
 	Burst *int32 `json:"burst,omitempty"`
 	// maxCreatesInFlight is how many instances may be under construction at once.
 	MaxCreatesInFlight *int32 `json:"maxCreatesInFlight,omitempty"`
-	// listInterval is the time between listings while nothing is in flight.
+	// listInterval is the time between List calls while nothing is in flight.
 	ListInterval *v1.Duration `json:"listInterval,omitempty"`
 }
 

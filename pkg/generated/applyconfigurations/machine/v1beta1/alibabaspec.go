@@ -32,7 +32,7 @@ type AlibabaSpecApplyConfiguration struct {
 	SystemDisk *AlibabaDiskApplyConfiguration `json:"systemDisk,omitempty"`
 	// dataDisks are further disks.
 	DataDisks []AlibabaDataDiskApplyConfiguration `json:"dataDisks,omitempty"`
-	// resourceGroup holds the instance. If absent, the default group.
+	// resourceGroup contains the instance. If absent, the default group.
 	ResourceGroup *AlibabaResourceApplyConfiguration `json:"resourceGroup,omitempty"`
 	// ramRole is the name of the instance's RAM role.
 	RAMRole *string `json:"ramRole,omitempty"`

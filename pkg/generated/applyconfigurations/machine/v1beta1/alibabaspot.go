@@ -5,7 +5,7 @@ package v1beta1
 // AlibabaSpotApplyConfiguration represents a declarative configuration of the AlibabaSpot type for use
 // with apply.
 //
-// AlibabaSpot holds the options of a spot instance.
+// AlibabaSpot contains the options of a spot instance.
 type AlibabaSpotApplyConfiguration struct {
 	// maxPrice is the most to pay an hour, such as "0.25". The default is the pay-as-you-go price.
 	MaxPrice *string `json:"maxPrice,omitempty"`

@@ -9,7 +9,7 @@ package v1beta1
 type AWSFilterApplyConfiguration struct {
 	// name of the filter, such as tag:Name.
 	Name *string `json:"name,omitempty"`
-	// values are alternatives, and may hold the wildcards * and ?.
+	// values are alternatives, and may contain the wildcards * and ?.
 	Values []string `json:"values,omitempty"`
 }
 

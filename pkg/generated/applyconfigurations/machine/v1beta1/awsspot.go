@@ -5,7 +5,7 @@ package v1beta1
 // AWSSpotApplyConfiguration represents a declarative configuration of the AWSSpot type for use
 // with apply.
 //
-// AWSSpot holds the options of a spot instance.
+// AWSSpot contains the options of a spot instance.
 type AWSSpotApplyConfiguration struct {
 	// maxPrice is the most to pay in US dollars an hour, such as "0.25". The default is the on-demand price.
 	MaxPrice *string `json:"maxPrice,omitempty"`

@@ -9,7 +9,7 @@ import (
 // AzureDiskApplyConfiguration represents a declarative configuration of the AzureDisk type for use
 // with apply.
 //
-// AzureDisk holds what system and data disks have in common.
+// AzureDisk contains what system and data disks have in common.
 type AzureDiskApplyConfiguration struct {
 	// size is a whole number of Gi. For the system disk, the default is the image's.
 	Size *resource.Quantity `json:"size,omitempty"`
@@ -17,7 +17,7 @@ type AzureDiskApplyConfiguration struct {
 	StorageAccountType *string `json:"storageAccountType,omitempty"`
 	// caching is None, ReadOnly or ReadWrite. If absent, Azure chooses.
 	Caching *string `json:"caching,omitempty"`
-	// diskEncryptionSetID is the resource ID of the set that holds a customer-managed key.
+	// diskEncryptionSetID is the resource ID of the set that has a customer-managed key.
 	DiskEncryptionSetID *string `json:"diskEncryptionSetID,omitempty"`
 }
 

@@ -7,7 +7,7 @@ package v1beta1
 //
 // AzureNetwork places a network interface.
 type AzureNetworkApplyConfiguration struct {
-	// resourceGroup holds the virtual network. The default is the VM's.
+	// resourceGroup contains the virtual network. The default is the VM's.
 	ResourceGroup *string `json:"resourceGroup,omitempty"`
 	// vnet is the name of the virtual network.
 	VNet *string `json:"vnet,omitempty"`

@@ -5,7 +5,7 @@ package v1beta1
 // AzureSecurityApplyConfiguration represents a declarative configuration of the AzureSecurity type for use
 // with apply.
 //
-// AzureSecurity holds a VM's security features.
+// AzureSecurity contains a VM's security features.
 type AzureSecurityApplyConfiguration struct {
 	// type is TrustedLaunch or ConfidentialVM.
 	Type *string `json:"type,omitempty"`

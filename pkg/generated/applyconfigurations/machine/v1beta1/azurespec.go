@@ -12,7 +12,7 @@ import (
 // AzureSpec describes a machine on Microsoft Azure. The location is the account's region, and the
 // subscription its project.
 type AzureSpecApplyConfiguration struct {
-	// resourceGroup is the existing group that holds the VM and what is made with it.
+	// resourceGroup is the existing group that contains the VM and what is created with it.
 	ResourceGroup *string `json:"resourceGroup,omitempty"`
 	// vmSize is the size, such as Standard_D4s_v5.
 	VMSize *string `json:"vmSize,omitempty"`
@@ -23,7 +23,7 @@ type AzureSpecApplyConfiguration struct {
 	Plan *AzurePlanApplyConfiguration `json:"plan,omitempty"`
 	// zone is the availability zone, such as "1".
 	Zone *string `json:"zone,omitempty"`
-	// availabilitySet names an availability set in the resource group. One that does not exist is made, and is
+	// availabilitySet names an availability set in the resource group. One that does not exist is created, and is
 	// removed with its last VM.
 	AvailabilitySet *string `json:"availabilitySet,omitempty"`
 	// osDisk is the system disk. It is always deleted with the VM.
@@ -42,7 +42,7 @@ type AzureSpecApplyConfiguration struct {
 	ManagedIdentities []string `json:"managedIdentities,omitempty"`
 	// systemAssignedIdentity gives the VM an identity of its own.
 	SystemAssignedIdentity *bool `json:"systemAssignedIdentity,omitempty"`
-	// sshPublicKey is the key of the user remuda, whom Azure makes. If absent, a key whose private half nobody
+	// sshPublicKey is the key of the user remuda, whom Azure creates. If absent, a key whose private half nobody
 	// has.
 	SSHPublicKey *string `json:"sshPublicKey,omitempty"`
 	// security selects trusted launch or a confidential VM.

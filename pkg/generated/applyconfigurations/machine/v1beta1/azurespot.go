@@ -5,7 +5,7 @@ package v1beta1
 // AzureSpotApplyConfiguration represents a declarative configuration of the AzureSpot type for use
 // with apply.
 //
-// AzureSpot holds the options of a spot VM.
+// AzureSpot contains the options of a spot VM.
 type AzureSpotApplyConfiguration struct {
 	// maxPrice is the most to pay in US dollars an hour, such as "0.25". The default is the on-demand price.
 	MaxPrice *string `json:"maxPrice,omitempty"`

@@ -8,13 +8,13 @@ package v1beta1
 // AzureStackHubSpec describes a machine on Azure Stack Hub. The location is the account's region, and
 // the subscription its project.
 type AzureStackHubSpecApplyConfiguration struct {
-	// resourceGroup is the existing group that holds the VM and what is made with it.
+	// resourceGroup is the existing group that contains the VM and what is created with it.
 	ResourceGroup *string `json:"resourceGroup,omitempty"`
 	// vmSize is the size, such as Standard_DS4_v2.
 	VMSize *string `json:"vmSize,omitempty"`
 	// image is a resource ID, or a marketplace image as publisher:offer:sku:version.
 	Image *string `json:"image,omitempty"`
-	// availabilitySet names an availability set in the resource group. One that does not exist is made, and is
+	// availabilitySet names an availability set in the resource group. One that does not exist is created, and is
 	// removed with its last VM.
 	AvailabilitySet *string `json:"availabilitySet,omitempty"`
 	// osDisk is the system disk. It is always deleted with the VM.
@@ -23,7 +23,7 @@ type AzureStackHubSpecApplyConfiguration struct {
 	DataDisks []AzureDataDiskApplyConfiguration `json:"dataDisks,omitempty"`
 	// network places the VM's network interface.
 	Network *AzureNetworkApplyConfiguration `json:"network,omitempty"`
-	// sshPublicKey is the key of the user remuda, whom Azure makes. If absent, a key whose private half nobody
+	// sshPublicKey is the key of the user remuda, whom Azure creates. If absent, a key whose private half nobody
 	// has.
 	SSHPublicKey *string `json:"sshPublicKey,omitempty"`
 	// bootDiagnostics keeps the serial console's output, if present. It needs a storage account.

@@ -12,7 +12,7 @@ import (
 // with apply.
 //
 // CloudAccount is an endpoint of a cloud with the credential for it. All its Machines share one
-// connection, one rate limit and one listing.
+// connection, one rate limit and one instance inventory.
 type CloudAccountApplyConfiguration struct {
 	v1.TypeMetaApplyConfiguration `json:""`
 	// metadata is the standard object metadata.

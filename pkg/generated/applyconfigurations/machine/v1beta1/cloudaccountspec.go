@@ -21,14 +21,14 @@ type CloudAccountSpecApplyConfiguration struct {
 	ServiceEndpoints []ServiceEndpointApplyConfiguration `json:"serviceEndpoints,omitempty"`
 	// region is the region, for clouds whose API is regional. Use one account for each. It cannot change.
 	Region *string `json:"region,omitempty"`
-	// project is the project, subscription, workspace, organisation or namespace that holds the
+	// project is the project, subscription, workspace, organisation or namespace that contains the
 	// instances, where the credential does not imply it. It cannot change.
 	Project *string `json:"project,omitempty"`
-	// caBundle holds the PEM certificates to trust for this cloud, in place of the system's.
+	// caBundle contains the PEM certificates to trust for this cloud, in place of the system's.
 	CABundle *string `json:"caBundle,omitempty"`
 	// proxyURL is an HTTP proxy through which to reach the cloud.
 	ProxyURL *string `json:"proxyURL,omitempty"`
-	// secretRef names the Secret, in remuda-system, that holds the credential. Changes to it take effect at once.
+	// secretRef names the Secret, in remuda-system, that contains the credential. Changes to it take effect at once.
 	SecretRef *SecretReferenceApplyConfiguration `json:"secretRef,omitempty"`
 	// workloadIdentity has Remuda prove its own identity to AWS, Azure or Google Cloud, with no stored credential.
 	WorkloadIdentity *WorkloadIdentityApplyConfiguration `json:"workloadIdentity,omitempty"`
@@ -37,7 +37,7 @@ type CloudAccountSpecApplyConfiguration struct {
 	AllowedNamespaces *v1.LabelSelectorApplyConfiguration `json:"allowedNamespaces,omitempty"`
 	// limits replace the provider's default limits.
 	Limits *AccountLimitsApplyConfiguration `json:"limits,omitempty"`
-	// paused stops all creates, deletes, rollouts and repairs in this account.
+	// paused stops all creates, deletes, rollouts and remediations in this account.
 	Paused *bool `json:"paused,omitempty"`
 	// cordonedZones get no new Machines.
 	CordonedZones []string `json:"cordonedZones,omitempty"`

@@ -13,7 +13,7 @@ import (
 type CloudAccountStatusApplyConfiguration struct {
 	// observedGeneration is the generation that this status describes.
 	ObservedGeneration *int64 `json:"observedGeneration,omitempty"`
-	// conditions hold Ready, which is true while the account's instances can be listed, and otherwise says why not.
+	// conditions include Ready, which is true while the account's instances can be listed, and otherwise says why not.
 	Conditions []v1.ConditionApplyConfiguration `json:"conditions,omitempty"`
 	// orphanCount counts the instances that carry this installation's ID and belong to no Machine.
 	OrphanCount *int32 `json:"orphanCount,omitempty"`

@@ -16,7 +16,7 @@ type CloudDirectorSpecApplyConfiguration struct {
 	VDC *string `json:"vdc,omitempty"`
 	// vApp is the name of an existing vApp, to which the VM is added.
 	VApp *string `json:"vApp,omitempty"`
-	// catalog is the name of the catalog that holds the template.
+	// catalog is the name of the catalog that contains the template.
 	Catalog *string `json:"catalog,omitempty"`
 	// template is the name of a vApp template with one VM.
 	Template *string `json:"template,omitempty"`

@@ -11,13 +11,13 @@ import (
 // ClusterAutoscalerApplyConfiguration represents a declarative configuration of the ClusterAutoscaler type for use
 // with apply.
 //
-// ClusterAutoscaler switches autoscaling on, and holds its limits and policy. There is one, named
+// ClusterAutoscaler switches autoscaling on, and contains its limits and policy. There is one, named
 // default. It scales only the pools that a MachineAutoscaler names.
 type ClusterAutoscalerApplyConfiguration struct {
 	v1.TypeMetaApplyConfiguration `json:""`
 	// metadata is the standard object metadata.
 	*v1.ObjectMetaApplyConfiguration `json:"metadata,omitempty"`
-	// spec holds the limits and the policy.
+	// spec contains the limits and the policy.
 	Spec *ClusterAutoscalerSpecApplyConfiguration `json:"spec,omitempty"`
 	// status says whether autoscaling works.
 	Status *ClusterAutoscalerStatusApplyConfiguration `json:"status,omitempty"`

@@ -10,7 +10,7 @@ import (
 // ClusterAutoscalerSpecApplyConfiguration represents a declarative configuration of the ClusterAutoscalerSpec type for use
 // with apply.
 //
-// ClusterAutoscalerSpec holds the limits and the policy of autoscaling.
+// ClusterAutoscalerSpec contains the limits and the policy of autoscaling.
 type ClusterAutoscalerSpecApplyConfiguration struct {
 	// engine is BuiltIn (the default), or External, which leaves every decision to the upstream
 	// cluster-autoscaler. That takes its settings from its own flags, so the other fields then have no effect.
@@ -29,7 +29,7 @@ type ClusterAutoscalerSpecApplyConfiguration struct {
 	// maxNodeProvisionTime is how long a new machine may take to become usable, before it is withdrawn
 	// and another pool is tried. The default is 15m.
 	MaxNodeProvisionTime *v1.Duration `json:"maxNodeProvisionTime,omitempty"`
-	// expanders choose between pools that could hold the same pods. Each breaks the ties of the one
+	// expanders choose between pools that could run the same pods. Each breaks the ties of the one
 	// before. The default is LeastWaste.
 	Expanders []machinev1beta1.Expander `json:"expanders,omitempty"`
 	// balanceSimilarNodeGroups spreads new machines over pools of the same size and labels, such as one pool for each zone.

@@ -13,7 +13,7 @@ import (
 type ClusterAutoscalerStatusApplyConfiguration struct {
 	// observedGeneration is the generation that this status describes.
 	ObservedGeneration *int64 `json:"observedGeneration,omitempty"`
-	// conditions hold Ready, which is false while the autoscaler stands still, and then says why.
+	// conditions include Ready, which is false while the autoscaler stands still, and then says why.
 	Conditions []v1.ConditionApplyConfiguration `json:"conditions,omitempty"`
 }
 

@@ -9,7 +9,7 @@ package v1beta1
 type ControlPlaneFileApplyConfiguration struct {
 	// path is the absolute path of the file.
 	Path *string `json:"path,omitempty"`
-	// secretRef names the Secret, in remuda-system, that holds the content.
+	// secretRef names the Secret, in remuda-system, that contains the content.
 	SecretRef *SecretReferenceApplyConfiguration `json:"secretRef,omitempty"`
 	// key is the content's key in that Secret.
 	Key *string `json:"key,omitempty"`

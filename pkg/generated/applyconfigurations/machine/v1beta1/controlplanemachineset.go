@@ -19,7 +19,7 @@ type ControlPlaneMachineSetApplyConfiguration struct {
 	*v1.ObjectMetaApplyConfiguration `json:"metadata,omitempty"`
 	// spec describes the control plane's Machines.
 	Spec *ControlPlaneMachineSetSpecApplyConfiguration `json:"spec,omitempty"`
-	// status counts them, and says what holds the set back.
+	// status counts them, and says what blocks the set.
 	Status *ControlPlaneMachineSetStatusApplyConfiguration `json:"status,omitempty"`
 }
 

@@ -21,7 +21,7 @@ type ControlPlaneMachineSetStatusApplyConfiguration struct {
 	UpdatedReplicas *int32 `json:"updatedReplicas,omitempty"`
 	// unavailableReplicas counts the indexes that have no ready Machine.
 	UnavailableReplicas *int32 `json:"unavailableReplicas,omitempty"`
-	// conditions hold Ready, Progressing and Degraded. While Degraded is true, the set changes nothing.
+	// conditions include Ready, Progressing and Degraded. While Degraded is true, the set changes nothing.
 	Conditions []v1.ConditionApplyConfiguration `json:"conditions,omitempty"`
 }
 

@@ -14,7 +14,7 @@ import (
 type DeletionSettingsApplyConfiguration struct {
 	// drain is Evict (the default), which honours PodDisruptionBudgets, or Skip.
 	Drain *machinev1beta1.DrainPolicy `json:"drain,omitempty"`
-	// drainTimeout is how long to wait for pods to leave before going on without them. The default is no limit.
+	// drainTimeout is how long to wait for pods to leave before continuing without them. The default is no limit.
 	DrainTimeout *v1.Duration `json:"drainTimeout,omitempty"`
 	// volumeDetachTimeout is how long to wait for volumes to detach after the drain. The default is no limit.
 	VolumeDetachTimeout *v1.Duration `json:"volumeDetachTimeout,omitempty"`

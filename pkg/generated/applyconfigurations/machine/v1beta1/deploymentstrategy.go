@@ -13,13 +13,13 @@ import (
 type DeploymentStrategyApplyConfiguration struct {
 	// type is RollingUpdate (the default), or OnDelete, which leaves out-of-date Machines until they are deleted.
 	Type *machinev1beta1.DeploymentStrategyType `json:"type,omitempty"`
-	// rollingUpdate holds the budgets of the RollingUpdate type.
+	// rollingUpdate contains the budgets of the RollingUpdate type.
 	RollingUpdate *RollingUpdateApplyConfiguration `json:"rollingUpdate,omitempty"`
 	// replaceOn lists the kinds of drift for which Machines are replaced: BootImage, Class, Profile and
 	// MaxAge. By default drift only shows in a Machine's Drifted condition.
 	ReplaceOn []machinev1beta1.DriftReason `json:"replaceOn,omitempty"`
 	// maintenanceWindows, if there are any, are the only times at which a voluntary replacement starts.
-	// Scaling, repair and the replace subresource do not wait for them.
+	// Scaling, remediation and the replace subresource do not wait for them.
 	MaintenanceWindows []MaintenanceWindowApplyConfiguration `json:"maintenanceWindows,omitempty"`
 }
 

@@ -7,13 +7,13 @@ package v1beta1
 //
 // DownloadMirrors are HTTPS URLs below which files, and their checksums, lie as in the official releases.
 type DownloadMirrorsApplyConfiguration struct {
-	// kubernetes holds v<version>/bin/linux/<architecture>/kubelet.
+	// kubernetes contains v<version>/bin/linux/<architecture>/kubelet.
 	Kubernetes *string `json:"kubernetes,omitempty"`
-	// containerd holds v<version>/containerd-static-<version>-linux-<architecture>.tar.gz.
+	// containerd contains v<version>/containerd-static-<version>-linux-<architecture>.tar.gz.
 	Containerd *string `json:"containerd,omitempty"`
-	// runc holds v<version>/runc.<architecture>.
+	// runc contains v<version>/runc.<architecture>.
 	Runc *string `json:"runc,omitempty"`
-	// cniPlugins holds v<version>/cni-plugins-linux-<architecture>-v<version>.tgz.
+	// cniPlugins contains v<version>/cni-plugins-linux-<architecture>-v<version>.tgz.
 	CNIPlugins *string `json:"cniPlugins,omitempty"`
 }
 

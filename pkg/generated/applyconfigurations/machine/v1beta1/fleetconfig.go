@@ -11,13 +11,13 @@ import (
 // FleetConfigApplyConfiguration represents a declarative configuration of the FleetConfig type for use
 // with apply.
 //
-// FleetConfig holds the settings that apply to all machines, and reports Remuda's own health. There
+// FleetConfig contains the settings that apply to all machines, and reports Remuda's own health. There
 // is one, named default, which Remuda creates if it is missing.
 type FleetConfigApplyConfiguration struct {
 	v1.TypeMetaApplyConfiguration `json:""`
 	// metadata is the standard object metadata.
 	*v1.ObjectMetaApplyConfiguration `json:"metadata,omitempty"`
-	// spec holds the settings.
+	// spec contains the settings.
 	Spec *FleetConfigSpecApplyConfiguration `json:"spec,omitempty"`
 	// status reports the installation's identity and health.
 	Status *FleetConfigStatusApplyConfiguration `json:"status,omitempty"`

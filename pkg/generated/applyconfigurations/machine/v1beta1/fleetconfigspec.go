@@ -5,7 +5,7 @@ package v1beta1
 // FleetConfigSpecApplyConfiguration represents a declarative configuration of the FleetConfigSpec type for use
 // with apply.
 //
-// FleetConfigSpec holds the settings that apply to all machines.
+// FleetConfigSpec contains the settings that apply to all machines.
 type FleetConfigSpecApplyConfiguration struct {
 	// join says how new machines reach and join the cluster.
 	Join *JoinSettingsApplyConfiguration `json:"join,omitempty"`
@@ -13,7 +13,7 @@ type FleetConfigSpecApplyConfiguration struct {
 	Tenancy *TenancySettingsApplyConfiguration `json:"tenancy,omitempty"`
 	// disruption limits voluntary replacement across all pools.
 	Disruption *DisruptionSettingsApplyConfiguration `json:"disruption,omitempty"`
-	// remediation limits repair across all health checks.
+	// remediation sets limits across all health checks.
 	Remediation *RemediationSettingsApplyConfiguration `json:"remediation,omitempty"`
 }
 

@@ -19,7 +19,7 @@ type FleetConfigStatusApplyConfiguration struct {
 	InstallationID *string `json:"installationID,omitempty"`
 	// storeID identifies the etcd data that the installation expects.
 	StoreID *string `json:"storeID,omitempty"`
-	// conditions hold Ready and Hold, and warnings about the cluster.
+	// conditions include Ready and Hold, and warnings about the cluster.
 	Conditions []v1.ConditionApplyConfiguration `json:"conditions,omitempty"`
 }
 

@@ -11,7 +11,7 @@ import (
 //
 // GCPDisk is a persistent disk.
 type GCPDiskApplyConfiguration struct {
-	// size is a whole number of Gi. For a disk made from an image, the default is the image's.
+	// size is a whole number of Gi. For a disk created from an image, the default is the image's.
 	Size *resource.Quantity `json:"size,omitempty"`
 	// type is the disk type, such as pd-balanced. If absent, the machine type's default.
 	Type *string `json:"type,omitempty"`

@@ -7,7 +7,7 @@ package v1beta1
 //
 // GCPInstanceGroup is an unmanaged instance group behind a load balancer.
 type GCPInstanceGroupApplyConfiguration struct {
-	// name of the group. One that does not exist is made, and stays.
+	// name of the group. One that does not exist is created, and stays.
 	Name *string `json:"name,omitempty"`
 	// backendService names a regional backend service to which the group is added, if it is not a backend yet.
 	BackendService *string `json:"backendService,omitempty"`

@@ -5,9 +5,9 @@ package v1beta1
 // GCPShieldedInstanceApplyConfiguration represents a declarative configuration of the GCPShieldedInstance type for use
 // with apply.
 //
-// GCPShieldedInstance holds the Shielded VM options.
+// GCPShieldedInstance contains the Shielded VM options.
 type GCPShieldedInstanceApplyConfiguration struct {
-	// secureBoot refuses to boot unsigned code.
+	// secureBoot keeps unsigned code from booting.
 	SecureBoot *bool `json:"secureBoot,omitempty"`
 	// vTPM defaults to true.
 	VTPM *bool `json:"vTPM,omitempty"`

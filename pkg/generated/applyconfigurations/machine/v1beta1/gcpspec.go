@@ -36,7 +36,7 @@ type GCPSpecApplyConfiguration struct {
 	InstanceGroups []GCPInstanceGroupApplyConfiguration `json:"instanceGroups,omitempty"`
 	// serviceAccount is the instance's identity. If absent, it has none.
 	ServiceAccount *GCPServiceAccountApplyConfiguration `json:"serviceAccount,omitempty"`
-	// shieldedInstance holds the Shielded VM options. If absent, the image's defaults.
+	// shieldedInstance contains the Shielded VM options. If absent, the image's defaults.
 	ShieldedInstance *GCPShieldedInstanceApplyConfiguration `json:"shieldedInstance,omitempty"`
 	// confidentialCompute is SEV, SEV_SNP or TDX.
 	ConfidentialCompute *string `json:"confidentialCompute,omitempty"`

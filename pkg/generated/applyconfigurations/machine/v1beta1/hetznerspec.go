@@ -23,8 +23,8 @@ type HetznerSpecApplyConfiguration struct {
 	AssignPublicIPv4 *bool `json:"assignPublicIPv4,omitempty"`
 	// assignPublicIPv6 gives the server a public IPv6 network. The default is true.
 	AssignPublicIPv6 *bool `json:"assignPublicIPv6,omitempty"`
-	// placementGroupPrefix spreads the servers that share it over hosts. A group holds ten, so Remuda
-	// makes groups as they are needed, and deletes them when they are empty.
+	// placementGroupPrefix spreads the servers that share it over hosts. A group takes ten, so Remuda
+	// creates groups as they are needed, and deletes them when they are empty.
 	PlacementGroupPrefix *string `json:"placementGroupPrefix,omitempty"`
 	// loadBalancers are those of which the server becomes a target.
 	LoadBalancers []HetznerLoadBalancerApplyConfiguration `json:"loadBalancers,omitempty"`

@@ -18,7 +18,7 @@ type HostApplyConfiguration struct {
 	*v1.ObjectMetaApplyConfiguration `json:"metadata,omitempty"`
 	// spec says how the host is reached.
 	Spec *HostSpecApplyConfiguration `json:"spec,omitempty"`
-	// status says which Machine holds it.
+	// status says which Machine has claimed it.
 	Status *HostStatusApplyConfiguration `json:"status,omitempty"`
 }
 

@@ -7,7 +7,7 @@ package v1beta1
 //
 // HostClaim gives a host to one Machine.
 type HostClaimApplyConfiguration struct {
-	// installation is the ID of the installation that made the claim.
+	// installation is the ID of the installation that claimed it.
 	Installation *string `json:"installation,omitempty"`
 	// key is the Machine's spec.key.
 	Key *string `json:"key,omitempty"`

@@ -10,7 +10,7 @@ type HostRedfishApplyConfiguration struct {
 	// url is the HTTPS URL of the controller. Where it manages several systems, the URL ends in the path
 	// of one, such as /redfish/v1/Systems/1.
 	URL *string `json:"url,omitempty"`
-	// caBundle holds the PEM certificates to trust for this controller, in place of the account's.
+	// caBundle contains the PEM certificates to trust for this controller, in place of the account's.
 	CABundle *string `json:"caBundle,omitempty"`
 }
 

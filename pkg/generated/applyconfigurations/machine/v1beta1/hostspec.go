@@ -24,7 +24,7 @@ type HostSpecApplyConfiguration struct {
 	Capacity *v1.ResourceList `json:"capacity,omitempty"`
 	// architecture is amd64 (the default), arm64 or ppc64le.
 	Architecture *string `json:"architecture,omitempty"`
-	// unclaimable keeps new Machines from claiming the host. It does not disturb the one that holds it.
+	// unclaimable keeps new Machines from claiming the host. It does not disturb the one that has claimed it.
 	Unclaimable *bool `json:"unclaimable,omitempty"`
 }
 

@@ -5,9 +5,9 @@ package v1beta1
 // HostStatusApplyConfiguration represents a declarative configuration of the HostStatus type for use
 // with apply.
 //
-// HostStatus says which Machine holds a host.
+// HostStatus says which Machine has claimed a host.
 type HostStatusApplyConfiguration struct {
-	// claim is set while a Machine holds the host.
+	// claim is set while a Machine has claimed the host.
 	Claim *HostClaimApplyConfiguration `json:"claim,omitempty"`
 }
 

@@ -14,7 +14,7 @@ type IBMCloudSpecApplyConfiguration struct {
 	Image *string `json:"image,omitempty"`
 	// zone is the zone, such as us-south-1. If absent, the subnet's.
 	Zone *string `json:"zone,omitempty"`
-	// resourceGroup holds the instance. If absent, the account's default group.
+	// resourceGroup contains the instance. If absent, the account's default group.
 	ResourceGroup *string `json:"resourceGroup,omitempty"`
 	// vpc is the virtual private cloud.
 	VPC *string `json:"vpc,omitempty"`

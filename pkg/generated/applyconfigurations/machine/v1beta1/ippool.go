@@ -11,14 +11,14 @@ import (
 // IPPoolApplyConfiguration represents a declarative configuration of the IPPool type for use
 // with apply.
 //
-// IPPool holds the addresses of one family for a network without DHCP.
+// IPPool contains the addresses of one family for a network without DHCP.
 type IPPoolApplyConfiguration struct {
 	v1.TypeMetaApplyConfiguration `json:""`
 	// metadata is the standard object metadata.
 	*v1.ObjectMetaApplyConfiguration `json:"metadata,omitempty"`
 	// spec describes the network.
 	Spec *IPPoolSpecApplyConfiguration `json:"spec,omitempty"`
-	// status records who holds which address.
+	// status records who has claimed which address.
 	Status *IPPoolStatusApplyConfiguration `json:"status,omitempty"`
 }
 

@@ -7,7 +7,7 @@ package v1beta1
 //
 // IPPoolSpec describes a network without DHCP. A change reaches only future machines.
 type IPPoolSpecApplyConfiguration struct {
-	// account names the CloudAccount whose Machines may use the pool. It cannot change.
+	// account names the CloudAccount whose Machines may use the IPPool. It cannot change.
 	Account *string `json:"account,omitempty"`
 	// subnet is the network in CIDR form, such as 192.0.2.0/24 or 2001:db8::/64. It cannot change.
 	Subnet *string `json:"subnet,omitempty"`

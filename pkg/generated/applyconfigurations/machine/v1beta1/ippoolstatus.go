@@ -9,7 +9,7 @@ import (
 // IPPoolStatusApplyConfiguration represents a declarative configuration of the IPPoolStatus type for use
 // with apply.
 //
-// IPPoolStatus records who holds which address.
+// IPPoolStatus records who has claimed which address.
 type IPPoolStatusApplyConfiguration struct {
 	// observedGeneration is the generation that this status describes.
 	ObservedGeneration *int64 `json:"observedGeneration,omitempty"`
@@ -17,7 +17,7 @@ type IPPoolStatusApplyConfiguration struct {
 	Free *int32 `json:"free,omitempty"`
 	// claims are the addresses that are given out.
 	Claims []AddressClaimApplyConfiguration `json:"claims,omitempty"`
-	// conditions hold Ready, which is false while no address is free.
+	// conditions include Ready, which is false while no address is free.
 	Conditions []v1.ConditionApplyConfiguration `json:"conditions,omitempty"`
 }
 

@@ -15,7 +15,7 @@ type JoinSettingsApplyConfiguration struct {
 	// apiServerURL is where machines reach the Kubernetes API. The default is from the cluster-info
 	// ConfigMap in kube-public.
 	APIServerURL *string `json:"apiServerURL,omitempty"`
-	// caBundle holds the PEM certificates of the cluster's CA. The default is from cluster-info.
+	// caBundle contains the PEM certificates of the cluster's CA. The default is from cluster-info.
 	CABundle *string `json:"caBundle,omitempty"`
 	// cloudProvider is External if a cloud-controller-manager initialises Nodes, or None (the default).
 	CloudProvider *machinev1beta1.CloudProviderMode `json:"cloudProvider,omitempty"`
@@ -25,7 +25,7 @@ type JoinSettingsApplyConfiguration struct {
 	ClusterDomain *string `json:"clusterDomain,omitempty"`
 	// proxy is used by the boot script, containerd and the kubelet.
 	Proxy *ProxySettingsApplyConfiguration `json:"proxy,omitempty"`
-	// trustedCABundle holds PEM certificates that machines trust beside the system's.
+	// trustedCABundle contains PEM certificates that machines trust beside the system's.
 	TrustedCABundle *string `json:"trustedCABundle,omitempty"`
 	// registryMirrors are tried before the registries that they mirror.
 	RegistryMirrors []RegistryMirrorApplyConfiguration `json:"registryMirrors,omitempty"`

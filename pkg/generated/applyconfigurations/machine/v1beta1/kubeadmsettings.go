@@ -7,7 +7,7 @@ package v1beta1
 //
 // KubeadmSettings say how a new machine joins the control plane.
 type KubeadmSettingsApplyConfiguration struct {
-	// pkiSecretRef names a Secret in remuda-system that holds the cluster's shared certificates and keys:
+	// pkiSecretRef names a Secret in remuda-system that contains the cluster's shared certificates and keys:
 	// ca.crt, ca.key, sa.pub, sa.key, front-proxy-ca.crt, front-proxy-ca.key, etcd-ca.crt and
 	// etcd-ca.key. An Active set needs it.
 	PKISecretRef *SecretReferenceApplyConfiguration `json:"pkiSecretRef,omitempty"`

@@ -5,12 +5,12 @@ package v1beta1
 // LifecycleHooksApplyConfiguration represents a declarative configuration of the LifecycleHooks type for use
 // with apply.
 //
-// LifecycleHooks hold up a deletion until their owners remove them. Once deletion has started
+// LifecycleHooks block a deletion until their owners remove them. Once deletion has started
 // they can be removed, but not added or changed.
 type LifecycleHooksApplyConfiguration struct {
-	// preDrain hooks hold up the drain.
+	// preDrain hooks block the drain.
 	PreDrain []LifecycleHookApplyConfiguration `json:"preDrain,omitempty"`
-	// preTerminate hooks hold up the destruction of the instance.
+	// preTerminate hooks block the destruction of the instance.
 	PreTerminate []LifecycleHookApplyConfiguration `json:"preTerminate,omitempty"`
 }
 

@@ -12,7 +12,7 @@ import (
 // with apply.
 //
 // Machine is one instance in a cloud, and the Node that it becomes. A Machine never gets a second
-// instance: one that loses its instance is Failed, and its set makes a new Machine.
+// instance: one that loses its instance is Failed, and its set creates a new Machine.
 type MachineApplyConfiguration struct {
 	v1.TypeMetaApplyConfiguration `json:""`
 	// metadata is the standard object metadata.

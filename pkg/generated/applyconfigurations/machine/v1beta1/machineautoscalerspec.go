@@ -17,7 +17,7 @@ type MachineAutoscalerSpecApplyConfiguration struct {
 	MinReplicas *int32 `json:"minReplicas,omitempty"`
 	// maxReplicas is the most machines. It is at least 1, and at least minReplicas.
 	MaxReplicas *int32 `json:"maxReplicas,omitempty"`
-	// priority ranks the pool for the Priority expander. The highest goes first.
+	// priority ranks the pool for the Priority expander. The highest comes first.
 	Priority *int32 `json:"priority,omitempty"`
 	// podNamespaces selects the namespaces whose pods may grow the pool; an empty selector admits all.
 	// If absent, it is all of them for a pool in remuda-system, and otherwise the pool's own. Setting it needs the privileged verb.

@@ -13,7 +13,7 @@ import (
 type MachineAutoscalerStatusApplyConfiguration struct {
 	// observedGeneration is the generation that this status describes.
 	ObservedGeneration *int64 `json:"observedGeneration,omitempty"`
-	// conditions hold Ready and, when they apply, Conflict, if something else scales the pool, and
+	// conditions include Ready and, when they apply, Conflict, if something else scales the pool, and
 	// Blocked, while the pool cannot grow.
 	Conditions []v1.ConditionApplyConfiguration `json:"conditions,omitempty"`
 }

@@ -12,7 +12,7 @@ import (
 // with apply.
 //
 // MachineClass is a sort of machine that an administrator offers to tenants, who use it by name.
-// Every signed-in user can read it, so it holds secrets only by reference.
+// Every signed-in user can read it, so it names Secrets and contains none.
 type MachineClassApplyConfiguration struct {
 	v1.TypeMetaApplyConfiguration `json:""`
 	// metadata is the standard object metadata.

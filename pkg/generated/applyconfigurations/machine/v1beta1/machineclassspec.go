@@ -12,7 +12,7 @@ import (
 // MachineClassSpec describes the machines of a class. A change reaches new Machines, and shows as
 // drift on existing ones.
 type MachineClassSpecApplyConfiguration struct {
-	// account names the CloudAccount in which instances are made.
+	// account names the CloudAccount in which instances are created.
 	Account *string `json:"account,omitempty"`
 	// provider describes the instances in the terms of the account's cloud.
 	Provider *ProviderSpecApplyConfiguration `json:"provider,omitempty"`

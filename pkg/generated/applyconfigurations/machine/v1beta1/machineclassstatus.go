@@ -18,7 +18,7 @@ type MachineClassStatusApplyConfiguration struct {
 	Capacity *v1.ResourceList `json:"capacity,omitempty"`
 	// architecture is amd64, arm64 or ppc64le.
 	Architecture *string `json:"architecture,omitempty"`
-	// conditions hold Ready, which is false while the size cannot be found out.
+	// conditions include Ready, which is false while the size cannot be found out.
 	Conditions []metav1.ConditionApplyConfiguration `json:"conditions,omitempty"`
 }
 

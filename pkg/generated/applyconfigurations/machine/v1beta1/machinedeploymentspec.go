@@ -16,16 +16,16 @@ type MachineDeploymentSpecApplyConfiguration struct {
 	PoolSpecApplyConfiguration `json:""`
 	// strategy says how, when and why Machines are replaced.
 	Strategy *DeploymentStrategyApplyConfiguration `json:"strategy,omitempty"`
-	// paused stops new revisions and new replacements. Scaling and repair go on.
+	// paused stops new revisions and new replacements. Scaling and remediation continue.
 	Paused *bool `json:"paused,omitempty"`
 	// maxAge is the age by which a Machine has drifted. Each drifts up to a tenth earlier, so that
-	// Machines made together do not go together. They are replaced if strategy.replaceOn lists MaxAge.
+	// Machines created together do not expire together. They are replaced if strategy.replaceOn lists MaxAge.
 	MaxAge *v1.Duration `json:"maxAge,omitempty"`
 	// restartAt, once it has passed, makes every Machine that was created until then out of date.
 	RestartAt *v1.Time `json:"restartAt,omitempty"`
 	// revisionHistoryLimit is how many empty sets of earlier revisions are kept. The default is 5.
 	RevisionHistoryLimit *int32 `json:"revisionHistoryLimit,omitempty"`
-	// progressDeadlineSeconds is how long a rollout may go without progress before Progressing turns
+	// progressDeadlineSeconds is how long a rollout may run without progress before Progressing turns
 	// false. Time spent paused, or waiting for a window or for other pools, counts only while a replacement is
 	// under way. The default is 1800.
 	ProgressDeadlineSeconds *int32 `json:"progressDeadlineSeconds,omitempty"`

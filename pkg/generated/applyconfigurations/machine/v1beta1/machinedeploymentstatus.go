@@ -11,14 +11,14 @@ import (
 // with apply.
 //
 // MachineDeploymentStatus is the state of a MachineDeployment. Beside Ready and Blocked, its
-// conditions hold Available and Progressing.
+// conditions include Available and Progressing.
 type MachineDeploymentStatusApplyConfiguration struct {
 	PoolStatusApplyConfiguration `json:""`
 	// updatedReplicas counts the Machines that are up to date.
 	UpdatedReplicas *int32 `json:"updatedReplicas,omitempty"`
 	// replacingReplicas counts the voluntary replacements under way, which FleetConfig caps across all pools.
 	ReplacingReplicas *int32 `json:"replacingReplicas,omitempty"`
-	// revision is the revision from which new Machines are made.
+	// revision is the revision from which new Machines are created.
 	Revision *int64 `json:"revision,omitempty"`
 	// lastProgressAt is when the current rollout last advanced. The progress deadline runs from it.
 	LastProgressAt *v1.Time `json:"lastProgressAt,omitempty"`

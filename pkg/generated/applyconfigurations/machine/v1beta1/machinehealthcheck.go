@@ -11,7 +11,7 @@ import (
 // MachineHealthCheckApplyConfiguration represents a declarative configuration of the MachineHealthCheck type for use
 // with apply.
 //
-// MachineHealthCheck repairs the unhealthy Machines among those that it selects, as long as few
+// MachineHealthCheck remediates the unhealthy Machines among those that it selects, as long as few
 // enough are unhealthy.
 type MachineHealthCheckApplyConfiguration struct {
 	v1.TypeMetaApplyConfiguration `json:""`
@@ -19,7 +19,7 @@ type MachineHealthCheckApplyConfiguration struct {
 	*v1.ObjectMetaApplyConfiguration `json:"metadata,omitempty"`
 	// spec says which Machines are watched, what counts as unhealthy, and what is done about it.
 	Spec *MachineHealthCheckSpecApplyConfiguration `json:"spec,omitempty"`
-	// status counts the Machines, and lists the repairs under way.
+	// status counts the Machines, and lists the remediations under way.
 	Status *MachineHealthCheckStatusApplyConfiguration `json:"status,omitempty"`
 }
 

@@ -15,20 +15,20 @@ import (
 type MachineHealthCheckSpecApplyConfiguration struct {
 	// selector picks Machines in the check's namespace. An empty one, {}, picks them all.
 	Selector *v1.LabelSelectorApplyConfiguration `json:"selector,omitempty"`
-	// unhealthyConditions are the states of a Node that call for repair once they have lasted. The
+	// unhealthyConditions are the states of a Node that call for remediation once they have lasted. The
 	// default is Ready being False or Unknown for 5m.
 	UnhealthyConditions []UnhealthyConditionApplyConfiguration `json:"unhealthyConditions,omitempty"`
 	// nodeStartupTimeout is how long a Node may take to join and turn Ready, from when its instance is
 	// complete. The default is 10m, and 0s is no limit.
 	NodeStartupTimeout *metav1.Duration `json:"nodeStartupTimeout,omitempty"`
-	// maxUnhealthy stops new repairs while more Machines than this are unhealthy or under repair. A
+	// maxUnhealthy stops new remediations while more Machines than this are unhealthy or being remediated. A
 	// percentage is rounded down. The default is 40%, and at least one Machine.
 	MaxUnhealthy *intstr.IntOrString `json:"maxUnhealthy,omitempty"`
-	// paused stops all repairs by this check.
+	// paused stops all remediations by this check.
 	Paused *bool `json:"paused,omitempty"`
 	// reboot, if given, has an unhealthy machine restarted once before it is replaced.
 	Reboot *RebootRemediationApplyConfiguration `json:"reboot,omitempty"`
-	// remediationTemplate hands repairs to another controller, in place of replacement. It needs the privileged verb.
+	// remediationTemplate hands remediation to another controller, in place of replacement. It needs the privileged verb.
 	RemediationTemplate *RemediationTemplateReferenceApplyConfiguration `json:"remediationTemplate,omitempty"`
 }
 

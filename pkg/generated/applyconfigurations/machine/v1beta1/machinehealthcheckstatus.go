@@ -15,13 +15,13 @@ type MachineHealthCheckStatusApplyConfiguration struct {
 	ObservedGeneration *int64 `json:"observedGeneration,omitempty"`
 	// expectedMachines counts the selected Machines.
 	ExpectedMachines *int32 `json:"expectedMachines,omitempty"`
-	// currentHealthy counts those that have a healthy Node and are not under repair.
+	// currentHealthy counts those that have a healthy Node and are not being remediated.
 	CurrentHealthy *int32 `json:"currentHealthy,omitempty"`
-	// remediationsAllowed is how many more Machines may turn unhealthy and still be repaired.
+	// remediationsAllowed is how many more Machines may turn unhealthy and still be remediated.
 	RemediationsAllowed *int32 `json:"remediationsAllowed,omitempty"`
-	// remediations are the repairs under way.
+	// remediations lists those that are under way.
 	Remediations []RemediationApplyConfiguration `json:"remediations,omitempty"`
-	// conditions hold RemediationAllowed, which says why repairs are held back, if they are.
+	// conditions include RemediationAllowed, which says why remediations are delayed, if they are.
 	Conditions []v1.ConditionApplyConfiguration `json:"conditions,omitempty"`
 }
 

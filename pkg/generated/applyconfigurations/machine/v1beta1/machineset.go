@@ -19,7 +19,7 @@ type MachineSetApplyConfiguration struct {
 	*v1.ObjectMetaApplyConfiguration `json:"metadata,omitempty"`
 	// spec says how many Machines there should be, and of what sort.
 	Spec *MachineSetSpecApplyConfiguration `json:"spec,omitempty"`
-	// status counts the Machines, and says what holds the set back.
+	// status counts the Machines, and says what blocks the set.
 	Status *MachineSetStatusApplyConfiguration `json:"status,omitempty"`
 }
 

@@ -14,7 +14,7 @@ import (
 type MachineSpecApplyConfiguration struct {
 	// className names a MachineClass, which supplies account, provider and os. Give either it or those three.
 	ClassName *string `json:"className,omitempty"`
-	// account names the CloudAccount in which the instance is made.
+	// account names the CloudAccount in which the instance is created.
 	Account *string `json:"account,omitempty"`
 	// provider describes the instance in the terms of the account's cloud.
 	Provider *ProviderSpecApplyConfiguration `json:"provider,omitempty"`
@@ -27,16 +27,16 @@ type MachineSpecApplyConfiguration struct {
 	// zone names the zone, of its class or its set, in which the Machine was placed. The zone's
 	// overrides are already part of provider.
 	Zone *string `json:"zone,omitempty"`
-	// fallback names the fallback, of its class or its set, with which the Machine was made. The
+	// fallback names the fallback, of its class or its set, with which the Machine was created. The
 	// fallback's overrides are already part of provider.
 	Fallback *string `json:"fallback,omitempty"`
-	// node holds labels, annotations and taints for the Node. Changes apply in place.
+	// node contains labels, annotations and taints for the Node. Changes apply in place.
 	Node *NodeSettingsApplyConfiguration `json:"node,omitempty"`
 	// deletion says how the Machine leaves. Changes apply in place, also during a deletion.
 	Deletion *DeletionSettingsApplyConfiguration `json:"deletion,omitempty"`
-	// lifecycleHooks let other controllers hold up the steps of a deletion.
+	// lifecycleHooks let other controllers block the steps of a deletion.
 	LifecycleHooks *LifecycleHooksApplyConfiguration `json:"lifecycleHooks,omitempty"`
-	// key tags everything that is made for this Machine in the cloud. The server sets it; giving it
+	// key tags everything that is created for this Machine in the cloud. The server sets it; giving it
 	// is adoption, and needs the adopt verb.
 	Key *string `json:"key,omitempty"`
 	// instanceName is the name of the instance and of its Node. The server sets it; giving it is adoption.

@@ -42,7 +42,7 @@ type MachineStatusApplyConfiguration struct {
 	// nodeRef identifies the Node, once it has joined.
 	NodeRef *NodeReferenceApplyConfiguration `json:"nodeRef,omitempty"`
 	// createRequestedAt is recorded before the cloud is first asked for the instance. While it is
-	// absent, and providerID is too, the cloud holds nothing of this Machine.
+	// absent, and providerID is too, the cloud has nothing of this Machine.
 	CreateRequestedAt *metav1.Time `json:"createRequestedAt,omitempty"`
 	// provisionedAt is when the instance was first seen complete.
 	ProvisionedAt *metav1.Time `json:"provisionedAt,omitempty"`
@@ -50,7 +50,7 @@ type MachineStatusApplyConfiguration struct {
 	DrainStartedAt *metav1.Time `json:"drainStartedAt,omitempty"`
 	// detachStartedAt is when a deletion first had to wait for volumes. The detach timeout runs from it.
 	DetachStartedAt *metav1.Time `json:"detachStartedAt,omitempty"`
-	// profileHash identifies the administrator-written profile content with which the instance was made.
+	// profileHash identifies the administrator-written profile content with which the instance was created.
 	ProfileHash *string `json:"profileHash,omitempty"`
 	// boot is the latest report of the machine's own boot script.
 	Boot *BootStatusApplyConfiguration `json:"boot,omitempty"`

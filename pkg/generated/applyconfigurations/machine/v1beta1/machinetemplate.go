@@ -5,9 +5,9 @@ package v1beta1
 // MachineTemplateApplyConfiguration represents a declarative configuration of the MachineTemplate type for use
 // with apply.
 //
-// MachineTemplate describes the Machines that a pool makes.
+// MachineTemplate describes the Machines that a pool creates.
 type MachineTemplateApplyConfiguration struct {
-	// metadata holds labels and annotations for the Machines. Those for Nodes go in spec.node.
+	// metadata contains labels and annotations for the Machines. Those for Nodes belong in spec.node.
 	Metadata *TemplateMetadataApplyConfiguration `json:"metadata,omitempty"`
 	// spec is the spec of each Machine, without zone, fallback, key, instanceName and providerID.
 	Spec *MachineSpecApplyConfiguration `json:"spec,omitempty"`

@@ -9,7 +9,7 @@ import (
 // NodeShapeApplyConfiguration represents a declarative configuration of the NodeShape type for use
 // with apply.
 //
-// NodeShape describes the Nodes that a pool makes.
+// NodeShape describes the Nodes that a pool creates.
 type NodeShapeApplyConfiguration struct {
 	// capacity is the size of the instance.
 	Capacity *v1.ResourceList `json:"capacity,omitempty"`
@@ -19,10 +19,10 @@ type NodeShapeApplyConfiguration struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	// taints are those that every Node of the pool keeps.
 	Taints []v1.Taint `json:"taints,omitempty"`
-	// zones hold the further labels of the Nodes in each of the pool's zones.
+	// zones contain the further labels of the Nodes in each of the pool's zones.
 	Zones []ZoneShapeApplyConfiguration `json:"zones,omitempty"`
 	// observedFor is set once Nodes have corrected the estimate. It identifies the template that they
-	// were made from, so that the corrections outlive the Nodes but not the template.
+	// were created from, so that the corrections outlive the Nodes but not the template.
 	ObservedFor *string `json:"observedFor,omitempty"`
 }
 

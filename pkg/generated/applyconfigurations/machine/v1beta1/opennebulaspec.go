@@ -13,13 +13,13 @@ import (
 type OpenNebulaSpecApplyConfiguration struct {
 	// vcpus is the number of CPUs that the guest sees.
 	VCPUs *int32 `json:"vcpus,omitempty"`
-	// cpu is the share of the host's CPUs that the scheduler sets aside, such as 500m. The default is vcpus.
+	// cpu is the share of the host's CPUs that the scheduler reserves, such as 500m. The default is vcpus.
 	CPU *resource.Quantity `json:"cpu,omitempty"`
 	// memory is a multiple of 1Mi.
 	Memory *resource.Quantity `json:"memory,omitempty"`
 	// image is the system disk's. It must not be persistent.
 	Image *string `json:"image,omitempty"`
-	// datastore holds the image, and tells it from others of its name.
+	// datastore contains the image, and tells it from others of its name.
 	Datastore *string `json:"datastore,omitempty"`
 	// diskSize grows the system disk.
 	DiskSize *resource.Quantity `json:"diskSize,omitempty"`

@@ -5,7 +5,7 @@ package v1beta1
 // OpenStackPortApplyConfiguration represents a declarative configuration of the OpenStackPort type for use
 // with apply.
 //
-// OpenStackPort is a Neutron port, made and deleted with the server.
+// OpenStackPort is a Neutron port, created and deleted with the server.
 type OpenStackPortApplyConfiguration struct {
 	// network of the port. If absent, it is that of the first fixed IP's subnet, or else the project's only internal network.
 	Network *OpenStackFilterApplyConfiguration `json:"network,omitempty"`

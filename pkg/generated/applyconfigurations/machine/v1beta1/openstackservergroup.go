@@ -13,7 +13,7 @@ import (
 type OpenStackServerGroupApplyConfiguration struct {
 	// name is the name or ID of a group that exists, or with a policy the name of one for Remuda to keep.
 	Name *string `json:"name,omitempty"`
-	// policy has Remuda make the group for its first server, and delete it after its last.
+	// policy has Remuda create the group for its first server, and delete it after its last.
 	Policy *machinev1beta1.OpenStackServerGroupPolicy `json:"policy,omitempty"`
 }
 

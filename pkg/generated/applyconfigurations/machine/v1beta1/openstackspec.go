@@ -28,7 +28,7 @@ type OpenStackSpecApplyConfiguration struct {
 	LoadBalancerPools []OpenStackPoolApplyConfiguration `json:"loadBalancerPools,omitempty"`
 	// rootVolume boots the server from a new Cinder volume, in place of the flavor's disk.
 	RootVolume *OpenStackVolumeApplyConfiguration `json:"rootVolume,omitempty"`
-	// additionalBlockDevices are further disks, made and deleted with the server.
+	// additionalBlockDevices are further disks, created and deleted with the server.
 	AdditionalBlockDevices []OpenStackBlockDeviceApplyConfiguration `json:"additionalBlockDevices,omitempty"`
 	// serverGroup places the server with, or away from, others.
 	ServerGroup *OpenStackServerGroupApplyConfiguration `json:"serverGroup,omitempty"`

@@ -13,7 +13,7 @@ type OrphanApplyConfiguration struct {
 	Name *string `json:"name,omitempty"`
 	// key with which the instance is tagged. A Machine with this key takes it back.
 	Key *string `json:"key,omitempty"`
-	// machine is "<namespace>/<name>" of the Machine for which it was made, where the tags say.
+	// machine is "<namespace>/<name>" of the Machine for which it was created, where the tags say.
 	Machine *string `json:"machine,omitempty"`
 }
 

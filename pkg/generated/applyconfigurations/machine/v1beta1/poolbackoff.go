@@ -15,7 +15,7 @@ type PoolBackoffApplyConfiguration struct {
 	Failures *int32 `json:"failures,omitempty"`
 	// lastFailureAt is when the latest was noticed.
 	LastFailureAt *v1.Time `json:"lastFailureAt,omitempty"`
-	// retryAt is when one more Machine is tried. It is absent while the pool does not hold back.
+	// retryAt is when one more Machine is tried. It is absent while the pool is not backing off.
 	RetryAt *v1.Time `json:"retryAt,omitempty"`
 	// reason is InvalidConfig, InstanceVanished or NeverJoined.
 	Reason *string `json:"reason,omitempty"`

@@ -27,10 +27,10 @@ type PoolSpecApplyConfiguration struct {
 	Fallbacks []FallbackApplyConfiguration `json:"fallbacks,omitempty"`
 	// minReadySeconds is how long a Node must have been Ready for its Machine to count as available.
 	MinReadySeconds *int32 `json:"minReadySeconds,omitempty"`
-	// deletePolicy picks the Machines that go when the pool shrinks: Random (the default), Oldest or
-	// Newest. Annotated, failed and unready Machines go first under every policy.
+	// deletePolicy picks the Machines to delete when the pool shrinks: Random (the default), Oldest or
+	// Newest. Annotated, failed and unready Machines are deleted first under every policy.
 	DeletePolicy *machinev1beta1.DeletePolicy `json:"deletePolicy,omitempty"`
-	// deletionProtection refuses deletion of the pool, and of a deployment's sets that have Machines, until it is unset.
+	// deletionProtection prevents deletion of the pool, and of a deployment's sets that have Machines, until it is unset.
 	DeletionProtection *bool `json:"deletionProtection,omitempty"`
 }
 

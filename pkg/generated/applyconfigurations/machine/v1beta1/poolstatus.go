@@ -25,11 +25,11 @@ type PoolStatusApplyConfiguration struct {
 	PendingRemovals []PendingRemovalApplyConfiguration `json:"pendingRemovals,omitempty"`
 	// backoff is present while new Machines keep failing.
 	Backoff *PoolBackoffApplyConfiguration `json:"backoff,omitempty"`
-	// exhausted lists where the cloud lately had no capacity. New Machines go elsewhere if they can.
+	// exhausted lists where the cloud lately had no capacity. New Machines are placed elsewhere if they can.
 	Exhausted []ExhaustedPlacementApplyConfiguration `json:"exhausted,omitempty"`
-	// shape is what a new Node of this pool will look like. Autoscalers use it to scale from zero.
+	// shape is the node template: what a new Node of this pool will look like. Autoscalers use it to scale from zero.
 	Shape *NodeShapeApplyConfiguration `json:"shape,omitempty"`
-	// conditions say whether the pool is Ready, and whether it is Blocked from making Machines.
+	// conditions say whether the pool is Ready, and whether it is Blocked from creating Machines.
 	Conditions []v1.ConditionApplyConfiguration `json:"conditions,omitempty"`
 }
 

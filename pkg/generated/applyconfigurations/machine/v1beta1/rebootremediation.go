@@ -11,7 +11,7 @@ import (
 //
 // RebootRemediation restarts an unhealthy machine before anything else is tried.
 type RebootRemediationApplyConfiguration struct {
-	// timeout is how long the machine has to recover. It counts as under repair for all that time. The default is 5m.
+	// timeout is how long the machine has to recover. It counts as being remediated for all that time. The default is 5m.
 	Timeout *v1.Duration `json:"timeout,omitempty"`
 }
 

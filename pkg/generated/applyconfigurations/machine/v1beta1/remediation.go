@@ -11,7 +11,8 @@ import (
 // RemediationApplyConfiguration represents a declarative configuration of the Remediation type for use
 // with apply.
 //
-// Remediation is a repair under way. It uses up the budget of every check that selects its Machine.
+// Remediation is an action under way on an unhealthy Machine. It counts against the maxUnhealthy of every check that
+// selects its Machine.
 type RemediationApplyConfiguration struct {
 	// machine is the name of the Machine.
 	Machine *string `json:"machine,omitempty"`
@@ -23,11 +24,11 @@ type RemediationApplyConfiguration struct {
 	Cause *string `json:"cause,omitempty"`
 	// startedAt is when the action was decided.
 	StartedAt *v1.Time `json:"startedAt,omitempty"`
-	// machineLabels are the Machine's labels, by which checks select the repair once the Machine is gone.
+	// machineLabels are the Machine's labels, by which checks select the remediation once the Machine is gone.
 	MachineLabels map[string]string `json:"machineLabels,omitempty"`
-	// pool is "<kind>/<name>" of what makes the replacement.
+	// pool is "<kind>/<name>" of what creates the replacement.
 	Pool *string `json:"pool,omitempty"`
-	// template is the template from which an External repair was made.
+	// template is the template from which an External remediation was created.
 	Template *RemediationTemplateReferenceApplyConfiguration `json:"template,omitempty"`
 }
 

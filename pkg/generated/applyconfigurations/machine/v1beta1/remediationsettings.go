@@ -9,13 +9,13 @@ import (
 // RemediationSettingsApplyConfiguration represents a declarative configuration of the RemediationSettings type for use
 // with apply.
 //
-// RemediationSettings limit repair across all health checks.
+// RemediationSettings limit remediation across all health checks.
 type RemediationSettingsApplyConfiguration struct {
-	// maxQuietNodes stops all repairs while more Nodes than this have stopped reporting, which points to
+	// maxQuietNodes stops all remediations while more Nodes than this have stopped reporting, which points to
 	// the network or the control plane. A percentage is rounded down, and also applies to each zone,
-	// but never stops repairs for fewer than three Nodes. The default is 40%.
+	// but never stops remediations for fewer than three Nodes. The default is 40%.
 	MaxQuietNodes *intstr.IntOrString `json:"maxQuietNodes,omitempty"`
-	// paused stops all repairs.
+	// paused stops all remediations.
 	Paused *bool `json:"paused,omitempty"`
 }
 

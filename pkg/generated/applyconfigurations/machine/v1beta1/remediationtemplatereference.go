@@ -6,7 +6,7 @@ package v1beta1
 // with apply.
 //
 // RemediationTemplateReference names a template in the check's namespace. For each unhealthy Machine,
-// an object of the template's kind, less the suffix Template, is made from its spec.template.spec.
+// an object of the template's kind, less the suffix Template, is created from its spec.template.spec.
 type RemediationTemplateReferenceApplyConfiguration struct {
 	// apiVersion of the template.
 	APIVersion *string `json:"apiVersion,omitempty"`

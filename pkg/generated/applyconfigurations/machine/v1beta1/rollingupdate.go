@@ -9,7 +9,7 @@ import (
 // RollingUpdateApplyConfiguration represents a declarative configuration of the RollingUpdate type for use
 // with apply.
 //
-// RollingUpdate holds the budgets of a rollout. They cannot both be zero.
+// RollingUpdate contains the budgets of a rollout. They cannot both be zero.
 type RollingUpdateApplyConfiguration struct {
 	// maxSurge is how many instances there may be beyond replicas, counting those still being deleted.
 	// A percentage of replicas is rounded up. The default is 1.

@@ -20,7 +20,7 @@ type ScaleDownConfigApplyConfiguration struct {
 	DelayAfterDelete *v1.Duration `json:"delayAfterDelete,omitempty"`
 	// delayAfterFailure is the pause after a removal from a pool has failed. The default is 3m.
 	DelayAfterFailure *v1.Duration `json:"delayAfterFailure,omitempty"`
-	// unneededTime is how long a node must have been unneeded before it goes. The default is 10m.
+	// unneededTime is how long a node must have been unneeded before it is removed. The default is 10m.
 	UnneededTime *v1.Duration `json:"unneededTime,omitempty"`
 	// utilizationThreshold is the share of its CPU and memory, or of its GPUs, below which a node may be
 	// unneeded: a number from 0 to 1, in a string. The default is "0.5".

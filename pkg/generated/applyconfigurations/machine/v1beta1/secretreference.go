@@ -5,7 +5,7 @@ package v1beta1
 // SecretReferenceApplyConfiguration represents a declarative configuration of the SecretReference type for use
 // with apply.
 //
-// SecretReference names a Secret. The field that holds it says in which namespace.
+// SecretReference names a Secret. The field that contains it says in which namespace.
 type SecretReferenceApplyConfiguration struct {
 	// name of the Secret.
 	Name *string `json:"name,omitempty"`

@@ -10,7 +10,7 @@ import (
 // UnhealthyConditionApplyConfiguration represents a declarative configuration of the UnhealthyCondition type for use
 // with apply.
 //
-// UnhealthyCondition is a state of a Node that calls for repair once it has lasted.
+// UnhealthyCondition is a state of a Node that calls for remediation once it has lasted.
 type UnhealthyConditionApplyConfiguration struct {
 	// type of the Node's condition, such as Ready.
 	Type *v1.NodeConditionType `json:"type,omitempty"`

@@ -12,16 +12,16 @@ import (
 //
 // VSphereSpec describes a machine on VMware vSphere. Inventory objects are given by name or by path.
 type VSphereSpecApplyConfiguration struct {
-	// datacenter holds the VM.
+	// datacenter contains the VM.
 	Datacenter *string `json:"datacenter,omitempty"`
 	// cluster is the compute cluster or standalone host. It is needed unless resourcePool is given, or
 	// the datacenter has only one.
 	Cluster *string `json:"cluster,omitempty"`
-	// resourcePool holds the VM. The default is the cluster's root pool.
+	// resourcePool contains the VM. The default is the cluster's root pool.
 	ResourcePool *string `json:"resourcePool,omitempty"`
-	// folder holds the VM, and must exist. The default is the datacenter's VM folder.
+	// folder contains the VM, and must exist. The default is the datacenter's VM folder.
 	Folder *string `json:"folder,omitempty"`
-	// datastore holds the VM's files. The default is the template's.
+	// datastore contains the VM's files. The default is the template's.
 	Datastore *string `json:"datastore,omitempty"`
 	// datastoreCluster has Storage DRS choose the datastore. It excludes datastore.
 	DatastoreCluster *string `json:"datastoreCluster,omitempty"`
@@ -45,7 +45,7 @@ type VSphereSpecApplyConfiguration struct {
 	Networks []VSphereNetworkApplyConfiguration `json:"networks,omitempty"`
 	// pciDevices are passed through to the VM, whose memory is then reserved in full.
 	PCIDevices []VSpherePCIDeviceApplyConfiguration `json:"pciDevices,omitempty"`
-	// extraConfig holds further advanced settings of the VM.
+	// extraConfig contains further advanced settings of the VM.
 	ExtraConfig map[string]string `json:"extraConfig,omitempty"`
 	// tagIDs are the URNs of vSphere tags to attach to the VM.
 	TagIDs []string `json:"tagIDs,omitempty"`

@@ -9,7 +9,7 @@ import (
 // ZoneShapeApplyConfiguration represents a declarative configuration of the ZoneShape type for use
 // with apply.
 //
-// ZoneShape describes the Nodes that a pool makes in one zone.
+// ZoneShape describes the Nodes that a pool creates in one zone.
 type ZoneShapeApplyConfiguration struct {
 	// name of the zone.
 	Name *string `json:"name,omitempty"`
