@@ -23,7 +23,7 @@ for platform in "$@"; do
 		GOOS=$os GOARCH=$arch go build -ldflags "$ldflags" -o "$work/$name/$program" "./cmd/$command"
 	done
 	# The same layout as the checkout's, so that the manual's links and commands work.
-	cp -R LICENSE README.md CONTRIBUTING.md docs "$work/$name"
+	cp -R LICENSE README.md CHANGELOG.md CONTRIBUTING.md SECURITY.md docs "$work/$name"
 	mkdir "$work/$name/artifacts"
 	cp -R artifacts/{remuda.yaml,chart,examples,argocd} "$work/$name/artifacts"
 	tar -C "$work" -czf "dist/$name.tar.gz" "$name"

@@ -1,4 +1,4 @@
-// Package doccheck tests that the manual's links, and the tests that it names, exist.
+// Package doccheck tests the manual's links, its wording, and that the tests which it names exist.
 package doccheck
 
 import (
@@ -72,6 +72,20 @@ func TestCitedTestsExist(t *testing.T) {
 			if !exists[match[1]] {
 				t.Errorf("%s: there is no test %s", page, match[1])
 			}
+		}
+	}
+}
+
+func TestEveryPageIsLinkedFromAnother(t *testing.T) {
+	pages, linked := files(t, ".md"), map[string]bool{}
+	for page, text := range pages {
+		for _, match := range link.FindAllStringSubmatch(text, -1) {
+			linked[path.Join(path.Dir(page), match[1])] = true
+		}
+	}
+	for page := range pages {
+		if strings.HasPrefix(page, "docs/") && !linked[page] {
+			t.Errorf("no page links to %s", page)
 		}
 	}
 }

@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -50,18 +48,19 @@ func TestWritingAClusterKindGivesNoAccountAndNoSecret(t *testing.T) {
 
 func TestTheManualsStepsOnboardATeam(t *testing.T) {
 	f := harness.New(t)
-	manual, err := os.ReadFile("../../docs/tenancy.md")
-	f.Must(err)
-	text := strings.NewReplacer("team-a", f.Namespace, "small", f.Namespace, "\n   ", "\n").Replace(string(manual))
-	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(text, 2)
-	f.Apply(blocks[0][1])
-	t.Cleanup(func() { f.Kubectl("delete", "machineclass", f.Namespace) })
-	for _, command := range regexp.MustCompile(`kubectl (create rolebinding .*)`).FindAllStringSubmatch(text, -1) {
-		f.Kubectl(strings.Fields(command[1])...)
+	var manifests []string
+	for _, block := range codeBlocks(f, "docs/tenancy.md") {
+		if block.language == "yaml" {
+			manifests = append(manifests, strings.NewReplacer("team-a", f.Namespace, "small", f.Namespace).Replace(block.text))
+		}
 	}
+	f.Apply(manifests[0])
+	t.Cleanup(func() { f.Kubectl("delete", "machineclass", f.Namespace) })
 	f.Eventually("the quota to admit the team's pool", func() error {
-		_, err := f.TryApply(blocks[1][1], "--as", "member", "--as-group", f.Namespace)
+		_, err := f.TryApply(manifests[1], "--as", "member", "--as-group", f.Namespace)
 		return err
 	})
 	f.WaitVMs(f.WaitRunning(3))
+	f.Apply(manifests[2])
+	f.Kubectl("wait", "pod/hello", "--for=condition=Ready", "--timeout=100s")
 }

@@ -157,8 +157,8 @@ spec:
 	// The provider gets just the rights that its page lists.
 	page, err := os.ReadFile("../../../docs/providers/kubeVirt.md")
 	check(t, err)
-	rules := regexp.MustCompile("(?s)```yaml\n(rules:.*?)```").FindSubmatch(page)
-	s.create(t, "/apis/rbac.authorization.k8s.io/v1/clusterroles", "metadata: {name: remuda}\n"+string(rules[1]))
+	role := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindSubmatch(page)
+	s.create(t, "/apis/rbac.authorization.k8s.io/v1/clusterroles", string(role[1]))
 	s.create(t, "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings",
 		`{metadata: {name: remuda}, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: remuda}, subjects: [{kind: User, name: remuda}]}`)
 	remuda := *s.admin
