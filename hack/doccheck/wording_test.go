@@ -36,7 +36,7 @@ var usualTerms = map[string]string{
 func written(t *testing.T) map[string]string {
 	pages := files(t, ".md")
 	for page, text := range pages {
-		if page == "docs/api.md" || strings.Contains(text[:min(len(text), 500)], "make generate") && strings.HasPrefix(page, "docs/reference/") {
+		if strings.Contains(text, "<!-- Generated from") {
 			delete(pages, page)
 		}
 	}
