@@ -1,0 +1,140 @@
+package quota
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apiserver/pkg/admission"
+
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	fc "github.com/remuda-io/remuda/test/fakecluster"
+)
+
+const (
+	count  = "count/machines.machine.remuda.io"
+	cpus   = "machine.remuda.io/cpu"
+	memory = "machine.remuda.io/memory"
+	gpus   = "machine.remuda.io/gpu"
+
+	medium = `cpu: "4", memory: 16Gi`
+)
+
+func machine(metadata, capacity string) *v1beta1.Machine {
+	return fc.Make[v1beta1.Machine]("a/m", "metadata: {%s}, status: {capacity: {%s}}", metadata, capacity)
+}
+
+func limit(name, hard, used, more string) *corev1.ResourceQuota {
+	if used != "" {
+		used = fmt.Sprintf("%s: %q", name, used)
+	}
+	return fc.Make[corev1.ResourceQuota]("a/q", "spec: {hard: {%[1]s: %[2]q}, %[4]s}, status: {hard: {%[1]s: %[2]q}, used: {%[3]s}}", name, hard, used, more)
+}
+
+func usedOf(c *fc.Cluster, name corev1.ResourceName) string {
+	if used, known := fc.Get[corev1.ResourceQuota](c, "a/q").Status.Used[name]; known {
+		return used.String()
+	}
+	return ""
+}
+
+func TestAMachineIsChargedWhenItIsCreated(t *testing.T) {
+	for name, tc := range map[string]struct {
+		resource, hard, used, capacity string
+		exempt                         bool
+		charged, refusal               string
+	}{
+		"the last that fits":              {resource: count, hard: "2", used: "1", charged: "2"},
+		"one too many":                    {resource: count, hard: "2", used: "2", charged: "2", refusal: "exceeded quota"},
+		"one too many, in a restore":      {resource: count, hard: "2", used: "2", exempt: true, charged: "2"},
+		"CPUs that fit":                   {resource: cpus, hard: "8", used: "4", capacity: medium, charged: "8"},
+		"too many CPUs":                   {resource: cpus, hard: "7", used: "4", capacity: medium, charged: "4", refusal: "exceeded quota"},
+		"memory":                          {resource: memory, hard: "32Gi", used: "8Gi", capacity: medium, charged: "24Gi"},
+		"no GPU where none is allowed":    {resource: gpus, hard: "0", used: "0", capacity: medium, charged: "0"},
+		"a GPU where none is allowed":     {resource: gpus, hard: "0", used: "0", capacity: medium + ", " + gpus + `: "1"`, charged: "0", refusal: "exceeded quota"},
+		"an unknown size":                 {resource: gpus, hard: "8", used: "0", charged: "0", refusal: "size is not known"},
+		"a quota that is not counted yet": {resource: count, hard: "2", refusal: "status unknown"},
+		"a quota on pods' CPUs":           {resource: "cpu", hard: "1", used: "1", capacity: medium, charged: "1"},
+	} {
+		fc.Test(t, name, func(t *testing.T, c *fc.Cluster) {
+			c.Put(limit(tc.resource, tc.hard, tc.used, ""))
+			exempt := func(context.Context, admission.Attributes) (bool, error) { return tc.exempt, nil }
+			plugin, err := NewAdmission(c.Kube, c.Env.KubeInformers, exempt, t.Context().Done())
+			c.Must(err)
+			c.Start()
+			m := machine("", tc.capacity)
+			fc.WantError(t, plugin.(admission.ValidationInterface).Validate(t.Context(), admission.NewAttributesRecord(
+				m, nil, m.GroupVersionKind(), "a", "m", v1beta1.SchemeGroupVersion.WithResource("machines"), "", admission.Create, &metav1.CreateOptions{}, false, nil,
+			), nil), tc.refusal)
+			if got := usedOf(c, corev1.ResourceName(tc.resource)); got != tc.charged {
+				t.Errorf("the usage is %q, want %q", got, tc.charged)
+			}
+		})
+	}
+}
+
+// startCounting has two medium Machines in the namespace, of which one is being deleted.
+func startCounting(c *fc.Cluster, quota *corev1.ResourceQuota) (*Controller, *atomic.Int32) {
+	var left atomic.Int32
+	left.Store(2)
+	c.Put(quota)
+	controller, err := NewController(c.Kube, c.Env.KubeInformers, func(context.Context, string) ([]v1beta1.Machine, error) {
+		if left.Load() < 0 {
+			return nil, errors.New("the store is down")
+		}
+		return []v1beta1.Machine{*machine("", medium), *machine(`deletionTimestamp: "2000-01-01T00:00:00Z"`, medium)}[:left.Load()], nil
+	})
+	c.Run(controller, err)
+	return controller, &left
+}
+
+func TestUsageIsRecounted(t *testing.T) {
+	want := func(c *fc.Cluster, when, used string) {
+		c.T.Helper()
+		if got := usedOf(c, cpus); got != used {
+			c.T.Errorf("%s, the usage is %q, want %q", when, got, used)
+		}
+	}
+	fc.Test(t, "until a Machine is gone", func(_ *testing.T, c *fc.Cluster) {
+		controller, left := startCounting(c, limit(cpus, "100", "", ""))
+		want(c, "at first", "8")
+		c.WantIdle()
+		left.Store(1)
+		controller.Release("a")
+		c.Pass(0)
+		want(c, "after a deletion", "4")
+		left.Store(0)
+		c.Pass(time.Minute)
+		want(c, "after a deletion by another server", "0")
+	})
+	fc.Test(t, "but a fresh charge stands for two seconds", func(_ *testing.T, c *fc.Cluster) {
+		startCounting(c, limit(cpus, "100", "", ""))
+		c.Put(limit(cpus, "100", "12", ""))
+		c.Pass(1900 * time.Millisecond)
+		want(c, "while the Machine may be on its way to the store", "12")
+		c.Pass(200 * time.Millisecond)
+		want(c, "once it has not arrived", "8")
+	})
+	fc.Test(t, "but a new limit does not wait", func(_ *testing.T, c *fc.Cluster) {
+		startCounting(c, limit("pods", "1", "", ""))
+		c.WantWrites()
+		c.Put(limit(cpus, "100", "", ""))
+		c.Pass(0)
+		want(c, "at once", "8")
+	})
+	fc.Test(t, "but not from a store that is down", func(_ *testing.T, c *fc.Cluster) {
+		_, left := startCounting(c, limit(cpus, "100", "", ""))
+		left.Store(-1)
+		c.Pass(2 * time.Minute)
+		want(c, "during the outage", "8")
+	})
+	fc.Test(t, "and no Machine is in a scope", func(_ *testing.T, c *fc.Cluster) {
+		startCounting(c, limit(cpus, "100", "", "scopes: [BestEffort]"))
+		want(c, "with a scope", "0")
+	})
+}

@@ -1,0 +1,74 @@
+package restriction
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	fc "github.com/remuda-io/remuda/test/fakecluster"
+)
+
+func TestDeletionProtection(t *testing.T) {
+	protected := set("deletionProtection: true", inline)
+	deployment := func(protection bool) []fc.Object {
+		return given(fc.Make[v1beta1.MachineDeployment]("a/d", "spec: {deletionProtection: %v}", protection))
+	}
+	itsSet := func(replicas int) fc.Object {
+		return fc.Make[v1beta1.MachineSet]("a/pool", "metadata: {%s}, spec: {replicas: %d}", fc.OwnedBy("MachineDeployment", "d"), replicas)
+	}
+	judgeAll(t, map[string]write{
+		"a protected set":              {by: administrator, old: protected, refusal: "deletionProtection"},
+		"a protected deployment":       {by: administrator, old: deployment(true)[0], refusal: "deletionProtection"},
+		"its set":                      {old: itsSet(1), given: deployment(true), refusal: "its MachineDeployment d"},
+		"its empty set":                {old: itsSet(0), given: deployment(true)},
+		"an unprotected one's set":     {old: itsSet(1), given: deployment(false)},
+		"a protected set's Machine":    {old: machine(fc.OwnedBy("MachineSet", "pool"), inline), given: given(protected)},
+		"with its namespace on the go": {old: protected, given: given(fc.Make[corev1.Namespace]("a", "metadata: {%s}", deleting))},
+	})
+}
+
+func TestTheHoldStopsEveryonesDeletes(t *testing.T) {
+	hold, exactly := given(fc.Installation("moving")), &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: new("7")}}
+	const onHold = "until the hold is released: moving"
+	requested := fc.Make[v1beta1.Machine]("a/m", `status: {createRequestedAt: "2000-01-01T00:00:00Z"}`)
+	judgeAll(t, map[string]write{
+		"a Machine":                     {by: administrator, old: machine("", inline), given: hold, refusal: onHold},
+		"a set":                         {by: administrator, old: set("", inline), given: hold, refusal: onHold},
+		"a deployment":                  {by: administrator, old: fc.Make[v1beta1.MachineDeployment]("a/d", ""), given: hold, refusal: onHold},
+		"a health check":                {old: fc.Make[v1beta1.MachineHealthCheck]("a/h", ""), given: hold},
+		"a ConfigMap without an ID":     {old: machine("", inline), given: given(fc.Make[corev1.ConfigMap]("remuda-system/remuda-installation", "")), refusal: "on hold"},
+		"a restore's placeholder":       {by: adopter, old: machine("", inline), options: exactly, given: hold},
+		"the same without adopt":        {by: namespaceOwner, old: machine("", inline), options: exactly, given: hold, refusal: onHold},
+		"one that may have an instance": {by: adopter, old: requested, options: exactly, given: hold, refusal: onHold},
+	})
+}
+
+const namespaceUIDKey = "machine.remuda.io/namespace-uid"
+
+func TestWhatOutlivedItsNamespaceIsQuarantined(t *testing.T) {
+	from := func(uid, metadata string) fc.Object {
+		return machine(metadata+"annotations: {"+namespaceUIDKey+": "+uid+"}", inline)
+	}
+	homeless := fc.Make[v1beta1.Machine]("gone/m", "metadata: {annotations: {%s: earlier}}", namespaceUIDKey)
+	judgeAll(t, map[string]write{
+		"deleting its own":       {old: from("uid-a", "")},
+		"deleting":               {by: privilegedUser, old: from("earlier", ""), refusal: needsAdopt},
+		"changing":               {by: privilegedUser, old: from("earlier", ""), new: from("earlier", "labels: {a: b}, "), refusal: needsAdopt},
+		"dropping the mark":      {by: namespaceOwner, old: from("earlier", ""), new: machine("", inline), refusal: needsAdopt},
+		"taking it over":         {by: namespaceOwner, old: from("earlier", ""), new: from("uid-a", ""), refusal: needsAdopt},
+		"handing it over":        {by: adopter, old: from("earlier", ""), new: from("uid-a", "")},
+		"an action":              {by: namespaceOwner, new: machine("", ""), subresource: "reboot", given: given(from("earlier", "")), refusal: needsAdopt},
+		"an action on its own":   {new: machine("", ""), subresource: "reboot", given: given(from("uid-a", ""))},
+		"finishing its deletion": {by: privilegedUser, old: from("earlier", deleting), new: from("earlier", deleting)},
+		"without a namespace":    {old: homeless, refusal: "its namespace is gone"},
+	})
+
+	created, replaced := from("chosen", ""), machine("", inline)
+	fc.WantError(t, write{by: namespaceOwner, new: created}.judge(t), "")
+	fc.WantError(t, write{old: created, new: replaced}.judge(t), "")
+	if got := replaced.GetAnnotations()[namespaceUIDKey]; got != "uid-a" {
+		t.Errorf("after a create and a replace, the Machine records the namespace %q", got)
+	}
+}
