@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-func TestManifestMakesTheNamespaceFirstAndTheAPIServiceAfterItsServer(t *testing.T) {
+func TestManifestCreatesTheNamespaceFirstAndTheAPIServiceAfterItsServer(t *testing.T) {
 	objects, err := Manifest()
 	if err != nil {
 		t.Fatal(err)

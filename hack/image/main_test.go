@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 )
 
-func TestImageIsValidAndHoldsProgramsAndRoots(t *testing.T) {
+func TestImageIsValidAndContainsProgramsAndRoots(t *testing.T) {
 	image, err := assemble(&v1.Platform{OS: "linux", Architecture: "arm64"}, "v1", map[string][]byte{"remuda-apiserver": []byte("program")})
 	if err != nil {
 		t.Fatal(err)

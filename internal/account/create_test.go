@@ -27,7 +27,7 @@ func TestUnansweredCreateIsNotRepeated(t *testing.T) {
 	}
 }
 
-func TestCreateThatNeverArrivedIsMadeAfterTheLag(t *testing.T) {
+func TestCreateThatNeverArrivedIsSentAfterTheLag(t *testing.T) {
 	r := newRig(t)
 	if r.pass(testLag-time.Second, r.ensure("a", true)) || r.fake.calls["ensure"] > 0 {
 		t.Fatal("the cloud was asked before List calls could show an earlier request")
@@ -38,7 +38,7 @@ func TestCreateThatNeverArrivedIsMadeAfterTheLag(t *testing.T) {
 	r.wantInstances(1)
 }
 
-func TestAListingThatLacksEverythingDoesNotSettleACreate(t *testing.T) {
+func TestAListCallThatLacksEverythingDoesNotSettleACreate(t *testing.T) {
 	r := settled(t, "old")
 	r.fake.loseReply, r.fake.emptyListings = true, true
 	r.ensure("a", false)()
@@ -127,7 +127,7 @@ func TestDeletionIsNotSettledByAnInstanceThatWasRemovedForLackOfRoom(t *testing.
 	r.wantInstances(0)
 }
 
-func TestRefusedCreateBacksOffAndRecovers(t *testing.T) {
+func TestRejectedCreateBacksOffAndRecovers(t *testing.T) {
 	r := newRig(t)
 	r.fake.ensureErr = cloud.Errorf(cloud.Quota, "no cores left")
 	r.pass(10*time.Minute, r.ensure("a", false))
@@ -143,7 +143,7 @@ func TestRefusedCreateBacksOffAndRecovers(t *testing.T) {
 	}
 }
 
-func TestNamespacesTakeTurnsAtCreateSlots(t *testing.T) {
+func TestNamespacesTakeTurnsAtCreating(t *testing.T) {
 	r := newRig(t)
 	for _, key := range []string{"a1", "a2", "a3", "a4", "a5"} {
 		if admitted, want := r.Admit("greedy", key), key <= "a2"; admitted != want {

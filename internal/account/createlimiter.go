@@ -8,23 +8,23 @@ import (
 
 // createLimiter caps the creates in flight. Namespaces take turns as creates finish.
 type createLimiter struct {
-	held    map[string]bool
-	waiting map[string]bool
+	admitted map[string]bool
+	waiting  map[string]bool
 	// line may still contain keys that no longer wait.
 	line framework.FairQueue
 }
 
 func newSlots() createLimiter {
-	return createLimiter{held: map[string]bool{}, waiting: map[string]bool{}}
+	return createLimiter{admitted: map[string]bool{}, waiting: map[string]bool{}}
 }
 
 // fill admits waiting keys up to the limit, and returns those.
-func (s *createLimiter) fill(limit int) []string {
+func (l *createLimiter) fill(limit int) []string {
 	var admitted []string
-	for len(s.held) < limit && s.line.Len() > 0 {
-		if key := s.line.Pop().Name; s.waiting[key] {
-			delete(s.waiting, key)
-			s.held[key] = true
+	for len(l.admitted) < limit && l.line.Len() > 0 {
+		if key := l.line.Pop().Name; l.waiting[key] {
+			delete(l.waiting, key)
+			l.admitted[key] = true
 			admitted = append(admitted, key)
 		}
 	}
@@ -38,20 +38,20 @@ func (c *Connection) Admit(namespace, key string) bool {
 	defer c.mu.Unlock()
 	s := &c.createLimiter
 	switch {
-	case s.held[key]:
-	case len(s.held) < c.traits.MaxCreatesInFlight:
-		s.held[key] = true
+	case s.admitted[key]:
+	case len(s.admitted) < c.traits.MaxCreatesInFlight:
+		s.admitted[key] = true
 	case !s.waiting[key]:
 		s.waiting[key] = true
 		s.line.Push(cache.ObjectName{Namespace: namespace, Name: key})
 	}
-	return s.held[key]
+	return s.admitted[key]
 }
 
 // Yield gives up a key's admission, or its place in the line.
 func (c *Connection) Yield(key string) {
 	c.mu.Lock()
-	delete(c.createLimiter.held, key)
+	delete(c.createLimiter.admitted, key)
 	delete(c.createLimiter.waiting, key)
 	admitted := c.createLimiter.fill(c.traits.MaxCreatesInFlight)
 	c.mu.Unlock()

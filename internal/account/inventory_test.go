@@ -58,7 +58,7 @@ func TestDestroyedInstanceIsDeclaredGone(t *testing.T) {
 	}
 }
 
-func TestEmptyListingsAreDoubtedForMinutes(t *testing.T) {
+func TestEmptyListsAreDistrustedForMinutes(t *testing.T) {
 	r := settled(t, "a", "b")
 	r.fake.emptyListings = true
 	if r.pass(allGoneAfter, r.anyGone("a", "b")) {

@@ -21,8 +21,8 @@ type identityController struct {
 	configMaps corev1client.ConfigMapInterface
 }
 
-func (k *identityController) reconcile(ctx context.Context) error {
-	configMap, err := k.configMaps.Get(ctx, installation.ConfigMapName, metav1.GetOptions{})
+func (c *identityController) reconcile(ctx context.Context) error {
+	configMap, err := c.configMaps.Get(ctx, installation.ConfigMapName, metav1.GetOptions{})
 	missing := apierrors.IsNotFound(err)
 	if missing {
 		configMap = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: installation.ConfigMapName}}
@@ -30,13 +30,13 @@ func (k *identityController) reconcile(ctx context.Context) error {
 		return err
 	}
 	recorded := installation.FromData(configMap.Data)
-	stored, err := k.store.Identity(ctx, recorded.ID)
+	stored, err := c.store.Identity(ctx, recorded.ID)
 	if err != nil {
 		return err
 	}
 	wanted := settleIdentity(recorded, stored)
 	if wanted.ID != stored.InstallationID {
-		if err := k.store.SetInstallationID(ctx, stored, wanted.ID); err != nil {
+		if err := c.store.SetInstallationID(ctx, stored, wanted.ID); err != nil {
 			return err
 		}
 	}
@@ -47,9 +47,9 @@ func (k *identityController) reconcile(ctx context.Context) error {
 	}
 	configMap.Data = labels.Merge(configMap.Data, data)
 	if missing {
-		_, err = k.configMaps.Create(ctx, configMap, metav1.CreateOptions{})
+		_, err = c.configMaps.Create(ctx, configMap, metav1.CreateOptions{})
 	} else {
-		_, err = k.configMaps.Update(ctx, configMap, metav1.UpdateOptions{})
+		_, err = c.configMaps.Update(ctx, configMap, metav1.UpdateOptions{})
 	}
 	if err == nil {
 		klog.InfoS("Recorded the installation's identity", "installationID", wanted.ID, "storeID", wanted.StoreID, "hold", wanted.Hold)
@@ -70,16 +70,16 @@ func differs(stored, wanted map[string]string) bool {
 // settleIdentity returns what the ConfigMap should say. It records a new etcd's store ID together with the
 // hold, so that lifting the hold is all it takes to accept that etcd.
 func settleIdentity(recorded installation.State, stored etcd.Identity) installation.State {
-	settled := installation.State{ID: stored.InstallationID, StoreID: stored.StoreID, Hold: recorded.Hold, HoldReason: recorded.HoldReason}
+	resolved := installation.State{ID: stored.InstallationID, StoreID: stored.StoreID, Hold: recorded.Hold, HoldReason: recorded.HoldReason}
 	const resolution = "; restore a backup if objects are missing, then release the hold (see docs/backup.md)"
 	switch {
 	case recorded.ID != "" && recorded.StoreID == stored.StoreID:
 		// A restore brings the ID that tags its instances, and Remuda's etcd takes it over.
 		return recorded
 	case recorded.ID != "":
-		settled.HoldReason, settled.Hold = v1beta1.HoldStoreReplaced, installation.MessageStoreReplaced+resolution
+		resolved.HoldReason, resolved.Hold = v1beta1.HoldStoreReplaced, installation.MessageStoreReplaced+resolution
 	case !stored.Empty:
-		settled.HoldReason, settled.Hold = v1beta1.HoldConfigMapMissing, installation.MessageConfigMapMissing+resolution
+		resolved.HoldReason, resolved.Hold = v1beta1.HoldConfigMapMissing, installation.MessageConfigMapMissing+resolution
 	}
-	return settled
+	return resolved
 }

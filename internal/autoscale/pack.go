@@ -18,7 +18,7 @@ type packing struct {
 	addedTo map[*poolPlan]int
 	addedIn map[*template]int
 	// rejected contains the templates on which a class has failed, and the number of placements at that time.
-	refused map[refusal]int
+	rejected map[rejection]int
 }
 
 type launch struct {
@@ -31,7 +31,7 @@ type placement struct {
 	node *fit.Node
 }
 
-type refusal struct {
+type rejection struct {
 	class    *fit.Class
 	template *template
 }
@@ -40,7 +40,7 @@ type refusal struct {
 func (p *plan) pack(group []*poolPlan, pods []*fit.Pod) *packing {
 	packed := &packing{
 		group: group, limits: p.limits.clone(),
-		addedTo: map[*poolPlan]int{}, addedIn: map[*template]int{}, refused: map[refusal]int{},
+		addedTo: map[*poolPlan]int{}, addedIn: map[*template]int{}, rejected: map[rejection]int{},
 	}
 	packed.left = p.placeAll(pods, func(pod *fit.Pod) bool {
 		node := p.cluster.Place(pod)
@@ -59,8 +59,8 @@ func (p *plan) pack(group []*poolPlan, pods []*fit.Pod) *packing {
 func (p *plan) launchFor(packed *packing, pod *fit.Pod) *fit.Node {
 	class := p.cluster.ClassOf(pod)
 	for _, t := range packed.openTemplates() {
-		at, refused := packed.refused[refusal{class, t}]
-		if refused && (!class.DependsOnOthers() || at == len(packed.placements)) {
+		at, rejected := packed.rejected[rejection{class, t}]
+		if rejected && (!class.DependsOnOthers() || at == len(packed.placements)) {
 			continue
 		}
 		if p.againstGrowingFor(t.pool, pod) != "" || !p.cluster.Wants(pod, t.node) || packed.limits.againstAdding(t.node) != "" {
@@ -72,7 +72,7 @@ func (p *plan) launchFor(packed *packing, pod *fit.Pod) *fit.Node {
 			return p.cluster.Check(pod, node).Rule == ""
 		})
 		if !fits {
-			packed.refused[refusal{class, t}] = len(packed.placements)
+			packed.rejected[rejection{class, t}] = len(packed.placements)
 			continue
 		}
 		p.cluster.Bind(pod, node)

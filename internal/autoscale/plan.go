@@ -210,7 +210,7 @@ func (p *plan) addComing(pool *poolPlan) {
 			continue
 		}
 		counted++
-		blocker := p.troubleOf(m)
+		blocker := p.blockerOf(m)
 		if blocker != "" {
 			p.markFailing(m, blocker)
 			continue
@@ -249,7 +249,7 @@ func (p *plan) addComing(pool *poolPlan) {
 	}
 }
 
-func (p *plan) troubleOf(m *member) string {
+func (p *plan) blockerOf(m *member) string {
 	switch {
 	case m.NodeName != "":
 		return ""
@@ -306,10 +306,10 @@ func (p *plan) expendable(pod *corev1.Pod) bool {
 	return schedulinghelpers.PodPriority(pod) < p.Policy.PriorityThreshold
 }
 
-func (p *plan) notePod(pod *fit.Pod, reason, format string, args ...any) {
+func (p *plan) podEvent(pod *fit.Pod, reason, format string, args ...any) {
 	p.decision.Events = append(p.decision.Events, Event{Pod: pod.Pod, Reason: reason, Message: fmt.Sprintf(format, args...)})
 }
 
-func (p *plan) notePool(pool *poolPlan, reason, format string, args ...any) {
+func (p *plan) poolEvent(pool *poolPlan, reason, format string, args ...any) {
 	p.decision.Events = append(p.decision.Events, Event{Pool: pool.Pool, Reason: reason, Message: fmt.Sprintf(format, args...)})
 }

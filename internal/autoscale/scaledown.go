@@ -53,7 +53,7 @@ func (p *plan) scaleDown() {
 		s.cutToMaximum(pool)
 		candidates = append(candidates, s.candidatesOf(pool, before)...)
 	}
-	s.rehouseLeaving()
+	s.rescheduleLeaving()
 
 	// Those that have been unneeded longest keep their turn, or the clock would never run out.
 	slices.SortFunc(candidates, func(a, b candidate) int {
@@ -140,7 +140,7 @@ func (s *shrinking) utilization(node *fit.Node) float64 {
 
 // rescheduleLeaving reserves capacity and disruptions for the pods of nodes that are already being drained,
 // and capacity for the pods that the scheduler has yet to try.
-func (s *shrinking) rehouseLeaving() {
+func (s *shrinking) rescheduleLeaving() {
 	var homeless []*fit.Pod
 	for _, pool := range s.pools {
 		for _, m := range pool.members {
@@ -194,7 +194,7 @@ func (s *shrinking) consider(c candidate) {
 		return
 	}
 	if pool.Replicas-s.unneeded[pool] <= pool.Min {
-		s.notePool(pool, v1beta1.ReasonNotScaledDown, "Underused nodes stay, as the pool keeps its minimum of %d", pool.Min)
+		s.poolEvent(pool, v1beta1.ReasonNotScaledDown, "Underused nodes stay, as the pool keeps its minimum of %d", pool.Min)
 		return
 	}
 	blocker := s.againstRemoving(c)
@@ -202,7 +202,7 @@ func (s *shrinking) consider(c candidate) {
 		blocker = s.takeOut(c, excess)
 	}
 	if blocker != "" {
-		s.notePool(pool, v1beta1.ReasonNotScaledDown, "Node %s stays, as %s", c.NodeName, blocker)
+		s.poolEvent(pool, v1beta1.ReasonNotScaledDown, "Node %s stays, as %s", c.NodeName, blocker)
 		return
 	}
 	s.unneeded[pool]++
@@ -217,7 +217,7 @@ func (s *shrinking) consider(c candidate) {
 		why = fmt.Sprintf("the pool is above its maximum of %d", pool.Max)
 	}
 	if wait := s.againstRemovingYet(c, excess); wait != "" {
-		s.notePool(pool, v1beta1.ReasonUnneeded, "Node %s is unneeded, as %s; it will be removed %s", c.NodeName, why, wait)
+		s.poolEvent(pool, v1beta1.ReasonUnneeded, "Node %s is unneeded, as %s; it will be removed %s", c.NodeName, why, wait)
 		return
 	}
 	s.remove(c, why)

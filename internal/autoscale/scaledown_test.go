@@ -74,7 +74,7 @@ func TestWhatKeepsANode(t *testing.T) {
 				return
 			}
 			w.expectEventually("")
-			w.expectNote(test.stays)
+			w.expectEvent(test.stays)
 		})
 	}
 }
@@ -127,7 +127,7 @@ func TestScaleDown(t *testing.T) {
 			w.running(w.node(pool), "1").DeletionTimestamp = &metav1.Time{Time: w.Now}
 			pool.Machines[2].Leaving, pool.Replicas = true, 2
 			w.expectEventually("")
-			w.expectNote("other drain")
+			w.expectEvent("other drain")
 			w.Nodes[2].Status.Conditions = nil
 			w.expect("remove:a-1")
 		},
@@ -149,7 +149,7 @@ func TestScaleDown(t *testing.T) {
 			w.node(pool)
 			w.node(pool)
 			w.expectEventually("remove:a-3 remove:a-4 remove:a-1")
-			w.expectNote("other drain")
+			w.expectEvent("other drain")
 		},
 		"spends a disruption budget once": func(w *world) {
 			w.node(w.pool("a", "8", "16Gi"), "2", "2")

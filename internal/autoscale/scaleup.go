@@ -16,7 +16,7 @@ import (
 
 const (
 	// schedulerGracePeriod is how long the scheduler gets to use a node that seems to have capacity for a pod.
-	schedulerPatience = time.Minute
+	schedulerGracePeriod = time.Minute
 	// uselessLaunches is how many machines may stay empty beside a pod that they were created for.
 	uselessLaunches = 2
 	// maxExplained is how many pools an event on a pod lists.
@@ -78,11 +78,11 @@ func (p *plan) worthAMachine() []*fit.Pod {
 	for _, pod := range p.pending {
 		switch {
 		case p.expendable(pod.Pod):
-			p.notePod(pod, v1beta1.ReasonNotTriggerScaleUp, "The pod gets no machine, as its priority is below the threshold of %d", p.Policy.PriorityThreshold)
+			p.podEvent(pod, v1beta1.ReasonNotTriggerScaleUp, "The pod gets no machine, as its priority is below the threshold of %d", p.Policy.PriorityThreshold)
 		case p.cluster.ClassOf(pod).Unmodelled != "":
-			p.notePod(pod, v1beta1.ReasonNotModelled, "The autoscaler cannot tell whether a new machine would help, as %s", p.cluster.ClassOf(pod).Unmodelled)
+			p.podEvent(pod, v1beta1.ReasonNotModelled, "The autoscaler cannot tell whether a new machine would help, as %s", p.cluster.ClassOf(pod).Unmodelled)
 		case p.Policy.NewPodDelay > 0 && p.before(pod.CreationTimestamp.Add(p.Policy.NewPodDelay)):
-			p.notePod(pod, v1beta1.ReasonNotTriggerScaleUp, "The pod gets no machine until it is %s old", p.Policy.NewPodDelay)
+			p.podEvent(pod, v1beta1.ReasonNotTriggerScaleUp, "The pod gets no machine until it is %s old", p.Policy.NewPodDelay)
 		default:
 			pods = append(pods, pod)
 		}
@@ -132,7 +132,7 @@ func (p *plan) await(pod *fit.Pod, node *fit.Node) {
 	}
 	if m != nil && m.coming {
 		if p.engine.launches[launchKey{pod.UID, m.pool.UID}] == nil {
-			p.notePod(pod, v1beta1.ReasonWaitingForMachine, "A machine of %s is on its way, and has capacity for the pod", m.pool.Name)
+			p.podEvent(pod, v1beta1.ReasonWaitingForMachine, "A machine of %s is on its way, and has capacity for the pod", m.pool.Name)
 		}
 		return
 	}
@@ -140,8 +140,8 @@ func (p *plan) await(pod *fit.Pod, node *fit.Node) {
 	if m != nil && m.Created.After(since) {
 		since = m.Created
 	}
-	if !p.before(since.Add(schedulerPatience)) {
-		p.notePod(pod, v1beta1.ReasonNotModelled, "The pod gets no machine, as an existing node seems to have capacity. "+
+	if !p.before(since.Add(schedulerGracePeriod)) {
+		p.podEvent(pod, v1beta1.ReasonNotModelled, "The pod gets no machine, as an existing node seems to have capacity. "+
 			"If it stays pending, a rule that the autoscaler does not model keeps it off, such as a limit on attached volumes")
 	}
 }
@@ -254,7 +254,7 @@ func (p *plan) waitOn(m *member, pod *fit.Pod) bool {
 		return false
 	}
 	p.cluster.Bind(pod, m.node)
-	p.notePod(pod, v1beta1.ReasonWaitingForMachine, "No other pool can take the pod, so it waits for %s, which cannot deliver yet: %s", m.pool.Name, m.pool.history.blocker)
+	p.podEvent(pod, v1beta1.ReasonWaitingForMachine, "No other pool can take the pod, so it waits for %s, which cannot deliver yet: %s", m.pool.Name, m.pool.history.blocker)
 	return true
 }
 
@@ -271,7 +271,7 @@ func (p *plan) withdrawFailing() {
 			case m.Name == "":
 				pool.size--
 			default:
-				p.decision.Withdrawals = append(p.decision.Withdrawals, Removal{Pool: pool.Pool, Machine: m.Machine, Why: p.troubleOf(m)})
+				p.decision.Withdrawals = append(p.decision.Withdrawals, Removal{Pool: pool.Pool, Machine: m.Machine, Why: p.blockerOf(m)})
 			}
 		}
 	}
@@ -304,11 +304,11 @@ func (p *plan) withdrawsFrom(pool *poolPlan) bool {
 
 // explain tells each pod why no pool grows for it. It does not name the pools of other tenants.
 func (p *plan) explain(waiting []*fit.Pod) {
-	obstacles := map[*fit.Class]map[*poolPlan]string{}
+	blockers := map[*fit.Class]map[*poolPlan]string{}
 	for _, pod := range waiting {
 		class := p.cluster.ClassOf(pod)
-		if obstacles[class] == nil {
-			obstacles[class] = map[*poolPlan]string{}
+		if blockers[class] == nil {
+			blockers[class] = map[*poolPlan]string{}
 		}
 		var reasons []string
 		for _, pool := range p.pools {
@@ -319,19 +319,19 @@ func (p *plan) explain(waiting []*fit.Pod) {
 				reasons = append(reasons, "and further pools")
 				break
 			}
-			if obstacles[class][pool] == "" {
-				obstacles[class][pool] = p.obstacleIn(pool, pod)
+			if blockers[class][pool] == "" {
+				blockers[class][pool] = p.blockerIn(pool, pod)
 			}
-			reasons = append(reasons, pool.Name+": "+cmp.Or(p.againstGrowingFor(pool, pod), obstacles[class][pool]))
+			reasons = append(reasons, pool.Name+": "+cmp.Or(p.againstGrowingFor(pool, pod), blockers[class][pool]))
 		}
 		if len(reasons) == 0 {
 			reasons = []string{"no active MachineAutoscaler serves its namespace"}
 		}
-		p.notePod(pod, v1beta1.ReasonNotTriggerScaleUp, "No pool can grow for the pod: %s", strings.Join(reasons, "; "))
+		p.podEvent(pod, v1beta1.ReasonNotTriggerScaleUp, "No pool can grow for the pod: %s", strings.Join(reasons, "; "))
 	}
 }
 
-func (p *plan) obstacleIn(pool *poolPlan, pod *fit.Pod) string {
+func (p *plan) blockerIn(pool *poolPlan, pod *fit.Pod) string {
 	var blocker fit.FilterFailure
 	for _, t := range pool.templates {
 		p.cluster.Try(func() bool {

@@ -71,7 +71,7 @@ func TestScaleUp(t *testing.T) {
 			pool.Replicas++
 			w.pending(5, "3")
 			w.expect("a=5")
-			w.expectNote("on its way")
+			w.expectEvent("on its way")
 		},
 		"counts the machines of a pool that is not autoscaled": func(w *world) {
 			w.pool("a", "4", "16Gi")
@@ -101,22 +101,22 @@ func TestScaleUp(t *testing.T) {
 			w.pool("foreign", "8", "16Gi").PodNamespaces = labels.Nothing()
 			w.pending(1, "3")
 			w.expect("")
-			if want := "NotTriggerScaleUp: No pool can grow for the pod: small: too little cpu; tainted: untolerated taint special"; w.notes()[0] != want {
-				w.Errorf("got %q", w.notes())
+			if want := "NotTriggerScaleUp: No pool can grow for the pod: small: too little cpu; tainted: untolerated taint special"; w.events()[0] != want {
+				w.Errorf("got %q", w.events())
 			}
 		},
 		"does not guess": func(w *world) {
 			w.pool("a", "4", "16Gi")
 			w.pending(1, "1")[0].Spec.SchedulerName = "volcano"
 			w.expect("")
-			w.expectNote("NotModelled")
+			w.expectEvent("NotModelled")
 		},
 		"speaks up when the scheduler rejects a node that seems to fit": func(w *world) {
 			w.node(w.pool("a", "4", "16Gi"))
 			w.pending(1, "1")
 			w.wait(time.Hour)
 			w.expect("")
-			w.expectNote("seems to have capacity")
+			w.expectEvent("seems to have capacity")
 		},
 		"leaves a pod alone for which others are being preempted": func(w *world) {
 			node := w.node(w.pool("a", "4", "16Gi"), "4")
@@ -128,7 +128,7 @@ func TestScaleUp(t *testing.T) {
 			pods := w.pending(2, "3")
 			pods[0].Spec.Priority, pods[1].Spec.Priority = new(int32(-11)), new(int32(-10))
 			w.expect("a=1")
-			w.expectNote("below the threshold of -10")
+			w.expectEvent("below the threshold of -10")
 		},
 		"lets a new pod age": func(w *world) {
 			w.Policy.NewPodDelay = time.Minute
@@ -182,7 +182,7 @@ func TestLimits(t *testing.T) {
 			}
 			w.pendingForGPU(6)
 			w.expect("a=3")
-			w.expectNote(want)
+			w.expectEvent(want)
 		})
 	}
 }
@@ -285,7 +285,7 @@ func TestPoolsThatCannotDeliver(t *testing.T) {
 			pool.Blocker = "quota"
 			w.pending(1, "3")
 			w.expect("")
-			w.expectNote("cannot deliver yet: quota")
+			w.expectEvent("cannot deliver yet: quota")
 			w.Pods = nil
 			w.expect("withdraw:only-0")
 		},
@@ -374,5 +374,5 @@ func TestLaunchesThatDoNotHelpStop(t *testing.T) {
 		t.Errorf("launched %d machines in 12 hours, want 2 at first and 2 after pauses of 1, 2 and 4 hours", pool.Replicas)
 	}
 	w.expect("")
-	w.expectNote("did not help")
+	w.expectEvent("did not help")
 }

@@ -20,9 +20,9 @@ import (
 type world struct {
 	testing.TB
 	Snapshot
-	engine *Engine
-	last   Decision
-	made   int
+	engine  *Engine
+	last    Decision
+	created int
 }
 
 func newWorld(t testing.TB) *world {
@@ -86,8 +86,8 @@ func (w *world) running(node *corev1.Node, cpu string) *corev1.Pod {
 
 func (w *world) pending(count int, cpu string) []*corev1.Pod {
 	for range count {
-		w.made++
-		name := fmt.Sprint("pod-", w.made)
+		w.created++
+		name := fmt.Sprint("pod-", w.created)
 		w.Pods = append(w.Pods, &corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{
 				Namespace: "team", Name: name, UID: types.UID(name), CreationTimestamp: metav1.NewTime(w.Now), Labels: map[string]string{"app": "web"},
@@ -119,22 +119,22 @@ func (w *world) expect(want string) {
 		w.engine.Removed(removal, w.Now)
 	}
 	if got := strings.Join(actions, " "); got != want {
-		w.Fatalf("decided %q, want %q; events: %q", got, want, w.notes())
+		w.Fatalf("decided %q, want %q; events: %q", got, want, w.events())
 	}
 }
 
-func (w *world) notes() []string {
-	var notes []string
-	for _, note := range w.last.Events {
-		notes = append(notes, note.Reason+": "+note.Message)
+func (w *world) events() []string {
+	var events []string
+	for _, event := range w.last.Events {
+		events = append(events, event.Reason+": "+event.Message)
 	}
-	return notes
+	return events
 }
 
-func (w *world) expectNote(part string) {
+func (w *world) expectEvent(part string) {
 	w.Helper()
-	if !slices.ContainsFunc(w.notes(), func(note string) bool { return strings.Contains(note, part) }) {
-		w.Fatalf("no event says %q: %q", part, w.notes())
+	if !slices.ContainsFunc(w.events(), func(event string) bool { return strings.Contains(event, part) }) {
+		w.Fatalf("no event says %q: %q", part, w.events())
 	}
 }
 

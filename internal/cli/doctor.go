@@ -36,7 +36,7 @@ func (p *plugin) doctorCommand() *cobra.Command {
 		Long:  "Check that this cluster is ready to take a machine.\n\nThe only thing that it writes is a bootstrap token, which it tries and deletes.",
 		Args:  cobra.NoArgs,
 		RunE: p.connected(func(ctx context.Context, _ []string) error {
-			findings, healthy := examine(ctx, p.checks())
+			findings, healthy := runChecks(ctx, p.checks())
 			err := p.result(findings, func() { p.printFindings(findings) })
 			if !healthy {
 				return errors.Join(err, errors.New("this cluster is not ready to take a machine"))
@@ -46,7 +46,7 @@ func (p *plugin) doctorCommand() *cobra.Command {
 	})
 }
 
-func examine(ctx context.Context, checks []check) (findings []finding, healthy bool) {
+func runChecks(ctx context.Context, checks []check) (findings []finding, healthy bool) {
 	healthy = true
 	for _, c := range checks {
 		detail, err := c.run(ctx)

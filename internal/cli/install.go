@@ -163,7 +163,7 @@ func (p *plugin) install(ctx context.Context, objects []*unstructured.Unstructur
 // apply never changes the namespace or etcd's volume once they exist.
 func (p *plugin) apply(ctx context.Context, object *unstructured.Unstructured) (err error) {
 	const manager = "kubectl-remuda"
-	if holdsData(object) {
+	if containsData(object) {
 		if _, err = p.clientFor(object).Create(ctx, object, metav1.CreateOptions{FieldManager: manager}); apierrors.IsAlreadyExists(err) {
 			return nil
 		}
@@ -173,7 +173,7 @@ func (p *plugin) apply(ctx context.Context, object *unstructured.Unstructured) (
 	return err
 }
 
-func holdsData(object *unstructured.Unstructured) bool {
+func containsData(object *unstructured.Unstructured) bool {
 	return slices.Contains([]string{"Namespace", claimKind, volumeKind}, object.GetKind())
 }
 

@@ -49,7 +49,7 @@ func (p *plugin) uninstall(ctx context.Context, keepInstances bool) error {
 		return err
 	}
 	objects = slices.DeleteFunc(objects, func(object *unstructured.Unstructured) bool {
-		return holdsData(object) || (keepInstances && object.GetName() == renewalBinding)
+		return containsData(object) || (keepInstances && object.GetName() == renewalBinding)
 	})
 	slices.SortStableFunc(objects, func(a, b *unstructured.Unstructured) int { return cmp.Compare(removalOrder(a), removalOrder(b)) })
 	for _, object := range objects {

@@ -23,7 +23,7 @@ type wait struct {
 var unseen = wait{Reason: v1beta1.ReasonNotSeen, Message: "the controller-manager has not acted on the latest spec", Advice: "If this lasts, run kubectl remuda doctor."}
 
 // waitConditions lists, the most telling first, the conditions that can report a wait, with the status that does not.
-var troubles = []struct {
+var waitConditions = []struct {
 	condition string
 	fine      metav1.ConditionStatus
 }{
@@ -55,9 +55,9 @@ var advice = map[string]string{
 
 func waitsOf(conditions []metav1.Condition) []wait {
 	var waits []wait
-	for _, trouble := range troubles {
-		c := meta.FindStatusCondition(conditions, trouble.condition)
-		if c == nil || c.Status == trouble.fine || c.Message == "" || c.Reason == v1beta1.ReasonRolloutComplete {
+	for _, kind := range waitConditions {
+		c := meta.FindStatusCondition(conditions, kind.condition)
+		if c == nil || c.Status == kind.fine || c.Message == "" || c.Reason == v1beta1.ReasonRolloutComplete {
 			continue
 		}
 		if !slices.ContainsFunc(waits, func(w wait) bool { return w.Message == c.Message }) {

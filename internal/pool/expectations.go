@@ -36,93 +36,93 @@ func newLedger() *expectations {
 	return &expectations{created: map[types.UID]*v1beta1.Machine{}, deleted: map[types.UID]bool{}}
 }
 
-func (l *expectations) expectCreate(m *v1beta1.Machine) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.created[m.UID] = m
+func (e *expectations) expectCreate(m *v1beta1.Machine) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.created[m.UID] = m
 }
 
-func (l *expectations) didDelete(uid types.UID) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.deleted[uid] = true
+func (e *expectations) didDelete(uid types.UID) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.deleted[uid] = true
 }
 
-func (l *expectations) invalidate() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.sure = false
+func (e *expectations) invalidate() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.sure = false
 }
 
 // observeDelete records that the cache has shown a Machine, and no longer does.
-func (l *expectations) observeDelete(uid types.UID) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	delete(l.created, uid)
-	delete(l.deleted, uid)
+func (e *expectations) observeDelete(uid types.UID) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	delete(e.created, uid)
+	delete(e.deleted, uid)
 }
 
 // view returns the set's Machines as they are after its own writes.
-func (l *expectations) view(cache func() []*v1beta1.Machine, now time.Time) []*v1beta1.Machine {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (e *expectations) view(cache func() []*v1beta1.Machine, now time.Time) []*v1beta1.Machine {
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	machines := cache()
 	for _, m := range machines {
-		delete(l.created, m.UID)
+		delete(e.created, m.UID)
 	}
-	for _, m := range l.created {
+	for _, m := range e.created {
 		machines = append(machines, m)
 	}
-	l.behind = len(l.created) > 0
+	e.behind = len(e.created) > 0
 	for i, m := range machines {
-		if l.deleted[m.UID] && m.DeletionTimestamp == nil {
-			l.behind = true
+		if e.deleted[m.UID] && m.DeletionTimestamp == nil {
+			e.behind = true
 			deleting := *m
 			deleting.DeletionTimestamp = &metav1.Time{Time: now}
 			machines[i] = &deleting
 		}
 	}
-	if !l.behind {
-		l.since = now
+	if !e.behind {
+		e.since = now
 	}
 	return machines
 }
 
 // needsLiveRead reports whether the last view is too uncertain to act on, or has waited too long for the cache.
-func (l *expectations) needsLiveRead(acting bool, now time.Time) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return (acting && !l.sure) || (l.behind && now.Sub(l.since) >= expectationsTimeout)
+func (e *expectations) needsLiveRead(acting bool, now time.Time) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return (acting && !e.sure) || (e.behind && now.Sub(e.since) >= expectationsTimeout)
 }
 
 // unsettled reports whether the pool must look again even if no event comes.
-func (l *expectations) unsettled() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.behind || len(l.created) > 0
+func (e *expectations) unsettled() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.behind || len(e.created) > 0
 }
 
 // resync sets the expectations to the difference between a live read and the cache as it was before that read.
-func (l *expectations) resync(cached, live []*v1beta1.Machine, now time.Time) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for uid := range l.created {
-		l.deleted[uid] = true
+func (e *expectations) resync(cached, live []*v1beta1.Machine, now time.Time) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for uid := range e.created {
+		e.deleted[uid] = true
 	}
-	clear(l.created)
+	clear(e.created)
 	for _, m := range live {
-		l.created[m.UID] = m
+		e.created[m.UID] = m
 	}
 	for _, m := range cached {
-		delete(l.created, m.UID)
-		l.deleted[m.UID] = true
+		delete(e.created, m.UID)
+		e.deleted[m.UID] = true
 	}
 	for _, m := range live {
 		if m.DeletionTimestamp == nil {
-			delete(l.deleted, m.UID)
+			delete(e.deleted, m.UID)
 		} else {
-			l.deleted[m.UID] = true
+			e.deleted[m.UID] = true
 		}
 	}
-	l.since, l.sure = now, true
+	e.since, e.sure = now, true
 }

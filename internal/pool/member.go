@@ -17,12 +17,12 @@ const settling = 10 * time.Minute
 
 // counts reports whether a Machine is a pool's business. A control-plane Machine never is, nor is a
 // copy of another Machine, which has no instance.
-func (k *Syncer) counts(m *v1beta1.Machine) bool {
+func (s *Syncer) counts(m *v1beta1.Machine) bool {
 	if m.Spec.Role == v1beta1.RoleControlPlane || meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionConflict) {
 		return false
 	}
 	// A copy is known as such a moment before it has the condition.
-	return len(m.Status.Conditions) > 0 || !slices.ContainsFunc(k.env.Machines(framework.ByKey, m.Spec.Key), func(holder *v1beta1.Machine) bool {
+	return len(m.Status.Conditions) > 0 || !slices.ContainsFunc(s.env.Machines(framework.ByKey, m.Spec.Key), func(holder *v1beta1.Machine) bool {
 		return holder.CreationTimestamp.Before(&m.CreationTimestamp)
 	})
 }
@@ -39,7 +39,7 @@ type poolState struct {
 	nextTransition time.Duration
 }
 
-func (c *poolState) add(machine *v1beta1.Machine) {
+func (s *poolState) add(machine *v1beta1.Machine) {
 	status := &machine.Status
 	m := &member{
 		machine:    machine,
@@ -48,13 +48,13 @@ func (c *poolState) add(machine *v1beta1.Machine) {
 		placement:  placement{machine.Spec.Zone, machine.Spec.Fallback},
 		deleting:   machine.DeletionTimestamp != nil,
 		gone:       status.FailureReason == v1beta1.ReasonInstanceVanished,
-		lost:       status.FailureReason != "" || c.removed[machine.UID] || interrupted(machine, c.now),
+		lost:       status.FailureReason != "" || s.removed[machine.UID] || interrupted(machine, s.now),
 		noCapacity: waitsFor(machine, v1beta1.ReasonNoCapacity) != nil && machine.Spec.ProviderID == "",
 		joined:     status.NodeRef != nil,
-		outdated:   c.outdated(machine),
+		outdated:   s.outdated(machine),
 		annotated:  machine.Annotations[v1beta1.DeleteMachineAnnotation] != "",
 	}
-	m.failedBeforeJoin = status.FailureReason != "" && !m.joined && !m.outdated && !c.removed[machine.UID]
+	m.failedBeforeJoin = status.FailureReason != "" && !m.joined && !m.outdated && !s.removed[machine.UID]
 	if status.ReplaceRequestedAt != nil {
 		m.replaceAt = status.ReplaceRequestedAt.Time
 	}
@@ -62,18 +62,18 @@ func (c *poolState) add(machine *v1beta1.Machine) {
 	m.starting = !m.joined
 	if ready := meta.FindStatusCondition(status.Conditions, v1beta1.ConditionReady); ready != nil && ready.Status == metav1.ConditionTrue {
 		m.ready = !m.deleting && status.FailureReason == ""
-		m.starting = c.minReady > 0 && c.before(ready.LastTransitionTime.Add(c.minReady))
+		m.starting = s.minReady > 0 && s.before(ready.LastTransitionTime.Add(s.minReady))
 		m.available = m.ready && !m.starting
 	} else if joined := meta.FindStatusCondition(status.Conditions, v1beta1.ConditionJoined); joined != nil && joined.Status == metav1.ConditionTrue {
-		m.starting = c.before(joined.LastTransitionTime.Add(settling))
+		m.starting = s.before(joined.LastTransitionTime.Add(settling))
 	}
-	c.members = append(c.members, m)
+	s.members = append(s.members, m)
 }
 
 // before reports whether a moment is still to come, and if so records it.
-func (c *poolState) before(moment time.Time) bool {
-	c.nextTransition = framework.MinRequeue(c.nextTransition, moment.Sub(c.now))
-	return moment.After(c.now)
+func (s *poolState) before(moment time.Time) bool {
+	s.nextTransition = framework.MinRequeue(s.nextTransition, moment.Sub(s.now))
+	return moment.After(s.now)
 }
 
 // interrupted reports whether the cloud is taking an instance back. Some clouds only stop it.

@@ -192,18 +192,18 @@ func (p *planner) grow() {
 			allowed = min(1, wanted)
 		}
 	}
-	room := p.room()
+	surge := p.surge()
 	// The failed Machine takes up a place, and gives it up only if the pool has no other.
-	if p.failed != nil && (allowed == wanted || allowed > room) {
+	if p.failed != nil && (allowed == wanted || allowed > surge) {
 		p.delete = append(p.delete, p.failed)
 	}
-	p.create = p.place(min(allowed, room))
+	p.create = p.place(min(allowed, surge))
 	p.lacking = wanted - len(p.create)
 }
 
 // surge is how many more instances the surge allows. Those that are being deleted, or that this plan
 // deletes, are still in the cloud.
-func (p *planner) room() int {
+func (p *planner) surge() int {
 	if p.rollout == nil {
 		return math.MaxInt
 	}

@@ -29,7 +29,7 @@ type world struct {
 	// removed were named to the remove subresource, and deleted were deleted by a reconcile.
 	removed, deleted map[types.UID]bool
 
-	made         int
+	created      int
 	truth, cache store
 	// unseen are the events that the cache has not had yet. A deletion has no Machine.
 	unseen []event
@@ -143,7 +143,7 @@ func (w *world) disturb() {
 	case 3, 4, 5:
 		w.deliver(w.IntN(len(w.unseen) + 1))
 	case 6, 7, 8, 9:
-		w.pass(w.IntN(5) == 0)
+		w.reconcile(w.IntN(5) == 0)
 	default:
 		if len(w.truth) > 0 {
 			w.disturbMachine(w.truth[w.IntN(len(w.truth))])
@@ -191,7 +191,7 @@ func (w *world) decide() plan {
 
 // pass does what Keeper.Sync does, and checks the budgets after each write. With loseReplies, writes
 // take effect and seem to fail.
-func (w *world) pass(loseReplies bool) plan {
+func (w *world) reconcile(loseReplies bool) plan {
 	p := w.decide()
 	if w.ledger.needsLiveRead(p.acts(), w.now) {
 		w.ledger.resync(w.cache, w.truth, w.now)
@@ -208,9 +208,9 @@ func (w *world) pass(loseReplies bool) plan {
 	}
 
 	for _, at := range p.create {
-		w.made++
+		w.created++
 		m := &v1beta1.Machine{Spec: v1beta1.MachineSpec{Zone: at.zone, KubernetesVersion: w.revision}}
-		m.Name, m.CreationTimestamp = fmt.Sprintf("m%d-%d", w.IntN(100), w.made), metav1.NewTime(w.now)
+		m.Name, m.CreationTimestamp = fmt.Sprintf("m%d-%d", w.IntN(100), w.created), metav1.NewTime(w.now)
 		m.UID = types.UID(m.Name)
 		if w.change(m, func(*v1beta1.Machine) {}); loseReplies {
 			w.ledger.invalidate()
@@ -244,7 +244,7 @@ func (w *world) pass(loseReplies bool) plan {
 }
 
 // converge lets everything go well until nothing is left to do.
-func (w *world) converge(afterPass func(plan)) {
+func (w *world) converge(afterReconcile func(plan)) {
 	w.rollout.Open, w.rollout.Rolling = true, true
 	for range 100 {
 		w.now = w.now.Add(lastRetry)
@@ -256,8 +256,8 @@ func (w *world) converge(afterPass func(plan)) {
 			}
 		}
 		w.deliver(len(w.unseen))
-		p := w.pass(false)
-		if afterPass(p); p.acts() || p.lacking > 0 {
+		p := w.reconcile(false)
+		if afterReconcile(p); p.acts() || p.lacking > 0 {
 			continue
 		}
 		for _, m := range w.truth {
@@ -283,7 +283,7 @@ func TestBudgetsHoldAndThePoolConvergesWhateverHappens(t *testing.T) {
 	}
 }
 
-func TestZonesStayBalancedAndSlotsHoldThroughRolloutsAndScaling(t *testing.T) {
+func TestZonesStayBalancedAndLimitsAreKeptThroughRolloutsAndScaling(t *testing.T) {
 	for seed := range uint64(150) {
 		w := newWorld(t, seed)
 		for step := range 6 {

@@ -19,7 +19,7 @@ import (
 )
 
 // syncerWith returns a Syncer whose cache contains some Machines, and whose server contains other objects.
-func keeperWith(t *testing.T, cached []*v1beta1.Machine, stored ...runtime.Object) *Syncer {
+func syncerWith(t *testing.T, cached []*v1beta1.Machine, stored ...runtime.Object) *Syncer {
 	client, kube := fake.NewSimpleClientset(stored...), kubeinformers.NewSharedInformerFactory(nil, 0)
 	env := &framework.Env{
 		Remuda: client, Informers: informers.NewSharedInformerFactory(client, 0), KubeInformers: kube, SystemInformers: kube, Clock: clocktesting.NewFakeClock(epoch),
@@ -27,11 +27,11 @@ func keeperWith(t *testing.T, cached []*v1beta1.Machine, stored ...runtime.Objec
 	err := errors.Join(env.Register(), kube.Core().V1().ConfigMaps().Informer().GetStore().Add(&corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Namespace: v1beta1.SystemNamespace, Name: installation.ConfigMapName}, Data: map[string]string{installation.IDKey: "id"},
 	}))
-	k, keeperErr := NewSyncer(env)
+	k, syncerErr := NewSyncer(env)
 	for _, m := range cached {
 		err = errors.Join(err, env.Informers.Machine().V1beta1().Machines().Informer().GetStore().Add(m))
 	}
-	if err := errors.Join(err, keeperErr); err != nil {
+	if err := errors.Join(err, syncerErr); err != nil {
 		t.Fatal(err)
 	}
 	return k
@@ -46,7 +46,7 @@ func TestAScaleDownWaitsForTheMarkThatCameJustBeforeIt(t *testing.T) {
 	annotate(marked, v1beta1.DeleteMachineAnnotation, "yes")
 
 	for cached, want := range map[*v1beta1.Machine]int{drained: 2, marked: 1} {
-		k := keeperWith(t, []*v1beta1.Machine{busy, cached}, set, busy, marked)
+		k := syncerWith(t, []*v1beta1.Machine{busy, cached}, set, busy, marked)
 		_, err := k.Sync(t.Context(), &Pool{
 			Object: set, Spec: &set.Spec.PoolSpec, Status: set.Status.PoolStatus.DeepCopy(), Sets: []*v1beta1.MachineSet{set}, Current: set,
 			Live: func(context.Context) (Object, error) { return set, nil },
@@ -65,7 +65,7 @@ func TestASetFromAStaleCacheDoesNotTakeAReleaseBack(t *testing.T) {
 	m := newMachine(current, placement{})
 	m.Name, m.UID = "one", "one"
 
-	k := keeperWith(t, []*v1beta1.Machine{m}, current, m)
+	k := syncerWith(t, []*v1beta1.Machine{m}, current, m)
 	if err := k.CopySettings(t.Context(), stale); !errors.Is(err, ErrStale) {
 		t.Errorf("got %v", err)
 	}

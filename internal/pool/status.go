@@ -22,17 +22,17 @@ import (
 const AskAgain = 30 * time.Second
 
 // report updates the status, and sums the reconcile up.
-func (p *scope) report() *Outcome {
-	if p.plan.acts() {
-		p = p.recount()
+func (sc *scope) report() *Outcome {
+	if sc.plan.acts() {
+		sc = sc.recount()
 	}
-	p.writeStatus(p.blocker())
+	sc.writeStatus(sc.blocker())
 
-	outcome := &Outcome{Again: p.requeueAfter(), Sizes: map[types.UID]int32{}, Occupied: p.occupied, Replacing: int32(p.plan.replacing)}
-	if p.options.blocker != nil {
-		outcome.CannotCreate = p.options.blocker.Message
+	outcome := &Outcome{Again: sc.requeueAfter(), Sizes: map[types.UID]int32{}, Occupied: sc.occupied, Replacing: int32(sc.plan.replacing)}
+	if sc.options.blocker != nil {
+		outcome.CannotCreate = sc.options.blocker.Message
 	}
-	for _, m := range p.members {
+	for _, m := range sc.members {
 		switch {
 		case m.deleting && m.outdated:
 			outcome.Draining++
@@ -53,52 +53,52 @@ func (p *scope) report() *Outcome {
 }
 
 // recount returns the reconcile with the Machines as its own writes have left them.
-func (p *scope) recount() *scope {
-	after := p.observe(p.Pool)
-	after.options, after.plan, after.refusal = p.options, p.plan, p.refusal
+func (sc *scope) recount() *scope {
+	after := sc.observe(sc.Pool)
+	after.options, after.plan, after.refusal = sc.options, sc.plan, sc.refusal
 	return after
 }
 
-func (p *scope) requeueAfter() time.Duration {
-	requeueAfter := p.nextTransition
-	if p.refusal != nil {
+func (sc *scope) requeueAfter() time.Duration {
+	requeueAfter := sc.nextTransition
+	if sc.refusal != nil {
 		requeueAfter = framework.MinRequeue(requeueAfter, AskAgain)
 	}
-	if backoff := p.Status.Backoff; backoff != nil && backoff.RetryAt != nil {
-		requeueAfter = framework.MinRequeue(requeueAfter, backoff.RetryAt.Sub(p.now))
+	if backoff := sc.Status.Backoff; backoff != nil && backoff.RetryAt != nil {
+		requeueAfter = framework.MinRequeue(requeueAfter, backoff.RetryAt.Sub(sc.now))
 	}
-	for _, entry := range p.Status.Exhausted {
-		requeueAfter = framework.MinRequeue(requeueAfter, entry.Until.Sub(p.now))
+	for _, entry := range sc.Status.Exhausted {
+		requeueAfter = framework.MinRequeue(requeueAfter, entry.Until.Sub(sc.now))
 	}
-	if slices.ContainsFunc(p.Sets, func(set *v1beta1.MachineSet) bool { return p.expectationsOf(set).unsettled() }) {
+	if slices.ContainsFunc(sc.Sets, func(set *v1beta1.MachineSet) bool { return sc.expectationsOf(set).unsettled() }) {
 		requeueAfter = framework.MinRequeue(requeueAfter, expectationsTimeout)
 	}
-	if p.refusal == nil && (len(p.plan.create) > writesPerPass || len(p.plan.delete) == writesPerPass) {
+	if sc.refusal == nil && (len(sc.plan.create) > writesPerPass || len(sc.plan.delete) == writesPerPass) {
 		requeueAfter = time.Millisecond
 	}
 	return requeueAfter
 }
 
 // blocker returns why the pool cannot get the Machines that it lacks, or nil.
-func (p *scope) blocker() *framework.Blocker {
-	backoff := p.Status.Backoff
+func (sc *scope) blocker() *framework.Blocker {
+	backoff := sc.Status.Backoff
 	switch {
-	case p.refusal != nil:
-		return p.Refused(p.refusal)
-	case p.plan.lacking > 0 && p.options.blocker != nil && (p.options.frozen || len(p.options.zones) == 0):
-		return p.options.blocker
-	case p.plan.lacking > 0 && backoff != nil && backoff.RetryAt != nil:
+	case sc.refusal != nil:
+		return sc.Refused(sc.refusal)
+	case sc.plan.lacking > 0 && sc.options.blocker != nil && (sc.options.frozen || len(sc.options.zones) == 0):
+		return sc.options.blocker
+	case sc.plan.lacking > 0 && backoff != nil && backoff.RetryAt != nil:
 		return &framework.Blocker{v1beta1.ReasonBackoff, fmt.Sprintf("%s. One Machine at a time is tried from %s, or all at once when the template changes",
 			strings.TrimRight(backoff.Message, "."), backoff.RetryAt.UTC().Format(time.RFC3339))}
 	}
 
-	if p.Blocked != nil {
-		return p.Blocked
+	if sc.Blocked != nil {
+		return sc.Blocked
 	}
 
 	var first *member
 	var cause *metav1.Condition
-	for _, m := range p.members {
+	for _, m := range sc.members {
 		waits := waitsFor(m.machine, v1beta1.ReasonNoCapacity, v1beta1.ReasonQuota, v1beta1.ReasonUnauthorized, v1beta1.ReasonPaused)
 		if waits != nil && !m.deleting && !m.lost && (first == nil || byAge(m, first) < 0) {
 			first, cause = m, waits
@@ -108,8 +108,8 @@ func (p *scope) blocker() *framework.Blocker {
 		return &framework.Blocker{cause.Reason, fmt.Sprintf("Machine %s waits for the cloud: %s", first.name, cause.Message)}
 	}
 
-	living := count(p.members, func(m *member) bool { return !m.deleting })
-	if p.Rollout != nil && p.plan.lacking > 0 && living < int(ptr.Deref(p.Spec.Replicas, 1))-p.Rollout.MaxUnavailable {
+	living := count(sc.members, func(m *member) bool { return !m.deleting })
+	if sc.Rollout != nil && sc.plan.lacking > 0 && living < int(ptr.Deref(sc.Spec.Replicas, 1))-sc.Rollout.MaxUnavailable {
 		return &framework.Blocker{v1beta1.ReasonSurgeLimit, "Machines that are still being deleted use up maxSurge; their Deleting conditions say what they wait for"}
 	}
 	return nil
@@ -135,42 +135,42 @@ func (p *Pool) Refused(err error) *framework.Blocker {
 	return &framework.Blocker{v1beta1.ReasonCreateRefused, message}
 }
 
-func (p *scope) writeStatus(blocker *framework.Blocker) {
-	status := p.Status
-	status.ObservedGeneration = p.Object.GetGeneration()
-	status.DeletingReplicas = int32(count(p.members, func(m *member) bool { return m.deleting }))
-	status.Replicas = int32(len(p.members)) - status.DeletingReplicas
-	status.ReadyReplicas = int32(count(p.members, func(m *member) bool { return m.ready }))
-	status.AvailableReplicas = int32(count(p.members, isAvailable))
+func (sc *scope) writeStatus(blocker *framework.Blocker) {
+	status := sc.Status
+	status.ObservedGeneration = sc.Object.GetGeneration()
+	status.DeletingReplicas = int32(count(sc.members, func(m *member) bool { return m.deleting }))
+	status.Replicas = int32(len(sc.members)) - status.DeletingReplicas
+	status.ReadyReplicas = int32(count(sc.members, func(m *member) bool { return m.ready }))
+	status.AvailableReplicas = int32(count(sc.members, isAvailable))
 
 	present := map[types.UID]bool{}
-	for _, m := range p.members {
-		if p.removed[m.machine.UID] {
+	for _, m := range sc.members {
+		if sc.removed[m.machine.UID] {
 			present[m.machine.UID] = true
 		}
 	}
 	status.PendingRemovals = slices.DeleteFunc(status.PendingRemovals, func(removal v1beta1.PendingRemoval) bool { return !present[removal.UID] })
 
-	wanted := ptr.Deref(p.Spec.Replicas, 1)
+	wanted := ptr.Deref(sc.Spec.Replicas, 1)
 	switch progress := fmt.Sprintf("%d of %d Machines are available", status.AvailableReplicas, wanted); {
 	case status.AvailableReplicas < wanted:
-		p.SetCondition(v1beta1.ConditionReady, false, framework.Blocker{v1beta1.ReasonMachinesUnavailable, progress})
+		sc.SetCondition(v1beta1.ConditionReady, false, framework.Blocker{v1beta1.ReasonMachinesUnavailable, progress})
 	case status.Replicas > wanted:
-		p.SetCondition(v1beta1.ConditionReady, false, framework.Blocker{v1beta1.ReasonSurplusMachines, fmt.Sprintf("There are %d Machines, and %d are wanted", status.Replicas, wanted)})
+		sc.SetCondition(v1beta1.ConditionReady, false, framework.Blocker{v1beta1.ReasonSurplusMachines, fmt.Sprintf("There are %d Machines, and %d are wanted", status.Replicas, wanted)})
 	default:
-		p.SetCondition(v1beta1.ConditionReady, true, framework.Blocker{v1beta1.ReasonMachinesAvailable, progress})
+		sc.SetCondition(v1beta1.ConditionReady, true, framework.Blocker{v1beta1.ReasonMachinesAvailable, progress})
 	}
 	if blocker != nil {
-		p.SetCondition(v1beta1.ConditionBlocked, true, *blocker)
+		sc.SetCondition(v1beta1.ConditionBlocked, true, *blocker)
 	} else {
-		p.SetCondition(v1beta1.ConditionBlocked, false, framework.Blocker{Reason: v1beta1.ReasonNotBlocked})
+		sc.SetCondition(v1beta1.ConditionBlocked, false, framework.Blocker{Reason: v1beta1.ReasonNotBlocked})
 	}
 }
 
 // SetCondition sets a condition in the pool's status.
-func (p *Pool) SetCondition(conditionType string, holds bool, why framework.Blocker) {
+func (p *Pool) SetCondition(conditionType string, isTrue bool, why framework.Blocker) {
 	status := metav1.ConditionFalse
-	if holds {
+	if isTrue {
 		status = metav1.ConditionTrue
 	}
 	meta.SetStatusCondition(&p.Status.Conditions, metav1.Condition{

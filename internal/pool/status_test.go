@@ -12,15 +12,15 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-func TestARefusalFollowsItsCauseAndNotTheMachinesName(t *testing.T) {
+func TestARejectionFollowsItsCauseAndNotTheMachinesName(t *testing.T) {
 	p := &Pool{Object: &v1beta1.MachineSet{}, Status: &v1beta1.PoolStatus{
 		Conditions: []metav1.Condition{{Type: v1beta1.ConditionBlocked, Reason: v1beta1.ReasonCreateRefused, Message: "an earlier cause"}},
 	}}
-	refused := func(name string) string {
+	rejected := func(name string) string {
 		causes := field.ErrorList{field.NotFound(field.NewPath("spec", "os", "bootImage"), "ubuntu")}
 		return p.Refused(apierrors.NewInvalid(schema.GroupKind{Kind: "Machine"}, name, causes)).Message
 	}
-	if first, second := refused("pool-b"), refused("pool-c"); first != second || !strings.Contains(first, "spec.os.bootImage") {
+	if first, second := rejected("pool-b"), rejected("pool-c"); first != second || !strings.Contains(first, "spec.os.bootImage") {
 		t.Errorf("the messages are %q and %q", first, second)
 	}
 }

@@ -21,16 +21,16 @@ func forInformers(ctx context.Context) context.Context {
 
 // patience repeats an informer's request every second until the API serves it. An informer that saw
 // the failures would back off for up to a minute, which a shared informer has no setting for.
-type patience struct {
+type listRetrier struct {
 	next http.RoundTripper
 	log  *rate.Sometimes
 }
 
 func newPatience(next http.RoundTripper) http.RoundTripper {
-	return patience{next, &rate.Sometimes{Interval: 30 * time.Second}}
+	return listRetrier{next, &rate.Sometimes{Interval: 30 * time.Second}}
 }
 
-func (p patience) RoundTrip(request *http.Request) (*http.Response, error) {
+func (p listRetrier) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx := request.Context()
 	if ctx.Value(informerKey{}) == nil {
 		return p.next.RoundTrip(request)

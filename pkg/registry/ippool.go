@@ -11,21 +11,21 @@ import (
 )
 
 func ipPoolKind() anyKind {
-	type pool = *v1beta1.IPPool
-	return &kind[pool]{
+	type ipPool = *v1beta1.IPPool
+	return &kind[ipPool]{
 		resource: "ippools",
-		columns: []column[pool]{
-			textColumn("Account", "The account whose Machines may use it.", func(p pool) string { return p.Spec.Account }),
-			textColumn("Subnet", "The network.", func(p pool) string { return p.Spec.Subnet }),
-			numberColumn("Claimed", "The addresses that are given out.", func(p pool) int32 { return int32(len(p.Status.Claims)) }),
-			numberColumn("Free", "The addresses that are left.", func(p pool) int32 { return p.Status.Free }),
-			readyColumn(func(p pool) []metav1.Condition { return p.Status.Conditions }),
+		columns: []column[ipPool]{
+			textColumn("Account", "The account whose Machines may use it.", func(p ipPool) string { return p.Spec.Account }),
+			textColumn("Subnet", "The network.", func(p ipPool) string { return p.Spec.Subnet }),
+			numberColumn("Claimed", "The addresses that are given out.", func(p ipPool) int32 { return int32(len(p.Status.Claims)) }),
+			numberColumn("Free", "The addresses that are left.", func(p ipPool) int32 { return p.Status.Free }),
+			readyColumn(func(p ipPool) []metav1.Condition { return p.Status.Conditions }),
 		},
 		validate:       validation.ValidateIPPool,
 		validateUpdate: validation.ValidateIPPoolUpdate,
 		validateStatus: validation.ValidateIPPoolStatusUpdate,
 		// An IPPool that was deleted and created again would give the same addresses out a second time.
-		validateDelete: func(p pool) error {
+		validateDelete: func(p ipPool) error {
 			if len(p.Status.Claims) == 0 {
 				return nil
 			}

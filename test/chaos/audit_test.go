@@ -21,12 +21,12 @@ type audit struct {
 
 	mu sync.Mutex
 	// The simulated cloud keeps a record of every change. The vCenter simulator is sampled.
-	ofSimulated, ofVCenter *ledger
+	ofSimulated, ofVCenter *cloudHistory
 	eventsRead             int
 }
 
 func startAudit(r *rig, pools []pool) *audit {
-	a := &audit{rig: r, ofSimulated: newLedger(), ofVCenter: newLedger()}
+	a := &audit{rig: r, ofSimulated: newCloudHistory(), ofVCenter: newCloudHistory()}
 	a.read(r.Ctx)
 	roles := map[string]role{}
 	for _, p := range pools {
@@ -48,7 +48,7 @@ func (a *audit) read(ctx context.Context) {
 	if err := errors.Join(a.readSimulated(ctx), a.readVCenter(ctx)); err != nil {
 		a.T.Errorf("reading the clouds: %v", err)
 	}
-	for _, l := range []*ledger{a.ofSimulated, a.ofVCenter} {
+	for _, l := range []*cloudHistory{a.ofSimulated, a.ofVCenter} {
 		for _, promise := range l.broken {
 			a.T.Errorf("at %s: %s", time.Now().Format(time.TimeOnly), promise)
 		}
@@ -61,7 +61,7 @@ func (a *audit) readSimulated(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	states := map[simulated.Action]state{simulated.Created: made, simulated.Deleting: leaving, simulated.Deleted: gone, simulated.Destroyed: gone}
+	states := map[simulated.Action]state{simulated.Created: created, simulated.Deleting: leaving, simulated.Deleted: gone, simulated.Destroyed: gone}
 	for _, event := range events[a.eventsRead:] {
 		if to, matters := states[event.Action]; matters {
 			a.ofSimulated.apply(change{event.ID, event.Name, to})
@@ -85,8 +85,8 @@ func (a *audit) readVCenter(ctx context.Context) error {
 		last, known := before[vm.Ref.Value]
 		delete(before, vm.Ref.Value)
 		if !known {
-			appeared = append(appeared, change{vm.Ref.Value, vm.Name, made})
-		} else if last.to == made && !vm.PoweredOn() && len(vm.Addresses) > 0 {
+			appeared = append(appeared, change{vm.Ref.Value, vm.Name, created})
+		} else if last.to == created && !vm.PoweredOn() && len(vm.Addresses) > 0 {
 			stopped = append(stopped, change{vm.Ref.Value, vm.Name, leaving})
 		}
 	}
@@ -157,8 +157,8 @@ func (a *audit) finish() map[string]int {
 	a.stop()
 	a.read(a.Ctx)
 	counts := map[string]int{}
-	for _, l := range []*ledger{a.ofSimulated, a.ofVCenter} {
-		for name := range l.madeAs {
+	for _, l := range []*cloudHistory{a.ofSimulated, a.ofVCenter} {
+		for name := range l.createdAs {
 			counts[poolOf(name)]++
 		}
 	}

@@ -16,34 +16,36 @@ type state int
 
 const (
 	gone state = iota
-	made
+	created
 	// leaving is still in the cloud, and serves nothing.
 	leaving
 )
 
 // cloudHistory replays one cloud's record, and checks it against the promises.
-type ledger struct {
+type cloudHistory struct {
 	instances map[string]change
-	// madeAs maps each name, which ends in characters of the Machine's key, to its one instance.
-	madeAs map[string]string
+	// createdAs maps each name, which ends in characters of the Machine's key, to its one instance.
+	createdAs map[string]string
 	// roles is set while the pools' budgets apply: not before they have filled, nor while they are emptied.
 	roles  map[string]role
 	broken []string
 }
 
-func newLedger() *ledger { return &ledger{instances: map[string]change{}, madeAs: map[string]string{}} }
+func newCloudHistory() *cloudHistory {
+	return &cloudHistory{instances: map[string]change{}, createdAs: map[string]string{}}
+}
 
-func (l *ledger) apply(c change) {
+func (l *cloudHistory) apply(c change) {
 	if c.to == gone {
 		delete(l.instances, c.id)
 	} else {
 		l.instances[c.id] = c
 	}
-	if first, known := l.madeAs[c.name]; known && first != c.id && c.to == made {
+	if first, known := l.createdAs[c.name]; known && first != c.id && c.to == created {
 		l.broken = append(l.broken, fmt.Sprintf("%s got a second instance: %s after %s", c.name, c.id, first))
 	}
-	if c.to == made {
-		l.madeAs[c.name] = c.id
+	if c.to == created {
+		l.createdAs[c.name] = c.id
 	}
 
 	pool := poolOf(c.name)
@@ -51,7 +53,7 @@ func (l *ledger) apply(c change) {
 	for _, instance := range l.instances {
 		if poolOf(instance.name) == pool {
 			all++
-			if instance.to == made {
+			if instance.to == created {
 				serving++
 			}
 		}
@@ -66,17 +68,17 @@ func (l *ledger) apply(c change) {
 	}
 }
 
-func TestTheLedgerNoticesEachBrokenPromise(t *testing.T) {
+func TestTheHistoryNoticesEachBrokenPromise(t *testing.T) {
 	for want, changes := range map[string][]change{
-		"":                 {{"x", "a-rolled-x", made}, {"0", "a-rolled-0", leaving}, {"0", "a-rolled-0", gone}, {"1", "a-rolled-1", leaving}},
-		"second instance":  {{"x", "a-churned-x", made}, {"x", "a-churned-x", gone}, {"y", "a-churned-x", made}},
+		"":                 {{"x", "a-rolled-x", created}, {"0", "a-rolled-0", leaving}, {"0", "a-rolled-0", gone}, {"1", "a-rolled-1", leaving}},
+		"second instance":  {{"x", "a-churned-x", created}, {"x", "a-churned-x", gone}, {"y", "a-churned-x", created}},
 		"nobody touched":   {{"s", "a-steady-s", leaving}},
-		"beyond the surge": {{"0", "a-rolled-0", leaving}, {"x", "a-rolled-x", made}, {"y", "a-rolled-y", made}, {"z", "a-rolled-z", made}},
+		"beyond the surge": {{"0", "a-rolled-0", leaving}, {"x", "a-rolled-x", created}, {"y", "a-rolled-y", created}, {"z", "a-rolled-z", created}},
 		"too few":          {{"0", "a-rolled-0", leaving}, {"1", "a-rolled-1", leaving}},
 	} {
-		l := newLedger()
+		l := newCloudHistory()
 		for i := range rolledReplicas {
-			l.apply(change{fmt.Sprint(i), fmt.Sprint("a-rolled-", i), made})
+			l.apply(change{fmt.Sprint(i), fmt.Sprint("a-rolled-", i), created})
 		}
 		l.roles = map[string]role{"a-steady": steady, "a-rolled": rolled, "a-churned": churned}
 		for _, c := range changes {

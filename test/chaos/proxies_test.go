@@ -30,16 +30,16 @@ func newProxy(target *url.URL, transport http.RoundTripper, modify func(*http.Re
 // clusterProxy stands between the controller-managers and the cluster.
 type clusterProxy struct {
 	holdWatches, loseReplies atomic.Bool
-	// holdOnly names one resource whose watch is stalled.
-	holdOnly atomic.Value
-	writes   atomic.Int64
+	// stallOnly names one resource whose watch is stalled.
+	stallOnly atomic.Value
+	writes    atomic.Int64
 }
 
 func (p *clusterProxy) modify(response *http.Response) error {
 	request := response.Request
 	if request.URL.Query().Get("watch") == "true" {
 		resource := path.Base(request.URL.Path)
-		response.Body = heldBody{response.Body, func() bool { return p.holdWatches.Load() || p.holdOnly.Load() == resource }}
+		response.Body = stalledBody{response.Body, func() bool { return p.holdWatches.Load() || p.stallOnly.Load() == resource }}
 	}
 	if request.Method != http.MethodGet && p.loseReplies.Load() && p.writes.Add(1)%2 == 0 {
 		return errLost
@@ -47,15 +47,15 @@ func (p *clusterProxy) modify(response *http.Response) error {
 	return nil
 }
 
-// heldBody delivers nothing while it is stalled, and then all that it has kept back.
-type heldBody struct {
+// stalledBody delivers nothing while it is stalled, and then all that it has kept back.
+type stalledBody struct {
 	io.ReadCloser
-	held func() bool
+	stalled func() bool
 }
 
-func (b heldBody) Read(buffer []byte) (int, error) {
+func (b stalledBody) Read(buffer []byte) (int, error) {
 	n, err := b.ReadCloser.Read(buffer)
-	for b.held() {
+	for b.stalled() {
 		time.Sleep(50 * time.Millisecond)
 	}
 	return n, err

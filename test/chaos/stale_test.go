@@ -31,16 +31,16 @@ func TestACacheThatShowsNoneOfAPoolsWritesMultipliesNothing(t *testing.T) {
 			return err
 		}
 	}
-	r.cluster.holdOnly.Store("machinesets")
+	r.cluster.stallOnly.Store("machinesets")
 	w.create(pool{"sim-rolled", r.Namespace, rolled, true}, r.simulated.Spec)
 	for _, stage := range []struct {
-		machines int
-		nextHeld string
+		machines    int
+		nextStalled string
 	}{{steadyReplicas, "machines"}, {steadyReplicas + rolledReplicas, ""}} {
 		r.Eventually("the pool's writes", count(2, stage.machines))
 		// Longer than a pool waits for its cache.
 		r.Consistently(20*time.Second, "no further write", count(2, stage.machines))
-		r.cluster.holdOnly.Store(stage.nextHeld)
+		r.cluster.stallOnly.Store(stage.nextStalled)
 	}
 	w.settle()
 }
@@ -64,7 +64,7 @@ func TestATokenThatAStaleReadMintedDoesNotOutliveItsMachine(t *testing.T) {
 	r.PauseAccount(r.simulated.Name, true)
 	r.CreateMachine("gone", r.simulated.Spec)
 	r.WaitMachine("gone", "the pause", func(m *v1beta1.Machine) bool { return len(m.Status.Conditions) > 0 })
-	r.cluster.holdOnly.Store("machines")
+	r.cluster.stallOnly.Store("machines")
 	r.Kubectl("delete", "machine", "gone", "--wait=false")
 	r.Kubectl("patch", "machine", "gone", "--type=merge", "-p", `{"metadata":{"finalizers":null}}`)
 	began := time.Now()

@@ -54,7 +54,7 @@ type workload struct {
 	pools []pool
 	done  map[string]int
 	// unhealthy are the Nodes that report not being Ready until they are remediated.
-	sick []string
+	unhealthy []string
 }
 
 func newWorkload(r *rig) *workload {
@@ -138,7 +138,7 @@ func (w *workload) act(ctx context.Context, p pool, action, n int) (name string,
 		return "", nil
 	case action == 6:
 		w.Guests.SetReady(m.Spec.InstanceName, false)
-		w.sick = append(w.sick, m.Spec.InstanceName)
+		w.unhealthy = append(w.unhealthy, m.Spec.InstanceName)
 		return "unhealthy Nodes", nil
 	case p.simulated:
 		return "instances destroyed", w.simulated.Cloud.Destroy(ctx, m.Spec.ProviderID)
@@ -179,7 +179,7 @@ func (w *workload) settle() {
 		sizes := map[string]int32{}
 		for _, m := range list.Items {
 			well := m.Status.Phase == v1beta1.PhaseRunning && meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionReady)
-			if !well || slices.Contains(w.sick, m.Spec.InstanceName) || !slices.Contains(instances, m.Spec.InstanceName) {
+			if !well || slices.Contains(w.unhealthy, m.Spec.InstanceName) || !slices.Contains(instances, m.Spec.InstanceName) {
 				return fmt.Errorf("the Machine %s is %s: %+v", m.Name, m.Status.Phase, m.Status.Conditions)
 			}
 			sizes[poolOf(m.Name)]++

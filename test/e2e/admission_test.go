@@ -95,7 +95,7 @@ spec: {policyName: %[1]s, validationActions: [Deny]}
 	team.refused("five is too many", "", "scale", "machineset/pool", "--replicas=5")
 }
 
-func TestDeletionProtectionHoldsForCollectionsAndYieldsToTheNamespace(t *testing.T) {
+func TestDeletionProtectionAppliesToCollectionsAndYieldsToTheNamespace(t *testing.T) {
 	f := harness.New(t)
 	f.Apply(tenantManifest("MachineSet", "name: precious", "replicas: 1, deletionProtection: true, template: {spec: {account: simulated, provider: {simulated: {}}}}"))
 	f.WaitRunning(1)
@@ -118,7 +118,7 @@ func TestDeletionProtectionHoldsForCollectionsAndYieldsToTheNamespace(t *testing
 	}
 }
 
-func TestLimitsAreRefusedByName(t *testing.T) {
+func TestLimitsAreRejectedByName(t *testing.T) {
 	team := tenant{harness.New(t)}
 	team.bind(team.Namespace, "remuda-tenant", tenantMayUse("cloudaccounts", sandbox.Simulated))
 	const inline = "account: simulated, provider: {simulated: {}}"

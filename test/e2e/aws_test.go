@@ -96,7 +96,7 @@ func (m *moto) UserData(ctx context.Context, instance guest.Instance) ([]byte, e
 	return base64.StdEncoding.DecodeString(*reply.UserData.Value)
 }
 
-func TestAWSSetScalesThroughAShortageAndLeavesNothing(t *testing.T) {
+func TestAWSSetScalesThroughInsufficientCapacityAndLeavesNothing(t *testing.T) {
 	f := harness.New(t)
 	endpoint := fakeaws.StartMoto(t, testenv.Program(t, "moto_server"))
 	target, err := url.Parse(endpoint)

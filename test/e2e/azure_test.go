@@ -39,7 +39,7 @@ func (a azureCloud) UserData(_ context.Context, instance guest.Instance) ([]byte
 	return nil, fmt.Errorf("the VM %s does not run", instance.Name)
 }
 
-func TestAzureSetScalesThroughAShortageAndLeavesNothing(t *testing.T) {
+func TestAzureSetScalesThroughInsufficientCapacityAndLeavesNothing(t *testing.T) {
 	fake := azureCloud{fakeazure.Start(t, fakeazure.Options{})}
 	f := harness.New(t)
 	fake.RunClock(100)

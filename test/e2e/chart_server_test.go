@@ -61,18 +61,18 @@ func expectAuditedAndEncrypted(f *harness.Fixture) {
 }
 
 // damageRoles returns the check that two roles have been restored, and that the one which opted out has not.
-func damageRoles(f *harness.Fixture) (expectRepairs func()) {
+func damageRoles(f *harness.Fixture) (expectRemediations func()) {
 	f.Kubectl("delete", "clusterrole/remuda-scaler")
 	f.Kubectl("patch", "clusterrole/remuda-tenant", "--type=merge", "-p", `{"rules":[]}`)
 	f.Kubectl("patch", "clusterrole/remuda-viewer", "--type=merge", "-p", `{"rules":[],"metadata":{"annotations":{"rbac.authorization.kubernetes.io/autoupdate":"false"}}}`)
 	return func() {
 		f.Eventually("the restored roles", func() error {
-			for name, repaired := range map[string]bool{"remuda-scaler": true, "remuda-tenant": true, "remuda-viewer": false} {
+			for name, restored := range map[string]bool{"remuda-scaler": true, "remuda-tenant": true, "remuda-viewer": false} {
 				role, err := f.Kube.RbacV1().ClusterRoles().Get(f.Ctx, name, metav1.GetOptions{})
 				if err != nil {
 					return err
 				}
-				if (len(role.Rules) > 0) != repaired {
+				if (len(role.Rules) > 0) != restored {
 					return fmt.Errorf("%s has %v", name, role.Rules)
 				}
 			}

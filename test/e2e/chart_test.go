@@ -80,7 +80,7 @@ func TestChartLintsAndEachVariantIsAccepted(t *testing.T) {
 	}
 }
 
-func TestChartRefusesValuesThatWouldLoseData(t *testing.T) {
+func TestChartRejectsValuesThatWouldLoseData(t *testing.T) {
 	t.Parallel()
 	for values, want := range map[string]string{
 		"apiserver.replicas=2":  "needs storage.mode=external",
@@ -109,7 +109,7 @@ func TestHelmInstallsUnderRestrictedPodSecurityAndTheServersRunAsGiven(t *testin
 	}
 	values := fmt.Sprintf("apiserver.port=%d,controllerManager.port=%d,storage.embedded.node=cp-1", testenv.FreePort(f.T), testenv.FreePort(f.T))
 	helm("install", "remuda", chartDir, "--set", values, "--values", auditAndEncryptionValues(system))
-	expectRepairs := damageRoles(f)
+	expectRemediations := damageRoles(f)
 	system.Kubectl("wait", "pvc/remuda-store", "--for=jsonpath={.status.phase}=Bound", "--timeout=100s")
 
 	// There is no pod network here, and the aggregator reaches loopback only through an ExternalName.
@@ -124,7 +124,7 @@ func TestHelmInstallsUnderRestrictedPodSecurityAndTheServersRunAsGiven(t *testin
 	f.Must(f.Sandbox.CreateAccounts(f.Ctx))
 	f.CreateSet("workers", 2, f.VSphereSpec())
 	expectConfiguredAndJoined(f, f.WaitRunning(2))
-	expectRepairs()
+	expectRemediations()
 	expectAuditedAndEncrypted(f)
 	f.Kubectl("delete", "operatingsystemprofile/flatcar")
 	f.Kubectl("wait", "operatingsystemprofile/flatcar", "--for=create", "--timeout=100s")

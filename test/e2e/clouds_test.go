@@ -19,7 +19,7 @@ type fakeCloud interface {
 // scaleWithKubectl takes a set from one machine that has no capacity, to four, to none. provider is the
 // template's spec.provider on one line. The Machines should show the cloud's words for insufficient capacity,
 // and then their instance type.
-func scaleWithKubectl(f *harness.Fixture, fake fakeCloud, account, provider, shortage, instanceType string) {
+func scaleWithKubectl(f *harness.Fixture, fake fakeCloud, account, provider, noCapacity, instanceType string) {
 	f.T.Helper()
 	before := fake.SideResources()
 	fake.SetFull(true)
@@ -33,7 +33,7 @@ spec:
     spec: {account: %s, provider: {%s}}
 `, account, provider))
 	f.Eventually("insufficient capacity in a condition", func() error {
-		if conditions := f.Kubectl("get", "machines", "-o", "jsonpath={.items[*].status.conditions[*].message}"); !strings.Contains(conditions, shortage) {
+		if conditions := f.Kubectl("get", "machines", "-o", "jsonpath={.items[*].status.conditions[*].message}"); !strings.Contains(conditions, noCapacity) {
 			return fmt.Errorf("the conditions say %q", conditions)
 		}
 		return nil

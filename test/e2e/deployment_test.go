@@ -257,7 +257,7 @@ func TestAMachineThatReachesMaxAgeIsReplaced(t *testing.T) {
 	waitRolledOut(f, "pool")
 }
 
-func TestARolloutWaitsAndSaysWhyWhileScalingGoesOn(t *testing.T) {
+func TestARolloutWaitsAndSaysWhyWhileScalingContinues(t *testing.T) {
 	f := harness.New(t)
 	account := f.NewAccount("simulated")
 	createDeployment(f, "pool", 1, account.Spec)
@@ -358,9 +358,9 @@ func TestApplyingADeploymentKeepsItsCountAndForetellsReplacement(t *testing.T) {
 				}
 				return nil
 			})
-			const forecast = "changing spec.template.spec.provider.simulated.size replaces 2 of 2 Machines"
+			const impact = "changing spec.template.spec.provider.simulated.size replaces 2 of 2 Machines"
 			for _, command := range [][]string{{"apply", "--dry-run=server", "-f", "-"}, {"diff", "-f", "-"}} {
-				if warned := kubectlWarnings(f, manifest(true, "large", "b: x"), append(command, flags...)...); !strings.Contains(warned, forecast) {
+				if warned := kubectlWarnings(f, manifest(true, "large", "b: x"), append(command, flags...)...); !strings.Contains(warned, impact) {
 					t.Errorf("kubectl %s warns %q", command[0], warned)
 				}
 			}

@@ -39,11 +39,11 @@ func TestOneTenantsBacklogDoesNotDelayAnothersMachineInTheSameAccount(t *testing
 	})
 
 	one := modest.CreateMachine("one", account.Spec)
-	madeBefore := len(history())
+	createdBefore := len(history())
 	modest.WaitRunning(1)
 	// It waits for one or two. At the end of the line it would wait for all.
-	if place := slices.IndexFunc(history(), func(event simulated.Event) bool { return event.Key == one.Spec.Key }); place > (madeBefore+backlog)/2 {
-		t.Errorf("it joined the line after %d creates, and was created after %d", madeBefore, place)
+	if place := slices.IndexFunc(history(), func(event simulated.Event) bool { return event.Key == one.Spec.Key }); place > (createdBefore+backlog)/2 {
+		t.Errorf("it joined the line after %d creates, and was created after %d", createdBefore, place)
 	}
 }
 

@@ -26,7 +26,7 @@ func TestMachinesClaimMatchingHostsWithoutARaceAndWaitForAFreeOne(t *testing.T) 
 	awaitsCommand := conditionSays(v1beta1.ConditionJoined, v1beta1.ReasonWaitingForNode, "kubectl -n remuda-system get secret join-")
 	awaitsHost := conditionSays(v1beta1.ConditionInstanceReady, v1beta1.ReasonNoCapacity, "no Host is free: 3 of the account's match")
 	// claimants waits until the Hosts of rack a are each claimed by another Machine, and returns those by Host.
-	holders := func(count int) map[string]v1beta1.Machine {
+	claimants := func(count int) map[string]v1beta1.Machine {
 		byHost := map[string]v1beta1.Machine{}
 		for _, m := range f.WaitMachines(count, "with a Host, or waiting for one", func(m *v1beta1.Machine) bool { return awaitsCommand(m) || (count > 3 && awaitsHost(m)) }) {
 			if m.Spec.ProviderID == "" {
@@ -45,7 +45,7 @@ func TestMachinesClaimMatchingHostsWithoutARaceAndWaitForAFreeOne(t *testing.T) 
 	}
 
 	host := f.Namespace + "-0"
-	first := holders(4)[host]
+	first := claimants(4)[host]
 	if _, err := f.TryKubectl("", "delete", "host", host); err == nil || !strings.Contains(err.Error(), first.Name+" has claimed it") {
 		t.Errorf("deleting a claimed Host returned %v", err)
 	}
@@ -57,7 +57,7 @@ func TestMachinesClaimMatchingHostsWithoutARaceAndWaitForAFreeOne(t *testing.T) 
 	}
 	f.Kubectl("delete", "machine", first.Name)
 	waitEventSaying(f, "ResetByHand", host)
-	if next := holders(3)[host]; next.Spec.ProviderID == first.Spec.ProviderID || command() != "" {
+	if next := claimants(3)[host]; next.Spec.ProviderID == first.Spec.ProviderID || command() != "" {
 		t.Errorf("the Host's next Machine has the providerID %s, and the first one's command is %q", next.Spec.ProviderID, command())
 	}
 	f.Must(f.Remuda.MachineV1beta1().CloudAccounts().Delete(f.Ctx, f.Namespace, metav1.DeleteOptions{}))

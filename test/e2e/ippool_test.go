@@ -87,7 +87,7 @@ func TestAnIPPoolGivesBothFamiliesRunsOutAndTakesAddressesBack(t *testing.T) {
 	f.Kubectl("delete", "ippool", four, six)
 }
 
-func TestEachZoneTakesAddressesFromItsOwnPool(t *testing.T) {
+func TestEachZoneTakesAddressesFromItsOwnIPPool(t *testing.T) {
 	f := harness.New(t)
 	set := &v1beta1.MachineSet{ObjectMeta: metav1.ObjectMeta{Name: "pool"}}
 	set.Spec.Replicas, set.Spec.Template.Spec = new(int32(2)), f.VSphereSpec()

@@ -38,7 +38,7 @@ func TestEveryBuiltInProfileIsListedUnchangeableAndJoins(t *testing.T) {
 	}
 }
 
-func TestVersionsAndSystemsThatCannotWorkAreRefusedOrWarnedOf(t *testing.T) {
+func TestVersionsAndSystemsThatCannotWorkAreRejectedOrWarnedOf(t *testing.T) {
 	f := harness.New(t)
 	const simulated = "account: simulated, provider: {simulated: {}}, "
 	minor := clusterVersion(f).Minor()

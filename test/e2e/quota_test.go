@@ -17,7 +17,7 @@ import (
 	"github.com/remuda-io/remuda/test/harness"
 )
 
-func TestQuotaHoldsAgainstScalingAndTwentyRequestsAtOnce(t *testing.T) {
+func TestQuotaIsEnforcedAgainstScalingAndTwentyRequestsAtOnce(t *testing.T) {
 	f := harness.New(t)
 	const (
 		cpu, memory, gpu = "machine.remuda.io/cpu", "machine.remuda.io/memory", "machine.remuda.io/gpu"

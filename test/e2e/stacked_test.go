@@ -199,7 +199,7 @@ func (s *stacked) boot(ctx context.Context, m *v1beta1.Machine, files map[string
 	return err
 }
 
-func (s *stacked) join(ctx context.Context, member *stackedMember, stillborn bool) error {
+func (s *stacked) join(ctx context.Context, member *stackedMember, neverStarts bool) error {
 	var peers string
 	var id uint64
 	if err := insist(ctx, func(ctx context.Context) error {
@@ -226,7 +226,7 @@ func (s *stacked) join(ctx context.Context, member *stackedMember, stillborn boo
 	}); err != nil {
 		return err
 	}
-	if stillborn {
+	if neverStarts {
 		<-ctx.Done()
 		return ctx.Err()
 	}

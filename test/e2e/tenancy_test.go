@@ -68,9 +68,9 @@ func TestTenantsManageTheirOwnPoolsAndReachNothingElse(t *testing.T) {
 	}
 	before := state()
 	const notAdmitted = "spec.allowedNamespaces"
-	tenantRefusals(a, ofB[1], class, closedClass, account.Name, `the verb "use" on machineclasses "`+closedClass,
+	tenantRejections(a, ofB[1], class, closedClass, account.Name, `the verb "use" on machineclasses "`+closedClass,
 		`the verb "use" on cloudaccounts "`+account.Name, `cannot update resource "machines/status"`)
-	tenantRefusals(wildcard, ofB[1], class, closedClass, account.Name, notAdmitted, notAdmitted, "machines/status in the API group machine.remuda.io, at cluster scope")
+	tenantRejections(wildcard, ofB[1], class, closedClass, account.Name, notAdmitted, notAdmitted, "machines/status in the API group machine.remuda.io, at cluster scope")
 	if after := state(); after != before {
 		t.Errorf("rejected requests changed\n%s\ninto\n%s", before, after)
 	}
@@ -94,7 +94,7 @@ func TestTenantsManageTheirOwnPoolsAndReachNothingElse(t *testing.T) {
 }
 
 // tenantRejections tries what no tenant may do. The last three arguments are the rejections that depend on its Role.
-func tenantRefusals(t tenant, others v1beta1.Machine, class, closedClass, account, noClass, noAccount, noStatus string) {
+func tenantRejections(t tenant, others v1beta1.Machine, class, closedClass, account, noClass, noAccount, noStatus string) {
 	const adopt, privileged = `the verb "adopt" on machines`, `the verb "privileged" on machines`
 	create := func(words, manifest string) { t.refused(words, manifest, "create", "-f", "-") }
 	patch := func(words, object, patch string) { t.refused(words, "", "patch", object, "--type=merge", "-p", patch) }
@@ -199,7 +199,7 @@ func TestFleetConfigAllowsProtectedKeysToTenants(t *testing.T) {
 	team.do(labelled("node-role.kubernetes.io/team-a"), "create", "-f", "-")
 }
 
-func TestAnEmptySecretFailsThoughTheEnvironmentHoldsACredential(t *testing.T) {
+func TestAnEmptySecretFailsThoughTheEnvironmentHasACredential(t *testing.T) {
 	f := harness.Serial(t)
 	account, secret, err := f.Sandbox.Account(f.Ctx, f.Namespace, "vsphere")
 	f.Must(err)

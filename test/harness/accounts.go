@@ -29,26 +29,26 @@ type Account struct {
 // instances and faults of its own, while all vSphere accounts see one vCenter.
 func (f *Fixture) NewAccount(provider string, edits ...func(*v1beta1.CloudAccount, *corev1.Secret)) Account {
 	f.T.Helper()
-	made := Account{Name: f.Namespace + "-" + rand.String(3), Spec: f.VSphereSpec()}
+	created := Account{Name: f.Namespace + "-" + rand.String(3), Spec: f.VSphereSpec()}
 	if provider == "simulated" {
-		made.Spec, made.Cloud = f.SimulatedSpec(), f.Sandbox.Simulated(made.Name)
+		created.Spec, created.Cloud = f.SimulatedSpec(), f.Sandbox.Simulated(created.Name)
 	}
-	made.Spec.Account = made.Name
+	created.Spec.Account = created.Name
 
-	account, secret, err := f.Sandbox.Account(f.Ctx, made.Name, provider)
+	account, secret, err := f.Sandbox.Account(f.Ctx, created.Name, provider)
 	f.Must(err)
 	for _, edit := range edits {
 		edit(account, secret)
 	}
 	f.Must(f.Sandbox.Apply(f.Ctx, secret, account))
 	f.T.Cleanup(func() {
-		if made.Cloud != nil {
-			_ = made.Cloud.Set(f.Ctx, simulated.Settings{})
+		if created.Cloud != nil {
+			_ = created.Cloud.Set(f.Ctx, simulated.Settings{})
 		}
 		// Its finalizer keeps it until the test's Machines have gone.
-		_ = f.Remuda.MachineV1beta1().CloudAccounts().Delete(f.Ctx, made.Name, metav1.DeleteOptions{})
+		_ = f.Remuda.MachineV1beta1().CloudAccounts().Delete(f.Ctx, created.Name, metav1.DeleteOptions{})
 	})
-	return made
+	return created
 }
 
 // VMs returns the vCenter simulator's VMs, those of other tests included, by name.

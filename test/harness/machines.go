@@ -72,7 +72,7 @@ func (f *Fixture) WaitRunning(count int) []v1beta1.Machine {
 }
 
 // WaitMachines waits until the namespace has exactly count Machines, and something is true for each.
-func (f *Fixture) WaitMachines(count int, what string, holds func(*v1beta1.Machine) bool) (machines []v1beta1.Machine) {
+func (f *Fixture) WaitMachines(count int, what string, isTrue func(*v1beta1.Machine) bool) (machines []v1beta1.Machine) {
 	f.T.Helper()
 	f.Eventually(fmt.Sprintf("%d Machines, %s", count, what), func() error {
 		list, err := f.Machines().List(f.Ctx, metav1.ListOptions{})
@@ -83,7 +83,7 @@ func (f *Fixture) WaitMachines(count int, what string, holds func(*v1beta1.Machi
 			return fmt.Errorf("there are %d", len(machines))
 		}
 		for i := range machines {
-			if !holds(&machines[i]) {
+			if !isTrue(&machines[i]) {
 				return fmt.Errorf("%s", describe(&machines[i]))
 			}
 		}
@@ -93,10 +93,10 @@ func (f *Fixture) WaitMachines(count int, what string, holds func(*v1beta1.Machi
 }
 
 // WaitMachine waits until something is true for one Machine.
-func (f *Fixture) WaitMachine(name, what string, holds func(*v1beta1.Machine) bool) (machine *v1beta1.Machine) {
+func (f *Fixture) WaitMachine(name, what string, isTrue func(*v1beta1.Machine) bool) (machine *v1beta1.Machine) {
 	f.T.Helper()
 	f.Eventually(name+": "+what, func() (err error) {
-		if machine, err = f.Machines().Get(f.Ctx, name, metav1.GetOptions{}); err == nil && !holds(machine) {
+		if machine, err = f.Machines().Get(f.Ctx, name, metav1.GetOptions{}); err == nil && !isTrue(machine) {
 			return fmt.Errorf("%s", describe(machine))
 		}
 		return err

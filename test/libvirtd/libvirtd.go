@@ -41,7 +41,7 @@ type Options struct {
 type Daemon struct {
 	// Client is connected through Socket. Resume replaces it.
 	Client *libvirt.Libvirt
-	// Dir holds all the daemon's state: what it knows as /var/lib is lib there, and /var/log is log.
+	// Dir contains all the daemon's state: what it knows as /var/lib is lib there, and /var/log is log.
 	Dir string
 	// PoolDir is the folder of the pool, and Socket the daemon's socket.
 	PoolDir, Socket string
@@ -144,7 +144,7 @@ func (d *Daemon) run() {
 		if err := context.Cause(alive); !errors.Is(err, context.Canceled) {
 			d.t.Errorf("the shell around libvirtd: %v", err)
 		}
-		_ = exec.Command("ip", "link", "delete", d.Bridge).Run() // a daemon that did not start made none
+		_ = exec.Command("ip", "link", "delete", d.Bridge).Run() // a daemon that did not start created none
 	})
 }
 

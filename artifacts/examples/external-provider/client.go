@@ -49,13 +49,13 @@ func (c *connection) call(ctx context.Context, method, path string, body, result
 	}
 
 	// Only the code goes into the error. A raw body may quote the request, and so its secrets.
-	var refusal struct{ Code string }
-	_ = json.NewDecoder(response.Body).Decode(&refusal) // a proxy's page has no code
-	if refusal.Code == "not_found" {
+	var rejection struct{ Code string }
+	_ = json.NewDecoder(response.Body).Decode(&rejection) // a proxy's page has no code
+	if rejection.Code == "not_found" {
 		return errNotFound
 	}
-	err = fmt.Errorf("%s %s: %d %s", method, path, response.StatusCode, refusal.Code)
-	if kind, known := kinds[refusal.Code]; known {
+	err = fmt.Errorf("%s %s: %d %s", method, path, response.StatusCode, rejection.Code)
+	if kind, known := kinds[rejection.Code]; known {
 		return &cloud.Error{Kind: kind, Err: err}
 	}
 	return cloud.FromHTTP(response.StatusCode, response.Header, err)

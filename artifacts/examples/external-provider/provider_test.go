@@ -23,7 +23,7 @@ func TestConformance(t *testing.T) {
 	})
 }
 
-func TestAMisspeltFieldIsRefused(t *testing.T) {
+func TestAMisspeltFieldIsRejected(t *testing.T) {
 	if _, err := parse(specOf(`{"image": "ubuntu", "cpu": 8}`)); cloud.KindOf(err) != cloud.InvalidConfig || !strings.Contains(err.Error(), `"cpu"`) {
 		t.Errorf("got %v", err)
 	}

@@ -121,7 +121,7 @@ func TestAStoreFromASnapshotHasItsObjectsAndANewID(t *testing.T) {
 	}
 }
 
-func TestAFullStoreRecoversUnaided(t *testing.T) {
+func TestAFullStoreRecoversAutomatically(t *testing.T) {
 	r := open(t, t.TempDir())
 	large := strings.Repeat("x", 512<<10)
 	for i := 0; r.put("churn", large) == nil; i++ {

@@ -67,52 +67,52 @@ type Rotator struct {
 func (*Rotator) Name() string { return secretName }
 
 // CurrentCertKeyContent implements dynamiccertificates.CertKeyContentProvider.
-func (k *Rotator) CurrentCertKeyContent() (cert, key []byte) {
-	k.mutex.Lock()
-	defer k.mutex.Unlock()
-	return k.cert, k.key
+func (r *Rotator) CurrentCertKeyContent() (cert, key []byte) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return r.cert, r.key
 }
 
 // AddListener implements dynamiccertificates.CertKeyContentProvider.
-func (k *Rotator) AddListener(listener dynamiccertificates.Listener) {
-	k.mutex.Lock()
-	defer k.mutex.Unlock()
-	k.listeners = append(k.listeners, listener)
+func (r *Rotator) AddListener(listener dynamiccertificates.Listener) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.listeners = append(r.listeners, listener)
 }
 
 // Reconcile takes the step that is due, if any.
-func (k *Rotator) Reconcile(ctx context.Context) error {
-	secret, err := k.Secrets.Get(ctx, secretName, metav1.GetOptions{})
+func (r *Rotator) Reconcile(ctx context.Context) error {
+	secret, err := r.Secrets.Get(ctx, secretName, metav1.GetOptions{})
 	missing := apierrors.IsNotFound(err)
 	if missing {
 		secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: secretName}}
 	} else if err != nil {
 		return err
 	}
-	service, err := k.APIServices.Get(ctx, apiServiceName, metav1.GetOptions{})
+	service, err := r.APIServices.Get(ctx, apiServiceName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		service = nil // it may be created after the server, or have been removed before it
 	} else if err != nil {
 		return err
 	}
 	published := service != nil && bytes.Equal(service.Spec.CABundle, bundle(secret.Data))
-	data, err := advance(secret.Data, k.Now(), published)
+	data, err := advance(secret.Data, r.Now(), published)
 	if err != nil {
 		return err
 	}
 	if !maps.EqualFunc(data, secret.Data, bytes.Equal) {
 		secret.Data = data
 		if missing {
-			_, err = k.Secrets.Create(ctx, secret, metav1.CreateOptions{})
+			_, err = r.Secrets.Create(ctx, secret, metav1.CreateOptions{})
 		} else {
-			_, err = k.Secrets.Update(ctx, secret, metav1.UpdateOptions{})
+			_, err = r.Secrets.Update(ctx, secret, metav1.UpdateOptions{})
 		}
 		if err != nil {
 			return err
 		}
 	}
-	k.serve(data[currentCert], data[currentKey])
-	return k.publish(ctx, service, bundle(data))
+	r.serve(data[currentCert], data[currentKey])
+	return r.publish(ctx, service, bundle(data))
 }
 
 // advance returns the Secret's next content. published says whether the APIService trusts all of data.
@@ -156,11 +156,11 @@ func bundle(data map[string][]byte) []byte {
 	return authorities
 }
 
-func (k *Rotator) serve(cert, key []byte) {
-	k.mutex.Lock()
-	changed, listeners := !bytes.Equal(cert, k.cert), slices.Clone(k.listeners)
-	k.cert, k.key = cert, key
-	k.mutex.Unlock()
+func (r *Rotator) serve(cert, key []byte) {
+	r.mutex.Lock()
+	changed, listeners := !bytes.Equal(cert, r.cert), slices.Clone(r.listeners)
+	r.cert, r.key = cert, key
+	r.mutex.Unlock()
 	if changed {
 		for _, listener := range listeners {
 			listener.Enqueue()
@@ -168,7 +168,7 @@ func (k *Rotator) serve(cert, key []byte) {
 	}
 }
 
-func (k *Rotator) publish(ctx context.Context, service *apiregistrationv1.APIService, authorities []byte) error {
+func (r *Rotator) publish(ctx context.Context, service *apiregistrationv1.APIService, authorities []byte) error {
 	if service == nil || bytes.Equal(service.Spec.CABundle, authorities) {
 		return nil
 	}
@@ -180,6 +180,6 @@ func (k *Rotator) publish(ctx context.Context, service *apiregistrationv1.APISer
 	if err != nil {
 		return err
 	}
-	_, err = k.APIServices.Patch(ctx, apiServiceName, types.MergePatchType, patch, metav1.PatchOptions{})
+	_, err = r.APIServices.Patch(ctx, apiServiceName, types.MergePatchType, patch, metav1.PatchOptions{})
 	return err
 }

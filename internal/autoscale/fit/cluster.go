@@ -13,10 +13,10 @@ type Cluster struct {
 	objects Objects
 	nodes   []*Node
 
-	classes    map[classKey]*Class
-	identities map[identityKey]*identity
-	counters   map[string]*counter
-	repulsions map[string]*antiAffinityTerm
+	classes           map[classKey]*Class
+	identities        map[identityKey]*identity
+	counters          map[string]*counter
+	antiAffinityTerms map[string]*antiAffinityTerm
 
 	trials int
 	undo   []func()
@@ -41,7 +41,7 @@ type Node struct {
 func NewCluster(objects Objects) *Cluster {
 	return &Cluster{
 		objects: objects, classes: map[classKey]*Class{}, identities: map[identityKey]*identity{},
-		counters: map[string]*counter{}, repulsions: map[string]*antiAffinityTerm{}, scratch: corev1.ResourceList{},
+		counters: map[string]*counter{}, antiAffinityTerms: map[string]*antiAffinityTerm{}, scratch: corev1.ResourceList{},
 	}
 }
 
@@ -138,7 +138,7 @@ func (c *Cluster) countPod(p *Pod, node *Node, change int) {
 	}
 	for _, antiAffinityTerm := range p.repels {
 		if domain, found := node.Labels[antiAffinityTerm.key]; found {
-			adjust(antiAffinityTerm.holders, domain, change)
+			adjust(antiAffinityTerm.owners, domain, change)
 		}
 	}
 }
@@ -151,11 +151,11 @@ func (c *Cluster) Place(p *Pod) *Node {
 	for i := class.skip; i < len(c.nodes); i++ {
 		node := c.nodes[i]
 		// Most nodes are full, so the cheapest test comes first.
-		if node.Free.lacks(&p.Requests) != "" || node.closed || node.removed || p.lastingObstacle(node).Rule != "" {
+		if node.Free.lacks(&p.Requests) != "" || node.closed || node.removed || p.permanentFailure(node).Rule != "" {
 			if i == class.skip {
 				class.skip++
 			}
-		} else if c.passingObstacle(p, node).Rule == "" {
+		} else if c.transientFailure(p, node).Rule == "" {
 			c.Bind(p, node)
 			return node
 		}
@@ -167,22 +167,22 @@ func (c *Cluster) Place(p *Pod) *Node {
 type FilterFailure struct{ Rule, Subject string }
 
 // String describes the failure to a person.
-func (o FilterFailure) String() string { return o.Rule + o.Subject }
+func (f FilterFailure) String() string { return f.Rule + f.Subject }
 
 // Check returns what keeps a pod off a node.
 func (c *Cluster) Check(p *Pod, node *Node) FilterFailure {
 	c.ClassOf(p)
-	if blocker := p.lastingObstacle(node); blocker.Rule != "" {
+	if blocker := p.permanentFailure(node); blocker.Rule != "" {
 		return blocker
 	}
 	if resource := node.Free.lacks(&p.Requests); resource != "" {
 		return FilterFailure{"too little ", string(resource)}
 	}
-	return c.passingObstacle(p, node)
+	return c.transientFailure(p, node)
 }
 
-// lastingObstacle applies the rules, other than resources, that no further pod can come to satisfy.
-func (p *Pod) lastingObstacle(node *Node) FilterFailure {
+// permanentFailure applies the rules, other than resources, that no further pod can come to satisfy.
+func (p *Pod) permanentFailure(node *Node) FilterFailure {
 	if !p.class.selects(node.Node) {
 		return FilterFailure{Rule: "no match for the node selector or affinity"}
 	}
@@ -206,7 +206,7 @@ func (p *Pod) lastingObstacle(node *Node) FilterFailure {
 }
 
 // transientFailure applies the rules that may be satisfied once other pods have been placed.
-func (c *Cluster) passingObstacle(p *Pod, node *Node) FilterFailure {
+func (c *Cluster) transientFailure(p *Pod, node *Node) FilterFailure {
 	if !p.class.satisfiesAffinity(node) {
 		return FilterFailure{Rule: "no match for the pod affinity"}
 	}

@@ -189,14 +189,14 @@ func TestAnyHistoryAnswersLikeAFreshCluster(t *testing.T) {
 	}
 
 	rapid.Check(t, func(t *rapid.T) {
-		cluster, made := NewCluster(Objects{}), 0
+		cluster, created := NewCluster(Objects{}), 0
 		var steps func(depth int)
 		steps = func(depth int) {
 			for range rapid.IntRange(1, 30>>depth).Draw(t, "steps") {
 				switch step := rapid.IntRange(0, 9).Draw(t, "step"); {
 				case step < 2 || len(cluster.nodes) == 0:
-					made++
-					cluster.AddNode(node(fmt.Sprint("n", made), rapid.SampledFrom([]string{"a", "b", "c", ""}).Draw(t, "zone")))
+					created++
+					cluster.AddNode(node(fmt.Sprint("n", created), rapid.SampledFrom([]string{"a", "b", "c", ""}).Draw(t, "zone")))
 				case step == 2:
 					if node := cluster.nodes[rapid.IntRange(0, len(cluster.nodes)-1).Draw(t, "node")]; !node.removed {
 						cluster.RemoveNode(node)
@@ -219,7 +219,7 @@ func TestAnyHistoryAnswersLikeAFreshCluster(t *testing.T) {
 	})
 }
 
-func TestAPodInMidResizeCountsWhatItStillHolds(t *testing.T) {
+func TestAPodInMidResizeCountsWhatItStillHas(t *testing.T) {
 	c := NewCluster(Objects{})
 	for status, want := range map[string]int64{
 		"": 1000,

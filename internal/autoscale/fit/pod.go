@@ -51,7 +51,7 @@ func (c *Cluster) NewPod(pod *corev1.Pod) *Pod {
 	}
 	p.Requests.Pods = 1
 	for _, term := range antiAffinityTerms(pod) {
-		p.repels = append(p.repels, c.repulsionOf(pod.Namespace, term))
+		p.repels = append(p.repels, c.antiAffinityOf(pod.Namespace, term))
 	}
 	return p
 }
@@ -63,8 +63,8 @@ func resizing(pod *corev1.Pod) bool {
 		for i := range statuses {
 			status := &statuses[i]
 			at := slices.IndexFunc(containers, func(container corev1.Container) bool { return container.Name == status.Name })
-			other := func(held corev1.ResourceList) bool {
-				return held != nil && (at < 0 || !maps.EqualFunc(held, containers[at].Resources.Requests, apiresource.Quantity.Equal))
+			other := func(allocated corev1.ResourceList) bool {
+				return allocated != nil && (at < 0 || !maps.EqualFunc(allocated, containers[at].Resources.Requests, apiresource.Quantity.Equal))
 			}
 			if other(status.AllocatedResources) || (status.Resources != nil && other(status.Resources.Requests)) {
 				return true

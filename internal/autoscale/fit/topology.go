@@ -40,7 +40,7 @@ func (c *Cluster) identityOf(pod *corev1.Pod) *identity {
 			id.countedBy = append(id.countedBy, counter)
 		}
 	}
-	for _, antiAffinityTerm := range c.repulsions {
+	for _, antiAffinityTerm := range c.antiAffinityTerms {
 		if antiAffinityTerm.selects(id) {
 			id.repelledBy = append(id.repelledBy, antiAffinityTerm)
 		}
@@ -140,16 +140,16 @@ func adjust[K comparable](counts map[K]int, key K, change int) {
 type antiAffinityTerm struct {
 	key     string
 	selects func(*identity) bool
-	holders map[string]int
+	owners  map[string]int
 }
 
-func (c *Cluster) repulsionOf(namespace string, term corev1.PodAffinityTerm) *antiAffinityTerm {
+func (c *Cluster) antiAffinityOf(namespace string, term corev1.PodAffinityTerm) *antiAffinityTerm {
 	name := termName(namespace, term)
-	if known := c.repulsions[name]; known != nil {
+	if known := c.antiAffinityTerms[name]; known != nil {
 		return known
 	}
-	r := &antiAffinityTerm{key: term.TopologyKey, selects: c.termSelector(namespace, term), holders: map[string]int{}}
-	c.repulsions[name] = r
+	r := &antiAffinityTerm{key: term.TopologyKey, selects: c.termSelector(namespace, term), owners: map[string]int{}}
+	c.antiAffinityTerms[name] = r
 	for _, id := range c.identities {
 		if r.selects(id) {
 			id.repelledBy = append(id.repelledBy, r)
@@ -325,7 +325,7 @@ func (p *Pod) repelledFrom(node *Node) bool {
 		}
 	}
 	for _, term := range p.identity.repelledBy {
-		if domain, found := node.Labels[term.key]; found && term.holders[domain] > 0 {
+		if domain, found := node.Labels[term.key]; found && term.owners[domain] > 0 {
 			return true
 		}
 	}

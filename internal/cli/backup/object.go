@@ -25,7 +25,7 @@ var (
 	createOptions = metav1.CreateOptions{FieldManager: installation.RestoreManager, FieldValidation: metav1.FieldValidationStrict}
 	updateOptions = metav1.UpdateOptions{FieldManager: installation.RestoreManager, FieldValidation: metav1.FieldValidationStrict}
 	// Controllers write to an object as soon as it appears.
-	patience = wait.Backoff{Steps: 10, Duration: 10 * time.Millisecond, Factor: 1.7, Jitter: 0.5}
+	conflictBackoff = wait.Backoff{Steps: 10, Duration: 10 * time.Millisecond, Factor: 1.7, Jitter: 0.5}
 )
 
 func (r *restoration) restore(ctx context.Context, saved *unstructured.Unstructured) Result {
@@ -37,7 +37,7 @@ func (r *restoration) restore(ctx context.Context, saved *unstructured.Unstructu
 	var err error
 	if result.Reason, err = reasonToSkip(saved); err == nil && result.Reason == "" {
 		raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-		err = retry.OnError(patience, raced, func() (err error) {
+		err = retry.OnError(conflictBackoff, raced, func() (err error) {
 			result.Outcome, err = r.bringBack(ctx, saved)
 			return err
 		})
@@ -121,7 +121,7 @@ func (r *restoration) bringBack(ctx context.Context, saved *unstructured.Unstruc
 // that write would lose the same race each time.
 func (r *restoration) finish(ctx context.Context, saved, live *unstructured.Unstructured) error {
 	client := r.client(saved)
-	return retry.RetryOnConflict(patience, func() (err error) {
+	return retry.RetryOnConflict(conflictBackoff, func() (err error) {
 		if live == nil {
 			if live, err = client.Get(ctx, saved.GetName(), metav1.GetOptions{}); err != nil {
 				return err
@@ -165,7 +165,7 @@ func (r *restoration) displacePlaceholder(ctx context.Context, saved, live *unst
 	if err = errors.Join(savedErr, err); err != nil || m.Spec.Key == wanted.Spec.Key {
 		return live, err
 	}
-	if holdsInstance(m) || (hasInstance(m) && m.Spec.ProviderID != wanted.Spec.ProviderID) {
+	if ownsInstance(m) || (hasInstance(m) && m.Spec.ProviderID != wanted.Spec.ProviderID) {
 		return nil, fmt.Errorf("a Machine of this name exists, with another instance (%s)", m.Spec.InstanceName)
 	}
 	client := r.client(saved)

@@ -112,7 +112,7 @@ func (r *restoration) prepare(ctx context.Context, backup *file) error {
 		if err != nil {
 			return err
 		}
-		if i := slices.IndexFunc(machines.Items, func(m v1beta1.Machine) bool { return holdsInstance(&m) }); i >= 0 {
+		if i := slices.IndexFunc(machines.Items, func(m v1beta1.Machine) bool { return ownsInstance(&m) }); i >= 0 {
 			return fmt.Errorf("the backup is of the installation %s, and this one, %s, has instances of its own, such as that of the %s",
 				backup.InstallationID, state.ID, refTo(machineKind, &machines.Items[i]))
 		}
@@ -121,10 +121,10 @@ func (r *restoration) prepare(ctx context.Context, backup *file) error {
 	return r.record(ctx, labels.Merge(hold, labels.Set{installation.IDKey: backup.InstallationID}))
 }
 
-// hasInstance is also true of a Machine that only names one, and holdsInstance once it has created or adopted it.
-func hasInstance(m *v1beta1.Machine) bool { return m.Spec.ProviderID != "" || holdsInstance(m) }
+// hasInstance is also true of a Machine that only names one, and ownsInstance once it has created or adopted it.
+func hasInstance(m *v1beta1.Machine) bool { return m.Spec.ProviderID != "" || ownsInstance(m) }
 
-func holdsInstance(m *v1beta1.Machine) bool {
+func ownsInstance(m *v1beta1.Machine) bool {
 	return m.Status.CreateRequestedAt != nil || m.Status.ProvisionedAt != nil
 }
 

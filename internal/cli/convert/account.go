@@ -73,17 +73,17 @@ func (o *object) share(a *account) string {
 }
 
 func (a *account) object() *v1beta1.CloudAccount {
-	made := &v1beta1.CloudAccount{ObjectMeta: metav1.ObjectMeta{Name: a.name}, Spec: a.CloudAccountSpec}
-	made.SetGroupVersionKind(v1beta1.SchemeGroupVersion.WithKind("CloudAccount"))
+	created := &v1beta1.CloudAccount{ObjectMeta: metav1.ObjectMeta{Name: a.name}, Spec: a.CloudAccountSpec}
+	created.SetGroupVersionKind(v1beta1.SchemeGroupVersion.WithKind("CloudAccount"))
 	if len(a.keys) > 0 {
-		made.Spec.SecretRef = &v1beta1.SecretReference{Name: a.name}
+		created.Spec.SecretRef = &v1beta1.SecretReference{Name: a.name}
 	}
 	if a.namespace != "" {
-		made.Spec.AllowedNamespaces = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+		created.Spec.AllowedNamespaces = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
 			{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpIn, Values: []string{a.namespace}},
 		}}
 	}
-	return made
+	return created
 }
 
 func (a *account) steps() []string {

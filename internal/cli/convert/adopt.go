@@ -45,7 +45,7 @@ type pool struct {
 
 func (p *pool) selects(m *v1beta1.Machine) bool {
 	selector, err := metav1.LabelSelectorAsSelector(p.spec.Selector)
-	return err == nil && m.Namespace == p.made[0].GetNamespace() && selector.Matches(labels.Set(m.Labels))
+	return err == nil && m.Namespace == p.created[0].GetNamespace() && selector.Matches(labels.Set(m.Labels))
 }
 
 // joinPools makes sure that each pool will find its own Machines, and will neither add to them nor delete one.
@@ -56,21 +56,21 @@ func (c *converter) joinPools() {
 	var pools []*pool
 	var machines []*object
 	for _, o := range c.objects {
-		if len(o.made) == 0 {
+		if len(o.created) == 0 {
 			continue
 		}
-		switch made := o.made[0].(type) {
+		switch created := o.created[0].(type) {
 		case *v1beta1.MachineSet:
-			pools = append(pools, &pool{object: o, spec: &made.Spec.PoolSpec})
+			pools = append(pools, &pool{object: o, spec: &created.Spec.PoolSpec})
 		case *v1beta1.MachineDeployment:
-			pools = append(pools, &pool{object: o, spec: &made.Spec.PoolSpec})
+			pools = append(pools, &pool{object: o, spec: &created.Spec.PoolSpec})
 		case *v1beta1.Machine:
 			machines = append(machines, o)
 		}
 	}
 	instances := map[string]*object{}
 	for _, o := range machines {
-		id := o.made[0].(*v1beta1.Machine).Spec.ProviderID
+		id := o.created[0].(*v1beta1.Machine).Spec.ProviderID
 		if other := instances[id]; other != nil {
 			o.root.at("spec.providerID").fail("is also that of the %s", other.title())
 		}
@@ -79,14 +79,14 @@ func (c *converter) joinPools() {
 	}
 	for _, p := range pools {
 		p.checkReplicas()
-		if deployment, ok := p.made[0].(*v1beta1.MachineDeployment); ok && p.members > 0 {
+		if deployment, ok := p.created[0].(*v1beta1.MachineDeployment); ok && p.members > 0 {
 			p.addFirstSet(deployment)
 		}
 	}
 }
 
 func (o *object) join(pools []*pool) {
-	m, deployment := o.made[0].(*v1beta1.Machine), o.deployment()
+	m, deployment := o.created[0].(*v1beta1.Machine), o.deployment()
 	takers := slices.DeleteFunc(slices.Clone(pools), func(p *pool) bool {
 		// A deployment's first set takes only the Machines that are labelled with its name.
 		return !p.selects(m) || (p.kind == "MachineDeployment" && deployment != nil && deployment != p.object)

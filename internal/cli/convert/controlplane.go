@@ -28,7 +28,7 @@ func (o *object) convertControlPlane() {
 	platform := strings.ToLower(domains.at("platform").str())
 	m := o.newMachine(template, platform != "")
 
-	made := &v1beta1.ControlPlaneMachineSet{Spec: v1beta1.ControlPlaneMachineSetSpec{
+	created := &v1beta1.ControlPlaneMachineSet{Spec: v1beta1.ControlPlaneMachineSetSpec{
 		State:             v1beta1.ControlPlaneInactive,
 		Replicas:          cmp.Or(spec.at("replicas").intPtr(), new(int32(3))),
 		MachineNamePrefix: spec.at("machineNamePrefix").str(),
@@ -44,15 +44,15 @@ func (o *object) convertControlPlane() {
 	default:
 		for i, domain := range domains.entry(platform).list() {
 			zone := convert(m, domain)
-			if zone.Name == "" || slices.ContainsFunc(made.Spec.Zones, func(other v1beta1.Zone) bool { return other.Name == zone.Name }) {
+			if zone.Name == "" || slices.ContainsFunc(created.Spec.Zones, func(other v1beta1.Zone) bool { return other.Name == zone.Name }) {
 				zone.Name = fmt.Sprintf("%s-%d", cmp.Or(zone.Name, "zone"), i+1)
 			}
-			made.Spec.Zones = append(made.Spec.Zones, zone)
+			created.Spec.Zones = append(created.Spec.Zones, zone)
 		}
 		delete(m.Metadata.Labels, zoneLabel)
 	}
-	made.Spec.Template, made.ObjectMeta = m.finish(), o.metadata(v1beta1.SystemNamespace)
-	o.addOwn("ControlPlaneMachineSet", made)
+	created.Spec.Template, created.ObjectMeta = m.finish(), o.metadata(v1beta1.SystemNamespace)
+	o.addOwn("ControlPlaneMachineSet", created)
 }
 
 // infrastructure returns OpenShift's description of the cluster's platform, if the input has it.

@@ -102,7 +102,7 @@ type object struct {
 	root                  field
 
 	// created is its own conversion, and then what that needs.
-	made     []Object
+	created  []Object
 	account  *account
 	steps    []string
 	messages []Message
@@ -135,7 +135,7 @@ func Convert(files []File, options Options) *Result {
 	if c.Adopt && result.Failed() {
 		return result
 	}
-	c.gather(result)
+	c.assemble(result)
 	if len(result.Objects) == 0 && !result.Failed() {
 		result.Messages = append(result.Messages, Message{Severity: Error, Text: "the input contains no machine object of OpenShift or Kubermatic"})
 	}
@@ -198,12 +198,12 @@ func (o *object) convert() {
 }
 
 // add gives an object its kind, and makes it part of the result.
-func (o *object) add(kind string, made Object) {
-	made.GetObjectKind().SetGroupVersionKind(v1beta1.SchemeGroupVersion.WithKind(kind))
-	o.made = append(o.made, made)
+func (o *object) add(kind string, created Object) {
+	created.GetObjectKind().SetGroupVersionKind(v1beta1.SchemeGroupVersion.WithKind(kind))
+	o.created = append(o.created, created)
 }
 
-func kindOf(made Object) string { return made.GetObjectKind().GroupVersionKind().Kind }
+func kindOf(created Object) string { return created.GetObjectKind().GroupVersionKind().Kind }
 
 func (o *object) step(format string, args ...any) {
 	o.steps = append(o.steps, fmt.Sprintf(format, args...))
@@ -231,24 +231,24 @@ func (o *object) lookUp(kind groupKind, namespace, name string) field {
 func (c *converter) skipRepeats() {
 	first := map[[3]string]*object{}
 	for _, o := range c.objects {
-		if o.failed() || len(o.made) == 0 || o.made[0].GetName() == "" {
+		if o.failed() || len(o.created) == 0 || o.created[0].GetName() == "" {
 			continue
 		}
-		key := [3]string{kindOf(o.made[0]), o.made[0].GetNamespace(), o.made[0].GetName()}
+		key := [3]string{kindOf(o.created[0]), o.created[0].GetNamespace(), o.created[0].GetName()}
 		switch earlier := first[key]; {
 		case earlier == nil:
 			first[key] = o
-		case equality.Semantic.DeepEqual(earlier.made, o.made):
+		case equality.Semantic.DeepEqual(earlier.created, o.created):
 			o.root.note("not converted again: it repeats the object at %s:%d", earlier.file, earlier.root.line)
-			o.made = nil
+			o.created = nil
 		default:
 			o.root.at("metadata.name").fail("is also the name of a different object at %s:%d", earlier.file, earlier.root.line)
 		}
 	}
 }
 
-func (c *converter) gather(result *Result) {
-	converted := slices.DeleteFunc(slices.Clone(c.objects), func(o *object) bool { return o.failed() || len(o.made) == 0 })
+func (c *converter) assemble(result *Result) {
+	converted := slices.DeleteFunc(slices.Clone(c.objects), func(o *object) bool { return o.failed() || len(o.created) == 0 })
 	for _, a := range c.accounts {
 		if c.Account == "" && slices.ContainsFunc(converted, func(o *object) bool { return o.account == a }) {
 			result.Objects = append(result.Objects, a.object())
@@ -256,7 +256,7 @@ func (c *converter) gather(result *Result) {
 		}
 	}
 	for _, o := range converted {
-		result.Objects = append(result.Objects, o.made...)
+		result.Objects = append(result.Objects, o.created...)
 		for _, step := range o.steps {
 			if !slices.Contains(result.Steps, step) {
 				result.Steps = append(result.Steps, step)

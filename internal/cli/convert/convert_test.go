@@ -269,7 +269,7 @@ func TestAccountsAreSharedOnlyWithTheSameCredential(t *testing.T) {
 	}
 }
 
-func TestTheOldControlPlaneSetsWebhookGoesBeforeItsFinalizer(t *testing.T) {
+func TestTheOldControlPlaneSetsWebhookIsRemovedBeforeItsFinalizer(t *testing.T) {
 	set := &object{converter: &converter{}, groupKind: groupKind{openShiftGroup, "ControlPlaneMachineSet"}, name: "cluster", root: field{node: &node{}}}
 	steps := strings.Join(handOver([]*object{set}), "\n")
 	if webhook := strings.Index(steps, "validatingwebhookconfiguration controlplanemachineset"); webhook < 0 || webhook > strings.Index(steps, "patch controlplanemachinesets") {

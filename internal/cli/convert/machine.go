@@ -60,8 +60,8 @@ func (m *machine) finish() v1beta1.MachineTemplate {
 		m.cloud.namespace = m.target
 	}
 	m.Spec.Account = m.share(&m.cloud)
-	for _, made := range m.made {
-		if pool, ok := made.(*v1beta1.IPPool); ok {
+	for _, created := range m.created {
+		if pool, ok := created.(*v1beta1.IPPool); ok {
 			pool.Spec.Account = m.Spec.Account
 		}
 	}
@@ -76,17 +76,17 @@ func (o *object) convertMachine() {
 		o.root.at("spec.providerID").drop("without --adopt, the Machine creates a new instance beside this one")
 	}
 	template := m.finish()
-	made := &v1beta1.Machine{ObjectMeta: o.metadata(m.target), Spec: template.Spec}
-	made.Labels, made.Annotations = template.Metadata.Labels, template.Metadata.Annotations
-	o.addOwn("Machine", made)
+	created := &v1beta1.Machine{ObjectMeta: o.metadata(m.target), Spec: template.Spec}
+	created.Labels, created.Annotations = template.Metadata.Labels, template.Metadata.Annotations
+	o.addOwn("Machine", created)
 }
 
 // addOwn adds the object's own conversion, before whatever was created for it.
-func (o *object) addOwn(kind string, made Object) {
-	others := o.made
-	o.made = nil
-	o.add(kind, made)
-	o.made = append(o.made, others...)
+func (o *object) addOwn(kind string, created Object) {
+	others := o.created
+	o.created = nil
+	o.add(kind, created)
+	o.created = append(o.created, others...)
 }
 
 // bootImage is for a machine whose image the input does not name in a form that Remuda can use.
@@ -148,7 +148,7 @@ func (m *machine) poolName() string {
 
 func (o *object) convertDeployment() {
 	spec := o.root.at("spec")
-	made := &v1beta1.MachineDeployment{Spec: v1beta1.MachineDeploymentSpec{
+	created := &v1beta1.MachineDeployment{Spec: v1beta1.MachineDeploymentSpec{
 		PoolSpec:             o.pool(),
 		Paused:               spec.at("paused").bool(),
 		RevisionHistoryLimit: spec.at("revisionHistoryLimit").intPtr(),
@@ -157,12 +157,12 @@ func (o *object) convertDeployment() {
 		ProgressDeadlineSeconds: spec.at("progressDeadlineSeconds").intPtr(),
 	}}
 	if budgets := spec.at("strategy.rollingUpdate"); budgets.present() {
-		made.Spec.Strategy.RollingUpdate = &v1beta1.RollingUpdate{
+		created.Spec.Strategy.RollingUpdate = &v1beta1.RollingUpdate{
 			MaxSurge: budgets.at("maxSurge").countOrPercent(), MaxUnavailable: budgets.at("maxUnavailable").countOrPercent(),
 		}
 	}
-	made.ObjectMeta = o.metadata(o.newNamespace())
-	o.addOwn("MachineDeployment", made)
+	created.ObjectMeta = o.metadata(o.newNamespace())
+	o.addOwn("MachineDeployment", created)
 }
 
 // with returns a copy of labels that has one more.

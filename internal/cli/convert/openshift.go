@@ -63,7 +63,7 @@ func (m *machine) fromOpenShift(f, config field) {
 	}
 	spec.at("versions").drop("OpenShift ignores it too")
 	spec.at("authoritativeAPI").drop("Remuda has one API for machines")
-	m.stampLabels()
+	m.addOpenShiftLabels()
 }
 
 // userData keeps OpenShift's Ignition, which alone can join a node to its cluster.
@@ -85,20 +85,20 @@ func lifecycleHook(f field) v1beta1.LifecycleHook {
 	return v1beta1.LifecycleHook{Name: f.at("name").required(), Owner: f.at("owner").required()}
 }
 
-// stampLabels adds the labels that OpenShift's controllers put on a Machine, and that selectors rely on.
-func (m *machine) stampLabels() {
+// addOpenShiftLabels adds the labels that OpenShift's controllers put on a Machine, and that selectors rely on.
+func (m *machine) addOpenShiftLabels() {
 	summary := m.Spec.Provider.Summary()
-	stamp := func(key, value string) {
+	addLabel := func(key, value string) {
 		if _, has := m.Metadata.Labels[key]; !has && value != "" && len(validation.IsValidLabelValue(value)) == 0 {
 			set(&m.Metadata.Labels, key, value)
 		}
 	}
 	// A size that is given in CPUs and memory has no name in OpenShift.
 	if summary.Capacity == nil {
-		stamp(instanceTypeLabel, summary.InstanceType)
+		addLabel(instanceTypeLabel, summary.InstanceType)
 	}
-	stamp(regionLabel, cmp.Or(m.cloud.Region, m.region))
-	stamp(zoneLabel, summary.Zone)
+	addLabel(regionLabel, cmp.Or(m.cloud.Region, m.region))
+	addLabel(zoneLabel, summary.Zone)
 	if summary.Interruptible {
 		set(&m.Metadata.Labels, interruptibleLabel, "")
 		set(&m.Spec.Node.Labels, interruptibleLabel, "")

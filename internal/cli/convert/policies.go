@@ -18,7 +18,7 @@ func (o *object) convertHealthCheck() {
 	if !spec.at("selector").present() {
 		spec.at("selector").required()
 	}
-	made := &v1beta1.MachineHealthCheck{Spec: v1beta1.MachineHealthCheckSpec{
+	created := &v1beta1.MachineHealthCheck{Spec: v1beta1.MachineHealthCheckSpec{
 		Selector:            spec.at("selector").selector(),
 		UnhealthyConditions: each(spec.at("unhealthyConditions"), unhealthyCondition),
 		NodeStartupTimeout:  spec.at("nodeStartupTimeout").duration(),
@@ -26,25 +26,25 @@ func (o *object) convertHealthCheck() {
 		MaxUnhealthy: cmp.Or(spec.at("maxUnhealthy").countOrPercent(), new(intstr.FromString("100%"))),
 		Paused:       annotations.entry("cluster.x-k8s.io/paused").flag(),
 	}}
-	if len(made.Spec.UnhealthyConditions) == 0 {
+	if len(created.Spec.UnhealthyConditions) == 0 {
 		spec.at("unhealthyConditions").note("there are none, so Remuda's default applies: Ready being False or Unknown for 5m")
 	}
 	if strategy := annotations.entry(openShiftGroup + "/remediation-strategy"); strategy.text == "external-baremetal" {
-		strategy.used, made.Spec.Reboot = true, &v1beta1.RebootRemediation{}
+		strategy.used, created.Spec.Reboot = true, &v1beta1.RebootRemediation{}
 		strategy.note("becomes spec.reboot, which replaces a machine that a restart does not fix")
 	}
 	if template := spec.at("remediationTemplate"); !template.empty() {
-		made.Spec.RemediationTemplate = &v1beta1.RemediationTemplateReference{
+		created.Spec.RemediationTemplate = &v1beta1.RemediationTemplateReference{
 			APIVersion: template.at("apiVersion").required(), Kind: template.at("kind").required(), Name: template.at("name").required(),
 		}
 		template.at("namespace").drop("the template must be in the check's own namespace")
 		o.step("Copy the %s %s to the namespace %s. Its controller must know Remuda's Machines.", template.at("kind").text, template.at("name").text, o.newNamespace())
 	}
-	made.ObjectMeta = o.metadata(o.newNamespace())
-	if made.Namespace != v1beta1.SystemNamespace && maySelectControlPlane(made.Spec.Selector) {
+	created.ObjectMeta = o.metadata(o.newNamespace())
+	if created.Namespace != v1beta1.SystemNamespace && maySelectControlPlane(created.Spec.Selector) {
 		spec.at("selector").note("no longer reaches control-plane Machines, which go to %s; they need a check there", v1beta1.SystemNamespace)
 	}
-	o.add("MachineHealthCheck", made)
+	o.add("MachineHealthCheck", created)
 }
 
 func unhealthyCondition(f field) v1beta1.UnhealthyCondition {
@@ -77,14 +77,14 @@ func (o *object) convertMachineAutoscaler() {
 }
 
 func (o *object) addAutoscaler(meta metav1.ObjectMeta, kind, name string, low, high field) {
-	made := &v1beta1.MachineAutoscaler{ObjectMeta: meta, Spec: v1beta1.MachineAutoscalerSpec{
+	created := &v1beta1.MachineAutoscaler{ObjectMeta: meta, Spec: v1beta1.MachineAutoscalerSpec{
 		ScaleTargetRef: v1beta1.ScaleTargetReference{Kind: kind, Name: name}, MinReplicas: low.int(), MaxReplicas: high.int(),
 	}}
 	if meta.Namespace != v1beta1.SystemNamespace {
 		// The old autoscaler grew a pool for the pods of any namespace.
-		made.Spec.PodNamespaces = &metav1.LabelSelector{}
+		created.Spec.PodNamespaces = &metav1.LabelSelector{}
 	}
-	o.add("MachineAutoscaler", made)
+	o.add("MachineAutoscaler", created)
 	if o.find(groupKind{autoscalingGroup, "ClusterAutoscaler"}, "", "") == nil {
 		o.step("Create the ClusterAutoscaler %s, unless there is one. Without it, no pool is autoscaled.", v1beta1.ClusterAutoscalerName)
 	}
@@ -114,7 +114,7 @@ func (o *object) convertClusterAutoscaler() {
 	offByDefault := func(f field) v1beta1.AutoscalerSwitch {
 		return cmp.Or(enum(f, v1beta1.AutoscalerEnabled, v1beta1.AutoscalerDisabled), v1beta1.AutoscalerDisabled)
 	}
-	made := &v1beta1.ClusterAutoscaler{ObjectMeta: o.metadata(""), Spec: v1beta1.ClusterAutoscalerSpec{
+	created := &v1beta1.ClusterAutoscaler{ObjectMeta: o.metadata(""), Spec: v1beta1.ClusterAutoscalerSpec{
 		ResourceLimits: v1beta1.ResourceLimits{
 			Cores: resourceRange(limits.at("cores")), Memory: resourceRange(limits.at("memory")),
 			GPUs: each(limits.at("gpus"), func(f field) v1beta1.GPULimit {
@@ -149,12 +149,12 @@ func (o *object) convertClusterAutoscaler() {
 		LogVerbosity:                spec.at("logVerbosity").int(),
 	}}
 	if total := limits.at("maxNodesTotal").int(); total != 0 {
-		made.Spec.ResourceLimits.MaxNodesTotal = &total
+		created.Spec.ResourceLimits.MaxNodesTotal = &total
 	}
 	if down.present() {
-		made.Spec.ScaleDown.Enabled = new(down.at("enabled").bool())
+		created.Spec.ScaleDown.Enabled = new(down.at("enabled").bool())
 	}
-	o.add("ClusterAutoscaler", made)
+	o.add("ClusterAutoscaler", created)
 }
 
 func resourceRange(f field) *v1beta1.ResourceRange {

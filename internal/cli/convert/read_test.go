@@ -52,7 +52,7 @@ func TestAFileMeansTheSameInEveryForm(t *testing.T) {
 	}
 }
 
-func TestUnreadableFilesAreRefusedWithTheCause(t *testing.T) {
+func TestUnreadableFilesAreRejectedWithTheCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                      "contains no machine object",
 		"name: f\xfcr":          "save it as UTF-8",

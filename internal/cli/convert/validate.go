@@ -13,12 +13,12 @@ import (
 
 // validate applies the API server's own rules, so that a rejection comes now and names the file.
 func (o *object) validate() {
-	made := o.made
+	created := o.created
 	if o.account != nil && o.Account == "" {
-		made = append([]Object{o.account.object()}, made...)
+		created = append([]Object{o.account.object()}, created...)
 	}
-	for _, object := range made {
-		for _, err := range refusals(object.DeepCopyObject().(Object)) {
+	for _, object := range created {
+		for _, err := range rejections(object.DeepCopyObject().(Object)) {
 			// The value stays out of the message, since a URL may contain a password.
 			o.root.fail("Remuda would reject %s of the converted %s: %s", err.Field, kindOf(object), strings.Join(nonEmpty(err.Type.String(), err.Detail), ": "))
 		}
@@ -26,7 +26,7 @@ func (o *object) validate() {
 }
 
 // rejections fills in what the server would, and validates the result.
-func refusals(object Object) fieldpath.ErrorList {
+func rejections(object Object) fieldpath.ErrorList {
 	if object.GetName() == "" {
 		object.SetName(object.GetGenerateName() + "x")
 	}

@@ -9,8 +9,8 @@ import (
 
 const (
 	// Pods that turn unschedulable together are packed together. A batch ends when none has come for
-	// batchQuiet, or batchLimit after its first.
-	batchQuiet = 200 * time.Millisecond
+	// batchIdle, or batchLimit after its first.
+	batchIdle  = 200 * time.Millisecond
 	batchLimit = time.Second
 	// routineDelay collects the events that no pod waits on.
 	routineDelay = 500 * time.Millisecond
@@ -27,56 +27,56 @@ type batcher struct {
 	lastDecision            time.Duration
 }
 
-func (p *batcher) soon() { p.after(batchQuiet) }
+func (b *batcher) soon() { b.after(batchIdle) }
 
 // later keeps the routine churn of a large cluster from costing more than a tenth of a core.
-func (p *batcher) later() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.after(max(routineDelay, 10*p.lastDecision))
+func (b *batcher) later() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.after(max(routineDelay, 10*b.lastDecision))
 }
 
-func (p *batcher) laterIfDeciding() {
-	p.mu.Lock()
-	deciding := p.deciding
-	p.mu.Unlock()
+func (b *batcher) laterIfDeciding() {
+	b.mu.Lock()
+	deciding := b.deciding
+	b.mu.Unlock()
 	if deciding {
-		p.later()
+		b.later()
 	}
 }
 
-func (p *batcher) setDeciding(deciding bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.deciding, p.lastDecision = deciding, 0
+func (b *batcher) setDeciding(deciding bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.deciding, b.lastDecision = deciding, 0
 }
 
-func (p *batcher) decisionTook(took time.Duration) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.lastDecision = took
+func (b *batcher) decisionTook(took time.Duration) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.lastDecision = took
 }
 
-func (p *batcher) podWaits() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.batchLatest = p.clock.Now()
-	if p.batchStart.IsZero() {
-		p.batchStart = p.batchLatest
-		p.after(batchQuiet)
+func (b *batcher) podWaits() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.batchLatest = b.clock.Now()
+	if b.batchStart.IsZero() {
+		b.batchStart = b.batchLatest
+		b.after(batchIdle)
 	}
 }
 
 // restOfBatch returns how long the open batch still has, or closes it and returns zero.
-func (p *batcher) restOfBatch() time.Duration {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.batchStart.IsZero() {
+func (b *batcher) restOfBatch() time.Duration {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.batchStart.IsZero() {
 		return 0
 	}
-	if rest := min(batchQuiet-p.clock.Since(p.batchLatest), batchLimit-p.clock.Since(p.batchStart)); rest > 0 {
+	if rest := min(batchIdle-b.clock.Since(b.batchLatest), batchLimit-b.clock.Since(b.batchStart)); rest > 0 {
 		return rest
 	}
-	p.batchStart = time.Time{}
+	b.batchStart = time.Time{}
 	return 0
 }

@@ -31,7 +31,7 @@ func (a *autoscaler) claims(config *v1beta1.ClusterAutoscaler) []*claim {
 		return cmp.Or(x.CreationTimestamp.Compare(y.CreationTimestamp.Time), cmp.Compare(x.Name, y.Name))
 	})
 	var claims []*claim
-	holders := map[types.UID]string{}
+	owners := map[types.UID]string{}
 	for _, bounds := range all {
 		if bounds.DeletionTimestamp != nil {
 			continue
@@ -51,13 +51,13 @@ func (a *autoscaler) claims(config *v1beta1.ClusterAutoscaler) []*claim {
 		case hpa != "":
 			c.conflict = true
 			idle(v1beta1.ReasonConflictWithHPA, "The HorizontalPodAutoscaler %s scales %s %s too; delete one of the two", hpa, ref.Kind, ref.Name)
-		case holders[c.target.GetUID()] != "":
+		case owners[c.target.GetUID()] != "":
 			c.conflict = true
-			idle(v1beta1.ReasonConflictWithMachineAutoscaler, "The older MachineAutoscaler %s names %s %s too; delete one of the two", holders[c.target.GetUID()], ref.Kind, ref.Name)
+			idle(v1beta1.ReasonConflictWithMachineAutoscaler, "The older MachineAutoscaler %s names %s %s too; delete one of the two", owners[c.target.GetUID()], ref.Kind, ref.Name)
 		case config == nil:
 			idle(v1beta1.ReasonNoClusterAutoscaler, "Nothing is scaled until an administrator creates the ClusterAutoscaler named %s", v1beta1.ClusterAutoscalerName)
 		}
-		holders[c.target.GetUID()] = cmp.Or(holders[c.target.GetUID()], bounds.Name)
+		owners[c.target.GetUID()] = cmp.Or(owners[c.target.GetUID()], bounds.Name)
 	}
 	return claims
 }

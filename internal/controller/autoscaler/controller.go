@@ -39,7 +39,7 @@ type autoscaler struct {
 	engine    *autoscale.Engine
 	// written contains the generation to which each pool was last written, until the cache shows it.
 	written map[types.UID]int64
-	told    map[noteKey]bool
+	told    map[eventKey]bool
 }
 
 // New returns the controller.
@@ -54,8 +54,8 @@ func New(env *framework.Env) (framework.Controller, error) {
 		accounts: informers.CloudAccounts().Lister(), hpas: hpas.Lister(),
 		engine: autoscale.NewEngine(rand.Uint64()), written: map[types.UID]int64{},
 	}
-	loop := framework.NewWorker("autoscaler", 1, a.reconcile)
-	a.batcher = &batcher{clock: env.Clock, after: func(delay time.Duration) { loop.AddAfter(theCluster, delay) }}
+	worker := framework.NewWorker("autoscaler", 1, a.reconcile)
+	a.batcher = &batcher{clock: env.Clock, after: func(delay time.Duration) { worker.AddAfter(theCluster, delay) }}
 
 	framework.Watch(informers.ClusterAutoscalers().Informer(), func(_, _ *v1beta1.ClusterAutoscaler) { a.batcher.soon() })
 	framework.Watch(informers.MachineAutoscalers().Informer(), func(_, _ *v1beta1.MachineAutoscaler) { a.batcher.soon() })
@@ -72,7 +72,7 @@ func New(env *framework.Env) (framework.Controller, error) {
 			a.batcher.laterIfDeciding()
 		}
 	})
-	return loop, nil
+	return worker, nil
 }
 
 func (a *autoscaler) reconcile(ctx context.Context, _ cache.ObjectName) (time.Duration, error) {
@@ -81,7 +81,7 @@ func (a *autoscaler) reconcile(ctx context.Context, _ cache.ObjectName) (time.Du
 	}
 	pools := a.targets.Pools()
 	if a.behind(pools) {
-		return batchQuiet, nil
+		return batchIdle, nil
 	}
 	config, _ := a.configs.Get(v1beta1.ClusterAutoscalerName) // a lister's only error is "not found"
 	claims := a.claims(config)
@@ -95,7 +95,7 @@ func (a *autoscaler) reconcile(ctx context.Context, _ cache.ObjectName) (time.Du
 		outcome.halted = &framework.Blocker{Reason: v1beta1.ReasonHold, Message: "Remuda is on hold: " + hold}
 	case !a.workloads.synced():
 		outcome.halted = &framework.Blocker{Reason: v1beta1.ReasonAutoscalerStarting, Message: "Reading the cluster's pods and volumes; the log says why if this lasts"}
-		outcome.requeueAfter = batchQuiet
+		outcome.requeueAfter = batchIdle
 	default:
 		var err error
 		outcome, err = a.decide(ctx, config, pools, claims)
@@ -126,7 +126,7 @@ type outcome struct {
 
 func (a *autoscaler) decide(ctx context.Context, config *v1beta1.ClusterAutoscaler, pools []*scale.Target, claims []*claim) (outcome, error) {
 	started := a.env.Clock.Now()
-	r := a.newRound(config, pools, claims)
+	r := a.newScope(config, pools, claims)
 	decision := a.engine.Decide(&r.snapshot)
 	a.batcher.decisionTook(a.env.Clock.Since(started))
 

@@ -143,12 +143,12 @@ func TestTheUpstreamAutoscalerGetsBoundsAndShape(t *testing.T) {
 }
 
 // startIdle starts a pool with one Machine, whose Node is empty. It returns the Machines that have been removed.
-func startIdle(c *fc.Cluster, refusal error) func() []string {
+func startIdle(c *fc.Cluster, rejection error) func() []string {
 	var mu sync.Mutex
 	var removed []string
 	c.Remuda.PrependReactor("create", "machinesets", func(action clienttesting.Action) (bool, runtime.Object, error) {
-		if refusal != nil {
-			return true, nil, refusal
+		if rejection != nil {
+			return true, nil, rejection
 		}
 		mu.Lock()
 		defer mu.Unlock()

@@ -17,38 +17,38 @@ const maxEvents = 200
 // logsEvents is the logVerbosity from which events are logged too.
 const logsEvents = 4
 
-type noteKey struct {
+type eventKey struct {
 	about           types.UID
 	reason, message string
 }
 
 // tell records each event that is new, so that a cluster at rest causes no write. It
 // reports whether some had to wait.
-func (r *scope) tell(ctx context.Context, notes []autoscale.Event) (untold bool) {
-	told, budget := map[noteKey]bool{}, maxEvents
-	for _, note := range notes {
-		var about pool.Object = note.Pod
-		if note.Pod == nil {
-			about = r.objects[note.Pool.UID].Object
+func (sc *scope) tell(ctx context.Context, events []autoscale.Event) (untold bool) {
+	told, budget := map[eventKey]bool{}, maxEvents
+	for _, event := range events {
+		var about pool.Object = event.Pod
+		if event.Pod == nil {
+			about = sc.objects[event.Pool.UID].Object
 		}
-		key := noteKey{about.GetUID(), note.Reason, note.Message}
-		if !told[key] && !r.told[key] {
+		key := eventKey{about.GetUID(), event.Reason, event.Message}
+		if !told[key] && !sc.told[key] {
 			if budget == 0 {
 				untold = true
 				continue
 			}
 			budget--
-			r.event(ctx, about, corev1.EventTypeNormal, note.Reason, note.Message)
+			sc.event(ctx, about, corev1.EventTypeNormal, event.Reason, event.Message)
 		}
 		told[key] = true
 	}
-	r.told = told
+	sc.told = told
 	return untold
 }
 
-func (r *scope) event(ctx context.Context, about pool.Object, kind, reason, message string) {
-	r.env.Recorder.Event(about, kind, reason, message)
-	if r.config.Spec.LogVerbosity >= logsEvents {
+func (sc *scope) event(ctx context.Context, about pool.Object, kind, reason, message string) {
+	sc.env.Recorder.Event(about, kind, reason, message)
+	if sc.config.Spec.LogVerbosity >= logsEvents {
 		klog.FromContext(ctx).Info(message, "reason", reason, "object", klog.KObj(about))
 	}
 }

@@ -33,7 +33,7 @@ type scope struct {
 	counted map[types.UID]bool
 }
 
-func (a *autoscaler) newRound(config *v1beta1.ClusterAutoscaler, pools []*scale.Target, claims []*claim) *scope {
+func (a *autoscaler) newScope(config *v1beta1.ClusterAutoscaler, pools []*scale.Target, claims []*claim) *scope {
 	nodes := a.env.KubeInformers.Core().V1().Nodes().Informer()
 	r := &scope{
 		autoscaler: a, config: config, snapshot: autoscale.Snapshot{Now: a.env.Clock.Now(), Policy: autoscale.PolicyOf(&config.Spec)},
@@ -62,7 +62,7 @@ func isCopy(m *v1beta1.Machine) bool {
 }
 
 // describe puts a pool in the engine's terms. The claim is nil unless it is autoscaled.
-func (r *scope) describe(t *scale.Target, c *claim) *autoscale.Pool {
+func (sc *scope) describe(t *scale.Target, c *claim) *autoscale.Pool {
 	p := &autoscale.Pool{UID: t.GetUID(), Name: t.String(), Replicas: int(ptr.Deref(t.Spec.Replicas, 0))}
 	if t.GetDeletionTimestamp() != nil {
 		p.Replicas = 0
@@ -77,24 +77,24 @@ func (r *scope) describe(t *scale.Target, c *claim) *autoscale.Pool {
 	p.Shape = autoscale.WithOverrides(t.Status.Shape, overrides)
 
 	accountName, fallbacks := t.Spec.Template.Spec.Account, t.Spec.Fallbacks
-	if class := r.targets.Class(t); class != nil {
+	if class := sc.targets.Class(t); class != nil {
 		accountName = class.Spec.Account
 		_, fallbacks = resolve.Offered(t.Spec, &class.Spec)
 	}
 	if blocked := meta.FindStatusCondition(t.Status.Conditions, v1beta1.ConditionBlocked); blocked != nil && blocked.Status == metav1.ConditionTrue {
 		p.Blocker = blocked.Message
 	}
-	if trouble := pool.AccountBlocker(r.env, accountName); trouble != nil {
-		p.Blocker = cmp.Or(p.Blocker, trouble.Message)
-		if trouble.Reason == v1beta1.ReasonPaused && p.Autoscaled {
-			p.Autoscaled, r.frozen[p.UID] = false, trouble.Message
+	if accountBlocker := pool.AccountBlocker(sc.env, accountName); accountBlocker != nil {
+		p.Blocker = cmp.Or(p.Blocker, accountBlocker.Message)
+		if accountBlocker.Reason == v1beta1.ReasonPaused && p.Autoscaled {
+			p.Autoscaled, sc.frozen[p.UID] = false, accountBlocker.Message
 		}
 	}
-	p.ClosedZones = r.closedZones(t, p.Shape, accountName, len(fallbacks))
+	p.ClosedZones = sc.closedZones(t, p.Shape, accountName, len(fallbacks))
 
-	for _, m := range r.targets.Machines(t) {
-		if described := r.describeMachine(t, p, m); described != nil {
-			p.Machines, r.counted[m.UID] = append(p.Machines, described), p.Shape != nil
+	for _, m := range sc.targets.Machines(t) {
+		if described := sc.describeMachine(t, p, m); described != nil {
+			p.Machines, sc.counted[m.UID] = append(p.Machines, described), p.Shape != nil
 		}
 	}
 	return p
@@ -111,16 +111,16 @@ func podNamespaces(bounds *v1beta1.MachineAutoscaler) labels.Selector {
 }
 
 // closedZones are those that are cordoned, or have capacity for neither the template nor a fallback.
-func (r *scope) closedZones(t *scale.Target, shape *v1beta1.NodeShape, accountName string, fallbacks int) []string {
+func (sc *scope) closedZones(t *scale.Target, shape *v1beta1.NodeShape, accountName string, fallbacks int) []string {
 	if shape == nil {
 		return nil
 	}
-	account, _ := r.accounts.Get(accountName) // "not found" is nil
+	account, _ := sc.accounts.Get(accountName) // "not found" is nil
 	var closed []string
 	for _, zone := range shape.Zones {
 		exhausted := 0
 		for _, entry := range t.Status.Exhausted {
-			if entry.Zone == zone.Name && entry.Until.After(r.snapshot.Now) {
+			if entry.Zone == zone.Name && entry.Until.After(sc.snapshot.Now) {
 				exhausted++
 			}
 		}
@@ -133,7 +133,7 @@ func (r *scope) closedZones(t *scale.Target, shape *v1beta1.NodeShape, accountNa
 
 // describeMachine returns nil for a Machine that is of no account, because its pool is about to create another in
 // its place.
-func (r *scope) describeMachine(t *scale.Target, p *autoscale.Pool, m *v1beta1.Machine) *autoscale.Machine {
+func (sc *scope) describeMachine(t *scale.Target, p *autoscale.Pool, m *v1beta1.Machine) *autoscale.Machine {
 	described := &autoscale.Machine{
 		Name: m.Name, Zone: m.Spec.Zone, Created: m.CreationTimestamp.Time, StartupTaints: m.Spec.Node.StartupTaints,
 		Leaving:  leaving(t, m) || m.Status.FailureReason != "" || meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionInterrupted),
@@ -141,7 +141,7 @@ func (r *scope) describeMachine(t *scale.Target, p *autoscale.Pool, m *v1beta1.M
 	}
 	// The caches of Machines and Nodes learn of a join at different moments. Either way round, it is one machine.
 	name := framework.NodeName(m)
-	if r.nodes[name] != nil || (m.Status.NodeRef != nil && !meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionJoined)) {
+	if sc.nodes[name] != nil || (m.Status.NodeRef != nil && !meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionJoined)) {
 		described.NodeName = name
 	}
 	if isCopy(m) || (described.Leaving && described.NodeName == "") {
@@ -156,7 +156,7 @@ func (r *scope) describeMachine(t *scale.Target, p *autoscale.Pool, m *v1beta1.M
 	case v1beta1.ReasonCreating, v1beta1.ReasonQueued, v1beta1.ReasonThrottled:
 	case v1beta1.ReasonNoCapacity:
 		if elsewhere := len(t.Spec.Fallbacks) > 0 || (p.Shape != nil && len(p.Shape.Zones) > 1); elsewhere && p.Blocker == "" {
-			r.counted[m.UID] = true
+			sc.counted[m.UID] = true
 			return nil
 		}
 		fallthrough

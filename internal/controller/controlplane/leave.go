@@ -54,7 +54,7 @@ func (s *state) depart(m *machine, drained bool) removalStep {
 // needed returns why the control plane cannot spare a working Machine, or "".
 func (s *state) needed(m *machine) string {
 	if unhealthyVoter := s.unhealthyVoter(); unhealthyVoter != nil {
-		return ailingAdvice(unhealthyVoter)
+		return unhealthyAdvice(unhealthyVoter)
 	}
 	// While a third Machine is unwell it is enough that this one's deletion takes no API server away: it has
 	// a successor, or serves no longer and none is on its way, or has never served.

@@ -113,7 +113,7 @@ func (s *state) retire(policy) step {
 // preflightChecks delays a new Machine until it would be the only change to etcd, and the only surplus.
 func (s *state) preflightChecks(policy) step {
 	if unhealthyVoter := s.unhealthyVoter(); unhealthyVoter != nil {
-		return step{progress: framework.Blockerf(v1beta1.ReasonUnhealthy, "Waiting, because %s", ailingAdvice(unhealthyVoter))}
+		return step{progress: framework.Blockerf(v1beta1.ReasonUnhealthy, "Waiting, because %s", unhealthyAdvice(unhealthyVoter))}
 	}
 	if m := first(s.machines, func(m *machine) bool { return m.joining && !m.deleting }); m != nil {
 		return step{progress: replacing("Waiting for %s to join: %s. If it cannot, delete it", m.name, s.unready(m))}

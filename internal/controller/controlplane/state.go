@@ -156,8 +156,8 @@ func (s *state) living(index int) []*machine {
 	return filter(s.machines, func(m *machine) bool { return m.index == index && !m.deleting })
 }
 
-// ailingAdvice says what to do about a voter that is not healthy.
-func ailingAdvice(m *member) string {
+// unhealthyAdvice says what to do about a voter that is not healthy.
+func unhealthyAdvice(m *member) string {
 	switch {
 	case m.machine == nil:
 		return fmt.Sprintf("the etcd member %s does not answer, and has no Machine; an Active set removes it", m)

@@ -47,19 +47,19 @@ type host struct {
 
 // world plays etcd, kubeadm and the machine controller around the decisions, and checks each of their steps.
 type world struct {
-	t                        *testing.T
-	seed                     uint64
-	replicas, revision, made int
-	hosts                    []*host
-	leader                   *host
+	t                           *testing.T
+	seed                        uint64
+	replicas, revision, created int
+	hosts                       []*host
+	leader                      *host
 }
 
 func (h *host) name() string { return fmt.Sprint("m", h.id) }
 func (h *host) votes() bool  { return h.inEtcd && h.joined >= voting }
 
 func (w *world) add(index int, joined stage) {
-	w.made++
-	w.hosts = append(w.hosts, &host{id: w.made, index: index, revision: w.revision, joined: joined, inEtcd: joined > booting})
+	w.created++
+	w.hosts = append(w.hosts, &host{id: w.created, index: index, revision: w.revision, joined: joined, inEtcd: joined > booting})
 }
 
 func (w *world) count(matches func(*host) bool) int { return len(filter(w.hosts, matches)) }

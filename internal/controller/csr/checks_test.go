@@ -34,7 +34,7 @@ func requestFor(t *testing.T, node string, usage certificatesv1.KeyUsage, names 
 	return &request{Spec: certificatesv1.CertificateSigningRequestSpec{Request: pem, Groups: []string{nodesGroup}, Usages: []certificatesv1.KeyUsage{usage}}}
 }
 
-func wantRefusal(t *testing.T, what string, err error, want string) {
+func wantRejection(t *testing.T, what string, err error, want string) {
 	t.Helper()
 	if (err == nil) != (want == "") || (err != nil && !strings.Contains(err.Error(), want)) {
 		t.Errorf("%s: got %v, want %q", what, err, want)
@@ -70,15 +70,15 @@ func TestWhatTheCloudReportsIsNotEnoughForAServingCertificate(t *testing.T) {
 		"other": "the Node other", "2001:db8::6": "the Node other",
 		"127.0.0.1": "every host", "localhost": "every host", "*.example": "not a host name", "192.0.2.1": "nodeAddressRanges",
 	} {
-		wantRefusal(t, name, checkServing(requestFor(t, "own", certificatesv1.UsageServerAuth, "own", name), machine(name), cluster), want)
+		wantRejection(t, name, checkServing(requestFor(t, "own", certificatesv1.UsageServerAuth, "own", name), machine(name), cluster), want)
 	}
 
 	m := machine("10.0.0.1")
 	m.Spec.Role = v1beta1.RoleControlPlane
-	wantRefusal(t, "a control-plane machine", checkServing(requestFor(t, "own", certificatesv1.UsageServerAuth, "10.0.0.1"), m, cluster), "")
-	wantRefusal(t, "an unreported address", checkServing(requestFor(t, "own", certificatesv1.UsageServerAuth, "10.0.0.9"), m, cluster), "does not report")
-	wantRefusal(t, "another's subject", checkServing(requestFor(t, "other", certificatesv1.UsageServerAuth, "10.0.0.1"), m, cluster), "subject")
-	wantRefusal(t, "a client's usage", checkServing(requestFor(t, "own", certificatesv1.UsageClientAuth, "10.0.0.1"), m, cluster), "usages")
+	wantRejection(t, "a control-plane machine", checkServing(requestFor(t, "own", certificatesv1.UsageServerAuth, "10.0.0.1"), m, cluster), "")
+	wantRejection(t, "an unreported address", checkServing(requestFor(t, "own", certificatesv1.UsageServerAuth, "10.0.0.9"), m, cluster), "does not report")
+	wantRejection(t, "another's subject", checkServing(requestFor(t, "other", certificatesv1.UsageServerAuth, "10.0.0.1"), m, cluster), "subject")
+	wantRejection(t, "a client's usage", checkServing(requestFor(t, "own", certificatesv1.UsageClientAuth, "10.0.0.1"), m, cluster), "usages")
 }
 
 func TestAClientCertificateIsOnlyForAMachineThatIsOnItsWay(t *testing.T) {
@@ -91,8 +91,8 @@ func TestAClientCertificateIsOnlyForAMachineThatIsOnItsWay(t *testing.T) {
 	} {
 		m := &v1beta1.Machine{Spec: v1beta1.MachineSpec{InstanceName: "own"}}
 		edit(m)
-		wantRefusal(t, "a Machine", checkClient(requestFor(t, "own", certificatesv1.UsageClientAuth), m), want)
+		wantRejection(t, "a Machine", checkClient(requestFor(t, "own", certificatesv1.UsageClientAuth), m), want)
 	}
 	m := &v1beta1.Machine{Spec: v1beta1.MachineSpec{InstanceName: "own"}}
-	wantRefusal(t, "a name", checkClient(requestFor(t, "own", certificatesv1.UsageClientAuth, "own"), m), "no names")
+	wantRejection(t, "a name", checkClient(requestFor(t, "own", certificatesv1.UsageClientAuth, "own"), m), "no names")
 }

@@ -118,18 +118,18 @@ func (a *approver) judgeClient(ctx context.Context, csr *request) error {
 	}) {
 		return a.record(ctx, csr, certificatesv1.CertificateDenied, "the kubelet has made a later request")
 	}
-	refusal := checkClient(csr, m)
-	if _, err := a.env.KubeInformers.Core().V1().Nodes().Lister().Get(m.Spec.InstanceName); refusal == nil && err == nil {
-		refusal = errors.New("a Node of that name exists")
+	rejection := checkClient(csr, m)
+	if _, err := a.env.KubeInformers.Core().V1().Nodes().Lister().Get(m.Spec.InstanceName); rejection == nil && err == nil {
+		rejection = errors.New("a Node of that name exists")
 	}
-	if refusal == nil {
-		if refusal = join.SpendToken(ctx, a.env, m, csr.UID); refusal != nil && !errors.Is(refusal, join.ErrTokenSpent) {
-			return refusal
+	if rejection == nil {
+		if rejection = join.SpendToken(ctx, a.env, m, csr.UID); rejection != nil && !errors.Is(rejection, join.ErrTokenSpent) {
+			return rejection
 		}
 	}
-	if refusal != nil {
-		a.env.Recorder.Eventf(m, corev1.EventTypeWarning, v1beta1.ReasonClientCertificateDenied, "Denied %s: %v", csr.Name, refusal)
-		return a.record(ctx, csr, certificatesv1.CertificateDenied, refusal.Error())
+	if rejection != nil {
+		a.env.Recorder.Eventf(m, corev1.EventTypeWarning, v1beta1.ReasonClientCertificateDenied, "Denied %s: %v", csr.Name, rejection)
+		return a.record(ctx, csr, certificatesv1.CertificateDenied, rejection.Error())
 	}
 	return a.record(ctx, csr, certificatesv1.CertificateApproved, "the first request of Machine "+cache.MetaObjectToName(m).String())
 }
@@ -159,9 +159,9 @@ func (a *approver) judgeServing(ctx context.Context, csr *request) (time.Duratio
 	if err != nil {
 		return 0, err
 	}
-	if refusal := checkServing(csr, m, cluster); refusal != nil {
-		if previous, _ := a.explained.Swap(csr.Name, refusal.Error()); previous != refusal.Error() {
-			a.env.Recorder.Eventf(m, corev1.EventTypeWarning, v1beta1.ReasonServingCertificatePending, "Not approving %s: %v", csr.Name, refusal)
+	if rejection := checkServing(csr, m, cluster); rejection != nil {
+		if previous, _ := a.explained.Swap(csr.Name, rejection.Error()); previous != rejection.Error() {
+			a.env.Recorder.Eventf(m, corev1.EventTypeWarning, v1beta1.ReasonServingCertificatePending, "Not approving %s: %v", csr.Name, rejection)
 		}
 		return 5 * time.Minute, nil
 	}
@@ -186,14 +186,14 @@ func (a *approver) snapshot(ctx context.Context) (cluster clusterAddresses, err 
 	return cluster, err
 }
 
-func (a *approver) record(ctx context.Context, csr *request, verdict certificatesv1.RequestConditionType, why string) error {
+func (a *approver) record(ctx context.Context, csr *request, decision certificatesv1.RequestConditionType, why string) error {
 	reason := v1beta1.ReasonCertificateApproved
-	if verdict == certificatesv1.CertificateDenied {
+	if decision == certificatesv1.CertificateDenied {
 		reason = v1beta1.ReasonCertificateDenied
 	}
 	csr = csr.DeepCopy()
 	csr.Status.Conditions = append(csr.Status.Conditions, certificatesv1.CertificateSigningRequestCondition{
-		Type: verdict, Status: corev1.ConditionTrue, Reason: reason, Message: why,
+		Type: decision, Status: corev1.ConditionTrue, Reason: reason, Message: why,
 	})
 	_, err := a.env.Kube.CertificatesV1().CertificateSigningRequests().UpdateApproval(ctx, csr.Name, csr, metav1.UpdateOptions{})
 	return err

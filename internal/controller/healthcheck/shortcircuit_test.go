@@ -25,7 +25,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/generated/informers"
 )
 
-func TestWhereTooManyAreQuiet(t *testing.T) {
+func TestWhereTooManyAreUnreachable(t *testing.T) {
 	for name, test := range map[string]struct {
 		counts map[string]tally
 		limit  *intstr.IntOrString
@@ -47,7 +47,7 @@ func TestWhereTooManyAreQuiet(t *testing.T) {
 }
 
 // newShortCircuit returns a short-circuit for ten Ready Nodes, whose reads go to a handler.
-func newBrake(t *testing.T, api http.HandlerFunc) (*shortCircuit, *clocktesting.FakeClock) {
+func newShortCircuit(t *testing.T, api http.HandlerFunc) (*shortCircuit, *clocktesting.FakeClock) {
 	server := httptest.NewServer(api)
 	t.Cleanup(server.Close)
 	kube, clock := kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL, QPS: -1}), clocktesting.NewFakeClock(epoch)
@@ -73,7 +73,7 @@ func answer(w http.ResponseWriter, body any) {
 
 func TestTheBrakeHoldsWhileNodesCannotBeReadAndThenRestartsTheClocks(t *testing.T) {
 	var readable atomic.Bool
-	b, clock := newBrake(t, func(w http.ResponseWriter, _ *http.Request) {
+	b, clock := newShortCircuit(t, func(w http.ResponseWriter, _ *http.Request) {
 		if readable.Load() {
 			answer(w, corev1.NodeList{})
 		} else {
@@ -90,8 +90,8 @@ func TestTheBrakeHoldsWhileNodesCannotBeReadAndThenRestartsTheClocks(t *testing.
 	}
 }
 
-func TestTheBrakeSeesStaleLeasesBeforeTheNodesShowIt(t *testing.T) {
-	b, clock := newBrake(t, func(w http.ResponseWriter, r *http.Request) {
+func TestTheShortCircuitSeesStaleLeasesBeforeTheNodesShowIt(t *testing.T) {
+	b, clock := newShortCircuit(t, func(w http.ResponseWriter, r *http.Request) {
 		if !strings.HasSuffix(r.URL.Path, "/leases") {
 			answer(w, corev1.NodeList{})
 			return

@@ -14,14 +14,14 @@ import (
 
 // original returns the Machine of which this one is a copy, or nil. The cache gets Machines in the
 // order of their creation, so whenever it has a copy it has the original.
-func (p *scope) original() *v1beta1.Machine {
-	m := p.machine
-	holders := p.env.Machines(framework.ByKey, m.Spec.Key)
+func (sc *scope) original() *v1beta1.Machine {
+	m := sc.machine
+	claimants := sc.env.Machines(framework.ByKey, m.Spec.Key)
 	if m.Status.CreateRequestedAt == nil {
 		// An instance that a Machine created carries its key, and is its own whoever else names it.
-		holders = append(holders, p.env.Machines(byProviderID, p.pool.NormalizeProviderID(m.Spec.ProviderID))...)
+		claimants = append(claimants, sc.env.Machines(byProviderID, sc.pool.NormalizeProviderID(m.Spec.ProviderID))...)
 	}
-	if oldest := slices.MinFunc(append(holders, m), seniority); oldest.UID != m.UID {
+	if oldest := slices.MinFunc(append(claimants, m), seniority); oldest.UID != m.UID {
 		return oldest
 	}
 	return nil
@@ -40,12 +40,12 @@ func seniority(a, b *v1beta1.Machine) int {
 }
 
 // reconcileConflict leaves the instance, the token and the Node to the original.
-func (p *scope) reconcileConflict(ctx context.Context, original *v1beta1.Machine) error {
-	if p.machine.DeletionTimestamp != nil {
-		return p.removeFinalizer(ctx)
+func (sc *scope) reconcileConflict(ctx context.Context, original *v1beta1.Machine) error {
+	if sc.machine.DeletionTimestamp != nil {
+		return sc.removeFinalizer(ctx)
 	}
 	message := fmt.Sprintf("Machine %s/%s is older, and has the same key or providerID; deleting this copy touches nothing", original.Namespace, original.Name)
-	p.set(v1beta1.ConditionConflict, metav1.ConditionTrue, v1beta1.ReasonCopy, message)
-	p.set(v1beta1.ConditionReady, metav1.ConditionFalse, v1beta1.ConditionConflict, message)
+	sc.set(v1beta1.ConditionConflict, metav1.ConditionTrue, v1beta1.ReasonCopy, message)
+	sc.set(v1beta1.ConditionReady, metav1.ConditionFalse, v1beta1.ConditionConflict, message)
 	return nil
 }

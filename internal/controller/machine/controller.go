@@ -102,33 +102,33 @@ func (c *Controller) reconcile(ctx context.Context, account string, name cache.O
 }
 
 // run takes a Machine one step on. Each step changes p.machine's status, which is saved at the end.
-func (p *scope) run(ctx context.Context) error {
-	m := p.machine
-	if original := p.original(); original != nil {
-		return p.reconcileConflict(ctx, original)
+func (sc *scope) run(ctx context.Context) error {
+	m := sc.machine
+	if original := sc.original(); original != nil {
+		return sc.reconcileConflict(ctx, original)
 	}
-	p.clear(v1beta1.ConditionConflict)
+	sc.clear(v1beta1.ConditionConflict)
 
 	if m.DeletionTimestamp != nil {
-		return p.reconcileDelete(ctx)
+		return sc.reconcileDelete(ctx)
 	}
 	if m.Status.FailureReason == "" && m.Status.ProvisionedAt == nil {
-		if err := p.provision(ctx); err != nil {
+		if err := sc.provision(ctx); err != nil {
 			return err
 		}
 	}
 	if m.Status.FailureReason == "" && m.Status.ProvisionedAt != nil {
-		p.observe()
-		if err := p.followNode(ctx); err != nil {
+		sc.observe()
+		if err := sc.followNode(ctx); err != nil {
 			return err
 		}
-		p.joinLoadBalancers(ctx)
-		if err := p.reboot(ctx); err != nil {
+		sc.joinLoadBalancers(ctx)
+		if err := sc.reboot(ctx); err != nil {
 			return err
 		}
 	}
 	if m.Status.FailureReason != "" {
-		return p.revokeToken(ctx)
+		return sc.revokeToken(ctx)
 	}
-	return p.extendToken(ctx)
+	return sc.extendToken(ctx)
 }

@@ -29,60 +29,60 @@ const (
 )
 
 // drain starts one batch of evictions, and then waits for volumes. It never waits in the worker.
-func (p *scope) drain(ctx context.Context) (*framework.Blocker, error) {
-	if p.machine.Spec.Deletion.Drain == v1beta1.DrainSkip {
+func (sc *scope) drain(ctx context.Context) (*framework.Blocker, error) {
+	if sc.machine.Spec.Deletion.Drain == v1beta1.DrainSkip {
 		return nil, nil
 	}
-	node, err := p.ownNode(ctx)
-	if node == nil || err != nil || p.dead(node) {
+	node, err := sc.ownNode(ctx)
+	if node == nil || err != nil || sc.dead(node) {
 		return nil, err
 	}
 	cordoned := withoutStatus(node)
 	cordoned.Spec.Unschedulable = true
-	if err := p.patchNode(ctx, node, cordoned); err != nil {
+	if err := sc.patchNode(ctx, node, cordoned); err != nil {
 		return nil, err
 	}
 
-	list, err := p.env.Kube.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node.Name).String()})
+	list, err := sc.env.Kube.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node.Name).String()})
 	if err != nil {
 		return nil, fmt.Errorf("listing the pods of Node %s: %w", node.Name, err)
 	}
-	status, settings := &p.machine.Status, p.machine.Spec.Deletion
-	plan := planDrain(node, list.Items, cmp.Or(status.DrainStartedAt, p.timestamp()).Time, p.now)
+	status, settings := &sc.machine.Status, sc.machine.Spec.Deletion
+	plan := planDrain(node, list.Items, cmp.Or(status.DrainStartedAt, sc.timestamp()).Time, sc.now)
 	if len(plan.evict)+len(plan.leaving) > 0 {
-		if p.within(&status.DrainStartedAt, settings.DrainTimeout) {
-			return p.evict(ctx, node, plan), nil
+		if sc.within(&status.DrainStartedAt, settings.DrainTimeout) {
+			return sc.evict(ctx, node, plan), nil
 		}
-		p.env.Recorder.Eventf(p.machine, corev1.EventTypeWarning, v1beta1.ReasonDrainTimedOut, "Continuing without %d pods", len(plan.evict)+len(plan.leaving))
+		sc.env.Recorder.Eventf(sc.machine, corev1.EventTypeWarning, v1beta1.ReasonDrainTimedOut, "Continuing without %d pods", len(plan.evict)+len(plan.leaving))
 	}
-	return p.awaitDetach(ctx, node, slices.Concat(plan.stay, plan.evict, plan.leaving))
+	return sc.awaitDetach(ctx, node, slices.Concat(plan.stay, plan.evict, plan.leaving))
 }
 
 // dead is true if the cloud and the cluster agree that nothing runs on the Node. Budgets then protect nothing.
-func (p *scope) dead(node *corev1.Node) bool {
+func (sc *scope) dead(node *corev1.Node) bool {
 	if framework.NodeReady(node) {
 		return false
 	}
-	if p.machine.Status.FailureReason == v1beta1.ReasonInstanceVanished {
+	if sc.machine.Status.FailureReason == v1beta1.ReasonInstanceVanished {
 		return true
 	}
-	seen, err := p.connection.Observe(p.machine.Spec.Key, p.providerID())
+	seen, err := sc.connection.Observe(sc.machine.Spec.Key, sc.providerID())
 	return err == nil && (seen.Gone || (seen.Instance != nil && seen.Instance.State == v1beta1.InstanceStopped))
 }
 
 // within starts a wait's clock if need be, and reports whether the wait may continue.
-func (p *scope) within(started **metav1.Time, timeout *metav1.Duration) bool {
+func (sc *scope) within(started **metav1.Time, timeout *metav1.Duration) bool {
 	if *started == nil {
-		*started = p.timestamp()
+		*started = sc.timestamp()
 	}
-	waited := p.now.Sub((*started).Time)
+	waited := sc.now.Sub((*started).Time)
 	if timeout != nil && timeout.Duration > 0 {
 		if waited >= timeout.Duration {
 			return false
 		}
-		p.requeueIn(timeout.Duration - waited)
+		sc.requeueIn(timeout.Duration - waited)
 	}
-	p.requeueIn(min(max(waited/5, shortestDrainPause), longestDrainPause))
+	sc.requeueIn(min(max(waited/5, shortestDrainPause), longestDrainPause))
 	return true
 }
 
@@ -124,8 +124,8 @@ func toleratesCordon(pod *corev1.Pod) bool {
 	})
 }
 
-func (p *scope) evict(ctx context.Context, node *corev1.Node, plan drainPlan) *framework.Blocker {
-	var refused, leaving []string
+func (sc *scope) evict(ctx context.Context, node *corev1.Node, plan drainPlan) *framework.Blocker {
+	var rejected, leaving []string
 	for _, pod := range plan.leaving {
 		leaving = append(leaving, pod.Namespace+"/"+pod.Name)
 	}
@@ -136,22 +136,22 @@ func (p *scope) evict(ctx context.Context, node *corev1.Node, plan drainPlan) *f
 		if limit, err := strconv.ParseInt(node.Annotations[v1beta1.MaxPodGraceAnnotation], 10, 64); err == nil && limit > 0 {
 			eviction.DeleteOptions.GracePeriodSeconds = new(min(limit, ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)))
 		}
-		err := p.env.Kube.PolicyV1().RESTClient().Post().AbsPath("/api/v1").Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
+		err := sc.env.Kube.PolicyV1().RESTClient().Post().AbsPath("/api/v1").Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
 			SubResource("eviction").MaxRetries(0).Body(eviction).Do(ctx).Error()
 		if err == nil || apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 			leaving = append(leaving, pod.Namespace+"/"+pod.Name)
 		} else {
-			refused = append(refused, fmt.Sprintf("%s/%s (%s)", pod.Namespace, pod.Name, refusal(err)))
+			rejected = append(rejected, fmt.Sprintf("%s/%s (%s)", pod.Namespace, pod.Name, rejection(err)))
 		}
 	}
-	if len(refused) > 0 {
-		return &framework.Blocker{Reason: v1beta1.ReasonEvictionBlocked, Message: "cannot evict " + summarizeNames(refused) + ". Relax the PodDisruptionBudget, or set spec.deletion.drainTimeout"}
+	if len(rejected) > 0 {
+		return &framework.Blocker{Reason: v1beta1.ReasonEvictionBlocked, Message: "cannot evict " + summarizeNames(rejected) + ". Relax the PodDisruptionBudget, or set spec.deletion.drainTimeout"}
 	}
 	return &framework.Blocker{Reason: v1beta1.ReasonDraining, Message: "waiting for these pods to stop: " + summarizeNames(leaving)}
 }
 
 // rejection prefers the cause that names the PodDisruptionBudget.
-func refusal(err error) string {
+func rejection(err error) string {
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		if cause, found := apierrors.StatusCause(status, policyv1.DisruptionBudgetCause); found {
 			return cause.Message

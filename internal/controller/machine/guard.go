@@ -24,39 +24,39 @@ type ControlPlaneGuard interface {
 	BeforeTerminate(context.Context, *v1beta1.Machine) (waitingFor string, err error)
 }
 
-func (p *scope) controlPlane() bool { return p.machine.Spec.Role == v1beta1.RoleControlPlane }
+func (sc *scope) controlPlane() bool { return sc.machine.Spec.Role == v1beta1.RoleControlPlane }
 
 // ask puts one question to the guard. An error blocks the Machine like any other answer.
-func (p *scope) ask(ctx context.Context, question func(ControlPlaneGuard, context.Context, *v1beta1.Machine) (string, error)) *framework.Blocker {
-	if !p.controlPlane() || p.guard == nil || !p.touchedCloud() {
+func (sc *scope) ask(ctx context.Context, question func(ControlPlaneGuard, context.Context, *v1beta1.Machine) (string, error)) *framework.Blocker {
+	if !sc.controlPlane() || sc.guard == nil || !sc.touchedCloud() {
 		return nil
 	}
-	waitingFor, err := question(p.guard, ctx, p.machine)
+	waitingFor, err := question(sc.guard, ctx, sc.machine)
 	if err != nil {
 		waitingFor = err.Error()
 	}
 	if waitingFor == "" {
 		return nil
 	}
-	p.requeueIn(guardRecheck)
+	sc.requeueIn(guardRecheck)
 	return &framework.Blocker{Reason: v1beta1.ReasonControlPlaneGuard, Message: waitingFor}
 }
 
-func (p *scope) joinLoadBalancers(ctx context.Context) {
-	if !p.controlPlane() || !p.has(v1beta1.ConditionJoined) || p.has(v1beta1.ConditionLoadBalanced) || p.machine.Status.FailureReason != "" {
+func (sc *scope) joinLoadBalancers(ctx context.Context) {
+	if !sc.controlPlane() || !sc.has(v1beta1.ConditionJoined) || sc.has(v1beta1.ConditionLoadBalanced) || sc.machine.Status.FailureReason != "" {
 		return
 	}
-	o := p.forbidden()
+	o := sc.forbidden()
 	if o == nil {
-		o = p.ask(ctx, ControlPlaneGuard.Serving)
+		o = sc.ask(ctx, ControlPlaneGuard.Serving)
 	}
 	if o == nil {
-		progress, err := p.connection.JoinLoadBalancers(ctx, p.ref())
-		o = p.pending(progress, err, &framework.Blocker{Reason: v1beta1.ReasonJoiningLoadBalancers, Message: "the cloud is adding the instance to its load balancers"})
+		progress, err := sc.connection.JoinLoadBalancers(ctx, sc.ref())
+		o = sc.pending(progress, err, &framework.Blocker{Reason: v1beta1.ReasonJoiningLoadBalancers, Message: "the cloud is adding the instance to its load balancers"})
 	}
 	if o != nil {
-		p.report(v1beta1.ConditionLoadBalanced, metav1.ConditionFalse, o)
+		sc.report(v1beta1.ConditionLoadBalanced, metav1.ConditionFalse, o)
 	} else {
-		p.set(v1beta1.ConditionLoadBalanced, metav1.ConditionTrue, v1beta1.ReasonJoinedLoadBalancers, "")
+		sc.set(v1beta1.ConditionLoadBalanced, metav1.ConditionTrue, v1beta1.ReasonJoinedLoadBalancers, "")
 	}
 }

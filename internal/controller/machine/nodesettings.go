@@ -28,14 +28,14 @@ type managed struct {
 
 func taintID(taint corev1.Taint) string { return taint.Key + ":" + string(taint.Effect) }
 
-func (p *scope) applyNodeSettings(ctx context.Context, node *corev1.Node) error {
-	wanted, provider := withSettings(node, p.machine), &p.machine.Spec.Provider
-	if config, err := p.fleet.Get(v1beta1.FleetConfigName); err != nil || !bootstrap.HasCloudController(&config.Spec.Join, provider) {
-		initialise(wanted, p.machine, p.providerID())
+func (sc *scope) applyNodeSettings(ctx context.Context, node *corev1.Node) error {
+	wanted, provider := withSettings(node, sc.machine), &sc.machine.Spec.Provider
+	if config, err := sc.fleet.Get(v1beta1.FleetConfigName); err != nil || !bootstrap.HasCloudController(&config.Spec.Join, provider) {
+		initialise(wanted, sc.machine, sc.providerID())
 	} else if provider.Capabilities().CloudControllerNeedsProviderID {
-		wanted.Spec.ProviderID = cmp.Or(wanted.Spec.ProviderID, p.providerID())
+		wanted.Spec.ProviderID = cmp.Or(wanted.Spec.ProviderID, sc.providerID())
 	}
-	return p.patchNode(ctx, node, wanted)
+	return sc.patchNode(ctx, node, wanted)
 }
 
 // withSettings returns a copy of a Node's metadata and spec, with the Machine's settings applied.
@@ -102,7 +102,7 @@ func withoutStatus(node *corev1.Node) *corev1.Node {
 
 // patchNode writes the difference, and fails if the Node has changed: a patch replaces the taints
 // whole, and would bring back one that an agent had just removed.
-func (p *scope) patchNode(ctx context.Context, node, wanted *corev1.Node) error {
+func (sc *scope) patchNode(ctx context.Context, node, wanted *corev1.Node) error {
 	if maps.Equal(node.Labels, wanted.Labels) && maps.Equal(node.Annotations, wanted.Annotations) && equality.Semantic.DeepEqual(node.Spec, wanted.Spec) {
 		return nil
 	}
@@ -120,7 +120,7 @@ func (p *scope) patchNode(ctx context.Context, node, wanted *corev1.Node) error 
 	if err != nil {
 		return err
 	}
-	if _, err := p.env.Kube.CoreV1().Nodes().Patch(ctx, node.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}); err != nil {
+	if _, err := sc.env.Kube.CoreV1().Nodes().Patch(ctx, node.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}); err != nil {
 		return fmt.Errorf("updating Node %s: %w", node.Name, err)
 	}
 	return nil

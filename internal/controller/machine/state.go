@@ -44,9 +44,9 @@ func (m *machineState) newest(cached *v1beta1.Machine) *v1beta1.Machine {
 // stateCache contains a machineState for each Machine. Only the worker that has the Machine uses its state.
 type stateCache struct{ byUID sync.Map }
 
-func (m *stateCache) of(uid types.UID) *machineState {
-	stored, _ := m.byUID.LoadOrStore(uid, &machineState{})
+func (c *stateCache) of(uid types.UID) *machineState {
+	stored, _ := c.byUID.LoadOrStore(uid, &machineState{})
 	return stored.(*machineState)
 }
 
-func (m *stateCache) forget(uid types.UID) { m.byUID.Delete(uid) }
+func (c *stateCache) forget(uid types.UID) { c.byUID.Delete(uid) }

@@ -12,16 +12,16 @@ import (
 )
 
 // extendToken keeps the bootstrap token alive while the machine is on its way.
-func (p *scope) extendToken(ctx context.Context) error {
-	if status := p.machine.Status; status.CreateRequestedAt == nil || status.NodeRef != nil || p.state.revoked {
+func (sc *scope) extendToken(ctx context.Context) error {
+	if status := sc.machine.Status; status.CreateRequestedAt == nil || status.NodeRef != nil || sc.state.revoked {
 		return nil
 	}
-	due, err := p.joiner.Extend(ctx, p.machine)
-	p.requeueIn(due)
+	due, err := sc.joiner.Extend(ctx, sc.machine)
+	sc.requeueIn(due)
 	if blocked, ok := errors.AsType[*framework.Blocker](err); ok {
 		// A create that is still being retried gets new user data, with a token that works.
-		p.state.boot = nil
-		p.set(v1beta1.ConditionJoined, metav1.ConditionFalse, blocked.Reason, blocked.Message)
+		sc.state.boot = nil
+		sc.set(v1beta1.ConditionJoined, metav1.ConditionFalse, blocked.Reason, blocked.Message)
 		return nil
 	}
 	if err != nil {
@@ -32,13 +32,13 @@ func (p *scope) extendToken(ctx context.Context) error {
 
 // revokeToken ends the bootstrap token. A Machine is linked only after that, so a linked one has none,
 // unless a reconcile that had not seen the link created another. The Machine's deletion revokes that one.
-func (p *scope) revokeToken(ctx context.Context) error {
-	if p.state.revoked || (p.stored.Status.NodeRef != nil && !p.state.minted && p.machine.DeletionTimestamp == nil) {
+func (sc *scope) revokeToken(ctx context.Context) error {
+	if sc.state.revoked || (sc.stored.Status.NodeRef != nil && !sc.state.minted && sc.machine.DeletionTimestamp == nil) {
 		return nil
 	}
-	if err := p.joiner.Revoke(ctx, p.machine); err != nil {
+	if err := sc.joiner.Revoke(ctx, sc.machine); err != nil {
 		return fmt.Errorf("revoking the bootstrap token: %w", err)
 	}
-	p.state.revoked = true
+	sc.state.revoked = true
 	return nil
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // awaitDetach waits until the Node has no volumes but those of the pods that stay on it.
-func (p *scope) awaitDetach(ctx context.Context, node *corev1.Node, staying []*corev1.Pod) (*framework.Blocker, error) {
+func (sc *scope) awaitDetach(ctx context.Context, node *corev1.Node, staying []*corev1.Pod) (*framework.Blocker, error) {
 	if framework.NodeCondition(node, corev1.NodeReady).Status == corev1.ConditionUnknown {
 		return nil, nil // a detach needs the kubelet to unmount first
 	}
@@ -25,7 +25,7 @@ func (p *scope) awaitDetach(ctx context.Context, node *corev1.Node, staying []*c
 		inStatus = append(inStatus, string(volume.Name))
 	}
 	attached := sets.New(inStatus...)
-	for _, attachment := range framework.Lookup[storagev1.VolumeAttachment](p.attachments, attachmentsByNode, node.Name) {
+	for _, attachment := range framework.Lookup[storagev1.VolumeAttachment](sc.attachments, attachmentsByNode, node.Name) {
 		if name := attachment.Spec.Source.PersistentVolumeName; name != nil {
 			attached.Insert(*name)
 		}
@@ -35,7 +35,7 @@ func (p *scope) awaitDetach(ctx context.Context, node *corev1.Node, staying []*c
 	}
 
 	for _, pod := range staying {
-		kept, inTree, err := p.volumesOf(ctx, pod)
+		kept, inTree, err := sc.volumesOf(ctx, pod)
 		if err != nil {
 			return nil, fmt.Errorf("reading the volumes of pod %s/%s: %w", pod.Namespace, pod.Name, err)
 		}
@@ -48,8 +48,8 @@ func (p *scope) awaitDetach(ctx context.Context, node *corev1.Node, staying []*c
 		return nil, nil
 	}
 	names := summarizeNames(attached.UnsortedList())
-	if !p.within(&p.machine.Status.DetachStartedAt, p.machine.Spec.Deletion.VolumeDetachTimeout) {
-		p.env.Recorder.Event(p.machine, corev1.EventTypeWarning, v1beta1.ReasonDetachTimedOut, "Continuing with these volumes attached: "+names)
+	if !sc.within(&sc.machine.Status.DetachStartedAt, sc.machine.Spec.Deletion.VolumeDetachTimeout) {
+		sc.env.Recorder.Event(sc.machine, corev1.EventTypeWarning, v1beta1.ReasonDetachTimedOut, "Continuing with these volumes attached: "+names)
 		return nil, nil
 	}
 	return &framework.Blocker{Reason: v1beta1.ReasonWaitingForVolumes, Message: "waiting for " + names + " to detach. Check the CSI driver, or set spec.deletion.volumeDetachTimeout"}, nil
@@ -58,7 +58,7 @@ func (p *scope) awaitDetach(ctx context.Context, node *corev1.Node, staying []*c
 // volumesOf returns a pod's persistent volumes, under both names: the PersistentVolume's, which
 // VolumeAttachments use, and the one in a Node's status. The second is known only for CSI volumes, and
 // inTree says whether the pod has an attached volume of another sort.
-func (p *scope) volumesOf(ctx context.Context, pod *corev1.Pod) (names []string, inTree bool, err error) {
+func (sc *scope) volumesOf(ctx context.Context, pod *corev1.Pod) (names []string, inTree bool, err error) {
 	for _, volume := range pod.Spec.Volumes {
 		var claimName string
 		switch {
@@ -72,7 +72,7 @@ func (p *scope) volumesOf(ctx context.Context, pod *corev1.Pod) (names []string,
 				s.AzureDisk != nil || s.Cinder != nil || s.VsphereVolume != nil
 			continue
 		}
-		persistent, err := p.boundVolume(ctx, pod.Namespace, claimName)
+		persistent, err := sc.boundVolume(ctx, pod.Namespace, claimName)
 		if err != nil && !apierrors.IsNotFound(err) {
 			return nil, false, err
 		}
@@ -89,10 +89,10 @@ func (p *scope) volumesOf(ctx context.Context, pod *corev1.Pod) (names []string,
 	return names, inTree, nil
 }
 
-func (p *scope) boundVolume(ctx context.Context, namespace, claimName string) (*corev1.PersistentVolume, error) {
-	claim, err := p.env.Kube.CoreV1().PersistentVolumeClaims(namespace).Get(ctx, claimName, metav1.GetOptions{})
+func (sc *scope) boundVolume(ctx context.Context, namespace, claimName string) (*corev1.PersistentVolume, error) {
+	claim, err := sc.env.Kube.CoreV1().PersistentVolumeClaims(namespace).Get(ctx, claimName, metav1.GetOptions{})
 	if err != nil || claim.Spec.VolumeName == "" {
 		return nil, err
 	}
-	return p.env.Kube.CoreV1().PersistentVolumes().Get(ctx, claim.Spec.VolumeName, metav1.GetOptions{})
+	return sc.env.Kube.CoreV1().PersistentVolumes().Get(ctx, claim.Spec.VolumeName, metav1.GetOptions{})
 }

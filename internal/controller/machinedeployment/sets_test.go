@@ -14,7 +14,7 @@ func TestOnlyASetThatThePassSawTakesANewSetsName(t *testing.T) {
 	cached := cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
 	d := &v1beta1.MachineDeployment{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "web", UID: "web"}}
 	d.Spec.Selector = &metav1.LabelSelector{}
-	look := func() *scope {
+	newScope := func() *scope {
 		p := &scope{reconciler: &reconciler{sets: listers.NewMachineSetLister(cached)}, deployment: d}
 		p.Spec = &d.Spec.PoolSpec
 		if err := p.claimSets(t.Context()); err != nil {
@@ -23,14 +23,14 @@ func TestOnlyASetThatThePassSawTakesANewSetsName(t *testing.T) {
 		return p
 	}
 
-	made, stale := look().newSet("hash"), look()
+	made, stale := newScope().newSet("hash"), newScope()
 	if err := cached.Add(made); err != nil {
 		t.Fatal(err)
 	}
 	if requeueAfter := stale.newSet("hash"); requeueAfter.Name != made.Name {
 		t.Errorf("a set that reached the cache in mid-pass gets the twin %s", requeueAfter.Name)
 	}
-	if other := look().newSet("hash"); other.Name == made.Name {
+	if other := newScope().newSet("hash"); other.Name == made.Name {
 		t.Errorf("the name %s is taken, and is used again", other.Name)
 	}
 }

@@ -16,7 +16,7 @@ import (
 // New returns the controller.
 func New(env *framework.Env) (framework.Controller, error) {
 	profiles := env.Informers.Machine().V1beta1().OperatingSystemProfiles()
-	loop := framework.NewWorker("osprofile", 1, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
+	worker := framework.NewWorker("osprofile", 1, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
 		builtIn := v1beta1.BuiltInProfile(name.Name)
 		if _, err := profiles.Lister().Get(name.Name); err == nil || builtIn == nil {
 			return 0, nil
@@ -32,11 +32,11 @@ func New(env *framework.Env) (framework.Controller, error) {
 	})
 	framework.Watch(profiles.Informer(), func(before, after *v1beta1.OperatingSystemProfile) {
 		if after == nil {
-			loop.Enqueue(before)
+			worker.Enqueue(before)
 		}
 	})
 	for _, name := range v1beta1.BuiltInProfiles() {
-		loop.Add(cache.ObjectName{Name: name})
+		worker.Add(cache.ObjectName{Name: name})
 	}
-	return loop, nil
+	return worker, nil
 }

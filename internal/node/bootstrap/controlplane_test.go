@@ -22,7 +22,7 @@ func TestAControlPlaneMachineFitsInSixteenKilobytes(t *testing.T) {
 	}
 }
 
-func TestAControlPlaneJoinGoesOnWithoutItsToken(t *testing.T) {
+func TestAControlPlaneJoinContinuesWithoutItsToken(t *testing.T) {
 	for _, test := range []struct{ existing, skipped, discovery string }{
 		{"unrelated", "preflight", "token"},
 		{"var/lib/kubelet/pki/kubelet-client-current.pem", "preflight,control-plane-prepare,kubelet-start", "admin"},

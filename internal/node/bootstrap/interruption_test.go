@@ -26,7 +26,7 @@ import (
 )
 
 // pollsWithoutNotice is how often the metadata service has no notice before it has one.
-const quietPolls = 2
+const pollsWithoutNotice = 2
 
 // mockMetadata answers as the three clouds do, each only to the header that it demands.
 func mockMetadata(polls *atomic.Int32) http.Handler {
@@ -44,7 +44,7 @@ func mockMetadata(polls *atomic.Int32) http.Handler {
 	}
 	poll := func(quiet, notice string) func() string {
 		return func() string {
-			if polls.Add(1) > quietPolls {
+			if polls.Add(1) > pollsWithoutNotice {
 				return notice
 			}
 			return quiet
@@ -89,8 +89,8 @@ func TestTheWatchMarksItsOwnNodeOnceTheCloudGivesNotice(t *testing.T) {
 			defer api.Close()
 
 			runWatch(t, provider, metadata.URL, api)
-			if polls.Load() != quietPolls+1 || patches.Load() != 2 {
-				t.Errorf("%d polls and %d patches, want a patch after poll %d, and one retry", polls.Load(), patches.Load(), quietPolls+1)
+			if polls.Load() != pollsWithoutNotice+1 || patches.Load() != 2 {
+				t.Errorf("%d polls and %d patches, want a patch after poll %d, and one retry", polls.Load(), patches.Load(), pollsWithoutNotice+1)
 			}
 		})
 	}

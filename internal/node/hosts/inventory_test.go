@@ -24,7 +24,7 @@ func holder(hostName, metadata, status string) fc.Object {
 		metadata, cloud.HostProviderID("userProvisioned", hostName, "k"), status)
 }
 
-func TestAListingMakesUpForLostClaims(t *testing.T) {
+func TestAListCallMakesUpForLostClaims(t *testing.T) {
 	node := func(address string) fc.Object {
 		return fc.Make[corev1.Node]("node", `status: {addresses: [{type: InternalIP, address: %s}]}`, address)
 	}

@@ -81,8 +81,8 @@ func (e redHatEndpoints) unregister(ctx context.Context, subscription *v1beta1.R
 	case subscription.SatelliteURL == "" && credential("offlineToken") != "":
 		login := oauth2.Config{ClientID: "rhsm-api", Endpoint: oauth2.Endpoint{TokenURL: e.token, AuthStyle: oauth2.AuthStyleInParams}}
 		token, err := login.TokenSource(context.WithValue(ctx, oauth2.HTTPClient, api.client), &oauth2.Token{RefreshToken: credential("offlineToken")}).Token()
-		if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
-			return fmt.Errorf("signing in with the offlineToken: %s", refusal.Response.Status)
+		if rejection, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+			return fmt.Errorf("signing in with the offlineToken: %s", rejection.Response.Status)
 		} else if err != nil {
 			return err
 		}

@@ -13,7 +13,7 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 )
 
-func TestAConfigThatNoMachineCouldJoinWithIsRefused(t *testing.T) {
+func TestAConfigThatNoMachineCouldJoinWithIsRejected(t *testing.T) {
 	for text, want := range map[string]string{
 		"{kubernetesVersion: v1.33.4, controlPlaneEndpoint: api}": "",
 		"{kubernetesVersion: v1.33.4}":                            "no controlPlaneEndpoint",

@@ -29,7 +29,7 @@ func (r *region) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (*s
 		err = r.resolve(ctx, ref.Config.Alibaba, request)
 	}
 	if err != nil {
-		return nil, refusal(err)
+		return nil, rejection(err)
 	}
 	request.RegionId, request.ClientToken = &r.name, new(ref.UUID("run"))
 	reply, err := r.ecs().RunInstancesWithContext(ctx, request, defaults())
@@ -38,16 +38,16 @@ func (r *region) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (*s
 		return nil, fmt.Errorf("waiting for the instance of an earlier request to be listed: %w", err)
 	}
 	if err != nil {
-		return nil, refusal(err)
+		return nil, rejection(err)
 	}
 	ids := get(get(reply.Body).InstanceIdSets).InstanceIdSet
 	if len(ids) == 0 {
 		return nil, errors.New("the reply to RunInstances contains no instance")
 	}
-	made := r.convert(&ecs.DescribeInstancesResponseBodyInstancesInstance{
+	created := r.convert(&ecs.DescribeInstancesResponseBodyInstancesInstance{
 		InstanceId: ids[0], InstanceName: &ref.Name, InstanceType: request.InstanceType, ZoneId: request.ZoneId, Status: new("Pending"),
 	})
-	return &made, nil
+	return &created, nil
 }
 
 func (r *region) Tag(ctx context.Context, ref cloud.Ref, s server) error {

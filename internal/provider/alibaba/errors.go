@@ -66,7 +66,7 @@ func hasCode(err error, beginnings ...string) bool {
 }
 
 // rejection types the error of a request that was built from a Machine's config.
-func refusal(err error) error {
+func rejection(err error) error {
 	answer, ok := errors.AsType[*apiError](err)
 	if !ok || cloud.KindOf(err) != cloud.Transient || answer.status >= http.StatusInternalServerError {
 		return err

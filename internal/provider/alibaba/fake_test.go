@@ -71,10 +71,10 @@ type fake struct {
 	lastRun url.Values
 	// wide gives pages the size that was asked for, and rejectRun is an error for RunInstances.
 	wide      bool
-	refuseRun *refused
+	rejectRun *rejected
 }
 
-type refused struct {
+type rejected struct {
 	status int
 	code   string
 }
@@ -97,7 +97,7 @@ func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	reply := f.answer(r.Header.Get("x-acs-version")+" "+r.Header.Get("x-acs-action"), r.URL.Query())
-	if no, ok := reply.(refused); ok {
+	if no, ok := reply.(rejected); ok {
 		fakecloud.JSON(w, no.status, object{"Code": no.code, "Message": "The request was refused."})
 		return
 	}
@@ -182,7 +182,7 @@ func tagsOf(query url.Values) map[string]string {
 func (f *fake) describe(query url.Values) any {
 	var ids []string
 	if query.Get("RegionId") != fakeRegion || (query.Has("InstanceIds") && json.Unmarshal([]byte(query.Get("InstanceIds")), &ids) != nil) {
-		return refused{http.StatusBadRequest, "InvalidParameter"}
+		return rejected{http.StatusBadRequest, "InvalidParameter"}
 	}
 	key, value := query.Get("Tag.1.Key"), query.Get("Tag.1.Value")
 	found := f.instances.Listed(func(i *fakeInstance) bool { return (ids == nil || slices.Contains(ids, i.id)) && i.tags[key] == value })
@@ -207,35 +207,35 @@ func (f *fake) run(query url.Values) any {
 	earlier, repeated := f.tokens[token]
 	switch {
 	case repeated && earlier[0] != query.Encode():
-		return refused{http.StatusBadRequest, "IdempotentParameterMismatch"}
+		return rejected{http.StatusBadRequest, "IdempotentParameterMismatch"}
 	case repeated:
 		return object{"InstanceIdSets": object{"InstanceIdSet": []string{earlier[1]}}}
-	case f.refuseRun != nil:
-		return *f.refuseRun
+	case f.rejectRun != nil:
+		return *f.rejectRun
 	case err != nil, len(token) > 64, !query.Has("VSwitchId"), !query.Has("SecurityGroupIds.1"):
-		return refused{http.StatusBadRequest, "InvalidParameter"}
+		return rejected{http.StatusBadRequest, "InvalidParameter"}
 	case len(tags) > 20, slices.ContainsFunc(slices.Collect(maps.Values(tags)), func(value string) bool { return len(value) > 128 }):
-		return refused{http.StatusBadRequest, "InvalidTagValue.Malformed"}
+		return rejected{http.StatusBadRequest, "InvalidTagValue.Malformed"}
 	case query.Get("ImageId") != "m-ubuntu":
-		return refused{http.StatusNotFound, "InvalidImageId.NotFound"}
+		return rejected{http.StatusNotFound, "InvalidImageId.NotFound"}
 	case f.Full:
-		return refused{http.StatusForbidden, "OperationDenied.NoStock"}
+		return rejected{http.StatusForbidden, "OperationDenied.NoStock"}
 	case f.OverQuota:
-		return refused{http.StatusForbidden, "QuotaExceed.ElasticQuota"}
+		return rejected{http.StatusForbidden, "QuotaExceed.ElasticQuota"}
 	}
-	made := f.add(query.Get("InstanceName"), tags)
-	made.status, made.userData, made.settled = "Pending", userData, f.Now().Add(time.Minute)
+	created := f.add(query.Get("InstanceName"), tags)
+	created.status, created.userData, created.settled = "Pending", userData, f.Now().Add(time.Minute)
 	for n := 1; query.Has(fmt.Sprintf("DataDisk.%d.Category", n)); n++ {
-		disk := fmt.Sprint(made.id, "-", n)
+		disk := fmt.Sprint(created.id, "-", n)
 		if f.disks.Add(disk, &struct{}{}); query.Get(fmt.Sprintf("DataDisk.%d.DeleteWithInstance", n)) != "false" {
-			made.disks = append(made.disks, disk)
+			created.disks = append(created.disks, disk)
 		}
 	}
-	f.After(30*time.Second, func() { made.status = "Running" })
+	f.After(30*time.Second, func() { created.status = "Running" })
 	if token != "" {
-		f.tokens[token] = [2]string{query.Encode(), made.id}
+		f.tokens[token] = [2]string{query.Encode(), created.id}
 	}
-	return object{"InstanceIdSets": object{"InstanceIdSet": []string{made.id}}}
+	return object{"InstanceIdSets": object{"InstanceIdSet": []string{created.id}}}
 }
 
 func (f *fake) add(name string, tags map[string]string) *fakeInstance {
@@ -256,12 +256,12 @@ func (f *fake) remove(i *fakeInstance) {
 func (f *fake) onInstance(action string, query url.Values) any {
 	switch i := f.instances.Get(query.Get("InstanceId") + query.Get("ResourceId.1")); {
 	case i == nil:
-		return refused{http.StatusNotFound, "InvalidInstanceId.NotFound"}
+		return rejected{http.StatusNotFound, "InvalidInstanceId.NotFound"}
 	case action == "DescribeInstanceAttribute":
 	case action == "TagResources":
 		maps.Copy(i.tags, tagsOf(query))
 	case action == "DeleteInstance" && f.Now().Before(i.settled):
-		return refused{http.StatusForbidden, "IncorrectInstanceStatus.Initializing"}
+		return rejected{http.StatusForbidden, "IncorrectInstanceStatus.Initializing"}
 	case action == "DeleteInstance" && (i.status == "Stopped" || i.status == "Running" && query.Get("Force") == "true"):
 		i.status = "Stopping"
 		f.After(12*time.Second, func() { f.remove(i) })
@@ -271,7 +271,7 @@ func (f *fake) onInstance(action string, query url.Values) any {
 		i.status = "Starting"
 		f.After(10*time.Second, func() { i.status = "Running" })
 	default:
-		return refused{http.StatusForbidden, "IncorrectInstanceStatus"}
+		return rejected{http.StatusForbidden, "IncorrectInstanceStatus"}
 	}
 	return object{"RequestId": "1"}
 }
@@ -282,16 +282,16 @@ func (f *fake) onBalancer(action string, query url.Values) any {
 	}
 	switch {
 	case query.Get("LoadBalancerId") != "lb-api":
-		return refused{http.StatusNotFound, "InvalidLoadBalancerId.NotFound"}
+		return rejected{http.StatusNotFound, "InvalidLoadBalancerId.NotFound"}
 	case action == "DescribeLoadBalancerAttribute":
 	case json.Unmarshal([]byte(query.Get("BackendServers")), &servers) != nil:
-		return refused{http.StatusBadRequest, "InvalidParameter"}
+		return rejected{http.StatusBadRequest, "InvalidParameter"}
 	case action == "AddBackendServers" && f.instances.Get(servers[0].ID) != nil:
 		f.backends = append(f.backends, servers[0].ID)
 	case action == "RemoveBackendServers":
 		f.backends = slices.DeleteFunc(f.backends, func(id string) bool { return id == servers[0].ID })
 	default:
-		return refused{http.StatusBadRequest, "InvalidServerId.NotExist"}
+		return rejected{http.StatusBadRequest, "InvalidServerId.NotExist"}
 	}
 	backends := []object{}
 	for _, id := range f.backends {

@@ -130,7 +130,7 @@ func TestSpot(t *testing.T) {
 }
 
 func TestCodesDecideTheKindAndStatusesDoNot(t *testing.T) {
-	for answer, want := range map[refused]cloud.Kind{
+	for answer, want := range map[rejected]cloud.Kind{
 		{http.StatusNotFound, "InvalidAccessKeyId.NotFound"}:                  cloud.Unauthorized,
 		{http.StatusForbidden, "Forbidden.RAM"}:                               cloud.Unauthorized,
 		{http.StatusBadRequest, "Throttling.User"}:                            cloud.Throttled,
@@ -143,12 +143,12 @@ func TestCodesDecideTheKindAndStatusesDoNot(t *testing.T) {
 		{http.StatusBadRequest, "InvalidKeyPairName.NotFound"}:                cloud.InvalidConfig,
 	} {
 		f, m := start(t, plain)
-		f.refuseRun = &answer
+		f.rejectRun = &answer
 		providertest.WantKind(t, m.TryCreate(), want)
 	}
 }
 
-func TestARetryWithOtherUserDataMakesNoSecondInstance(t *testing.T) {
+func TestARetryWithOtherUserDataCreatesNoSecondInstance(t *testing.T) {
 	f, m := start(t, plain)
 	_, first := m.Cloud.Ensure(t.Context(), m.Ref, m.Boot)
 	m.Boot.UserData = []byte("#cloud-config\n# a new token\n")
@@ -159,7 +159,7 @@ func TestARetryWithOtherUserDataMakesNoSecondInstance(t *testing.T) {
 	}
 }
 
-func TestAListingIsCompleteBeyondTheLimitOfASearchByTag(t *testing.T) {
+func TestAListCallIsCompleteBeyondTheLimitOfASearchByTag(t *testing.T) {
 	f, m := start(t, plain)
 	f.wide = true
 	f.add("another's", nil)

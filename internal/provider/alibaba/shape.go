@@ -14,7 +14,7 @@ func (r *region) Shape(ctx context.Context, config *v1beta1.ProviderSpec) (cloud
 	spec := config.Alibaba
 	reply, err := r.ecs().DescribeInstanceTypesWithContext(ctx, &ecs.DescribeInstanceTypesRequest{InstanceTypes: []*string{&spec.InstanceType}}, defaults())
 	if err != nil {
-		return cloud.Shape{}, refusal(err)
+		return cloud.Shape{}, rejection(err)
 	}
 	sizes := get(get(reply.Body).InstanceTypes).InstanceType
 	if len(sizes) == 0 {

@@ -56,7 +56,7 @@ func clientToken(id cloud.Identity, failed []types.Instance) string {
 func (r *region) launch(ctx context.Context, ref cloud.Ref, boot cloud.Boot, token string) (cloud.Progress, error) {
 	found, err := r.resolve(ctx, ref)
 	if err != nil {
-		return cloud.Progress{}, refusal(err)
+		return cloud.Progress{}, rejection(err)
 	}
 	request := launchRequest(ref, boot, found)
 	request.ClientToken = &token
@@ -69,7 +69,7 @@ func (r *region) launch(ctx context.Context, ref cloud.Ref, boot cloud.Boot, tok
 	case hasCode(err, "IdempotentParameterMismatch"), hasCode(err, "IdempotentInstanceTerminated"):
 		return cloud.Progress{}, &cloud.Error{Kind: cloud.Gone, Err: err}
 	case err != nil:
-		return cloud.Progress{}, refusal(err)
+		return cloud.Progress{}, rejection(err)
 	case len(reply.Instances) == 0:
 		return cloud.Progress{}, errors.New("the reply to RunInstances contains no instance")
 	}

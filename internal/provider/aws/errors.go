@@ -91,7 +91,7 @@ func hasCode(err error, codes ...string) bool {
 
 // rejection types the error of a call that was built from a Machine's config. Only there does a bad
 // parameter mean a bad config.
-func refusal(err error) error {
+func rejection(err error) error {
 	answer, ok := errors.AsType[*apiError](err)
 	switch {
 	case !ok || cloud.KindOf(err) != cloud.Transient:

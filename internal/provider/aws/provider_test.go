@@ -111,7 +111,7 @@ aws:
 	}
 }
 
-func TestALaunchThatDiesForLackOfRoomIsTriedAgain(t *testing.T) {
+func TestALaunchThatDiesForLackOfCapacityIsTriedAgain(t *testing.T) {
 	fake, m := start(t, plain)
 	for reason, want := range map[string]cloud.Kind{"Server.InsufficientInstanceCapacity": cloud.NoCapacity, "Client.VolumeLimitExceeded": cloud.Quota} {
 		fake.Do(func() { fake.DieAtLaunch = reason })
@@ -147,7 +147,7 @@ func TestATokenWhoseInstanceIsLongGoneIsNotWaitedOn(t *testing.T) {
 	providertest.WantKind(t, m.TryCreate(), cloud.Gone)
 }
 
-func TestARetryWithOtherUserDataMakesNoSecondInstance(t *testing.T) {
+func TestARetryWithOtherUserDataCreatesNoSecondInstance(t *testing.T) {
 	_, m := start(t, plain)
 	if _, err := m.Cloud.Ensure(t.Context(), m.Ref, cloud.Boot{UserData: []byte("an older token")}); err != nil {
 		t.Fatal(err)

@@ -17,7 +17,7 @@ func (r *region) Shape(ctx context.Context, config *v1beta1.ProviderSpec) (cloud
 	spec := config.AWS
 	reply, err := r.ec2.DescribeInstanceTypes(ctx, &ec2.DescribeInstanceTypesInput{InstanceTypes: []types.InstanceType{types.InstanceType(spec.InstanceType)}})
 	if err != nil {
-		return cloud.Shape{}, refusal(err)
+		return cloud.Shape{}, rejection(err)
 	}
 	if len(reply.InstanceTypes) == 0 || reply.InstanceTypes[0].VCpuInfo == nil || reply.InstanceTypes[0].MemoryInfo == nil {
 		return cloud.Shape{}, cloud.Errorf(cloud.InvalidConfig, "%s has no instance type %s", r.name, spec.InstanceType)

@@ -52,7 +52,7 @@ func (s *subscription) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boo
 	if isBusy(err) {
 		return cloud.Wait(vmPoll, ref.Resume), nil
 	}
-	return progress, refusal(err)
+	return progress, rejection(err)
 }
 
 func (m *machine) build(ctx context.Context, boot cloud.Boot) (cloud.Progress, error) {
@@ -61,7 +61,7 @@ func (m *machine) build(ctx context.Context, boot cloud.Boot) (cloud.Progress, e
 	}
 	if m.ref.Resume != resumeFresh {
 		// The disks of a VM that failed contain nothing, and they occupy the names.
-		if gone, err := m.sweep(ctx, m.diskIDs(true)); err != nil || !gone {
+		if gone, err := m.deleteOwned(ctx, m.diskIDs(true)); err != nil || !gone {
 			return cloud.Wait(networkPoll, ""), err
 		}
 	}
@@ -109,7 +109,7 @@ func (m *machine) complete(ctx context.Context, vm *armcompute.VirtualMachine) (
 
 // discard removes a VM that failed. Its reason is reported when it is deleted, as NoCapacity requires.
 func (m *machine) discard(ctx context.Context, reason *apiError) (cloud.Progress, error) {
-	if err := refusal(reason); cloud.KindOf(err) == cloud.InvalidConfig {
+	if err := rejection(reason); cloud.KindOf(err) == cloud.InvalidConfig {
 		return cloud.Progress{}, err
 	}
 	if !strings.HasPrefix(m.ref.Resume, resumeFailed) {
@@ -134,7 +134,7 @@ func failureOf(view *armcompute.VirtualMachineInstanceView) *apiError {
 func failureError(text string) error {
 	code, message, _ := strings.Cut(text, ": ")
 	reason := &apiError{Code: code, Message: message}
-	if kind := reason.shortage(); kind != cloud.Transient {
+	if kind := reason.capacityKind(); kind != cloud.Transient {
 		return &cloud.Error{Kind: kind, Err: reason}
 	}
 	return cloud.Errorf(cloud.Gone, "the VM failed and was removed: %w", reason)

@@ -45,8 +45,8 @@ func (s *subscription) Delete(ctx context.Context, ref cloud.Ref) (cloud.Progres
 	addresses := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !hasType(id, typePublicIP) })
 	others := slices.DeleteFunc(ids, func(id string) bool { return hasType(id, typePublicIP) })
 	for _, stage := range [][]string{others, addresses} {
-		if gone, err := m.sweep(ctx, stage); err != nil || !gone {
-			return cloud.Wait(sweepPoll, ""), err
+		if gone, err := m.deleteOwned(ctx, stage); err != nil || !gone {
+			return cloud.Wait(deletePoll, ""), err
 		}
 	}
 	err = m.removeEmptyAvailabilitySet(ctx)
@@ -121,7 +121,7 @@ func (m *machine) urlOf(id string) string {
 }
 
 // deleteOwned deletes those of the resources that are the Machine's, and reports whether they are all deleted.
-func (m *machine) sweep(ctx context.Context, ids []string) (gone bool, _ error) {
+func (m *machine) deleteOwned(ctx context.Context, ids []string) (gone bool, _ error) {
 	gone = true
 	for _, id := range ids {
 		var found sideResource

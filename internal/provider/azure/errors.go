@@ -40,7 +40,7 @@ func (e *apiError) hasCode(codes ...string) bool {
 }
 
 // capacityKind returns NoCapacity, Quota, or else Transient.
-func (e *apiError) shortage() cloud.Kind {
+func (e *apiError) capacityKind() cloud.Kind {
 	message := strings.ToLower(e.Message)
 	switch {
 	case e.hasCode(capacityCodes...), e.hasCode("OperationNotAllowed") && strings.Contains(message, "spot price"):
@@ -57,7 +57,7 @@ func errorOf(response *http.Response) error {
 	// A body that does not decode leaves the words above.
 	_ = json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&reply)
 	answer := &reply.Error
-	if kind := answer.shortage(); kind != cloud.Transient && response.StatusCode != http.StatusTooManyRequests {
+	if kind := answer.capacityKind(); kind != cloud.Transient && response.StatusCode != http.StatusTooManyRequests {
 		return &cloud.Error{Kind: kind, Err: answer}
 	}
 	if answer.hasCode("RetryableError") {
@@ -79,7 +79,7 @@ func isBusy(err error) bool {
 }
 
 // rejection types the error of a request that was built from a Machine's config.
-func refusal(err error) error {
+func rejection(err error) error {
 	answer, ok := errors.AsType[*apiError](err)
 	if !ok || !answer.hasCode(configCodes...) {
 		return err

@@ -57,8 +57,8 @@ func (s *subscription) listVMs(ctx context.Context, options *armcompute.VirtualM
 
 func (s *subscription) listViews(ctx context.Context, vms []*armcompute.VirtualMachine) (map[string]*armcompute.VirtualMachineInstanceView, error) {
 	statuses, err := s.listVMs(ctx, &armcompute.VirtualMachinesClientListAllOptions{StatusOnly: new("true")})
-	answer, refused := errors.AsType[*apiError](err)
-	if unknownOption := s.hub && refused && answer.status == http.StatusBadRequest; err != nil && !unknownOption {
+	answer, rejected := errors.AsType[*apiError](err)
+	if unknownOption := s.hub && rejected && answer.status == http.StatusBadRequest; err != nil && !unknownOption {
 		return nil, err
 	}
 	views := map[string]*armcompute.VirtualMachineInstanceView{}

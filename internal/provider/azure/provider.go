@@ -25,7 +25,7 @@ const (
 	// vmPoll is long because the account's inventory shows a change of state sooner.
 	vmPoll      = 15 * time.Second
 	networkPoll = 2 * time.Second
-	sweepPoll   = 5 * time.Second
+	deletePoll  = 5 * time.Second
 )
 
 // versions are the API versions that a cloud accepts.

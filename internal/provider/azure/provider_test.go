@@ -177,7 +177,7 @@ properties:
 	}
 }
 
-func TestAnAvailabilitySetGoesWithItsLastVM(t *testing.T) {
+func TestAnAvailabilitySetIsDeletedWithItsLastVM(t *testing.T) {
 	fake, first := start(t, plain+"\n  availabilitySet: workers")
 	second := providertest.NewMachine(t, New(), fake.Backend(), plain+"\n  availabilitySet: workers")
 	second.Ref.Key, second.Ref.Name = "second", "worker-2"

@@ -78,7 +78,7 @@ func (r *rack) RoundTrip(request *http.Request) (*http.Response, error) {
 	return w.Result(), nil
 }
 
-func refuse(w http.ResponseWriter, status int, id, message string) {
+func reject(w http.ResponseWriter, status int, id, message string) {
 	fakecloud.JSON(w, status, object{"error": object{"code": "Base.1.8.GeneralError", "@Message.ExtendedInfo": []object{{"MessageId": "Base.1.8." + id, "Message": message}}}})
 }
 
@@ -98,9 +98,9 @@ func (s *fakeServer) serve(w http.ResponseWriter, r *http.Request) {
 	case path == "/redfish/v1":
 		fakecloud.JSON(w, http.StatusOK, object{"Systems": link("/redfish/v1/Systems")})
 	case password != bmcPassword:
-		refuse(w, http.StatusUnauthorized, "NoValidSession", password)
+		reject(w, http.StatusUnauthorized, "NoValidSession", password)
 	case r.Method == http.MethodPost && r.Header.Get("If-Match") != "":
-		refuse(w, http.StatusPreconditionFailed, "PreconditionFailed", "an action has no ETag")
+		reject(w, http.StatusPreconditionFailed, "PreconditionFailed", "an action has no ETag")
 	case path == "/redfish/v1/Systems":
 		fakecloud.JSON(w, http.StatusOK, object{"Members": []object{link(systemPath)}, "Members@odata.count": 1})
 	case path == managerPath:
@@ -137,7 +137,7 @@ func (s *fakeServer) serve(w http.ResponseWriter, r *http.Request) {
 		}
 		fakecloud.JSON(w, http.StatusOK, system)
 	default:
-		refuse(w, http.StatusNotFound, "ResourceMissingAtURI", path)
+		reject(w, http.StatusNotFound, "ResourceMissingAtURI", path)
 	}
 }
 
@@ -153,9 +153,9 @@ func (s *fakeServer) serveDrive(w http.ResponseWriter, r *http.Request, rest str
 		}})
 	case !fakecloud.Decode(w, r, &body):
 	case (action == "InsertMedia") == (s.drives[name] != ""):
-		refuse(w, http.StatusConflict, "ResourceInUse", s.drives[name])
+		reject(w, http.StatusConflict, "ResourceInUse", s.drives[name])
 	case strings.Contains(body.Image, mediaHost) && s.files[body.Image] == nil:
-		refuse(w, http.StatusBadRequest, "ResourceMissingAtURI", body.Image)
+		reject(w, http.StatusBadRequest, "ResourceMissingAtURI", body.Image)
 	default:
 		s.drives[name] = body.Image
 		w.WriteHeader(http.StatusNoContent)
@@ -184,7 +184,7 @@ func (s *fakeServer) reset(w http.ResponseWriter, r *http.Request) {
 		s.power = "PoweringOff"
 		s.After(3*time.Second, func() { s.power = "Off" })
 	default:
-		refuse(w, http.StatusConflict, "ActionNotSupported", s.power)
+		reject(w, http.StatusConflict, "ActionNotSupported", s.power)
 		return
 	}
 	w.WriteHeader(http.StatusNoContent)

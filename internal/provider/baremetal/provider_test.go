@@ -93,7 +93,7 @@ func TestAnOlderControllerWithAFullDriveInstallsOnce(t *testing.T) {
 	}
 }
 
-func TestAControllerWithOneDriveIsRefused(t *testing.T) {
+func TestAControllerWithOneDriveIsRejected(t *testing.T) {
 	r := newRack(1)
 	delete(r.servers["host-0"].drives, "USB")
 	err := providertest.NewMachine(t, New(), r.backend(t), config).TryCreate()

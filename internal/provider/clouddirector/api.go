@@ -69,7 +69,7 @@ func (o *organization) start(ctx context.Context, c change) (string, error) {
 		return "", nil
 	}
 	if err != nil {
-		return "", fmt.Errorf("%s: %w", c.doing, restapi.Classify(err, shortages))
+		return "", fmt.Errorf("%s: %w", c.doing, restapi.Classify(err, capacityRules))
 	}
 	var started task
 	if xml.Unmarshal(content, &started) != nil || started.HREF == "" {

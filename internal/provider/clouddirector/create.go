@@ -57,7 +57,7 @@ func (o *organization) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boo
 	case vm != nil:
 		return o.complete(ctx, ref, boot, vm, last)
 	case last.failure != "":
-		return cloud.Progress{}, restapi.BuildFailure(last.failure, shortages)
+		return cloud.Progress{}, restapi.BuildFailure(last.failure, capacityRules)
 	case ref.Observed != nil:
 		return cloud.Progress{}, cloud.Errorf(cloud.Gone, "VM %s was deleted before it was complete", ref.Name)
 	}

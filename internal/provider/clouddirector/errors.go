@@ -10,7 +10,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-var shortages = []restapi.Rule{
+var capacityRules = []restapi.Rule{
 	{Kind: cloud.Quota, Phrases: []string{"quota", "exceed the vdc", "have been reached", "has been reached"}},
 	{Kind: cloud.NoCapacity, Phrases: []string{"insufficient", "not enough", "placementexception", "no feasible placement"}},
 }

@@ -97,7 +97,7 @@ func newFake(t *testing.T) *fake {
 	return f
 }
 
-func refuse(w http.ResponseWriter, status int, code, message string) {
+func reject(w http.ResponseWriter, status int, code, message string) {
 	w.WriteHeader(status)
 	_, _ = fmt.Fprintf(w, `<Error xmlns=%q majorErrorCode="%d" minorErrorCode=%q message="[ 0a-1b ] %s" stackTrace="raw-body-canary"/>`, vcloudNS, status, code, message)
 }
@@ -109,7 +109,7 @@ func (f *fake) authenticate(next http.Handler) http.Handler {
 		case r.URL.Path == "/oauth/tenant/acme/token" && r.PostFormValue("grant_type") == "refresh_token" && r.PostFormValue("refresh_token") == apiToken:
 			fakecloud.JSON(w, http.StatusOK, fakecloud.Object{"access_token": f.Login(), "expires_in": 3600})
 		case !strings.HasSuffix(r.Header.Get("Accept"), ";version=37.0") || strings.HasPrefix(r.URL.Path, "/cloudapi") != strings.Contains(r.Header.Get("Accept"), "json"):
-			refuse(w, http.StatusNotAcceptable, "NOT_ACCEPTABLE", "The request has an invalid accept header.")
+			reject(w, http.StatusNotAcceptable, "NOT_ACCEPTABLE", "The request has an invalid accept header.")
 		case r.URL.Path == "/cloudapi/1.0.0/sessions" && user == "remuda@acme" && given == password:
 			w.Header().Set("X-VMWARE-VCLOUD-ACCESS-TOKEN", f.Login())
 		case !f.LoggedIn(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")):
@@ -146,7 +146,7 @@ func (f *fake) query(w http.ResponseWriter, r *http.Request) {
 		column, encoded, ok := strings.Cut(condition, "==")
 		value, err := url.PathUnescape(encoded)
 		if !ok || err != nil {
-			refuse(w, http.StatusBadRequest, "BAD_REQUEST", "Error parsing the filter.")
+			reject(w, http.StatusBadRequest, "BAD_REQUEST", "Error parsing the filter.")
 			return
 		}
 		rows = slices.DeleteFunc(rows, func(r row) bool { return !strings.EqualFold(r[column], value) })
@@ -168,7 +168,7 @@ func decode(w http.ResponseWriter, r *http.Request, media, root string) (url.Val
 	var document element
 	err := xml.NewDecoder(r.Body).Decode(&document)
 	if err != nil || document.XMLName != (xml.Name{Space: vcloudNS, Local: root}) || r.Header.Get("Content-Type") != "application/vnd.vmware.vcloud."+media+"+xml" {
-		refuse(w, http.StatusUnsupportedMediaType, "UNSUPPORTED_MEDIA_TYPE", "The body is not a "+root)
+		reject(w, http.StatusUnsupportedMediaType, "UNSUPPORTED_MEDIA_TYPE", "The body is not a "+root)
 		return nil, false
 	}
 	return document.flatten("", url.Values{}), true

@@ -62,11 +62,11 @@ func (f *fake) recompose(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case !ok:
 	case f.vAppBusy:
-		refuse(w, http.StatusBadRequest, "BUSY_ENTITY", "The entity is busy completing an operation.")
+		reject(w, http.StatusBadRequest, "BUSY_ENTITY", "The entity is busy completing an operation.")
 	case len(f.vms.All(func(vm *fakeVM) bool { return vm.name == name })) > 0:
-		refuse(w, http.StatusBadRequest, "DUPLICATE_NAME", "A VM with this name already exists in the vApp.")
+		reject(w, http.StatusBadRequest, "DUPLICATE_NAME", "A VM with this name already exists in the vApp.")
 	case body.Get("SourcedItem/Source/@href") != public+"/vAppTemplate/vm-0" || !body.Has("SourcedItem/InstantiationParams/NetworkConnectionSection/ovf:Info"):
-		refuse(w, http.StatusBadRequest, "BAD_REQUEST", "The request is not valid.")
+		reject(w, http.StatusBadRequest, "BAD_REQUEST", "The request is not valid.")
 	default:
 		vm := f.add(name)
 		f.vAppBusy, vm.added = true, body
@@ -86,13 +86,13 @@ func (f *fake) serveVM(w http.ResponseWriter, r *http.Request) {
 	vm, call := f.vms.Get(strings.TrimPrefix(r.PathValue("vm"), "vm-")), r.Method+" "+r.PathValue("action")
 	switch {
 	case vm == nil || f.unreadable:
-		refuse(w, http.StatusForbidden, "ACCESS_TO_RESOURCE_IS_FORBIDDEN", "Either you need some rights, or the target entity is invalid.")
+		reject(w, http.StatusForbidden, "ACCESS_TO_RESOURCE_IS_FORBIDDEN", "Either you need some rights, or the target entity is invalid.")
 	case call == "GET ":
 		_, _ = fmt.Fprint(w, vm)
 	case call == "GET metadata":
 		_, _ = fmt.Fprint(w, "<Metadata>", each(vm.metadata, "<MetadataEntry><Key>%s</Key><TypedValue><Value>%s</Value></TypedValue></MetadataEntry>"), "</Metadata>")
 	case vm.busy() || call == "DELETE " && f.vAppBusy:
-		refuse(w, http.StatusBadRequest, "BUSY_ENTITY", "The entity is busy completing an operation.")
+		reject(w, http.StatusBadRequest, "BUSY_ENTITY", "The entity is busy completing an operation.")
 	default:
 		f.changeVM(w, r, vm, call)
 	}
@@ -138,7 +138,7 @@ func (f *fake) changeVM(w http.ResponseWriter, r *http.Request, vm *fakeVM, call
 		f.vAppBusy = true
 		f.begin(w, vm, 15*time.Second, func() string { f.vms.Remove(vm.id); f.vAppBusy = false; return "" })
 	default:
-		refuse(w, http.StatusBadRequest, "BAD_REQUEST", "The requested operation could not be executed in the VM's state.")
+		reject(w, http.StatusBadRequest, "BAD_REQUEST", "The requested operation could not be executed in the VM's state.")
 	}
 }
 

@@ -103,7 +103,7 @@ func TestAChangeWithNoEffectIsNotRepeatedForEver(t *testing.T) {
 	m.WantEmpty()
 }
 
-func TestNamedDisksAreDetachedBeforeTheVMGoes(t *testing.T) {
+func TestNamedDisksAreDetachedBeforeTheVMIsDeleted(t *testing.T) {
 	f, m := newMachine(t, least)
 	m.Create()
 	f.vm(m.Ref.ProviderID).namedDisk = public + "/disk/1"

@@ -31,13 +31,13 @@ func (c *connection) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot)
 	}
 	droplet, response, err := c.api.Droplets.Create(ctx, request)
 	if err != nil {
-		return nil, restapi.Creating("the Droplet", err, refusals)
+		return nil, restapi.Creating("the Droplet", err, createRules)
 	}
-	made := convert(*droplet)
+	created := convert(*droplet)
 	if response.Links != nil && len(response.Links.Actions) > 0 {
-		made.Task = strconv.Itoa(response.Links.Actions[0].ID)
+		created.Task = strconv.Itoa(response.Links.Actions[0].ID)
 	}
-	return &made, nil
+	return &created, nil
 }
 
 func (c *connection) sshKeys(ctx context.Context, given []string) (keys []godo.DropletCreateSSHKey, _ error) {

@@ -10,7 +10,7 @@ import (
 )
 
 // createRules match words, since every rejection of a create has the status 422 and the ID unprocessable_entity.
-var refusals = []restapi.Rule{
+var createRules = []restapi.Rule{
 	{Kind: cloud.Quota, Phrases: []string{"droplet limit", "currently restricted", "exceed your"}},
 	{Kind: cloud.NoCapacity, Phrases: []string{"size is not available", "region is not available", "is unavailable", "capacity"}},
 	{Kind: cloud.InvalidConfig, Phrases: []string{

@@ -67,7 +67,7 @@ func TestAGPUDropletIsListedMeasuredAndFoundAgain(t *testing.T) {
 	m.WantEmpty()
 }
 
-func TestDropletsWithoutKeysShareOneThatNobodyHolds(t *testing.T) {
+func TestDropletsWithoutKeysShareOneThatNobodyHas(t *testing.T) {
 	f, m := newMachine(t, plain)
 	m.Create()
 	m.Ref.Key, m.Ref.ProviderID = "another", ""
@@ -79,13 +79,13 @@ func TestDropletsWithoutKeysShareOneThatNobodyHolds(t *testing.T) {
 	})
 }
 
-func TestABuildThatFailsLateIsAShortage(t *testing.T) {
+func TestABuildThatFailsLateIsNoCapacity(t *testing.T) {
 	f, m := newMachine(t, plain)
 	f.Do(func() { f.FailBuilds = true })
 	m.WantRefusal("NoCapacity: DigitalOcean could not build the Droplet")
 }
 
-func TestRefusalsNameTheirCause(t *testing.T) {
+func TestRejectionsNameTheirCause(t *testing.T) {
 	for fields, want := range map[string]string{
 		plain + `, sshKeys: ["9"]`:            "These are invalid key identifiers",
 		"size: huge, image: ubuntu-24-04-x64": "You specified an invalid size",

@@ -40,7 +40,7 @@ func (p *project) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (c
 		return m.follow(ctx, found, operation)
 	case operation != nil && errorOf(operation) != nil:
 		m.failed.Store(ref.Key, operation.Name)
-		return cloud.Progress{}, refusal(errorOf(operation))
+		return cloud.Progress{}, rejection(errorOf(operation))
 	case ref.Resume == resumeMissed:
 		return cloud.Progress{}, cloud.Errorf(cloud.Gone, "the instance %s was deleted before it was complete", m.name)
 	case operation != nil, ref.Observed != nil:
@@ -52,7 +52,7 @@ func (p *project) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (c
 		// The next read shows whose it is, unless it is a disk that has the name.
 		return cloud.Progress{}, fmt.Errorf("the name is taken: %w", err)
 	}
-	progress, err := started(operation, refusal(err))
+	progress, err := started(operation, rejection(err))
 	progress.RetryAfter = instancePoll
 	return progress, err
 }

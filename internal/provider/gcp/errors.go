@@ -49,16 +49,16 @@ func do[T any](call interface {
 }
 
 func typed(err error) error {
-	refused, ok := errors.AsType[*googleapi.Error](err)
+	rejected, ok := errors.AsType[*googleapi.Error](err)
 	if !ok {
 		return err
 	}
 	// The SDK's own text quotes the body of a reply that it does not understand.
-	answer := &apiError{refused.Code, fmt.Sprint("HTTP ", refused.Code), cmp.Or(refused.Message, "the reply is not one of Google's errors")}
-	if len(refused.Errors) > 0 {
-		answer.reason = refused.Errors[0].Reason
+	answer := &apiError{rejected.Code, fmt.Sprint("HTTP ", rejected.Code), cmp.Or(rejected.Message, "the reply is not one of Google's errors")}
+	if len(rejected.Errors) > 0 {
+		answer.reason = rejected.Errors[0].Reason
 	}
-	return answer.typed(refused.Header)
+	return answer.typed(rejected.Header)
 }
 
 // errorOf returns why a finished operation failed, or nil.
@@ -85,7 +85,7 @@ func isUnknownZone(err error) bool {
 }
 
 // rejection types the error of a request that was built from a Machine's config.
-func refusal(err error) error {
+func rejection(err error) error {
 	answer, ok := errors.AsType[*apiError](err)
 	if ok && cloud.KindOf(err) == cloud.Transient && !isBusy(err) && (answer.status == http.StatusBadRequest || isAbsent(err)) {
 		return &cloud.Error{Kind: cloud.InvalidConfig, Err: err}

@@ -80,19 +80,19 @@ func newFake(t *testing.T) *fake {
 		service: compute.BackendService{Fingerprint: "0", Backends: []*compute.Backend{{Group: "other"}}},
 	}
 	server := httptest.NewServer(base.Serve(f.routes(), func(w http.ResponseWriter, _ *http.Request) {
-		refuse(w, http.StatusForbidden, "rateLimitExceeded", "Quota exceeded for quota metric 'Queries'")
+		reject(w, http.StatusForbidden, "rateLimitExceeded", "Quota exceeded for quota metric 'Queries'")
 	}))
 	t.Cleanup(server.Close)
 	f.url = server.URL
 	return f
 }
 
-func refuse(w http.ResponseWriter, status int, reason, message string) {
+func reject(w http.ResponseWriter, status int, reason, message string) {
 	fakecloud.JSON(w, status, fakecloud.Object{"error": fakecloud.Object{"code": status, "message": message, "errors": []fakecloud.Object{{"reason": reason, "message": message}}}})
 }
 
 func notFound(w http.ResponseWriter, r *http.Request) {
-	refuse(w, http.StatusNotFound, "notFound", "The resource '"+strings.TrimPrefix(r.URL.Path, "/compute/v1/")+"' was not found")
+	reject(w, http.StatusNotFound, "notFound", "The resource '"+strings.TrimPrefix(r.URL.Path, "/compute/v1/")+"' was not found")
 }
 
 func (f *fake) routes() http.Handler {
@@ -130,7 +130,7 @@ func (f *fake) routes() http.Handler {
 	route("PATCH", region, "backendServices/internal", f.patchService)
 	api.HandleFunc("/compute/v1/projects/proj/", notFound)
 	api.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		refuse(w, http.StatusNotFound, "notFound", "The resource 'projects/other' was not found")
+		reject(w, http.StatusNotFound, "notFound", "The resource 'projects/other' was not found")
 	})
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -138,11 +138,11 @@ func (f *fake) routes() http.Handler {
 		case strings.HasSuffix(r.URL.Path, "/token"):
 			f.issueToken(w, r)
 		case !f.LoggedIn(token):
-			refuse(w, http.StatusUnauthorized, "authError", "Invalid Credentials")
+			reject(w, http.StatusUnauthorized, "authError", "Invalid Credentials")
 		case r.URL.Path == "/v1/projects/-/serviceAccounts/remuda@proj:generateAccessToken":
 			fakecloud.JSON(w, http.StatusOK, fakecloud.Object{"accessToken": f.Login()})
 		case f.federatedOnly[token]:
-			refuse(w, http.StatusForbidden, "forbidden", "Required permission is missing")
+			reject(w, http.StatusForbidden, "forbidden", "Required permission is missing")
 		default:
 			api.ServeHTTP(w, r)
 		}
@@ -192,33 +192,33 @@ func (f *fake) insert(w http.ResponseWriter, r *http.Request) {
 		fakecloud.JSON(w, http.StatusOK, f.requests[id])
 		return
 	}
-	made := &fakeInstance{busy: true}
-	if !fakecloud.Decode(w, r, &f.lastInsert) || json.Unmarshal(f.lastInsert, &made.Instance) != nil {
+	created := &fakeInstance{busy: true}
+	if !fakecloud.Decode(w, r, &f.lastInsert) || json.Unmarshal(f.lastInsert, &created.Instance) != nil {
 		return
 	}
-	s := made.Scheduling
+	s := created.Scheduling
 	switch {
-	case f.instances.Get(made.Name) != nil:
-		refuse(w, http.StatusConflict, "alreadyExists", "The resource already exists")
-	case strings.Contains(made.Disks[0].InitializeParams.SourceImage, "missing"):
-		refuse(w, http.StatusNotFound, "notFound", "The resource 'projects/proj/global/images/missing' was not found")
-	case slices.ContainsFunc(slices.Collect(maps.Values(made.Labels)), func(v string) bool { return !labelValue.MatchString(v) }):
-		refuse(w, http.StatusBadRequest, "invalid", "Invalid value for field 'resource.labels'")
-	case (s.Preemptible || made.GuestAccelerators != nil || strings.Contains(made.MachineType, "/g2-")) && s.OnHostMaintenance != "TERMINATE",
+	case f.instances.Get(created.Name) != nil:
+		reject(w, http.StatusConflict, "alreadyExists", "The resource already exists")
+	case strings.Contains(created.Disks[0].InitializeParams.SourceImage, "missing"):
+		reject(w, http.StatusNotFound, "notFound", "The resource 'projects/proj/global/images/missing' was not found")
+	case slices.ContainsFunc(slices.Collect(maps.Values(created.Labels)), func(v string) bool { return !labelValue.MatchString(v) }):
+		reject(w, http.StatusBadRequest, "invalid", "Invalid value for field 'resource.labels'")
+	case (s.Preemptible || created.GuestAccelerators != nil || strings.Contains(created.MachineType, "/g2-")) && s.OnHostMaintenance != "TERMINATE",
 		s.Preemptible && (s.AutomaticRestart == nil || *s.AutomaticRestart):
-		refuse(w, http.StatusBadRequest, "badRequest", "Instances with accelerators, and preemptible ones, do not support live migration or restart.")
+		reject(w, http.StatusBadRequest, "badRequest", "Instances with accelerators, and preemptible ones, do not support live migration or restart.")
 	case f.OverQuota:
 		f.operate(w, r, 2*time.Second, func() string { return "QUOTA_EXCEEDED" })
 	default:
 		full := f.Full
-		made.Status = "PROVISIONING"
-		f.add(made)
+		created.Status = "PROVISIONING"
+		f.add(created)
 		f.operate(w, r, 25*time.Second, func() string {
 			if full {
-				f.remove(made, true)
+				f.remove(created, true)
 				return "ZONE_RESOURCE_POOL_EXHAUSTED"
 			}
-			made.Status, made.LastStartTimestamp, made.busy = "RUNNING", f.Now().String(), false
+			created.Status, created.LastStartTimestamp, created.busy = "RUNNING", f.Now().String(), false
 			return ""
 		})
 	}
@@ -267,9 +267,9 @@ func (f *fake) onInstance(w http.ResponseWriter, r *http.Request) {
 	case r.Method == http.MethodGet:
 		fakecloud.JSON(w, http.StatusOK, i.Instance)
 	case i.busy, action == "reset" && i.Status != "RUNNING":
-		refuse(w, http.StatusBadRequest, "resourceNotReady", "The resource is not ready")
+		reject(w, http.StatusBadRequest, "resourceNotReady", "The resource is not ready")
 	case r.Method == http.MethodDelete && i.DeletionProtection:
-		refuse(w, http.StatusBadRequest, "invalidResourceUsage", "Resource cannot be deleted if it's protected against deletion.")
+		reject(w, http.StatusBadRequest, "invalidResourceUsage", "Resource cannot be deleted if it's protected against deletion.")
 	case r.Method == http.MethodDelete:
 		i.Status = "STOPPING"
 		later(25*time.Second, func() { f.remove(i, false) })
@@ -282,7 +282,7 @@ func (f *fake) onInstance(w http.ResponseWriter, r *http.Request) {
 	case action == "setLabels" && fakecloud.Decode(w, r, &labels) && labels.LabelFingerprint == i.LabelFingerprint:
 		later(4*time.Second, func() { i.Labels, i.LabelFingerprint = labels.Labels, fmt.Sprint(f.Serial()) })
 	default:
-		refuse(w, http.StatusPreconditionFailed, "conditionNotMet", "Labels fingerprint either invalid or resource labels have changed")
+		reject(w, http.StatusPreconditionFailed, "conditionNotMet", "Labels fingerprint either invalid or resource labels have changed")
 	}
 }
 
@@ -298,7 +298,7 @@ func (f *fake) list(w http.ResponseWriter, r *http.Request) {
 		"zones/" + fakeZone: here, "zones/us-east1-b": {Warning: &compute.InstancesScopedListWarning{Code: "NO_RESULTS_ON_PAGE"}},
 	}}
 	if f.down != "" && r.FormValue("returnPartialSuccess") != "true" {
-		refuse(w, http.StatusServiceUnavailable, "backendError", "A zone is unreachable.")
+		reject(w, http.StatusServiceUnavailable, "backendError", "A zone is unreachable.")
 		return
 	}
 	if f.down != "" {
@@ -352,7 +352,7 @@ func (f *fake) onGroup(w http.ResponseWriter, r *http.Request) {
 func (f *fake) patchService(w http.ResponseWriter, r *http.Request) {
 	var patch compute.BackendService
 	if !fakecloud.Decode(w, r, &patch) || patch.Fingerprint != f.service.Fingerprint {
-		refuse(w, http.StatusPreconditionFailed, "conditionNotMet", "Invalid fingerprint.")
+		reject(w, http.StatusPreconditionFailed, "conditionNotMet", "Invalid fingerprint.")
 		return
 	}
 	f.operate(w, r, time.Second, func() string {

@@ -190,7 +190,7 @@ func TestAnotherMachinesInstanceKeepsItsPlaceInLoadBalancers(t *testing.T) {
 	}
 }
 
-func TestAnUnreachableZoneFailsOnlyListingsThatCoverIt(t *testing.T) {
+func TestAnUnreachableZoneFailsOnlyListCallsThatCoverIt(t *testing.T) {
 	f := newFake(t)
 	f.down = "us-east1-b"
 	for region, fails := range map[string]bool{"": true, "us-east1": true, "europe-west1": false} {

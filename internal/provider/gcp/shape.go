@@ -12,7 +12,7 @@ func (p *project) Shape(ctx context.Context, config *v1beta1.ProviderSpec) (clou
 	spec := config.GCP
 	size, err := do(p.api.MachineTypes.Get(p.id, spec.Zone, spec.MachineType).Context(ctx))
 	if err != nil {
-		return cloud.Shape{}, refusal(err)
+		return cloud.Shape{}, rejection(err)
 	}
 	shape := cloud.Shape{CPUs: size.GuestCpus, MemoryBytes: size.MemoryMb << 20, Architecture: "amd64"}
 	if size.Architecture == "ARM64" {

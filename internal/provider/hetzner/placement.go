@@ -40,7 +40,7 @@ func (c *connection) groupWithRoom(ctx context.Context, ref cloud.Ref) (*hcloud.
 	return result.PlacementGroup, restapi.Creating("a placement group", err, refusals)
 }
 
-func (c *connection) sweepGroups(ctx context.Context, installation string) error {
+func (c *connection) deleteEmptyGroups(ctx context.Context, installation string) error {
 	c.groups.Lock()
 	defer c.groups.Unlock()
 	groups, err := c.ownGroups(ctx, installation)

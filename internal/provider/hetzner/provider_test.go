@@ -86,7 +86,7 @@ func TestAPoolOfTwoHundredAtRestUsesUnderATenthOfTheAllowance(t *testing.T) {
 	}
 }
 
-func TestServersShareGroupsOfTenAndOneKeyThatNobodyHolds(t *testing.T) {
+func TestServersShareGroupsOfTenAndOneKeyThatNobodyHas(t *testing.T) {
 	f, m := newMachine(t, "hetzner: {"+plain+", placementGroupPrefix: workers}")
 	var refs []cloud.Ref
 	for i := range 11 {
@@ -109,7 +109,7 @@ func TestServersShareGroupsOfTenAndOneKeyThatNobodyHolds(t *testing.T) {
 	m.WantEmpty()
 }
 
-func TestABuildThatFailsLateIsAShortage(t *testing.T) {
+func TestABuildThatFailsLateIsNoCapacity(t *testing.T) {
 	f, m := newMachine(t, "hetzner: {"+plain+"}")
 	f.Do(func() { f.FailBuilds = true })
 	m.WantRefusal("NoCapacity: Hetzner could not build the server: action_failed")
@@ -117,7 +117,7 @@ func TestABuildThatFailsLateIsAShortage(t *testing.T) {
 	m.Create()
 }
 
-func TestRefusalsNameTheirCause(t *testing.T) {
+func TestRejectionsNameTheirCause(t *testing.T) {
 	for config, want := range map[string]string{
 		plain + ", networks: [lost]":            "InvalidConfig: the project has no network lost",
 		plain + `, firewalls: ["99"]`:           "InvalidConfig: the project has no firewall 99",

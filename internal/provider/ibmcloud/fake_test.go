@@ -63,7 +63,7 @@ type fake struct {
 	volumes   *fakecloud.Table[struct{}]
 
 	lastCreate  json.RawMessage
-	refusesTags bool
+	rejectsTags bool
 }
 
 // catalogue has namesakes in another VPC, and enough subnets for a second page.
@@ -105,7 +105,7 @@ func newFake(t *testing.T) *fake {
 	})
 	routes.HandleFunc("GET /v2/resource_groups", func(w http.ResponseWriter, r *http.Request) {
 		if r.FormValue("account_id") != "acc0unt" {
-			fakeibm.Refuse(w, http.StatusBadRequest, "bad_request", "A service ID must give account_id.")
+			fakeibm.Reject(w, http.StatusBadRequest, "bad_request", "A service ID must give account_id.")
 			return
 		}
 		fakecloud.JSON(w, http.StatusOK, object{"resources": []object{{"id": fakeGroup, "name": "Nodes"}}})
@@ -137,15 +137,15 @@ func (f *fake) create(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case !fakecloud.Decode(w, r, &f.lastCreate):
 	case json.Unmarshal(f.lastCreate, &request) != nil, request.Zone.Name != "us-south-1", request.NIC.Subnet.ID != "subnet-1":
-		fakeibm.Refuse(w, http.StatusBadRequest, "bad_field", "The zone or the subnet is wrong.")
+		fakeibm.Reject(w, http.StatusBadRequest, "bad_field", "The zone or the subnet is wrong.")
 	case !validName.MatchString(request.Name), !validName.MatchString(request.NIC.Name), !validName.MatchString(request.Boot.Name):
-		fakeibm.Refuse(w, http.StatusBadRequest, "validation_invalid_name", "The name is not valid.")
+		fakeibm.Reject(w, http.StatusBadRequest, "validation_invalid_name", "The name is not valid.")
 	case request.Image.ID != fakeImage:
-		fakeibm.Refuse(w, http.StatusNotFound, "image_not_found", "Image not found.")
+		fakeibm.Reject(w, http.StatusNotFound, "image_not_found", "Image not found.")
 	case len(f.instances.All(func(i *fakeInstance) bool { return i.name == request.Name })) > 0:
-		fakeibm.Refuse(w, http.StatusBadRequest, "validation_unique_failed", "Provided Name is not unique")
+		fakeibm.Reject(w, http.StatusBadRequest, "validation_unique_failed", "Provided Name is not unique")
 	case f.OverQuota:
-		fakeibm.Refuse(w, http.StatusBadRequest, "over_quota", "The request will put the user over quota.")
+		fakeibm.Reject(w, http.StatusBadRequest, "over_quota", "The request will put the user over quota.")
 	default:
 		made := f.add(&fakeInstance{
 			name: request.Name, status: "pending", attachment: request.Boot.Name, nic: request.NIC.Name, keepsVolume: !request.Boot.Delete, userData: request.UserData,
@@ -184,7 +184,7 @@ func (f *fake) onInstance(w http.ResponseWriter, r *http.Request) {
 	}
 	switch call := r.Method + " " + r.PathValue("part"); {
 	case i == nil:
-		fakeibm.Refuse(w, http.StatusNotFound, "not_found", "Instance not found")
+		fakeibm.Reject(w, http.StatusNotFound, "not_found", "Instance not found")
 		return
 	case call == "GET ":
 	case call == "DELETE ":
@@ -199,7 +199,7 @@ func (f *fake) onInstance(w http.ResponseWriter, r *http.Request) {
 	case validName.MatchString(body.Name) && call == map[bool]string{false: "PATCH network_interfaces/nic", true: "PATCH network_attachments/nic"}[i.virtual]:
 		i.nic = body.Name
 	default:
-		fakeibm.Refuse(w, http.StatusConflict, "conflict", "The instance does not allow "+call)
+		fakeibm.Reject(w, http.StatusConflict, "conflict", "The instance does not allow "+call)
 		return
 	}
 	fakecloud.JSON(w, http.StatusOK, i)
@@ -216,11 +216,11 @@ func (f *fake) attachTags(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	i := f.instances.Get(strings.TrimPrefix(request.Resources[0].CRN, crnPrefix+"instance:"))
-	refused := i == nil || f.refusesTags
-	if !refused {
+	rejected := i == nil || f.rejectsTags
+	if !rejected {
 		i.tags = request.Tags
 	}
-	fakecloud.JSON(w, http.StatusOK, object{"results": []object{{"resource_id": request.Resources[0].CRN, "is_error": refused}}})
+	fakecloud.JSON(w, http.StatusOK, object{"results": []object{{"resource_id": request.Resources[0].CRN, "is_error": rejected}}})
 }
 
 func (f *fake) members() []string {

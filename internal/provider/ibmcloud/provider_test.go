@@ -90,12 +90,12 @@ func TestAConfigThatCannotWorkSaysWhy(t *testing.T) {
 
 func TestAnInstanceIsCompleteOnlyWithItsTagsAndOwnedWithout(t *testing.T) {
 	f, m := start(t, full)
-	f.refusesTags = true
+	f.rejectsTags = true
 	providertest.WantKind(t, m.TryCreate(), cloud.Transient)
 	m.Ref.ProviderID = m.Instances()[0]
 	m.Listed()
 
-	f.Do(func() { f.refusesTags = false })
+	f.Do(func() { f.rejectsTags = false })
 	if m.Create(); !slices.Equal(f.find(m.Ref.ProviderID).tags, []string{"env:prod"}) || len(m.Instances()) != 1 {
 		t.Errorf("%v have the tags %v", m.Instances(), f.find(m.Ref.ProviderID).tags)
 	}

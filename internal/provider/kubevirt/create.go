@@ -44,8 +44,8 @@ func (i *infra) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (clo
 		return cloud.Progress{}, cloud.Errorf(cloud.InvalidConfig, "a VirtualMachine named %s exists, and is not this Machine's", vm.Name)
 	}
 
-	if shortage := shortageOf(vm, time.Now()); shortage != nil || vm.DeletionTimestamp != nil || short {
-		return i.giveUp(ctx, ref, vm, shortage)
+	if capacityErr := capacityError(vm, time.Now()); capacityErr != nil || vm.DeletionTimestamp != nil || short {
+		return i.giveUp(ctx, ref, vm, capacityErr)
 	}
 	if ref.Resume != hasUserData {
 		if err := i.createUserData(ctx, ref, vm, boot); err != nil {
@@ -53,7 +53,7 @@ func (i *infra) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (clo
 		}
 	}
 	if vm.Status.PrintableStatus != virt.VirtualMachineStatusRunning {
-		if err := troubleOf(vm); err != nil {
+		if err := startFailure(vm); err != nil {
 			return cloud.Progress{}, err
 		}
 		return cloud.Wait(pollInterval, hasUserData), nil
@@ -63,10 +63,10 @@ func (i *infra) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (clo
 }
 
 // giveUp removes a VM that cannot start. The lack of capacity or quota is reported once nothing is left.
-func (i *infra) giveUp(ctx context.Context, ref cloud.Ref, vm *virt.VirtualMachine, shortage error) (cloud.Progress, error) {
+func (i *infra) giveUp(ctx context.Context, ref cloud.Ref, vm *virt.VirtualMachine, capacityErr error) (cloud.Progress, error) {
 	resume := ref.Resume
-	if shortage != nil {
-		resume = fmt.Sprintf("%s: %v", cloud.KindOf(shortage), shortage)
+	if capacityErr != nil {
+		resume = fmt.Sprintf("%s: %v", cloud.KindOf(capacityErr), capacityErr)
 	}
 	return cloud.Wait(pollInterval, resume), i.deleteVM(ctx, vm)
 }

@@ -18,8 +18,8 @@ import (
 const (
 	// overQuota is all that tells ResourceQuota's rejection from a missing permission.
 	overQuota = "exceeded quota"
-	// schedulingPatience gives an autoscaler of the infrastructure time to add a node.
-	schedulingPatience = 5 * time.Minute
+	// schedulingTimeout gives an autoscaler of the infrastructure time to add a node.
+	schedulingTimeout = 5 * time.Minute
 )
 
 var rules = []restapi.Rule{{Kind: cloud.Quota, Phrases: []string{overQuota}}}
@@ -37,10 +37,10 @@ func explain(body []byte) string {
 }
 
 // capacityError returns an error if the VM cannot start for want of capacity or quota.
-func shortageOf(vm *virt.VirtualMachine, now time.Time) error {
+func capacityError(vm *virt.VirtualMachine, now time.Time) error {
 	for _, condition := range vm.Status.Conditions {
 		switch {
-		case condition.Reason == corev1.PodReasonUnschedulable && now.Sub(condition.LastTransitionTime.Time) > schedulingPatience:
+		case condition.Reason == corev1.PodReasonUnschedulable && now.Sub(condition.LastTransitionTime.Time) > schedulingTimeout:
 			return cloud.Errorf(cloud.NoCapacity, "no node of the infrastructure can take the VM: %s", condition.Message)
 		case strings.Contains(condition.Message, overQuota):
 			return cloud.Errorf(cloud.Quota, "%s", condition.Message)
@@ -50,7 +50,7 @@ func shortageOf(vm *virt.VirtualMachine, now time.Time) error {
 }
 
 // startFailure returns why a VM does not start, if it says. KubeVirt keeps trying, so none of these is final.
-func troubleOf(vm *virt.VirtualMachine) error {
+func startFailure(vm *virt.VirtualMachine) error {
 	switch status := vm.Status.PrintableStatus; status {
 	case virt.VirtualMachineStatusDataVolumeError, virt.VirtualMachineStatusPvcNotFound, virt.VirtualMachineStatusErrImagePull,
 		virt.VirtualMachineStatusImagePullBackOff, virt.VirtualMachineStatusCrashLoopBackOff, virt.VirtualMachineStatusUnschedulable:

@@ -28,7 +28,7 @@ func (c *connection) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot)
 		}
 		return lifecycle.Namesake(ref, found[0])
 	} else if err != nil {
-		return nil, restapi.Creating("the Linode", err, refusals)
+		return nil, restapi.Creating("the Linode", err, createRules)
 	}
 	return new(convert(*instance, nil)), nil
 }
@@ -72,16 +72,16 @@ func optionsOf(ref cloud.Ref, boot cloud.Boot) linodego.InstanceCreateOptions {
 		opts.InterfaceGeneration = linodego.GenerationLegacyConfig
 	}
 	for _, nic := range spec.Interfaces {
-		made := linodego.InstanceConfigInterfaceCreateOptions{
+		created := linodego.InstanceConfigInterfaceCreateOptions{
 			Purpose: linodego.ConfigInterfacePurpose(strings.ToLower(string(nic.Purpose))), Label: nic.Label, IPAMAddress: nic.IPAMAddress,
 		}
 		if nic.SubnetID != 0 {
-			made.SubnetID = new(int(nic.SubnetID))
+			created.SubnetID = new(int(nic.SubnetID))
 		}
 		if nic.PublicNAT {
-			made.IPv4 = &linodego.VPCIPv4{NAT1To1: new("any")}
+			created.IPv4 = &linodego.VPCIPv4{NAT1To1: new("any")}
 		}
-		opts.Interfaces = append(opts.Interfaces, made)
+		opts.Interfaces = append(opts.Interfaces, created)
 	}
 	if spec.PlacementGroupID != 0 {
 		opts.PlacementGroup = &linodego.InstanceCreatePlacementGroupOptions{ID: int(spec.PlacementGroupID)}

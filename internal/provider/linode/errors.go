@@ -10,7 +10,7 @@ import (
 )
 
 // createRules match words, since Linode has no error codes. A field's name comes in brackets.
-var refusals = []restapi.Rule{
+var createRules = []restapi.Rule{
 	{Kind: cloud.Quota, Phrases: []string{"limit reached"}},
 	{Kind: cloud.NoCapacity, Phrases: []string{"not currently available", "sold out", "no open slots", "capacity"}},
 	{Kind: cloud.InvalidConfig, Phrases: []string{"valid plan type", "region is not valid", "[authorized_keys", "[firewall_id]", "[tags"}},

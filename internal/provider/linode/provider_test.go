@@ -79,7 +79,7 @@ func TestTheLongestNamesAndKeysSurvive(t *testing.T) {
 	}
 }
 
-func TestAMachineThatCouldNeverJoinIsNotMade(t *testing.T) {
+func TestAMachineThatCouldNeverJoinIsNotCreated(t *testing.T) {
 	for fields, want := range map[string]string{
 		"region: us-old, type: g6-standard-4, " + ubuntu:          "the region us-old has no Metadata service",
 		"region: mars, type: g6-standard-4, " + ubuntu:            "there is no region mars",
@@ -119,7 +119,7 @@ func TestTheEnvironmentDoesNotRedirectTheToken(t *testing.T) {
 	m.Create()
 }
 
-func TestAPageThatIsNotTheAPIsIsNoEmptyListing(t *testing.T) {
+func TestAPageThatIsNotTheAPIsIsNoEmptyListCall(t *testing.T) {
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, "<html>Please log in</html>") }))
 	defer proxy.Close()
 	_, backend := start(t)

@@ -128,13 +128,13 @@ func messages(reason, message string) []*v3.MessageResource {
 	return []*v3.MessageResource{{Reason: &reason, Message: &message, Details: "raw-body-canary"}}
 }
 
-func refuse(w http.ResponseWriter, status int, reason, message string) {
+func reject(w http.ResponseWriter, status int, reason, message string) {
 	fakecloud.JSON(w, status, v3.VMDefStatus{State: new("ERROR"), MessageList: messages(reason, message)})
 }
 
 func answer(w http.ResponseWriter, exists bool, body any) {
 	if !exists {
-		refuse(w, http.StatusNotFound, "ENTITY_NOT_FOUND", "The entity does not exist.")
+		reject(w, http.StatusNotFound, "ENTITY_NOT_FOUND", "The entity does not exist.")
 		return
 	}
 	fakecloud.JSON(w, http.StatusOK, body)
@@ -146,7 +146,7 @@ func page[T any](w http.ResponseWriter, r *http.Request, items []T) {
 		return
 	}
 	if "/"+ptr.Deref(request.Kind, "")+"s/list" != r.URL.Path || *request.Length > 500 {
-		refuse(w, http.StatusUnprocessableEntity, "INVALID_REQUEST", "Request could not be processed.")
+		reject(w, http.StatusUnprocessableEntity, "INVALID_REQUEST", "Request could not be processed.")
 		return
 	}
 	rest := items[min(int(*request.Offset), len(items)):]
@@ -176,12 +176,12 @@ func decodeVM(r *http.Request) (*fakeVM, bool) {
 func (f *fake) create(w http.ResponseWriter, r *http.Request) {
 	vm, ok := decodeVM(r)
 	if !ok || vm.Spec.ClusterReference == nil || *vm.Spec.Resources.MemorySizeMib < 64 {
-		refuse(w, http.StatusUnprocessableEntity, "INVALID_REQUEST", "Request could not be processed.")
+		reject(w, http.StatusUnprocessableEntity, "INVALID_REQUEST", "Request could not be processed.")
 		return
 	}
 	id, task := *vm.Metadata.UUID, &v3.TasksResponse{Status: new("RUNNING"), UUID: new(uuid.NewString())}
 	if f.spent[id] || len(f.reservations.All(func(r *reservation) bool { return r.UUIDList[0] == id })) == 0 {
-		refuse(w, http.StatusBadRequest, "INVALID_UUID", "The UUID is in use, or is not an idempotence identifier.")
+		reject(w, http.StatusBadRequest, "INVALID_UUID", "The UUID is in use, or is not an idempotence identifier.")
 		return
 	}
 	f.spent[id], f.tasks[*task.UUID], vm.Metadata.SpecVersion = true, task, new(int64(0))
@@ -219,7 +219,7 @@ func (f *fake) change(apply func(http.ResponseWriter, *http.Request, *fakeVM)) h
 		case vm == nil:
 			answer(w, false, nil)
 		case strings.HasSuffix(*vm.Status.State, "PENDING"):
-			refuse(w, http.StatusConflict, "CONCURRENT_REQUESTS_NOT_ALLOWED", "Edit conflict: please retry change.")
+			reject(w, http.StatusConflict, "CONCURRENT_REQUESTS_NOT_ALLOWED", "Edit conflict: please retry change.")
 		default:
 			apply(w, r, vm)
 		}
@@ -229,7 +229,7 @@ func (f *fake) change(apply func(http.ResponseWriter, *http.Request, *fakeVM)) h
 func (f *fake) update(w http.ResponseWriter, r *http.Request, vm *fakeVM) {
 	next, ok := decodeVM(r)
 	if !ok || ptr.Deref(next.Metadata.SpecVersion, -1) != *vm.Metadata.SpecVersion {
-		refuse(w, http.StatusConflict, "SPEC_VERSION_MISMATCH", "Edit conflict: please retry change.")
+		reject(w, http.StatusConflict, "SPEC_VERSION_MISMATCH", "Edit conflict: please retry change.")
 		return
 	}
 	if !ptr.Deref(next.Metadata.UseCategoriesMapping, false) {
@@ -243,7 +243,7 @@ func (f *fake) update(w http.ResponseWriter, r *http.Request, vm *fakeVM) {
 
 func (f *fake) remove(w http.ResponseWriter, r *http.Request, vm *fakeVM) {
 	if slices.ContainsFunc(vm.Spec.Resources.DiskList, func(disk *v3.VMDisk) bool { return disk.VolumeGroupReference != nil }) {
-		refuse(w, http.StatusBadRequest, "INVALID_STATE", "The VM has volume groups attached.")
+		reject(w, http.StatusBadRequest, "INVALID_STATE", "The VM has volume groups attached.")
 		return
 	}
 	vm.Status.State = new("DELETE_PENDING")

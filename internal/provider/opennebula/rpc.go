@@ -60,8 +60,8 @@ type failure struct {
 func (f *failure) Error() string { return f.message }
 
 func hasCode(err error, code int) bool {
-	refused, ok := errors.AsType[*failure](err)
-	return ok && refused.code == code
+	rejected, ok := errors.AsType[*failure](err)
+	return ok && rejected.code == code
 }
 
 func typed(code int, message string) error {

@@ -28,7 +28,7 @@ const (
 var lcmFailures = map[int]bool{37: true, 38: true, 40: true, 41: true, 42: true, 44: true, 46: true, 47: true, 48: true, 49: true, 50: true, 61: true}
 
 // schedulingTimeout outlasts a scheduler that has only reached its limit of VMs for one round.
-const schedulingPatience = 2 * time.Minute
+const schedulingTimeout = 2 * time.Minute
 
 // mark is an identity, as attributes of a VM.
 type mark struct {
@@ -71,7 +71,7 @@ func (v vm) server() server {
 		State: v.instanceState(), Addresses: lifecycle.Addresses(internal, v.External),
 	}}
 	switch {
-	case v.State == statePending && v.Attributes.SchedulerMessage != "" && time.Since(time.Unix(v.Created, 0)) > schedulingPatience:
+	case v.State == statePending && v.Attributes.SchedulerMessage != "" && time.Since(time.Unix(v.Created, 0)) > schedulingTimeout:
 		s.Broken = cloud.Errorf(cloud.NoCapacity, "the scheduler finds no place for the VM: %s", v.Attributes.SchedulerMessage)
 	case v.failedToBuild():
 		s.Broken = restapi.BuildFailure(v.Attributes.Error, []restapi.Rule{

@@ -32,16 +32,16 @@ func (c *connection) DeleteDependents(ctx context.Context, ref cloud.Ref, surviv
 			return false, err
 		}
 	}
-	if done, err := c.sweepNetworking(ctx, ref, survives); err != nil || !done {
+	if done, err := c.deleteNetworking(ctx, ref, survives); err != nil || !done {
 		return false, err
 	}
-	if err := c.sweepServerGroups(ctx, ref); err != nil {
+	if err := c.deleteServerGroups(ctx, ref); err != nil {
 		return false, err
 	}
-	return c.sweepVolumes(ctx, ref, survives)
+	return c.deleteVolumes(ctx, ref, survives)
 }
 
-func (c *connection) sweepNetworking(ctx context.Context, ref cloud.Ref, survives func(serverID string) bool) (bool, error) {
+func (c *connection) deleteNetworking(ctx context.Context, ref cloud.Ref, survives func(serverID string) bool) (bool, error) {
 	own, err := c.ownPorts(ctx, ref.Identity)
 	if err != nil {
 		return false, err

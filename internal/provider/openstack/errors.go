@@ -17,7 +17,7 @@ import (
 )
 
 // capacityRules match words: Nova reports a quota with 403, Neutron with 409 and Cinder with 413.
-var shortages = []restapi.Rule{
+var capacityRules = []restapi.Rule{
 	{Kind: cloud.Quota, Phrases: []string{"quota exceeded", "exceeds allowed", "maximum number of"}},
 	{Kind: cloud.NoCapacity, Phrases: []string{"no more ip addresses available", "unable to find any ip address"}},
 }
@@ -37,7 +37,7 @@ func explain(doing string, err error) error {
 		return explain("logging in again", relogin.ErrReauth)
 	}
 	if response, ok := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); ok {
-		err = restapi.NewRefusal(response.Actual, response.ResponseHeader, messageOf(response.Body))
+		err = restapi.NewStatusError(response.Actual, response.ResponseHeader, messageOf(response.Body))
 		if response.Actual == http.StatusRequestEntityTooLarge && cloud.RetryAfterOf(err) > 0 {
 			// Rate-limiting middleware answers 413 where others answer 429.
 			err = &cloud.Error{Kind: cloud.Throttled, RetryAfter: cloud.RetryAfterOf(err), Err: err}
@@ -48,7 +48,7 @@ func explain(doing string, err error) error {
 
 // explainCreate is explain for a call that creates something while there is no server.
 func explainCreate(doing string, err error) error {
-	return restapi.Classify(explain(doing, err), slices.Concat(shortages, mistakes))
+	return restapi.Classify(explain(doing, err), slices.Concat(capacityRules, mistakes))
 }
 
 // messageOf reads Octavia's faultstring, or the message inside the envelope that the other services name after the error.

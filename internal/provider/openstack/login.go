@@ -80,34 +80,34 @@ func readLogin(account cloud.Account) (*login, error) {
 
 // readCloudsYAML quotes nothing from the file but the names of clouds and fields.
 func (l *login) readCloudsYAML(file []byte, account cloud.Account) error {
-	refuse := func(format string, args ...any) error {
+	reject := func(format string, args ...any) error {
 		return cloud.Errorf(cloud.Unauthorized, "the Secret's clouds.yaml "+format, args...)
 	}
 	var all struct {
 		Clouds map[string]json.RawMessage `json:"clouds"`
 	}
 	if yaml.Unmarshal(file, &all) != nil {
-		return refuse("is not valid YAML")
+		return reject("is not valid YAML")
 	}
 	name, names := account.Credential("cloud"), slices.Sorted(maps.Keys(all.Clouds))
 	if name == "" && len(names) == 1 {
 		name = names[0]
 	}
 	if all.Clouds[name] == nil {
-		return refuse("has the clouds %q; name one under the key cloud", names)
+		return reject("has the clouds %q; name one under the key cloud", names)
 	}
 	if err := yaml.UnmarshalStrict(bytes.Clone(all.Clouds[name]), l); err != nil {
-		return refuse("has an %s", cmp.Or(unknownField.FindString(err.Error()), "unexpected type of value"))
+		return reject("has an %s", cmp.Or(unknownField.FindString(err.Error()), "unexpected type of value"))
 	}
 	switch {
 	case l.CACert != "":
-		return refuse("names a file in cacert; put the certificate in the account's caBundle")
+		return reject("names a file in cacert; put the certificate in the account's caBundle")
 	case l.Verify != nil && !*l.Verify:
-		return refuse("turns off verify; put the cloud's certificate in the account's caBundle")
+		return reject("turns off verify; put the cloud's certificate in the account's caBundle")
 	case !slices.Contains([]string{"", "password", "v3password", "token", "v3token", "v3applicationcredential"}, l.AuthType):
-		return refuse("has an auth_type other than password, token or v3applicationcredential")
+		return reject("has an auth_type other than password, token or v3applicationcredential")
 	case l.Auth.URL != "" && hostOf(l.Auth.URL) != hostOf(account.Endpoint):
-		return refuse("has an auth_url on another host than the account's endpoint")
+		return reject("has an auth_url on another host than the account's endpoint")
 	}
 	return nil
 }

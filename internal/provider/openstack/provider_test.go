@@ -151,7 +151,7 @@ func TestAServerThatRanIsNotRemovedForAnError(t *testing.T) {
 	}
 }
 
-func TestRefusalsAreTypedAndNameTheirCause(t *testing.T) {
+func TestRejectionsAreTypedAndNameTheirCause(t *testing.T) {
 	for config, want := range map[string]string{
 		`flavor: m1, image: ubuntu`:                                    "InvalidConfig: the project has no flavor m1",
 		`flavor: m1.large, image: twin`:                                "InvalidConfig: the project has more than one active image twin",

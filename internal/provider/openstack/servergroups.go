@@ -48,7 +48,7 @@ func (c *connection) serverGroupID(ctx context.Context, ref cloud.Ref) (string, 
 	return group.ID, nil
 }
 
-func (c *connection) sweepServerGroups(ctx context.Context, ref cloud.Ref) error {
+func (c *connection) deleteServerGroups(ctx context.Context, ref cloud.Ref) error {
 	if ref.Config != nil && (ref.Config.OpenStack.ServerGroup == nil || ref.Config.OpenStack.ServerGroup.Policy == "") {
 		return nil
 	}

@@ -100,7 +100,7 @@ func (c *connection) deleteVolume(ctx context.Context, id string) error {
 }
 
 // deleteVolumes removes those that Nova did not: it deletes only what it had attached.
-func (c *connection) sweepVolumes(ctx context.Context, ref cloud.Ref, survives func(serverID string) bool) (done bool, err error) {
+func (c *connection) deleteVolumes(ctx context.Context, ref cloud.Ref, survives func(serverID string) bool) (done bool, err error) {
 	if c.volume == nil || (ref.Config != nil && !slices.ContainsFunc(disksOf(ref.Config.OpenStack), isVolume)) {
 		return true, nil
 	}

@@ -30,8 +30,8 @@ func (w *workspace) Destroy(ctx context.Context, s server) error {
 func (w *workspace) DeleteDependents(ctx context.Context, ref cloud.Ref, _ []server) (bool, error) {
 	for _, tag := range plainTags.Spent(ref.Identity) {
 		err := w.tagging.Call(ctx, http.MethodDelete, ibm.Path("v3", "tags", tag), url.Values{"tag_type": {"user"}}, nil, nil)
-		refused := restapi.IsStatus(err, http.StatusBadRequest) || restapi.IsStatus(err, http.StatusForbidden)
-		if restapi.IgnoreNotFound(err) != nil && !refused {
+		rejected := restapi.IsStatus(err, http.StatusBadRequest) || restapi.IsStatus(err, http.StatusForbidden)
+		if restapi.IgnoreNotFound(err) != nil && !rejected {
 			return false, fmt.Errorf("deleting the tag %s: %w", tag, err)
 		}
 	}

@@ -16,9 +16,9 @@ var shortages = []restapi.Rule{
 }
 
 func explain(body []byte) string {
-	var refusal models.Error
-	if json.Unmarshal(body, &refusal) != nil {
+	var rejection models.Error
+	if json.Unmarshal(body, &rejection) != nil {
 		return ""
 	}
-	return cmp.Or(refusal.Description, refusal.Message, refusal.Error)
+	return cmp.Or(rejection.Description, rejection.Message, rejection.Error)
 }

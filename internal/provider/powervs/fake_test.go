@@ -64,7 +64,7 @@ func newFake(t *testing.T) *fake {
 	mux.HandleFunc("DELETE /v3/tags/{tag}", f.deleteTag)
 	route := func(method, path string, answer func(*http.Request) (int, any)) {
 		mux.HandleFunc(method+" /pcloud/v1/cloud-instances/"+workspaceID+path, func(w http.ResponseWriter, r *http.Request) {
-			status, body := refusal(http.StatusForbidden, "the CRN header is missing")
+			status, body := rejection(http.StatusForbidden, "the CRN header is missing")
 			if r.Header.Get("CRN") == workspaceCRN {
 				status, body = answer(r)
 			}
@@ -99,7 +99,7 @@ func newFake(t *testing.T) *fake {
 	return f
 }
 
-func refusal(status int, description string) (int, any) {
+func rejection(status int, description string) (int, any) {
 	return status, models.Error{Description: description, Error: strings.ToLower(http.StatusText(status))}
 }
 
@@ -108,7 +108,7 @@ func (f *fake) with(answer func(*http.Request, *fakeInstance) (int, any)) func(*
 		if i := f.instances.Get(r.PathValue("id")); i != nil {
 			return answer(r, i)
 		}
-		return refusal(http.StatusNotFound, "pvm-instance does not exist")
+		return rejection(http.StatusNotFound, "pvm-instance does not exist")
 	}
 }
 
@@ -128,11 +128,11 @@ func (f *fake) create(r *http.Request) (int, any) {
 	var request models.PVMInstanceCreate
 	switch {
 	case !fakecloud.Decode(httptest.NewRecorder(), r, &request) || request.Validate(strfmt.Default) != nil:
-		return refusal(http.StatusUnprocessableEntity, "the body is not valid")
+		return rejection(http.StatusUnprocessableEntity, "the body is not valid")
 	case len(f.instances.All(func(i *fakeInstance) bool { return *i.ServerName == *request.ServerName })) > 0:
-		return refusal(http.StatusConflict, "the server name already exists; duplicate names are not allowed")
+		return rejection(http.StatusConflict, "the server name already exists; duplicate names are not allowed")
 	case f.OverQuota:
-		return refusal(http.StatusBadRequest, "the request would exceed the processors quota of the workspace")
+		return rejection(http.StatusBadRequest, "the request would exceed the processors quota of the workspace")
 	}
 	i := f.add(*request.ServerName, "BUILD", *request.Networks[0].NetworkID)
 	if i.request = request; !f.dropsTags {
@@ -148,7 +148,7 @@ func (f *fake) create(r *http.Request) (int, any) {
 
 func (f *fake) remove(r *http.Request, i *fakeInstance) (int, any) {
 	if *i.Status == "BUILD" || r.FormValue("delete_data_volumes") == "true" {
-		return refusal(http.StatusConflict, "the pvm-instance is being built, or has volumes that are not its own")
+		return rejection(http.StatusConflict, "the pvm-instance is being built, or has volumes that are not its own")
 	}
 	i.TaskState = "deleting"
 	f.After(time.Minute, func() { f.instances.Remove(*i.PvmInstanceID) })
@@ -158,7 +158,7 @@ func (f *fake) remove(r *http.Request, i *fakeInstance) (int, any) {
 func (f *fake) act(r *http.Request, i *fakeInstance) (int, any) {
 	var request models.PVMInstanceAction
 	if !fakecloud.Decode(httptest.NewRecorder(), r, &request) || *request.Action != map[string]string{"ACTIVE": "hard-reboot", "SHUTOFF": "start"}[*i.Status] {
-		return refusal(http.StatusConflict, "the pvm-instance is in the wrong state")
+		return rejection(http.StatusConflict, "the pvm-instance is in the wrong state")
 	}
 	i.reboots++
 	f.After(time.Minute, func() { *i.Status = "ACTIVE" })
@@ -201,9 +201,9 @@ func (f *fake) attachTags(w http.ResponseWriter, r *http.Request) {
 func (f *fake) deleteTag(w http.ResponseWriter, r *http.Request) {
 	switch tag := r.PathValue("tag"); {
 	case !f.tags[tag]:
-		fakeibm.Refuse(w, http.StatusNotFound, "not_found", "The tag does not exist.")
+		fakeibm.Reject(w, http.StatusNotFound, "not_found", "The tag does not exist.")
 	case len(f.instances.All(func(i *fakeInstance) bool { return slices.Contains(i.tags, tag) })) > 0:
-		fakeibm.Refuse(w, http.StatusBadRequest, "bad_request", "The tag is attached to a resource.")
+		fakeibm.Reject(w, http.StatusBadRequest, "bad_request", "The tag is attached to a resource.")
 	default:
 		delete(f.tags, tag)
 		fakecloud.JSON(w, http.StatusOK, struct{}{})

@@ -16,8 +16,8 @@ import (
 
 var plainTags = lifecycle.PlainTags{MaxLength: 128}
 
-// tagPatience is how long an instance without a key may still be waiting for its tags.
-const tagPatience = time.Hour
+// tagTimeout is how long an instance without a key may still be waiting for its tags.
+const tagTimeout = time.Hour
 
 // owners remembers whose each instance is. List calls have no tags, and the search service's index is eventually
 // consistent, so they are read from the tagging service, once for each instance.
@@ -53,12 +53,12 @@ func (o *owners) set(id string, identity cloud.Identity, promised bool) {
 func (o *owners) keep(listed map[string]bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	maps.DeleteFunc(o.known, func(id string, known owner) bool { return !listed[id] && time.Since(known.noted) > tagPatience })
+	maps.DeleteFunc(o.known, func(id string, known owner) bool { return !listed[id] && time.Since(known.noted) > tagTimeout })
 }
 
 // recall is readOwner for a List call. It calls the cloud only while the answer may change.
 func (w *workspace) recall(ctx context.Context, id, crn string, created time.Time) (owner, error) {
-	if known, ok := w.owners.get(id); ok && !known.promised && (known.Key != "" || known.noted.Sub(created) > tagPatience) {
+	if known, ok := w.owners.get(id); ok && !known.promised && (known.Key != "" || known.noted.Sub(created) > tagTimeout) {
 		return known, nil
 	}
 	return w.readOwner(ctx, id, crn)

@@ -203,7 +203,7 @@ func TestADeadAccountNeverAnswers(t *testing.T) {
 	}
 }
 
-func TestListingsShowInterruptionsAndCanBeFalselyEmpty(t *testing.T) {
+func TestListCallsShowInterruptionsAndCanBeFalselyEmpty(t *testing.T) {
 	conn, control := connect(t, newServer(), "a")
 	instance, err := create(t.Context(), conn, "key")
 	check(t, err)

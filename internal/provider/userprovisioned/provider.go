@@ -1,4 +1,4 @@
-// Package userprovisioned makes nodes of Hosts that already run an operating system.
+// Package userprovisioned turns Hosts that already run an operating system into nodes.
 package userprovisioned
 
 import (

@@ -38,7 +38,7 @@ func (r *rack) instances() []string { return r.Instances("userprovisioned") }
 var config = &v1beta1.ProviderSpec{UserProvisioned: &v1beta1.UserProvisionedSpec{}}
 
 func TestConformance(t *testing.T) {
-	const noListing, noTags = "a listing reads the Hosts and contacts none", "a claim is on one Host, and nothing copies or plants one"
+	const noListCalls, noTags = "a List call reads the Hosts and contacts none", "a claim is on one Host, and nothing copies or plants one"
 	cloudtest.Run(t, cloudtest.Suite{
 		Provider: New(), Shape: fakehosts.Shape, CreateCalls: 2,
 		Start: func(t *testing.T) cloudtest.Backend {
@@ -58,7 +58,7 @@ func TestConformance(t *testing.T) {
 			}
 		},
 		Lacks: map[string]string{
-			"ListBudget": noListing, "Paging": noListing, "RetryAfter": noListing, "WrongCredentials": noListing, "AmbientCredentials": noListing,
+			"ListBudget": noListCalls, "Paging": noListCalls, "RetryAfter": noListCalls, "WrongCredentials": noListCalls, "AmbientCredentials": noListCalls,
 			"Clone": noTags, "ForeignName": noTags, "Adoption": noTags, "Vanished": "a Host cannot be deleted while it is claimed",
 			"InvalidConfig": "there is no image", "Quota": "there is no quota", "ExpiredLogin": "every call logs in",
 			"Reboot": "SSH cannot start a host that is off", "LoadBalancers": "there are none",

@@ -55,7 +55,7 @@ func (v *vCenter) readModules(ctx context.Context, api *cluster.Manager) ([]*mod
 	if err != nil {
 		return nil, err
 	}
-	listing, err := v.listings.after(ctx, time.Now(), true)
+	listed, err := v.listCalls.after(ctx, time.Now(), true)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func (v *vCenter) readModules(ctx context.Context, api *cluster.Manager) ([]*mod
 		} else if err != nil {
 			return nil, err
 		}
-		for _, vm := range listing.value {
+		for _, vm := range listed.value {
 			if vm.antiAffinity != "" && slices.Contains(found.members, vm.ref) {
 				found.group = groupOf(vm)
 			}

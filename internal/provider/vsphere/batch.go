@@ -14,7 +14,7 @@ type moref = types.ManagedObjectReference
 
 const (
 	// batchDelay is how long a Machine gives others to join the read that it needs.
-	gatherDelay = 300 * time.Millisecond
+	batchDelay = 300 * time.Millisecond
 	// maxReadingAge is the oldest reading that is acted on.
 	maxReadingAge = 2 * time.Second
 	// maxRereads is how often a reading that nobody takes is renewed before it is dropped.

@@ -17,7 +17,7 @@ func needsPlacing(spec *v1beta1.VSphereSpec) bool {
 	return spec.VMGroup != "" || spec.AntiAffinityGroup != ""
 }
 
-// cloneSpec describes the whole VM, so that no crash leaves one that is half made or unmarked.
+// cloneSpec describes the whole VM, so that no crash leaves one that is half created or unmarked.
 func cloneSpec(ref cloud.Ref, spec *v1beta1.VSphereSpec, boot cloud.Boot, plan *resolvedSpec) (types.VirtualMachineCloneSpec, error) {
 	diskChanges, slots, err := planDisks(plan.devices, spec)
 	if err != nil {

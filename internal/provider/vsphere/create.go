@@ -22,20 +22,20 @@ func (v *vCenter) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (c
 		return cloud.Progress{}, err
 	}
 	return v.operations.run(ref, func(op *operation) (*cloud.Instance, error) {
-		if op.shortage == nil {
+		if op.capacityErr == nil {
 			instance, err := v.build(ctx, ref, spec, boot, op)
 			if err == nil || cloud.KindOf(classify(err)) != cloud.NoCapacity || ref.ProviderID != "" {
 				return instance, err
 			}
-			op.shortage = err
+			op.capacityErr = err
 		}
 		// A clone that could not be powered on leaves its VM, and NoCapacity promises that there is none.
 		if err := v.remove(ctx, ref, op); err != nil {
 			return nil, err
 		}
-		shortage := op.shortage
+		capacityErr := op.capacityErr
 		op.restart()
-		return nil, shortage
+		return nil, capacityErr
 	})
 }
 
@@ -49,7 +49,7 @@ func (v *vCenter) build(ctx context.Context, ref cloud.Ref, spec *v1beta1.VSpher
 	}
 	// A VM is listed while it is still being cloned, but it is powered on last.
 	if running := ref.Observed != nil && ref.Observed.State == v1beta1.InstanceRunning; !running && !op.cloned {
-		if err := v.awaitStrays(ctx, op); err != nil {
+		if err := v.awaitOrphans(ctx, op); err != nil {
 			return nil, err
 		}
 	}
@@ -83,13 +83,13 @@ func (v *vCenter) cloneFailed(op *operation, err error) error {
 	if op.nameTaken = isFault(err, new(*types.DuplicateName)); op.nameTaken {
 		return nil
 	}
-	v.sites.clear()
+	v.placements.clear()
 	v.blueprints.clear()
 	return classifyClone(err)
 }
 
 func (v *vCenter) clone(ctx context.Context, ref cloud.Ref, spec *v1beta1.VSphereSpec, boot cloud.Boot, op *operation) error {
-	plan, err := v.blueprintOf(ctx, spec)
+	plan, err := v.resolveSpec(ctx, spec)
 	if err != nil {
 		return err
 	}

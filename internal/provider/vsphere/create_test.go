@@ -187,7 +187,7 @@ func TestARestartStartsNoSecondClone(t *testing.T) {
 	}
 }
 
-func TestAVMThatFindsNoRoomToStartIsRemoved(t *testing.T) {
+func TestAVMThatFindsNoCapacityToStartIsRemoved(t *testing.T) {
 	l, ref := newLab(t, vcsim.Options{}), newRef("w-1", nil)
 	l.OnClone(func(request *types.CloneVM_Task) types.BaseMethodFault {
 		marked := ownerTag{Identity: ref.Identity, disks: []string{"scsi0.0"}}
@@ -260,13 +260,13 @@ func TestStaticAddressesReachTheGuest(t *testing.T) {
 	}
 }
 
-func TestARefusedPasswordIsNotRepeated(t *testing.T) {
+func TestARejectedPasswordIsNotRepeated(t *testing.T) {
 	l := newLab(t, vcsim.Options{})
 	account := l.account()
 	v := must(New().Connect(t.Context(), account)).(*vCenter)
 	account.Secret["password"] = []byte("changed")
-	refused, _ := connect(t.Context(), account)
-	v.soapLogin.perform = refused.soapLogin.perform
+	rejected, _ := connect(t.Context(), account)
+	v.soapLogin.perform = rejected.soapLogin.perform
 	must(v.List(t.Context(), cloud.Filter{Installation: "lab"}))
 	l.expireLogins()
 	before := l.Calls()["Login"]

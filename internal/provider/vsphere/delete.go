@@ -32,7 +32,7 @@ func (v *vCenter) remove(ctx context.Context, ref cloud.Ref, op *operation) erro
 		op.removing, op.scanned, op.since = true, false, time.Now()
 	}
 	if ref.ProviderID == "" {
-		if err := v.awaitStrays(ctx, op); err != nil {
+		if err := v.awaitOrphans(ctx, op); err != nil {
 			return err
 		}
 	}

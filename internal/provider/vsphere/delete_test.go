@@ -69,7 +69,7 @@ func TestAVolumeOutlivesItsVM(t *testing.T) {
 	}
 }
 
-func TestOnlyDisksThatWereMadeWithTheVMGoWithIt(t *testing.T) {
+func TestOnlyDisksThatWereCreatedWithTheVMAreDeletedWithIt(t *testing.T) {
 	file := func(name string) types.BaseVirtualDeviceBackingInfo {
 		return &types.VirtualDiskFlatVer2BackingInfo{VirtualDeviceFileBackingInfo: types.VirtualDeviceFileBackingInfo{FileName: name}}
 	}

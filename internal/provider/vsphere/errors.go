@@ -40,16 +40,16 @@ func classifyClone(err error) error {
 	if cloud.KindOf(typed) != cloud.Transient {
 		return typed
 	}
-	var refused bool
+	var rejected bool
 	fault.In(err, func(f types.BaseMethodFault, _ string, _ []types.LocalizableMessage) bool {
 		switch f.(type) {
 		case types.BaseInvalidVmConfig, types.BaseNotEnoughCpus, *types.MemorySizeNotSupported, *types.MemorySizeNotSupportedByDatastore,
 			*types.NumVirtualCoresPerSocketNotSupported, *types.FileTooLarge, *types.InvalidName:
-			refused = true
+			rejected = true
 		}
-		return refused
+		return rejected
 	})
-	if refused {
+	if rejected {
 		return cloud.Errorf(cloud.InvalidConfig, "%w", typed)
 	}
 	return typed

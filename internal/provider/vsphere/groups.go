@@ -26,12 +26,12 @@ func (v *vCenter) checkPlacement(ctx context.Context, spec *v1beta1.VSphereSpec,
 
 // place tells DRS what it needs to choose the VM's host.
 func (v *vCenter) place(ctx context.Context, spec *v1beta1.VSphereSpec, vm *vm, op *operation) error {
-	site, err := v.siteOf(ctx, spec)
+	placement, err := v.placementOf(ctx, spec)
 	if err != nil {
 		return err
 	}
 	if vm.antiAffinity != "" && !op.spread {
-		if err := v.joinModule(ctx, site.cluster, vm); err != nil {
+		if err := v.joinModule(ctx, placement.cluster, vm); err != nil {
 			return fmt.Errorf("joining the anti-affinity group: %w", err)
 		}
 		op.spread = true
@@ -39,7 +39,7 @@ func (v *vCenter) place(ctx context.Context, spec *v1beta1.VSphereSpec, vm *vm, 
 	if spec.VMGroup == "" {
 		return nil
 	}
-	return v.joinGroup(ctx, groupID{site.cluster, spec.VMGroup}, vm.ref)
+	return v.joinGroup(ctx, groupID{placement.cluster, spec.VMGroup}, vm.ref)
 }
 
 type groupID struct {

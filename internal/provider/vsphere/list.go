@@ -25,13 +25,13 @@ type inventory struct {
 
 // List implements cloud.Cloud.
 func (v *vCenter) List(ctx context.Context, filter cloud.Filter) ([]cloud.Instance, error) {
-	listing, err := v.listings.after(ctx, time.Now(), true)
+	listed, err := v.listCalls.after(ctx, time.Now(), true)
 	if err != nil {
 		return nil, classify(err)
 	}
 	var instances []cloud.Instance
 	positions := map[[2]string]int{}
-	for _, vm := range listing.value {
+	for _, vm := range listed.value {
 		if vm.Installation != filter.Installation || vm.Key == "" || vm.template {
 			continue
 		}

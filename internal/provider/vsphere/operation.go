@@ -22,7 +22,7 @@ type wait time.Duration
 func (wait) Error() string { return "waiting for vCenter" }
 
 const (
-	forOthers = wait(gatherDelay)
+	forOthers = wait(batchDelay)
 	forTask   = wait(500 * time.Millisecond)
 	forClone  = wait(time.Second)
 )
@@ -52,7 +52,7 @@ type observedState struct {
 	// since is when something last happened that an earlier List call would not show.
 	since time.Time
 	// batched is true once the operation has given others time to share its next List call.
-	gathered bool
+	batched bool
 
 	task   moref
 	action action
@@ -72,7 +72,7 @@ type observedState struct {
 	// These are true once removal has begun, the VM is thought to be off, and it has left its module.
 	removing, off, left bool
 	// capacityErr is the error to report once the VM that it left has been removed.
-	shortage error
+	capacityErr error
 }
 
 // operationKey has the providerID because copies of a VM share its key.
@@ -157,44 +157,44 @@ func (v *vCenter) await(ctx context.Context, op *operation) (action, task, error
 	if !reading.exists {
 		return "", task{}, nil
 	}
-	if op.action == cloning && reading.value.made.Type == vmType {
-		op.vm, op.cloned = reading.value.made, true
+	if op.action == cloning && reading.value.created.Type == vmType {
+		op.vm, op.cloned = reading.value.created, true
 	}
 	return op.action, reading.value, nil
 }
 
-// awaitStrays waits for the clones that are running now, any of which may be one whose task was lost
+// awaitOrphans waits for the clones that are running now, any of which may be one whose task was lost
 // with a reply or in a restart. Those that start later cannot be, so a busy vCenter does not starve it.
-func (v *vCenter) awaitStrays(ctx context.Context, op *operation) error {
+func (v *vCenter) awaitOrphans(ctx context.Context, op *operation) error {
 	if op.scanned && len(op.orphans) == 0 {
 		return nil
 	}
-	clones, err := gather(ctx, op, &v.clones)
+	clones, err := fetch(ctx, op, &v.clones)
 	if err != nil {
 		return err
 	}
 	if !op.scanned {
 		op.orphans, op.scanned = slices.Collect(maps.Keys(clones.value)), true
 	}
-	op.orphans = slices.DeleteFunc(op.orphans, func(stray moref) bool {
-		_, running := clones.value[stray]
+	op.orphans = slices.DeleteFunc(op.orphans, func(orphan moref) bool {
+		_, running := clones.value[orphan]
 		return !running
 	})
 	op.since = clones.ended
 	if len(op.orphans) > 0 {
-		op.gathered = true
+		op.batched = true
 		return forClone
 	}
 	return nil
 }
 
 // fetch returns a result that is newer than all that the operation knows.
-func gather[T any](ctx context.Context, op *operation, read *shared[T]) (*result[T], error) {
-	result, err := read.after(ctx, op.since, op.gathered)
+func fetch[T any](ctx context.Context, op *operation, read *shared[T]) (*result[T], error) {
+	result, err := read.after(ctx, op.since, op.batched)
 	if err != nil {
 		return nil, err
 	}
-	if op.gathered = result == nil; op.gathered {
+	if op.batched = result == nil; op.batched {
 		return nil, forOthers
 	}
 	op.since = result.begun
@@ -221,16 +221,16 @@ func (v *vCenter) locate(ctx context.Context, ref cloud.Ref, op *operation, from
 		}
 		op.vm = moref{}
 	}
-	listing, err := gather(ctx, op, &v.listings)
+	listed, err := fetch(ctx, op, &v.listCalls)
 	if err != nil {
 		return nil, err
 	}
-	found, err := pick(listing.value, ref)
+	found, err := pick(listed.value, ref)
 	if err != nil {
 		return nil, err
 	}
 	if found == nil {
-		op.nameTaken = op.nameTaken && slices.ContainsFunc(listing.value, func(vm *vm) bool { return vm.name == ref.Name })
+		op.nameTaken = op.nameTaken && slices.ContainsFunc(listed.value, func(vm *vm) bool { return vm.name == ref.Name })
 		return nil, nil
 	}
 	op.vm = found.ref

@@ -37,10 +37,10 @@ func these(refs []moref, paths ...string) types.PropertyFilterSpec {
 }
 
 // listedBy selects properties of the objects of a kind that the property list of parent refers to.
-func listedBy(holder moref, list, kind string, paths ...string) types.PropertyFilterSpec {
+func listedBy(parent moref, list, kind string, paths ...string) types.PropertyFilterSpec {
 	return types.PropertyFilterSpec{
-		ObjectSet: []types.ObjectSpec{{Obj: holder, Skip: new(true), SelectSet: []types.BaseSelectionSpec{
-			&types.TraversalSpec{Type: holder.Type, Path: list, Skip: new(false)},
+		ObjectSet: []types.ObjectSpec{{Obj: parent, Skip: new(true), SelectSet: []types.BaseSelectionSpec{
+			&types.TraversalSpec{Type: parent.Type, Path: list, Skip: new(false)},
 		}}},
 		PropSet: []types.PropertySpec{{Type: kind, PathSet: paths}},
 	}

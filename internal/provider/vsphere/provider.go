@@ -47,7 +47,7 @@ func (provider) Connect(ctx context.Context, account cloud.Account) (cloud.Cloud
 	}
 	v := &vCenter{session: session}
 	v.tasks.read, v.states.read, v.hardware.read = v.readTasks, v.readStates, v.readHardware
-	v.listings.read, v.clones.read = v.readAll, v.readRunningClones
+	v.listCalls.read, v.clones.read = v.readAll, v.readRunningClones
 	return v, nil
 }
 
@@ -56,14 +56,14 @@ type vCenter struct {
 	*session
 	operations operations
 	inventory  inventory
-	sites      cache[*site]
+	placements cache[*placement]
 	blueprints cache[*resolvedSpec]
 	groups     vmGroups
 	modules    modules
 
 	tasks            batch[task]
 	states, hardware batch[*vm]
-	listings         shared[[]*vm]
+	listCalls        shared[[]*vm]
 	clones           shared[map[moref]runningClone]
 	// inherited are the clones that the first reading of clones showed.
 	inherited map[moref]runningClone

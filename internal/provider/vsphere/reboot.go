@@ -37,11 +37,11 @@ func (v *vCenter) readNow(ctx context.Context, ref cloud.Ref) (*vm, error) {
 			return vm, vm.reachable()
 		}
 	}
-	listing, err := v.listings.after(ctx, time.Now(), true)
+	listed, err := v.listCalls.after(ctx, time.Now(), true)
 	if err != nil {
 		return nil, err
 	}
-	vm, err := pick(listing.value, ref)
+	vm, err := pick(listed.value, ref)
 	if err != nil {
 		return nil, err
 	}

@@ -20,7 +20,7 @@ import (
 )
 
 // site is where a spec's VMs run.
-type site struct {
+type placement struct {
 	datacenter    *object.Datacenter
 	folder        *object.Folder
 	pool, cluster moref
@@ -28,7 +28,7 @@ type site struct {
 
 // resolvedSpec is a spec with all its names looked up. Clones share it, and do not change it.
 type resolvedSpec struct {
-	*site
+	*placement
 	template                        moref
 	snapshot, datastore, pod        *moref
 	devices                         object.VirtualDeviceList
@@ -45,13 +45,13 @@ func (v *vCenter) finder(datacenter *object.Datacenter) *find.Finder {
 	return find.NewFinder(v.client).SetDatacenter(datacenter)
 }
 
-func (v *vCenter) siteOf(ctx context.Context, spec *v1beta1.VSphereSpec) (*site, error) {
-	return v.sites.get(fmt.Sprintf("%q", []string{spec.Datacenter, spec.Folder, spec.Cluster, spec.ResourcePool}), func() (*site, error) {
+func (v *vCenter) placementOf(ctx context.Context, spec *v1beta1.VSphereSpec) (*placement, error) {
+	return v.placements.get(fmt.Sprintf("%q", []string{spec.Datacenter, spec.Folder, spec.Cluster, spec.ResourcePool}), func() (*placement, error) {
 		datacenter, err := find.NewFinder(v.client).Datacenter(ctx, pathOf(spec.Datacenter))
 		if err != nil {
 			return nil, lookupError("datacenter", err)
 		}
-		finder, found := v.finder(datacenter), &site{datacenter: datacenter}
+		finder, found := v.finder(datacenter), &placement{datacenter: datacenter}
 		if found.folder, err = findFolder(ctx, finder, datacenter, spec.Folder); err != nil {
 			return nil, lookupError("folder", err)
 		}
@@ -103,17 +103,17 @@ func findPool(ctx context.Context, finder *find.Finder, spec *v1beta1.VSphereSpe
 	return pool, nil
 }
 
-func (v *vCenter) blueprintOf(ctx context.Context, spec *v1beta1.VSphereSpec) (*resolvedSpec, error) {
+func (v *vCenter) resolveSpec(ctx context.Context, spec *v1beta1.VSphereSpec) (*resolvedSpec, error) {
 	key, err := json.Marshal(spec)
 	if err != nil {
 		return nil, err
 	}
 	return v.blueprints.get(string(key), func() (*resolvedSpec, error) {
-		site, err := v.siteOf(ctx, spec)
+		placement, err := v.placementOf(ctx, spec)
 		if err != nil {
 			return nil, err
 		}
-		plan := &resolvedSpec{site: site}
+		plan := &resolvedSpec{placement: placement}
 		for _, step := range []func(context.Context, *v1beta1.VSphereSpec, *resolvedSpec) error{v.findTemplate, v.findStorage, v.findNetworks, v.checkPlacement, v.checkTags} {
 			if err := step(ctx, spec, plan); err != nil {
 				return nil, err

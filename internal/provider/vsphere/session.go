@@ -138,10 +138,10 @@ type login struct {
 	perform func(context.Context) error
 	count   atomic.Int64
 
-	mu        sync.Mutex
-	ended     bool
-	refusal   error
-	refusedAt time.Time
+	mu         sync.Mutex
+	ended      bool
+	rejection  error
+	rejectedAt time.Time
 }
 
 func (l *login) do(ctx context.Context, expired func(error) bool, call func() error) error {
@@ -165,13 +165,13 @@ func (l *login) renew(ctx context.Context, count int64) error {
 		return errors.New("the connection to vCenter is closed")
 	case l.count.Load() > count:
 		return nil
-	case time.Since(l.refusedAt) < loginPause:
-		return l.refusal
+	case time.Since(l.rejectedAt) < loginPause:
+		return l.rejection
 	}
 	if err := l.perform(ctx); err != nil {
 		err = classify(fmt.Errorf("logging in to vCenter: %w", err))
 		if cloud.KindOf(err) == cloud.Unauthorized {
-			l.refusal, l.refusedAt = err, time.Now()
+			l.rejection, l.rejectedAt = err, time.Now()
 		}
 		return err
 	}

@@ -27,7 +27,7 @@ func (v *vCenter) Shape(ctx context.Context, config *v1beta1.ProviderSpec) (clou
 	if shape.CPUs > 0 && shape.MemoryBytes > 0 {
 		return shape, nil
 	}
-	plan, err := v.blueprintOf(ctx, spec)
+	plan, err := v.resolveSpec(ctx, spec)
 	if err != nil {
 		return cloud.Shape{}, classify(err)
 	}

@@ -18,8 +18,8 @@ var taskPaths = []string{"info.state", "info.descriptionId", "info.entity", "inf
 type task struct {
 	running, clone bool
 	// entity is what the task acts on, and created is the VM that a clone created.
-	entity, made moref
-	err          error
+	entity, created moref
+	err             error
 }
 
 func taskOf(object types.ObjectContent) task {
@@ -28,7 +28,7 @@ func taskOf(object types.ObjectContent) task {
 		running: state != types.TaskInfoStateSuccess && state != types.TaskInfoStateError,
 		clone:   strings.HasPrefix(propertyOf[string](object, "info.descriptionId"), "VirtualMachine.clone"),
 		entity:  propertyOf[moref](object, "info.entity"),
-		made:    propertyOf[moref](object, "info.result"),
+		created: propertyOf[moref](object, "info.result"),
 	}
 	if state == types.TaskInfoStateError {
 		t.err = govmomitask.Error{LocalizedMethodFault: new(propertyOf[types.LocalizedMethodFault](object, "info.error"))}
@@ -51,8 +51,8 @@ func (v *vCenter) readTasks(ctx context.Context, refs []moref) (map[moref]task, 
 		tasks[object.Obj] = t
 		switch {
 		case t.running || t.err != nil:
-		case t.made.Type == vmType:
-			v.states.want(t.made)
+		case t.created.Type == vmType:
+			v.states.want(t.created)
 		case strings.HasPrefix(strings.ToLower(propertyOf[string](object, "info.descriptionId")), "virtualmachine.poweroff"):
 			v.hardware.want(t.entity)
 		}

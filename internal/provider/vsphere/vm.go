@@ -39,13 +39,13 @@ type ownerTag struct {
 	antiAffinity string
 }
 
-func (m ownerTag) String() string {
-	values := url.Values{"disk": m.disks}
-	for key, value := range m.Tags() {
+func (t ownerTag) String() string {
+	values := url.Values{"disk": t.disks}
+	for key, value := range t.Tags() {
 		values.Set(key, value)
 	}
-	if m.antiAffinity != "" {
-		values.Set("anti-affinity", m.antiAffinity)
+	if t.antiAffinity != "" {
+		values.Set("anti-affinity", t.antiAffinity)
 	}
 	return values.Encode()
 }

@@ -18,7 +18,7 @@ func (c *connection) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot)
 	if !ref.Config.Vultr.PhysicalMachine {
 		instance, _, err := c.api.Instance.Create(ctx, r)
 		if err != nil {
-			return nil, restapi.Creating("the instance", cause(err), refusals)
+			return nil, restapi.Creating("the instance", cause(err), createRules)
 		}
 		return convert(instance), nil
 	}
@@ -27,7 +27,7 @@ func (c *connection) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot)
 		OsID: r.OsID, SnapshotID: r.SnapshotID, ImageID: r.ImageID, SSHKeyIDs: r.SSHKeys, EnableIPv6: r.EnableIPv6, ReservedIPv4: r.ReservedIPv4,
 	})
 	if err != nil {
-		return nil, restapi.Creating("the bare-metal server", cause(err), refusals)
+		return nil, restapi.Creating("the bare-metal server", cause(err), createRules)
 	}
 	return convertPhysical(metal), nil
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // createRules match words, since Vultr has no error codes.
-var refusals = []restapi.Rule{
+var createRules = []restapi.Rule{
 	{Kind: cloud.Quota, Phrases: []string{"monthly fee limit", "reached the maximum", "instance limit"}},
 	{Kind: cloud.NoCapacity, Phrases: []string{"not available in the selected", "sold out", "out of stock"}},
 	{Kind: cloud.InvalidConfig, Phrases: []string{

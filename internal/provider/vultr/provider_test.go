@@ -64,7 +64,7 @@ func TestEveryFieldReachesTheCloud(t *testing.T) {
 	}
 }
 
-func TestAListingShowsVPCAddresses(t *testing.T) {
+func TestAListCallShowsVPCAddresses(t *testing.T) {
 	f, m := newMachine(t, `plan: vc2-1c-1gb, image: "2284", vpcIDs: [private], enableIPv6: true`)
 	m.Create()
 	instance := m.Listed()

@@ -39,7 +39,7 @@ func TestDownloadChecksThePublishedChecksum(t *testing.T) {
 	}
 }
 
-func TestFindHoldsAFolderToTheVersionAskedFor(t *testing.T) {
+func TestFindChecksAFolderForTheVersionAskedFor(t *testing.T) {
 	dir := t.TempDir()
 	for _, program := range programs {
 		if err := os.WriteFile(filepath.Join(dir, program), []byte("#!/bin/sh\necho Kubernetes v1.33.12\n"), 0o755); err != nil {

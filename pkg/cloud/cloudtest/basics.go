@@ -101,14 +101,14 @@ func invalidConfig(d *driver) {
 
 func createBudget(d *driver) {
 	d.create(d.newMachine())
-	d.faults.arm(0, refuse)
+	d.faults.arm(0, reject)
 	d.create(d.newMachine())
 	d.wantCalls("a create", d.suite.CreateCalls)
 }
 
 func listBudget(d *driver) {
 	d.createTogether(many)
-	d.faults.arm(0, refuse)
+	d.faults.arm(0, reject)
 	if _, err := d.tryList(); err != nil {
 		d.Fatalf("List: %v", err)
 	}
@@ -127,7 +127,7 @@ func (d *driver) wantCalls(what string, budget int) {
 func paging(d *driver) {
 	d.createTogether(many)
 	for n := 1; ; n++ {
-		d.faults.arm(n, refuse)
+		d.faults.arm(n, reject)
 		instances, err := d.tryList()
 		if got := providerIDs(instances); err == nil && !sameSet(got, d.Instances()) {
 			d.Fatalf("List returned %q and no error, but the cloud has %q", got, d.Instances())

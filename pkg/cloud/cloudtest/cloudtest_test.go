@@ -65,8 +65,8 @@ func (c *toy) Ensure(_ context.Context, ref cloud.Ref, boot cloud.Boot) (cloud.P
 	if c.serial++; c.flaw == "duplicates" {
 		id = fmt.Sprint(c.serial)
 	}
-	made := cloud.Instance{Identity: ref.Identity, ID: id, ProviderID: id, Name: ref.Name, State: v1beta1.InstanceRunning}
-	return cloud.Progress{Done: true, Instance: &made}, c.call(func() { c.servers[id] = made })
+	created := cloud.Instance{Identity: ref.Identity, ID: id, ProviderID: id, Name: ref.Name, State: v1beta1.InstanceRunning}
+	return cloud.Progress{Done: true, Instance: &created}, c.call(func() { c.servers[id] = created })
 }
 
 func (c *toy) Delete(_ context.Context, ref cloud.Ref) (cloud.Progress, error) {
@@ -94,23 +94,23 @@ func (c *toy) Shape(context.Context, *v1beta1.ProviderSpec) (cloud.Shape, error)
 }
 
 // recorder takes the place of a test, to keep what a case reports.
-type verdict struct {
+type recorder struct {
 	testing.TB
 	failures []string
 }
 
-func (v *verdict) Errorf(format string, args ...any) {
+func (v *recorder) Errorf(format string, args ...any) {
 	v.failures = append(v.failures, fmt.Sprintf(format, args...))
 }
 
-func (v *verdict) Fatalf(format string, args ...any) {
+func (v *recorder) Fatalf(format string, args ...any) {
 	v.Errorf(format, args...)
 	runtime.Goexit()
 }
 
 func runCase(t *testing.T, name, flaw string) string {
 	c := &toy{flaw: flaw, servers: map[string]cloud.Instance{}, disks: map[string]bool{}}
-	result, done := &verdict{TB: t}, make(chan struct{})
+	result, done := &recorder{TB: t}, make(chan struct{})
 	go func() {
 		defer close(done)
 		i := slices.IndexFunc(cases, func(c testCase) bool { return c.name == name })

@@ -121,7 +121,7 @@ func retryAfter(d *driver) {
 	}
 }
 
-func shortage(d *driver, kind cloud.Kind, set func(bool)) {
+func lackOfCapacity(d *driver, kind cloud.Kind, set func(bool)) {
 	d.needs(set != nil, "Backend.SetFull or Backend.SetOverQuota")
 	set(true)
 	waits, givesUp := d.newMachine(), d.newMachine()

@@ -162,7 +162,7 @@ func adoption(d *driver) {
 	adopt := func(c cloud.Cloud, ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
 		return c.(cloud.Adopter).Adopt(ctx, ref)
 	}
-	wantRefused := func(what string, m *machine) {
+	wantRejected := func(what string, m *machine) {
 		other := d.newMachine()
 		other.Name, other.ProviderID = m.Name, m.ProviderID
 		_, err := d.drive(other, adopt, nil)
@@ -180,9 +180,9 @@ func adoption(d *driver) {
 			d.Fatalf("Adopt restarted the instance")
 		}
 		d.must("Adopt, again", m, adopt)
-		wantRefused("another Machine's instance", m)
+		wantRejected("another Machine's instance", m)
 		d.remove(m)
 		d.wantEmpty()
-		wantRefused("an instance that is gone", m)
+		wantRejected("an instance that is gone", m)
 	}
 }

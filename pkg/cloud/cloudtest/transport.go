@@ -19,7 +19,7 @@ type fault int
 
 const (
 	// refuse answers 503 without passing the call on.
-	refuse fault = iota
+	reject fault = iota
 	// loseReply passes the call on, and drops the connection.
 	loseReply
 	// crash passes the call on, answers 504, and lets nothing more through until the driver restarts.
@@ -86,7 +86,7 @@ func (i *injector) next(r *http.Request) (f fault, broken bool) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	if i.crashed {
-		return refuse, true
+		return reject, true
 	}
 	if i.paused {
 		return 0, false

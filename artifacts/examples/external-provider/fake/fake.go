@@ -93,7 +93,7 @@ func (c *Cloud) begin(s *Server, status string) {
 
 func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Header.Get("Authorization") != "Bearer "+Token {
-		refuse(w, http.StatusUnauthorized, "bad_token")
+		reject(w, http.StatusUnauthorized, "bad_token")
 		return
 	}
 	c.Do(func() { c.mux.ServeHTTP(w, r) })
@@ -103,7 +103,7 @@ func (c *Cloud) handle(pattern string, act func(*Server, *http.Request)) {
 	c.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		s := c.Servers[r.PathValue("id")]
 		if s == nil {
-			refuse(w, http.StatusNotFound, "not_found")
+			reject(w, http.StatusNotFound, "not_found")
 			return
 		}
 		act(s, r)
@@ -139,13 +139,13 @@ func (c *Cloud) create(w http.ResponseWriter, r *http.Request) {
 	}
 	switch {
 	case json.NewDecoder(r.Body).Decode(&request) != nil:
-		refuse(w, http.StatusBadRequest, "bad_json")
+		reject(w, http.StatusBadRequest, "bad_json")
 	case request.Image != "ubuntu":
-		refuse(w, http.StatusBadRequest, "unknown_image")
+		reject(w, http.StatusBadRequest, "unknown_image")
 	case c.OverQuota:
-		refuse(w, http.StatusForbidden, "over_quota")
+		reject(w, http.StatusForbidden, "over_quota")
 	case c.Full:
-		refuse(w, http.StatusConflict, "sold_out")
+		reject(w, http.StatusConflict, "sold_out")
 	default:
 		s := c.Add(request)
 		c.begin(s, "starting")
@@ -153,7 +153,7 @@ func (c *Cloud) create(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func refuse(w http.ResponseWriter, status int, code string) {
+func reject(w http.ResponseWriter, status int, code string) {
 	w.WriteHeader(status)
 	answer(w, map[string]string{"code": code})
 }

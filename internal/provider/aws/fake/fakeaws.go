@@ -162,7 +162,7 @@ func (c *Cloud) authenticate(r *http.Request, body []byte, action string, ec2 bo
 	if action == "AssumeRoleWithWebIdentity" {
 		return nil
 	}
-	refuse := func(code, message string) *failure {
+	reject := func(code, message string) *failure {
 		if ec2 {
 			return &failure{http.StatusUnauthorized, "AuthFailure", "AWS was not able to validate the provided access credentials"}
 		}
@@ -170,7 +170,7 @@ func (c *Cloud) authenticate(r *http.Request, body []byte, action string, ec2 bo
 	}
 	claim, session := authorization.FindStringSubmatch(r.Header.Get("Authorization")), r.Header.Get("X-Amz-Security-Token")
 	if claim == nil || (claim[1] != AccessKeyID && (claim[1] != sessionKeyID || !c.LoggedIn(session))) {
-		return refuse("InvalidClientTokenId", "The security token included in the request is invalid.")
+		return reject("InvalidClientTokenId", "The security token included in the request is invalid.")
 	}
 	requeueAfter := &http.Request{Method: r.Method, URL: r.URL, Host: r.Host, ContentLength: r.ContentLength, Header: http.Header{}}
 	for name := range strings.SplitSeq(claim[3], ";") {
@@ -182,7 +182,7 @@ func (c *Cloud) authenticate(r *http.Request, body []byte, action string, ec2 bo
 	hash, key := sha256.Sum256(body), aws.Credentials{AccessKeyID: claim[1], SecretAccessKey: SecretKey, SessionToken: session}
 	err := v4.NewSigner().SignHTTP(r.Context(), key, requeueAfter, hex.EncodeToString(hash[:]), claim[2], Region, at)
 	if err != nil || requeueAfter.Header.Get("Authorization") != r.Header.Get("Authorization") {
-		return refuse("SignatureDoesNotMatch", "The request signature does not match.\n\nThe Canonical String should have been\n"+session)
+		return reject("SignatureDoesNotMatch", "The request signature does not match.\n\nThe Canonical String should have been\n"+session)
 	}
 	return nil
 }

@@ -117,21 +117,21 @@ func (c *Cloud) runInstances(form url.Values) (any, *failure) {
 		return nil, failed
 	}
 
-	made := c.add(&instance{Type: form.Get("InstanceType"), State: "pending", Zone: subnets[place].Zone, Tags: tagsFor(form, "instance"), userData: userData})
-	c.launches[token] = launch{form.Encode(), made}
-	c.attachVolumes(made, form)
+	created := c.add(&instance{Type: form.Get("InstanceType"), State: "pending", Zone: subnets[place].Zone, Tags: tagsFor(form, "instance"), userData: userData})
+	c.launches[token] = launch{form.Encode(), created}
+	c.attachVolumes(created, form)
 	if form.Get("InstanceMarketOptions.MarketType") == "spot" {
-		c.requestSpot(made, form)
+		c.requestSpot(created, form)
 	}
 	reason := c.DieAtLaunch
 	c.After(bootTime, func() {
-		if made.State == "pending" && reason != "" {
-			c.end(made, reason)
-		} else if made.State == "pending" {
-			made.State = "running"
+		if created.State == "pending" && reason != "" {
+			c.end(created, reason)
+		} else if created.State == "pending" {
+			created.State = "running"
 		}
 	})
-	return reservation{[]*instance{made}}, nil
+	return reservation{[]*instance{created}}, nil
 }
 
 func (c *Cloud) checkLaunch(form url.Values, in subnet) *failure {

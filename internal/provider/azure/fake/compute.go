@@ -46,7 +46,7 @@ func (c *Cloud) serveVM(call request) reply {
 	v := c.vms.Get(call.key)
 	switch {
 	case call.Method == http.MethodPut && v != nil:
-		return refuse(http.StatusConflict, "PropertyChangeNotAllowed", "Changing property 'customData' is not allowed.")
+		return reject(http.StatusConflict, "PropertyChangeNotAllowed", "Changing property 'customData' is not allowed.")
 	case call.Method == http.MethodPut:
 		return c.createVM(call)
 	case v == nil:
@@ -54,7 +54,7 @@ func (c *Cloud) serveVM(call request) reply {
 	case call.action == "instanceView":
 		return ok(v.view())
 	case call.action == "restart" && v.power != "running":
-		return refuse(http.StatusConflict, "OperationNotAllowed", "The operation requires the VM to be running.")
+		return reject(http.StatusConflict, "OperationNotAllowed", "The operation requires the VM to be running.")
 	case call.action == "restart":
 		v.reboots++
 		return accepted
@@ -81,12 +81,12 @@ func (c *Cloud) serveVM(call request) reply {
 func (c *Cloud) createVM(call request) reply {
 	v := &vm{}
 	if err := json.Unmarshal(call.body, &v.VirtualMachine); err != nil || v.Location == nil || v.Properties == nil || v.Properties.OSProfile == nil {
-		return refuse(http.StatusBadRequest, "InvalidRequestContent", "The request content was invalid.")
+		return reject(http.StatusBadRequest, "InvalidRequestContent", "The request content was invalid.")
 	}
 	c.LastVM = call.body
-	if refusal, refused := c.checkVM(v); refused {
+	if rejection, rejected := c.checkVM(v); rejected {
 		c.reserved[key(v.Properties.NetworkProfile.NetworkInterfaces[0].ID)] = c.Now().Add(reservationTime)
-		return refusal
+		return rejection
 	}
 	v.Properties.OSProfile.CustomData = nil
 	c.addVM(call.name, v, "Creating")
@@ -109,7 +109,7 @@ func (c *Cloud) createVM(call request) reply {
 	return reply{http.StatusCreated, v.VirtualMachine}
 }
 
-func (c *Cloud) checkVM(v *vm) (_ reply, refused bool) {
+func (c *Cloud) checkVM(v *vm) (_ reply, rejected bool) {
 	p := v.Properties
 	var err error
 	if p.OSProfile.CustomData != nil {
@@ -118,23 +118,23 @@ func (c *Cloud) checkVM(v *vm) (_ reply, refused bool) {
 	nic, image, linux := c.nics.Get(key(p.NetworkProfile.NetworkInterfaces[0].ID)), p.StorageProfile.ImageReference, p.OSProfile.LinuxConfiguration
 	switch {
 	case err != nil || len(v.userData) > 65535:
-		return refuse(http.StatusBadRequest, "InvalidParameter", "Custom data must be in Base64 encoding and at most 87380 characters."), true
+		return reject(http.StatusBadRequest, "InvalidParameter", "Custom data must be in Base64 encoding and at most 87380 characters."), true
 	case linux == nil || linux.SSH == nil || !strings.HasPrefix(*linux.SSH.PublicKeys[0].KeyData, "ssh-"):
-		return refuse(http.StatusBadRequest, "InvalidParameter", "Authentication using either SSH or by user name and password must be enabled."), true
+		return reject(http.StatusBadRequest, "InvalidParameter", "Authentication using either SSH or by user name and password must be enabled."), true
 	case nic == nil:
-		return refuse(http.StatusNotFound, "NotFound", "The network interface was not found."), true
+		return reject(http.StatusNotFound, "NotFound", "The network interface was not found."), true
 	case *nic.Properties.ProvisioningState != armnetwork.ProvisioningStateSucceeded:
-		return refuse(http.StatusTooManyRequests, "RetryableError", "A retryable error occurred."), true
+		return reject(http.StatusTooManyRequests, "RetryableError", "A retryable error occurred."), true
 	case image.Offer != nil && *image.Offer != strings.Split(Image, ":")[1]:
-		return refuse(http.StatusNotFound, "PlatformImageNotFound", "The platform image is not available."), true
+		return reject(http.StatusNotFound, "PlatformImageNotFound", "The platform image is not available."), true
 	case p.AvailabilitySet != nil && c.sets.Get(key(p.AvailabilitySet.ID)) == nil:
-		return refuse(http.StatusNotFound, "NotFound", "The Resource 'Microsoft.Compute/availabilitySets' was not found."), true
+		return reject(http.StatusNotFound, "NotFound", "The Resource 'Microsoft.Compute/availabilitySets' was not found."), true
 	case c.OverQuota:
-		return refuse(http.StatusConflict, "OperationNotAllowed", "Operation could not be completed as it results in exceeding approved Total Regional Cores quota."), true
+		return reject(http.StatusConflict, "OperationNotAllowed", "Operation could not be completed as it results in exceeding approved Total Regional Cores quota."), true
 	}
 	for _, disk := range disksOf(v) {
 		if c.disks.Get(key(disk.id)) != nil {
-			return refuse(http.StatusConflict, "ConflictingUserInput", "Disk %s already exists. Only CreateOption.Attach is supported.", *disk.name), true
+			return reject(http.StatusConflict, "ConflictingUserInput", "Disk %s already exists. Only CreateOption.Attach is supported.", *disk.name), true
 		}
 	}
 	return reply{}, false
@@ -203,7 +203,7 @@ func (c *Cloud) serveDisk(call request) reply {
 	case call.Method == http.MethodPatch:
 		return patchTags(call, &disk.Tags, disk)
 	case call.Method == http.MethodDelete && disk.ManagedBy != nil:
-		return refuse(http.StatusConflict, "OperationNotAllowed", "Disk %s is attached to a VM.", call.name)
+		return reject(http.StatusConflict, "OperationNotAllowed", "Disk %s is attached to a VM.", call.name)
 	case call.Method == http.MethodDelete:
 		disk.Properties.ProvisioningState = new("Deleting")
 		c.After(networkTime, func() { c.disks.Remove(call.key) })
@@ -217,7 +217,7 @@ func (c *Cloud) serveSet(call request) reply {
 	if call.Method == http.MethodPut {
 		set = &armcompute.AvailabilitySet{}
 		if err := json.Unmarshal(call.body, set); err != nil || set.SKU == nil || *set.SKU.Name != "Aligned" {
-			return refuse(http.StatusBadRequest, "BadRequest", "VMs with managed disks need an aligned availability set.")
+			return reject(http.StatusBadRequest, "BadRequest", "VMs with managed disks need an aligned availability set.")
 		}
 		c.sets.Add(call.key, set)
 	}
@@ -234,7 +234,7 @@ func (c *Cloud) serveSet(call request) reply {
 		return ok(set)
 	}
 	if set.Properties.VirtualMachines != nil {
-		return refuse(http.StatusConflict, "OperationNotAllowed", "Before deleting an Availability Set please ensure that it does not contain any VM.")
+		return reject(http.StatusConflict, "OperationNotAllowed", "Before deleting an Availability Set please ensure that it does not contain any VM.")
 	}
 	c.sets.Remove(call.key)
 	return ok(nil)

@@ -82,7 +82,7 @@ func Start(t testing.TB, options Options) *Cloud {
 		addresses: fakecloud.NewTable[armnetwork.PublicIPAddress](base, listLag),
 	}
 	server := httptest.NewTLSServer(base.Serve(http.HandlerFunc(c.serve), func(w http.ResponseWriter, _ *http.Request) {
-		refuse(http.StatusTooManyRequests, "OperationNotAllowed", "The server rejected the request because too many requests have been received.").write(w)
+		reject(http.StatusTooManyRequests, "OperationNotAllowed", "The server rejected the request because too many requests have been received.").write(w)
 	}))
 	t.Cleanup(server.Close)
 	c.roots.AddCert(server.Certificate())
@@ -116,7 +116,7 @@ func ok(body any) reply { return reply{http.StatusOK, body} }
 
 var accepted = reply{status: http.StatusAccepted}
 
-func refuse(status int, code, format string, args ...any) reply {
+func reject(status int, code, format string, args ...any) reply {
 	return reply{status, fakecloud.Object{"error": fakecloud.Object{"code": code, "message": fmt.Sprintf(format, args...)}}}
 }
 
@@ -145,7 +145,7 @@ func (c *Cloud) serve(w http.ResponseWriter, r *http.Request) {
 	case strings.HasSuffix(r.URL.Path, "/token"):
 		answer = c.issueToken(r)
 	case !c.LoggedIn(token):
-		answer = refuse(http.StatusUnauthorized, "ExpiredAuthenticationToken", "The access token has expired.")
+		answer = reject(http.StatusUnauthorized, "ExpiredAuthenticationToken", "The access token has expired.")
 	default:
 		answer = c.route(r)
 	}
@@ -174,18 +174,18 @@ func (c *Cloud) route(r *http.Request) reply {
 	body, _ := io.ReadAll(r.Body)
 	path, parts := strings.ToLower(r.URL.Path), strings.Split(r.URL.Path, "/")
 	if !strings.HasPrefix(path, strings.ToLower("/subscriptions/"+Subscription+"/")) {
-		return refuse(http.StatusNotFound, "SubscriptionNotFound", "The subscription could not be found.")
+		return reject(http.StatusNotFound, "SubscriptionNotFound", "The subscription could not be found.")
 	}
 	call := request{Request: r, body: body, kind: strings.ToLower(parts[len(parts)-1])}
 	if strings.EqualFold(parts[3], "resourceGroups") && len(parts) >= 9 {
 		if !strings.EqualFold(parts[4], Group) {
-			return refuse(http.StatusNotFound, "ResourceGroupNotFound", "Resource group '%s' could not be found.", parts[4])
+			return reject(http.StatusNotFound, "ResourceGroupNotFound", "Resource group '%s' could not be found.", parts[4])
 		}
 		call.kind, call.name, call.action = strings.ToLower(parts[7]), parts[8], strings.Join(parts[9:], "/")
 		call.key = strings.ToLower(strings.Join(parts[:9], "/"))
 	}
-	if refusal, refused := c.checkHub(call); refused {
-		return refusal
+	if rejection, rejected := c.checkHub(call); rejected {
+		return rejection
 	}
 	if call.name == "" {
 		return c.list(call)
@@ -203,7 +203,7 @@ func notFound(call request) reply {
 	if call.Method == http.MethodDelete {
 		return reply{status: http.StatusNoContent}
 	}
-	return refuse(http.StatusNotFound, "ResourceNotFound", "The Resource '%s/%s' was not found.", call.kind, call.name)
+	return reject(http.StatusNotFound, "ResourceNotFound", "The Resource '%s/%s' was not found.", call.kind, call.name)
 }
 
 // checkHub rejects the API versions and the fields that came after the profile.
@@ -220,11 +220,11 @@ func (c *Cloud) checkHub(call request) (reply, bool) {
 		limit = newest["network"]
 	}
 	if version := call.URL.Query().Get("api-version"); version == "" || version > limit || call.kind == "skus" {
-		return refuse(http.StatusBadRequest, "NoRegisteredProviderFound", "No registered resource provider found for API version '%s'.", version), true
+		return reject(http.StatusBadRequest, "NoRegisteredProviderFound", "No registered resource provider found for API version '%s'.", version), true
 	}
 	unknown := []string{"deleteOption", "zones", "securityProfile", "priority", "additionalCapabilities", `"Standard"`, `"enableAcceleratedNetworking":true`}
 	if i := slices.IndexFunc(unknown, func(field string) bool { return bytes.Contains(call.body, []byte(field)) }); i >= 0 {
-		return refuse(http.StatusBadRequest, "BadRequest", "Could not find member %s.", unknown[i]), true
+		return reject(http.StatusBadRequest, "BadRequest", "Could not find member %s.", unknown[i]), true
 	}
 	return reply{}, false
 }
@@ -296,7 +296,7 @@ func (c *Cloud) search(filter string) (found []fakecloud.Object) {
 func patchTags(call request, tags *map[string]*string, resource any) reply {
 	var patch struct{ Tags map[string]*string }
 	if err := json.Unmarshal(call.body, &patch); err != nil {
-		return refuse(http.StatusBadRequest, "InvalidRequestContent", "%v", err)
+		return reject(http.StatusBadRequest, "InvalidRequestContent", "%v", err)
 	}
 	*tags = patch.Tags
 	return ok(resource)

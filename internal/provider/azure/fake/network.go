@@ -18,7 +18,7 @@ const (
 	poolPrefix  = prefix + "Microsoft.Network/loadBalancers/api/backendAddressPools/"
 )
 
-var busy = refuse(http.StatusConflict, "AnotherOperationInProgress", "Another operation on this or a dependent resource is in progress.")
+var busy = reject(http.StatusConflict, "AnotherOperationInProgress", "Another operation on this or a dependent resource is in progress.")
 
 func configOf(nic *armnetwork.Interface) *armnetwork.InterfaceIPConfigurationPropertiesFormat {
 	return nic.Properties.IPConfigurations[0].Properties
@@ -48,9 +48,9 @@ func (c *Cloud) serveNIC(call request) reply {
 	case call.Method == http.MethodGet:
 		return ok(nic)
 	case nic.Properties.VirtualMachine != nil:
-		return refuse(http.StatusBadRequest, "NicInUse", "Network Interface is used by an existing resource.")
+		return reject(http.StatusBadRequest, "NicInUse", "Network Interface is used by an existing resource.")
 	case c.Now().Before(c.reserved[call.key]):
-		return refuse(http.StatusBadRequest, "NicReservedForAnotherVm", "Nic(s) in request is reserved for another Virtual Machine for 180 seconds.")
+		return reject(http.StatusBadRequest, "NicReservedForAnotherVm", "Nic(s) in request is reserved for another Virtual Machine for 180 seconds.")
 	}
 	c.begin(&nic.Properties.ProvisioningState, armnetwork.ProvisioningStateDeleting, func() { c.removeNIC(nic) })
 	return accepted
@@ -59,7 +59,7 @@ func (c *Cloud) serveNIC(call request) reply {
 func (c *Cloud) putNIC(call request, old *armnetwork.Interface) reply {
 	nic := &armnetwork.Interface{}
 	if err := json.Unmarshal(call.body, nic); err != nil || nic.Location == nil || nic.Properties == nil || len(nic.Properties.IPConfigurations) == 0 {
-		return refuse(http.StatusBadRequest, "InvalidRequestFormat", "Cannot parse the request.")
+		return reject(http.StatusBadRequest, "InvalidRequestFormat", "Cannot parse the request.")
 	}
 	c.LastInterface = call.body
 	config := configOf(nic)
@@ -70,16 +70,16 @@ func (c *Cloud) putNIC(call request, old *armnetwork.Interface) reply {
 	if public := config.PublicIPAddress; known && public != nil {
 		address := c.addresses.Get(key(public.ID))
 		if known = address != nil; known && *address.Properties.ProvisioningState != armnetwork.ProvisioningStateSucceeded {
-			return refuse(http.StatusBadRequest, "ReferencedResourceNotProvisioned", "The public address is not in Succeeded state.")
+			return reject(http.StatusBadRequest, "ReferencedResourceNotProvisioned", "The public address is not in Succeeded state.")
 		}
 	}
 	if !known {
-		return refuse(http.StatusBadRequest, "InvalidResourceReference", "A resource referenced by %s was not found.", call.name)
+		return reject(http.StatusBadRequest, "InvalidResourceReference", "A resource referenced by %s was not found.", call.name)
 	}
 	if old == nil {
 		c.addNIC(call.name, nic)
 	} else if match := call.Header.Get("If-Match"); match != "" && match != *old.Etag {
-		return refuse(http.StatusPreconditionFailed, "PreconditionFailed", "Precondition failed.")
+		return reject(http.StatusPreconditionFailed, "PreconditionFailed", "Precondition failed.")
 	} else {
 		old.Tags, old.Properties.IPConfigurations, old.Etag, nic = nic.Tags, nic.Properties.IPConfigurations, new(fmt.Sprint(c.Serial())), old
 	}
@@ -112,7 +112,7 @@ func (c *Cloud) serveAddress(call request) reply {
 	case call.Method == http.MethodPut:
 		address = &armnetwork.PublicIPAddress{}
 		if err := json.Unmarshal(call.body, address); err != nil || address.Location == nil || address.Properties == nil {
-			return refuse(http.StatusBadRequest, "InvalidRequestFormat", "Cannot parse the request.")
+			return reject(http.StatusBadRequest, "InvalidRequestFormat", "Cannot parse the request.")
 		}
 		c.begin(&c.addAddress(call.name, address).Properties.ProvisioningState, armnetwork.ProvisioningStateUpdating, nil)
 		return reply{http.StatusCreated, address}
@@ -123,7 +123,7 @@ func (c *Cloud) serveAddress(call request) reply {
 	case call.Method == http.MethodGet:
 		return ok(address)
 	case address.Properties.IPConfiguration != nil:
-		return refuse(http.StatusBadRequest, "PublicIPAddressCannotBeDeleted", "The public address is still allocated to a resource.")
+		return reject(http.StatusBadRequest, "PublicIPAddressCannotBeDeleted", "The public address is still allocated to a resource.")
 	}
 	c.begin(&address.Properties.ProvisioningState, armnetwork.ProvisioningStateDeleting, func() { c.addresses.Remove(call.key) })
 	return accepted

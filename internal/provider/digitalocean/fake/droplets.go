@@ -34,7 +34,7 @@ func (f *Fake) routeDroplets() {
 	f.Handle("GET /v2/droplets", func(w http.ResponseWriter, r *http.Request) {
 		tag, gpus := r.FormValue("tag_name"), r.FormValue("type") == "gpus"
 		if tag != "" && gpus {
-			refuse(w, http.StatusBadRequest, "tag_name can not be combined with type")
+			reject(w, http.StatusBadRequest, "tag_name can not be combined with type")
 			return
 		}
 		listed := slices.DeleteFunc(f.Tagged(tag), func(d *Droplet) bool { return strings.HasPrefix(d.Request.Size, "gpu-") != gpus })

@@ -63,7 +63,7 @@ type Fake struct {
 func Start() *Fake {
 	f := &Fake{
 		Hosting: fakecloud.StartHosting[Request](fakecloud.Dialect{
-			Prefix: "digitalocean://", Refuse: refuse, Unauthorized: "Unable to authenticate you",
+			Prefix: "digitalocean://", Reject: reject, Unauthorized: "Unable to authenticate you",
 			NotFound: "The resource you were accessing could not be found.", Throttled: "API Rate limit exceeded.",
 		}),
 		Keys: []godo.Key{{ID: 1, Name: "a"}, {ID: 2, Name: "b"}, {ID: KeyID, Name: "admin", Fingerprint: Fingerprint}},
@@ -88,12 +88,12 @@ func (f *Fake) SideResources() []string {
 	return fakecloud.Read(f.Cloud, func() []string { return fakecloud.SpentTags(f.tags) })
 }
 
-func refuse(w http.ResponseWriter, status int, message string) {
+func reject(w http.ResponseWriter, status int, message string) {
 	fakecloud.JSON(w, status, object{"id": strings.ReplaceAll(strings.ToLower(http.StatusText(status)), " ", "_"), "message": message})
 }
 
 func unprocessable(w http.ResponseWriter, message string) {
-	refuse(w, http.StatusUnprocessableEntity, message)
+	reject(w, http.StatusUnprocessableEntity, message)
 }
 
 func page[T any](w http.ResponseWriter, r *http.Request, key string, items []T) {
@@ -131,7 +131,7 @@ func (f *Fake) routeTags() {
 	})
 	handle("DELETE /v2/tags/{tag}", func(w http.ResponseWriter, _ *http.Request, tag string) {
 		if f.KeepsTags {
-			refuse(w, http.StatusForbidden, "You are not authorized to perform this operation")
+			reject(w, http.StatusForbidden, "You are not authorized to perform this operation")
 			return
 		}
 		delete(f.tags, tag)

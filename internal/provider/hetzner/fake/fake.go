@@ -53,7 +53,7 @@ type Fake struct {
 // Start serves a new cloud on loopback.
 func Start() *Fake {
 	h := fakecloud.StartHosting[schema.ServerCreateRequest](fakecloud.Dialect{
-		Prefix: "hcloud://", Refuse: refuse, Unauthorized: "unauthorized: unable to authenticate", NotFound: "not_found: resource not found",
+		Prefix: "hcloud://", Reject: reject, Unauthorized: "unauthorized: unable to authenticate", NotFound: "not_found: resource not found",
 		Throttled: "rate_limit_exceeded: limit of 3600 requests per hour reached",
 	})
 	f := &Fake{
@@ -73,7 +73,7 @@ func (f *Fake) SideResources() []string {
 }
 
 // reject takes "code: message".
-func refuse(w http.ResponseWriter, status int, text string) {
+func reject(w http.ResponseWriter, status int, text string) {
 	code, message, _ := strings.Cut(text, ": ")
 	fakecloud.JSON(w, status, object{"error": object{"code": code, "message": message, "details": nil}})
 }
@@ -124,7 +124,7 @@ func (f *Fake) routeCatalogue() {
 		switch {
 		case !fakecloud.Decode(w, r, &key):
 		case slices.ContainsFunc(f.Keys, func(k schema.SSHKey) bool { return k.Name == key.Name }):
-			refuse(w, http.StatusConflict, "uniqueness_error: SSH key not unique")
+			reject(w, http.StatusConflict, "uniqueness_error: SSH key not unique")
 		default:
 			key.ID = int64(100 + f.Serial())
 			f.Keys = append(f.Keys, key)
@@ -155,7 +155,7 @@ func (f *Fake) routeGroups() {
 		switch {
 		case !fakecloud.Decode(w, r, &group):
 		case group.Type != "spread":
-			refuseField(w, "type", "must be spread")
+			rejectField(w, "type", "must be spread")
 		default:
 			group.ID = int64(f.Serial())
 			fakecloud.JSON(w, http.StatusCreated, object{"placement_group": f.groups.Add(strconv.FormatInt(group.ID, 10), &group)})
@@ -166,7 +166,7 @@ func (f *Fake) routeGroups() {
 		case group == nil:
 			f.Missing(w)
 		case len(f.groupMembers(group.ID)) > 0:
-			refuse(w, http.StatusUnprocessableEntity, "resource_in_use: placement group is still in use")
+			reject(w, http.StatusUnprocessableEntity, "resource_in_use: placement group is still in use")
 		default:
 			f.groups.Remove(r.PathValue("id"))
 			w.WriteHeader(http.StatusNoContent)
@@ -188,13 +188,13 @@ func (f *Fake) routeBalancer() {
 			}
 			switch s := f.Servers.Get(strconv.FormatInt(target.Server.ID, 10)); {
 			case f.balancerBusy:
-				refuse(w, http.StatusLocked, "locked: load balancer is locked by another action")
+				reject(w, http.StatusLocked, "locked: load balancer is locked by another action")
 			case s == nil || (!member && !s.Balanced):
 				f.Missing(w)
 			case member && s.Balanced:
-				refuse(w, http.StatusConflict, "target_already_defined: target is already added to the load balancer")
+				reject(w, http.StatusConflict, "target_already_defined: target is already added to the load balancer")
 			case target.UsePrivateIP && len(s.Request.Networks) == 0:
-				refuse(w, http.StatusUnprocessableEntity, "server_not_attached_to_network: server is not attached to the network")
+				reject(w, http.StatusUnprocessableEntity, "server_not_attached_to_network: server is not attached to the network")
 			default:
 				f.balancerBusy, f.PrivateTargets[s.ID] = true, target.UsePrivateIP
 				f.After(10*time.Second, func() { f.balancerBusy, s.Balanced = false, member })

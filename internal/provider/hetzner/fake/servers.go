@@ -38,7 +38,7 @@ func render(s *Server) schema.Server {
 	return shown
 }
 
-func refuseField(w http.ResponseWriter, name, message string) {
+func rejectField(w http.ResponseWriter, name, message string) {
 	fakecloud.JSON(w, http.StatusUnprocessableEntity, object{"error": object{
 		"code": "invalid_input", "message": "invalid input in field '" + name + "'",
 		"details": object{"fields": []object{{"name": name, "messages": []string{message}}}},
@@ -52,7 +52,7 @@ func flatten(w http.ResponseWriter, labels *map[string]string) (tags []string, o
 	}
 	for key, value := range *labels {
 		if len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(value)) > 0 {
-			refuseField(w, "labels", "invalid label")
+			rejectField(w, "labels", "invalid label")
 			return nil, false
 		}
 		tags = append(tags, key+"="+value)
@@ -88,9 +88,9 @@ func (f *Fake) act(pattern string, action func(*Server), from ...fakecloud.Power
 	f.HandleServer(pattern, func(w http.ResponseWriter, _ *http.Request, s *Server) {
 		switch {
 		case s.Busy:
-			refuse(w, http.StatusLocked, "locked: server is locked by another action")
+			reject(w, http.StatusLocked, "locked: server is locked by another action")
 		case !slices.Contains(from, s.Power):
-			refuse(w, http.StatusConflict, "conflict: the server is "+statuses[s.Power])
+			reject(w, http.StatusConflict, "conflict: the server is "+statuses[s.Power])
 		default:
 			action(s)
 			fakecloud.JSON(w, http.StatusOK, object{"action": f.newAction()})
@@ -107,21 +107,21 @@ func (f *Fake) create(w http.ResponseWriter, r *http.Request) {
 	switch group := request.PlacementGroup; {
 	case !ok:
 	case !slices.ContainsFunc(serverTypes, func(t schema.ServerType) bool { return t.Name == request.ServerType.Name }):
-		refuseField(w, "server_type", "unknown server type")
+		rejectField(w, "server_type", "unknown server type")
 	case request.Image.Name != "ubuntu-24.04" && request.Image.ID != SnapshotID:
-		refuseField(w, "image", "unknown image")
+		rejectField(w, "image", "unknown image")
 	case len(request.UserData) > 32<<10:
-		refuseField(w, "user_data", "Length must be between 0 and 32768.")
+		rejectField(w, "user_data", "Length must be between 0 and 32768.")
 	case group != 0 && f.groups.Get(strconv.FormatInt(group, 10)) == nil:
 		f.Missing(w)
 	case group != 0 && len(f.groupMembers(group)) >= 10:
-		refuse(w, http.StatusUnprocessableEntity, "placement_group_member_limit_reached: placement group contains already 10 servers")
+		reject(w, http.StatusUnprocessableEntity, "placement_group_member_limit_reached: placement group contains already 10 servers")
 	case f.NameTaken(request.Name):
-		refuse(w, http.StatusConflict, "uniqueness_error: server name is already used")
+		reject(w, http.StatusConflict, "uniqueness_error: server name is already used")
 	case f.OverQuota:
-		refuse(w, http.StatusForbidden, "resource_limit_exceeded: server limit reached")
+		reject(w, http.StatusForbidden, "resource_limit_exceeded: server limit reached")
 	case f.Full:
-		refuse(w, http.StatusPreconditionFailed, "resource_unavailable: error during placement")
+		reject(w, http.StatusPreconditionFailed, "resource_unavailable: error during placement")
 	default:
 		if len(request.SSHKeys) == 0 {
 			f.RootPasswordsMailed++

@@ -43,14 +43,14 @@ func NewSession(login Login) *Session { return &Session{login: login, turn: make
 func (s *Session) Token(ctx context.Context) (string, error) { return s.tokenOtherThan(ctx, "") }
 
 // tokenOtherThan signs in once, however many calls were rejected with the same token.
-func (s *Session) tokenOtherThan(ctx context.Context, refused string) (string, error) {
+func (s *Session) tokenOtherThan(ctx context.Context, rejected string) (string, error) {
 	select {
 	case s.turn <- struct{}{}:
 		defer func() { <-s.turn }()
 	case <-ctx.Done():
 		return "", ctx.Err()
 	}
-	if s.token == refused || !time.Now().Before(s.renewAt) {
+	if s.token == rejected || !time.Now().Before(s.renewAt) {
 		token, err := s.login(ctx)
 		if err != nil {
 			return "", fmt.Errorf("signing in: %w", err)
@@ -98,8 +98,8 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 	}
-	for refused := ""; ; {
-		token, err := t.session.tokenOtherThan(request.Context(), refused)
+	for rejected := ""; ; {
+		token, err := t.session.tokenOtherThan(request.Context(), rejected)
 		if err != nil {
 			return nil, err
 		}
@@ -109,11 +109,11 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 			signed.Body = io.NopCloser(bytes.NewReader(body))
 		}
 		response, err := t.base.RoundTrip(signed)
-		if err != nil || response.StatusCode != http.StatusUnauthorized || refused != "" {
+		if err != nil || response.StatusCode != http.StatusUnauthorized || rejected != "" {
 			return response, err
 		}
 		_ = response.Body.Close()
-		refused = token
+		rejected = token
 	}
 }
 

@@ -25,7 +25,7 @@ func TestTasksRunInOrderAtTheirOwnTime(t *testing.T) {
 	}
 }
 
-func TestListingsLag(t *testing.T) {
+func TestListsAreEventuallyConsistent(t *testing.T) {
 	c := New()
 	table := NewTable[int](c, time.Minute)
 	table.Add("a", new(1))

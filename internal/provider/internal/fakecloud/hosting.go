@@ -52,7 +52,7 @@ type Dialect struct {
 	// UUIDs is true if IDs are not numbers.
 	UUIDs bool
 	// Reject writes an error in the cloud's envelope.
-	Refuse func(w http.ResponseWriter, status int, message string)
+	Reject func(w http.ResponseWriter, status int, message string)
 	// The messages for the statuses 401, 404 and 429.
 	Unauthorized, NotFound, Throttled string
 }
@@ -76,7 +76,7 @@ func StartHosting[R any](dialect Dialect) *Hosting[R] {
 	c := New()
 	h := &Hosting[R]{Cloud: c, Dialect: dialect, Servers: NewTable[Server[R]](c, 8*time.Second), mux: http.NewServeMux()}
 	h.listener = httptest.NewServer(c.Serve(h.mux, func(w http.ResponseWriter, _ *http.Request) {
-		h.Refuse(w, http.StatusTooManyRequests, h.Throttled)
+		h.Reject(w, http.StatusTooManyRequests, h.Throttled)
 	}))
 	h.URL = h.listener.URL
 	return h
@@ -89,7 +89,7 @@ func (h *Hosting[R]) Close() { h.listener.Close() }
 func (h *Hosting[R]) Handle(pattern string, handler http.HandlerFunc) {
 	h.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "Bearer "+Token {
-			h.Refuse(w, http.StatusUnauthorized, h.Unauthorized)
+			h.Reject(w, http.StatusUnauthorized, h.Unauthorized)
 			return
 		}
 		handler(w, r)
@@ -108,7 +108,7 @@ func (h *Hosting[R]) HandleServer(pattern string, handler func(http.ResponseWrit
 }
 
 // Missing answers 404.
-func (h *Hosting[R]) Missing(w http.ResponseWriter) { h.Refuse(w, http.StatusNotFound, h.NotFound) }
+func (h *Hosting[R]) Missing(w http.ResponseWriter) { h.Reject(w, http.StatusNotFound, h.NotFound) }
 
 // Server returns the server with a providerID, or nil. The caller must have the lock.
 func (h *Hosting[R]) Server(providerID string) *Server[R] {

@@ -9,8 +9,8 @@ import (
 )
 
 // Delete implements cloud.Cloud.
-func (s *Driver[T]) Delete(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
-	doomed, survivors, err := s.sortOut(ctx, ref)
+func (d *Driver[T]) Delete(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
+	doomed, survivors, err := d.sortOut(ctx, ref)
 	if err != nil {
 		return cloud.Progress{}, err
 	}
@@ -18,32 +18,32 @@ func (s *Driver[T]) Delete(ctx context.Context, ref cloud.Ref) (cloud.Progress, 
 		if server.State == v1beta1.InstanceTerminating {
 			continue
 		}
-		if err := s.parts.Destroy(ctx, server); err != nil {
+		if err := d.parts.Destroy(ctx, server); err != nil {
 			return cloud.Progress{}, err
 		}
 	}
 	// Servers are deleted faster than they are created.
-	wait := cloud.Wait(s.poll/2, "")
+	wait := cloud.Wait(d.poll/2, "")
 	if len(doomed) > 0 {
 		return wait, nil
 	}
-	if done, err := s.parts.DeleteDependents(ctx, ref, survivors); err != nil || !done {
+	if done, err := d.parts.DeleteDependents(ctx, ref, survivors); err != nil || !done {
 		return wait, err
 	}
-	s.broken.Delete(ref.Key)
+	d.broken.Delete(ref.Key)
 	return cloud.Progress{Done: true}, nil
 }
 
 // sortOut divides the servers with the Ref's key into those to delete and those to leave. It takes
 // both a search and a direct read to say that a known server is gone, since either can be wrong.
-func (s *Driver[T]) sortOut(ctx context.Context, ref cloud.Ref) (doomed, survivors []Server[T], err error) {
-	found, err := s.find(ctx, ref)
+func (d *Driver[T]) sortOut(ctx context.Context, ref cloud.Ref) (doomed, survivors []Server[T], err error) {
+	found, err := d.find(ctx, ref)
 	if err != nil {
 		return nil, nil, err
 	}
-	id := s.ID(ref)
+	id := d.ID(ref)
 	if !slices.ContainsFunc(found, func(server Server[T]) bool { return server.ID == id }) {
-		server, err := s.Current(ctx, ref)
+		server, err := d.Current(ctx, ref)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -61,20 +61,20 @@ func (s *Driver[T]) sortOut(ctx context.Context, ref cloud.Ref) (doomed, survivo
 	return doomed, survivors, nil
 }
 
-func (s *Driver[T]) find(ctx context.Context, ref cloud.Ref) (found []Server[T], err error) {
-	if finder, ok := s.parts.(NameFinder[T]); ok && ref.Name != "" {
+func (d *Driver[T]) find(ctx context.Context, ref cloud.Ref) (found []Server[T], err error) {
+	if finder, ok := d.parts.(NameFinder[T]); ok && ref.Name != "" {
 		found, err = finder.FindNamed(ctx, ref.Name)
 	} else {
-		found, err = s.parts.Find(ctx, ref.Identity)
+		found, err = d.parts.Find(ctx, ref.Identity)
 	}
 	return slices.DeleteFunc(found, func(server Server[T]) bool { return !ref.Owns(server.Tags()) }), err
 }
 
 // RemoveDuplicate implements cloud.DuplicateRemover.
-func (s *Driver[T]) RemoveDuplicate(ctx context.Context, ref cloud.Ref, duplicate cloud.Instance) error {
-	server, err := s.Current(ctx, cloud.Ref{Identity: ref.Identity, Observed: &duplicate})
+func (d *Driver[T]) RemoveDuplicate(ctx context.Context, ref cloud.Ref, duplicate cloud.Instance) error {
+	server, err := d.Current(ctx, cloud.Ref{Identity: ref.Identity, Observed: &duplicate})
 	if err != nil || server == nil || server.State == v1beta1.InstanceTerminating {
 		return err
 	}
-	return s.parts.Destroy(ctx, *server)
+	return d.parts.Destroy(ctx, *server)
 }

@@ -91,20 +91,20 @@ func IsNumber(id string) bool {
 }
 
 // ID returns the ID of the Ref's instance, or "" if it is not known.
-func (s *Driver[T]) ID(ref cloud.Ref) string {
+func (d *Driver[T]) ID(ref cloud.Ref) string {
 	if ref.ProviderID == "" && ref.Observed != nil {
 		return ref.Observed.ID
 	}
-	return s.idOf(ref.ProviderID)
+	return d.idOf(ref.ProviderID)
 }
 
 // Current reads the Ref's instance. It returns nil if that is unknown, gone or someone else's.
-func (s *Driver[T]) Current(ctx context.Context, ref cloud.Ref) (*Server[T], error) {
-	id := s.ID(ref)
+func (d *Driver[T]) Current(ctx context.Context, ref cloud.Ref) (*Server[T], error) {
+	id := d.ID(ref)
 	if id == "" {
 		return nil, nil
 	}
-	server, err := s.parts.Get(ctx, id)
+	server, err := d.parts.Get(ctx, id)
 	if err != nil || server == nil || !ref.Owns(server.Tags()) {
 		return nil, err
 	}
@@ -112,8 +112,8 @@ func (s *Driver[T]) Current(ctx context.Context, ref cloud.Ref) (*Server[T], err
 }
 
 // Existing is Current for an instance that has to be there.
-func (s *Driver[T]) Existing(ctx context.Context, ref cloud.Ref) (*Server[T], error) {
-	server, err := s.Current(ctx, ref)
+func (d *Driver[T]) Existing(ctx context.Context, ref cloud.Ref) (*Server[T], error) {
+	server, err := d.Current(ctx, ref)
 	if err == nil && server == nil {
 		err = fmt.Errorf("the cloud has no instance %s with this Machine's tags", ref.ProviderID)
 	}
@@ -121,21 +121,21 @@ func (s *Driver[T]) Existing(ctx context.Context, ref cloud.Ref) (*Server[T], er
 }
 
 // Reboot implements cloud.Rebooter.
-func (s *Driver[T]) Reboot(ctx context.Context, ref cloud.Ref) error {
-	server, err := s.Existing(ctx, ref)
+func (d *Driver[T]) Reboot(ctx context.Context, ref cloud.Ref) error {
+	server, err := d.Existing(ctx, ref)
 	if err != nil {
 		return err
 	}
-	return s.parts.Restart(ctx, *server)
+	return d.parts.Restart(ctx, *server)
 }
 
 // Adopt implements cloud.Adopter.
-func (s *Driver[T]) Adopt(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
-	id := s.idOf(ref.ProviderID)
+func (d *Driver[T]) Adopt(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
+	id := d.idOf(ref.ProviderID)
 	if id == "" {
 		return cloud.Progress{}, cloud.Errorf(cloud.InvalidConfig, "%q is not a providerID of this cloud", ref.ProviderID)
 	}
-	server, err := s.parts.Get(ctx, id)
+	server, err := d.parts.Get(ctx, id)
 	switch {
 	case err != nil:
 		return cloud.Progress{}, err
@@ -144,7 +144,7 @@ func (s *Driver[T]) Adopt(ctx context.Context, ref cloud.Ref) (cloud.Progress, e
 	case server.Key != "" && server.Key != ref.Key:
 		return cloud.Progress{}, cloud.Errorf(cloud.InvalidConfig, "%s carries another Machine's key, %s", ref.ProviderID, server.Key)
 	}
-	if err := s.parts.Tag(ctx, ref, *server); err != nil {
+	if err := d.parts.Tag(ctx, ref, *server); err != nil {
 		return cloud.Progress{}, err
 	}
 	server.Identity = ref.Identity

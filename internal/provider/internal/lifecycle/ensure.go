@@ -25,71 +25,71 @@ func parseResume(token string) resume {
 }
 
 // Ensure implements cloud.Cloud.
-func (s *Driver[T]) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (cloud.Progress, error) {
+func (d *Driver[T]) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (cloud.Progress, error) {
 	if ref.Observed != nil && ref.Observed.State == v1beta1.InstanceRunning {
 		return cloud.Progress{Done: true, Instance: ref.Observed}, nil
 	}
 	last := parseResume(ref.Resume)
-	if id := s.ID(ref); id != "" && id != last.id {
+	if id := d.ID(ref); id != "" && id != last.id {
 		last = resume{id: id}
 	}
 	if last.id != "" {
-		server, err := s.parts.Get(ctx, last.id)
+		server, err := d.parts.Get(ctx, last.id)
 		if err != nil {
 			return cloud.Progress{}, err
 		}
 		if server == nil {
-			return s.missing(ctx, ref, last)
+			return d.missing(ctx, ref, last)
 		}
-		return s.advance(ctx, ref, *server, last)
+		return d.advance(ctx, ref, *server, last)
 	}
 
-	found, err := s.find(ctx, ref)
+	found, err := d.find(ctx, ref)
 	if err != nil {
 		return cloud.Progress{}, err
 	}
 	if len(found) > 0 {
-		return s.advance(ctx, ref, found[0], resume{id: found[0].ID})
+		return d.advance(ctx, ref, found[0], resume{id: found[0].ID})
 	}
-	server, err := s.parts.Create(ctx, ref, boot)
+	server, err := d.parts.Create(ctx, ref, boot)
 	if err != nil || server == nil {
-		return cloud.Wait(s.poll, ""), err
+		return cloud.Wait(d.poll, ""), err
 	}
 	server.Identity = ref.Identity
 	return cloud.Progress{
 		Done: server.State == v1beta1.InstanceRunning, Instance: &server.Instance,
-		RetryAfter: s.poll, Resume: resume{id: server.ID, task: server.Task}.String(),
+		RetryAfter: d.poll, Resume: resume{id: server.ID, task: server.Task}.String(),
 	}, nil
 }
 
 // advance takes a server that exists a step towards running.
-func (s *Driver[T]) advance(ctx context.Context, ref cloud.Ref, server Server[T], last resume) (cloud.Progress, error) {
+func (d *Driver[T]) advance(ctx context.Context, ref cloud.Ref, server Server[T], last resume) (cloud.Progress, error) {
 	var err error
 	switch {
 	case server.Broken != nil:
-		s.broken.Store(ref.Key, brokenServer{server.ID, server.Broken})
+		d.broken.Store(ref.Key, brokenServer{server.ID, server.Broken})
 		if server.State != v1beta1.InstanceTerminating {
-			err = s.parts.Destroy(ctx, server)
+			err = d.parts.Destroy(ctx, server)
 		}
 	case server.State == v1beta1.InstanceRunning:
 		return cloud.Progress{Done: true, Instance: &server.Instance}, nil
 	case server.State == v1beta1.InstanceStopped && last.seen == v1beta1.InstanceStopped && !server.Interrupted:
-		err = s.parts.Restart(ctx, server)
+		err = d.parts.Restart(ctx, server)
 		server.State = v1beta1.InstanceStarting
 	}
 	last.seen = server.State
-	return cloud.Progress{Instance: &server.Instance, RetryAfter: s.poll, Resume: last.String()}, err
+	return cloud.Progress{Instance: &server.Instance, RetryAfter: d.poll, Resume: last.String()}, err
 }
 
 // missing decides what it means that a server which was created is not there.
-func (s *Driver[T]) missing(ctx context.Context, ref cloud.Ref, last resume) (cloud.Progress, error) {
-	if broken, ok := s.broken.Load(ref.Key); ok && broken.(brokenServer).id == last.id {
+func (d *Driver[T]) missing(ctx context.Context, ref cloud.Ref, last resume) (cloud.Progress, error) {
+	if broken, ok := d.broken.Load(ref.Key); ok && broken.(brokenServer).id == last.id {
 		return cloud.Progress{}, broken.(brokenServer).cause
 	}
-	if explainer, ok := s.parts.(FailureReporter); ok && last.task != "" {
-		if err := explainer.Explain(ctx, last.task); err != nil {
+	if reporter, ok := d.parts.(FailureReporter); ok && last.task != "" {
+		if err := reporter.Explain(ctx, last.task); err != nil {
 			if kind := cloud.KindOf(err); kind == cloud.NoCapacity || kind == cloud.Quota {
-				s.broken.Store(ref.Key, brokenServer{last.id, err})
+				d.broken.Store(ref.Key, brokenServer{last.id, err})
 			}
 			return cloud.Progress{}, err
 		}
@@ -98,5 +98,5 @@ func (s *Driver[T]) missing(ctx context.Context, ref cloud.Ref, last resume) (cl
 		return cloud.Progress{}, cloud.Errorf(cloud.Gone, "the instance %s was destroyed before it was complete", last.id)
 	}
 	last.seen = v1beta1.InstanceGone
-	return cloud.Wait(s.poll, last.String()), nil
+	return cloud.Wait(d.poll, last.String()), nil
 }

@@ -54,7 +54,7 @@ func (a *API) Do(ctx context.Context, method, path string, header http.Header, b
 		return nil, nil, fmt.Errorf("reading the reply: %w", err)
 	}
 	if reply.StatusCode >= http.StatusMultipleChoices {
-		return nil, nil, Classify(NewRefusal(reply.StatusCode, reply.Header, a.Explain(content)), a.Rules)
+		return nil, nil, Classify(NewStatusError(reply.StatusCode, reply.Header, a.Explain(content)), a.Rules)
 	}
 	return content, reply.Header, nil
 }

@@ -23,12 +23,12 @@ type StatusError struct {
 	Message string
 }
 
-func (r *StatusError) Error() string {
-	return strings.TrimSuffix(fmt.Sprintf("%d %s: %s", r.Status, http.StatusText(r.Status), r.Message), ": ")
+func (e *StatusError) Error() string {
+	return strings.TrimSuffix(fmt.Sprintf("%d %s: %s", e.Status, http.StatusText(e.Status), e.Message), ": ")
 }
 
-// NewRefusal returns a typed error for a status and the cloud's explanation of it.
-func NewRefusal(status int, header http.Header, message string) error {
+// NewStatusError returns a typed error for a status and the cloud's explanation of it.
+func NewStatusError(status int, header http.Header, message string) error {
 	return cloud.FromHTTP(status, header, &StatusError{status, Redact(message)})
 }
 
@@ -46,8 +46,8 @@ func Redact(message string) string {
 
 // IsStatus reports whether the cloud itself rejected a call with this status.
 func IsStatus(err error, status int) bool {
-	refusal, ok := errors.AsType[*StatusError](err)
-	return ok && refusal.Status == status && refusal.Message != ""
+	rejection, ok := errors.AsType[*StatusError](err)
+	return ok && rejection.Status == status && rejection.Message != ""
 }
 
 // NotFound reports whether the cloud itself says that there is no such thing.
@@ -75,12 +75,12 @@ func ContainsAny(text string, phrases ...string) bool {
 // Classify types an error reply by the first rule that matches. A server error is left alone, whatever it
 // says, since the call may have taken effect.
 func Classify(err error, rules []Rule) error {
-	refusal, ok := errors.AsType[*StatusError](err)
-	if !ok || refusal.Status >= http.StatusInternalServerError || refusal.Status == http.StatusTooManyRequests {
+	rejection, ok := errors.AsType[*StatusError](err)
+	if !ok || rejection.Status >= http.StatusInternalServerError || rejection.Status == http.StatusTooManyRequests {
 		return err
 	}
 	for _, rule := range rules {
-		if ContainsAny(refusal.Message, rule.Phrases...) {
+		if ContainsAny(rejection.Message, rule.Phrases...) {
 			return &cloud.Error{Kind: rule.Kind, Err: err}
 		}
 	}
@@ -125,7 +125,7 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		// A body that cannot be read explains nothing, and the status still does.
 		body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<16))
 		_ = response.Body.Close()
-		response, err = nil, NewRefusal(response.StatusCode, response.Header, t.explain(body))
+		response, err = nil, NewStatusError(response.StatusCode, response.Header, t.explain(body))
 	}
 	// Some SDKs take what is not JSON, such as a proxy's login page, for an empty List call.
 	if err == nil && request.Method == http.MethodGet && response.StatusCode == http.StatusOK && !strings.Contains(response.Header.Get("Content-Type"), "json") {

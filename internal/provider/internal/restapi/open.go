@@ -19,14 +19,14 @@ func Open(account cloud.Account, standard string, explain func(body []byte) stri
 
 // Rejected reports whether the cloud rejected a call with one of the phrases, which are in lower case.
 func Refused(err error, phrases ...string) bool {
-	refusal, ok := errors.AsType[*StatusError](err)
-	return ok && ContainsAny(refusal.Message, phrases...)
+	rejection, ok := errors.AsType[*StatusError](err)
+	return ok && ContainsAny(rejection.Message, phrases...)
 }
 
 // Creating is Classify for the error of a call that creates something, and says what in place of the URL.
 func Creating(what string, err error, rules []Rule) error {
-	if refusal, ok := errors.AsType[*StatusError](err); ok {
-		err = &cloud.Error{Kind: cloud.KindOf(err), RetryAfter: cloud.RetryAfterOf(err), Err: fmt.Errorf("creating %s: %w", what, refusal)}
+	if rejection, ok := errors.AsType[*StatusError](err); ok {
+		err = &cloud.Error{Kind: cloud.KindOf(err), RetryAfter: cloud.RetryAfterOf(err), Err: fmt.Errorf("creating %s: %w", what, rejection)}
 	}
 	return Classify(err, rules)
 }

@@ -35,20 +35,20 @@ func TestNoItemIsMissedWhileOthersAreDeleted(t *testing.T) {
 	}
 }
 
-func TestOnlyTheCloudsOwnRefusalsAreBelieved(t *testing.T) {
-	if NotFound(NewRefusal(http.StatusNotFound, nil, "")) || !NotFound(NewRefusal(http.StatusNotFound, nil, "no such server")) {
+func TestOnlyTheCloudsOwnRejectionsAreBelieved(t *testing.T) {
+	if NotFound(NewStatusError(http.StatusNotFound, nil, "")) || !NotFound(NewStatusError(http.StatusNotFound, nil, "no such server")) {
 		t.Error("a 404 should count only with the cloud's own message")
 	}
 	rules := []Rule{{cloud.Quota, []string{"limit"}}}
 	for status, want := range map[int]cloud.Kind{400: cloud.Quota, 403: cloud.Quota, 429: cloud.Throttled, 500: cloud.Transient} {
-		if got := cloud.KindOf(Classify(NewRefusal(status, nil, "Limit reached"), rules)); got != want {
+		if got := cloud.KindOf(Classify(NewStatusError(status, nil, "Limit reached"), rules)); got != want {
 			t.Errorf("status %d: got %s, want %s", status, got, want)
 		}
 	}
 }
 
 func TestQuotedUserDataIsDropped(t *testing.T) {
-	err := NewRefusal(http.StatusBadRequest, nil, "Invalid input for field/attribute user_data. Value: c2VjcmV0")
+	err := NewStatusError(http.StatusBadRequest, nil, "Invalid input for field/attribute user_data. Value: c2VjcmV0")
 	if text := err.Error(); strings.Contains(text, "c2VjcmV0") || !strings.Contains(text, "user_data") {
 		t.Errorf("got %q", text)
 	}

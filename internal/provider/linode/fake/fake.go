@@ -46,7 +46,7 @@ type Fake struct {
 func Start() *Fake {
 	h := fakecloud.StartHosting[Request](fakecloud.Dialect{
 		Prefix: "linode://", Unauthorized: "Invalid Token", NotFound: "Not found", Throttled: "Too Many Requests",
-		Refuse: func(w http.ResponseWriter, status int, reason string) {
+		Reject: func(w http.ResponseWriter, status int, reason string) {
 			fakecloud.JSON(w, status, linodego.APIError{Errors: []linodego.APIErrorReason{{Reason: reason}}})
 		},
 	})
@@ -90,7 +90,7 @@ func (f *Fake) behind(address string) *Linode {
 	return nil
 }
 
-func refuseField(w http.ResponseWriter, field, reason string) {
+func rejectField(w http.ResponseWriter, field, reason string) {
 	fakecloud.JSON(w, http.StatusBadRequest, linodego.APIError{Errors: []linodego.APIErrorReason{{Field: field, Reason: reason}}})
 }
 
@@ -123,9 +123,9 @@ func (f *Fake) routeBalancer() {
 		switch {
 		case !fakecloud.Decode(w, r, &node):
 		case len(node.Label) < 3 || len(node.Label) > 32:
-			refuseField(w, "label", "Length must be 3-32 characters")
+			rejectField(w, "label", "Length must be 3-32 characters")
 		case f.behind(node.Address) == nil:
-			refuseField(w, "address", "Must be a valid private IPv4 address")
+			rejectField(w, "address", "Must be a valid private IPv4 address")
 		default:
 			fakecloud.JSON(w, http.StatusOK, f.Nodes.Add(strconv.Itoa(node.ID), &node))
 		}

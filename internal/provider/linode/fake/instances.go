@@ -42,7 +42,7 @@ func (f *Fake) handleFiltered(pattern string, handler func(http.ResponseWriter, 
 	f.Handle(pattern, func(w http.ResponseWriter, r *http.Request) {
 		var by filter
 		if json.Unmarshal([]byte(cmp.Or(r.Header.Get("X-Filter"), "{}")), &by) != nil {
-			refuseField(w, "X-Filter", "Invalid JSON")
+			rejectField(w, "X-Filter", "Invalid JSON")
 			return
 		}
 		handler(w, r, by)
@@ -79,9 +79,9 @@ func (f *Fake) routeInstances() {
 		f.HandleServer(pattern, func(w http.ResponseWriter, r *http.Request, s *Linode) {
 			switch {
 			case s.Busy:
-				f.Refuse(w, http.StatusBadRequest, "Linode busy.")
+				f.Reject(w, http.StatusBadRequest, "Linode busy.")
 			case r.URL.Path == instances+"/"+s.ID+"/boot" && s.Power == fakecloud.On:
-				f.Refuse(w, http.StatusBadRequest, "Linode "+s.ID+" is already booted.")
+				f.Reject(w, http.StatusBadRequest, "Linode "+s.ID+" is already booted.")
 			default:
 				job(s)
 				fakecloud.JSON(w, http.StatusOK, object{})
@@ -92,7 +92,7 @@ func (f *Fake) routeInstances() {
 
 func validTags(w http.ResponseWriter, tags []string) bool {
 	if slices.ContainsFunc(tags, func(tag string) bool { return len(tag) < 3 || len(tag) > 50 }) {
-		refuseField(w, "tags", "Length must be 3-50 characters")
+		rejectField(w, "tags", "Length must be 3-50 characters")
 		return false
 	}
 	return true
@@ -112,23 +112,23 @@ func (f *Fake) create(w http.ResponseWriter, r *http.Request) {
 	}
 	switch userData, err := base64.StdEncoding.DecodeString(request.Metadata.UserData); {
 	case err != nil || len(userData) > 16384:
-		refuseField(w, "metadata.user_data", "must be base64, and at most 16384 bytes when decoded")
+		rejectField(w, "metadata.user_data", "must be base64, and at most 16384 bytes when decoded")
 	case catalogue["linode/types/"+request.Type] == nil:
-		refuseField(w, "type", "A valid plan type by that ID was not found")
+		rejectField(w, "type", "A valid plan type by that ID was not found")
 	case catalogue["images/"+request.Image] == nil:
-		refuseField(w, "image", "No image exists with that ID")
+		rejectField(w, "image", "No image exists with that ID")
 	case len(request.RootPass) < 11:
-		refuseField(w, "root_pass", "root_pass is required, and must be strong")
+		rejectField(w, "root_pass", "root_pass is required, and must be strong")
 	case !labelFormat.MatchString(request.Label) || doubled.MatchString(request.Label):
-		refuseField(w, "label", "Label may not have two dashes, underscores or periods in a row")
+		rejectField(w, "label", "Label may not have two dashes, underscores or periods in a row")
 	case (request.PrivateIP || len(request.Interfaces) > 0 || request.FirewallID != 0) && request.InterfaceGeneration != "legacy_config":
-		refuseField(w, "interface_generation", "This account's default is Linode interfaces")
+		rejectField(w, "interface_generation", "This account's default is Linode interfaces")
 	case f.NameTaken(request.Label):
-		refuseField(w, "label", "Label must be unique among your Linodes")
+		rejectField(w, "label", "Label must be unique among your Linodes")
 	case f.OverQuota:
-		f.Refuse(w, http.StatusBadRequest, "Account Limit reached. Please open a support ticket.")
+		f.Reject(w, http.StatusBadRequest, "Account Limit reached. Please open a support ticket.")
 	case f.Full:
-		f.Refuse(w, http.StatusForbidden, "The Linode plan you chose is not currently available in the selected region.")
+		f.Reject(w, http.StatusForbidden, "The Linode plan you chose is not currently available in the selected region.")
 	default:
 		s := f.Build(Linode{Name: request.Label, Request: request, UserData: userData})
 		f.setTags(s, request.Tags)

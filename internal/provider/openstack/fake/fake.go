@@ -71,7 +71,7 @@ func Start() *Fake {
 	f.routeStorage()
 	f.routeOctavia()
 	f.listener = httptest.NewServer(f.Serve(f.mux, func(w http.ResponseWriter, _ *http.Request) {
-		refuse(w, http.StatusTooManyRequests, "overLimit", "This request was rate-limited.")
+		reject(w, http.StatusTooManyRequests, "overLimit", "This request was rate-limited.")
 	}))
 	f.URL = f.listener.URL + "/identity/v3"
 	return f
@@ -103,7 +103,7 @@ func (f *Fake) newID() string { return fmt.Sprintf("00000000-0000-4000-8000-%012
 func (f *Fake) handle(pattern string, handler http.HandlerFunc) {
 	f.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		if !f.LoggedIn(r.Header.Get("X-Auth-Token")) {
-			refuse(w, http.StatusUnauthorized, "error", "The request you have made requires authentication.")
+			reject(w, http.StatusUnauthorized, "error", "The request you have made requires authentication.")
 			return
 		}
 		handler(w, r)
@@ -116,12 +116,12 @@ func withItem[T any](table *fakecloud.Table[T], envelope string, handler func(ht
 		if item := table.Get(r.PathValue("id")); item != nil {
 			handler(w, r, item)
 		} else {
-			refuse(w, http.StatusNotFound, envelope, r.PathValue("id")+" could not be found.")
+			reject(w, http.StatusNotFound, envelope, r.PathValue("id")+" could not be found.")
 		}
 	}
 }
 
-func refuse(w http.ResponseWriter, status int, envelope, message string) {
+func reject(w http.ResponseWriter, status int, envelope, message string) {
 	if envelope == "faultstring" {
 		fakecloud.JSON(w, status, object{"faultcode": "Client", envelope: message})
 		return
@@ -192,7 +192,7 @@ func (f *Fake) routeKeystone() {
 		byCredential := credential.ID == CredentialID && credential.Secret == CredentialSecret && scope == nil
 		inScope := scope == nil || scope.Project.ID == ProjectID || (scope.Project.Name == Project && isDefault(scope.Project.Domain))
 		if !inScope || (!byPassword && !byCredential) {
-			refuse(w, http.StatusUnauthorized, "error", "The request you have made requires authentication.")
+			reject(w, http.StatusUnauthorized, "error", "The request you have made requires authentication.")
 			return
 		}
 		w.Header().Set("X-Subject-Token", f.Login())

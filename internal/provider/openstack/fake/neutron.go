@@ -83,7 +83,7 @@ func (f *Fake) routeNeutron() {
 	}))
 	f.handle("DELETE"+base+"/ports/{id}", withItem(f.Ports, neutronError, func(w http.ResponseWriter, _ *http.Request, p *Port) {
 		if len(f.trunksOf(p.ID)) > 0 {
-			refuse(w, http.StatusConflict, neutronError, "Port "+p.ID+" is currently a parent port for trunk.")
+			reject(w, http.StatusConflict, neutronError, "Port "+p.ID+" is currently a parent port for trunk.")
 			return
 		}
 		for _, ip := range f.FloatingIPs.All(func(ip *FloatingIP) bool { return ip.PortID == p.ID }) {
@@ -100,14 +100,14 @@ func (f *Fake) routeNeutron() {
 			return
 		}
 		if port := f.Ports.Get(t.PortID); port == nil || port.DeviceID != "" || len(f.trunksOf(t.PortID)) > 0 {
-			refuse(w, http.StatusConflict, neutronError, "Port "+t.PortID+" is currently in use and is not eligible for use as a parent port.")
+			reject(w, http.StatusConflict, neutronError, "Port "+t.PortID+" is currently in use and is not eligible for use as a parent port.")
 			return
 		}
 		fakecloud.JSON(w, http.StatusCreated, object{"trunk": f.trunks.Add(t.ID, t)})
 	})
 	f.handle("DELETE"+base+"/trunks/{id}", withItem(f.trunks, neutronError, func(w http.ResponseWriter, _ *http.Request, t *trunk) {
 		if f.Ports.Get(t.PortID).DeviceID != "" {
-			refuse(w, http.StatusConflict, neutronError, "Trunk "+t.ID+" is currently in use.")
+			reject(w, http.StatusConflict, neutronError, "Trunk "+t.ID+" is currently in use.")
 			return
 		}
 		f.trunks.Remove(t.ID)
@@ -127,9 +127,9 @@ func (f *Fake) routeFloatingIPs(path string) {
 		switch {
 		case !fakecloud.Decode(w, r, &struct{ FloatingIP *FloatingIP }{ip}):
 		case ip.NetworkID != "public-net":
-			refuse(w, http.StatusBadRequest, neutronError, "Network "+ip.NetworkID+" is not a valid external network.")
+			reject(w, http.StatusBadRequest, neutronError, "Network "+ip.NetworkID+" is not a valid external network.")
 		case len(f.FloatingIPs.All(func(other *FloatingIP) bool { return other.PortID == ip.PortID })) > 0:
-			refuse(w, http.StatusConflict, neutronError, "That fixed IP already has a floating IP on the external network.")
+			reject(w, http.StatusConflict, neutronError, "That fixed IP already has a floating IP on the external network.")
 		default:
 			fakecloud.JSON(w, http.StatusCreated, object{"floatingip": f.addFloatingIP(ip)})
 		}
@@ -155,9 +155,9 @@ func (f *Fake) createPort(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case !fakecloud.Decode(w, r, &struct{ Port *Port }{p}):
 	case !slices.ContainsFunc(fixtures["networks"], func(x fixture) bool { return x.ID == p.NetworkID }):
-		refuse(w, http.StatusNotFound, neutronError, "Network "+p.NetworkID+" could not be found.")
+		reject(w, http.StatusNotFound, neutronError, "Network "+p.NetworkID+" could not be found.")
 	case p.PortSecurity != nil && !*p.PortSecurity && len(p.SecurityGroups)+len(p.AddressPairs) > 0:
-		refuse(w, http.StatusBadRequest, neutronError, "Port security must be enabled and port must have an IP address in order to use security groups.")
+		reject(w, http.StatusBadRequest, neutronError, "Port security must be enabled and port must have an IP address in order to use security groups.")
 	default:
 		fakecloud.JSON(w, http.StatusCreated, object{"port": f.addPort(p)})
 	}

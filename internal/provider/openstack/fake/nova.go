@@ -109,7 +109,7 @@ func (f *Fake) routeNova() {
 			return
 		}
 		if len(body.Group.Policies) != 1 || minorVersion(r) >= 64 {
-			refuse(w, http.StatusBadRequest, "badRequest", "Invalid input for field/attribute server_group.")
+			reject(w, http.StatusBadRequest, "badRequest", "Invalid input for field/attribute server_group.")
 			return
 		}
 		body.Group.ID = f.newID()
@@ -131,7 +131,7 @@ func (f *Fake) createServer(w http.ResponseWriter, r *http.Request) {
 	}
 	s := &Server{Request: body.Server, Status: "BUILD", Group: body.Hints.Group, Microversion: minorVersion(r)}
 	if status, message := f.checkServer(s); status != 0 {
-		refuse(w, status, "computeFault", message)
+		reject(w, status, "computeFault", message)
 		return
 	}
 	s.ID = f.newID()
@@ -262,7 +262,7 @@ func (f *Fake) act(w http.ResponseWriter, r *http.Request, s *Server) {
 		s.Status, s.Reboots = "HARD_REBOOT", s.Reboots+1
 		f.After(5*time.Second, func() { s.Status = "ACTIVE" })
 	default:
-		refuse(w, http.StatusConflict, "conflictingRequest", "Cannot act on the instance while it is in vm_state "+s.Status)
+		reject(w, http.StatusConflict, "conflictingRequest", "Cannot act on the instance while it is in vm_state "+s.Status)
 		return
 	}
 	w.WriteHeader(http.StatusAccepted)

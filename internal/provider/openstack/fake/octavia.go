@@ -39,9 +39,9 @@ func (f *Fake) routeOctavia() {
 		f.handle(method+" /balancer/v2.0/lbaas/pools/{pool}/members"+path, func(w http.ResponseWriter, r *http.Request) {
 			switch {
 			case r.PathValue("pool") != PoolID:
-				refuse(w, http.StatusNotFound, "faultstring", "Pool "+r.PathValue("pool")+" not found.")
+				reject(w, http.StatusNotFound, "faultstring", "Pool "+r.PathValue("pool")+" not found.")
 			case method != http.MethodGet && f.balancerBusy:
-				refuse(w, http.StatusConflict, "faultstring", "Load Balancer is immutable and cannot be updated.")
+				reject(w, http.StatusConflict, "faultstring", "Load Balancer is immutable and cannot be updated.")
 			default:
 				handler(w, r)
 			}

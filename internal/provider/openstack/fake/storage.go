@@ -53,7 +53,7 @@ func (f *Fake) routeStorage() {
 	f.handle("POST"+path, f.createVolume)
 	f.handle("DELETE"+path+"/{id}", withItem(f.Volumes, "itemNotFound", func(w http.ResponseWriter, _ *http.Request, v *Volume) {
 		if v.Status != "available" && v.Status != "error" {
-			refuse(w, http.StatusBadRequest, "badRequest", "Invalid volume: Volume status must be available or error, and must not be attached.")
+			reject(w, http.StatusBadRequest, "badRequest", "Invalid volume: Volume status must be available or error, and must not be attached.")
 			return
 		}
 		f.deleteVolume(v)
@@ -67,9 +67,9 @@ func (f *Fake) createVolume(w http.ResponseWriter, r *http.Request) {
 	case !fakecloud.Decode(w, r, &struct{ Volume *Volume }{v}):
 	case v.Size > 1000:
 		w.Header().Set("Retry-After", "0")
-		refuse(w, http.StatusRequestEntityTooLarge, "overLimit", "VolumeSizeExceedsAvailableQuota: Requested volume or snapshot exceeds allowed gigabytes quota.")
+		reject(w, http.StatusRequestEntityTooLarge, "overLimit", "VolumeSizeExceedsAvailableQuota: Requested volume or snapshot exceeds allowed gigabytes quota.")
 	case v.Type != "" && v.Type != "ssd":
-		refuse(w, http.StatusNotFound, "itemNotFound", "Volume type with name "+v.Type+" could not be found.")
+		reject(w, http.StatusNotFound, "itemNotFound", "Volume type with name "+v.Type+" could not be found.")
 	default:
 		f.After(7*time.Second, func() {
 			if v.Status = "available"; f.FullVolumes {

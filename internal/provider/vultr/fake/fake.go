@@ -45,7 +45,7 @@ type Fake struct {
 func Start() *Fake {
 	f := &Fake{Hosting: fakecloud.StartHosting[govultr.InstanceCreateReq](fakecloud.Dialect{
 		Prefix: "vultr://", UUIDs: true, Unauthorized: "Invalid API token.", NotFound: "Not found.", Throttled: "Rate limit reached - please try your request again later.",
-		Refuse: func(w http.ResponseWriter, status int, message string) {
+		Reject: func(w http.ResponseWriter, status int, message string) {
 			fakecloud.JSON(w, status, object{"error": message, "status": status})
 		},
 	})}
@@ -121,7 +121,7 @@ func route[T any](f *Fake, path, key string, physical bool, render func(*Server)
 	task := func(run func(*Server)) func(http.ResponseWriter, *http.Request, *Server) {
 		return func(w http.ResponseWriter, _ *http.Request, s *Server) {
 			if s.Busy {
-				f.Refuse(w, http.StatusInternalServerError, "Server is currently locked")
+				f.Reject(w, http.StatusInternalServerError, "Server is currently locked")
 				return
 			}
 			run(s)
@@ -152,22 +152,22 @@ func (f *Fake) create(w http.ResponseWriter, r *http.Request, physical bool) *Se
 	if physical {
 		known = request.Plan == metalPlans[0].ID
 	}
-	var refusal string
+	var rejection string
 	switch userData, err := base64.StdEncoding.DecodeString(request.UserData); {
 	case err != nil:
-		refusal = "user_data must be base64 encoded"
+		rejection = "user_data must be base64 encoded"
 	case !known:
-		refusal = "Invalid plan chosen."
+		rejection = "Invalid plan chosen."
 	case request.OsID != 2284 && request.SnapshotID != SnapshotID && request.ImageID != "docker":
-		refusal = "Invalid os_id."
+		rejection = "Invalid os_id."
 	case f.OverQuota:
-		refusal = "Server add failed: You have reached the maximum monthly fee limit for this account."
+		rejection = "Server add failed: You have reached the maximum monthly fee limit for this account."
 	case f.Full:
-		refusal = "Plan is not available in the selected region."
+		rejection = "Plan is not available in the selected region."
 	default:
 		return f.Build(Server{Name: request.Label, Tags: request.Tags, Request: request, UserData: userData})
 	}
-	f.Refuse(w, http.StatusBadRequest, refusal)
+	f.Reject(w, http.StatusBadRequest, rejection)
 	return nil
 }
 
@@ -184,7 +184,7 @@ func (f *Fake) routeBalancer() {
 		switch {
 		case !fakecloud.Decode(w, r, &request):
 		case f.balancerBusy:
-			f.Refuse(w, http.StatusBadRequest, "Load balancer is not ready.")
+			f.Reject(w, http.StatusBadRequest, "Load balancer is not ready.")
 		default:
 			f.balancerBusy = true
 			f.After(10*time.Second, func() { f.balancerBusy = false })

@@ -18,11 +18,11 @@ type LibvirtSpec struct {
 	// The default is the hypervisor at the account's endpoint.
 	// +optional
 	Host string `json:"host,omitempty"`
-	// storagePool holds the base volume and the machine's volumes, as files. The default is "default".
+	// storagePool contains the base volume and the machine's volumes, as files. The default is "default".
 	// +optional
 	StoragePool string `json:"storagePool,omitempty"`
 	// baseVolume is the name of a cloud image in the storage pool, in qcow2 or raw format. The system disk
-	// stores only what differs from it, so it must neither change nor go while a machine uses it.
+	// stores only what differs from it, so it must neither change nor be deleted while a machine uses it.
 	// +optional
 	BaseVolume string `json:"baseVolume,omitempty"`
 
@@ -49,7 +49,7 @@ type LibvirtSpec struct {
 	// cpuMode says which processor the guest sees. The default is HostPassthrough.
 	// +optional
 	CPUMode LibvirtCPUMode `json:"cpuMode,omitempty"`
-	// cpuModel is a model that "virsh cpu-models" lists, such as Skylake-Server. It goes with cpuMode Custom.
+	// cpuModel is a model that "virsh cpu-models" lists, such as Skylake-Server. It needs cpuMode Custom.
 	// +optional
 	CPUModel string `json:"cpuModel,omitempty"`
 	// domainType says whether the guest runs on the processor or is emulated. The default is kvm.
@@ -140,7 +140,7 @@ type LibvirtOverrides struct {
 	Networks []LibvirtNetwork `json:"networks,omitempty"`
 }
 
-// LibvirtVolumePrefix starts the name of every volume that Remuda makes.
+// LibvirtVolumePrefix starts the name of every volume that Remuda creates.
 const LibvirtVolumePrefix = "remuda-"
 
 // Summary implements ProviderConfig.
@@ -181,7 +181,7 @@ type LibvirtURI struct {
 }
 
 // ParseLibvirtURI reads the endpoint of a hypervisor. It takes none of the parameters by which libvirt's own
-// client reads files, runs commands or skips checks. Its errors do not repeat the text, which may hold a password.
+// client reads files, runs commands or skips checks. Its errors do not repeat the text, which may contain a password.
 func ParseLibvirtURI(text string) (LibvirtURI, error) {
 	malformed := errors.New("must be qemu+tls://HOST[:PORT]/system, qemu+ssh://USER@HOST[:PORT]/system or qemu+unix:///system?socket=PATH")
 	parsed, err := url.Parse(text)
@@ -189,7 +189,7 @@ func ParseLibvirtURI(text string) (LibvirtURI, error) {
 		return LibvirtURI{}, malformed
 	}
 	if _, set := parsed.User.Password(); set {
-		return LibvirtURI{}, errors.New("may not hold a password")
+		return LibvirtURI{}, errors.New("may not contain a password")
 	}
 	query, err := url.ParseQuery(parsed.RawQuery)
 	if err != nil || len(query) != len(query["socket"]) {

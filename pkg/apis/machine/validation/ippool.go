@@ -9,9 +9,9 @@ import (
 )
 
 // ValidateIPPool checks an IPPool.
-func ValidateIPPool(pool *v1beta1.IPPool) field.ErrorList {
+func ValidateIPPool(ipPool *v1beta1.IPPool) field.ErrorList {
 	var c checker
-	spec := &pool.Spec
+	spec := &ipPool.Spec
 	c.required(specPath.Child("account"), spec.Account)
 	c.objectName(specPath.Child("account"), spec.Account)
 	c.ipAddresses(specPath.Child("nameservers"), spec.Nameservers)
@@ -53,18 +53,18 @@ func (c *checker) addressRanges(path *field.Path, ranges []string, subnet netip.
 }
 
 // ValidateIPPoolUpdate checks a change to an IPPool.
-func ValidateIPPoolUpdate(pool, old *v1beta1.IPPool) field.ErrorList {
+func ValidateIPPoolUpdate(ipPool, old *v1beta1.IPPool) field.ErrorList {
 	var c checker
-	c.unchanged(specPath.Child("account"), pool.Spec.Account, old.Spec.Account)
-	c.unchanged(specPath.Child("subnet"), pool.Spec.Subnet, old.Spec.Subnet)
+	c.unchanged(specPath.Child("account"), ipPool.Spec.Account, old.Spec.Account)
+	c.unchanged(specPath.Child("subnet"), ipPool.Spec.Subnet, old.Spec.Subnet)
 	return c.errs
 }
 
 // ValidateIPPoolStatusUpdate checks that no address is claimed twice.
-func ValidateIPPoolStatusUpdate(pool, _ *v1beta1.IPPool) field.ErrorList {
+func ValidateIPPoolStatusUpdate(ipPool, _ *v1beta1.IPPool) field.ErrorList {
 	var c checker
 	seen := map[string]bool{}
-	for i, claim := range pool.Status.Claims {
+	for i, claim := range ipPool.Status.Claims {
 		path := field.NewPath("status", "claims").Index(i)
 		address, err := netip.ParseAddr(claim.Address)
 		c.check(err == nil, path.Child("address"), claim.Address, "must be an IP address")

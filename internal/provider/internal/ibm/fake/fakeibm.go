@@ -64,7 +64,7 @@ func (s *Shared) add(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case !fakecloud.Decode(w, r, &added):
 	case slices.ContainsFunc(s.members, func(m member) bool { return m.Target == added.Target && m.Port == added.Port }):
-		Refuse(w, http.StatusBadRequest, "member_duplicate_address_and_port", "The member already exists in the pool.")
+		Reject(w, http.StatusBadRequest, "member_duplicate_address_and_port", "The member already exists in the pool.")
 	case s.change(w, func() {}):
 		added.ID = fmt.Sprint("r006-member-", s.cloud.Serial())
 		s.members = append(s.members, added)
@@ -75,7 +75,7 @@ func (s *Shared) add(w http.ResponseWriter, r *http.Request) {
 // change keeps the load balancer busy for a while, and rejects if it already is.
 func (s *Shared) change(w http.ResponseWriter, finish func()) bool {
 	if s.busy {
-		Refuse(w, http.StatusConflict, "load_balancer_update_conflict", "The load balancer cannot be updated because its status is 'UPDATE_PENDING'.")
+		Reject(w, http.StatusConflict, "load_balancer_update_conflict", "The load balancer cannot be updated because its status is 'UPDATE_PENDING'.")
 		return false
 	}
 	s.busy = true
@@ -102,19 +102,19 @@ func (s *Shared) Serve(routes http.Handler) http.Handler {
 		case login:
 			fakecloud.JSON(w, http.StatusBadRequest, fakecloud.Object{"errorCode": "BXNIM0415E", "errorMessage": "Provided API key could not be found."})
 		case !s.cloud.LoggedIn(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")):
-			Refuse(w, http.StatusUnauthorized, "token_invalid", "The provided token was expired or invalid.")
+			Reject(w, http.StatusUnauthorized, "token_invalid", "The provided token was expired or invalid.")
 		case strings.HasPrefix(r.URL.Path, "/v1/") && (query.Get("version") == "" || query.Get("generation") != "2"):
-			Refuse(w, http.StatusBadRequest, "missing_version", "The version and generation parameters are required.")
+			Reject(w, http.StatusBadRequest, "missing_version", "The version and generation parameters are required.")
 		default:
 			routes.ServeHTTP(w, r)
 		}
 	}), func(w http.ResponseWriter, _ *http.Request) {
-		Refuse(w, http.StatusTooManyRequests, "too_many_requests", "Too many requests.")
+		Reject(w, http.StatusTooManyRequests, "too_many_requests", "Too many requests.")
 	})
 }
 
 // Reject writes an error of the VPC API.
-func Refuse(w http.ResponseWriter, status int, code, message string) {
+func Reject(w http.ResponseWriter, status int, code, message string) {
 	fakecloud.JSON(w, status, fakecloud.Object{"errors": []fakecloud.Object{{"code": code, "message": message}}})
 }
 
