@@ -103,6 +103,8 @@ install_packages() {
   else
     yum -y install "${missing[@]}"
   fi
+  # udev starts the agent when its port appears, which was before the package came.
+  [[ " ${missing[*]} " != *' qemu-guest-agent '* ]] || systemctl start --no-block qemu-guest-agent
 }
 
 upgrade_packages() {
