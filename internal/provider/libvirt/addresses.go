@@ -12,8 +12,12 @@ import (
 	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
 )
 
-// guestTimeout is how long a guest's agent may take to answer.
-const guestTimeout = 10 * time.Second
+const (
+	// guestTimeout is how long a guest's agent may take to answer.
+	guestTimeout = 10 * time.Second
+	// probeInterval is how long the addresses that it gave are taken as current.
+	probeInterval = time.Minute
+)
 
 // addresses are in the order of the adapters, and end with the name.
 func (d *domain) addresses(leases []virt.NetworkDhcpLease) []corev1.NodeAddress {
@@ -21,7 +25,7 @@ func (d *domain) addresses(leases []virt.NetworkDhcpLease) []corev1.NodeAddress 
 	for _, card := range d.adapters {
 		ips := d.assigned(card, leases)
 		if probed := d.probed.Load(); len(ips) == 0 && probed != nil {
-			ips = reported(card, *probed)
+			ips = reported(card, probed.interfaces)
 		}
 		addresses = append(addresses, lifecycle.Addresses(ips, nil)...)
 	}
@@ -96,11 +100,13 @@ func (h *hypervisor) networks(ctx context.Context) ([]virt.Network, error) {
 	})
 }
 
-// probe looks for the addresses that libvirt did not give out, as on a bridge. It works in the background,
-// for the next listing, since a guest can take as long as it likes to answer.
+// probe asks guests for the addresses that libvirt did not give out, as on a bridge. It works in the background,
+// for the next listing, since a guest can take as long as it likes to answer. The hypervisor's ARP table is
+// no help: it has only the guests that talk to the hypervisor itself.
 func (h *hypervisor) probe(running []*domain, leases []virt.NetworkDhcpLease) {
 	unknown := slices.DeleteFunc(slices.Clone(running), func(d *domain) bool {
-		return d.probed.Load() != nil || !slices.ContainsFunc(d.adapters, func(card adapter) bool { return len(d.assigned(card, leases)) == 0 })
+		last := d.probed.Load()
+		return (last != nil && time.Since(last.at) < probeInterval) || !slices.ContainsFunc(d.adapters, func(card adapter) bool { return len(d.assigned(card, leases)) == 0 })
 	})
 	if len(unknown) == 0 || !h.probing.TryLock() {
 		return
@@ -108,23 +114,19 @@ func (h *hypervisor) probe(running []*domain, leases []virt.NetworkDhcpLease) {
 	go func() {
 		defer h.probing.Unlock()
 		for _, d := range unknown {
-			for _, source := range []virt.DomainInterfaceAddressesSource{virt.DomainInterfaceAddressesSrcAgent, virt.DomainInterfaceAddressesSrcArp} {
-				found := h.interfaces(d, source)
-				if slices.ContainsFunc(d.adapters, func(card adapter) bool { return len(d.assigned(card, leases)) == 0 && len(reported(card, found)) > 0 }) {
-					d.probed.Store(&found)
-					break
-				}
-			}
+			h.askAgent(d, leases)
 		}
 	}()
 }
 
-// interfaces returns nothing if the source cannot tell, as when the guest runs no agent.
-func (h *hypervisor) interfaces(d *domain, source virt.DomainInterfaceAddressesSource) []virt.DomainInterface {
+// askAgent leaves a guest to be asked again if it has no agent or no address yet.
+func (h *hypervisor) askAgent(d *domain, leases []virt.NetworkDhcpLease) {
 	ctx, cancel := context.WithTimeout(h.guests.open, guestTimeout)
 	defer cancel()
-	found, _ := ask(ctx, h.guests, "reading the addresses of the domain "+d.handle.Name, func(l *virt.Libvirt) ([]virt.DomainInterface, error) {
-		return l.DomainInterfaceAddresses(d.handle, uint32(source), 0)
+	found, err := ask(ctx, h.guests, "reading the addresses of the domain "+d.handle.Name, func(l *virt.Libvirt) ([]virt.DomainInterface, error) {
+		return l.DomainInterfaceAddresses(d.handle, uint32(virt.DomainInterfaceAddressesSrcAgent), 0)
 	})
-	return found
+	if err == nil && slices.ContainsFunc(d.adapters, func(card adapter) bool { return len(d.assigned(card, leases)) == 0 && len(reported(card, found)) > 0 }) {
+		d.probed.Store(&probe{found, time.Now()})
+	}
 }

@@ -24,7 +24,7 @@ func (c *connection) Adopt(ctx context.Context, ref cloud.Ref) (cloud.Progress, 
 	if err != nil {
 		return cloud.Progress{}, err
 	}
-	if !d.belongsTo(ref.Identity) {
+	if !d.belongsTo(ref.Identity) || d.metadata.Domain != d.uuid().String() {
 		if err := h.tag(ctx, d, ref.Identity, state); err != nil {
 			return cloud.Progress{}, err
 		}

@@ -57,6 +57,13 @@ func (c *cache) domain(id uuid.UUID) *domain {
 	return c.domains[id]
 }
 
+// has reports whether a domain was there when the hypervisor last answered.
+func (c *cache) has(id uuid.UUID) bool {
+	defer c.lock()()
+	_, has := c.instances[id]
+	return has
+}
+
 // keep stores a domain that was read after the clock stood at since.
 func (c *cache) keep(d *domain, since int) {
 	defer c.lock()()
@@ -65,13 +72,13 @@ func (c *cache) keep(d *domain, since int) {
 	}
 }
 
-// dropOldest has the next listing read one domain again, so that edits by others show in time.
-func (c *cache) dropOldest() {
+// oldest returns the domain that was read longest ago, or nil.
+func (c *cache) oldest() *domain {
 	defer c.lock()()
-	if len(c.domains) > 0 {
-		oldest := slices.MinFunc(slices.Collect(maps.Values(c.domains)), func(a, b *domain) int { return a.readAt.Compare(b.readAt) })
-		delete(c.domains, oldest.uuid())
+	if len(c.domains) == 0 {
+		return nil
 	}
+	return slices.MinFunc(slices.Collect(maps.Values(c.domains)), func(a, b *domain) int { return a.readAt.Compare(b.readAt) })
 }
 
 // replace takes in a listing of all domains that began when the clock stood at since.

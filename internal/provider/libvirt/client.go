@@ -1,6 +1,7 @@
 package libvirt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -106,7 +107,7 @@ func (c *client) dial(ctx context.Context) (*link, error) {
 	l.rpc = virt.NewWithDialer(dialers.NewAlreadyConnected(l))
 	if err := l.rpc.ConnectToURI(virt.ConnectURI(c.target.Driver)); err != nil {
 		_ = l.Close()
-		return nil, err
+		return nil, cmp.Or(ctx.Err(), err)
 	}
 	return l, nil
 }

@@ -44,9 +44,7 @@ func (l lab) backend() cloudtest.Backend {
 		UserData: func(id string) []byte { return l.seedFile(id, "USER-DATA") },
 		Reboots:  l.resets(),
 		Plant: func(name string) string {
-			path := l.addImage("planted.img", "raw")
-			l.must(l.Client.StoragePoolRefresh(l.Pool(), 0))
-			return l.plant(name, "", disk(path, "vda", ""))
+			return l.plant(name, "", disk(l.addImage("planted.img", "raw"), "vda", ""))
 		},
 		Clone: func(id string) string {
 			original := l.definition(id)

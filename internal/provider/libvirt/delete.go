@@ -22,11 +22,27 @@ func (c *connection) Delete(ctx context.Context, ref cloud.Ref) (cloud.Progress,
 	} else if err != nil {
 		return cloud.Progress{}, fmt.Errorf("%s; add it again, so that the domain can be deleted", err.Error())
 	}
-	err = h.delete(ctx, ref, id)
-	if own := ownUUID(ref.Identity); err == nil && ref.ProviderID == "" && id != own {
-		err = h.delete(ctx, ref, own)
+	// A migration leaves a definition or volumes behind. Where the domain runs comes first, so
+	// that no disk goes from under it.
+	places := []*hypervisor{h}
+	for _, other := range c.hypervisors {
+		if other != h && (other.cache.has(id) || ref.Config != nil && ref.Config.Libvirt.Host == other.name) {
+			places = append(places, other)
+		}
 	}
-	return cloud.Progress{Done: err == nil}, err
+	// Without a providerID, what was observed may be a copy, beside a domain that no listing has shown yet.
+	ids := []uuid.UUID{id}
+	if own := ownUUID(ref.Identity); ref.ProviderID == "" && id != own {
+		ids = append(ids, own)
+	}
+	for _, place := range places {
+		for _, id := range ids {
+			if err := place.delete(ctx, ref, id); err != nil {
+				return cloud.Progress{}, err
+			}
+		}
+	}
+	return cloud.Progress{Done: true}, nil
 }
 
 func (h *hypervisor) delete(ctx context.Context, ref cloud.Ref, id uuid.UUID) error {
@@ -122,7 +138,7 @@ func (h *hypervisor) deleteUnused(ctx context.Context, volumes sources, owner uu
 	if len(volumes) == 0 {
 		return nil
 	}
-	all, err := h.scan(ctx)
+	all, err := h.scan(ctx, nil)
 	if err != nil {
 		return err
 	}

@@ -49,8 +49,14 @@ type domain struct {
 	adapters []adapter
 	files    []attachment
 	readAt   time.Time
-	// probed are the addresses that the guest agent or the ARP table last gave.
-	probed atomic.Pointer[[]virt.DomainInterface]
+	// probed is shared with later readings of the domain, until it stops.
+	probed *atomic.Pointer[probe]
+}
+
+// probe is an answer of a guest's agent.
+type probe struct {
+	interfaces []virt.DomainInterface
+	at         time.Time
 }
 
 type adapter struct {
@@ -71,7 +77,7 @@ func (d *domain) uuid() uuid.UUID { return uuid.UUID(d.handle.UUID) }
 func (d *domain) belongsTo(id cloud.Identity) bool { return id.Owns(d.metadata.identity().Tags()) }
 
 func parseDomain(handle virt.Domain, definition *libvirtxml.Domain) (*domain, error) {
-	d := &domain{handle: handle, readAt: time.Now()}
+	d := &domain{handle: handle, readAt: time.Now(), probed: &atomic.Pointer[probe]{}}
 	var err error
 	if d.metadata, err = metadataOf(definition); err != nil {
 		return nil, fmt.Errorf("reading the metadata of the domain %s: %w", handle.Name, err)

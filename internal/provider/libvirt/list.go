@@ -58,8 +58,8 @@ func (h *hypervisor) list(ctx context.Context, filter cloud.Filter) (map[uuid.UU
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	since := h.cache.now()
-	h.cache.dropOldest()
-	all, err := h.scan(ctx)
+	// Each listing reads one domain again, so that edits by others show in time.
+	all, err := h.scan(ctx, h.cache.oldest())
 	if err != nil {
 		return nil, err
 	}
@@ -87,8 +87,8 @@ type scanned struct {
 	state v1beta1.InstanceState
 }
 
-// scan returns all domains, and reads only those that are new, or have been started, stopped or renamed.
-func (h *hypervisor) scan(ctx context.Context) ([]scanned, error) {
+// scan returns all domains, and reads only stale, and those that are new or were started, stopped or renamed.
+func (h *hypervisor) scan(ctx context.Context, stale *domain) ([]scanned, error) {
 	since := h.cache.now()
 	records, err := h.statistics(ctx, virt.DomainStatsState, 0)
 	if err != nil {
@@ -97,11 +97,15 @@ func (h *hypervisor) scan(ctx context.Context) ([]scanned, error) {
 	var all []scanned
 	for _, record := range records {
 		d := h.cache.domain(uuid.UUID(record.Dom.UUID))
-		if d == nil || d.handle != record.Dom {
+		if d == nil || d == stale || d.handle != record.Dom {
+			earlier := d
 			if d, err = h.read(ctx, record.Dom); err != nil {
 				return nil, err
 			} else if d == nil {
 				continue
+			}
+			if earlier != nil && earlier.handle == d.handle {
+				d.probed = earlier.probed
 			}
 			h.cache.keep(d, since)
 		}

@@ -3,6 +3,7 @@ package libvirt
 import (
 	"bytes"
 	"context"
+	"path"
 	"strings"
 
 	virt "github.com/digitalocean/go-libvirt"
@@ -82,21 +83,25 @@ func (h *hypervisor) volumesOf(ctx context.Context, id cloud.Identity, poolName 
 	return found, err
 }
 
-// volumeAt returns the volume behind an attachment's source, or nil if no pool has it.
+// volumeAt returns the volume behind an attachment's source, or nil if no active pool has it.
 func (h *hypervisor) volumeAt(ctx context.Context, source string) (*virt.StorageVol, error) {
-	volume, err := ask(ctx, h.client, "looking for the volume "+source, func(l *virt.Libvirt) (virt.StorageVol, error) {
-		poolName, name, _ := strings.Cut(source, "/")
-		if poolName == "" {
-			return l.StorageVolLookupByPath(source)
+	pool, err := ask(ctx, h.client, "looking for the pool of "+source, func(l *virt.Libvirt) (virt.StoragePool, error) {
+		if path.IsAbs(source) {
+			return l.StoragePoolLookupByTargetPath(path.Dir(source))
 		}
-		pool, err := l.StoragePoolLookupByName(poolName)
-		if err != nil {
-			return virt.StorageVol{}, err
-		}
-		return l.StorageVolLookupByName(pool, name)
+		return l.StoragePoolLookupByName(path.Dir(source))
 	})
 	if err != nil {
-		return nil, ignore(err, virt.ErrNoStorageVol, virt.ErrNoStoragePool)
+		return nil, ignore(err, virt.ErrNoStoragePool)
+	}
+	if err := ignore(h.refresh(ctx, pool)); err != nil {
+		return nil, err
+	}
+	volume, err := ask(ctx, h.client, "looking for the volume "+source, func(l *virt.Libvirt) (virt.StorageVol, error) {
+		return l.StorageVolLookupByName(pool, path.Base(source))
+	})
+	if err != nil {
+		return nil, ignore(err, virt.ErrNoStorageVol)
 	}
 	return &volume, nil
 }
