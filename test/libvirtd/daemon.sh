@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 # Runs libvirtd with all its state in the current folder. This shell is the first process of new mount
 # and PID namespaces. Lines of input stop and start the daemon in turn, and the end of input ends everything.
 set -eu
