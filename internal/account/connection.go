@@ -19,10 +19,14 @@ const (
 	callTimeout   = 90 * time.Second
 	listTimeout   = 5 * time.Minute
 	logoutTimeout = 5 * time.Second
+	// stopAfterListings is how many listings in a row must fail before an account that worked is stopped.
+	stopAfterListings = 3
 )
 
 // ErrConnecting is a connection's problem until its first listing has succeeded or failed.
 var ErrConnecting = errors.New("the account is connecting")
+
+var errClosed = errors.New("the account's connection has been closed")
 
 // Connection serves all the Machines of one account.
 type Connection struct {
@@ -30,12 +34,17 @@ type Connection struct {
 	name         string
 	providerName string
 	provider     cloud.Provider
-	clock        clock.Clock
-	throttle     *throttle
-	stop         context.CancelFunc
+	// providerTraits are read once. If that panicked, broken says so, and the account never connects.
+	providerTraits cloud.Traits
+	broken         error
+	clock          clock.Clock
+	throttle       *throttle
+	stop           context.CancelFunc
 	// wake makes the loop work out again when the next listing is due.
 	wake   chan struct{}
 	shapes shapeCache
+	// calls counts those in progress. It grows only under the lock, while there is no problem.
+	calls sync.WaitGroup
 
 	mu       sync.Mutex
 	settings Settings
@@ -44,7 +53,7 @@ type Connection struct {
 	session int
 	abort   context.CancelFunc
 	cloud   cloud.Cloud
-	// problem is why the last login or listing failed. While there is one, every call fails at once.
+	// problem is why the account is stopped. While there is one, every call fails at once.
 	problem       error
 	schedule      schedule
 	inventory     inventory
@@ -52,18 +61,26 @@ type Connection struct {
 	createLimiter createLimiter
 }
 
-func newConnection(pool *Manager, settings Settings) *Connection {
-	provider := pool.options.Providers[settings.Spec.Provider]
-	traits := settings.traits(provider)
-	limiter := rate.NewLimiter(rate.Limit(traits.RequestsPerMinute)/60, traits.Burst)
-	return &Connection{
-		pool: pool, name: settings.Name, providerName: settings.Spec.Provider, provider: provider,
+func newConnection(ctx context.Context, pool *Manager, settings Settings) *Connection {
+	c := &Connection{
+		pool: pool, name: settings.Name, providerName: settings.Spec.Provider, provider: pool.options.Providers[settings.Spec.Provider],
 		clock:    pool.options.Clock,
-		throttle: &throttle{account: settings.Name, clock: pool.options.Clock, leading: pool.options.Leading, limiter: limiter},
+		throttle: &throttle{account: settings.Name, clock: pool.options.Clock, leading: pool.options.Leading},
 		wake:     make(chan struct{}, 1),
-		settings: settings, traits: traits, problem: ErrConnecting, abort: func() {},
+		settings: settings, problem: ErrConnecting, abort: func() {},
 		inventory: newInventory(), operations: map[string]*operation{}, createLimiter: newSlots(),
 	}
+	if c.provider == nil {
+		c.broken = cloud.Errorf(cloud.InvalidConfig, "this controller-manager was built without the provider %s", c.providerName)
+	} else {
+		c.broken = c.invoke(ctx, "traits", settings, func() error {
+			c.providerTraits = c.provider.Traits()
+			return nil
+		})
+	}
+	c.traits = settings.traits(c.providerTraits)
+	c.throttle.limiter = rate.NewLimiter(rate.Limit(c.traits.RequestsPerMinute)/60, c.traits.Burst)
+	return c
 }
 
 func (c *Connection) configure(settings Settings) {
@@ -76,7 +93,7 @@ func (c *Connection) configure(settings Settings) {
 			op.notBefore = time.Time{}
 		}
 	}
-	c.settings, c.traits = settings, settings.traits(c.provider)
+	c.settings, c.traits = settings, settings.traits(c.providerTraits)
 	c.throttle.setLimit(c.traits)
 	admitted := c.createLimiter.fill(c.traits.MaxCreatesInFlight)
 	c.mu.Unlock()
@@ -119,13 +136,15 @@ func (c *Connection) signal() {
 // run logs in and lists until the context ends.
 func (c *Connection) run(ctx context.Context) {
 	var current login
-	defer func() {
-		current.close(ctx)
-		readiness.DeleteLabelValues(c.name)
-	}()
 	for c.untilListingIsDue(ctx) {
 		c.list(ctx, &current)
 	}
+	c.mu.Lock()
+	c.problem = errClosed
+	settings := c.settings
+	c.mu.Unlock()
+	c.calls.Wait()
+	c.logOut(ctx, settings, &current)
 }
 
 func (c *Connection) untilListingIsDue(ctx context.Context) bool {
@@ -154,11 +173,11 @@ type login struct {
 	transport *http.Transport
 }
 
-func (l *login) close(ctx context.Context) {
+func (c *Connection) logOut(ctx context.Context, settings Settings, l *login) {
 	if closer, ok := l.cloud.(cloud.Closer); ok {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), logoutTimeout)
 		defer cancel()
-		_ = closer.Close(ctx) // a session that cannot be ended expires
+		_ = c.invoke(ctx, "close", settings, func() error { return closer.Close(ctx) }) // a session that cannot be ended expires
 	}
 	if l.transport != nil {
 		l.transport.CloseIdleConnections()
@@ -176,33 +195,37 @@ func (c *Connection) list(ctx context.Context, current *login) {
 
 	var err error
 	if current.cloud == nil || current.session != session {
-		current.close(ctx)
+		c.logOut(ctx, settings, current)
 		current.session = session
 		err = c.connect(listing, settings, current)
 	}
 	start := c.clock.Now()
 	var instances []cloud.Instance
 	if err == nil {
-		instances, err = current.cloud.List(listing, cloud.Filter{Installation: settings.Installation})
-		err = c.record("list", settings, err)
+		err = c.invoke(ctx, "list", settings, func() (err error) {
+			instances, err = current.cloud.List(withPageRetries(listing), cloud.Filter{Installation: settings.Installation})
+			return err
+		})
 	}
 	if ctx.Err() != nil {
 		return
 	}
-	if changed := c.listed(session, current.cloud, start, instances, err); len(changed) > 0 {
-		if err != nil {
-			klog.FromContext(ctx).Info("A cloud account is not usable", "account", c.name, "cause", err)
-		}
-		c.pool.notify(c.name, changed...)
+	changed := c.listed(session, current.cloud, start, instances, err)
+	switch {
+	case err != nil && len(changed) > 0:
+		klog.FromContext(ctx).Info("A cloud account is not usable", "account", c.name, "cause", err)
+	case err != nil && c.Problem() == nil:
+		klog.FromContext(ctx).Info("Listing a cloud account failed; retrying", "account", c.name, "cause", err)
 	}
+	c.pool.notify(c.name, changed...)
 }
 
 func (c *Connection) connect(ctx context.Context, settings Settings, into *login) error {
 	switch {
 	case settings.Unusable != nil:
 		return settings.Unusable
-	case c.provider == nil:
-		return cloud.Errorf(cloud.InvalidConfig, "this controller-manager was built without the provider %s", c.providerName)
+	case c.broken != nil:
+		return c.broken
 	}
 	config, err := settings.tlsConfig()
 	if err != nil {
@@ -232,11 +255,13 @@ func (c *Connection) connect(ctx context.Context, settings Settings, into *login
 	if hosts := c.pool.options.Hosts; hosts != nil {
 		account.Hosts = hosts(c.name)
 	}
-	connected, err := c.provider.Connect(ctx, account)
-	if err == nil {
-		into.cloud = connected
-	}
-	return c.record("connect", settings, err)
+	return c.invoke(ctx, "connect", settings, func() error {
+		connected, err := c.provider.Connect(ctx, account)
+		if err == nil {
+			into.cloud = connected
+		}
+		return err
+	})
 }
 
 // listed takes in the outcome of a listing, and returns the keys of which listeners must be told.
@@ -248,6 +273,10 @@ func (c *Connection) listed(session int, connected cloud.Cloud, start time.Time,
 	}
 	c.cloud = connected
 	c.schedule.finished(start, c.clock.Now(), err)
+	if err != nil && c.problem == nil && c.schedule.failures < stopAfterListings && cloud.KindOf(err) != cloud.Unauthorized {
+		// Work can go on, because whatever depends on an instance's absence waits for a good listing.
+		return nil
+	}
 
 	var changed []string
 	if err == nil {
@@ -267,58 +296,4 @@ func (c *Connection) listed(session int, connected cloud.Cloud, start time.Time,
 		return []string{""}
 	}
 	return changed
-}
-
-// record counts a call to the provider, obeys its throttling, and returns its error without secrets.
-func (c *Connection) record(operation string, settings Settings, err error) error {
-	result := "OK"
-	if err != nil {
-		result = string(cloud.KindOf(err))
-		if cloud.KindOf(err) == cloud.Throttled && c.throttle.closed() == nil {
-			c.throttle.pause(cloud.RetryAfterOf(err))
-		}
-	}
-	providerCalls.WithLabelValues(c.name, operation, result).Inc()
-	return settings.scrub(err)
-}
-
-// call runs one call to the provider, unless the account is known to be unusable.
-func (c *Connection) call(ctx context.Context, operation string, call func(context.Context, cloud.Cloud) error) error {
-	c.mu.Lock()
-	connected, settings, problem := c.cloud, c.settings, c.problem
-	c.mu.Unlock()
-	if problem != nil {
-		// The account's trouble is never a verdict on one Machine's config.
-		return &unavailable{problem}
-	}
-	if err := c.throttle.closed(); err != nil {
-		return &unavailable{err}
-	}
-
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	err := c.record(operation, settings, call(ctx, connected))
-	if err != nil && cloud.KindOf(err) == cloud.Unauthorized {
-		c.Refresh() // if the password has gone bad, the listing finds out, and stops all other calls
-	}
-	return err
-}
-
-// unavailable is the error of a call that was never made.
-type unavailable struct{ cause error }
-
-func (u *unavailable) Error() string { return u.cause.Error() }
-
-// Unwrap exposes only the kinds that mean the same for an account as for an instance.
-func (u *unavailable) Unwrap() error {
-	if kind := cloud.KindOf(u.cause); kind == cloud.Throttled || kind == cloud.Unauthorized || errors.Is(u.cause, ErrConnecting) {
-		return u.cause
-	}
-	return nil
-}
-
-// NotAttempted reports whether a call failed before it was made.
-func NotAttempted(err error) bool {
-	_, ok := errors.AsType[*unavailable](err)
-	return ok
 }

@@ -123,7 +123,7 @@ func TestMetadataAddressesAreRefusedBeforeDialling(t *testing.T) {
 
 func TestFirstProblemIsConnecting(t *testing.T) {
 	pool := NewManager(Options{Clock: newRig(t).clock, Leading: func() bool { return true }})
-	if problem := newConnection(pool, testSettings("")).Problem(); !errors.Is(problem, ErrConnecting) {
+	if problem := newConnection(t.Context(), pool, testSettings("")).Problem(); !errors.Is(problem, ErrConnecting) {
 		t.Errorf("got %v", problem)
 	}
 }

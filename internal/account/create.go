@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/klog/v2"
+
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
@@ -21,9 +23,10 @@ func (c *Connection) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot,
 			op.repeated = true
 		}
 	}
+	lastErr := op.err
 	c.mu.Unlock()
 	if delay > 0 {
-		return cloud.Progress{RetryAfter: delay}, nil
+		return cloud.Progress{RetryAfter: delay}, lastErr
 	}
 
 	progress, made, err := c.step(ctx, op, ref, func(ctx context.Context, connected cloud.Cloud, ref cloud.Ref) (cloud.Progress, error) {
@@ -47,6 +50,14 @@ func (c *Connection) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot,
 	}
 	c.finish(ref.Key, progress.Instance)
 	return progress, nil
+}
+
+// InDoubt reports whether the outcome of the latest request for a key's instance is unknown.
+func (c *Connection) InDoubt(key string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	op := c.operations[key]
+	return op != nil && op.inDoubt
 }
 
 // sight updates an operation from the inventory. It stays with the first instance that it saw, and a
@@ -126,6 +137,7 @@ func (c *Connection) removeDuplicate(ctx context.Context, ref cloud.Ref, duplica
 		if !ok {
 			return cloud.Errorf(cloud.InvalidConfig, "the provider %s cannot remove a copy without risk to the original; remove it in the cloud", c.providerName)
 		}
+		klog.FromContext(ctx).Info("Destroying the second instance of a repeated create", "account", c.name, "providerID", duplicate.ProviderID)
 		return remover.RemoveDuplicate(ctx, ref, duplicate)
 	})
 }

@@ -139,7 +139,8 @@ func (c *Connection) Observe(key, providerID string) (Observation, error) {
 		c.schedule.wanted = true
 		c.signal()
 	}
-	return Observation{Gone: gone}, nil
+	// The listing that failed might have shown it again.
+	return Observation{Gone: gone && c.schedule.failures == 0}, nil
 }
 
 // Find returns the latest sight of a key's instance, or nil. An empty providerID matches any.

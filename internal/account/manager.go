@@ -5,16 +5,18 @@ package account
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
+	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// Options are what a Pool is made from.
+// Options are what a Manager is made from.
 type Options struct {
 	Providers map[string]cloud.Provider
 	Clock     clock.Clock
@@ -39,7 +41,7 @@ type Manager struct {
 	connections map[string]*Connection
 }
 
-// NewManager returns a Pool without connections.
+// NewManager returns a Manager without connections.
 func NewManager(options Options) *Manager {
 	return &Manager{options: options, connections: map[string]*Connection{}}
 }
@@ -64,11 +66,20 @@ func (p *Manager) Serves(provider string) bool {
 	return linked || (!v1beta1.IsOutOfTree(provider) && !p.OutOfTree())
 }
 
-// NormalizeProviderID maps all spellings of a providerID to one.
+// NormalizeProviderID maps all spellings of a providerID to one. A provider that panics leaves it as it is.
 func (p *Manager) NormalizeProviderID(id string) string {
-	for _, provider := range p.options.Providers {
-		if normalizer, ok := provider.(cloud.IDNormalizer); ok {
+	for name, provider := range p.options.Providers {
+		normalizer, ok := provider.(cloud.IDNormalizer)
+		if !ok {
+			continue
+		}
+		err := cloud.Guard(func() error {
 			id = normalizer.NormalizeProviderID(id)
+			return nil
+		})
+		if panicked, ok := errors.AsType[*cloud.PanicError](err); ok {
+			providerCalls.WithLabelValues("", "normalizeProviderID", resultPanic).Inc()
+			klog.Background().Error(err, "Observed a panic", "provider", name, "providerID", id, "stack", string(panicked.Stack))
 		}
 	}
 	return id
@@ -88,14 +99,21 @@ func (p *Manager) Configure(ctx context.Context, settings Settings) *Connection 
 		return connection
 	}
 
-	connection = newConnection(p, settings)
+	connection = newConnection(ctx, p, settings)
 	ctx, connection.stop = context.WithCancel(ctx)
 	p.connections[settings.Name] = connection
-	p.running.Go(func() { connection.run(ctx) })
+	p.running.Go(func() {
+		connection.run(ctx)
+		p.mu.RLock()
+		defer p.mu.RUnlock()
+		if successor := p.connections[settings.Name]; successor == nil || successor == connection {
+			forgetMetrics(settings.Name)
+		}
+	})
 	return connection
 }
 
-// Remove ends an account's connection.
+// Remove ends an account's connection, and then drops its metrics.
 func (p *Manager) Remove(name string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -6,6 +6,8 @@ import (
 	"k8s.io/component-base/metrics/legacyregistry"
 )
 
+const resultPanic = "Panic"
+
 var (
 	metrics = promauto.With(legacyregistry.Registerer())
 
@@ -19,9 +21,15 @@ var (
 		Name: "remuda_cloud_throttled_total", Help: "Times that a cloud asked for fewer calls.",
 	}, []string{"account"})
 	providerCalls = metrics.NewCounterVec(prometheus.CounterOpts{
-		Name: "remuda_cloud_operations_total", Help: "Calls to a provider, by result: OK or the kind of error.",
+		Name: "remuda_cloud_operations_total", Help: "Calls to a provider, by result: OK, Panic or the kind of error.",
 	}, []string{"account", "operation", "result"})
 	readiness = metrics.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "remuda_account_ready", Help: "1 while the account's instances can be listed.",
 	}, []string{"account"})
 )
+
+func forgetMetrics(account string) {
+	for _, vector := range []*prometheus.MetricVec{requests.MetricVec, requestSeconds.MetricVec, throttles.MetricVec, providerCalls.MetricVec, readiness.MetricVec} {
+		vector.DeletePartialMatch(prometheus.Labels{"account": account})
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/klog/v2"
 
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -20,6 +21,8 @@ type operation struct {
 	notBefore time.Time
 	err       error
 	failures  int
+	// begun and ended keep the log to one line for each, however many calls are made.
+	begun, ended bool
 
 	// observed is the instance, once any step or listing has shown it.
 	observed *cloud.Instance
@@ -47,6 +50,7 @@ func (c *Connection) operationFor(key, name string, requested bool) *operation {
 	}
 	if op.name != name {
 		op.name, op.resume, op.notBefore, op.err, op.failures = name, "", time.Time{}, nil, 0
+		op.begun, op.ended = false, false
 	}
 	return op
 }
@@ -69,13 +73,20 @@ type stepFunc func(context.Context, cloud.Cloud, cloud.Ref) (cloud.Progress, err
 func (c *Connection) step(ctx context.Context, op *operation, ref cloud.Ref, call stepFunc) (progress cloud.Progress, made bool, err error) {
 	c.mu.Lock()
 	name, left, lastErr := op.name, op.notBefore.Sub(c.clock.Now()), op.err
+	begun := op.begun
 	ref.Resume = op.resume
 	c.mu.Unlock()
 	if left > 0 {
 		return cloud.Progress{RetryAfter: left}, false, lastErr
 	}
 
+	log := func(message string, more ...any) {
+		klog.FromContext(ctx).Info(message, append([]any{"account", c.name, "operation", name, "instance", ref.Name, "key", ref.Key}, more...)...)
+	}
 	err = c.call(ctx, name, func(ctx context.Context, connected cloud.Cloud) (err error) {
+		if !begun {
+			log("Starting an operation in the cloud")
+		}
 		progress, err = call(ctx, connected, ref)
 		return err
 	})
@@ -87,8 +98,9 @@ func (c *Connection) step(ctx context.Context, op *operation, ref cloud.Ref, cal
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := c.clock.Now()
-	op.err = err
+	op.err, op.begun = err, true
 	if err != nil {
+		log("A call to the cloud failed", "cause", err)
 		op.failures++
 		delay := wait.Jitter(backoff(op.failures, time.Second, 2*time.Minute), 0.2)
 		progress = cloud.Progress{RetryAfter: max(delay, cloud.RetryAfterOf(err))}
@@ -102,6 +114,9 @@ func (c *Connection) step(ctx context.Context, op *operation, ref cloud.Ref, cal
 		op.notBefore = now.Add(progress.RetryAfter)
 		c.schedule.busy(op.notBefore)
 		c.signal()
+	} else if !op.ended {
+		op.ended = true
+		log("Finished an operation in the cloud")
 	}
 	return progress, true, nil
 }
@@ -168,6 +183,7 @@ func (c *Connection) Reboot(ctx context.Context, ref cloud.Ref) error {
 		if !ok {
 			return cloud.Errorf(cloud.InvalidConfig, "the provider %s cannot reboot", c.providerName)
 		}
+		klog.FromContext(ctx).Info("Rebooting an instance", "account", c.name, "instance", ref.Name, "key", ref.Key)
 		return rebooter.Reboot(ctx, ref)
 	})
 }

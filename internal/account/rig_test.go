@@ -27,16 +27,36 @@ type forgetfulCloud struct {
 	// calls counts by method.
 	calls map[string]int
 
-	loseReply, emptyListings bool
-	connectErr, ensureErr    error
+	loseReply, emptyListings       bool
+	connectErr, ensureErr, listErr error
+	// panicsIn names a method that panics. Ensure does so once it has made the instance.
+	panicsIn string
+}
+
+func (f *forgetfulCloud) mayPanic(method string) {
+	if f.panicsIn == method {
+		panic("a bug that shows first-password")
+	}
+}
+
+func (f *forgetfulCloud) Close(context.Context) error {
+	f.mayPanic("close")
+	return nil
+}
+
+func (f *forgetfulCloud) NormalizeProviderID(id string) string {
+	f.mayPanic("normalize")
+	return id
 }
 
 func (f *forgetfulCloud) Traits() cloud.Traits {
+	f.mayPanic("traits")
 	return cloud.Traits{ListLag: testLag, MaxCreatesInFlight: 2, BusyListInterval: time.Second}
 }
 
 func (f *forgetfulCloud) Connect(context.Context, cloud.Account) (cloud.Cloud, error) {
 	f.calls["connect"]++
+	f.mayPanic("connect")
 	return f, f.connectErr
 }
 
@@ -56,6 +76,7 @@ func (f *forgetfulCloud) Ensure(_ context.Context, ref cloud.Ref, _ cloud.Boot) 
 		return cloud.Progress{Done: true, Instance: ref.Observed}, nil
 	}
 	instance := f.add(ref.Key)
+	f.mayPanic("ensure")
 	if f.loseReply {
 		f.loseReply = false
 		return cloud.Progress{}, errors.New("connection reset")
@@ -64,6 +85,7 @@ func (f *forgetfulCloud) Ensure(_ context.Context, ref cloud.Ref, _ cloud.Boot) 
 }
 
 func (f *forgetfulCloud) Delete(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
+	f.mayPanic("delete")
 	if ref.Observed == nil {
 		return cloud.Progress{Done: true}, nil
 	}
@@ -77,6 +99,10 @@ func (f *forgetfulCloud) RemoveDuplicate(_ context.Context, _ cloud.Ref, duplica
 
 func (f *forgetfulCloud) List(context.Context, cloud.Filter) ([]cloud.Instance, error) {
 	f.calls["list"]++
+	f.mayPanic("list")
+	if f.listErr != nil {
+		return nil, f.listErr
+	}
 	return slices.DeleteFunc(slices.Clone(f.instances), func(instance cloud.Instance) bool {
 		return f.emptyListings || f.listedAt[instance.ID].After(f.clock.Now())
 	}), nil
@@ -84,6 +110,7 @@ func (f *forgetfulCloud) List(context.Context, cloud.Filter) ([]cloud.Instance, 
 
 func (f *forgetfulCloud) Shape(context.Context, *v1beta1.ProviderSpec) (cloud.Shape, error) {
 	f.calls["shape"]++
+	f.mayPanic("shape")
 	return cloud.Shape{CPUs: 2, MemoryBytes: 1 << 30}, nil
 }
 
@@ -112,7 +139,7 @@ func newRig(t *testing.T) *rig {
 func (r *rig) restart() {
 	pool := NewManager(Options{Providers: map[string]cloud.Provider{"test": r.fake}, Clock: r.fake.clock, Leading: func() bool { return r.leading }})
 	pool.Listen(func(_, key string) { r.notified = append(r.notified, key) })
-	r.Connection = newConnection(pool, testSettings("first-password"))
+	r.Connection = newConnection(r.t.Context(), pool, testSettings("first-password"))
 	r.login = login{}
 	r.pass(time.Second, nil)
 }

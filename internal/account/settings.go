@@ -35,11 +35,7 @@ func (s Settings) sameSession(other Settings) bool {
 }
 
 // traits lays the account's limits over the provider's, and cautious defaults under both.
-func (s Settings) traits(provider cloud.Provider) cloud.Traits {
-	var traits cloud.Traits
-	if provider != nil {
-		traits = provider.Traits()
-	}
+func (s Settings) traits(traits cloud.Traits) cloud.Traits {
 	limits := s.Spec.Limits
 	if limits.ListInterval != nil {
 		traits.ListInterval = limits.ListInterval.Duration

@@ -75,8 +75,10 @@ func (g *throttle) enter(ctx context.Context) error {
 	return g.closed()
 }
 
-// meter wraps a transport so that its requests pass the gate.
-func (g *throttle) meter(next http.RoundTripper) http.RoundTripper { return meteredTransport{g, next} }
+// meter wraps a transport so that its requests pass the throttle, each repeat included.
+func (g *throttle) meter(next http.RoundTripper) http.RoundTripper {
+	return retryPages{meteredTransport{g, next}}
+}
 
 type meteredTransport struct {
 	throttle *throttle

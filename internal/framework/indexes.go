@@ -29,6 +29,13 @@ const (
 func (e *Env) Register() error {
 	e.SystemInformers.Core().V1().ConfigMaps().Informer()
 	e.KubeInformers.Core().V1().Nodes().Informer()
+	// Several controllers read these, and any that watches them may be turned off.
+	kinds := e.Informers.Machine().V1beta1()
+	kinds.CloudAccounts().Informer()
+	kinds.FleetConfigs().Informer()
+	kinds.MachineClasses().Informer()
+	kinds.MachineDeployments().Informer()
+	kinds.MachineSets().Informer()
 	return errors.Join(
 		e.IndexMachines(ByAccount, func(m *v1beta1.Machine) string { return m.Spec.Account }),
 		e.IndexMachines(ByKey, func(m *v1beta1.Machine) string { return m.Spec.Key }),

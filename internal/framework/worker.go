@@ -1,7 +1,10 @@
 package framework
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"strings"
 	"sync"
 	"time"
 
@@ -19,19 +22,22 @@ type Reconcile func(context.Context, cache.ObjectName) (time.Duration, error)
 // Worker is a work queue with its workers. Namespaces take turns, so a long backlog in one does not
 // delay another.
 type Worker struct {
-	name      string
-	workers   int
-	reconcile Reconcile
-	queue     workqueue.TypedRateLimitingInterface[cache.ObjectName]
+	// controller is the name without the part that tells a controller's queues apart.
+	name, controller string
+	workers          int
+	reconcile        Reconcile
+	queue            workqueue.TypedRateLimitingInterface[cache.ObjectName]
 }
 
-// NewWorker returns a Loop whose metrics and log lines carry name.
+// NewWorker returns a Worker whose metrics and log lines carry name. A controller with several queues
+// names them "controller/queue".
 func NewWorker(name string, workers int, reconcile Reconcile) *Worker {
-	fair := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[cache.ObjectName]{Name: name, Queue: &FairQueue{}})
-	delaying := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[cache.ObjectName]{Name: name, Queue: fair})
+	fair := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[cache.ObjectName]{Name: name, Queue: &FairQueue{}, MetricsProvider: queueMetrics{}})
+	delaying := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[cache.ObjectName]{Name: name, Queue: fair, MetricsProvider: queueMetrics{}})
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[cache.ObjectName](50*time.Millisecond, 15*time.Second)
 	queue := workqueue.NewTypedRateLimitingQueueWithConfig(backoff, workqueue.TypedRateLimitingQueueConfig[cache.ObjectName]{DelayingQueue: delaying})
-	return &Worker{name: name, workers: workers, reconcile: reconcile, queue: queue}
+	controller, _, _ := strings.Cut(name, "/")
+	return &Worker{name: name, controller: controller, workers: workers, reconcile: reconcile, queue: queue}
 }
 
 // Add queues a name.
@@ -43,45 +49,82 @@ func (l *Worker) AddAfter(name cache.ObjectName, delay time.Duration) { l.queue.
 // Enqueue queues an object.
 func (l *Worker) Enqueue(object metav1.Object) { l.Add(cache.MetaObjectToName(object)) }
 
-// Run works until the context ends, and returns when the workers have.
+// Stop ends the queue for good, and drops its metrics. Reconciles in progress finish.
+func (l *Worker) Stop() {
+	l.queue.ShutDown()
+	forgetQueueMetrics(l.name)
+}
+
+// Run works until the context ends or Stop is called, and returns when the workers have.
 func (l *Worker) Run(ctx context.Context) {
+	tuning, _ := ctx.Value(tuningKey{}).(Tuning)
+	count := l.workers
+	if count > 1 {
+		count = cmp.Or(tuning.Workers, count)
+	}
 	ctx = klog.NewContext(ctx, klog.LoggerWithName(klog.FromContext(ctx), l.name))
+	defer context.AfterFunc(ctx, l.queue.ShutDown)()
+	ctx = context.WithValue(ctx, lifetimeKey{}, ctx)
+	// The first panic shows as an increase only in a series that was there before.
+	reconciles.WithLabelValues(l.controller, "panic")
+
 	var workers sync.WaitGroup
-	for range l.workers {
+	for range count {
 		workers.Go(func() {
-			for l.work(ctx) {
+			for l.work(ctx, cmp.Or(tuning.Timeout, DefaultReconcileTimeout)) {
 			}
 		})
 	}
-	<-ctx.Done()
-	l.queue.ShutDown()
 	workers.Wait()
 }
 
-func (l *Worker) work(ctx context.Context) bool {
+// staleRetries is how often in a row a cache that is behind can explain a failure: for about 13 seconds.
+const staleRetries = 8
+
+func (l *Worker) work(ctx context.Context, timeout time.Duration) bool {
 	name, shutdown := l.queue.Get()
 	if shutdown {
 		return false
 	}
 	defer l.queue.Done(name)
 	if ctx.Err() != nil {
+		l.queue.ShutDown()
 		return false
 	}
 
-	requeueIn, err := l.reconcile(ctx, name)
+	logger := klog.FromContext(ctx).WithValues("object", name)
+	bounded, cancel := context.WithTimeout(klog.NewContext(ctx, logger), timeout)
+	defer cancel()
+	var requeueIn time.Duration
+	err := Guard(bounded, func() (err error) {
+		requeueIn, err = l.reconcile(bounded, name)
+		return err
+	})
+
+	result := "error"
 	switch {
+	case errors.Is(err, errPanicked):
+		result = "panic"
+	case ctx.Err() != nil:
+		return true
+	case bounded.Err() != nil:
+		// Even without an error, a step that was cut short may have left work undone.
+		result = "timeout"
+		logger.Error(err, "Reconciling timed out; retrying", "timeout", timeout)
 	case err == nil:
+		reconciles.WithLabelValues(l.controller, "success").Inc()
 		l.queue.Forget(name)
 		if requeueIn > 0 {
 			l.queue.AddAfter(name, requeueIn)
 		}
 		return true
-	case ctx.Err() != nil:
-	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
-		klog.FromContext(ctx).V(4).Info("The cache was behind; retrying", "object", name, "cause", err)
+	case apierrors.IsConflict(err), apierrors.IsNotFound(err) && l.queue.NumRequeues(name) < staleRetries:
+		result = "stale"
+		logger.V(4).Info("The cache was behind; retrying", "cause", err)
 	default:
-		klog.FromContext(ctx).Error(err, "Reconciling failed; retrying", "object", name)
+		logger.Error(err, "Reconciling failed; retrying")
 	}
+	reconciles.WithLabelValues(l.controller, result).Inc()
 	l.queue.AddRateLimited(name)
 	return true
 }

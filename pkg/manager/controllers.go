@@ -1,7 +1,8 @@
 package manager
 
 import (
-	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/remuda-io/remuda/internal/account"
 	"github.com/remuda-io/remuda/internal/controller/autoscaler"
@@ -23,43 +24,85 @@ import (
 	"github.com/remuda-io/remuda/internal/pool"
 )
 
-func newControllers(env *framework.Env, accounts *account.Manager) ([]framework.Controller, error) {
-	var controllers []framework.Controller
-	var failures error
-	add := func(c framework.Controller, err error) {
-		controllers, failures = append(controllers, c), errors.Join(failures, err)
+// parts are what controllers are built from.
+type parts struct {
+	env      *framework.Env
+	accounts *account.Manager
+	joiner   machine.Joiner
+	guard    *controlplane.Guard
+	// syncer is nil in an out-of-tree provider's manager.
+	syncer *pool.Syncer
+}
+
+// controllerSpec describes a controller. Its name is the one in flags.
+type controllerSpec struct {
+	name  string
+	build func(parts) (framework.Controller, error)
+	// callsProviders has every manager run it for its own providers. Only the stock one runs the others.
+	callsProviders bool
+	// required cannot be turned off, and serial has a single worker.
+	required, serial bool
+}
+
+func (s controllerSpec) optional() bool   { return !s.required }
+func (s controllerSpec) concurrent() bool { return !s.serial }
+
+func fromEnv(build func(*framework.Env) (framework.Controller, error)) func(parts) (framework.Controller, error) {
+	return func(p parts) (framework.Controller, error) { return build(p.env) }
+}
+
+var controllerSpecs = []controllerSpec{
+	// It opens the connections through which the next three reach their clouds.
+	{name: "cloudaccount", callsProviders: true, required: true, build: func(p parts) (framework.Controller, error) { return cloudaccount.New(p.env, p.accounts) }},
+	{name: "machine", callsProviders: true, build: func(p parts) (framework.Controller, error) { return machine.New(p.env, p.accounts, p.joiner, p.guard) }},
+	{name: "machineclass", callsProviders: true, build: func(p parts) (framework.Controller, error) { return machineclass.New(p.env, p.accounts) }},
+	{name: "nodeshape", callsProviders: true, build: func(p parts) (framework.Controller, error) { return nodeshape.New(p.env, p.accounts) }},
+
+	{name: "machineset", build: func(p parts) (framework.Controller, error) { return machineset.New(p.env, p.syncer) }},
+	{name: "machinedeployment", build: func(p parts) (framework.Controller, error) { return machinedeployment.New(p.env, p.syncer) }},
+	{name: "controlplanemachineset", serial: true, build: func(p parts) (framework.Controller, error) { return controlplane.New(p.env, p.guard) }},
+	{name: "drift", build: fromEnv(drift.New)},
+	{name: "healthcheck", build: func(p parts) (framework.Controller, error) { return healthcheck.New(p.env, p.guard) }},
+	{name: "autoscaler", serial: true, build: fromEnv(autoscaler.New)},
+	{name: "csr", build: fromEnv(csr.New)},
+	{name: "autoapproval", serial: true, build: fromEnv(csr.NewAutoApprovalWarning)},
+	{name: "secretprotection", serial: true, build: fromEnv(cloudaccount.NewSecretProtection)},
+	{name: "fleetconfig", serial: true, build: fromEnv(fleetconfig.New)},
+	{name: "ippool", serial: true, build: fromEnv(ippool.New)},
+	{name: "osprofile", serial: true, build: fromEnv(osprofile.New)},
+}
+
+func controllerNames(matches func(controllerSpec) bool) []string {
+	var names []string
+	for _, spec := range controllerSpecs {
+		if matches(spec) {
+			names = append(names, spec.name)
+		}
 	}
+	slices.Sort(names)
+	return names
+}
+
+// newControllers builds, by name, the controllers that this manager runs.
+func newControllers(env *framework.Env, accounts *account.Manager, disabled []string) (map[string]framework.Controller, error) {
 	joiner, err := join.New(env)
 	if err != nil {
 		return nil, err
 	}
-
-	guard := controlplane.NewGuard(env)
-
-	// These call providers, so every manager runs them for its own.
-	add(cloudaccount.New(env, accounts))
-	add(machine.New(env, accounts, joiner, guard))
-	add(machineclass.New(env, accounts))
-	add(nodeshape.New(env, accounts))
-	if accounts.OutOfTree() {
-		return controllers, failures
+	p := parts{env: env, accounts: accounts, joiner: joiner, guard: controlplane.NewGuard(env)}
+	if !accounts.OutOfTree() {
+		if p.syncer, err = pool.NewSyncer(env); err != nil {
+			return nil, err
+		}
 	}
-
-	keeper, err := pool.NewSyncer(env)
-	if err != nil {
-		return nil, err
+	controllers := map[string]framework.Controller{}
+	for _, spec := range controllerSpecs {
+		if slices.Contains(disabled, spec.name) || (accounts.OutOfTree() && !spec.callsProviders) {
+			continue
+		}
+		if controllers[spec.name], err = spec.build(p); err != nil {
+			return nil, fmt.Errorf("%s: %w", spec.name, err)
+		}
 	}
-	add(machineset.New(env, keeper))
-	add(machinedeployment.New(env, keeper))
-	add(controlplane.New(env, guard))
-	add(drift.New(env))
-	add(healthcheck.New(env, guard))
-	add(autoscaler.New(env))
-	add(csr.New(env))
-	add(csr.NewAutoApprovalWarning(env))
-	add(cloudaccount.NewSecretProtection(env))
-	add(fleetconfig.New(env))
-	add(ippool.New(env))
-	add(osprofile.New(env))
-	return controllers, failures
+	return controllers, nil
 }

@@ -5,16 +5,21 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/http/pprof"
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"k8s.io/component-base/metrics/legacyregistry"
-	_ "k8s.io/component-base/metrics/prometheus/clientgo" // metrics of queues, clients and the election
+	_ "k8s.io/component-base/metrics/prometheus/clientgo" // metrics of clients and the election
+
+	"github.com/remuda-io/remuda/internal/framework"
 )
 
 type health struct{ synced, leading atomic.Bool }
 
-func serveHealth(ctx context.Context, address string) (*health, error) {
+func serveHealth(ctx context.Context, address string, profiling bool) (*health, error) {
 	h := &health{}
 	if address == "" {
 		return h, nil
@@ -23,15 +28,25 @@ func serveHealth(ctx context.Context, address string) (*health, error) {
 	if err != nil {
 		return nil, fmt.Errorf("serving health endpoints: %w", err)
 	}
-	mux := http.NewServeMux()
-	mux.Handle("/metrics", legacyregistry.Handler())
-	mux.Handle("/healthz", check(func() bool { return true }, ""))
-	mux.Handle("/readyz", check(h.synced.Load, "the caches have not synced; is Remuda's APIService available?"))
-	mux.Handle("/leader", check(h.leading.Load, "standing by"))
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	server := &http.Server{Handler: h.routes(profiling), ReadHeaderTimeout: 10 * time.Second}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	go func() { _ = server.Serve(listener) }() // it returns only when closed
 	return h, nil
+}
+
+func (h *health) routes(profiling bool) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("/metrics", promhttp.HandlerFor(prometheus.Gatherers{legacyregistry.DefaultGatherer, framework.Metrics}, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}))
+	mux.Handle("/healthz", check(func() bool { return true }, ""))
+	mux.Handle("/readyz", check(h.synced.Load, "the caches have not synced; is Remuda's APIService available?"))
+	mux.Handle("/leader", check(h.leading.Load, "standing by"))
+	if profiling {
+		mux.HandleFunc("/debug/pprof/", pprof.Index)
+		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
+		mux.HandleFunc("/debug/pprof/symbol", pprof.Symbol)
+		mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
+	}
+	return mux
 }
 
 func check(ok func() bool, otherwise string) http.HandlerFunc {

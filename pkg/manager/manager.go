@@ -12,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/remuda-io/remuda/internal/account"
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/node/hosts"
 	"github.com/remuda-io/remuda/internal/version"
 	"github.com/remuda-io/remuda/pkg/cloud"
@@ -27,6 +28,9 @@ func Run(ctx context.Context, config *rest.Config, providers map[string]cloud.Pr
 		return errors.New("no providers were given")
 	}
 	options = options.withDefaults()
+	if err := options.validate(); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
@@ -37,11 +41,11 @@ func Run(ctx context.Context, config *rest.Config, providers map[string]cloud.Pr
 	}
 	defer stopEvents()
 	pool := account.NewManager(account.Options{Providers: providers, Clock: env.Clock, Leading: lease.held, Hosts: hosts.Of(env), IdentityToken: identityToken(env, options.ServiceAccount)})
-	controllers, err := newControllers(env, pool)
+	controllers, err := newControllers(env, pool, options.DisabledControllers)
 	if err != nil {
 		return fmt.Errorf("setting up the controllers: %w", err)
 	}
-	health, err := serveHealth(ctx, options.HealthBindAddress)
+	health, err := serveHealth(ctx, options.HealthBindAddress, options.Profiling)
 	if err != nil {
 		return err
 	}
@@ -59,8 +63,9 @@ func Run(ctx context.Context, config *rest.Config, providers map[string]cloud.Pr
 		health.leading.Store(true)
 		defer health.leading.Store(false)
 		var running sync.WaitGroup
-		for _, c := range controllers {
-			running.Go(func() { c.Run(ctx) })
+		for name, c := range controllers {
+			tuning := framework.Tuning{Workers: options.Workers[name], Timeout: options.ReconcileTimeout}
+			running.Go(func() { c.Run(framework.WithTuning(ctx, tuning)) })
 		}
 		running.Wait()
 	})

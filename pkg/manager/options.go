@@ -2,9 +2,12 @@ package manager
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -13,8 +16,14 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/component-base/logs"
 
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/version"
 	"github.com/remuda-io/remuda/pkg/cloud"
+)
+
+const (
+	maxWorkers          = 1000
+	minReconcileTimeout = 10 * time.Second
 )
 
 // Options adjust Run. The zero value has the defaults, and serves no health endpoints.
@@ -25,6 +34,15 @@ type Options struct {
 	ServiceAccount string
 	// LeaseDuration, RenewDeadline and RetryPeriod time the leader election.
 	LeaseDuration, RenewDeadline, RetryPeriod time.Duration
+	// DisabledControllers names controllers that do not run.
+	DisabledControllers []string
+	// Workers sets how many objects a controller reconciles at once, by its name. The number for
+	// "machine" is for each account.
+	Workers map[string]int
+	// ReconcileTimeout bounds one reconcile.
+	ReconcileTimeout time.Duration
+	// Profiling serves /debug/pprof/ at HealthBindAddress.
+	Profiling bool
 }
 
 func (o Options) withDefaults() Options {
@@ -33,6 +51,7 @@ func (o Options) withDefaults() Options {
 	o.LeaseDuration = cmp.Or(o.LeaseDuration, 12*time.Second)
 	o.RenewDeadline = cmp.Or(o.RenewDeadline, 10*time.Second)
 	o.RetryPeriod = cmp.Or(o.RetryPeriod, 1500*time.Millisecond)
+	o.ReconcileTimeout = cmp.Or(o.ReconcileTimeout, framework.DefaultReconcileTimeout)
 	return o
 }
 
@@ -63,6 +82,10 @@ func NewCommand(providers map[string]cloud.Provider) *cobra.Command {
 	flags.DurationVar(&options.LeaseDuration, "leader-elect-lease-duration", options.LeaseDuration, "How long a standby waits after the leader's last renewal.")
 	flags.DurationVar(&options.RenewDeadline, "leader-elect-renew-deadline", options.RenewDeadline, "How long the leader tries to renew before it stops.")
 	flags.DurationVar(&options.RetryPeriod, "leader-elect-retry-period", options.RetryPeriod, "Time between attempts to take or renew the lease.")
+	flags.StringSliceVar(&options.DisabledControllers, "disable-controllers", nil, "Controllers that do not run. Any of: "+strings.Join(controllerNames(controllerSpec.optional), ", ")+".")
+	flags.StringToIntVar(&options.Workers, "workers", nil, "Objects that a controller reconciles at once, such as machine=32, which is for each account. For any of: "+strings.Join(controllerNames(controllerSpec.concurrent), ", ")+".")
+	flags.DurationVar(&options.ReconcileTimeout, "reconcile-timeout", options.ReconcileTimeout, "How long one reconcile may take before it is cancelled and tried again.")
+	flags.BoolVar(&options.Profiling, "profiling", false, "Serve /debug/pprof/ at --health-bind-address, which asks for no login.")
 	logs.AddFlags(flags)
 	return command
 }
@@ -76,4 +99,29 @@ func loadConfig(kubeconfig string) (*rest.Config, error) {
 		return nil, fmt.Errorf("outside a cluster, give --kubeconfig: %w", err)
 	}
 	return config, nil
+}
+
+// validate refuses what would silently do nothing, or keep every reconcile from finishing.
+func (o Options) validate() error {
+	var errs []error
+	optional, concurrent := controllerNames(controllerSpec.optional), controllerNames(controllerSpec.concurrent)
+	for _, name := range o.DisabledControllers {
+		if !slices.Contains(optional, name) {
+			errs = append(errs, fmt.Errorf("--disable-controllers: %q is not one of %s", name, strings.Join(optional, ", ")))
+		}
+	}
+	for name, workers := range o.Workers {
+		if !slices.Contains(concurrent, name) {
+			errs = append(errs, fmt.Errorf("--workers: %q is not one of %s", name, strings.Join(concurrent, ", ")))
+		} else if workers < 1 || workers > maxWorkers {
+			errs = append(errs, fmt.Errorf("--workers: %s=%d is not between 1 and %d", name, workers, maxWorkers))
+		}
+	}
+	if o.ReconcileTimeout < minReconcileTimeout {
+		errs = append(errs, fmt.Errorf("--reconcile-timeout: %v is less than %v", o.ReconcileTimeout, minReconcileTimeout))
+	}
+	if o.Profiling && o.HealthBindAddress == "" {
+		errs = append(errs, errors.New("--profiling needs a --health-bind-address"))
+	}
+	return errors.Join(errs...)
 }

@@ -61,10 +61,23 @@ func TestADeadAccountHoldsUpNoOther(t *testing.T) {
 	f.Must(dead.Cloud.Set(f.Ctx, simulated.Settings{Dead: true}))
 	f.Guests.KeepOut(func(m *v1beta1.Machine) bool { return m.Name != "one" })
 	f.CreateSet("stuck", 20, dead.Spec) // more than the account has workers
-	f.WaitMachines(20, "made", func(*v1beta1.Machine) bool { return true })
+	calls := func() map[string]int {
+		calls, err := dead.Cloud.Calls(f.Ctx)
+		f.Must(err)
+		return calls
+	}
+	f.Eventually("each of the account's 16 workers to hang in a call", func() error {
+		if made := calls(); made["find"]+made["create"] < 16 {
+			return fmt.Errorf("the calls are %v", made)
+		}
+		return nil
+	})
 
 	f.CreateMachine("one", healthy.Spec)
 	f.WaitMachine("one", "running", func(m *v1beta1.Machine) bool { return m.Status.Phase == v1beta1.PhaseRunning })
+	if made := calls(); made["abandoned"] > 0 {
+		t.Errorf("the healthy account was served only once calls to the dead one had timed out: %v", made)
+	}
 	wantInstanceCount(f, dead, 0)
 }
 

@@ -3,7 +3,9 @@ package harness
 import (
 	"os"
 	"regexp"
+	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/remuda-io/remuda/internal/sandbox"
@@ -47,9 +49,31 @@ func (f *Fixture) Log(component string) string {
 
 var errorLine = regexp.MustCompile(`(?m)^(?:[EF]\d{4} .*|.*"level":"(?:error|fatal|panic)".*)$`)
 
+// hangup matches the places where the server's library reports a reply for which nobody waits any longer.
+// The aggregator hangs up all day: it sends five probes at once, and takes the first answer.
+var hangup = regexp.MustCompile(`^E[^]]* (writers|status|timeout|wrap|finisher)\.go:\d+\] .*(?i:timeout|stream closed|client disconnected|body closed by handler)`)
+
 // LogErrors returns the errors that Remuda's servers have logged since the test began.
 func (f *Fixture) LogErrors() []string {
-	return errorLine.FindAllString(f.Log(sandbox.APIServer)+f.Log(sandbox.ControllerManager), -1)
+	server := slices.DeleteFunc(errorLine.FindAllString(f.Log(sandbox.APIServer), -1), hangup.MatchString)
+	return append(server, errorLine.FindAllString(f.Log(sandbox.ControllerManager), -1)...)
+}
+
+// panickingAccounts holds the names that ExpectPanics was given.
+var panickingAccounts sync.Map
+
+// ExpectPanics lets the provider of one account panic. Any other panic still fails the run.
+func (f *Fixture) ExpectPanics(account string) { panickingAccounts.Store(account, true) }
+
+var providerPanic = regexp.MustCompile(`"Observed a panic" .* account="([^"]+)" operation=`)
+
+func expectedPanic(line string) bool {
+	match := providerPanic.FindStringSubmatch(line)
+	if match == nil {
+		return false
+	}
+	_, expected := panickingAccounts.Load(match[1])
+	return expected
 }
 
 // Writes returns the writes that Remuda's servers have asked of the cluster, and of its own API, since the test began.
@@ -72,7 +96,7 @@ func faultsInLogs(box *sandbox.Sandbox) (faults []string) {
 	restarted := strings.Count(readLog(box, sandbox.KubeAPIServer), "Serving securely") > 1
 	for _, name := range append(box.Replicas(sandbox.APIServer), box.Replicas(sandbox.ControllerManager)...) {
 		for line := range strings.Lines(readLog(box, name)) {
-			if len(faults) < 5 && (crashLine.MatchString(line) || (!restarted && denialLine.MatchString(line))) {
+			if len(faults) < 5 && ((crashLine.MatchString(line) && !expectedPanic(line)) || (!restarted && denialLine.MatchString(line))) {
 				faults = append(faults, name+": "+strings.TrimSpace(line))
 			}
 		}

@@ -59,7 +59,7 @@ func (a *autoscaler) watchWorkloads(ctx context.Context, wanted bool) {
 		// Adding a handler fails only once the informer has stopped.
 		_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: later, DeleteFunc: later, UpdateFunc: func(_, object any) { later(object) }})
 	}
-	ctx, w.stop = context.WithCancel(ctx)
+	ctx, w.stop = context.WithCancel(framework.Lifetime(ctx))
 	factory.Start(ctx.Done())
 	a.workloads = w
 }

@@ -35,7 +35,7 @@ type accountController struct {
 	loop     *framework.Worker
 	secrets  corelisters.SecretNamespaceLister
 	accounts listers.CloudAccountLister
-	// orphans maps each account's name to its *strays.
+	// orphans maps each account's name to its *orphans.
 	orphans sync.Map
 }
 
@@ -87,7 +87,7 @@ func (c *accountController) reconcile(ctx context.Context, name cache.ObjectName
 		orphanCount.DeleteLabelValues(name.Name)
 		return 0, nil
 	}
-	connection := c.pool.Configure(ctx, c.settings(cached))
+	connection := c.pool.Configure(framework.Lifetime(ctx), c.settings(cached))
 	if changed, err := c.keepWhileInUse(ctx, cached); changed || err != nil {
 		return 0, err
 	}

@@ -69,7 +69,7 @@ func setHeld(object metav1.Object, hold bool) bool {
 func NewSecretProtection(env *framework.Env) (framework.Controller, error) {
 	accounts := env.Informers.Machine().V1beta1().CloudAccounts()
 	secrets := env.SystemInformers.Core().V1().Secrets()
-	loop := framework.NewWorker("secretkeeper", 1, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
+	loop := framework.NewWorker("secretprotection", 1, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
 		cached, err := secrets.Lister().Secrets(name.Namespace).Get(name.Name)
 		if err != nil {
 			return 0, nil

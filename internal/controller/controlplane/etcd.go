@@ -67,7 +67,12 @@ func (c etcdClient) askAll(ctx context.Context, addresses []string, answers map[
 	fresh := make([]answer, len(addresses))
 	var asking sync.WaitGroup
 	for i, address := range addresses {
-		asking.Go(func() { fresh[i] = c.ask(ctx, address) })
+		asking.Go(func() {
+			fresh[i].err = framework.Guard(ctx, func() error {
+				fresh[i] = c.ask(ctx, address)
+				return fresh[i].err
+			})
+		})
 	}
 	asking.Wait()
 	for i, address := range addresses {

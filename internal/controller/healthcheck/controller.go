@@ -60,7 +60,7 @@ func New(env *framework.Env, controlPlane ControlPlane) (framework.Controller, e
 		shortCircuit: &shortCircuit{env: env}, external: &external{client: client, discovery: env.Kube.Discovery(), made: utilcache.NewExpiringWithClock(env.Clock)},
 	}
 	r.namespaces = framework.NewWorker("healthcheck", workers, r.reconcile)
-	r.shortCircuitWorker = framework.NewWorker("brake", 1, r.shortCircuit.reconcile)
+	r.shortCircuitWorker = framework.NewWorker("healthcheck/shortcircuit", 1, r.shortCircuit.reconcile)
 	r.watch()
 	return r, nil
 }

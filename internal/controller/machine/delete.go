@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
 
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -157,6 +158,7 @@ func (p *scope) deleteNode(ctx context.Context) (*framework.Blocker, error) {
 	if node == nil || err != nil {
 		return nil, err
 	}
+	klog.FromContext(ctx).Info("Deleting a Node", "node", node.Name)
 	err = p.env.Kube.CoreV1().Nodes().Delete(ctx, node.Name, *metav1.NewPreconditionDeleteOptions(string(node.UID)))
 	if err != nil && !apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("deleting Node %s: %w", node.Name, err)

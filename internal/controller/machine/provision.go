@@ -7,6 +7,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/remuda-io/remuda/internal/account"
@@ -176,10 +177,7 @@ func (p *scope) advance(progress cloud.Progress, err error) {
 		p.state.boot = nil
 		p.setInstanceStatus(progress.Instance)
 	case err == nil:
-		// A lack of capacity stays on show through the retries, so that pools and people can act on it.
-		if reason := p.reasonOf(v1beta1.ConditionInstanceReady); reason != v1beta1.ReasonNoCapacity && reason != v1beta1.ReasonQuota {
-			p.notReady(creating)
-		}
+		p.notReady(p.underWay())
 		p.requeueIn(progress.RetryAfter)
 	case cloud.KindOf(err) == cloud.InvalidConfig, cloud.KindOf(err) == cloud.Gone:
 		p.fail(string(cloud.KindOf(err)), err.Error())
@@ -187,4 +185,25 @@ func (p *scope) advance(progress cloud.Progress, err error) {
 		p.notReady(cloudBlocker(err))
 		p.requeueIn(progress.RetryAfter)
 	}
+}
+
+// underWay says what a create that is not done waits for, when there is no new error.
+func (p *scope) underWay() *framework.Blocker {
+	shown := meta.FindStatusCondition(p.machine.Status.Conditions, v1beta1.ConditionInstanceReady)
+	if shown == nil {
+		return creating
+	}
+	unchanged := &framework.Blocker{Reason: shown.Reason, Message: shown.Message}
+	switch shown.Reason {
+	case v1beta1.ReasonNoCapacity, v1beta1.ReasonQuota, v1beta1.ReasonCreating:
+		// A lack of capacity stays on show through the retries, so that pools and people can act on it.
+		return unchanged
+	case v1beta1.ReasonCloudError:
+		if p.connection.InDoubt(p.machine.Spec.Key) {
+			return unchanged // no call has succeeded since
+		}
+		// A cloud may accept each attempt and fail it later, and would then seem to be building for ever.
+		return framework.Blockerf(creating.Reason, "%s; an earlier step failed: %s", creating.Message, shown.Message)
+	}
+	return creating
 }

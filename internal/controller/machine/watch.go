@@ -8,6 +8,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/installation"
@@ -20,6 +21,9 @@ func (c *Controller) watch() {
 	framework.Watch(informers.Machines().Informer(), c.machineChanged)
 	framework.Watch(c.nodeCache, c.nodeChanged)
 	framework.Watch(informers.CloudAccounts().Informer(), func(before, after *v1beta1.CloudAccount) {
+		if after == nil {
+			joinSeconds.DeleteLabelValues(before.Name)
+		}
 		if before == nil || after == nil || before.Generation != after.Generation {
 			c.enqueueBy(framework.ByAccount, cmp.Or(after, before).Name)
 		}
@@ -45,6 +49,13 @@ func (c *Controller) watch() {
 }
 
 func (c *Controller) machineChanged(before, after *v1beta1.Machine) {
+	// The new state holds its queue before the old one lets go, so a queue outlasts a mere update.
+	if after != nil && c.pool.Serves(after.Spec.Provider.Name()) {
+		c.queues.hold(after.Spec.Account)
+	}
+	if before != nil && c.pool.Serves(before.Spec.Provider.Name()) {
+		c.queues.release(before.Spec.Account)
+	}
 	if before != nil && (after == nil || after.UID != before.UID) {
 		c.states.forget(before.UID)
 		copies := c.env.Machines(framework.ByKey, before.Spec.Key)
@@ -89,7 +100,7 @@ func (c *Controller) enqueueBy(index framework.MachineIndex, value string) {
 func (c *Controller) enqueue(machines ...*v1beta1.Machine) {
 	for _, m := range machines {
 		if c.pool.Serves(m.Spec.Provider.Name()) {
-			c.queues.of(m.Spec.Account).Enqueue(m)
+			c.queues.add(m.Spec.Account, cache.MetaObjectToName(m))
 		}
 	}
 }

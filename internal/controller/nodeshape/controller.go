@@ -52,7 +52,7 @@ func New(env *framework.Env, connections *account.Manager) (framework.Controller
 		env: env, connections: connections, targets: targets, accounts: informers.CloudAccounts().Lister(),
 		profiles: informers.OperatingSystemProfiles().Lister(), autoscalers: informers.ClusterAutoscalers().Lister(),
 	}
-	p.loop = framework.NewWorker("shape", 4, p.reconcile)
+	p.loop = framework.NewWorker("nodeshape", 4, p.reconcile)
 
 	targets.Watch(func(before, after *scale.Target) {
 		if after != nil && (before == nil || before.GetGeneration() != after.GetGeneration() || before.Deployment() != after.Deployment() ||

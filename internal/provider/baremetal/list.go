@@ -35,7 +35,7 @@ func (c *connection) List(ctx context.Context, filter cloud.Filter) ([]cloud.Ins
 	var group errgroup.Group
 	group.SetLimit(listWorkers)
 	for i := range hosts {
-		group.Go(func() error {
+		look := func() error {
 			ctx, cancel := context.WithTimeout(ctx, powerTimeout)
 			defer cancel()
 			state := v1beta1.InstanceUnknown
@@ -48,7 +48,8 @@ func (c *connection) List(ctx context.Context, filter cloud.Filter) ([]cloud.Ins
 				return failures[i]
 			}
 			return nil
-		})
+		}
+		group.Go(func() error { return cloud.Guard(look) })
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err

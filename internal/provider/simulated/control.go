@@ -54,7 +54,8 @@ func (c *Control) Events(ctx context.Context) (events []Event, err error) {
 }
 
 // Calls counts the provider's calls since the server started, refused ones included, by name: login,
-// list, find, get, create, delete, reboot, tag and balance.
+// list, find, get, create, delete, reboot, tag and balance. Those that a Dead account left unanswered
+// until the caller gave up also count as abandoned.
 func (c *Control) Calls(ctx context.Context) (calls map[string]int, err error) {
 	err = c.call(ctx, http.MethodGet, "/calls", nil, &calls)
 	return calls, err

@@ -224,6 +224,9 @@ func (s *Server) delay(w http.ResponseWriter, r *http.Request, name string) erro
 		select {
 		case <-changed:
 		case <-r.Context().Done():
+			s.mu.Lock()
+			a.calls["abandoned"]++
+			s.mu.Unlock()
 		}
 		return unavailable
 	case settings.Unavailable:

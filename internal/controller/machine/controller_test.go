@@ -1,0 +1,254 @@
+package machine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	apiruntime "k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	clienttesting "k8s.io/client-go/testing"
+
+	"github.com/remuda-io/remuda/internal/account"
+	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/internal/node/join"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	"github.com/remuda-io/remuda/pkg/cloud"
+	typed "github.com/remuda-io/remuda/pkg/generated/clientset/typed/machine/v1beta1"
+	"github.com/remuda-io/remuda/test/fakeenv"
+)
+
+type noJoiner struct{}
+
+func (noJoiner) Prepare(context.Context, *v1beta1.Machine, join.Account) (join.Prepared, error) {
+	return join.Prepared{}, nil
+}
+func (noJoiner) Extend(context.Context, *v1beta1.Machine) (time.Duration, error) { return 0, nil }
+func (noJoiner) Revoke(context.Context, *v1beta1.Machine) error                  { return nil }
+func (noJoiner) Release(context.Context, *v1beta1.Machine) error                 { return nil }
+
+// rig is the controller with the connected account "lab".
+type rig struct {
+	*fakeenv.Env
+	machines typed.MachineInterface
+	// refuseWrites fails the controller's writes to a status.
+	refuseWrites atomic.Bool
+}
+
+func inRig(t *testing.T, test func(*rig)) {
+	synctest.Test(t, func(t *testing.T) {
+		r := &rig{Env: fakeenv.New(t)}
+		r.machines = r.Remuda.MachineV1beta1().Machines("team")
+		r.API.PrependReactor("*", "machines", func(action clienttesting.Action) (bool, apiruntime.Object, error) {
+			return action.GetSubresource() == "status" && r.refuseWrites.Load(), &v1beta1.Machine{}, errors.New("the store is full")
+		})
+		lab := &v1beta1.CloudAccount{ObjectMeta: metav1.ObjectMeta{Name: "lab"}, Spec: v1beta1.CloudAccountSpec{Provider: "simulated", AllowedNamespaces: &metav1.LabelSelector{}}}
+		r.Must(r.API.Tracker().Add(lab))
+		_, err := r.Kube.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "team"}}, metav1.CreateOptions{})
+		r.Must(err)
+		r.Run(New(r.Env.Env, r.Accounts, noJoiner{}, nil))
+		r.Accounts.Configure(t.Context(), account.Settings{Name: lab.Name, Installation: fakeenv.Installation, Spec: lab.Spec})
+		r.Pass(time.Second)
+		test(r)
+	})
+}
+
+func (r *rig) create(name string, edits ...func(*v1beta1.Machine)) {
+	m := &v1beta1.Machine{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: name, UID: types.UID(name), ResourceVersion: "1", CreationTimestamp: metav1.Now(), Finalizers: []string{v1beta1.MachineFinalizer}},
+		Spec:       v1beta1.MachineSpec{Account: "lab", Key: name, InstanceName: name, Provider: v1beta1.ProviderSpec{Simulated: &v1beta1.SimulatedSpec{}}},
+	}
+	for _, edit := range edits {
+		edit(m)
+	}
+	r.Must(r.API.Tracker().Add(m))
+	r.Pass(time.Second)
+}
+
+func (r *rig) get(name string) *v1beta1.Machine {
+	m, err := r.machines.Get(r.T.Context(), name, metav1.GetOptions{})
+	r.Must(err)
+	return m
+}
+
+func (r *rig) startDeleting(name string) {
+	_, err := r.machines.Patch(r.T.Context(), name, types.MergePatchType, []byte(`{"metadata":{"deletionTimestamp":"2000-01-01T00:00:00Z"}}`), metav1.PatchOptions{})
+	r.Must(err)
+	r.Pass(time.Second)
+}
+
+func (r *rig) wantCondition(name, conditionType, reason, says string) {
+	r.T.Helper()
+	got := meta.FindStatusCondition(r.get(name).Status.Conditions, conditionType)
+	if got == nil || got.Reason != reason || !strings.Contains(got.Message, says) {
+		r.T.Fatalf("%s is %+v, want the reason %s and %q", conditionType, got, reason, says)
+	}
+}
+
+func (r *rig) wantInstances(n int) {
+	r.T.Helper()
+	if ids := r.Cloud.ProviderIDs(); len(ids) != n {
+		r.T.Fatalf("the cloud has %v, want %d instances", ids, n)
+	}
+}
+
+func TestNothingIsCreatedUntilTheRequestIsOnRecord(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.refuseWrites.Store(true)
+		r.create("one")
+		r.Pass(time.Minute)
+		r.wantInstances(0)
+		r.refuseWrites.Store(false)
+		r.Pass(time.Minute)
+		r.wantInstances(1)
+		r.wantCondition("one", v1beta1.ConditionInstanceReady, string(v1beta1.InstanceRunning), "")
+
+		writes := len(r.API.Actions())
+		if r.Pass(time.Hour); len(r.API.Actions()) != writes {
+			r.T.Errorf("at rest it made the calls %v", r.API.Actions()[writes:])
+		}
+	})
+}
+
+func TestTheLastErrorStaysUntilACallSucceeds(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.Cloud.Set(fakeenv.Faults{Ensure: errors.New("code 4711")})
+		r.create("one")
+		for range 5 * 60 {
+			r.wantCondition("one", v1beta1.ConditionInstanceReady, string(cloud.Transient), "code 4711")
+			r.Pass(time.Second)
+		}
+		r.Cloud.Set(fakeenv.Faults{Building: true})
+		r.Pass(5 * time.Minute)
+		r.wantCondition("one", v1beta1.ConditionInstanceReady, v1beta1.ReasonCreating, "an earlier step failed: code 4711")
+		r.Cloud.Set(fakeenv.Faults{})
+		r.Pass(time.Minute)
+		r.wantCondition("one", v1beta1.ConditionInstanceReady, string(v1beta1.InstanceRunning), "")
+		r.wantInstances(1)
+	})
+}
+
+func TestTheErrorThatAnEarlierLeaderMetStaysToo(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.create("one", func(m *v1beta1.Machine) {
+			m.Status.CreateRequestedAt = new(metav1.Now())
+			m.Status.Conditions = []metav1.Condition{{Type: v1beta1.ConditionInstanceReady, Status: metav1.ConditionFalse, Reason: string(cloud.Transient), Message: "code 4711"}}
+		})
+		r.Pass(fakeenv.ListLag / 2)
+		r.wantInstances(0)
+		r.wantCondition("one", v1beta1.ConditionInstanceReady, string(cloud.Transient), "code 4711")
+		r.Pass(fakeenv.ListLag)
+		r.wantInstances(1)
+	})
+}
+
+func TestOnlyAnInvalidConfigFailsACreate(t *testing.T) {
+	for kind, fails := range map[cloud.Kind]bool{cloud.InvalidConfig: true, cloud.Quota: false, cloud.NoCapacity: false, cloud.Unauthorized: false, cloud.Transient: false} {
+		inRig(t, func(r *rig) {
+			r.Cloud.Set(fakeenv.Faults{Ensure: cloud.Errorf(kind, "refused")})
+			r.create("one")
+			r.wantCondition("one", v1beta1.ConditionInstanceReady, string(kind), "refused")
+			r.Cloud.Set(fakeenv.Faults{})
+			r.Pass(5 * time.Minute)
+			if status := r.get("one").Status; (status.FailureReason != "") != fails || (status.ProvisionedAt == nil) != fails {
+				r.T.Errorf("after %s the status is %+v", kind, status)
+			}
+		})
+	}
+}
+
+func TestAnInstanceHasVanishedOnlyOnceGoodListingsLackIt(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.create("one")
+		r.Pass(time.Minute)
+		r.Cloud.Set(fakeenv.Faults{List: errors.New("page 2 failed")})
+		_, err := r.Cloud.Delete(r.T.Context(), cloud.Ref{Identity: cloud.Identity{Installation: fakeenv.Installation, Key: "one"}})
+		r.Must(err)
+		r.Pass(time.Hour)
+		r.wantCondition("one", v1beta1.ConditionInstanceReady, v1beta1.ReasonAccountUnavailable, "")
+		r.Cloud.Set(fakeenv.Faults{})
+		r.Pass(5 * time.Minute)
+		r.wantCondition("one", v1beta1.ConditionInstanceReady, v1beta1.ReasonInstanceVanished, "no longer exists")
+		r.wantInstances(0)
+	})
+}
+
+func TestAMachineIsLetGoOnlyOnceItsInstanceHasGone(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.create("one")
+		r.SetHold("by hand")
+		r.startDeleting("one")
+		r.wantCondition("one", v1beta1.ConditionDeleting, v1beta1.ReasonHold, "by hand")
+
+		r.Cloud.Set(fakeenv.Faults{Delete: errors.New("it is locked")})
+		r.SetHold("")
+		r.Pass(time.Minute)
+		r.wantCondition("one", v1beta1.ConditionDeleting, string(cloud.Transient), "it is locked")
+		if r.wantInstances(1); len(r.get("one").Finalizers) == 0 {
+			r.T.Fatal("the finalizer went before the instance")
+		}
+
+		r.Cloud.Set(fakeenv.Faults{})
+		r.Pass(5 * time.Minute)
+		if r.wantInstances(0); len(r.get("one").Finalizers) > 0 {
+			r.T.Error("the finalizer stays")
+		}
+	})
+}
+
+func TestACopyOfAMachineCreatesAndDestroysNothing(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.create("one")
+		r.create("copy", func(m *v1beta1.Machine) { m.Spec.Key = "one" })
+		r.wantCondition("copy", v1beta1.ConditionReady, v1beta1.ConditionConflict, "team/one")
+		r.startDeleting("copy")
+		if r.wantInstances(1); len(r.get("copy").Finalizers) > 0 {
+			r.T.Error("the copy stays")
+		}
+	})
+}
+
+func TestAnAccountsWorkersAndMetricsGoWithItsLastMachine(t *testing.T) {
+	inRig(t, func(r *rig) {
+		series := func() (count int) {
+			families, err := framework.Metrics.Gather()
+			r.Must(err)
+			for _, family := range families {
+				for _, metric := range family.GetMetric() {
+					if strings.HasPrefix(metric.GetLabel()[0].GetValue(), "machine/missing-") {
+						count++
+					}
+				}
+			}
+			return count
+		}
+		const accounts = 20
+		before := runtime.NumGoroutine()
+		for round := range 2 {
+			for i := range 2 * accounts {
+				r.create(fmt.Sprint(round, "-", i), func(m *v1beta1.Machine) { m.Spec.Account = fmt.Sprint("missing-", i%accounts) })
+			}
+			for i := range 2 * accounts {
+				name := fmt.Sprint(round, "-", i)
+				r.wantCondition(name, v1beta1.ConditionInstanceReady, v1beta1.ReasonAccountUnavailable, "does not exist")
+				if i == accounts && series() < accounts {
+					r.T.Error("a queue went while its account had a Machine")
+				}
+				r.Must(r.machines.Delete(r.T.Context(), name, metav1.DeleteOptions{}))
+				r.Pass(time.Second)
+			}
+			if grown := runtime.NumGoroutine() - before; grown >= accounts || series() > 0 {
+				r.T.Errorf("%d goroutines and %d series stay", grown, series())
+			}
+		}
+	})
+}
