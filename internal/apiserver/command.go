@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	genericoptions "k8s.io/apiserver/pkg/server/options"
 
 	"github.com/remuda-io/remuda/internal/apiserver/etcd"
@@ -49,7 +48,6 @@ func NewCommand() *cobra.Command {
 			if o.embedded.QuotaBytes <= 0 {
 				return errors.New("--store-quota-bytes must be greater than zero")
 			}
-			utilruntime.ErrorHandlers[0] = quietHangups(utilruntime.ErrorHandlers[0])
 			return o.serve(command.Context())
 		},
 	}
