@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -119,7 +120,8 @@ func (p *plugin) requestRemoval(ctx context.Context, o orphan) error {
 	if err != nil || slices.Contains(account.Spec.RemoveOrphans, o.ProviderID) {
 		return err
 	}
-	account.Spec.RemoveOrphans = append(account.Spec.RemoveOrphans, o.ProviderID)
-	_, err = p.remuda.CloudAccounts().Update(ctx, account, metav1.UpdateOptions{})
+	changed := account.DeepCopy()
+	changed.Spec.RemoveOrphans = append(changed.Spec.RemoveOrphans, o.ProviderID)
+	_, err = patch.Object(ctx, p.remuda.CloudAccounts(), account, changed)
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -48,7 +49,8 @@ func SetController(object metav1.Object, owner *metav1.OwnerReference) {
 // deleted set, and are the garbage collector's. It fails until the cache shows them all as owned,
 // so that nothing is created in their place.
 func (k *Syncer) adopt(ctx context.Context, pool *Pool) error {
-	var adopted []*v1beta1.Machine
+	type adoption struct{ before, after *v1beta1.Machine }
+	var adopted []adoption
 	for _, set := range pool.Sets {
 		selector, err := metav1.LabelSelectorAsSelector(set.Spec.Selector)
 		if err != nil || selector.Empty() || set.DeletionTimestamp != nil {
@@ -60,9 +62,9 @@ func (k *Syncer) adopt(ctx context.Context, pool *Pool) error {
 		}
 		for _, m := range candidates {
 			if m.DeletionTimestamp == nil && !ownedBy(m, set.UID) && selector.Matches(labels.Set(m.Labels)) && k.counts(m) {
-				m = m.DeepCopy()
-				SetController(m, metav1.NewControllerRef(set, setKind))
-				adopted = append(adopted, m)
+				owned := m.DeepCopy()
+				SetController(owned, metav1.NewControllerRef(set, setKind))
+				adopted = append(adopted, adoption{m, owned})
 			}
 		}
 	}
@@ -82,8 +84,8 @@ func (k *Syncer) adopt(ctx context.Context, pool *Pool) error {
 			return ErrStale
 		}
 	}
-	if err := inParallel(adopted, func(m *v1beta1.Machine) error {
-		_, err := k.env.Remuda.MachineV1beta1().Machines(m.Namespace).Update(ctx, m, metav1.UpdateOptions{})
+	if err := inParallel(adopted, func(a adoption) error {
+		_, err := patch.Object(ctx, k.env.Remuda.MachineV1beta1().Machines(a.before.Namespace), a.before, a.after)
 		return err
 	}); err != nil {
 		return fmt.Errorf("adopting a Machine: %w", err)

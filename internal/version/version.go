@@ -3,6 +3,10 @@ package version
 
 import "runtime/debug"
 
+// API names the set of fields that this source tree has, to the servers of later releases. Unlike String,
+// it is also right in another module's program.
+const API = "v0.2"
+
 // release is set by the linker for release builds.
 var release string
 

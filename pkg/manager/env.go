@@ -19,6 +19,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/internal/version"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/generated/clientset"
 	"github.com/remuda-io/remuda/pkg/generated/informers"
@@ -28,7 +29,8 @@ const component = "remuda-controller-manager"
 
 func newEnv(ctx context.Context, config *rest.Config, leading func() bool) (*framework.Env, func(), error) {
 	config = rest.CopyConfig(config)
-	config.UserAgent = component
+	// A newer server goes by this to keep the fields that this release does not know.
+	config.UserAgent = component + "/" + version.API
 	// The workers bound our concurrency, and the server's priority and fairness bounds the rest.
 	config.QPS = -1
 	config.WarningHandler = rest.NoWarnings{}

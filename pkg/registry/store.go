@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	"github.com/remuda-io/remuda/pkg/registry/skew"
 )
 
 // store serves one resource.
@@ -100,6 +101,11 @@ func (s *store[T]) Create(ctx context.Context, object runtime.Object, validate r
 	return s.Store.Create(ctx, object, validate, options)
 }
 
+func (s *store[T]) Update(ctx context.Context, name string, info rest.UpdatedObjectInfo, create rest.ValidateObjectFunc,
+	update rest.ValidateObjectUpdateFunc, forceCreate bool, options *metav1.UpdateOptions) (runtime.Object, bool, error) {
+	return s.Store.Update(ctx, name, skew.KeepUnknown(ctx, info), create, update, forceCreate, options)
+}
+
 // Watch refuses a version that the store has not reached. The client saw it in a store that has since been
 // erased or moved. Unless it lists again, it keeps that store's objects and misses this one's.
 func (s *store[T]) Watch(ctx context.Context, options *metainternalversion.ListOptions) (watch.Interface, error) {
@@ -150,7 +156,7 @@ func (r statusREST) Get(ctx context.Context, name string, options *metav1.GetOpt
 // Update never creates, not even for server-side apply.
 func (r statusREST) Update(ctx context.Context, name string, info rest.UpdatedObjectInfo, create rest.ValidateObjectFunc,
 	update rest.ValidateObjectUpdateFunc, _ bool, options *metav1.UpdateOptions) (runtime.Object, bool, error) {
-	return r.store.Update(ctx, name, info, create, update, false, options)
+	return r.store.Update(ctx, name, skew.KeepUnknown(ctx, info), create, update, false, options)
 }
 
 func (r statusREST) GetResetFields() map[fieldpath.APIVersion]*fieldpath.Set {

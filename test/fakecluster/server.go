@@ -2,12 +2,14 @@ package fakecluster
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
 	"strconv"
 	"sync/atomic"
 
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -59,12 +61,49 @@ func Serve(client *clienttesting.Fake, tracker clienttesting.ObjectTracker) {
 		if err != nil {
 			return true, nil, err
 		}
-		if version := object.GetResourceVersion(); version != "" && version != stored.(Object).GetResourceVersion() {
-			return true, nil, apierrors.NewConflict(action.GetResource().GroupResource(), object.GetName(), errors.New("the object has been modified"))
-		}
-		stamp(object, stored.(Object))
-		return false, nil, nil
+		err = succeed(action, object, stored.(Object))
+		return err != nil, nil, err
 	})
+	client.PrependReactor("patch", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
+		request := action.(clienttesting.PatchAction)
+		if request.GetPatchType() != types.MergePatchType {
+			return false, nil, nil
+		}
+		stored, err := tracker.Get(action.GetResource(), action.GetNamespace(), request.GetName())
+		if err != nil {
+			return true, nil, err
+		}
+		object, err := merge(stored, request.GetPatch())
+		if err == nil {
+			err = succeed(action, object, stored.(Object))
+		}
+		if err != nil {
+			return true, nil, err
+		}
+		return true, object, tracker.Update(action.GetResource(), object, action.GetNamespace())
+	})
+}
+
+// succeed makes an object the next version of the stored one, unless it was made from an earlier one.
+func succeed(action clienttesting.Action, object, stored Object) error {
+	if version := object.GetResourceVersion(); version != "" && version != stored.GetResourceVersion() {
+		return apierrors.NewConflict(action.GetResource().GroupResource(), object.GetName(), errors.New("the object has been modified"))
+	}
+	stamp(object, stored)
+	return nil
+}
+
+func merge(stored runtime.Object, patch []byte) (Object, error) {
+	original, err := json.Marshal(stored)
+	if err != nil {
+		return nil, err
+	}
+	merged, err := jsonpatch.MergePatch(original, patch)
+	if err != nil {
+		return nil, err
+	}
+	object := reflect.New(reflect.TypeOf(stored).Elem()).Interface().(Object)
+	return object, json.Unmarshal(merged, object)
 }
 
 // Writes returns the writes that a fake client has been asked for, each as "VERB RESOURCE[/SUBRESOURCE] NAME", and forgets them.

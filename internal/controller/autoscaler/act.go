@@ -73,11 +73,12 @@ func (r *scope) write(ctx context.Context, pool *autoscale.Pool, change func(liv
 
 func (r *scope) resize(ctx context.Context, resize autoscale.Resize) error {
 	err := r.write(ctx, resize.Pool, func(live *scale.Target) (*scale.Target, error) {
-		live.Spec.Replicas = new(int32(resize.Replicas))
+		resized := live.Copy()
+		resized.Spec.Replicas = new(int32(resize.Replicas))
 		if resize.Zones != nil {
-			setAnnotation(live, v1beta1.WantedZonesAnnotation, formatZones(resize.Zones))
+			setAnnotation(resized, v1beta1.WantedZonesAnnotation, formatZones(resize.Zones))
 		}
-		return r.targets.Update(ctx, live)
+		return r.targets.Update(ctx, live, resized)
 	})
 	if err != nil {
 		if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {

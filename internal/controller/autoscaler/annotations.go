@@ -42,9 +42,9 @@ func (a *autoscaler) annotate(ctx context.Context, config *v1beta1.ClusterAutosc
 			errs = append(errs, a.showRollouts(ctx, t))
 		}
 		if !maps.Equal(wanted, t.GetAnnotations()) {
-			t = t.Copy()
-			t.SetAnnotations(wanted)
-			_, err := a.targets.Update(ctx, t)
+			annotated := t.Copy()
+			annotated.SetAnnotations(wanted)
+			_, err := a.targets.Update(ctx, t, annotated)
 			errs = append(errs, err)
 		}
 	}
@@ -113,10 +113,10 @@ func (a *autoscaler) showRollouts(ctx context.Context, t *scale.Target) error {
 		if set.GetLabels()[v1beta1.ClusterAPIDeploymentLabel] == t.GetName() && set.GetAnnotations()[v1beta1.ClusterAPIRevisionAnnotation] == revision {
 			continue
 		}
-		set = set.Copy()
-		set.SetLabels(labels.Merge(set.GetLabels(), labels.Set{v1beta1.ClusterAPIDeploymentLabel: t.GetName()}))
-		setAnnotation(set, v1beta1.ClusterAPIRevisionAnnotation, revision)
-		_, err := a.targets.Update(ctx, set)
+		marked := set.Copy()
+		marked.SetLabels(labels.Merge(set.GetLabels(), labels.Set{v1beta1.ClusterAPIDeploymentLabel: t.GetName()}))
+		setAnnotation(marked, v1beta1.ClusterAPIRevisionAnnotation, revision)
+		_, err := a.targets.Update(ctx, set, marked)
 		errs = append(errs, err)
 	}
 	return errors.Join(errs...)

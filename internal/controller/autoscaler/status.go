@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -24,7 +25,7 @@ func (a *autoscaler) report(ctx context.Context, config *v1beta1.ClusterAutoscal
 		updated.Status.ObservedGeneration = config.Generation
 		setReady(&updated.Status.Conditions, config.Generation, outcome.halted, working)
 		if !equality.Semantic.DeepEqual(updated.Status, config.Status) {
-			_, err := api.ClusterAutoscalers().UpdateStatus(ctx, updated, metav1.UpdateOptions{})
+			_, err := patch.Status(ctx, api.ClusterAutoscalers(), config, updated)
 			errs = append(errs, err)
 		}
 	}
@@ -32,7 +33,7 @@ func (a *autoscaler) report(ctx context.Context, config *v1beta1.ClusterAutoscal
 		updated := c.DeepCopy()
 		updated.Status = c.status(outcome, working)
 		if !equality.Semantic.DeepEqual(updated.Status, c.Status) {
-			_, err := api.MachineAutoscalers(c.Namespace).UpdateStatus(ctx, updated, metav1.UpdateOptions{})
+			_, err := patch.Status(ctx, api.MachineAutoscalers(c.Namespace), c.MachineAutoscaler, updated)
 			errs = append(errs, err)
 		}
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/remuda-io/remuda/internal/account"
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/installation"
+	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	listers "github.com/remuda-io/remuda/pkg/generated/listers/machine/v1beta1"
@@ -104,7 +105,7 @@ func (c *accountController) reconcile(ctx context.Context, name cache.ObjectName
 		requeueAfter = c.reportOrphans(updated, connection)
 	}
 	if !equality.Semantic.DeepEqual(cached.Status, updated.Status) {
-		_, err = c.env.Remuda.MachineV1beta1().CloudAccounts().UpdateStatus(ctx, updated, metav1.UpdateOptions{})
+		_, err = patch.Status(ctx, c.env.Remuda.MachineV1beta1().CloudAccounts(), cached, updated)
 		return requeueAfter, err // the write brings us back
 	}
 	if problem != nil {

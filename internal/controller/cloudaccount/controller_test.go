@@ -15,34 +15,37 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	clienttesting "k8s.io/client-go/testing"
 
+	"github.com/remuda-io/remuda/internal/account"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
-	"github.com/remuda-io/remuda/test/fakeenv"
+	fc "github.com/remuda-io/remuda/test/fakecluster"
 )
 
 // rig is both controllers with the account "lab", whose Secret has the same name.
-type rig struct{ *fakeenv.Env }
+type rig struct {
+	*fc.Cluster
+	Cloud    *fc.Cloud
+	Accounts *account.Manager
+}
 
 func inRig(t *testing.T, test func(rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := rig{fakeenv.New(t)}
-		_, err := r.Kube.CoreV1().Secrets(v1beta1.SystemNamespace).Create(t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "lab"}}, metav1.CreateOptions{})
-		r.Must(err)
-		r.Must(r.API.Tracker().Add(&v1beta1.CloudAccount{
-			ObjectMeta: metav1.ObjectMeta{Name: "lab", ResourceVersion: "1"},
+		r := rig{Cluster: fc.New(t), Cloud: &fc.Cloud{}}
+		r.Accounts = r.Cloud.Accounts(r.Env)
+		r.Put(fc.Make[corev1.Secret]("remuda-system/lab", ""))
+		r.Put(&v1beta1.CloudAccount{
+			ObjectMeta: metav1.ObjectMeta{Name: "lab"},
 			Spec:       v1beta1.CloudAccountSpec{Provider: "simulated", SecretRef: &v1beta1.SecretReference{Name: "lab"}},
-		}))
-		r.Run(New(r.Env.Env, r.Accounts))
-		r.Run(NewSecretProtection(r.Env.Env))
+		})
+		r.Run(New(r.Env, r.Accounts))
+		r.Run(NewSecretProtection(r.Env))
 		r.Pass(time.Second)
 		test(r)
 	})
 }
 
 func (r rig) account() *v1beta1.CloudAccount {
-	account, err := r.Remuda.MachineV1beta1().CloudAccounts().Get(r.T.Context(), "lab", metav1.GetOptions{})
-	r.Must(err)
-	return account
+	return fc.Get[v1beta1.CloudAccount](r.Cluster, "lab")
 }
 
 func (r rig) edit(format string, args ...any) {
@@ -52,7 +55,7 @@ func (r rig) edit(format string, args ...any) {
 }
 
 func (r rig) plant(key string) string {
-	return r.Cloud.Plant(cloud.Identity{Installation: fakeenv.Installation, Key: key}).ProviderID
+	return r.Cloud.Plant(cloud.Identity{Installation: "ours", Key: key}).ProviderID
 }
 
 func machine(key, account, providerID string) *v1beta1.Machine {
@@ -61,7 +64,7 @@ func machine(key, account, providerID string) *v1beta1.Machine {
 
 // hideFromTheCache has only live lists show a Machine.
 func (r rig) hideFromTheCache(m *v1beta1.Machine) {
-	r.API.PrependReactor("list", "machines", func(clienttesting.Action) (bool, runtime.Object, error) {
+	r.Remuda.PrependReactor("list", "machines", func(clienttesting.Action) (bool, runtime.Object, error) {
 		return true, &v1beta1.MachineList{Items: []v1beta1.Machine{*m}}, nil
 	})
 }
@@ -90,9 +93,9 @@ func TestOnlyOrphansAreReportedAndOnlyThoseAskedForAreDestroyed(t *testing.T) {
 		orphan, spared := r.plant("orphan"), r.plant("spared")
 		foreign := r.Cloud.Plant(cloud.Identity{Installation: "another", Key: "foreign"}).ProviderID
 		for _, m := range []*v1beta1.Machine{machine("owned", "lab", owned), machine("building", "lab", ""), machine("elsewhere", "other", elsewhere)} {
-			r.Must(r.API.Tracker().Add(m))
+			r.Put(m)
 		}
-		r.Pass(fakeenv.ListLag)
+		r.Pass(fc.ListLag)
 		r.wantOrphans()
 		r.Pass(time.Hour)
 		r.wantOrphans(clone, orphan, spared)
@@ -109,10 +112,10 @@ func TestOnlyOrphansAreReportedAndOnlyThoseAskedForAreDestroyed(t *testing.T) {
 
 func TestAnOrphansRemovalWaitsOutWhatForbidsIt(t *testing.T) {
 	for name, forbid := range map[string]func(r rig, on bool){
-		"the hold": func(r rig, on bool) { r.SetHold(map[bool]string{true: "by hand"}[on]) },
+		"the hold": func(r rig, on bool) { r.Put(fc.Installation(map[bool]string{true: "by hand"}[on])); r.Settle() },
 		"a pause":  func(r rig, on bool) { r.edit(`{"spec":{"paused":%t}}`, on) },
 		"failing listings": func(r rig, on bool) {
-			r.Cloud.Set(map[bool]fakeenv.Faults{true: {List: errors.New("down")}}[on])
+			r.Cloud.Set(map[bool]fc.Faults{true: {List: errors.New("down")}}[on])
 			r.Pass(time.Minute)
 		},
 	} {
@@ -155,13 +158,15 @@ func TestAnAccountAndItsSecretStayWhileAMachineNamesThem(t *testing.T) {
 			}
 		}
 		want(true, false)
-		r.Must(r.API.Tracker().Add(machine("one", "lab", "")))
+		r.Put(machine("one", "lab", ""))
 		r.edit(`{"metadata":{"deletionTimestamp":"2000-01-01T00:00:00Z"}}`)
 		want(true, true)
-		r.SetHold("the store may be incomplete")
+		r.Put(fc.Installation("the store may be incomplete"))
+		r.Settle()
 		r.Must(r.Remuda.MachineV1beta1().Machines("team").Delete(r.T.Context(), "one", metav1.DeleteOptions{}))
 		want(true, true)
-		r.SetHold("")
+		r.Put(fc.Installation(""))
+		r.Settle()
 		want(false, false)
 	})
 }
@@ -182,7 +187,7 @@ func TestReadyFollowsTheConnection(t *testing.T) {
 			fault  error
 			status metav1.ConditionStatus
 		}{{nil, metav1.ConditionTrue}, {errors.New("no route"), metav1.ConditionFalse}, {nil, metav1.ConditionTrue}} {
-			r.Cloud.Set(fakeenv.Faults{List: step.fault})
+			r.Cloud.Set(fc.Faults{List: step.fault})
 			r.Pass(10 * time.Minute) // longer than a reconcile's context lasts
 			ready := meta.FindStatusCondition(r.account().Status.Conditions, v1beta1.ConditionReady)
 			if ready == nil || ready.Status != step.status || (step.fault != nil && ready.Message != step.fault.Error()) {

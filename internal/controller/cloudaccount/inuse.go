@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -32,7 +33,7 @@ func (c *accountController) keepWhileInUse(ctx context.Context, cached *v1beta1.
 	if !setHeld(updated, keep) {
 		return false, nil
 	}
-	_, err := c.env.Remuda.MachineV1beta1().CloudAccounts().Update(ctx, updated, metav1.UpdateOptions{})
+	_, err := patch.Object(ctx, c.env.Remuda.MachineV1beta1().CloudAccounts(), cached, updated)
 	return true, err
 }
 

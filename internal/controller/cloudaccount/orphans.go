@@ -11,11 +11,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-base/metrics/legacyregistry"
 
 	"github.com/remuda-io/remuda/internal/account"
 	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -90,7 +90,7 @@ func (c *accountController) removeOrphans(ctx context.Context, cloudAccount *v1b
 		return done
 	})
 	if len(updated.Spec.RemoveOrphans) < len(requests) {
-		_, err = c.env.Remuda.MachineV1beta1().CloudAccounts().Update(ctx, updated, metav1.UpdateOptions{})
+		_, err = patch.Object(ctx, c.env.Remuda.MachineV1beta1().CloudAccounts(), cloudAccount, updated)
 	}
 	return removalRetry, err
 }

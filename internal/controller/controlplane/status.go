@@ -12,6 +12,7 @@ import (
 
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool"
+	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -88,6 +89,6 @@ func (r reconciler) report(ctx context.Context, o *observation, halt, progress *
 	if equality.Semantic.DeepEqual(set.Status, o.set.Status) {
 		return nil
 	}
-	_, err := r.env.Remuda.MachineV1beta1().ControlPlaneMachineSets(set.Namespace).UpdateStatus(ctx, set, metav1.UpdateOptions{})
+	_, err := patch.Status(ctx, r.env.Remuda.MachineV1beta1().ControlPlaneMachineSets(set.Namespace), o.set, set)
 	return err
 }

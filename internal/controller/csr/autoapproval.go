@@ -13,6 +13,7 @@ import (
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 
 	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -28,7 +29,7 @@ func NewAutoApprovalWarning(env *framework.Env) (framework.Controller, error) {
 		if err != nil {
 			return 0, nil // its creation is an event
 		}
-		return 0, warnOfAutoApproval(ctx, env, config.DeepCopy())
+		return 0, warnOfAutoApproval(ctx, env, config)
 	})
 	framework.Watch(configs.Informer(), func(_, config *v1beta1.FleetConfig) {
 		if config != nil && meta.FindStatusCondition(config.Status.Conditions, v1beta1.ConditionBootstrapAutoApproved) == nil {
@@ -42,7 +43,7 @@ func NewAutoApprovalWarning(env *framework.Env) (framework.Controller, error) {
 }
 
 // warnOfAutoApproval asks the question that kube-controller-manager asks before it approves a request.
-func warnOfAutoApproval(ctx context.Context, env *framework.Env, config *v1beta1.FleetConfig) error {
+func warnOfAutoApproval(ctx context.Context, env *framework.Env, cached *v1beta1.FleetConfig) error {
 	review, err := env.Kube.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
 		Spec: authorizationv1.SubjectAccessReviewSpec{
 			User:   bootstrapapi.BootstrapUserPrefix + "000000",
@@ -64,8 +65,8 @@ func warnOfAutoApproval(ctx context.Context, env *framework.Env, config *v1beta1
 		condition.Message = "The cluster approves the certificate requests of every bootstrap token, so a Machine's token is good for any node name; " +
 			"narrow the binding to the groups that need it (" + review.Status.Reason + ")"
 	}
-	if meta.SetStatusCondition(&config.Status.Conditions, condition) {
-		_, err = env.Remuda.MachineV1beta1().FleetConfigs().UpdateStatus(ctx, config, metav1.UpdateOptions{})
+	if config := cached.DeepCopy(); meta.SetStatusCondition(&config.Status.Conditions, condition) {
+		_, err = patch.Status(ctx, env.Remuda.MachineV1beta1().FleetConfigs(), cached, config)
 	}
 	return err
 }

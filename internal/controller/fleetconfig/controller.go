@@ -21,6 +21,7 @@ import (
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/installation"
 	"github.com/remuda-io/remuda/internal/version"
+	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -45,7 +46,7 @@ func New(env *framework.Env) (framework.Controller, error) {
 		config := cached.DeepCopy()
 		report(config, env.Installation(), accounts)
 		if !equality.Semantic.DeepEqual(cached.Status, config.Status) {
-			_, err = client.UpdateStatus(ctx, config, metav1.UpdateOptions{})
+			_, err = patch.Status(ctx, client, cached, config)
 		}
 		return 0, err
 	})

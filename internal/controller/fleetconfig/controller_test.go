@@ -49,10 +49,10 @@ func TestTheFleetConfigIsKept(t *testing.T) {
 		config := fc.Make[v1beta1.FleetConfig]("default", `spec: {remediation: {paused: true}}`)
 		c.Put(config)
 		c.Run(New(c.Env))
-		c.WantWrites("update fleetconfigs/status default")
+		c.WantWrites("patch fleetconfigs/status default")
 		c.Remove(config)
 		c.Settle()
-		c.WantWrites("create fleetconfigs default", "update fleetconfigs/status default")
+		c.WantWrites("create fleetconfigs default", "patch fleetconfigs/status default")
 	})
 	fc.Test(t, "a lost ConfigMap is a hold", func(t *testing.T, c *fc.Cluster) {
 		c.Run(New(c.Env))

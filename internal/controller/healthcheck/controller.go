@@ -20,6 +20,7 @@ import (
 
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool"
+	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	listers "github.com/remuda-io/remuda/pkg/generated/listers/machine/v1beta1"
 )
@@ -157,7 +158,7 @@ func (r *reconciler) record(ctx context.Context, checks []*v1beta1.MachineHealth
 		if equality.Semantic.DeepEqual(checks[i].Status, check.Status) {
 			continue
 		}
-		if _, err := r.env.Remuda.MachineV1beta1().MachineHealthChecks(check.Namespace).UpdateStatus(ctx, check, metav1.UpdateOptions{}); err != nil {
+		if _, err := patch.Status(ctx, r.env.Remuda.MachineV1beta1().MachineHealthChecks(check.Namespace), checks[i], check); err != nil {
 			return err
 		}
 	}

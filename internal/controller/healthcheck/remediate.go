@@ -12,6 +12,7 @@ import (
 
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool"
+	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -93,7 +94,7 @@ func (r *reconciler) apply(ctx context.Context, o remediation) (err error) {
 		// The annotation tells the pool that this was a failure. Its write fails if the Machine has changed since it was confirmed.
 		marked := m.DeepCopy()
 		metav1.SetMetaDataAnnotation(&marked.ObjectMeta, v1beta1.RemediatedAnnotation, o.repair.Cause)
-		if _, err = machines.Update(ctx, marked, metav1.UpdateOptions{}); err == nil {
+		if _, err = patch.Object(ctx, machines, m, marked); err == nil {
 			err = machines.Delete(ctx, m.Name, *metav1.NewPreconditionDeleteOptions(string(m.UID)))
 		}
 	}

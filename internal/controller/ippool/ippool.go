@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/node/ipam"
+	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -32,7 +32,7 @@ func New(env *framework.Env) (framework.Controller, error) {
 			reclaim(pool, network, m)
 		}
 		if network.Describe(pool); !equality.Semantic.DeepEqual(pool.Status, stored.Status) {
-			_, err = env.Remuda.MachineV1beta1().IPPools().UpdateStatus(ctx, pool, metav1.UpdateOptions{})
+			_, err = patch.Status(ctx, env.Remuda.MachineV1beta1().IPPools(), stored, pool)
 		}
 		return 0, err
 	})

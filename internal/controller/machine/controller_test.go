@@ -24,7 +24,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	typed "github.com/remuda-io/remuda/pkg/generated/clientset/typed/machine/v1beta1"
-	"github.com/remuda-io/remuda/test/fakeenv"
+	fc "github.com/remuda-io/remuda/test/fakecluster"
 )
 
 type noJoiner struct{}
@@ -38,7 +38,9 @@ func (noJoiner) Release(context.Context, *v1beta1.Machine) error                
 
 // rig is the controller with the connected account "lab".
 type rig struct {
-	*fakeenv.Env
+	*fc.Cluster
+	Cloud    *fc.Cloud
+	Accounts *account.Manager
 	machines typed.MachineInterface
 	// refuseWrites fails the controller's writes to a status.
 	refuseWrites atomic.Bool
@@ -46,17 +48,17 @@ type rig struct {
 
 func inRig(t *testing.T, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{Env: fakeenv.New(t)}
+		r := &rig{Cluster: fc.New(t), Cloud: &fc.Cloud{}}
+		r.Accounts = r.Cloud.Accounts(r.Env)
 		r.machines = r.Remuda.MachineV1beta1().Machines("team")
-		r.API.PrependReactor("*", "machines", func(action clienttesting.Action) (bool, apiruntime.Object, error) {
+		r.Remuda.PrependReactor("*", "machines", func(action clienttesting.Action) (bool, apiruntime.Object, error) {
 			return action.GetSubresource() == "status" && r.refuseWrites.Load(), &v1beta1.Machine{}, errors.New("the store is full")
 		})
 		lab := &v1beta1.CloudAccount{ObjectMeta: metav1.ObjectMeta{Name: "lab"}, Spec: v1beta1.CloudAccountSpec{Provider: "simulated", AllowedNamespaces: &metav1.LabelSelector{}}}
-		r.Must(r.API.Tracker().Add(lab))
-		_, err := r.Kube.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "team"}}, metav1.CreateOptions{})
-		r.Must(err)
-		r.Run(New(r.Env.Env, r.Accounts, noJoiner{}, nil))
-		r.Accounts.Configure(t.Context(), account.Settings{Name: lab.Name, Installation: fakeenv.Installation, Spec: lab.Spec})
+		r.Put(lab)
+		r.Put(fc.Make[corev1.Namespace]("team", ""))
+		r.Run(New(r.Env, r.Accounts, noJoiner{}, nil))
+		r.Accounts.Configure(t.Context(), account.Settings{Name: lab.Name, Installation: "ours", Spec: lab.Spec})
 		r.Pass(time.Second)
 		test(r)
 	})
@@ -64,20 +66,18 @@ func inRig(t *testing.T, test func(*rig)) {
 
 func (r *rig) create(name string, edits ...func(*v1beta1.Machine)) {
 	m := &v1beta1.Machine{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: name, UID: types.UID(name), ResourceVersion: "1", CreationTimestamp: metav1.Now(), Finalizers: []string{v1beta1.MachineFinalizer}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: name, UID: types.UID(name), CreationTimestamp: metav1.Now(), Finalizers: []string{v1beta1.MachineFinalizer}},
 		Spec:       v1beta1.MachineSpec{Account: "lab", Key: name, InstanceName: name, Provider: v1beta1.ProviderSpec{Simulated: &v1beta1.SimulatedSpec{}}},
 	}
 	for _, edit := range edits {
 		edit(m)
 	}
-	r.Must(r.API.Tracker().Add(m))
+	r.Put(m)
 	r.Pass(time.Second)
 }
 
 func (r *rig) get(name string) *v1beta1.Machine {
-	m, err := r.machines.Get(r.T.Context(), name, metav1.GetOptions{})
-	r.Must(err)
-	return m
+	return fc.Get[v1beta1.Machine](r.Cluster, "team/"+name)
 }
 
 func (r *rig) startDeleting(name string) {
@@ -111,26 +111,22 @@ func TestNothingIsCreatedUntilTheRequestIsOnRecord(t *testing.T) {
 		r.Pass(time.Minute)
 		r.wantInstances(1)
 		r.wantCondition("one", v1beta1.ConditionInstanceReady, string(v1beta1.InstanceRunning), "")
-
-		writes := len(r.API.Actions())
-		if r.Pass(time.Hour); len(r.API.Actions()) != writes {
-			r.T.Errorf("at rest it made the calls %v", r.API.Actions()[writes:])
-		}
+		r.WantIdle()
 	})
 }
 
 func TestTheLastErrorStaysUntilACallSucceeds(t *testing.T) {
 	inRig(t, func(r *rig) {
-		r.Cloud.Set(fakeenv.Faults{Ensure: errors.New("code 4711")})
+		r.Cloud.Set(fc.Faults{Ensure: errors.New("code 4711")})
 		r.create("one")
 		for range 5 * 60 {
 			r.wantCondition("one", v1beta1.ConditionInstanceReady, string(cloud.Transient), "code 4711")
 			r.Pass(time.Second)
 		}
-		r.Cloud.Set(fakeenv.Faults{Building: true})
+		r.Cloud.Set(fc.Faults{Building: true})
 		r.Pass(5 * time.Minute)
 		r.wantCondition("one", v1beta1.ConditionInstanceReady, v1beta1.ReasonCreating, "an earlier step failed: code 4711")
-		r.Cloud.Set(fakeenv.Faults{})
+		r.Cloud.Set(fc.Faults{})
 		r.Pass(time.Minute)
 		r.wantCondition("one", v1beta1.ConditionInstanceReady, string(v1beta1.InstanceRunning), "")
 		r.wantInstances(1)
@@ -143,10 +139,10 @@ func TestTheErrorThatAnEarlierLeaderMetStaysToo(t *testing.T) {
 			m.Status.CreateRequestedAt = new(metav1.Now())
 			m.Status.Conditions = []metav1.Condition{{Type: v1beta1.ConditionInstanceReady, Status: metav1.ConditionFalse, Reason: string(cloud.Transient), Message: "code 4711"}}
 		})
-		r.Pass(fakeenv.ListLag / 2)
+		r.Pass(fc.ListLag / 2)
 		r.wantInstances(0)
 		r.wantCondition("one", v1beta1.ConditionInstanceReady, string(cloud.Transient), "code 4711")
-		r.Pass(fakeenv.ListLag)
+		r.Pass(fc.ListLag)
 		r.wantInstances(1)
 	})
 }
@@ -154,10 +150,10 @@ func TestTheErrorThatAnEarlierLeaderMetStaysToo(t *testing.T) {
 func TestOnlyAnInvalidConfigFailsACreate(t *testing.T) {
 	for kind, fails := range map[cloud.Kind]bool{cloud.InvalidConfig: true, cloud.Quota: false, cloud.NoCapacity: false, cloud.Unauthorized: false, cloud.Transient: false} {
 		inRig(t, func(r *rig) {
-			r.Cloud.Set(fakeenv.Faults{Ensure: cloud.Errorf(kind, "refused")})
+			r.Cloud.Set(fc.Faults{Ensure: cloud.Errorf(kind, "refused")})
 			r.create("one")
 			r.wantCondition("one", v1beta1.ConditionInstanceReady, string(kind), "refused")
-			r.Cloud.Set(fakeenv.Faults{})
+			r.Cloud.Set(fc.Faults{})
 			r.Pass(5 * time.Minute)
 			if status := r.get("one").Status; (status.FailureReason != "") != fails || (status.ProvisionedAt == nil) != fails {
 				r.T.Errorf("after %s the status is %+v", kind, status)
@@ -170,12 +166,12 @@ func TestAnInstanceHasVanishedOnlyOnceGoodListingsLackIt(t *testing.T) {
 	inRig(t, func(r *rig) {
 		r.create("one")
 		r.Pass(time.Minute)
-		r.Cloud.Set(fakeenv.Faults{List: errors.New("page 2 failed")})
-		_, err := r.Cloud.Delete(r.T.Context(), cloud.Ref{Identity: cloud.Identity{Installation: fakeenv.Installation, Key: "one"}})
+		r.Cloud.Set(fc.Faults{List: errors.New("page 2 failed")})
+		_, err := r.Cloud.Delete(r.T.Context(), cloud.Ref{Identity: cloud.Identity{Installation: "ours", Key: "one"}})
 		r.Must(err)
 		r.Pass(time.Hour)
 		r.wantCondition("one", v1beta1.ConditionInstanceReady, v1beta1.ReasonAccountUnavailable, "")
-		r.Cloud.Set(fakeenv.Faults{})
+		r.Cloud.Set(fc.Faults{})
 		r.Pass(5 * time.Minute)
 		r.wantCondition("one", v1beta1.ConditionInstanceReady, v1beta1.ReasonInstanceVanished, "no longer exists")
 		r.wantInstances(0)
@@ -185,19 +181,21 @@ func TestAnInstanceHasVanishedOnlyOnceGoodListingsLackIt(t *testing.T) {
 func TestAMachineIsLetGoOnlyOnceItsInstanceHasGone(t *testing.T) {
 	inRig(t, func(r *rig) {
 		r.create("one")
-		r.SetHold("by hand")
+		r.Put(fc.Installation("by hand"))
+		r.Settle()
 		r.startDeleting("one")
 		r.wantCondition("one", v1beta1.ConditionDeleting, v1beta1.ReasonHold, "by hand")
 
-		r.Cloud.Set(fakeenv.Faults{Delete: errors.New("it is locked")})
-		r.SetHold("")
+		r.Cloud.Set(fc.Faults{Delete: errors.New("it is locked")})
+		r.Put(fc.Installation(""))
+		r.Settle()
 		r.Pass(time.Minute)
 		r.wantCondition("one", v1beta1.ConditionDeleting, string(cloud.Transient), "it is locked")
 		if r.wantInstances(1); len(r.get("one").Finalizers) == 0 {
 			r.T.Fatal("the finalizer went before the instance")
 		}
 
-		r.Cloud.Set(fakeenv.Faults{})
+		r.Cloud.Set(fc.Faults{})
 		r.Pass(5 * time.Minute)
 		if r.wantInstances(0); len(r.get("one").Finalizers) > 0 {
 			r.T.Error("the finalizer stays")

@@ -12,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -192,7 +193,7 @@ func (p *scope) removeFinalizer(ctx context.Context) error {
 	if len(m.Finalizers) == len(p.stored.Finalizers) {
 		return nil
 	}
-	if _, err := p.env.Remuda.MachineV1beta1().Machines(m.Namespace).Update(ctx, m, metav1.UpdateOptions{}); err != nil && !apierrors.IsNotFound(err) {
+	if _, err := patch.Object(ctx, p.env.Remuda.MachineV1beta1().Machines(m.Namespace), p.stored, m); err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("removing the finalizer: %w", err)
 	}
 	p.state.finished = true

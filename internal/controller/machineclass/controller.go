@@ -15,6 +15,7 @@ import (
 
 	"github.com/remuda-io/remuda/internal/account"
 	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
@@ -75,6 +76,6 @@ func (c *classController) reconcile(ctx context.Context, name cache.ObjectName) 
 	if equality.Semantic.DeepEqual(cached.Status, class.Status) {
 		return requeueAfter, nil
 	}
-	_, err = c.env.Remuda.MachineV1beta1().MachineClasses().UpdateStatus(ctx, class, metav1.UpdateOptions{})
+	_, err = patch.Status(ctx, c.env.Remuda.MachineV1beta1().MachineClasses(), cached, class)
 	return requeueAfter, err
 }

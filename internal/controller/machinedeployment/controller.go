@@ -15,6 +15,7 @@ import (
 
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool"
+	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	listers "github.com/remuda-io/remuda/pkg/generated/listers/machine/v1beta1"
@@ -121,7 +122,7 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time
 	}
 	requeueAfter, err := p.roll(ctx)
 	if !equality.Semantic.DeepEqual(d.Status, p.updated.Status) {
-		_, statusErr := client.UpdateStatus(ctx, p.updated, metav1.UpdateOptions{})
+		_, statusErr := patch.Status(ctx, client, d, p.updated)
 		err = errors.Join(err, statusErr)
 	}
 	if p.Blocked != nil {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool"
+	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	listers "github.com/remuda-io/remuda/pkg/generated/listers/machine/v1beta1"
 )
@@ -81,7 +82,7 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time
 
 	var statusErr error
 	if !equality.Semantic.DeepEqual(set.Status, updated.Status) {
-		_, statusErr = client.UpdateStatus(ctx, updated, metav1.UpdateOptions{})
+		_, statusErr = patch.Status(ctx, client, set, updated)
 	}
 	return requeueAfter, errors.Join(err, settingsErr, statusErr)
 }

@@ -90,7 +90,7 @@ func TestSomeSetsOnlyReport(t *testing.T) {
 	} {
 		fc.Test(t, name, func(_ *testing.T, c *fc.Cluster) {
 			start(c, set(metadata, 2))
-			c.WantWrites("update machinesets/status workers")
+			c.WantWrites("patch machinesets/status workers")
 		})
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -83,7 +84,7 @@ func (i inventory) nodeAddresses() sets.Set[string] {
 func (i inventory) SetClaim(ctx context.Context, host *v1beta1.Host, claim *v1beta1.HostClaim) error {
 	changed := host.DeepCopy()
 	changed.Status.Claim = claim
-	changed, err := i.env.Remuda.MachineV1beta1().Hosts().UpdateStatus(ctx, changed, metav1.UpdateOptions{})
+	changed, err := patch.Status(ctx, i.env.Remuda.MachineV1beta1().Hosts(), host, changed)
 	switch {
 	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
 		return cloud.ErrHostChanged

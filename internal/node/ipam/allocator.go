@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -86,9 +87,10 @@ func (a *Allocator) claim(ctx context.Context, m *v1beta1.Machine, need Need, in
 	if !found {
 		return cloud.StaticAddress{}, Unavailable(fmt.Sprintf("the IPPool %s has no address that is neither claimed nor in use; add a range to it, or delete a Machine", pool.Name))
 	}
+	stored := pool.DeepCopy()
 	pool.Status.Claims = append(pool.Status.Claims, NewClaim(m, need.Interface, address))
 	network.Describe(pool)
-	_, err = client.UpdateStatus(ctx, pool, metav1.UpdateOptions{})
+	_, err = patch.Status(ctx, client, stored, pool)
 	return network.static(address, need.Interface), err
 }
 
@@ -143,14 +145,14 @@ func (a *Allocator) free(ctx context.Context, m *v1beta1.Machine, name string) e
 	} else if err != nil {
 		return err
 	}
-	before := len(pool.Status.Claims)
+	stored := pool.DeepCopy()
 	pool.Status.Claims = slices.DeleteFunc(pool.Status.Claims, func(claim v1beta1.AddressClaim) bool { return claim.Key == m.Spec.Key })
-	if len(pool.Status.Claims) == before {
+	if len(pool.Status.Claims) == len(stored.Status.Claims) {
 		return nil
 	}
 	if network, err := Parse(&pool.Spec); err == nil {
 		network.Describe(pool)
 	}
-	_, err = client.UpdateStatus(ctx, pool, metav1.UpdateOptions{})
+	_, err = patch.Status(ctx, client, stored, pool)
 	return err
 }

@@ -85,7 +85,7 @@ func TestClaimsAreNeitherSharedNorRepeatedNorLeaked(t *testing.T) {
 			fc.Make[v1beta1.IPPool]("six", `spec: {account: lab, subnet: "2001:db8::/64", ranges: ["2001:db8::/64"]}`))
 		c.Start()
 		var conflicted bool
-		c.Remuda.PrependReactor("update", "ippools", func(clienttesting.Action) (bool, runtime.Object, error) {
+		c.Remuda.PrependReactor("patch", "ippools", func(clienttesting.Action) (bool, runtime.Object, error) {
 			if !conflicted {
 				conflicted = true
 				c.Put(fc.Get[v1beta1.IPPool](c, "four"))

@@ -69,7 +69,7 @@ func TestWritesGoToTheRightKindAndOnlyToTheVersionThatWasRead(t *testing.T) {
 			cached := store.Get(kind, "a", "web")
 			edited := cached.Copy()
 			edited.Spec.Replicas = new(int32(7))
-			written, err := store.Update(t.Context(), edited)
+			written, err := store.Update(t.Context(), cached, edited)
 			c.Must(err)
 			if live, err := store.Live(t.Context(), cached); err != nil || *live.Spec.Replicas != 7 || cached.Spec.Replicas != nil {
 				t.Errorf("the server has %+v, %v, and the cache %+v", live, err, cached.Spec)
@@ -86,7 +86,7 @@ func TestWritesGoToTheRightKindAndOnlyToTheVersionThatWasRead(t *testing.T) {
 			if c.Must(err); request.Machine != "old" || request.UID != written.GetUID() || request.ResourceVersion != written.GetResourceVersion() {
 				t.Errorf("the request is %+v", request)
 			}
-			c.WantWrites("update "+plural+" web", "update "+plural+"/status web", "create "+plural+"/remove web")
+			c.WantWrites("patch "+plural+" web", "update "+plural+"/status web", "create "+plural+"/remove web")
 		})
 	}
 }

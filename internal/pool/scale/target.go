@@ -12,6 +12,7 @@ import (
 
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool"
+	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -180,14 +181,15 @@ func (s *Store) Live(ctx context.Context, t *Target) (*Target, error) {
 	return orNil(deployment, ofDeployment), err
 }
 
-// Update writes a target's metadata and spec.
-func (s *Store) Update(ctx context.Context, t *Target) (*Target, error) {
-	api, options := s.env.Remuda.MachineV1beta1(), metav1.UpdateOptions{FieldManager: "remuda-autoscaler"}
+// Update writes what a copy changes in a target's metadata and spec, unless the target has changed.
+func (s *Store) Update(ctx context.Context, t, changed *Target) (*Target, error) {
+	const fieldManager = "remuda-autoscaler"
+	api := s.env.Remuda.MachineV1beta1()
 	if set, ok := t.Object.(*v1beta1.MachineSet); ok {
-		set, err := api.MachineSets(set.Namespace).Update(ctx, set, options)
+		set, err := patch.ObjectAs(ctx, fieldManager, api.MachineSets(set.Namespace), set, changed.Object.(*v1beta1.MachineSet))
 		return orNil(set, ofSet), err
 	}
-	deployment, err := api.MachineDeployments(t.GetNamespace()).Update(ctx, t.Object.(*v1beta1.MachineDeployment), options)
+	deployment, err := patch.ObjectAs(ctx, fieldManager, api.MachineDeployments(t.GetNamespace()), t.Object.(*v1beta1.MachineDeployment), changed.Object.(*v1beta1.MachineDeployment))
 	return orNil(deployment, ofDeployment), err
 }
 

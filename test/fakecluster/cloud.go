@@ -1,4 +1,4 @@
-package fakeenv
+package fakecluster
 
 import (
 	"context"
@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/remuda-io/remuda/internal/account"
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -28,6 +30,11 @@ type Faults struct {
 	Ensure, Delete, List error
 	// Building keeps Ensure from being done.
 	Building bool
+}
+
+// Accounts returns connections whose provider "simulated" is this cloud.
+func (c *Cloud) Accounts(env *framework.Env) *account.Manager {
+	return account.NewManager(account.Options{Providers: map[string]cloud.Provider{"simulated": c}, Clock: env.Clock, Leading: env.Leading})
 }
 
 // Set replaces the faults.
