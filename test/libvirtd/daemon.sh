@@ -1,13 +1,17 @@
 # shellcheck shell=sh
-# Runs libvirtd with all its state in the current folder. This shell is the first process of new mount
-# and PID namespaces. Lines of input stop and start the daemon in turn, and the end of input ends everything.
+# Runs libvirtd with all its state in the current folder. This shell is the first process of new UTS,
+# mount and PID namespaces. Lines of input stop and start the daemon in turn, and the end of input ends everything.
 set -eu
 
+# libvirt migrates only between hosts of different names. The first argument is this one's.
+echo "$1" >/proc/sys/kernel/hostname
 mkdir -p run lib/libvirt log/libvirt/qemu cache
 # QEMU gets a user of its own, as distributions give it, so that a file it may not read shows.
 printf '%s\n' root:x:0:0::/:/bin/sh libvirt-qemu:x:64055:64055::/:/bin/false qemu:x:64055:64055::/:/bin/false \
 	nobody:x:65534:65534::/:/bin/false >passwd
 printf '%s\n' root:x:0: libvirt-qemu:x:64055: qemu:x:64055: kvm:x:64056: nogroup:x:65534: >group
+echo "127.0.0.1 $1 localhost" >hosts
+mount --bind hosts /etc/hosts
 mount --bind passwd /etc/passwd
 mount --bind group /etc/group
 mount --bind etc /etc/libvirt

@@ -19,6 +19,7 @@ import (
 
 	"github.com/digitalocean/go-libvirt"
 	"github.com/digitalocean/go-libvirt/socket/dialers"
+	"github.com/google/uuid"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/remuda-io/remuda/test/testenv"
@@ -103,6 +104,7 @@ func (d *Daemon) configure() {
 	for name, content := range map[string]string{
 		"ca.crt": string(d.CA), "server.crt": string(certificate), "server.key": string(key),
 		"libvirtd.conf": `auth_unix_rw = "none"
+host_uuid = "` + uuid.NewString() + `"
 listen_addr = "0.0.0.0"
 tls_port = "` + port + `"
 ca_file = "/etc/libvirt/ca.crt"
@@ -123,7 +125,7 @@ func (d *Daemon) run() {
 	log, err := os.Create(filepath.Join(d.Dir, "libvirtd.log"))
 	d.must(err)
 	defer func() { d.must(log.Close()) }()
-	shell := exec.Command("unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c", script)
+	shell := exec.Command("unshare", "--uts", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c", script, "sh", d.Bridge)
 	shell.Dir, shell.Stderr, shell.Env = d.Dir, log, []string{"PATH=" + os.Getenv("PATH")}
 	d.input, err = shell.StdinPipe()
 	d.must(err)

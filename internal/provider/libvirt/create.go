@@ -29,8 +29,8 @@ func (c *connection) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot)
 		if state.instanceState() == v1beta1.InstanceRunning {
 			return h.done(d, v1beta1.InstanceRunning), nil
 		}
-		if state.state != virt.DomainShutoff {
-			return cloud.Progress{}, fmt.Errorf("the domain %s on %s is paused or has crashed; virsh domstate --reason says why", d.handle.Name, h)
+		if state.state != virt.DomainShutoff || state == migrated {
+			return cloud.Progress{}, fmt.Errorf("the domain %s on %s is paused, has crashed or has migrated; virsh domstate --reason says why", d.handle.Name, h)
 		}
 	}
 

@@ -170,6 +170,9 @@ type power struct {
 	reason int32
 }
 
+// migrated is the state of the definition that a migration leaves behind.
+var migrated = power{virt.DomainShutoff, int32(virt.DomainShutoffMigrated)}
+
 func (h *hypervisor) powerOf(ctx context.Context, d *domain) (power, error) {
 	return ask(ctx, h.client, "reading the state of the domain "+d.handle.Name, func(l *virt.Libvirt) (power, error) {
 		state, reason, err := l.DomainGetState(d.handle, 0)
@@ -187,7 +190,7 @@ func (p power) instanceState() v1beta1.InstanceState {
 			return v1beta1.InstanceStarting
 		}
 	case virt.DomainShutoff:
-		if reason := virt.DomainShutoffReason(p.reason); reason != virt.DomainShutoffSaved && reason != virt.DomainShutoffMigrated {
+		if virt.DomainShutoffReason(p.reason) != virt.DomainShutoffSaved && p != migrated {
 			return v1beta1.InstanceStopped
 		}
 	case virt.DomainCrashed:

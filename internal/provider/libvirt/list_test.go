@@ -4,8 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	virt "github.com/digitalocean/go-libvirt"
-
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/test/libvirtd"
@@ -63,13 +61,11 @@ func TestADomainThatMovedIsFollowed(t *testing.T) {
 	first, second, account := twoHypervisors(t)
 	m := first.machineOf(account, "")
 	m.Create()
-	first.stop(m.Ref.ProviderID)
-	// Both daemons see the same files, as with shared storage. The first keeps its definition, as virsh migrate leaves it.
-	text, err := first.Client.DomainGetXMLDesc(first.handle(m.Ref.ProviderID), virt.DomainXMLInactive)
-	first.must(err)
-	moved, err := second.Client.DomainDefineXML(text)
-	second.must(err)
-	second.must(second.Client.DomainCreate(moved))
+	// Both daemons see the same files, as with shared storage. The first keeps its definition.
+	first.run("virsh", "-c", first.SocketURI(), "migrate", "--live", "--persistent", "--unsafe", m.Ref.Name, second.SocketURI(), "tcp://127.0.0.1")
+	if err := m.Cloud.(cloud.Rebooter).Reboot(t.Context(), m.Ref); err == nil || !strings.Contains(err.Error(), "has migrated away") {
+		t.Errorf("before a listing has shown the move, Reboot returned %v", err)
+	}
 
 	listed, err := m.Cloud.List(t.Context(), cloud.Filter{Installation: m.Ref.Installation})
 	if err != nil || len(listed) != 1 || listed[0].State != v1beta1.InstanceRunning || listed[0].ProviderID != m.Ref.ProviderID {

@@ -21,6 +21,9 @@ func (c *connection) Reboot(ctx context.Context, ref cloud.Ref) error {
 	if err != nil {
 		return err
 	}
+	if state == migrated {
+		return fmt.Errorf("the domain %s has migrated away from %s, and may be running on the same disks elsewhere", d.handle.Name, h)
+	}
 	if state.state != virt.DomainRunning {
 		if err := h.stop(ctx, d); err != nil {
 			return err
