@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
+	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
 const (
@@ -113,8 +114,14 @@ func (h *hypervisor) probe(running []*domain, leases []virt.NetworkDhcpLease) {
 	}
 	go func() {
 		defer h.probing.Unlock()
-		for _, d := range unknown {
-			h.askAgent(d, leases)
+		err := cloud.Guard(func() error {
+			for _, d := range unknown {
+				h.askAgent(d, leases)
+			}
+			return nil
+		})
+		if err != nil {
+			h.probePanic.Store(&err)
 		}
 	}()
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/digitalocean/go-libvirt/socket/dialers"
 
 	"github.com/remuda-io/remuda/internal/provider/internal/metered"
+	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
 const (
@@ -129,7 +130,11 @@ func ask[T any](ctx context.Context, c *client, doing string, call func(*virt.Li
 		}
 		done := make(chan outcome, 1)
 		go func() {
-			value, err := call(l.rpc)
+			var value T
+			err := cloud.Guard(func() (err error) {
+				value, err = call(l.rpc)
+				return err
+			})
 			done <- outcome{value, err}
 		}()
 		select {

@@ -2,6 +2,7 @@ package libvirt
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -23,9 +24,21 @@ func (c *connection) List(ctx context.Context, filter cloud.Filter) ([]cloud.Ins
 	listings, errs := make([]map[uuid.UUID]cloud.Instance, len(c.hypervisors)), make([]error, len(c.hypervisors))
 	var group sync.WaitGroup
 	for i, h := range c.hypervisors {
-		group.Go(func() { listings[i], errs[i] = h.list(ctx, filter) })
+		group.Go(func() {
+			errs[i] = cloud.Guard(func() (err error) {
+				if failed := h.probePanic.Swap(nil); failed != nil {
+					return *failed
+				}
+				listings[i], err = h.list(ctx, filter)
+				return err
+			})
+		})
 	}
 	group.Wait()
+	// A bug must not pass for a hypervisor that does not answer.
+	if panicked, ok := errors.AsType[*cloud.PanicError](errors.Join(errs...)); ok {
+		return nil, panicked
+	}
 	if !slices.Contains(errs, nil) {
 		return nil, errs[0]
 	}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/remuda-io/remuda/pkg/cloud"
@@ -71,7 +72,9 @@ type hypervisor struct {
 	creating sync.Mutex
 	// probing is held while guests are asked for their addresses.
 	probing sync.Mutex
-	cache   cache
+	// probePanic waits for the next listing to report it.
+	probePanic atomic.Pointer[error]
+	cache      cache
 }
 
 func (h *hypervisor) String() string {
