@@ -19,7 +19,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	fakeaws "github.com/remuda-io/remuda/internal/provider/aws/fake"
+	"github.com/remuda-io/remuda/internal/provider/aws/fake"
 	"github.com/remuda-io/remuda/internal/sandbox/guest"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/test/harness"
@@ -98,22 +98,22 @@ func (m *moto) UserData(ctx context.Context, instance guest.Instance) ([]byte, e
 
 func TestAWSSetScalesThroughInsufficientCapacityAndLeavesNothing(t *testing.T) {
 	f := harness.New(t)
-	endpoint := fakeaws.StartMoto(t, testenv.Program(t, "moto_server"))
+	endpoint := fake.StartMoto(t, testenv.Program(t, "moto_server"))
 	target, err := url.Parse(endpoint)
 	f.Must(err)
-	fake := &moto{f: f, proxy: httputil.NewSingleHostReverseProxy(target), ec2: ec2.New(ec2.Options{
+	fakeCloud := &moto{f: f, proxy: httputil.NewSingleHostReverseProxy(target), ec2: ec2.New(ec2.Options{
 		Region: "eu-west-1", BaseEndpoint: &endpoint, Credentials: credentials.NewStaticCredentialsProvider("any", "any", ""),
 	})}
-	front := httptest.NewServer(fake)
+	front := httptest.NewServer(fakeCloud)
 	t.Cleanup(front.Close)
-	image, err := fake.ec2.RegisterImage(f.Ctx, &ec2.RegisterImageInput{Name: new("node")})
+	image, err := fakeCloud.ec2.RegisterImage(f.Ctx, &ec2.RegisterImageInput{Name: new("node")})
 	f.Must(err)
 
-	f.Guests.Follow(fake)
+	f.Guests.Follow(fakeCloud)
 	account := f.NewAccount("simulated", func(account *v1beta1.CloudAccount, secret *corev1.Secret) {
 		account.Spec.Provider, account.Spec.Endpoint, account.Spec.Region = "aws", front.URL, "eu-west-1"
 		secret.Data = map[string][]byte{"aws_access_key_id": []byte("any"), "aws_secret_access_key": []byte("any")}
 	})
-	scaleWithKubectl(f, fake, account.Name, "aws: {instanceType: m5.large, ami: {id: "+*image.ImageId+"}, dataVolumes: [{deviceName: /dev/sdf, size: 10Gi}]}",
+	scaleWithKubectl(f, fakeCloud, account.Name, "aws: {instanceType: m5.large, ami: {id: "+*image.ImageId+"}, dataVolumes: [{deviceName: /dev/sdf, size: 10Gi}]}",
 		"InsufficientInstanceCapacity", "m5.large")
 }

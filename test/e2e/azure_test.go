@@ -8,13 +8,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	fakeazure "github.com/remuda-io/remuda/internal/provider/azure/fake"
+	"github.com/remuda-io/remuda/internal/provider/azure/fake"
 	"github.com/remuda-io/remuda/internal/sandbox/guest"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/test/harness"
 )
 
-type azureCloud struct{ *fakeazure.Cloud }
+type azureCloud struct{ *fake.Cloud }
 
 func (a azureCloud) Instances() []string     { return a.Backend().Instances() }
 func (a azureCloud) SideResources() []string { return a.Backend().SideResources() }
@@ -40,16 +40,16 @@ func (a azureCloud) UserData(_ context.Context, instance guest.Instance) ([]byte
 }
 
 func TestAzureSetScalesThroughInsufficientCapacityAndLeavesNothing(t *testing.T) {
-	fake := azureCloud{fakeazure.Start(t, fakeazure.Options{})}
+	fakeCloud := azureCloud{fake.Start(t, fake.Options{})}
 	f := harness.New(t)
-	fake.RunClock(100)
-	f.Guests.Follow(fake)
+	fakeCloud.RunClock(100)
+	f.Guests.Follow(fakeCloud)
 	account := f.NewAccount("simulated", func(account *v1beta1.CloudAccount, secret *corev1.Secret) {
 		spec := &account.Spec
-		spec.Provider, spec.Endpoint, spec.CABundle, spec.Region, spec.Project = "azure", fake.URL, fake.CABundle, fakeazure.Location, fakeazure.Subscription
-		spec.ServiceEndpoints = []v1beta1.ServiceEndpoint{{Name: "login", URL: fake.URL}}
-		secret.Data = fake.Account().Secret
+		spec.Provider, spec.Endpoint, spec.CABundle, spec.Region, spec.Project = "azure", fakeCloud.URL, fakeCloud.CABundle, fake.Location, fake.Subscription
+		spec.ServiceEndpoints = []v1beta1.ServiceEndpoint{{Name: "login", URL: fakeCloud.URL}}
+		secret.Data = fakeCloud.Account().Secret
 	})
-	scaleWithKubectl(f, fake, account.Name, `azure: {resourceGroup: `+fakeazure.Group+`, vmSize: Standard_D2ps_v5, image: "`+fakeazure.Image+`", `+
+	scaleWithKubectl(f, fakeCloud, account.Name, `azure: {resourceGroup: `+fake.Group+`, vmSize: Standard_D2ps_v5, image: "`+fake.Image+`", `+
 		`dataDisks: [{lun: 0, size: 16Gi}], network: {vnet: vnet, subnet: nodes, publicIP: true}}`, "AllocationFailed", "Standard_D2ps_v5")
 }

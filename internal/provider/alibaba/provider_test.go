@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/remuda-io/remuda/internal/provider/alibaba/fake"
 	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"
@@ -30,7 +31,7 @@ func TestConformance(t *testing.T) {
 	cloudtest.Run(t, cloudtest.Suite{
 		Provider: New(),
 		Start: func(t *testing.T) cloudtest.Backend {
-			b := newFake(t).backend()
+			b := fake.New(t).Backend()
 			b.Config, b.BadConfig = providertest.Config(t, full), providertest.Config(t, strings.Replace(full, "ubuntu", "missing", 1))
 			return b
 		},
@@ -40,17 +41,17 @@ func TestConformance(t *testing.T) {
 	})
 }
 
-func start(t *testing.T, config string) (*fake, *providertest.Machine) {
-	f := newFake(t)
-	return f, providertest.NewMachine(t, New(), f.backend(), config)
+func start(t *testing.T, config string) (*fake.Fake, *providertest.Machine) {
+	f := fake.New(t)
+	return f, providertest.NewMachine(t, New(), f.Backend(), config)
 }
 
 // wantParameters checks the last RunInstances for words of the form NAME=VALUE. No value means absent.
-func (f *fake) wantParameters(t *testing.T, words string) {
+func wantParameters(t *testing.T, f *fake.Fake, words string) {
 	t.Helper()
 	for word := range strings.FieldsSeq(words) {
-		if name, want, _ := strings.Cut(word, "="); f.lastRun.Get(name) != want {
-			t.Errorf("%s is %q, want %q", name, f.lastRun.Get(name), want)
+		if name, want, _ := strings.Cut(word, "="); f.LastRun.Get(name) != want {
+			t.Errorf("%s is %q, want %q", name, f.LastRun.Get(name), want)
 		}
 	}
 }
@@ -58,7 +59,7 @@ func (f *fake) wantParameters(t *testing.T, words string) {
 func TestDefaultsGiveNoRoleAndNoPublicAddress(t *testing.T) {
 	f, m := start(t, plain)
 	m.Create()
-	f.wantParameters(t, "InternetMaxBandwidthOut=0 RamRoleName= SpotStrategy= InstanceChargeType=PostPaid SystemDisk.Category=cloud_essd SystemDisk.Size= ZoneId=eu-central-1a")
+	wantParameters(t, f, "InternetMaxBandwidthOut=0 RamRoleName= SpotStrategy= InstanceChargeType=PostPaid SystemDisk.Category=cloud_essd SystemDisk.Size= ZoneId=eu-central-1a")
 	if got := fmt.Sprint(m.Listed().Addresses); got != "[{InternalIP 10.1.0.3} {ExternalIP 203.0.113.7}]" {
 		t.Errorf("the addresses are %s", got)
 	}
@@ -81,7 +82,7 @@ func TestEveryFieldReachesTheRequest(t *testing.T) {
   tags: {cost: "a&b=c"}`)
 	m.Ref.Machine = strings.Repeat("x", 253)
 	m.Create()
-	f.wantParameters(t, `InstanceType=ecs.gn7i HostName=worker-1 ZoneId=eu-central-1a VSwitchId=vsw-many
+	wantParameters(t, f, `InstanceType=ecs.gn7i HostName=worker-1 ZoneId=eu-central-1a VSwitchId=vsw-many
 		SecurityGroupIds.1=sg-1 SecurityGroupIds.2=sg-2 SecurityGroupIds.3=sg-3 SecurityGroupIds.4=
 		InternetMaxBandwidthIn=50 InternetMaxBandwidthOut=10 InternetChargeType=PayByTraffic
 		SystemDisk.Size=60 SystemDisk.PerformanceLevel=PL0 SystemDisk.Encrypted=true SystemDisk.KMSKeyId=k1
@@ -108,7 +109,7 @@ func TestSelectors(t *testing.T) {
 			providertest.WantKind(t, m.TryCreate(), cloud.InvalidConfig)
 		} else {
 			m.Create()
-			f.wantParameters(t, want)
+			wantParameters(t, f, want)
 		}
 	}
 }
@@ -119,9 +120,9 @@ func TestSpot(t *testing.T) {
 	} {
 		f, m := start(t, plain+"\n  market: Spot\n  spot: "+options)
 		m.Create()
-		f.wantParameters(t, want)
+		wantParameters(t, f, want)
 		for lock, interrupted := range map[string]bool{"": false, "financial": false, "Recycling": true} {
-			f.Do(func() { f.find(m.Ref.ProviderID).lock = lock })
+			f.Do(func() { f.Find(m.Ref.ProviderID).Lock = lock })
 			if m.Listed().Interrupted != interrupted {
 				t.Errorf("with the lock %q, want Interrupted to be %t", lock, interrupted)
 			}
@@ -130,7 +131,7 @@ func TestSpot(t *testing.T) {
 }
 
 func TestCodesDecideTheKindAndStatusesDoNot(t *testing.T) {
-	for answer, want := range map[rejected]cloud.Kind{
+	for answer, want := range map[fake.Rejection]cloud.Kind{
 		{http.StatusNotFound, "InvalidAccessKeyId.NotFound"}:                  cloud.Unauthorized,
 		{http.StatusForbidden, "Forbidden.RAM"}:                               cloud.Unauthorized,
 		{http.StatusBadRequest, "Throttling.User"}:                            cloud.Throttled,
@@ -143,7 +144,7 @@ func TestCodesDecideTheKindAndStatusesDoNot(t *testing.T) {
 		{http.StatusBadRequest, "InvalidKeyPairName.NotFound"}:                cloud.InvalidConfig,
 	} {
 		f, m := start(t, plain)
-		f.rejectRun = &answer
+		f.RejectRun = &answer
 		providertest.WantKind(t, m.TryCreate(), want)
 	}
 }
@@ -161,10 +162,10 @@ func TestARetryWithOtherUserDataCreatesNoSecondInstance(t *testing.T) {
 
 func TestAListCallIsCompleteBeyondTheLimitOfASearchByTag(t *testing.T) {
 	f, m := start(t, plain)
-	f.wide = true
-	f.add("another's", nil)
+	f.Wide = true
+	f.Add("another's", nil)
 	for range 1001 {
-		f.add("ours", m.Ref.Tags())
+		f.Add("ours", m.Ref.Tags())
 	}
 	f.Advance(time.Hour)
 	if got, err := m.Cloud.List(t.Context(), cloud.Filter{Installation: m.Ref.Installation}); len(got) != 1001 {
@@ -192,7 +193,7 @@ func TestAProviderIDMayHaveASchemeButNotAnotherRegion(t *testing.T) {
 	f, m := start(t, plain)
 	planted := m.Plant("old")
 	f.Advance(time.Hour)
-	m.Ref.ProviderID = strings.Replace(planted, fakeRegion, "cn-beijing", 1)
+	m.Ref.ProviderID = strings.Replace(planted, fake.Region, "cn-beijing", 1)
 	_, err := m.Cloud.(cloud.Adopter).Adopt(t.Context(), m.Ref)
 	providertest.WantKind(t, err, cloud.InvalidConfig)
 

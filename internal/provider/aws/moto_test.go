@@ -15,7 +15,7 @@ import (
 	elbtypes "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing/types"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 
-	fakeaws "github.com/remuda-io/remuda/internal/provider/aws/fake"
+	"github.com/remuda-io/remuda/internal/provider/aws/fake"
 	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"
@@ -25,7 +25,7 @@ import (
 // TestConformanceOnMoto checks the provider against someone else's reading of AWS. moto is never late,
 // full or strict about credentials, so those cases are left to the fake.
 func TestConformanceOnMoto(t *testing.T) {
-	endpoint := fakeaws.StartMoto(t, testenv.Program(t, "moto_server"))
+	endpoint := fake.StartMoto(t, testenv.Program(t, "moto_server"))
 	lacks := map[string]string{}
 	for _, name := range []string{
 		"Paging", "ListBudget", "Crashes", "LostReplies", "RefusedCalls", "ThrottledCalls", "DeleteUnresolved", "DeleteUnfinished",

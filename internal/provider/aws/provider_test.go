@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	fakeaws "github.com/remuda-io/remuda/internal/provider/aws/fake"
+	"github.com/remuda-io/remuda/internal/provider/aws/fake"
 	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	plain = `aws: {instanceType: g5g.xlarge, ami: {id: ` + fakeaws.Image + `}}`
+	plain = `aws: {instanceType: g5g.xlarge, ami: {id: ` + fake.Image + `}}`
 	// The subnet's filter matches in two zones, where a client token alone would not prevent a second instance.
 	full = `
 aws:
@@ -31,17 +31,17 @@ aws:
 )
 
 func roleSecret(secretKey string) map[string][]byte {
-	return map[string][]byte{"credentials": []byte("[default]\naws_access_key_id = " + fakeaws.AccessKeyID +
-		"\naws_secret_access_key = " + secretKey + "\nrole_arn = " + fakeaws.Role + "\nexternal_id = " + fakeaws.ExternalID)}
+	return map[string][]byte{"credentials": []byte("[default]\naws_access_key_id = " + fake.AccessKeyID +
+		"\naws_secret_access_key = " + secretKey + "\nrole_arn = " + fake.Role + "\nexternal_id = " + fake.ExternalID)}
 }
 
 func TestConformance(t *testing.T) {
 	cloudtest.Run(t, cloudtest.Suite{
 		Provider: New(),
 		Start: func(t *testing.T) cloudtest.Backend {
-			b := fakeaws.Start(t).Backend()
-			b.Account.Secret, b.WrongSecret = roleSecret(fakeaws.SecretKey), roleSecret("wrong-secret-key")
-			b.Secrets = []string{fakeaws.SecretKey, "wrong-secret-key"}
+			b := fake.Start(t).Backend()
+			b.Account.Secret, b.WrongSecret = roleSecret(fake.SecretKey), roleSecret("wrong-secret-key")
+			b.Secrets = []string{fake.SecretKey, "wrong-secret-key"}
 			b.Config, b.BadConfig = providertest.Config(t, full), providertest.Config(t, full)
 			b.BadConfig.AWS.SetImage("ami-0123")
 			return b
@@ -51,9 +51,9 @@ func TestConformance(t *testing.T) {
 	})
 }
 
-func start(t *testing.T, config string) (*fakeaws.Cloud, *providertest.Machine) {
-	fake := fakeaws.Start(t)
-	return fake, providertest.NewMachine(t, New(), fake.Backend(), config)
+func start(t *testing.T, config string) (*fake.Cloud, *providertest.Machine) {
+	f := fake.Start(t)
+	return f, providertest.NewMachine(t, New(), f.Backend(), config)
 }
 
 func wantParameters(t *testing.T, got url.Values, want string) {
@@ -66,15 +66,15 @@ func wantParameters(t *testing.T, got url.Values, want string) {
 }
 
 func TestDefaultsAreSafe(t *testing.T) {
-	fake, m := start(t, plain)
+	f, m := start(t, plain)
 	m.Create()
-	wantParameters(t, fake.LastLaunch, `MetadataOptions.HttpTokens=required MetadataOptions.HttpPutResponseHopLimit=1
+	wantParameters(t, f.LastLaunch, `MetadataOptions.HttpTokens=required MetadataOptions.HttpPutResponseHopLimit=1
 		BlockDeviceMapping.1.DeviceName=/dev/xvda BlockDeviceMapping.1.Ebs.Encrypted=true BlockDeviceMapping.1.Ebs.VolumeType=gp3
 		NetworkInterface.1.AssociatePublicIpAddress= IamInstanceProfile.Name= InstanceMarketOptions.MarketType=`)
 }
 
 func TestEveryFieldReachesTheRequest(t *testing.T) {
-	fake, m := start(t, `
+	f, m := start(t, `
 aws:
   instanceType: m7a.large
   ami: {filters: [{name: name, values: [node-*]}], owners: ["111111111111"]}
@@ -94,7 +94,7 @@ aws:
   market: CapacityBlock
   tags: {cost: a&b=c}`)
 	m.Create()
-	wantParameters(t, fake.LastLaunch, `InstanceType=m7a.large ImageId=`+fakeaws.Image+` KeyName=ops
+	wantParameters(t, f.LastLaunch, `InstanceType=m7a.large ImageId=`+fake.Image+` KeyName=ops
 		NetworkInterface.1.SubnetId=subnet-b NetworkInterface.1.SecurityGroupId.1=sg-1 NetworkInterface.1.SecurityGroupId.2=sg-2
 		NetworkInterface.1.AssociatePublicIpAddress=false NetworkInterface.1.InterfaceType=efa
 		IamInstanceProfile.Arn=arn:aws:iam::123456789012:instance-profile/node CpuOptions.AmdSevSnp=enabled
@@ -112,12 +112,12 @@ aws:
 }
 
 func TestALaunchThatDiesForLackOfCapacityIsTriedAgain(t *testing.T) {
-	fake, m := start(t, plain)
+	f, m := start(t, plain)
 	for reason, want := range map[string]cloud.Kind{"Server.InsufficientInstanceCapacity": cloud.NoCapacity, "Client.VolumeLimitExceeded": cloud.Quota} {
-		fake.Do(func() { fake.DieAtLaunch = reason })
+		f.Do(func() { f.DieAtLaunch = reason })
 		providertest.WantKind(t, m.TryCreate(), want)
 	}
-	fake.Do(func() { fake.DieAtLaunch = "" })
+	f.Do(func() { f.DieAtLaunch = "" })
 	m.Create()
 	if got := m.Instances(); len(got) != 1 {
 		t.Errorf("the cloud has %v, want one instance", got)
@@ -125,24 +125,24 @@ func TestALaunchThatDiesForLackOfCapacityIsTriedAgain(t *testing.T) {
 }
 
 func TestALaunchThatDiesOtherwiseIsNotRepeated(t *testing.T) {
-	fake, m := start(t, plain)
-	fake.Do(func() { fake.DieAtLaunch = "Client.InternalError" })
+	f, m := start(t, plain)
+	f.Do(func() { f.DieAtLaunch = "Client.InternalError" })
 	// The last try comes when EC2 no longer lists the instance, and only the token remembers it.
 	for range 3 {
 		providertest.WantKind(t, m.TryCreate(), cloud.Gone)
-		fake.Do(func() { fake.DieAtLaunch = "" })
-		fake.Advance(time.Hour)
+		f.Do(func() { f.DieAtLaunch = "" })
+		f.Advance(time.Hour)
 	}
 }
 
 func TestATokenWhoseInstanceIsLongGoneIsNotWaitedOn(t *testing.T) {
-	fake, m := start(t, plain)
-	fake.Do(func() { fake.DieAtLaunch = "Server.InsufficientInstanceCapacity" })
+	f, m := start(t, plain)
+	f.Do(func() { f.DieAtLaunch = "Server.InsufficientInstanceCapacity" })
 	if _, err := m.Cloud.Ensure(t.Context(), m.Ref, cloud.Boot{UserData: []byte("an older token")}); err != nil {
 		t.Fatal(err)
 	}
 	for range 3 {
-		fake.Advance(time.Hour)
+		f.Advance(time.Hour)
 	}
 	providertest.WantKind(t, m.TryCreate(), cloud.Gone)
 }
@@ -160,9 +160,9 @@ func TestARetryWithOtherUserDataCreatesNoSecondInstance(t *testing.T) {
 
 func TestAPersistentSpotRequestDoesNotOutliveItsMachine(t *testing.T) {
 	for _, destroyedByOthers := range []bool{false, true} {
-		fake, m := start(t, `aws: {instanceType: m7i.large, ami: {id: `+fakeaws.Image+`}, market: Spot, spot: {maxPrice: "0.1", interruptionBehavior: Stop}}`)
+		f, m := start(t, `aws: {instanceType: m7i.large, ami: {id: `+fake.Image+`}, market: Spot, spot: {maxPrice: "0.1", interruptionBehavior: Stop}}`)
 		m.Create()
-		wantParameters(t, fake.LastLaunch, "InstanceMarketOptions.SpotOptions.MaxPrice=0.1")
+		wantParameters(t, f.LastLaunch, "InstanceMarketOptions.SpotOptions.MaxPrice=0.1")
 		if destroyedByOthers {
 			m.Destroy(m.Ref.ProviderID)
 		}
@@ -172,38 +172,38 @@ func TestAPersistentSpotRequestDoesNotOutliveItsMachine(t *testing.T) {
 }
 
 func TestListShowsASpotNotice(t *testing.T) {
-	fake, m := start(t, full)
+	f, m := start(t, full)
 	m.Create()
 	if m.Listed().Interrupted {
 		t.Error("interrupted before the notice")
 	}
-	fake.GiveNotice(m.Ref.ProviderID)
+	f.GiveNotice(m.Ref.ProviderID)
 	if !m.Listed().Interrupted {
 		t.Error("not interrupted after the notice")
 	}
-	fake.Do(func() { fake.Denied = map[string]bool{"DescribeSpotInstanceRequests": true} })
+	f.Do(func() { f.Denied = map[string]bool{"DescribeSpotInstanceRequests": true} })
 	if m.Listed().State != v1beta1.InstanceRunning {
 		t.Error("not listed as running without the permission to read notices")
 	}
 }
 
 func TestThrottlingIsNotTakenForAnOutage(t *testing.T) {
-	fake, m := start(t, plain)
-	fake.Throttle(time.Minute)
+	f, m := start(t, plain)
+	f.Throttle(time.Minute)
 	_, err := m.Cloud.List(t.Context(), cloud.Filter{})
 	providertest.WantKind(t, err, cloud.Throttled)
 }
 
 func TestWorkloadIdentity(t *testing.T) {
-	fake := fakeaws.Start(t)
-	b := fake.Backend()
-	b.Account.Secret, b.Account.WorkloadIdentity = nil, &v1beta1.WorkloadIdentity{Principal: fakeaws.Role}
+	f := fake.Start(t)
+	b := f.Backend()
+	b.Account.Secret, b.Account.WorkloadIdentity = nil, &v1beta1.WorkloadIdentity{Principal: fake.Role}
 	b.Account.IdentityToken = func(_ context.Context, audience string) (string, error) {
-		return map[string]string{"sts.amazonaws.com": fakeaws.IdentityToken, "other": "another-token"}[audience], nil
+		return map[string]string{"sts.amazonaws.com": fake.IdentityToken, "other": "another-token"}[audience], nil
 	}
 	m := providertest.NewMachine(t, New(), b, plain)
 	m.Create()
-	fake.ExpireLogins()
+	f.ExpireLogins()
 	m.Delete()
 
 	b.Account.WorkloadIdentity.Audience = "other"
@@ -212,9 +212,9 @@ func TestWorkloadIdentity(t *testing.T) {
 
 func TestACredentialsFileCannotNameProgramsOrFiles(t *testing.T) {
 	for _, line := range []string{"credential_process = /bin/canary", "web_identity_token_file = /canary", "credential_source = canary", "canary"} {
-		secret := roleSecret(fakeaws.SecretKey)
+		secret := roleSecret(fake.SecretKey)
 		secret["credentials"] = append(secret["credentials"], "\n"+line...)
-		_, err := New().Connect(t.Context(), cloud.Account{Region: fakeaws.Region, Secret: secret, HTTP: &http.Client{}})
+		_, err := New().Connect(t.Context(), cloud.Account{Region: fake.Region, Secret: secret, HTTP: &http.Client{}})
 		providertest.WantKind(t, err, cloud.Unauthorized)
 		if strings.Contains(err.Error(), "canary") {
 			t.Errorf("the error quotes the file: %v", err)

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	fakeazure "github.com/remuda-io/remuda/internal/provider/azure/fake"
+	"github.com/remuda-io/remuda/internal/provider/azure/fake"
 	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
@@ -17,7 +17,7 @@ import (
 const (
 	basics = `
   resourceGroup: Cluster-RG
-  image: "` + fakeazure.Image + `"`
+  image: "` + fake.Image + `"`
 	plain = "azure:" + basics + `
   vmSize: Standard_D2ps_v5
   network: {vnet: vnet, subnet: nodes}`
@@ -25,12 +25,12 @@ const (
   osDisk: {size: 64Gi}
   dataDisks: [{lun: 0, size: 16Gi}]
   network: {vnet: vnet, subnet: nodes, publicIP: true, loadBalancers: [{name: api}]}`
-	group = "/subscriptions/" + fakeazure.Subscription + "/resourceGroups/Cluster-RG/providers/"
+	group = "/subscriptions/" + fake.Subscription + "/resourceGroups/Cluster-RG/providers/"
 )
 
-func conformance(t *testing.T, suite cloudtest.Suite, options fakeazure.Options, config string) {
+func conformance(t *testing.T, suite cloudtest.Suite, options fake.Options, config string) {
 	suite.Start = func(t *testing.T) cloudtest.Backend {
-		b := fakeazure.Start(t, options).Backend()
+		b := fake.Start(t, options).Backend()
 		b.Config, b.BadConfig = providertest.Config(t, config), providertest.Config(t, strings.Replace(config, "ubuntu", "missing", 1))
 		return b
 	}
@@ -42,7 +42,7 @@ func TestConformance(t *testing.T) {
 		Provider:    New(),
 		Shape:       cloud.Shape{CPUs: 4, MemoryBytes: 28 << 30, DiskBytes: 64 << 30, GPUs: 1, GPUResource: "nvidia.com/gpu", Architecture: "amd64"},
 		CreateCalls: 19, ListCalls: 12,
-	}, fakeazure.Options{}, "azure:\n  vmSize: Standard_NC4as_T4_v3\n  zone: \"2\""+sideResources)
+	}, fake.Options{}, "azure:\n  vmSize: Standard_NC4as_T4_v3\n  zone: \"2\""+sideResources)
 }
 
 const hub = "azureStackHub:\n  vmSize: Standard_DS3_v2" + sideResources
@@ -52,11 +52,11 @@ func TestStackHubConformance(t *testing.T) {
 		Provider:    NewStackHub(),
 		Shape:       cloud.Shape{CPUs: 4, MemoryBytes: 14 << 30, DiskBytes: 64 << 30, Architecture: "amd64"},
 		CreateCalls: 19, ListCalls: 12,
-	}, fakeazure.Options{HubProfile: "2020-09-01"}, hub)
+	}, fake.Options{HubProfile: "2020-09-01"}, hub)
 }
 
 func TestStackHubWithTheOlderProfileAndADFS(t *testing.T) {
-	b := fakeazure.Start(t, fakeazure.Options{HubProfile: "2019-03-01", ADFS: true}).Backend()
+	b := fake.Start(t, fake.Options{HubProfile: "2019-03-01", ADFS: true}).Backend()
 	m := providertest.NewMachine(t, NewStackHub(), b, hub+"\n  availabilitySet: workers")
 	m.Create()
 	if got := m.Listed(); got.State != v1beta1.InstanceRunning || len(got.Addresses) != 3 {
@@ -71,9 +71,9 @@ func TestStackHubWithTheOlderProfileAndADFS(t *testing.T) {
 	}
 }
 
-func start(t *testing.T, config string) (*fakeazure.Cloud, *providertest.Machine) {
-	fake := fakeazure.Start(t, fakeazure.Options{})
-	return fake, providertest.NewMachine(t, New(), fake.Backend(), config)
+func start(t *testing.T, config string) (*fake.Cloud, *providertest.Machine) {
+	f := fake.Start(t, fake.Options{})
+	return f, providertest.NewMachine(t, New(), f.Backend(), config)
 }
 
 func wantLeft(t *testing.T, m *providertest.Machine, want ...string) {
@@ -88,7 +88,7 @@ func wantLeft(t *testing.T, m *providertest.Machine, want ...string) {
 }
 
 func TestEveryFieldReachesTheRequests(t *testing.T) {
-	fake, m := start(t, `
+	f, m := start(t, `
 azure:
   resourceGroup: Cluster-RG
   vmSize: Standard_DC4as_v5
@@ -112,7 +112,7 @@ azure:
   capacityReservationGroupID: /crg/1
   tags: {cost: x}`)
 	m.Create()
-	providertest.WantJSON(t, fake.LastVM, `
+	providertest.WantJSON(t, f.LastVM, `
 zones: ["3"]
 tags: {cost: x, remuda-machine: worker-1}
 plan: {publisher: a, product: b, name: c}
@@ -136,7 +136,7 @@ properties:
         diskEncryptionSet: {id: /des/1}
         securityProfile: {securityEncryptionType: DiskWithVMGuestState, diskEncryptionSet: {id: /des/2}}
     dataDisks: [{lun: 4, diskSizeGB: 1024, caching: None, deleteOption: Detach, managedDisk: {storageAccountType: UltraSSD_LRS}}]`)
-	providertest.WantJSON(t, fake.LastInterface, `
+	providertest.WantJSON(t, f.LastInterface, `
 properties:
   enableAcceleratedNetworking: true
   networkSecurityGroup: {id: `+group+`Microsoft.Network/networkSecurityGroups/nsg}
@@ -154,7 +154,7 @@ properties:
 	}); err != nil {
 		t.Fatal(err)
 	}
-	if len(fake.Members("outbound")) != 1 {
+	if len(f.Members("outbound")) != 1 {
 		t.Error("the VM left the pool that is its way out")
 	}
 	m.Delete()
@@ -162,9 +162,9 @@ properties:
 }
 
 func TestSpot(t *testing.T) {
-	fake, m := start(t, plain+"\n  market: Spot\n  osDisk: {ephemeral: ResourceDisk}\n  security: {type: TrustedLaunch, secureBoot: false, encryptionAtHost: true}")
+	f, m := start(t, plain+"\n  market: Spot\n  osDisk: {ephemeral: ResourceDisk}\n  security: {type: TrustedLaunch, secureBoot: false, encryptionAtHost: true}")
 	m.Create()
-	providertest.WantJSON(t, fake.LastVM, `
+	providertest.WantJSON(t, f.LastVM, `
 properties:
   priority: Spot
   evictionPolicy: Delete
@@ -178,8 +178,8 @@ properties:
 }
 
 func TestAnAvailabilitySetIsDeletedWithItsLastVM(t *testing.T) {
-	fake, first := start(t, plain+"\n  availabilitySet: workers")
-	second := providertest.NewMachine(t, New(), fake.Backend(), plain+"\n  availabilitySet: workers")
+	f, first := start(t, plain+"\n  availabilitySet: workers")
+	second := providertest.NewMachine(t, New(), f.Backend(), plain+"\n  availabilitySet: workers")
 	second.Ref.Key, second.Ref.Name = "second", "worker-2"
 	first.Create()
 	second.Create()
@@ -191,13 +191,13 @@ func TestAnAvailabilitySetIsDeletedWithItsLastVM(t *testing.T) {
 
 func TestAVMThatFails(t *testing.T) {
 	for code, want := range map[string]cloud.Kind{"AllocationFailed": cloud.NoCapacity, "InternalExecutionError": cloud.Gone, "InvalidParameter": cloud.InvalidConfig} {
-		fake, m := start(t, plain+"\n  dataDisks: [{lun: 0, size: 4Gi, retain: true}]")
-		fake.Do(func() { fake.FailWith = code })
+		f, m := start(t, plain+"\n  dataDisks: [{lun: 0, size: 4Gi, retain: true}]")
+		f.Do(func() { f.FailWith = code })
 		err := m.TryCreate()
 		if providertest.WantKind(t, err, want); !strings.Contains(err.Error(), code+": It failed: really.") {
 			t.Errorf("the error lacks Azure's reason: %v", err)
 		}
-		if fake.Do(func() { fake.FailWith = "" }); want == cloud.NoCapacity {
+		if f.Do(func() { f.FailWith = "" }); want == cloud.NoCapacity {
 			// The retained disk of the first try is in the way of the second.
 			m.Create()
 		}
@@ -205,8 +205,8 @@ func TestAVMThatFails(t *testing.T) {
 }
 
 func TestAVMWhoseGuestIsSlowToReportIsKept(t *testing.T) {
-	fake, m := start(t, plain)
-	fake.Do(func() { fake.FailWith = "OSProvisioningTimedOut" })
+	f, m := start(t, plain)
+	f.Do(func() { f.FailWith = "OSProvisioningTimedOut" })
 	if m.Create(); m.Listed().State != v1beta1.InstanceRunning {
 		t.Errorf("it is %s", m.Listed().State)
 	}
@@ -214,7 +214,7 @@ func TestAVMWhoseGuestIsSlowToReportIsKept(t *testing.T) {
 
 func TestDeleteSparesVolumesAndRestoredDisks(t *testing.T) {
 	for _, adopted := range []bool{false, true} {
-		fake, m := start(t, plain+"\n  dataDisks: [{lun: 0, size: 4Gi}]")
+		f, m := start(t, plain+"\n  dataDisks: [{lun: 0, size: 4Gi}]")
 		want, lun := "worker-1-os-restored", int32(1)
 		if adopted {
 			// The volume has the LUN at which the config has a disk.
@@ -222,14 +222,14 @@ func TestDeleteSparesVolumesAndRestoredDisks(t *testing.T) {
 		} else {
 			m.Create()
 		}
-		fake.AttachVolume(m.Ref.ProviderID, "pvc-1", lun)
+		f.AttachVolume(m.Ref.ProviderID, "pvc-1", lun)
 		if _, err := m.Drive(func(ref cloud.Ref) (cloud.Progress, error) { return m.Cloud.(cloud.Adopter).Adopt(t.Context(), ref) }); err != nil {
 			t.Fatal(err)
 		}
-		if adopted && fake.Tags(m.Ref.ProviderID)["team"] == nil {
+		if adopted && f.Tags(m.Ref.ProviderID)["team"] == nil {
 			t.Error("the adoption dropped a tag")
 		}
-		fake.RestoreOSDisk(m.Ref.ProviderID)
+		f.RestoreOSDisk(m.Ref.ProviderID)
 		m.Listed()
 		m.Delete()
 		wantLeft(t, m, slices.Sorted(slices.Values([]string{"pvc-1", want}))...)
@@ -237,7 +237,7 @@ func TestDeleteSparesVolumesAndRestoredDisks(t *testing.T) {
 }
 
 func TestAnUnknownSubscriptionIsNotAnEmptyOne(t *testing.T) {
-	b := fakeazure.Start(t, fakeazure.Options{}).Backend()
+	b := fake.Start(t, fake.Options{}).Backend()
 	b.Account.Project = "other"
 	m := providertest.NewMachine(t, New(), b, plain)
 	if progress, err := m.Cloud.Delete(t.Context(), m.Ref); err == nil || progress.Done {
@@ -247,7 +247,7 @@ func TestAnUnknownSubscriptionIsNotAnEmptyOne(t *testing.T) {
 
 func TestAMachineWithoutAVMCannotJoinALoadBalancerButCanLeave(t *testing.T) {
 	config := "azure:\n  vmSize: Standard_D2ps_v5" + sideResources
-	m := providertest.NewMachine(t, New(), fakeazure.Start(t, fakeazure.Options{}).Backend(), config)
+	m := providertest.NewMachine(t, New(), fake.Start(t, fake.Options{}).Backend(), config)
 	for _, m.Ref.ProviderID = range []string{"", "azure:///nonsense"} {
 		if progress, err := m.Cloud.(cloud.LoadBalancer).JoinLoadBalancers(t.Context(), m.Ref); err == nil {
 			t.Errorf("JoinLoadBalancers = %+v, want an error", progress)
@@ -257,10 +257,10 @@ func TestAMachineWithoutAVMCannotJoinALoadBalancerButCanLeave(t *testing.T) {
 }
 
 func TestWorkloadIdentity(t *testing.T) {
-	b := fakeazure.Start(t, fakeazure.Options{}).Backend()
-	b.Account.Secret, b.Account.WorkloadIdentity = nil, &v1beta1.WorkloadIdentity{Principal: fakeazure.ClientID, Tenant: fakeazure.Tenant}
+	b := fake.Start(t, fake.Options{}).Backend()
+	b.Account.Secret, b.Account.WorkloadIdentity = nil, &v1beta1.WorkloadIdentity{Principal: fake.ClientID, Tenant: fake.Tenant}
 	b.Account.IdentityToken = func(_ context.Context, audience string) (string, error) {
-		return map[string]string{"api://AzureADTokenExchange": fakeazure.IdentityToken}[audience], nil
+		return map[string]string{"api://AzureADTokenExchange": fake.IdentityToken}[audience], nil
 	}
 	providertest.NewMachine(t, New(), b, plain).Create()
 	b.Account.WorkloadIdentity.Audience = "other"

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/remuda-io/remuda/internal/provider/baremetal/fake"
 	fakehosts "github.com/remuda-io/remuda/internal/provider/internal/hostclaim/fake"
 	"github.com/remuda-io/remuda/internal/provider/internal/nocloud"
 	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
@@ -31,18 +32,18 @@ func extract(t *testing.T, image []byte, name string) []byte {
 	return content
 }
 
-func (r *rack) backend(t *testing.T) cloudtest.Backend {
-	server := func(id string) *fakeServer { return r.servers[strings.Split(id, "/")[2]] }
+func backend(t *testing.T, r *fake.Rack) cloudtest.Backend {
+	server := func(id string) *fake.Server { return r.Servers[strings.Split(id, "/")[2]] }
 	return cloudtest.Backend{
-		Account: r.account(), Transport: r, Config: providertest.Config(t, config),
+		Account: r.Account(), Transport: r, Config: providertest.Config(t, config),
 		WrongSecret: map[string][]byte{"username": []byte("admin"), "password": []byte("wrong-password")},
-		Secrets:     []string{bmcPassword, "wrong-password", "/seeds/"},
-		Advance:     r.Advance, SideResources: r.leftovers,
-		Instances: func() []string { return r.hosts.Instances("baremetal") },
-		UserData:  func(id string) []byte { return extract(t, server(id).seed, "USER-DATA") },
-		Reboots:   func(id string) int { return server(id).resets },
-		Stop:      func(id string) { server(id).power = "Off" },
-		SetFull:   func(full bool) { r.hosts.Edit(func(host *v1beta1.Host) { host.Spec.Unclaimable = full }) },
+		Secrets:     []string{fake.BMCPassword, "wrong-password", "/seeds/"},
+		Advance:     r.Advance, SideResources: r.Leftovers,
+		Instances: func() []string { return r.Hosts.Instances("baremetal") },
+		UserData:  func(id string) []byte { return extract(t, server(id).Seed, "USER-DATA") },
+		Reboots:   func(id string) int { return server(id).Resets },
+		Stop:      func(id string) { server(id).Power = "Off" },
+		SetFull:   func(full bool) { r.Hosts.Edit(func(host *v1beta1.Host) { host.Spec.Unclaimable = full }) },
 	}
 }
 
@@ -50,7 +51,7 @@ func TestConformance(t *testing.T) {
 	const noTags = "a claim is on one Host, and nothing copies or plants one"
 	cloudtest.Run(t, cloudtest.Suite{
 		Provider: New(), Shape: fakehosts.Shape, CreateCalls: 26, ListCalls: 14,
-		Start: func(t *testing.T) cloudtest.Backend { return newRack(8).backend(t) },
+		Start: func(t *testing.T) cloudtest.Backend { return backend(t, fake.NewRack(8)) },
 		Lacks: map[string]string{
 			"Clone": noTags, "ForeignName": noTags, "Adoption": noTags, "Vanished": "a Host cannot be deleted while it is claimed",
 			"InvalidConfig": "only the host's controller reads the image, and cannot tell a missing one from an outage",
@@ -60,43 +61,43 @@ func TestConformance(t *testing.T) {
 }
 
 func TestARunningHostIsLeftAlone(t *testing.T) {
-	r := newRack(1)
-	r.servers["host-0"].power = "On"
-	m := providertest.NewMachine(t, New(), r.backend(t), config)
+	r := fake.NewRack(1)
+	r.Servers["host-0"].Power = "On"
+	m := providertest.NewMachine(t, New(), backend(t, r), config)
 	if err := m.TryCreate(); err == nil || !strings.Contains(err.Error(), "it is powered on") {
 		t.Errorf("Ensure returned %v", err)
 	}
 	m.Delete()
-	if left := r.leftovers(); len(left) != 1 || left[0] != "host-0 On" {
+	if left := r.Leftovers(); len(left) != 1 || left[0] != "host-0 On" {
 		t.Errorf("the rack has %q", left)
 	}
 }
 
 func TestAnOlderControllerWithAFullDriveInstallsOnce(t *testing.T) {
-	r := newRack(1)
-	server := r.servers["host-0"]
-	server.onManager, server.drives["CD"] = true, "https://images.example/old.iso"
-	r.hosts.Edit(func(host *v1beta1.Host) { host.Spec.Redfish.URL = "https://host-0.example" })
-	m := providertest.NewMachine(t, New(), r.backend(t), config)
+	r := fake.NewRack(1)
+	server := r.Servers["host-0"]
+	server.OnManager, server.Drives["CD"] = true, "https://images.example/old.iso"
+	r.Hosts.Edit(func(host *v1beta1.Host) { host.Spec.Redfish.URL = "https://host-0.example" })
+	m := providertest.NewMachine(t, New(), backend(t, r), config)
 	m.Create()
-	if server.installs != 1 || server.drives["CD"] != "https://images.example/installer.iso" {
-		t.Errorf("%d installs, from %s", server.installs, server.drives["CD"])
+	if server.Installs != 1 || server.Drives["CD"] != "https://images.example/installer.iso" {
+		t.Errorf("%d installs, from %s", server.Installs, server.Drives["CD"])
 	}
-	server.dead = true
+	server.Dead = true
 	if got := m.Listed().State; got != v1beta1.InstanceUnknown {
 		t.Errorf("behind a dead controller the host is %s", got)
 	}
-	server.dead = false
+	server.Dead = false
 	m.Delete()
-	if left := r.leftovers(); len(left) > 0 {
+	if left := r.Leftovers(); len(left) > 0 {
 		t.Errorf("the rack has %q", left)
 	}
 }
 
 func TestAControllerWithOneDriveIsRejected(t *testing.T) {
-	r := newRack(1)
-	delete(r.servers["host-0"].drives, "USB")
-	err := providertest.NewMachine(t, New(), r.backend(t), config).TryCreate()
+	r := fake.NewRack(1)
+	delete(r.Servers["host-0"].Drives, "USB")
+	err := providertest.NewMachine(t, New(), backend(t, r), config).TryCreate()
 	if err == nil || !strings.Contains(err.Error(), "two virtual drives") || cloud.KindOf(err) != cloud.Transient {
 		t.Errorf("Ensure returned %v", err)
 	}

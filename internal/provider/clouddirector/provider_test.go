@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/remuda-io/remuda/internal/provider/clouddirector/fake"
 	"github.com/remuda-io/remuda/internal/provider/internal/fakecloud"
 	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
 	"github.com/remuda-io/remuda/pkg/cloud"
@@ -17,7 +18,7 @@ const (
 	least = `
 cloudDirector:
   vdc: east
-  vApp: "` + vAppName + `"
+  vApp: "` + fake.VAppName + `"
   catalog: images
   template: ubuntu
   networks: [{name: nodes}, {name: storage, ipAllocationMode: Pool}]`
@@ -36,31 +37,31 @@ cloudDirector:
 
 func TestConformance(t *testing.T) {
 	cloudtest.Run(t, cloudtest.Suite{
-		Provider: New(), Start: func(t *testing.T) cloudtest.Backend { return newFake(t).backend(t) },
+		Provider: New(), Start: func(t *testing.T) cloudtest.Backend { return fake.New(t).Backend(t, everything) },
 		Shape:       cloud.Shape{CPUs: 8, MemoryBytes: 16 << 30, DiskBytes: 40 << 30, Architecture: "amd64"},
 		CreateCalls: 36, ListCalls: 3,
 		Lacks: map[string]string{"LoadBalancers": "the config names none"},
 	})
 }
 
-func newMachine(t *testing.T, config string) (*fake, *providertest.Machine) {
-	f := newFake(t)
-	backend := f.backend(t)
-	backend.Account.Secret = fakecloud.Secret("apiToken", apiToken)
+func newMachine(t *testing.T, config string) (*fake.Fake, *providertest.Machine) {
+	f := fake.New(t)
+	backend := f.Backend(t, everything)
+	backend.Account.Secret = fakecloud.Secret("apiToken", fake.APIToken)
 	return f, providertest.NewMachine(t, New(), backend, config)
 }
 
 func TestEveryFieldReachesTheVM(t *testing.T) {
 	f, m := newMachine(t, everything)
 	m.Create()
-	vm := f.vm(m.Ref.ProviderID)
-	providertest.WantJSON(t, vm.hardware, `{NumCpus: "8", NumCoresPerSocket: "4", Configured: "16384", SizeMb: "40960", AdapterType: "5", Reservation: "500"}`)
-	providertest.WantJSON(t, vm.metadata, `{team: "<a&b>"}`)
-	providertest.WantJSON(t, vm.bootedWith, `{hostname: worker-1, instance-id: `+m.Ref.Key+`}`)
-	providertest.WantJSON(t, vm.added, `
-"@name": ["`+vAppName+`"]
+	vm := f.VM(m.Ref.ProviderID)
+	providertest.WantJSON(t, vm.Hardware, `{NumCpus: "8", NumCoresPerSocket: "4", Configured: "16384", SizeMb: "40960", AdapterType: "5", Reservation: "500"}`)
+	providertest.WantJSON(t, vm.Metadata, `{team: "<a&b>"}`)
+	providertest.WantJSON(t, vm.BootedWith, `{hostname: worker-1, instance-id: `+m.Ref.Key+`}`)
+	providertest.WantJSON(t, vm.Added, `
+"@name": ["`+fake.VAppName+`"]
 Description: [theirs]
-SourcedItem/StorageProfile/@href: [`+public+`/vdcStorageProfile/east]
+SourcedItem/StorageProfile/@href: [`+fake.PublicURL+`/vdcStorageProfile/east]
 SourcedItem/ComputePolicy/VmSizingPolicy/@id: [urn:policy:large]
 SourcedItem/ComputePolicy/VmPlacementPolicy/@id: [urn:policy:rack]
 SourcedItem/InstantiationParams/GuestCustomizationSection/Enabled: ["true"]
@@ -72,9 +73,9 @@ func TestTheTemplateFillsWhatTheConfigLeavesOut(t *testing.T) {
 	f, m := newMachine(t, least+"\n  cpus: 3\n  diskSize: 1Gi")
 	m.Boot.Format, m.Boot.Gzipped = cloud.Ignition, true
 	m.Create()
-	vm := f.vm(m.Ref.ProviderID)
-	providertest.WantJSON(t, vm.hardware, `{NumCpus: "3", NumCoresPerSocket: "1", Configured: "1024", SizeMb: "10240", AdapterType: "3"}`)
-	providertest.WantJSON(t, vm.bootedWith, `{user-data: null, guestinfo.ignition.config.data.encoding: gzip+base64,
+	vm := f.VM(m.Ref.ProviderID)
+	providertest.WantJSON(t, vm.Hardware, `{NumCpus: "3", NumCoresPerSocket: "1", Configured: "1024", SizeMb: "10240", AdapterType: "3"}`)
+	providertest.WantJSON(t, vm.BootedWith, `{user-data: null, guestinfo.ignition.config.data.encoding: gzip+base64,
   guestinfo.ignition.config.data: "`+base64.StdEncoding.EncodeToString(m.Boot.UserData)+`"}`)
 
 	shape, err := m.Cloud.Shape(t.Context(), providertest.Config(t, least+"\n  sizingPolicy: large"))
@@ -98,7 +99,7 @@ func TestABadConfigNamesItsCause(t *testing.T) {
 
 func TestAChangeWithNoEffectIsNotRepeatedForEver(t *testing.T) {
 	f, m := newMachine(t, everything)
-	f.fixedSize = true
+	f.FixedSize = true
 	m.WantRefusal("InstanceVanished: the cloud could not build the instance: resizing the VM had no effect")
 	m.WantEmpty()
 }
@@ -106,7 +107,7 @@ func TestAChangeWithNoEffectIsNotRepeatedForEver(t *testing.T) {
 func TestNamedDisksAreDetachedBeforeTheVMIsDeleted(t *testing.T) {
 	f, m := newMachine(t, least)
 	m.Create()
-	f.vm(m.Ref.ProviderID).namedDisk = public + "/disk/1"
+	f.VM(m.Ref.ProviderID).NamedDisk = fake.PublicURL + "/disk/1"
 	m.Delete()
 	m.WantEmpty()
 }
@@ -114,7 +115,7 @@ func TestNamedDisksAreDetachedBeforeTheVMIsDeleted(t *testing.T) {
 func TestAMissingRightIsNoMissingVM(t *testing.T) {
 	f, m := newMachine(t, least)
 	m.Create()
-	f.unreadable = true
+	f.Unreadable = true
 	_, err := m.Cloud.Delete(t.Context(), m.Ref)
 	providertest.WantKind(t, err, cloud.Unauthorized)
 }
@@ -123,7 +124,7 @@ func TestAFailedTaskIsNamedAndTriedAgain(t *testing.T) {
 	f, m := newMachine(t, least)
 	m.Ref.ProviderID = m.Plant("theirs")
 	for _, step := range []func(context.Context, cloud.Ref) (cloud.Progress, error){m.Cloud.(cloud.Adopter).Adopt, m.Cloud.Delete} {
-		f.vm(m.Ref.ProviderID).task = &fakeTask{status: "error", message: "the host is not responding"}
+		f.VM(m.Ref.ProviderID).Task = &fake.Task{Status: "error", Message: "the host is not responding"}
 		if _, err := step(t.Context(), m.Ref); err == nil || !strings.HasSuffix(err.Error(), "BAD_REQUEST: the host is not responding") {
 			t.Errorf("got %v, want the task's message", err)
 		}

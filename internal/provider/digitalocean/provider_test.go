@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	fake "github.com/remuda-io/remuda/internal/provider/digitalocean/fake"
+	"github.com/remuda-io/remuda/internal/provider/digitalocean/fake"
 	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/remuda-io/remuda/internal/provider/gcp/fake"
 	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
@@ -31,13 +32,13 @@ gcp:
 
 func TestConformance(t *testing.T) {
 	ambient := filepath.Join(t.TempDir(), "key.json")
-	if err := os.WriteFile(ambient, keyFile(keys()[0])[keyServiceAccount], 0o600); err != nil {
+	if err := os.WriteFile(ambient, fake.KeyFile(fake.Keys()[0])[keyServiceAccount], 0o600); err != nil {
 		t.Fatal(err)
 	}
 	cloudtest.Run(t, cloudtest.Suite{
 		Provider: New(),
 		Start: func(t *testing.T) cloudtest.Backend {
-			b := newFake(t).backend()
+			b := fake.New(t).Backend()
 			b.Environment = map[string]string{"GOOGLE_APPLICATION_CREDENTIALS": ambient}
 			b.Config, b.BadConfig = providertest.Config(t, full), providertest.Config(t, full)
 			b.BadConfig.GCP.Image = "missing"
@@ -48,15 +49,15 @@ func TestConformance(t *testing.T) {
 	})
 }
 
-func start(t *testing.T, config string) (*fake, *providertest.Machine) {
-	f := newFake(t)
-	return f, providertest.NewMachine(t, New(), f.backend(), config)
+func start(t *testing.T, config string) (*fake.Fake, *providertest.Machine) {
+	f := fake.New(t)
+	return f, providertest.NewMachine(t, New(), f.Backend(), config)
 }
 
 func TestDefaultsGiveNoIdentityAndNoPublicAddress(t *testing.T) {
 	f, m := start(t, plain)
 	m.Create()
-	providertest.WantJSON(t, f.lastInsert, `
+	providertest.WantJSON(t, f.LastInsert, `
 serviceAccounts: null
 networkInterfaces: [{network: projects/proj/global/networks/default, accessConfigs: null}]
 disks: [{boot: true, autoDelete: true, initializeParams: {sourceImage: projects/proj/global/images/node}}]`)
@@ -86,7 +87,7 @@ gcp:
   metadata: {enable-oslogin: "TRUE"}`)
 	m.Ref.Machine = "a.name.with.dots." + strings.Repeat("x", 100)
 	m.Create()
-	providertest.WantJSON(t, f.lastInsert, `
+	providertest.WantJSON(t, f.LastInsert, `
 machineType: projects/proj/zones/europe-west1-b/machineTypes/n1-standard-4
 disks:
 - guestOsFeatures: [{type: GVNIC}]
@@ -131,7 +132,7 @@ func TestAPreemptedInstanceIsStoppedAndInterrupted(t *testing.T) {
 func TestAFailedOperationIsReportedOnceAndThenTriedAgain(t *testing.T) {
 	f, m := start(t, plain)
 	m.Create()
-	f.Do(func() { f.failNext = "INTERNAL_ERROR" })
+	f.Do(func() { f.FailNext = "INTERNAL_ERROR" })
 	ref, failures := m.Ref, 0
 	for range 20 {
 		progress, err := m.Cloud.Delete(t.Context(), ref)
@@ -154,7 +155,7 @@ func TestAStockOutFromBeforeARestartDoesNotStick(t *testing.T) {
 		providertest.WantKind(t, m.TryCreate(), cloud.NoCapacity)
 	}
 	f.SetFull(false)
-	restarted := providertest.NewMachine(t, New(), f.backend(), plain)
+	restarted := providertest.NewMachine(t, New(), f.Backend(), plain)
 	// The first request ID gets its old operation back.
 	providertest.WantKind(t, restarted.TryCreate(), cloud.NoCapacity)
 	restarted.Create()
@@ -163,7 +164,7 @@ func TestAStockOutFromBeforeARestartDoesNotStick(t *testing.T) {
 func TestProtectionThatSomeoneElseSetIsNotLifted(t *testing.T) {
 	f, m := start(t, plain)
 	m.Create()
-	f.Do(func() { f.find(m.Ref.ProviderID).DeletionProtection = true })
+	f.Do(func() { f.Find(m.Ref.ProviderID).DeletionProtection = true })
 	if _, err := m.Cloud.Delete(t.Context(), m.Ref); err == nil || !strings.Contains(err.Error(), "protected") {
 		t.Errorf("got %v, want the error", err)
 	}
@@ -191,10 +192,10 @@ func TestAnotherMachinesInstanceKeepsItsPlaceInLoadBalancers(t *testing.T) {
 }
 
 func TestAnUnreachableZoneFailsOnlyListCallsThatCoverIt(t *testing.T) {
-	f := newFake(t)
-	f.down = "us-east1-b"
+	f := fake.New(t)
+	f.Down = "us-east1-b"
 	for region, fails := range map[string]bool{"": true, "us-east1": true, "europe-west1": false} {
-		b := f.backend()
+		b := f.Backend()
 		b.Account.Region = region
 		if _, err := providertest.NewMachine(t, New(), b, plain).Cloud.List(t.Context(), cloud.Filter{}); (err != nil) != fails {
 			t.Errorf("region %q: %v", region, err)
@@ -203,7 +204,7 @@ func TestAnUnreachableZoneFailsOnlyListCallsThatCoverIt(t *testing.T) {
 }
 
 func TestAnUnknownProjectIsNotAnEmptyOne(t *testing.T) {
-	b := newFake(t).backend()
+	b := fake.New(t).Backend()
 	b.Account.Project = "other"
 	m := providertest.NewMachine(t, New(), b, plain)
 	if progress, err := m.Cloud.Delete(t.Context(), m.Ref); err == nil || progress.Done {
@@ -220,13 +221,13 @@ func TestARateLimitIsNotTakenForAMissingPermission(t *testing.T) {
 }
 
 func TestWorkloadIdentity(t *testing.T) {
-	f := newFake(t)
-	b := f.backend()
-	b.Account.Secret, b.Account.WorkloadIdentity = nil, &v1beta1.WorkloadIdentity{Audience: poolAudience}
+	f := fake.New(t)
+	b := f.Backend()
+	b.Account.Secret, b.Account.WorkloadIdentity = nil, &v1beta1.WorkloadIdentity{Audience: fake.PoolAudience}
 	b.Account.IdentityToken = func(_ context.Context, audience string) (string, error) { return "token for " + audience, nil }
 	providertest.NewMachine(t, New(), b, plain).Create()
 
-	f.Do(func() { f.federatedOnly = map[string]bool{} })
+	f.Do(func() { f.FederatedOnly = map[string]bool{} })
 	providertest.WantKind(t, providertest.NewMachine(t, New(), b, plain).TryCreate(), cloud.Unauthorized)
 	b.Account.WorkloadIdentity.Principal = "remuda@proj"
 	m := providertest.NewMachine(t, New(), b, plain)

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	fake "github.com/remuda-io/remuda/internal/provider/hetzner/fake"
+	"github.com/remuda-io/remuda/internal/provider/hetzner/fake"
 	"github.com/remuda-io/remuda/internal/provider/internal/fakecloud"
 	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
 	"github.com/remuda-io/remuda/pkg/cloud"

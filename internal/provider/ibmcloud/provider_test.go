@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/remuda-io/remuda/internal/provider/ibmcloud/fake"
 	"github.com/remuda-io/remuda/internal/provider/internal/ibm"
 	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
 	"github.com/remuda-io/remuda/pkg/cloud"
@@ -28,9 +29,9 @@ func TestConformance(t *testing.T) {
 	cloudtest.Run(t, cloudtest.Suite{
 		Provider: New(),
 		Start: func(t *testing.T) cloudtest.Backend {
-			b := newFake(t).backend()
+			b := fake.New(t).Backend()
 			b.Config, b.BadConfig = providertest.Config(t, full), providertest.Config(t, full)
-			b.BadConfig.IBMCloud.Image = strings.ReplaceAll(fakeImage, "1", "9")
+			b.BadConfig.IBMCloud.Image = strings.ReplaceAll(fake.Image, "1", "9")
 			return b
 		},
 		Shape:       cloud.Shape{CPUs: 16, MemoryBytes: 80 << 30, DiskBytes: 120 << 30, GPUs: 1, GPUResource: "nvidia.com/gpu", Architecture: "amd64"},
@@ -38,9 +39,9 @@ func TestConformance(t *testing.T) {
 	})
 }
 
-func start(t *testing.T, config string) (*fake, *providertest.Machine) {
-	f := newFake(t)
-	return f, providertest.NewMachine(t, New(), f.backend(), config)
+func start(t *testing.T, config string) (*fake.Fake, *providertest.Machine) {
+	f := fake.New(t)
+	return f, providertest.NewMachine(t, New(), f.Backend(), config)
 }
 
 func TestEveryFieldReachesTheRequest(t *testing.T) {
@@ -55,12 +56,12 @@ func TestEveryFieldReachesTheRequest(t *testing.T) {
   tags: ["env:prod"]`)
 	m.Ref.Installation, m.Ref.Key = strings.Repeat("1", 32), strings.Repeat("2", 32)
 	m.Create()
-	providertest.WantJSON(t, f.lastCreate, `
+	providertest.WantJSON(t, f.LastCreate, `
 profile: {name: gx3-16x80x1l4}
-image: {id: `+fakeImage+`}
+image: {id: `+fake.Image+`}
 vpc: {id: vpc-1}
 zone: {name: us-south-1}
-resource_group: {id: "`+fakeGroup+`"}
+resource_group: {id: "`+fake.Group+`"}
 placement_target: {id: host-1, name: null}
 keys: [{id: key-1, name: null}]
 primary_network_interface: {subnet: {id: subnet-1}, security_groups: [{id: sg-1}, {id: sg-2}]}
@@ -90,14 +91,14 @@ func TestAConfigThatCannotWorkSaysWhy(t *testing.T) {
 
 func TestAnInstanceIsCompleteOnlyWithItsTagsAndOwnedWithout(t *testing.T) {
 	f, m := start(t, full)
-	f.rejectsTags = true
+	f.RejectsTags = true
 	providertest.WantKind(t, m.TryCreate(), cloud.Transient)
 	m.Ref.ProviderID = m.Instances()[0]
 	m.Listed()
 
-	f.Do(func() { f.rejectsTags = false })
-	if m.Create(); !slices.Equal(f.find(m.Ref.ProviderID).tags, []string{"env:prod"}) || len(m.Instances()) != 1 {
-		t.Errorf("%v have the tags %v", m.Instances(), f.find(m.Ref.ProviderID).tags)
+	f.Do(func() { f.RejectsTags = false })
+	if m.Create(); !slices.Equal(f.Find(m.Ref.ProviderID).Tags, []string{"env:prod"}) || len(m.Instances()) != 1 {
+		t.Errorf("%v have the tags %v", m.Instances(), f.Find(m.Ref.ProviderID).Tags)
 	}
 }
 
@@ -131,7 +132,7 @@ func TestNormalizeProviderID(t *testing.T) {
 		"ibm://acc0unt///another-cluster/0717_ab": true, "ibm://acc0unt////0717_ab": true,
 		"ibm://other///prod/0717_ab": false, "ibm://acc0unt///prod/0717_abc": false, "aws:///prod/0717_ab": false,
 	} {
-		if got := normalize(other) == normalize(fakePrefix+"0717_ab"); got != same {
+		if got := normalize(other) == normalize(fake.Prefix+"0717_ab"); got != same {
 			t.Errorf("%s: the same is %t", other, got)
 		}
 	}

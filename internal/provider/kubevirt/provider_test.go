@@ -10,6 +10,7 @@ import (
 
 	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
 	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
+	"github.com/remuda-io/remuda/internal/provider/kubevirt/fake"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"
 )
@@ -18,7 +19,9 @@ func TestAgainstARealAPIServer(t *testing.T) {
 	server := startAPIServer(t)
 	t.Run("Conformance", func(t *testing.T) {
 		cloudtest.Run(t, cloudtest.Suite{
-			Provider: New(), Start: func(t *testing.T) cloudtest.Backend { return newFake(t, server).backend() },
+			Provider: New(), Start: func(t *testing.T) cloudtest.Backend {
+				return fake.New(t, fake.Cluster{Admin: server.admin, Transport: server.transport, Token: remudaToken}).Backend()
+			},
 			Shape:       cloud.Shape{CPUs: 2, MemoryBytes: 8 << 30, DiskBytes: 20 << 30, Architecture: "amd64"},
 			CreateCalls: 7, ListCalls: 6,
 			Lacks: map[string]string{"LoadBalancers": "a Service selects VMs by their labels", "ExpiredLogin": "there is no login"},

@@ -10,7 +10,7 @@ import (
 	"github.com/linode/linodego"
 
 	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
-	fake "github.com/remuda-io/remuda/internal/provider/linode/fake"
+	"github.com/remuda-io/remuda/internal/provider/linode/fake"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"
 )

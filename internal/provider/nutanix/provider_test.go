@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
+	"github.com/remuda-io/remuda/internal/provider/nutanix/fake"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"
 )
@@ -31,22 +32,22 @@ nutanix:
 
 func TestConformance(t *testing.T) {
 	cloudtest.Run(t, cloudtest.Suite{
-		Provider: New(), Start: func(t *testing.T) cloudtest.Backend { return newFake(t).backend(t) },
+		Provider: New(), Start: func(t *testing.T) cloudtest.Backend { return fake.New(t).Backend(t, everything) },
 		Shape:       cloud.Shape{CPUs: 8, MemoryBytes: 8 << 30, DiskBytes: 40 << 30, GPUs: 2, GPUResource: "nvidia.com/gpu", Architecture: "amd64"},
 		CreateCalls: 18, ListCalls: 3,
 		Lacks: map[string]string{"LoadBalancers": "version 3 of the API has none", "ExpiredLogin": "the password goes with every call"},
 	})
 }
 
-func newMachine(t *testing.T, config string) (*fake, *providertest.Machine) {
-	f := newFake(t)
-	return f, providertest.NewMachine(t, New(), f.backend(t), config)
+func newMachine(t *testing.T, config string) (*fake.Fake, *providertest.Machine) {
+	f := fake.New(t)
+	return f, providertest.NewMachine(t, New(), f.Backend(t, everything), config)
 }
 
 func TestEveryFieldReachesTheVM(t *testing.T) {
 	f, m := newMachine(t, everything)
 	m.Create()
-	providertest.WantJSON(t, f.vm(m.Ref.ProviderID), `
+	providertest.WantJSON(t, f.VM(m.Ref.ProviderID), `
 metadata: {project_reference: {kind: project, uuid: project-1}, categories_mapping: {Env: [a, b/c]}}
 spec:
   name: worker-1
@@ -86,7 +87,7 @@ func TestABadConfigNamesItsCause(t *testing.T) {
 
 func TestAVMThatFailsToBuildIsRemoved(t *testing.T) {
 	f, m := newMachine(t, everything)
-	f.fault = "the image is corrupt"
+	f.Fault = "the image is corrupt"
 	m.WantRefusal("InstanceVanished: the cloud could not build the instance: INTERNAL_ERROR: the image is corrupt")
 	if left := m.Instances(); len(left) > 0 {
 		t.Errorf("%q is left", left)
@@ -95,9 +96,9 @@ func TestAVMThatFailsToBuildIsRemoved(t *testing.T) {
 
 func TestUpdatesKeepWhatTheyDoNotMeanToChange(t *testing.T) {
 	f, m := newMachine(t, everything)
-	id := f.plant(t, `{name: master-0, description: by the installer, resources: {power_state: "ON", newer_setting: true,
+	id := f.Plant(t, `{name: master-0, description: by the installer, resources: {power_state: "ON", newer_setting: true,
 		disk_list: [{uuid: system}, {volume_group_reference: {kind: volume_group, uuid: pv}}]}}`)
-	vm := f.vm(id)
+	vm := f.VM(id)
 	m.Ref.ProviderID = "nutanix://" + strings.ToUpper(strings.TrimPrefix(id, "nutanix://"))
 	if got := (provider{}).NormalizeProviderID(m.Ref.ProviderID); got != id {
 		t.Errorf("the providerID is normalised to %s, want %s", got, id)

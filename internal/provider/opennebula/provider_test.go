@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
+	"github.com/remuda-io/remuda/internal/provider/opennebula/fake"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"
@@ -26,22 +27,22 @@ openNebula:
 
 func TestConformance(t *testing.T) {
 	cloudtest.Run(t, cloudtest.Suite{
-		Provider: New(), Start: func(t *testing.T) cloudtest.Backend { return newFake(t).backend(t) },
+		Provider: New(), Start: func(t *testing.T) cloudtest.Backend { return fake.New(t).Backend(t, everything) },
 		Shape:       cloud.Shape{CPUs: 4, MemoryBytes: 8 << 30, DiskBytes: 40 << 30, Architecture: "amd64"},
 		CreateCalls: 8, ListCalls: 2,
 		Lacks: map[string]string{"LoadBalancers": "OpenNebula has none", "ExpiredLogin": "the password goes with every call"},
 	})
 }
 
-func newMachine(t *testing.T, config string) (*fake, *providertest.Machine) {
-	f := newFake(t)
-	return f, providertest.NewMachine(t, New(), f.backend(t), config)
+func newMachine(t *testing.T, config string) (*fake.Fake, *providertest.Machine) {
+	f := fake.New(t)
+	return f, providertest.NewMachine(t, New(), f.Backend(t, everything), config)
 }
 
 func TestEveryFieldReachesTheVMAsText(t *testing.T) {
 	f, m := newMachine(t, everything)
 	m.Create()
-	providertest.WantJSON(t, f.vm(m.Ref.ProviderID).attributes, `{
+	providertest.WantJSON(t, f.VM(m.Ref.ProviderID).Attributes, `{
   NAME: worker-1, VCPU: "4", CPU: "1.5", MEMORY: "8192", DISK/IMAGE_ID: "2", DISK/SIZE: "40960", NIC/NETWORK_ID: "0,7",
   GRAPHICS/TYPE: VNC, GRAPHICS/RANDOM_PASSWD: "YES", CONTEXT/NETWORK: "YES", CONTEXT/SET_HOSTNAME: worker-1, REMUDA_NAMESPACE: team-a,
   SCHED_REQUIREMENTS: 'ID="1" & X</SCHED_REQUIREMENTS><RAW>\', RAW: null}`)
@@ -63,14 +64,14 @@ func TestABadConfigNamesItsCause(t *testing.T) {
 
 func TestAVMThatFailsToBootIsRemoved(t *testing.T) {
 	f, m := newMachine(t, everything)
-	f.fault = "could not create domain"
+	f.Fault = "could not create domain"
 	m.WantRefusal("InstanceVanished: the cloud could not build the instance: could not create domain")
 	m.WantEmpty()
 }
 
 func TestAYoungVMWaitsForTheScheduler(t *testing.T) {
 	f, m := newMachine(t, everything)
-	f.age, f.Full = 0, true
+	f.Age, f.Full = 0, true
 	m.WantRefusal("CloudError: it still asks to wait")
 	m.SetFull(false)
 	if m.Create(); m.Ref.ProviderID != "one://0" {
@@ -80,7 +81,7 @@ func TestAYoungVMWaitsForTheScheduler(t *testing.T) {
 
 func TestQuotedUserDataIsDropped(t *testing.T) {
 	f, m := newMachine(t, everything)
-	f.fault = "Error parsing:"
+	f.Fault = "Error parsing:"
 	if err := m.TryCreate(); err == nil || strings.Contains(err.Error(), base64.StdEncoding.EncodeToString(m.Boot.UserData)) {
 		t.Errorf("got %v", err)
 	}
@@ -91,15 +92,15 @@ func TestAdoptionTakesEitherSpellingAndKeepsAttributes(t *testing.T) {
 	id := m.Plant("theirs")
 	m.Ref.ProviderID = strings.Replace(id, "one", "opennebula", 1)
 	progress, err := m.Cloud.(cloud.Adopter).Adopt(t.Context(), m.Ref)
-	if err != nil || progress.Instance.ProviderID != id || (provider{}).NormalizeProviderID(m.Ref.ProviderID) != id || f.vm(id).attributes["LABELS"] != "theirs" {
-		t.Errorf("got %+v, %v, and the attributes %v", progress.Instance, err, f.vm(id).attributes)
+	if err != nil || progress.Instance.ProviderID != id || (provider{}).NormalizeProviderID(m.Ref.ProviderID) != id || f.VM(id).Attributes["LABELS"] != "theirs" {
+		t.Errorf("got %+v, %v, and the attributes %v", progress.Instance, err, f.VM(id).Attributes)
 	}
 }
 
 func TestAVMOnALostHostIsUnknown(t *testing.T) {
 	f, m := newMachine(t, everything)
 	m.Create()
-	f.vm(m.Ref.ProviderID).lcm = 16
+	f.VM(m.Ref.ProviderID).LCM = 16
 	if got := m.Listed().State; got != v1beta1.InstanceUnknown {
 		t.Errorf("got %s", got)
 	}
@@ -114,8 +115,8 @@ func TestACreateDoesNotReadKnownVMsAgain(t *testing.T) {
 	if _, err := m.Cloud.List(t.Context(), cloud.Filter{Installation: "a"}); err != nil || f.Calls()-before != 4 {
 		t.Fatalf("List took %d calls, want 4: %v", f.Calls()-before, err)
 	}
-	if m.Create(); f.extended != 250 {
-		t.Errorf("%d VMs were read in full, want each of 250 once", f.extended)
+	if m.Create(); f.Extended != 250 {
+		t.Errorf("%d VMs were read in full, want each of 250 once", f.Extended)
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 
 	"github.com/remuda-io/remuda/internal/provider/internal/fakecloud"
 	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
-	fake "github.com/remuda-io/remuda/internal/provider/openstack/fake"
+	"github.com/remuda-io/remuda/internal/provider/openstack/fake"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"
 )

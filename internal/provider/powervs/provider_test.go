@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
+	"github.com/remuda-io/remuda/internal/provider/powervs/fake"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"
 )
@@ -29,15 +30,15 @@ powerVS:
 
 func TestConformance(t *testing.T) {
 	cloudtest.Run(t, cloudtest.Suite{
-		Provider: New(), Start: func(t *testing.T) cloudtest.Backend { return newFake(t).backend(t) },
+		Provider: New(), Start: func(t *testing.T) cloudtest.Backend { return fake.New(t).Backend(t, everything) },
 		Shape:       cloud.Shape{CPUs: 16, MemoryBytes: 16 << 30, Architecture: "ppc64le"},
 		CreateCalls: 18, ListCalls: 3,
 	})
 }
 
-func newMachine(t *testing.T, config string) (*fake, *providertest.Machine) {
-	f := newFake(t)
-	return f, providertest.NewMachine(t, New(), f.backend(t), config)
+func newMachine(t *testing.T, config string) (*fake.Fake, *providertest.Machine) {
+	f := fake.New(t)
+	return f, providertest.NewMachine(t, New(), f.Backend(t, everything), config)
 }
 
 func TestEveryFieldAndDefaultReachesTheInstance(t *testing.T) {
@@ -50,9 +51,9 @@ func TestEveryFieldAndDefaultReachesTheInstance(t *testing.T) {
 	} {
 		f, m := newMachine(t, config)
 		m.Create()
-		instance := f.instance(m.Ref.ProviderID)
-		providertest.WantJSON(t, instance.request, want)
-		providertest.WantJSON(t, m.Listed(), `{Region: dal, Zone: dal10, Addresses: [{type: InternalIP, address: `+instance.address+`}]}`)
+		instance := f.Instance(m.Ref.ProviderID)
+		providertest.WantJSON(t, instance.Request, want)
+		providertest.WantJSON(t, m.Listed(), `{Region: dal, Zone: dal10, Addresses: [{type: InternalIP, address: `+instance.Address+`}]}`)
 	}
 }
 
@@ -65,9 +66,9 @@ func TestAPatternMustMatchOneNetwork(t *testing.T) {
 
 func TestAnInstanceIsNotCompleteWithoutItsTags(t *testing.T) {
 	f, m := newMachine(t, least)
-	f.dropsTags = true
+	f.DropsTags = true
 	m.Create()
-	if tags := f.instance(m.Ref.ProviderID).tags; !slices.Contains(tags, "remuda-key:"+m.Ref.Key) {
+	if tags := f.Instance(m.Ref.ProviderID).Tags; !slices.Contains(tags, "remuda-key:"+m.Ref.Key) {
 		t.Errorf("it has the tags %q", tags)
 	}
 }
@@ -76,7 +77,7 @@ func TestRememberedTagsDeleteNothing(t *testing.T) {
 	f, m := newMachine(t, least)
 	m.Create()
 	m.Listed()
-	f.instance(m.Ref.ProviderID).tags = nil
+	f.Instance(m.Ref.ProviderID).Tags = nil
 	if m.Delete(); len(m.Instances()) != 1 {
 		t.Error("an instance whose tags were taken off was deleted")
 	}
@@ -96,7 +97,7 @@ func TestForeignInstancesCostNothingAtRest(t *testing.T) {
 func TestAProviderIDIsKnownByItsWorkspaceAndInstance(t *testing.T) {
 	_, m := newMachine(t, least)
 	id := m.Plant("theirs")
-	m.Ref.ProviderID = strings.Replace(id, workspaceID, "other", 1)
+	m.Ref.ProviderID = strings.Replace(id, fake.WorkspaceID, "other", 1)
 	_, err := m.Cloud.(cloud.Adopter).Adopt(t.Context(), m.Ref)
 	providertest.WantKind(t, err, cloud.InvalidConfig)
 
@@ -109,7 +110,7 @@ func TestAProviderIDIsKnownByItsWorkspaceAndInstance(t *testing.T) {
 func TestOneEmptyAnswerAboutTagsDoesNotHideAnInstance(t *testing.T) {
 	f, m := newMachine(t, least)
 	m.Create()
-	f.instance(m.Ref.ProviderID).tags = nil
+	f.Instance(m.Ref.ProviderID).Tags = nil
 	if err := m.Cloud.(cloud.Rebooter).Reboot(t.Context(), m.Ref); err == nil {
 		t.Error("an instance without tags was rebooted")
 	}

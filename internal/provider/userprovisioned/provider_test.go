@@ -10,6 +10,7 @@ import (
 	"time"
 
 	fakehosts "github.com/remuda-io/remuda/internal/provider/internal/hostclaim/fake"
+	"github.com/remuda-io/remuda/internal/provider/userprovisioned/fake"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"
@@ -17,18 +18,18 @@ import (
 
 type rack struct {
 	*fakehosts.Hosts
-	hosts   map[string]*fakeHost
+	hosts   map[string]*fake.Host
 	account cloud.Account
 }
 
 func newRack(t *testing.T, size int) *rack {
-	signer, pem := newKey(t)
-	r := &rack{Hosts: &fakehosts.Hosts{}, hosts: map[string]*fakeHost{}}
+	signer, pem := fake.NewKey(t)
+	r := &rack{Hosts: &fakehosts.Hosts{}, hosts: map[string]*fake.Host{}}
 	r.account = cloud.Account{Secret: map[string][]byte{"privateKey": pem}, Hosts: r.Hosts, Meter: func(next http.RoundTripper) http.RoundTripper { return next }}
 	for i := range size {
-		name, host := fmt.Sprint("host-", i), startHost(t, signer.PublicKey())
+		name, host := fmt.Sprint("host-", i), fake.StartHost(t, signer.PublicKey(), hostScript)
 		r.hosts[name] = host
-		r.Add(name, v1beta1.HostSpec{Addresses: []string{fmt.Sprint("192.0.2.", i+1)}, SSH: &v1beta1.HostSSH{Address: host.address, HostKey: host.hostKey}})
+		r.Add(name, v1beta1.HostSpec{Addresses: []string{fmt.Sprint("192.0.2.", i+1)}, SSH: &v1beta1.HostSSH{Address: host.Address, HostKey: host.HostKey}})
 	}
 	return r
 }
@@ -47,13 +48,13 @@ func TestConformance(t *testing.T) {
 				Account: r.account, Config: config, Advance: func(time.Duration) {}, Instances: r.instances,
 				SideResources: func() (ran []string) {
 					for name, host := range r.hosts {
-						if host.read("etc/remuda/owner") != nil {
+						if host.Read("etc/remuda/owner") != nil {
 							ran = append(ran, name)
 						}
 					}
 					return ran
 				},
-				UserData: func(id string) []byte { return r.hosts[strings.Split(id, "/")[2]].read("etc/remuda/ran") },
+				UserData: func(id string) []byte { return r.hosts[strings.Split(id, "/")[2]].Read("etc/remuda/ran") },
 				SetFull:  func(full bool) { r.Edit(func(host *v1beta1.Host) { host.Spec.Unclaimable = full }) },
 			}
 		},
@@ -81,20 +82,22 @@ func (r *rack) connect(t *testing.T) cloud.Cloud {
 func TestAHostThatCannotBeTrustedOrUsedIsNotClaimed(t *testing.T) {
 	for want, spoil := range map[string]func(*rack){
 		"is not the one in spec.ssh.hostKey": func(r *rack) {
-			other, _ := newKey(t)
-			r.Edit(func(host *v1beta1.Host) { host.Spec.SSH.HostKey = startHost(t, other.PublicKey()).hostKey })
+			other, _ := fake.NewKey(t)
+			r.Edit(func(host *v1beta1.Host) {
+				host.Spec.SSH.HostKey = fake.StartHost(t, other.PublicKey(), hostScript).HostKey
+			})
 		},
-		"refuses the account's privateKey": func(r *rack) { _, r.account.Secret["privateKey"] = newKey(t) },
+		"refuses the account's privateKey": func(r *rack) { _, r.account.Secret["privateKey"] = fake.NewKey(t) },
 		"Secret has no privateKey":         func(r *rack) { r.account.Secret = nil },
-		"is a Kubernetes node already":     func(r *rack) { r.hosts["host-0"].write(t, "etc/kubernetes/kubelet.conf", "x") },
-		"node of another Machine":          func(r *rack) { r.hosts["host-0"].write(t, "etc/remuda/owner", "other") },
+		"is a Kubernetes node already":     func(r *rack) { r.hosts["host-0"].Write(t, "etc/kubernetes/kubelet.conf", "x") },
+		"node of another Machine":          func(r *rack) { r.hosts["host-0"].Write(t, "etc/remuda/owner", "other") },
 	} {
 		r := newRack(t, 1)
 		spoil(r)
 		if _, err := r.connect(t).Ensure(t.Context(), ref, boot); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("Ensure returned %v, want %q", err, want)
 		}
-		if len(r.instances()) > 0 || r.hosts["host-0"].read("etc/remuda/ran") != nil {
+		if len(r.instances()) > 0 || r.hosts["host-0"].Read("etc/remuda/ran") != nil {
 			t.Errorf("%s: the Host was used", want)
 		}
 	}
@@ -107,7 +110,7 @@ func TestUserDataRunsOnceIfTheRecordOfItIsLost(t *testing.T) {
 		must(t, err)
 		r.Edit(func(host *v1beta1.Host) { host.Status.Claim.Started = false })
 	}
-	if got := r.hosts["host-0"].read("etc/remuda/ran"); string(got) != string(boot.UserData) {
+	if got := r.hosts["host-0"].Read("etc/remuda/ran"); string(got) != string(boot.UserData) {
 		t.Errorf("the host ran %q", got)
 	}
 }
@@ -117,14 +120,14 @@ func TestAHostIsFreedOnlyAfterItsResetOrWithoutSSH(t *testing.T) {
 	c := r.connect(t)
 	_, err := c.Ensure(t.Context(), ref, boot)
 	must(t, err)
-	lock, err := os.Open(r.hosts["host-0"].root + "/etc/remuda/lock")
+	lock, err := os.Open(r.hosts["host-0"].Root + "/etc/remuda/lock")
 	must(t, err)
 	must(t, syscall.Flock(int(lock.Fd()), syscall.LOCK_EX)) // as a join does while the user data runs
 	if _, err := c.Delete(t.Context(), ref); err == nil || !strings.Contains(err.Error(), "still running") || len(r.instances()) != 1 {
 		t.Fatalf("while the user data runs: %v, and the claims %v", err, r.instances())
 	}
 	must(t, lock.Close())
-	r.hosts["host-0"].write(t, "opt/remuda/reset", "exit 1")
+	r.hosts["host-0"].Write(t, "opt/remuda/reset", "exit 1")
 	if _, err := c.Delete(t.Context(), ref); err == nil || !strings.Contains(err.Error(), "the reset failed") || len(r.instances()) != 1 {
 		t.Fatalf("after a failed reset: %v, and the claims %v", err, r.instances())
 	}
@@ -144,11 +147,18 @@ func TestJoinCommandIsOneLineThatRunsTheUserData(t *testing.T) {
 	if strings.Count(line, "\n") != 1 {
 		t.Fatalf("the command is %q", line)
 	}
-	host.write(t, "bin/sudo", "#!/bin/sh\nexec \"$@\"\n")
-	if output, err := host.command(line).CombinedOutput(); err != nil || string(host.read("etc/remuda/ran")) != string(boot.UserData) {
-		t.Fatalf("the command gave %v, %s, and ran %q", err, output, host.read("etc/remuda/ran"))
+	host.Write(t, "bin/sudo", "#!/bin/sh\nexec \"$@\"\n")
+	if output, err := host.Command(line).CombinedOutput(); err != nil || string(host.Read("etc/remuda/ran")) != string(boot.UserData) {
+		t.Fatalf("the command gave %v, %s, and ran %q", err, output, host.Read("etc/remuda/ran"))
 	}
 	if _, err := c.Delete(t.Context(), ref); err != nil || r.JoinCommand("host-0") != "" {
 		t.Fatalf("after Delete: %v, and the command is %.20q", err, r.JoinCommand("host-0"))
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }

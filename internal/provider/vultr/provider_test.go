@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
-	fake "github.com/remuda-io/remuda/internal/provider/vultr/fake"
+	"github.com/remuda-io/remuda/internal/provider/vultr/fake"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"
 )

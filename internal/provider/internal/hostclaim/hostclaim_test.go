@@ -8,17 +8,17 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	fakehosts "github.com/remuda-io/remuda/internal/provider/internal/hostclaim/fake"
+	"github.com/remuda-io/remuda/internal/provider/internal/hostclaim/fake"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
 func newClaims(hosts int) Claims {
-	fake := &fakehosts.Hosts{}
+	f := &fake.Hosts{}
 	for i := range hosts {
-		fake.Add(fmt.Sprint("host-", i), v1beta1.HostSpec{})
+		f.Add(fmt.Sprint("host-", i), v1beta1.HostSpec{})
 	}
-	return Claims{Provider: "test", Hosts: fake}
+	return Claims{Provider: "test", Hosts: f}
 }
 
 func refOf(key int) cloud.Ref {
@@ -60,7 +60,7 @@ func TestMachinesThatAllSawAHostFreeDoNotShareIt(t *testing.T) {
 func TestOnlyAMatchingHostThatAnswersIsClaimed(t *testing.T) {
 	claims := newClaims(4)
 	selector := &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "name", Operator: metav1.LabelSelectorOpNotIn, Values: []string{"host-0"}}}}
-	claims.Hosts.(*fakehosts.Hosts).Edit(func(host *v1beta1.Host) { host.Spec.Unclaimable = host.Name == "host-1" })
+	claims.Hosts.(*fake.Hosts).Edit(func(host *v1beta1.Host) { host.Spec.Unclaimable = host.Name == "host-1" })
 	dead := errors.New("dead")
 	vet := func(host *v1beta1.Host) error {
 		if host.Name == "host-2" {

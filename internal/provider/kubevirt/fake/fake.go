@@ -1,10 +1,12 @@
-package kubevirt
+// Package fake plays KubeVirt's controllers on a real kube-apiserver.
+package fake
 
 import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -21,54 +23,76 @@ import (
 )
 
 const (
-	cdiAPI = "/apis/cdi.kubevirt.io/v1beta1"
-	config = `kubeVirt: {instancetype: {name: u1.large}, image: "datasource://images/ubuntu", rootDisk: {size: 20Gi}, dataDisks: [{size: 1Gi}]}`
+	coreAPI    = "/api/v1"
+	virtAPI    = "/apis/kubevirt.io/v1"
+	cdiAPI     = "/apis/cdi.kubevirt.io/v1beta1"
+	actionsAPI = "/apis/subresources.kubevirt.io/v1"
+	config     = `kubeVirt: {instancetype: {name: u1.large}, image: "datasource://images/ubuntu", rootDisk: {size: 20Gi}, dataDisks: [{size: 1Gi}]}`
 )
 
-// fake plays KubeVirt's controllers and the garbage collector in one namespace, whenever time passes.
-type fake struct {
-	*infra
-	server *apiServer
-	t      *testing.T
+// Cluster is a real kube-apiserver that serves KubeVirt's kinds.
+type Cluster struct {
+	Admin     *restapi.API
+	Transport *http.Transport
+	// Token is that of the provider's user.
+	Token string
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Fake plays KubeVirt's controllers and the garbage collector in one namespace, whenever time passes.
+type Fake struct {
+	cluster   Cluster
+	namespace string
+	t         *testing.T
 	// blocker keeps new VMs from starting.
 	blocker *virt.VirtualMachineCondition
 	reboots map[string]int
 }
 
-func newFake(t *testing.T, server *apiServer) *fake {
+func New(t *testing.T, cluster Cluster) *Fake {
 	var namespace corev1.Namespace
-	check(t, server.admin.JSON(t.Context(), http.MethodPost, coreAPI+"/namespaces", corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "infra-"}}, &namespace))
-	return &fake{infra: &infra{server.admin, namespace.Name}, server: server, t: t, reboots: map[string]int{}}
+	check(t, cluster.Admin.JSON(t.Context(), http.MethodPost, coreAPI+"/namespaces", corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "infra-"}}, &namespace))
+	return &Fake{cluster: cluster, namespace: namespace.Name, t: t, reboots: map[string]int{}}
 }
 
-func (f *fake) call(method, path string, request, reply any) {
+func (f *Fake) path(api, resource, name string) string {
+	return path.Join(api, "namespaces", f.namespace, resource, name)
+}
+
+func (f *Fake) call(method, path string, request, reply any) {
 	f.t.Helper()
-	check(f.t, f.api.JSON(f.t.Context(), method, path, request, reply))
+	check(f.t, f.cluster.Admin.JSON(f.t.Context(), method, path, request, reply))
 }
 
-func (f *fake) vms() []virt.VirtualMachine {
-	vms, err := listAll[virt.VirtualMachine](f.t.Context(), f.infra, "virtualmachines", "")
-	check(f.t, err)
-	return vms
+func (f *Fake) vms() []virt.VirtualMachine {
+	var list virt.VirtualMachineList
+	f.call(http.MethodGet, f.path(virtAPI, "virtualmachines", ""), nil, &list)
+	return list.Items
 }
 
-func (f *fake) vm(providerID string) *virt.VirtualMachine {
+func (f *Fake) vm(providerID string) *virt.VirtualMachine {
 	var vm virt.VirtualMachine
 	f.call(http.MethodGet, f.path(virtAPI, "virtualmachines", strings.TrimPrefix(providerID, "kubevirt://")), nil, &vm)
 	return &vm
 }
 
-func (f *fake) update(vm *virt.VirtualMachine) {
+func (f *Fake) update(vm *virt.VirtualMachine) {
 	f.call(http.MethodPut, f.path(virtAPI, "virtualmachines", vm.Name), vm, nil)
 }
 
 // dependents returns the paths of Secrets and DataVolumes: those of one VM, or all.
-func (f *fake) dependents(of *virt.VirtualMachine) (paths []string) {
+func (f *Fake) dependents(of *virt.VirtualMachine) (paths []string) {
 	for _, resource := range []string{f.path(coreAPI, "secrets", ""), f.path(cdiAPI, "datavolumes", "")} {
 		var list metav1.PartialObjectMetadataList
 		f.call(http.MethodGet, resource, nil, &list)
 		for _, item := range list.Items {
-			if of == nil || ownedBy(&item, of) {
+			if of == nil || slices.ContainsFunc(item.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == of.UID }) {
 				paths = append(paths, resource+"/"+item.Name)
 			}
 		}
@@ -76,7 +100,7 @@ func (f *fake) dependents(of *virt.VirtualMachine) (paths []string) {
 	return paths
 }
 
-func (f *fake) advance(by time.Duration) {
+func (f *Fake) advance(by time.Duration) {
 	for _, vm := range f.vms() {
 		switch {
 		case vm.DeletionTimestamp != nil:
@@ -92,7 +116,7 @@ func (f *fake) advance(by time.Duration) {
 	}
 }
 
-func (f *fake) provision(vm *virt.VirtualMachine) {
+func (f *Fake) provision(vm *virt.VirtualMachine) {
 	for _, template := range vm.Spec.DataVolumeTemplates {
 		template.APIVersion, template.Kind = "cdi.kubevirt.io/v1beta1", "DataVolume"
 		template.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(vm, virt.VirtualMachineGroupVersionKind)}
@@ -102,7 +126,7 @@ func (f *fake) provision(vm *virt.VirtualMachine) {
 	f.update(vm)
 }
 
-func (f *fake) start(vm *virt.VirtualMachine) {
+func (f *Fake) start(vm *virt.VirtualMachine) {
 	if f.blocker != nil {
 		vm.Status.Conditions = []virt.VirtualMachineCondition{*f.blocker}
 		f.update(vm)
@@ -121,10 +145,10 @@ func (f *fake) start(vm *virt.VirtualMachine) {
 	f.update(vm)
 }
 
-func (f *fake) userData(vm *virt.VirtualMachine) (data []byte, mounted bool) {
+func (f *Fake) userData(vm *virt.VirtualMachine) (data []byte, mounted bool) {
 	for _, volume := range vm.Spec.Template.Spec.Volumes {
 		if source := volume.CloudInitNoCloud; source != nil {
-			secret, err := restapi.Get[corev1.Secret](f.t.Context(), f.api, f.path(coreAPI, "secrets", source.UserDataSecretRef.Name))
+			secret, err := restapi.Get[corev1.Secret](f.t.Context(), f.cluster.Admin, f.path(coreAPI, "secrets", source.UserDataSecretRef.Name))
 			if check(f.t, err); secret == nil {
 				return nil, false
 			}
@@ -134,13 +158,13 @@ func (f *fake) userData(vm *virt.VirtualMachine) (data []byte, mounted bool) {
 	return data, true
 }
 
-func (f *fake) halt(vm *virt.VirtualMachine) {
-	check(f.t, restapi.IgnoreNotFound(f.api.JSON(f.t.Context(), http.MethodDelete, f.path(virtAPI, "virtualmachineinstances", vm.Name), nil, nil)))
+func (f *Fake) halt(vm *virt.VirtualMachine) {
+	check(f.t, restapi.IgnoreNotFound(f.cluster.Admin.JSON(f.t.Context(), http.MethodDelete, f.path(virtAPI, "virtualmachineinstances", vm.Name), nil, nil)))
 	vm.Status.PrintableStatus = virt.VirtualMachineStatusStopped
 	f.update(vm)
 }
 
-func (f *fake) collect(vm *virt.VirtualMachine) {
+func (f *Fake) collect(vm *virt.VirtualMachine) {
 	for _, path := range f.dependents(vm) {
 		f.call(http.MethodDelete, path, nil, nil)
 	}
@@ -149,10 +173,10 @@ func (f *fake) collect(vm *virt.VirtualMachine) {
 }
 
 // RoundTrip shortens pages, and serves the actions of KubeVirt's own API server.
-func (f *fake) RoundTrip(request *http.Request) (*http.Response, error) {
+func (f *Fake) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
 	request.URL.RawQuery = strings.Replace(request.URL.RawQuery, "limit=500", fmt.Sprint("limit=", fakecloud.PageSize), 1)
-	reply, err := f.server.transport.RoundTrip(request)
+	reply, err := f.cluster.Transport.RoundTrip(request)
 	// The real server has checked the caller's rights by the time that it finds no such API.
 	if err != nil || !strings.HasPrefix(request.URL.Path, actionsAPI) || reply.StatusCode != http.StatusNotFound {
 		return reply, err
@@ -174,7 +198,7 @@ func (f *fake) RoundTrip(request *http.Request) (*http.Response, error) {
 	return recorder.Result(), nil
 }
 
-func (f *fake) plant(meta metav1.ObjectMeta) string {
+func (f *Fake) plant(meta metav1.ObjectMeta) string {
 	var vm virt.VirtualMachine
 	f.call(http.MethodPost, f.path(virtAPI, "virtualmachines", ""), virt.VirtualMachine{
 		TypeMeta: metav1.TypeMeta{APIVersion: "kubevirt.io/v1", Kind: "VirtualMachine"}, ObjectMeta: meta,
@@ -184,7 +208,7 @@ func (f *fake) plant(meta metav1.ObjectMeta) string {
 	return "kubevirt://" + vm.Name
 }
 
-func (f *fake) obstruct(condition virt.VirtualMachineCondition) func(bool) {
+func (f *Fake) obstruct(condition virt.VirtualMachineCondition) func(bool) {
 	return func(on bool) {
 		if f.blocker = nil; on {
 			f.blocker = &condition
@@ -192,14 +216,14 @@ func (f *fake) obstruct(condition virt.VirtualMachineCondition) func(bool) {
 	}
 }
 
-func (f *fake) backend() cloudtest.Backend {
+func (f *Fake) Backend() cloudtest.Backend {
 	return cloudtest.Backend{
-		Account:     cloud.Account{Endpoint: f.api.Base, Project: f.namespace, TLS: f.server.transport.TLSClientConfig, Secret: map[string][]byte{"token": []byte(remudaToken)}},
+		Account:     cloud.Account{Endpoint: f.cluster.Admin.Base, Project: f.namespace, TLS: f.cluster.Transport.TLSClientConfig, Secret: map[string][]byte{"token": []byte(f.cluster.Token)}},
 		Transport:   f,
 		Config:      providertest.Config(f.t, config),
 		BadConfig:   providertest.Config(f.t, strings.Replace(config, "ubuntu", "missing", 1)),
 		WrongSecret: map[string][]byte{"token": []byte("wrong-token")},
-		Secrets:     []string{remudaToken, "wrong-token"},
+		Secrets:     []string{f.cluster.Token, "wrong-token"},
 		Advance:     f.advance,
 		Instances: func() (ids []string) {
 			for _, vm := range f.vms() {
@@ -216,7 +240,10 @@ func (f *fake) backend() cloudtest.Backend {
 		Plant:   func(name string) string { return f.plant(metav1.ObjectMeta{Name: name}) },
 		Clone:   func(id string) string { return f.plant(metav1.ObjectMeta{Name: "copy", Labels: f.vm(id).Labels}) },
 		Stop:    func(id string) { f.halt(f.vm(id)) },
-		Destroy: func(id string) { check(f.t, f.deleteVM(f.t.Context(), f.vm(id))) },
+		Destroy: func(id string) {
+			foreground := metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationForeground)}
+			f.call(http.MethodDelete, f.path(virtAPI, "virtualmachines", f.vm(id).Name), foreground, nil)
+		},
 		SetFull: f.obstruct(virt.VirtualMachineCondition{
 			Type: "PodScheduled", Status: corev1.ConditionFalse, Reason: "Unschedulable", Message: "0/3 nodes are available: 3 Insufficient memory.",
 			LastTransitionTime: metav1.NewTime(time.Now().Add(-time.Hour)),

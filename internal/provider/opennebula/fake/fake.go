@@ -1,4 +1,5 @@
-package opennebula
+// Package fake is a stateful fake of OpenNebula's XML-RPC API.
+package fake
 
 import (
 	"encoding/base64"
@@ -49,26 +50,26 @@ func (e element) flatten(prefix string, into map[string]string) map[string]strin
 	return into
 }
 
-type fakeVM struct {
-	id, state, lcm, reboots int
-	attributes              map[string]string
+type VM struct {
+	id, state, LCM, reboots int
+	Attributes              map[string]string
 }
 
-// fake is an oned.
-type fake struct {
+// Fake is an oned.
+type Fake struct {
 	*fakecloud.Cloud
 	url string
-	vms *fakecloud.Table[fakeVM]
-	// age is how old VMs say they are, and fault is why they fail to boot.
-	age   time.Duration
-	fault string
-	// extended counts the VMs that were listed in full.
-	extended int
+	vms *fakecloud.Table[VM]
+	// Age is how old VMs say they are, and fault is why they fail to boot.
+	Age   time.Duration
+	Fault string
+	// Extended counts the VMs that were listed in full.
+	Extended int
 }
 
-func newFake(t *testing.T) *fake {
-	f := &fake{Cloud: fakecloud.New(), age: time.Hour}
-	f.vms = fakecloud.NewTable[fakeVM](f.Cloud, 0)
+func New(t *testing.T) *Fake {
+	f := &Fake{Cloud: fakecloud.New(), Age: time.Hour}
+	f.vms = fakecloud.NewTable[VM](f.Cloud, 0)
 	api := httptest.NewServer(f.Serve(f, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTooManyRequests) }))
 	t.Cleanup(api.Close)
 	f.url = api.URL + "/RPC2"
@@ -81,7 +82,7 @@ var signatures = map[string]string{
 	"one.vm.allocate": "string string boolean", "one.vm.info": "string i4", "one.vm.action": "string string i4", "one.vm.update": "string i4 string i4",
 }
 
-func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (f *Fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var call struct {
 		Method string    `xml:"methodName"`
 		Values []element `xml:"params>param>value"`
@@ -111,7 +112,7 @@ func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 <value><boolean>%d</boolean></value><value>%s</value><value><i4>%d</i4></value></data></array></value></param></params></methodResponse>`, succeeded, returned, code)
 }
 
-func (f *fake) run(method string, arguments []string) (result string, code int) {
+func (f *Fake) run(method string, arguments []string) (result string, code int) {
 	switch method {
 	case "one.imagepool.info":
 		return images, 0
@@ -132,9 +133,9 @@ func (f *fake) run(method string, arguments []string) (result string, code int) 
 		return f.render(vm, true), 0
 	case method == "one.vm.update":
 		if arguments[2] != "1" {
-			clear(vm.attributes)
+			clear(vm.Attributes)
 		}
-		maps.Copy(vm.attributes, parse(arguments[1]))
+		maps.Copy(vm.Attributes, parse(arguments[1]))
 	case !f.act(vm, arguments[1]):
 		return "This action is not available for the VM's state", 0x0800
 	}
@@ -150,117 +151,117 @@ func parse(document string) map[string]string {
 }
 
 // pool lists the newest first, as oned does by default.
-func (f *fake) pool(arguments []string, extended bool) string {
+func (f *Fake) pool(arguments []string, extended bool) string {
 	first, _ := strconv.Atoi(arguments[1])
 	last, _ := strconv.Atoi(arguments[2])
 	var pool strings.Builder
-	for _, vm := range slices.Backward(f.vms.All(func(vm *fakeVM) bool { return vm.state != 6 && vm.id >= first && (last == -1 || vm.id <= last) })) {
+	for _, vm := range slices.Backward(f.vms.All(func(vm *VM) bool { return vm.state != 6 && vm.id >= first && (last == -1 || vm.id <= last) })) {
 		if pool.WriteString(f.render(vm, extended)); extended {
-			f.extended++
+			f.Extended++
 		}
 	}
 	return "<VM_POOL>" + pool.String() + "</VM_POOL>"
 }
 
-func (f *fake) render(vm *fakeVM, extended bool) string {
+func (f *Fake) render(vm *VM, extended bool) string {
 	var user strings.Builder
-	for key, value := range vm.attributes {
+	for key, value := range vm.Attributes {
 		if extended && !strings.Contains(key, "/") {
 			fmt.Fprintf(&user, "<%s><![CDATA[%s]]></%[1]s>", key, value)
 		}
 	}
 	return fmt.Sprintf(`<VM><ID>%d</ID><NAME>%s</NAME><STATE>%d</STATE><LCM_STATE>%d</LCM_STATE><STIME>%d</STIME>
 <TEMPLATE><NIC><IP>192.0.2.%d</IP></NIC><NIC><IP6_GLOBAL>2001:db8::1</IP6_GLOBAL></NIC></TEMPLATE><USER_TEMPLATE>%s</USER_TEMPLATE></VM>`,
-		vm.id, vm.attributes["NAME"], vm.state, vm.lcm, time.Now().Add(-f.age).Unix(), vm.id%250+1, &user)
+		vm.id, vm.Attributes["NAME"], vm.state, vm.LCM, time.Now().Add(-f.Age).Unix(), vm.id%250+1, &user)
 }
 
-func (f *fake) add(attributes map[string]string, state, lcm int) *fakeVM {
+func (f *Fake) add(attributes map[string]string, state, lcm int) *VM {
 	id := f.Serial() - 1
-	return f.vms.Add(strconv.Itoa(id), &fakeVM{id: id, state: state, lcm: lcm, attributes: attributes})
+	return f.vms.Add(strconv.Itoa(id), &VM{id: id, state: state, LCM: lcm, Attributes: attributes})
 }
 
-func (f *fake) allocate(document string) (string, int) {
+func (f *Fake) allocate(document string) (string, int) {
 	attributes := parse(document)
 	switch {
 	case attributes["CPU"] == "" || attributes["MEMORY"] == "":
 		return "Error allocating a new virtual machine. CPU and MEMORY must be positive.", 0x4000
 	case f.OverQuota:
 		return "User [2] : user [2] limit of 4 reached for VMS quota in VM.", 0x0200
-	case strings.HasPrefix(f.fault, "Error parsing"):
-		return f.fault + " USER_DATA=" + attributes["CONTEXT/USER_DATA"], 0x4000
+	case strings.HasPrefix(f.Fault, "Error parsing"):
+		return f.Fault + " USER_DATA=" + attributes["CONTEXT/USER_DATA"], 0x4000
 	}
 	vm := f.add(attributes, 1, 0)
 	f.After(15*time.Second, func() { f.schedule(vm) })
 	return strconv.Itoa(vm.id), 0
 }
 
-func (f *fake) schedule(vm *fakeVM) {
+func (f *Fake) schedule(vm *VM) {
 	switch {
 	case vm.state != 1:
 	case f.Full:
-		vm.attributes["SCHED_MESSAGE"] = "No host with enough capacity to deploy the VM"
+		vm.Attributes["SCHED_MESSAGE"] = "No host with enough capacity to deploy the VM"
 		f.After(15*time.Second, func() { f.schedule(vm) })
 	default:
-		vm.state, vm.lcm = 3, 1
+		vm.state, vm.LCM = 3, 1
 		f.After(20*time.Second, func() {
-			if vm.lcm = 3; f.fault != "" {
-				vm.lcm, vm.attributes["ERROR"] = 36, f.fault
+			if vm.LCM = 3; f.Fault != "" {
+				vm.LCM, vm.Attributes["ERROR"] = 36, f.Fault
 			}
 		})
 	}
 }
 
-func (f *fake) act(vm *fakeVM, action string) bool {
-	switch running := vm.state == 3 && vm.lcm == 3; {
+func (f *Fake) act(vm *VM, action string) bool {
+	switch running := vm.state == 3 && vm.LCM == 3; {
 	case action == "reboot-hard" && running:
 		vm.reboots++
 	case action == "resume" && vm.state == 8:
-		vm.state, vm.lcm = 3, 20
-		f.After(10*time.Second, func() { vm.lcm = 3 })
+		vm.state, vm.LCM = 3, 20
+		f.After(10*time.Second, func() { vm.LCM = 3 })
 	case action == "terminate-hard" && vm.state == 1:
 		vm.state = 6
-	case action == "terminate-hard" && (running || vm.state == 8 || vm.lcm == 36):
-		vm.state, vm.lcm = 3, 11
-		f.After(10*time.Second, func() { vm.state, vm.lcm = 6, 0 })
+	case action == "terminate-hard" && (running || vm.state == 8 || vm.LCM == 36):
+		vm.state, vm.LCM = 3, 11
+		f.After(10*time.Second, func() { vm.state, vm.LCM = 6, 0 })
 	default:
 		return false
 	}
 	return true
 }
 
-func (f *fake) vm(providerID string) *fakeVM {
+func (f *Fake) VM(providerID string) *VM {
 	return f.vms.Get(strings.TrimPrefix(providerID, "one://"))
 }
 
-func (f *fake) backend(t *testing.T) cloudtest.Backend {
+func (f *Fake) Backend(t *testing.T, config string) cloudtest.Backend {
 	plant := func(attributes map[string]string) string { return fmt.Sprint("one://", f.add(attributes, 3, 3).id) }
 	return cloudtest.Backend{
 		Account:     cloud.Account{Endpoint: f.url, Secret: fakecloud.Secret("username", "remuda", "password", password)},
-		Config:      providertest.Config(t, everything),
-		BadConfig:   providertest.Config(t, strings.Replace(everything, "ubuntu", "missing", 1)),
+		Config:      providertest.Config(t, config),
+		BadConfig:   providertest.Config(t, strings.Replace(config, "ubuntu", "missing", 1)),
 		WrongSecret: fakecloud.Secret("username", "remuda", "password", "wrong-password"),
 		Secrets:     []string{password, "wrong-password"},
 		Environment: map[string]string{"ONE_USERNAME": "remuda", "ONE_PASSWORD": password},
 		Advance:     f.Advance, SetFull: f.SetFull, SetOverQuota: f.SetOverQuota,
 		Instances: func() (ids []string) {
 			f.Do(func() {
-				for _, vm := range f.vms.All(func(vm *fakeVM) bool { return vm.state != 6 }) {
+				for _, vm := range f.vms.All(func(vm *VM) bool { return vm.state != 6 }) {
 					ids = append(ids, fmt.Sprint("one://", vm.id))
 				}
 			})
 			return ids
 		},
 		UserData: fakecloud.Locked(f.Cloud, func(id string) []byte {
-			data := []byte(f.vm(id).attributes["CONTEXT/USER_DATA"])
-			if f.vm(id).attributes["CONTEXT/USERDATA_ENCODING"] == "base64" {
+			data := []byte(f.VM(id).Attributes["CONTEXT/USER_DATA"])
+			if f.VM(id).Attributes["CONTEXT/USERDATA_ENCODING"] == "base64" {
 				data, _ = base64.StdEncoding.DecodeString(string(data))
 			}
 			return data
 		}),
-		Reboots: fakecloud.Locked(f.Cloud, func(id string) int { return f.vm(id).reboots }),
+		Reboots: fakecloud.Locked(f.Cloud, func(id string) int { return f.VM(id).reboots }),
 		Plant:   fakecloud.Locked(f.Cloud, func(name string) string { return plant(map[string]string{"NAME": name, "LABELS": "theirs"}) }),
-		Clone:   fakecloud.Locked(f.Cloud, func(id string) string { return plant(maps.Clone(f.vm(id).attributes)) }),
-		Stop:    func(id string) { f.Do(func() { f.vm(id).state, f.vm(id).lcm = 8, 0 }) },
-		Destroy: func(id string) { f.Do(func() { f.vm(id).state = 6 }) },
+		Clone:   fakecloud.Locked(f.Cloud, func(id string) string { return plant(maps.Clone(f.VM(id).Attributes)) }),
+		Stop:    func(id string) { f.Do(func() { f.VM(id).state, f.VM(id).LCM = 8, 0 }) },
+		Destroy: func(id string) { f.Do(func() { f.VM(id).state = 6 }) },
 	}
 }

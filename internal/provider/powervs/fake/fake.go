@@ -1,4 +1,5 @@
-package powervs
+// Package fake is a stateful fake of IBM Power Virtual Server.
+package fake
 
 import (
 	"encoding/base64"
@@ -24,46 +25,46 @@ import (
 )
 
 const (
-	workspaceID  = "0f0e0d0c-0000-4000-8000-000000000001"
-	workspaceCRN = "crn:v1:bluemix:public:power-iaas:dal10:a/account:" + workspaceID + "::"
-	idPrefix     = "ibmpowervs://dal/dal10/" + workspaceID + "/"
+	WorkspaceID  = "0f0e0d0c-0000-4000-8000-000000000001"
+	workspaceCRN = "crn:v1:bluemix:public:power-iaas:dal10:a/account:" + WorkspaceID + "::"
+	idPrefix     = "ibmpowervs://dal/dal10/" + WorkspaceID + "/"
 )
 
-type fakeInstance struct {
+type Instance struct {
 	models.PVMInstanceReference
-	request models.PVMInstanceCreate
-	address string
-	tags    []string
+	Request models.PVMInstanceCreate
+	Address string
+	Tags    []string
 	reboots int
 }
 
-// fake is a workspace, the resource controller and the tagging service.
-type fake struct {
+// Fake is a workspace, the resource controller and the tagging service.
+type Fake struct {
 	*fakecloud.Cloud
 	shared    *fakeibm.Shared
 	url       string
-	instances *fakecloud.Table[fakeInstance]
-	// tags are all that the account has, attached or not.
-	tags map[string]bool
-	// dropsTags makes a create succeed without its tags.
-	dropsTags bool
+	instances *fakecloud.Table[Instance]
+	// Tags are all that the account has, attached or not.
+	Tags map[string]bool
+	// DropsTags makes a create succeed without its tags.
+	DropsTags bool
 }
 
-func newFake(t *testing.T) *fake {
-	f, mux := &fake{Cloud: fakecloud.New(), tags: map[string]bool{}}, http.NewServeMux()
-	f.instances, f.shared = fakecloud.NewTable[fakeInstance](f.Cloud, 20*time.Second), fakeibm.New(f.Cloud, mux)
+func New(t *testing.T) *Fake {
+	f, mux := &Fake{Cloud: fakecloud.New(), Tags: map[string]bool{}}, http.NewServeMux()
+	f.instances, f.shared = fakecloud.NewTable[Instance](f.Cloud, 20*time.Second), fakeibm.New(f.Cloud, mux)
 	mux.HandleFunc("GET /v2/resource_instances/{id}", func(w http.ResponseWriter, r *http.Request) {
-		if r.PathValue("id") != workspaceID {
+		if r.PathValue("id") != WorkspaceID {
 			fakecloud.JSON(w, http.StatusNotFound, fakecloud.Object{"message": "Instance not found", "status_code": 404})
 			return
 		}
-		fakecloud.JSON(w, http.StatusOK, fakecloud.Object{"guid": workspaceID, "crn": workspaceCRN, "region_id": "dal10"})
+		fakecloud.JSON(w, http.StatusOK, fakecloud.Object{"guid": WorkspaceID, "crn": workspaceCRN, "region_id": "dal10"})
 	})
 	mux.HandleFunc("GET /v3/tags", f.readTags)
 	mux.HandleFunc("POST /v3/tags/attach", f.attachTags)
 	mux.HandleFunc("DELETE /v3/tags/{tag}", f.deleteTag)
 	route := func(method, path string, answer func(*http.Request) (int, any)) {
-		mux.HandleFunc(method+" /pcloud/v1/cloud-instances/"+workspaceID+path, func(w http.ResponseWriter, r *http.Request) {
+		mux.HandleFunc(method+" /pcloud/v1/cloud-instances/"+WorkspaceID+path, func(w http.ResponseWriter, r *http.Request) {
 			status, body := rejection(http.StatusForbidden, "the CRN header is missing")
 			if r.Header.Get("CRN") == workspaceCRN {
 				status, body = answer(r)
@@ -82,7 +83,7 @@ func newFake(t *testing.T) *fake {
 	route("GET", "/services/dhcp/dhcp-1", func(*http.Request) (int, any) {
 		var detail models.DHCPServerDetail
 		for _, i := range f.instances.All(nil) {
-			detail.Leases = append(detail.Leases, &models.DHCPServerLeases{InstanceIP: &i.address, InstanceMacAddress: &i.Networks[0].MacAddress})
+			detail.Leases = append(detail.Leases, &models.DHCPServerLeases{InstanceIP: &i.Address, InstanceMacAddress: &i.Networks[0].MacAddress})
 		}
 		return http.StatusOK, detail
 	})
@@ -90,7 +91,7 @@ func newFake(t *testing.T) *fake {
 		return http.StatusOK, fakecloud.Object{"pvmInstances": f.instances.Listed(nil)}
 	})
 	route("POST", "/pvm-instances", f.create)
-	route("GET", "/pvm-instances/{id}", f.with(func(_ *http.Request, i *fakeInstance) (int, any) { return http.StatusOK, i }))
+	route("GET", "/pvm-instances/{id}", f.with(func(_ *http.Request, i *Instance) (int, any) { return http.StatusOK, i }))
 	route("DELETE", "/pvm-instances/{id}", f.with(f.remove))
 	route("POST", "/pvm-instances/{id}/action", f.with(f.act))
 	api := httptest.NewServer(f.shared.Serve(mux))
@@ -103,7 +104,7 @@ func rejection(status int, description string) (int, any) {
 	return status, models.Error{Description: description, Error: strings.ToLower(http.StatusText(status))}
 }
 
-func (f *fake) with(answer func(*http.Request, *fakeInstance) (int, any)) func(*http.Request) (int, any) {
+func (f *Fake) with(answer func(*http.Request, *Instance) (int, any)) func(*http.Request) (int, any) {
 	return func(r *http.Request) (int, any) {
 		if i := f.instances.Get(r.PathValue("id")); i != nil {
 			return answer(r, i)
@@ -112,30 +113,30 @@ func (f *fake) with(answer func(*http.Request, *fakeInstance) (int, any)) func(*
 	}
 }
 
-func (f *fake) add(name, status, network string) *fakeInstance {
+func (f *Fake) add(name, status, network string) *Instance {
 	id, serial := uuid.NewString(), f.Serial()
-	i := &fakeInstance{address: fmt.Sprintf("10.0.%d.%d", serial/250, serial%250+1), PVMInstanceReference: models.PVMInstanceReference{
+	i := &Instance{Address: fmt.Sprintf("10.0.%d.%d", serial/250, serial%250+1), PVMInstanceReference: models.PVMInstanceReference{
 		PvmInstanceID: &id, ServerName: &name, Status: &status, SysType: "s922", Crn: models.CRN(workspaceCRN + id), CreationDate: strfmt.DateTime(time.Now()),
 		Networks: []*models.PVMInstanceNetwork{{NetworkID: network, MacAddress: fmt.Sprintf("fa:00:00:00:%02x:%02x", serial/256, serial%256)}},
 	}}
 	if network == "net-2" {
-		i.Networks[0].IPAddress = i.address
+		i.Networks[0].IPAddress = i.Address
 	}
 	return f.instances.Add(id, i)
 }
 
-func (f *fake) create(r *http.Request) (int, any) {
+func (f *Fake) create(r *http.Request) (int, any) {
 	var request models.PVMInstanceCreate
 	switch {
 	case !fakecloud.Decode(httptest.NewRecorder(), r, &request) || request.Validate(strfmt.Default) != nil:
 		return rejection(http.StatusUnprocessableEntity, "the body is not valid")
-	case len(f.instances.All(func(i *fakeInstance) bool { return *i.ServerName == *request.ServerName })) > 0:
+	case len(f.instances.All(func(i *Instance) bool { return *i.ServerName == *request.ServerName })) > 0:
 		return rejection(http.StatusConflict, "the server name already exists; duplicate names are not allowed")
 	case f.OverQuota:
 		return rejection(http.StatusBadRequest, "the request would exceed the processors quota of the workspace")
 	}
 	i := f.add(*request.ServerName, "BUILD", *request.Networks[0].NetworkID)
-	if i.request = request; !f.dropsTags {
+	if i.Request = request; !f.DropsTags {
 		f.After(50*time.Second, func() { f.attach(i, request.UserTags) })
 	}
 	f.After(4*time.Minute, func() {
@@ -146,7 +147,7 @@ func (f *fake) create(r *http.Request) (int, any) {
 	return http.StatusAccepted, models.PVMInstanceList{{PvmInstanceID: i.PvmInstanceID}}
 }
 
-func (f *fake) remove(r *http.Request, i *fakeInstance) (int, any) {
+func (f *Fake) remove(r *http.Request, i *Instance) (int, any) {
 	if *i.Status == "BUILD" || r.FormValue("delete_data_volumes") == "true" {
 		return rejection(http.StatusConflict, "the pvm-instance is being built, or has volumes that are not its own")
 	}
@@ -155,7 +156,7 @@ func (f *fake) remove(r *http.Request, i *fakeInstance) (int, any) {
 	return http.StatusOK, struct{}{}
 }
 
-func (f *fake) act(r *http.Request, i *fakeInstance) (int, any) {
+func (f *Fake) act(r *http.Request, i *Instance) (int, any) {
 	var request models.PVMInstanceAction
 	if !fakecloud.Decode(httptest.NewRecorder(), r, &request) || *request.Action != map[string]string{"ACTIVE": "hard-reboot", "SHUTOFF": "start"}[*i.Status] {
 		return rejection(http.StatusConflict, "the pvm-instance is in the wrong state")
@@ -165,29 +166,29 @@ func (f *fake) act(r *http.Request, i *fakeInstance) (int, any) {
 	return http.StatusOK, struct{}{}
 }
 
-func (f *fake) attach(i *fakeInstance, tags []string) {
+func (f *Fake) attach(i *Instance, tags []string) {
 	for _, tag := range tags {
-		if f.tags[tag] = true; !slices.Contains(i.tags, tag) {
-			i.tags = append(i.tags, tag)
+		if f.Tags[tag] = true; !slices.Contains(i.Tags, tag) {
+			i.Tags = append(i.Tags, tag)
 		}
 	}
 }
 
-func (f *fake) byCRN(crn string) *fakeInstance {
+func (f *Fake) byCRN(crn string) *Instance {
 	return f.instances.Get(strings.TrimPrefix(crn, workspaceCRN))
 }
 
-func (f *fake) readTags(w http.ResponseWriter, r *http.Request) {
+func (f *Fake) readTags(w http.ResponseWriter, r *http.Request) {
 	items := []fakecloud.Object{}
 	if i := f.byCRN(r.FormValue("attached_to")); i != nil {
-		for _, tag := range i.tags {
+		for _, tag := range i.Tags {
 			items = append(items, fakecloud.Object{"name": tag})
 		}
 	}
 	fakecloud.JSON(w, http.StatusOK, fakecloud.Object{"items": items})
 }
 
-func (f *fake) attachTags(w http.ResponseWriter, r *http.Request) {
+func (f *Fake) attachTags(w http.ResponseWriter, r *http.Request) {
 	var request struct {
 		Resources []map[string]string
 		Tags      []string `json:"tag_names"`
@@ -198,26 +199,26 @@ func (f *fake) attachTags(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (f *fake) deleteTag(w http.ResponseWriter, r *http.Request) {
+func (f *Fake) deleteTag(w http.ResponseWriter, r *http.Request) {
 	switch tag := r.PathValue("tag"); {
-	case !f.tags[tag]:
+	case !f.Tags[tag]:
 		fakeibm.Reject(w, http.StatusNotFound, "not_found", "The tag does not exist.")
-	case len(f.instances.All(func(i *fakeInstance) bool { return slices.Contains(i.tags, tag) })) > 0:
+	case len(f.instances.All(func(i *Instance) bool { return slices.Contains(i.Tags, tag) })) > 0:
 		fakeibm.Reject(w, http.StatusBadRequest, "bad_request", "The tag is attached to a resource.")
 	default:
-		delete(f.tags, tag)
+		delete(f.Tags, tag)
 		fakecloud.JSON(w, http.StatusOK, struct{}{})
 	}
 }
 
-func (f *fake) instance(providerID string) *fakeInstance {
+func (f *Fake) Instance(providerID string) *Instance {
 	return f.instances.Get(path.Base(providerID))
 }
 
-func (f *fake) members() (ids []string) {
+func (f *Fake) members() (ids []string) {
 	for _, address := range f.shared.Members() {
 		id := address
-		for _, i := range f.instances.All(func(i *fakeInstance) bool { return i.address == address }) {
+		for _, i := range f.instances.All(func(i *Instance) bool { return i.Address == address }) {
 			id = idPrefix + *i.PvmInstanceID
 		}
 		ids = append(ids, id)
@@ -225,10 +226,10 @@ func (f *fake) members() (ids []string) {
 	return ids
 }
 
-func (f *fake) backend(t *testing.T) cloudtest.Backend {
+func (f *Fake) Backend(t *testing.T, config string) cloudtest.Backend {
 	plant := func(name string, tags []string) string {
 		i := f.add(name, "ACTIVE", "net-2")
-		i.tags, i.CreationDate = slices.Clone(tags), strfmt.DateTime(time.Now().Add(-24*time.Hour))
+		i.Tags, i.CreationDate = slices.Clone(tags), strfmt.DateTime(time.Now().Add(-24*time.Hour))
 		return idPrefix + *i.PvmInstanceID
 	}
 	read := func(get func() []string) func() []string {
@@ -236,11 +237,11 @@ func (f *fake) backend(t *testing.T) cloudtest.Backend {
 	}
 	return cloudtest.Backend{
 		Account: cloud.Account{
-			Endpoint: f.url, Project: workspaceID, Secret: fakecloud.Secret("ibmcloud_api_key", fakeibm.APIKey),
+			Endpoint: f.url, Project: WorkspaceID, Secret: fakecloud.Secret("ibmcloud_api_key", fakeibm.APIKey),
 			ServiceEndpoints: map[string]string{"iam": f.url, "resourcecontroller": f.url, "tagging": f.url, "vpc": f.url},
 		},
-		Config:      providertest.Config(t, everything),
-		BadConfig:   providertest.Config(t, strings.Replace(everything, "rhel", "missing", 1)),
+		Config:      providertest.Config(t, config),
+		BadConfig:   providertest.Config(t, strings.Replace(config, "rhel", "missing", 1)),
 		WrongSecret: fakecloud.Secret("ibmcloud_api_key", "wrong-key"),
 		Secrets:     []string{fakeibm.APIKey, "wrong-key"},
 		Environment: map[string]string{"IBMCLOUD_API_KEY": fakeibm.APIKey, "IC_API_KEY": fakeibm.APIKey},
@@ -248,18 +249,18 @@ func (f *fake) backend(t *testing.T) cloudtest.Backend {
 		Instances: read(func() []string { return f.instances.IDs(idPrefix) }),
 		Members:   read(f.members),
 		SideResources: read(func() []string {
-			return slices.DeleteFunc(slices.Collect(maps.Keys(f.tags)), func(tag string) bool {
+			return slices.DeleteFunc(slices.Collect(maps.Keys(f.Tags)), func(tag string) bool {
 				return !strings.HasPrefix(tag, "remuda-key:") && !strings.HasPrefix(tag, "remuda-machine:")
 			})
 		}),
 		UserData: fakecloud.Locked(f.Cloud, func(id string) []byte {
-			data, _ := base64.StdEncoding.DecodeString(f.instance(id).request.UserData)
+			data, _ := base64.StdEncoding.DecodeString(f.Instance(id).Request.UserData)
 			return data
 		}),
-		Reboots: fakecloud.Locked(f.Cloud, func(id string) int { return f.instance(id).reboots }),
+		Reboots: fakecloud.Locked(f.Cloud, func(id string) int { return f.Instance(id).reboots }),
 		Plant:   fakecloud.Locked(f.Cloud, func(name string) string { return plant(name, nil) }),
-		Clone:   fakecloud.Locked(f.Cloud, func(id string) string { return plant("copy", f.instance(id).tags) }),
-		Stop:    func(id string) { f.Do(func() { *f.instance(id).Status = "SHUTOFF" }) },
+		Clone:   fakecloud.Locked(f.Cloud, func(id string) string { return plant("copy", f.Instance(id).Tags) }),
+		Stop:    func(id string) { f.Do(func() { *f.Instance(id).Status = "SHUTOFF" }) },
 		Destroy: func(id string) { f.Do(func() { f.instances.Remove(path.Base(id)) }) },
 	}
 }

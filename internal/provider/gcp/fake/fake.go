@@ -1,4 +1,5 @@
-package gcp
+// Package fake is a stateful fake of Google Compute Engine and its logins.
+package fake
 
 import (
 	"crypto/rand"
@@ -29,17 +30,17 @@ import (
 const (
 	fakeZone     = "europe-west1-b"
 	selfLinks    = "https://www.googleapis.com/compute/v1/"
-	poolAudience = "//iam.googleapis.com/projects/1/locations/global/workloadIdentityPools/p/providers/k8s"
+	PoolAudience = "//iam.googleapis.com/projects/1/locations/global/workloadIdentityPools/p/providers/k8s"
 )
 
-var keys = sync.OnceValue(func() (pair [2]*rsa.PrivateKey) {
+var Keys = sync.OnceValue(func() (pair [2]*rsa.PrivateKey) {
 	for i := range pair {
 		pair[i], _ = rsa.GenerateKey(rand.Reader, 1024)
 	}
 	return pair
 })
 
-func keyFile(key *rsa.PrivateKey) map[string][]byte {
+func KeyFile(key *rsa.PrivateKey) map[string][]byte {
 	file, _ := json.Marshal(map[string]string{
 		"type": "service_account", "project_id": "proj", "client_email": "remuda@proj", "token_uri": "https://elsewhere.example/token",
 		"private_key": string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})),
@@ -47,17 +48,17 @@ func keyFile(key *rsa.PrivateKey) map[string][]byte {
 	return map[string][]byte{"service_account.json": file}
 }
 
-type fakeInstance struct {
+type Instance struct {
 	compute.Instance
 	busy    bool
 	reboots int
 }
 
-// fake is one zone of Compute Engine, with the target pool api and the backend service internal.
-type fake struct {
+// Fake is one zone of Compute Engine, with the target pool api and the backend service internal.
+type Fake struct {
 	*fakecloud.Cloud
 	url        string
-	instances  *fakecloud.Table[fakeInstance]
+	instances  *fakecloud.Table[Instance]
 	disks      *fakecloud.Table[struct{}]
 	operations map[string]*compute.Operation
 	requests   map[string]*compute.Operation
@@ -65,17 +66,17 @@ type fake struct {
 	groups     map[string][]string
 	service    compute.BackendService
 
-	lastInsert json.RawMessage
-	// failNext is the code with which the next operation fails, and down a zone that is unreachable.
-	failNext, down string
-	// federatedOnly are the tokens that may do nothing but act as the service account.
-	federatedOnly map[string]bool
+	LastInsert json.RawMessage
+	// FailNext is the code with which the next operation fails, and down a zone that is unreachable.
+	FailNext, Down string
+	// FederatedOnly are the tokens that may do nothing but act as the service account.
+	FederatedOnly map[string]bool
 }
 
-func newFake(t *testing.T) *fake {
+func New(t *testing.T) *Fake {
 	base := fakecloud.New()
-	f := &fake{
-		Cloud: base, instances: fakecloud.NewTable[fakeInstance](base, 15*time.Second), disks: fakecloud.NewTable[struct{}](base, 0),
+	f := &Fake{
+		Cloud: base, instances: fakecloud.NewTable[Instance](base, 15*time.Second), disks: fakecloud.NewTable[struct{}](base, 0),
 		operations: map[string]*compute.Operation{}, requests: map[string]*compute.Operation{}, groups: map[string][]string{},
 		service: compute.BackendService{Fingerprint: "0", Backends: []*compute.Backend{{Group: "other"}}},
 	}
@@ -95,7 +96,7 @@ func notFound(w http.ResponseWriter, r *http.Request) {
 	reject(w, http.StatusNotFound, "notFound", "The resource '"+strings.TrimPrefix(r.URL.Path, "/compute/v1/")+"' was not found")
 }
 
-func (f *fake) routes() http.Handler {
+func (f *Fake) routes() http.Handler {
 	api := http.NewServeMux()
 	route := func(method, scope, rest string, handler http.HandlerFunc) {
 		api.HandleFunc(method+" /compute/v1/projects/proj/"+scope+"/"+rest, handler)
@@ -141,7 +142,7 @@ func (f *fake) routes() http.Handler {
 			reject(w, http.StatusUnauthorized, "authError", "Invalid Credentials")
 		case r.URL.Path == "/v1/projects/-/serviceAccounts/remuda@proj:generateAccessToken":
 			fakecloud.JSON(w, http.StatusOK, fakecloud.Object{"accessToken": f.Login()})
-		case f.federatedOnly[token]:
+		case f.FederatedOnly[token]:
 			reject(w, http.StatusForbidden, "forbidden", "Required permission is missing")
 		default:
 			api.ServeHTTP(w, r)
@@ -149,30 +150,30 @@ func (f *fake) routes() http.Handler {
 	})
 }
 
-func (f *fake) issueToken(w http.ResponseWriter, r *http.Request) {
-	_, err := jwt.Parse(r.FormValue("assertion"), func(*jwt.Token) (any, error) { return &keys()[0].PublicKey, nil },
+func (f *Fake) issueToken(w http.ResponseWriter, r *http.Request) {
+	_, err := jwt.Parse(r.FormValue("assertion"), func(*jwt.Token) (any, error) { return &Keys()[0].PublicKey, nil },
 		jwt.WithAudience("https://oauth2.googleapis.com/token"), jwt.WithIssuer("remuda@proj"), jwt.WithExpirationRequired(), jwt.WithIssuedAt())
-	federated := r.URL.Path == "/v1/token" && r.FormValue("audience") == poolAudience && r.FormValue("subject_token") == "token for "+poolAudience
+	federated := r.URL.Path == "/v1/token" && r.FormValue("audience") == PoolAudience && r.FormValue("subject_token") == "token for "+PoolAudience
 	if err != nil && !federated {
 		fakecloud.JSON(w, http.StatusBadRequest, fakecloud.Object{"error": "invalid_grant", "error_description": "Invalid JWT Signature."})
 		return
 	}
 	token := f.Login()
-	if federated && f.federatedOnly != nil {
-		f.federatedOnly[token] = true
+	if federated && f.FederatedOnly != nil {
+		f.FederatedOnly[token] = true
 	}
 	fakecloud.JSON(w, http.StatusOK, fakecloud.Object{"access_token": token, "expires_in": 3599})
 }
 
 // operate answers with an operation. Its work comes later, and returns the code of a failure or "".
-func (f *fake) operate(w http.ResponseWriter, r *http.Request, takes time.Duration, work func() string) {
+func (f *Fake) operate(w http.ResponseWriter, r *http.Request, takes time.Duration, work func() string) {
 	operation := &compute.Operation{Name: fmt.Sprint("operation-", f.Serial()), Status: "RUNNING"}
 	if strings.Contains(r.URL.Path, "/zones/") {
 		operation.Zone = selfLinks + "projects/proj/zones/" + fakeZone
 	}
 	f.operations[operation.Name], f.requests[r.FormValue("requestId")] = operation, operation
-	code := f.failNext
-	f.failNext = ""
+	code := f.FailNext
+	f.FailNext = ""
 	f.After(takes, func() {
 		if operation.Status = "DONE"; code == "" {
 			code = work()
@@ -187,13 +188,13 @@ func (f *fake) operate(w http.ResponseWriter, r *http.Request, takes time.Durati
 
 var labelValue = regexp.MustCompile(`^[a-z0-9_-]{0,63}$`)
 
-func (f *fake) insert(w http.ResponseWriter, r *http.Request) {
+func (f *Fake) insert(w http.ResponseWriter, r *http.Request) {
 	if id := r.URL.Query().Get("requestId"); id != "" && f.requests[id] != nil {
 		fakecloud.JSON(w, http.StatusOK, f.requests[id])
 		return
 	}
-	created := &fakeInstance{busy: true}
-	if !fakecloud.Decode(w, r, &f.lastInsert) || json.Unmarshal(f.lastInsert, &created.Instance) != nil {
+	created := &Instance{busy: true}
+	if !fakecloud.Decode(w, r, &f.LastInsert) || json.Unmarshal(f.LastInsert, &created.Instance) != nil {
 		return
 	}
 	s := created.Scheduling
@@ -224,7 +225,7 @@ func (f *fake) insert(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (f *fake) add(i *fakeInstance) string {
+func (f *Fake) add(i *Instance) string {
 	n := f.Serial()
 	i.Zone, i.LabelFingerprint = selfLinks+"projects/proj/zones/"+fakeZone, fmt.Sprint(n)
 	for index, nic := range i.NetworkInterfaces {
@@ -241,7 +242,7 @@ func (f *fake) add(i *fakeInstance) string {
 }
 
 // remove leaves the instance's entry in the target pool.
-func (f *fake) remove(i *fakeInstance, allDisks bool) {
+func (f *Fake) remove(i *Instance, allDisks bool) {
 	for index, disk := range i.Disks {
 		if disk.AutoDelete || allDisks {
 			f.disks.Remove(fmt.Sprint(i.Name, "-", index))
@@ -253,7 +254,7 @@ func (f *fake) remove(i *fakeInstance, allDisks bool) {
 	f.instances.Remove(i.Name)
 }
 
-func (f *fake) onInstance(w http.ResponseWriter, r *http.Request) {
+func (f *Fake) onInstance(w http.ResponseWriter, r *http.Request) {
 	i, action := f.instances.Get(r.PathValue("name")), r.PathValue("action")
 	later := func(takes time.Duration, work func()) {
 		i.busy = true
@@ -286,8 +287,8 @@ func (f *fake) onInstance(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (f *fake) list(w http.ResponseWriter, r *http.Request) {
-	page, next := fakecloud.Page(f.instances.Listed(func(i *fakeInstance) bool {
+func (f *Fake) list(w http.ResponseWriter, r *http.Request) {
+	page, next := fakecloud.Page(f.instances.Listed(func(i *Instance) bool {
 		return r.FormValue("filter") == fmt.Sprintf("labels.remuda-installation = %q", i.Labels["remuda-installation"])
 	}), r.FormValue("pageToken"))
 	var here compute.InstancesScopedList
@@ -297,17 +298,17 @@ func (f *fake) list(w http.ResponseWriter, r *http.Request) {
 	reply := compute.InstanceAggregatedList{NextPageToken: next, Items: map[string]compute.InstancesScopedList{
 		"zones/" + fakeZone: here, "zones/us-east1-b": {Warning: &compute.InstancesScopedListWarning{Code: "NO_RESULTS_ON_PAGE"}},
 	}}
-	if f.down != "" && r.FormValue("returnPartialSuccess") != "true" {
+	if f.Down != "" && r.FormValue("returnPartialSuccess") != "true" {
 		reject(w, http.StatusServiceUnavailable, "backendError", "A zone is unreachable.")
 		return
 	}
-	if f.down != "" {
-		reply.Items["zones/"+f.down] = compute.InstancesScopedList{Warning: &compute.InstancesScopedListWarning{Code: "UNREACHABLE"}}
+	if f.Down != "" {
+		reply.Items["zones/"+f.Down] = compute.InstancesScopedList{Warning: &compute.InstancesScopedListWarning{Code: "UNREACHABLE"}}
 	}
 	fakecloud.JSON(w, http.StatusOK, reply)
 }
 
-func (f *fake) editMembers(w http.ResponseWriter, r *http.Request, apply func(edit func([]string) []string)) {
+func (f *Fake) editMembers(w http.ResponseWriter, r *http.Request, apply func(edit func([]string) []string)) {
 	var request compute.TargetPoolsAddInstanceRequest
 	if !fakecloud.Decode(w, r, &request) {
 		return
@@ -324,14 +325,14 @@ func (f *fake) editMembers(w http.ResponseWriter, r *http.Request, apply func(ed
 	})
 }
 
-func (f *fake) insertGroup(w http.ResponseWriter, r *http.Request) {
+func (f *Fake) insertGroup(w http.ResponseWriter, r *http.Request) {
 	var group compute.InstanceGroup
 	if fakecloud.Decode(w, r, &group) {
 		f.operate(w, r, time.Second, func() string { f.groups[group.Name] = nil; return "" })
 	}
 }
 
-func (f *fake) onGroup(w http.ResponseWriter, r *http.Request) {
+func (f *Fake) onGroup(w http.ResponseWriter, r *http.Request) {
 	name := r.PathValue("name")
 	members, exists := f.groups[name]
 	switch {
@@ -349,7 +350,7 @@ func (f *fake) onGroup(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (f *fake) patchService(w http.ResponseWriter, r *http.Request) {
+func (f *Fake) patchService(w http.ResponseWriter, r *http.Request) {
 	var patch compute.BackendService
 	if !fakecloud.Decode(w, r, &patch) || patch.Fingerprint != f.service.Fingerprint {
 		reject(w, http.StatusPreconditionFailed, "conditionNotMet", "Invalid fingerprint.")
@@ -362,7 +363,7 @@ func (f *fake) patchService(w http.ResponseWriter, r *http.Request) {
 }
 
 // members returns the instances behind both load balancers, and describes each entry that is behind only one.
-func (f *fake) members() (found []string) {
+func (f *Fake) members() (found []string) {
 	served := f.groups["control"]
 	if len(f.service.Backends) != 2 {
 		served = nil
@@ -376,17 +377,17 @@ func (f *fake) members() (found []string) {
 	return found
 }
 
-func (f *fake) find(providerID string) *fakeInstance { return f.instances.Get(path.Base(providerID)) }
+func (f *Fake) Find(providerID string) *Instance { return f.instances.Get(path.Base(providerID)) }
 
-func (f *fake) backend() cloudtest.Backend {
+func (f *Fake) Backend() cloudtest.Backend {
 	plant := func(name string, labels map[string]string) string {
-		return f.add(&fakeInstance{Instance: compute.Instance{Name: name, Status: "RUNNING", Labels: labels, Disks: []*compute.AttachedDisk{{AutoDelete: true}}}})
+		return f.add(&Instance{Instance: compute.Instance{Name: name, Status: "RUNNING", Labels: labels, Disks: []*compute.AttachedDisk{{AutoDelete: true}}}})
 	}
 	return cloudtest.Backend{
 		Account: cloud.Account{
-			Project: "proj", Endpoint: f.url, ServiceEndpoints: map[string]string{"oauth2": f.url, "sts": f.url, "iamcredentials": f.url}, Secret: keyFile(keys()[0]),
+			Project: "proj", Endpoint: f.url, ServiceEndpoints: map[string]string{"oauth2": f.url, "sts": f.url, "iamcredentials": f.url}, Secret: KeyFile(Keys()[0]),
 		},
-		WrongSecret: keyFile(keys()[1]), Secrets: []string{"PRIVATE KEY", "eyJ"},
+		WrongSecret: KeyFile(Keys()[1]), Secrets: []string{"PRIVATE KEY", "eyJ"},
 		Advance: f.Advance, ExpireLogins: f.ExpireLogins, SetFull: f.SetFull, SetOverQuota: f.SetOverQuota,
 		Instances: func() []string {
 			return fakecloud.Read(f.Cloud, func() []string { return f.instances.IDs("gce://proj/" + fakeZone + "/") })
@@ -394,14 +395,14 @@ func (f *fake) backend() cloudtest.Backend {
 		SideResources: func() []string { return fakecloud.Read(f.Cloud, func() []string { return f.disks.IDs("disk ") }) },
 		Members:       func() []string { return fakecloud.Read(f.Cloud, f.members) },
 		UserData: func(id string) []byte {
-			return fakecloud.Read(f.Cloud, func() []byte { return []byte(*f.find(id).Metadata.Items[0].Value) })
+			return fakecloud.Read(f.Cloud, func() []byte { return []byte(*f.Find(id).Metadata.Items[0].Value) })
 		},
-		Reboots: func(id string) int { return fakecloud.Read(f.Cloud, func() int { return f.find(id).reboots }) },
+		Reboots: func(id string) int { return fakecloud.Read(f.Cloud, func() int { return f.Find(id).reboots }) },
 		Plant:   func(name string) string { return fakecloud.Read(f.Cloud, func() string { return plant(name, nil) }) },
 		Clone: func(id string) string {
-			return fakecloud.Read(f.Cloud, func() string { return plant(path.Base(id)+"-copy", f.find(id).Labels) })
+			return fakecloud.Read(f.Cloud, func() string { return plant(path.Base(id)+"-copy", f.Find(id).Labels) })
 		},
-		Stop:    func(id string) { f.Do(func() { f.find(id).Status = "TERMINATED" }) },
-		Destroy: func(id string) { f.Do(func() { f.remove(f.find(id), false) }) },
+		Stop:    func(id string) { f.Do(func() { f.Find(id).Status = "TERMINATED" }) },
+		Destroy: func(id string) { f.Do(func() { f.remove(f.Find(id), false) }) },
 	}
 }

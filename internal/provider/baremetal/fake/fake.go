@@ -1,4 +1,5 @@
-package baremetal
+// Package fake is a stateful fake of a rack of servers with Redfish controllers.
+package fake
 
 import (
 	"cmp"
@@ -16,7 +17,7 @@ import (
 )
 
 const (
-	bmcPassword = "controller-password"
+	BMCPassword = "controller-password"
 	mediaHost   = "media.example"
 	systemPath  = "/redfish/v1/Systems/1"
 	managerPath = "/redfish/v1/Managers/1"
@@ -24,47 +25,47 @@ const (
 
 type object = map[string]any
 
-// rack is a web server and some management controllers, which follow DMTF's Redfish schemas.
-type rack struct {
+// Rack is a web server and some management controllers, which follow DMTF's Redfish schemas.
+type Rack struct {
 	*fakecloud.Cloud
-	hosts   *fakehosts.Hosts
-	servers map[string]*fakeServer
+	Hosts   *fakehosts.Hosts
+	Servers map[string]*Server
 	files   map[string][]byte
 }
 
-type fakeServer struct {
-	*rack
-	// onManager puts the drives where older controllers have them.
-	onManager, dead bool
-	power, override string
-	// drives contains the image in each: CD and USB.
-	drives           map[string]string
-	installs, resets int
-	// seed is what the installer found in the second drive.
-	seed []byte
+type Server struct {
+	*Rack
+	// OnManager puts the drives where older controllers have them.
+	OnManager, Dead bool
+	Power, override string
+	// Drives contains the image in each: CD and USB.
+	Drives           map[string]string
+	Installs, Resets int
+	// Seed is what the installer found in the second drive.
+	Seed []byte
 }
 
-func newRack(size int) *rack {
-	r := &rack{Cloud: fakecloud.New(), hosts: &fakehosts.Hosts{}, servers: map[string]*fakeServer{}, files: map[string][]byte{}}
+func NewRack(size int) *Rack {
+	r := &Rack{Cloud: fakecloud.New(), Hosts: &fakehosts.Hosts{}, Servers: map[string]*Server{}, files: map[string][]byte{}}
 	for i := range size {
 		name := fmt.Sprint("host-", i)
-		r.servers[name] = &fakeServer{rack: r, power: "Off", override: "Disabled", drives: map[string]string{"CD": "", "USB": ""}}
-		r.hosts.Add(name, v1beta1.HostSpec{Addresses: []string{fmt.Sprint("192.0.2.", i+1)}, Redfish: &v1beta1.HostRedfish{URL: "https://" + name + ".example" + systemPath}})
+		r.Servers[name] = &Server{Rack: r, Power: "Off", override: "Disabled", Drives: map[string]string{"CD": "", "USB": ""}}
+		r.Hosts.Add(name, v1beta1.HostSpec{Addresses: []string{fmt.Sprint("192.0.2.", i+1)}, Redfish: &v1beta1.HostRedfish{URL: "https://" + name + ".example" + systemPath}})
 	}
 	return r
 }
 
-func (r *rack) account() cloud.Account {
+func (r *Rack) Account() cloud.Account {
 	return cloud.Account{
-		Endpoint: "https://" + mediaHost + "/seeds/", Hosts: r.hosts, HTTP: &http.Client{Transport: r},
-		Secret: map[string][]byte{"username": []byte("admin"), "password": []byte(bmcPassword)},
+		Endpoint: "https://" + mediaHost + "/seeds/", Hosts: r.Hosts, HTTP: &http.Client{Transport: r},
+		Secret: map[string][]byte{"username": []byte("admin"), "password": []byte(BMCPassword)},
 	}
 }
 
-func (r *rack) RoundTrip(request *http.Request) (*http.Response, error) {
+func (r *Rack) RoundTrip(request *http.Request) (*http.Response, error) {
 	w := httptest.NewRecorder()
 	r.Do(func() {
-		if server := r.servers[strings.TrimSuffix(request.URL.Host, ".example")]; server != nil {
+		if server := r.Servers[strings.TrimSuffix(request.URL.Host, ".example")]; server != nil {
 			server.serve(w, request)
 		} else if _, exists := r.files[request.URL.String()]; request.Method == http.MethodPut {
 			r.files[request.URL.String()], _ = io.ReadAll(request.Body)
@@ -84,20 +85,20 @@ func reject(w http.ResponseWriter, status int, id, message string) {
 
 func link(path string) object { return object{"@odata.id": path} }
 
-func (s *fakeServer) serve(w http.ResponseWriter, r *http.Request) {
+func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	mediaPath := systemPath + "/VirtualMedia"
-	if s.onManager {
+	if s.OnManager {
 		mediaPath = managerPath + "/VirtualMedia"
 	}
 	path := strings.TrimSuffix(r.URL.Path, "/")
 	_, password, _ := r.BasicAuth()
 	w.Header().Set("ETag", `W/"1"`)
 	switch drive, isDrive := strings.CutPrefix(path, mediaPath+"/"); {
-	case s.dead:
+	case s.Dead:
 		w.WriteHeader(http.StatusServiceUnavailable)
 	case path == "/redfish/v1":
 		fakecloud.JSON(w, http.StatusOK, object{"Systems": link("/redfish/v1/Systems")})
-	case password != bmcPassword:
+	case password != BMCPassword:
 		reject(w, http.StatusUnauthorized, "NoValidSession", password)
 	case r.Method == http.MethodPost && r.Header.Get("If-Match") != "":
 		reject(w, http.StatusPreconditionFailed, "PreconditionFailed", "an action has no ETag")
@@ -107,7 +108,7 @@ func (s *fakeServer) serve(w http.ResponseWriter, r *http.Request) {
 		fakecloud.JSON(w, http.StatusOK, object{"@odata.id": path, "VirtualMedia": link(mediaPath)})
 	case path == mediaPath:
 		members := []object{}
-		for name := range s.drives {
+		for name := range s.Drives {
 			members = append(members, link(mediaPath+"/"+name))
 		}
 		fakecloud.JSON(w, http.StatusOK, object{"Members": members, "Members@odata.count": len(members)})
@@ -126,13 +127,13 @@ func (s *fakeServer) serve(w http.ResponseWriter, r *http.Request) {
 	case path == systemPath:
 		enabled, target, _ := strings.Cut(s.override, "/")
 		system := object{
-			"@odata.id": path, "PowerState": s.power, "Links": object{"ManagedBy": []object{link(managerPath)}},
+			"@odata.id": path, "PowerState": s.Power, "Links": object{"ManagedBy": []object{link(managerPath)}},
 			"Boot": object{"BootSourceOverrideEnabled": enabled, "BootSourceOverrideTarget": cmp.Or(target, "None")},
 			"Actions": object{"#ComputerSystem.Reset": object{
 				"target": path + "/Actions/ComputerSystem.Reset", "ResetType@Redfish.AllowableValues": []string{"On", "ForceOff", "ForceRestart"},
 			}},
 		}
-		if !s.onManager {
+		if !s.OnManager {
 			system["VirtualMedia"] = link(mediaPath)
 		}
 		fakecloud.JSON(w, http.StatusOK, system)
@@ -141,63 +142,63 @@ func (s *fakeServer) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (s *fakeServer) serveDrive(w http.ResponseWriter, r *http.Request, rest string) {
+func (s *Server) serveDrive(w http.ResponseWriter, r *http.Request, rest string) {
 	name, action, _ := strings.Cut(rest, "/Actions/VirtualMedia.")
 	var body struct{ Image string }
 	switch {
 	case action == "":
 		types := map[string][]string{"CD": {"CD", "DVD"}, "USB": {"USBStick"}}[name]
-		fakecloud.JSON(w, http.StatusOK, object{"@odata.id": r.URL.Path, "MediaTypes": types, "Image": s.drives[name], "Inserted": s.drives[name] != "", "Actions": object{
+		fakecloud.JSON(w, http.StatusOK, object{"@odata.id": r.URL.Path, "MediaTypes": types, "Image": s.Drives[name], "Inserted": s.Drives[name] != "", "Actions": object{
 			"#VirtualMedia.InsertMedia": object{"target": r.URL.Path + "/Actions/VirtualMedia.InsertMedia"},
 			"#VirtualMedia.EjectMedia":  object{"target": r.URL.Path + "/Actions/VirtualMedia.EjectMedia"},
 		}})
 	case !fakecloud.Decode(w, r, &body):
-	case (action == "InsertMedia") == (s.drives[name] != ""):
-		reject(w, http.StatusConflict, "ResourceInUse", s.drives[name])
+	case (action == "InsertMedia") == (s.Drives[name] != ""):
+		reject(w, http.StatusConflict, "ResourceInUse", s.Drives[name])
 	case strings.Contains(body.Image, mediaHost) && s.files[body.Image] == nil:
 		reject(w, http.StatusBadRequest, "ResourceMissingAtURI", body.Image)
 	default:
-		s.drives[name] = body.Image
+		s.Drives[name] = body.Image
 		w.WriteHeader(http.StatusNoContent)
 	}
 }
 
-func (s *fakeServer) reset(w http.ResponseWriter, r *http.Request) {
+func (s *Server) reset(w http.ResponseWriter, r *http.Request) {
 	var body struct{ ResetType string }
 	if !fakecloud.Decode(w, r, &body) {
 		return
 	}
-	switch body.ResetType + " from " + s.power {
+	switch body.ResetType + " from " + s.Power {
 	case "On from Off", "ForceRestart from On":
-		s.power = "PoweringOn"
-		s.resets++
+		s.Power = "PoweringOn"
+		s.Resets++
 		s.After(3*time.Second, func() {
-			if s.power != "PoweringOn" {
+			if s.Power != "PoweringOn" {
 				return
 			}
-			if s.override == "Once/Cd" && s.drives["CD"] != "" {
-				s.installs, s.seed = s.installs+1, s.files[s.drives["USB"]]
+			if s.override == "Once/Cd" && s.Drives["CD"] != "" {
+				s.Installs, s.Seed = s.Installs+1, s.files[s.Drives["USB"]]
 			}
-			s.power, s.override = "On", "Disabled"
+			s.Power, s.override = "On", "Disabled"
 		})
 	case "ForceOff from On", "ForceOff from PoweringOn":
-		s.power = "PoweringOff"
-		s.After(3*time.Second, func() { s.power = "Off" })
+		s.Power = "PoweringOff"
+		s.After(3*time.Second, func() { s.Power = "Off" })
 	default:
-		reject(w, http.StatusConflict, "ActionNotSupported", s.power)
+		reject(w, http.StatusConflict, "ActionNotSupported", s.Power)
 		return
 	}
 	w.WriteHeader(http.StatusNoContent)
 }
 
-// leftovers lists all that is not as in an idle rack.
-func (r *rack) leftovers() []string {
+// Leftovers lists all that is not as in an idle rack.
+func (r *Rack) Leftovers() []string {
 	return fakecloud.Read(r.Cloud, func() (left []string) {
 		for name := range r.files {
 			left = append(left, name)
 		}
-		for name, server := range r.servers {
-			for _, part := range []string{server.drives["CD"], server.drives["USB"], server.power, server.override} {
+		for name, server := range r.Servers {
+			for _, part := range []string{server.Drives["CD"], server.Drives["USB"], server.Power, server.override} {
 				if part != "" && part != "Off" && !strings.HasPrefix(part, "Disabled") {
 					left = append(left, name+" "+part)
 				}

@@ -1,4 +1,5 @@
-package clouddirector
+// Package fake is a stateful fake of VMware Cloud Director.
+package fake
 
 import (
 	"encoding/base64"
@@ -21,12 +22,12 @@ import (
 )
 
 const (
-	password, apiToken = "vcd-password", "vcd-api-token"
-	// public is the host of every link, which the provider must not follow.
-	public    = "https://public.invalid/api"
+	password, APIToken = "vcd-password", "vcd-api-token"
+	// PublicURL is the host of every link, which the provider must not follow.
+	PublicURL = "https://public.invalid/api"
 	vcloudNS  = "http://www.vmware.com/vcloud/v1.5"
 	ovfNS     = "http://schemas.dmtf.org/ovf/envelope/1"
-	vAppName  = "k8s; prod"
+	VAppName  = "k8s; prod"
 	urnPrefix = "vmware-cloud-director://urn:vcloud:vm:"
 )
 
@@ -53,30 +54,30 @@ func (e element) flatten(prefix string, into url.Values) url.Values {
 	return into
 }
 
-type fakeTask struct{ id, status, message string }
+type Task struct{ id, Status, Message string }
 
-func (t *fakeTask) String() string {
+func (t *Task) String() string {
 	failure := ""
-	if t.status == "error" {
-		failure = fmt.Sprintf(`<Error majorErrorCode="400" minorErrorCode="BAD_REQUEST" message="[ 0a-1b ] %s" stackTrace="raw-body-canary"/>`, html.EscapeString(t.message))
+	if t.Status == "error" {
+		failure = fmt.Sprintf(`<Error majorErrorCode="400" minorErrorCode="BAD_REQUEST" message="[ 0a-1b ] %s" stackTrace="raw-body-canary"/>`, html.EscapeString(t.Message))
 	}
-	return fmt.Sprintf(`<Task xmlns=%q href="%s/task/%s" status=%q>%s</Task>`, vcloudNS, public, t.id, t.status, failure)
+	return fmt.Sprintf(`<Task xmlns=%q href="%s/task/%s" status=%q>%s</Task>`, vcloudNS, PublicURL, t.id, t.Status, failure)
 }
 
-// fake is a Cloud Director with one vApp.
-type fake struct {
+// Fake is a Cloud Director with one vApp.
+type Fake struct {
 	*fakecloud.Cloud
 	url      string
-	vms      *fakecloud.Table[fakeVM]
-	tasks    map[string]*fakeTask
+	vms      *fakecloud.Table[VM]
+	tasks    map[string]*Task
 	vAppBusy bool
-	// unreadable takes away the right to read VMs, and fixedSize makes resizing succeed with no effect.
-	unreadable, fixedSize bool
+	// Unreadable takes away the right to read VMs, and fixedSize makes resizing succeed with no effect.
+	Unreadable, FixedSize bool
 }
 
-func newFake(t *testing.T) *fake {
-	f := &fake{Cloud: fakecloud.New(), tasks: map[string]*fakeTask{}}
-	f.vms = fakecloud.NewTable[fakeVM](f.Cloud, 0)
+func New(t *testing.T) *Fake {
+	f := &Fake{Cloud: fakecloud.New(), tasks: map[string]*Task{}}
+	f.vms = fakecloud.NewTable[VM](f.Cloud, 0)
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /api/query", f.query)
 	mux.HandleFunc("GET /api/task/{id}", func(w http.ResponseWriter, r *http.Request) { _, _ = fmt.Fprint(w, f.tasks[r.PathValue("id")]) })
@@ -102,11 +103,11 @@ func reject(w http.ResponseWriter, status int, code, message string) {
 	_, _ = fmt.Fprintf(w, `<Error xmlns=%q majorErrorCode="%d" minorErrorCode=%q message="[ 0a-1b ] %s" stackTrace="raw-body-canary"/>`, vcloudNS, status, code, message)
 }
 
-func (f *fake) authenticate(next http.Handler) http.Handler {
+func (f *Fake) authenticate(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		user, given, _ := r.BasicAuth()
 		switch {
-		case r.URL.Path == "/oauth/tenant/acme/token" && r.PostFormValue("grant_type") == "refresh_token" && r.PostFormValue("refresh_token") == apiToken:
+		case r.URL.Path == "/oauth/tenant/acme/token" && r.PostFormValue("grant_type") == "refresh_token" && r.PostFormValue("refresh_token") == APIToken:
 			fakecloud.JSON(w, http.StatusOK, fakecloud.Object{"access_token": f.Login(), "expires_in": 3600})
 		case !strings.HasSuffix(r.Header.Get("Accept"), ";version=37.0") || strings.HasPrefix(r.URL.Path, "/cloudapi") != strings.Contains(r.Header.Get("Accept"), "json"):
 			reject(w, http.StatusNotAcceptable, "NOT_ACCEPTABLE", "The request has an invalid accept header.")
@@ -120,24 +121,24 @@ func (f *fake) authenticate(next http.Handler) http.Handler {
 	})
 }
 
-func (f *fake) rows(kind string) []row {
+func (f *Fake) rows(kind string) []row {
 	switch kind {
 	case "vApp":
-		return []row{{"href": public + "/vApp/vapp-1", "name": vAppName, "description": "theirs", "vdcName": "east", "vdc": public + "/vdc/dc-1", "isBusy": fmt.Sprint(f.vAppBusy)}}
+		return []row{{"href": PublicURL + "/vApp/vapp-1", "name": VAppName, "description": "theirs", "vdcName": "east", "vdc": PublicURL + "/vdc/dc-1", "isBusy": fmt.Sprint(f.vAppBusy)}}
 	case "orgVdcStorageProfile":
-		return []row{{"href": public + "/vdcStorageProfile/west", "name": "gold", "vdcName": "west"}, {"href": public + "/vdcStorageProfile/east", "name": "gold", "vdcName": "east"}}
+		return []row{{"href": PublicURL + "/vdcStorageProfile/west", "name": "gold", "vdcName": "west"}, {"href": PublicURL + "/vdcStorageProfile/east", "name": "gold", "vdcName": "east"}}
 	}
-	rows := []row{{"href": public + "/vAppTemplate/vm-0", "isVAppTemplate": "true", "containerName": "ubuntu", "catalogName": "images", "numberOfCpus": "2", "memoryMB": "1024"}}
+	rows := []row{{"href": PublicURL + "/vAppTemplate/vm-0", "isVAppTemplate": "true", "containerName": "ubuntu", "catalogName": "images", "numberOfCpus": "2", "memoryMB": "1024"}}
 	for _, vm := range f.vms.Listed(nil) {
 		rows = append(rows, row{
-			"href": public + "/vApp/vm-" + vm.id, "id": "urn:vcloud:vm:" + vm.id, "name": vm.name, "description": vm.description, "isVAppTemplate": "false", "ipAddress": "192.0.2.1",
-			"status": map[int]string{0: "UNRESOLVED", 4: "POWERED_ON", 8: "POWERED_OFF"}[vm.status], "isBusy": fmt.Sprint(vm.busy()),
+			"href": PublicURL + "/vApp/vm-" + vm.id, "id": "urn:vcloud:vm:" + vm.id, "name": vm.name, "description": vm.description, "isVAppTemplate": "false", "ipAddress": "192.0.2.1",
+			"status": map[int]string{0: "UNRESOLVED", 4: "POWERED_ON", 8: "POWERED_OFF"}[vm.Status], "isBusy": fmt.Sprint(vm.busy()),
 		})
 	}
 	return rows
 }
 
-func (f *fake) query(w http.ResponseWriter, r *http.Request) {
+func (f *Fake) query(w http.ResponseWriter, r *http.Request) {
 	// Semicolons join the conditions, so net/http cannot parse this.
 	head, filter, _ := strings.Cut(r.URL.RawQuery, "&filterEncoded=true&filter=")
 	parameters, _ := url.ParseQuery(head)
@@ -152,7 +153,7 @@ func (f *fake) query(w http.ResponseWriter, r *http.Request) {
 		rows = slices.DeleteFunc(rows, func(r row) bool { return !strings.EqualFold(r[column], value) })
 	}
 	page, _ := fakecloud.Page(rows, parameters.Get("page"))
-	_, _ = fmt.Fprintf(w, `<QueryResultRecords xmlns=%q total="%d" pageSize="%d"><Link rel="alternate" href=%q/>`, vcloudNS, len(rows), fakecloud.PageSize, public)
+	_, _ = fmt.Fprintf(w, `<QueryResultRecords xmlns=%q total="%d" pageSize="%d"><Link rel="alternate" href=%q/>`, vcloudNS, len(rows), fakecloud.PageSize, PublicURL)
 	for _, r := range page {
 		_, _ = fmt.Fprint(w, "<Record")
 		for column, value := range r {
@@ -175,46 +176,46 @@ func decode(w http.ResponseWriter, r *http.Request, media, root string) (url.Val
 }
 
 // begin answers with a task. finish returns why it fails, or "".
-func (f *fake) begin(w http.ResponseWriter, vm *fakeVM, lasts time.Duration, finish func() string) {
-	task := &fakeTask{id: fmt.Sprint(f.Serial()), status: "running"}
-	f.tasks[task.id], vm.task = task, task
+func (f *Fake) begin(w http.ResponseWriter, vm *VM, lasts time.Duration, finish func() string) {
+	task := &Task{id: fmt.Sprint(f.Serial()), Status: "running"}
+	f.tasks[task.id], vm.Task = task, task
 	f.After(lasts, func() {
-		if task.status, task.message = "error", finish(); task.message == "" {
-			task.status, vm.task = "success", nil
+		if task.Status, task.Message = "error", finish(); task.Message == "" {
+			task.Status, vm.Task = "success", nil
 		}
 	})
 	w.WriteHeader(http.StatusAccepted)
 	_, _ = fmt.Fprint(w, task)
 }
 
-func (f *fake) backend(t *testing.T) cloudtest.Backend {
+func (f *Fake) Backend(t *testing.T, config string) cloudtest.Backend {
 	plant := func(name, description string) string {
 		vm := f.add(name)
-		vm.description, vm.status, vm.deployed = description, 4, true
+		vm.description, vm.Status, vm.deployed = description, 4, true
 		return urnPrefix + vm.id
 	}
 	return cloudtest.Backend{
 		Account:     cloud.Account{Endpoint: f.url + "/api", Project: "acme", Secret: fakecloud.Secret("username", "remuda", "password", password)},
-		Config:      providertest.Config(t, everything),
-		BadConfig:   providertest.Config(t, strings.Replace(everything, "ubuntu", "missing", 1)),
+		Config:      providertest.Config(t, config),
+		BadConfig:   providertest.Config(t, strings.Replace(config, "ubuntu", "missing", 1)),
 		WrongSecret: fakecloud.Secret("username", "remuda", "password", "wrong-password"),
 		Secrets:     []string{password, "wrong-password"},
-		Environment: map[string]string{"VCD_USER": "remuda", "VCD_PASSWORD": password, "VCD_API_TOKEN": apiToken},
+		Environment: map[string]string{"VCD_USER": "remuda", "VCD_PASSWORD": password, "VCD_API_TOKEN": APIToken},
 		Advance:     f.Advance, SetFull: f.SetFull, SetOverQuota: f.SetOverQuota, ExpireLogins: f.ExpireLogins,
 		Instances: func() []string { return fakecloud.Read(f.Cloud, func() []string { return f.vms.IDs(urnPrefix) }) },
 		UserData: fakecloud.Locked(f.Cloud, func(id string) []byte {
-			data, _ := base64.StdEncoding.DecodeString(f.vm(id).bootedWith["user-data"])
+			data, _ := base64.StdEncoding.DecodeString(f.VM(id).BootedWith["user-data"])
 			return data
 		}),
-		Reboots: fakecloud.Locked(f.Cloud, func(id string) int { return f.vm(id).reboots }),
+		Reboots: fakecloud.Locked(f.Cloud, func(id string) int { return f.VM(id).reboots }),
 		Plant:   fakecloud.Locked(f.Cloud, func(name string) string { return plant(name, "theirs") }),
-		Clone:   fakecloud.Locked(f.Cloud, func(id string) string { return plant(fmt.Sprint("copy-", f.Serial()), f.vm(id).description) }),
-		Stop:    func(id string) { f.Do(func() { f.vm(id).status = 8 }) },
-		Destroy: func(id string) { f.Do(func() { f.vms.Remove(f.vm(id).id) }) },
+		Clone:   fakecloud.Locked(f.Cloud, func(id string) string { return plant(fmt.Sprint("copy-", f.Serial()), f.VM(id).description) }),
+		Stop:    func(id string) { f.Do(func() { f.VM(id).Status = 8 }) },
+		Destroy: func(id string) { f.Do(func() { f.vms.Remove(f.VM(id).id) }) },
 	}
 }
 
-func (f *fake) vm(providerID string) *fakeVM {
+func (f *Fake) VM(providerID string) *VM {
 	return f.vms.Get(strings.TrimPrefix(providerID, urnPrefix))
 }
 

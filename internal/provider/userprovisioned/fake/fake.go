@@ -1,4 +1,5 @@
-package userprovisioned
+// Package fake is a host that runs commands over SSH, in a folder of its own.
+package fake
 
 import (
 	"bytes"
@@ -16,7 +17,7 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-func newKey(t *testing.T) (ssh.Signer, []byte) {
+func NewKey(t *testing.T) (ssh.Signer, []byte) {
 	t.Helper()
 	_, key, err := ed25519.GenerateKey(nil)
 	must(t, err)
@@ -34,14 +35,16 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// fakeHost is an SSH server that runs commands in the real bash, with a folder in place of /etc and /opt.
-type fakeHost struct {
-	root, address, hostKey string
+// Host is an SSH server that runs commands in the real bash, with a folder in place of /etc and /opt.
+type Host struct {
+	Root, Address, HostKey string
+	// script is the one that the provider sends.
+	script string
 }
 
-func startHost(t *testing.T, authorized ssh.PublicKey) *fakeHost {
+func StartHost(t *testing.T, authorized ssh.PublicKey, script string) *Host {
 	t.Helper()
-	hostKey, _ := newKey(t)
+	hostKey, _ := NewKey(t)
 	config := &ssh.ServerConfig{PublicKeyCallback: func(_ ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
 		if !bytes.Equal(key.Marshal(), authorized.Marshal()) {
 			return nil, errors.New("unknown key")
@@ -52,9 +55,9 @@ func startHost(t *testing.T, authorized ssh.PublicKey) *fakeHost {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
-	host := &fakeHost{root: t.TempDir(), address: listener.Addr().String(), hostKey: string(ssh.MarshalAuthorizedKey(hostKey.PublicKey()))}
+	host := &Host{script: script, Root: t.TempDir(), Address: listener.Addr().String(), HostKey: string(ssh.MarshalAuthorizedKey(hostKey.PublicKey()))}
 	// This bash stands in for the one that runs the user data, and only keeps a copy of it.
-	host.write(t, "bin/bash", "#!/bin/sh\ncase $1 in */user-data) cat \"$1\" >>\"${1%/*}/ran\" ;; *) exec /bin/bash \"$@\" ;; esac\n")
+	host.Write(t, "bin/bash", "#!/bin/sh\ncase $1 in */user-data) cat \"$1\" >>\"${1%/*}/ran\" ;; *) exec /bin/bash \"$@\" ;; esac\n")
 	go func() {
 		for {
 			conn, err := listener.Accept()
@@ -67,32 +70,32 @@ func startHost(t *testing.T, authorized ssh.PublicKey) *fakeHost {
 	return host
 }
 
-func (h *fakeHost) write(t *testing.T, name, content string) {
+func (h *Host) Write(t *testing.T, name, content string) {
 	t.Helper()
-	path := filepath.Join(h.root, name)
+	path := filepath.Join(h.Root, name)
 	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
 	must(t, os.WriteFile(path, []byte(content), 0o755))
 }
 
-func (h *fakeHost) read(name string) []byte {
-	content, _ := os.ReadFile(filepath.Join(h.root, name))
+func (h *Host) Read(name string) []byte {
+	content, _ := os.ReadFile(filepath.Join(h.Root, name))
 	return content
 }
 
-// command returns nil for a line whose script it cannot move into the folder.
-func (h *fakeHost) command(line string) *exec.Cmd {
+// Command returns nil for a line whose script it cannot move into the folder.
+func (h *Host) Command(line string) *exec.Cmd {
 	encode := base64.StdEncoding.EncodeToString
-	moved := strings.NewReplacer("/etc/", h.root+"/etc/", "/opt/", h.root+"/opt/").Replace(hostScript)
-	before, after, found := strings.Cut(line, encode([]byte(hostScript)))
+	moved := strings.NewReplacer("/etc/", h.Root+"/etc/", "/opt/", h.Root+"/opt/").Replace(h.script)
+	before, after, found := strings.Cut(line, encode([]byte(h.script)))
 	if !found {
 		return nil
 	}
 	command := exec.Command("/bin/sh", "-c", before+encode([]byte(moved))+after)
-	command.Env = []string{"PATH=" + h.root + "/bin:" + os.Getenv("PATH")}
+	command.Env = []string{"PATH=" + h.Root + "/bin:" + os.Getenv("PATH")}
 	return command
 }
 
-func (h *fakeHost) serve(conn net.Conn, config *ssh.ServerConfig) {
+func (h *Host) serve(conn net.Conn, config *ssh.ServerConfig) {
 	defer func() { _ = conn.Close() }()
 	_, channels, global, err := ssh.NewServerConn(conn, config)
 	if err != nil {
@@ -109,7 +112,7 @@ func (h *fakeHost) serve(conn net.Conn, config *ssh.ServerConfig) {
 		if !open || ssh.Unmarshal(request.Payload, &payload) != nil {
 			return
 		}
-		command := h.command(payload.Command)
+		command := h.Command(payload.Command)
 		if _ = request.Reply(command != nil, nil); command == nil {
 			return
 		}

@@ -1,4 +1,5 @@
-package nutanix
+// Package fake is a stateful fake of Nutanix Prism Central.
+package fake
 
 import (
 	"encoding/base64"
@@ -45,7 +46,14 @@ hosts:
   status: {cluster_reference: {uuid: pe-1}, resources: {gpu_list: [{name: T4, device_id: 7864, mode: PASSTHROUGH_COMPUTE, vendor: NVIDIA}]}}
 `
 
-type fakeVM struct {
+// reservation is the body of a request for idempotence identifiers, and of its reply.
+type reservation struct {
+	Name     string   `json:"client_identifier"`
+	Count    int      `json:"count"`
+	UUIDList []string `json:"uuid_list,omitempty"`
+}
+
+type VM struct {
 	v3.VMIntentResource
 	// document is the last create or update, as it was sent.
 	document json.RawMessage
@@ -53,22 +61,22 @@ type fakeVM struct {
 	reboots  int
 }
 
-// fake is a Prism Central.
-type fake struct {
+// Fake is a Prism Central.
+type Fake struct {
 	*fakecloud.Cloud
 	url          string
 	catalogue    map[string][]json.RawMessage
-	vms          *fakecloud.Table[fakeVM]
+	vms          *fakecloud.Table[VM]
 	reservations *fakecloud.Table[reservation]
 	spent        map[string]bool
 	tasks        map[string]*v3.TasksResponse
-	// fault fails builds.
-	fault string
+	// Fault fails builds.
+	Fault string
 }
 
-func newFake(t *testing.T) *fake {
-	f := &fake{Cloud: fakecloud.New(), spent: map[string]bool{}, tasks: map[string]*v3.TasksResponse{}}
-	f.vms, f.reservations = fakecloud.NewTable[fakeVM](f.Cloud, 20*time.Second), fakecloud.NewTable[reservation](f.Cloud, 0)
+func New(t *testing.T) *Fake {
+	f := &Fake{Cloud: fakecloud.New(), spent: map[string]bool{}, tasks: map[string]*v3.TasksResponse{}}
+	f.vms, f.reservations = fakecloud.NewTable[VM](f.Cloud, 20*time.Second), fakecloud.NewTable[reservation](f.Cloud, 0)
 	if err := yaml.Unmarshal([]byte(catalogue), &f.catalogue); err != nil {
 		t.Fatal(err)
 	}
@@ -77,7 +85,7 @@ func newFake(t *testing.T) *fake {
 		mux.HandleFunc("POST /"+kind+"/list", func(w http.ResponseWriter, r *http.Request) { page(w, r, f.catalogue[kind]) })
 	}
 	mux.HandleFunc("POST /vms/list", func(w http.ResponseWriter, r *http.Request) {
-		page(w, r, f.vms.Listed(func(vm *fakeVM) bool { return vm.built }))
+		page(w, r, f.vms.Listed(func(vm *VM) bool { return vm.built }))
 	})
 	mux.HandleFunc("GET /categories/{key}/{value}", func(w http.ResponseWriter, r *http.Request) {
 		answer(w, r.PathValue("key") == "Env", v3.CategoryValue{Value: new(r.PathValue("value"))})
@@ -99,7 +107,7 @@ func newFake(t *testing.T) *fake {
 	})
 	mux.HandleFunc("PUT /vms/{id}", f.change(f.update))
 	mux.HandleFunc("DELETE /vms/{id}", f.change(f.remove))
-	mux.HandleFunc("POST /vms/{id}/reset", f.change(func(w http.ResponseWriter, _ *http.Request, vm *fakeVM) {
+	mux.HandleFunc("POST /vms/{id}/reset", f.change(func(w http.ResponseWriter, _ *http.Request, vm *VM) {
 		vm.reboots++
 		w.WriteHeader(http.StatusAccepted)
 	}))
@@ -116,7 +124,7 @@ func newFake(t *testing.T) *fake {
 }
 
 // MarshalJSON returns the spec as it was sent, with what the SDK's types lack.
-func (vm *fakeVM) MarshalJSON() ([]byte, error) {
+func (vm *VM) MarshalJSON() ([]byte, error) {
 	var sent struct{ Spec json.RawMessage }
 	if err := json.Unmarshal(vm.document, &sent); err != nil {
 		return nil, err
@@ -155,7 +163,7 @@ func page[T any](w http.ResponseWriter, r *http.Request, items []T) {
 	})
 }
 
-func (f *fake) reserve(w http.ResponseWriter, r *http.Request) {
+func (f *Fake) reserve(w http.ResponseWriter, r *http.Request) {
 	var request reservation
 	if !fakecloud.Decode(w, r, &request) {
 		return
@@ -167,13 +175,13 @@ func (f *fake) reserve(w http.ResponseWriter, r *http.Request) {
 	fakecloud.JSON(w, http.StatusOK, f.reservations.Get(request.Name))
 }
 
-func decodeVM(r *http.Request) (*fakeVM, bool) {
+func decodeVM(r *http.Request) (*VM, bool) {
 	document, err := io.ReadAll(r.Body)
-	vm := &fakeVM{document: document}
+	vm := &VM{document: document}
 	return vm, err == nil && json.Unmarshal(document, &vm.VMIntentResource) == nil && vm.Status == nil && vm.Metadata != nil && vm.Spec != nil && vm.Spec.Name != nil
 }
 
-func (f *fake) create(w http.ResponseWriter, r *http.Request) {
+func (f *Fake) create(w http.ResponseWriter, r *http.Request) {
 	vm, ok := decodeVM(r)
 	if !ok || vm.Spec.ClusterReference == nil || *vm.Spec.Resources.MemorySizeMib < 64 {
 		reject(w, http.StatusUnprocessableEntity, "INVALID_REQUEST", "Request could not be processed.")
@@ -195,8 +203,8 @@ func (f *fake) create(w http.ResponseWriter, r *http.Request) {
 			f.vms.Remove(id)
 		case f.Full:
 			vm.Status = &v3.VMDefStatus{State: new("ERROR"), MessageList: messages("RESOURCE_SHORTAGE", "No host has enough available memory for the VM.")}
-		case f.fault != "":
-			vm.Status = &v3.VMDefStatus{State: new("ERROR"), MessageList: messages("INTERNAL_ERROR", f.fault)}
+		case f.Fault != "":
+			vm.Status = &v3.VMDefStatus{State: new("ERROR"), MessageList: messages("INTERNAL_ERROR", f.Fault)}
 		default:
 			task.Status = new("SUCCEEDED")
 			f.settle(vm)
@@ -204,7 +212,7 @@ func (f *fake) create(w http.ResponseWriter, r *http.Request) {
 	})
 }
 
-func (f *fake) settle(vm *fakeVM) {
+func (f *Fake) settle(vm *VM) {
 	vm.built, vm.Status = true, &v3.VMDefStatus{
 		State: new("COMPLETE"), ClusterReference: &v3.Reference{Name: new("east")}, ExecutionContext: &v3.ExecutionContext{TaskUUID: []string{"earlier"}},
 		Resources: &v3.VMResourcesDefStatus{PowerState: vm.Spec.Resources.PowerState, NicList: []*v3.VMNicOutputStatus{
@@ -213,7 +221,7 @@ func (f *fake) settle(vm *fakeVM) {
 	}
 }
 
-func (f *fake) change(apply func(http.ResponseWriter, *http.Request, *fakeVM)) http.HandlerFunc {
+func (f *Fake) change(apply func(http.ResponseWriter, *http.Request, *VM)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		switch vm := f.vms.Get(r.PathValue("id")); {
 		case vm == nil:
@@ -226,7 +234,7 @@ func (f *fake) change(apply func(http.ResponseWriter, *http.Request, *fakeVM)) h
 	}
 }
 
-func (f *fake) update(w http.ResponseWriter, r *http.Request, vm *fakeVM) {
+func (f *Fake) update(w http.ResponseWriter, r *http.Request, vm *VM) {
 	next, ok := decodeVM(r)
 	if !ok || ptr.Deref(next.Metadata.SpecVersion, -1) != *vm.Metadata.SpecVersion {
 		reject(w, http.StatusConflict, "SPEC_VERSION_MISMATCH", "Edit conflict: please retry change.")
@@ -241,7 +249,7 @@ func (f *fake) update(w http.ResponseWriter, r *http.Request, vm *fakeVM) {
 	fakecloud.JSON(w, http.StatusAccepted, vm)
 }
 
-func (f *fake) remove(w http.ResponseWriter, r *http.Request, vm *fakeVM) {
+func (f *Fake) remove(w http.ResponseWriter, r *http.Request, vm *VM) {
 	if slices.ContainsFunc(vm.Spec.Resources.DiskList, func(disk *v3.VMDisk) bool { return disk.VolumeGroupReference != nil }) {
 		reject(w, http.StatusBadRequest, "INVALID_STATE", "The VM has volume groups attached.")
 		return
@@ -251,11 +259,11 @@ func (f *fake) remove(w http.ResponseWriter, r *http.Request, vm *fakeVM) {
 	w.WriteHeader(http.StatusAccepted)
 }
 
-// plant creates a running VM from a spec in YAML.
-func (f *fake) plant(t *testing.T, spec string) string {
+// Plant creates a running VM from a spec in YAML.
+func (f *Fake) Plant(t *testing.T, spec string) string {
 	id := uuid.NewString()
 	document, err := yaml.YAMLToJSON(fmt.Appendf(nil, "{metadata: {uuid: %q, spec_version: 3, categories_mapping: {Env: [a, b]}}, spec: %s}", id, spec))
-	vm := &fakeVM{document: document}
+	vm := &VM{document: document}
 	if err != nil || json.Unmarshal(document, &vm.VMIntentResource) != nil {
 		t.Fatalf("cannot plant %s: %v", spec, err)
 	}
@@ -263,15 +271,15 @@ func (f *fake) plant(t *testing.T, spec string) string {
 	return "nutanix://" + id
 }
 
-func (f *fake) vm(providerID string) *fakeVM {
-	return fakecloud.Read(f.Cloud, func() *fakeVM { return f.vms.Get(strings.TrimPrefix(providerID, "nutanix://")) })
+func (f *Fake) VM(providerID string) *VM {
+	return fakecloud.Read(f.Cloud, func() *VM { return f.vms.Get(strings.TrimPrefix(providerID, "nutanix://")) })
 }
 
-func (f *fake) backend(t *testing.T) cloudtest.Backend {
+func (f *Fake) Backend(t *testing.T, config string) cloudtest.Backend {
 	return cloudtest.Backend{
 		Account:     cloud.Account{Endpoint: f.url, Secret: fakecloud.Secret("username", "remuda", "password", password)},
-		Config:      providertest.Config(t, everything),
-		BadConfig:   providertest.Config(t, strings.Replace(everything, "ubuntu", "missing", 1)),
+		Config:      providertest.Config(t, config),
+		BadConfig:   providertest.Config(t, strings.Replace(config, "ubuntu", "missing", 1)),
 		WrongSecret: fakecloud.Secret("username", "remuda", "password", "wrong-password"),
 		Secrets:     []string{password, "wrong-password"},
 		Environment: map[string]string{"NUTANIX_USERNAME": "remuda", "NUTANIX_USER": "remuda", "NUTANIX_PASSWORD": password},
@@ -281,18 +289,18 @@ func (f *fake) backend(t *testing.T) cloudtest.Backend {
 			return fakecloud.Read(f.Cloud, func() []string { return f.reservations.IDs("reservation ") })
 		},
 		UserData: func(id string) []byte {
-			data, _ := base64.StdEncoding.DecodeString(*f.vm(id).Spec.Resources.GuestCustomization.CloudInit.UserData)
+			data, _ := base64.StdEncoding.DecodeString(*f.VM(id).Spec.Resources.GuestCustomization.CloudInit.UserData)
 			return data
 		},
-		Reboots: func(id string) int { return f.vm(id).reboots },
+		Reboots: func(id string) int { return f.VM(id).reboots },
 		Plant: func(name string) string {
-			return f.plant(t, fmt.Sprintf(`{name: %s, resources: {power_state: "ON"}}`, name))
+			return f.Plant(t, fmt.Sprintf(`{name: %s, resources: {power_state: "ON"}}`, name))
 		},
 		Clone: func(id string) string {
-			return f.plant(t, fmt.Sprintf(`{name: copy, description: %q, resources: {power_state: "ON"}}`, *f.vm(id).Spec.Description))
+			return f.Plant(t, fmt.Sprintf(`{name: copy, description: %q, resources: {power_state: "ON"}}`, *f.VM(id).Spec.Description))
 		},
 		Stop: func(id string) {
-			vm := f.vm(id)
+			vm := f.VM(id)
 			f.Do(func() {
 				vm.document = []byte(strings.Replace(string(vm.document), `"power_state":"ON"`, `"power_state":"OFF"`, 1))
 				vm.Status.Resources.PowerState = new("OFF")

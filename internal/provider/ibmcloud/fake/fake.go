@@ -1,4 +1,5 @@
-package ibmcloud
+// Package fake is a stateful fake of IBM Cloud VPC.
+package fake
 
 import (
 	"encoding/json"
@@ -19,26 +20,26 @@ import (
 )
 
 const (
-	fakeImage  = "r006-11111111-2222-3333-4444-555555555555"
-	fakeGroup  = "0123456789abcdef0123456789abcdef"
-	fakePrefix = "ibm://acc0unt///prod/"
-	crnPrefix  = "crn:v1:bluemix:public:is:us-south-1:a/acc0unt::"
+	Image     = "r006-11111111-2222-3333-4444-555555555555"
+	Group     = "0123456789abcdef0123456789abcdef"
+	Prefix    = "ibm://acc0unt///prod/"
+	crnPrefix = "crn:v1:bluemix:public:is:us-south-1:a/acc0unt::"
 )
 
 type object = fakecloud.Object
 
-type fakeInstance struct {
+type Instance struct {
 	id, name, status, reason, address string
 	// attachment and nic are the names of the boot volume's attachment and of the primary interface.
 	attachment, nic string
 	// virtual is true for an instance with virtual network interfaces, whose interface is read-only.
 	virtual, keepsVolume bool
 	userData             string
-	tags                 []string
+	Tags                 []string
 	reboots              int
 }
 
-func (i *fakeInstance) MarshalJSON() ([]byte, error) {
+func (i *Instance) MarshalJSON() ([]byte, error) {
 	nic := object{"id": "nic", "name": i.nic, "primary_ip": object{"address": i.address}}
 	reply := object{
 		"id": i.id, "crn": crnPrefix + "instance:" + i.id, "name": i.name, "status": i.status, "status_reasons": []object{},
@@ -54,16 +55,16 @@ func (i *fakeInstance) MarshalJSON() ([]byte, error) {
 	return json.Marshal(reply)
 }
 
-// fake is one region of IBM Cloud VPC, with Global Tagging and Resource Manager.
-type fake struct {
+// Fake is one region of IBM Cloud VPC, with Global Tagging and Resource Manager.
+type Fake struct {
 	*fakecloud.Cloud
 	shared    *fakeibm.Shared
 	url       string
-	instances *fakecloud.Table[fakeInstance]
+	instances *fakecloud.Table[Instance]
 	volumes   *fakecloud.Table[struct{}]
 
-	lastCreate  json.RawMessage
-	rejectsTags bool
+	LastCreate  json.RawMessage
+	RejectsTags bool
 }
 
 // catalogue has namesakes in another VPC, and enough subnets for a second page.
@@ -75,16 +76,16 @@ var catalogue = map[string][]object{
 		{"id": "subnet-1", "name": "nodes", "vpc.id": "vpc-1", "zone": object{"name": "us-south-1"}},
 	},
 	"security_groups": {{"id": "sg-0", "name": "nodes", "vpc.id": "vpc-0"}, {"id": "sg-1", "name": "nodes", "vpc.id": "vpc-1"}, {"id": "sg-2", "vpc.id": "vpc-1"}},
-	"images":          {{"id": fakeImage, "name": "ubuntu"}, {"id": "x", "name": "twice"}, {"id": "y", "name": "twice"}},
+	"images":          {{"id": Image, "name": "ubuntu"}, {"id": "x", "name": "twice"}, {"id": "y", "name": "twice"}},
 	"keys":            {{"id": "key-1", "name": "admin"}},
 	"dedicated_hosts": {{"id": "host-1", "name": "ours"}},
 }
 
-func newFake(t *testing.T) *fake {
+func New(t *testing.T) *Fake {
 	base, routes := fakecloud.New(), http.NewServeMux()
-	f := &fake{
+	f := &Fake{
 		Cloud: base, shared: fakeibm.New(base, routes),
-		instances: fakecloud.NewTable[fakeInstance](base, 15*time.Second), volumes: fakecloud.NewTable[struct{}](base, 0),
+		instances: fakecloud.NewTable[Instance](base, 15*time.Second), volumes: fakecloud.NewTable[struct{}](base, 0),
 	}
 	for collection, items := range catalogue {
 		routes.HandleFunc("GET /v1/"+collection, func(w http.ResponseWriter, r *http.Request) {
@@ -94,7 +95,7 @@ func newFake(t *testing.T) *fake {
 		})
 	}
 	routes.HandleFunc("GET /v1/instances", func(w http.ResponseWriter, r *http.Request) {
-		fakeibm.List(w, r, f.instances.Listed(func(i *fakeInstance) bool { return r.FormValue("name") == "" || r.FormValue("name") == i.name }))
+		fakeibm.List(w, r, f.instances.Listed(func(i *Instance) bool { return r.FormValue("name") == "" || r.FormValue("name") == i.name }))
 	})
 	routes.HandleFunc("POST /v1/instances", f.create)
 	routes.HandleFunc("/v1/instances/{id}", f.onInstance)
@@ -108,7 +109,7 @@ func newFake(t *testing.T) *fake {
 			fakeibm.Reject(w, http.StatusBadRequest, "bad_request", "A service ID must give account_id.")
 			return
 		}
-		fakecloud.JSON(w, http.StatusOK, object{"resources": []object{{"id": fakeGroup, "name": "Nodes"}}})
+		fakecloud.JSON(w, http.StatusOK, object{"resources": []object{{"id": Group, "name": "Nodes"}}})
 	})
 	routes.HandleFunc("POST /v3/tags/attach", f.attachTags)
 	server := httptest.NewServer(f.shared.Serve(routes))
@@ -119,7 +120,7 @@ func newFake(t *testing.T) *fake {
 
 var validName = regexp.MustCompile(`^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$`)
 
-func (f *fake) create(w http.ResponseWriter, r *http.Request) {
+func (f *Fake) create(w http.ResponseWriter, r *http.Request) {
 	var request struct {
 		Name     string
 		Image    struct{ ID string }
@@ -135,19 +136,19 @@ func (f *fake) create(w http.ResponseWriter, r *http.Request) {
 		} `json:"boot_volume_attachment"`
 	}
 	switch {
-	case !fakecloud.Decode(w, r, &f.lastCreate):
-	case json.Unmarshal(f.lastCreate, &request) != nil, request.Zone.Name != "us-south-1", request.NIC.Subnet.ID != "subnet-1":
+	case !fakecloud.Decode(w, r, &f.LastCreate):
+	case json.Unmarshal(f.LastCreate, &request) != nil, request.Zone.Name != "us-south-1", request.NIC.Subnet.ID != "subnet-1":
 		fakeibm.Reject(w, http.StatusBadRequest, "bad_field", "The zone or the subnet is wrong.")
 	case !validName.MatchString(request.Name), !validName.MatchString(request.NIC.Name), !validName.MatchString(request.Boot.Name):
 		fakeibm.Reject(w, http.StatusBadRequest, "validation_invalid_name", "The name is not valid.")
-	case request.Image.ID != fakeImage:
+	case request.Image.ID != Image:
 		fakeibm.Reject(w, http.StatusNotFound, "image_not_found", "Image not found.")
-	case len(f.instances.All(func(i *fakeInstance) bool { return i.name == request.Name })) > 0:
+	case len(f.instances.All(func(i *Instance) bool { return i.name == request.Name })) > 0:
 		fakeibm.Reject(w, http.StatusBadRequest, "validation_unique_failed", "Provided Name is not unique")
 	case f.OverQuota:
 		fakeibm.Reject(w, http.StatusBadRequest, "over_quota", "The request will put the user over quota.")
 	default:
-		made := f.add(&fakeInstance{
+		made := f.add(&Instance{
 			name: request.Name, status: "pending", attachment: request.Boot.Name, nic: request.NIC.Name, keepsVolume: !request.Boot.Delete, userData: request.UserData,
 		})
 		address, full := made.address, f.Full
@@ -163,20 +164,20 @@ func (f *fake) create(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (f *fake) add(i *fakeInstance) *fakeInstance {
+func (f *Fake) add(i *Instance) *Instance {
 	n := f.Serial()
 	i.id, i.address = fmt.Sprintf("0717_00000000-0000-0000-0000-%012d", n), fmt.Sprintf("10.0.%d.%d", n/250, n%250+4)
 	f.volumes.Add(i.id, &struct{}{})
 	return f.instances.Add(i.id, i)
 }
 
-func (f *fake) remove(i *fakeInstance) {
+func (f *Fake) remove(i *Instance) {
 	if f.instances.Remove(i.id); !i.keepsVolume {
 		f.volumes.Remove(i.id)
 	}
 }
 
-func (f *fake) onInstance(w http.ResponseWriter, r *http.Request) {
+func (f *Fake) onInstance(w http.ResponseWriter, r *http.Request) {
 	i := f.instances.Get(r.PathValue("id"))
 	var body struct{ Name, Type string }
 	if r.ContentLength > 0 && !fakecloud.Decode(w, r, &body) {
@@ -205,7 +206,7 @@ func (f *fake) onInstance(w http.ResponseWriter, r *http.Request) {
 	fakecloud.JSON(w, http.StatusOK, i)
 }
 
-func (f *fake) attachTags(w http.ResponseWriter, r *http.Request) {
+func (f *Fake) attachTags(w http.ResponseWriter, r *http.Request) {
 	var request struct {
 		Resources []struct {
 			CRN string `json:"resource_id"`
@@ -216,31 +217,31 @@ func (f *fake) attachTags(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	i := f.instances.Get(strings.TrimPrefix(request.Resources[0].CRN, crnPrefix+"instance:"))
-	rejected := i == nil || f.rejectsTags
+	rejected := i == nil || f.RejectsTags
 	if !rejected {
-		i.tags = request.Tags
+		i.Tags = request.Tags
 	}
 	fakecloud.JSON(w, http.StatusOK, object{"results": []object{{"resource_id": request.Resources[0].CRN, "is_error": rejected}}})
 }
 
-func (f *fake) members() []string {
+func (f *Fake) members() []string {
 	members := f.shared.Members()
 	for _, i := range f.instances.All(nil) {
 		if at := slices.Index(members, i.address); at >= 0 {
-			members[at] = fakePrefix + i.id
+			members[at] = Prefix + i.id
 		}
 	}
 	return members
 }
 
-func (f *fake) find(providerID string) *fakeInstance { return f.instances.Get(path.Base(providerID)) }
+func (f *Fake) Find(providerID string) *Instance { return f.instances.Get(path.Base(providerID)) }
 
-func (f *fake) backend() cloudtest.Backend {
+func (f *Fake) Backend() cloudtest.Backend {
 	// Every other planted instance has virtual network interfaces.
 	virtual := false
 	plant := func(name, attachment, nic string) string {
 		virtual = !virtual
-		return fakePrefix + f.add(&fakeInstance{name: name, status: "running", attachment: attachment, nic: nic, virtual: virtual}).id
+		return Prefix + f.add(&Instance{name: name, status: "running", attachment: attachment, nic: nic, virtual: virtual}).id
 	}
 	return cloudtest.Backend{
 		Account: cloud.Account{
@@ -251,15 +252,15 @@ func (f *fake) backend() cloudtest.Backend {
 		Environment: map[string]string{"IBMCLOUD_API_KEY": fakeibm.APIKey, "VPC_APIKEY": fakeibm.APIKey},
 		Advance:     f.Advance, ExpireLogins: f.ExpireLogins, SetFull: f.SetFull, SetOverQuota: f.SetOverQuota,
 		Instances: func() []string {
-			return fakecloud.Read(f.Cloud, func() []string { return f.instances.IDs(fakePrefix) })
+			return fakecloud.Read(f.Cloud, func() []string { return f.instances.IDs(Prefix) })
 		},
 		SideResources: func() []string { return fakecloud.Read(f.Cloud, func() []string { return f.volumes.IDs("volume ") }) },
 		Members:       func() []string { return fakecloud.Read(f.Cloud, f.members) },
-		UserData:      fakecloud.Locked(f.Cloud, func(id string) []byte { return []byte(f.find(id).userData) }),
-		Reboots:       fakecloud.Locked(f.Cloud, func(id string) int { return f.find(id).reboots }),
+		UserData:      fakecloud.Locked(f.Cloud, func(id string) []byte { return []byte(f.Find(id).userData) }),
+		Reboots:       fakecloud.Locked(f.Cloud, func(id string) int { return f.Find(id).reboots }),
 		Plant:         fakecloud.Locked(f.Cloud, func(name string) string { return plant(name, "boot-volume", "eth0") }),
-		Clone:         fakecloud.Locked(f.Cloud, func(id string) string { return plant(f.find(id).name+"-copy", f.find(id).attachment, f.find(id).nic) }),
-		Stop:          func(id string) { f.Do(func() { f.find(id).status = "stopped" }) },
-		Destroy:       func(id string) { f.Do(func() { f.remove(f.find(id)) }) },
+		Clone:         fakecloud.Locked(f.Cloud, func(id string) string { return plant(f.Find(id).name+"-copy", f.Find(id).attachment, f.Find(id).nic) }),
+		Stop:          func(id string) { f.Do(func() { f.Find(id).status = "stopped" }) },
+		Destroy:       func(id string) { f.Do(func() { f.remove(f.Find(id)) }) },
 	}
 }

@@ -1,4 +1,5 @@
-package alibaba
+// Package fake is a stateful fake of Alibaba Cloud's ECS and load balancers.
+package fake
 
 import (
 	"crypto/hmac"
@@ -22,15 +23,15 @@ import (
 )
 
 const (
-	fakeRegion = "eu-central-1"
+	Region     = "eu-central-1"
 	fakeKey    = "LTAIfake"
 	fakeSecret = "right-key-secret"
 )
 
 type object = fakecloud.Object
 
-type fakeInstance struct {
-	id, name, status, address, lock string
+type Instance struct {
+	id, name, Status, address, Lock string
 	tags                            map[string]string
 	// disks are those that are deleted with the instance.
 	disks    []string
@@ -39,16 +40,16 @@ type fakeInstance struct {
 	reboots  int
 }
 
-func (i *fakeInstance) MarshalJSON() ([]byte, error) {
+func (i *Instance) MarshalJSON() ([]byte, error) {
 	tags, locks := []object{}, []object{}
 	for key, value := range i.tags {
 		tags = append(tags, object{"TagKey": key, "TagValue": value})
 	}
-	if i.lock != "" {
-		locks = append(locks, object{"LockReason": i.lock})
+	if i.Lock != "" {
+		locks = append(locks, object{"LockReason": i.Lock})
 	}
 	return json.Marshal(object{
-		"InstanceId": i.id, "InstanceName": i.name, "Status": i.status, "ZoneId": fakeRegion + "a", "InstanceType": "ecs.gn7i",
+		"InstanceId": i.id, "InstanceName": i.name, "Status": i.Status, "ZoneId": Region + "a", "InstanceType": "ecs.gn7i",
 		"Tags": object{"Tag": tags}, "OperationLocks": object{"LockReason": locks},
 		"PublicIpAddress": object{"IpAddress": []string{"203.0.113.7"}}, "EipAddress": object{"IpAddress": ""},
 		"VpcAttributes": object{"PrivateIpAddress": object{"IpAddress": []string{i.address}}},
@@ -58,30 +59,31 @@ func (i *fakeInstance) MarshalJSON() ([]byte, error) {
 	})
 }
 
-// fake is one region of ECS, VPC, Classic Load Balancer and Resource Manager.
-type fake struct {
+// Fake is one region of ECS, VPC, Classic Load Balancer and Resource Manager.
+type Fake struct {
 	*fakecloud.Cloud
 	url       string
-	instances *fakecloud.Table[fakeInstance]
+	instances *fakecloud.Table[Instance]
 	disks     *fakecloud.Table[struct{}]
 	// tokens maps a client token to its request and the reply.
 	tokens   map[string][2]string
 	backends []string
 
-	lastRun url.Values
-	// wide gives pages the size that was asked for, and rejectRun is an error for RunInstances.
-	wide      bool
-	rejectRun *rejected
+	LastRun url.Values
+	// Wide gives pages the size that was asked for, and rejectRun is an error for RunInstances.
+	Wide      bool
+	RejectRun *Rejection
 }
 
-type rejected struct {
-	status int
-	code   string
+// Rejection is an error reply.
+type Rejection struct {
+	Status int
+	Code   string
 }
 
-func newFake(t *testing.T) *fake {
+func New(t *testing.T) *Fake {
 	base := fakecloud.New()
-	f := &fake{Cloud: base, instances: fakecloud.NewTable[fakeInstance](base, 25*time.Second), disks: fakecloud.NewTable[struct{}](base, 0), tokens: map[string][2]string{}}
+	f := &Fake{Cloud: base, instances: fakecloud.NewTable[Instance](base, 25*time.Second), disks: fakecloud.NewTable[struct{}](base, 0), tokens: map[string][2]string{}}
 	server := httptest.NewServer(base.Serve(f, func(w http.ResponseWriter, _ *http.Request) {
 		fakecloud.JSON(w, http.StatusBadRequest, object{"Code": "Throttling.User", "Message": "Request was denied due to user flow control."})
 	}))
@@ -90,15 +92,15 @@ func newFake(t *testing.T) *fake {
 	return f
 }
 
-func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (f *Fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	canonical, signed := checkSignature(r)
 	if !signed {
 		fakecloud.JSON(w, http.StatusBadRequest, object{"Code": "SignatureDoesNotMatch", "Message": "Specified signature does not match. CanonicalRequest is [" + canonical + "]"})
 		return
 	}
 	reply := f.answer(r.Header.Get("x-acs-version")+" "+r.Header.Get("x-acs-action"), r.URL.Query())
-	if no, ok := reply.(rejected); ok {
-		fakecloud.JSON(w, no.status, object{"Code": no.code, "Message": "The request was refused."})
+	if no, ok := reply.(Rejection); ok {
+		fakecloud.JSON(w, no.Status, object{"Code": no.Code, "Message": "The request was refused."})
 		return
 	}
 	fakecloud.JSON(w, http.StatusOK, reply)
@@ -121,11 +123,11 @@ func checkSignature(r *http.Request) (canonical string, ok bool) {
 
 var (
 	vSwitches = []object{
-		{"VSwitchId": "vsw-few", "VSwitchName": "nodes", "VpcId": "vpc-1", "ZoneId": fakeRegion + "a", "AvailableIpAddressCount": 3, "tag": "nodes"},
-		{"VSwitchId": "vsw-b", "VSwitchName": "nodes", "VpcId": "vpc-1", "ZoneId": fakeRegion + "b", "AvailableIpAddressCount": 900, "tag": "nodes"},
-		{"VSwitchId": "vsw-elsewhere", "VSwitchName": "nodes", "VpcId": "vpc-2", "ZoneId": fakeRegion + "a", "AvailableIpAddressCount": 800, "tag": "nodes"},
-		{"VSwitchId": "vsw-many", "VSwitchName": "nodes", "VpcId": "vpc-1", "ZoneId": fakeRegion + "a", "AvailableIpAddressCount": 200, "tag": "nodes"},
-		{"VSwitchId": "vsw-roomiest", "VSwitchName": "nodes", "VpcId": "vpc-1", "ZoneId": fakeRegion + "c", "AvailableIpAddressCount": 999},
+		{"VSwitchId": "vsw-few", "VSwitchName": "nodes", "VpcId": "vpc-1", "ZoneId": Region + "a", "AvailableIpAddressCount": 3, "tag": "nodes"},
+		{"VSwitchId": "vsw-b", "VSwitchName": "nodes", "VpcId": "vpc-1", "ZoneId": Region + "b", "AvailableIpAddressCount": 900, "tag": "nodes"},
+		{"VSwitchId": "vsw-elsewhere", "VSwitchName": "nodes", "VpcId": "vpc-2", "ZoneId": Region + "a", "AvailableIpAddressCount": 800, "tag": "nodes"},
+		{"VSwitchId": "vsw-many", "VSwitchName": "nodes", "VpcId": "vpc-1", "ZoneId": Region + "a", "AvailableIpAddressCount": 200, "tag": "nodes"},
+		{"VSwitchId": "vsw-roomiest", "VSwitchName": "nodes", "VpcId": "vpc-1", "ZoneId": Region + "c", "AvailableIpAddressCount": 999},
 	}
 	securityGroups = []object{
 		{"SecurityGroupId": "sg-1", "SecurityGroupName": "nodes", "VpcId": "vpc-1", "tag": "nodes"},
@@ -149,7 +151,7 @@ func catalogue(query url.Values, outer, inner string, items []object) object {
 	return object{outer: object{inner: page}, "TotalCount": len(items), "NextToken": next}
 }
 
-func (f *fake) answer(action string, query url.Values) any {
+func (f *Fake) answer(action string, query url.Values) any {
 	switch action {
 	case "2016-04-28 DescribeVSwitches":
 		return catalogue(query, "VSwitches", "VSwitch", vSwitches)
@@ -179,18 +181,18 @@ func tagsOf(query url.Values) map[string]string {
 	return tags
 }
 
-func (f *fake) describe(query url.Values) any {
+func (f *Fake) describe(query url.Values) any {
 	var ids []string
-	if query.Get("RegionId") != fakeRegion || (query.Has("InstanceIds") && json.Unmarshal([]byte(query.Get("InstanceIds")), &ids) != nil) {
-		return rejected{http.StatusBadRequest, "InvalidParameter"}
+	if query.Get("RegionId") != Region || (query.Has("InstanceIds") && json.Unmarshal([]byte(query.Get("InstanceIds")), &ids) != nil) {
+		return Rejection{http.StatusBadRequest, "InvalidParameter"}
 	}
 	key, value := query.Get("Tag.1.Key"), query.Get("Tag.1.Value")
-	found := f.instances.Listed(func(i *fakeInstance) bool { return (ids == nil || slices.Contains(ids, i.id)) && i.tags[key] == value })
+	found := f.instances.Listed(func(i *Instance) bool { return (ids == nil || slices.Contains(ids, i.id)) && i.tags[key] == value })
 	if key != "" {
 		found = found[:min(len(found), 1000)]
 	}
 	page, next := fakecloud.Page(found, query.Get("NextToken"))
-	if f.wide {
+	if f.Wide {
 		from, _ := strconv.Atoi(query.Get("NextToken"))
 		size, _ := strconv.Atoi(query.Get("MaxResults"))
 		if page, next = found[from:], ""; len(page) > size {
@@ -200,98 +202,98 @@ func (f *fake) describe(query url.Values) any {
 	return object{"Instances": object{"Instance": page}, "NextToken": next}
 }
 
-func (f *fake) run(query url.Values) any {
-	f.lastRun = query
+func (f *Fake) run(query url.Values) any {
+	f.LastRun = query
 	userData, err := base64.StdEncoding.DecodeString(query.Get("UserData"))
 	tags, token := tagsOf(query), query.Get("ClientToken")
 	earlier, repeated := f.tokens[token]
 	switch {
 	case repeated && earlier[0] != query.Encode():
-		return rejected{http.StatusBadRequest, "IdempotentParameterMismatch"}
+		return Rejection{http.StatusBadRequest, "IdempotentParameterMismatch"}
 	case repeated:
 		return object{"InstanceIdSets": object{"InstanceIdSet": []string{earlier[1]}}}
-	case f.rejectRun != nil:
-		return *f.rejectRun
+	case f.RejectRun != nil:
+		return *f.RejectRun
 	case err != nil, len(token) > 64, !query.Has("VSwitchId"), !query.Has("SecurityGroupIds.1"):
-		return rejected{http.StatusBadRequest, "InvalidParameter"}
+		return Rejection{http.StatusBadRequest, "InvalidParameter"}
 	case len(tags) > 20, slices.ContainsFunc(slices.Collect(maps.Values(tags)), func(value string) bool { return len(value) > 128 }):
-		return rejected{http.StatusBadRequest, "InvalidTagValue.Malformed"}
+		return Rejection{http.StatusBadRequest, "InvalidTagValue.Malformed"}
 	case query.Get("ImageId") != "m-ubuntu":
-		return rejected{http.StatusNotFound, "InvalidImageId.NotFound"}
+		return Rejection{http.StatusNotFound, "InvalidImageId.NotFound"}
 	case f.Full:
-		return rejected{http.StatusForbidden, "OperationDenied.NoStock"}
+		return Rejection{http.StatusForbidden, "OperationDenied.NoStock"}
 	case f.OverQuota:
-		return rejected{http.StatusForbidden, "QuotaExceed.ElasticQuota"}
+		return Rejection{http.StatusForbidden, "QuotaExceed.ElasticQuota"}
 	}
-	created := f.add(query.Get("InstanceName"), tags)
-	created.status, created.userData, created.settled = "Pending", userData, f.Now().Add(time.Minute)
+	created := f.Add(query.Get("InstanceName"), tags)
+	created.Status, created.userData, created.settled = "Pending", userData, f.Now().Add(time.Minute)
 	for n := 1; query.Has(fmt.Sprintf("DataDisk.%d.Category", n)); n++ {
 		disk := fmt.Sprint(created.id, "-", n)
 		if f.disks.Add(disk, &struct{}{}); query.Get(fmt.Sprintf("DataDisk.%d.DeleteWithInstance", n)) != "false" {
 			created.disks = append(created.disks, disk)
 		}
 	}
-	f.After(30*time.Second, func() { created.status = "Running" })
+	f.After(30*time.Second, func() { created.Status = "Running" })
 	if token != "" {
 		f.tokens[token] = [2]string{query.Encode(), created.id}
 	}
 	return object{"InstanceIdSets": object{"InstanceIdSet": []string{created.id}}}
 }
 
-func (f *fake) add(name string, tags map[string]string) *fakeInstance {
+func (f *Fake) Add(name string, tags map[string]string) *Instance {
 	n := f.Serial()
 	id := fmt.Sprintf("i-gw8%05d", n)
 	f.disks.Add(id, &struct{}{})
-	return f.instances.Add(id, &fakeInstance{id: id, name: name, status: "Running", tags: tags, disks: []string{id}, address: fmt.Sprintf("10.1.%d.%d", n/250, n%250+2)})
+	return f.instances.Add(id, &Instance{id: id, name: name, Status: "Running", tags: tags, disks: []string{id}, address: fmt.Sprintf("10.1.%d.%d", n/250, n%250+2)})
 }
 
 // remove leaves the instance's entry in the load balancer.
-func (f *fake) remove(i *fakeInstance) {
+func (f *Fake) remove(i *Instance) {
 	for _, disk := range i.disks {
 		f.disks.Remove(disk)
 	}
 	f.instances.Remove(i.id)
 }
 
-func (f *fake) onInstance(action string, query url.Values) any {
+func (f *Fake) onInstance(action string, query url.Values) any {
 	switch i := f.instances.Get(query.Get("InstanceId") + query.Get("ResourceId.1")); {
 	case i == nil:
-		return rejected{http.StatusNotFound, "InvalidInstanceId.NotFound"}
+		return Rejection{http.StatusNotFound, "InvalidInstanceId.NotFound"}
 	case action == "DescribeInstanceAttribute":
 	case action == "TagResources":
 		maps.Copy(i.tags, tagsOf(query))
 	case action == "DeleteInstance" && f.Now().Before(i.settled):
-		return rejected{http.StatusForbidden, "IncorrectInstanceStatus.Initializing"}
-	case action == "DeleteInstance" && (i.status == "Stopped" || i.status == "Running" && query.Get("Force") == "true"):
-		i.status = "Stopping"
+		return Rejection{http.StatusForbidden, "IncorrectInstanceStatus.Initializing"}
+	case action == "DeleteInstance" && (i.Status == "Stopped" || i.Status == "Running" && query.Get("Force") == "true"):
+		i.Status = "Stopping"
 		f.After(12*time.Second, func() { f.remove(i) })
-	case action == "RebootInstance" && i.status == "Running":
+	case action == "RebootInstance" && i.Status == "Running":
 		i.reboots++
-	case action == "StartInstance" && i.status == "Stopped":
-		i.status = "Starting"
-		f.After(10*time.Second, func() { i.status = "Running" })
+	case action == "StartInstance" && i.Status == "Stopped":
+		i.Status = "Starting"
+		f.After(10*time.Second, func() { i.Status = "Running" })
 	default:
-		return rejected{http.StatusForbidden, "IncorrectInstanceStatus"}
+		return Rejection{http.StatusForbidden, "IncorrectInstanceStatus"}
 	}
 	return object{"RequestId": "1"}
 }
 
-func (f *fake) onBalancer(action string, query url.Values) any {
+func (f *Fake) onBalancer(action string, query url.Values) any {
 	var servers []struct {
 		ID string `json:"ServerId"`
 	}
 	switch {
 	case query.Get("LoadBalancerId") != "lb-api":
-		return rejected{http.StatusNotFound, "InvalidLoadBalancerId.NotFound"}
+		return Rejection{http.StatusNotFound, "InvalidLoadBalancerId.NotFound"}
 	case action == "DescribeLoadBalancerAttribute":
 	case json.Unmarshal([]byte(query.Get("BackendServers")), &servers) != nil:
-		return rejected{http.StatusBadRequest, "InvalidParameter"}
+		return Rejection{http.StatusBadRequest, "InvalidParameter"}
 	case action == "AddBackendServers" && f.instances.Get(servers[0].ID) != nil:
 		f.backends = append(f.backends, servers[0].ID)
 	case action == "RemoveBackendServers":
 		f.backends = slices.DeleteFunc(f.backends, func(id string) bool { return id == servers[0].ID })
 	default:
-		return rejected{http.StatusBadRequest, "InvalidServerId.NotExist"}
+		return Rejection{http.StatusBadRequest, "InvalidServerId.NotExist"}
 	}
 	backends := []object{}
 	for _, id := range f.backends {
@@ -300,15 +302,15 @@ func (f *fake) onBalancer(action string, query url.Values) any {
 	return object{"BackendServers": object{"BackendServer": backends}}
 }
 
-func (f *fake) find(providerID string) *fakeInstance {
-	return f.instances.Get(strings.TrimPrefix(providerID, fakeRegion+"."))
+func (f *Fake) Find(providerID string) *Instance {
+	return f.instances.Get(strings.TrimPrefix(providerID, Region+"."))
 }
 
-func (f *fake) backend() cloudtest.Backend {
-	const prefix = fakeRegion + "."
+func (f *Fake) Backend() cloudtest.Backend {
+	const prefix = Region + "."
 	return cloudtest.Backend{
 		Account: cloud.Account{
-			Region: fakeRegion, Endpoint: f.url, ServiceEndpoints: map[string]string{"vpc": f.url, "slb": f.url, "resourcemanager": f.url},
+			Region: Region, Endpoint: f.url, ServiceEndpoints: map[string]string{"vpc": f.url, "slb": f.url, "resourcemanager": f.url},
 			Secret: fakecloud.Secret("access_key_id", fakeKey, "access_key_secret", fakeSecret),
 		},
 		WrongSecret: fakecloud.Secret("access_key_id", fakeKey, "access_key_secret", "wrong-key-secret"),
@@ -326,11 +328,11 @@ func (f *fake) backend() cloudtest.Backend {
 			})
 			return members
 		},
-		UserData: fakecloud.Locked(f.Cloud, func(id string) []byte { return f.find(id).userData }),
-		Reboots:  fakecloud.Locked(f.Cloud, func(id string) int { return f.find(id).reboots }),
-		Plant:    fakecloud.Locked(f.Cloud, func(name string) string { return prefix + f.add(name, map[string]string{"team": "a"}).id }),
-		Clone:    fakecloud.Locked(f.Cloud, func(id string) string { return prefix + f.add(f.find(id).name, maps.Clone(f.find(id).tags)).id }),
-		Stop:     func(id string) { f.Do(func() { f.find(id).status = "Stopped" }) },
-		Destroy:  func(id string) { f.Do(func() { f.remove(f.find(id)) }) },
+		UserData: fakecloud.Locked(f.Cloud, func(id string) []byte { return f.Find(id).userData }),
+		Reboots:  fakecloud.Locked(f.Cloud, func(id string) int { return f.Find(id).reboots }),
+		Plant:    fakecloud.Locked(f.Cloud, func(name string) string { return prefix + f.Add(name, map[string]string{"team": "a"}).id }),
+		Clone:    fakecloud.Locked(f.Cloud, func(id string) string { return prefix + f.Add(f.Find(id).name, maps.Clone(f.Find(id).tags)).id }),
+		Stop:     func(id string) { f.Do(func() { f.Find(id).Status = "Stopped" }) },
+		Destroy:  func(id string) { f.Do(func() { f.remove(f.Find(id)) }) },
 	}
 }
