@@ -140,7 +140,7 @@ func TestAnOutOfTreeProviderHasTheCapabilitiesOfTheOthers(t *testing.T) {
 					return err
 				}
 				if ready := meta.FindStatusCondition(account.Status.Conditions, v1beta1.ConditionReady); ready == nil || ready.Reason != reason {
-					return fmt.Errorf("Ready is %+v", ready)
+					return fmt.Errorf("the condition is %+v", ready)
 				}
 				return nil
 			})
