@@ -282,6 +282,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.MachineTemplateApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("MaintenanceWindow"):
 		return &machinev1beta1.MaintenanceWindowApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("NodeKeys"):
+		return &machinev1beta1.NodeKeysApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("NodeReference"):
 		return &machinev1beta1.NodeReferenceApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("NodeSettings"):
@@ -356,6 +358,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.ProviderSpecApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("ProxySettings"):
 		return &machinev1beta1.ProxySettingsApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("ReadinessGate"):
+		return &machinev1beta1.ReadinessGateApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("RebootRemediation"):
 		return &machinev1beta1.RebootRemediationApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("RebootStatus"):

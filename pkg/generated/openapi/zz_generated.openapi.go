@@ -167,6 +167,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.MachineStatus{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_MachineStatus(ref),
 		v1beta1.MachineTemplate{}.OpenAPIModelName():                   schema_pkg_apis_machine_v1beta1_MachineTemplate(ref),
 		v1beta1.MaintenanceWindow{}.OpenAPIModelName():                 schema_pkg_apis_machine_v1beta1_MaintenanceWindow(ref),
+		v1beta1.NodeKeys{}.OpenAPIModelName():                          schema_pkg_apis_machine_v1beta1_NodeKeys(ref),
 		v1beta1.NodeReference{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_NodeReference(ref),
 		v1beta1.NodeSettings{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_NodeSettings(ref),
 		v1beta1.NodeShape{}.OpenAPIModelName():                         schema_pkg_apis_machine_v1beta1_NodeShape(ref),
@@ -206,6 +207,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.ProviderSpec{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_ProviderSpec(ref),
 		v1beta1.ProxySettings{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_ProxySettings(ref),
 		v1beta1.RHELSubscription{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_RHELSubscription(ref),
+		v1beta1.ReadinessGate{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_ReadinessGate(ref),
 		v1beta1.RebootRemediation{}.OpenAPIModelName():                 schema_pkg_apis_machine_v1beta1_RebootRemediation(ref),
 		v1beta1.RebootRequest{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_RebootRequest(ref),
 		v1beta1.RebootStatus{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_RebootStatus(ref),
@@ -7569,14 +7571,14 @@ func schema_pkg_apis_machine_v1beta1_LibvirtSpec(ref common.ReferenceCallback) c
 					},
 					"storagePool": {
 						SchemaProps: spec.SchemaProps{
-							Description: "storagePool holds the base volume and the machine's volumes, as files. The default is \"default\".",
+							Description: "storagePool contains the base volume and the machine's volumes, as files. The default is \"default\".",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"baseVolume": {
 						SchemaProps: spec.SchemaProps{
-							Description: "baseVolume is the name of a cloud image in the storage pool, in qcow2 or raw format. The system disk stores only what differs from it, so it must neither change nor go while a machine uses it.",
+							Description: "baseVolume is the name of a cloud image in the storage pool, in qcow2 or raw format. The system disk stores only what differs from it, so it must neither change nor be deleted while a machine uses it.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -7658,7 +7660,7 @@ func schema_pkg_apis_machine_v1beta1_LibvirtSpec(ref common.ReferenceCallback) c
 					},
 					"cpuModel": {
 						SchemaProps: spec.SchemaProps{
-							Description: "cpuModel is a model that \"virsh cpu-models\" lists, such as Skylake-Server. It goes with cpuMode Custom.",
+							Description: "cpuModel is a model that \"virsh cpu-models\" lists, such as Skylake-Server. It needs cpuMode Custom.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -9737,7 +9739,7 @@ func schema_pkg_apis_machine_v1beta1_MachineStatus(ref common.ReferenceCallback)
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "conditions say what the Machine has reached, and what it waits for: InstanceReady, Joined, Ready, and, when they apply, Conflict, Interrupted, Drifted and Deleting.",
+							Description: "conditions say what the Machine has reached, and what it waits for: InstanceReady, Joined, Ready, Usable and, when they apply, LoadBalanced, Conflict, Interrupted, Drifted and Deleting.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -9750,7 +9752,7 @@ func schema_pkg_apis_machine_v1beta1_MachineStatus(ref common.ReferenceCallback)
 					},
 					"failureReason": {
 						SchemaProps: spec.SchemaProps{
-							Description: "failureReason is set when the Machine has failed for good: InvalidConfig or InstanceVanished.",
+							Description: "failureReason is set when the Machine has failed for good: InvalidConfig, InstanceVanished or NeverJoined.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -9836,6 +9838,13 @@ func schema_pkg_apis_machine_v1beta1_MachineStatus(ref common.ReferenceCallback)
 							Ref:         ref(v1beta1.NodeReference{}.OpenAPIModelName()),
 						},
 					},
+					"nodeKeys": {
+						SchemaProps: spec.SchemaProps{
+							Description: "nodeKeys lists what Remuda has put on the Node for this Machine. It removes nothing else from there.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1beta1.NodeKeys{}.OpenAPIModelName()),
+						},
+					},
 					"createRequestedAt": {
 						SchemaProps: spec.SchemaProps{
 							Description: "createRequestedAt is recorded before the cloud is first asked for the instance. While it is absent, and providerID is too, the cloud has nothing of this Machine.",
@@ -9845,6 +9854,12 @@ func schema_pkg_apis_machine_v1beta1_MachineStatus(ref common.ReferenceCallback)
 					"provisionedAt": {
 						SchemaProps: spec.SchemaProps{
 							Description: "provisionedAt is when the instance was first seen complete.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"firstUsableAt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "firstUsableAt is when the Machine was first usable.",
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
@@ -9858,6 +9873,19 @@ func schema_pkg_apis_machine_v1beta1_MachineStatus(ref common.ReferenceCallback)
 						SchemaProps: spec.SchemaProps{
 							Description: "detachStartedAt is when a deletion first had to wait for volumes. The detach timeout runs from it.",
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"drainedAt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "drainedAt is when a deletion stopped waiting for pods and volumes. It is cleared if the Node has to be drained again.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"deletionAttempts": {
+						SchemaProps: spec.SchemaProps{
+							Description: "deletionAttempts counts how often Remuda has set out to drain the Node or to destroy the instance. It goes ahead only once the new count is stored.",
+							Type:        []string{"integer"},
+							Format:      "int32",
 						},
 					},
 					"profileHash": {
@@ -9889,7 +9917,7 @@ func schema_pkg_apis_machine_v1beta1_MachineStatus(ref common.ReferenceCallback)
 			},
 		},
 		Dependencies: []string{
-			v1beta1.BootStatus{}.OpenAPIModelName(), v1beta1.NodeReference{}.OpenAPIModelName(), v1beta1.RebootStatus{}.OpenAPIModelName(), corev1.NodeAddress{}.OpenAPIModelName(), resource.Quantity{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+			v1beta1.BootStatus{}.OpenAPIModelName(), v1beta1.NodeKeys{}.OpenAPIModelName(), v1beta1.NodeReference{}.OpenAPIModelName(), v1beta1.RebootStatus{}.OpenAPIModelName(), corev1.NodeAddress{}.OpenAPIModelName(), resource.Quantity{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
 	}
 }
 
@@ -9957,6 +9985,76 @@ func schema_pkg_apis_machine_v1beta1_MaintenanceWindow(ref common.ReferenceCallb
 		},
 		Dependencies: []string{
 			metav1.Duration{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_NodeKeys(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "NodeKeys name labels, annotations and taints of a Node.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"labels": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "labels are the keys of labels.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"annotations": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "annotations are the keys of annotations.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"taints": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "taints are each given as key:effect.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+				},
+			},
+		},
 	}
 }
 
@@ -10051,7 +10149,7 @@ func schema_pkg_apis_machine_v1beta1_NodeSettings(ref common.ReferenceCallback) 
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "startupTaints are set when the Node registers and never again, so that an agent can remove them.",
+							Description: "startupTaints are set when the Node registers and never again, so that an agent can remove them. The Machine is not usable while the Node has one.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -10062,11 +10160,38 @@ func schema_pkg_apis_machine_v1beta1_NodeSettings(ref common.ReferenceCallback) 
 							},
 						},
 					},
+					"readinessGates": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-map-keys": []interface{}{
+									"conditionType",
+								},
+								"x-kubernetes-list-type": "map",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "readinessGates are conditions of the Node that must be true for the Machine to be usable.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.ReadinessGate{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"startupTimeout": {
+						SchemaProps: spec.SchemaProps{
+							Description: "startupTimeout is how long the Machine may take to become usable, from when its instance is complete, before it counts as a failure of its pool. The default is 20m, or the nodeStartupTimeout of a health check that selects the Machine, if that is longer.",
+							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+						},
+					},
 				},
 			},
 		},
 		Dependencies: []string{
-			corev1.Taint{}.OpenAPIModelName()},
+			v1beta1.ReadinessGate{}.OpenAPIModelName(), corev1.Taint{}.OpenAPIModelName(), metav1.Duration{}.OpenAPIModelName()},
 	}
 }
 
@@ -11809,7 +11934,7 @@ func schema_pkg_apis_machine_v1beta1_PoolBackoff(ref common.ReferenceCallback) c
 					},
 					"reason": {
 						SchemaProps: spec.SchemaProps{
-							Description: "reason is InvalidConfig, InstanceVanished or NeverJoined.",
+							Description: "reason is InvalidConfig, InstanceVanished, NeverJoined or NeverUsable.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -12744,6 +12869,28 @@ func schema_pkg_apis_machine_v1beta1_RHELSubscription(ref common.ReferenceCallba
 		},
 		Dependencies: []string{
 			v1beta1.SecretReference{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_ReadinessGate(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ReadinessGate names a condition that an agent sets on a Node.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"conditionType": {
+						SchemaProps: spec.SchemaProps{
+							Description: "conditionType is the type of the condition, such as example.com/GPUHealthy.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"conditionType"},
+			},
+		},
 	}
 }
 

@@ -12,6 +12,9 @@ const (
 	ConditionInstanceReady = "InstanceReady"
 	// ConditionJoined, on a Machine, is true while it is linked to a Node that exists.
 	ConditionJoined = "Joined"
+	// ConditionUsable, on a Machine, is true while its Node is Ready, healthy and open to ordinary pods. It is unknown if
+	// Remuda cannot tell. A Machine is available once it has been usable for its pool's minReadySeconds.
+	ConditionUsable = "Usable"
 	// ConditionConflict, on a Machine or a MachineAutoscaler, is true while another object has the better claim: an older
 	// Machine with the same key or providerID, or another scaler of the same pool.
 	ConditionConflict = "Conflict"
@@ -20,7 +23,8 @@ const (
 	// ConditionDrifted, on a Machine, is true when something that it names has changed, or it has passed maxAge. The
 	// reason lists the causes, with the values of strategy.replaceOn, joined by commas.
 	ConditionDrifted = "Drifted"
-	// ConditionLoadBalanced, on a control-plane Machine, is true once the instance is in the load balancers that it names.
+	// ConditionLoadBalanced, on a Machine, is true once the instance is in the load balancers that it names. A worker
+	// that names none lacks it.
 	ConditionLoadBalanced = "LoadBalanced"
 	// ConditionDeleting, on a Machine, names the step at which its deletion waits.
 	ConditionDeleting = "Deleting"

@@ -59,8 +59,8 @@ const (
 	// SettingsAnnotation, on a Machine, records which of its template's in-place settings it was last given. A setting is
 	// copied only when it changes in the template, so an edit to one Machine is not undone.
 	SettingsAnnotation = GroupName + "/settings-hash"
-	// ManagedAnnotation, on a Node, lists the labels, annotations and taints that came from its Machine, so that removing
-	// one from the Machine removes that one and no other.
+	// ManagedAnnotation, on a Node, is where v0.1.0 listed what came from the Machine. A kubelet can write it, so the
+	// Machine's status.nodeKeys has taken its place. Remuda removes it when it next changes the Node.
 	ManagedAnnotation = GroupName + "/managed"
 	// PublishedAnnotation, on a pool, names the MachineAutoscaler for which Remuda maintains the upstream
 	// cluster-autoscaler's annotations. Without it they are the user's own, and are left alone.
@@ -80,8 +80,8 @@ const (
 const (
 	// DedicatedTaint, on a Node, keeps other tenants' pods away. Its value is the Machine's namespace.
 	DedicatedTaint = GroupName + "/dedicated"
-	// RemovalTaint, on a Node, keeps pods away once the autoscaler has chosen it for removal. Kubernetes also takes such a
-	// Node out of load balancers.
+	// RemovalTaint, on a Node, keeps pods away once it has been chosen for removal, and during its drain. Kubernetes also
+	// takes such a Node out of load balancers.
 	RemovalTaint = "ToBeDeletedByClusterAutoscaler"
 	// MachineFinalizer, on a Machine, keeps it until its instance and Node are gone.
 	MachineFinalizer = GroupName + "/instance"

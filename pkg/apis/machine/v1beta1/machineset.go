@@ -162,7 +162,7 @@ type PoolBackoff struct {
 	// retryAt is when one more Machine is tried. It is absent while the pool is not backing off.
 	// +optional
 	RetryAt *metav1.Time `json:"retryAt,omitempty"`
-	// reason is InvalidConfig, InstanceVanished or NeverJoined.
+	// reason is InvalidConfig, InstanceVanished, NeverJoined or NeverUsable.
 	Reason string `json:"reason"`
 	// message names the Machine, and says what went wrong.
 	// +optional

@@ -23,8 +23,8 @@ const (
 	// ReasonSurgeLimit, on a pool's Blocked, means that Machines which are still being deleted use up a deployment's
 	// maxSurge.
 	ReasonSurgeLimit = "SurgeLimit"
-	// ReasonNeverJoined, on a pool's status.backoff and its event, means that a new Machine was remediated before its Node
-	// joined.
+	// ReasonNeverJoined, on a pool's status.backoff and its event and as a Machine's failureReason, means that a new
+	// Machine was remediated before its Node joined, or can no longer join.
 	ReasonNeverJoined = "NeverJoined"
 )
 

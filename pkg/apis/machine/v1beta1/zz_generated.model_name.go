@@ -746,6 +746,11 @@ func (in MaintenanceWindow) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in NodeKeys) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.NodeKeys"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in NodeReference) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.NodeReference"
 }
@@ -948,6 +953,11 @@ func (in ProxySettings) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in RHELSubscription) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.RHELSubscription"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ReadinessGate) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.ReadinessGate"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.

@@ -111,6 +111,8 @@ func (c *checker) machineSettings(path *field.Path, spec *v1beta1.MachineSpec, n
 	seen := map[string]bool{}
 	c.nodeTaints(node.Child("taints"), spec.Node.Taints, seen)
 	c.nodeTaints(node.Child("startupTaints"), spec.Node.StartupTaints, seen)
+	c.readinessGates(node.Child("readinessGates"), spec.Node.ReadinessGates)
+	c.positiveDuration(node.Child("startupTimeout"), spec.Node.StartupTimeout)
 
 	deletion := path.Child("deletion")
 	c.add(oneOf(deletion.Child("drain"), spec.Deletion.Drain, v1beta1.DrainEvict, v1beta1.DrainSkip)...)
@@ -120,6 +122,16 @@ func (c *checker) machineSettings(path *field.Path, spec *v1beta1.MachineSpec, n
 
 	c.lifecycleHooks(path.Child("lifecycleHooks", "preDrain"), spec.LifecycleHooks.PreDrain)
 	c.lifecycleHooks(path.Child("lifecycleHooks", "preTerminate"), spec.LifecycleHooks.PreTerminate)
+}
+
+func (c *checker) readinessGates(path *field.Path, gates []v1beta1.ReadinessGate) {
+	c.maxItems(path, len(gates), maxReadinessGates)
+	seen := map[string]bool{}
+	for i, gate := range gates {
+		path := path.Index(i).Child("conditionType")
+		c.add(metavalidation.ValidateLabelName(string(gate.ConditionType), path)...)
+		c.distinct(path, string(gate.ConditionType), seen)
+	}
 }
 
 func (c *checker) nodeTaints(path *field.Path, taints []corev1.Taint, seen map[string]bool) {

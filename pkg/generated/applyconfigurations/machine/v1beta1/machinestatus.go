@@ -19,9 +19,9 @@ type MachineStatusApplyConfiguration struct {
 	// observedGeneration is the generation that this status describes.
 	ObservedGeneration *int64 `json:"observedGeneration,omitempty"`
 	// conditions say what the Machine has reached, and what it waits for: InstanceReady, Joined, Ready,
-	// and, when they apply, Conflict, Interrupted, Drifted and Deleting.
+	// Usable and, when they apply, LoadBalanced, Conflict, Interrupted, Drifted and Deleting.
 	Conditions []v1.ConditionApplyConfiguration `json:"conditions,omitempty"`
-	// failureReason is set when the Machine has failed for good: InvalidConfig or InstanceVanished.
+	// failureReason is set when the Machine has failed for good: InvalidConfig, InstanceVanished or NeverJoined.
 	FailureReason *string `json:"failureReason,omitempty"`
 	// failureMessage explains failureReason.
 	FailureMessage *string `json:"failureMessage,omitempty"`
@@ -41,15 +41,24 @@ type MachineStatusApplyConfiguration struct {
 	Capacity *corev1.ResourceList `json:"capacity,omitempty"`
 	// nodeRef identifies the Node, once it has joined.
 	NodeRef *NodeReferenceApplyConfiguration `json:"nodeRef,omitempty"`
+	// nodeKeys lists what Remuda has put on the Node for this Machine. It removes nothing else from there.
+	NodeKeys *NodeKeysApplyConfiguration `json:"nodeKeys,omitempty"`
 	// createRequestedAt is recorded before the cloud is first asked for the instance. While it is
 	// absent, and providerID is too, the cloud has nothing of this Machine.
 	CreateRequestedAt *metav1.Time `json:"createRequestedAt,omitempty"`
 	// provisionedAt is when the instance was first seen complete.
 	ProvisionedAt *metav1.Time `json:"provisionedAt,omitempty"`
+	// firstUsableAt is when the Machine was first usable.
+	FirstUsableAt *metav1.Time `json:"firstUsableAt,omitempty"`
 	// drainStartedAt is when a deletion first had to wait for pods. The drain timeout runs from it.
 	DrainStartedAt *metav1.Time `json:"drainStartedAt,omitempty"`
 	// detachStartedAt is when a deletion first had to wait for volumes. The detach timeout runs from it.
 	DetachStartedAt *metav1.Time `json:"detachStartedAt,omitempty"`
+	// drainedAt is when a deletion stopped waiting for pods and volumes. It is cleared if the Node has to be drained again.
+	DrainedAt *metav1.Time `json:"drainedAt,omitempty"`
+	// deletionAttempts counts how often Remuda has set out to drain the Node or to destroy the instance. It
+	// goes ahead only once the new count is stored.
+	DeletionAttempts *int32 `json:"deletionAttempts,omitempty"`
 	// profileHash identifies the administrator-written profile content with which the instance was created.
 	ProfileHash *string `json:"profileHash,omitempty"`
 	// boot is the latest report of the machine's own boot script.
@@ -178,6 +187,14 @@ func (b *MachineStatusApplyConfiguration) WithNodeRef(value *NodeReferenceApplyC
 	return b
 }
 
+// WithNodeKeys sets the NodeKeys field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the NodeKeys field is set to the value of the last call.
+func (b *MachineStatusApplyConfiguration) WithNodeKeys(value *NodeKeysApplyConfiguration) *MachineStatusApplyConfiguration {
+	b.NodeKeys = value
+	return b
+}
+
 // WithCreateRequestedAt sets the CreateRequestedAt field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the CreateRequestedAt field is set to the value of the last call.
@@ -194,6 +211,14 @@ func (b *MachineStatusApplyConfiguration) WithProvisionedAt(value metav1.Time) *
 	return b
 }
 
+// WithFirstUsableAt sets the FirstUsableAt field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the FirstUsableAt field is set to the value of the last call.
+func (b *MachineStatusApplyConfiguration) WithFirstUsableAt(value metav1.Time) *MachineStatusApplyConfiguration {
+	b.FirstUsableAt = &value
+	return b
+}
+
 // WithDrainStartedAt sets the DrainStartedAt field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the DrainStartedAt field is set to the value of the last call.
@@ -207,6 +232,22 @@ func (b *MachineStatusApplyConfiguration) WithDrainStartedAt(value metav1.Time) 
 // If called multiple times, the DetachStartedAt field is set to the value of the last call.
 func (b *MachineStatusApplyConfiguration) WithDetachStartedAt(value metav1.Time) *MachineStatusApplyConfiguration {
 	b.DetachStartedAt = &value
+	return b
+}
+
+// WithDrainedAt sets the DrainedAt field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the DrainedAt field is set to the value of the last call.
+func (b *MachineStatusApplyConfiguration) WithDrainedAt(value metav1.Time) *MachineStatusApplyConfiguration {
+	b.DrainedAt = &value
+	return b
+}
+
+// WithDeletionAttempts sets the DeletionAttempts field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the DeletionAttempts field is set to the value of the last call.
+func (b *MachineStatusApplyConfiguration) WithDeletionAttempts(value int32) *MachineStatusApplyConfiguration {
+	b.DeletionAttempts = &value
 	return b
 }
 
