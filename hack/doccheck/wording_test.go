@@ -8,7 +8,7 @@ import (
 
 var (
 	fenced = regexp.MustCompile("(?ms)^ *```(\\w*)\n(.*?)^ *```$")
-	// notProse is inline code and the targets of links, which hold names that cannot change.
+	// notProse is inline code and the targets of links, which contain names that cannot change.
 	notProse = regexp.MustCompile("`[^`]*`|\\]\\([^)]*\\)")
 	kindLine = regexp.MustCompile(`(?m)^ *(apiVersion|kind|spec):`)
 )

@@ -39,7 +39,7 @@ func (c *Connection) call(ctx context.Context, operation string, call func(conte
 	}
 	c.mu.Unlock()
 	if problem != nil {
-		// The account's trouble is never a verdict on one Machine's config.
+		// The account's problem never says anything about one Machine's config.
 		return &unavailable{problem}
 	}
 	if err := c.throttle.closed(); err != nil {
@@ -50,7 +50,7 @@ func (c *Connection) call(ctx context.Context, operation string, call func(conte
 	defer cancel()
 	err := c.invoke(ctx, operation, settings, func() error { return call(ctx, connected) })
 	if err != nil && cloud.KindOf(err) == cloud.Unauthorized {
-		c.Refresh() // if the password has gone bad, the listing finds out, and stops all other calls
+		c.Refresh() // if the password has gone bad, the List call finds out, and stops all other calls
 	}
 	return err
 }

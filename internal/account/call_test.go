@@ -76,7 +76,7 @@ func TestAPanicInClosingOrNormalizingStopsNothing(t *testing.T) {
 	r := newRig(t)
 	r.fake.panicsIn = "close"
 	r.configure(testSettings("second-password"))
-	if r.pass(time.Second, nil); r.Problem() != nil {
+	if r.advance(time.Second, nil); r.Problem() != nil {
 		t.Errorf("the next login failed: %v", r.Problem())
 	}
 	r.fake.panicsIn = "normalize"
@@ -96,7 +96,7 @@ func TestAPanicInAProvidersGoroutineIsLoggedWithItsStackAndNoSecret(t *testing.T
 	var log strings.Builder
 	ctx := klog.NewContext(t.Context(), textlogger.NewLogger(textlogger.NewConfig(textlogger.Output(&log))))
 	if _, err := r.Ensure(ctx, testRef("a"), cloud.Boot{}, false); cloud.KindOf(err) != cloud.Transient {
-		t.Errorf("a panic was taken for a verdict: %v", err)
+		t.Errorf("a panic was taken for an answer: %v", err)
 	}
 	if logged := log.String(); !strings.Contains(logged, "Observed a panic") || !strings.Contains(logged, "mayPanic") || strings.Contains(logged, "first-password") {
 		t.Errorf("logged %s", logged)
@@ -108,7 +108,7 @@ func TestACreateThatPanickedIsOfUnknownOutcome(t *testing.T) {
 	r.fake.panicsIn = "ensure"
 	r.ensure("a", false)()
 	r.fake.panicsIn = ""
-	done := r.pass(2*testLag, func() bool {
+	done := r.advance(2*testLag, func() bool {
 		progress, err := r.Ensure(t.Context(), testRef("a"), cloud.Boot{}, true)
 		if !progress.Done && (err == nil || !r.InDoubt("a")) {
 			t.Fatal("the error was dropped before a call had succeeded")

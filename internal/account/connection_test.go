@@ -17,14 +17,14 @@ func TestWrongPasswordIsNotHammeredAndANewOneIsTriedAtOnce(t *testing.T) {
 	r.fake.connectErr = cloud.Errorf(cloud.Unauthorized, "login failed")
 	clear(r.fake.calls)
 	r.configure(testSettings("wrong-password"))
-	r.pass(3*time.Minute, r.ensure("a", false))
+	r.advance(3*time.Minute, r.ensure("a", false))
 	if calls := r.fake.calls; calls["connect"] != 2 || calls["ensure"] != 0 {
 		t.Errorf("calls in three minutes: %v", calls)
 	}
 
 	r.fake.connectErr = nil
 	r.configure(testSettings("right-password"))
-	if !r.pass(time.Second, r.ensure("a", false)) {
+	if !r.advance(time.Second, r.ensure("a", false)) {
 		t.Errorf("the new password was not used: %v", r.Problem())
 	}
 }
@@ -34,13 +34,13 @@ func TestChangingLimitsKeepsTheLogin(t *testing.T) {
 	settings := testSettings("first-password")
 	settings.Spec.Paused, settings.Spec.Limits.MaxCreatesInFlight = true, 7
 	r.configure(settings)
-	r.pass(2*time.Minute, nil)
+	r.advance(2*time.Minute, nil)
 	if r.fake.calls["connect"] != 1 || r.Traits().MaxCreatesInFlight != 7 {
 		t.Errorf("%d logins, traits %+v", r.fake.calls["connect"], r.Traits())
 	}
 }
 
-func TestBadAccountIsNoVerdictOnAMachine(t *testing.T) {
+func TestBadAccountDoesNotFailAMachine(t *testing.T) {
 	r := newRig(t)
 	r.fake.connectErr = cloud.Errorf(cloud.InvalidConfig, "no endpoint")
 	r.restart()
@@ -51,9 +51,9 @@ func TestBadAccountIsNoVerdictOnAMachine(t *testing.T) {
 
 func TestErrorsLoseTheirSecrets(t *testing.T) {
 	r := newRig(t)
-	r.fake.ensureErr = cloud.Errorf(cloud.InvalidConfig, "first-password refused token abcdef.0123456789abcdef")
+	r.fake.ensureErr = cloud.Errorf(cloud.InvalidConfig, "first-password rejected token abcdef.0123456789abcdef")
 	_, err := r.Ensure(t.Context(), testRef("a"), cloud.Boot{}, false)
-	if err == nil || err.Error() != "[redacted] refused token [redacted]" || cloud.KindOf(err) != cloud.InvalidConfig {
+	if err == nil || err.Error() != "[redacted] rejected token [redacted]" || cloud.KindOf(err) != cloud.InvalidConfig {
 		t.Errorf("got %v", err)
 	}
 }
@@ -100,7 +100,7 @@ func TestRetryAfterStopsEveryRequestOfTheAccount(t *testing.T) {
 	}
 }
 
-func TestRedirectToAnotherServerIsRefused(t *testing.T) {
+func TestRedirectToAnotherServerIsRejected(t *testing.T) {
 	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the redirect was followed") }))
 	defer other.Close()
 	server := httptest.NewServer(http.RedirectHandler(other.URL, http.StatusTemporaryRedirect))
@@ -110,12 +110,12 @@ func TestRedirectToAnotherServerIsRefused(t *testing.T) {
 	}
 }
 
-func TestMetadataAddressesAreRefusedBeforeDialling(t *testing.T) {
-	for address, refused := range map[string]bool{
+func TestMetadataAddressesAreRejectedBeforeDialling(t *testing.T) {
+	for address, rejected := range map[string]bool{
 		"169.254.169.254:80": true, "[::ffff:169.254.169.254]:80": true, "[fe80::1]:80": true, "[fd00:ec2::254]:80": true, "100.100.100.200:80": true,
 		"10.0.0.1:443": false, "127.0.0.1:443": false,
 	} {
-		if err := refuseMetadataAddress(address); (err != nil) != refused {
+		if err := rejectMetadataAddress(address); (err != nil) != rejected {
 			t.Errorf("%s: %v", address, err)
 		}
 	}

@@ -18,8 +18,8 @@ func (c *Connection) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot,
 	c.sight(op, ref.Key)
 	ref.Observed = op.observed
 	var delay time.Duration
-	if op.inDoubt && op.observed == nil && !c.traits.IdempotentCreate {
-		if delay = c.untilListingsShow(op); delay == 0 {
+	if op.outcomeUnknown && op.observed == nil && !c.traits.IdempotentCreate {
+		if delay = c.untilListed(op); delay == 0 {
 			op.repeated = true
 		}
 	}
@@ -29,10 +29,10 @@ func (c *Connection) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot,
 		return cloud.Progress{RetryAfter: delay}, lastErr
 	}
 
-	progress, made, err := c.step(ctx, op, ref, func(ctx context.Context, connected cloud.Cloud, ref cloud.Ref) (cloud.Progress, error) {
+	progress, called, err := c.step(ctx, op, ref, func(ctx context.Context, connected cloud.Cloud, ref cloud.Ref) (cloud.Progress, error) {
 		return requireInstance(connected.Ensure(ctx, ref, boot))
 	})
-	if !made {
+	if !called {
 		return progress, err
 	}
 	duplicates, delay := c.ensured(op, ref, progress, err)
@@ -57,11 +57,11 @@ func (c *Connection) InDoubt(key string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	op := c.operations[key]
-	return op != nil && op.inDoubt
+	return op != nil && op.outcomeUnknown
 }
 
 // sight updates an operation from the inventory. It stays with the first instance that it saw, and a
-// listing that lacks it does not make it forget. The caller holds the lock.
+// List call that lacks it does not make it forget. The caller has the lock.
 func (c *Connection) sight(op *operation, key string) {
 	if c.listsRemoved(op) {
 		return
@@ -73,14 +73,14 @@ func (c *Connection) sight(op *operation, key string) {
 }
 
 // listsRemoved reports whether the inventory may still show an instance that the provider has removed for
-// lack of room. The caller holds the lock.
+// lack of capacity. The caller has the lock.
 func (c *Connection) listsRemoved(op *operation) bool {
 	return !op.clearedAt.IsZero() && !c.inventory.listedAt.After(op.clearedAt.Add(c.traits.ListLag))
 }
 
-// untilListingsShow returns how long to wait for a listing that would show whatever the cloud was last
-// asked for, or zero if there has been one. The caller holds the lock.
-func (c *Connection) untilListingsShow(op *operation) time.Duration {
+// untilListed returns how long to wait for a List call that would show whatever the cloud was last
+// asked for, or zero if there has been one. The caller has the lock.
+func (c *Connection) untilListed(op *operation) time.Duration {
 	settled := op.askedAt.Add(c.traits.ListLag)
 	if c.inventory.suspiciouslyEmpty() {
 		settled = settled.Add(allGoneAfter)
@@ -99,7 +99,7 @@ func (c *Connection) ensured(op *operation, ref cloud.Ref, progress cloud.Progre
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err != nil && (cloud.KindOf(err) == cloud.NoCapacity || cloud.KindOf(err) == cloud.Quota) {
-		op.resume, op.observed, op.inDoubt, op.clearedAt = "", nil, false, c.clock.Now()
+		op.resume, op.observed, op.outcomeUnknown, op.clearedAt = "", nil, false, c.clock.Now()
 		if !op.repeated {
 			op.askedAt = time.Time{}
 		}
@@ -108,7 +108,7 @@ func (c *Connection) ensured(op *operation, ref cloud.Ref, progress cloud.Progre
 	if ref.Observed == nil {
 		op.askedAt = c.clock.Now()
 	}
-	op.inDoubt = err != nil
+	op.outcomeUnknown = err != nil
 	if progress.Instance != nil {
 		op.observed = progress.Instance
 	}
@@ -125,12 +125,12 @@ func (c *Connection) ensured(op *operation, ref cloud.Ref, progress cloud.Progre
 		c.signal()
 	}
 	if op.repeated {
-		return duplicates, c.untilListingsShow(op)
+		return duplicates, c.untilListed(op)
 	}
 	return duplicates, 0
 }
 
-// removeDuplicate removes a second instance of a key, and leaves the first and its side resources alone.
+// removeDuplicate removes a second instance of a key, and leaves the first and its dependent resources alone.
 func (c *Connection) removeDuplicate(ctx context.Context, ref cloud.Ref, duplicate cloud.Instance) error {
 	return c.call(ctx, "removeDuplicate", func(ctx context.Context, connected cloud.Cloud) error {
 		remover, ok := connected.(cloud.DuplicateRemover)
@@ -151,7 +151,7 @@ func (c *Connection) Delete(ctx context.Context, ref cloud.Ref, unresolved bool)
 	if ref.Observed != nil && !op.repeated && !c.listsRemoved(op) {
 		op.askedAt = time.Time{}
 	}
-	delay := c.untilListingsShow(op)
+	delay := c.untilListed(op)
 	c.mu.Unlock()
 	if delay > 0 && c.Problem() == nil {
 		return cloud.Progress{RetryAfter: delay}, nil
@@ -166,7 +166,7 @@ func (c *Connection) Delete(ctx context.Context, ref cloud.Ref, unresolved bool)
 
 // DeleteOrphan takes the next step in destroying an instance that has no Machine.
 func (c *Connection) DeleteOrphan(ctx context.Context, orphan cloud.Instance) (cloud.Progress, error) {
-	// A copy shares its key with a Machine, so the operation goes by the providerID.
+	// A copy shares its key with a Machine, so the operation is keyed by the providerID.
 	c.mu.Lock()
 	op := c.operationFor(orphan.ProviderID, "delete", false)
 	c.mu.Unlock()

@@ -17,11 +17,11 @@ func TestUnansweredCreateIsNotRepeated(t *testing.T) {
 			if restart {
 				r.restart()
 			}
-			if !r.pass(2*testLag, r.ensure("a", true)) {
+			if !r.advance(2*testLag, r.ensure("a", true)) {
 				t.Fatal("the create never finished")
 			}
-			if made := len(r.fake.listedAt); made != 1 {
-				t.Errorf("%d instances were created", made)
+			if called := len(r.fake.listedAt); called != 1 {
+				t.Errorf("%d instances were created", called)
 			}
 		})
 	}
@@ -29,10 +29,10 @@ func TestUnansweredCreateIsNotRepeated(t *testing.T) {
 
 func TestCreateThatNeverArrivedIsSentAfterTheLag(t *testing.T) {
 	r := newRig(t)
-	if r.pass(testLag-time.Second, r.ensure("a", true)) || r.fake.calls["ensure"] > 0 {
+	if r.advance(testLag-time.Second, r.ensure("a", true)) || r.fake.calls["ensure"] > 0 {
 		t.Fatal("the cloud was asked before List calls could show an earlier request")
 	}
-	if !r.pass(3*testLag, r.ensure("a", true)) {
+	if !r.advance(3*testLag, r.ensure("a", true)) {
 		t.Fatal("the create never finished")
 	}
 	r.wantInstances(1)
@@ -40,9 +40,9 @@ func TestCreateThatNeverArrivedIsSentAfterTheLag(t *testing.T) {
 
 func TestAListCallThatLacksEverythingDoesNotSettleACreate(t *testing.T) {
 	r := settled(t, "old")
-	r.fake.loseReply, r.fake.emptyListings = true, true
+	r.fake.loseReply, r.fake.emptyLists = true, true
 	r.ensure("a", false)()
-	r.pass(3*time.Minute, func() bool {
+	r.advance(3*time.Minute, func() bool {
 		r.anyGone("old")() // as its Machine does
 		return r.ensure("a", true)()
 	})
@@ -51,13 +51,13 @@ func TestAListCallThatLacksEverythingDoesNotSettleACreate(t *testing.T) {
 
 func TestSecondInstanceOfARepeatedCreateIsRemoved(t *testing.T) {
 	r := newRig(t)
-	r.fake.loseReply, r.fake.emptyListings = true, true
+	r.fake.loseReply, r.fake.emptyLists = true, true
 	r.ensure("a", false)()
-	r.pass(testLag+5*time.Second, r.ensure("a", true))
+	r.advance(testLag+5*time.Second, r.ensure("a", true))
 	r.wantInstances(2)
 
-	r.fake.emptyListings = false
-	if !r.pass(2*testLag, r.ensure("a", true)) {
+	r.fake.emptyLists = false
+	if !r.advance(2*testLag, r.ensure("a", true)) {
 		t.Fatal("the create never finished")
 	}
 	r.wantInstances(1)
@@ -70,8 +70,8 @@ func TestCopyThatNoCreateExplainsIsLeftAlone(t *testing.T) {
 	r := newRig(t)
 	r.fake.add("a")
 	r.fake.add("a")
-	r.pass(2*time.Minute, nil)
-	if !r.pass(time.Minute, r.ensure("a", false)) {
+	r.advance(2*time.Minute, nil)
+	if !r.advance(time.Minute, r.ensure("a", false)) {
 		t.Fatal("the instance was not taken back")
 	}
 	r.wantInstances(2)
@@ -82,7 +82,7 @@ func TestDeletionWaitsForAnInstanceThatIsNotListedYet(t *testing.T) {
 	r.fake.loseReply = true
 	r.ensure("a", false)()
 	r.restart()
-	finished := r.pass(2*testLag, func() bool {
+	finished := r.advance(2*testLag, func() bool {
 		progress, _ := r.Delete(t.Context(), testRef("a"), true)
 		return progress.Done
 	})
@@ -95,13 +95,13 @@ func TestDeletionWaitsForAnInstanceThatIsNotListedYet(t *testing.T) {
 func TestAnInstanceThatWasRemovedForLackOfRoomIsNotTakenBack(t *testing.T) {
 	r := newRig(t)
 	doomed := r.fake.add("a")
-	r.pass(2*time.Minute, nil)
+	r.advance(2*time.Minute, nil)
 	r.fake.instances, r.fake.ensureErr = nil, cloud.Errorf(cloud.NoCapacity, "no host has capacity")
 	for range 2 {
 		r.ensure("a", false)()
 	}
 	r.fake.ensureErr = nil
-	if !r.pass(time.Minute, r.ensure("a", true)) || r.Find("a", "").ID == doomed.ID {
+	if !r.advance(time.Minute, r.ensure("a", true)) || r.Find("a", "").ID == doomed.ID {
 		t.Errorf("the Machine has %+v", r.Find("a", ""))
 	}
 	r.wantInstances(1)
@@ -110,7 +110,7 @@ func TestAnInstanceThatWasRemovedForLackOfRoomIsNotTakenBack(t *testing.T) {
 func TestDeletionIsNotSettledByAnInstanceThatWasRemovedForLackOfRoom(t *testing.T) {
 	r := newRig(t)
 	r.fake.add("a")
-	r.pass(2*time.Minute, nil)
+	r.advance(2*time.Minute, nil)
 	r.fake.instances, r.fake.ensureErr = nil, cloud.Errorf(cloud.NoCapacity, "no host has capacity")
 	r.ensure("a", false)()
 	r.fake.ensureErr, r.fake.loseReply = nil, true
@@ -121,7 +121,7 @@ func TestDeletionIsNotSettledByAnInstanceThatWasRemovedForLackOfRoom(t *testing.
 		progress, _ := r.Delete(t.Context(), testRef("a"), true)
 		return progress.Done
 	}
-	if !deleted() && !r.pass(2*testLag, deleted) {
+	if !deleted() && !r.advance(2*testLag, deleted) {
 		t.Fatal("the deletion never finished")
 	}
 	r.wantInstances(0)
@@ -130,7 +130,7 @@ func TestDeletionIsNotSettledByAnInstanceThatWasRemovedForLackOfRoom(t *testing.
 func TestRejectedCreateBacksOffAndRecovers(t *testing.T) {
 	r := newRig(t)
 	r.fake.ensureErr = cloud.Errorf(cloud.Quota, "no cores left")
-	r.pass(10*time.Minute, r.ensure("a", false))
+	r.advance(10*time.Minute, r.ensure("a", false))
 	if calls := r.fake.calls["ensure"]; calls < 5 || calls > 12 {
 		t.Errorf("%d attempts in ten minutes", calls)
 	}
@@ -138,7 +138,7 @@ func TestRejectedCreateBacksOffAndRecovers(t *testing.T) {
 		t.Errorf("between attempts the error is %v, want the last one", err)
 	}
 	r.fake.ensureErr = nil
-	if !r.pass(3*time.Minute, r.ensure("a", true)) {
+	if !r.advance(3*time.Minute, r.ensure("a", true)) {
 		t.Error("it did not recover")
 	}
 }
@@ -162,6 +162,6 @@ func TestNamespacesTakeTurnsAtCreating(t *testing.T) {
 func TestDeposedLeaderCallsNoCloud(t *testing.T) {
 	r := newRig(t)
 	r.leading = false
-	r.pass(time.Minute, r.ensure("a", false))
+	r.advance(time.Minute, r.ensure("a", false))
 	r.wantInstances(0)
 }

@@ -9,24 +9,24 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// An instance counts as gone only after this many listings in a row, over at least this long, have
-// lacked it. When a listing is empty and several instances are missing, the listing is the likelier
+// An instance counts as gone only after this many List calls in a row, over at least this long, have
+// lacked it. When a List call is empty and several instances are missing, the List call is the likelier
 // fault, so the wait is much longer.
 const (
-	goneAfterListings = 3
-	goneAfter         = 5 * time.Second
-	allGoneAfter      = 5 * time.Minute
+	goneAfterLists = 3
+	goneAfter      = 5 * time.Second
+	allGoneAfter   = 5 * time.Minute
 )
 
 // inventory is what is known of an account's instances.
 type inventory struct {
-	// listedAt is when the latest good listing started, and listings counts them.
-	listedAt time.Time
-	listings int
-	byKey    map[string][]cloud.Instance
-	// emptiedAt is when listings last went from showing instances to showing none.
+	// listedAt is when the latest good List call started, and listCalls counts them.
+	listedAt  time.Time
+	listCalls int
+	byKey     map[string][]cloud.Instance
+	// emptiedAt is when List calls last went from showing instances to showing none.
 	emptiedAt time.Time
-	// fresh holds what a call reported, until a listing that started later shows it too.
+	// fresh contains what a call reported, until a List call that started later shows it too.
 	fresh   map[string]observation
 	missing map[string]absence
 }
@@ -45,7 +45,7 @@ func newInventory() inventory {
 	return inventory{fresh: map[string]observation{}, missing: map[string]absence{}}
 }
 
-// replace takes in a listing, and returns the keys whose instances changed.
+// replace takes in a List call, and returns the keys whose instances changed.
 func (inv *inventory) replace(installation string, start time.Time, instances []cloud.Instance, lag time.Duration) []string {
 	slices.SortFunc(instances, func(a, b cloud.Instance) int { return strings.Compare(a.ID, b.ID) })
 	byKey := make(map[string][]cloud.Instance, len(instances))
@@ -77,11 +77,11 @@ func (inv *inventory) replace(installation string, start time.Time, instances []
 		inv.emptiedAt = start
 	}
 	inv.byKey, inv.listedAt = byKey, start
-	inv.listings++
+	inv.listCalls++
 	return changed
 }
 
-// suspiciouslyEmpty reports whether the latest listing shows nothing, although it probably should.
+// suspiciouslyEmpty reports whether the latest List call shows nothing, although it probably should.
 func (inv *inventory) suspiciouslyEmpty() bool {
 	return len(inv.byKey) == 0 && (len(inv.missing) > 0 || inv.listedAt.Sub(inv.emptiedAt) < time.Minute)
 }
@@ -98,16 +98,16 @@ func (inv *inventory) find(key string, matches func(cloud.Instance) bool) *cloud
 	return nil
 }
 
-// lacks notes that an instance which should exist is not listed. It reports whether that is now
-// beyond doubt, and whether further listings would help to settle it soon.
+// lacks records that an instance which should exist is not listed. It reports whether that is now
+// certain, and whether further List calls would help to settle it soon.
 func (inv *inventory) lacks(key string, lag time.Duration) (gone, hurry bool) {
 	absent, known := inv.missing[key]
 	if !known {
-		absent = absence{since: inv.listedAt, listing: inv.listings}
+		absent = absence{since: inv.listedAt, listing: inv.listCalls}
 		inv.missing[key] = absent
 	}
 	span := inv.listedAt.Sub(absent.since)
-	if inv.listings-absent.listing+1 < goneAfterListings || span < max(goneAfter, lag) {
+	if inv.listCalls-absent.listing+1 < goneAfterLists || span < max(goneAfter, lag) {
 		return false, true
 	}
 	suspect := len(inv.byKey) == 0 && len(inv.missing) > 1
@@ -116,9 +116,9 @@ func (inv *inventory) lacks(key string, lag time.Duration) (gone, hurry bool) {
 
 // Observation is what the inventory knows of an instance that has been complete.
 type Observation struct {
-	// Instance is nil if the latest listing lacks it.
+	// Instance is nil if the latest List call lacks it.
 	Instance *cloud.Instance
-	// Gone is true once enough listings have lacked it.
+	// Gone is true once enough List calls have lacked it.
 	Gone bool
 }
 
@@ -139,7 +139,7 @@ func (c *Connection) Observe(key, providerID string) (Observation, error) {
 		c.schedule.wanted = true
 		c.signal()
 	}
-	// The listing that failed might have shown it again.
+	// The List call that failed might have shown it again.
 	return Observation{Gone: gone && c.schedule.failures == 0}, nil
 }
 
@@ -150,7 +150,7 @@ func (c *Connection) Find(key, providerID string) *cloud.Instance {
 	return c.inventory.find(key, c.withProviderID(providerID))
 }
 
-// Instances returns the latest good listing, and when it started.
+// Instances returns the latest good List call, and when it started.
 func (c *Connection) Instances() ([]cloud.Instance, time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

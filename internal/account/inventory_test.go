@@ -11,7 +11,7 @@ func settled(t *testing.T, keys ...string) *rig {
 	for _, key := range keys {
 		r.ensure(key, false)()
 	}
-	r.pass(2*time.Minute, nil)
+	r.advance(2*time.Minute, nil)
 	return r
 }
 
@@ -28,7 +28,7 @@ func (r *rig) anyGone(keys ...string) func() bool {
 func TestNewInstanceIsInSightBeforeItIsListed(t *testing.T) {
 	r := newRig(t)
 	r.ensure("a", false)()
-	lost := r.pass(3*testLag, func() bool {
+	lost := r.advance(3*testLag, func() bool {
 		r.Refresh()
 		return r.Find("a", "") == nil
 	})
@@ -40,11 +40,11 @@ func TestNewInstanceIsInSightBeforeItIsListed(t *testing.T) {
 func TestOneListingThatLacksAnInstanceProvesNothing(t *testing.T) {
 	r := settled(t, "a")
 	for range 10 {
-		r.fake.emptyListings = true
+		r.fake.emptyLists = true
 		r.Refresh()
-		gone := r.pass(2*time.Second, r.anyGone("a"))
-		r.fake.emptyListings = false
-		if gone || r.pass(time.Minute, r.anyGone("a")) {
+		gone := r.advance(2*time.Second, r.anyGone("a"))
+		r.fake.emptyLists = false
+		if gone || r.advance(time.Minute, r.anyGone("a")) {
 			t.Fatal("the instance was declared gone")
 		}
 	}
@@ -53,18 +53,18 @@ func TestOneListingThatLacksAnInstanceProvesNothing(t *testing.T) {
 func TestDestroyedInstanceIsDeclaredGone(t *testing.T) {
 	r := settled(t, "a", "b")
 	r.fake.instances = r.fake.instances[1:]
-	if !r.pass(time.Minute+2*testLag, r.anyGone("a")) || r.anyGone("b")() {
+	if !r.advance(time.Minute+2*testLag, r.anyGone("a")) || r.anyGone("b")() {
 		t.Error("want only the destroyed instance gone")
 	}
 }
 
 func TestEmptyListsAreDistrustedForMinutes(t *testing.T) {
 	r := settled(t, "a", "b")
-	r.fake.emptyListings = true
-	if r.pass(allGoneAfter, r.anyGone("a", "b")) {
+	r.fake.emptyLists = true
+	if r.advance(allGoneAfter, r.anyGone("a", "b")) {
 		t.Fatal("the fleet was declared gone")
 	}
-	if !r.pass(3*time.Minute, r.anyGone("a", "b")) {
+	if !r.advance(3*time.Minute, r.anyGone("a", "b")) {
 		t.Error("the loss was never believed")
 	}
 }
@@ -72,7 +72,7 @@ func TestEmptyListsAreDistrustedForMinutes(t *testing.T) {
 func TestAnAccountAtRestIsListedOnceAnInterval(t *testing.T) {
 	r := settled(t, "a", "b")
 	clear(r.fake.calls)
-	r.pass(10*time.Minute, r.anyGone("a", "b"))
+	r.advance(10*time.Minute, r.anyGone("a", "b"))
 	if calls := r.fake.calls; calls["list"] != 10 || len(calls) != 1 {
 		t.Errorf("calls in ten minutes: %v", calls)
 	}

@@ -1,6 +1,6 @@
-// Package account keeps one connection for each cloud account. A connection holds what every provider
+// Package account keeps one connection for each cloud account. A connection has what every provider
 // needs and none should write: the rate limit, the shared inventory, the cap on creates in flight,
-// back-off, and the caution that keeps an unanswered create from being made twice.
+// back-off, and the caution that keeps an unanswered create from being sent twice.
 package account
 
 import (
@@ -16,11 +16,11 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// Options are what a Manager is made from.
+// Options are what a Manager is created from.
 type Options struct {
 	Providers map[string]cloud.Provider
 	Clock     clock.Clock
-	// Leading reports whether this process still holds its lease. No cloud is called while it is false.
+	// Leading reports whether this process still has its lease. No cloud is called while it is false.
 	Leading func() bool
 	// IdentityToken mints tokens for accounts that select workload identity.
 	IdentityToken func(ctx context.Context, audience string) (string, error)
@@ -31,7 +31,7 @@ type Options struct {
 // Listener is told of a change to the instance with a key, or, with an empty key, to the account as a whole.
 type Listener func(account, key string)
 
-// Manager holds the connections.
+// Manager contains the connections.
 type Manager struct {
 	options   Options
 	listeners []Listener
@@ -47,11 +47,12 @@ func NewManager(options Options) *Manager {
 }
 
 // Listen adds a listener, which must not block. Call it before the first Configure.
-func (p *Manager) Listen(listener Listener) { p.listeners = append(p.listeners, listener) }
+func (m *Manager) Listen(listener Listener) { m.listeners = append(m.listeners, listener) }
 
-// OutOfTree reports whether the pool has only out-of-tree providers, and so runs beside the stock controller-manager.
-func (p *Manager) OutOfTree() bool {
-	for name := range p.options.Providers {
+// OutOfTree reports whether the Manager has only out-of-tree providers, and so runs beside the stock
+// controller-manager.
+func (m *Manager) OutOfTree() bool {
+	for name := range m.options.Providers {
 		if !v1beta1.IsOutOfTree(name) {
 			return false
 		}
@@ -61,14 +62,14 @@ func (p *Manager) OutOfTree() bool {
 
 // Serves reports whether this process answers for a provider. The stock controller-manager answers for
 // built-in providers that it was built without too, so that their objects say so.
-func (p *Manager) Serves(provider string) bool {
-	_, linked := p.options.Providers[provider]
-	return linked || (!v1beta1.IsOutOfTree(provider) && !p.OutOfTree())
+func (m *Manager) Serves(provider string) bool {
+	_, linked := m.options.Providers[provider]
+	return linked || (!v1beta1.IsOutOfTree(provider) && !m.OutOfTree())
 }
 
 // NormalizeProviderID maps all spellings of a providerID to one. A provider that panics leaves it as it is.
-func (p *Manager) NormalizeProviderID(id string) string {
-	for name, provider := range p.options.Providers {
+func (m *Manager) NormalizeProviderID(id string) string {
+	for name, provider := range m.options.Providers {
 		normalizer, ok := provider.(cloud.IDNormalizer)
 		if !ok {
 			continue
@@ -86,10 +87,10 @@ func (p *Manager) NormalizeProviderID(id string) string {
 }
 
 // Configure starts the account's connection, or gives it new settings. The connection ends with the context.
-func (p *Manager) Configure(ctx context.Context, settings Settings) *Connection {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	connection := p.connections[settings.Name]
+func (m *Manager) Configure(ctx context.Context, settings Settings) *Connection {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	connection := m.connections[settings.Name]
 	if connection != nil && connection.providerName != settings.Spec.Provider {
 		connection.stop()
 		connection = nil
@@ -99,14 +100,14 @@ func (p *Manager) Configure(ctx context.Context, settings Settings) *Connection 
 		return connection
 	}
 
-	connection = newConnection(ctx, p, settings)
+	connection = newConnection(ctx, m, settings)
 	ctx, connection.stop = context.WithCancel(ctx)
-	p.connections[settings.Name] = connection
-	p.running.Go(func() {
+	m.connections[settings.Name] = connection
+	m.running.Go(func() {
 		connection.run(ctx)
-		p.mu.RLock()
-		defer p.mu.RUnlock()
-		if successor := p.connections[settings.Name]; successor == nil || successor == connection {
+		m.mu.RLock()
+		defer m.mu.RUnlock()
+		if successor := m.connections[settings.Name]; successor == nil || successor == connection {
 			forgetMetrics(settings.Name)
 		}
 	})
@@ -114,36 +115,36 @@ func (p *Manager) Configure(ctx context.Context, settings Settings) *Connection 
 }
 
 // Remove ends an account's connection, and then drops its metrics.
-func (p *Manager) Remove(name string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if connection := p.connections[name]; connection != nil {
+func (m *Manager) Remove(name string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if connection := m.connections[name]; connection != nil {
 		connection.stop()
-		delete(p.connections, name)
+		delete(m.connections, name)
 	}
 }
 
 // Wait returns when all connections have ended and logged out.
-func (p *Manager) Wait() { p.running.Wait() }
+func (m *Manager) Wait() { m.running.Wait() }
 
 // Connection returns an account's connection, or nil.
-func (p *Manager) Connection(name string) *Connection {
-	p.mu.RLock()
-	defer p.mu.RUnlock()
-	return p.connections[name]
+func (m *Manager) Connection(name string) *Connection {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.connections[name]
 }
 
 // Shape returns the size of an instance. Answers are cached, and an account that is down fails at once.
-func (p *Manager) Shape(ctx context.Context, account string, config *v1beta1.ProviderSpec) (cloud.Shape, error) {
-	connection := p.Connection(account)
+func (m *Manager) Shape(ctx context.Context, account string, config *v1beta1.ProviderSpec) (cloud.Shape, error) {
+	connection := m.Connection(account)
 	if connection == nil {
 		return cloud.Shape{}, fmt.Errorf("CloudAccount %q does not exist, or is not connected yet", account)
 	}
 	return connection.Shape(ctx, config)
 }
 
-func (p *Manager) notify(account string, keys ...string) {
-	for _, listener := range p.listeners {
+func (m *Manager) notify(account string, keys ...string) {
+	for _, listener := range m.listeners {
 		for _, key := range keys {
 			listener(account, key)
 		}

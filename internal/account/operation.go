@@ -24,27 +24,27 @@ type operation struct {
 	// begun and ended keep the log to one line for each, however many calls are made.
 	begun, ended bool
 
-	// observed is the instance, once any step or listing has shown it.
+	// observed is the instance, once any step or List call has shown it.
 	observed *cloud.Instance
-	// clearedAt is when a shortage last left the key with no instance.
+	// clearedAt is when insufficient capacity or quota last left the key with no instance.
 	clearedAt time.Time
 	// askedAt is the latest time at which the cloud may have been asked for the instance, or zero if it
-	// is known to have made none.
+	// is known to have created none.
 	askedAt time.Time
-	// inDoubt is true if the outcome of that request is unknown, and repeated if one such was repeated.
-	inDoubt, repeated bool
+	// outcomeUnknown is true if the outcome of that request is unknown, and repeated if one such was repeated.
+	outcomeUnknown, repeated bool
 	// inherited is true if an earlier process began the create, and so may have repeated it.
 	inherited bool
 }
 
 // operationFor returns the state of a key. If requested is true and there is none, an earlier process
-// may have asked for the instance up to now. The caller holds the lock.
+// may have asked for the instance up to now. The caller has the lock.
 func (c *Connection) operationFor(key, name string, requested bool) *operation {
 	op := c.operations[key]
 	if op == nil {
 		op = &operation{}
 		if requested {
-			op.askedAt, op.inDoubt, op.inherited = c.clock.Now(), true, true
+			op.askedAt, op.outcomeUnknown, op.inherited = c.clock.Now(), true, true
 		}
 		c.operations[key] = op
 	}
@@ -55,7 +55,7 @@ func (c *Connection) operationFor(key, name string, requested bool) *operation {
 	return op
 }
 
-// Forget drops all that is held for a key whose Machine has gone.
+// Forget drops all that is kept for a key whose Machine is deleted.
 func (c *Connection) Forget(key string) {
 	c.mu.Lock()
 	delete(c.operations, key)
@@ -69,8 +69,8 @@ func (c *Connection) Forget(key string) {
 type stepFunc func(context.Context, cloud.Cloud, cloud.Ref) (cloud.Progress, error)
 
 // step makes one call of an operation, when it is due. With an error too, Progress says when to come
-// back. made is false if the provider was not called.
-func (c *Connection) step(ctx context.Context, op *operation, ref cloud.Ref, call stepFunc) (progress cloud.Progress, made bool, err error) {
+// back. called is false if the provider was not called.
+func (c *Connection) step(ctx context.Context, op *operation, ref cloud.Ref, call stepFunc) (progress cloud.Progress, called bool, err error) {
 	c.mu.Lock()
 	name, left, lastErr := op.name, op.notBefore.Sub(c.clock.Now()), op.err
 	begun := op.begun
@@ -134,7 +134,7 @@ func (c *Connection) simpleStep(ctx context.Context, name string, ref cloud.Ref,
 	return progress, err
 }
 
-// finish ends a key's operation, and keeps its instance in sight until the listings show it.
+// finish ends a key's operation, and keeps its instance in sight until the List calls show it.
 func (c *Connection) finish(key string, instance *cloud.Instance) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -144,7 +144,7 @@ func (c *Connection) finish(key string, instance *cloud.Instance) {
 	}
 }
 
-// Adopt tags an instance that something else made.
+// Adopt tags an instance that something else created.
 func (c *Connection) Adopt(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
 	return c.simpleStep(ctx, "adopt", ref, func(ctx context.Context, connected cloud.Cloud, ref cloud.Ref) (cloud.Progress, error) {
 		adopter, ok := connected.(cloud.Adopter)

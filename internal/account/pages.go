@@ -15,9 +15,9 @@ const (
 
 type listingKey struct{}
 
-// retryPages repeats a failed GET of a listing, so that one bad page does not cost all the others. A
+// retryPages repeats a failed GET of a List call, so that one bad page does not cost all the others. A
 // page that is asked for with a POST may move a cursor on, and a repeat would then skip instances: such
-// a listing fails, and starts again from its first page.
+// a List call fails, and starts again from its first page.
 type retryPages struct{ next http.RoundTripper }
 
 func withPageRetries(ctx context.Context) context.Context {

@@ -26,18 +26,18 @@ func (r *replies) RoundTrip(*http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: status, Header: r.header, Body: http.NoBody}, nil
 }
 
-func TestOnlyAListingsGETsAreRepeated(t *testing.T) {
+func TestOnlyAListCallsGETsAreRepeated(t *testing.T) {
 	for name, test := range map[string]struct {
 		method  string
 		listing bool
 		replies replies
 	}{
-		"a page that fails twice":     {http.MethodGet, true, replies{statuses: []int{500, 0, 200}}},
-		"a page that goes on failing": {http.MethodGet, true, replies{statuses: []int{502, 503, 504}}},
-		"a refused login":             {http.MethodGet, true, replies{statuses: []int{401}}},
-		"a request for a pause":       {http.MethodGet, true, replies{statuses: []int{503}, header: http.Header{"Retry-After": {"5"}}}},
-		"a page behind a cursor":      {http.MethodPost, true, replies{statuses: []int{500}}},
-		"another call":                {http.MethodGet, false, replies{statuses: []int{500}}},
+		"a page that fails twice":   {http.MethodGet, true, replies{statuses: []int{500, 0, 200}}},
+		"a page that keeps failing": {http.MethodGet, true, replies{statuses: []int{502, 503, 504}}},
+		"a rejected login":          {http.MethodGet, true, replies{statuses: []int{401}}},
+		"a request for a pause":     {http.MethodGet, true, replies{statuses: []int{503}, header: http.Header{"Retry-After": {"5"}}}},
+		"a page behind a cursor":    {http.MethodPost, true, replies{statuses: []int{500}}},
+		"another call":              {http.MethodGet, false, replies{statuses: []int{500}}},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			ctx := t.Context()
@@ -56,41 +56,41 @@ func TestOnlyAListingsGETsAreRepeated(t *testing.T) {
 	}
 }
 
-// failListings lets so many listings fail.
-func (r *rig) failListings(n int, err error) {
+// failLists lets so many List calls fail.
+func (r *rig) failLists(n int, err error) {
 	r.fake.listErr = err
 	want := r.fake.calls["list"] + n
-	r.pass(time.Hour, func() bool { return r.fake.calls["list"] == want })
+	r.advance(time.Hour, func() bool { return r.fake.calls["list"] == want })
 }
 
 func TestAnAccountStopsOnlyForRepeatedOrLoginFailures(t *testing.T) {
 	r, failure := newRig(t), errors.New("page 2: internal error")
-	r.failListings(stopAfterListings-1, failure)
+	r.failLists(stopAfterListings-1, failure)
 	if !r.ensure("a", false)() {
 		t.Fatalf("a passing failure stopped a create: %v", r.Problem())
 	}
-	r.failListings(1, nil)
-	if r.failListings(stopAfterListings-1, failure); r.Problem() != nil {
+	r.failLists(1, nil)
+	if r.failLists(stopAfterListings-1, failure); r.Problem() != nil {
 		t.Fatalf("failures that were not in a row stopped the account: %v", r.Problem())
 	}
-	if r.failListings(1, failure); r.Problem() == nil || r.ensure("b", false)() {
+	if r.failLists(1, failure); r.Problem() == nil || r.ensure("b", false)() {
 		t.Fatal("repeated failures did not stop the account")
 	}
-	if r.failListings(1, nil); r.Problem() != nil {
+	if r.failLists(1, nil); r.Problem() != nil {
 		t.Fatalf("it did not recover: %v", r.Problem())
 	}
-	if r.failListings(1, cloud.Errorf(cloud.Unauthorized, "login failed")); r.Problem() == nil {
-		t.Error("a refused login did not stop the account")
+	if r.failLists(1, cloud.Errorf(cloud.Unauthorized, "login failed")); r.Problem() == nil {
+		t.Error("a rejected login did not stop the account")
 	}
 }
 
-func TestFailedListingsProveNoAbsence(t *testing.T) {
+func TestFailedListCallsProveNoAbsence(t *testing.T) {
 	failure := errors.New("page 2: internal error")
 	// slowly spreads as many failures as an account survives over far more than any wait.
 	slowly := func(r *rig, step func()) {
 		for range stopAfterListings - 1 {
 			r.fake.clock.Step(time.Hour)
-			if r.failListings(1, failure); r.Problem() != nil {
+			if r.failLists(1, failure); r.Problem() != nil {
 				t.Fatal(r.Problem())
 			}
 			step()

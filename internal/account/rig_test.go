@@ -19,7 +19,7 @@ const (
 	testLag          = 30 * time.Second
 )
 
-// forgetfulCloud has no client tokens, and makes an instance whenever it is asked without one in sight.
+// forgetfulCloud has no client tokens, and creates an instance whenever it is asked without one in sight.
 type forgetfulCloud struct {
 	clock     *clocktesting.FakeClock
 	instances []cloud.Instance
@@ -27,9 +27,9 @@ type forgetfulCloud struct {
 	// calls counts by method.
 	calls map[string]int
 
-	loseReply, emptyListings       bool
+	loseReply, emptyLists          bool
 	connectErr, ensureErr, listErr error
-	// panicsIn names a method that panics. Ensure does so once it has made the instance.
+	// panicsIn names a method that panics. Ensure does so once it has created the instance.
 	panicsIn string
 }
 
@@ -104,7 +104,7 @@ func (f *forgetfulCloud) List(context.Context, cloud.Filter) ([]cloud.Instance, 
 		return nil, f.listErr
 	}
 	return slices.DeleteFunc(slices.Clone(f.instances), func(instance cloud.Instance) bool {
-		return f.emptyListings || f.listedAt[instance.ID].After(f.clock.Now())
+		return f.emptyLists || f.listedAt[instance.ID].After(f.clock.Now())
 	}), nil
 }
 
@@ -141,15 +141,15 @@ func (r *rig) restart() {
 	pool.Listen(func(_, key string) { r.notified = append(r.notified, key) })
 	r.Connection = newConnection(r.t.Context(), pool, testSettings("first-password"))
 	r.login = login{}
-	r.pass(time.Second, nil)
+	r.advance(time.Second, nil)
 }
 
 func testSettings(password string) Settings {
 	return Settings{Name: "lab", Installation: testInstallation, Spec: v1beta1.CloudAccountSpec{Provider: "test"}, Secret: map[string][]byte{"password": []byte(password + "\n")}}
 }
 
-// pass lets time go by a second at a time, listing when that is due, until done returns true.
-func (r *rig) pass(limit time.Duration, done func() bool) bool {
+// advance moves the clock a second at a time, listing when that is due, until done returns true.
+func (r *rig) advance(limit time.Duration, done func() bool) bool {
 	for ; limit > 0; limit -= time.Second {
 		r.fake.clock.Step(time.Second)
 		if !r.schedule.next(r.traits).After(r.clock.Now()) {

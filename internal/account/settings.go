@@ -53,7 +53,7 @@ func (s Settings) tlsConfig() (*tls.Config, error) {
 	if s.Spec.CABundle != "" {
 		config.RootCAs = x509.NewCertPool()
 		if !config.RootCAs.AppendCertsFromPEM([]byte(s.Spec.CABundle)) {
-			return nil, cloud.Errorf(cloud.InvalidConfig, "spec.caBundle holds no PEM certificate")
+			return nil, cloud.Errorf(cloud.InvalidConfig, "spec.caBundle contains no PEM certificate")
 		}
 	}
 	return config, nil

@@ -26,7 +26,7 @@ const (
 	longestPause = time.Hour
 )
 
-var errNotLeading = errors.New("this controller-manager no longer holds the leader's lease")
+var errNotLeading = errors.New("this controller-manager no longer has the leader's lease")
 
 // throttle is what every request to one account passes through.
 type throttle struct {
@@ -39,45 +39,45 @@ type throttle struct {
 	pausedUntil time.Time
 }
 
-func (g *throttle) setLimit(traits cloud.Traits) {
-	g.limiter.SetLimit(rate.Limit(traits.RequestsPerMinute) / 60)
-	g.limiter.SetBurst(traits.Burst)
+func (t *throttle) setLimit(traits cloud.Traits) {
+	t.limiter.SetLimit(rate.Limit(traits.RequestsPerMinute) / 60)
+	t.limiter.SetBurst(traits.Burst)
 }
 
 // pause stops all requests for as long as the cloud asked.
-func (g *throttle) pause(delay time.Duration) {
-	throttles.WithLabelValues(g.account).Inc()
-	until := g.clock.Now().Add(min(max(delay, defaultPause), longestPause))
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if until.After(g.pausedUntil) {
-		g.pausedUntil = until
+func (t *throttle) pause(delay time.Duration) {
+	throttles.WithLabelValues(t.account).Inc()
+	until := t.clock.Now().Add(min(max(delay, defaultPause), longestPause))
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if until.After(t.pausedUntil) {
+		t.pausedUntil = until
 	}
 }
 
 // closed returns why no request may be sent now, or nil.
-func (g *throttle) closed() error {
-	if !g.leading() {
+func (t *throttle) closed() error {
+	if !t.leading() {
 		return errNotLeading
 	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if left := g.pausedUntil.Sub(g.clock.Now()); left > 0 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if left := t.pausedUntil.Sub(t.clock.Now()); left > 0 {
 		return &cloud.Error{Kind: cloud.Throttled, RetryAfter: left, Err: errors.New("the cloud asked for fewer calls; lower the account's spec.limits if this lasts")}
 	}
 	return nil
 }
 
-func (g *throttle) enter(ctx context.Context) error {
-	if err := g.limiter.Wait(ctx); err != nil {
+func (t *throttle) enter(ctx context.Context) error {
+	if err := t.limiter.Wait(ctx); err != nil {
 		return fmt.Errorf("waiting for the account's rate limit: %w", err)
 	}
-	return g.closed()
+	return t.closed()
 }
 
 // meter wraps a transport so that its requests pass the throttle, each repeat included.
-func (g *throttle) meter(next http.RoundTripper) http.RoundTripper {
-	return retryPages{meteredTransport{g, next}}
+func (t *throttle) meter(next http.RoundTripper) http.RoundTripper {
+	return retryPages{meteredTransport{t, next}}
 }
 
 type meteredTransport struct {
@@ -112,7 +112,7 @@ func (t meteredTransport) RoundTrip(request *http.Request) (*http.Response, erro
 // newTransport takes no proxy from the environment, and never dials a metadata service.
 func newTransport(config *tls.Config, proxyURL string) (*http.Transport, error) {
 	dialer := &net.Dialer{Timeout: 15 * time.Second, KeepAlive: 30 * time.Second, Control: func(_, address string, _ syscall.RawConn) error {
-		return refuseMetadataAddress(address)
+		return rejectMetadataAddress(address)
 	}}
 	transport := &http.Transport{
 		DialContext:         dialer.DialContext,
@@ -134,7 +134,7 @@ func newTransport(config *tls.Config, proxyURL string) (*http.Transport, error) 
 // The metadata services of AWS over IPv6 and of Alibaba Cloud are not link-local.
 var metadataAddresses = map[netip.Addr]bool{netip.MustParseAddr("fd00:ec2::254"): true, netip.MustParseAddr("100.100.100.200"): true}
 
-func refuseMetadataAddress(address string) error {
+func rejectMetadataAddress(address string) error {
 	target, err := netip.ParseAddrPort(address)
 	if err != nil {
 		return err
@@ -145,10 +145,10 @@ func refuseMetadataAddress(address string) error {
 	return nil
 }
 
-// refuseForeignRedirect keeps credentials in custom headers from following a redirect to another server.
+// rejectForeignRedirect keeps credentials in custom headers from following a redirect to another server.
 func refuseForeignRedirect(request *http.Request, via []*http.Request) error {
 	if first := via[0].URL; request.URL.Host != first.Host || request.URL.Scheme != first.Scheme {
-		return fmt.Errorf("refusing a redirect from %s to %s://%s", first.Host, request.URL.Scheme, request.URL.Host)
+		return fmt.Errorf("rejecting a redirect from %s to %s://%s", first.Host, request.URL.Scheme, request.URL.Host)
 	}
 	if len(via) >= 10 {
 		return errors.New("too many redirects")

@@ -25,7 +25,7 @@ func NewCommand() *cobra.Command {
 		run:         genericoptions.NewServerRunOptions(),
 		recommended: genericoptions.NewRecommendedOptions("/remuda", nil),
 	}
-	// Open watches would otherwise hold up each shutdown for a minute.
+	// Open watches would otherwise delay each shutdown for a minute.
 	o.run.ShutdownWatchTerminationGracePeriod = 2 * time.Second
 	o.run.ShutdownSendRetryAfter = true
 	o.recommended.SecureServing.BindPort = 8443
@@ -56,7 +56,7 @@ func NewCommand() *cobra.Command {
 	o.recommended.AddFlags(flags)
 	flags.Lookup("cert-dir").Hidden = true // the certificate that the server issues lives in a Secret
 	flags.StringVar(&o.embedded.Dir, "data-dir", "", "Directory in which an embedded etcd keeps all objects. Give either this or --etcd-servers.")
-	flags.Int64Var(&o.embedded.QuotaBytes, "store-quota-bytes", 2<<30, "Size at which the embedded etcd refuses writes.")
+	flags.Int64Var(&o.embedded.QuotaBytes, "store-quota-bytes", 2<<30, "Size at which the embedded etcd rejects writes.")
 	flags.DurationVar(&o.embedded.SnapshotInterval, "snapshot-interval", time.Hour, "Time between snapshots of the embedded etcd. 0 turns them off.")
 	flags.IntVar(&o.embedded.SnapshotsKept, "snapshots-kept", 24, "Number of snapshots of the embedded etcd to keep.")
 	flags.StringVar(&o.embedded.SnapshotDir, "snapshot-dir", "", "Directory for snapshots of the embedded etcd. The default is snapshots in --data-dir.")

@@ -34,7 +34,7 @@ func (c *identityController) reconcile(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	wanted := settleIdentity(recorded, stored)
+	wanted := resolveIdentity(recorded, stored)
 	if wanted.ID != stored.InstallationID {
 		if err := c.store.SetInstallationID(ctx, stored, wanted.ID); err != nil {
 			return err
@@ -67,9 +67,9 @@ func differs(stored, wanted map[string]string) bool {
 	return false
 }
 
-// settleIdentity returns what the ConfigMap should say. It records a new etcd's store ID together with the
+// resolveIdentity returns what the ConfigMap should say. It records a new etcd's store ID together with the
 // hold, so that lifting the hold is all it takes to accept that etcd.
-func settleIdentity(recorded installation.State, stored etcd.Identity) installation.State {
+func resolveIdentity(recorded installation.State, stored etcd.Identity) installation.State {
 	resolved := installation.State{ID: stored.InstallationID, StoreID: stored.StoreID, Hold: recorded.Hold, HoldReason: recorded.HoldReason}
 	const resolution = "; restore a backup if objects are missing, then release the hold (see docs/backup.md)"
 	switch {

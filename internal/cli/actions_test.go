@@ -106,7 +106,7 @@ func TestRemovingOrphans(t *testing.T) {
 	}
 }
 
-func TestUninstallRefusesUnlessNoMachineIsKnownToExist(t *testing.T) {
+func TestUninstallRejectsUnlessNoMachineIsKnownToExist(t *testing.T) {
 	r := newRig(t)
 	r.Must(r.plugin.prepareToUninstall(t.Context(), false))
 	r.Put(fc.Make[v1beta1.Machine]("b/m", ""))

@@ -59,7 +59,7 @@ func (p *plugin) listOrphans(ctx context.Context) ([]orphan, error) {
 			orphans = append(orphans, orphan{found, account.Name, slices.Contains(account.Spec.RemoveOrphans, found.ProviderID)})
 		}
 		if more := int(account.Status.OrphanCount) - len(account.Status.Orphans); more > 0 {
-			p.note("The account %s has %d more orphans, which show as these go.", account.Name, more)
+			p.note("The account %s has %d more orphans, which show as these are removed.", account.Name, more)
 		}
 	}
 	return orphans, nil
@@ -70,7 +70,7 @@ func (p *plugin) printOrphans(orphans []orphan) {
 		p.note("There are no orphans.")
 		return
 	}
-	rows := [][]string{{"ACCOUNT", "NAME", "PROVIDERID", "MADE FOR", "REMOVING"}}
+	rows := [][]string{{"ACCOUNT", "NAME", "PROVIDERID", "CREATED FOR", "REMOVING"}}
 	for _, o := range orphans {
 		rows = append(rows, []string{o.Account, harmless(o.Name), harmless(o.ProviderID), harmless(o.Machine), fmt.Sprint(o.Removing)})
 	}

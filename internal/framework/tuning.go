@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// DefaultReconcileTimeout leaves room for the few calls to a cloud that one reconcile makes to time out first.
+// DefaultReconcileTimeout leaves time for the few calls to a cloud that one reconcile makes to time out first.
 const DefaultReconcileTimeout = 5 * time.Minute
 
 // Tuning is what an administrator may set for a controller. Zero values keep the defaults.

@@ -41,37 +41,37 @@ func NewWorker(name string, workers int, reconcile Reconcile) *Worker {
 }
 
 // Add queues a name.
-func (l *Worker) Add(name cache.ObjectName) { l.queue.Add(name) }
+func (w *Worker) Add(name cache.ObjectName) { w.queue.Add(name) }
 
 // AddAfter queues a name later.
-func (l *Worker) AddAfter(name cache.ObjectName, delay time.Duration) { l.queue.AddAfter(name, delay) }
+func (w *Worker) AddAfter(name cache.ObjectName, delay time.Duration) { w.queue.AddAfter(name, delay) }
 
 // Enqueue queues an object.
-func (l *Worker) Enqueue(object metav1.Object) { l.Add(cache.MetaObjectToName(object)) }
+func (w *Worker) Enqueue(object metav1.Object) { w.Add(cache.MetaObjectToName(object)) }
 
 // Stop ends the queue for good, and drops its metrics. Reconciles in progress finish.
-func (l *Worker) Stop() {
-	l.queue.ShutDown()
-	forgetQueueMetrics(l.name)
+func (w *Worker) Stop() {
+	w.queue.ShutDown()
+	forgetQueueMetrics(w.name)
 }
 
 // Run works until the context ends or Stop is called, and returns when the workers have.
-func (l *Worker) Run(ctx context.Context) {
+func (w *Worker) Run(ctx context.Context) {
 	tuning, _ := ctx.Value(tuningKey{}).(Tuning)
-	count := l.workers
+	count := w.workers
 	if count > 1 {
 		count = cmp.Or(tuning.Workers, count)
 	}
-	ctx = klog.NewContext(ctx, klog.LoggerWithName(klog.FromContext(ctx), l.name))
-	defer context.AfterFunc(ctx, l.queue.ShutDown)()
+	ctx = klog.NewContext(ctx, klog.LoggerWithName(klog.FromContext(ctx), w.name))
+	defer context.AfterFunc(ctx, w.queue.ShutDown)()
 	ctx = context.WithValue(ctx, lifetimeKey{}, ctx)
 	// The first panic shows as an increase only in a series that was there before.
-	reconciles.WithLabelValues(l.controller, "panic")
+	reconciles.WithLabelValues(w.controller, "panic")
 
 	var workers sync.WaitGroup
 	for range count {
 		workers.Go(func() {
-			for l.work(ctx, cmp.Or(tuning.Timeout, DefaultReconcileTimeout)) {
+			for w.work(ctx, cmp.Or(tuning.Timeout, DefaultReconcileTimeout)) {
 			}
 		})
 	}
@@ -81,14 +81,14 @@ func (l *Worker) Run(ctx context.Context) {
 // staleRetries is how often in a row a cache that is behind can explain a failure: for about 13 seconds.
 const staleRetries = 8
 
-func (l *Worker) work(ctx context.Context, timeout time.Duration) bool {
-	name, shutdown := l.queue.Get()
+func (w *Worker) work(ctx context.Context, timeout time.Duration) bool {
+	name, shutdown := w.queue.Get()
 	if shutdown {
 		return false
 	}
-	defer l.queue.Done(name)
+	defer w.queue.Done(name)
 	if ctx.Err() != nil {
-		l.queue.ShutDown()
+		w.queue.ShutDown()
 		return false
 	}
 
@@ -97,7 +97,7 @@ func (l *Worker) work(ctx context.Context, timeout time.Duration) bool {
 	defer cancel()
 	var requeueIn time.Duration
 	err := Guard(bounded, func() (err error) {
-		requeueIn, err = l.reconcile(bounded, name)
+		requeueIn, err = w.reconcile(bounded, name)
 		return err
 	})
 
@@ -112,20 +112,20 @@ func (l *Worker) work(ctx context.Context, timeout time.Duration) bool {
 		result = "timeout"
 		logger.Error(err, "Reconciling timed out; retrying", "timeout", timeout)
 	case err == nil:
-		reconciles.WithLabelValues(l.controller, "success").Inc()
-		l.queue.Forget(name)
+		reconciles.WithLabelValues(w.controller, "success").Inc()
+		w.queue.Forget(name)
 		if requeueIn > 0 {
-			l.queue.AddAfter(name, requeueIn)
+			w.queue.AddAfter(name, requeueIn)
 		}
 		return true
-	case apierrors.IsConflict(err), apierrors.IsNotFound(err) && l.queue.NumRequeues(name) < staleRetries:
+	case apierrors.IsConflict(err), apierrors.IsNotFound(err) && w.queue.NumRequeues(name) < staleRetries:
 		result = "stale"
 		logger.V(4).Info("The cache was behind; retrying", "cause", err)
 	default:
 		logger.Error(err, "Reconciling failed; retrying")
 	}
-	reconciles.WithLabelValues(l.controller, result).Inc()
-	l.queue.AddRateLimited(name)
+	reconciles.WithLabelValues(w.controller, result).Inc()
+	w.queue.AddRateLimited(name)
 	return true
 }
 

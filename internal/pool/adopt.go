@@ -48,7 +48,7 @@ func SetController(object metav1.Object, owner *metav1.OwnerReference) {
 // whose owner has a set's name and another UID, as after a restore; at other times they belong to a
 // deleted set, and are the garbage collector's. It fails until the cache shows them all as owned,
 // so that nothing is created in their place.
-func (k *Syncer) adopt(ctx context.Context, pool *Pool) error {
+func (s *Syncer) adopt(ctx context.Context, pool *Pool) error {
 	type adoption struct{ before, after *v1beta1.Machine }
 	var adopted []adoption
 	for _, set := range pool.Sets {
@@ -56,12 +56,12 @@ func (k *Syncer) adopt(ctx context.Context, pool *Pool) error {
 		if err != nil || selector.Empty() || set.DeletionTimestamp != nil {
 			continue
 		}
-		candidates := k.env.Machines(byClaimant, set.Namespace+"/")
-		if k.env.Installation().Hold != "" {
-			candidates = append(candidates, k.env.Machines(byClaimant, set.Namespace+"/"+set.Name)...)
+		candidates := s.env.Machines(byClaimant, set.Namespace+"/")
+		if s.env.Installation().Hold != "" {
+			candidates = append(candidates, s.env.Machines(byClaimant, set.Namespace+"/"+set.Name)...)
 		}
 		for _, m := range candidates {
-			if m.DeletionTimestamp == nil && !ownedBy(m, set.UID) && selector.Matches(labels.Set(m.Labels)) && k.counts(m) {
+			if m.DeletionTimestamp == nil && !ownedBy(m, set.UID) && selector.Matches(labels.Set(m.Labels)) && s.counts(m) {
 				owned := m.DeepCopy()
 				SetController(owned, metav1.NewControllerRef(set, setKind))
 				adopted = append(adopted, adoption{m, owned})
@@ -71,12 +71,12 @@ func (k *Syncer) adopt(ctx context.Context, pool *Pool) error {
 	if len(adopted) == 0 {
 		return nil
 	}
-	// Machines that a deleted set has just orphaned must not be tied to it again, or they would go with it.
+	// Machines that a deleted set has just orphaned must not be tied to it again, or they would be deleted with it.
 	if err := pool.Confirm(ctx); err != nil {
 		return err
 	}
 	for _, set := range pool.Sets {
-		live, err := k.env.Remuda.MachineV1beta1().MachineSets(set.Namespace).Get(ctx, set.Name, metav1.GetOptions{})
+		live, err := s.env.Remuda.MachineV1beta1().MachineSets(set.Namespace).Get(ctx, set.Name, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
@@ -85,7 +85,7 @@ func (k *Syncer) adopt(ctx context.Context, pool *Pool) error {
 		}
 	}
 	if err := inParallel(adopted, func(a adoption) error {
-		_, err := patch.Object(ctx, k.env.Remuda.MachineV1beta1().Machines(a.before.Namespace), a.before, a.after)
+		_, err := patch.Object(ctx, s.env.Remuda.MachineV1beta1().Machines(a.before.Namespace), a.before, a.after)
 		return err
 	}); err != nil {
 		return fmt.Errorf("adopting a Machine: %w", err)

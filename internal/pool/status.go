@@ -18,8 +18,8 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// AskAgain is how soon a rejected create is repeated if nothing is seen to change.
-const AskAgain = 30 * time.Second
+// CreateRetryDelay is how soon a rejected create is repeated if nothing is seen to change.
+const CreateRetryDelay = 30 * time.Second
 
 // report updates the status, and sums the reconcile up.
 func (sc *scope) report() *Outcome {
@@ -62,7 +62,7 @@ func (sc *scope) recount() *scope {
 func (sc *scope) requeueAfter() time.Duration {
 	requeueAfter := sc.nextTransition
 	if sc.refusal != nil {
-		requeueAfter = framework.MinRequeue(requeueAfter, AskAgain)
+		requeueAfter = framework.MinRequeue(requeueAfter, CreateRetryDelay)
 	}
 	if backoff := sc.Status.Backoff; backoff != nil && backoff.RetryAt != nil {
 		requeueAfter = framework.MinRequeue(requeueAfter, backoff.RetryAt.Sub(sc.now))

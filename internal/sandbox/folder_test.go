@@ -30,7 +30,7 @@ func claim(t *testing.T, dir string) (*Sandbox, error) {
 	return s, s.claimDir()
 }
 
-func TestAFolderWithSomeoneElsesFilesIsRefused(t *testing.T) {
+func TestAFolderWithSomeoneElsesFilesIsRejected(t *testing.T) {
 	for name, refused := range map[string]bool{"kubeconfig": true, "store": true, "notes.txt": false} {
 		dir := t.TempDir()
 		must(t, os.WriteFile(filepath.Join(dir, name), []byte("theirs"), 0o600))

@@ -36,14 +36,14 @@ func newEnv(ctx context.Context, config *rest.Config, leading func() bool) (*fra
 	config.WarningHandler = rest.NoWarnings{}
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return fence{leading, next} })
 	aggregated := rest.CopyConfig(config)
-	aggregated.Wrap(func(next http.RoundTripper) http.RoundTripper { return newPatience(absentAPI{next}) })
+	aggregated.Wrap(func(next http.RoundTripper) http.RoundTripper { return newListRetrier(absentAPI{next}) })
 	remuda, err := clientset.NewForConfig(aggregated)
 	if err != nil {
 		return nil, nil, err
 	}
 	protobuf := rest.CopyConfig(config)
 	protobuf.ContentType = runtime.ContentTypeProtobuf
-	protobuf.Wrap(newPatience)
+	protobuf.Wrap(newListRetrier)
 	kube, err := kubernetes.NewForConfig(protobuf)
 	if err != nil {
 		return nil, nil, err

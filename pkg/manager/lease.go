@@ -22,8 +22,8 @@ import (
 
 var errLeaseLost = errors.New("the leader's lease was lost")
 
-func leaseName(pool *account.Manager, providers map[string]cloud.Provider) string {
-	if pool.OutOfTree() {
+func leaseName(accounts *account.Manager, providers map[string]cloud.Provider) string {
+	if accounts.OutOfTree() {
 		return component + "." + slices.Min(slices.Collect(maps.Keys(providers)))
 	}
 	return component

@@ -40,8 +40,8 @@ func Run(ctx context.Context, config *rest.Config, providers map[string]cloud.Pr
 		return err
 	}
 	defer stopEvents()
-	pool := account.NewManager(account.Options{Providers: providers, Clock: env.Clock, Leading: lease.held, Hosts: hosts.Of(env), IdentityToken: identityToken(env, options.ServiceAccount)})
-	controllers, err := newControllers(env, pool, options.DisabledControllers)
+	accounts := account.NewManager(account.Options{Providers: providers, Clock: env.Clock, Leading: lease.held, Hosts: hosts.Of(env), IdentityToken: identityToken(env, options.ServiceAccount)})
+	controllers, err := newControllers(env, accounts, options.DisabledControllers)
 	if err != nil {
 		return fmt.Errorf("setting up the controllers: %w", err)
 	}
@@ -59,7 +59,7 @@ func Run(ctx context.Context, config *rest.Config, providers map[string]cloud.Pr
 		}
 	}()
 
-	return lease.lead(ctx, config, leaseName(pool, providers), func(ctx context.Context) {
+	return lease.lead(ctx, config, leaseName(accounts, providers), func(ctx context.Context) {
 		health.leading.Store(true)
 		defer health.leading.Store(false)
 		var running sync.WaitGroup

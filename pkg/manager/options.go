@@ -101,7 +101,7 @@ func loadConfig(kubeconfig string) (*rest.Config, error) {
 	return config, nil
 }
 
-// validate refuses what would silently do nothing, or keep every reconcile from finishing.
+// validate rejects what would silently do nothing, or keep every reconcile from finishing.
 func (o Options) validate() error {
 	var errs []error
 	optional, concurrent := controllerNames(controllerSpec.optional), controllerNames(controllerSpec.concurrent)

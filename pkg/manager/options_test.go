@@ -18,7 +18,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-func TestFlagsThatWouldDoNothingOrHarmAreRefused(t *testing.T) {
+func TestFlagsThatWouldDoNothingOrHarmAreRejected(t *testing.T) {
 	kubeconfig := writeKubeconfig(t)
 	for flags, want := range map[string]string{
 		"--disable-controllers=drift,autoscalr": `"autoscalr" is not one of autoapproval, autoscaler,`,
@@ -41,7 +41,7 @@ func TestFlagsThatWouldDoNothingOrHarmAreRefused(t *testing.T) {
 	}
 }
 
-// writeKubeconfig names a server that refuses everything.
+// writeKubeconfig names a server that rejects everything.
 func writeKubeconfig(t *testing.T) string {
 	server := httptest.NewServer(http.NotFoundHandler())
 	t.Cleanup(server.Close)

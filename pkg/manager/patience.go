@@ -26,7 +26,7 @@ type listRetrier struct {
 	log  *rate.Sometimes
 }
 
-func newPatience(next http.RoundTripper) http.RoundTripper {
+func newListRetrier(next http.RoundTripper) http.RoundTripper {
 	return listRetrier{next, &rate.Sometimes{Interval: 30 * time.Second}}
 }
 

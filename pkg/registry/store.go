@@ -106,7 +106,7 @@ func (s *store[T]) Update(ctx context.Context, name string, info rest.UpdatedObj
 	return s.Store.Update(ctx, name, skew.KeepUnknown(ctx, info), create, update, forceCreate, options)
 }
 
-// Watch refuses a version that the store has not reached. The client saw it in a store that has since been
+// Watch rejects a version that the store has not reached. The client saw it in a store that has since been
 // erased or moved. Unless it lists again, it keeps that store's objects and misses this one's.
 func (s *store[T]) Watch(ctx context.Context, options *metainternalversion.ListOptions) (watch.Interface, error) {
 	if from, err := strconv.ParseUint(options.ResourceVersion, 10, 64); err == nil && from > 0 && options.SendInitialEvents == nil {

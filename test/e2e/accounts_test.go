@@ -32,7 +32,7 @@ func TestAnAccountAndItsSecretOutlastTheirMachines(t *testing.T) {
 
 	l.delete()
 	l.waitAllGone()
-	l.Eventually("the account and its Secret to go", func() error {
+	l.Eventually("the account and its Secret to be deleted", func() error {
 		_, errSecret := secrets.Get(l.Ctx, name, metav1.GetOptions{})
 		_, errAccount := accounts.Get(l.Ctx, name, metav1.GetOptions{})
 		if !apierrors.IsNotFound(errSecret) || !apierrors.IsNotFound(errAccount) {
@@ -54,7 +54,7 @@ func TestAMachineThatNeverReachedTheCloudGoesWithoutIt(t *testing.T) {
 	}
 }
 
-func TestADeadAccountHoldsUpNoOther(t *testing.T) {
+func TestADeadAccountBlocksNoOther(t *testing.T) {
 	f := harness.New(t)
 	dead, healthy := f.NewAccount("simulated"), f.NewAccount("simulated")
 	f.Kubectl("wait", "cloudaccount/"+dead.Name, "--for=condition=Ready", "--timeout=100s")

@@ -14,13 +14,13 @@ func TestAWildcardRoleGetsNoFurtherThroughTheOtherKinds(t *testing.T) {
 	f := harness.New(t)
 	team := newTenant(f, "", rbacv1.PolicyRule{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"*"}})
 	const inline, privileged = "account: simulated, provider: {simulated: {}}", ` needs the verb "privileged"`
-	for _, kind := range []struct{ name, plain, patch, refusal string }{
+	for _, kind := range []struct{ name, plain, patch, rejection string }{
 		{"MachineDeployment", "replicas: 0, template: {spec: {" + inline + "}}", `{"template":{"spec":{"deletion":{"drain":"Skip"}}}}`, "deletion.drain"},
 		{"MachineHealthCheck", "selector: {}", `{"remediationTemplate":{"apiVersion":"example.com/v1","kind":"FenceTemplate","name":"x"}}`, "spec.remediationTemplate"},
 		{"MachineAutoscaler", "scaleTargetRef: {kind: MachineSet, name: none}, maxReplicas: 1", `{"podNamespaces":{}}`, "spec.podNamespaces"},
 	} {
 		team.do(tenantManifest(kind.name, "name: own", kind.plain), "create", "-f", "-")
-		team.refused(kind.refusal+privileged, "", "patch", kind.name, "own", "--type=merge", "-p", `{"spec":`+kind.patch+`}`)
+		team.refused(kind.rejection+privileged, "", "patch", kind.name, "own", "--type=merge", "-p", `{"spec":`+kind.patch+`}`)
 		team.refused("at cluster scope", "", "patch", kind.name, "own", "--subresource=status", "--type=merge", "-p", `{"status":{"observedGeneration":9}}`)
 	}
 	team.refused(privileged, tenantManifest("ControlPlaneMachineSet", "name: cluster", "template: {spec: {"+inline+"}}"), "create", "-f", "-")

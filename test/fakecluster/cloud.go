@@ -16,7 +16,7 @@ import (
 // ListLag is the Cloud's Traits.ListLag.
 const ListLag = 30 * time.Second
 
-// Cloud is a provider without client tokens: each Ensure that has no instance in sight makes one.
+// Cloud is a provider without client tokens: each Ensure that has no instance in sight creates one.
 type Cloud struct {
 	mu        sync.Mutex
 	instances []cloud.Instance
@@ -44,7 +44,7 @@ func (c *Cloud) Set(faults Faults) {
 	c.faults = faults
 }
 
-// Plant makes a running instance.
+// Plant creates a running instance.
 func (c *Cloud) Plant(identity cloud.Identity) cloud.Instance {
 	c.mu.Lock()
 	defer c.mu.Unlock()

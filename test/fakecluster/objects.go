@@ -68,7 +68,7 @@ func Condition(conditions []metav1.Condition, conditionType string) string {
 	return ""
 }
 
-// WantError fails the test unless err holds a text, or, for an empty text, is nil.
+// WantError fails the test unless err contains a text, or, for an empty text, is nil.
 func WantError(t *testing.T, err error, text string) {
 	t.Helper()
 	switch {

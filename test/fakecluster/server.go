@@ -49,7 +49,7 @@ func specOf(object Object) any {
 	return nil
 }
 
-// Serve has a fake client give out names, UIDs, generations and versions, and refuse a write to an outdated version.
+// Serve has a fake client give out names, UIDs, generations and versions, and reject a write to an outdated version.
 func Serve(client *clienttesting.Fake, tracker clienttesting.ObjectTracker) {
 	client.PrependReactor("create", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
 		stamp(action.(clienttesting.CreateAction).GetObject().(Object), nil)
@@ -84,7 +84,7 @@ func Serve(client *clienttesting.Fake, tracker clienttesting.ObjectTracker) {
 	})
 }
 
-// succeed makes an object the next version of the stored one, unless it was made from an earlier one.
+// succeed makes an object the next version of the stored one, unless it derives from an earlier one.
 func succeed(action clienttesting.Action, object, stored Object) error {
 	if version := object.GetResourceVersion(); version != "" && version != stored.GetResourceVersion() {
 		return apierrors.NewConflict(action.GetResource().GroupResource(), object.GetName(), errors.New("the object has been modified"))

@@ -59,7 +59,7 @@ func (f *Fixture) LogErrors() []string {
 	return append(server, errorLine.FindAllString(f.Log(sandbox.ControllerManager), -1)...)
 }
 
-// panickingAccounts holds the names that ExpectPanics was given.
+// panickingAccounts contains the names that ExpectPanics was given.
 var panickingAccounts sync.Map
 
 // ExpectPanics lets the provider of one account panic. Any other panic still fails the run.

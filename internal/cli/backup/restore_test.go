@@ -112,7 +112,7 @@ func TestAFailedRestoreBlocksBackupsAndReleaseUntilItIsRunAgain(t *testing.T) {
 	})
 	report, err := r.restore(content)
 	if fc.WantError(t, err, "Machine a/m: the connection broke"); report.Results[1].Outcome != Restored {
-		t.Errorf("it did not go on: %+v", report.Results)
+		t.Errorf("it did not continue: %+v", report.Results)
 	}
 	_, err = r.client.Backup(t.Context(), io.Discard)
 	fc.WantError(t, err, "may lack objects")

@@ -17,7 +17,7 @@ import (
 	fc "github.com/remuda-io/remuda/test/fakecluster"
 )
 
-// rig is a Client whose dynamic client has a store of its own, which is where backups come from and go to.
+// rig is a Client whose dynamic client has storage of its own, which is where backups come from and go to.
 type rig struct {
 	*fc.Cluster
 	client *Client
@@ -68,7 +68,7 @@ func (r rig) state() (id, hold string) {
 	return state.ID, state.Hold
 }
 
-// read fills in an object of the namespace a from the store.
+// read fills in an object of the namespace a from that storage.
 func (r rig) read(plural, name string, into fc.Object) {
 	r.T.Helper()
 	stored, err := r.store.Tracker().Get(v1beta1.SchemeGroupVersion.WithResource(plural), "a", name)

@@ -19,41 +19,41 @@ import (
 // errOvertaken means that what a decision rested on has changed. The change brings about a new one.
 var errOvertaken = errors.New("the decision was overtaken")
 
-func (r *scope) apply(ctx context.Context, decision *autoscale.Decision) error {
-	// New machines may count on the room within the limits that the withdrawals make.
+func (sc *scope) apply(ctx context.Context, decision *autoscale.Decision) error {
+	// New machines may count on the headroom within the limits that the withdrawals free.
 	resizes := slices.Clone(decision.Resizes)
 	slices.SortStableFunc(resizes, func(a, b autoscale.Resize) int {
 		return (a.Replicas - a.Pool.Replicas) - (b.Replicas - b.Pool.Replicas)
 	})
 	var errs []error
-	roomMade := true
+	freed := true
 	for _, withdrawal := range decision.Withdrawals {
-		err := r.withdraw(ctx, withdrawal)
-		errs, roomMade = append(errs, err), roomMade && err == nil
+		err := sc.withdraw(ctx, withdrawal)
+		errs, freed = append(errs, err), freed && err == nil
 	}
 	for _, resize := range resizes {
 		grows := resize.Replicas > resize.Pool.Replicas
-		if grows && !roomMade && r.snapshot.Policy.Limited() {
+		if grows && !freed && sc.snapshot.Policy.Limited() {
 			continue
 		}
-		err := r.resize(ctx, resize)
-		errs, roomMade = append(errs, err), roomMade && (grows || err == nil)
+		err := sc.resize(ctx, resize)
+		errs, freed = append(errs, err), freed && (grows || err == nil)
 	}
 	for _, removal := range decision.Removals {
-		errs = append(errs, r.scaleDown(ctx, removal))
+		errs = append(errs, sc.scaleDown(ctx, removal))
 	}
 	if slices.Contains(errs, errOvertaken) {
-		r.batcher.soon()
+		sc.batcher.soon()
 	}
 	return errors.Join(slices.DeleteFunc(errs, func(err error) bool { return errors.Is(err, errOvertaken) })...)
 }
 
 // write changes a pool, provided that its spec is still the one that was decided on. Its status changes
 // all the time, which is no reason to decide again.
-func (r *scope) write(ctx context.Context, pool *autoscale.Pool, change func(live *scale.Target) (*scale.Target, error)) error {
-	known := r.objects[pool.UID]
+func (sc *scope) write(ctx context.Context, pool *autoscale.Pool, change func(live *scale.Target) (*scale.Target, error)) error {
+	known := sc.objects[pool.UID]
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		live, err := r.targets.Live(ctx, known)
+		live, err := sc.targets.Live(ctx, known)
 		if err != nil {
 			return err
 		}
@@ -61,7 +61,7 @@ func (r *scope) write(ctx context.Context, pool *autoscale.Pool, change func(liv
 			return errOvertaken
 		}
 		if live, err = change(live); err == nil {
-			r.objects[pool.UID], r.written[pool.UID] = live, live.GetGeneration()
+			sc.objects[pool.UID], sc.written[pool.UID] = live, live.GetGeneration()
 		}
 		return err
 	})
@@ -71,29 +71,29 @@ func (r *scope) write(ctx context.Context, pool *autoscale.Pool, change func(liv
 	return err
 }
 
-func (r *scope) resize(ctx context.Context, resize autoscale.Resize) error {
-	err := r.write(ctx, resize.Pool, func(live *scale.Target) (*scale.Target, error) {
+func (sc *scope) resize(ctx context.Context, resize autoscale.Resize) error {
+	err := sc.write(ctx, resize.Pool, func(live *scale.Target) (*scale.Target, error) {
 		resized := live.Copy()
 		resized.Spec.Replicas = new(int32(resize.Replicas))
 		if resize.Zones != nil {
 			setAnnotation(resized, v1beta1.WantedZonesAnnotation, formatZones(resize.Zones))
 		}
-		return r.targets.Update(ctx, live, resized)
+		return sc.targets.Update(ctx, live, resized)
 	})
 	if err != nil {
 		if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
-			r.engine.ResizeFailed(resize.Pool, err.Error(), r.env.Clock.Now())
+			sc.engine.ResizeFailed(resize.Pool, err.Error(), sc.env.Clock.Now())
 		}
-		return r.failed(ctx, resize.Pool, "Changing the replicas", err)
+		return sc.failed(ctx, resize.Pool, "Changing the replicas", err)
 	}
-	r.engine.Resized(resize, r.snapshot.Now) // from before the write, so no new machine is older
+	sc.engine.Resized(resize, sc.snapshot.Now) // from before the write, so no new machine is older
 	reason, change := v1beta1.ReasonScaledUp, fmt.Sprintf("from %d to %d replicas", resize.Pool.Replicas, resize.Replicas)
 	if resize.Replicas < resize.Pool.Replicas {
 		reason = v1beta1.ReasonWithdrawn
 	}
-	r.event(ctx, r.objects[resize.Pool.UID].Object, corev1.EventTypeNormal, reason, "Scaled "+change+", as "+resize.Why)
+	sc.event(ctx, sc.objects[resize.Pool.UID].Object, corev1.EventTypeNormal, reason, "Scaled "+change+", as "+resize.Why)
 	for _, pod := range resize.Pods[:min(len(resize.Pods), maxEvents)] {
-		r.event(ctx, pod, corev1.EventTypeNormal, v1beta1.ReasonTriggeredScaleUp, resize.Pool.Name+" grows "+change+" for the pod")
+		sc.event(ctx, pod, corev1.EventTypeNormal, v1beta1.ReasonTriggeredScaleUp, resize.Pool.Name+" grows "+change+" for the pod")
 	}
 	return nil
 }
@@ -109,56 +109,56 @@ func formatZones(sizes map[string]int) string {
 	return strings.Join(entries, ",")
 }
 
-func (r *scope) remove(ctx context.Context, removal autoscale.Removal) error {
-	return r.write(ctx, removal.Pool, func(live *scale.Target) (*scale.Target, error) {
-		return r.targets.Remove(ctx, live, removal.Machine.Name)
+func (sc *scope) remove(ctx context.Context, removal autoscale.Removal) error {
+	return sc.write(ctx, removal.Pool, func(live *scale.Target) (*scale.Target, error) {
+		return sc.targets.Remove(ctx, live, removal.Machine.Name)
 	})
 }
 
-func (r *scope) withdraw(ctx context.Context, withdrawal autoscale.Removal) error {
-	if err := r.remove(ctx, withdrawal); err != nil {
-		return r.failed(ctx, withdrawal.Pool, "Withdrawing Machine "+withdrawal.Machine.Name, err)
+func (sc *scope) withdraw(ctx context.Context, withdrawal autoscale.Removal) error {
+	if err := sc.remove(ctx, withdrawal); err != nil {
+		return sc.failed(ctx, withdrawal.Pool, "Withdrawing Machine "+withdrawal.Machine.Name, err)
 	}
-	r.event(ctx, r.objects[withdrawal.Pool.UID].Object, corev1.EventTypeWarning, v1beta1.ReasonWithdrawn,
+	sc.event(ctx, sc.objects[withdrawal.Pool.UID].Object, corev1.EventTypeWarning, v1beta1.ReasonWithdrawn,
 		fmt.Sprintf("Withdrew Machine %s, which is not coming up (%s)", withdrawal.Machine.Name, withdrawal.Why))
 	return nil
 }
 
 // scaleDown shuts a Node to new pods, makes sure that none slipped in, and only then removes its machine.
-func (r *scope) scaleDown(ctx context.Context, removal autoscale.Removal) error {
-	node := r.nodes[removal.Machine.NodeName]
-	err := r.mark(ctx, node, r.snapshot.Policy.MaxPodGraceSeconds)
+func (sc *scope) scaleDown(ctx context.Context, removal autoscale.Removal) error {
+	node := sc.nodes[removal.Machine.NodeName]
+	err := sc.mark(ctx, node, sc.snapshot.Policy.MaxPodGraceSeconds)
 	if err == nil {
-		err = r.confirmPods(ctx, node, removal.Pods)
+		err = sc.confirmPods(ctx, node, removal.Pods)
 	}
 	if err == nil {
-		err = r.remove(ctx, removal)
+		err = sc.remove(ctx, removal)
 	}
 	if err != nil {
 		if !errors.Is(err, errOvertaken) {
-			r.engine.RemovalFailed(removal.Pool, r.env.Clock.Now())
+			sc.engine.RemovalFailed(removal.Pool, sc.env.Clock.Now())
 		}
-		return r.failed(ctx, removal.Pool, "Removing Machine "+removal.Machine.Name, err)
+		return sc.failed(ctx, removal.Pool, "Removing Machine "+removal.Machine.Name, err)
 	}
 
-	r.engine.Removed(removal, r.env.Clock.Now())
-	r.event(ctx, r.objects[removal.Pool.UID].Object, corev1.EventTypeNormal, v1beta1.ReasonScaledDown,
+	sc.engine.Removed(removal, sc.env.Clock.Now())
+	sc.event(ctx, sc.objects[removal.Pool.UID].Object, corev1.EventTypeNormal, v1beta1.ReasonScaledDown,
 		fmt.Sprintf("Removing Machine %s, as %s", removal.Machine.Name, removal.Why))
 	for _, pod := range removal.Pods {
 		if autoscale.Evicted(pod) {
-			r.event(ctx, pod, corev1.EventTypeNormal, v1beta1.ReasonScaledDown, "The pod is evicted, as the autoscaler removes Node "+node.Name)
+			sc.event(ctx, pod, corev1.EventTypeNormal, v1beta1.ReasonScaledDown, "The pod is evicted, as the autoscaler removes Node "+node.Name)
 		}
 	}
-	if !r.snapshot.Policy.Cordon {
+	if !sc.snapshot.Policy.Cordon {
 		return nil
 	}
-	return r.cordon(ctx, node)
+	return sc.cordon(ctx, node)
 }
 
-func (r *scope) failed(ctx context.Context, pool *autoscale.Pool, action string, err error) error {
+func (sc *scope) failed(ctx context.Context, pool *autoscale.Pool, action string, err error) error {
 	if errors.Is(err, errOvertaken) {
 		return errOvertaken
 	}
-	r.event(ctx, r.objects[pool.UID].Object, corev1.EventTypeWarning, v1beta1.ReasonScalingFailed, action+" failed: "+err.Error())
+	sc.event(ctx, sc.objects[pool.UID].Object, corev1.EventTypeWarning, v1beta1.ReasonScalingFailed, action+" failed: "+err.Error())
 	return fmt.Errorf("%s: %w", pool.Name, err)
 }

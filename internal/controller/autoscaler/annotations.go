@@ -17,7 +17,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// capacityKeys are the annotations, after CapacityAnnotationPrefix, that are derived from a shape.
+// capacityKeys are the annotations, after CapacityAnnotationPrefix, that are derived from a node template.
 var capacityKeys = []string{"cpu", "memory", "ephemeral-disk", "maxPods", "gpu-count", "gpu-type", "labels", "taints"}
 
 // annotate keeps the pools' annotations in step: the upstream autoscaler's, and the wanted zones.

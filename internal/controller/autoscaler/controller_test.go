@@ -193,7 +193,7 @@ func TestAnUnneededMachineIsRemoved(t *testing.T) {
 			t.Errorf("%q are removed, and the live pods were read: %v", removed(), asked.Load())
 		}
 	})
-	fc.Test(t, "and its Node opens again if that is refused", func(t *testing.T, c *fc.Cluster) {
+	fc.Test(t, "and its Node opens again if that is rejected", func(t *testing.T, c *fc.Cluster) {
 		startIdle(c, apierrors.NewBadRequest("a webhook says no"))
 		c.Pass(11 * time.Minute)
 		if events := strings.Join(c.Events(), "\n"); !strings.Contains(events, "Warning ScalingFailed") || len(taints(c)) > 0 {
@@ -224,6 +224,6 @@ func TestCachedPodsHoldNoSecrets(t *testing.T) {
 		volumes: [{name: hunter2, secret: {}}, {name: scratch, emptyDir: {}}]}`)
 	slimPod(pod)
 	if strings.Contains(pod.String(), "hunter2") || len(pod.Annotations) != 1 || len(pod.Spec.Volumes) != 1 || pod.Spec.Containers[0].Resources.Requests.Cpu().Value() != 3 {
-		t.Errorf("the cache holds %v", pod)
+		t.Errorf("the cache contains %v", pod)
 	}
 }

@@ -16,7 +16,7 @@ import (
 func (a *autoscaler) report(ctx context.Context, config *v1beta1.ClusterAutoscaler, claims []*claim, outcome outcome) error {
 	working := framework.Blocker{Reason: v1beta1.ReasonAutoscaling}
 	if config != nil && config.Spec.Engine == v1beta1.EngineExternal {
-		working = framework.Blocker{Reason: v1beta1.ReasonExternalEngine, Message: "Bounds and shapes are published for the upstream cluster-autoscaler, which you run yourself"}
+		working = framework.Blocker{Reason: v1beta1.ReasonExternalEngine, Message: "Bounds and node templates are published for the upstream cluster-autoscaler, which you run yourself"}
 	}
 	api := a.env.Remuda.MachineV1beta1()
 	var errs []error
@@ -70,7 +70,7 @@ func setReady(conditions *[]metav1.Condition, generation int64, blocker *framewo
 	})
 }
 
-// setWhile keeps a condition true while there is an obstacle, and absent otherwise.
+// setWhile keeps a condition true while there is a blocker, and absent otherwise.
 func setWhile(conditions *[]metav1.Condition, generation int64, conditionType string, blocker *framework.Blocker) {
 	if blocker == nil {
 		meta.RemoveStatusCondition(conditions, conditionType)

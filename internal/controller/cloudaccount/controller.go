@@ -27,68 +27,68 @@ import (
 	listers "github.com/remuda-io/remuda/pkg/generated/listers/machine/v1beta1"
 )
 
-// coalesce gathers the events of many Machines and instances into one look at their account.
+// coalesce batches the events of many Machines and instances into one look at their account.
 const coalesce = time.Second
 
 type accountController struct {
-	env      *framework.Env
-	pool     *account.Manager
-	loop     *framework.Worker
-	secrets  corelisters.SecretNamespaceLister
-	accounts listers.CloudAccountLister
+	env         *framework.Env
+	connections *account.Manager
+	worker      *framework.Worker
+	secrets     corelisters.SecretNamespaceLister
+	accounts    listers.CloudAccountLister
 	// orphans maps each account's name to its *orphans.
 	orphans sync.Map
 }
 
 // New returns the controller.
-func New(env *framework.Env, pool *account.Manager) (framework.Controller, error) {
+func New(env *framework.Env, connections *account.Manager) (framework.Controller, error) {
 	informers := env.Informers.Machine().V1beta1()
 	system := env.SystemInformers.Core().V1()
-	c := &accountController{env: env, pool: pool, accounts: informers.CloudAccounts().Lister(), secrets: system.Secrets().Lister().Secrets(v1beta1.SystemNamespace)}
-	c.loop = framework.NewWorker("cloudaccount", 8, c.reconcile)
+	c := &accountController{env: env, connections: connections, accounts: informers.CloudAccounts().Lister(), secrets: system.Secrets().Lister().Secrets(v1beta1.SystemNamespace)}
+	c.worker = framework.NewWorker("cloudaccount", 8, c.reconcile)
 
-	framework.Watch(informers.CloudAccounts().Informer(), func(before, after *v1beta1.CloudAccount) { c.loop.Enqueue(cmp.Or(after, before)) })
+	framework.Watch(informers.CloudAccounts().Informer(), func(before, after *v1beta1.CloudAccount) { c.worker.Enqueue(cmp.Or(after, before)) })
 	framework.Watch(informers.Machines().Informer(), func(before, after *v1beta1.Machine) {
 		if before == nil || after == nil {
-			c.loop.AddAfter(cache.ObjectName{Name: cmp.Or(after, before).Spec.Account}, coalesce)
+			c.worker.AddAfter(cache.ObjectName{Name: cmp.Or(after, before).Spec.Account}, coalesce)
 		}
 	})
 	framework.Watch(system.Secrets().Informer(), func(before, after *corev1.Secret) {
 		for _, user := range usersOf(c.accounts, cmp.Or(after, before).Name) {
-			c.loop.Enqueue(user)
+			c.worker.Enqueue(user)
 		}
 	})
 	framework.Watch(system.ConfigMaps().Informer(), func(before, after *corev1.ConfigMap) {
 		if cmp.Or(after, before).Name == installation.ConfigMapName {
 			for _, cloudAccount := range all(c.accounts) {
-				c.loop.Enqueue(cloudAccount)
+				c.worker.Enqueue(cloudAccount)
 			}
 		}
 	})
-	pool.Listen(func(name, key string) {
+	connections.Listen(func(name, key string) {
 		if key == "" {
-			c.loop.Add(cache.ObjectName{Name: name})
+			c.worker.Add(cache.ObjectName{Name: name})
 		} else {
-			c.loop.AddAfter(cache.ObjectName{Name: name}, coalesce)
+			c.worker.AddAfter(cache.ObjectName{Name: name}, coalesce)
 		}
 	})
 	return c, nil
 }
 
 func (c *accountController) Run(ctx context.Context) {
-	c.loop.Run(ctx)
-	c.pool.Wait()
+	c.worker.Run(ctx)
+	c.connections.Wait()
 }
 
 func (c *accountController) reconcile(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
 	cached, err := c.accounts.Get(name.Name)
-	if err != nil || !c.pool.Serves(cached.Spec.Provider) {
-		c.pool.Remove(name.Name)
+	if err != nil || !c.connections.Serves(cached.Spec.Provider) {
+		c.connections.Remove(name.Name)
 		c.orphans.Delete(name.Name)
 		orphanCount.DeleteLabelValues(name.Name)
 		return 0, nil
 	}
-	connection := c.pool.Configure(framework.Lifetime(ctx), c.settings(cached))
+	connection := c.connections.Configure(framework.Lifetime(ctx), c.settings(cached))
 	if changed, err := c.keepWhileInUse(ctx, cached); changed || err != nil {
 		return 0, err
 	}
@@ -138,7 +138,7 @@ func (c *accountController) readiness(cloudAccount *v1beta1.CloudAccount, proble
 		condition.Reason, condition.Message = string(cloud.KindOf(problem)), problem.Error()
 	case cloudAccount.DeletionTimestamp != nil:
 		condition.Status, condition.Reason = metav1.ConditionFalse, v1beta1.ReasonInUse
-		condition.Message = fmt.Sprintf("the account goes when its Machines have; see kubectl get machines -A --field-selector spec.account=%s", cloudAccount.Name)
+		condition.Message = fmt.Sprintf("the account is deleted once its Machines are; see kubectl get machines -A --field-selector spec.account=%s", cloudAccount.Name)
 	}
 	return condition
 }

@@ -114,7 +114,7 @@ func TestAnOrphansRemovalWaitsOutWhatForbidsIt(t *testing.T) {
 	for name, forbid := range map[string]func(r rig, on bool){
 		"the hold": func(r rig, on bool) { r.Put(fc.Installation(map[bool]string{true: "by hand"}[on])); r.Settle() },
 		"a pause":  func(r rig, on bool) { r.edit(`{"spec":{"paused":%t}}`, on) },
-		"failing listings": func(r rig, on bool) {
+		"failing List calls": func(r rig, on bool) {
 			r.Cloud.Set(map[bool]fc.Faults{true: {List: errors.New("down")}}[on])
 			r.Pass(time.Minute)
 		},
@@ -153,7 +153,7 @@ func TestAnAccountAndItsSecretStayWhileAMachineNamesThem(t *testing.T) {
 			r.T.Helper()
 			r.Pass(2 * time.Minute)
 			secret, err := r.Kube.CoreV1().Secrets(v1beta1.SystemNamespace).Get(r.T.Context(), "lab", metav1.GetOptions{})
-			if r.Must(err); held(r.account()) != accountHeld || held(secret) != secretHeld {
+			if r.Must(err); hasFinalizer(r.account()) != accountHeld || hasFinalizer(secret) != secretHeld {
 				r.T.Fatalf("the account's finalizers are %v, and the Secret's %v", r.account().Finalizers, secret.Finalizers)
 			}
 		}
@@ -161,7 +161,7 @@ func TestAnAccountAndItsSecretStayWhileAMachineNamesThem(t *testing.T) {
 		r.Put(machine("one", "lab", ""))
 		r.edit(`{"metadata":{"deletionTimestamp":"2000-01-01T00:00:00Z"}}`)
 		want(true, true)
-		r.Put(fc.Installation("the store may be incomplete"))
+		r.Put(fc.Installation("Remuda's etcd may be incomplete"))
 		r.Settle()
 		r.Must(r.Remuda.MachineV1beta1().Machines("team").Delete(r.T.Context(), "one", metav1.DeleteOptions{}))
 		want(true, true)
@@ -175,7 +175,7 @@ func TestAnAccountStaysForAMachineThatTheCacheLacks(t *testing.T) {
 	inRig(t, func(r rig) {
 		r.hideFromTheCache(machine("one", "lab", ""))
 		r.edit(`{"metadata":{"deletionTimestamp":"2000-01-01T00:00:00Z"}}`)
-		if account := r.account(); !held(account) || meta.IsStatusConditionTrue(account.Status.Conditions, v1beta1.ConditionReady) {
+		if account := r.account(); !hasFinalizer(account) || meta.IsStatusConditionTrue(account.Status.Conditions, v1beta1.ConditionReady) {
 			r.T.Errorf("its finalizers are %v, and its conditions %v", account.Finalizers, account.Status.Conditions)
 		}
 	})

@@ -19,8 +19,8 @@ import (
 // keepWhileInUse has the finalizer on an account until it is deleted and has no Machines. It reports whether it wrote.
 func (c *accountController) keepWhileInUse(ctx context.Context, cached *v1beta1.CloudAccount) (bool, error) {
 	keep := cached.DeletionTimestamp == nil || inUse(c.env, cached)
-	if !keep && held(cached) {
-		// On hold the store may be incomplete, and the cache may always be behind.
+	if !keep && hasFinalizer(cached) {
+		// On hold Remuda's etcd may be incomplete, and the cache may always be behind.
 		if c.env.Installation().Hold != "" {
 			return false, nil
 		}
@@ -30,7 +30,7 @@ func (c *accountController) keepWhileInUse(ctx context.Context, cached *v1beta1.
 		}
 	}
 	updated := cached.DeepCopy()
-	if !setHeld(updated, keep) {
+	if !setFinalizer(updated, keep) {
 		return false, nil
 	}
 	_, err := patch.Object(ctx, c.env.Remuda.MachineV1beta1().CloudAccounts(), cached, updated)
@@ -49,16 +49,16 @@ func inUse(env *framework.Env, cloudAccount *v1beta1.CloudAccount) bool {
 	return len(env.Machines(framework.ByAccount, cloudAccount.Name)) > 0
 }
 
-func held(object metav1.Object) bool {
+func hasFinalizer(object metav1.Object) bool {
 	return slices.Contains(object.GetFinalizers(), v1beta1.InUseFinalizer)
 }
 
-// setHeld adds or removes the finalizer, and reports whether that is a change which the server allows.
-func setHeld(object metav1.Object, hold bool) bool {
+// setFinalizer adds or removes the finalizer, and reports whether that is a change which the server allows.
+func setFinalizer(object metav1.Object, keep bool) bool {
 	switch {
-	case hold == held(object), hold && object.GetDeletionTimestamp() != nil:
+	case keep == hasFinalizer(object), keep && object.GetDeletionTimestamp() != nil:
 		return false
-	case hold:
+	case keep:
 		object.SetFinalizers(append(object.GetFinalizers(), v1beta1.InUseFinalizer))
 	default:
 		object.SetFinalizers(slices.DeleteFunc(object.GetFinalizers(), func(finalizer string) bool { return finalizer == v1beta1.InUseFinalizer }))
@@ -70,24 +70,24 @@ func setHeld(object metav1.Object, hold bool) bool {
 func NewSecretProtection(env *framework.Env) (framework.Controller, error) {
 	accounts := env.Informers.Machine().V1beta1().CloudAccounts()
 	secrets := env.SystemInformers.Core().V1().Secrets()
-	loop := framework.NewWorker("secretprotection", 1, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
+	worker := framework.NewWorker("secretprotection", 1, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
 		cached, err := secrets.Lister().Secrets(name.Namespace).Get(name.Name)
 		if err != nil {
 			return 0, nil
 		}
 		keep := slices.ContainsFunc(usersOf(accounts.Lister(), name.Name), func(user *v1beta1.CloudAccount) bool { return inUse(env, user) })
-		if !keep && held(cached) && env.Installation().Hold != "" {
+		if !keep && hasFinalizer(cached) && env.Installation().Hold != "" {
 			return time.Minute, nil
 		}
-		if updated := cached.DeepCopy(); setHeld(updated, keep) {
+		if updated := cached.DeepCopy(); setFinalizer(updated, keep) {
 			_, err = env.Kube.CoreV1().Secrets(name.Namespace).Update(ctx, updated, metav1.UpdateOptions{})
 		}
 		return 0, err
 	})
-	framework.Watch(secrets.Informer(), func(before, after *corev1.Secret) { loop.Enqueue(cmp.Or(after, before)) })
+	framework.Watch(secrets.Informer(), func(before, after *corev1.Secret) { worker.Enqueue(cmp.Or(after, before)) })
 	enqueue := func(cloudAccount *v1beta1.CloudAccount, delay time.Duration) {
 		if cloudAccount != nil && cloudAccount.Spec.SecretRef != nil {
-			loop.AddAfter(cache.ObjectName{Namespace: v1beta1.SystemNamespace, Name: cloudAccount.Spec.SecretRef.Name}, delay)
+			worker.AddAfter(cache.ObjectName{Namespace: v1beta1.SystemNamespace, Name: cloudAccount.Spec.SecretRef.Name}, delay)
 		}
 	}
 	framework.Watch(accounts.Informer(), func(before, after *v1beta1.CloudAccount) {
@@ -100,5 +100,5 @@ func NewSecretProtection(env *framework.Env) (framework.Controller, error) {
 			enqueue(cloudAccount, coalesce/4)
 		}
 	})
-	return loop, nil
+	return worker, nil
 }

@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	// orphanAfter is how long, at least, listings must go on showing an instance without a Machine. A
-	// listing that lags shows one for a while after it was deleted.
+	// orphanAfter is how long, at least, the inventory must keep showing an instance without a Machine. An
+	// eventually consistent inventory shows one for a while after it was deleted.
 	orphanAfter     = 5 * time.Second
 	orphansInStatus = 500
 	removalRetry    = 2 * time.Second
@@ -35,7 +35,7 @@ var orphanCount = promauto.With(legacyregistry.Registerer()).NewGaugeVec(prometh
 // orphans is what is remembered of one account's instances without a Machine, by providerID.
 type orphans struct {
 	since map[string]time.Time
-	// removing holds an orphan until its side resources have gone too, which may be after it has.
+	// removing keeps an orphan until its dependent resources are deleted too, which may be after it is.
 	removing map[string]cloud.Instance
 }
 
@@ -44,7 +44,7 @@ func (c *accountController) orphansOf(account string) *orphans {
 	return stored.(*orphans)
 }
 
-// reportOrphans puts the orphans in the account's status, and notes those that its spec asks to remove.
+// reportOrphans puts the orphans in the account's status, and records those that its spec asks to remove.
 func (c *accountController) reportOrphans(cloudAccount *v1beta1.CloudAccount, connection *account.Connection) time.Duration {
 	orphans, requeueAfter := c.findOrphans(cloudAccount, connection)
 	orphanCount.WithLabelValues(cloudAccount.Name).Set(float64(len(orphans)))
@@ -127,17 +127,17 @@ func (c *accountController) findOrphans(cloudAccount *v1beta1.CloudAccount, conn
 
 // hasMachine looks in all accounts, since two may reach the same instances.
 func (c *accountController) hasMachine(instance cloud.Instance) bool {
-	return slices.ContainsFunc(c.env.Machines(framework.ByKey, instance.Key), func(m *v1beta1.Machine) bool { return c.holds(m, instance) })
+	return slices.ContainsFunc(c.env.Machines(framework.ByKey, instance.Key), func(m *v1beta1.Machine) bool { return c.isOwnedBy(m, instance) })
 }
 
-// holds reports whether an instance is, or may yet turn out to be, the Machine's.
-func (c *accountController) holds(m *v1beta1.Machine, instance cloud.Instance) bool {
+// isOwnedBy reports whether an instance is, or may yet turn out to be, the Machine's.
+func (c *accountController) isOwnedBy(m *v1beta1.Machine, instance cloud.Instance) bool {
 	return m.Spec.Key == instance.Key && (m.Spec.ProviderID == "" || m.Spec.ProviderID == instance.ProviderID ||
-		c.pool.NormalizeProviderID(m.Spec.ProviderID) == c.pool.NormalizeProviderID(instance.ProviderID))
+		c.connections.NormalizeProviderID(m.Spec.ProviderID) == c.connections.NormalizeProviderID(instance.ProviderID))
 }
 
 func (c *accountController) removeOrphan(ctx context.Context, cloudAccount *v1beta1.CloudAccount, connection *account.Connection, orphan cloud.Instance, live []v1beta1.Machine) (done bool, err error) {
-	if c.hasMachine(orphan) || slices.ContainsFunc(live, func(m v1beta1.Machine) bool { return c.holds(&m, orphan) }) {
+	if c.hasMachine(orphan) || slices.ContainsFunc(live, func(m v1beta1.Machine) bool { return c.isOwnedBy(&m, orphan) }) {
 		return true, nil
 	}
 	if c.env.Installation().Hold != "" || cloudAccount.Spec.Paused {

@@ -72,17 +72,17 @@ func TestPlan(t *testing.T) {
 		{"no rollout beside an unready Machine", "a0 old, b1, c2 notready", rolling, "Unhealthy"},
 		{"new before old", "a0 old, b1 old, c2 old, d0 joining outside", rolling, "Replacing"},
 		{"a learner is not ready", "a0 old, b1 old, c2 old, d0 joining learner", rolling, "Replacing"},
-		{"then the old one goes", "a0 old, b1 old, c2 old, d0", rolling, "delete a0"},
+		{"then the old one is deleted", "a0 old, b1 old, c2 old, d0", rolling, "delete a0"},
 		{"and the next waits for that", "a0 old deleted outside, b1 old, c2 old, d0", rolling, "Replacing"},
 		{"no start outside a window", "a0 old, b1, c2", closed, "OutsideWindow"},
 		{"but an end", "a0 old, b1, c2, d0", closed, "delete a0"},
-		{"and a repair", "a0 deleted, b1, c2", closed, "create 0"},
+		{"and a remediation", "a0 deleted, b1, c2", closed, "create 0"},
 		{"OnDelete waits", "a0 old, b1 old dead, c2", onDelete, "Unhealthy"},
 		{"OnDelete says what for", "a0 old, b1, c2", onDelete, "AwaitingDeletion"},
 		{"OnDelete replaces one at a time", "a0 deleted, b1 deleted, c2 deleted, d0 joining outside", onDelete, "Replacing"},
 		{"a request overrides the strategy", "a0, b1 replace, c2", onDelete, "create 1"},
 		{"a gap before a deleted Machine that works", "a0 deleted, c2", rolling, "create 1"},
-		{"a dead member goes first", "a0 old, b1 old dead, c2 old", rolling, "delete b1"},
+		{"a dead member is deleted first", "a0 old, b1 old dead, c2 old", rolling, "delete b1"},
 		{"nothing is added until it has", "a0 old, b1 old dead deleted, c2 old", rolling, "Unhealthy"},
 		{"a slow member is not dead", "a0 old, b1 old silent, c2 old", rolling, "Unhealthy"},
 		{"a current Machine is left to a health check", "a0, b1 dead, c2", rolling, "Unhealthy"},
@@ -122,7 +122,7 @@ func TestPlan(t *testing.T) {
 	}
 }
 
-func TestDeparture(t *testing.T) {
+func TestRemovalSteps(t *testing.T) {
 	// Each is about the first Machine, before its drain and after it.
 	for _, test := range []struct{ name, state, before, after string }{
 		{"no replacement", "a0 deleted, b1, c2", "stays until 3", "stays until 3"},
@@ -152,7 +152,7 @@ func TestDeparture(t *testing.T) {
 	} {
 		for drained, want := range map[bool]string{false: test.before, true: test.after} {
 			s, got := parse(test.state), "go"
-			switch next := s.depart(s.machines[0], drained); {
+			switch next := s.planRemoval(s.machines[0], drained); {
 			case next.newLeader != nil:
 				got = "lead " + next.newLeader.String()
 			case next.remove != nil:
@@ -286,7 +286,7 @@ func TestWhichStoresEndWithTheirNode(t *testing.T) {
 	}
 	pod := decode[corev1.Pod](t, `spec: {nodeName: node, containers: [{name: a, args: ["--etcd-servers=https://10.0.0.1:2379,https://[::1]:2379"]}]}`)
 	if got := strings.Join(etcdHosts(pod), " "); got != "10.0.0.1 node" {
-		t.Errorf("the store's etcd is on %s", got)
+		t.Errorf("Remuda's etcd is on %s", got)
 	}
 }
 

@@ -64,7 +64,7 @@ func (g *Guard) BeforeTerminate(ctx context.Context, object *v1beta1.Machine) (s
 
 func (g *Guard) leave(ctx context.Context, object *v1beta1.Machine, drained bool) (string, error) {
 	return g.about(ctx, object, func(o *observation, m *machine) (string, error) {
-		switch next := o.depart(m, drained); {
+		switch next := o.planRemoval(m, drained); {
 		case next.newLeader != nil:
 			if !g.env.Leading() {
 				return "", errNotLeading

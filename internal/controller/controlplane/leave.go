@@ -18,7 +18,7 @@ func waitFor(format string, args ...any) removalStep {
 }
 
 // depart decides whether a deleted Machine may be drained or, once it has been, destroyed.
-func (s *state) depart(m *machine, drained bool) removalStep {
+func (s *state) planRemoval(m *machine, drained bool) removalStep {
 	switch halt := s.etcdBlocker(); {
 	case halt != nil:
 		return removalStep{wait: halt.Message}

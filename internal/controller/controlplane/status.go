@@ -30,7 +30,7 @@ func (g *Guard) CreateBlocker() *framework.Blocker {
 }
 
 // Refilling reports whether the set is about to add to so many Machines. One that waits for an unhealthy
-// member is not, and may be waiting for that member's repair.
+// member is not, and may be waiting for that member's remediation.
 func (g *Guard) Refilling(living int) bool {
 	set := activeSet(g.env)
 	if set == nil {
@@ -77,9 +77,9 @@ func (r reconciler) report(ctx context.Context, o *observation, halt, progress *
 	if status.UnavailableReplicas > 0 {
 		availability = framework.Blockerf(v1beta1.ReasonUnavailable, "%d of %d indexes have no ready Machine", status.UnavailableReplicas, o.replicas)
 	}
-	condition := func(name string, holds bool, why *framework.Blocker) {
+	condition := func(name string, isTrue bool, why *framework.Blocker) {
 		meta.SetStatusCondition(&status.Conditions, metav1.Condition{
-			Type: name, Status: framework.StatusOf(holds), Reason: why.Reason, Message: why.Message, ObservedGeneration: set.Generation,
+			Type: name, Status: framework.StatusOf(isTrue), Reason: why.Reason, Message: why.Message, ObservedGeneration: set.Generation,
 		})
 	}
 	condition(v1beta1.ConditionReady, status.UnavailableReplicas == 0, availability)

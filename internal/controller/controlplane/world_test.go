@@ -158,7 +158,7 @@ func (w *world) runDeletion(h *host) {
 	}
 	for _, drained := range []bool{false, true} {
 		s := w.observe()
-		switch next := s.depart(s.machines[slices.Index(w.hosts, h)], drained); {
+		switch next := s.planRemoval(s.machines[slices.Index(w.hosts, h)], drained); {
 		case next.wait != "":
 			return
 		case next.newLeader != nil:

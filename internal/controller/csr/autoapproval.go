@@ -24,7 +24,7 @@ const authorizerLag = 2 * time.Second
 func NewAutoApprovalWarning(env *framework.Env) (framework.Controller, error) {
 	configs := env.Informers.Machine().V1beta1().FleetConfigs()
 	only := cache.ObjectName{Name: v1beta1.FleetConfigName}
-	loop := framework.NewWorker("autoapproval", 1, func(ctx context.Context, _ cache.ObjectName) (time.Duration, error) {
+	worker := framework.NewWorker("autoapproval", 1, func(ctx context.Context, _ cache.ObjectName) (time.Duration, error) {
 		config, err := configs.Lister().Get(only.Name)
 		if err != nil {
 			return 0, nil // its creation is an event
@@ -33,13 +33,13 @@ func NewAutoApprovalWarning(env *framework.Env) (framework.Controller, error) {
 	})
 	framework.Watch(configs.Informer(), func(_, config *v1beta1.FleetConfig) {
 		if config != nil && meta.FindStatusCondition(config.Status.Conditions, v1beta1.ConditionBootstrapAutoApproved) == nil {
-			loop.Add(only)
+			worker.Add(only)
 		}
 	})
 	framework.Watch(env.KubeInformers.Rbac().V1().ClusterRoleBindings().Informer(), func(_, _ *rbacv1.ClusterRoleBinding) {
-		loop.AddAfter(only, authorizerLag)
+		worker.AddAfter(only, authorizerLag)
 	})
-	return loop, nil
+	return worker, nil
 }
 
 // warnOfAutoApproval asks the question that kube-controller-manager asks before it approves a request.

@@ -39,7 +39,7 @@ type approver struct {
 	cluster  *join.Cluster
 	informer cache.SharedIndexInformer
 	requests certificateslisters.CertificateSigningRequestLister
-	loop     *framework.Worker
+	worker   *framework.Worker
 	// explained contains, by request name, the last reason given for leaving it pending.
 	explained sync.Map
 }
@@ -48,19 +48,19 @@ type approver struct {
 func New(env *framework.Env) (framework.Controller, error) {
 	requests := env.KubeInformers.Certificates().V1().CertificateSigningRequests()
 	a := &approver{env: env, cluster: join.NewCluster(env), informer: requests.Informer(), requests: requests.Lister()}
-	a.loop = framework.NewWorker("csr", 4, a.reconcile)
+	a.worker = framework.NewWorker("csr", 4, a.reconcile)
 
 	framework.Watch(a.informer, func(before, after *request) {
 		if after == nil {
 			a.explained.Delete(before.Name)
 		} else if pending(after) {
-			a.loop.Enqueue(after)
+			a.worker.Enqueue(after)
 		}
 	})
 	framework.Watch(env.Informers.Machine().V1beta1().Machines().Informer(), func(_, m *v1beta1.Machine) {
 		if m != nil && m.Status.NodeRef != nil {
 			for _, csr := range a.pendingFrom(nodeUserPrefix + m.Status.NodeRef.Name) {
-				a.loop.Enqueue(csr)
+				a.worker.Enqueue(csr)
 			}
 		}
 	})
@@ -70,7 +70,7 @@ func New(env *framework.Env) (framework.Controller, error) {
 		}
 	})
 	framework.Watch(env.Informers.Machine().V1beta1().FleetConfigs().Informer(), func(_, _ *v1beta1.FleetConfig) { a.reconsider() })
-	return a.loop, framework.Index(a.informer, pendingByUser, func(csr *request) string {
+	return a.worker, framework.Index(a.informer, pendingByUser, func(csr *request) string {
 		if !pending(csr) {
 			return ""
 		}
@@ -85,7 +85,7 @@ func (a *approver) pendingFrom(user string) []*request {
 // reconsider queues the requests that were left pending for a reason.
 func (a *approver) reconsider() {
 	for name := range a.explained.Range {
-		a.loop.Add(cache.ObjectName{Name: name.(string)})
+		a.worker.Add(cache.ObjectName{Name: name.(string)})
 	}
 }
 

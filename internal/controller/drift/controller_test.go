@@ -26,7 +26,7 @@ func deployment(spec string) *v1beta1.MachineDeployment {
 	return fc.Make[v1beta1.MachineDeployment]("a/workers", `spec: {%s}`, spec)
 }
 
-// sources are what the Machine a/m was made from.
+// sources are what the Machine a/m was created from.
 func sources() []fc.Object {
 	return []fc.Object{class("small"), image("provider: simulated, image: base-1"), profile("curl"), deployment("")}
 }

@@ -33,7 +33,7 @@ var onHold = promauto.With(legacyregistry.Registerer()).NewGauge(prometheus.Gaug
 func New(env *framework.Env) (framework.Controller, error) {
 	informers := env.Informers.Machine().V1beta1()
 	client := env.Remuda.MachineV1beta1().FleetConfigs()
-	loop := framework.NewWorker("fleetconfig", 1, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
+	worker := framework.NewWorker("fleetconfig", 1, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
 		cached, err := informers.FleetConfigs().Lister().Get(name.Name)
 		if err != nil {
 			_, err := client.Create(ctx, &v1beta1.FleetConfig{ObjectMeta: metav1.ObjectMeta{Name: name.Name}}, metav1.CreateOptions{})
@@ -52,11 +52,11 @@ func New(env *framework.Env) (framework.Controller, error) {
 	})
 
 	name := cache.ObjectName{Name: v1beta1.FleetConfigName}
-	loop.Add(name)
-	framework.Watch(informers.FleetConfigs().Informer(), func(_, _ *v1beta1.FleetConfig) { loop.Add(name) })
-	framework.Watch(informers.CloudAccounts().Informer(), func(_, _ *v1beta1.CloudAccount) { loop.Add(name) })
-	framework.Watch(env.SystemInformers.Core().V1().ConfigMaps().Informer(), func(_, _ *corev1.ConfigMap) { loop.Add(name) })
-	return loop, nil
+	worker.Add(name)
+	framework.Watch(informers.FleetConfigs().Informer(), func(_, _ *v1beta1.FleetConfig) { worker.Add(name) })
+	framework.Watch(informers.CloudAccounts().Informer(), func(_, _ *v1beta1.CloudAccount) { worker.Add(name) })
+	framework.Watch(env.SystemInformers.Core().V1().ConfigMaps().Informer(), func(_, _ *corev1.ConfigMap) { worker.Add(name) })
+	return worker, nil
 }
 
 func report(config *v1beta1.FleetConfig, state installation.State, accounts []*v1beta1.CloudAccount) {

@@ -45,7 +45,7 @@ func TestTheFleetConfigReportsTheHoldBeforeTheAccounts(t *testing.T) {
 }
 
 func TestTheFleetConfigIsKept(t *testing.T) {
-	fc.Test(t, "its spec stays, and it is made again", func(t *testing.T, c *fc.Cluster) {
+	fc.Test(t, "its spec stays, and it is created again", func(t *testing.T, c *fc.Cluster) {
 		config := fc.Make[v1beta1.FleetConfig]("default", `spec: {remediation: {paused: true}}`)
 		c.Put(config)
 		c.Run(New(c.Env))

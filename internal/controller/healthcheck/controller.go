@@ -1,5 +1,5 @@
-// Package healthcheck repairs unhealthy Machines, within the budgets of their MachineHealthChecks, and
-// holds the brake that stops all repair when the Nodes' silence cannot be trusted.
+// Package healthcheck remediates unhealthy Machines, within the maxUnhealthy limits of their MachineHealthChecks, and
+// has the short-circuit that stops all remediation when the Nodes' silence cannot be trusted.
 package healthcheck
 
 import (
@@ -27,7 +27,7 @@ import (
 
 const (
 	workers = 4
-	// poll is how often a namespace is looked at while a repair is under way or held back.
+	// poll is how often a namespace is looked at while a remediation is under way or delayed.
 	poll = 10 * time.Second
 )
 
@@ -58,7 +58,7 @@ func New(env *framework.Env, controlPlane ControlPlane) (framework.Controller, e
 	}
 	r := &reconciler{
 		env: env, controlPlane: controlPlane, checks: env.Informers.Machine().V1beta1().MachineHealthChecks().Lister(),
-		shortCircuit: &shortCircuit{env: env}, external: &external{client: client, discovery: env.Kube.Discovery(), made: utilcache.NewExpiringWithClock(env.Clock)},
+		shortCircuit: &shortCircuit{env: env}, external: &external{client: client, discovery: env.Kube.Discovery(), created: utilcache.NewExpiringWithClock(env.Clock)},
 	}
 	r.namespaces = framework.NewWorker("healthcheck", workers, r.reconcile)
 	r.shortCircuitWorker = framework.NewWorker("healthcheck/shortcircuit", 1, r.shortCircuit.reconcile)
@@ -85,7 +85,7 @@ func (r *reconciler) watch() {
 			r.namespaces.AddAfter(cache.ObjectName{Namespace: check.Namespace}, framework.BatchDelay(check.Status.ExpectedMachines))
 		}
 	}
-	testBrake := func() { r.shortCircuitWorker.AddAfter(cache.ObjectName{}, time.Second) }
+	testShortCircuit := func() { r.shortCircuitWorker.AddAfter(cache.ObjectName{}, time.Second) }
 	r.shortCircuit.changed = func() {
 		r.shortCircuitWorker.Add(cache.ObjectName{})
 		soon(metav1.NamespaceAll)
@@ -93,13 +93,13 @@ func (r *reconciler) watch() {
 
 	framework.Watch(informers.MachineHealthChecks().Informer(), func(before, after *v1beta1.MachineHealthCheck) { soon(cmp.Or(after, before).Namespace) })
 	framework.Watch(informers.Machines().Informer(), func(before, after *v1beta1.Machine) { soon(cmp.Or(after, before).Namespace) })
-	framework.Watch(informers.FleetConfigs().Informer(), func(_, _ *v1beta1.FleetConfig) { testBrake() })
+	framework.Watch(informers.FleetConfigs().Informer(), func(_, _ *v1beta1.FleetConfig) { testShortCircuit() })
 	framework.Watch(r.env.KubeInformers.Core().V1().Nodes().Informer(), func(before, after *corev1.Node) {
 		if before != nil && after != nil && slices.EqualFunc(before.Status.Conditions, after.Status.Conditions, sameState) {
 			return
 		}
 		if (before != nil && unreachable(before)) || (after != nil && unreachable(after)) {
-			testBrake()
+			testShortCircuit()
 		}
 		for _, m := range r.env.Machines(framework.ByNodeName, cmp.Or(after, before).Name) {
 			soon(m.Namespace)
@@ -129,7 +129,7 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time
 			return 0, err
 		}
 	}
-	// A repair is recorded before it is made, so that it counts against the budgets even after a crash.
+	// A remediation is recorded before it is applied, so that it counts against maxUnhealthy even after a crash.
 	if err := r.record(ctx, checks, v); err != nil {
 		return 0, err
 	}
@@ -148,7 +148,7 @@ func busy(check *v1beta1.MachineHealthCheck) bool {
 	return len(check.Status.Remediations) > 0 || check.Status.CurrentHealthy < check.Status.ExpectedMachines
 }
 
-// outstanding leaves out the External repairs whose objects are known to exist.
+// outstanding leaves out the External remediations whose objects are known to exist.
 func (r *reconciler) outstanding(remediations []remediation) []remediation {
 	return slices.DeleteFunc(slices.Clone(remediations), func(o remediation) bool { return r.external.begun(o.repair) })
 }

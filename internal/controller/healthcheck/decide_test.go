@@ -24,8 +24,8 @@ var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 type clinic struct {
 	*testing.T
 	snapshot
-	last plan
-	made int
+	last    plan
+	created int
 }
 
 func newClinic(t *testing.T) *clinic {
@@ -50,11 +50,11 @@ func (c *clinic) allow(machines int32)                  { c.spec().MaxUnhealthy 
 func (c *clinic) wait(d time.Duration)                  { c.now = c.now.Add(d) }
 
 func (c *clinic) create() *target {
-	name := fmt.Sprint("m", c.made)
+	name := fmt.Sprint("m", c.created)
 	p := &target{pool: "MachineSet/pool", Machine: &v1beta1.Machine{ObjectMeta: metav1.ObjectMeta{
-		Name: name, UID: types.UID(name), CreationTimestamp: metav1.NewTime(c.now), Labels: map[string]string{"parity": fmt.Sprint(c.made % 2)},
+		Name: name, UID: types.UID(name), CreationTimestamp: metav1.NewTime(c.now), Labels: map[string]string{"parity": fmt.Sprint(c.created % 2)},
 	}}}
-	c.made++
+	c.created++
 	c.targets = append(c.targets, p)
 	return p
 }
@@ -69,7 +69,7 @@ func (c *clinic) report(p *target, ready corev1.ConditionStatus) {
 }
 
 // sicken makes Machines unready, and waits until they are due.
-func (c *clinic) sicken(indexes ...int) {
+func (c *clinic) makeUnhealthy(indexes ...int) {
 	for _, i := range indexes {
 		c.report(c.targets[i], corev1.ConditionFalse)
 	}
@@ -96,8 +96,8 @@ func (c *clinic) expect(want string) {
 	}
 }
 
-// expectHeld checks that nothing is ordered, and that the last check gives the reason.
-func (c *clinic) expectHeld(reason string) {
+// expectBlocked checks that nothing is ordered, and that the last check gives the reason.
+func (c *clinic) expectBlocked(reason string) {
 	c.Helper()
 	c.expect("")
 	allowed := meta.FindStatusCondition(c.checks[len(c.checks)-1].Status.Conditions, v1beta1.ConditionRemediationAllowed)
@@ -123,8 +123,8 @@ func TestWhenAMachineIsDue(t *testing.T) {
 			c.wait(time.Second)
 			c.expect("Replace:m3")
 		},
-		"the clock restarts when the brake is released": func(c *clinic) {
-			c.sicken(3)
+		"the clock restarts when the short-circuit clears": func(c *clinic) {
+			c.makeUnhealthy(3)
 			c.targets[3].clockStart = c.now
 			c.expect("")
 			c.wait(defaultConditionTimeout)
@@ -144,7 +144,7 @@ func TestWhenAMachineIsDue(t *testing.T) {
 			slow := c.create()
 			c.join(slow)
 			slow.Status.Conditions = []metav1.Condition{{Type: v1beta1.ConditionReady, Reason: v1beta1.ReasonNodeStarting}}
-			c.sicken(10)
+			c.makeUnhealthy(10)
 			c.expect("")
 			c.wait(defaultStartupTimeout - defaultConditionTimeout)
 			c.expect("Replace:m10")
@@ -171,19 +171,19 @@ func TestWhenAMachineIsDue(t *testing.T) {
 func TestTheBudget(t *testing.T) {
 	runClinics(t, map[string]func(*clinic){
 		"allows 40% by default": func(c *clinic) {
-			c.sicken(0, 1, 2, 3, 4)
-			c.expectHeld(v1beta1.ReasonTooManyUnhealthy)
+			c.makeUnhealthy(0, 1, 2, 3, 4)
+			c.expectBlocked(v1beta1.ReasonTooManyUnhealthy)
 			c.report(c.targets[4], corev1.ConditionTrue)
 			c.expect("Replace:m0 Replace:m1 Replace:m2 Replace:m3")
 		},
 		"allows one of two by default": func(c *clinic) {
 			c.targets = c.targets[:2]
-			c.sicken(0)
+			c.makeUnhealthy(0)
 			c.expect("Replace:m0")
 		},
 		"is not used by a scale-up": func(c *clinic) {
 			c.allow(1)
-			c.sicken(0)
+			c.makeUnhealthy(0)
 			for range 30 {
 				c.create()
 			}
@@ -191,43 +191,43 @@ func TestTheBudget(t *testing.T) {
 		},
 		"is used until the replacement is Ready": func(c *clinic) {
 			c.allow(1)
-			c.sicken(0)
+			c.makeUnhealthy(0)
 			c.expect("Replace:m0")
-			c.sicken(1)
-			c.expectHeld(v1beta1.ReasonTooManyUnhealthy)
+			c.makeUnhealthy(1)
+			c.expectBlocked(v1beta1.ReasonTooManyUnhealthy)
 			c.targets, c.short["MachineSet/pool"] = c.targets[1:], true
-			c.expectHeld(v1beta1.ReasonTooManyUnhealthy)
+			c.expectBlocked(v1beta1.ReasonTooManyUnhealthy)
 			replacement := c.create()
 			clear(c.short)
-			c.expectHeld(v1beta1.ReasonTooManyUnhealthy)
+			c.expectBlocked(v1beta1.ReasonTooManyUnhealthy)
 			c.join(replacement)
 			c.expect("Replace:m1")
 		},
 		"is used by a Machine that looks well in mid-reboot": func(c *clinic) {
 			c.allow(1)
 			c.spec().Reboot = &v1beta1.RebootRemediation{Timeout: &metav1.Duration{Duration: time.Hour}}
-			c.sicken(0)
+			c.makeUnhealthy(0)
 			c.expect("Reboot:m0")
 			c.report(c.targets[0], corev1.ConditionTrue)
-			c.sicken(1)
-			c.expectHeld(v1beta1.ReasonTooManyUnhealthy)
+			c.makeUnhealthy(1)
+			c.expectBlocked(v1beta1.ReasonTooManyUnhealthy)
 			c.wait(time.Hour)
 			c.expect("Reboot:m1")
 		},
-		"of the strictest overlapping check holds": func(c *clinic) {
+		"of the strictest overlapping check applies": func(c *clinic) {
 			c.addCheck("even", map[string]string{"parity": "0"}).MaxUnhealthy = new(intstr.FromInt32(1))
-			c.sicken(0, 1, 2)
+			c.makeUnhealthy(0, 1, 2)
 			c.expect("Replace:m1")
-			c.expectHeld(v1beta1.ReasonTooManyUnhealthy)
+			c.expectBlocked(v1beta1.ReasonTooManyUnhealthy)
 		},
-		"is used by another check's repair of a Machine that is gone": func(c *clinic) {
+		"is used by another check's remediation of a Machine that is gone": func(c *clinic) {
 			even := c.addCheck("even", map[string]string{"parity": "0"})
 			even.MaxUnhealthy = new(intstr.FromInt32(1))
-			c.sicken(0)
+			c.makeUnhealthy(0)
 			c.expect("Replace:m0")
-			c.sicken(2)
+			c.makeUnhealthy(2)
 			c.targets, c.short["MachineSet/pool"] = c.targets[1:], true
-			c.expectHeld(v1beta1.ReasonTooManyUnhealthy)
+			c.expectBlocked(v1beta1.ReasonTooManyUnhealthy)
 		},
 	})
 }
@@ -236,46 +236,46 @@ func TestWhatHoldsARepairBack(t *testing.T) {
 	blocker := &framework.Blocker{Reason: "Cause", Message: "there is a cause"}
 	runClinics(t, map[string]func(*clinic){
 		"a paused check": func(c *clinic) {
-			c.sicken(0)
+			c.makeUnhealthy(0)
 			c.spec().Paused = true
-			c.expectHeld(v1beta1.ReasonPaused)
+			c.expectBlocked(v1beta1.ReasonPaused)
 		},
 		"the Machine's annotation": func(c *clinic) {
-			c.sicken(0, 1)
+			c.makeUnhealthy(0, 1)
 			c.targets[0].Annotations = map[string]string{v1beta1.SkipRemediationAnnotation: ""}
 			c.expect("Replace:m1")
 		},
-		"the brake": func(c *clinic) {
-			c.sicken(0)
+		"the short-circuit": func(c *clinic) {
+			c.makeUnhealthy(0)
 			c.stopped = blocker
-			c.expectHeld("Cause")
+			c.expectBlocked("Cause")
 		},
-		"the brake of a zone": func(c *clinic) {
-			c.sicken(0, 1)
+		"the short-circuit of a zone": func(c *clinic) {
+			c.makeUnhealthy(0, 1)
 			c.targets[0].zoneBlocker = blocker
 			c.expect("Replace:m1")
-			c.expectHeld("Cause")
+			c.expectBlocked("Cause")
 		},
 		"an account that cannot be used": func(c *clinic) {
-			c.sicken(0)
+			c.makeUnhealthy(0)
 			c.targets[0].unreachable = blocker
-			c.expectHeld("Cause")
+			c.expectBlocked("Cause")
 		},
 		"a pool that could not replace it, though a reboot is tried": func(c *clinic) {
 			c.spec().Reboot = &v1beta1.RebootRemediation{}
-			c.sicken(0)
+			c.makeUnhealthy(0)
 			c.targets[0].irreplaceable = blocker
 			c.expect("Reboot:m0")
 			c.wait(defaultRebootTimeout)
-			c.expectHeld("Cause")
+			c.expectBlocked("Cause")
 		},
-		"another control-plane Machine's repair": func(c *clinic) {
+		"another control-plane Machine's remediation": func(c *clinic) {
 			for _, p := range c.targets[:3] {
 				p.Spec.Role, p.pool = v1beta1.RoleControlPlane, controlPlanePool
 			}
-			c.sicken(0, 1)
+			c.makeUnhealthy(0, 1)
 			c.expect("Replace:m0")
-			c.expectHeld("ControlPlaneBusy")
+			c.expectBlocked("ControlPlaneBusy")
 		},
 	})
 }
@@ -284,23 +284,23 @@ func TestHowARepairGoesOn(t *testing.T) {
 	runClinics(t, map[string]func(*clinic){
 		"one reboot, and then replacement": func(c *clinic) {
 			c.spec().Reboot = &v1beta1.RebootRemediation{}
-			c.sicken(0)
+			c.makeUnhealthy(0)
 			c.expect("Reboot:m0")
 			c.wait(defaultRebootTimeout - time.Second)
 			c.expect("")
 			c.wait(time.Second)
 			c.expect("Replace:m0")
 		},
-		"a reboot that the cloud refuses is not waited for": func(c *clinic) {
+		"a reboot that the cloud rejects is not waited for": func(c *clinic) {
 			c.spec().Reboot = &v1beta1.RebootRemediation{}
-			c.sicken(0)
+			c.makeUnhealthy(0)
 			c.expect("Reboot:m0")
 			c.targets[0].Status.Reboot.Error = "refused"
 			c.expect("Replace:m0")
 		},
 		"a reboot that waits for its account has its whole time afterwards": func(c *clinic) {
 			c.spec().Reboot = &v1beta1.RebootRemediation{}
-			c.sicken(0)
+			c.makeUnhealthy(0)
 			c.expect("Reboot:m0")
 			reboot := c.targets[0].Status.Reboot
 			reboot.HandledAt, reboot.Error = nil, "waiting: the cloud asked for fewer calls"
@@ -314,7 +314,7 @@ func TestHowARepairGoesOn(t *testing.T) {
 		},
 		"a reboot that nothing takes up runs out": func(c *clinic) {
 			c.spec().Reboot = &v1beta1.RebootRemediation{}
-			c.sicken(0)
+			c.makeUnhealthy(0)
 			c.expect("Reboot:m0")
 			c.targets[0].Status.Reboot.HandledAt = nil
 			c.expect("")
@@ -326,23 +326,23 @@ func TestHowARepairGoesOn(t *testing.T) {
 			for _, p := range []*target{c.targets[0], c.targets[1], c.targets[2], successor} {
 				p.Spec.Role, p.pool = v1beta1.RoleControlPlane, controlPlanePool
 			}
-			c.sicken(0, 1)
+			c.makeUnhealthy(0, 1)
 			c.expect("Replace:m0")
 			c.targets = c.targets[1:]
-			c.expectHeld("ControlPlaneBusy")
+			c.expectBlocked("ControlPlaneBusy")
 			c.join(successor)
 			c.expect("Replace:m1")
 		},
-		"a repair that was recorded and not made is made": func(c *clinic) {
+		"a remediation that was recorded and not applied is applied": func(c *clinic) {
 			c.allow(1)
-			c.sicken(0)
+			c.makeUnhealthy(0)
 			c.expect("Replace:m0")
 			c.targets[0].DeletionTimestamp = nil
 			c.expect("Replace:m0")
 		},
 		"an external one ends with the illness": func(c *clinic) {
 			c.spec().RemediationTemplate = &v1beta1.RemediationTemplateReference{Kind: "FenceTemplate"}
-			c.sicken(0)
+			c.makeUnhealthy(0)
 			c.expect("External:m0")
 			c.report(c.targets[0], corev1.ConditionTrue)
 			c.expect("")

@@ -27,12 +27,12 @@ type external struct {
 	client    dynamic.Interface
 	discovery discovery.DiscoveryInterface
 	// created contains the UIDs of the Machines that have one.
-	made *cache.Expiring
+	created *cache.Expiring
 }
 
 func (e *external) begun(repair v1beta1.Remediation) bool {
-	_, made := e.made.Get(repair.UID)
-	return made && repair.Action == v1beta1.RemediationExternal
+	_, created := e.created.Get(repair.UID)
+	return created && repair.Action == v1beta1.RemediationExternal
 }
 
 // begin creates a Machine's object from the template. The object has the Machine's name, and is deleted with it.
@@ -71,14 +71,14 @@ func (e *external) begin(ctx context.Context, m *v1beta1.Machine, repair v1beta1
 		return fmt.Errorf("its %s cannot be created: %w", kindOf(ref), err)
 	}
 	if !dryRun {
-		e.made.Set(m.UID, true, remember)
+		e.created.Set(m.UID, true, remember)
 	}
 	return nil
 }
 
 // end deletes a Machine's object.
 func (e *external) end(ctx context.Context, namespace string, repair v1beta1.Remediation) error {
-	e.made.Delete(repair.UID)
+	e.created.Delete(repair.UID)
 	if repair.Template == nil {
 		return nil
 	}

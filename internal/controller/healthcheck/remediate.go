@@ -16,8 +16,8 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// decideOnLiveReads decides again, and orders only repairs for which the server bears the caches out:
-// the brake, the repairs that the checks have recorded, the Machine and its Node.
+// decideOnLiveReads decides again, and keeps only the remediations for which the server confirms the caches:
+// the short-circuit, the remediations that the checks have recorded, the Machine and its Node.
 func (r *reconciler) decideOnLiveReads(ctx context.Context, namespace string, checks []*v1beta1.MachineHealthCheck) (plan, error) {
 	s := r.observe(namespace, checks, r.shortCircuit.test(ctx, true))
 	live, err := r.env.Remuda.MachineV1beta1().MachineHealthChecks(namespace).List(ctx, metav1.ListOptions{})
@@ -33,7 +33,7 @@ func (r *reconciler) decideOnLiveReads(ctx context.Context, namespace string, ch
 
 	confirmed := map[types.UID]bool{}
 	for {
-		v, doubted := decide(s), false
+		v, unconfirmed := decide(s), false
 		for _, o := range r.outstanding(v.remediations) {
 			if confirmed[o.repair.UID] {
 				continue
@@ -43,15 +43,15 @@ func (r *reconciler) decideOnLiveReads(ctx context.Context, namespace string, ch
 				return plan{}, err
 			}
 			o.target.zoneBlocker, confirmed[o.repair.UID] = blocker, true
-			doubted = doubted || blocker != nil
+			unconfirmed = unconfirmed || blocker != nil
 		}
-		if !doubted {
+		if !unconfirmed {
 			return v, nil
 		}
 	}
 }
 
-// confirm returns why an order must not be carried out after all, or nil.
+// confirm returns why a remediation must not be applied after all, or nil.
 func (r *reconciler) confirm(ctx context.Context, o remediation) (*framework.Blocker, error) {
 	m, err := r.env.Remuda.MachineV1beta1().Machines(o.target.Namespace).Get(ctx, o.target.Name, metav1.GetOptions{})
 	if err != nil {
@@ -99,7 +99,7 @@ func (r *reconciler) apply(ctx context.Context, o remediation) (err error) {
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("repairing Machine %s: %w", m.Name, err)
+		return fmt.Errorf("remediating Machine %s: %w", m.Name, err)
 	}
 	r.env.Recorder.Eventf(o.check, corev1.EventTypeWarning, v1beta1.ReasonRemediation, "%s for Machine %s: %s", o.repair.Action, m.Name, o.repair.Cause)
 	return nil

@@ -9,9 +9,9 @@ import (
 )
 
 func TestLostClaimsArePutBack(t *testing.T) {
-	machine := func(account, pool, address, metadata, status string) *v1beta1.Machine {
+	machine := func(account, ipPool, address, metadata, status string) *v1beta1.Machine {
 		return fc.Make[v1beta1.Machine]("a/m", `metadata: {%s}, spec: {key: k, account: %s, provider: {vsphere: {networks: [{name: dhcp}, {name: static, ipPools: [%s]}]}}},
-			status: {addresses: [{type: Hostname, address: m}, {type: InternalIP, address: 198.51.100.7}, {type: InternalIP, address: %s}], %s}`, metadata, account, pool, address, status)
+			status: {addresses: [{type: Hostname, address: m}, {type: InternalIP, address: 198.51.100.7}, {type: InternalIP, address: %s}], %s}`, metadata, account, ipPool, address, status)
 	}
 	other := v1beta1.AddressClaim{Address: "192.0.2.10", Key: "other", Machine: "a/other"}
 	for name, tc := range map[string]struct {
@@ -19,9 +19,9 @@ func TestLostClaimsArePutBack(t *testing.T) {
 		claimed bool
 	}{
 		"a Machine with an address":   {machine("lab", "vlan", "192.0.2.11", "", ""), true},
-		"an address outside the pool": {machine("lab", "vlan", "192.0.2.99", "", ""), false},
+		"an address outside the IPPool": {machine("lab", "vlan", "192.0.2.99", "", ""), false},
 		"another Machine's address":   {machine("lab", "vlan", "192.0.2.10", "", ""), false},
-		"another pool":                {machine("lab", "other", "192.0.2.11", "", ""), false},
+		"another IPPool":                {machine("lab", "other", "192.0.2.11", "", ""), false},
 		"another account":             {machine("other", "vlan", "192.0.2.11", "", ""), false},
 		"a Machine that is leaving":   {machine("lab", "vlan", "192.0.2.11", `deletionTimestamp: "2000-01-01T00:00:00Z"`, ""), false},
 		"a Machine that has failed":   {machine("lab", "vlan", "192.0.2.11", "", "failureReason: InstanceVanished"), false},

@@ -17,9 +17,9 @@ import (
 
 // New returns the controller.
 func New(env *framework.Env) (framework.Controller, error) {
-	pools := env.Informers.Machine().V1beta1().IPPools()
-	loop := framework.NewWorker("ippool", 1, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
-		stored, err := pools.Lister().Get(name.Name)
+	ipPools := env.Informers.Machine().V1beta1().IPPools()
+	worker := framework.NewWorker("ippool", 1, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
+		stored, err := ipPools.Lister().Get(name.Name)
 		if err != nil {
 			return 0, nil // it is deleted
 		}
@@ -27,43 +27,43 @@ func New(env *framework.Env) (framework.Controller, error) {
 		if err != nil {
 			return 0, err
 		}
-		pool := stored.DeepCopy()
-		for _, m := range env.Machines(framework.ByAccount, pool.Spec.Account) {
-			reclaim(pool, network, m)
+		ipPool := stored.DeepCopy()
+		for _, m := range env.Machines(framework.ByAccount, ipPool.Spec.Account) {
+			reclaim(ipPool, network, m)
 		}
-		if network.Describe(pool); !equality.Semantic.DeepEqual(pool.Status, stored.Status) {
-			_, err = patch.Status(ctx, env.Remuda.MachineV1beta1().IPPools(), stored, pool)
+		if network.Describe(ipPool); !equality.Semantic.DeepEqual(ipPool.Status, stored.Status) {
+			_, err = patch.Status(ctx, env.Remuda.MachineV1beta1().IPPools(), stored, ipPool)
 		}
 		return 0, err
 	})
-	framework.Watch(pools.Informer(), func(_, pool *v1beta1.IPPool) {
-		if pool != nil {
-			loop.Enqueue(pool)
+	framework.Watch(ipPools.Informer(), func(_, ipPool *v1beta1.IPPool) {
+		if ipPool != nil {
+			worker.Enqueue(ipPool)
 		}
 	})
 	framework.Watch(env.Informers.Machine().V1beta1().Machines().Informer(), func(before, m *v1beta1.Machine) {
 		if m != nil && (before == nil || !slices.Equal(before.Status.Addresses, m.Status.Addresses)) {
 			for _, need := range ipam.NeedsOf(m) {
-				loop.Add(cache.ObjectName{Name: need.Pool})
+				worker.Add(cache.ObjectName{Name: need.IPPool})
 			}
 		}
 	})
-	return loop, nil
+	return worker, nil
 }
 
 // reclaim records the address that a Machine's instance has, if it should have a claim and has none. A
 // Machine that is leaving is passed over, since its claim may have just been freed.
-func reclaim(pool *v1beta1.IPPool, network *ipam.Network, m *v1beta1.Machine) {
+func reclaim(ipPool *v1beta1.IPPool, network *ipam.Network, m *v1beta1.Machine) {
 	if m.DeletionTimestamp != nil || m.Status.FailureReason != "" {
 		return
 	}
 	for _, need := range ipam.NeedsOf(m) {
-		if _, held := ipam.Held(pool, m, need.Interface); held || need.Pool != pool.Name {
+		if _, found := ipam.ClaimedBy(ipPool, m, need.Interface); found || need.IPPool != ipPool.Name {
 			continue
 		}
 		for _, address := range ipam.IPs(m.Status.Addresses) {
-			if network.Offers(address) && !slices.ContainsFunc(pool.Status.Claims, func(claim v1beta1.AddressClaim) bool { return claim.Address == address.String() }) {
-				pool.Status.Claims = append(pool.Status.Claims, ipam.NewClaim(m, need.Interface, address))
+			if network.Offers(address) && !slices.ContainsFunc(ipPool.Status.Claims, func(claim v1beta1.AddressClaim) bool { return claim.Address == address.String() }) {
+				ipPool.Status.Claims = append(ipPool.Status.Claims, ipam.NewClaim(m, need.Interface, address))
 				break
 			}
 		}

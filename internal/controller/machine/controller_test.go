@@ -42,8 +42,8 @@ type rig struct {
 	Cloud    *fc.Cloud
 	Accounts *account.Manager
 	machines typed.MachineInterface
-	// refuseWrites fails the controller's writes to a status.
-	refuseWrites atomic.Bool
+	// rejectWrites fails the controller's writes to a status.
+	rejectWrites atomic.Bool
 }
 
 func inRig(t *testing.T, test func(*rig)) {
@@ -52,7 +52,7 @@ func inRig(t *testing.T, test func(*rig)) {
 		r.Accounts = r.Cloud.Accounts(r.Env)
 		r.machines = r.Remuda.MachineV1beta1().Machines("team")
 		r.Remuda.PrependReactor("*", "machines", func(action clienttesting.Action) (bool, apiruntime.Object, error) {
-			return action.GetSubresource() == "status" && r.refuseWrites.Load(), &v1beta1.Machine{}, errors.New("the store is full")
+			return action.GetSubresource() == "status" && r.rejectWrites.Load(), &v1beta1.Machine{}, errors.New("Remuda's etcd is full")
 		})
 		lab := &v1beta1.CloudAccount{ObjectMeta: metav1.ObjectMeta{Name: "lab"}, Spec: v1beta1.CloudAccountSpec{Provider: "simulated", AllowedNamespaces: &metav1.LabelSelector{}}}
 		r.Put(lab)
@@ -103,11 +103,11 @@ func (r *rig) wantInstances(n int) {
 
 func TestNothingIsCreatedUntilTheRequestIsOnRecord(t *testing.T) {
 	inRig(t, func(r *rig) {
-		r.refuseWrites.Store(true)
+		r.rejectWrites.Store(true)
 		r.create("one")
 		r.Pass(time.Minute)
 		r.wantInstances(0)
-		r.refuseWrites.Store(false)
+		r.rejectWrites.Store(false)
 		r.Pass(time.Minute)
 		r.wantInstances(1)
 		r.wantCondition("one", v1beta1.ConditionInstanceReady, string(v1beta1.InstanceRunning), "")
@@ -162,7 +162,7 @@ func TestOnlyAnInvalidConfigFailsACreate(t *testing.T) {
 	}
 }
 
-func TestAnInstanceHasVanishedOnlyOnceGoodListingsLackIt(t *testing.T) {
+func TestAnInstanceHasVanishedOnlyOnceGoodListCallsLackIt(t *testing.T) {
 	inRig(t, func(r *rig) {
 		r.create("one")
 		r.Pass(time.Minute)
@@ -192,7 +192,7 @@ func TestAMachineIsLetGoOnlyOnceItsInstanceHasGone(t *testing.T) {
 		r.Pass(time.Minute)
 		r.wantCondition("one", v1beta1.ConditionDeleting, string(cloud.Transient), "it is locked")
 		if r.wantInstances(1); len(r.get("one").Finalizers) == 0 {
-			r.T.Fatal("the finalizer went before the instance")
+			r.T.Fatal("the finalizer was removed before the instance")
 		}
 
 		r.Cloud.Set(fc.Faults{})
@@ -239,7 +239,7 @@ func TestAnAccountsWorkersAndMetricsGoWithItsLastMachine(t *testing.T) {
 				name := fmt.Sprint(round, "-", i)
 				r.wantCondition(name, v1beta1.ConditionInstanceReady, v1beta1.ReasonAccountUnavailable, "does not exist")
 				if i == accounts && series() < accounts {
-					r.T.Error("a queue went while its account had a Machine")
+					r.T.Error("a queue was removed while its account had a Machine")
 				}
 				r.Must(r.machines.Delete(r.T.Context(), name, metav1.DeleteOptions{}))
 				r.Pass(time.Second)

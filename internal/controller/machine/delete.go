@@ -17,44 +17,45 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// A deletionStep returns what holds it up, or nil when it is done. Every step can be repeated.
+// A deletionStep returns what blocks it, or nil when it is done. Every step can be repeated.
 type deletionStep func(context.Context) (*framework.Blocker, error)
 
-// reconcileDelete takes a deleted Machine's pods, instance and Node away, in that order, and then lets it go.
-func (p *scope) reconcileDelete(ctx context.Context) error {
-	m := p.machine
+// reconcileDelete takes a deleted Machine's pods, instance and Node away, in that order, and then removes the
+// finalizer.
+func (sc *scope) reconcileDelete(ctx context.Context) error {
+	m := sc.machine
 	if !slices.Contains(m.Finalizers, v1beta1.MachineFinalizer) {
 		return nil
 	}
-	if p.connection != nil {
-		p.connection.Yield(m.Spec.Key)
+	if sc.connection != nil {
+		sc.connection.Yield(m.Spec.Key)
 	}
-	if err := p.revokeToken(ctx); err != nil {
+	if err := sc.revokeToken(ctx); err != nil {
 		return err
 	}
 	if m.Spec.Deletion.Instance == v1beta1.InstanceRelease {
-		p.env.Recorder.Eventf(m, corev1.EventTypeNormal, v1beta1.ReasonInstanceReleased, "The instance %s and its Node stay as they are", m.Spec.InstanceName)
-		return p.removeFinalizer(ctx)
+		sc.env.Recorder.Eventf(m, corev1.EventTypeNormal, v1beta1.ReasonInstanceReleased, "The instance %s and its Node stay as they are", m.Spec.InstanceName)
+		return sc.removeFinalizer(ctx)
 	}
 
-	steps := []deletionStep{p.awaitPermission, p.drainAndRunHooks, p.destroyInstance, p.deleteNode}
-	if o, err := p.takeSteps(ctx, steps); o != nil || err != nil {
+	steps := []deletionStep{sc.awaitPermission, sc.drainAndRunHooks, sc.destroyInstance, sc.deleteNode}
+	if o, err := sc.takeSteps(ctx, steps); o != nil || err != nil {
 		if err != nil && !apierrors.IsConflict(err) {
 			o = &framework.Blocker{Reason: v1beta1.ReasonDeletionError, Message: err.Error()}
 		}
 		if o != nil {
-			p.report(v1beta1.ConditionDeleting, metav1.ConditionTrue, o)
+			sc.report(v1beta1.ConditionDeleting, metav1.ConditionTrue, o)
 		}
 		return err
 	}
-	if err := p.joiner.Release(ctx, m); err != nil {
-		p.set(v1beta1.ConditionDeleting, metav1.ConditionTrue, v1beta1.ReasonReleasing, err.Error())
-		return fmt.Errorf("releasing what the machine held: %w", err)
+	if err := sc.joiner.Release(ctx, m); err != nil {
+		sc.set(v1beta1.ConditionDeleting, metav1.ConditionTrue, v1beta1.ReasonReleasing, err.Error())
+		return fmt.Errorf("releasing the machine's addresses and subscription: %w", err)
 	}
-	return p.removeFinalizer(ctx)
+	return sc.removeFinalizer(ctx)
 }
 
-func (p *scope) takeSteps(ctx context.Context, steps []deletionStep) (*framework.Blocker, error) {
+func (sc *scope) takeSteps(ctx context.Context, steps []deletionStep) (*framework.Blocker, error) {
 	for _, step := range steps {
 		if o, err := step(ctx); o != nil || err != nil {
 			return o, err
@@ -63,19 +64,19 @@ func (p *scope) takeSteps(ctx context.Context, steps []deletionStep) (*framework
 	return nil, nil
 }
 
-// touchedCloud is false if the cloud cannot hold anything of this Machine, so that one which never
-// worked, for want of a password, say, can go without it.
-func (p *scope) touchedCloud() bool {
-	m := p.machine
-	return m.Status.CreateRequestedAt != nil || m.Spec.ProviderID != "" || (p.connection != nil && p.connection.Find(m.Spec.Key, "") != nil)
+// touchedCloud is false if the cloud cannot have anything of this Machine, so that one which never
+// worked, for want of a password, say, can be deleted without it.
+func (sc *scope) touchedCloud() bool {
+	m := sc.machine
+	return m.Status.CreateRequestedAt != nil || m.Spec.ProviderID != "" || (sc.connection != nil && sc.connection.Find(m.Spec.Key, "") != nil)
 }
 
 // awaitPermission keeps a Node from being drained while its instance could not be destroyed.
-func (p *scope) awaitPermission(context.Context) (*framework.Blocker, error) {
-	if !p.touchedCloud() {
+func (sc *scope) awaitPermission(context.Context) (*framework.Blocker, error) {
+	if !sc.touchedCloud() {
 		return nil, nil
 	}
-	o := p.forbidden()
+	o := sc.forbidden()
 	if o != nil && o != connecting && o.Reason != v1beta1.ReasonHold && o.Reason != v1beta1.ReasonPaused {
 		return &framework.Blocker{Reason: o.Reason, Message: o.Message + ". To leave the instance behind, use kubectl remuda release"}, nil
 	}
@@ -83,24 +84,24 @@ func (p *scope) awaitPermission(context.Context) (*framework.Blocker, error) {
 }
 
 // drainAndRunHooks takes the steps that come before the instance is destroyed.
-func (p *scope) drainAndRunHooks(ctx context.Context) (*framework.Blocker, error) {
-	if p.state.vacated {
+func (sc *scope) drainAndRunHooks(ctx context.Context) (*framework.Blocker, error) {
+	if sc.state.drained {
 		return nil, nil
 	}
-	hooks := p.machine.Spec.LifecycleHooks
-	o, err := p.takeSteps(ctx, []deletionStep{
+	hooks := sc.machine.Spec.LifecycleHooks
+	o, err := sc.takeSteps(ctx, []deletionStep{
 		awaitHooks(v1beta1.ReasonPreDrainHook, hooks.PreDrain),
 		func(ctx context.Context) (*framework.Blocker, error) {
-			return p.ask(ctx, ControlPlaneGuard.BeforeDrain), nil
+			return sc.ask(ctx, ControlPlaneGuard.BeforeDrain), nil
 		},
-		p.drain,
+		sc.drain,
 		awaitHooks(v1beta1.ReasonPreTerminateHook, hooks.PreTerminate),
-		p.leaveLoadBalancers,
+		sc.leaveLoadBalancers,
 		func(ctx context.Context) (*framework.Blocker, error) {
-			return p.ask(ctx, ControlPlaneGuard.BeforeTerminate), nil
+			return sc.ask(ctx, ControlPlaneGuard.BeforeTerminate), nil
 		},
 	})
-	p.state.vacated = o == nil && err == nil
+	sc.state.drained = o == nil && err == nil
 	return o, err
 }
 
@@ -117,36 +118,36 @@ func awaitHooks(reason string, hooks []v1beta1.LifecycleHook) deletionStep {
 	}
 }
 
-func (p *scope) leaveLoadBalancers(ctx context.Context) (*framework.Blocker, error) {
-	if !p.controlPlane() || p.machine.Status.ProvisionedAt == nil || p.machine.Status.FailureReason != "" || p.reasonOf(v1beta1.ConditionLoadBalanced) == v1beta1.ReasonLeftLoadBalancers {
+func (sc *scope) leaveLoadBalancers(ctx context.Context) (*framework.Blocker, error) {
+	if !sc.controlPlane() || sc.machine.Status.ProvisionedAt == nil || sc.machine.Status.FailureReason != "" || sc.reasonOf(v1beta1.ConditionLoadBalanced) == v1beta1.ReasonLeftLoadBalancers {
 		return nil, nil
 	}
-	progress, err := p.connection.LeaveLoadBalancers(ctx, p.ref())
-	o := p.pending(progress, err, &framework.Blocker{Reason: v1beta1.ReasonLeavingLoadBalancers, Message: "the cloud is taking the instance out of its load balancers"})
+	progress, err := sc.connection.LeaveLoadBalancers(ctx, sc.ref())
+	o := sc.pending(progress, err, &framework.Blocker{Reason: v1beta1.ReasonLeavingLoadBalancers, Message: "the cloud is taking the instance out of its load balancers"})
 	if o == nil {
-		p.set(v1beta1.ConditionLoadBalanced, metav1.ConditionFalse, v1beta1.ReasonLeftLoadBalancers, "")
+		sc.set(v1beta1.ConditionLoadBalanced, metav1.ConditionFalse, v1beta1.ReasonLeftLoadBalancers, "")
 	}
 	return o, nil
 }
 
-func (p *scope) destroyInstance(ctx context.Context) (*framework.Blocker, error) {
-	if !p.touchedCloud() {
+func (sc *scope) destroyInstance(ctx context.Context) (*framework.Blocker, error) {
+	if !sc.touchedCloud() {
 		return nil, nil
 	}
-	status := p.machine.Status
+	status := sc.machine.Status
 	unresolved := status.CreateRequestedAt != nil && status.ProvisionedAt == nil && status.FailureReason == ""
-	progress, err := p.connection.Delete(ctx, p.ref(), unresolved)
-	return p.pending(progress, err, destroying), nil
+	progress, err := sc.connection.Delete(ctx, sc.ref(), unresolved)
+	return sc.pending(progress, err, destroying), nil
 }
 
 var destroying = &framework.Blocker{Reason: v1beta1.ReasonDestroyingInstance, Message: "the cloud is removing the instance"}
 
-// pending turns the outcome of a step in the cloud into what holds the Machine up, if anything.
-func (p *scope) pending(progress cloud.Progress, err error, working *framework.Blocker) *framework.Blocker {
+// pending turns the outcome of a step in the cloud into what blocks the Machine, if anything.
+func (sc *scope) pending(progress cloud.Progress, err error, working *framework.Blocker) *framework.Blocker {
 	if err == nil && progress.Done {
 		return nil
 	}
-	p.requeueIn(progress.RetryAfter)
+	sc.requeueIn(progress.RetryAfter)
 	if err != nil {
 		return cloudBlocker(err)
 	}
@@ -154,13 +155,13 @@ func (p *scope) pending(progress cloud.Progress, err error, working *framework.B
 }
 
 // deleteNode looks for the Node once more, since one may have registered during the deletion.
-func (p *scope) deleteNode(ctx context.Context) (*framework.Blocker, error) {
-	node, err := p.ownNode(ctx)
+func (sc *scope) deleteNode(ctx context.Context) (*framework.Blocker, error) {
+	node, err := sc.ownNode(ctx)
 	if node == nil || err != nil {
 		return nil, err
 	}
 	klog.FromContext(ctx).Info("Deleting a Node", "node", node.Name)
-	err = p.env.Kube.CoreV1().Nodes().Delete(ctx, node.Name, *metav1.NewPreconditionDeleteOptions(string(node.UID)))
+	err = sc.env.Kube.CoreV1().Nodes().Delete(ctx, node.Name, *metav1.NewPreconditionDeleteOptions(string(node.UID)))
 	if err != nil && !apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("deleting Node %s: %w", node.Name, err)
 	}
@@ -168,34 +169,34 @@ func (p *scope) deleteNode(ctx context.Context) (*framework.Blocker, error) {
 }
 
 // ownNode returns the Machine's Node, linked or not, and nil only if the server says that there is none.
-func (p *scope) ownNode(ctx context.Context) (*corev1.Node, error) {
-	m := p.machine
+func (sc *scope) ownNode(ctx context.Context) (*corev1.Node, error) {
+	m := sc.machine
 	if m.Status.CreateRequestedAt == nil && m.Status.ProvisionedAt == nil &&
-		(p.connection == nil || p.connection.Find(m.Spec.Key, m.Spec.ProviderID) == nil) {
+		(sc.connection == nil || sc.connection.Find(m.Spec.Key, m.Spec.ProviderID) == nil) {
 		return nil, nil // naming an instance, without having adopted it, gives no right to its Node
 	}
-	if node := p.nodeOrCandidate(); node != nil {
+	if node := sc.nodeOrCandidate(); node != nil {
 		return node, nil
 	}
 	if m.Status.NodeRef != nil && m.Status.NodeRef.Name != m.Spec.InstanceName {
-		return p.liveNode(ctx, *m.Status.NodeRef)
+		return sc.liveNode(ctx, *m.Status.NodeRef)
 	}
-	node, err := p.liveNode(ctx, v1beta1.NodeReference{Name: m.Spec.InstanceName})
+	node, err := sc.liveNode(ctx, v1beta1.NodeReference{Name: m.Spec.InstanceName})
 	if node != nil {
-		node, _ = p.verifyNode(node)
+		node, _ = sc.verifyNode(node)
 	}
 	return node, err
 }
 
-func (p *scope) removeFinalizer(ctx context.Context) error {
-	m := p.stored.DeepCopy()
+func (sc *scope) removeFinalizer(ctx context.Context) error {
+	m := sc.stored.DeepCopy()
 	m.Finalizers = slices.DeleteFunc(m.Finalizers, func(finalizer string) bool { return finalizer == v1beta1.MachineFinalizer })
-	if len(m.Finalizers) == len(p.stored.Finalizers) {
+	if len(m.Finalizers) == len(sc.stored.Finalizers) {
 		return nil
 	}
-	if _, err := patch.Object(ctx, p.env.Remuda.MachineV1beta1().Machines(m.Namespace), p.stored, m); err != nil && !apierrors.IsNotFound(err) {
+	if _, err := patch.Object(ctx, sc.env.Remuda.MachineV1beta1().Machines(m.Namespace), sc.stored, m); err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("removing the finalizer: %w", err)
 	}
-	p.state.finished = true
+	sc.state.finished = true
 	return nil
 }

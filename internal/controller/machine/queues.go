@@ -34,31 +34,31 @@ func newAccountQueues(reconcile func(context.Context, string, cache.ObjectName) 
 	return &accountQueues{reconcile: reconcile, queues: map[string]*accountQueue{}}
 }
 
-// hold keeps an account's queue until release has been called as often.
-func (l *accountQueues) hold(account string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	queue := l.queues[account]
+// retain keeps an account's queue until release has been called as often.
+func (q *accountQueues) hold(account string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	queue := q.queues[account]
 	if queue == nil {
 		queue = &accountQueue{}
 		queue.Worker = framework.NewWorker("machine/"+account, workersPerAccount, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
-			if !l.holdIfAlive(queue) {
+			if !q.holdIfAlive(queue) {
 				return 0, nil
 			}
-			defer l.release(account)
-			return l.reconcile(ctx, account, name)
+			defer q.release(account)
+			return q.reconcile(ctx, account, name)
 		})
-		l.queues[account] = queue
-		if l.start != nil {
-			l.start(queue.Worker)
+		q.queues[account] = queue
+		if q.start != nil {
+			q.start(queue.Worker)
 		}
 	}
 	queue.users++
 }
 
-func (l *accountQueues) holdIfAlive(queue *accountQueue) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (q *accountQueues) holdIfAlive(queue *accountQueue) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
 	if queue.users == 0 {
 		return false
 	}
@@ -66,37 +66,37 @@ func (l *accountQueues) holdIfAlive(queue *accountQueue) bool {
 	return true
 }
 
-func (l *accountQueues) release(account string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	queue := l.queues[account]
+func (q *accountQueues) release(account string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	queue := q.queues[account]
 	if queue.users--; queue.users == 0 {
 		queue.Stop()
-		delete(l.queues, account)
+		delete(q.queues, account)
 	}
 }
 
 // add queues a Machine. Without a queue, it has gone, or the event of its creation is still to come.
-func (l *accountQueues) add(account string, name cache.ObjectName) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if queue := l.queues[account]; queue != nil {
+func (q *accountQueues) add(account string, name cache.ObjectName) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if queue := q.queues[account]; queue != nil {
 		queue.Add(name)
 	}
 }
 
-func (l *accountQueues) run(ctx context.Context) {
+func (q *accountQueues) run(ctx context.Context) {
 	var running sync.WaitGroup
-	l.mu.Lock()
-	l.start = func(worker *framework.Worker) { running.Go(func() { worker.Run(ctx) }) }
-	for _, queue := range l.queues {
-		l.start(queue.Worker)
+	q.mu.Lock()
+	q.start = func(worker *framework.Worker) { running.Go(func() { worker.Run(ctx) }) }
+	for _, queue := range q.queues {
+		q.start(queue.Worker)
 	}
-	l.mu.Unlock()
+	q.mu.Unlock()
 
 	<-ctx.Done()
-	l.mu.Lock()
-	l.start = nil
-	l.mu.Unlock()
+	q.mu.Lock()
+	q.start = nil
+	q.mu.Unlock()
 	running.Wait()
 }

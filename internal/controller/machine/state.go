@@ -25,7 +25,7 @@ type machineState struct {
 	// minted is true once this process may have created a bootstrap token, and revoked while it knows that there is none.
 	minted, revoked bool
 	// drained is true once a deletion has passed the steps before the instance is destroyed.
-	vacated bool
+	drained bool
 	// finished is true once our finalizer is off.
 	finished bool
 }

@@ -25,41 +25,41 @@ import (
 const retry = 35 * time.Second
 
 type classController struct {
-	env     *framework.Env
-	pool    *account.Manager
-	classes listers.MachineClassLister
+	env         *framework.Env
+	connections *account.Manager
+	classes     listers.MachineClassLister
 }
 
 // New returns the controller.
-func New(env *framework.Env, pool *account.Manager) (framework.Controller, error) {
+func New(env *framework.Env, connections *account.Manager) (framework.Controller, error) {
 	classes := env.Informers.Machine().V1beta1().MachineClasses()
-	c := &classController{env: env, pool: pool, classes: classes.Lister()}
-	loop := framework.NewWorker("machineclass", 4, c.reconcile)
-	framework.Watch(classes.Informer(), func(before, after *v1beta1.MachineClass) { loop.Enqueue(cmp.Or(after, before)) })
-	pool.Listen(func(name, key string) {
+	c := &classController{env: env, connections: connections, classes: classes.Lister()}
+	worker := framework.NewWorker("machineclass", 4, c.reconcile)
+	framework.Watch(classes.Informer(), func(before, after *v1beta1.MachineClass) { worker.Enqueue(cmp.Or(after, before)) })
+	connections.Listen(func(name, key string) {
 		if key != "" {
 			return
 		}
 		all, _ := c.classes.List(labels.Everything()) // listing a cache cannot fail
 		for _, class := range all {
 			if class.Spec.Account == name {
-				loop.Enqueue(class)
+				worker.Enqueue(class)
 			}
 		}
 	})
-	return loop, nil
+	return worker, nil
 }
 
 func (c *classController) reconcile(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
 	cached, err := c.classes.Get(name.Name)
-	if err != nil || !c.pool.Serves(cached.Spec.Provider.Name()) {
+	if err != nil || !c.connections.Serves(cached.Spec.Provider.Name()) {
 		return 0, nil
 	}
 	// A size that is known stays known, so an outage of the cloud costs tenants nothing here.
 	if cached.Status.ObservedGeneration == cached.Generation && meta.IsStatusConditionTrue(cached.Status.Conditions, v1beta1.ConditionReady) {
 		return 0, nil
 	}
-	shape, err := c.pool.Shape(ctx, cached.Spec.Account, resolve.Measured(&cached.Spec))
+	shape, err := c.connections.Shape(ctx, cached.Spec.Account, resolve.Measured(&cached.Spec))
 	if errors.Is(err, account.ErrConnecting) {
 		return 0, nil
 	}

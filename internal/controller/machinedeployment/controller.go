@@ -41,9 +41,9 @@ func New(env *framework.Env, syncer *pool.Syncer) (framework.Controller, error) 
 		env: env, syncer: syncer,
 		deployments: informers.MachineDeployments().Lister(), sets: informers.MachineSets().Lister(), configs: informers.FleetConfigs().Lister(),
 	}
-	loop := framework.NewWorker("machinedeployment", workers, r.reconcile)
+	worker := framework.NewWorker("machinedeployment", workers, r.reconcile)
 	soon := func(d *v1beta1.MachineDeployment) {
-		loop.AddAfter(cache.MetaObjectToName(d), framework.BatchDelay(pool.Size(&d.Spec.PoolSpec, &d.Status.PoolStatus)))
+		worker.AddAfter(cache.MetaObjectToName(d), framework.BatchDelay(pool.Size(&d.Spec.PoolSpec, &d.Status.PoolStatus)))
 	}
 	all := func(namespace string) {
 		deployments, _ := r.deployments.MachineDeployments(namespace).List(labels.Everything()) // a lister's List cannot fail
@@ -63,7 +63,7 @@ func New(env *framework.Env, syncer *pool.Syncer) (framework.Controller, error) 
 		switch {
 		case after == nil:
 		case before == nil || before.Generation != after.Generation:
-			loop.Enqueue(after)
+			worker.Enqueue(after)
 		default:
 			soon(after)
 		}
@@ -83,7 +83,7 @@ func New(env *framework.Env, syncer *pool.Syncer) (framework.Controller, error) 
 	framework.Watch(informers.FleetConfigs().Informer(), func(_, _ *v1beta1.FleetConfig) { all(metav1.NamespaceAll) })
 	pool.WatchMachines(env, ownerOf)
 	pool.WatchDependencies(env, all)
-	return loop, nil
+	return worker, nil
 }
 
 // scope is one look at a deployment.
@@ -93,7 +93,7 @@ type scope struct {
 	// deployment is the cached object, and updated a copy that takes the new status.
 	deployment, updated *v1beta1.MachineDeployment
 	now                 time.Time
-	// neighbours are all the sets of the namespace, as the pass first saw them.
+	// neighbours are all the sets of the namespace, as the reconcile first saw them.
 	neighbours []*v1beta1.MachineSet
 	// pending is true while the template has no set, so that Current is an earlier revision, or nil.
 	pending bool
@@ -126,52 +126,52 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time
 		err = errors.Join(err, statusErr)
 	}
 	if p.Blocked != nil {
-		requeueAfter = framework.MinRequeue(requeueAfter, pool.AskAgain)
+		requeueAfter = framework.MinRequeue(requeueAfter, pool.CreateRetryDelay)
 	}
 	return requeueAfter, err
 }
 
 // roll creates and deletes Machines, and updates the status to match.
-func (p *scope) roll(ctx context.Context) (time.Duration, error) {
-	if p.Current == nil {
-		p.Status.ObservedGeneration = p.deployment.Generation
-		p.SetCondition(v1beta1.ConditionReady, false, *p.Blocked)
-		p.SetCondition(v1beta1.ConditionBlocked, true, *p.Blocked)
+func (sc *scope) roll(ctx context.Context) (time.Duration, error) {
+	if sc.Current == nil {
+		sc.Status.ObservedGeneration = sc.deployment.Generation
+		sc.SetCondition(v1beta1.ConditionReady, false, *sc.Blocked)
+		sc.SetCondition(v1beta1.ConditionBlocked, true, *sc.Blocked)
 		return 0, nil
 	}
 
-	spec := &p.deployment.Spec
-	wait, recheck := p.gate()
+	spec := &sc.deployment.Spec
+	wait, recheck := sc.gate()
 	surge, unavailable := rollout.Budgets(spec)
-	p.Rollout = &pool.Rollout{
+	sc.Rollout = &pool.Rollout{
 		MaxSurge: surge, MaxUnavailable: unavailable, Open: wait == nil,
-		Rolling: spec.Strategy.Type != v1beta1.DeploymentOnDelete, Replacing: p.deployment.Status.ReplacingReplicas > 0,
+		Rolling: spec.Strategy.Type != v1beta1.DeploymentOnDelete, Replacing: sc.deployment.Status.ReplacingReplicas > 0,
 	}
-	p.Outdated = func(m *v1beta1.Machine) bool {
-		return rollout.Restarted(spec, m, p.now) || rollout.DriftedFor(spec.Strategy.ReplaceOn, m)
+	sc.Outdated = func(m *v1beta1.Machine) bool {
+		return rollout.Restarted(spec, m, sc.now) || rollout.DriftedFor(spec.Strategy.ReplaceOn, m)
 	}
-	limit, slots := p.disruptionLimit(), 0
-	p.Slots = func(decide func(int) int) {
-		p.disruptions.share(p.deployment, p.allDeployments, limit, func(free int) int {
+	limit, slots := sc.disruptionLimit(), 0
+	sc.Slots = func(decide func(int) int) {
+		sc.disruptions.share(sc.deployment, sc.allDeployments, limit, func(free int) int {
 			slots = free
 			return decide(free)
 		})
 	}
 
-	outcome, err := p.syncer.Sync(ctx, &p.Pool)
+	outcome, err := sc.syncer.Sync(ctx, &sc.Pool)
 	if outcome == nil {
-		p.updated = p.deployment
+		sc.updated = sc.deployment
 		return 0, err
 	}
 	if wait == nil {
 		wait = waitOf(outcome, slots, limit)
 	}
-	// Nothing tells a deployment that another has given up a slot.
-	if p.Rollout.Open && outcome.Outdated > 0 && slots < surge+unavailable {
-		recheck = framework.MinRequeue(recheck, slotPoll+framework.BatchDelay(p.Status.Replicas))
+	// Nothing tells a deployment that another has finished a replacement.
+	if sc.Rollout.Open && outcome.Outdated > 0 && slots < surge+unavailable {
+		recheck = framework.MinRequeue(recheck, limitPoll+framework.BatchDelay(sc.Status.Replicas))
 	}
-	deadline := p.report(outcome, wait)
-	return framework.MinRequeue(outcome.Again, recheck, deadline), errors.Join(err, p.tidySets(ctx, outcome))
+	deadline := sc.report(outcome, wait)
+	return framework.MinRequeue(outcome.Again, recheck, deadline), errors.Join(err, sc.tidySets(ctx, outcome))
 }
 
 func (r *reconciler) allDeployments() []*v1beta1.MachineDeployment {

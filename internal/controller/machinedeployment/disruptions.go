@@ -13,7 +13,7 @@ import (
 )
 
 // limitPoll is how often a deployment that waits for the fleet's limit checks it again.
-const slotPoll = 2 * time.Second
+const limitPoll = 2 * time.Second
 
 // disruptions shares the fleet's limit on voluntary replacements among the deployments.
 type disruptions struct {

@@ -31,16 +31,16 @@ type reconciler struct {
 func New(env *framework.Env, syncer *pool.Syncer) (framework.Controller, error) {
 	informer := env.Informers.Machine().V1beta1().MachineSets()
 	r := &reconciler{env: env, syncer: syncer, sets: informer.Lister()}
-	loop := framework.NewWorker("machineset", workers, r.reconcile)
+	worker := framework.NewWorker("machineset", workers, r.reconcile)
 	soon := func(set *v1beta1.MachineSet) {
-		loop.AddAfter(cache.MetaObjectToName(set), framework.BatchDelay(pool.Size(&set.Spec.PoolSpec, &set.Status.PoolStatus)))
+		worker.AddAfter(cache.MetaObjectToName(set), framework.BatchDelay(pool.Size(&set.Spec.PoolSpec, &set.Status.PoolStatus)))
 	}
 
 	framework.Watch(informer.Informer(), func(before, after *v1beta1.MachineSet) {
 		switch {
 		case after == nil:
 		case before == nil || before.Generation != after.Generation:
-			loop.Enqueue(after)
+			worker.Enqueue(after)
 		default:
 			soon(after)
 		}
@@ -52,7 +52,7 @@ func New(env *framework.Env, syncer *pool.Syncer) (framework.Controller, error) 
 			soon(set)
 		}
 	})
-	return loop, nil
+	return worker, nil
 }
 
 func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time.Duration, error) {

@@ -46,7 +46,7 @@ func TestASetKeepsItsReplicas(t *testing.T) {
 		stored := fc.Get[v1beta1.MachineSet](c, "a/workers")
 		for _, m := range wantMachines(c, 3) {
 			if !metav1.IsControlledBy(&m, stored) || m.Labels["pool"] != "workers" || m.Spec.Account != "lab" {
-				t.Errorf("it has made %+v", m)
+				t.Errorf("it has created %+v", m)
 			}
 		}
 		c.Put(set("", 1))

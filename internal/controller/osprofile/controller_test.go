@@ -13,7 +13,7 @@ func TestBuiltInProfilesAreKeptOnShow(t *testing.T) {
 	for _, name := range v1beta1.BuiltInProfiles() {
 		creates = append(creates, "create operatingsystemprofiles "+name)
 	}
-	fc.Test(t, "only a built-in one is made again", func(_ *testing.T, c *fc.Cluster) {
+	fc.Test(t, "only a built-in one is created again", func(_ *testing.T, c *fc.Cluster) {
 		custom := fc.Make[v1beta1.OperatingSystemProfile]("custom", "")
 		c.Put(custom)
 		c.Run(New(c.Env))
@@ -24,7 +24,7 @@ func TestBuiltInProfilesAreKeptOnShow(t *testing.T) {
 		c.WantWrites("create operatingsystemprofiles ubuntu")
 		c.WantIdle()
 	})
-	fc.Test(t, "a store on hold stays empty", func(_ *testing.T, c *fc.Cluster) {
+	fc.Test(t, "nothing is created during a hold", func(_ *testing.T, c *fc.Cluster) {
 		c.Put(fc.Installation("erased"))
 		c.Run(New(c.Env))
 		c.Pass(time.Hour)

@@ -38,7 +38,7 @@ func Of(env *framework.Env) func(account string) cloud.Hosts {
 	return func(account string) cloud.Hosts { return inventory{env, account} }
 }
 
-// List makes up for a restore, which can lose claims: it puts back those that Machines vouch for, and
+// List compensates for a restore, which can lose claims: it puts back those that Machines vouch for, and
 // shows a free Host as unclaimable while a Node has its address.
 func (i inventory) List(ctx context.Context) ([]v1beta1.Host, error) {
 	list, err := i.env.Remuda.MachineV1beta1().Hosts().List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.account", i.account).String()})
@@ -114,7 +114,7 @@ func (i inventory) OfferJoinCommand(ctx context.Context, host *v1beta1.Host, com
 	return nil
 }
 
-// tell records an event on the Machine that holds a Host.
+// tell records an event on the Machine that has claimed a Host.
 func (i inventory) tell(host *v1beta1.Host, reason, format string, args ...any) {
 	for _, m := range i.env.Machines(framework.ByKey, host.Status.Claim.Key) {
 		i.env.Recorder.Eventf(m, corev1.EventTypeNormal, reason, format, args...)

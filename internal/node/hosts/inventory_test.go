@@ -83,7 +83,7 @@ func TestAJoinCommandIsOnlyInItsSecret(t *testing.T) {
 		for _, command := range []string{"join --token first", "join --token second"} {
 			c.Must(lab.OfferJoinCommand(t.Context(), host(claimed), command))
 			if got := fc.Get[corev1.Secret](c, "remuda-system/join-edge-abc").StringData["command"]; got != command {
-				t.Errorf("the Secret holds %q, want %q", got, command)
+				t.Errorf("the Secret contains %q, want %q", got, command)
 			}
 			if events := c.Events(); len(events) != 1 || strings.Contains(events[0], "--token") || !strings.Contains(events[0], "get secret join-edge-abc") {
 				t.Errorf("the events are %q", events)

@@ -21,22 +21,22 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// Unavailable is the error of a pool that cannot give an address until someone acts.
+// Unavailable is the error of an IPPool that cannot give an address until someone acts.
 type Unavailable string
 
 func (u Unavailable) Error() string { return string(u) }
 
-// Allocator claims and frees addresses. It reads pools live, because a cache can lack the last claim.
+// Allocator claims and frees addresses. It reads IPPools live, because a cache can lack the last claim.
 type Allocator struct {
 	env *framework.Env
-	// claiming spares workers each other's conflicts, and covers pools whose ranges overlap.
+	// claiming spares workers each other's conflicts, and covers IPPools whose ranges overlap.
 	claiming sync.Mutex
 }
 
 // NewAllocator returns an Allocator.
 func NewAllocator(env *framework.Env) *Allocator { return &Allocator{env: env} }
 
-// Inventory gives an account's latest listing.
+// Inventory gives an account's latest instance inventory.
 type Inventory interface {
 	Instances() ([]cloud.Instance, time.Time)
 }
@@ -63,42 +63,42 @@ func (a *Allocator) claim(ctx context.Context, m *v1beta1.Machine, need Need, in
 	a.claiming.Lock()
 	defer a.claiming.Unlock()
 	client := a.env.Remuda.MachineV1beta1().IPPools()
-	pools, err := client.List(ctx, metav1.ListOptions{})
+	ipPools, err := client.List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return cloud.StaticAddress{}, err
 	}
-	pools.Items = slices.DeleteFunc(pools.Items, func(pool v1beta1.IPPool) bool { return pool.Spec.Account != m.Spec.Account })
-	at := slices.IndexFunc(pools.Items, func(pool v1beta1.IPPool) bool { return pool.Name == need.Pool })
+	ipPools.Items = slices.DeleteFunc(ipPools.Items, func(ipPool v1beta1.IPPool) bool { return ipPool.Spec.Account != m.Spec.Account })
+	at := slices.IndexFunc(ipPools.Items, func(ipPool v1beta1.IPPool) bool { return ipPool.Name == need.IPPool })
 	if at < 0 {
-		return cloud.StaticAddress{}, Unavailable(fmt.Sprintf("the account %s has no IPPool %s; create it", m.Spec.Account, need.Pool))
+		return cloud.StaticAddress{}, Unavailable(fmt.Sprintf("the account %s has no IPPool %s; create it", m.Spec.Account, need.IPPool))
 	}
-	pool := &pools.Items[at]
-	network, err := Parse(&pool.Spec)
+	ipPool := &ipPools.Items[at]
+	network, err := Parse(&ipPool.Spec)
 	if err != nil {
 		return cloud.StaticAddress{}, err
 	}
-	if address, held := Held(pool, m, need.Interface); held {
+	if address, found := ClaimedBy(ipPool, m, need.Interface); found {
 		return network.static(address, need.Interface), nil
 	}
-	if pool.DeletionTimestamp != nil {
-		return cloud.StaticAddress{}, Unavailable(fmt.Sprintf("the IPPool %s is being deleted; name another", pool.Name))
+	if ipPool.DeletionTimestamp != nil {
+		return cloud.StaticAddress{}, Unavailable(fmt.Sprintf("the IPPool %s is being deleted; name another", ipPool.Name))
 	}
-	address, found := network.next(a.taken(pools.Items, m.Spec.Account, inventory))
+	address, found := network.next(a.taken(ipPools.Items, m.Spec.Account, inventory))
 	if !found {
-		return cloud.StaticAddress{}, Unavailable(fmt.Sprintf("the IPPool %s has no address that is neither claimed nor in use; add a range to it, or delete a Machine", pool.Name))
+		return cloud.StaticAddress{}, Unavailable(fmt.Sprintf("the IPPool %s has no address that is neither claimed nor in use; add a range to it, or delete a Machine", ipPool.Name))
 	}
-	stored := pool.DeepCopy()
-	pool.Status.Claims = append(pool.Status.Claims, NewClaim(m, need.Interface, address))
-	network.Describe(pool)
-	_, err = patch.Status(ctx, client, stored, pool)
+	stored := ipPool.DeepCopy()
+	ipPool.Status.Claims = append(ipPool.Status.Claims, NewClaim(m, need.Interface, address))
+	network.Describe(ipPool)
+	_, err = patch.Status(ctx, client, stored, ipPool)
 	return network.static(address, need.Interface), err
 }
 
 // taken includes the addresses of Machines, instances and Nodes, because a restore can lose claims that are in use.
-func (a *Allocator) taken(pools []v1beta1.IPPool, account string, inventory Inventory) sets.Set[netip.Addr] {
+func (a *Allocator) taken(ipPools []v1beta1.IPPool, account string, inventory Inventory) sets.Set[netip.Addr] {
 	taken := sets.New[netip.Addr]()
-	for _, pool := range pools {
-		taken = taken.Union(claimed(pool.Status.Claims))
+	for _, ipPool := range ipPools {
+		taken = taken.Union(claimed(ipPool.Status.Claims))
 	}
 	for _, m := range a.env.Machines(framework.ByAccount, account) {
 		taken.Insert(IPs(m.Status.Addresses)...)
@@ -128,8 +128,8 @@ func IPs(addresses []corev1.NodeAddress) []netip.Addr {
 // Free gives back a Machine's addresses. Call it only once its instance is gone.
 func (a *Allocator) Free(ctx context.Context, m *v1beta1.Machine) error {
 	for _, need := range NeedsOf(m) {
-		if err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return a.free(ctx, m, need.Pool) }); err != nil {
-			return fmt.Errorf("freeing an address of the IPPool %s: %w", need.Pool, err)
+		if err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return a.free(ctx, m, need.IPPool) }); err != nil {
+			return fmt.Errorf("freeing an address of the IPPool %s: %w", need.IPPool, err)
 		}
 	}
 	return nil
@@ -139,20 +139,20 @@ func (a *Allocator) free(ctx context.Context, m *v1beta1.Machine, name string) e
 	a.claiming.Lock()
 	defer a.claiming.Unlock()
 	client := a.env.Remuda.MachineV1beta1().IPPools()
-	pool, err := client.Get(ctx, name, metav1.GetOptions{})
+	ipPool, err := client.Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	stored := pool.DeepCopy()
-	pool.Status.Claims = slices.DeleteFunc(pool.Status.Claims, func(claim v1beta1.AddressClaim) bool { return claim.Key == m.Spec.Key })
-	if len(pool.Status.Claims) == len(stored.Status.Claims) {
+	stored := ipPool.DeepCopy()
+	ipPool.Status.Claims = slices.DeleteFunc(ipPool.Status.Claims, func(claim v1beta1.AddressClaim) bool { return claim.Key == m.Spec.Key })
+	if len(ipPool.Status.Claims) == len(stored.Status.Claims) {
 		return nil
 	}
-	if network, err := Parse(&pool.Spec); err == nil {
-		network.Describe(pool)
+	if network, err := Parse(&ipPool.Spec); err == nil {
+		network.Describe(ipPool)
 	}
-	_, err = patch.Status(ctx, client, stored, pool)
+	_, err = patch.Status(ctx, client, stored, ipPool)
 	return err
 }

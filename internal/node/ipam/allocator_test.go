@@ -45,18 +45,18 @@ func TestAClaimGetsTheFirstAddressThatNothingUses(t *testing.T) {
 		instances     listing
 		want, refusal string
 	}{
-		"an empty pool":                    {want: first},
+		"an empty IPPool":                    {want: first},
 		"another's claim":                  {object: vlan("vlan", "", "lab", theirs), want: second},
 		"its own claim":                    {object: vlan("vlan", "", "lab", "{address: 192.0.2.11, key: m}"), want: second},
-		"a claim in a pool that overlaps":  {object: vlan("twin", "", "lab", theirs), want: second},
+		"a claim in an IPPool that overlaps":  {object: vlan("twin", "", "lab", theirs), want: second},
 		"a claim in another account":       {object: vlan("twin", "", "other", theirs), want: first},
 		"a Node's address":                 {object: fc.Make[corev1.Node]("node", reported), want: second},
 		"a Machine's address":              {object: fc.Make[v1beta1.Machine]("b/other", "spec: {account: lab}, "+reported), want: second},
 		"an instance's address":            {instances: listing{{Addresses: []corev1.NodeAddress{{Address: "192.0.2.10"}}}}, want: second},
-		"a full pool":                      {object: vlan("vlan", "", "lab", theirs+", {address: 192.0.2.11, key: third}"), refusal: "add a range"},
-		"another account's pool":           {object: vlan("vlan", "", "other", ""), refusal: "has no IPPool vlan"},
-		"a pool that is being deleted":     {object: vlan("vlan", deleting, "lab", ""), refusal: "being deleted"},
-		"its claim in a pool that is, too": {object: vlan("vlan", deleting, "lab", "{address: 192.0.2.11, key: m}"), want: second},
+		"a full IPPool":                      {object: vlan("vlan", "", "lab", theirs+", {address: 192.0.2.11, key: third}"), refusal: "add a range"},
+		"another account's IPPool":           {object: vlan("vlan", "", "other", ""), refusal: "has no IPPool vlan"},
+		"an IPPool that is being deleted":     {object: vlan("vlan", deleting, "lab", ""), refusal: "being deleted"},
+		"its claim in an IPPool that is, too": {object: vlan("vlan", deleting, "lab", "{address: 192.0.2.11, key: m}"), want: second},
 	} {
 		fc.Test(t, name, func(t *testing.T, c *fc.Cluster) {
 			if c.Put(vlan("vlan", "", "lab", "")); tc.object != nil {
@@ -71,7 +71,7 @@ func TestAClaimGetsTheFirstAddressThatNothingUses(t *testing.T) {
 				c.WantWrites()
 				return
 			}
-			stored, _ := Held(fc.Get[v1beta1.IPPool](c, "vlan"), machine("m", onVLAN), 0)
+			stored, _ := ClaimedBy(fc.Get[v1beta1.IPPool](c, "vlan"), machine("m", onVLAN), 0)
 			if len(got) != 1 || got[0].Address.String() != tc.want || got[0].Gateway.String() != "192.0.2.1" || stored != got[0].Address.Addr() {
 				t.Errorf("got %v with a claim on %v, want %s", got, stored, tc.want)
 			}
@@ -111,7 +111,7 @@ func TestClaimsAreNeitherSharedNorRepeatedNorLeaked(t *testing.T) {
 		c.Must(allocator.Free(t.Context(), dualStack("a")))
 		for _, name := range []string{"four", "six"} {
 			if claims := fc.Get[v1beta1.IPPool](c, name).Status.Claims; len(given) != 4 || len(claims) != 1 || claims[0].Machine != "a/b" {
-				t.Errorf("of %v, the pool %s has kept %v", given, name, claims)
+				t.Errorf("of %v, the IPPool %s has kept %v", given, name, claims)
 			}
 		}
 		c.Writes()

@@ -85,13 +85,13 @@ func (n *Network) next(taken sets.Set[netip.Addr]) (netip.Addr, bool) {
 }
 
 // Describe brings the rest of an IPPool's status in line with its claims.
-func (n *Network) Describe(pool *v1beta1.IPPool) {
-	pool.Status.ObservedGeneration, pool.Status.Free = pool.Generation, n.free(pool.Status.Claims)
-	ready := metav1.Condition{Type: v1beta1.ConditionReady, Status: metav1.ConditionTrue, Reason: v1beta1.ReasonAddressesFree, ObservedGeneration: pool.Generation}
-	if pool.Status.Free == 0 {
+func (n *Network) Describe(ipPool *v1beta1.IPPool) {
+	ipPool.Status.ObservedGeneration, ipPool.Status.Free = ipPool.Generation, n.free(ipPool.Status.Claims)
+	ready := metav1.Condition{Type: v1beta1.ConditionReady, Status: metav1.ConditionTrue, Reason: v1beta1.ReasonAddressesFree, ObservedGeneration: ipPool.Generation}
+	if ipPool.Status.Free == 0 {
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, v1beta1.ReasonExhausted, "Every address is claimed; add a range, or delete a Machine"
 	}
-	meta.SetStatusCondition(&pool.Status.Conditions, ready)
+	meta.SetStatusCondition(&ipPool.Status.Conditions, ready)
 }
 
 // free counts the addresses that are neither reserved nor claimed, as far as an int32 goes.
@@ -127,7 +127,7 @@ func claimed(claims []v1beta1.AddressClaim) sets.Set[netip.Addr] {
 
 // Need is an interface's need of one address from an IPPool.
 type Need struct {
-	Pool      string
+	IPPool    string
 	Interface int
 }
 
@@ -143,8 +143,8 @@ func NeedsOf(m *v1beta1.Machine) []Need {
 }
 
 // ClaimedBy returns the address that a Machine has claimed for an interface, if any.
-func Held(pool *v1beta1.IPPool, m *v1beta1.Machine, index int) (netip.Addr, bool) {
-	for _, claim := range pool.Status.Claims {
+func ClaimedBy(ipPool *v1beta1.IPPool, m *v1beta1.Machine, index int) (netip.Addr, bool) {
+	for _, claim := range ipPool.Status.Claims {
 		if claim.Key == m.Spec.Key && int(claim.Interface) == index {
 			address, err := netip.ParseAddr(claim.Address)
 			return address, err == nil

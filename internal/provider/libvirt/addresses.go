@@ -102,7 +102,7 @@ func (h *hypervisor) networks(ctx context.Context) ([]virt.Network, error) {
 }
 
 // probe asks guests for the addresses that libvirt did not give out, as on a bridge. It works in the background,
-// for the next listing, since a guest can take as long as it likes to answer. The hypervisor's ARP table is
+// for the next List call, since a guest can take as long as it likes to answer. The hypervisor's ARP table is
 // no help: it has only the guests that talk to the hypervisor itself.
 func (h *hypervisor) probe(running []*domain, leases []virt.NetworkDhcpLease) {
 	unknown := slices.DeleteFunc(slices.Clone(running), func(d *domain) bool {

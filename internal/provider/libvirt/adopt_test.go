@@ -81,7 +81,7 @@ func TestACopyThatSharesADiskKeepsIt(t *testing.T) {
 	}
 }
 
-func TestAnEditOfTheMetadataShowsInListings(t *testing.T) {
+func TestAnEditOfTheMetadataShowsInListCalls(t *testing.T) {
 	l := newLab(t, libvirtd.Options{})
 	m := l.machine("")
 	m.Create()

@@ -11,16 +11,16 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// cache is what is remembered of a hypervisor between listings.
+// cache is what is remembered of a hypervisor between List calls.
 type cache struct {
 	mu sync.Mutex
-	// clock counts Remuda's own changes. changedAt has the count at each domain's latest, since a listing
+	// clock counts Remuda's own changes. changedAt has the count at each domain's latest, since a List call
 	// that began before it may have seen the domain as it was.
 	clock     int
 	changedAt map[uuid.UUID]int
-	// domains spare a listing one call for each, as libvirt gives metadata only one domain at a time.
+	// domains spare a List call one call for each, as libvirt gives metadata only one domain at a time.
 	domains map[uuid.UUID]*domain
-	// instances are those of the latest listing, with Remuda's changes since. listed is false before the first.
+	// instances are those of the latest List call, with Remuda's changes since. listed is false before the first.
 	instances map[uuid.UUID]cloud.Instance
 	listed    bool
 	// architecture is libvirt's name for the hypervisor's.
@@ -81,7 +81,7 @@ func (c *cache) oldest() *domain {
 	return slices.MinFunc(slices.Collect(maps.Values(c.domains)), func(a, b *domain) int { return a.readAt.Compare(b.readAt) })
 }
 
-// replace takes in a listing of all domains that began when the clock stood at since.
+// replace takes in a List call of all domains that began when the clock stood at since.
 func (c *cache) replace(listing map[uuid.UUID]cloud.Instance, since int) {
 	defer c.lock()()
 	listing = maps.Clone(listing)

@@ -9,7 +9,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-func TestAListingDoesNotUndoWhatChangedWhileItRan(t *testing.T) {
+func TestAListCallDoesNotUndoWhatChangedWhileItRan(t *testing.T) {
 	var c cache
 	adopted, deleted := uuid.UUID{1}, uuid.UUID{2}
 	since := c.now()
@@ -23,6 +23,6 @@ func TestAListingDoesNotUndoWhatChangedWhileItRan(t *testing.T) {
 
 	c.replace(map[uuid.UUID]cloud.Instance{}, c.now())
 	if got, _ := c.lastKnown(); len(got) != 0 || len(c.changedAt) != 0 {
-		t.Errorf("after a later listing the cache has %+v and %v", got, c.changedAt)
+		t.Errorf("after a later List call the cache has %+v and %v", got, c.changedAt)
 	}
 }

@@ -20,7 +20,7 @@ import (
 
 const (
 	dialTimeout = 10 * time.Second
-	// redialAfter is how long calls fail at once after a dial has timed out, so that they hold no worker.
+	// redialAfter is how long calls fail at once after a dial has timed out, so that they block no worker.
 	redialAfter = 20 * time.Second
 )
 
@@ -146,7 +146,7 @@ func ask[T any](ctx context.Context, c *client, doing string, call func(*virt.Li
 			}
 			return ctx.Err()
 		}
-		if refused(got.err) {
+		if rejected(got.err) {
 			return nil // the daemon has answered, and the meter counts as errors only the calls that it has not
 		}
 		return got.err

@@ -61,7 +61,7 @@ func (h *hypervisor) build(ctx context.Context, ref cloud.Ref, boot cloud.Boot) 
 	if err := h.checkRoom(ctx, p); err != nil {
 		return nil, err
 	}
-	b, err := p.blueprint(ref, boot)
+	b, err := p.resolvedSpec(ref, boot)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func (h *hypervisor) build(ctx context.Context, ref cloud.Ref, boot cloud.Boot) 
 	if err != nil {
 		return nil, invalidIf(err, virt.ErrConfigUnsupported, virt.ErrInvalidArg, virt.ErrXMLError, virt.ErrXMLDetail)
 	}
-	if err := h.makeVolumes(ctx, p.pool, b); err != nil {
+	if err := h.createVolumes(ctx, p.pool, b); err != nil {
 		return nil, err
 	}
 	if err := h.client.do(ctx, "setting autostart for the domain "+ref.Name, func(l *virt.Libvirt) error { return l.DomainSetAutostart(handle, 1) }); err != nil {

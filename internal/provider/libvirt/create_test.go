@@ -120,7 +120,7 @@ func TestIgnitionComesByFirmwareConfig(t *testing.T) {
 	m.WantEmpty()
 }
 
-func TestRefusals(t *testing.T) {
+func TestRejections(t *testing.T) {
 	l := newLab(t, libvirtd.Options{})
 	l.addImage("base.vmdk", "vmdk")
 	for want, change := range map[string]func(*v1beta1.LibvirtSpec){
@@ -133,7 +133,7 @@ func TestRefusals(t *testing.T) {
 			s.Networks = []v1beta1.LibvirtNetwork{{Network: `"/><x`}}
 		},
 		"CloudError: starting the domain worker-1": func(s *v1beta1.LibvirtSpec) { s.Networks = []v1beta1.LibvirtNetwork{{Bridge: "missing0"}} },
-		"NoCapacity: the hypervisor at the account's endpoint has no room for 1Pi of memory": func(s *v1beta1.LibvirtSpec) {
+		"NoCapacity: the hypervisor at the account's endpoint has no capacity for 1Pi of memory": func(s *v1beta1.LibvirtSpec) {
 			s.Memory = new(resource.MustParse("1Pi"))
 		},
 	} {

@@ -14,22 +14,22 @@ import (
 // logFolder has libvirt's own log of each domain. SELinux lets virtlogd write there, and logrotate tends it.
 const logFolder = "/var/log/libvirt/qemu"
 
-// blueprint is all that is made for one machine.
-type blueprint struct {
+// resolvedSpec is all that is created for one machine.
+type resolvedSpec struct {
 	domain *libvirtxml.Domain
 	// disks start with the system's.
 	disks []libvirtxml.StorageVolume
-	// boot holds bootData, which is secret: a NoCloud seed or an Ignition config.
+	// boot contains bootData, which is secret: a NoCloud seed or an Ignition config.
 	boot     libvirtxml.StorageVolume
 	bootData []byte
 }
 
-func (p *plan) blueprint(ref cloud.Ref, boot cloud.Boot) (*blueprint, error) {
+func (p *plan) resolvedSpec(ref cloud.Ref, boot cloud.Boot) (*resolvedSpec, error) {
 	adapters, err := nocloud.PlanAdapters(ref.Identity, len(p.Networks), boot.Addresses)
 	if err != nil {
 		return nil, err
 	}
-	b := &blueprint{domain: p.machine(ref)}
+	b := &resolvedSpec{domain: p.machine(ref)}
 	prefix := volumePrefix(ref.Identity)
 
 	root := newVolume(prefix+"root.qcow2", "qcow2", p.diskBytes)

@@ -48,7 +48,7 @@ func TestDefinitionsMatchTheSchemas(t *testing.T) {
 			LibvirtSpec: specOf(providertest.Config(t, "libvirt: {cpus: 4, memory: 8Gi, "+c.spec+"}")), architecture: c.architecture, folder: "/images", diskBytes: 1 << 30,
 			base: libvirtxml.StorageVolumeBackingStore{Path: "/images/base", Format: &libvirtxml.StorageVolumeTargetFormat{Type: "qcow2"}},
 		}
-		b, err := p.blueprint(cloud.Ref{Name: "worker", Identity: cloud.Identity{Installation: "i", Key: "k"}},
+		b, err := p.resolvedSpec(cloud.Ref{Name: "worker", Identity: cloud.Identity{Installation: "i", Key: "k"}},
 			cloud.Boot{Format: c.format, UserData: []byte("secret"), Addresses: []cloud.StaticAddress{{Address: netip.MustParsePrefix("192.0.2.5/24")}}})
 		if err != nil {
 			t.Fatal(err)

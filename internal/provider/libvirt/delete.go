@@ -18,19 +18,19 @@ func (c *connection) Delete(ctx context.Context, ref cloud.Ref) (cloud.Progress,
 	}
 	h, err := c.locate(ref)
 	if err != nil && ref.ProviderID == "" {
-		return cloud.Progress{Done: true}, nil // Ensure has refused the same name
+		return cloud.Progress{Done: true}, nil // Ensure has rejected the same name
 	} else if err != nil {
 		return cloud.Progress{}, fmt.Errorf("%s; add it again, so that the domain can be deleted", err.Error())
 	}
 	// A migration leaves a definition or volumes behind. Where the domain runs comes first, so
-	// that no disk goes from under it.
+	// that no disk is deleted from under it.
 	places := []*hypervisor{h}
 	for _, other := range c.hypervisors {
 		if other != h && (other.cache.has(id) || ref.Config != nil && ref.Config.Libvirt.Host == other.name) {
 			places = append(places, other)
 		}
 	}
-	// Without a providerID, what was observed may be a copy, beside a domain that no listing has shown yet.
+	// Without a providerID, what was observed may be a copy, beside a domain that no List call has shown yet.
 	ids := []uuid.UUID{id}
 	if own := ownUUID(ref.Identity); ref.ProviderID == "" && id != own {
 		ids = append(ids, own)
@@ -85,7 +85,7 @@ func (h *hypervisor) deleteStrays(ctx context.Context, ref cloud.Ref, id uuid.UU
 	}
 	volumes, err := h.volumesOf(ctx, ref.Identity, specOf(ref.Config).StoragePool)
 	if ref.ProviderID == "" {
-		err = ignore(err, virt.ErrOperationInvalid) // the pool is not active, which is why nothing was made
+		err = ignore(err, virt.ErrOperationInvalid) // the pool is not active, which is why nothing was created
 	}
 	if err != nil {
 		return err
@@ -111,7 +111,7 @@ func namesOf(volumes []virt.StorageVol) sources {
 	return names
 }
 
-// belongings are the volumes that Remuda made for a domain, and those that it was adopted with and still has.
+// belongings are the volumes that Remuda created for a domain, and those that it was adopted with and still has.
 func (h *hypervisor) belongings(ctx context.Context, d *domain) (sources, error) {
 	if d.metadata.Pool != "" {
 		volumes, err := h.volumesOf(ctx, d.metadata.identity(), d.metadata.Pool)

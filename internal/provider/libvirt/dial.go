@@ -81,7 +81,7 @@ func dialTLS(ctx context.Context, address string, config *tls.Config) (net.Conn,
 	var verdict [1]byte
 	if _, err := io.ReadFull(conn, verdict[:]); err != nil || verdict[0] != 1 {
 		_ = conn.Close()
-		return nil, cmp.Or(ctx.Err(), cloud.Errorf(cloud.Unauthorized, "it refuses the account's %s; libvirt's log says why", certificateKey))
+		return nil, cmp.Or(ctx.Err(), cloud.Errorf(cloud.Unauthorized, "it rejects the account's %s; libvirt's log says why", certificateKey))
 	}
 	return conn, nil
 }
@@ -111,7 +111,7 @@ func pinnedKeys(text []byte, address string) (keys []ssh.PublicKey, err error) {
 		case err != nil:
 			return nil, cloud.Errorf(cloud.Unauthorized, "the account's %s is not what ssh-keyscan prints: %w", knownHostsKey, err)
 		case marker != "":
-			return nil, cloud.Errorf(cloud.Unauthorized, "the account's %s may hold only plain host keys, and has @%s", knownHostsKey, marker)
+			return nil, cloud.Errorf(cloud.Unauthorized, "the account's %s may contain only plain host keys, and has @%s", knownHostsKey, marker)
 		case slices.ContainsFunc(hosts, func(host string) bool { return strings.EqualFold(host, name) }):
 			keys = append(keys, key)
 		}

@@ -121,7 +121,7 @@ func TestEachTransportMakesAMachineAndOutlivesTheDaemon(t *testing.T) {
 	}
 }
 
-func TestAPeerThatIsNotTheAccountsIsRefused(t *testing.T) {
+func TestAPeerThatIsNotTheAccountsIsRejected(t *testing.T) {
 	l := newLab(t, libvirtd.Options{})
 	stranger, strangerPEM := newKey(t)
 	unknownCA, wrongUser, wrongHost, wrongSocket := l.account(), l.sshAccount(), l.sshAccount(), l.sshAccount()
@@ -132,7 +132,7 @@ func TestAPeerThatIsNotTheAccountsIsRefused(t *testing.T) {
 	wrongSocket.Endpoint += "?socket=/run/other"
 	for want, account := range map[string]cloud.Account{
 		"certificate signed by unknown authority":                 unknownCA,
-		"it refuses the account's privateKey for the user remuda": wrongUser,
+		"it rejects the account's privateKey for the user remuda": wrongUser,
 		"is not the one in the account's knownHosts":              wrongHost,
 		"opening /run/other as remuda":                            wrongSocket,
 	} {

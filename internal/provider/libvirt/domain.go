@@ -22,7 +22,7 @@ const providerIDPrefix = "libvirt://"
 // ownUUID is the UUID of the domain that Remuda defines for an identity.
 func ownUUID(id cloud.Identity) uuid.UUID { return uuid.MustParse(id.UUID("domain")) }
 
-// parseProviderID takes only the spelling that listings give.
+// parseProviderID takes only the spelling that List calls give.
 func parseProviderID(providerID string) (uuid.UUID, error) {
 	id, err := uuid.Parse(strings.TrimPrefix(providerID, providerIDPrefix))
 	if err != nil || providerID != providerIDPrefix+id.String() {

@@ -9,30 +9,30 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// refused reports whether the daemon answered with one of these errors, or with any if none is given.
-func refused(err error, codes ...virt.ErrorNumber) bool {
+// rejected reports whether the daemon answered with one of these errors, or with any if none is given.
+func rejected(err error, codes ...virt.ErrorNumber) bool {
 	answer, ok := errors.AsType[virt.Error](err)
 	return ok && (len(codes) == 0 || slices.Contains(codes, virt.ErrorNumber(answer.Code)))
 }
 
-// ignore drops the errors that refused picks.
+// ignore drops the errors that rejected picks.
 func ignore(err error, codes ...virt.ErrorNumber) error {
-	if refused(err, codes...) {
+	if rejected(err, codes...) {
 		return nil
 	}
 	return err
 }
 
-// invalidIf makes these errors a verdict on the Machine's config.
+// invalidIf blames these errors on the Machine's config.
 func invalidIf(err error, codes ...virt.ErrorNumber) error {
-	if refused(err, codes...) {
+	if rejected(err, codes...) {
 		return &cloud.Error{Kind: cloud.InvalidConfig, Err: err}
 	}
 	return err
 }
 
 func classify(err error) error {
-	if refused(err, virt.ErrAuthFailed, virt.ErrAuthCancelled, virt.ErrAuthUnavailable, virt.ErrAccessDenied, virt.ErrOperationDenied) {
+	if rejected(err, virt.ErrAuthFailed, virt.ErrAuthCancelled, virt.ErrAuthUnavailable, virt.ErrAccessDenied, virt.ErrOperationDenied) {
 		return &cloud.Error{Kind: cloud.Unauthorized, Err: err}
 	}
 	return err

@@ -15,7 +15,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// listTimeout is how long one hypervisor may hold up the listing of the others.
+// listTimeout is how long one hypervisor may block the List call of the others.
 const listTimeout = 30 * time.Second
 
 // List shows the instances of a hypervisor that does not answer as Unknown. It fails if none answers, or
@@ -71,7 +71,7 @@ func (h *hypervisor) list(ctx context.Context, filter cloud.Filter) (map[uuid.UU
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	since := h.cache.now()
-	// Each listing reads one domain again, so that edits by others show in time.
+	// Each List call reads one domain again, so that edits by others show in time.
 	all, err := h.scan(ctx, h.cache.oldest())
 	if err != nil {
 		return nil, err

@@ -64,7 +64,7 @@ func TestADomainThatMovedIsFollowed(t *testing.T) {
 	// Both daemons see the same files, as with shared storage. The first keeps its definition.
 	first.run("virsh", "-c", first.SocketURI(), "migrate", "--live", "--persistent", "--unsafe", m.Ref.Name, second.SocketURI(), "tcp://127.0.0.1")
 	if err := m.Cloud.(cloud.Rebooter).Reboot(t.Context(), m.Ref); err == nil || !strings.Contains(err.Error(), "has migrated away") {
-		t.Errorf("before a listing has shown the move, Reboot returned %v", err)
+		t.Errorf("before a List call has shown the move, Reboot returned %v", err)
 	}
 
 	listed, err := m.Cloud.List(t.Context(), cloud.Filter{Installation: m.Ref.Installation})

@@ -21,7 +21,7 @@ type metadata struct {
 	Owner        string   `xml:"owner,attr,omitempty"`
 	// Domain is the UUID of the domain for which this was written. In a copy it is the original's.
 	Domain string `xml:"domain,attr"`
-	// Pool holds the volumes that Remuda made.
+	// Pool contains the volumes that Remuda created.
 	Pool string `xml:"pool,attr,omitempty"`
 	// Adopted are the sources of the disks that came with an adopted domain.
 	Adopted []string `xml:"adopted"`

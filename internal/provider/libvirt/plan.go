@@ -72,7 +72,7 @@ func (h *hypervisor) planStorage(ctx context.Context, p *plan) (err error) {
 	if p.pool, err = h.pool(ctx, p.StoragePool); err != nil {
 		return invalidIf(err, virt.ErrNoStoragePool)
 	}
-	// libvirt knows of a file that was copied into the folder only after a refresh, which it refuses while
+	// libvirt knows of a file that was copied into the folder only after a refresh, which it rejects while
 	// a volume is being built.
 	stale := h.refresh(ctx, p.pool)
 	if ignore(stale) != nil {
@@ -144,7 +144,7 @@ func (h *hypervisor) checkMemory(ctx context.Context, wanted *resource.Quantity)
 		usedKiB += statistic[uint64](record, virt.DomainStatsBalloonCurrent)
 	}
 	if usedKiB<<10+uint64(wanted.Value()) > totalKiB<<10 {
-		return cloud.Errorf(cloud.NoCapacity, "%s has no room for %s of memory: its running guests have %s of its %s", h, wanted, quantity(usedKiB<<10), quantity(totalKiB<<10))
+		return cloud.Errorf(cloud.NoCapacity, "%s has no capacity for %s of memory: its running guests have %s of its %s", h, wanted, quantity(usedKiB<<10), quantity(totalKiB<<10))
 	}
 	return nil
 }

@@ -1,7 +1,7 @@
-// Package libvirt makes machines on hypervisors that run libvirt and QEMU.
+// Package libvirt creates machines on hypervisors that run libvirt and QEMU.
 //
-// A domain is defined before its volumes are made, and undefined after they are deleted, so whatever a
-// crash leaves shows in a listing. Volumes have no metadata, and carry the installation and key in their names.
+// A domain is defined before its volumes are created, and undefined after they are deleted, so whatever a
+// crash leaves shows in a List call. Volumes have no metadata, and carry the installation and key in their names.
 package libvirt
 
 import (
@@ -68,11 +68,11 @@ type hypervisor struct {
 	// at once, so on client a few hung guests would stop all work.
 	guests *client
 
-	// creating is held from the check for room to the start of the domain that takes it.
+	// creating is locked from the check for capacity to the start of the domain that takes it.
 	creating sync.Mutex
-	// probing is held while guests are asked for their addresses.
+	// probing is locked while guests are asked for their addresses.
 	probing sync.Mutex
-	// probePanic waits for the next listing to report it.
+	// probePanic waits for the next List call to report it.
 	probePanic atomic.Pointer[error]
 	cache      cache
 }

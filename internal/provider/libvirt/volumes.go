@@ -13,7 +13,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// volumePrefix starts the names of an identity's volumes, and of no others, since its parts hold no dash.
+// volumePrefix starts the names of an identity's volumes, and of no others, since its parts contain no dash.
 // It is a stored format.
 func volumePrefix(id cloud.Identity) string {
 	return v1beta1.LibvirtVolumePrefix + id.Installation + "-" + id.Key + "-"
@@ -27,16 +27,16 @@ func (h *hypervisor) refresh(ctx context.Context, pool virt.StoragePool) error {
 	return h.client.do(ctx, "refreshing the pool "+pool.Name, func(l *virt.Libvirt) error { return l.StoragePoolRefresh(pool, 0) })
 }
 
-// makeVolumes keeps the disks that an earlier call made. It makes the boot volume anew, since an upload
+// createVolumes keeps the disks that an earlier call created. It creates the boot volume anew, since an upload
 // that broke off looks like one that did not.
-func (h *hypervisor) makeVolumes(ctx context.Context, pool virt.StoragePool, b *blueprint) error {
+func (h *hypervisor) createVolumes(ctx context.Context, pool virt.StoragePool, b *resolvedSpec) error {
 	for _, disk := range b.disks {
 		if _, err := h.makeVolume(ctx, pool, disk); ignore(err, virt.ErrStorageVolExist) != nil {
 			return err
 		}
 	}
 	volume, err := h.makeVolume(ctx, pool, b.boot)
-	if refused(err, virt.ErrStorageVolExist) {
+	if rejected(err, virt.ErrStorageVolExist) {
 		if err = h.deleteVolume(ctx, virt.StorageVol{Pool: pool.Name, Name: b.boot.Name}); err == nil {
 			volume, err = h.makeVolume(ctx, pool, b.boot)
 		}
@@ -54,7 +54,7 @@ func (h *hypervisor) makeVolume(ctx context.Context, pool virt.StoragePool, volu
 	if err != nil {
 		return virt.StorageVol{}, err
 	}
-	return ask(ctx, h.client, "making the volume "+volume.Name, func(l *virt.Libvirt) (virt.StorageVol, error) { return l.StorageVolCreateXML(pool, text, 0) })
+	return ask(ctx, h.client, "creating the volume "+volume.Name, func(l *virt.Libvirt) (virt.StorageVol, error) { return l.StorageVolCreateXML(pool, text, 0) })
 }
 
 func (h *hypervisor) deleteVolume(ctx context.Context, volume virt.StorageVol) error {

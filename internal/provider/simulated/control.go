@@ -41,7 +41,7 @@ func (c *Control) ExpireLogins(ctx context.Context) error {
 	return c.call(ctx, http.MethodPost, "/logout", nil, nil)
 }
 
-// Instances returns what exists, whatever listings show.
+// Instances returns what exists, whatever List calls show.
 func (c *Control) Instances(ctx context.Context) (instances []Instance, err error) {
 	err = c.call(ctx, http.MethodGet, "/instances", nil, &instances)
 	return instances, err
@@ -53,7 +53,7 @@ func (c *Control) Events(ctx context.Context) (events []Event, err error) {
 	return events, err
 }
 
-// Calls counts the provider's calls since the server started, refused ones included, by name: login,
+// Calls counts the provider's calls since the server started, rejected ones included, by name: login,
 // list, find, get, create, delete, reboot, tag and balance. Those that a Dead account left unanswered
 // until the caller gave up also count as abandoned.
 func (c *Control) Calls(ctx context.Context) (calls map[string]int, err error) {
@@ -61,13 +61,13 @@ func (c *Control) Calls(ctx context.Context) (calls map[string]int, err error) {
 	return calls, err
 }
 
-// UserData returns what an instance was made with.
+// UserData returns what an instance was created with.
 func (c *Control) UserData(ctx context.Context, id string) (data []byte, err error) {
 	err = c.call(ctx, http.MethodGet, c.path(id)+"/userdata", nil, &data)
 	return data, err
 }
 
-// Plant makes a running instance, with whatever name and tags it is given: a stranger's, an orphan or a clone.
+// Plant creates a running instance, with whatever name and tags it is given: a stranger's, an orphan or a clone.
 func (c *Control) Plant(ctx context.Context, instance Instance, userData []byte) (planted Instance, err error) {
 	err = c.call(ctx, http.MethodPost, "/instances", createRequest{instance, userData}, &planted)
 	return planted, err

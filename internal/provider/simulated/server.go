@@ -82,7 +82,7 @@ func (s *Server) Instances() ([]Instance, error) {
 	return instances, nil
 }
 
-// UserData returns what an instance was made with, or nil.
+// UserData returns what an instance was created with, or nil.
 func (s *Server) UserData(account, id string) []byte {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -104,7 +104,7 @@ func (s *Server) account(name string) *account {
 	return s.accounts[name]
 }
 
-// operation is the work of one call, done with the lock held.
+// operation is the work of one call, done with the lock taken.
 type operation func(a *account, r *http.Request) (any, error)
 
 // withBody is an operation that takes a JSON request.
@@ -206,7 +206,7 @@ func (s *Server) routeCloud() {
 	}))
 }
 
-// delay counts a call, and holds it up or refuses it as the account's settings say.
+// delay counts a call, and delays it or rejects it as the account's settings say.
 func (s *Server) delay(w http.ResponseWriter, r *http.Request, name string) error {
 	s.mu.Lock()
 	a := s.account(r.PathValue("account"))

@@ -87,7 +87,7 @@ func TestAHostThatCannotBeTrustedOrUsedIsNotClaimed(t *testing.T) {
 				host.Spec.SSH.HostKey = fake.StartHost(t, other.PublicKey(), hostScript).HostKey
 			})
 		},
-		"refuses the account's privateKey": func(r *rack) { _, r.account.Secret["privateKey"] = fake.NewKey(t) },
+		"rejects the account's privateKey": func(r *rack) { _, r.account.Secret["privateKey"] = fake.NewKey(t) },
 		"Secret has no privateKey":         func(r *rack) { r.account.Secret = nil },
 		"is a Kubernetes node already":     func(r *rack) { r.hosts["host-0"].Write(t, "etc/kubernetes/kubelet.conf", "x") },
 		"node of another Machine":          func(r *rack) { r.hosts["host-0"].Write(t, "etc/remuda/owner", "other") },

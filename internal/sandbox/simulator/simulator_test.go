@@ -44,13 +44,13 @@ func TestASimulatedInstanceHasAGuestWhileItRuns(t *testing.T) {
 		fc.WantError(t, control.SetState(t.Context(), planted.ID, state), "")
 		on, err := client.PoweredOn(t.Context())
 		if fc.WantError(t, err, ""); (len(on) == 1) != runs {
-			t.Fatalf("in the state %s, the guests are %+v", state, on)
+			t.Fatalf("in the state %s, the simulated kubelets are %+v", state, on)
 		}
 		for _, instance := range on {
 			userData, err := client.UserData(t.Context(), instance)
 			gpus := instance.Capacity["nvidia.com/gpu"]
 			if size := fmt.Sprint(instance.Capacity.Cpu(), instance.Capacity.Memory(), &gpus); err != nil || string(userData) != "its user data" || size != "8 32Gi 1" {
-				t.Errorf("the guest has the size %s, and the user data %q, %v", size, userData, err)
+				t.Errorf("the simulated kubelet has the size %s, and the user data %q, %v", size, userData, err)
 			}
 		}
 	}
@@ -79,7 +79,7 @@ func TestEachVMKeepsAnAddressOfItsOwn(t *testing.T) {
 	fc.WantError(t, err, "")
 	report, err := vCenter.Report(t.Context())
 	if fc.WantError(t, err, ""); len(on) != 1 || len(report.Instances) != 2 || len(report.Calls) > 0 {
-		t.Errorf("the guests are %+v, and the report, which counts no call by the side door, is %+v", on, report)
+		t.Errorf("the simulated kubelets are %+v, and the report, which counts no call by the side door, is %+v", on, report)
 	}
 	_, err = vCenter.UserData(t.Context(), guest.Instance{ID: "gone"})
 	fc.WantError(t, err, "there is no VM with the UUID gone")

@@ -7569,14 +7569,14 @@ func schema_pkg_apis_machine_v1beta1_LibvirtSpec(ref common.ReferenceCallback) c
 					},
 					"storagePool": {
 						SchemaProps: spec.SchemaProps{
-							Description: "storagePool holds the base volume and the machine's volumes, as files. The default is \"default\".",
+							Description: "storagePool contains the base volume and the machine's volumes, as files. The default is \"default\".",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"baseVolume": {
 						SchemaProps: spec.SchemaProps{
-							Description: "baseVolume is the name of a cloud image in the storage pool, in qcow2 or raw format. The system disk stores only what differs from it, so it must neither change nor go while a machine uses it.",
+							Description: "baseVolume is the name of a cloud image in the storage pool, in qcow2 or raw format. The system disk stores only what differs from it, so it must neither change nor be deleted while a machine uses it.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -7658,7 +7658,7 @@ func schema_pkg_apis_machine_v1beta1_LibvirtSpec(ref common.ReferenceCallback) c
 					},
 					"cpuModel": {
 						SchemaProps: spec.SchemaProps{
-							Description: "cpuModel is a model that \"virsh cpu-models\" lists, such as Skylake-Server. It goes with cpuMode Custom.",
+							Description: "cpuModel is a model that \"virsh cpu-models\" lists, such as Skylake-Server. It needs cpuMode Custom.",
 							Type:        []string{"string"},
 							Format:      "",
 						},

@@ -10,10 +10,10 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// release holds the Go names of the fields that a release has, by the name of their type.
+// release contains the Go names of the fields that a release has, by the name of their type.
 type release map[string]sets.Set[string]
 
-// parseRelease reads lines that each hold a type and its fields.
+// parseRelease reads lines that each contain a type and its fields.
 func parseRelease(text string) release {
 	r := release{}
 	for line := range strings.Lines(text) {
@@ -36,8 +36,8 @@ func (r release) view(object runtime.Object) runtime.Object {
 	return view
 }
 
-// restore gives the fields that the release lacks their stored values. They go only with a part that
-// the client knows and has removed: what a pointer held, or an item of a list.
+// restore gives the fields that the release lacks their stored values. They are dropped only with a part that
+// the client knows and has removed: what a pointer pointed to, or an item of a list.
 func (r release) restore(updated, stored runtime.Object) {
 	r.eachUnknown(reflect.ValueOf(updated), reflect.ValueOf(stored.DeepCopyObject()), reflect.Value.Set)
 }

@@ -18,7 +18,7 @@ import (
 //go:embed releases
 var files embed.FS
 
-// releases holds the past releases, by names such as v0.1.
+// releases contains the past releases, by names such as v0.1.
 var releases = func() map[string]release {
 	all := map[string]release{}
 	entries, _ := files.ReadDir("releases") // what is embedded can be read

@@ -59,14 +59,14 @@ func NewAdmission(host kubernetes.Interface, factory informers.SharedInformerFac
 }
 
 func (p plugin) Validate(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
-	refusal := p.QuotaAdmission.Validate(ctx, a, o)
-	if refusal == nil {
+	rejection := p.QuotaAdmission.Validate(ctx, a, o)
+	if rejection == nil {
 		return nil
 	}
 	if exempt, err := p.exempt(ctx, a); exempt || err != nil {
 		return err
 	}
-	return withCause(refusal, a)
+	return withCause(rejection, a)
 }
 
 // withCause lets a client tell a quota's rejection from any other Forbidden error.

@@ -47,18 +47,18 @@ func TestAMachineIsChargedWhenItIsCreated(t *testing.T) {
 	for name, tc := range map[string]struct {
 		resource, hard, used, capacity string
 		exempt                         bool
-		charged, refusal               string
+		charged, rejection             string
 	}{
 		"the last that fits":              {resource: count, hard: "2", used: "1", charged: "2"},
-		"one too many":                    {resource: count, hard: "2", used: "2", charged: "2", refusal: "exceeded quota"},
+		"one too many":                    {resource: count, hard: "2", used: "2", charged: "2", rejection: "exceeded quota"},
 		"one too many, in a restore":      {resource: count, hard: "2", used: "2", exempt: true, charged: "2"},
 		"CPUs that fit":                   {resource: cpus, hard: "8", used: "4", capacity: medium, charged: "8"},
-		"too many CPUs":                   {resource: cpus, hard: "7", used: "4", capacity: medium, charged: "4", refusal: "exceeded quota"},
+		"too many CPUs":                   {resource: cpus, hard: "7", used: "4", capacity: medium, charged: "4", rejection: "exceeded quota"},
 		"memory":                          {resource: memory, hard: "32Gi", used: "8Gi", capacity: medium, charged: "24Gi"},
 		"no GPU where none is allowed":    {resource: gpus, hard: "0", used: "0", capacity: medium, charged: "0"},
-		"a GPU where none is allowed":     {resource: gpus, hard: "0", used: "0", capacity: medium + ", " + gpus + `: "1"`, charged: "0", refusal: "exceeded quota"},
-		"an unknown size":                 {resource: gpus, hard: "8", used: "0", charged: "0", refusal: "size is not known"},
-		"a quota that is not counted yet": {resource: count, hard: "2", refusal: "status unknown"},
+		"a GPU where none is allowed":     {resource: gpus, hard: "0", used: "0", capacity: medium + ", " + gpus + `: "1"`, charged: "0", rejection: "exceeded quota"},
+		"an unknown size":                 {resource: gpus, hard: "8", used: "0", charged: "0", rejection: "size is not known"},
+		"a quota that is not counted yet": {resource: count, hard: "2", rejection: "status unknown"},
 		"a quota on pods' CPUs":           {resource: "cpu", hard: "1", used: "1", capacity: medium, charged: "1"},
 	} {
 		fc.Test(t, name, func(t *testing.T, c *fc.Cluster) {
@@ -70,7 +70,7 @@ func TestAMachineIsChargedWhenItIsCreated(t *testing.T) {
 			m := machine("", tc.capacity)
 			fc.WantError(t, plugin.(admission.ValidationInterface).Validate(t.Context(), admission.NewAttributesRecord(
 				m, nil, m.GroupVersionKind(), "a", "m", v1beta1.SchemeGroupVersion.WithResource("machines"), "", admission.Create, &metav1.CreateOptions{}, false, nil,
-			), nil), tc.refusal)
+			), nil), tc.rejection)
 			if got := usedOf(c, corev1.ResourceName(tc.resource)); got != tc.charged {
 				t.Errorf("the usage is %q, want %q", got, tc.charged)
 			}
@@ -85,7 +85,7 @@ func startCounting(c *fc.Cluster, quota *corev1.ResourceQuota) (*Controller, *at
 	c.Put(quota)
 	controller, err := NewController(c.Kube, c.Env.KubeInformers, func(context.Context, string) ([]v1beta1.Machine, error) {
 		if left.Load() < 0 {
-			return nil, errors.New("the store is down")
+			return nil, errors.New("Remuda's etcd is down")
 		}
 		return []v1beta1.Machine{*machine("", medium), *machine(`deletionTimestamp: "2000-01-01T00:00:00Z"`, medium)}[:left.Load()], nil
 	})
@@ -116,7 +116,7 @@ func TestUsageIsRecounted(t *testing.T) {
 		startCounting(c, limit(cpus, "100", "", ""))
 		c.Put(limit(cpus, "100", "12", ""))
 		c.Pass(1900 * time.Millisecond)
-		want(c, "while the Machine may be on its way to the store", "12")
+		want(c, "while the Machine may be on its way to Remuda's etcd", "12")
 		c.Pass(200 * time.Millisecond)
 		want(c, "once it has not arrived", "8")
 	})
@@ -127,7 +127,7 @@ func TestUsageIsRecounted(t *testing.T) {
 		c.Pass(0)
 		want(c, "at once", "8")
 	})
-	fc.Test(t, "but not from a store that is down", func(_ *testing.T, c *fc.Cluster) {
+	fc.Test(t, "but not from an etcd that is down", func(_ *testing.T, c *fc.Cluster) {
 		_, left := startCounting(c, limit(cpus, "100", "", ""))
 		left.Store(-1)
 		c.Pass(2 * time.Minute)

@@ -71,7 +71,7 @@ func (m *memory) GetRESTOptions(of schema.GroupResource, _ runtime.Object) (gene
 }
 
 // grants are what a user may do, each as "VERB RESOURCE[/SUBRESOURCE][/NAME][ in NAMESPACE]". As in RBAC, one
-// without a namespace holds everywhere, and "* in NAMESPACE" is a wildcard Role.
+// without a namespace applies everywhere, and "* in NAMESPACE" is a wildcard Role.
 type grants []string
 
 func (g grants) Authorize(_ context.Context, a authorizer.Attributes) (authorizer.Decision, string, error) {
@@ -97,7 +97,7 @@ var (
 	administrator  = grants{"*"}
 )
 
-// write is a create if it has no old, and a delete if it has no new. It is let through unless it has a refusal.
+// write is a create if it has no old, and a delete if it has no new. It is let through unless it has a rejection.
 type write struct {
 	by          grants
 	old, new    fc.Object
@@ -120,7 +120,7 @@ func (w write) judge(t *testing.T) error {
 	stores := registry.New(registry.Options{Scheme: scheme})
 	_, err = stores.Open(stored)
 	host.Must(err)
-	// The cache of namespaces is empty, as it is for one that has just been made.
+	// The cache of namespaces is empty, as it is for one that has just been created.
 	plugin := &Plugin{Registry: stores, Authorizer: w.by, Host: host.Kube, Namespaces: host.Env.KubeInformers.Core().V1().Namespaces().Lister()}
 
 	operation, subject := admission.Update, w.new
@@ -145,7 +145,7 @@ func judgeAll(t *testing.T, writes map[string]write) {
 		t.Run(name, func(t *testing.T) {
 			err := w.judge(t)
 			if fc.WantError(t, err, w.refusal); err != nil && !apierrors.IsForbidden(err) {
-				t.Errorf("the refusal has the reason %s", apierrors.ReasonForError(err))
+				t.Errorf("the rejection has the reason %s", apierrors.ReasonForError(err))
 			}
 		})
 	}

@@ -71,7 +71,7 @@ type Fake struct {
 	vms      *fakecloud.Table[VM]
 	tasks    map[string]*Task
 	vAppBusy bool
-	// Unreadable takes away the right to read VMs, and fixedSize makes resizing succeed with no effect.
+	// Unreadable takes away the right to read VMs, and FixedSize makes resizing succeed with no effect.
 	Unreadable, FixedSize bool
 }
 

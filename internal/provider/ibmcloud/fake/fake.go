@@ -148,19 +148,19 @@ func (f *Fake) create(w http.ResponseWriter, r *http.Request) {
 	case f.OverQuota:
 		fakeibm.Reject(w, http.StatusBadRequest, "over_quota", "The request will put the user over quota.")
 	default:
-		made := f.add(&Instance{
+		created := f.add(&Instance{
 			name: request.Name, status: "pending", attachment: request.Boot.Name, nic: request.NIC.Name, keepsVolume: !request.Boot.Delete, userData: request.UserData,
 		})
-		address, full := made.address, f.Full
-		made.address = "0.0.0.0"
+		address, full := created.address, f.Full
+		created.address = "0.0.0.0"
 		f.After(25*time.Second, func() {
-			if made.status == "pending" && full {
-				made.status, made.reason = "failed", "cannot_start_capacity"
-			} else if made.status == "pending" {
-				made.status, made.address = "running", address
+			if created.status == "pending" && full {
+				created.status, created.reason = "failed", "cannot_start_capacity"
+			} else if created.status == "pending" {
+				created.status, created.address = "running", address
 			}
 		})
-		fakecloud.JSON(w, http.StatusCreated, made)
+		fakecloud.JSON(w, http.StatusCreated, created)
 	}
 }
 

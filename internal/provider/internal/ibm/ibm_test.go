@@ -51,7 +51,7 @@ func scripted(t *testing.T, replies map[string]string) (*Client, func() []string
 
 func TestAListIsWholeOrAnError(t *testing.T) {
 	const first = `{"subnets": [{"id": "a"}], "next": {"href": "https://public.example.com/v1/subnets?limit=100&start=more"}}`
-	for name, tc := range map[string]struct{ second, refusal string }{
+	for name, tc := range map[string]struct{ second, rejection string }{
 		"two pages":             {`{"subnets": [{"id": "b"}]}`, ""},
 		"a null link":           {`{"subnets": [{"id": "b"}], "next": null}`, ""},
 		"a page that fails":     {`500 {"errors": [{"code": "internal_error", "message": "try later"}]}`, "internal_error: try later"},
@@ -62,7 +62,7 @@ func TestAListIsWholeOrAnError(t *testing.T) {
 			client, _ := scripted(t, map[string]string{"GET /subnets": first, "GET /subnets?start=more": tc.second})
 			got, err := List[Reference](t.Context(), client, "subnets", nil)
 			var want []Reference
-			if fc.WantError(t, err, tc.refusal); err == nil {
+			if fc.WantError(t, err, tc.rejection); err == nil {
 				want = []Reference{{ID: "a"}, {ID: "b"}}
 			}
 			if !slices.Equal(got, want) {
@@ -84,7 +84,7 @@ func TestMembershipChangesOneStepAtATime(t *testing.T) {
 		pool                  Pool
 		status, members, post string
 		wanted, done          bool
-		change, refusal       string
+		change, rejection     string
 	}{
 		"joining":                    {pool: named, members: others, wanted: true, change: add},
 		"joining each listener":      {pool: Pool{Balancer: "lb-1"}, wanted: true, change: add},
@@ -93,10 +93,10 @@ func TestMembershipChangesOneStepAtATime(t *testing.T) {
 		"left":                       {pool: named, members: others, done: true},
 		"a busy balancer":            {pool: named, status: "update_pending", wanted: true},
 		"another change came first":  {pool: named, post: `409 {"errors": [{"code": "load_balancer_update_conflict", "message": "busy"}]}`, wanted: true, change: add},
-		"a failed balancer":          {pool: named, status: "failed", wanted: true, refusal: "its status is failed"},
-		"joining a missing balancer": {pool: Pool{Balancer: "gone"}, wanted: true, refusal: "no load balancer gone"},
+		"a failed balancer":          {pool: named, status: "failed", wanted: true, rejection: "its status is failed"},
+		"joining a missing balancer": {pool: Pool{Balancer: "gone"}, wanted: true, rejection: "no load balancer gone"},
 		"leaving a missing balancer": {pool: Pool{Balancer: "gone"}, done: true},
-		"joining a missing pool":     {pool: Pool{Balancer: "api", Pool: "gone"}, wanted: true, refusal: "no such pool"},
+		"joining a missing pool":     {pool: Pool{Balancer: "api", Pool: "gone"}, wanted: true, rejection: "no such pool"},
 		"leaving a missing pool":     {pool: Pool{Balancer: "api", Pool: "gone"}, done: true},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -107,7 +107,7 @@ func TestMembershipChangesOneStepAtATime(t *testing.T) {
 				"POST " + members:                    tc.post,
 			})
 			progress, err := SetMembership(t.Context(), client, []Pool{tc.pool}, "192.0.2.5", tc.wanted)
-			if fc.WantError(t, err, tc.refusal); progress.Done != tc.done || strings.Join(changes(), "\n") != tc.change {
+			if fc.WantError(t, err, tc.rejection); progress.Done != tc.done || strings.Join(changes(), "\n") != tc.change {
 				t.Errorf("got %+v after %q", progress, changes())
 			}
 		})

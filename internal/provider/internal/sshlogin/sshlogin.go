@@ -15,7 +15,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// PrivateKey is the key of the account's Secret that holds the SSH key.
+// PrivateKey is the key of the account's Secret that contains the SSH key.
 const PrivateKey = "privateKey"
 
 const timeout = 10 * time.Second
@@ -63,7 +63,7 @@ func (l Login) Dial(ctx context.Context) (*ssh.Client, error) {
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("logging in to %s: %w", l.Address, ctx.Err())
 	case strings.Contains(err.Error(), "unable to authenticate"): // the library has no type for it
-		return nil, cloud.Errorf(cloud.Unauthorized, "it refuses the account's %s for the user %s", PrivateKey, l.User)
+		return nil, cloud.Errorf(cloud.Unauthorized, "it rejects the account's %s for the user %s", PrivateKey, l.User)
 	default:
 		return nil, err
 	}

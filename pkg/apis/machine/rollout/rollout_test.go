@@ -65,7 +65,7 @@ func TestAnUnsetFieldIsNoPartOfAStoredHash(t *testing.T) {
 	}
 }
 
-func TestForecast(t *testing.T) {
+func TestImpact(t *testing.T) {
 	var before v1beta1.MachineDeploymentSpec
 	before.Template.Spec = v1beta1.MachineSpec{Account: "lab", KubernetesVersion: "1.33.0"}
 	before.Zones = []v1beta1.Zone{{Name: "a"}, {Name: "b"}}

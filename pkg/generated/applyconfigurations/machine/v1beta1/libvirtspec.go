@@ -15,10 +15,10 @@ type LibvirtSpecApplyConfiguration struct {
 	// host is the name of one of the account's serviceEndpoints, each of which is a further hypervisor.
 	// The default is the hypervisor at the account's endpoint.
 	Host *string `json:"host,omitempty"`
-	// storagePool holds the base volume and the machine's volumes, as files. The default is "default".
+	// storagePool contains the base volume and the machine's volumes, as files. The default is "default".
 	StoragePool *string `json:"storagePool,omitempty"`
 	// baseVolume is the name of a cloud image in the storage pool, in qcow2 or raw format. The system disk
-	// stores only what differs from it, so it must neither change nor go while a machine uses it.
+	// stores only what differs from it, so it must neither change nor be deleted while a machine uses it.
 	BaseVolume *string `json:"baseVolume,omitempty"`
 	// cpus is the number of virtual CPUs.
 	CPUs *int32 `json:"cpus,omitempty"`
@@ -34,7 +34,7 @@ type LibvirtSpecApplyConfiguration struct {
 	Firmware *machinev1beta1.LibvirtFirmware `json:"firmware,omitempty"`
 	// cpuMode says which processor the guest sees. The default is HostPassthrough.
 	CPUMode *machinev1beta1.LibvirtCPUMode `json:"cpuMode,omitempty"`
-	// cpuModel is a model that "virsh cpu-models" lists, such as Skylake-Server. It goes with cpuMode Custom.
+	// cpuModel is a model that "virsh cpu-models" lists, such as Skylake-Server. It needs cpuMode Custom.
 	CPUModel *string `json:"cpuModel,omitempty"`
 	// domainType says whether the guest runs on the processor or is emulated. The default is kvm.
 	DomainType *machinev1beta1.LibvirtDomainType `json:"domainType,omitempty"`
