@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/yaml"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -175,6 +177,18 @@ func (s scaling) waitEvent(reason, text string) {
 		}
 		return fmt.Errorf("there are only %q", messages)
 	})
+}
+
+// waitDecided returns once the autoscaler has carried out a decision that knew of all the pods so far. The proof
+// is its verdict on a later pod, which no machine can hold.
+func (s scaling) waitDecided() {
+	s.T.Helper()
+	app := "probe" + rand.String(5)
+	s.createPods(1, s.template(app, "9999", ""))
+	s.Eventually("the autoscaler's next decision", func() error {
+		return scalingWant(slices.ContainsFunc(s.events("NotTriggerScaleUp"), func(event corev1.Event) bool { return strings.HasPrefix(event.InvolvedObject.Name, app) }), true)
+	})
+	s.deletePods("app=" + app)
 }
 
 func (s scaling) waitBounds(name, conditionType string, status metav1.ConditionStatus, reason string) {

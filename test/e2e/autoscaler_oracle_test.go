@@ -125,7 +125,8 @@ func scalingAgainstTheScheduler(s scaling, seed uint64) {
 // waitConverged waits until every pod is scheduled or has been turned down, and every machine has a pod.
 func (s scaling) waitConverged() (scheduled, pending []corev1.Pod, machines int) {
 	s.T.Helper()
-	calmSince, last := time.Now(), ""
+	var calmSince time.Time
+	var last string
 	s.Eventually("the pools to converge", func() error {
 		s.openNodes()
 		scheduled, pending = s.pods("app!=daemon")
@@ -146,10 +147,14 @@ func (s scaling) waitConverged() (scheduled, pending []corev1.Pod, machines int)
 		state := fmt.Sprintf("%d replicas, %d machines, %d of them with pods, %d pods pending", replicas, machines, len(busy), len(pending))
 		if state != last || replicas != machines || machines != len(busy) ||
 			slices.ContainsFunc(pending, func(pod corev1.Pod) bool { return !refused.Has(pod.Name) }) {
+			calmSince = time.Time{}
+		} else if calmSince.IsZero() {
+			// A pod that was turned down once may get a machine in the very next decision.
+			s.waitDecided()
 			calmSince = time.Now()
+			return fmt.Errorf("before the last decision there were %s", state)
 		}
-		// A pod that was turned down once may get a machine in the very next decision.
-		if last = state; time.Since(calmSince) < 5*time.Second {
+		if last = state; calmSince.IsZero() || time.Since(calmSince) < 5*time.Second {
 			return fmt.Errorf("there are %s", state)
 		}
 		return nil

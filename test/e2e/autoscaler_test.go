@@ -155,6 +155,8 @@ func scalingInMidRollout(s scaling) {
 
 	s.Must(s.Kube.CoreV1().Pods(s.Namespace).Delete(s.Ctx, pods[1].Name, *metav1.NewDeleteOptions(0)))
 	s.WaitMachines(3, "without the empty one", func(m *v1beta1.Machine) bool { return m.Spec.InstanceName != pods[1].Spec.NodeName })
+	s.waitDecided()
+	s.WaitObserved()
 	s.Consistently(2*time.Second, "the other two staying", func() error {
 		scheduled, _ := s.pods("app=web")
 		return scalingWant(len(scheduled), 2)
@@ -264,6 +266,7 @@ func TestAutoscalerLimits(t *testing.T) {
 	s.waitShape("large")
 	s.createPods(1, s.template("spare", "10", "priorityClassName: "+s.Namespace))
 	s.waitEvent("NotTriggerScaleUp", "below the threshold of 0")
+	s.waitDecided()
 	s.Consistently(2*time.Second, "five empty machines and no other", func() error {
 		return scalingWant([2]int32{*s.set("pool").Spec.Replicas, *s.set("large").Spec.Replicas}, [2]int32{5, 0})
 	})

@@ -93,6 +93,7 @@ func TestALostStoreTouchesNoVMAndARestoreBringsTheFleetBack(t *testing.T) {
 			t.Errorf("a delete during the hold returned %v", err)
 		}
 	}
+	f.WaitObserved()
 	f.Consistently(2*time.Second, "no VM is created or touched", untouched)
 	if preview, err := client.Preview(f.Ctx); err != nil || backupCount(preview.Creates) != 5 {
 		t.Errorf("without a restore, the preview is %+v, %v", preview, err)
@@ -119,6 +120,7 @@ func TestALostStoreTouchesNoVMAndARestoreBringsTheFleetBack(t *testing.T) {
 	})
 	f.Must(client.Release(f.Ctx))
 
+	f.WaitObserved()
 	f.Consistently(3*time.Second, "no VM is created or touched", untouched)
 	if diff := cmp.Diff(backupIdentities(original), backupIdentities(f.WaitRunning(5))); diff != "" {
 		t.Errorf("the Machines changed:\n%s", diff)

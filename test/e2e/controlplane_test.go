@@ -129,10 +129,11 @@ func (c controlPlane) settle(old ...v1beta1.Machine) []v1beta1.Machine {
 	return machines
 }
 
-// still checks that neither the cloud nor etcd changes for longer than the controllers take to look again.
+// still checks that neither the cloud nor etcd changes, once the controllers have looked and for as long as they take to look again.
 func (c controlPlane) still() {
 	c.T.Helper()
 	events, voters, machines := len(c.etcd.events()), c.etcd.view().voters, len(c.ListMachines())
+	c.WaitObserved()
 	c.Consistently(3*time.Second, "nothing changing", func() error {
 		if now := c.etcd.events(); len(now) != events || !slices.Equal(c.etcd.view().voters, voters) || len(c.ListMachines()) != machines {
 			return fmt.Errorf("the cloud saw %+v, and etcd is %+v", now[events:], c.etcd.view())

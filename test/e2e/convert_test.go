@@ -109,6 +109,7 @@ func takeOver(f *harness.Fixture, vm vcsim.VM, dump string) {
 	m := f.WaitMachine(vm.Name, "adoption", func(m *v1beta1.Machine) bool {
 		return m.Status.Phase == v1beta1.PhaseRunning && metav1.GetControllerOf(m) != nil
 	})
+	f.WaitObserved()
 	f.Consistently(2*time.Second, "the same VM, never restarted, and no other", func() error {
 		now := f.VMs()[vm.Name]
 		if now.UUID != vm.UUID || !now.PoweredOn() || harness.IdentityOf(now).Key != m.Spec.Key {

@@ -127,8 +127,9 @@ func TestAnOutOfTreeProviderRunsBesideTheStockManager(t *testing.T) {
 			f.Apply(document)
 		}
 	}
-	f.CreateMachine("first", f.SimulatedSpec())
 	f.Eventually("the set's Machines", untouched(isExternal, 2))
+	// Once a later Machine runs, the stock manager has seen those two.
+	f.CreateMachine("first", f.SimulatedSpec())
 	f.WaitMachine("first", "running", func(m *v1beta1.Machine) bool { return m.Status.Phase == v1beta1.PhaseRunning })
 	f.Consistently(time.Second, "the stock manager's inaction", untouched(isExternal, 2))
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -18,7 +19,11 @@ import (
 func TestAGuestJoinsRunsPodsAndFollowsItsInstance(t *testing.T) {
 	f := harness.New(t)
 	account := f.NewAccount("simulated")
-	release := f.Guests.KeepOut(nil)
+	var booted atomic.Bool
+	release := f.Guests.KeepOut(func(*v1beta1.Machine) bool {
+		booted.Store(true)
+		return true
+	})
 	stopped := make(chan struct{})
 	f.Guests.OnBoot(func(ctx context.Context, _ *v1beta1.Machine, _ map[string][]byte) error {
 		context.AfterFunc(ctx, func() { close(stopped) })
@@ -26,7 +31,8 @@ func TestAGuestJoinsRunsPodsAndFollowsItsInstance(t *testing.T) {
 	})
 	f.CreateSet("pool", 1, account.Spec)
 	provisioned := func(m *v1beta1.Machine) bool { return m.Status.Phase == v1beta1.PhaseProvisioned }
-	f.WaitMachines(1, "provisioned", provisioned)
+	f.WaitMachines(1, "provisioned, and its guest booted", func(m *v1beta1.Machine) bool { return provisioned(m) && booted.Load() })
+	f.WaitObserved()
 	f.Consistently(time.Second, "staying out", func() error {
 		if !provisioned(&f.ListMachines()[0]) {
 			return errors.New("it joined")

@@ -77,6 +77,8 @@ func TestSixtyOfEightyGoingQuietReplacesNone(t *testing.T) {
 		return status.CurrentHealthy == 20 && reasonOf(status.Conditions, v1beta1.ConditionRemediationAllowed) == "TooManyQuietNodes"
 	})
 	wantUntouched(f, 6*time.Second, machineNames(machines)...)
+	// By now each Node has been quiet for longer than the check allows.
+	wantUntouched(f, 0, machineNames(machines)...)
 	config, err := f.Remuda.MachineV1beta1().FleetConfigs().Get(f.Ctx, v1beta1.FleetConfigName, metav1.GetOptions{})
 	f.Must(err)
 	brake := meta.FindStatusCondition(config.Status.Conditions, v1beta1.ConditionRemediationStopped)

@@ -256,6 +256,12 @@ func TestATokenIsMintedLateExtendedThroughARestartAndEndedAtItsLimit(t *testing.
 	f.Kubectl("delete", "secret", "-n", metav1.NamespaceSystem, join.TokenSecretName(lost.machine))
 	f.WaitMachine("lost", "the loss", conditionSays(v1beta1.ConditionJoined, v1beta1.ReasonTokenLost, "delete the Machine"))
 
+	f.Eventually("the slow Machine's token to be extended", func() error {
+		if expiry := tokenExpiry(f, slow.machine); !expiry.After(first) {
+			return fmt.Errorf("it expires at %v", expiry)
+		}
+		return nil
+	})
 	time.Sleep(time.Until(first.Add(time.Second)))
 	slow.register(slow.request(slow.token, slow.instance.Name).waitIssued())
 

@@ -327,6 +327,8 @@ func TestRebootOutlastsThrottlingAndRestartsTheInstanceOnce(t *testing.T) {
 		return nil
 	}
 	l.Eventually("a reboot", once)
+	l.WaitMachine("one", "the reboot to be on record", func(m *v1beta1.Machine) bool { return m.Status.Reboot.HandledAt != nil })
+	l.WaitObserved()
 	l.Consistently(2*time.Second, "one reboot", once)
 }
 

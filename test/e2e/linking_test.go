@@ -36,6 +36,11 @@ func TestOwnUserDataLinksByAddressButNeverToAnotherInstancesNode(t *testing.T) {
 	m := f.WaitMachine("one", "addresses", func(m *v1beta1.Machine) bool { return len(m.Status.Addresses) > 0 })
 
 	stale := registerNode(f, f.Namespace+"-stale", "simulated://earlier/holder-of-the-address", m.Status.Addresses)
+	// Once a later Node is linked, the controller's cache has the stale one.
+	elsewhere := f.In(t, f.NewNamespace())
+	elsewhere.CreateMachine("later", f.SimulatedSpec())
+	elsewhere.WaitRunning(1)
+	f.WaitObserved()
 	f.Consistently(2*time.Second, "no link", func() error {
 		if linked := f.ListMachines()[0].Status.NodeRef; linked != nil {
 			return fmt.Errorf("linked to %s", linked.Name)

@@ -154,9 +154,10 @@ func TestASpotNoticeReplacesItsMachineWhateverAHealthCheckAllows(t *testing.T) {
 	f.WaitRunning(2)
 }
 
-// wantUntouched checks for a while that Machines exist, and are not being deleted.
+// wantUntouched checks that Machines exist and are not being deleted, once the controllers have looked and for a while after.
 func wantUntouched(f *harness.Fixture, period time.Duration, names ...string) {
 	f.T.Helper()
+	f.WaitObserved()
 	f.Consistently(period, "the Machines staying", func() error {
 		living := machineNames(slices.DeleteFunc(f.ListMachines(), func(m v1beta1.Machine) bool { return m.DeletionTimestamp != nil }))
 		if i := slices.IndexFunc(names, func(name string) bool { return !slices.Contains(living, name) }); i >= 0 {

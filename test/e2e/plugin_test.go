@@ -13,9 +13,7 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/remuda-io/remuda/internal/cli"
 	"github.com/remuda-io/remuda/internal/provider/simulated"
 	"github.com/remuda-io/remuda/internal/sandbox"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -23,15 +21,7 @@ import (
 	"github.com/remuda-io/remuda/test/harness"
 )
 
-// tryPlugin runs kubectl remuda, and returns its standard output. An error holds its standard error.
-func tryPlugin(f *harness.Fixture, args ...string) (string, error) {
-	streams, _, out, stderr := genericiooptions.NewTestIOStreams()
-	argv := append([]string{"kubectl-remuda"}, args[0], "--kubeconfig="+f.Sandbox.Kubeconfig(), "--cache-dir="+f.Sandbox.Path("cache"), "--namespace="+f.Namespace)
-	if cli.Main(f.Ctx, append(argv, args[1:]...), streams) != 0 {
-		return out.String(), fmt.Errorf("kubectl remuda %s: %s", strings.Join(args, " "), stderr)
-	}
-	return out.String(), nil
-}
+var tryPlugin = (*harness.Fixture).TryPlugin
 
 // pluginSays runs kubectl remuda, and requires output that matches.
 func pluginSays(f *harness.Fixture, pattern string, args ...string) {
