@@ -63,9 +63,9 @@ func scalingFromZero(s scaling) {
 	s.deletePods("app=web")
 	s.WaitRunning(0)
 	s.waitEvent("ScaledDown", "it is empty")
-	// Simulated kubelets reserve nothing, which only a Node could tell, and which outlives the Nodes.
+	// Of 4 CPUs, the kubelet reserves a tenth. The shape outlives the Nodes.
 	set := s.set("pool")
-	s.Must(scalingWant(fmt.Sprint(*set.Spec.Replicas, " replicas of ", set.Status.Shape.Allocatable.Cpu()), "0 replicas of 4"))
+	s.Must(scalingWant(fmt.Sprint(*set.Spec.Replicas, " replicas of ", set.Status.Shape.Allocatable.Cpu()), "0 replicas of 3600m"))
 }
 
 func scalingWithoutReplicas(s scaling) {
@@ -129,7 +129,7 @@ func scalingDownWithPods(s scaling) {
 	s.pool("MachineSet", "pool", simulatedTemplate("simulated", "", ""), "maxReplicas: 5")
 	s.createPods(1, s.template("anchor", "2", ""))
 	kept := s.waitScheduled("anchor", 1)[0].Spec.NodeName
-	s.createPods(1, s.template("filler", "2", ""))
+	s.createPods(1, s.template("filler", "1500m", ""))
 	s.waitScheduled("filler", 1)
 	s.createReplicaSet(1, s.template("web", "1", ""))
 	s.waitScheduled("web", 1)
