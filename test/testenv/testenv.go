@@ -19,12 +19,19 @@ func CI() bool { return os.Getenv("CI") == "true" }
 func Program(t *testing.T, name string) string {
 	t.Helper()
 	path, err := exec.LookPath(name)
-	if err != nil && CI() {
-		t.Fatal(err)
-	} else if err != nil {
-		t.Skipf("SKIPPED: %v", err)
+	if err != nil {
+		Missing(t, "%v", err)
 	}
 	return path
+}
+
+// Missing ends a test that lacks something: it skips, or in CI fails.
+func Missing(t *testing.T, format string, args ...any) {
+	t.Helper()
+	if CI() {
+		t.Fatalf(format, args...)
+	}
+	t.Skipf("SKIPPED: "+format, args...)
 }
 
 // Installed returns the path of one of the programs that kubebin.Program installs on first use.
