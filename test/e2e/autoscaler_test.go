@@ -63,9 +63,9 @@ func scalingFromZero(s scaling) {
 	s.deletePods("app=web")
 	s.WaitRunning(0)
 	s.waitEvent("ScaledDown", "it is empty")
-	// Simulated kubelets reserve nothing, which only a Node could tell, and which outlives the Nodes.
+	// Of 4 CPUs, the kubelet reserves a tenth. The shape outlives the Nodes.
 	set := s.set("pool")
-	s.Must(scalingWant(fmt.Sprint(*set.Spec.Replicas, " replicas of ", set.Status.Shape.Allocatable.Cpu()), "0 replicas of 4"))
+	s.Must(scalingWant(fmt.Sprint(*set.Spec.Replicas, " replicas of ", set.Status.Shape.Allocatable.Cpu()), "0 replicas of 3600m"))
 }
 
 func scalingWithoutReplicas(s scaling) {
@@ -129,7 +129,7 @@ func scalingDownWithPods(s scaling) {
 	s.pool("MachineSet", "pool", simulatedTemplate("simulated", "", ""), "maxReplicas: 5")
 	s.createPods(1, s.template("anchor", "2", ""))
 	kept := s.waitScheduled("anchor", 1)[0].Spec.NodeName
-	s.createPods(1, s.template("filler", "2", ""))
+	s.createPods(1, s.template("filler", "1500m", ""))
 	s.waitScheduled("filler", 1)
 	s.createReplicaSet(1, s.template("web", "1", ""))
 	s.waitScheduled("web", 1)
@@ -155,6 +155,8 @@ func scalingInMidRollout(s scaling) {
 
 	s.Must(s.Kube.CoreV1().Pods(s.Namespace).Delete(s.Ctx, pods[1].Name, *metav1.NewDeleteOptions(0)))
 	s.WaitMachines(3, "without the empty one", func(m *v1beta1.Machine) bool { return m.Spec.InstanceName != pods[1].Spec.NodeName })
+	s.waitDecided()
+	s.WaitObserved()
 	s.Consistently(2*time.Second, "the other two staying", func() error {
 		scheduled, _ := s.pods("app=web")
 		return scalingWant(len(scheduled), 2)
@@ -264,6 +266,7 @@ func TestAutoscalerLimits(t *testing.T) {
 	s.waitShape("large")
 	s.createPods(1, s.template("spare", "10", "priorityClassName: "+s.Namespace))
 	s.waitEvent("NotTriggerScaleUp", "below the threshold of 0")
+	s.waitDecided()
 	s.Consistently(2*time.Second, "five empty machines and no other", func() error {
 		return scalingWant([2]int32{*s.set("pool").Spec.Replicas, *s.set("large").Spec.Replicas}, [2]int32{5, 0})
 	})
