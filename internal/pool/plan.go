@@ -81,6 +81,9 @@ func (p *planner) takeRetiring() (starts int) {
 	p.replacing = p.underWay(outdated, surplus)
 	if p.mayStart() {
 		starts = min(outdated-surplus, max(0, p.slots-p.replacing))
+		if holdback := p.rollout.Holdback; holdback != nil {
+			starts = min(starts, max(0, holdback.Beyond-(max(len(p.staying), p.replicas)-outdated)))
+		}
 	}
 	p.retiring, p.staying = p.pick(p.staying, surplus+starts, func(m *member) bool {
 		return m.outdated || (m.annotated && surplus > 0)

@@ -3,6 +3,7 @@ package pool
 import (
 	"time"
 
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -46,6 +47,16 @@ type Rollout struct {
 	Open bool
 	// Replacing is true if voluntary replacements were under way at the last reconcile.
 	Replacing bool
+	// Holdback is nil unless a canary or a failed revision limits voluntary replacements.
+	Holdback *Holdback
+}
+
+// Holdback keeps voluntary replacements from starting once a pool has some number of up-to-date Machines.
+type Holdback struct {
+	// Beyond is that number. Those that are still starting count.
+	Beyond int
+	// Blocker says why the other Machines wait.
+	Blocker framework.Blocker
 }
 
 // snapshot is everything from which a plan is decided.

@@ -49,6 +49,8 @@ type Pool struct {
 	Rollout *Rollout
 	// Outdated reports whether a Machine of Current should be replaced although it is well placed.
 	Outdated func(*v1beta1.Machine) bool
+	// Deadline returns when an administrator wants a Machine replaced at the latest, or the zero time. It may be nil.
+	Deadline func(*v1beta1.Machine) time.Time
 	// Slots calls decide with the number of voluntary replacements that the pool may have under way,
 	// and is told how many it has.
 	Slots func(decide func(slots int) (used int))

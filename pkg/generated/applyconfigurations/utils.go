@@ -132,6 +132,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.DigitalOceanOverridesApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("DigitalOceanSpec"):
 		return &machinev1beta1.DigitalOceanSpecApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("Disruption"):
+		return &machinev1beta1.DisruptionApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("DisruptionSettings"):
 		return &machinev1beta1.DisruptionSettingsApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("DownloadMirrors"):
@@ -428,6 +430,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.WorkloadIdentityApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("Zone"):
 		return &machinev1beta1.ZoneApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("ZoneReplicas"):
+		return &machinev1beta1.ZoneReplicasApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("ZoneShape"):
 		return &machinev1beta1.ZoneShapeApplyConfiguration{}
 

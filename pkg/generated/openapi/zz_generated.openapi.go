@@ -83,6 +83,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.DeploymentStrategy{}.OpenAPIModelName():                schema_pkg_apis_machine_v1beta1_DeploymentStrategy(ref),
 		v1beta1.DigitalOceanOverrides{}.OpenAPIModelName():             schema_pkg_apis_machine_v1beta1_DigitalOceanOverrides(ref),
 		v1beta1.DigitalOceanSpec{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_DigitalOceanSpec(ref),
+		v1beta1.Disruption{}.OpenAPIModelName():                        schema_pkg_apis_machine_v1beta1_Disruption(ref),
 		v1beta1.DisruptionSettings{}.OpenAPIModelName():                schema_pkg_apis_machine_v1beta1_DisruptionSettings(ref),
 		v1beta1.DownloadMirrors{}.OpenAPIModelName():                   schema_pkg_apis_machine_v1beta1_DownloadMirrors(ref),
 		v1beta1.EtcdSettings{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_EtcdSettings(ref),
@@ -244,6 +245,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.VultrSpec{}.OpenAPIModelName():                         schema_pkg_apis_machine_v1beta1_VultrSpec(ref),
 		v1beta1.WorkloadIdentity{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_WorkloadIdentity(ref),
 		v1beta1.Zone{}.OpenAPIModelName():                              schema_pkg_apis_machine_v1beta1_Zone(ref),
+		v1beta1.ZoneReplicas{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_ZoneReplicas(ref),
 		v1beta1.ZoneShape{}.OpenAPIModelName():                         schema_pkg_apis_machine_v1beta1_ZoneShape(ref),
 		v1.ContainerResourceMetricSource{}.OpenAPIModelName():          schema_k8sio_api_autoscaling_v1_ContainerResourceMetricSource(ref),
 		v1.ContainerResourceMetricStatus{}.OpenAPIModelName():          schema_k8sio_api_autoscaling_v1_ContainerResourceMetricStatus(ref),
@@ -4445,6 +4447,60 @@ func schema_pkg_apis_machine_v1beta1_DigitalOceanSpec(ref common.ReferenceCallba
 	}
 }
 
+func schema_pkg_apis_machine_v1beta1_Disruption(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Disruption records why a Machine is deleted, rebooted or handed to an external remediation.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"cause": {
+						SchemaProps: spec.SchemaProps{
+							Description: "cause is Interruption, Failure, Remediation, Delete, Resize, Replace, OverduePatch, Rollout, ScaleDown, Consolidation or Withdrawal.\n\nPossible enum values:\n - `\"Consolidation\"` means that the autoscaler moves its pods to cheaper machines.\n - `\"Delete\"` means that a user deleted it, its owner or its namespace.\n - `\"Failure\"` means that the Machine has failed for good, or its etcd member is dead.\n - `\"Interruption\"` means that the cloud is taking the instance back.\n - `\"OverduePatch\"` means that it has drifted, and an administrator's deadline has come.\n - `\"Remediation\"` means that a health check found it unhealthy.\n - `\"Replace\"` means that it was named to the replace subresource.\n - `\"Resize\"` means that its pool's replicas were lowered, by count or with the remove subresource.\n - `\"Rollout\"` means that it is outdated, by a changed template, a restart or drift.\n - `\"ScaleDown\"` means that the autoscaler found it unneeded.\n - `\"Withdrawal\"` means that it is not available, and its pool tries elsewhere or no longer needs it.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"Consolidation", "Delete", "Failure", "Interruption", "OverduePatch", "Remediation", "Replace", "Resize", "Rollout", "ScaleDown", "Withdrawal"},
+						},
+					},
+					"action": {
+						SchemaProps: spec.SchemaProps{
+							Description: "action is Delete, Reboot or External.\n\nPossible enum values:\n - `\"Delete\"` drains the Node and destroys the instance.\n - `\"External\"` hands the Machine to another controller.\n - `\"Reboot\"` restarts the instance without a drain.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"Delete", "External", "Reboot"},
+						},
+					},
+					"requestedBy": {
+						SchemaProps: spec.SchemaProps{
+							Description: "requestedBy is who asked: an object, as \"<kind>/<name>\", or the user who deleted the Machine.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"message": {
+						SchemaProps: spec.SchemaProps{
+							Description: "message gives the details of the cause.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"grantedAt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "grantedAt is when it was allowed.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"cause", "action", "grantedAt"},
+			},
+		},
+		Dependencies: []string{
+			metav1.Time{}.OpenAPIModelName()},
+	}
+}
+
 func schema_pkg_apis_machine_v1beta1_DisruptionSettings(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -4458,11 +4514,17 @@ func schema_pkg_apis_machine_v1beta1_DisruptionSettings(ref common.ReferenceCall
 							Ref:         ref(intstr.IntOrString{}.OpenAPIModelName()),
 						},
 					},
+					"doNotDisruptTimeout": {
+						SchemaProps: spec.SchemaProps{
+							Description: "doNotDisruptTimeout is how long pods and Nodes that ask not to be disrupted may hold back the replacement of a Machine. With 0s they hold back none. The default is 72h.",
+							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+						},
+					},
 				},
 			},
 		},
 		Dependencies: []string{
-			intstr.IntOrString{}.OpenAPIModelName()},
+			metav1.Duration{}.OpenAPIModelName(), intstr.IntOrString{}.OpenAPIModelName()},
 	}
 }
 
@@ -8745,7 +8807,7 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentSpec(ref common.ReferenceC
 					},
 					"deletePolicy": {
 						SchemaProps: spec.SchemaProps{
-							Description: "deletePolicy picks the Machines to delete when the pool shrinks: Random (the default), Oldest or Newest. Annotated, failed and unready Machines are deleted first under every policy.\n\nPossible enum values:\n - `\"Newest\"` removes the newest first.\n - `\"Oldest\"` removes the oldest first.\n - `\"Random\"` has no preference.",
+							Description: "deletePolicy picks the Machines to delete when the pool shrinks: Random (the default), Oldest or Newest. Under every policy, annotated, failed, unready and drained Machines are deleted first, and those that ask not to be disrupted last. Random takes idle Machines before busy ones.\n\nPossible enum values:\n - `\"Newest\"` removes the newest first.\n - `\"Oldest\"` removes the oldest first.\n - `\"Random\"` has no preference.",
 							Type:        []string{"string"},
 							Format:      "",
 							Enum:        []interface{}{"Newest", "Oldest", "Random"},
@@ -8852,6 +8914,27 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentStatus(ref common.Referenc
 							Format:      "int32",
 						},
 					},
+					"zones": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-map-keys": []interface{}{
+									"name",
+								},
+								"x-kubernetes-list-type": "map",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "zones say how many of the replicas belong in each zone. A replacement goes to the zone that lacks a Machine, since that is where its pods' volumes are.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.ZoneReplicas{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 					"pendingRemovals": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -8956,7 +9039,7 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentStatus(ref common.Referenc
 			},
 		},
 		Dependencies: []string{
-			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), v1beta1.ZoneReplicas{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
 	}
 }
 
@@ -9446,7 +9529,7 @@ func schema_pkg_apis_machine_v1beta1_MachineSetSpec(ref common.ReferenceCallback
 					},
 					"deletePolicy": {
 						SchemaProps: spec.SchemaProps{
-							Description: "deletePolicy picks the Machines to delete when the pool shrinks: Random (the default), Oldest or Newest. Annotated, failed and unready Machines are deleted first under every policy.\n\nPossible enum values:\n - `\"Newest\"` removes the newest first.\n - `\"Oldest\"` removes the oldest first.\n - `\"Random\"` has no preference.",
+							Description: "deletePolicy picks the Machines to delete when the pool shrinks: Random (the default), Oldest or Newest. Under every policy, annotated, failed, unready and drained Machines are deleted first, and those that ask not to be disrupted last. Random takes idle Machines before busy ones.\n\nPossible enum values:\n - `\"Newest\"` removes the newest first.\n - `\"Oldest\"` removes the oldest first.\n - `\"Random\"` has no preference.",
 							Type:        []string{"string"},
 							Format:      "",
 							Enum:        []interface{}{"Newest", "Oldest", "Random"},
@@ -9511,6 +9594,27 @@ func schema_pkg_apis_machine_v1beta1_MachineSetStatus(ref common.ReferenceCallba
 							Description: "deletingReplicas counts the Machines that are being deleted.",
 							Type:        []string{"integer"},
 							Format:      "int32",
+						},
+					},
+					"zones": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-map-keys": []interface{}{
+									"name",
+								},
+								"x-kubernetes-list-type": "map",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "zones say how many of the replicas belong in each zone. A replacement goes to the zone that lacks a Machine, since that is where its pods' volumes are.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.ZoneReplicas{}.OpenAPIModelName()),
+									},
+								},
+							},
 						},
 					},
 					"pendingRemovals": {
@@ -9589,7 +9693,7 @@ func schema_pkg_apis_machine_v1beta1_MachineSetStatus(ref common.ReferenceCallba
 			},
 		},
 		Dependencies: []string{
-			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
+			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), v1beta1.ZoneReplicas{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
 	}
 }
 
@@ -9913,11 +10017,23 @@ func schema_pkg_apis_machine_v1beta1_MachineStatus(ref common.ReferenceCallback)
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
+					"disruption": {
+						SchemaProps: spec.SchemaProps{
+							Description: "disruption says why the Machine is being deleted, and who asked. Before that it holds the last reboot or external remediation that a health check was granted.",
+							Ref:         ref(v1beta1.Disruption{}.OpenAPIModelName()),
+						},
+					},
+					"doNotDisruptSince": {
+						SchemaProps: spec.SchemaProps{
+							Description: "doNotDisruptSince is when a pod or the Node first held the Machine's replacement back. The FleetConfig's doNotDisruptTimeout runs from it.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
 				},
 			},
 		},
 		Dependencies: []string{
-			v1beta1.BootStatus{}.OpenAPIModelName(), v1beta1.NodeKeys{}.OpenAPIModelName(), v1beta1.NodeReference{}.OpenAPIModelName(), v1beta1.RebootStatus{}.OpenAPIModelName(), corev1.NodeAddress{}.OpenAPIModelName(), resource.Quantity{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+			v1beta1.BootStatus{}.OpenAPIModelName(), v1beta1.Disruption{}.OpenAPIModelName(), v1beta1.NodeKeys{}.OpenAPIModelName(), v1beta1.NodeReference{}.OpenAPIModelName(), v1beta1.RebootStatus{}.OpenAPIModelName(), corev1.NodeAddress{}.OpenAPIModelName(), resource.Quantity{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
 	}
 }
 
@@ -12046,7 +12162,7 @@ func schema_pkg_apis_machine_v1beta1_PoolSpec(ref common.ReferenceCallback) comm
 					},
 					"deletePolicy": {
 						SchemaProps: spec.SchemaProps{
-							Description: "deletePolicy picks the Machines to delete when the pool shrinks: Random (the default), Oldest or Newest. Annotated, failed and unready Machines are deleted first under every policy.\n\nPossible enum values:\n - `\"Newest\"` removes the newest first.\n - `\"Oldest\"` removes the oldest first.\n - `\"Random\"` has no preference.",
+							Description: "deletePolicy picks the Machines to delete when the pool shrinks: Random (the default), Oldest or Newest. Under every policy, annotated, failed, unready and drained Machines are deleted first, and those that ask not to be disrupted last. Random takes idle Machines before busy ones.\n\nPossible enum values:\n - `\"Newest\"` removes the newest first.\n - `\"Oldest\"` removes the oldest first.\n - `\"Random\"` has no preference.",
 							Type:        []string{"string"},
 							Format:      "",
 							Enum:        []interface{}{"Newest", "Oldest", "Random"},
@@ -12111,6 +12227,27 @@ func schema_pkg_apis_machine_v1beta1_PoolStatus(ref common.ReferenceCallback) co
 							Description: "deletingReplicas counts the Machines that are being deleted.",
 							Type:        []string{"integer"},
 							Format:      "int32",
+						},
+					},
+					"zones": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-map-keys": []interface{}{
+									"name",
+								},
+								"x-kubernetes-list-type": "map",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "zones say how many of the replicas belong in each zone. A replacement goes to the zone that lacks a Machine, since that is where its pods' volumes are.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.ZoneReplicas{}.OpenAPIModelName()),
+									},
+								},
+							},
 						},
 					},
 					"pendingRemovals": {
@@ -12189,7 +12326,7 @@ func schema_pkg_apis_machine_v1beta1_PoolStatus(ref common.ReferenceCallback) co
 			},
 		},
 		Dependencies: []string{
-			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
+			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), v1beta1.ZoneReplicas{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
 	}
 }
 
@@ -14640,6 +14777,36 @@ func schema_pkg_apis_machine_v1beta1_Zone(ref common.ReferenceCallback) common.O
 		},
 		Dependencies: []string{
 			v1beta1.ProviderOverrides{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_ZoneReplicas(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ZoneReplicas is a zone's share of a pool.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"name": {
+						SchemaProps: spec.SchemaProps{
+							Description: "name of the zone.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"replicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "replicas is the number of Machines that belong there.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+				},
+				Required: []string{"name", "replicas"},
+			},
+		},
 	}
 }
 

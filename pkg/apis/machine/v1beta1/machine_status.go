@@ -92,6 +92,14 @@ type MachineStatus struct {
 	// and then deletes this one.
 	// +optional
 	ReplaceRequestedAt *metav1.Time `json:"replaceRequestedAt,omitempty"`
+	// disruption says why the Machine is being deleted, and who asked. Before that it holds the last
+	// reboot or external remediation that a health check was granted.
+	// +optional
+	Disruption *Disruption `json:"disruption,omitempty"`
+	// doNotDisruptSince is when a pod or the Node first held the Machine's replacement back. The
+	// FleetConfig's doNotDisruptTimeout runs from it.
+	// +optional
+	DoNotDisruptSince *metav1.Time `json:"doNotDisruptSince,omitempty"`
 }
 
 // MachinePhase sums up the state of a Machine.

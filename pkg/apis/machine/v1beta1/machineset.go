@@ -75,7 +75,8 @@ type PoolSpec struct {
 	// +optional
 	MinReadySeconds int32 `json:"minReadySeconds,omitempty"`
 	// deletePolicy picks the Machines to delete when the pool shrinks: Random (the default), Oldest or
-	// Newest. Annotated, failed and unready Machines are deleted first under every policy.
+	// Newest. Under every policy, annotated, failed, unready and drained Machines are deleted first, and
+	// those that ask not to be disrupted last. Random takes idle Machines before busy ones.
 	// +optional
 	DeletePolicy DeletePolicy `json:"deletePolicy,omitempty"`
 	// deletionProtection prevents deletion of the pool, and of a deployment's sets that have Machines, until it is unset.
@@ -131,6 +132,12 @@ type PoolStatus struct {
 	// deletingReplicas counts the Machines that are being deleted.
 	// +optional
 	DeletingReplicas int32 `json:"deletingReplicas,omitempty"`
+	// zones say how many of the replicas belong in each zone. A replacement goes to the zone that
+	// lacks a Machine, since that is where its pods' volumes are.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	Zones []ZoneReplicas `json:"zones,omitempty"`
 	// pendingRemovals are the Machines named to the remove subresource that have not gone yet.
 	// +optional
 	// +listType=map
@@ -192,6 +199,14 @@ type PendingRemoval struct {
 	Machine string `json:"machine"`
 	// uid is the UID of the Machine.
 	UID types.UID `json:"uid"`
+}
+
+// ZoneReplicas is a zone's share of a pool.
+type ZoneReplicas struct {
+	// name of the zone.
+	Name string `json:"name"`
+	// replicas is the number of Machines that belong there.
+	Replicas int32 `json:"replicas"`
 }
 
 // NodeShape describes the Nodes that a pool creates.

@@ -321,6 +321,11 @@ func (in DigitalOceanSpec) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Disruption) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.Disruption"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in DisruptionSettings) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.DisruptionSettings"
 }
@@ -1138,6 +1143,11 @@ func (in WorkloadIdentity) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Zone) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.Zone"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ZoneReplicas) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.ZoneReplicas"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.

@@ -70,6 +70,19 @@ func (b *MachineDeploymentStatusApplyConfiguration) WithDeletingReplicas(value i
 	return b
 }
 
+// WithZones adds the given value to the Zones field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the Zones field.
+func (b *MachineDeploymentStatusApplyConfiguration) WithZones(values ...*ZoneReplicasApplyConfiguration) *MachineDeploymentStatusApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithZones")
+		}
+		b.PoolStatusApplyConfiguration.Zones = append(b.PoolStatusApplyConfiguration.Zones, *values[i])
+	}
+	return b
+}
+
 // WithPendingRemovals adds the given value to the PendingRemovals field in the declarative configuration
 // and returns the receiver, so that objects can be build by chaining "With" function invocations.
 // If called multiple times, values provided by each call will be appended to the PendingRemovals field.

@@ -68,6 +68,12 @@ type MachineStatusApplyConfiguration struct {
 	// replaceRequestedAt is set by the replace subresource. The Machine's pool brings up a new machine,
 	// and then deletes this one.
 	ReplaceRequestedAt *metav1.Time `json:"replaceRequestedAt,omitempty"`
+	// disruption says why the Machine is being deleted, and who asked. Before that it holds the last
+	// reboot or external remediation that a health check was granted.
+	Disruption *DisruptionApplyConfiguration `json:"disruption,omitempty"`
+	// doNotDisruptSince is when a pod or the Node first held the Machine's replacement back. The
+	// FleetConfig's doNotDisruptTimeout runs from it.
+	DoNotDisruptSince *metav1.Time `json:"doNotDisruptSince,omitempty"`
 }
 
 // MachineStatusApplyConfiguration constructs a declarative configuration of the MachineStatus type for use with
@@ -280,5 +286,21 @@ func (b *MachineStatusApplyConfiguration) WithReboot(value *RebootStatusApplyCon
 // If called multiple times, the ReplaceRequestedAt field is set to the value of the last call.
 func (b *MachineStatusApplyConfiguration) WithReplaceRequestedAt(value metav1.Time) *MachineStatusApplyConfiguration {
 	b.ReplaceRequestedAt = &value
+	return b
+}
+
+// WithDisruption sets the Disruption field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Disruption field is set to the value of the last call.
+func (b *MachineStatusApplyConfiguration) WithDisruption(value *DisruptionApplyConfiguration) *MachineStatusApplyConfiguration {
+	b.Disruption = value
+	return b
+}
+
+// WithDoNotDisruptSince sets the DoNotDisruptSince field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the DoNotDisruptSince field is set to the value of the last call.
+func (b *MachineStatusApplyConfiguration) WithDoNotDisruptSince(value metav1.Time) *MachineStatusApplyConfiguration {
+	b.DoNotDisruptSince = &value
 	return b
 }

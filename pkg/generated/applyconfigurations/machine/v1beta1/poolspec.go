@@ -28,7 +28,8 @@ type PoolSpecApplyConfiguration struct {
 	// minReadySeconds is how long a Node must have been Ready for its Machine to count as available.
 	MinReadySeconds *int32 `json:"minReadySeconds,omitempty"`
 	// deletePolicy picks the Machines to delete when the pool shrinks: Random (the default), Oldest or
-	// Newest. Annotated, failed and unready Machines are deleted first under every policy.
+	// Newest. Under every policy, annotated, failed, unready and drained Machines are deleted first, and
+	// those that ask not to be disrupted last. Random takes idle Machines before busy ones.
 	DeletePolicy *machinev1beta1.DeletePolicy `json:"deletePolicy,omitempty"`
 	// deletionProtection prevents deletion of the pool, and of a deployment's sets that have Machines, until it is unset.
 	DeletionProtection *bool `json:"deletionProtection,omitempty"`

@@ -21,6 +21,9 @@ type PoolStatusApplyConfiguration struct {
 	AvailableReplicas *int32 `json:"availableReplicas,omitempty"`
 	// deletingReplicas counts the Machines that are being deleted.
 	DeletingReplicas *int32 `json:"deletingReplicas,omitempty"`
+	// zones say how many of the replicas belong in each zone. A replacement goes to the zone that
+	// lacks a Machine, since that is where its pods' volumes are.
+	Zones []ZoneReplicasApplyConfiguration `json:"zones,omitempty"`
 	// pendingRemovals are the Machines named to the remove subresource that have not gone yet.
 	PendingRemovals []PendingRemovalApplyConfiguration `json:"pendingRemovals,omitempty"`
 	// backoff is present while new Machines keep failing.
@@ -76,6 +79,19 @@ func (b *PoolStatusApplyConfiguration) WithAvailableReplicas(value int32) *PoolS
 // If called multiple times, the DeletingReplicas field is set to the value of the last call.
 func (b *PoolStatusApplyConfiguration) WithDeletingReplicas(value int32) *PoolStatusApplyConfiguration {
 	b.DeletingReplicas = &value
+	return b
+}
+
+// WithZones adds the given value to the Zones field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the Zones field.
+func (b *PoolStatusApplyConfiguration) WithZones(values ...*ZoneReplicasApplyConfiguration) *PoolStatusApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithZones")
+		}
+		b.Zones = append(b.Zones, *values[i])
+	}
 	return b
 }
 
