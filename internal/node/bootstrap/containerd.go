@@ -39,6 +39,10 @@ func (in Input) containerdFiles() []file {
 	if in.Join.SandboxImage != "" {
 		config += "sandbox_image = " + tomlString(in.Join.SandboxImage) + "\n"
 	}
+	// Distributions build containerd to look elsewhere, and its Node is then Ready and starts no pod.
+	if in.Machine.Spec.OS.Software != v1beta1.SoftwarePreinstalled {
+		config += "cni.bin_dir = \"/opt/cni/bin\"\n"
+	}
 	config += `[plugins."io.containerd.grpc.v1.cri".registry]
 config_path = "/etc/containerd/certs.d"
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]

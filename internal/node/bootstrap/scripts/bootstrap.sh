@@ -44,6 +44,8 @@ step() {
     report "$name" true "$(tail -n 12 "$log" | tail -c 2000 | base64 -w0)"
     exit 1
   fi
+  # Otherwise a reset could keep the mark, and lose what the step wrote.
+  sync
   touch "$state/$name.done"
 }
 
