@@ -21,7 +21,7 @@ TAGS := $(shell echo selected_providers $(addprefix provider_,$(PROVIDERS)) | tr
 bin/remuda-controller-manager dist image: GOFLAGS += -tags=$(TAGS)
 endif
 
-.PHONY: help build run test test-unit test-e2e test-race test-versions test-host test-corpus test-dist bench chaos generate lint dist image clean FORCE
+.PHONY: help build run run-vm test-vm test-cluster test test-unit test-e2e test-race test-versions test-host test-corpus test-dist bench chaos generate lint dist image clean FORCE
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -34,8 +34,12 @@ bin/remuda-apiserver bin/remuda-controller-manager: bin/remuda-%: FORCE
 bin/kubectl-remuda bin/remuda-sandbox: bin/%: FORCE
 	go build -ldflags '$(LDFLAGS)' -o $@ ./cmd/$*
 
-run: bin/remuda-sandbox ## Start a local cluster with three machines
+run: bin/remuda-sandbox bin/kubectl-remuda ## Start a local cluster with three machines
 	@bin/remuda-sandbox --dir $(SANDBOX_DIR) $(ARGS)
+
+run-vm: bin/remuda-sandbox bin/kubectl-remuda ## Start it with a real VM on this machine's libvirt, from the cloud image IMAGE
+	@test -n "$$IMAGE" || { echo "name a cloud image, as in: make run-vm IMAGE=debian-13-genericcloud-amd64.qcow2" >&2; exit 1; }
+	@bin/remuda-sandbox --dir $(SANDBOX_DIR)-vm --image "$$IMAGE" $(if $(PROFILE),--profile $(PROFILE)) $(ARGS)
 
 # go test does not show what a passing package skipped.
 OPTIONAL := bsdtar cloud-init curl moto_server prometheus shellcheck systemd-analyze unshare
@@ -61,6 +65,13 @@ test-versions: ## Run the smoke test on every supported Kubernetes release
 
 test-host: ## Boot real hosts from rendered user data (needs root)
 	$(GOTEST) -timeout 40m ./test/host $(ARGS)
+
+test-vm: ## Run real pods on real VMs, under libvirt and QEMU (needs root)
+	$(GOTEST) -v -timeout 50m ./test/vm $(ARGS)
+
+test-cluster: ## Install Remuda in a real kubeadm cluster of VMs, and have it add a worker (needs root)
+	go mod download
+	$(GOTEST) -v -timeout 90m ./test/cluster $(ARGS)
 
 test-corpus: ## Convert every manifest under CORPUS, and dry-run the result
 	@test -d "$(CORPUS)" || { echo "set CORPUS to a folder of OpenShift and Kubermatic manifests" >&2; exit 1; }

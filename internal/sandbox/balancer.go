@@ -6,9 +6,9 @@ import (
 	"net"
 )
 
-// startBalancer does what a Service does for the API server's replicas: each connection goes to one that accepts it.
-func (s *Sandbox) startBalancer() error {
-	listener, err := net.Listen("tcp", s.Address(balancer))
+// forward does what a Service does: each connection to an address goes to one of the components that accepts it.
+func (s *Sandbox) forward(address string, components ...string) error {
+	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return err
 	}
@@ -19,17 +19,16 @@ func (s *Sandbox) startBalancer() error {
 			if err != nil {
 				return
 			}
-			go s.forward(client)
+			go s.relay(client, components)
 		}
 	}()
 	return nil
 }
 
-func (s *Sandbox) forward(client net.Conn) {
+func (s *Sandbox) relay(client net.Conn, components []string) {
 	defer func() { _ = client.Close() }()
-	replicas := s.Replicas(APIServer)
-	for _, i := range rand.Perm(len(replicas)) {
-		if server, err := net.Dial("tcp", s.Address(replicas[i])); err == nil {
+	for _, i := range rand.Perm(len(components)) {
+		if server, err := net.Dial("tcp", s.Address(components[i])); err == nil {
 			// Either side's end, for whatever reason, ends the other.
 			go func() {
 				_, _ = io.Copy(server, client)

@@ -58,6 +58,7 @@ func (s *Sandbox) startGuests(context.Context) error {
 	if s.Guests, err = guest.New(s.Config, s.Path("guests"), slog.New(slog.NewTextHandler(output, nil))); err != nil {
 		return err
 	}
+	s.Guests.Alias = "https://" + s.joinAddress()
 	s.background.Go(func() { s.Guests.Run(s.lifetime, s.VCenter(), simulator.Client(s.Address(Simulated))) })
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/internal/sandbox/kubebin"
 	"github.com/remuda-io/remuda/internal/version"
 )
@@ -27,6 +28,7 @@ func Main() int {
 
 func newCommand() *cobra.Command {
 	var options Options
+	var vms VMOptions
 	var empty bool
 	command := &cobra.Command{
 		Use:   "remuda-sandbox",
@@ -37,6 +39,9 @@ func newCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error {
 			if options.CallDelay < 0 || options.CloneDelay < 0 {
 				return errors.New("--call-delay and --clone-delay cannot be negative")
+			}
+			if vms.Image != "" {
+				options.VMs = &vms
 			}
 			ctx, stop := signal.NotifyContext(command.Context(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 			defer stop()
@@ -58,6 +63,11 @@ func newCommand() *cobra.Command {
 	flags.DurationVar(&options.CallDelay, "call-delay", 0, "time added to each vCenter call")
 	flags.DurationVar(&options.CloneDelay, "clone-delay", 0, "time added to each vCenter clone task")
 	flags.BoolVar(&options.NoGuests, "no-guests", false, "boot no guests, so that Machines stop at Provisioned")
+	flags.StringVar(&vms.Image, "image", "", "a cloud image in qcow2 or raw format, from which to run real VMs on this machine's libvirt")
+	flags.StringVar(&vms.Profile, "profile", v1beta1.ProfileDebian, "the built-in OperatingSystemProfile that suits --image")
+	flags.StringVar(&vms.Socket, "libvirt-socket", "/var/run/libvirt/libvirt-sock", "libvirt's socket, used with --image")
+	flags.StringVar(&vms.StoragePool, "libvirt-pool", "default", "libvirt's storage pool for the VMs' disks")
+	flags.StringVar(&vms.Network, "libvirt-network", "default", "libvirt's virtual network for the VMs")
 
 	command.AddCommand(&cobra.Command{
 		Use: "cloud", Short: "Print the vCenter simulator's own list of VMs, and its count of Remuda's calls", Args: cobra.NoArgs,
@@ -81,12 +91,17 @@ func run(ctx context.Context, out io.Writer, options Options, empty bool) error 
 		return err
 	}
 	defer s.Stop()
+	e, err := s.example()
+	if err != nil {
+		return err
+	}
+	defer s.warnOfVMs(out)
 	if !empty {
-		if err := s.showExample(ctx, out); err != nil {
+		if err := s.showExample(ctx, out, e); err != nil {
 			return err
 		}
 	}
-	s.showHints(out, empty)
+	s.showHints(out, e, empty)
 	<-ctx.Done()
 	say(out, "Stopping ...")
 	return nil

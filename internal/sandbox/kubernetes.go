@@ -24,6 +24,9 @@ import (
 // NodeGracePeriod is how long after its last heartbeat a Node stops being Ready.
 const NodeGracePeriod = 25 * time.Second
 
+// realNodeGracePeriod is Kubernetes' default, which real kubelets need.
+const realNodeGracePeriod = 50 * time.Second
+
 const frontProxyUser = "front-proxy-client"
 
 // kubeControllers are those that machines, drains and scaling meet. The rest need a real network or disks.
@@ -34,7 +37,7 @@ var kubeControllers = []string{
 	"node-lifecycle-controller", "persistentvolume-binder-controller", "persistentvolume-protection-controller",
 	"persistentvolumeclaim-protection-controller", "pod-garbage-collector-controller", "replicaset-controller",
 	"resourcequota-controller", "serviceaccount-controller", "statefulset-controller", "taint-eviction-controller",
-	"token-cleaner-controller",
+	"token-cleaner-controller", "root-ca-certificate-publisher-controller",
 }
 
 // auditPolicy records every write that Remuda's two servers ask for, and nothing else.
@@ -58,7 +61,15 @@ func (s *Sandbox) startEtcd(context.Context) error {
 }
 
 func (s *Sandbox) startKubeAPIServer(ctx context.Context) error {
-	serving, err := s.ca.issue(KubeAPIServer, pkix.Name{CommonName: KubeAPIServer}, "kubernetes")
+	hosts := []string{"kubernetes"}
+	if s.hypervisor != nil {
+		hosts = append(hosts, s.hypervisor.Gateway.String())
+	}
+	serving, err := s.ca.issue(KubeAPIServer, pkix.Name{CommonName: KubeAPIServer}, hosts...)
+	if err != nil {
+		return err
+	}
+	toKubelets, err := s.ca.issue("kubelet-client", pkix.Name{CommonName: "kube-apiserver-kubelet-client", Organization: []string{user.SystemPrivilegedGroup}})
 	if err != nil {
 		return err
 	}
@@ -84,6 +95,8 @@ func (s *Sandbox) startKubeAPIServer(ctx context.Context) error {
 		"--secure-port="+strconv.Itoa(s.ports[KubeAPIServer]),
 		"--tls-cert-file="+serving.cert(), "--tls-private-key-file="+serving.key(), "--client-ca-file="+s.ca.cert(),
 		"--authorization-mode=Node,RBAC", "--enable-admission-plugins=NodeRestriction", "--enable-bootstrap-token-auth",
+		"--kubelet-client-certificate="+toKubelets.cert(), "--kubelet-client-key="+toKubelets.key(),
+		"--kubelet-certificate-authority="+s.ca.cert(), "--kubelet-preferred-address-types=InternalIP",
 		"--service-cluster-ip-range=10.96.0.0/16", "--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file="+tokenKey, "--service-account-signing-key-file="+tokenKey,
 		"--proxy-client-cert-file="+proxy.cert(), "--proxy-client-key-file="+proxy.key(),
@@ -110,11 +123,15 @@ func (s *Sandbox) kubeAPIServerReady(ctx context.Context) error {
 // is up, because the garbage collector and quota look for new kinds only every 30 seconds.
 func (s *Sandbox) StartKubeControllers() error {
 	common := []string{"--kubeconfig=" + s.Kubeconfig(), "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000"}
+	grace := NodeGracePeriod
+	if s.hypervisor != nil {
+		grace = realNodeGracePeriod
+	}
 	return errors.Join(
 		s.runKube(KubeControllerManager, kubebin.ControllerManager, append(common,
 			"--controllers="+strings.Join(kubeControllers, ","),
-			"--cluster-signing-cert-file="+s.ca.cert(), "--cluster-signing-key-file="+s.ca.key(),
-			"--node-monitor-grace-period="+NodeGracePeriod.String(), "--node-monitor-period=2s",
+			"--cluster-signing-cert-file="+s.ca.cert(), "--cluster-signing-key-file="+s.ca.key(), "--root-ca-file="+s.ca.cert(),
+			"--node-monitor-grace-period="+grace.String(), "--node-monitor-period=2s",
 			"--horizontal-pod-autoscaler-sync-period=3s")...),
 		s.runKube(KubeScheduler, kubebin.Scheduler, common...),
 	)
@@ -131,7 +148,7 @@ func (s *Sandbox) runKube(name, program string, args ...string) error {
 
 // describeCluster adds what kubeadm would, and joining relies on.
 func (s *Sandbox) describeCluster(ctx context.Context) error {
-	clusterInfo, err := clientcmd.Write(clientcmdapi.Config{Clusters: map[string]*clientcmdapi.Cluster{"": s.cluster()}})
+	clusterInfo, err := clientcmd.Write(clientcmdapi.Config{Clusters: map[string]*clientcmdapi.Cluster{"": s.clusterAt(s.joinAddress())}})
 	if err != nil {
 		return err
 	}

@@ -79,10 +79,18 @@ func (a *authority) issue(name string, user pkix.Name, hosts ...string) (keyPair
 	if err != nil {
 		return "", err
 	}
+	names, addresses := []string{"localhost"}, []net.IP{net.IPv4(127, 0, 0, 1)}
+	for _, host := range hosts {
+		if address := net.ParseIP(host); address != nil {
+			addresses = append(addresses, address)
+		} else {
+			names = append(names, host)
+		}
+	}
 	certificate, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
 		Subject:     user,
-		DNSNames:    append([]string{"localhost"}, hosts...),
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		DNSNames:    names,
+		IPAddresses: addresses,
 		NotBefore:   a.certificate.NotBefore,
 		NotAfter:    a.certificate.NotAfter,
 		KeyUsage:    x509.KeyUsageDigitalSignature,
@@ -103,7 +111,7 @@ func (s *Sandbox) writeKubeconfig(path, name string, user pkix.Name) error {
 	}
 	const context = "remuda-sandbox"
 	config := &clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{context: s.cluster()},
+		Clusters:       map[string]*clientcmdapi.Cluster{context: s.clusterAt(s.Address(KubeAPIServer))},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {ClientCertificate: files.cert(), ClientKey: files.key()}},
 		Contexts:       map[string]*clientcmdapi.Context{context: {Cluster: context, AuthInfo: name}},
 		CurrentContext: context,
@@ -114,6 +122,6 @@ func (s *Sandbox) writeKubeconfig(path, name string, user pkix.Name) error {
 	return clientcmd.WriteToFile(*config, path)
 }
 
-func (s *Sandbox) cluster() *clientcmdapi.Cluster {
-	return &clientcmdapi.Cluster{Server: "https://" + s.Address(KubeAPIServer), CertificateAuthorityData: s.ca.pem}
+func (s *Sandbox) clusterAt(address string) *clientcmdapi.Cluster {
+	return &clientcmdapi.Cluster{Server: "https://" + address, CertificateAuthorityData: s.ca.pem}
 }

@@ -53,7 +53,7 @@ func (s *Sandbox) remudaListeners() []string {
 func (s *Sandbox) startRemuda(ctx context.Context) error {
 	startKubeControllers := func(context.Context) error { return s.StartKubeControllers() }
 	for _, step := range []func(context.Context) error{
-		s.applyRBAC, s.startAPIServers, startKubeControllers, s.startControllerManagers, s.CreateAccounts,
+		s.applyRBAC, s.startAPIServers, startKubeControllers, s.startControllerManagers, s.CreateAccounts, s.admitVMs,
 	} {
 		if err := step(ctx); err != nil {
 			return err
@@ -99,7 +99,7 @@ func (s *Sandbox) startAPIServers(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := s.startBalancer(); err != nil {
+		if err := s.forward(s.Address(balancer), s.Replicas(APIServer)...); err != nil {
 			return err
 		}
 		storage, front = "--etcd-servers="+strings.Join(urls, ","), balancer

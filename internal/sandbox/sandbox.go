@@ -25,6 +25,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/remuda-io/remuda/internal/sandbox/hypervisor"
 	"github.com/remuda-io/remuda/internal/sandbox/guest"
 	"github.com/remuda-io/remuda/internal/sandbox/kubebin"
 	"github.com/remuda-io/remuda/internal/sandbox/process"
@@ -62,6 +63,8 @@ type Options struct {
 	NoRemuda bool
 	// HighAvailability runs two of each of Remuda's servers, on an etcd of three members.
 	HighAvailability bool
+	// VMs adds the libvirt of this machine as a third cloud.
+	VMs *VMOptions
 	// Log gets progress and restarts.
 	Log *slog.Logger
 }
@@ -81,6 +84,8 @@ type Sandbox struct {
 	ports    ports
 	ca       *authority
 	dynamic  dynamic.Interface
+	// hypervisor is nil without Options.VMs.
+	hypervisor *hypervisor.Hypervisor
 
 	// lifetime ends the goroutines in background.
 	lifetime   context.Context
@@ -96,7 +101,7 @@ func Start(ctx context.Context, options Options) (*Sandbox, error) {
 		return nil, err
 	}
 	s.lifetime, s.end = context.WithCancel(context.WithoutCancel(ctx))
-	steps := []func(context.Context) error{s.prepare, s.connect, s.startEtcd, s.startClouds, s.startKubeAPIServer, s.describeCluster}
+	steps := []func(context.Context) error{s.prepareHypervisor, s.prepare, s.connect, s.startEtcd, s.startClouds, s.startKubeAPIServer, s.describeCluster}
 	if !options.NoGuests {
 		steps = append(steps, s.startGuests)
 	}
@@ -168,6 +173,9 @@ func (s *Sandbox) prepare(ctx context.Context) (err error) {
 	if err := os.Symlink(s.programs[kubebin.Kubectl], s.Kubectl()); err != nil {
 		return err
 	}
+	if err := s.linkPlugin(); err != nil {
+		return err
+	}
 	listeners := append([]string{Etcd, peerOf(Etcd), KubeAPIServer, VCSim, controlOf(VCSim), Simulated}, s.remudaListeners()...)
 	if s.ports, err = choosePorts(s.options.Dir, listeners); err != nil {
 		return err
@@ -177,6 +185,16 @@ func (s *Sandbox) prepare(ctx context.Context) (err error) {
 	}
 	s.Processes, err = process.NewSupervisor(s.options.Dir, s.options.Log)
 	return err
+}
+
+// linkPlugin puts the kubectl plugin beside kubectl, if it was built or unpacked beside this program.
+func (s *Sandbox) linkPlugin() error {
+	const plugin = "kubectl-remuda"
+	built, link := filepath.Join(filepath.Dir(s.self), plugin), s.Path("bin", plugin)
+	if _, err := os.Stat(built); err != nil || built == link {
+		return nil
+	}
+	return errors.Join(os.RemoveAll(link), os.Symlink(built, link))
 }
 
 func (s *Sandbox) connect(context.Context) (err error) {

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/component-base/cli"
 
+	"github.com/remuda-io/remuda/internal/provider/libvirt"
 	"github.com/remuda-io/remuda/internal/apiserver"
 	"github.com/remuda-io/remuda/internal/provider/simulated"
 	"github.com/remuda-io/remuda/internal/provider/vsphere"
@@ -18,9 +19,9 @@ import (
 	"github.com/remuda-io/remuda/pkg/manager"
 )
 
-// Providers returns the providers of the sandbox's two clouds.
+// Providers returns the providers of the sandbox's clouds.
 func Providers() map[string]cloud.Provider {
-	return map[string]cloud.Provider{"simulated": simulated.New(), "vsphere": vsphere.New()}
+	return map[string]cloud.Provider{"simulated": simulated.New(), "vsphere": vsphere.New(), "libvirt": libvirt.New()}
 }
 
 // RunIfAsked returns at once unless this process was started as a component. Then it runs that

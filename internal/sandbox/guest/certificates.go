@@ -50,6 +50,9 @@ func (g *guest) requestClientCertificate(ctx context.Context) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	if config.Host == g.Alias {
+		config.Host = g.server.Host
+	}
 	// A user may point FleetConfig anywhere, but a simulated machine has no network beyond the sandbox.
 	if server, err := url.Parse(config.Host); err != nil || (server.Hostname() != "localhost" && !net.ParseIP(server.Hostname()).IsLoopback()) {
 		return nil, errors.New("the user data names the API server " + config.Host + ", and a simulated kubelet reaches only loopback")

@@ -50,6 +50,9 @@ type BootHook func(ctx context.Context, instance Instance, files map[string][]by
 
 // Guests runs one simulated kubelet for each instance that is powered on.
 type Guests struct {
+	// Alias is a further URL of the cluster's API server. Set it before Run.
+	Alias string
+
 	// disks is the folder in which simulated kubelets keep their certificates.
 	disks  string
 	server *rest.Config

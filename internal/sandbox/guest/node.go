@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 
+	kubeletapis "k8s.io/kubelet/pkg/apis"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -35,7 +36,9 @@ func (g *guest) register(ctx context.Context) error {
 			corev1.LabelHostname:   g.args.NodeName,
 			corev1.LabelOSStable:   "linux",
 			corev1.LabelArchStable: g.architecture(),
-		}},
+			kubeletapis.LabelOS: "linux",
+			kubeletapis.LabelArch: g.architecture(),
+		}, Annotations: map[string]string{"volumes.kubernetes.io/controller-managed-attach-detach": "true"}},
 		Spec: corev1.NodeSpec{Taints: g.args.Taints},
 	}
 	maps.Copy(node.Labels, g.args.Labels)
@@ -62,10 +65,12 @@ func (g *guest) describe(status *corev1.NodeStatus, ready bool) {
 	status.Capacity = corev1.ResourceList{corev1.ResourcePods: g.allocatable[corev1.ResourcePods]}
 	maps.Copy(status.Capacity, g.instance.Capacity)
 	status.Allocatable = g.allocatable
-	status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeHostName, Address: g.args.NodeName}}
+	status.Addresses = nil
 	if g.instance.Address != "" {
 		status.Addresses = append(status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: g.instance.Address})
 	}
+	status.Addresses = append(status.Addresses, corev1.NodeAddress{Type: corev1.NodeHostName, Address: g.args.NodeName})
+	status.DaemonEndpoints.KubeletEndpoint.Port = 10250
 	status.NodeInfo = corev1.NodeSystemInfo{
 		SystemUUID: g.instance.ID, BootID: g.instance.BootID, KubeletVersion: g.version,
 		OperatingSystem: "linux", Architecture: g.architecture(), OSImage: "Simulated guest",
@@ -74,10 +79,10 @@ func (g *guest) describe(status *corev1.NodeStatus, ready bool) {
 	if !ready {
 		reason = "KubeletNotReady"
 	}
-	setCondition(status, corev1.NodeReady, conditionStatus(ready), reason)
 	setCondition(status, corev1.NodeMemoryPressure, corev1.ConditionFalse, "KubeletHasSufficientMemory")
 	setCondition(status, corev1.NodeDiskPressure, corev1.ConditionFalse, "KubeletHasNoDiskPressure")
 	setCondition(status, corev1.NodePIDPressure, corev1.ConditionFalse, "KubeletHasSufficientPID")
+	setCondition(status, corev1.NodeReady, conditionStatus(ready), reason)
 }
 
 func setCondition(node *corev1.NodeStatus, kind corev1.NodeConditionType, status corev1.ConditionStatus, reason string) {

@@ -52,21 +52,24 @@ func (g *guest) runPod(ctx context.Context, pod *corev1.Pod) error {
 	}) {
 		return nil
 	}
-	_, err := client.UpdateStatus(ctx, withPhase(pod, phase, ready), metav1.UpdateOptions{})
+	_, err := client.UpdateStatus(ctx, g.withPhase(pod, phase, ready), metav1.UpdateOptions{})
 	return err
 }
 
-func withPhase(pod *corev1.Pod, phase corev1.PodPhase, ready bool) *corev1.Pod {
+func (g *guest) withPhase(pod *corev1.Pod, phase corev1.PodPhase, ready bool) *corev1.Pod {
 	pod = pod.DeepCopy()
 	status, now := &pod.Status, metav1.Now()
-	status.Phase = phase
+	status.Phase, status.HostIP = phase, g.instance.Address
+	running := phase == corev1.PodRunning
 	if status.StartTime == nil {
 		status.StartTime = &now
 	}
-	for _, kind := range []corev1.PodConditionType{corev1.PodInitialized, corev1.ContainersReady, corev1.PodReady} {
-		status.Conditions = append(
-			slices.DeleteFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind }),
-			corev1.PodCondition{Type: kind, Status: conditionStatus(ready || kind == corev1.PodInitialized), LastTransitionTime: now})
+	for _, condition := range []corev1.PodCondition{
+		{Type: corev1.PodReadyToStartContainers, Status: conditionStatus(running)}, {Type: corev1.PodInitialized, Status: corev1.ConditionTrue},
+		{Type: corev1.PodReady, Status: conditionStatus(ready)}, {Type: corev1.ContainersReady, Status: conditionStatus(ready)},
+	} {
+		condition.LastTransitionTime = now
+		status.Conditions = append(slices.DeleteFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == condition.Type }), condition)
 	}
 	state := corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: *status.StartTime}}
 	if phase == corev1.PodSucceeded {
@@ -74,7 +77,7 @@ func withPhase(pod *corev1.Pod, phase corev1.PodPhase, ready bool) *corev1.Pod {
 	}
 	status.ContainerStatuses = nil
 	for _, container := range pod.Spec.Containers {
-		status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{Name: container.Name, Image: container.Image, Ready: ready, State: state})
+		status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{Name: container.Name, Image: container.Image, Ready: ready, Started: &running, State: state})
 	}
 	return pod
 }
