@@ -33,6 +33,10 @@ type Fixture struct {
 	// Namespace is the test's own. Its name also suits the test's cluster-scoped objects.
 	Namespace string
 
+	// Timeout bounds each wait.
+	Timeout time.Duration
+
+	// Sandbox is nil in a Fixture from Attach.
 	Sandbox *sandbox.Sandbox
 	Config  *rest.Config
 	Kube    kubernetes.Interface
@@ -40,6 +44,8 @@ type Fixture struct {
 	Dynamic dynamic.Interface
 	Guests  Guests
 
+	// kubectl is the program with the arguments that lead it to the cluster.
+	kubectl []string
 	began      time.Time
 	logOffsets map[string]int
 }
@@ -70,11 +76,19 @@ func Serial(t *testing.T) *Fixture {
 
 func newFixture(t *testing.T, box *sandbox.Sandbox) *Fixture {
 	t.Helper()
+	f := Attach(t, box.Config, box.Kubectl(), "--kubeconfig="+box.Kubeconfig(), "--cache-dir="+box.Path("cache"))
+	f.Sandbox, f.logOffsets = box, logSizes(box)
+	return f
+}
+
+// Attach runs a test in a cluster that is no sandbox.
+func Attach(t *testing.T, config *rest.Config, kubectl ...string) *Fixture {
+	t.Helper()
 	ctx, cancel := context.WithCancel(context.Background())
 	t.Cleanup(cancel)
 	f := &Fixture{
-		T: t, Ctx: ctx, Sandbox: box, Config: rest.CopyConfig(box.Config), Kube: box.Kube, Remuda: box.Remuda,
-		Dynamic: dynamic.NewForConfigOrDie(box.Config), began: time.Now(), logOffsets: logSizes(box),
+		T: t, Ctx: ctx, Timeout: Timeout, Config: rest.CopyConfig(config), Kube: kubernetes.NewForConfigOrDie(config),
+		Remuda: clientset.NewForConfigOrDie(config), Dynamic: dynamic.NewForConfigOrDie(config), kubectl: kubectl, began: time.Now(),
 	}
 	f.Guests = Guests{f}
 	f.Namespace = f.createNamespace()
@@ -120,13 +134,18 @@ func (f *Fixture) createNamespace() string {
 	return name
 }
 
+// DescribeIfFailed logs the state of the test's namespace, if the test has failed.
+func (f *Fixture) DescribeIfFailed() {
+	if f.T.Failed() {
+		state, _ := f.TryKubectl("", "get", "machinesets,machines,pods,events", "-o", "wide")
+		f.T.Logf("namespace %s at the end:\n%s%s", f.Namespace, state, f.describeMachines(f.Namespace))
+	}
+}
+
 // removeNamespace starts the deletion, and does not wait. Errors are left alone: a test may have
 // deleted the namespace itself, or protected something in it.
 func (f *Fixture) removeNamespace(name string) {
-	if f.T.Failed() {
-		state, _ := f.TryKubectl("", "get", "machinesets,machines,events", "-n", name, "-o", "wide")
-		f.T.Logf("namespace %s at the end:\n%s%s", name, state, f.describeMachines(name))
-	}
+	f.In(f.T, name).DescribeIfFailed()
 	// The namespace controller would wait five seconds before it did the same.
 	for _, resource := range []string{"machinedeployments", "machinesets", "machines"} {
 		_ = f.Dynamic.Resource(v1beta1.SchemeGroupVersion.WithResource(resource)).Namespace(name).DeleteCollection(f.Ctx, metav1.DeleteOptions{}, metav1.ListOptions{})
@@ -137,20 +156,26 @@ func (f *Fixture) removeNamespace(name string) {
 // Eventually waits until check returns nil, and fails with its last error.
 func (f *Fixture) Eventually(what string, check func() error) {
 	f.T.Helper()
-	Eventually(f.T, what, check)
+	Within(f.T, f.Timeout, what, check)
 }
 
 // Eventually is Fixture.Eventually for a test that has no Fixture.
 func Eventually(t *testing.T, what string, check func() error) {
 	t.Helper()
-	deadline := time.Now().Add(Timeout)
+	Within(t, Timeout, what, check)
+}
+
+// Within is Eventually with another bound.
+func Within(t *testing.T, timeout time.Duration, what string, check func() error) {
+	t.Helper()
+	deadline := time.Now().Add(timeout)
 	for pause := 25 * time.Millisecond; ; pause = min(pause*3/2, 500*time.Millisecond) {
 		err := check()
 		if err == nil {
 			return
 		}
 		if time.Now().After(deadline) {
-			t.Fatalf("waited %v for %s: %v", Timeout, what, err)
+			t.Fatalf("waited %v for %s: %v", timeout, what, err)
 		}
 		time.Sleep(pause)
 	}

@@ -1,24 +1,26 @@
 package harness
 
 import (
+	"encoding/json"
+	"slices"
 	"context"
 	"fmt"
 	"os/exec"
 	"regexp"
 	"strings"
 	"sync"
+
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 // KubectlCommand returns a kubectl for the test's namespace. A later -n in args overrides that.
 func (f *Fixture) KubectlCommand(ctx context.Context, args ...string) *exec.Cmd {
-	return exec.CommandContext(ctx, f.Sandbox.Kubectl(), append([]string{
-		"--kubeconfig=" + f.Sandbox.Kubeconfig(), "--cache-dir=" + f.Sandbox.Path("cache"), "--namespace=" + f.Namespace,
-	}, args...)...)
+	return exec.CommandContext(ctx, f.kubectl[0], slices.Concat(f.kubectl[1:], []string{"--namespace=" + f.Namespace}, args)...)
 }
 
 // TryKubectl runs kubectl and returns its standard output. An error holds its standard error.
 func (f *Fixture) TryKubectl(stdin string, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(f.Ctx, Timeout)
+	ctx, cancel := context.WithTimeout(f.Ctx, f.Timeout)
 	defer cancel()
 	var stderr strings.Builder
 	command := f.KubectlCommand(ctx, args...)
@@ -49,6 +51,17 @@ func (f *Fixture) Apply(manifest string, args ...string) string {
 	output, err := f.TryApply(manifest, args...)
 	f.Must(err)
 	return output
+}
+
+// SetJoinSettings merges settings into those of the FleetConfig, as soon as that exists.
+func (f *Fixture) SetJoinSettings(join v1beta1.JoinSettings) {
+	f.T.Helper()
+	patch, err := json.Marshal(v1beta1.FleetConfig{Spec: v1beta1.FleetConfigSpec{Join: join}})
+	f.Must(err)
+	f.Eventually("the join settings", func() error {
+		_, err := f.TryKubectl("", "patch", "fleetconfig", v1beta1.FleetConfigName, "--type=merge", "-p", string(patch))
+		return err
+	})
 }
 
 // Output collects what a running program prints, and can be read meanwhile.

@@ -3,7 +3,6 @@ package host
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
 	"errors"
 	"net"
 	"slices"
@@ -51,18 +50,11 @@ spec:
 func TestHosts(t *testing.T) {
 	f := harness.Private(t, sandbox.Options{NoGuests: true})
 	m := startMirror(f)
-	patch, err := json.Marshal(v1beta1.FleetConfig{Spec: v1beta1.FleetConfigSpec{Join: v1beta1.JoinSettings{
-		APIServerURL: exposeAPIServer(f), TrustedCABundle: m.ca, SandboxImage: "images.example/pause:3.10",
-		// Nothing listens there, so the hosts join only if they go straight to the API server and the mirror.
-		Proxy:           v1beta1.ProxySettings{HTTPSProxy: "http://me:p$w@" + gateway + ":1", NoProxy: []string{gateway}},
-		RegistryMirrors: []v1beta1.RegistryMirror{{Registry: "images.example", Endpoints: []string{m.url}}},
-		Downloads:       v1beta1.DownloadMirrors{Kubernetes: m.url + "/kubernetes", Containerd: m.url + "/containerd", Runc: m.url + "/runc", CNIPlugins: m.url + "/cni"},
-	}}})
-	f.Must(err)
-	f.Eventually("the join settings", func() error {
-		_, err := f.TryKubectl("", "patch", "fleetconfig", "default", "--type=merge", "-p", string(patch))
-		return err
-	})
+	join := m.JoinSettings()
+	join.APIServerURL = exposeAPIServer(f)
+	// Nothing listens there, so the hosts join only if they go straight to the API server and the mirror.
+	join.Proxy = v1beta1.ProxySettings{HTTPSProxy: "http://me:p$w@" + gateway + ":1", NoProxy: []string{gateway}}
+	f.SetJoinSettings(join)
 	f.Apply(containerProfile)
 	f.Apply(strings.Replace(containerProfile, "name: container", "name: unlucky", 1) + "  versions: {containerd: " + faultyVersion + "}\n")
 
@@ -152,7 +144,7 @@ func joinFromUserData(f *harness.Fixture) {
 	})
 }
 
-func (m *mirror) breakAndMend(f *harness.Fixture) {
+func (m *faultyMirror) breakAndMend(f *harness.Fixture) {
 	m.fault.Store("missing")
 	spec := f.SimulatedSpec()
 	spec.OS.Profile = "unlucky"
@@ -164,7 +156,7 @@ func (m *mirror) breakAndMend(f *harness.Fixture) {
 		})
 		f.T.Log(meta.FindStatusCondition(failed.Status.Conditions, v1beta1.ConditionJoined).Message)
 	}
-	waitForCause("404; could not download " + m.url + "/containerd/")
+	waitForCause("404; could not download " + m.URL + "/containerd/")
 	m.fault.Store("corrupt")
 	waitForCause("does not match its checksum")
 	m.fault.Store("")

@@ -49,7 +49,7 @@ func missing() (err error) {
 	if os.Geteuid() != 0 {
 		err = errors.New("they need root")
 	}
-	for _, program := range []string{"debootstrap", "systemd-nspawn", "ip", "unshare", "nsenter", "ssh-keygen", "kubelet"} {
+	for _, program := range []string{"debootstrap", "systemd-nspawn", "ip", "unshare", "nsenter", "ssh-keygen"} {
 		_, lookErr := exec.LookPath(program)
 		err = errors.Join(err, lookErr)
 	}
@@ -67,6 +67,9 @@ func isolate() error {
 		return fmt.Errorf("building the Debian system: %w\n%s", err, output)
 	}
 	if _, err := kubebin.Find(context.Background(), "", os.Getenv("REMUDA_KUBERNETES_VERSION"), slog.Default()); err != nil {
+		return err
+	}
+	if _, err := kubebin.Program(context.Background(), kubebin.Kubelet, slog.Default()); err != nil {
 		return err
 	}
 	return testenv.Isolate(systemVariable + "=" + system)

@@ -41,6 +41,8 @@ ln -sf ../run/systemd/resolve/stub-resolv.conf "$root/etc/resolv.conf"
 systemctl --quiet --root "$root" mask apt-daily.timer apt-daily-upgrade.timer
 systemctl --quiet --root "$root" enable systemd-networkd
 
+# Otherwise the first boot spends long on caches that are current.
+chroot "$root" /usr/lib/systemd/systemd-update-done
 echo localhost >"$root/etc/hostname"
 echo '127.0.0.1 localhost' >"$root/etc/hosts"
 echo uninitialized >"$root/etc/machine-id"

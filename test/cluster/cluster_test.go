@@ -1,0 +1,93 @@
+// Package cluster installs Remuda as docs/install.md says, in a cluster that kubeadm has made of a virtual machine.
+package cluster
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/remuda-io/remuda/internal/sandbox"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	"github.com/remuda-io/remuda/test/lab"
+)
+
+const checkout = "../.."
+
+const accountManifest = `---
+{apiVersion: v1, kind: Secret, metadata: {name: lab, namespace: remuda-system}, stringData: {tls.crt: %q, tls.key: %q}}
+---
+apiVersion: machine.remuda.io/v1beta1
+kind: CloudAccount
+metadata: {name: lab}
+spec: {provider: libvirt, endpoint: %q, caBundle: %q, secretRef: {name: lab}, allowedNamespaces: {}}
+`
+
+func TestMain(m *testing.M) { lab.Main(m) }
+
+func TestRemudaInPodsAddsAWorkerThatRunsAPod(t *testing.T) {
+	l := lab.Start(t)
+	c := l.StartCluster()
+
+	l.Step("the commands of the manual install Remuda")
+	account := filepath.Join(t.TempDir(), "account.yaml")
+	secret := l.Secret()
+	c.Must(os.WriteFile(account, fmt.Appendf(nil, accountManifest, secret["tls.crt"], secret["tls.key"], l.TLSURI(), l.CA), 0o600))
+	t.Log(c.Shell(checkout, strings.NewReplacer("control-plane-1", c.ControlPlane.Name, "account.yaml", account).Replace(documentedInstall(t))))
+	logLeadership(c)
+
+	l.Step("Remuda adds a worker")
+	c.SetJoinSettings(l.Mirror.JoinSettings())
+	worker := addWorker(l, c)
+	t.Log(c.Kubectl("get", "machines,nodes", "-o", "wide"))
+
+	l.Step("a pod runs on the worker")
+	l.RunWorkload(c.Fixture, "pool: real")
+	l.WaitWorkload(c.Fixture, worker.Spec.InstanceName)
+	c.Kubectl("rollout", "status", "daemonset/kube-proxy", "-n", metav1.NamespaceSystem, "--timeout=10m")
+
+	l.Step("Remuda removes the worker")
+	c.Scale("workers", 0)
+	c.WaitGone(worker.Name)
+	if left := fmt.Sprint(l.Domains(), l.Volumes()) + c.Kubectl("get", "nodes", "-o", "name"); strings.Contains(left, worker.Spec.InstanceName) || strings.Contains(left, worker.Spec.Key) {
+		t.Errorf("something of the worker is left: %s", left)
+	}
+	if restarts := c.Kubectl("get", "pods", "-n", v1beta1.SystemNamespace, "-o", "jsonpath={..restartCount}"); restarts != "0 0" {
+		t.Errorf("Remuda's two pods have restarted %s times", restarts)
+	}
+	l.Step("done")
+}
+
+// documentedInstall returns the commands under the manual's heading for kubeadm.
+func documentedInstall(t *testing.T) string {
+	page, err := os.ReadFile(checkout + "/docs/install.md")
+	match := regexp.MustCompile("(?s)\n## Install on a kubeadm cluster\n.*?```sh\n(.*?)```").FindSubmatch(page)
+	if match == nil {
+		t.Fatalf("docs/install.md has no commands for a kubeadm cluster: %v", err)
+	}
+	return string(match[1])
+}
+
+// logLeadership reports a speed, so it fails no test.
+func logLeadership(c *lab.Cluster) {
+	c.T.Logf("The APIService was Available at %s, and the controller-manager led from %s",
+		c.Kubectl("get", "apiservice", sandbox.APIServiceName, "-o", "jsonpath={.status.conditions[0].lastTransitionTime}"),
+		c.Kubectl("get", "leases", "-n", v1beta1.SystemNamespace, "-o", "jsonpath={range .items[*]}{.metadata.name}={.spec.acquireTime} {end}"))
+}
+
+func addWorker(l *lab.Lab, c *lab.Cluster) *v1beta1.Machine {
+	named := metav1.ObjectMeta{Name: "lab"}
+	_, err := c.Remuda.MachineV1beta1().OperatingSystemProfiles().Create(c.Ctx, &v1beta1.OperatingSystemProfile{ObjectMeta: named, Spec: v1beta1.OperatingSystemProfileSpec{
+		Extends: v1beta1.ProfileDebian, Files: []v1beta1.ProfileFile{sandbox.BridgeNetwork("10.244.1.0/24")},
+	}}, metav1.CreateOptions{})
+	c.Must(err)
+
+	spec := v1beta1.MachineSpec{Account: named.Name, Provider: v1beta1.ProviderSpec{Libvirt: l.VM(1, "2Gi")}, OS: v1beta1.OSSpec{Profile: named.Name}}
+	spec.Node.Labels = map[string]string{"pool": "real"}
+	c.CreateSet("workers", 1, spec)
+	return &c.WaitRunning(1)[0]
+}

@@ -1,0 +1,109 @@
+package lab
+
+import (
+	_ "embed"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/remuda-io/remuda/internal/sandbox"
+	"github.com/remuda-io/remuda/internal/sandbox/kubebin"
+	"github.com/remuda-io/remuda/test/harness"
+	"github.com/remuda-io/remuda/test/mirror"
+	"github.com/remuda-io/remuda/test/testenv"
+)
+
+//go:embed kubeadm-init.sh
+var kubeadmInit string
+
+// Cluster is what kubeadm init has made of a server: one control-plane Node with kube-proxy, and without
+// cluster DNS, a StorageClass or Remuda. Its Fixture is the administrator's.
+type Cluster struct {
+	*harness.Fixture
+	ControlPlane *Server
+
+	// home is the folder of the administrator's kubeconfig and programs.
+	home string
+}
+
+// StartCluster boots a server named control-plane, and runs kubeadm init on it.
+func (l *Lab) StartCluster() *Cluster {
+	l.t.Helper()
+	programs, err := kubebin.Find(l.t.Context(), "", kubebin.DefaultVersion, slog.Default())
+	l.must(err)
+	programs[kubebin.KubeProxy], programs[etcd] = testenv.Installed(l.t, kubebin.KubeProxy), l.buildEtcd()
+	for _, name := range []string{kubebin.APIServer, kubebin.ControllerManager, kubebin.Scheduler, kubebin.KubeProxy, etcd} {
+		l.Images.Add(name, nil, programs[name])
+	}
+
+	l.Step("a server boots")
+	server := l.StartServer("control-plane", "192.0.2.10", l.VM(2, "4Gi"))
+	l.Step("kubeadm init runs on it")
+	server.Run(fmt.Sprintf("MIRROR=%s REGISTRY=%s VERSION=%s ADDRESS=%s POD_NETWORK='%s'\n%s",
+		l.Mirror.URL, mirror.Registry, kubebin.DefaultVersion, server.Address, sandbox.BridgeNetwork("10.244.0.0/24").Content, kubeadmInit))
+
+	c := &Cluster{ControlPlane: server, home: l.t.TempDir()}
+	kubeconfig := filepath.Join(c.home, "kubeconfig")
+	l.must(os.WriteFile(kubeconfig, []byte(server.Run("cat /etc/kubernetes/admin.conf")), 0o600))
+	l.must(os.Symlink(programs[kubebin.Kubectl], filepath.Join(c.home, kubebin.Kubectl)))
+	l.must(os.Symlink(testenv.Installed(l.t, kubebin.Helm), filepath.Join(c.home, kubebin.Helm)))
+	ssh := fmt.Sprintf("#!/bin/sh\nexec '%s' -F '%s' \"$@\"\n", testenv.Program(l.t, "ssh"), server.SSHConfig)
+	l.must(os.WriteFile(filepath.Join(c.home, "ssh"), []byte(ssh), 0o755))
+
+	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+	l.must(err)
+	config.WarningHandler = rest.NoWarnings{}
+	c.Fixture = harness.Attach(l.t, config, programs[kubebin.Kubectl], "--kubeconfig="+kubeconfig, "--cache-dir="+filepath.Join(c.home, "cache"))
+	c.Timeout = Timeout
+	l.t.Cleanup(c.describeIfFailed)
+	c.Kubectl("wait", "node", server.Name, "--for=condition=Ready", "--timeout=10m")
+	return c
+}
+
+const etcd = "etcd"
+
+// buildEtcd builds the release that Remuda embeds.
+func (l *Lab) buildEtcd() string {
+	path := filepath.Join(l.t.TempDir(), etcd)
+	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", path, "go.etcd.io/etcd/server/v3")
+	build.Env = append(build.Environ(), "GOPROXY=off", "CGO_ENABLED=0")
+	if output, err := build.CombinedOutput(); err != nil {
+		l.t.Fatalf("building etcd: %v\n%s", err, output)
+	}
+	return path
+}
+
+// Shell runs commands in a folder as the administrator would: kubectl and helm lead to the cluster, and ssh to its
+// server. It returns all that they print.
+func (c *Cluster) Shell(dir, commands string) string {
+	c.T.Helper()
+	shell := exec.CommandContext(c.Ctx, "bash", "-euo", "pipefail", "-xc", commands)
+	shell.Dir = dir
+	shell.Env = append(shell.Environ(), "PATH="+c.home+":"+os.Getenv("PATH"), "KUBECONFIG="+filepath.Join(c.home, "kubeconfig"),
+		"KUBECACHEDIR="+filepath.Join(c.home, "cache"), "HELM_CACHE_HOME="+filepath.Join(c.home, "cache"), "GOPROXY=off", "PLATFORMS=linux/amd64")
+	output, err := shell.CombinedOutput()
+	if err != nil {
+		c.T.Fatalf("%v:\n%s", err, output)
+	}
+	return strings.TrimSpace(string(output))
+}
+
+func (c *Cluster) describeIfFailed() {
+	if !c.T.Failed() {
+		return
+	}
+	c.DescribeIfFailed()
+	for _, command := range []string{
+		"get nodes,pods,csr,apiservices --all-namespaces -o wide", "get events -n remuda-system",
+		"logs -n remuda-system -l app.kubernetes.io/part-of=remuda --prefix --tail=60",
+	} {
+		output, err := c.TryKubectl("", append(strings.Fields(command), "--request-timeout=1m")...)
+		c.T.Logf("kubectl %s: %v\n%s", command, err, output)
+	}
+}
