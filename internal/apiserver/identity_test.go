@@ -16,12 +16,12 @@ func TestAnyMismatchOfConfigMapAndStoreIsAHold(t *testing.T) {
 		id, reason string
 	}{
 		"a first install":             {installation.State{}, etcd.Identity{InstallationID: "new", StoreID: "s", Empty: true}, "new", ""},
-		"the etcd that it names":     {ours, etcd.Identity{InstallationID: "i", StoreID: "s"}, "i", ""},
+		"the etcd that it names":      {ours, etcd.Identity{InstallationID: "i", StoreID: "s"}, "i", ""},
 		"the same, on hold":           {held, etcd.Identity{InstallationID: "i", StoreID: "s"}, "i", "Manual"},
 		"an ID that a restore brings": {ours, etcd.Identity{InstallationID: "earlier", StoreID: "s"}, "i", ""},
-		"an erased etcd":             {ours, etcd.Identity{InstallationID: "i", StoreID: "new", Empty: true}, "i", "StoreReplaced"},
+		"an erased etcd":              {ours, etcd.Identity{InstallationID: "i", StoreID: "new", Empty: true}, "i", "StoreReplaced"},
 		"the same during a hold":      {held, etcd.Identity{InstallationID: "i", StoreID: "new", Empty: true}, "i", "StoreReplaced"},
-		"another's etcd":             {ours, etcd.Identity{InstallationID: "theirs", StoreID: "other"}, "theirs", "StoreReplaced"},
+		"another's etcd":              {ours, etcd.Identity{InstallationID: "theirs", StoreID: "other"}, "theirs", "StoreReplaced"},
 		"a lost ConfigMap":            {installation.State{}, etcd.Identity{InstallationID: "i", StoreID: "s"}, "i", "ConfigMapMissing"},
 	} {
 		got := resolveIdentity(tc.recorded, tc.stored)

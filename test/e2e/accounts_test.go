@@ -67,16 +67,16 @@ func TestADeadAccountBlocksNoOther(t *testing.T) {
 		return calls
 	}
 	f.Eventually("each of the account's 16 workers to hang in a call", func() error {
-		if made := calls(); made["find"]+made["create"] < 16 {
-			return fmt.Errorf("the calls are %v", made)
+		if created := calls(); created["find"]+created["create"] < 16 {
+			return fmt.Errorf("the calls are %v", created)
 		}
 		return nil
 	})
 
 	f.CreateMachine("one", healthy.Spec)
 	f.WaitMachine("one", "running", func(m *v1beta1.Machine) bool { return m.Status.Phase == v1beta1.PhaseRunning })
-	if made := calls(); made["abandoned"] > 0 {
-		t.Errorf("the healthy account was served only once calls to the dead one had timed out: %v", made)
+	if created := calls(); created["abandoned"] > 0 {
+		t.Errorf("the healthy account was served only once calls to the dead one had timed out: %v", created)
 	}
 	wantInstanceCount(f, dead, 0)
 }

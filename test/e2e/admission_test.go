@@ -91,8 +91,8 @@ spec: {policyName: %[1]s, validationActions: [Deny]}
 	if labels := team.Kubectl("get", "machineset/pool", "-o", "jsonpath={.spec.template.spec.node.labels}"); labels != `{"plain":"added"}` {
 		t.Errorf("after the webhook, the Node labels are %s", labels)
 	}
-	team.refused(`the verb "privileged"`, set("node-role.kubernetes.io/x", 0), "replace", "-f", "-")
-	team.refused("five is too many", "", "scale", "machineset/pool", "--replicas=5")
+	team.rejected(`the verb "privileged"`, set("node-role.kubernetes.io/x", 0), "replace", "-f", "-")
+	team.rejected("five is too many", "", "scale", "machineset/pool", "--replicas=5")
 }
 
 func TestDeletionProtectionAppliesToCollectionsAndYieldsToTheNamespace(t *testing.T) {
@@ -123,11 +123,11 @@ func TestLimitsAreRejectedByName(t *testing.T) {
 	team.bind(team.Namespace, "remuda-tenant", tenantMayUse("cloudaccounts", sandbox.Simulated))
 	const inline = "account: simulated, provider: {simulated: {}}"
 	team.do(tenantSet("pool", 0, inline), "create", "-f", "-")
-	team.refused("between 0 and 10000", "", "scale", "machineset/pool", "--replicas=10001")
-	team.refused("the limit is 262144", tenantSet("big", 0, inline+", node: {annotations: {a: "+strings.Repeat("x", 300_000)+"}}"), "create", "-f", "-")
+	team.rejected("between 0 and 10000", "", "scale", "machineset/pool", "--replicas=10001")
+	team.rejected("the limit is 262144", tenantSet("big", 0, inline+", node: {annotations: {a: "+strings.Repeat("x", 300_000)+"}}"), "create", "-f", "-")
 	var zones []string
 	for i := range 33 {
 		zones = append(zones, fmt.Sprintf(`{"name":"z%d"}`, i))
 	}
-	team.refused("at most 32", "", "patch", "machineset/pool", "--type=merge", "-p", `{"spec":{"zones":[`+strings.Join(zones, ",")+`]}}`)
+	team.rejected("at most 32", "", "patch", "machineset/pool", "--type=merge", "-p", `{"spec":{"zones":[`+strings.Join(zones, ",")+`]}}`)
 }

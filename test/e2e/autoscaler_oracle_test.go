@@ -130,12 +130,12 @@ func (s scaling) waitConverged() (scheduled, pending []corev1.Pod, machines int)
 	s.Eventually("the pools to converge", func() error {
 		s.openNodes()
 		scheduled, pending = s.pods("app!=daemon")
-		busy, refused := sets.New[string](), sets.New[string]()
+		busy, rejected := sets.New[string](), sets.New[string]()
 		for _, pod := range scheduled {
 			busy.Insert(pod.Spec.NodeName)
 		}
 		for _, event := range s.events("NotTriggerScaleUp") {
-			refused.Insert(event.InvolvedObject.Name)
+			rejected.Insert(event.InvolvedObject.Name)
 		}
 		list, err := s.Sets().List(s.Ctx, metav1.ListOptions{})
 		s.Must(err)
@@ -146,7 +146,7 @@ func (s scaling) waitConverged() (scheduled, pending []corev1.Pod, machines int)
 		machines = len(s.ListMachines())
 		state := fmt.Sprintf("%d replicas, %d machines, %d of them with pods, %d pods pending", replicas, machines, len(busy), len(pending))
 		if state != last || replicas != machines || machines != len(busy) ||
-			slices.ContainsFunc(pending, func(pod corev1.Pod) bool { return !refused.Has(pod.Name) }) {
+			slices.ContainsFunc(pending, func(pod corev1.Pod) bool { return !rejected.Has(pod.Name) }) {
 			calmSince = time.Time{}
 		} else if calmSince.IsZero() {
 			// A pod that was turned down once may get a machine in the very next decision.

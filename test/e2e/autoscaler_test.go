@@ -238,7 +238,7 @@ func TestAutoscalerLimits(t *testing.T) {
 	limit := func(limits string, args ...any) {
 		s.configure("scaleDown: {enabled: false, unneededTime: 0s, delayAfterAdd: 0s}, podPriorityThreshold: 0, resourceLimits: {" + fmt.Sprintf(limits, args...) + "}")
 	}
-	holds := func(machines int, why string) {
+	isTrue := func(machines int, why string) {
 		t.Helper()
 		s.waitEvent("NotTriggerScaleUp", why)
 		s.Must(scalingWant(int(*s.set("pool").Spec.Replicas), machines))
@@ -248,15 +248,15 @@ func TestAutoscalerLimits(t *testing.T) {
 	limit("maxNodesTotal: %d", nodes+1)
 	s.pool("MachineSet", "pool", simulatedTemplate("simulated", "size: gpu", ""), "maxReplicas: 5")
 	s.createPods(7, s.template("train", "5", ""))
-	holds(1, "limit on maxNodesTotal")
+	isTrue(1, "limit on maxNodesTotal")
 	limit("cores: {max: %d}", cores+23)
-	holds(2, "limit on cores")
+	isTrue(2, "limit on cores")
 	limit("memory: {max: %d}", memory+127)
-	holds(3, "limit on memory")
+	isTrue(3, "limit on memory")
 	limit("gpus: [{type: nvidia.com/gpu, max: %d}]", gpus+4)
-	holds(4, "limit on gpus of type nvidia.com/gpu")
+	isTrue(4, "limit on gpus of type nvidia.com/gpu")
 	limit("")
-	holds(5, "its maximum of 5")
+	isTrue(5, "its maximum of 5")
 	s.waitScheduled("train", 5)
 
 	s.deletePods("app=train")

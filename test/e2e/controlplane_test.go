@@ -47,7 +47,7 @@ func TestControlPlane(t *testing.T) {
 		{"ControllerKilledAtEachStep", controlPlane.killAtEachStep},
 		{"ReplacementNeverJoins", controlPlane.neverJoin},
 		{"TwoDeadAndThenOne", controlPlane.die},
-		{"HealthCheckRepairsOneAtATime", controlPlane.repair},
+		{"HealthCheckRepairsOneAtATime", controlPlane.remediate},
 		{"DeleteAll", controlPlane.deleteAll},
 		{"DeletingTheSetLeavesItsMachines", controlPlane.deleteSet},
 	} {
@@ -142,10 +142,10 @@ func (c controlPlane) still() {
 	})
 }
 
-func (c controlPlane) waitEtcd(what string, holds func(etcdView) bool) {
+func (c controlPlane) waitEtcd(what string, isTrue func(etcdView) bool) {
 	c.T.Helper()
 	c.Eventually(what, func() error {
-		if view := c.etcd.view(); !holds(view) {
+		if view := c.etcd.view(); !isTrue(view) {
 			return fmt.Errorf("etcd is %+v", view)
 		}
 		return nil
@@ -217,7 +217,7 @@ func (c controlPlane) upgrade() {
 	if config, err := kubeadm.ReadConfig(c.Ctx, c.Kube); err != nil || config.Version != "1.33.4" || len(old) != 3 {
 		c.T.Fatalf("before the window there are %d Machines, and kubeadm-config is %+v, %v", len(old), config, err)
 	}
-	boot := c.etcd.hold(atBoot)
+	boot := c.etcd.stopAt(atBoot)
 	c.Must(c.patch(`spec: {strategy: {maintenanceWindows: null}}`))
 	name := c.newcomer(old).Spec.InstanceName
 	c.waitEtcd("the new machine to boot", func(etcdView) bool { return c.etcd.member(name).files != nil })
@@ -255,7 +255,7 @@ func (c controlPlane) killAtEachStep() {
 	c.Apply(fmt.Sprintf(hangingPod, guest.PodAnnotation, guest.PodHangs, instance))
 	c.Kubectl("patch", "machine", leaving, "--type=merge", "-p", `{"spec": {"lifecycleHooks": {"preTerminate": [{"name": "test", "owner": "test"}]}}}`)
 	c.Must(c.etcd.account.Cloud.Set(c.Ctx, simulated.Settings{CreateDelay: time.Second, DeleteDelay: time.Second}))
-	learner, voter := c.etcd.hold(atLearner), c.etcd.hold(atVoter)
+	learner, voter := c.etcd.stopAt(atLearner), c.etcd.stopAt(atVoter)
 
 	c.setImage("second")
 	joining := c.newcomer(old)
@@ -290,13 +290,13 @@ func (c controlPlane) killAtEachStep() {
 
 func (c controlPlane) neverJoin() {
 	old := c.settle()
-	c.setImage(stillbornImage)
+	c.setImage(neverStartsImage)
 	failed := c.newcomer(old)
 	c.waitEtcd("a learner", func(view etcdView) bool { return view.learners == 1 })
 	c.still()
 
 	// Its successor cannot even be built, so a learner that is listed from now on is a ghost.
-	c.Must(c.etcd.account.Cloud.Set(c.Ctx, simulated.Settings{MissingImages: []string{stillbornImage}}))
+	c.Must(c.etcd.account.Cloud.Set(c.Ctx, simulated.Settings{MissingImages: []string{neverStartsImage}}))
 	c.Kubectl("delete", "machine", failed.Name, "--wait=false")
 	c.wait(v1beta1.ConditionDegraded, "FailedReplacement")
 	if view := c.etcd.view(); view.learners > 0 {
@@ -343,18 +343,18 @@ func (c controlPlane) die() {
 	c.settle(old...)
 }
 
-func (c controlPlane) repair() {
+func (c controlPlane) remediate() {
 	old := c.settle()
 	c.Apply(fmt.Sprintf(healthCheck, "check", "maxUnhealthy: 100%"))
 	c.Guests.SetReady(old[0].Spec.InstanceName, false)
 	c.Guests.SetReady(old[1].Spec.InstanceName, false)
 	c.Eventually("both to be replaced", func() error {
-		sick := slices.DeleteFunc(c.ListMachines(), func(m v1beta1.Machine) bool { return m.UID != old[0].UID && m.UID != old[1].UID })
-		if len(sick) == 2 && sick[0].DeletionTimestamp != nil && sick[1].DeletionTimestamp != nil {
+		unhealthy := slices.DeleteFunc(c.ListMachines(), func(m v1beta1.Machine) bool { return m.UID != old[0].UID && m.UID != old[1].UID })
+		if len(unhealthy) == 2 && unhealthy[0].DeletionTimestamp != nil && unhealthy[1].DeletionTimestamp != nil {
 			c.T.Fatal("both were deleted at once")
 		}
-		if len(sick) > 0 {
-			return fmt.Errorf("%s is left", sick[0].Name)
+		if len(unhealthy) > 0 {
+			return fmt.Errorf("%s is left", unhealthy[0].Name)
 		}
 		return nil
 	})

@@ -300,7 +300,7 @@ func TestUndoDoesNotTakeAnEarlierChangeForAnEditOfZones(t *testing.T) {
 	editDeployment(f, "pool", `{"template":{"spec":{"provider":{"simulated":{"size":"small"}}}}}`)
 	waitRolledOut(f, "pool")
 	editDeployment(f, "pool", `{"strategy":{"type":"OnDelete"},"zones":[{"name":"b"}]}`)
-	pluginRefuses(f, " no revision; edit them back", "rollout", "undo", "pool")
+	pluginRejects(f, " no revision; edit them back", "rollout", "undo", "pool")
 	pluginSays(f, "rolled back to revision 1", "rollout", "undo", "pool", "--to-revision=1")
 }
 

@@ -54,8 +54,8 @@ func TestWithReplicasLosingAnyOneProcessLosesAndDuplicatesNothing(t *testing.T) 
 		for _, machine := range f.WaitRunning(replicas) {
 			keys = append(keys, machine.Spec.Key)
 		}
-		if made := created(); !slices.Equal(slices.Sorted(slices.Values(made)), slices.Sorted(slices.Values(keys))) {
-			t.Fatalf("without %s, the cloud created instances for %v, and the Machines are %v", victim, made, keys)
+		if instances := created(); !slices.Equal(slices.Sorted(slices.Values(instances)), slices.Sorted(slices.Values(keys))) {
+			t.Fatalf("without %s, the cloud created instances for %v, and the Machines are %v", victim, instances, keys)
 		}
 		f.Start(victim)
 	}

@@ -25,14 +25,14 @@ spec:
   %s
 `
 
-func waitCheck(f *harness.Fixture, what string, holds func(*v1beta1.MachineHealthCheckStatus) bool) (status *v1beta1.MachineHealthCheckStatus) {
+func waitCheck(f *harness.Fixture, what string, isTrue func(*v1beta1.MachineHealthCheckStatus) bool) (status *v1beta1.MachineHealthCheckStatus) {
 	f.T.Helper()
 	f.Eventually("the check: "+what, func() error {
 		check, err := f.Remuda.MachineV1beta1().MachineHealthChecks(f.Namespace).Get(f.Ctx, "check", metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
-		if status = &check.Status; !holds(status) {
+		if status = &check.Status; !isTrue(status) {
 			return fmt.Errorf("its status is %+v", status)
 		}
 		return nil
@@ -81,9 +81,9 @@ func TestSixtyOfEightyGoingQuietReplacesNone(t *testing.T) {
 	wantUntouched(f, 0, machineNames(machines)...)
 	config, err := f.Remuda.MachineV1beta1().FleetConfigs().Get(f.Ctx, v1beta1.FleetConfigName, metav1.GetOptions{})
 	f.Must(err)
-	brake := meta.FindStatusCondition(config.Status.Conditions, v1beta1.ConditionRemediationStopped)
-	if brake == nil || brake.Status != metav1.ConditionTrue || !strings.HasPrefix(brake.Message, "60 of ") {
-		t.Errorf("the short-circuit says %+v", brake)
+	shortCircuit := meta.FindStatusCondition(config.Status.Conditions, v1beta1.ConditionRemediationStopped)
+	if shortCircuit == nil || shortCircuit.Status != metav1.ConditionTrue || !strings.HasPrefix(shortCircuit.Message, "60 of ") {
+		t.Errorf("the short-circuit says %+v", shortCircuit)
 	}
 
 	f.Kubectl("delete", "mhc/check")
@@ -115,7 +115,7 @@ metadata:
 rules: [{apiGroups: [%[1]s], resources: [%[2]ss], verbs: [get, create, delete]}]
 `
 
-func TestAnExternalRepairLastsUntilTheMachineIsHealthy(t *testing.T) {
+func TestAnExternalRemediationLastsUntilTheMachineIsHealthy(t *testing.T) {
 	f := harness.New(t)
 	group := f.Namespace + ".example.com"
 	for _, kind := range []string{"Fence", "FenceTemplate"} {

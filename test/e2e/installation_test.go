@@ -18,11 +18,11 @@ func TestTheServerKeepsAHoldsReasonInStepWithItsMessage(t *testing.T) {
 	t.Parallel()
 	f := harness.Private(t, sandbox.Options{}).In(t, v1beta1.SystemNamespace)
 	// Each is written as v0.1.0's plugin does it, to the key hold alone.
-	for _, hold := range []struct{ message, reason string }{{"a restore has started, and not finished", "Restoring"}, {"", ""}} {
-		f.Kubectl("patch", "configmap", installation.ConfigMapName, "-p", fmt.Sprintf(`{"data": {"hold": %q}}`, hold.message))
+	for _, stopAt := range []struct{ message, reason string }{{"a restore has started, and not finished", "Restoring"}, {"", ""}} {
+		f.Kubectl("patch", "configmap", installation.ConfigMapName, "-p", fmt.Sprintf(`{"data": {"hold": %q}}`, stopAt.message))
 		f.Eventually("the stored reason", func() error {
 			stored, err := f.Kube.CoreV1().ConfigMaps(f.Namespace).Get(f.Ctx, installation.ConfigMapName, metav1.GetOptions{})
-			if err == nil && (stored.Data["hold"] != hold.message || stored.Data["holdReason"] != hold.reason) {
+			if err == nil && (stored.Data["hold"] != stopAt.message || stored.Data["holdReason"] != stopAt.reason) {
 				return fmt.Errorf("the ConfigMap has %v", stored.Data)
 			}
 			return err

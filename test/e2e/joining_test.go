@@ -81,12 +81,12 @@ func (j *joiner) request(client kubernetes.Interface, node string, addresses ...
 	}
 	pem, err := certutil.MakeCSR(key, &pkix.Name{CommonName: "system:node:" + node, Organization: []string{"system:nodes"}}, names, ips)
 	j.Must(err)
-	made, err := client.CertificatesV1().CertificateSigningRequests().Create(j.Ctx, &certificatesv1.CertificateSigningRequest{
+	created, err := client.CertificatesV1().CertificateSigningRequests().Create(j.Ctx, &certificatesv1.CertificateSigningRequest{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: "csr-"},
 		Spec:       certificatesv1.CertificateSigningRequestSpec{Request: pem, SignerName: signer, Usages: []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, usage}},
 	}, metav1.CreateOptions{})
 	j.Must(err)
-	return certificateRequest{j.Fixture, made.Name, keyPEM}
+	return certificateRequest{j.Fixture, created.Name, keyPEM}
 }
 
 func (r certificateRequest) status() certificatesv1.CertificateSigningRequestStatus {
@@ -171,7 +171,7 @@ func tokenExpiry(f *harness.Fixture, m *v1beta1.Machine) time.Time {
 	return expiry
 }
 
-func TestATokenIsGoodForOneCertificateInItsOwnNameUntilItsMachineJoinsOrGoes(t *testing.T) {
+func TestATokenIsGoodForOneCertificateInItsOwnNameUntilItsMachineJoinsOrIsDeleted(t *testing.T) {
 	f := harness.New(t)
 	account := f.NewAccount("simulated")
 	one, other := newJoiner(f, account, "one"), newJoiner(f, account, "other")

@@ -52,8 +52,8 @@ func (l *lone) patch(patch string) {
 	l.Must(err)
 }
 
-// waitHeldUp waits for a deletion to stand at a step, with the instance still there.
-func (l *lone) waitHeldUp(reason string, naming ...string) {
+// waitBlocked waits for a deletion to stand at a step, with the instance still there.
+func (l *lone) waitBlocked(reason string, naming ...string) {
 	l.T.Helper()
 	l.WaitMachine("one", reason, conditionSays(v1beta1.ConditionDeleting, reason, naming...))
 	wantInstanceCount(l.Fixture, l.account, 1)
@@ -138,19 +138,19 @@ func TestDeletionGoesThroughHooksBudgetsAndPodsInOrder(t *testing.T) {
 	cordoned := func() string { return l.Kubectl("get", "node", l.node, "-o", "jsonpath={.spec.unschedulable}") }
 
 	l.delete()
-	l.waitHeldUp("PreDrainHook", "move-data", "storage")
+	l.waitBlocked("PreDrainHook", "move-data", "storage")
 	if cordoned() == "true" {
 		t.Error("the Node was cordoned before the pre-drain hook had gone")
 	}
 	l.patch(`{"spec":{"lifecycleHooks":{"preDrain":null}}}`)
-	l.waitHeldUp("EvictionBlocked", l.Namespace+"/web", "strict")
+	l.waitBlocked("EvictionBlocked", l.Namespace+"/web", "strict")
 	if cordoned() != "true" {
 		t.Error("the Node was not cordoned")
 	}
 	unpin()
-	l.waitHeldUp("Draining", l.Namespace+"/web")
+	l.waitBlocked("Draining", l.Namespace+"/web")
 	l.Kubectl("annotate", "pod", "web", guest.PodAnnotation+"-")
-	l.waitHeldUp("PreTerminateHook", "save-logs")
+	l.waitBlocked("PreTerminateHook", "save-logs")
 	l.patch(`{"spec":{"lifecycleHooks":null}}`)
 	l.waitAllGone()
 }
@@ -160,7 +160,7 @@ func TestADrainTimeoutSetDuringTheDrainEndsIt(t *testing.T) {
 	bindPod(l.Fixture, "web", l.node)
 	pinPods(l.Fixture, 1)
 	l.delete()
-	l.waitHeldUp("EvictionBlocked")
+	l.waitBlocked("EvictionBlocked")
 	l.patch(`{"spec":{"deletion":{"drainTimeout":"2s"}}}`)
 	l.waitAllGone()
 }
@@ -174,7 +174,7 @@ func TestAnUnreachableNodeKeepsItsBudgetsUntilTheCloudSaysItIsOff(t *testing.T) 
 		return meta.IsStatusConditionPresentAndEqual(m.Status.Conditions, v1beta1.ConditionReady, metav1.ConditionUnknown)
 	})
 	l.delete()
-	l.waitHeldUp("EvictionBlocked", "strict")
+	l.waitBlocked("EvictionBlocked", "strict")
 	l.Must(l.account.Cloud.SetState(l.Ctx, l.machine.Spec.ProviderID, v1beta1.InstanceStopped))
 	l.waitAllGone()
 }
@@ -214,7 +214,7 @@ func TestANodeThatRegistersDuringADeletionIsRemovedToo(t *testing.T) {
 	l := &lone{Fixture: f, account: account, node: f.CreateMachine("one", spec).Spec.InstanceName}
 	l.WaitMachine("one", "provisioned", func(m *v1beta1.Machine) bool { return m.Status.Phase == v1beta1.PhaseProvisioned })
 	l.delete()
-	l.waitHeldUp("PreTerminateHook")
+	l.waitBlocked("PreTerminateHook")
 
 	_, err := f.Kube.CoreV1().Nodes().Create(f.Ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: l.node}}, metav1.CreateOptions{})
 	f.Must(err)
@@ -254,7 +254,7 @@ func TestDeletionWaitsForVolumesButNotForADaemonSets(t *testing.T) {
 		"volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "agent"}}]}}}}`)
 	l.Kubectl("wait", "daemonset/agent", "--for=jsonpath={.status.numberReady}=1", "--timeout=100s")
 	l.delete()
-	l.waitHeldUp("WaitingForVolumes", "waiting for "+l.Namespace+"-data to detach")
+	l.waitBlocked("WaitingForVolumes", "waiting for "+l.Namespace+"-data to detach")
 	detach()
 	l.waitAllGone()
 }
@@ -281,7 +281,7 @@ func TestADetachTimeoutEndsTheWaitForAVolume(t *testing.T) {
 	bindPod(l.Fixture, "web", l.node)
 	l.Kubectl("wait", "pod/web", "--for=condition=Ready", "--timeout=100s")
 	l.delete()
-	l.waitHeldUp("WaitingForVolumes", "stuck")
+	l.waitBlocked("WaitingForVolumes", "stuck")
 	l.patch(`{"spec":{"deletion":{"volumeDetachTimeout":"2s"}}}`)
 	l.waitAllGone()
 }
@@ -299,7 +299,7 @@ func TestAReleasedMachineLeavesItsInstanceAndNodeEvenWithTheCloudDown(t *testing
 	l.Must(l.account.Cloud.Set(l.Ctx, simulated.Settings{Unavailable: true}))
 	l.WaitMachine("one", "the account to be down", func(*v1beta1.Machine) bool { return !accountReady(l.Fixture, l.account.Name) })
 	l.delete()
-	l.waitHeldUp(v1beta1.ReasonAccountUnavailable, "kubectl remuda release")
+	l.waitBlocked(v1beta1.ReasonAccountUnavailable, "kubectl remuda release")
 	l.patch(`{"spec":{"deletion":{"instance":"Release"}}}`)
 	l.WaitGone("one")
 

@@ -29,7 +29,7 @@ spec:
   template: {spec: {account: %[1]s, provider: {simulated: {size: large}}}}
 `
 
-func TestASetPassesOverCordonedAndFullZonesAndThenFallsBack(t *testing.T) {
+func TestASetSkipsCordonedAndFullZonesAndThenFallsBack(t *testing.T) {
 	f := harness.New(t)
 	account := f.NewAccount("simulated")
 	f.Kubectl("patch", "cloudaccount", account.Name, "--type=merge", "-p", `{"spec":{"cordonedZones":["c"]}}`)
@@ -47,7 +47,7 @@ func TestASetPassesOverCordonedAndFullZonesAndThenFallsBack(t *testing.T) {
 	}
 }
 
-func TestASetPassesOverAZoneThatItsClassLacks(t *testing.T) {
+func TestASetSkipsAZoneThatItsClassLacks(t *testing.T) {
 	f := harness.New(t)
 	f.Apply(tenantManifest("MachineClass", "name: "+f.Namespace, "account: simulated, provider: {simulated: {}}, allowedNamespaces: {}, "+simulatedZones("b")))
 	set := func(zones string) {
@@ -78,7 +78,7 @@ func limitMachines(f *harness.Fixture, limit int) {
 	})
 }
 
-func TestASetThatAQuotaHoldsBackSaysSoAndGoesOn(t *testing.T) {
+func TestASetThatAQuotaBlocksSaysSoAndContinues(t *testing.T) {
 	f := harness.New(t)
 	limitMachines(f, 1)
 	f.CreateSet("pool", 2, f.SimulatedSpec())

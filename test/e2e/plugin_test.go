@@ -39,10 +39,10 @@ func pluginMatches(f *harness.Fixture, pattern string, args ...string) func() er
 	}
 }
 
-func pluginRefuses(f *harness.Fixture, because string, args ...string) {
+func pluginRejects(f *harness.Fixture, because string, args ...string) {
 	f.T.Helper()
 	if _, err := tryPlugin(f, args...); err == nil || !strings.Contains(err.Error(), because) {
-		f.T.Fatalf("kubectl remuda %s: got %v, want a refusal with %q", strings.Join(args, " "), err, because)
+		f.T.Fatalf("kubectl remuda %s: got %v, want a rejection with %q", strings.Join(args, " "), err, because)
 	}
 }
 
@@ -59,7 +59,7 @@ func TestPluginShowsAndSteersARollout(t *testing.T) {
 
 	pluginSays(f, "paused", "rollout", "pause", "md/web")
 	f.Kubectl("patch", "md", "web", "--type=merge", "-p", `{"spec":{"template":{"spec":{"provider":{"simulated":{"size":"no-such-size"}}}}}}`)
-	pluginRefuses(f, "not complete after", "rollout", "status", "web", "--timeout=1s")
+	pluginRejects(f, "not complete after", "rollout", "status", "web", "--timeout=1s")
 	pluginSays(f, "resumed", "rollout", "resume", "web")
 	f.Eventually("the cause", pluginMatches(f, `(?s)InvalidConfig.*no-such-size.*→ Correct the pool's template`, "why", "web"))
 	pluginSays(f, `(?m)^2 .*provider.simulated.size`, "rollout", "history", "web")
@@ -82,10 +82,10 @@ func TestPluginActsOnMachines(t *testing.T) {
 	f.CreateSet("pool", 3, account.Spec)
 	m := f.WaitRunning(3)
 
-	pluginRefuses(f, `no machine or node is named "misspelt"`, "remove", m[0].Name, "misspelt")
+	pluginRejects(f, `no machine or node is named "misspelt"`, "remove", m[0].Name, "misspelt")
 	pluginSays(f, "dry run", "remove", m[0].Name, "--dry-run")
 	if replicas := f.Kubectl("get", "ms", "pool", "-o", "jsonpath={.spec.replicas}"); replicas != "3" {
-		t.Fatalf("a refusal or a dry run changed the replicas to %s", replicas)
+		t.Fatalf("a rejection or a dry run changed the replicas to %s", replicas)
 	}
 	pluginSays(f, "removed from machineset/pool", "remove", m[0].Name)
 	pluginSays(f, "replacement requested", "replace", m[1].Name)
@@ -100,8 +100,8 @@ func TestPluginActsOnMachines(t *testing.T) {
 	f.WaitRunning(2)
 	wantInstanceCount(f, account, 3)
 	f.Eventually("an orphan", pluginMatches(f, m[2].Spec.ProviderID+` +`+f.Namespace+"/"+m[2].Name, "orphans"))
-	pluginRefuses(f, "is still the Node", "orphans", "remove", m[2].Spec.ProviderID)
-	pluginRefuses(f, "no settings for the zone b", "adopt", m[2].Spec.InstanceName, "--like", f.ListMachines()[0].Name, "--zone", "b")
+	pluginRejects(f, "is still the Node", "orphans", "remove", m[2].Spec.ProviderID)
+	pluginRejects(f, "no settings for the zone b", "adopt", m[2].Spec.InstanceName, "--like", f.ListMachines()[0].Name, "--zone", "b")
 	pluginSays(f, "adopts "+m[2].Spec.ProviderID, "adopt", m[2].Spec.InstanceName, "--like", "ms/pool", "--name", "back")
 	if back := f.WaitRunning(3)[0]; back.Name != "back" || back.Spec.Key != m[2].Spec.Key || back.Status.NodeRef.UID != m[2].Status.NodeRef.UID {
 		t.Errorf("the adopted Machine is %+v", back)
@@ -121,13 +121,13 @@ func TestOrphansAreDestroyedOnlyWhenAsked(t *testing.T) {
 	doomed, spared, foreign := plant("a", installation), plant("b", installation), plant("c", "another")
 	f.Kubectl("wait", "cloudaccount/"+account.Name, "--for=jsonpath={.status.orphanCount}=2", "--timeout=100s")
 
-	pluginRefuses(f, "names 0 orphans", "orphans", "remove", foreign)
+	pluginRejects(f, "names 0 orphans", "orphans", "remove", foreign)
 	// This Node spells the providerID in a way of its own.
 	f.Apply(fmt.Sprintf(`{apiVersion: v1, kind: Node, metadata: {name: %s, labels: {node-role.kubernetes.io/control-plane: ""}}, spec: {providerID: "other:///%s"}}`,
 		f.Namespace, strings.ToUpper(path.Base(doomed))))
-	pluginRefuses(f, "is still the Node", "orphans", "remove", doomed)
+	pluginRejects(f, "is still the Node", "orphans", "remove", doomed)
 	f.CreateSet("pool", 0, account.Spec)
-	pluginRefuses(f, "is a control-plane Node", "adopt", doomed, "--like", "ms/pool")
+	pluginRejects(f, "is a control-plane Node", "adopt", doomed, "--like", "ms/pool")
 	f.Kubectl("delete", "node", f.Namespace)
 	pluginSays(f, "will be destroyed", "orphans", "remove", doomed)
 	f.Kubectl("patch", "cloudaccount", account.Name, "--type=merge", "-p", fmt.Sprintf(`{"spec":{"removeOrphans":[%q,%q]}}`, doomed, foreign))
@@ -153,7 +153,7 @@ func TestPluginBacksUpRestoresAndPreviewsARelease(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "fleet.json")
 	pluginSays(f, `\d+ Machine, `, "backup", file)
 	f.Must(os.WriteFile(file+".cut", []byte(`{"format": "backup.`), 0o600))
-	pluginRefuses(f, "not a whole Remuda backup", "restore", file+".cut")
+	pluginRejects(f, "not a whole Remuda backup", "restore", file+".cut")
 	pluginSays(f, "not on hold", "hold")
 
 	pluginSays(f, "on hold", "restore", file)
@@ -165,10 +165,10 @@ func TestPluginBacksUpRestoresAndPreviewsARelease(t *testing.T) {
 	})
 	f.Scale("pool", 2)
 	pluginSays(f, `creates:\n(.*\n)*  1 of MachineSet `+f.Namespace+"/pool", "hold")
-	pluginRefuses(f, "give --yes", "hold", "release")
-	pluginRefuses(f, "on hold", "release", f.WaitRunning(1)[0].Name)
+	pluginRejects(f, "give --yes", "hold", "release")
+	pluginRejects(f, "on hold", "release", f.WaitRunning(1)[0].Name)
 	if policy := f.WaitRunning(1)[0].Spec.Deletion.Instance; policy == v1beta1.InstanceRelease {
-		t.Errorf("a release that was refused left the policy at %s", policy)
+		t.Errorf("a release that was rejected left the policy at %s", policy)
 	}
 	pluginSays(f, "released", "hold", "release", "--yes")
 	f.WaitRunning(2)
@@ -184,10 +184,10 @@ func TestDoctorPassesAWorkingClusterAndLeavesNoToken(t *testing.T) {
 			t.Errorf("the Secret %s is left", token.Name)
 		}
 	}
-	pluginRefuses(f, "must be json or yaml", "doctor", "-o", "xml")
+	pluginRejects(f, "must be json or yaml", "doctor", "-o", "xml")
 
 	f.CreateMachine("one", f.SimulatedSpec())
-	pluginRefuses(f, "Machines exist", "uninstall")
+	pluginRejects(f, "Machines exist", "uninstall")
 }
 
 func TestPluginInstallsUpgradesAndUninstalls(t *testing.T) {
@@ -197,21 +197,21 @@ func TestPluginInstallsUpgradesAndUninstalls(t *testing.T) {
 		t.Fatalf("got %v:\n%s", err, output)
 	}
 	f.Apply(`{apiVersion: v1, kind: Node, metadata: {name: cp-1.example, labels: {kubernetes.io/hostname: cp-1}}}`)
-	pluginRefuses(f, "no Node has the label", "install", "--image=example.com/remuda:1", "--node=cp-1.example", "--timeout=0")
+	pluginRejects(f, "no Node has the label", "install", "--image=example.com/remuda:1", "--node=cp-1.example", "--timeout=0")
 	for range 2 {
 		pluginSays(f, "Applied", "install", "--image=example.com/remuda:1", "--node=cp-1", "--timeout=0")
 	}
 	for _, elsewhere := range []string{"--node=cp-2", "--storage-class=fast"} {
-		pluginRefuses(f, "install does not move it", "install", "--image=example.com/remuda:1", elsewhere, "--timeout=0")
+		pluginRejects(f, "install does not move it", "install", "--image=example.com/remuda:1", elsewhere, "--timeout=0")
 	}
 	wantUndrainable := func() {
 		if got := f.Kubectl("get", "-n", v1beta1.SystemNamespace, "pdb/remuda-apiserver", "-o", "jsonpath={.spec.maxUnavailable}"); got != "0" {
-			t.Errorf("with the store on a Node's disk, maxUnavailable is %s", got)
+			t.Errorf("with Remuda's etcd on a Node's disk, maxUnavailable is %s", got)
 		}
 	}
 	wantUndrainable()
 	// Nothing runs pods here, so the wait must fail, and say why.
-	pluginRefuses(f, "remuda-apiserver has no new pod that is ready", "install", "--image=example.com/remuda:2", "--timeout=1s")
+	pluginRejects(f, "remuda-apiserver has no new pod that is ready", "install", "--image=example.com/remuda:2", "--timeout=1s")
 	get := func(args ...string) string {
 		return f.Kubectl(append([]string{"get", "-n", v1beta1.SystemNamespace, "--ignore-not-found"}, args...)...)
 	}
@@ -220,7 +220,7 @@ func TestPluginInstallsUpgradesAndUninstalls(t *testing.T) {
 	}
 	wantUndrainable()
 
-	pluginRefuses(f, "cannot tell whether Machines exist", "uninstall")
+	pluginRejects(f, "cannot tell whether Machines exist", "uninstall")
 	pluginSays(f, "uninstalled", "uninstall", "--keep-instances")
 	var left []string
 	for _, name := range strings.Fields(get("deployments,services,pvc,pv,apiservices,clusterroles,clusterrolebindings,flowschemas", "-o", "name")) {

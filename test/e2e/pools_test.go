@@ -48,10 +48,10 @@ func getDeployment(f *harness.Fixture, name string) *v1beta1.MachineDeployment {
 }
 
 // waitDeployment waits until something is true for a deployment whose status describes its spec.
-func waitDeployment(f *harness.Fixture, name, what string, holds func(*v1beta1.MachineDeployment) bool) (d *v1beta1.MachineDeployment) {
+func waitDeployment(f *harness.Fixture, name, what string, isTrue func(*v1beta1.MachineDeployment) bool) (d *v1beta1.MachineDeployment) {
 	f.T.Helper()
 	f.Eventually(name+": "+what, func() (err error) {
-		if d, err = deployments(f).Get(f.Ctx, name, metav1.GetOptions{}); err == nil && (d.Status.ObservedGeneration != d.Generation || !holds(d)) {
+		if d, err = deployments(f).Get(f.Ctx, name, metav1.GetOptions{}); err == nil && (d.Status.ObservedGeneration != d.Generation || !isTrue(d)) {
 			return fmt.Errorf("its status is %+v", d.Status)
 		}
 		return err

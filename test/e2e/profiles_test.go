@@ -44,7 +44,7 @@ func TestVersionsAndSystemsThatCannotWorkAreRejectedOrWarnedOf(t *testing.T) {
 	minor := clusterVersion(f).Minor()
 	for _, c := range []struct {
 		spec, want string
-		refused    bool
+		rejected   bool
 	}{
 		{fmt.Sprintf(simulated+"kubernetesVersion: 1.%d.0", minor+1), "a kubelet may not be newer than the control plane", true},
 		{simulated + "kubernetesVersion: 1.99.0", "Warning: spec.kubernetesVersion: this release of Remuda knows Kubernetes 1.31 to 1.34", true},
@@ -55,7 +55,7 @@ func TestVersionsAndSystemsThatCannotWorkAreRejectedOrWarnedOf(t *testing.T) {
 	} {
 		command := f.KubectlCommand(f.Ctx, "create", "--dry-run=server", "-f", "-")
 		command.Stdin = strings.NewReader("{apiVersion: machine.remuda.io/v1beta1, kind: Machine, metadata: {name: one}, spec: {" + c.spec + "}}")
-		if output, err := command.CombinedOutput(); (err != nil) != c.refused || !strings.Contains(string(output), c.want) {
+		if output, err := command.CombinedOutput(); (err != nil) != c.rejected || !strings.Contains(string(output), c.want) {
 			t.Errorf("%s: want %q, got %v: %s", c.spec, c.want, err, output)
 		}
 	}

@@ -48,8 +48,8 @@ func TestQuotaIsEnforcedAgainstScalingAndTwentyRequestsAtOnce(t *testing.T) {
 	team.Kubectl("create", "quota", "machines", "--hard", cpu+"=6,"+memory+"=1Ti,"+gpu+"=0,"+machines+"=4,"+sets+"=1")
 	waitUsed(map[corev1.ResourceName]string{cpu: "0", memory: "0", gpu: "0", machines: "0", sets: "0"})
 
-	team.refused("size is not known", tenantManifest("Machine", "name: inline", "account: simulated, provider: {simulated: {}}"), "create", "-f", "-")
-	team.refused(gpu+"=1", tenantManifest("Machine", "name: gpu", "className: "+gpuClass), "create", "-f", "-")
+	team.rejected("size is not known", tenantManifest("Machine", "name: inline", "account: simulated, provider: {simulated: {}}"), "create", "-f", "-")
+	team.rejected(gpu+"=1", tenantManifest("Machine", "name: gpu", "className: "+gpuClass), "create", "-f", "-")
 
 	_, client := f.As(team.Namespace)
 	var created atomic.Int32
@@ -76,7 +76,7 @@ func TestQuotaIsEnforcedAgainstScalingAndTwentyRequestsAtOnce(t *testing.T) {
 
 	// The set gets the quota that the Machines leave, and no more.
 	team.do(tenantSet("workers", 0, "className: "+class), "create", "-f", "-")
-	team.refused(sets, tenantSet("second", 0, "className: "+class), "create", "-f", "-")
+	team.rejected(sets, tenantSet("second", 0, "className: "+class), "create", "-f", "-")
 	team.do("", "delete", "machines", "--all")
 	waitUsed(map[corev1.ResourceName]string{cpu: "0", memory: "0", machines: "0"})
 	team.do("", "scale", "machineset/workers", "--replicas=6")

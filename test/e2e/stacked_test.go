@@ -44,8 +44,8 @@ const (
 	atVoter   = "voter"
 )
 
-// stillbornImage announces its etcd member, and never starts it.
-const stillbornImage = "stillborn"
+// neverStartsImage announces its etcd member, and never starts it.
+const neverStartsImage = "stillborn"
 
 // stacked does on simulated instances what kubeadm does on real ones. Each runs a real etcd member, which
 // joins as a learner. etcd's own checks of a reconfiguration are off, so only Remuda keeps the quorum.
@@ -131,7 +131,7 @@ func (s *stacked) makePKI() {
 }
 
 // stopAt stops the simulated kubelets that reach a point, until release is called.
-func (s *stacked) hold(point string) (release func()) {
+func (s *stacked) stopAt(point string) (release func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	gate := make(chan struct{})
@@ -189,7 +189,7 @@ func (s *stacked) boot(ctx context.Context, m *v1beta1.Machine, files map[string
 	if count == 0 {
 		err = s.start(ctx, member, "")
 	} else {
-		err = s.join(ctx, member, instance.Image == stillbornImage)
+		err = s.join(ctx, member, instance.Image == neverStartsImage)
 	}
 	if err == nil {
 		s.running.Go(func() {

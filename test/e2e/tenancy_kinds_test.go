@@ -20,11 +20,11 @@ func TestAWildcardRoleGetsNoFurtherThroughTheOtherKinds(t *testing.T) {
 		{"MachineAutoscaler", "scaleTargetRef: {kind: MachineSet, name: none}, maxReplicas: 1", `{"podNamespaces":{}}`, "spec.podNamespaces"},
 	} {
 		team.do(tenantManifest(kind.name, "name: own", kind.plain), "create", "-f", "-")
-		team.refused(kind.rejection+privileged, "", "patch", kind.name, "own", "--type=merge", "-p", `{"spec":`+kind.patch+`}`)
-		team.refused("at cluster scope", "", "patch", kind.name, "own", "--subresource=status", "--type=merge", "-p", `{"status":{"observedGeneration":9}}`)
+		team.rejected(kind.rejection+privileged, "", "patch", kind.name, "own", "--type=merge", "-p", `{"spec":`+kind.patch+`}`)
+		team.rejected("at cluster scope", "", "patch", kind.name, "own", "--subresource=status", "--type=merge", "-p", `{"status":{"observedGeneration":9}}`)
 	}
-	team.refused(privileged, tenantManifest("ControlPlaneMachineSet", "name: cluster", "template: {spec: {"+inline+"}}"), "create", "-f", "-")
-	team.refused("at the cluster scope", tenantManifest("MachineClass", "name: own", inline), "create", "-f", "-")
+	team.rejected(privileged, tenantManifest("ControlPlaneMachineSet", "name: cluster", "template: {spec: {"+inline+"}}"), "create", "-f", "-")
+	team.rejected("at the cluster scope", tenantManifest("MachineClass", "name: own", inline), "create", "-f", "-")
 }
 
 func TestWritingAClusterKindGivesNoAccountAndNoSecret(t *testing.T) {
@@ -39,11 +39,11 @@ func TestWritingAClusterKindGivesNoAccountAndNoSecret(t *testing.T) {
 	for kind, spec := range map[string]string{
 		"MachineClass": "provider: {simulated: {}}", "Host": "addresses: [192.0.2.1]", "IPPool": "subnet: 192.0.2.0/24",
 	} {
-		clerk.refused(fmt.Sprintf(`"use" on cloudaccounts %q`, account), tenantManifest(kind, "name: "+f.Namespace, "account: "+account+", "+spec), "create", "--dry-run=server", "-f", "-")
+		clerk.rejected(fmt.Sprintf(`"use" on cloudaccounts %q`, account), tenantManifest(kind, "name: "+f.Namespace, "account: "+account+", "+spec), "create", "--dry-run=server", "-f", "-")
 	}
 	patch := []string{"patch", "cloudaccount", account, "--dry-run=server", "--type=merge", "-p"}
 	clerk.do("", append(patch, `{"spec":{"paused":true}}`)...)
-	clerk.refused(fmt.Sprintf(`"get" on secrets %q`, account), "", append(patch, `{"spec":{"endpoint":"https://elsewhere.example.com"}}`)...)
+	clerk.rejected(fmt.Sprintf(`"get" on secrets %q`, account), "", append(patch, `{"spec":{"endpoint":"https://elsewhere.example.com"}}`)...)
 }
 
 func TestTheManualsStepsOnboardATeam(t *testing.T) {

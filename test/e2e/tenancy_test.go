@@ -96,15 +96,15 @@ func TestTenantsManageTheirOwnPoolsAndReachNothingElse(t *testing.T) {
 // tenantRejections tries what no tenant may do. The last three arguments are the rejections that depend on its Role.
 func tenantRejections(t tenant, others v1beta1.Machine, class, closedClass, account, noClass, noAccount, noStatus string) {
 	const adopt, privileged = `the verb "adopt" on machines`, `the verb "privileged" on machines`
-	create := func(words, manifest string) { t.refused(words, manifest, "create", "-f", "-") }
-	patch := func(words, object, patch string) { t.refused(words, "", "patch", object, "--type=merge", "-p", patch) }
+	create := func(words, manifest string) { t.rejected(words, manifest, "create", "-f", "-") }
+	patch := func(words, object, patch string) { t.rejected(words, "", "patch", object, "--type=merge", "-p", patch) }
 	machine := func(spec string) string { return tenantManifest("Machine", "name: new", "className: "+class+", "+spec) }
 
-	t.refused("cannot create", tenantSet("new", 1, "className: "+class), "create", "-f", "-", "-n", others.Namespace)
-	t.refused("cannot delete", "", "delete", "machine", others.Name, "-n", others.Namespace)
+	t.rejected("cannot create", tenantSet("new", 1, "className: "+class), "create", "-f", "-", "-n", others.Namespace)
+	t.rejected("cannot delete", "", "delete", "machine", others.Name, "-n", others.Namespace)
 	create(noClass, tenantSet("new", 1, "className: "+closedClass))
 	patch(noClass, "machineset/workers", fmt.Sprintf(`{"spec":{"template":{"spec":{"className":%q}}}}`, closedClass))
-	t.refused(noAccount, tenantSet("new", 1, "account: "+account+", provider: {vsphere: {template: mine}}"), "apply", "--server-side", "-f", "-")
+	t.rejected(noAccount, tenantSet("new", 1, "account: "+account+", provider: {vsphere: {template: mine}}"), "apply", "--server-side", "-f", "-")
 	create(noAccount, machine("os: {sshPublicKeys: [ssh-ed25519 AAAA]}"))
 	create(noAccount, tenantSet("new", 1, "className: "+class+", os: {userDataSecretRef: {name: mine}}"))
 	create(noAccount, tenantManifest("MachineDeployment", "name: new",
@@ -116,12 +116,12 @@ func tenantRejections(t tenant, others v1beta1.Machine, class, closedClass, acco
 	patch(privileged, "machine/solo", `{"spec":{"deletion":{"instance":"Release"}}}`)
 
 	create(adopt, machine("providerID: '"+others.Spec.ProviderID+"'"))
-	t.refused(adopt, machine("instanceName: "+others.Spec.InstanceName), "apply", "--server-side", "-f", "-")
+	t.rejected(adopt, machine("instanceName: "+others.Spec.InstanceName), "apply", "--server-side", "-f", "-")
 	create("cannot be in a template", tenantSet("new", 1, "className: "+class+", key: "+others.Spec.Key))
 	owner := metav1.GetControllerOf(&others)
 	patch("has no MachineSet", "machine/solo", fmt.Sprintf(`{"metadata":{"ownerReferences":[{"apiVersion":%q,"kind":%q,"name":%q,"uid":%q,"controller":true}]}}`,
 		owner.APIVersion, owner.Kind, owner.Name, owner.UID))
-	t.refused(noStatus, fmt.Sprintf(`{"apiVersion":%q,"kind":"Machine","metadata":{"name":"solo"},"status":{"nodeRef":{"name":%q}}}`, owner.APIVersion, others.Spec.InstanceName),
+	t.rejected(noStatus, fmt.Sprintf(`{"apiVersion":%q,"kind":"Machine","metadata":{"name":"solo"},"status":{"nodeRef":{"name":%q}}}`, owner.APIVersion, others.Spec.InstanceName),
 		"replace", "--raw", tenantActionURL(t.Fixture, "machines", "solo", "status"), "-f", "-")
 }
 
@@ -147,23 +147,23 @@ func TestATenantWithAnAccountStillNeedsItsSecretsAndPrivileges(t *testing.T) {
 	const inline, privileged = "account: simulated, provider: {simulated: {}}", `the verb "privileged"`
 
 	team.do(tenantSet("own", 0, inline+", os: {userDataSecretRef: {name: readable}}"), "create", "-f", "-")
-	team.refused(`the verb "get" on secrets "hidden"`, "", "patch", "machineset/own", "--type=merge", "-p",
+	team.rejected(`the verb "get" on secrets "hidden"`, "", "patch", "machineset/own", "--type=merge", "-p",
 		`{"spec":{"template":{"spec":{"os":{"userDataSecretRef":{"name":"hidden"}}}}}}`)
 
 	// The tenant may scale a pool with an administrator's label, but not put that label on machines that it created.
 	team.Apply(tenantSet("labelled", 0, inline+", node: {labels: {node-role.kubernetes.io/infra: ''}}"))
 	team.do("", "patch", "machineset/labelled", "--type=merge", "-p", `{"spec":{"minReadySeconds":1,"template":{"spec":{"node":{"labels":{"own":"x"}}}}}}`)
-	team.refused(privileged, "", "patch", "machineset/labelled", "--type=merge", "-p", `{"spec":{"template":{"spec":{"provider":{"simulated":{"image":"mine"}}}}}}`)
+	team.rejected(privileged, "", "patch", "machineset/labelled", "--type=merge", "-p", `{"spec":{"template":{"spec":{"provider":{"simulated":{"image":"mine"}}}}}}`)
 
 	// Nor may it have that pool adopt one, which would then get the label.
 	const inherits = `joining the pool "labelled"`
-	team.refused(inherits, tenantManifest("Machine", "name: mine, labels: {"+v1beta1.SetLabel+": labelled}", inline), "create", "-f", "-")
-	team.refused(inherits, "", "patch", "machineset/own", "--type=merge", "-p", `{"metadata":{"labels":{"`+v1beta1.SetLabel+`":"labelled"}}}`)
+	team.rejected(inherits, tenantManifest("Machine", "name: mine, labels: {"+v1beta1.SetLabel+": labelled}", inline), "create", "-f", "-")
+	team.rejected(inherits, "", "patch", "machineset/own", "--type=merge", "-p", `{"metadata":{"labels":{"`+v1beta1.SetLabel+`":"labelled"}}}`)
 
 	// Nor may a pool of its own adopt an administrator's, which would then lose its settings.
 	team.Apply(tenantManifest("Machine", "name: careful, labels: {kept: carefully}", inline+", deletion: {drainTimeout: 1h}"))
-	team.refused(`joining the pool "own", which would take away spec.deletion.drainTimeout`, "", "label", "machine/careful", v1beta1.SetLabel+"=own")
-	team.refused(`selecting "careful", which would lose its spec.deletion.drainTimeout`, tenantManifest("MachineSet", "name: grasping",
+	team.rejected(`joining the pool "own", which would take away spec.deletion.drainTimeout`, "", "label", "machine/careful", v1beta1.SetLabel+"=own")
+	team.rejected(`selecting "careful", which would lose its spec.deletion.drainTimeout`, tenantManifest("MachineSet", "name: grasping",
 		"selector: {matchLabels: {kept: carefully}}, template: {metadata: {labels: {kept: carefully}}, spec: {"+inline+"}}"), "create", "-f", "-")
 	team.do("", "delete", "machine/careful")
 
@@ -171,7 +171,7 @@ func TestATenantWithAnAccountStillNeedsItsSecretsAndPrivileges(t *testing.T) {
 	team.do(tenantManifest("Machine", "name: held", inline+", lifecycleHooks: {preTerminate: [{name: wait, owner: me}]}"), "create", "-f", "-")
 	team.WaitRunning(1)
 	team.do("", "delete", "machine/held", "--wait=false")
-	team.refused(privileged, "", "patch", "machine/held", "--type=merge", "-p", `{"metadata":{"finalizers":null}}`)
+	team.rejected(privileged, "", "patch", "machine/held", "--type=merge", "-p", `{"metadata":{"finalizers":null}}`)
 	team.do("", "patch", "machine/held", "--type=merge", "-p", `{"spec":{"lifecycleHooks":null}}`)
 	team.WaitGone("held")
 
@@ -192,10 +192,10 @@ func TestFleetConfigAllowsProtectedKeysToTenants(t *testing.T) {
 	labelled := func(key string) string {
 		return tenantSet("pool", 0, "account: simulated, provider: {simulated: {}}, node: {labels: {"+key+": ''}}")
 	}
-	team.refused("privileged", labelled("node-role.kubernetes.io/team-a"), "create", "-f", "-")
+	team.rejected("privileged", labelled("node-role.kubernetes.io/team-a"), "create", "-f", "-")
 	f.Kubectl("patch", "fleetconfig/default", "--type=merge", "-p", `{"spec":{"tenancy":{"allowedNodeKeys":["node-role.kubernetes.io/team-*"]}}}`)
 	t.Cleanup(func() { f.Kubectl("patch", "fleetconfig/default", "--type=merge", "-p", `{"spec":{"tenancy":null}}`) })
-	team.refused("privileged", labelled("node-role.kubernetes.io/control-plane"), "create", "-f", "-")
+	team.rejected("privileged", labelled("node-role.kubernetes.io/control-plane"), "create", "-f", "-")
 	team.do(labelled("node-role.kubernetes.io/team-a"), "create", "-f", "-")
 }
 
@@ -263,15 +263,15 @@ func TestObjectsThatOutliveTheirNamespaceAreQuarantined(t *testing.T) {
 	team.bind(f.Namespace, "remuda-tenant")
 
 	const quarantined = "an earlier namespace of this name"
-	team.refused(quarantined, "", "scale", "machineset/left", "--replicas=0")
-	team.refused(quarantined, "", "delete", "machine", left.Name)
-	team.refused(quarantined, "", "label", "machineset/left", "mine=yes")
+	team.rejected(quarantined, "", "scale", "machineset/left", "--replicas=0")
+	team.rejected(quarantined, "", "delete", "machine", left.Name)
+	team.rejected(quarantined, "", "label", "machineset/left", "mine=yes")
 	// Nor can a health check or an autoscaler do it for the tenant.
 	if _, err := f.TryKubectl("", "delete", "machine", left.Name, "--as", controllerManagerUser); err == nil || !strings.Contains(err.Error(), quarantined) {
 		t.Errorf("the controller-manager's delete returned %v", err)
 	}
 	handOver := []string{"annotate", "machinesets,machines", "--all", "--overwrite", v1beta1.NamespaceUIDAnnotation + "=" + string(namespace.UID)}
-	team.refused(`the verb "adopt"`, "", handOver...)
+	team.rejected(`the verb "adopt"`, "", handOver...)
 	if kept := f.WaitRunning(1)[0]; kept.UID != left.UID {
 		t.Errorf("the Machine %s was replaced by %s", left.Name, kept.Name)
 	}

@@ -59,7 +59,7 @@ func (t tenant) do(stdin string, args ...string) {
 }
 
 // rejected runs kubectl, and expects a rejection that contains the given words.
-func (t tenant) refused(words, stdin string, args ...string) {
+func (t tenant) rejected(words, stdin string, args ...string) {
 	t.T.Helper()
 	// kubectl would first parse the OpenAPI document, which is most of its work.
 	if stdin != "" && !slices.Contains(args, "--raw") {

@@ -49,8 +49,8 @@ func expectFewCalls(f *harness.Fixture, calls *atomic.Int64, most int64) {
 	f.T.Helper()
 	before := calls.Load()
 	f.Consistently(5*time.Second, "leaving vCenter in peace", func() error {
-		if made := calls.Load() - before; made > most {
-			return fmt.Errorf("%d calls", made)
+		if created := calls.Load() - before; created > most {
+			return fmt.Errorf("%d calls", created)
 		}
 		return nil
 	})

@@ -18,13 +18,13 @@ func TestLostClaimsArePutBack(t *testing.T) {
 		machine *v1beta1.Machine
 		claimed bool
 	}{
-		"a Machine with an address":   {machine("lab", "vlan", "192.0.2.11", "", ""), true},
+		"a Machine with an address":     {machine("lab", "vlan", "192.0.2.11", "", ""), true},
 		"an address outside the IPPool": {machine("lab", "vlan", "192.0.2.99", "", ""), false},
-		"another Machine's address":   {machine("lab", "vlan", "192.0.2.10", "", ""), false},
+		"another Machine's address":     {machine("lab", "vlan", "192.0.2.10", "", ""), false},
 		"another IPPool":                {machine("lab", "other", "192.0.2.11", "", ""), false},
-		"another account":             {machine("other", "vlan", "192.0.2.11", "", ""), false},
-		"a Machine that is leaving":   {machine("lab", "vlan", "192.0.2.11", `deletionTimestamp: "2000-01-01T00:00:00Z"`, ""), false},
-		"a Machine that has failed":   {machine("lab", "vlan", "192.0.2.11", "", "failureReason: InstanceVanished"), false},
+		"another account":               {machine("other", "vlan", "192.0.2.11", "", ""), false},
+		"a Machine that is leaving":     {machine("lab", "vlan", "192.0.2.11", `deletionTimestamp: "2000-01-01T00:00:00Z"`, ""), false},
+		"a Machine that has failed":     {machine("lab", "vlan", "192.0.2.11", "", "failureReason: InstanceVanished"), false},
 	} {
 		fc.Test(t, name, func(t *testing.T, c *fc.Cluster) {
 			c.Put(fc.Make[v1beta1.IPPool]("vlan", `spec: {account: lab, subnet: 192.0.2.0/24, ranges: [192.0.2.10-192.0.2.11]},

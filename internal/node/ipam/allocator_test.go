@@ -45,16 +45,16 @@ func TestAClaimGetsTheFirstAddressThatNothingUses(t *testing.T) {
 		instances     listing
 		want, refusal string
 	}{
-		"an empty IPPool":                    {want: first},
-		"another's claim":                  {object: vlan("vlan", "", "lab", theirs), want: second},
-		"its own claim":                    {object: vlan("vlan", "", "lab", "{address: 192.0.2.11, key: m}"), want: second},
+		"an empty IPPool":                     {want: first},
+		"another's claim":                     {object: vlan("vlan", "", "lab", theirs), want: second},
+		"its own claim":                       {object: vlan("vlan", "", "lab", "{address: 192.0.2.11, key: m}"), want: second},
 		"a claim in an IPPool that overlaps":  {object: vlan("twin", "", "lab", theirs), want: second},
-		"a claim in another account":       {object: vlan("twin", "", "other", theirs), want: first},
-		"a Node's address":                 {object: fc.Make[corev1.Node]("node", reported), want: second},
-		"a Machine's address":              {object: fc.Make[v1beta1.Machine]("b/other", "spec: {account: lab}, "+reported), want: second},
-		"an instance's address":            {instances: listing{{Addresses: []corev1.NodeAddress{{Address: "192.0.2.10"}}}}, want: second},
-		"a full IPPool":                      {object: vlan("vlan", "", "lab", theirs+", {address: 192.0.2.11, key: third}"), refusal: "add a range"},
-		"another account's IPPool":           {object: vlan("vlan", "", "other", ""), refusal: "has no IPPool vlan"},
+		"a claim in another account":          {object: vlan("twin", "", "other", theirs), want: first},
+		"a Node's address":                    {object: fc.Make[corev1.Node]("node", reported), want: second},
+		"a Machine's address":                 {object: fc.Make[v1beta1.Machine]("b/other", "spec: {account: lab}, "+reported), want: second},
+		"an instance's address":               {instances: listing{{Addresses: []corev1.NodeAddress{{Address: "192.0.2.10"}}}}, want: second},
+		"a full IPPool":                       {object: vlan("vlan", "", "lab", theirs+", {address: 192.0.2.11, key: third}"), refusal: "add a range"},
+		"another account's IPPool":            {object: vlan("vlan", "", "other", ""), refusal: "has no IPPool vlan"},
 		"an IPPool that is being deleted":     {object: vlan("vlan", deleting, "lab", ""), refusal: "being deleted"},
 		"its claim in an IPPool that is, too": {object: vlan("vlan", deleting, "lab", "{address: 192.0.2.11, key: m}"), want: second},
 	} {

@@ -41,13 +41,13 @@ func (v *vCenter) Adopt(ctx context.Context, ref cloud.Ref) (cloud.Progress, err
 		return nil, v.start(op, marking, func() (*object.Task, error) {
 			return v.handle(vm).Reconfigure(ctx, types.VirtualMachineConfigSpec{
 				Annotation:  withNote(vm.notes, adopted),
-				ExtraConfig: []types.BaseOptionValue{&types.OptionValue{Key: markKey, Value: adopted.String()}},
+				ExtraConfig: []types.BaseOptionValue{&types.OptionValue{Key: ownerTagKey, Value: adopted.String()}},
 			})
 		})
 	})
 }
 
-// withNote puts a mark above a VM's notes, in place of any that an earlier owner left.
+// withNote puts an owner tag above a VM's notes, in place of any that an earlier owner left.
 func withNote(notes string, m ownerTag) string {
 	if strings.HasPrefix(notes, notePrefix) {
 		_, notes, _ = strings.Cut(notes, "\n")

@@ -15,7 +15,7 @@ import (
 // modules are the cluster modules of a vCenter. DRS keeps a module's VMs apart where it can. A DRS rule
 // would keep them apart always, and so block a host's maintenance once there are as many VMs as hosts.
 //
-// A module has no name, so a group's is known by the marks on its members.
+// A module has no name, so a group's is known by the owner tags on its members.
 type modules struct {
 	mu     sync.Mutex
 	all    []*module

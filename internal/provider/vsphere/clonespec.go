@@ -17,7 +17,7 @@ func needsPlacing(spec *v1beta1.VSphereSpec) bool {
 	return spec.VMGroup != "" || spec.AntiAffinityGroup != ""
 }
 
-// cloneSpec describes the whole VM, so that no crash leaves one that is half created or unmarked.
+// cloneSpec describes the whole VM, so that no crash leaves one that is half created or untagged.
 func cloneSpec(ref cloud.Ref, spec *v1beta1.VSphereSpec, boot cloud.Boot, plan *resolvedSpec) (types.VirtualMachineCloneSpec, error) {
 	diskChanges, slots, err := planDisks(plan.devices, spec)
 	if err != nil {
@@ -36,7 +36,7 @@ func cloneSpec(ref cloud.Ref, spec *v1beta1.VSphereSpec, boot cloud.Boot, plan *
 	settings := map[string]string{"disk.EnableUUID": "TRUE"}
 	maps.Copy(settings, spec.ExtraConfig)
 	maps.Copy(settings, guest)
-	settings[markKey] = marked
+	settings[ownerTagKey] = marked
 
 	config := &types.VirtualMachineConfigSpec{
 		Annotation: notePrefix + marked, InstanceUuid: ref.UUID("instance"), NumCPUs: spec.CPUs,

@@ -191,7 +191,7 @@ func TestAVMThatFindsNoCapacityToStartIsRemoved(t *testing.T) {
 	l, ref := newLab(t, vcsim.Options{}), newRef("w-1", nil)
 	l.OnClone(func(request *types.CloneVM_Task) types.BaseMethodFault {
 		marked := ownerTag{Identity: ref.Identity, disks: []string{"scsi0.0"}}
-		if err := l.Create(t.Context(), vcsim.VM{Name: request.Name, ExtraConfig: map[string]string{markKey: marked.String()}}); err != nil {
+		if err := l.Create(t.Context(), vcsim.VM{Name: request.Name, ExtraConfig: map[string]string{ownerTagKey: marked.String()}}); err != nil {
 			t.Error(err)
 		}
 		return &types.InsufficientMemoryResourcesFault{}

@@ -51,7 +51,7 @@ func TestAVolumeOutlivesItsVM(t *testing.T) {
 			exists := attachVolume(l, ref.Name)
 			ref.ProviderID = "vsphere://4230ABCD-0000-4000-8000-000000000001"
 			check(l.t, l.drive(v.Adopt, ref))
-			if got := parseMark(l.vm(ref.Name).ExtraConfig[markKey]).disks; len(got) != 1 || got[0] != "scsi0.0" {
+			if got := parseMark(l.vm(ref.Name).ExtraConfig[ownerTagKey]).disks; len(got) != 1 || got[0] != "scsi0.0" {
 				l.t.Errorf("adopted the disks %v", got)
 			}
 			return exists
@@ -140,7 +140,7 @@ func TestAnAdoptedVMKeepsItsNotesBelowTheMark(t *testing.T) {
 
 	var notes string
 	check(t, l.Edit("w-1", func(vm *simulator.VirtualMachine) { notes = vm.Config.Annotation }))
-	if want := notePrefix + l.vm("w-1").ExtraConfig[markKey] + "\nAsk the database team"; notes != want {
+	if want := notePrefix + l.vm("w-1").ExtraConfig[ownerTagKey] + "\nAsk the database team"; notes != want {
 		t.Errorf("the notes are %q, want %q", notes, want)
 	}
 }

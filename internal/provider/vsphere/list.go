@@ -145,8 +145,8 @@ func vmsOf(objects []types.ObjectContent) (map[moref]*vm, error) {
 		if vanished(object) {
 			continue
 		}
-		// A VM whose mark vCenter failed to read may be ours. One that the account may not read is not.
-		if err := withheld(object, markPath); isFault(err, new(*types.SystemError)) {
+		// A VM whose owner tag vCenter failed to read may be ours. One that the account may not read is not.
+		if err := withheld(object, ownerTagPath); isFault(err, new(*types.SystemError)) {
 			return nil, err
 		}
 		vms[object.Obj] = vmOf(object)

@@ -260,7 +260,7 @@ func pick(vms []*vm, ref cloud.Ref) (*vm, error) {
 	case len(named) == 1:
 		return named[0], nil
 	}
-	return nil, fmt.Errorf("%d VMs carry this Machine's key, among them %s and %s: clear the setting %s on the copies", len(owned), owned[0].ref.Value, owned[1].ref.Value, markKey)
+	return nil, fmt.Errorf("%d VMs carry this Machine's key, among them %s and %s: clear the setting %s on the copies", len(owned), owned[0].ref.Value, owned[1].ref.Value, ownerTagKey)
 }
 
 func (v *vCenter) handle(vm *vm) *object.VirtualMachine {

@@ -17,16 +17,16 @@ import (
 
 const (
 	vmType = "VirtualMachine"
-	// markKey is the advanced setting that contains a VM's mark. A guest can write only those that start with guestinfo.
-	markKey = "remuda.instance"
-	// markPath reads that one setting. The others contain every VM's user data.
-	markPath = `config.extraConfig["` + markKey + `"]`
-	// notePrefix starts a copy of the mark in the VM's notes, which vCenter still has when it cannot read the VM's files.
+	// ownerTagKey is the advanced setting that contains a VM's owner tag. A guest can write only those that start with guestinfo.
+	ownerTagKey = "remuda.instance"
+	// ownerTagPath reads that one setting. The others contain every VM's user data.
+	ownerTagPath = `config.extraConfig["` + ownerTagKey + `"]`
+	// notePrefix starts a copy of the owner tag in the VM's notes, which vCenter still has when it cannot read the VM's files.
 	notePrefix = "Managed by Remuda: "
 )
 
 var (
-	statePaths    = []string{"name", markPath, "config.uuid", "config.template", "runtime.powerState", "runtime.connectionState", "guest.net"}
+	statePaths    = []string{"name", ownerTagPath, "config.uuid", "config.template", "runtime.powerState", "runtime.connectionState", "guest.net"}
 	hardwarePaths = slices.Concat(statePaths, []string{"config.hardware.device", "config.files.vmPathName", "config.annotation"})
 )
 
@@ -75,7 +75,7 @@ type vm struct {
 }
 
 func vmOf(content types.ObjectContent) *vm {
-	text, _ := propertyOf[types.OptionValue](content, markPath).Value.(string)
+	text, _ := propertyOf[types.OptionValue](content, ownerTagPath).Value.(string)
 	return &vm{
 		ownerTag:   parseMark(text),
 		ref:        content.Obj,
@@ -110,7 +110,7 @@ func addressesOf(nics []types.GuestNicInfo) []netip.Addr {
 
 func (v *vm) providerID() string { return providerIDPrefix + v.uuid }
 
-// belongsTo reports whether this is the instance of ref. A backup's copy has the same mark, but another UUID.
+// belongsTo reports whether this is the instance of ref. A backup's copy has the same owner tag, but another UUID.
 func (v *vm) belongsTo(ref cloud.Ref) bool {
 	return !v.template && ref.Owns(v.Tags()) && (ref.ProviderID == "" || strings.EqualFold(ref.ProviderID, v.providerID()))
 }
