@@ -21,6 +21,7 @@ type account struct {
 	// namespace is the one that it admits, unless that is Remuda's own. Pool is the first that needs it.
 	namespace, pool string
 	// keys say where each key of its Secret is to come from, and gaps what the input did not tell.
+	// Their wording is hashed into the account's name, so changing it renames the account of a pool that is converted again.
 	keys, gaps []string
 	// literals are the credentials that a manifest spells out. They only tell accounts apart.
 	literals []string

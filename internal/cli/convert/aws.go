@@ -52,7 +52,7 @@ func (m *machine) openShiftAWS(config field) {
 			device.at("deviceName").required()
 		default:
 			spec.RootVolume, hasRoot = awsVolume(ebs), true
-			ebs.at("deleteOnTermination").dropUnless("true", "the root volume always is deleted with its instance")
+			ebs.at("deleteOnTermination").dropUnless("true", "the root volume is always deleted with its instance")
 		}
 	}
 	// OpenShift adds this tag itself, and the cloud-controller-manager finds the cluster's instances by it.

@@ -71,7 +71,7 @@ func printAdvice(result *Result) string {
 }
 
 func TestSamplesConvertAsRecorded(t *testing.T) {
-	providers := map[string]bool{"simulated": true, "external": true}
+	providers := map[string]bool{"simulated": true, "external": true, "libvirt": true}
 	for _, name := range sampleNames(t) {
 		result := run(sample(t, name), optionsFor(name))
 		got, path := printAdvice(result)+printObjects(t, result), "testdata/"+name+".golden"

@@ -92,7 +92,7 @@ func (m *machine) gcpDisks(disks field) {
 			f.at("boot").fail("another disk is the boot disk already")
 		}
 		spec.BootDisk, spec.Image = disk, f.at("image").required()
-		f.at("autoDelete").dropUnless("true", "the boot disk always is deleted with its instance")
+		f.at("autoDelete").dropUnless("true", "the boot disk is always deleted with its instance")
 	}
 	if spec.Image == "" {
 		disks.fail("a boot disk is missing")

@@ -52,7 +52,7 @@ func (m *machine) openShiftOpenStack(config field) {
 
 	secret := m.oldSecret(config.at("cloudsSecret"), "openstack-cloud-credentials")
 	m.cloud.gap("endpoint", "the auth_url in the clouds.yaml of "+secret)
-	m.cloud.key("clouds.yaml", "as in "+secret+", without cacert, whose certificate belongs in the account's caBundle")
+	m.cloud.key("clouds.yaml", "as in "+secret+", without cacert, whose certificate goes in the account's caBundle")
 	m.cloud.key("cloud", cmp.Or(config.at("cloudName").str(), "openstack"))
 }
 
