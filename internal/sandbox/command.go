@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
-	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/internal/sandbox/kubebin"
 	"github.com/remuda-io/remuda/internal/version"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 // Main runs remuda-sandbox's command line, and returns its exit code.
@@ -46,7 +46,7 @@ func newCommand() *cobra.Command {
 			ctx, stop := signal.NotifyContext(command.Context(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 			defer stop()
 			options.Log = slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))
-			// The guests' caches complain whenever a server restarts, which is a thing to try here.
+			// The simulated kubelets' caches complain whenever a server restarts, which is a thing to try here.
 			klog.SetSlogLogger(slog.New(slog.DiscardHandler))
 			if err := run(ctx, command.OutOrStdout(), options, empty); ctx.Err() == nil {
 				return err
@@ -62,7 +62,7 @@ func newCommand() *cobra.Command {
 	flags.StringVar(&options.KubeBinDir, "kube-bin-dir", "", "folder with kube-apiserver, kube-controller-manager, kube-scheduler and kubectl")
 	flags.DurationVar(&options.CallDelay, "call-delay", 0, "time added to each vCenter call")
 	flags.DurationVar(&options.CloneDelay, "clone-delay", 0, "time added to each vCenter clone task")
-	flags.BoolVar(&options.NoGuests, "no-guests", false, "boot no guests, so that Machines stop at Provisioned")
+	flags.BoolVar(&options.NoGuests, "no-guests", false, "boot no simulated kubelets, so that Machines stop at Provisioned")
 	flags.StringVar(&vms.Image, "image", "", "a cloud image in qcow2 or raw format, from which to run real VMs on this machine's libvirt")
 	flags.StringVar(&vms.Profile, "profile", v1beta1.ProfileDebian, "the built-in OperatingSystemProfile that suits --image")
 	flags.StringVar(&vms.Socket, "libvirt-socket", "/var/run/libvirt/libvirt-sock", "libvirt's socket, used with --image")

@@ -39,7 +39,7 @@ func (p keyPair) write(certificate []byte, key crypto.Signer) error {
 	return errors.Join(keyutil.WriteKey(p.key(), keyPEM), certutil.WriteCert(p.cert(), certPEM))
 }
 
-// authority is a CA. It outlives a restart, because user data and kubeconfigs hold its certificate.
+// authority is a CA. It outlives a restart, because user data and kubeconfigs contain its certificate.
 type authority struct {
 	keyPair
 	pem         []byte
@@ -47,7 +47,7 @@ type authority struct {
 	signer      crypto.PrivateKey
 }
 
-// Elliptic-curve keys take microseconds to make and to use, where RSA would take a second of start-up.
+// Elliptic-curve keys take microseconds to generate and to use, where RSA would take a second of start-up.
 func newKey() (*ecdsa.PrivateKey, error) { return ecdsa.GenerateKey(elliptic.P256(), rand.Reader) }
 
 func loadOrCreateAuthority(files keyPair) (*authority, error) {

@@ -75,7 +75,7 @@ func (s *Sandbox) applyRBAC(ctx context.Context) error {
 }
 
 // ServiceAccountKubeconfig writes a kubeconfig with the identity of a service account in remuda-system.
-// It holds a certificate, which unlike a token needs no kubelet to renew it.
+// It contains a certificate, which unlike a token needs no kubelet to renew it.
 func (s *Sandbox) ServiceAccountKubeconfig(name string) (path string, err error) {
 	path = s.Path("pki", name+".kubeconfig")
 	return path, s.writeKubeconfig(path, name, pkix.Name{

@@ -1,5 +1,5 @@
 // Package sandbox runs a whole cluster on loopback: Kubernetes' control plane, Remuda, two simulated
-// clouds, and guests for their instances. It is also the harness of the end-to-end tests.
+// clouds, and simulated kubelets for their instances. It is also the harness of the end-to-end tests.
 //
 // Every part but Kubernetes' own programs is the calling program, started again: see package component.
 package sandbox
@@ -25,8 +25,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/remuda-io/remuda/internal/sandbox/hypervisor"
 	"github.com/remuda-io/remuda/internal/sandbox/guest"
+	"github.com/remuda-io/remuda/internal/sandbox/hypervisor"
 	"github.com/remuda-io/remuda/internal/sandbox/kubebin"
 	"github.com/remuda-io/remuda/internal/sandbox/process"
 	"github.com/remuda-io/remuda/pkg/generated/clientset"
@@ -47,9 +47,9 @@ const (
 // ComponentArgument is the first argument of a program that has been started as a component.
 const ComponentArgument = "component"
 
-// Options say what a sandbox holds.
+// Options say what a sandbox contains.
 type Options struct {
-	// Dir holds all its state.
+	// Dir contains all its state.
 	Dir string
 	// KubeBinDir and KubernetesVersion are passed to kubebin.Find.
 	KubeBinDir        string
@@ -130,7 +130,7 @@ func (s *Sandbox) Stop() {
 	}
 }
 
-// claimDir locks the folder. It refuses one with someone else's files, since it overwrites such
+// claimDir locks the folder. It rejects one with someone else's files, since it overwrites such
 // common names as kubeconfig and bin/kubectl.
 func (s *Sandbox) claimDir() (err error) {
 	if s.options.Dir, err = filepath.Abs(s.options.Dir); err != nil {

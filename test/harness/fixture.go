@@ -45,7 +45,7 @@ type Fixture struct {
 	Guests  Guests
 
 	// kubectl is the program with the arguments that lead it to the cluster.
-	kubectl []string
+	kubectl    []string
 	began      time.Time
 	logOffsets map[string]int
 }
@@ -111,7 +111,7 @@ func (f *Fixture) In(t *testing.T, namespace string) *Fixture {
 	return &other
 }
 
-// NewNamespace makes a further namespace, which goes with the test.
+// NewNamespace creates a further namespace, which is deleted with the test.
 func (f *Fixture) NewNamespace() string {
 	f.T.Helper()
 	name := f.createNamespace()
@@ -126,7 +126,7 @@ func (f *Fixture) createNamespace() string {
 	name := fmt.Sprintf("%.24s-%s", notInNames.ReplaceAllString(strings.ToLower(strings.TrimPrefix(f.T.Name(), "Test")), ""), rand.String(5))
 	_, err := f.Kube.CoreV1().Namespaces().Create(f.Ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
 	f.Must(err)
-	// Pods are refused until the namespace has this, and the controller that makes it may be a moment late.
+	// Pods are rejected until the namespace has this, and the controller that creates it may be a moment late.
 	_, err = f.Kube.CoreV1().ServiceAccounts(name).Create(f.Ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, metav1.CreateOptions{})
 	if !apierrors.IsAlreadyExists(err) {
 		f.Must(err)
@@ -186,7 +186,7 @@ func (f *Fixture) Consistently(period time.Duration, what string, check func() e
 	f.T.Helper()
 	for end := time.Now().Add(period); ; time.Sleep(200 * time.Millisecond) {
 		if err := check(); err != nil {
-			f.T.Fatalf("%s did not hold: %v", what, err)
+			f.T.Fatalf("%s did not stay true: %v", what, err)
 		}
 		if time.Now().After(end) {
 			return

@@ -1,12 +1,12 @@
 package harness
 
 import (
-	"encoding/json"
-	"slices"
 	"context"
+	"encoding/json"
 	"fmt"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -18,7 +18,7 @@ func (f *Fixture) KubectlCommand(ctx context.Context, args ...string) *exec.Cmd 
 	return exec.CommandContext(ctx, f.kubectl[0], slices.Concat(f.kubectl[1:], []string{"--namespace=" + f.Namespace}, args)...)
 }
 
-// TryKubectl runs kubectl and returns its standard output. An error holds its standard error.
+// TryKubectl runs kubectl and returns its standard output. An error contains its standard error.
 func (f *Fixture) TryKubectl(stdin string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(f.Ctx, f.Timeout)
 	defer cancel()

@@ -19,7 +19,7 @@ import (
 	"github.com/remuda-io/remuda/test/harness"
 )
 
-// containerProfile holds all that a container needs beyond what a real host does.
+// containerProfile contains all that a container needs beyond what a real host does.
 const containerProfile = `
 apiVersion: machine.remuda.io/v1beta1
 kind: OperatingSystemProfile
@@ -60,7 +60,7 @@ func TestHosts(t *testing.T) {
 
 	for name, test := range map[string]func(*harness.Fixture){
 		"AHostJoinsFromItsUserData":                     joinFromUserData,
-		"ABrokenMirrorShowsOnTheMachineUntilItIsMended": m.breakAndMend,
+		"ABrokenMirrorShowsOnTheMachineUntilItIsMended": m.breakAndFix,
 		"AUserProvisionedHostJoinsIsResetAndJoinsAgain": joinUserProvisioned,
 	} {
 		namespace := f.NewNamespace()
@@ -83,7 +83,7 @@ func bootInstance(f *harness.Fixture, spec v1beta1.MachineSpec) *computer {
 	f.Must(err)
 	c := newComputer(f, instance.Addresses[0].Address)
 	c.seed(userData)
-	// An image that was made for kubeadm starts a kubelet of its own, which must make way.
+	// An image that was created for kubeadm starts a kubelet of its own, which must make way.
 	c.write("/usr/lib/systemd/system/kubelet.service", "[Service]\nExecStart=/bin/sleep infinity\nRestart=always\n[Install]\nWantedBy=multi-user.target\n")
 	run(f, "systemctl", "--root", c.root, "enable", "kubelet")
 	c.powerOn()
@@ -130,7 +130,7 @@ func joinFromUserData(f *harness.Fixture) {
 		"/home/debian/.ssh/authorized_keys": key, "/var/tmp/unit-ran": m.Spec.InstanceName, "/var/tmp/command-ran": "it's 42",
 	} {
 		if got := strings.TrimSpace(c.read(path)); got != want {
-			t.Errorf("%s holds %q, want %q", path, got, want)
+			t.Errorf("%s contains %q, want %q", path, got, want)
 		}
 	}
 	if boot := m.Status.Boot; boot == nil || boot.Step != "join" || boot.Failed {
@@ -144,7 +144,7 @@ func joinFromUserData(f *harness.Fixture) {
 	})
 }
 
-func (m *faultyMirror) breakAndMend(f *harness.Fixture) {
+func (m *faultyMirror) breakAndFix(f *harness.Fixture) {
 	m.fault.Store("missing")
 	spec := f.SimulatedSpec()
 	spec.OS.Profile = "unlucky"

@@ -1,4 +1,4 @@
-// Package component holds the programs that a sandbox starts by running its own executable again.
+// Package component contains the programs that a sandbox starts by running its own executable again.
 package component
 
 import (
@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/component-base/cli"
 
-	"github.com/remuda-io/remuda/internal/provider/libvirt"
 	"github.com/remuda-io/remuda/internal/apiserver"
+	"github.com/remuda-io/remuda/internal/provider/libvirt"
 	"github.com/remuda-io/remuda/internal/provider/simulated"
 	"github.com/remuda-io/remuda/internal/provider/vsphere"
 	"github.com/remuda-io/remuda/internal/sandbox"

@@ -7,11 +7,11 @@ import (
 	"regexp"
 	"slices"
 
-	kubeletapis "k8s.io/kubelet/pkg/apis"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kubeletapis "k8s.io/kubelet/pkg/apis"
 	"k8s.io/utils/ptr"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -36,8 +36,8 @@ func (g *guest) register(ctx context.Context) error {
 			corev1.LabelHostname:   g.args.NodeName,
 			corev1.LabelOSStable:   "linux",
 			corev1.LabelArchStable: g.architecture(),
-			kubeletapis.LabelOS: "linux",
-			kubeletapis.LabelArch: g.architecture(),
+			kubeletapis.LabelOS:    "linux",
+			kubeletapis.LabelArch:  g.architecture(),
 		}, Annotations: map[string]string{"volumes.kubernetes.io/controller-managed-attach-detach": "true"}},
 		Spec: corev1.NodeSpec{Taints: g.args.Taints},
 	}
