@@ -1,5 +1,5 @@
 // Package sandbox runs a whole cluster on loopback: Kubernetes' control plane, Remuda, two simulated
-// clouds, and guests for their instances. It is also the harness of the end-to-end tests.
+// clouds, and simulated kubelets for their instances. It is also the harness of the end-to-end tests.
 //
 // Every part but Kubernetes' own programs is the calling program, started again: see package component.
 package sandbox
@@ -26,6 +26,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/remuda-io/remuda/internal/sandbox/guest"
+	"github.com/remuda-io/remuda/internal/sandbox/hypervisor"
 	"github.com/remuda-io/remuda/internal/sandbox/kubebin"
 	"github.com/remuda-io/remuda/internal/sandbox/process"
 	"github.com/remuda-io/remuda/pkg/generated/clientset"
@@ -46,9 +47,9 @@ const (
 // ComponentArgument is the first argument of a program that has been started as a component.
 const ComponentArgument = "component"
 
-// Options say what a sandbox holds.
+// Options say what a sandbox contains.
 type Options struct {
-	// Dir holds all its state.
+	// Dir contains all its state.
 	Dir string
 	// KubeBinDir and KubernetesVersion are passed to kubebin.Find.
 	KubeBinDir        string
@@ -62,6 +63,8 @@ type Options struct {
 	NoRemuda bool
 	// HighAvailability runs two of each of Remuda's servers, on an etcd of three members.
 	HighAvailability bool
+	// VMs adds the libvirt of this machine as a third cloud.
+	VMs *VMOptions
 	// Log gets progress and restarts.
 	Log *slog.Logger
 }
@@ -81,6 +84,8 @@ type Sandbox struct {
 	ports    ports
 	ca       *authority
 	dynamic  dynamic.Interface
+	// hypervisor is nil without Options.VMs.
+	hypervisor *hypervisor.Hypervisor
 
 	// lifetime ends the goroutines in background.
 	lifetime   context.Context
@@ -96,7 +101,7 @@ func Start(ctx context.Context, options Options) (*Sandbox, error) {
 		return nil, err
 	}
 	s.lifetime, s.end = context.WithCancel(context.WithoutCancel(ctx))
-	steps := []func(context.Context) error{s.prepare, s.connect, s.startEtcd, s.startClouds, s.startKubeAPIServer, s.describeCluster}
+	steps := []func(context.Context) error{s.prepareHypervisor, s.prepare, s.connect, s.startEtcd, s.startClouds, s.startKubeAPIServer, s.describeCluster}
 	if !options.NoGuests {
 		steps = append(steps, s.startGuests)
 	}
@@ -125,7 +130,7 @@ func (s *Sandbox) Stop() {
 	}
 }
 
-// claimDir locks the folder. It refuses one with someone else's files, since it overwrites such
+// claimDir locks the folder. It rejects one with someone else's files, since it overwrites such
 // common names as kubeconfig and bin/kubectl.
 func (s *Sandbox) claimDir() (err error) {
 	if s.options.Dir, err = filepath.Abs(s.options.Dir); err != nil {
@@ -168,6 +173,9 @@ func (s *Sandbox) prepare(ctx context.Context) (err error) {
 	if err := os.Symlink(s.programs[kubebin.Kubectl], s.Kubectl()); err != nil {
 		return err
 	}
+	if err := s.linkPlugin(); err != nil {
+		return err
+	}
 	listeners := append([]string{Etcd, peerOf(Etcd), KubeAPIServer, VCSim, controlOf(VCSim), Simulated}, s.remudaListeners()...)
 	if s.ports, err = choosePorts(s.options.Dir, listeners); err != nil {
 		return err
@@ -177,6 +185,16 @@ func (s *Sandbox) prepare(ctx context.Context) (err error) {
 	}
 	s.Processes, err = process.NewSupervisor(s.options.Dir, s.options.Log)
 	return err
+}
+
+// linkPlugin puts the kubectl plugin beside kubectl, if it was built or unpacked beside this program.
+func (s *Sandbox) linkPlugin() error {
+	const plugin = "kubectl-remuda"
+	built, link := filepath.Join(filepath.Dir(s.self), plugin), s.Path("bin", plugin)
+	if _, err := os.Stat(built); err != nil || built == link {
+		return nil
+	}
+	return errors.Join(os.RemoveAll(link), os.Symlink(built, link))
 }
 
 func (s *Sandbox) connect(context.Context) (err error) {
