@@ -21,7 +21,7 @@ TAGS := $(shell echo selected_providers $(addprefix provider_,$(PROVIDERS)) | tr
 bin/remuda-controller-manager dist image: GOFLAGS += -tags=$(TAGS)
 endif
 
-.PHONY: help build run run-vm test-vm test-cluster test test-unit test-e2e test-race test-versions test-host test-corpus test-dist bench chaos generate lint dist image clean FORCE
+.PHONY: help build run run-vm test-vm test-cluster test test-unit test-unit-race test-e2e test-upgrade test-race test-versions test-host test-corpus test-dist bench chaos generate lint dist image clean FORCE
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -46,13 +46,26 @@ OPTIONAL := bsdtar cloud-init curl moto_server prometheus shellcheck systemd-ana
 test: test-unit test-e2e ## Run the unit and end-to-end tests
 	@for program in $(OPTIONAL); do command -v $$program >/dev/null || echo "SKIPPED: the tests that need $$program, which is not on PATH"; done
 
-test-unit: ## Run the tests that need no cluster
-	$(GOTEST) $$(go list ./... | grep -v '/remuda/test/')
+# Fakes and generated clients have no tests of their own, and are left out of the total.
+TESTED = $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -v '/remuda/test/') ./test/harness
+test-unit: ## Run the tests that need no cluster, and print their coverage; bin/coverage.out has the details
+	@mkdir -p bin
+	$(GOTEST) -coverprofile=bin/coverage.out $(TESTED)
+	@awk 'NR > 1 && $$1 !~ /zz_generated|remuda\/test\// { all += $$2; if ($$3) run += $$2 } END { printf "total coverage: %.1f%% of statements\n", 100 * run / all }' bin/coverage.out
 	cd $(EXAMPLE) && $(GOTEST) ./...
+
+# None imports a cloud's SDK or the API server's library, which would take many minutes to compile again.
+CONCURRENT := ./internal/account/... ./internal/cli/backup ./internal/controller/... ./internal/framework/... ./internal/node/... ./internal/pool/... \
+	./internal/provider/internal/bearer ./internal/provider/internal/hostclaim ./internal/provider/internal/lifecycle ./internal/sandbox/process ./pkg/manager
+test-unit-race: ## Run the unit tests of the concurrent packages under the race detector (needs a C compiler)
+	CGO_ENABLED=1 $(GOTEST) -race $(CONCURRENT) $(ARGS)
 
 # One package at a time: each starts a cluster.
 test-e2e: ## Run the end-to-end tests and a short chaos run; ARGS='-run TestName -v' picks some
 	$(GOTEST) -p 1 -timeout 40m $(wildcard ./test/e2e ./test/chaos) $(ARGS)
+
+test-upgrade: ## Make a fleet with the last release, built from git's history, and upgrade it to this build
+	$(GOTEST) -v -timeout 30m ./test/upgrade $(ARGS)
 
 # The test binary is also both servers, and the harness fails a run if their logs report a race.
 test-race: ## Run the end-to-end tests under the race detector (needs a C compiler)
