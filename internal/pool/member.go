@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/remuda-io/remuda/internal/disruption"
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -60,12 +61,14 @@ func (s *poolState) add(machine *v1beta1.Machine) {
 	}
 
 	m.starting = !m.joined
-	if ready := meta.FindStatusCondition(status.Conditions, v1beta1.ConditionReady); ready != nil && ready.Status == metav1.ConditionTrue {
-		m.ready = !m.deleting && status.FailureReason == ""
-		m.starting = s.minReady > 0 && s.before(ready.LastTransitionTime.Add(s.minReady))
-		m.available = m.ready && !m.starting
+	m.ready = meta.IsStatusConditionTrue(status.Conditions, v1beta1.ConditionReady) && !m.deleting && status.FailureReason == ""
+	if at, usable := disruption.AvailableAt(machine, s.minReady); usable {
+		m.starting = s.before(at)
+		m.available = !m.starting
+	} else if disruption.NeverUsable(machine) && m.joined {
+		m.starting = false
 	} else if joined := meta.FindStatusCondition(status.Conditions, v1beta1.ConditionJoined); joined != nil && joined.Status == metav1.ConditionTrue {
-		m.starting = s.before(joined.LastTransitionTime.Add(settling))
+		m.starting = (m.ready && !disruption.WasUsable(machine)) || s.before(joined.LastTransitionTime.Add(settling))
 	}
 	s.members = append(s.members, m)
 }

@@ -47,5 +47,6 @@ func (sc *scope) reconcileConflict(ctx context.Context, original *v1beta1.Machin
 	message := fmt.Sprintf("Machine %s/%s is older, and has the same key or providerID; deleting this copy touches nothing", original.Namespace, original.Name)
 	sc.set(v1beta1.ConditionConflict, metav1.ConditionTrue, v1beta1.ReasonCopy, message)
 	sc.set(v1beta1.ConditionReady, metav1.ConditionFalse, v1beta1.ConditionConflict, message)
+	sc.set(v1beta1.ConditionUsable, metav1.ConditionFalse, v1beta1.ConditionConflict, message)
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 
@@ -45,9 +46,15 @@ type Controller struct {
 	queues *accountQueues
 	states stateCache
 
+	evictor         *evictor
+	doomed          doomedPods
+	liveAttachments attachmentReader
+
 	machines    listers.MachineLister
 	accounts    listers.CloudAccountLister
 	fleet       listers.FleetConfigLister
+	checks      listers.MachineHealthCheckLister
+	autoscalers listers.ClusterAutoscalerLister
 	namespaces  corelisters.NamespaceLister
 	nodes       corelisters.NodeLister
 	nodeCache   cache.SharedIndexInformer
@@ -58,10 +65,12 @@ type Controller struct {
 func New(env *framework.Env, pool *account.Manager, joiner Joiner, guard ControlPlaneGuard) (framework.Controller, error) {
 	informers := env.Informers.Machine().V1beta1()
 	c := &Controller{
-		env: env, pool: pool, joiner: joiner, guard: guard,
+		env: env, pool: pool, joiner: joiner, guard: guard, evictor: newEvictor(env),
 		machines:    informers.Machines().Lister(),
 		accounts:    informers.CloudAccounts().Lister(),
 		fleet:       informers.FleetConfigs().Lister(),
+		checks:      informers.MachineHealthChecks().Lister(),
+		autoscalers: informers.ClusterAutoscalers().Lister(),
 		namespaces:  env.KubeInformers.Core().V1().Namespaces().Lister(),
 		nodes:       env.KubeInformers.Core().V1().Nodes().Lister(),
 		nodeCache:   env.KubeInformers.Core().V1().Nodes().Informer(),
@@ -117,18 +126,14 @@ func (sc *scope) run(ctx context.Context) error {
 			return err
 		}
 	}
+	var err error
 	if m.Status.FailureReason == "" && m.Status.ProvisionedAt != nil {
 		sc.observe()
-		if err := sc.followNode(ctx); err != nil {
-			return err
-		}
-		sc.joinLoadBalancers(ctx)
-		if err := sc.reboot(ctx); err != nil {
-			return err
-		}
+		err = errors.Join(sc.followNode(ctx), sc.reboot(ctx))
 	}
 	if m.Status.FailureReason != "" {
-		return sc.revokeToken(ctx)
+		sc.set(v1beta1.ConditionUsable, metav1.ConditionFalse, m.Status.FailureReason, m.Status.FailureMessage)
+		return errors.Join(err, sc.revokeToken(ctx))
 	}
-	return sc.extendToken(ctx)
+	return errors.Join(err, sc.extendToken(ctx))
 }

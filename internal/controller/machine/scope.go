@@ -13,6 +13,7 @@ import (
 
 	"github.com/remuda-io/remuda/internal/account"
 	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/internal/installation"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -171,13 +172,31 @@ func (p *scope) unreachable() *framework.Blocker {
 
 // forbidden returns why nothing may be changed in the cloud now, or nil.
 func (p *scope) forbidden() *framework.Blocker {
-	if hold := p.env.Installation().Hold; hold != "" {
-		return &framework.Blocker{Reason: v1beta1.ReasonHold, Message: "Remuda is on hold (" + hold + "); see kubectl remuda hold"}
-	}
-	if cloudAccount, err := p.accounts.Get(p.machine.Spec.Account); err == nil && cloudAccount.Spec.Paused {
-		return &framework.Blocker{Reason: v1beta1.ReasonPaused, Message: fmt.Sprintf("CloudAccount %q is paused; unset its spec.paused to go on", cloudAccount.Name)}
+	cloudAccount, _ := p.accounts.Get(p.machine.Spec.Account) // "not found" is nil
+	if o := halted(p.env.Installation(), cloudAccount); o != nil {
+		return o
 	}
 	return p.unreachable()
+}
+
+// halted returns the hold, or else the pause of an account, which may be nil.
+func halted(state installation.State, cloudAccount *v1beta1.CloudAccount) *framework.Blocker {
+	if hold := state.Hold; hold != "" {
+		return &framework.Blocker{Reason: v1beta1.ReasonHold, Message: "Remuda is on hold (" + hold + "); see kubectl remuda hold"}
+	}
+	if cloudAccount != nil && cloudAccount.Spec.Paused {
+		return &framework.Blocker{Reason: v1beta1.ReasonPaused, Message: fmt.Sprintf("CloudAccount %q is paused; unset its spec.paused to go on", cloudAccount.Name)}
+	}
+	return nil
+}
+
+// steady returns the error to show in a condition, which changes at most once a minute. A webhook's words may
+// differ each time, and each write would cause the next attempt at once.
+func (p *scope) steady(err error) error {
+	if p.now.Sub(p.state.shownErrorAt) >= time.Minute {
+		p.state.shownError, p.state.shownErrorAt = err, p.now
+	}
+	return p.state.shownError
 }
 
 // report shows an obstacle in a condition.

@@ -2,11 +2,12 @@ package machine
 
 import (
 	"cmp"
-	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
 
@@ -28,6 +29,16 @@ func (c *Controller) watch() {
 			c.enqueueBy(framework.ByAccount, cmp.Or(after, before).Name)
 		}
 	})
+	framework.Watch(informers.MachineHealthChecks().Informer(), func(before, after *v1beta1.MachineHealthCheck) {
+		if before == nil || after == nil || before.UID != after.UID || before.Generation != after.Generation {
+			c.enqueueNamespace(cmp.Or(after, before).Namespace)
+		}
+	})
+	framework.Watch(informers.ClusterAutoscalers().Informer(), func(before, after *v1beta1.ClusterAutoscaler) {
+		if before == nil || after == nil || !slices.Equal(before.Spec.StartupTaints, after.Spec.StartupTaints) {
+			c.enqueueNamespace(metav1.NamespaceAll)
+		}
+	})
 	framework.Watch(c.attachments, func(before, after *storagev1.VolumeAttachment) {
 		if after == nil {
 			c.enqueueBy(framework.ByNodeName, before.Spec.NodeName)
@@ -35,8 +46,7 @@ func (c *Controller) watch() {
 	})
 	framework.Watch(c.env.SystemInformers.Core().V1().ConfigMaps().Informer(), func(before, after *corev1.ConfigMap) {
 		if cmp.Or(after, before).Name == installation.ConfigMapName {
-			all, _ := c.machines.List(labels.Everything()) // listing a cache cannot fail
-			c.enqueue(all...)
+			c.enqueueNamespace(metav1.NamespaceAll)
 		}
 	})
 	c.pool.Listen(func(account, key string) {
@@ -84,13 +94,14 @@ func (c *Controller) nodeChanged(before, after *corev1.Node) {
 
 // matters tells a change to a Node from a heartbeat.
 func matters(before, after *corev1.Node) bool {
-	differs := func(conditionType corev1.NodeConditionType) bool {
-		return framework.NodeCondition(before, conditionType).Status != framework.NodeCondition(after, conditionType).Status
-	}
-	return before.UID != after.UID || differs(corev1.NodeReady) || differs(v1beta1.NodeTerminating) ||
-		!maps.Equal(before.Labels, after.Labels) || !maps.Equal(before.Annotations, after.Annotations) ||
-		len(before.Status.VolumesAttached) != len(after.Status.VolumesAttached) ||
-		!equality.Semantic.DeepEqual(before.Spec, after.Spec) || !equality.Semantic.DeepEqual(before.Status.Addresses, after.Status.Addresses)
+	sameStatus := func(a, b corev1.NodeCondition) bool { return a.Type == b.Type && a.Status == b.Status }
+	return before.UID != after.UID || !slices.EqualFunc(before.Status.Conditions, after.Status.Conditions, sameStatus) || !sameSettings(before, after) ||
+		len(before.Status.VolumesAttached) != len(after.Status.VolumesAttached) || !equality.Semantic.DeepEqual(before.Status.Addresses, after.Status.Addresses)
+}
+
+func (c *Controller) enqueueNamespace(namespace string) {
+	machines, _ := c.machines.Machines(namespace).List(labels.Everything()) // listing a cache cannot fail
+	c.enqueue(machines...)
 }
 
 func (c *Controller) enqueueBy(index framework.MachineIndex, value string) {
