@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Regenerates deep copies, defaults, OpenAPI, clients, listers, informers and apply configurations.
+# Regenerates deep copies, OpenAPI, clients, listers, informers and apply configurations.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -15,7 +15,6 @@ generate() {
 
 rm -rf "$out"
 generate deepcopy-gen --output-file zz_generated.deepcopy.go "$api"
-generate defaulter-gen --output-file zz_generated.defaults.go "$api"
 
 # The library's packages ship their own model names, so they are read and not written.
 openapi_inputs=()

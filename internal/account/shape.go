@@ -35,6 +35,7 @@ type shapeAnswer struct {
 
 // Shape returns the size of the instance that a config describes.
 func (c *Connection) Shape(ctx context.Context, config *v1beta1.ProviderSpec) (cloud.Shape, error) {
+	config = v1beta1.WithDefaults(config)
 	encoded, err := json.Marshal(config)
 	if err != nil {
 		return cloud.Shape{}, err

@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"net/http"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	openapinamer "k8s.io/apiserver/pkg/endpoints/openapi"
 	genericapiserver "k8s.io/apiserver/pkg/server"
@@ -48,7 +47,7 @@ func (o *options) serve(ctx context.Context) error {
 		return err
 	}
 	codecs := serializer.NewCodecFactory(scheme)
-	storage.Codec = codecs.LegacyCodec(v1beta1.SchemeGroupVersion)
+	storage.Codec = registry.NewStorageCodec(scheme)
 	storage.EncodeVersioner = v1beta1.SchemeGroupVersion
 
 	config := genericapiserver.NewRecommendedConfig(codecs)
@@ -71,6 +70,10 @@ func (o *options) serve(ctx context.Context) error {
 	if err := o.configure(ctx, config, host); err != nil {
 		return err
 	}
+	buildChain := config.BuildHandlerChainFunc
+	config.BuildHandlerChainFunc = func(api http.Handler, config *genericapiserver.Config) http.Handler {
+		return buildChain(stores.BoundPatches(api, config.MaxRequestBodyBytes), config)
+	}
 	if err := addAdmission(config, host, stores); err != nil {
 		return err
 	}
@@ -80,7 +83,7 @@ func (o *options) serve(ctx context.Context) error {
 		return err
 	}
 	group := genericapiserver.NewDefaultAPIGroupInfo(v1beta1.GroupName, scheme, metav1.ParameterCodec, codecs)
-	group.NegotiatedSerializer = withoutProtobuf{codecs}
+	group.NegotiatedSerializer = registry.NewSerializer(scheme)
 	if group.VersionedResourcesStorageMap[v1beta1.SchemeGroupVersion.Version], err = stores.Open(config.RESTOptionsGetter); err != nil {
 		return err
 	}
@@ -157,14 +160,4 @@ func (o *options) issueCertificate(ctx context.Context, config *genericapiserver
 	}
 	go keep(ctx, "renewing the serving certificate", certificateInterval, syncer.Reconcile)
 	return nil
-}
-
-// withoutProtobuf offers only the encodings that Remuda's types have. A client that is offered
-// protobuf gets an error, and does not fall back to JSON.
-type withoutProtobuf struct{ runtime.NegotiatedSerializer }
-
-func (s withoutProtobuf) SupportedMediaTypes() []runtime.SerializerInfo {
-	return slices.DeleteFunc(slices.Clone(s.NegotiatedSerializer.SupportedMediaTypes()), func(info runtime.SerializerInfo) bool {
-		return info.MediaType == runtime.ContentTypeProtobuf
-	})
 }

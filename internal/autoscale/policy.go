@@ -4,9 +4,6 @@ import (
 	"strconv"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
-
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -32,38 +29,30 @@ type Policy struct {
 
 // PolicyOf applies the defaults to a valid spec.
 func PolicyOf(spec *v1beta1.ClusterAutoscalerSpec) Policy {
-	or := func(given *metav1.Duration, otherwise time.Duration) time.Duration {
-		return ptr.Deref(given, metav1.Duration{Duration: otherwise}).Duration
-	}
-	policy := Policy{
+	spec = v1beta1.WithDefaults(spec)
+	threshold, _ := strconv.ParseFloat(spec.ScaleDown.UtilizationThreshold, 64) // the spec is valid
+	return Policy{
 		Limits:            spec.ResourceLimits,
-		PriorityThreshold: ptr.Deref(spec.PodPriorityThreshold, -10),
-		NewPodDelay:       or(spec.ScaleUp.NewPodScaleUpDelay, 0),
-		ProvisionTime:     or(spec.MaxNodeProvisionTime, 15*time.Minute),
+		PriorityThreshold: *spec.PodPriorityThreshold,
+		NewPodDelay:       spec.ScaleUp.NewPodScaleUpDelay.Duration,
+		ProvisionTime:     spec.MaxNodeProvisionTime.Duration,
 		Expanders:         spec.Expanders,
 		Balance:           spec.BalanceSimilarNodeGroups,
 		IgnoredLabels:     spec.BalancingIgnoredLabels,
 		EnforceMin:        spec.EnforceNodeGroupMinSize != v1beta1.AutoscalerDisabled,
 		StartupTaints:     spec.StartupTaints,
 
-		ScaleDown:            ptr.Deref(spec.ScaleDown.Enabled, true),
-		DelayAfterAdd:        or(spec.ScaleDown.DelayAfterAdd, 10*time.Minute),
-		DelayAfterDelete:     or(spec.ScaleDown.DelayAfterDelete, 0),
-		DelayAfterFailure:    or(spec.ScaleDown.DelayAfterFailure, 3*time.Minute),
-		UnneededTime:         or(spec.ScaleDown.UnneededTime, 10*time.Minute),
-		UtilizationThreshold: 0.5,
+		ScaleDown:            *spec.ScaleDown.Enabled,
+		DelayAfterAdd:        spec.ScaleDown.DelayAfterAdd.Duration,
+		DelayAfterDelete:     spec.ScaleDown.DelayAfterDelete.Duration,
+		DelayAfterFailure:    spec.ScaleDown.DelayAfterFailure.Duration,
+		UnneededTime:         spec.ScaleDown.UnneededTime.Duration,
+		UtilizationThreshold: threshold,
 		IgnoreDaemonSets:     spec.IgnoreDaemonsetsUtilization,
-		KeepLocalStorage:     ptr.Deref(spec.SkipNodesWithLocalStorage, true),
+		KeepLocalStorage:     *spec.SkipNodesWithLocalStorage,
 		Cordon:               spec.ScaleDown.CordonNodeBeforeTerminating != v1beta1.AutoscalerDisabled,
-		MaxPodGraceSeconds:   ptr.Deref(spec.MaxPodGracePeriod, 600),
+		MaxPodGraceSeconds:   *spec.MaxPodGracePeriod,
 	}
-	if threshold, err := strconv.ParseFloat(spec.ScaleDown.UtilizationThreshold, 64); err == nil {
-		policy.UtilizationThreshold = threshold
-	}
-	if len(policy.Expanders) == 0 {
-		policy.Expanders = []v1beta1.Expander{v1beta1.ExpanderLeastWaste}
-	}
-	return policy
 }
 
 // Limited reports whether the cluster has any resource limit.

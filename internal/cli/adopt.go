@@ -191,9 +191,7 @@ func (p *plugin) poolMember(ctx context.Context, a adoption) (*v1beta1.Machine, 
 		return nil, err
 	}
 	m := &v1beta1.Machine{ObjectMeta: metav1.ObjectMeta{Labels: pool.Template.Metadata.Labels}}
-	if hash := rollout.PlacementHash(pool, a.zone, ""); hash != "" {
-		m.Annotations = map[string]string{v1beta1.PlacementAnnotation: hash}
-	}
+	rollout.Place(m, pool, a.zone, "")
 	m.Spec, err = inZone(pool, a.zone)
 	return m, err
 }
@@ -216,11 +214,11 @@ func (p *plugin) poolSpec(ctx context.Context, k kind, name string) (*v1beta1.Po
 		return nil, err
 	}
 	template := &d.Spec.Template
-	hash := rollout.TemplateHash(&template.Spec)
+	hash, serves := rollout.TemplateHash(&template.Spec), rollout.Serves(&template.Spec)
 	template.Metadata.Labels = labels.Merge(template.Metadata.Labels, labels.Set{v1beta1.TemplateHashLabel: hash})
 	for _, entry := range history {
-		if theirs := entry.Set.Spec.Template; rollout.TemplateHash(&theirs.Spec) == hash {
-			template.Metadata.Labels = theirs.Metadata.Labels
+		if serves(entry.Set) {
+			template.Metadata.Labels = entry.Set.Spec.Template.Metadata.Labels
 		}
 	}
 	return &d.Spec.PoolSpec, nil

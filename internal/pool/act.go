@@ -104,17 +104,9 @@ func newMachine(set *v1beta1.MachineSet, at placement) *v1beta1.Machine {
 			Annotations:     map[string]string{},
 			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(set, setKind)},
 		},
-		Spec: template.Spec,
 	}
 	maps.Copy(m.Annotations, template.Metadata.Annotations)
-	m.Spec.Zone, m.Spec.Fallback = at.zone, at.fallback
-	// A class's zones and fallbacks are resolved by the server.
-	if m.Spec.ClassName == "" {
-		ofZone, ofFallback, _ := rollout.Overrides(&set.Spec.PoolSpec, at.zone, at.fallback)
-		zoned := m.Spec.Provider.With(ofZone)
-		m.Spec.Provider = zoned.With(ofFallback)
-	}
-	annotate(m, v1beta1.PlacementAnnotation, rollout.PlacementHash(&set.Spec.PoolSpec, at.zone, at.fallback))
+	rollout.Place(m, &set.Spec.PoolSpec, at.zone, at.fallback)
 	settingsOf(template).record(m)
 	return m
 }

@@ -6,12 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
-	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -19,7 +18,7 @@ import (
 type settings struct{ metadata, node, deletion string }
 
 func settingsOf(template *v1beta1.MachineTemplate) settings {
-	return settings{rollout.Hash(template.Metadata), rollout.Hash(template.Spec.Node), rollout.Hash(template.Spec.Deletion)}
+	return settings{meaning.Hash(template.Metadata), meaning.Hash(template.Spec.Node), meaning.Hash(template.Spec.Deletion)}
 }
 
 func recorded(m *v1beta1.Machine) (s settings) {
@@ -37,7 +36,7 @@ func (s settings) record(m *v1beta1.Machine) {
 func (s settings) apply(template *v1beta1.MachineTemplate, m *v1beta1.Machine) *v1beta1.Machine {
 	had := recorded(m)
 	m, template = m.DeepCopy(), template.DeepCopy()
-	if had.metadata != s.metadata {
+	if !meaning.Matches(had.metadata, template.Metadata) {
 		for key, value := range template.Metadata.Labels {
 			metav1.SetMetaDataLabel(&m.ObjectMeta, key, value)
 		}
@@ -45,10 +44,10 @@ func (s settings) apply(template *v1beta1.MachineTemplate, m *v1beta1.Machine) *
 			metav1.SetMetaDataAnnotation(&m.ObjectMeta, key, value)
 		}
 	}
-	if had.node != s.node {
+	if !meaning.Matches(had.node, template.Spec.Node) {
 		m.Spec.Node = resolve.Node(template.Spec.Node, &m.Spec)
 	}
-	if had.deletion != s.deletion {
+	if !meaning.Matches(had.deletion, template.Spec.Deletion) {
 		m.Spec.Deletion = template.Spec.Deletion
 	}
 	s.record(m)
@@ -79,13 +78,13 @@ func (k *Syncer) CopySettings(ctx context.Context, set *v1beta1.MachineSet) erro
 // awaitsDeletionSettings reports whether a Machine's set still lacks its deployment's, as when the server has
 // refused the update. Deleting the Machine now could destroy an instance that is to be released.
 func (p *Pool) awaitsDeletionSettings(m *member) bool {
-	return !equality.Semantic.DeepEqual(p.setOf(m).Spec.Template.Spec.Deletion, p.Spec.Template.Spec.Deletion)
+	return !meaning.Equal(p.setOf(m).Spec.Template.Spec.Deletion, p.Spec.Template.Spec.Deletion)
 }
 
 // copyDeletionSettings makes sure that a Machine which is about to be deleted leaves as the template
 // says now. One edit may both shrink a pool and ask for its instances to be released.
 func (k *Syncer) copyDeletionSettings(ctx context.Context, set *v1beta1.MachineSet, m *v1beta1.Machine) error {
-	if recorded(m).deletion == rollout.Hash(set.Spec.Template.Spec.Deletion) {
+	if meaning.Matches(recorded(m).deletion, set.Spec.Template.Spec.Deletion) {
 		return nil
 	}
 	return k.copySettings(ctx, set, settingsOf(&set.Spec.Template), m)

@@ -18,6 +18,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -42,6 +43,9 @@ type Pool struct {
 	// Sets own the pool's Machines. New ones are made from Current, which is one of them.
 	Sets    []*v1beta1.MachineSet
 	Current *v1beta1.MachineSet
+
+	// Alike holds the other sets whose Machines are as up to date as those of Current.
+	Alike map[types.UID]bool
 
 	// Blocked is an obstacle that the caller knows of.
 	Blocked *framework.Blocker
@@ -197,7 +201,7 @@ func (k *Syncer) observe(pool *Pool) *scope {
 		minReady: time.Duration(pool.Spec.MinReadySeconds) * time.Second,
 		removed:  map[types.UID]bool{},
 		outdated: func(m *v1beta1.Machine) bool {
-			return !ownedBy(m, pool.Current.UID) || misplaced(m) || (pool.Outdated != nil && pool.Outdated(m))
+			return (!ownedBy(m, pool.Current.UID) && !pool.Alike[ownerOf(m)]) || misplaced(m) || (pool.Outdated != nil && pool.Outdated(m))
 		},
 	}
 	for _, removal := range pool.Status.PendingRemovals {
@@ -234,7 +238,8 @@ func (k *Syncer) computePlan(pool *Pool, stored *v1beta1.PoolStatus) *scope {
 		replicas: int(ptr.Deref(pool.Spec.Replicas, 1)), members: p.members, policy: pool.Spec.DeletePolicy, rollout: pool.Rollout,
 		zones: p.options.zones, fallbacks: p.options.fallbacks, wantedZones: WantedZones(pool.Object.GetAnnotations()), canCreate: p.options.blocker == nil,
 	}
-	specHash := rollout.Hash([]any{rollout.ImmutableFields(&spec.Template.Spec), spec.Zones, spec.Fallbacks, p.options.classGeneration})
+	normal := meaning.Normal(v1beta1.PoolSpec{Template: v1beta1.MachineTemplate{Spec: rollout.ImmutableFields(&spec.Template.Spec)}, Zones: spec.Zones, Fallbacks: spec.Fallbacks})
+	specHash := meaning.SpellingHash([]any{normal.Template.Spec, normal.Zones, normal.Fallbacks, p.options.classGeneration})
 	pool.Status.Backoff = nextBackoff(stored.Backoff, p.members, s.replicas, specHash, p.now)
 	s.backoff = restrain(pool.Status.Backoff, p.members, p.now)
 	pool.Status.Exhausted, s.exhausted = nextExhausted(stored.Exhausted, p.members, p.now)

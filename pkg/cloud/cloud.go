@@ -31,7 +31,7 @@ type Cloud interface {
 	Delete(context.Context, Ref) (Progress, error)
 	// List returns all of the installation's instances, or an error. It never returns a part.
 	List(context.Context, Filter) ([]Instance, error)
-	// Shape returns the size of the instance that the config describes.
+	// Shape returns the size of the instance that the config describes. Every default is filled in.
 	Shape(context.Context, *v1beta1.ProviderSpec) (Shape, error)
 }
 

@@ -67,8 +67,8 @@ type Ref struct {
 	Name string
 	// ProviderID is set once the instance has been complete.
 	ProviderID string
-	// Config is the Machine's provider config, which never changes. It is nil only when Delete is
-	// called for an orphan, and Observed is then set.
+	// Config is the Machine's provider config, with every default filled in. It never changes. It is nil only
+	// when Delete is called for an orphan, and Observed is then set.
 	Config *v1beta1.ProviderSpec
 	// Observed is the instance as a listing or an earlier step last showed it. It saves a search, but
 	// nil is no proof of absence.

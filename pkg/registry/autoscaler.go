@@ -1,11 +1,11 @@
 package registry
 
 import (
-	"cmp"
 	"encoding/json"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/apis/machine/validation"
 )
@@ -15,7 +15,7 @@ func clusterAutoscalerKind() anyKind {
 	return &kind[autoscaler]{
 		resource: "clusterautoscalers",
 		columns: []column[autoscaler]{
-			textColumn("Engine", "What decides on the sizes of pools.", func(a autoscaler) string { return string(cmp.Or(a.Spec.Engine, v1beta1.EngineBuiltIn)) }),
+			textColumn("Engine", "What decides on the sizes of pools.", func(a autoscaler) string { return string(v1beta1.WithDefaults(&a.Spec).Engine) }),
 			readyColumn(func(a autoscaler) []metav1.Condition { return a.Status.Conditions }),
 		},
 		validate: validation.ValidateClusterAutoscaler,
@@ -43,7 +43,7 @@ func machineAutoscalerKind() anyKind {
 			// The bounds stay the tenant's. The rest decides whose pods come to which machines.
 			spec := a.Spec
 			spec.MinReplicas, spec.MaxReplicas = 0, 0
-			encoded, _ := json.Marshal(spec) // API types always marshal
+			encoded, _ := json.Marshal(meaning.Normal(spec)) // API types always marshal
 			return []Privilege{{Path: "spec.podNamespaces", Value: string(encoded)}}
 		},
 		validate: validation.ValidateMachineAutoscaler,

@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/utils/ptr"
 
-	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
+	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/apis/machine/validation"
 )
@@ -38,7 +38,7 @@ func controlPlaneMachineSetKind() anyKind {
 		privileges: func(s set) []Privilege {
 			spec := s.Spec.DeepCopy()
 			fill(spec, v1beta1.ControlPlaneInactive, 3)
-			return []Privilege{{Path: "spec", Value: rollout.Hash(spec)}}
+			return []Privilege{{Path: "spec", Value: meaning.Hash(spec)}}
 		},
 		prepareCreate: func(_ context.Context, _ *Registry, s set) error {
 			fill(&s.Spec, v1beta1.ControlPlaneInactive, 3)

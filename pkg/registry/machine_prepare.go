@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
+	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/apis/machine/validation"
@@ -142,7 +143,7 @@ func restoreMachineFields(m, old *v1beta1.Machine) {
 			spec.OS = was.OS
 		}
 	}
-	if config, ok := spec.Provider.Config().(v1beta1.ImageConfig); ok && spec.OS.BootImage != "" && !equality.Semantic.DeepEqual(spec.Provider, was.Provider) {
+	if config, ok := spec.Provider.Config().(v1beta1.ImageConfig); ok && spec.OS.BootImage != "" && !meaning.Equal(spec.Provider, was.Provider) {
 		// As on create, the BootImage overrules the provider's own image.
 		config.SetImage(was.Provider.Summary().Image)
 	}

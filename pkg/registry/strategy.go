@@ -15,6 +15,8 @@ import (
 	genericregistry "k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/apiserver/pkg/storage/names"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 )
 
 // maxObjectBytes bounds metadata and spec. It is far enough below etcd's limit that a status, or the
@@ -71,11 +73,13 @@ func (s strategy[T]) beginCreate(ctx context.Context, object runtime.Object, _ *
 		}
 		template.Spec.KubernetesVersion = version
 	}
-	finish := func(context.Context, bool) {}
 	if s.kind.prepareCreate != nil {
-		return finish, s.kind.prepareCreate(ctx, s.registry, typed)
+		if err := s.kind.prepareCreate(ctx, s.registry, typed); err != nil {
+			return nil, err
+		}
 	}
-	return finish, nil
+	s.kind.storeDefaults(typed)
+	return func(context.Context, bool) {}, nil
 }
 
 func (s strategy[T]) PrepareForUpdate(_ context.Context, object, old runtime.Object) {
@@ -92,7 +96,8 @@ func (s strategy[T]) PrepareForUpdate(_ context.Context, object, old runtime.Obj
 	if s.kind.prepareUpdate != nil {
 		s.kind.prepareUpdate(typed, was)
 	}
-	if specChanged(object, old) {
+	s.kind.keepDefaults(typed, was)
+	if SpecChanged(object, old) {
 		typed.SetGeneration(was.GetGeneration() + 1)
 	}
 }
@@ -127,7 +132,8 @@ func (s strategy[T]) ValidateUpdate(ctx context.Context, object, old runtime.Obj
 	if s.kind.validateUpdate != nil {
 		errs = append(errs, s.kind.validateUpdate(typed, was)...)
 	}
-	if !specChanged(object, old) {
+	// Not every spelling of a valid spec is valid.
+	if equality.Semantic.DeepEqual(part(object, "Spec").Interface(), part(old, "Spec").Interface()) {
 		return errs
 	}
 	if found := s.kind.validate(typed); len(found) > 0 {
@@ -190,7 +196,7 @@ func (s statusStrategy[T]) ValidateUpdate(_ context.Context, object, old runtime
 type actionStrategy[T Object] struct{ strategy[T] }
 
 func (actionStrategy[T]) PrepareForUpdate(_ context.Context, object, old runtime.Object) {
-	if specChanged(object, old) {
+	if SpecChanged(object, old) {
 		object.(T).SetGeneration(old.(T).GetGeneration() + 1)
 	}
 }
@@ -199,8 +205,9 @@ func (actionStrategy[T]) ValidateUpdate(context.Context, runtime.Object, runtime
 	return nil
 }
 
-func specChanged(object, old runtime.Object) bool {
-	return !equality.Semantic.DeepEqual(part(object, "Spec").Interface(), part(old, "Spec").Interface())
+// SpecChanged reports whether the specs of two objects of one kind differ in meaning.
+func SpecChanged(object, old runtime.Object) bool {
+	return !meaning.Equal(part(object, "Spec").Interface(), part(old, "Spec").Interface())
 }
 
 // newErrors returns the errors that the old object does not have.

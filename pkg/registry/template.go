@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/warning"
 
+	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -34,13 +34,13 @@ type Template struct {
 
 // SameInstance says whether two templates differ at most in the settings that change in place.
 func (t *Template) SameInstance(other *Template) bool {
-	fixed := func(spec v1beta1.MachineSpec) v1beta1.MachineSpec {
+	fixed := func(t *Template) v1beta1.PoolSpec {
+		spec := *t.Spec
 		spec.Node, spec.Deletion, spec.LifecycleHooks = v1beta1.NodeSettings{}, v1beta1.DeletionSettings{}, v1beta1.LifecycleHooks{}
 		spec.ProviderID = ""
-		return spec
+		return v1beta1.PoolSpec{Template: v1beta1.MachineTemplate{Spec: spec}, Zones: t.Zones, Fallbacks: t.Fallbacks}
 	}
-	return equality.Semantic.DeepEqual(fixed(*t.Spec), fixed(*other.Spec)) &&
-		equality.Semantic.DeepEqual(t.Zones, other.Zones) && equality.Semantic.DeepEqual(t.Fallbacks, other.Fallbacks)
+	return meaning.Equal(fixed(t), fixed(other))
 }
 
 // TemplateCheck judges a valid spec against other objects, which it reads with Get or Find. The spec

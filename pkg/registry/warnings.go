@@ -14,6 +14,7 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/registry/rest"
 
+	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -113,7 +114,7 @@ func foreseeClassDrift(ctx context.Context, r *Registry, class, old *v1beta1.Mac
 }
 
 func foreseeProfileDrift(ctx context.Context, r *Registry, profile, old *v1beta1.OperatingSystemProfile) (string, error) {
-	if profile.Hash() == old.Hash() {
+	if meaning.Equal(profile.Spec, old.Spec) {
 		return "", nil
 	}
 	return foreseeDrift(ctx, r, v1beta1.DriftProfile, changedSpec(old.Spec, profile.Spec), func(m *v1beta1.Machine) bool {
@@ -122,5 +123,5 @@ func foreseeProfileDrift(ctx context.Context, r *Registry, profile, old *v1beta1
 }
 
 func changedSpec[T any](before, after T) string {
-	return strings.Join(rollout.Differences("spec", before, after), ", ")
+	return strings.Join(meaning.Differences("spec", before, after), ", ")
 }

@@ -70,7 +70,7 @@ func (l *Lab) StartServer(name, address string, vm *v1beta1.LibvirtSpec) *Server
 	ctx := l.t.Context()
 	hypervisor, err := libvirt.New().Connect(ctx, cloud.Account{Endpoint: l.SocketURI()})
 	l.must(err)
-	ref := cloud.Ref{Identity: cloud.Identity{Installation: "byhand", Key: strings.ReplaceAll(name, "-", "")}, Name: name, Config: &v1beta1.ProviderSpec{Libvirt: vm}}
+	ref := cloud.Ref{Identity: cloud.Identity{Installation: "byhand", Key: strings.ReplaceAll(name, "-", "")}, Name: name, Config: v1beta1.WithDefaults(&v1beta1.ProviderSpec{Libvirt: vm})}
 	boot := cloud.Boot{
 		Format:    cloud.CloudInit,
 		UserData:  fmt.Appendf(nil, serverUserData, name, strings.TrimSpace(string(public)), base64.StdEncoding.EncodeToString([]byte(l.Mirror.CA))),

@@ -76,9 +76,10 @@ func Undo(ctx context.Context, client typed.MachineV1beta1Interface, namespace, 
 			}
 		}
 		spec := &d.Spec.Template.Spec
+		serves := rollout.Serves(spec)
 		for _, entry := range slices.Backward(history) {
 			old := entry.Set.Spec.Template.Spec
-			if (revision != 0 && entry.Revision == revision) || (revision == 0 && rollout.TemplateHash(&old) != rollout.TemplateHash(spec)) {
+			if (revision != 0 && entry.Revision == revision) || (revision == 0 && !serves(entry.Set)) {
 				old.Node, old.Deletion, old.LifecycleHooks = spec.Node, spec.Deletion, spec.LifecycleHooks
 				*spec, d.Spec.Zones, d.Spec.Fallbacks, restored = old, entry.Set.Spec.Zones, entry.Set.Spec.Fallbacks, entry.Revision
 				return nil
@@ -99,10 +100,9 @@ func checkNoZoneEdit(ctx context.Context, client typed.MachineV1beta1Interface, 
 	if err != nil {
 		return err
 	}
-	misplaced := rollout.PlacementChanged(&d.Spec.PoolSpec)
+	misplaced, serves := rollout.PlacementChanged(&d.Spec.PoolSpec), rollout.Serves(&d.Spec.Template.Spec)
 	for _, entry := range history {
-		if rollout.TemplateHash(&entry.Set.Spec.Template.Spec) == rollout.TemplateHash(&d.Spec.Template.Spec) &&
-			slices.ContainsFunc(machines.Items, func(m v1beta1.Machine) bool { return metav1.IsControlledBy(&m, entry.Set) && misplaced(&m) }) {
+		if serves(entry.Set) && slices.ContainsFunc(machines.Items, func(m v1beta1.Machine) bool { return metav1.IsControlledBy(&m, entry.Set) && misplaced(&m) }) {
 			return fmt.Errorf("deployment %s is rolling out an edit of its zones or fallbacks, which made no revision; edit them back, or name a revision", d.Name)
 		}
 	}

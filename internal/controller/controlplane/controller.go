@@ -18,7 +18,7 @@ import (
 
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool"
-	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
+	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/apis/machine/window"
 )
@@ -175,7 +175,8 @@ func (r reconciler) create(ctx context.Context, o *observation, index int) error
 		seen = append(seen, string(o.objects[m].UID))
 	}
 	m := &v1beta1.Machine{Spec: specFor(&set.Spec, o.zones[index])}
-	m.Name = fmt.Sprintf("%s-%d-%.5s", cmp.Or(set.Spec.MachineNamePrefix, "control-plane"), index, rollout.Hash(seen))
+	m.Name = fmt.Sprintf("%s-%d-%.5s", v1beta1.WithDefaults(&set.Spec).MachineNamePrefix, index, meaning.Hash(seen))
+	m.Annotations = map[string]string{v1beta1.CreatedForAnnotation: stampOf(&m.Spec)}
 	m, err := r.env.Remuda.MachineV1beta1().Machines(set.Namespace).Create(ctx, owned(set, m, index), metav1.CreateOptions{})
 	if err == nil {
 		r.env.Recorder.Eventf(set, corev1.EventTypeNormal, v1beta1.ReasonMachineCreated, "Created %s for index %d", m.Name, index)

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/remuda-io/remuda/internal/framework"
-	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
+	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -260,7 +260,7 @@ func TestAGeneratedSetMatchesItsMachines(t *testing.T) {
 	}
 	set := generated(machines)
 	want := decode[[]v1beta1.Zone](t, `[{name: a, provider: {simulated: {zone: a}}}, {name: b, provider: {simulated: {zone: b}}}, {name: c, provider: {simulated: {zone: c}}}]`)
-	if rollout.Hash(set.Spec.Zones) != rollout.Hash(want) || set.Spec.Template.Spec.ProviderID != "" {
+	if !meaning.Equal(set.Spec.Zones, *want) || set.Spec.Template.Spec.ProviderID != "" {
 		t.Errorf("generated %+v", set.Spec)
 	}
 	for _, m := range machines {
@@ -270,6 +270,17 @@ func TestAGeneratedSetMatchesItsMachines(t *testing.T) {
 	}
 	if got := differences(machines[0], &set.Spec, "a"); got != "provider.simulated.zone, zone" {
 		t.Errorf("a Machine in the wrong zone differs in %q", got)
+	}
+
+	edited := &v1beta1.Machine{Spec: specFor(&set.Spec, "a")}
+	edited.Annotations = map[string]string{v1beta1.CreatedForAnnotation: stampOf(&edited.Spec)}
+	edited.Spec.Provider.Simulated.Image = "from-a-webhook"
+	if got := differences(edited, &set.Spec, "a"); got != "" {
+		t.Errorf("a Machine that a webhook edited differs in %s", got)
+	}
+	set.Spec.Template.Spec.Provider.Simulated.Size = "small"
+	if got := differences(edited, &set.Spec, "a"); got == "" {
+		t.Error("a Machine that a webhook edited is up to date with any template")
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -86,7 +87,7 @@ func dropCommonOverrides(zones []v1beta1.Zone) {
 	}
 	for field := range overrides[0].NumField() {
 		differs := func(other reflect.Value) bool {
-			return !reflect.DeepEqual(other.Field(field).Interface(), overrides[0].Field(field).Interface())
+			return !equality.Semantic.DeepEqual(other.Field(field).Interface(), overrides[0].Field(field).Interface())
 		}
 		if !slices.ContainsFunc(overrides, differs) {
 			for _, override := range overrides {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -63,7 +64,7 @@ func zoneOf(m *v1beta1.Machine, zones []v1beta1.Zone) string {
 		if zone.Name == cmp.Or(m.Spec.Zone, m.Status.Zone) {
 			return zone.Name
 		}
-		if rollout.Hash(zone.Provider) != "" && rollout.Hash(m.Spec.Provider.With(zone.Provider)) == rollout.Hash(m.Spec.Provider) {
+		if meaning.Hash(zone.Provider) != "" && meaning.Equal(m.Spec.Provider.With(zone.Provider), m.Spec.Provider) {
 			fitting = append(fitting, zone.Name)
 		}
 	}
@@ -82,14 +83,17 @@ func specFor(set *v1beta1.ControlPlaneMachineSetSpec, zone string) v1beta1.Machi
 	return spec
 }
 
+func stampOf(spec *v1beta1.MachineSpec) string { return meaning.Stamp(rollout.ImmutableFields(spec)) }
+
 // differences names the fields in which a Machine is not what the set would make in a zone. An image
 // that a BootImage supplied is none of them: a change there would replace the control plane unseen.
 func differences(m *v1beta1.Machine, set *v1beta1.ControlPlaneMachineSetSpec, zone string) string {
 	wanted := specFor(set, zone)
-	if config, boots := wanted.Provider.Config().(v1beta1.ImageConfig); boots && wanted.OS.BootImage != "" {
-		config.SetImage(m.Spec.Provider.Summary().Image)
+	var fields []string
+	// What a mutating webhook changed in a Machine, it would change in every replacement.
+	if m.Annotations[v1beta1.CreatedForAnnotation] != stampOf(&wanted) {
+		fields = rollout.Deviations(&m.Spec, &wanted)
 	}
-	fields := rollout.ChangedFields(&m.Spec, &wanted)
 	if zoneOf(m, set.Zones) != zone {
 		fields = append(fields, "zone")
 	}

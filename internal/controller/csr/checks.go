@@ -81,7 +81,7 @@ func checkServing(csr *request, m *v1beta1.Machine, cluster clusterAddresses) er
 // ownerOf returns who, other than the Machine, is reached by a canonical name or address.
 func (c clusterAddresses) ownerOf(name string, m *v1beta1.Machine) string {
 	address, err := netip.ParseAddr(name)
-	isName, domain := err != nil, cmp.Or(c.settings.ClusterDomain, "cluster.local")
+	isName, domain := err != nil, cmp.Or(c.settings.ClusterDomain, v1beta1.DefaultClusterDomain)
 	if address.IsLoopback() || address.IsUnspecified() || name == "localhost" {
 		return "every host"
 	}

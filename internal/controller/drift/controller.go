@@ -109,7 +109,7 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time
 			Reason: strings.Join(found.reasons, ","), Message: strings.Join(found.messages, "; "),
 		})
 	}
-	if changed {
+	if changed = r.rehashProfile(m) || changed; changed {
 		_, err = r.env.Remuda.MachineV1beta1().Machines(m.Namespace).UpdateStatus(ctx, m, metav1.UpdateOptions{})
 	}
 	return requeueAfter, err
@@ -147,6 +147,17 @@ func (r *reconciler) compareProfile(m *v1beta1.Machine, found *findings) {
 	if profile, err := r.OperatingSystemProfiles().Lister().Get(m.Spec.OS.ProfileName()); err == nil && rollout.ProfileDrift(m, profile) {
 		found.add(v1beta1.DriftProfile, "OperatingSystemProfile %s has changed", profile.Name)
 	}
+}
+
+// rehashProfile moves a Machine from the hash of its profile's spelling to that of its meaning, while the two
+// can still be told to be of one profile. For most profiles they are equal.
+func (r *reconciler) rehashProfile(m *v1beta1.Machine) bool {
+	profile, err := r.OperatingSystemProfiles().Lister().Get(m.Spec.OS.ProfileName())
+	made := m.Status.ProfileHash
+	if err == nil && made != "" && made == profile.Hash() {
+		m.Status.ProfileHash = rollout.ProfileHash(profile)
+	}
+	return m.Status.ProfileHash != made
 }
 
 // compareAge returns how long the Machine has left, if its deployment has a maxAge.

@@ -172,7 +172,7 @@ func (d *decider) rebooting(w *checkState, p *target, repair v1beta1.Remediation
 	if w.Spec.Reboot == nil {
 		return false
 	}
-	start, timeout := repair.StartedAt, orDefault(w.Spec.Reboot.Timeout, defaultRebootTimeout)
+	start, timeout := repair.StartedAt, v1beta1.WithDefaults(w.Spec.Reboot).Timeout.Duration
 	if rebootAsked(p.Machine, repair) {
 		switch reboot := p.Status.Reboot; {
 		case reboot.HandledAt == nil && reboot.Error != "":

@@ -18,6 +18,13 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
+// The documented defaults.
+const (
+	defaultStartupTimeout   = 10 * time.Minute
+	defaultConditionTimeout = 5 * time.Minute
+	defaultRebootTimeout    = 5 * time.Minute
+)
+
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // clinic is a namespace over time. It starts with ten healthy Machines, m0 to m9, and one check with the defaults.

@@ -6,16 +6,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
-)
-
-const (
-	defaultStartupTimeout   = 10 * time.Minute
-	defaultConditionTimeout = 5 * time.Minute
-	defaultRebootTimeout    = 5 * time.Minute
 )
 
 type health int
@@ -52,7 +45,8 @@ func diagnose(spec *v1beta1.MachineHealthCheckSpec, m *v1beta1.Machine, node *co
 	joined := meta.FindStatusCondition(m.Status.Conditions, v1beta1.ConditionJoined)
 	ready := meta.FindStatusCondition(m.Status.Conditions, v1beta1.ConditionReady)
 	coming := m.Status.NodeRef == nil || (node != nil && !framework.NodeReady(node) && ready != nil && ready.Reason == v1beta1.ReasonNodeStarting)
-	startup := orDefault(spec.NodeStartupTimeout, defaultStartupTimeout)
+	spec = v1beta1.WithDefaults(spec)
+	startup := spec.NodeStartupTimeout.Duration
 
 	switch {
 	case m.Status.FailureReason != "":
@@ -68,7 +62,7 @@ func diagnose(spec *v1beta1.MachineHealthCheckSpec, m *v1beta1.Machine, node *co
 	}
 
 	var worst diagnosis
-	for _, rule := range unhealthyConditions(spec) {
+	for _, rule := range spec.UnhealthyConditions {
 		for _, condition := range node.Status.Conditions {
 			if condition.Type != rule.Type || condition.Status != rule.Status {
 				continue
@@ -81,22 +75,4 @@ func diagnose(spec *v1beta1.MachineHealthCheckSpec, m *v1beta1.Machine, node *co
 		}
 	}
 	return worst
-}
-
-func unhealthyConditions(spec *v1beta1.MachineHealthCheckSpec) []v1beta1.UnhealthyCondition {
-	if len(spec.UnhealthyConditions) > 0 {
-		return spec.UnhealthyConditions
-	}
-	timeout := metav1.Duration{Duration: defaultConditionTimeout}
-	return []v1beta1.UnhealthyCondition{
-		{Type: corev1.NodeReady, Status: corev1.ConditionFalse, Timeout: timeout},
-		{Type: corev1.NodeReady, Status: corev1.ConditionUnknown, Timeout: timeout},
-	}
-}
-
-func orDefault(duration *metav1.Duration, usual time.Duration) time.Duration {
-	if duration == nil {
-		return usual
-	}
-	return duration.Duration
 }

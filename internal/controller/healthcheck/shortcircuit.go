@@ -175,7 +175,7 @@ func unreachable(node *corev1.Node) bool {
 
 // tooQuiet returns why repairs stop everywhere, and why in single zones. A number limits only the whole cluster.
 func tooQuiet(counts map[string]tally, limit *intstr.IntOrString) (fleet *framework.Blocker, zones map[string]*framework.Blocker) {
-	share := ptr.Deref(limit, intstr.FromString("40%"))
+	share := *v1beta1.WithDefaults(&v1beta1.RemediationSettings{MaxQuietNodes: limit}).MaxQuietNodes
 	judge := func(count tally, where string) *framework.Blocker {
 		allowed := rollout.Scaled(&share, count.all, false, 0)
 		if share.Type == intstr.String {

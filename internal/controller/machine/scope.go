@@ -125,7 +125,7 @@ func (p *scope) ref() cloud.Ref {
 	m := p.machine
 	ref := cloud.Ref{
 		Identity: cloud.Identity{Installation: p.env.Installation().ID, Key: m.Spec.Key, Namespace: m.Namespace, Machine: m.Name},
-		Name:     m.Spec.InstanceName, ProviderID: p.providerID(), Config: &m.Spec.Provider,
+		Name:     m.Spec.InstanceName, ProviderID: p.providerID(), Config: v1beta1.WithDefaults(&m.Spec.Provider),
 	}
 	if owner := metav1.GetControllerOfNoCopy(m); owner != nil {
 		ref.Owner = owner.Name

@@ -16,8 +16,6 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/window"
 )
 
-const defaultDeadlineSeconds = 1800
-
 // gate returns why no voluntary replacement may start, or nil, and when that may change by itself.
 func (p *scope) gate() (wait *framework.Blocker, recheck time.Duration) {
 	spec := &p.deployment.Spec
@@ -122,7 +120,7 @@ func progress(d *v1beta1.MachineDeployment, status *v1beta1.MachineDeploymentSta
 	if since == nil || !sameSpec || status.AvailableReplicas > last.AvailableReplicas || outcome.Outdated < last.Replicas-last.UpdatedReplicas {
 		since = ptr.To(metav1.NewTime(now).Rfc3339Copy())
 	}
-	deadline := time.Duration(ptr.Deref(d.Spec.ProgressDeadlineSeconds, defaultDeadlineSeconds)) * time.Second
+	deadline := time.Duration(ptr.Deref(d.Spec.ProgressDeadlineSeconds, v1beta1.DefaultProgressDeadlineSeconds)) * time.Second
 	if left = since.Add(deadline).Sub(now); left <= 0 {
 		return framework.Blockerf(v1beta1.ReasonProgressDeadlineExceeded, "No progress for %s: %s. The conditions of the Machines say what they wait for", deadline, counts), since, 0
 	}

@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -22,11 +23,8 @@ import (
 	typed "github.com/remuda-io/remuda/pkg/generated/clientset/typed/machine/v1beta1"
 )
 
-const (
-	defaultHistory = 5
-	// formerRevisions bounds RevisionHistoryAnnotation.
-	formerRevisions = 20
-)
+// formerRevisions bounds RevisionHistoryAnnotation.
+const formerRevisions = 20
 
 func (p *scope) setClient() typed.MachineSetInterface {
 	return p.env.Remuda.MachineV1beta1().MachineSets(p.deployment.Namespace)
@@ -74,20 +72,22 @@ func (p *scope) mayAdopt(set *v1beta1.MachineSet) bool {
 	return owner != nil && owner.Name == p.deployment.Name && p.env.Installation().Hold != ""
 }
 
-// findCurrent picks the set whose template means the same as the deployment's. It does not go by the
-// hash label, which an earlier release wrote. Failing that it creates one, and waits for the cache,
-// so that no Machine is ever made in a set that a later pass might not see.
+// findCurrent picks the latest set that serves the deployment's template. There may be several, if they were
+// created for different spellings of it. Failing that it creates one, and waits for the cache, so that no
+// Machine is ever made in a set that a later pass might not see.
 func (p *scope) findCurrent(ctx context.Context) error {
-	wanted := rollout.TemplateHash(&p.Spec.Template.Spec)
+	serves := rollout.Serves(&p.Spec.Template.Spec)
 	var newest *v1beta1.MachineSet
+	p.Alike = map[types.UID]bool{}
 	for _, set := range p.Sets {
 		if set.DeletionTimestamp == nil {
 			newest = set
-			if rollout.TemplateHash(&set.Spec.Template.Spec) == wanted {
-				p.Current = set
+			if serves(set) {
+				p.Current, p.Alike[set.UID] = set, true
 			}
 		}
 	}
+	p.reportAlteration()
 	if p.Current != nil {
 		return nil
 	}
@@ -103,7 +103,7 @@ func (p *scope) findCurrent(ctx context.Context) error {
 	if err := p.Confirm(ctx); err != nil {
 		return err
 	}
-	switch _, err := p.setClient().Create(ctx, p.newSet(wanted), metav1.CreateOptions{}); {
+	switch _, err := p.setClient().Create(ctx, p.newSet(rollout.TemplateHash(&p.Spec.Template.Spec)), metav1.CreateOptions{}); {
 	case err == nil, apierrors.IsAlreadyExists(err):
 		return pool.ErrStale
 	case pool.IsRefusal(err):
@@ -114,12 +114,27 @@ func (p *scope) findCurrent(ctx context.Context) error {
 	}
 }
 
+// reportAlteration says so while the current set makes other Machines than the template describes.
+func (p *scope) reportAlteration() {
+	var altered []string
+	if p.Current != nil {
+		altered = rollout.ChangedFields(&p.Spec.Template.Spec, &p.Current.Spec.Template.Spec)
+	}
+	if len(altered) == 0 {
+		meta.RemoveStatusCondition(&p.Status.Conditions, v1beta1.ConditionTemplateAltered)
+		return
+	}
+	p.SetCondition(v1beta1.ConditionTemplateAltered, true, *framework.Blockerf(v1beta1.ReasonSetEdited,
+		"A mutating webhook or an edit has changed %s in the template of MachineSet %s, from which Machines are created. Make the two templates agree to clear this",
+		strings.Join(altered, ", "), p.Current.Name))
+}
+
 // newSet has a name that follows from the template, so that creating it again on a stale cache fails.
 func (p *scope) newSet(hash string) *v1beta1.MachineSet {
 	d := p.deployment
 	// The cache may by now have the very set that an earlier pass made, which is no collision.
 	for slices.ContainsFunc(p.neighbours, func(set *v1beta1.MachineSet) bool { return set.Name == d.Name+"-"+hash }) {
-		hash = rollout.Hash(hash)
+		hash = rollout.NextHash(hash)
 	}
 	set := &v1beta1.MachineSet{
 		ObjectMeta: metav1.ObjectMeta{
@@ -174,6 +189,10 @@ func (p *scope) updateSets(ctx context.Context) error {
 		copySettings(wanted, p.deployment)
 		if set == p.Current && !p.pending {
 			wanted.Spec.Zones, wanted.Spec.Fallbacks = p.Spec.Zones, p.Spec.Fallbacks
+			// A default that is written out holds in a zone that changes the field on which it depends.
+			if template := &p.Spec.Template.Spec; len(rollout.ChangedFields(template, &set.Spec.Template.Spec)) == 0 {
+				wanted.Spec.Template.Spec.Provider = template.Provider
+			}
 			p.renumber(wanted)
 		}
 		if set.DeletionTimestamp != nil || equality.Semantic.DeepEqual(set, wanted) {
@@ -200,7 +219,7 @@ func (p *scope) tidySets(ctx context.Context, outcome *pool.Outcome) error {
 		return nil
 	}
 	var errs []error
-	room := ptr.Deref(p.deployment.Spec.RevisionHistoryLimit, defaultHistory)
+	room := *v1beta1.WithDefaults(&p.deployment.Spec).RevisionHistoryLimit
 	for _, set := range slices.Backward(p.Sets) {
 		var err error
 		switch size := outcome.Sizes[set.UID]; {

@@ -181,14 +181,7 @@ func madeFrom(m *v1beta1.Machine, spec *v1beta1.MachineSpec) bool {
 	if m.Spec.Zone != spec.Zone || !maps.Equal(m.Spec.Node.Labels, spec.Node.Labels) {
 		return false
 	}
-	wanted := rollout.ImmutableFields(spec)
-	if spec.OS.BootImage != "" {
-		wanted = *wanted.DeepCopy()
-		if config, ok := wanted.Provider.Config().(v1beta1.ImageConfig); ok {
-			config.SetImage(m.Spec.Provider.Summary().Image)
-		}
-	}
-	return equality.Semantic.DeepEqual(wanted, rollout.ImmutableFields(&m.Spec))
+	return len(rollout.Deviations(&m.Spec, spec)) == 0
 }
 
 func (p *publisher) startupKeys() []string {

@@ -97,7 +97,7 @@ func nodeLabels(spec *v1beta1.MachineSpec, architecture, namespace, region strin
 	summary, capabilities := spec.Provider.Summary(), spec.Provider.Capabilities()
 	known := labels.Set{
 		corev1.LabelOSStable:           "linux",
-		corev1.LabelArchStable:         cmp.Or(architecture, spec.OS.Architecture, "amd64"),
+		corev1.LabelArchStable:         cmp.Or(architecture, spec.OS.Architecture, v1beta1.DefaultArchitecture),
 		corev1.LabelInstanceTypeStable: summary.InstanceType,
 		corev1.LabelTopologyRegion:     cmp.Or(summary.Region, region),
 		corev1.LabelTopologyZone:       cmp.Or(summary.Zone, spec.Zone),

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/remuda-io/remuda/internal/autoscale"
+	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -25,8 +26,8 @@ func correct(estimate, stored *v1beta1.NodeShape, specs []*v1beta1.MachineSpec, 
 	for _, spec := range specs {
 		made = append(made, rollout.ImmutableFields(spec))
 	}
-	template := rollout.Hash([]any{estimate, made})
-	if stored == nil || stored.ObservedFor != template {
+	template := meaning.SpellingHash([]any{estimate, meaning.Normal(made)})
+	if stored == nil || (stored.ObservedFor != template && stored.ObservedFor != meaning.SpellingHash([]any{estimate, made})) {
 		stored = estimate
 	}
 

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/utils/cpuset"
 
+	"github.com/remuda-io/remuda/pkg/apis/machine/bounds"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -83,6 +84,6 @@ func evictionMargin(threshold string, all resource.Quantity) resource.Quantity {
 			return *resource.NewQuantity(int64(float64(all.Value())*float64(float32(percent)/100)), resource.BinarySI)
 		}
 	}
-	margin, _ := resource.ParseQuantity(threshold) // anything else is no margin
+	margin, _ := bounds.ParseQuantity(threshold) // anything else is no margin
 	return margin
 }

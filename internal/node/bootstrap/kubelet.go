@@ -102,7 +102,9 @@ func (in Input) kubeletConfig() ([]byte, error) {
 	return config, err
 }
 
-func (in Input) clusterDomain() string { return cmp.Or(in.Join.ClusterDomain, "cluster.local") }
+func (in Input) clusterDomain() string {
+	return cmp.Or(in.Join.ClusterDomain, v1beta1.DefaultClusterDomain)
+}
 
 func (in Input) kubeletArguments() []string {
 	arguments := []string{

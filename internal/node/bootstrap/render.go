@@ -119,19 +119,15 @@ func (in Input) files() ([]file, error) {
 
 func (in Input) profileFiles() ([]file, error) {
 	var files []file
-	for _, f := range in.Profile.Files {
-		rendered := file{f.Path, 0o644, f.Content}
+	for _, f := range v1beta1.WithDefaults(in.Profile).Files {
+		mode, err := strconv.ParseUint(f.Permissions, 8, 9)
+		if err != nil {
+			return nil, fmt.Errorf("the permissions of %s: %w", f.Path, err)
+		}
 		if f.ContentFrom != nil {
-			rendered = file{f.Path, 0o600, string(in.Secrets[*f.ContentFrom])}
+			f.Content = string(in.Secrets[*f.ContentFrom])
 		}
-		if f.Permissions != "" {
-			mode, err := strconv.ParseUint(f.Permissions, 8, 9)
-			if err != nil {
-				return nil, fmt.Errorf("the permissions of %s: %w", f.Path, err)
-			}
-			rendered.mode = fs.FileMode(mode)
-		}
-		files = append(files, rendered)
+		files = append(files, file{f.Path, fs.FileMode(mode), f.Content})
 	}
 	for _, unit := range in.Profile.Units {
 		files = append(files, file{unitDirectory + unit.Name, 0o644, unit.Content})

@@ -16,6 +16,7 @@ import (
 	"github.com/remuda-io/remuda/internal/node/bootstrap"
 	"github.com/remuda-io/remuda/internal/node/ipam"
 	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
+	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/apis/machine/validation"
 	"github.com/remuda-io/remuda/pkg/cloud"
@@ -81,7 +82,7 @@ func (j *Joiner) Prepare(ctx context.Context, m *v1beta1.Machine, account Accoun
 		return Prepared{}, err
 	}
 	boot, err := bootstrap.Render(in, account.Traits())
-	return Prepared{Boot: boot, ProfileHash: profile.Hash()}, err
+	return Prepared{Boot: boot, ProfileHash: rollout.ProfileHash(profile)}, err
 }
 
 // Release gives back what a Machine held while it had an instance. Call it once that is gone.

@@ -18,15 +18,9 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 	bootstraputil "k8s.io/cluster-bootstrap/token/util"
-	"k8s.io/utils/ptr"
 
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
-)
-
-const (
-	defaultTokenTTL   = 30 * time.Minute
-	defaultTokenLimit = 2 * time.Hour
 )
 
 func holder(m *v1beta1.Machine) string { return m.Namespace + "/" + m.Name + "/" + m.Spec.Key }
@@ -77,9 +71,8 @@ func (t *tokens) now(ctx context.Context) time.Time {
 }
 
 func (t *tokens) lifetimes() (ttl, limit time.Duration) {
-	settings := t.cluster.configured()
-	return ptr.Deref(settings.TokenTTL, metav1.Duration{Duration: defaultTokenTTL}).Duration,
-		ptr.Deref(settings.TokenLimit, metav1.Duration{Duration: defaultTokenLimit}).Duration
+	settings := v1beta1.WithDefaults(new(t.cluster.configured()))
+	return settings.TokenTTL.Duration, settings.TokenLimit.Duration
 }
 
 func (t *tokens) mint(ctx context.Context, m *v1beta1.Machine) (string, error) {

@@ -1,7 +1,6 @@
 package alibaba
 
 import (
-	"cmp"
 	"encoding/base64"
 	"strconv"
 
@@ -10,8 +9,6 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
-
-const defaultCategory = "cloud_essd"
 
 // runRequest holds all that needs no look-up.
 func runRequest(ref cloud.Ref, boot cloud.Boot) (*ecs.RunInstancesRequest, error) {
@@ -25,7 +22,7 @@ func runRequest(ref cloud.Ref, boot cloud.Boot) (*ecs.RunInstancesRequest, error
 		UserData: new(base64.StdEncoding.EncodeToString(boot.UserData)),
 		Tag:      tagList[ecs.RunInstancesRequestTag](withIdentity(spec.Tags, ref.Identity)),
 		SystemDisk: &ecs.RunInstancesRequestSystemDisk{
-			Category: new(cmp.Or(system.Category, defaultCategory)), PerformanceLevel: optional(system.PerformanceLevel),
+			Category: &system.Category, PerformanceLevel: optional(system.PerformanceLevel),
 			Encrypted: encrypted(system), KMSKeyId: optional(system.KMSKeyID),
 		},
 	}
@@ -34,7 +31,7 @@ func runRequest(ref cloud.Ref, boot cloud.Boot) (*ecs.RunInstancesRequest, error
 	}
 	for _, disk := range spec.DataDisks {
 		request.DataDisk = append(request.DataDisk, &ecs.RunInstancesRequestDataDisk{
-			Category: new(cmp.Or(disk.Category, defaultCategory)), PerformanceLevel: optional(disk.PerformanceLevel),
+			Category: &disk.Category, PerformanceLevel: optional(disk.PerformanceLevel),
 			Encrypted: encrypted(disk.AlibabaDisk), KMSKeyId: optional(disk.KMSKeyID),
 			Size: optional(gibibytes(disk.AlibabaDisk)), SnapshotId: optional(disk.SnapshotID), DeleteWithInstance: new(!disk.Retain),
 		})

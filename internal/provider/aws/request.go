@@ -1,7 +1,6 @@
 package aws
 
 import (
-	"cmp"
 	"encoding/base64"
 	"maps"
 	"slices"
@@ -30,8 +29,8 @@ func launchRequest(ref cloud.Ref, boot cloud.Boot, found resolved) *ec2.RunInsta
 		}},
 		BlockDeviceMappings: blockDevices(spec, found.image),
 		MetadataOptions: &types.InstanceMetadataOptionsRequest{
-			HttpTokens:              types.HttpTokensState(strings.ToLower(cmp.Or(spec.MetadataService.Authentication, "Required"))),
-			HttpPutResponseHopLimit: aws.Int32(cmp.Or(spec.MetadataService.HopLimit, 1)),
+			HttpTokens:              types.HttpTokensState(strings.ToLower(spec.MetadataService.Authentication)),
+			HttpPutResponseHopLimit: aws.Int32(spec.MetadataService.HopLimit),
 		},
 		InstanceMarketOptions: marketOptions(spec),
 		TagSpecifications:     tagSpecifications(ref),
@@ -89,8 +88,8 @@ func blockDevices(spec *v1beta1.AWSSpec, image types.Image) []types.BlockDeviceM
 
 func volume(from v1beta1.AWSVolume, retain bool) *types.EbsBlockDevice {
 	device := &types.EbsBlockDevice{
-		VolumeType: types.VolumeType(cmp.Or(from.Type, "gp3")), Iops: optional(from.IOPS), Throughput: optional(from.ThroughputMiBps),
-		Encrypted: cmp.Or(from.Encrypted, aws.Bool(true)), KmsKeyId: optional(from.KMSKey), DeleteOnTermination: aws.Bool(!retain),
+		VolumeType: types.VolumeType(from.Type), Iops: optional(from.IOPS), Throughput: optional(from.ThroughputMiBps),
+		Encrypted: from.Encrypted, KmsKeyId: optional(from.KMSKey), DeleteOnTermination: aws.Bool(!retain),
 	}
 	if from.Size != nil {
 		device.VolumeSize = aws.Int32(int32(from.Size.Value() >> 30))
@@ -105,7 +104,7 @@ func marketOptions(spec *v1beta1.AWSSpec) *types.InstanceMarketOptionsRequest {
 	case v1beta1.AWSMarketSpot:
 		options := &types.SpotMarketOptions{
 			MaxPrice: optional(spec.Spot.MaxPrice), SpotInstanceType: types.SpotInstanceTypeOneTime,
-			InstanceInterruptionBehavior: types.InstanceInterruptionBehavior(strings.ToLower(cmp.Or(spec.Spot.InterruptionBehavior, "Terminate"))),
+			InstanceInterruptionBehavior: types.InstanceInterruptionBehavior(strings.ToLower(spec.Spot.InterruptionBehavior)),
 		}
 		if hasPersistentRequest(spec) {
 			options.SpotInstanceType = types.SpotInstanceTypePersistent
@@ -116,7 +115,7 @@ func marketOptions(spec *v1beta1.AWSSpec) *types.InstanceMarketOptionsRequest {
 }
 
 func hasPersistentRequest(spec *v1beta1.AWSSpec) bool {
-	return spec.Market == v1beta1.AWSMarketSpot && cmp.Or(spec.Spot.InterruptionBehavior, "Terminate") != "Terminate"
+	return spec.Market == v1beta1.AWSMarketSpot && spec.Spot.InterruptionBehavior != "Terminate"
 }
 
 func tagSpecifications(ref cloud.Ref) []types.TagSpecification {

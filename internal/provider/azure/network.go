@@ -65,8 +65,8 @@ func (m *machine) ensurePublicIP(ctx context.Context) (ready bool, _ error) {
 		Location: &m.location, Tags: m.tags(), Zones: m.zones(),
 		Properties: &armnetwork.PublicIPAddressPropertiesFormat{PublicIPAllocationMethod: new(armnetwork.IPAllocationMethodStatic)},
 	}
-	if sku := m.spec.Network.PublicIPSKU; sku != "" || !m.hub {
-		request.SKU = &armnetwork.PublicIPAddressSKU{Name: new(armnetwork.PublicIPAddressSKUName(cmp.Or(sku, "Standard")))}
+	if sku := m.spec.Network.PublicIPSKU; sku != "" {
+		request.SKU = &armnetwork.PublicIPAddressSKU{Name: new(armnetwork.PublicIPAddressSKUName(sku))}
 	}
 	if _, err := m.publicIPs.BeginCreateOrUpdate(ctx, m.group, m.publicIPName(), request, nil); err != nil {
 		return false, fmt.Errorf("creating the public address: %w", err)

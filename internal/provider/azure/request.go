@@ -131,14 +131,13 @@ func (m *machine) osDisk() *armcompute.OSDisk {
 		DiskSizeGB: gibibytes(from.Size), Caching: optional(armcompute.CachingTypes(from.Caching)), ManagedDisk: managedDisk(from.AzureDisk),
 	}
 	if from.Ephemeral != "" {
-		disk.Caching = new(armcompute.CachingTypesReadOnly)
 		disk.DiffDiskSettings = &armcompute.DiffDiskSettings{
 			Option: new(armcompute.DiffDiskOptionsLocal), Placement: new(armcompute.DiffDiskPlacement(from.Ephemeral)),
 		}
 	}
 	if security := m.spec.Security; security.Type == "ConfidentialVM" {
 		disk.ManagedDisk.SecurityProfile = &armcompute.VMDiskSecurityProfile{
-			SecurityEncryptionType: new(armcompute.SecurityEncryptionTypes(cmp.Or(security.OSDiskEncryption, "VMGuestStateOnly"))),
+			SecurityEncryptionType: new(armcompute.SecurityEncryptionTypes(security.OSDiskEncryption)),
 			DiskEncryptionSet:      encryptionSet(security.OSDiskEncryptionSetID),
 		}
 	}
@@ -189,7 +188,7 @@ func securityProfile(from v1beta1.AzureSecurity) *armcompute.SecurityProfile {
 	profile := &armcompute.SecurityProfile{EncryptionAtHost: optional(from.EncryptionAtHost)}
 	if from.Type != "" {
 		profile.SecurityType = new(armcompute.SecurityTypes(from.Type))
-		profile.UefiSettings = &armcompute.UefiSettings{SecureBootEnabled: cmp.Or(from.SecureBoot, new(true)), VTpmEnabled: cmp.Or(from.VTPM, new(true))}
+		profile.UefiSettings = &armcompute.UefiSettings{SecureBootEnabled: from.SecureBoot, VTpmEnabled: from.VTPM}
 	}
 	return profile
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -33,17 +32,13 @@ func (m *machine) instanceRequest(boot cloud.Boot) *compute.Instance {
 	}
 	if account := spec.ServiceAccount; account != nil {
 		instance.ServiceAccounts = []*compute.ServiceAccount{{Email: account.Email, Scopes: account.Scopes}}
-		if len(account.Scopes) == 0 {
-			instance.ServiceAccounts[0].Scopes = []string{compute.CloudPlatformScope}
-		}
 	}
 	if gpus := spec.GPUs; gpus != nil {
 		instance.GuestAccelerators = []*compute.AcceleratorConfig{{AcceleratorType: m.zonal("acceleratorTypes", gpus.Type), AcceleratorCount: int64(gpus.Count)}}
 	}
 	if shield := spec.ShieldedInstance; shield != nil {
-		tpm := cmp.Or(shield.VTPM, new(true))
 		instance.ShieldedInstanceConfig = &compute.ShieldedInstanceConfig{
-			EnableSecureBoot: shield.SecureBoot, EnableVtpm: *tpm, EnableIntegrityMonitoring: *cmp.Or(shield.IntegrityMonitoring, tpm),
+			EnableSecureBoot: shield.SecureBoot, EnableVtpm: *shield.VTPM, EnableIntegrityMonitoring: *shield.IntegrityMonitoring,
 			// The SDK leaves out false, and these default to true.
 			ForceSendFields: []string{"EnableVtpm", "EnableIntegrityMonitoring"},
 		}
@@ -91,11 +86,7 @@ func (m *machine) disk(from v1beta1.GCPDisk, image string) *compute.AttachedDisk
 }
 
 func (m *machine) interfaces() (nics []*compute.NetworkInterface) {
-	given := m.spec.NetworkInterfaces
-	if len(given) == 0 {
-		given = []v1beta1.GCPNetworkInterface{{Network: "default"}}
-	}
-	for _, from := range given {
+	for _, from := range m.spec.NetworkInterfaces {
 		nic, owner := &compute.NetworkInterface{}, "projects/"+cmp.Or(from.Project, m.id)
 		if from.Network != "" {
 			nic.Network = owner + "/global/networks/" + from.Network
@@ -111,16 +102,9 @@ func (m *machine) interfaces() (nics []*compute.NetworkInterface) {
 	return nics
 }
 
-// builtInGPUs matches the accelerator-optimised series, such as a3-highgpu-8g and g2-standard-4.
-var builtInGPUs = regexp.MustCompile(`^[ag]\d`)
-
 func scheduling(spec *v1beta1.GCPSpec) *compute.Scheduling {
 	result := &compute.Scheduling{OnHostMaintenance: strings.ToUpper(spec.OnHostMaintenance), AutomaticRestart: spec.AutomaticRestart}
-	interruptible := spec.Summary().Interruptible
-	if interruptible || spec.GPUs != nil || spec.ConfidentialCompute != "" || builtInGPUs.MatchString(spec.MachineType) {
-		result.OnHostMaintenance = cmp.Or(result.OnHostMaintenance, "TERMINATE")
-	}
-	if interruptible {
+	if spec.Summary().Interruptible {
 		result.AutomaticRestart, result.Preemptible = new(false), true
 	}
 	if spec.Market == v1beta1.GCPMarketSpot {

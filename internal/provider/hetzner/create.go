@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
-	"k8s.io/utils/ptr"
 
 	"github.com/remuda-io/remuda/internal/provider/internal/lifecycle"
 	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
@@ -20,7 +19,7 @@ func (c *connection) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot)
 	opts := hcloud.ServerCreateOpts{
 		Name: ref.Name, ServerType: &hcloud.ServerType{Name: spec.ServerType}, Image: &hcloud.Image{Name: spec.Image},
 		UserData: string(boot.UserData), Labels: labelsWith(spec.Labels, ref.Identity),
-		PublicNet: &hcloud.ServerCreatePublicNet{EnableIPv4: ptr.Deref(spec.AssignPublicIPv4, true), EnableIPv6: ptr.Deref(spec.AssignPublicIPv6, true)},
+		PublicNet: &hcloud.ServerCreatePublicNet{EnableIPv4: *spec.AssignPublicIPv4, EnableIPv6: *spec.AssignPublicIPv6},
 	}
 	if lifecycle.IsNumber(spec.Image) {
 		opts.Image = &hcloud.Image{ID: lifecycle.Number[int64](spec.Image)}

@@ -1,7 +1,6 @@
 package ibmcloud
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -99,7 +98,7 @@ func (r *region) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (*s
 func bootVolume(spec *v1beta1.IBMCloudSpec) volume {
 	from := spec.BootVolume
 	result := volume{
-		Profile: ibm.Reference{Name: cmp.Or(from.Profile, "general-purpose")}, IOPS: from.IOPS, Bandwidth: from.BandwidthMbps,
+		Profile: ibm.Reference{Name: from.Profile}, IOPS: from.IOPS, Bandwidth: from.BandwidthMbps,
 		EncryptionKey: ibm.Reference{CRN: from.EncryptionKey}, Tags: spec.Tags,
 	}
 	if from.Size != nil {

@@ -1,7 +1,6 @@
 package kubevirt
 
 import (
-	"cmp"
 	"maps"
 	"strconv"
 	"strings"
@@ -151,7 +150,7 @@ func addNetworks(guest *virt.VirtualMachineInstanceSpec, id cloud.Identity, spec
 			Name: network.Name, MacAddress: id.MAC(index), InterfaceBindingMethod: virt.InterfaceBindingMethod{Bridge: &virt.InterfaceBridge{}},
 		})
 	}
-	guest.Domain.Devices.NetworkInterfaceMultiQueue = cmp.Or(spec.Multiqueue, new(true))
+	guest.Domain.Devices.NetworkInterfaceMultiQueue = spec.Multiqueue
 	guest.DNSPolicy, guest.DNSConfig = spec.DNSPolicy, spec.DNSConfig
 }
 
@@ -165,13 +164,9 @@ func addPlacement(guest *virt.VirtualMachineInstanceSpec, pool string, spec *v1b
 	if spec.EvictionStrategy != "" {
 		guest.EvictionStrategy = new(virt.EvictionStrategy(spec.EvictionStrategy))
 	}
-	spreads := spec.TopologySpread
-	if len(spreads) == 0 {
-		spreads = []v1beta1.KubeVirtSpread{{TopologyKey: corev1.LabelHostname}}
-	}
-	for _, spread := range spreads {
+	for _, spread := range spec.TopologySpread {
 		guest.TopologySpreadConstraints = append(guest.TopologySpreadConstraints, corev1.TopologySpreadConstraint{
-			TopologyKey: spread.TopologyKey, MaxSkew: cmp.Or(spread.MaxSkew, 1), WhenUnsatisfiable: cmp.Or(spread.WhenUnsatisfiable, corev1.ScheduleAnyway),
+			TopologyKey: spread.TopologyKey, MaxSkew: spread.MaxSkew, WhenUnsatisfiable: spread.WhenUnsatisfiable,
 			LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{poolLabel: pool}},
 		})
 	}

@@ -54,7 +54,7 @@ func (c *connection) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot)
 
 // build makes a domain ready to start. Autostart is set last, so it also says that nothing is missing.
 func (h *hypervisor) build(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (*domain, error) {
-	p, err := h.plan(ctx, specOf(ref.Config))
+	p, err := h.plan(ctx, ref.Config.Libvirt)
 	if err != nil {
 		return nil, err
 	}

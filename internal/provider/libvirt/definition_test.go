@@ -45,7 +45,7 @@ func TestDefinitionsMatchTheSchemas(t *testing.T) {
 		{"cpuMode: Custom, cpuModel: cortex-a72, firmware: UEFI", "aarch64", cloud.CloudInit, []string{`>cortex-a72</model>`, `arch="aarch64" machine="virt"`}},
 	} {
 		p := &plan{
-			LibvirtSpec: specOf(providertest.Config(t, "libvirt: {cpus: 4, memory: 8Gi, "+c.spec+"}")), architecture: c.architecture, folder: "/images", diskBytes: 1 << 30,
+			LibvirtSpec: providertest.Config(t, "libvirt: {cpus: 4, memory: 8Gi, "+c.spec+"}").Libvirt, architecture: c.architecture, folder: "/images", diskBytes: 1 << 30,
 			base: libvirtxml.StorageVolumeBackingStore{Path: "/images/base", Format: &libvirtxml.StorageVolumeTargetFormat{Type: "qcow2"}},
 		}
 		b, err := p.resolvedSpec(cloud.Ref{Name: "worker", Identity: cloud.Identity{Installation: "i", Key: "k"}},

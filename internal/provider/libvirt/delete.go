@@ -83,7 +83,7 @@ func (h *hypervisor) deleteStrays(ctx context.Context, ref cloud.Ref, id uuid.UU
 	if ref.Config == nil || id != ownUUID(ref.Identity) {
 		return nil
 	}
-	volumes, err := h.volumesOf(ctx, ref.Identity, specOf(ref.Config).StoragePool)
+	volumes, err := h.volumesOf(ctx, ref.Identity, ref.Config.Libvirt.StoragePool)
 	if ref.ProviderID == "" {
 		err = ignore(err, virt.ErrOperationInvalid) // the pool is not active, which is why nothing was created
 	}

@@ -20,16 +20,6 @@ var architectures = map[string]string{"x86_64": "amd64", "aarch64": "arm64"}
 // minFreeSpace is the least that a pool must have left. Guests pause when their disks cannot grow.
 const minFreeSpace = 1 << 30
 
-// specOf returns a config's member with the defaults filled in.
-func specOf(config *v1beta1.ProviderSpec) *v1beta1.LibvirtSpec {
-	spec := config.Libvirt.DeepCopy()
-	spec.StoragePool, spec.DomainType = cmp.Or(spec.StoragePool, "default"), cmp.Or(spec.DomainType, v1beta1.LibvirtKVM)
-	if len(spec.Networks) == 0 {
-		spec.Networks = []v1beta1.LibvirtNetwork{{Network: "default"}}
-	}
-	return spec
-}
-
 // plan is a spec, with what it names looked up on its hypervisor.
 type plan struct {
 	*v1beta1.LibvirtSpec
@@ -162,7 +152,7 @@ func quantity(bytes uint64) fmt.Stringer {
 }
 
 func (c *connection) Shape(ctx context.Context, config *v1beta1.ProviderSpec) (cloud.Shape, error) {
-	p := &plan{LibvirtSpec: specOf(config)}
+	p := &plan{LibvirtSpec: config.Libvirt}
 	h, err := c.named(p.Host)
 	if err != nil {
 		return cloud.Shape{}, err

@@ -1,7 +1,6 @@
 package nutanix
 
 import (
-	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/json"
@@ -91,7 +90,7 @@ func requestFor(id string, ref cloud.Ref, boot cloud.Boot, found resolved) (*v3.
 		return nil, err
 	}
 	resources := &v3.VMResources{
-		NumSockets: new(int64(spec.VCPUSockets)), NumVcpusPerSocket: new(int64(max(1, spec.VCPUsPerSocket))), MemorySizeMib: mebibytes(spec.Memory),
+		NumSockets: new(int64(spec.VCPUSockets)), NumVcpusPerSocket: new(int64(spec.VCPUsPerSocket)), MemorySizeMib: mebibytes(spec.Memory),
 		EnableCPUPassthrough: &spec.CPUPassthrough, PowerState: new("ON"), HardwareClockTimezone: new("UTC"),
 		DiskList: disksOf(spec, found.images), GpuList: found.gpus,
 		GuestCustomization: &v3.GuestCustomization{CloudInit: &v3.GuestCustomizationCloudInit{
@@ -131,14 +130,10 @@ func mebibytes(size *resource.Quantity) *int64 {
 
 // disksOf puts the system disk at SCSI 0, and each disk with no index in the first place that no other claims.
 func disksOf(spec *v1beta1.NutanixSpec, images map[string]*v3.Reference) []*v3.VMDisk {
-	disks := append([]v1beta1.NutanixDisk{{Image: spec.Image, Size: spec.SystemDiskSize, DeviceIndex: new(int32(0))}}, spec.DataDisks...)
+	disks := append([]v1beta1.NutanixDisk{{Image: spec.Image, Size: spec.SystemDiskSize, Adapter: v1beta1.NutanixAdapterSCSI, DeviceIndex: new(int32(0))}}, spec.DataDisks...)
 	taken := map[v1beta1.NutanixAdapter][]int32{}
-	for i := range disks {
-		disk := &disks[i]
-		if disk.DeviceType == v1beta1.NutanixDeviceCDROM {
-			disk.Adapter = cmp.Or(disk.Adapter, v1beta1.NutanixAdapterSATA)
-		}
-		if disk.Adapter = cmp.Or(disk.Adapter, v1beta1.NutanixAdapterSCSI); disk.DeviceIndex != nil {
+	for _, disk := range disks {
+		if disk.DeviceIndex != nil {
 			taken[disk.Adapter] = append(taken[disk.Adapter], *disk.DeviceIndex)
 		}
 	}

@@ -80,7 +80,7 @@ func (provider) Connect(_ context.Context, account cloud.Account) (cloud.Cloud, 
 func (p *prism) Shape(_ context.Context, config *v1beta1.ProviderSpec) (cloud.Shape, error) {
 	spec := config.Nutanix
 	shape := cloud.Shape{
-		CPUs: int64(spec.VCPUSockets) * int64(max(1, spec.VCPUsPerSocket)), MemoryBytes: spec.Memory.Value(),
+		CPUs: int64(spec.VCPUSockets) * int64(spec.VCPUsPerSocket), MemoryBytes: spec.Memory.Value(),
 		GPUs: int64(len(spec.GPUs)), Architecture: "amd64",
 	}
 	if spec.SystemDiskSize != nil {

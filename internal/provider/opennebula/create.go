@@ -81,11 +81,9 @@ func (o *one) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (*serv
 func templateFor(ref cloud.Ref, boot cloud.Boot) template {
 	spec := ref.Config.OpenNebula
 	t := template{
-		Name: ref.Name, CPU: strconv.Itoa(int(spec.VCPUs)), VCPUs: spec.VCPUs, Memory: spec.Memory.Value() >> 20, mark: mark(ref.Identity),
+		Name: ref.Name, VCPUs: spec.VCPUs, Memory: spec.Memory.Value() >> 20, mark: mark(ref.Identity),
 		Context: guestContext{Network: "YES", Hostname: ref.Name, UserData: base64.StdEncoding.EncodeToString(boot.UserData), Encoding: "base64", OtherEncoding: "base64"},
-	}
-	if spec.CPU != nil {
-		t.CPU = strconv.FormatFloat(float64(spec.CPU.MilliValue())/1000, 'f', -1, 64)
+		CPU:     strconv.FormatFloat(float64(spec.CPU.MilliValue())/1000, 'f', -1, 64),
 	}
 	if spec.DiskSize != nil {
 		t.Disk.Size = spec.DiskSize.Value() >> 20

@@ -1,7 +1,6 @@
 package openstack
 
 import (
-	"cmp"
 	"context"
 	"encoding/base64"
 	"maps"
@@ -60,7 +59,7 @@ func (c *connection) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot)
 		return nil, err
 	}
 	compute := *c.compute
-	compute.Microversion = cmp.Or(spec.ComputeAPIVersion, microversion)
+	compute.Microversion = spec.ComputeAPIVersion
 	made, err := servers.Create(ctx, &compute, keypairs.CreateOptsExt{CreateOptsBuilder: opts, KeyName: spec.KeyName}, servers.SchedulerHintOpts{Group: group}).Extract()
 	if err != nil {
 		return nil, explainCreate("creating the server", err)

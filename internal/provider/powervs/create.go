@@ -1,7 +1,6 @@
 package powervs
 
 import (
-	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -32,7 +31,7 @@ func (w *workspace) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot) 
 	cores, memoryGiB := sizeOf(spec)
 	request := models.PVMInstanceCreate{
 		ServerName: &ref.Name, ImageID: image.ImageID, Networks: []*models.PVMInstanceAddNetwork{{NetworkID: network.NetworkID}},
-		SysType: cmp.Or(spec.SystemType, "s922"), ProcType: new(strings.ToLower(string(cmp.Or(spec.ProcessorType, v1beta1.PowerVSShared)))),
+		SysType: spec.SystemType, ProcType: new(strings.ToLower(string(spec.ProcessorType))),
 		Processors: &cores, Memory: new(float64(memoryGiB)),
 		KeyPairName: spec.KeyPairName, StorageType: spec.StorageType, PlacementGroup: spec.PlacementGroup,
 		UserData: base64.StdEncoding.EncodeToString(boot.UserData), UserTags: plainTags.With(spec.Tags, ref.Identity),

@@ -122,14 +122,5 @@ func (w *workspace) Shape(_ context.Context, config *v1beta1.ProviderSpec) (clou
 }
 
 func sizeOf(spec *v1beta1.PowerVSSpec) (cores float64, memoryGiB int64) {
-	cores, memoryGiB = 0.5, 32
-	if spec.Processors != nil {
-		cores = float64(spec.Processors.MilliValue()) / 1000
-	} else if spec.ProcessorType == v1beta1.PowerVSDedicated {
-		cores = 1
-	}
-	if spec.Memory != nil {
-		memoryGiB = spec.Memory.Value() >> 30
-	}
-	return cores, memoryGiB
+	return float64(spec.Processors.MilliValue()) / 1000, spec.Memory.Value() >> 30
 }

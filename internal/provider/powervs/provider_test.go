@@ -46,7 +46,7 @@ func TestEveryFieldAndDefaultReachesTheInstance(t *testing.T) {
 		everything: `{serverName: worker-1, imageID: image-1, networks: [{networkID: net-1}], keyPairName: admin, sysType: s1022, procType: capped,
 			processors: 1.25, memory: 16, storageType: tier1, placementGroup: group-1,
 			userTags: ["remuda-installation:installation", "remuda-key:key0123456789abcdefg", "remuda-machine:worker-1", "remuda-namespace:team-a", "team:a"]}`,
-		least: `{networks: [{networkID: net-2}], sysType: s922, procType: shared, processors: 0.5, memory: 32, storageType: null}`,
+		least: `{networks: [{networkID: net-2}], sysType: s922, procType: shared, processors: 0.5, memory: 32, storageType: tier3}`,
 		"powerVS: {image: rhel, network: net-2, processorType: Dedicated}": `{procType: dedicated, processors: 1}`,
 	} {
 		f, m := newMachine(t, config)

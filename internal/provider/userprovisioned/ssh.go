@@ -25,7 +25,7 @@ func (c *connection) run(ctx context.Context, host *v1beta1.Host, command string
 	if c.signer == nil {
 		return cloud.Errorf(cloud.Unauthorized, "the account's Secret has no %s", sshlogin.PrivateKey)
 	}
-	call := sshCall{signer: c.signer, settings: host.Spec.SSH, command: command, stdin: stdin}
+	call := sshCall{signer: c.signer, settings: v1beta1.WithDefaults(host.Spec.SSH), command: command, stdin: stdin}
 	address := cmp.Or(host.Spec.SSH.Address, net.JoinHostPort(host.Spec.Addresses[0], "22"))
 	if _, _, err := net.SplitHostPort(address); err != nil {
 		address += ":22"
@@ -76,7 +76,7 @@ func (s sshCall) login(ctx context.Context, address string) (*ssh.Client, error)
 		return nil, fmt.Errorf("spec.ssh.hostKey: %w", err)
 	}
 	login := sshlogin.Login{
-		Address: address, User: cmp.Or(s.settings.User, "root"), Signer: s.signer,
+		Address: address, User: s.settings.User, Signer: s.signer,
 		HostKeys: []ssh.PublicKey{pinned}, HostKeySource: "spec.ssh.hostKey",
 	}
 	return login.Dial(ctx)

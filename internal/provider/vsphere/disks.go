@@ -116,7 +116,7 @@ func planDisks(template object.VirtualDeviceList, spec *v1beta1.VSphereSpec) (ch
 			CapacityInBytes: wanted.Size.Value(), CapacityInKB: wanted.Size.Value() >> 10,
 			VirtualDevice: types.VirtualDevice{Key: int32(-200 - i), ControllerKey: controller, UnitNumber: &unit, Backing: &types.VirtualDiskFlatVer2BackingInfo{
 				DiskMode:        string(types.VirtualDiskModePersistent),
-				ThinProvisioned: new(cmp.Or(wanted.ProvisioningMode, v1beta1.VSphereThin) == v1beta1.VSphereThin),
+				ThinProvisioned: new(wanted.ProvisioningMode == v1beta1.VSphereThin),
 				EagerlyScrub:    new(wanted.ProvisioningMode == v1beta1.VSphereEagerlyZeroed),
 			}},
 		}

@@ -200,7 +200,7 @@ func newRef(name string, edit func(*v1beta1.VSphereSpec)) *cloud.Ref {
 	}
 	return &cloud.Ref{
 		Identity: cloud.Identity{Installation: "lab", Key: "key" + strings.ReplaceAll(name, "-", ""), Namespace: "team-a", Machine: name},
-		Name:     name, Config: &v1beta1.ProviderSpec{VSphere: spec},
+		Name:     name, Config: v1beta1.WithDefaults(&v1beta1.ProviderSpec{VSphere: spec}),
 	}
 }
 

@@ -58,7 +58,9 @@ func (g *guest) register(ctx context.Context) error {
 	return err
 }
 
-func (g *guest) architecture() string { return cmp.Or(g.instance.Architecture, "amd64") }
+func (g *guest) architecture() string {
+	return cmp.Or(g.instance.Architecture, v1beta1.DefaultArchitecture)
+}
 
 // describe writes the kubelet's part of a Node's status, and leaves other conditions alone.
 func (g *guest) describe(status *corev1.NodeStatus, ready bool) {

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
@@ -55,6 +56,7 @@ func ensure(c cloud.Cloud, ctx context.Context, ref cloud.Ref) (cloud.Progress, 
 }
 
 func newDriver(t testing.TB, suite Suite, backend Backend) *driver {
+	backend.Config, backend.BadConfig = v1beta1.WithDefaults(backend.Config), v1beta1.WithDefaults(backend.BadConfig)
 	d := &driver{TB: t, Backend: backend, suite: suite, traits: suite.Provider.Traits(), faults: &injector{}}
 	base := backend.Transport
 	if base == nil {

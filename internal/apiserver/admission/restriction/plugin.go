@@ -57,8 +57,7 @@ func (g *Plugin) Admit(ctx context.Context, a admission.Attributes, _ admission.
 	}
 	r := g.review(a)
 	if r.old != nil {
-		r.keepNamespaceUID()
-		return nil
+		return r.run(ctx, r.keepNamespaceUID)
 	}
 	return r.run(ctx, append(r.contentChecks(), r.stampNamespaceUID)...)
 }

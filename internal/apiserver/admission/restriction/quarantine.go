@@ -33,10 +33,24 @@ func (r *review) stampNamespaceUID(ctx context.Context) error {
 	return err
 }
 
-func (r *review) keepNamespaceUID() {
-	if uid := namespaceUID(r.old); uid != "" && namespaceUID(r.object) == "" {
-		setNamespaceUID(r.object, uid)
+// keepNamespaceUID lets the annotation change only to the UID of the namespace as it is now, which hands the
+// object over. Any other comes from a manifest that was exported elsewhere, and would quarantine the object.
+func (r *review) keepNamespaceUID(ctx context.Context) error {
+	given, stored := namespaceUID(r.object), namespaceUID(r.old)
+	if given == stored || r.GetNamespace() == "" {
+		return nil
 	}
+	if given != "" {
+		namespace, err := r.liveNamespace(ctx)
+		if err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+		if err == nil && string(namespace.UID) == given {
+			return nil
+		}
+	}
+	setNamespaceUID(r.object, stored)
+	return nil
 }
 
 func namespaceUID(object registry.Object) string {

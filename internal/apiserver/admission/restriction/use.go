@@ -5,9 +5,9 @@ import (
 	"reflect"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/apis/machine/validation"
@@ -82,7 +82,7 @@ func (r *review) checkOffer(ctx context.Context) error {
 }
 
 func (r *review) specChanged() bool {
-	return !equality.Semantic.DeepEqual(specOf(r.object).Interface(), specOf(r.old).Interface())
+	return registry.SpecChanged(r.object, r.old)
 }
 
 func (r *review) use(resource, name string) permission {
@@ -141,7 +141,7 @@ func (r *review) redirectsSecrets() bool {
 		return v1beta1.CloudAccountSpec{Provider: spec.Provider, Endpoint: spec.Endpoint, ServiceEndpoints: spec.ServiceEndpoints, CABundle: spec.CABundle, ProxyURL: spec.ProxyURL}
 	}
 	if _, isAccount := r.object.(*v1beta1.CloudAccount); isAccount {
-		return !equality.Semantic.DeepEqual(destination(r.object), destination(r.old))
+		return !meaning.Equal(destination(r.object), destination(r.old))
 	}
 	if r.Registry.Template(r.object) != nil {
 		return r.newInstance() != nil

@@ -146,7 +146,7 @@ func (c Claims) Shape(ctx context.Context, selector *metav1.LabelSelector) (clou
 func shapeOf(host *v1beta1.Host) cloud.Shape {
 	capacity := host.Spec.Capacity
 	gpus := capacity[v1beta1.ResourceGPU]
-	return cloud.Shape{CPUs: capacity.Cpu().Value(), MemoryBytes: capacity.Memory().Value(), GPUs: gpus.Value(), Architecture: cmp.Or(host.Spec.Architecture, "amd64")}
+	return cloud.Shape{CPUs: capacity.Cpu().Value(), MemoryBytes: capacity.Memory().Value(), GPUs: gpus.Value(), Architecture: cmp.Or(host.Spec.Architecture, v1beta1.DefaultArchitecture)}
 }
 
 func matching(hosts []v1beta1.Host, selector *metav1.LabelSelector) ([]v1beta1.Host, error) {

@@ -29,7 +29,7 @@ func Config(t testing.TB, text string) *v1beta1.ProviderSpec {
 	if err := yaml.UnmarshalStrict([]byte(text), &config); err != nil {
 		t.Fatal(err)
 	}
-	return &config
+	return v1beta1.WithDefaults(&config)
 }
 
 // WantKind ends the test unless err is an error of the given kind.

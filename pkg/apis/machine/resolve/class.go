@@ -100,7 +100,7 @@ func sameSize(a, b *v1beta1.ProviderSpec) bool {
 	if a.Capabilities().SizeFromImage && a.Summary().Capacity == nil && a.Summary().Image != b.Summary().Image {
 		return false
 	}
-	one, other := reflect.ValueOf(a.Config()).Elem(), reflect.ValueOf(b.Config()).Elem()
+	one, other := reflect.ValueOf(v1beta1.WithDefaults(a).Config()).Elem(), reflect.ValueOf(v1beta1.WithDefaults(b).Config()).Elem()
 	return !slices.ContainsFunc(sizeFields, func(name string) bool {
 		value := one.FieldByName(name)
 		return value.IsValid() && !equality.Semantic.DeepEqual(value.Interface(), other.FieldByName(name).Interface())

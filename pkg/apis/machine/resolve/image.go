@@ -22,7 +22,7 @@ func Image(spec *v1beta1.MachineSpec, image *v1beta1.BootImage, accountRegion st
 	found := image.ImageFor(provider, region, spec.OS.Architecture)
 	if found == "" {
 		return nil, field.Invalid(path, image.Name, fmt.Sprintf("the BootImage has no entry for provider %q, region %q and architecture %q",
-			provider, region, cmp.Or(spec.OS.Architecture, "amd64")))
+			provider, region, cmp.Or(spec.OS.Architecture, v1beta1.DefaultArchitecture)))
 	}
 	config.SetImage(found)
 	return resolved, nil

@@ -17,9 +17,9 @@ import (
 // both come to nothing, as with no surge and 10% of 3, one Machine may be unavailable.
 func Budgets(spec *v1beta1.MachineDeploymentSpec) (surge, unavailable int) {
 	replicas := int(ptr.Deref(spec.Replicas, 1))
-	budgets := ptr.Deref(spec.Strategy.RollingUpdate, v1beta1.RollingUpdate{})
-	surge = Scaled(budgets.MaxSurge, replicas, true, 1)
-	unavailable = Scaled(budgets.MaxUnavailable, replicas, false, 0)
+	// A strategy of the type OnDelete has no budgets of its own, and replaces on request within the default ones.
+	budgets := v1beta1.WithDefaults(&v1beta1.DeploymentStrategy{RollingUpdate: spec.Strategy.RollingUpdate}).RollingUpdate
+	surge, unavailable = Scaled(budgets.MaxSurge, replicas, true, 0), Scaled(budgets.MaxUnavailable, replicas, false, 0)
 	if surge == 0 && unavailable == 0 {
 		unavailable = 1
 	}

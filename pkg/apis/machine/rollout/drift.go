@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -20,13 +21,7 @@ func ClassDrift(m *v1beta1.Machine, class *v1beta1.MachineClass) []string {
 	if err != nil {
 		return []string{"zones or fallbacks"}
 	}
-	then := m.Spec.DeepCopy()
-	for _, spec := range []*v1beta1.MachineSpec{now, then} {
-		if config, boots := spec.Provider.Config().(v1beta1.ImageConfig); boots && spec.OS.BootImage != "" {
-			config.SetImage(m.Spec.Provider.Summary().Image)
-		}
-	}
-	changed := ChangedFields(then, now)
+	changed := Deviations(&m.Spec, now)
 	if class.Spec.Dedicated && !slices.ContainsFunc(m.Spec.Node.Taints, func(taint corev1.Taint) bool { return taint.Key == v1beta1.DedicatedTaint }) {
 		changed = append(changed, "dedicated")
 	}
@@ -37,7 +32,7 @@ func ClassDrift(m *v1beta1.Machine, class *v1beta1.MachineClass) []string {
 // the entry is no drift, because no replacement could be made.
 func ImageDrift(m *v1beta1.Machine, image *v1beta1.BootImage, accountRegion string) string {
 	now, err := resolve.Image(&m.Spec, image, accountRegion)
-	if err != nil || Hash(now.Provider) == Hash(m.Spec.Provider) {
+	if err != nil || meaning.Equal(now.Provider, m.Spec.Provider) {
 		return ""
 	}
 	return now.Provider.Summary().Image
@@ -50,8 +45,15 @@ func Expiry(m *v1beta1.Machine, maxAge time.Duration) time.Time {
 	return m.CreationTimestamp.Add(maxAge - time.Duration(share*float64(maxAge)/10))
 }
 
-// ProfileDrift reports whether a Machine was made with other content than its profile has now. Built-in
-// profiles have no hash, so that a new release is never drift.
+// ProfileHash is the status.profileHash of a Machine that is made with a profile now. Built-in profiles have
+// none, so that a new release is never drift.
+func ProfileHash(profile *v1beta1.OperatingSystemProfile) string {
+	return (&v1beta1.OperatingSystemProfile{ObjectMeta: profile.ObjectMeta, Spec: meaning.Normal(profile.Spec)}).Hash()
+}
+
+// ProfileDrift reports whether a Machine was made with other content than its profile has now. The Machine may
+// have either version of the hash.
 func ProfileDrift(m *v1beta1.Machine, profile *v1beta1.OperatingSystemProfile) bool {
-	return m.Status.ProfileHash != "" && profile.Hash() != "" && m.Status.ProfileHash != profile.Hash()
+	made := m.Status.ProfileHash
+	return made != "" && !profile.IsBuiltIn() && made != profile.Hash() && made != ProfileHash(profile)
 }

@@ -9,27 +9,28 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// Member is a deployment's Machine, with the hash of its set's template.
+// Member is a deployment's Machine, with its set.
 type Member struct {
 	*v1beta1.Machine
-	TemplateHash string
+	Set *v1beta1.MachineSet
 }
 
 // Members picks, from a namespace's sets and Machines, the deployment's Machines that are not being deleted.
 func Members(d *v1beta1.MachineDeployment, sets []*v1beta1.MachineSet, machines []*v1beta1.Machine) []Member {
-	hashes := map[types.UID]string{}
+	owned := map[types.UID]*v1beta1.MachineSet{}
 	for _, set := range sets {
 		if metav1.IsControlledBy(set, d) {
-			hashes[set.UID] = TemplateHash(&set.Spec.Template.Spec)
+			owned[set.UID] = set
 		}
 	}
 	var members []Member
 	for _, m := range machines {
-		if owner := metav1.GetControllerOfNoCopy(m); owner != nil && hashes[owner.UID] != "" && m.DeletionTimestamp == nil {
-			members = append(members, Member{m, hashes[owner.UID]})
+		if owner := metav1.GetControllerOfNoCopy(m); owner != nil && owned[owner.UID] != nil && m.DeletionTimestamp == nil {
+			members = append(members, Member{m, owned[owner.UID]})
 		}
 	}
 	return members
@@ -37,10 +38,14 @@ func Members(d *v1beta1.MachineDeployment, sets []*v1beta1.MachineSet, machines 
 
 // MayReplace is a cheap test that is false for most changes that replace no Machine, such as scaling.
 func MayReplace(before, after *v1beta1.MachineDeploymentSpec) bool {
-	causes := func(spec *v1beta1.MachineDeploymentSpec) string {
-		return Hash([]any{ImmutableFields(&spec.Template.Spec), spec.Zones, spec.Fallbacks, spec.RestartAt, spec.MaxAge, spec.Strategy.ReplaceOn, spec.Strategy.Type, spec.Paused})
+	causes := func(spec *v1beta1.MachineDeploymentSpec) v1beta1.MachineDeploymentSpec {
+		return v1beta1.MachineDeploymentSpec{
+			PoolSpec:  v1beta1.PoolSpec{Template: v1beta1.MachineTemplate{Spec: ImmutableFields(&spec.Template.Spec)}, Zones: spec.Zones, Fallbacks: spec.Fallbacks},
+			Strategy:  v1beta1.DeploymentStrategy{Type: spec.Strategy.Type, ReplaceOn: spec.Strategy.ReplaceOn},
+			RestartAt: spec.RestartAt, MaxAge: spec.MaxAge, Paused: spec.Paused,
+		}
 	}
-	return causes(before) != causes(after)
+	return !meaning.Equal(causes(before), causes(after))
 }
 
 // Impact says how many Machines a change to a deployment replaces, and for which fields, or is empty.
@@ -68,9 +73,9 @@ func Impact(before, after *v1beta1.MachineDeploymentSpec, members []Member, now 
 	}
 
 	var fields []string
-	outdated, hash := map[types.UID]bool{}, TemplateHash(&after.Template.Spec)
+	outdated, serves := map[types.UID]bool{}, Serves(&after.Template.Spec)
 	for _, m := range members {
-		if m.TemplateHash != hash {
+		if !serves(m.Set) {
 			outdated[m.UID] = true
 		}
 	}

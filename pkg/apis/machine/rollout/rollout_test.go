@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -59,8 +60,8 @@ func TestAnUnsetFieldIsNoPartOfAStoredHash(t *testing.T) {
 		unset = append(unset, reflect.New(field.Type.Elem()).Interface())
 	}
 	for _, value := range unset {
-		if Hash(value) != "" {
-			t.Errorf("an empty %T is written as %s", value, encode(value))
+		if meaning.SpellingHash(value) != "" {
+			t.Errorf("an empty %T is written with fields", value)
 		}
 	}
 }
@@ -73,7 +74,7 @@ func TestImpact(t *testing.T) {
 	for i, zone := range []string{"a", "a", "b"} {
 		m := &v1beta1.Machine{ObjectMeta: metav1.ObjectMeta{UID: types.UID(fmt.Sprint(i)), CreationTimestamp: metav1.NewTime(epoch.Add(-time.Duration(i) * 24 * time.Hour))}}
 		m.Spec.Zone = zone
-		members = append(members, Member{m, TemplateHash(&before.Template.Spec)})
+		members = append(members, Member{m, &v1beta1.MachineSet{Spec: v1beta1.MachineSetSpec{PoolSpec: before.PoolSpec}}})
 	}
 
 	type spec = v1beta1.MachineDeploymentSpec
@@ -114,8 +115,8 @@ func TestAnEmptyValueThatMeansSomethingIsAChange(t *testing.T) {
 		"kubeletConfig.clusterDNS": {kubelet(`{"maxPods":9}`), kubelet(`{"maxPods":9,"clusterDNS":null}`)},
 		"vsphere.resourcePool":     {inPool(nil), inPool(new(""))},
 	} {
-		if got := Differences("", pair[0], pair[1]); !slices.Equal(got, []string{want}) || Hash(pair[0]) == Hash(pair[1]) {
-			t.Errorf("%s: the differences are %v, and the hashes %s and %s", want, got, Hash(pair[0]), Hash(pair[1]))
+		if got := meaning.Differences("", pair[0], pair[1]); !slices.Equal(got, []string{want}) || meaning.Hash(pair[0]) == meaning.Hash(pair[1]) {
+			t.Errorf("%s: the differences are %v, and the hashes %s and %s", want, got, meaning.Hash(pair[0]), meaning.Hash(pair[1]))
 		}
 	}
 }

@@ -59,10 +59,9 @@ type BootImageEntry struct {
 // ImageFor returns the image for a provider, region and architecture, or "" if there is none. An
 // empty architecture is amd64.
 func (b *BootImage) ImageFor(provider, region, architecture string) string {
-	const usual = "amd64"
 	var anyRegion string
 	for _, entry := range b.Spec.Images {
-		if entry.Provider != provider || cmp.Or(entry.Architecture, usual) != cmp.Or(architecture, usual) {
+		if entry.Provider != provider || cmp.Or(entry.Architecture, DefaultArchitecture) != cmp.Or(architecture, DefaultArchitecture) {
 			continue
 		}
 		switch entry.Region {

@@ -36,6 +36,9 @@ const (
 	// ConditionProgressing, on a MachineDeployment or a ControlPlaneMachineSet, says where a rollout stands. It is false
 	// once the progress deadline has passed, or while the control-plane set is inactive or has halted.
 	ConditionProgressing = "Progressing"
+	// ConditionTemplateAltered, on a MachineDeployment, is present and true while the template of its current set differs
+	// from its own. Machines are created from the set's.
+	ConditionTemplateAltered = "TemplateAltered"
 	// ConditionDegraded, on a ControlPlaneMachineSet, is true while it has halted. The message says what to do.
 	ConditionDegraded = "Degraded"
 )

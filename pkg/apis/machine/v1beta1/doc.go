@@ -1,5 +1,4 @@
 // +k8s:deepcopy-gen=package
-// +k8s:defaulter-gen=TypeMeta
 // +k8s:openapi-gen=true
 // +k8s:openapi-model-package=io.remuda.machine.v1beta1
 // +groupName=machine.remuda.io

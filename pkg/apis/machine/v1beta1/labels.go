@@ -54,8 +54,14 @@ const (
 	// too.
 	NamespaceUIDAnnotation = GroupName + "/namespace-uid"
 	// PlacementAnnotation, on a Machine, is the hash of the zone's and the fallback's overrides with which its pool
-	// created it.
+	// created it, as they were spelled. It counts only on a Machine without OverridesAnnotation.
 	PlacementAnnotation = GroupName + "/placement-hash"
+	// OverridesAnnotation, on a Machine, is the hash, with its version, of what the overrides of its zone and fallback
+	// changed in its pool's template.
+	OverridesAnnotation = GroupName + "/overrides-hash"
+	// CreatedForAnnotation, on a control-plane Machine, is the hash, with its version, of the spec that its set asked for.
+	// A Machine that a mutating webhook has edited is up to date for as long as the set would ask for the same.
+	CreatedForAnnotation = GroupName + "/created-for"
 	// SettingsAnnotation, on a Machine, records which of its template's in-place settings it was last given. A setting is
 	// copied only when it changes in the template, so an edit to one Machine is not undone.
 	SettingsAnnotation = GroupName + "/settings-hash"

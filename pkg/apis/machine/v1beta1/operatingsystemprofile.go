@@ -119,8 +119,8 @@ type OperatingSystemProfileSpec struct {
 	Subscription *RHELSubscription `json:"subscription,omitempty"`
 }
 
-// Hash identifies what an administrator wrote in the profile. It is empty for a built-in one, so
-// that a new release is never drift.
+// Hash identifies what an administrator wrote in the profile, as it is spelled. It is empty for a built-in
+// one, so that a new release is never drift.
 func (p *OperatingSystemProfile) Hash() string {
 	if p.IsBuiltIn() {
 		return ""

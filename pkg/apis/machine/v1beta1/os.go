@@ -42,14 +42,9 @@ const UserDataKey = "userData"
 
 // ProfileName returns the name of the profile that applies, or "" if the user data is the user's own.
 func (os *OSSpec) ProfileName() string {
-	switch {
-	case os.UserDataSecretRef != nil:
-		return ""
-	case os.Profile == "":
-		return ProfileUbuntu
-	default:
-		return os.Profile
-	}
+	complete := *os
+	complete.inlineDefaults(completing)
+	return complete.Profile
 }
 
 // SoftwareSource says where a machine gets the kubelet, containerd and its packages.

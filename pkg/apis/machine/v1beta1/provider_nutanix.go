@@ -151,7 +151,7 @@ type NutanixOverrides struct {
 
 // Summary implements ProviderConfig.
 func (s *NutanixSpec) Summary() ProviderSummary {
-	summary := sizedSummary(s.VCPUSockets*max(1, s.VCPUsPerSocket), s.Memory, int64(len(s.GPUs)))
+	summary := sizedSummary(s.VCPUSockets*WithDefaults(s).VCPUsPerSocket, s.Memory, int64(len(s.GPUs)))
 	summary.Image = s.Image
 	return summary
 }

@@ -1,8 +1,6 @@
 package v1beta1
 
 import (
-	"cmp"
-
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
@@ -101,7 +99,7 @@ type PowerVSOverrides struct {
 
 // Summary implements ProviderConfig.
 func (s *PowerVSSpec) Summary() ProviderSummary {
-	return ProviderSummary{InstanceType: cmp.Or(s.SystemType, "s922"), Image: s.Image}
+	return ProviderSummary{InstanceType: WithDefaults(s).SystemType, Image: s.Image}
 }
 
 // SetImage implements ImageConfig.

@@ -1,7 +1,5 @@
 package v1beta1
 
-import "cmp"
-
 // SimulatedSpec describes a machine on a simulated cloud, for trying things. It is valid when empty.
 type SimulatedSpec struct {
 	// size is small (2 CPUs, 4Gi), medium (4, 16Gi), large (16, 64Gi), gpu (8, 32Gi, one GPU) or arm
@@ -41,7 +39,8 @@ type SimulatedOverrides struct {
 
 // Summary implements ProviderConfig.
 func (s *SimulatedSpec) Summary() ProviderSummary {
-	return ProviderSummary{InstanceType: cmp.Or(s.Size, "medium"), Zone: s.Zone, Image: cmp.Or(s.Image, "default"), Interruptible: s.Spot}
+	s = WithDefaults(s)
+	return ProviderSummary{InstanceType: s.Size, Zone: s.Zone, Image: s.Image, Interruptible: s.Spot}
 }
 
 // SetImage implements ImageConfig.

@@ -41,6 +41,9 @@ const (
 	// ReasonProgressDeadlineExceeded, on a MachineDeployment's Progressing and its event, means that the rollout has
 	// stalled.
 	ReasonProgressDeadlineExceeded = "ProgressDeadlineExceeded"
+	// ReasonSetEdited, on a MachineDeployment's TemplateAltered, means that a mutating webhook or a user has edited the
+	// template of its current set.
+	ReasonSetEdited = "SetEdited"
 	// ReasonWaitingForDeletion, on a MachineDeployment's Progressing, means that the strategy is OnDelete, and outdated
 	// Machines remain.
 	ReasonWaitingForDeletion = "WaitingForDeletion"

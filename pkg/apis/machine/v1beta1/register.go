@@ -17,7 +17,8 @@ func Resource(resource string) schema.GroupResource {
 	return SchemeGroupVersion.WithResource(resource).GroupResource()
 }
 
-// AddToScheme registers this package's kinds and their defaults.
+// AddToScheme registers this package's kinds. It registers no defaults, since a scheme applies those on every
+// read as well, which would make stored objects differ from the copies that running controllers hold.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(SchemeGroupVersion,
 		&BootImage{}, &BootImageList{},
@@ -37,5 +38,5 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&BootReportRequest{}, &RebootRequest{}, &RemoveRequest{}, &ReplaceRequest{},
 	)
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
-	return RegisterDefaults(scheme)
+	return nil
 }

@@ -10,11 +10,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/remuda-io/remuda/pkg/apis/machine/bounds"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -52,7 +52,7 @@ func (c *checker) capacityAnnotation(path *field.Path, name, value string) {
 	}
 	switch name {
 	case "cpu", "memory", "ephemeral-disk":
-		amount, err := resource.ParseQuantity(value)
+		amount, err := bounds.ParseQuantity(value)
 		c.check(err == nil && amount.Sign() >= 0, path, value, "must be a quantity, such as 4 or 16Gi")
 	case "maxPods", "gpu-count":
 		c.wholeNumber(path, value)

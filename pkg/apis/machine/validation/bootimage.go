@@ -23,7 +23,7 @@ func ValidateBootImage(image *v1beta1.BootImage) field.ErrorList {
 		c.add(oneOf(path.Child("provider"), entry.Provider, builtInProviders()...)...)
 		c.add(oneOf(path.Child("architecture"), entry.Architecture, "amd64", "arm64", "ppc64le")...)
 		c.required(path.Child("image"), entry.Image)
-		c.distinct(path, entry.Provider+"/"+entry.Region+"/"+cmp.Or(entry.Architecture, "amd64"), seen)
+		c.distinct(path, entry.Provider+"/"+entry.Region+"/"+cmp.Or(entry.Architecture, v1beta1.DefaultArchitecture), seen)
 	}
 	return c.errs
 }

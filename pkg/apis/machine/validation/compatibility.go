@@ -15,7 +15,7 @@ var builtForPower = []string{v1beta1.ProfileUbuntu, v1beta1.ProfileDebian, v1bet
 func Incompatibility(profile *v1beta1.OperatingSystemProfileSpec, provider string, os *v1beta1.OSSpec) string {
 	base, flatcar := profile.Extends, profile.Extends == v1beta1.ProfileFlatcar
 	capabilities := v1beta1.CapabilitiesOf(provider)
-	architecture := cmp.Or(capabilities.Architecture, os.Architecture, "amd64")
+	architecture := cmp.Or(capabilities.Architecture, os.Architecture, v1beta1.DefaultArchitecture)
 	switch {
 	case base != "" && architecture == "ppc64le" && !slices.Contains(builtForPower, base):
 		return fmt.Sprintf("%s is not built for ppc64le", base)

@@ -7,7 +7,10 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/remuda-io/remuda/pkg/apis/machine/bounds"
 )
 
 // checker collects the errors of one object's fields.
@@ -45,6 +48,9 @@ func (c *checker) positive(path *field.Path, size *resource.Quantity) {
 	if size != nil && size.Sign() <= 0 {
 		c.add(field.Invalid(path, size.String(), "must be greater than zero"))
 	}
+	if size != nil && size.CmpInt64(maxSize) > 0 {
+		c.add(field.Invalid(path, size.String(), "may be at most 1Pi"))
+	}
 }
 
 // multipleOf checks an optional size that the cloud takes in whole units, such as "1Gi".
@@ -53,6 +59,13 @@ func (c *checker) multipleOf(path *field.Path, size *resource.Quantity, unit str
 	if step := resource.MustParse(unit); size != nil && size.Sign() > 0 {
 		c.check(size.Value()%step.Value() == 0, path, size.String(), "must be a multiple of "+unit)
 	}
+}
+
+// shallow checks how deep free-form JSON nests.
+func (c *checker) shallow(path *field.Path, config runtime.RawExtension) bool {
+	ok := bounds.Depth(config.Raw) <= bounds.MaxFreeFormDepth
+	c.check(ok, path, field.OmitValueType{}, fmt.Sprintf("may nest at most %d levels deep", bounds.MaxFreeFormDepth))
+	return ok
 }
 
 func (c *checker) maxItems(path *field.Path, length, limit int) {

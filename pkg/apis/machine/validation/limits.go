@@ -12,4 +12,5 @@ const (
 	maxHooks        = 32
 	maxListItems    = 1000
 	maxStringLength = 512
+	maxSize         = 1 << 50
 )

@@ -6,12 +6,12 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -40,24 +40,23 @@ func ValidateMachine(m *v1beta1.Machine) field.ErrorList {
 // ValidateMachineUpdate checks that only what can change in place has changed.
 func ValidateMachineUpdate(m, old *v1beta1.Machine) field.ErrorList {
 	var c checker
-	fixed := func(name string, value, oldValue any) {
-		c.forbid(!equality.Semantic.DeepEqual(value, oldValue), specPath.Child(name),
-			"cannot change: only node, deletion and lifecycleHooks change on an existing Machine")
+	fixed := func(name string, changed bool) {
+		c.forbid(changed, specPath.Child(name), "cannot change: only node, deletion and lifecycleHooks change on an existing Machine")
 	}
 	spec, was := &m.Spec, &old.Spec
-	fixed("className", spec.ClassName, was.ClassName)
-	fixed("account", spec.Account, was.Account)
-	fixed("provider", spec.Provider, was.Provider)
-	fixed("os", spec.OS, was.OS)
-	fixed("kubernetesVersion", spec.KubernetesVersion, was.KubernetesVersion)
-	fixed("role", spec.Role == v1beta1.RoleControlPlane, was.Role == v1beta1.RoleControlPlane)
-	fixed("zone", spec.Zone, was.Zone)
-	fixed("fallback", spec.Fallback, was.Fallback)
-	fixed("key", spec.Key, was.Key)
-	fixed("instanceName", spec.InstanceName, was.InstanceName)
+	fixed("className", spec.ClassName != was.ClassName)
+	fixed("account", spec.Account != was.Account)
+	fixed("provider", !meaning.Equal(spec.Provider, was.Provider))
+	fixed("os", !meaning.Equal(v1beta1.MachineSpec{OS: spec.OS}, v1beta1.MachineSpec{OS: was.OS}))
+	fixed("kubernetesVersion", spec.KubernetesVersion != was.KubernetesVersion)
+	fixed("role", (spec.Role == v1beta1.RoleControlPlane) != (was.Role == v1beta1.RoleControlPlane))
+	fixed("zone", spec.Zone != was.Zone)
+	fixed("fallback", spec.Fallback != was.Fallback)
+	fixed("key", spec.Key != was.Key)
+	fixed("instanceName", spec.InstanceName != was.InstanceName)
 	// Once the cloud was asked for an instance, naming another would give the Machine two.
 	if was.ProviderID != "" || old.Status.CreateRequestedAt != nil {
-		fixed("providerID", spec.ProviderID, was.ProviderID)
+		fixed("providerID", spec.ProviderID != was.ProviderID)
 	}
 	if old.DeletionTimestamp != nil {
 		path := specPath.Child("lifecycleHooks")

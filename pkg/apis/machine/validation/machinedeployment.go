@@ -37,7 +37,8 @@ func ValidateMachineDeployment(d *v1beta1.MachineDeployment) field.ErrorList {
 	if limit := spec.RevisionHistoryLimit; limit != nil {
 		c.between(specPath.Child("revisionHistoryLimit"), *limit, 0, maxRevisions)
 	}
-	if deadline := spec.ProgressDeadlineSeconds; deadline != nil {
+	// The default stands beside any minReadySeconds, whether or not it is written out.
+	if deadline := spec.ProgressDeadlineSeconds; deadline != nil && *deadline != v1beta1.DefaultProgressDeadlineSeconds {
 		c.check(*deadline > spec.MinReadySeconds, specPath.Child("progressDeadlineSeconds"), *deadline, "must be greater than minReadySeconds")
 	}
 	return c.errs

@@ -53,7 +53,7 @@ func (c *checker) publicKey(path *field.Path, line string) {
 var managedKubeletFields = []string{"authentication", "authorization", "providerID", "registerNode", "registerWithTaints", "rotateCertificates"}
 
 func (c *checker) kubeletConfig(path *field.Path, config runtime.RawExtension) {
-	if len(config.Raw) == 0 {
+	if len(config.Raw) == 0 || !c.shallow(path, config) {
 		return
 	}
 	var fields map[string]json.RawMessage

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -40,7 +41,9 @@ func validatePoolSpec(pool *v1beta1.PoolSpec, namespace string, path *field.Path
 }
 
 func validatePoolSpecUpdate(pool, old *v1beta1.PoolSpec, path *field.Path) field.ErrorList {
-	return apivalidation.ValidateImmutableField(pool.Selector, old.Selector, path.Child("selector"))
+	var c checker
+	c.check(meaning.Equal(pool.Selector, old.Selector), path.Child("selector"), pool.Selector, apivalidation.FieldImmutableErrorMsg)
+	return c.errs
 }
 
 // validateTemplateSelector checks the field selector, below path, against the field template.

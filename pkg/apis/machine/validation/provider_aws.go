@@ -80,7 +80,7 @@ func checkAWSNetwork(c *checker, path *field.Path, s *v1beta1.AWSSpec) {
 func checkAWSVolume(c *checker, path *field.Path, v v1beta1.AWSVolume) {
 	c.multipleOf(path.Child("size"), v.Size, "1Gi")
 	c.add(oneOf(path.Child("type"), v.Type, "gp3", "gp2", "io1", "io2", "st1", "sc1", "standard")...)
-	gp3, provisioned := v.Type == "" || v.Type == "gp3", v.Type == "io1" || v.Type == "io2"
+	gp3, provisioned := v1beta1.WithDefaults(&v).Type == "gp3", v.Type == "io1" || v.Type == "io2"
 	c.between(path.Child("iops"), v.IOPS, 100, math.MaxInt32)
 	c.forbid(v.IOPS != 0 && !gp3 && !provisioned, path.Child("iops"), "is only for gp3, io1 and io2")
 	if provisioned && v.IOPS == 0 {

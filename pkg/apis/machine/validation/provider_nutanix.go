@@ -1,7 +1,6 @@
 package validation
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 
 func validateNutanix(spec *v1beta1.NutanixSpec, path *field.Path) field.ErrorList {
 	var c checker
+	spec = v1beta1.WithDefaults(spec)
 	c.required(path.Child("cluster"), spec.Cluster)
 	c.someNames(path.Child("subnets"), spec.Subnets, 32)
 	c.size(path, "vcpuSockets", spec.VCPUSockets, spec.Memory)
@@ -37,7 +37,7 @@ func validateNutanix(spec *v1beta1.NutanixSpec, path *field.Path) field.ErrorLis
 		c.forbid(disk.Adapter == v1beta1.NutanixAdapterIDE && spec.BootType == v1beta1.NutanixBootSecure, at.Child("adapter"), "SecureBoot has no IDE bus")
 		if index := disk.DeviceIndex; index != nil {
 			c.between(at.Child("deviceIndex"), *index, 0, 255)
-			c.distinct(at.Child("deviceIndex"), fmt.Sprintf("%s.%d", cmp.Or(disk.Adapter, adapters[0]), *index), taken)
+			c.distinct(at.Child("deviceIndex"), fmt.Sprintf("%s.%d", disk.Adapter, *index), taken)
 		}
 		resourceUUID.check(&c, at.Child("storageContainerUUID"), disk.StorageContainerUUID)
 	}

@@ -1,0 +1,35 @@
+package registry
+
+import (
+	"fmt"
+	"math/rand"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/api/apitesting/fuzzer"
+	"k8s.io/apimachinery/pkg/api/apitesting/roundtrip"
+	metafuzzer "k8s.io/apimachinery/pkg/apis/meta/fuzzer"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/randfill"
+)
+
+func TestEveryKindSurvivesARoundTrip(t *testing.T) {
+	scheme, err := NewScheme()
+	if err != nil {
+		t.Fatal(err)
+	}
+	codecs := serializer.NewCodecFactory(scheme)
+	own := func(serializer.CodecFactory) []any {
+		return []any{
+			func(raw *runtime.RawExtension, c randfill.Continue) {
+				raw.Raw = fmt.Appendf(nil, `{"a":[%d,null],"b":{}}`, c.Uint64())
+			},
+			func(value *intstr.IntOrString, c randfill.Continue) {
+				*value = []intstr.IntOrString{intstr.FromInt32(c.Int31()), intstr.FromString(c.String(0))}[c.Intn(2)]
+			},
+		}
+	}
+	filler := fuzzer.FuzzerFor(fuzzer.MergeFuzzerFuncs(metafuzzer.Funcs, own), rand.NewSource(1), codecs)
+	roundtrip.RoundTripTypesWithoutProtobuf(t, scheme, codecs, filler, nil)
+}
