@@ -163,6 +163,8 @@ func (p *plan) addNodes(joined map[string]*member) {
 		if !isReady(object) {
 			node.Close()
 			p.unready++
+		} else if m != nil && m.Unusable {
+			node.Close()
 		}
 	}
 }
@@ -185,7 +187,7 @@ func (p *plan) sortPods() map[string][]*fit.Pod {
 }
 
 func (p *plan) stillStarting(m *member, node *corev1.Node) bool {
-	return !m.Leaving && m.pool.Shape != nil && !Settled(node, m.pool.Shape, m.StartupTaints, p.Policy.StartupTaints) &&
+	return !m.Leaving && m.pool.Shape != nil && (m.Untried || !Settled(node, m.pool.Shape, m.StartupTaints, p.Policy.StartupTaints)) &&
 		p.before(m.Created.Add(p.Policy.ProvisionTime))
 }
 

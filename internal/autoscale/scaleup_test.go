@@ -81,6 +81,22 @@ func TestScaleUp(t *testing.T) {
 			w.pending(2, "3")
 			w.expect("a=1")
 		},
+		"waits for a Node that is not usable yet": func(w *world) {
+			pool := w.pool("a", "4", "16Gi")
+			machine := w.machine(pool)
+			machine.Unusable, machine.Untried = true, true
+			w.join(pool, machine)
+			w.pending(1, "3")
+			w.expect("")
+			w.expectEvent("on its way")
+		},
+		"finds no room on a Node that is no longer usable": func(w *world) {
+			pool := w.pool("a", "4", "16Gi")
+			w.node(pool)
+			pool.Machines[0].Unusable = true
+			w.pending(1, "3")
+			w.expect("a=2")
+		},
 		"waits for a GPU's driver": func(w *world) {
 			pool := w.gpuPool("gpu")
 			delete(w.join(pool, w.machine(pool)).Status.Allocatable, gpu)

@@ -37,6 +37,7 @@ var waitConditions = []struct {
 	{v1beta1.ConditionProgressing, ""},
 	{v1beta1.ConditionReady, metav1.ConditionTrue},
 	{v1beta1.ConditionLoadBalanced, metav1.ConditionTrue},
+	{v1beta1.ConditionUsable, metav1.ConditionTrue},
 	{v1beta1.ConditionDrifted, metav1.ConditionFalse},
 }
 

@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/remuda-io/remuda/internal/autoscale"
+	"github.com/remuda-io/remuda/internal/disruption"
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/internal/pool/scale"
@@ -137,6 +138,7 @@ func (sc *scope) describeMachine(t *scale.Target, p *autoscale.Pool, m *v1beta1.
 	described := &autoscale.Machine{
 		Name: m.Name, Zone: m.Spec.Zone, Created: m.CreationTimestamp.Time, StartupTaints: m.Spec.Node.StartupTaints,
 		Leaving:  leaving(t, m) || m.Status.FailureReason != "" || meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionInterrupted),
+		Unusable: disruption.Usable(m).Status != metav1.ConditionTrue, Untried: !disruption.WasUsable(m),
 		Outlives: m.Spec.Deletion.Instance == v1beta1.InstanceRelease,
 	}
 	// The caches of Machines and Nodes learn of a join at different moments. Either way round, it is one machine.

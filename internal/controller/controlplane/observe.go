@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/remuda-io/remuda/internal/disruption"
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/node/kubeadm"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -165,6 +166,9 @@ func describe(object *v1beta1.Machine, node *corev1.Node, pods map[string]*corev
 	if joined := meta.FindStatusCondition(status.Conditions, v1beta1.ConditionJoined); m.joining && joined != nil &&
 		(joined.Reason == v1beta1.ReasonTokenExpired || joined.Reason == v1beta1.ReasonTokenLost) && status.ProvisionedAt != nil {
 		m.failure = cmp.Or(m.failure, joined.Message)
+	}
+	if usable := disruption.Usable(object); usable.Status != metav1.ConditionTrue {
+		m.unusable = cmp.Or(usable.Message, "it is not usable")
 	}
 	switch {
 	case node == nil:

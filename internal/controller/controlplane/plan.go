@@ -101,7 +101,7 @@ func (s *state) retire(policy) step {
 		}
 		older, newer := living[0], living[len(living)-1]
 		switch {
-		case s.ready(newer) && (newer.current() || !older.current() || !s.ready(older)):
+		case s.available(newer) && (newer.current() || !older.current() || !s.ready(older)):
 			return step{delete: older, progress: replacing("Deleting %s, which %s has replaced", older.name, newer.name)}
 		case !newer.current() && s.ready(older):
 			return step{delete: newer, progress: replacing("Deleting %s, which is no longer wanted in place of %s", newer.name, older.name)}
@@ -131,8 +131,8 @@ func (s *state) preflightChecks(policy) step {
 }
 
 func (s *state) awaitReadiness() step {
-	if m := first(s.machines, func(m *machine) bool { return !s.ready(m) }); m != nil {
-		return step{progress: framework.Blockerf(v1beta1.ReasonUnhealthy, "Waiting for %s: %s. Fix it, or delete the Machine", m.name, s.unready(m))}
+	if m := first(s.machines, func(m *machine) bool { return !s.available(m) }); m != nil {
+		return step{progress: framework.Blockerf(v1beta1.ReasonUnhealthy, "Waiting for %s: %s. Fix it, or delete the Machine", m.name, s.unavailable(m))}
 	}
 	return step{}
 }
@@ -153,7 +153,7 @@ func (s *state) replace(p policy) step {
 	stale := filter(s.machines, func(m *machine) bool { return !m.current() })
 	slices.SortStableFunc(stale, func(a, b *machine) int { return cmp.Compare(a.index, b.index) })
 	due := filter(stale, func(m *machine) bool { return m.unwanted || (p.rolling && p.windowOpen) })
-	next := first(due, func(m *machine) bool { return !s.ready(m) })
+	next := first(due, func(m *machine) bool { return !s.available(m) })
 	if next == nil {
 		if waiting := s.awaitReadiness(); waiting.progress != nil || len(stale) == 0 {
 			return waiting
