@@ -37,7 +37,7 @@ func TestAWorkerIsInItsLoadBalancersOnlyWhileItCanServe(t *testing.T) {
 
 	bindPod(l.Fixture, "web", l.node, hangs)
 	l.delete()
-	l.waitHeldUp(v1beta1.ReasonDraining, "web")
+	l.waitBlocked(v1beta1.ReasonDraining, "web")
 	wantBalancers()
 	l.Kubectl("annotate", "pod", "web", guest.PodAnnotation+"-")
 	l.waitAllGone()
