@@ -27,13 +27,6 @@ const (
 
 var setKind = v1beta1.SchemeGroupVersion.WithKind("MachineSet")
 
-// act carries out the plan, and leaves in it what was done.
-func (p *scope) act(ctx context.Context) error {
-	createErr := p.createMachines(ctx)
-	p.plan.delete = p.plan.delete[:min(len(p.plan.delete), writesPerPass)]
-	return errors.Join(createErr, inParallel(p.plan.delete, func(m *member) error { return p.deleteMachine(ctx, m) }))
-}
-
 // createMachines doubles the batch from one, so that a pool whose creates are all refused asks once.
 func (p *scope) createMachines(ctx context.Context) error {
 	ledger := p.expectationsOf(p.Current)
@@ -58,28 +51,6 @@ func (p *scope) createMachines(ctx context.Context) error {
 			return fmt.Errorf("creating a Machine: %w", err)
 		}
 	}
-	return nil
-}
-
-func (p *scope) deleteMachine(ctx context.Context, m *member) error {
-	set := p.setOf(m)
-	ledger := p.expectationsOf(set)
-	if err := p.copyDeletionSettings(ctx, set, m.machine); err != nil {
-		return err
-	}
-	options := metav1.NewPreconditionDeleteOptions(string(m.machine.UID))
-	if m.noCapacity {
-		// It goes only because it has no instance, and may have got one since.
-		options.Preconditions.ResourceVersion = &m.machine.ResourceVersion
-	}
-	err := p.env.Remuda.MachineV1beta1().Machines(m.machine.Namespace).Delete(ctx, m.name, *options)
-	if err != nil && !apierrors.IsNotFound(err) {
-		if !turnedDown(err) {
-			ledger.invalidate()
-		}
-		return fmt.Errorf("deleting Machine %s: %w", m.name, err)
-	}
-	ledger.didDelete(m.machine.UID)
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -30,6 +31,22 @@ type expectations struct {
 	since time.Time
 	// sure is false until the first live read, and after a write whose outcome is unknown.
 	sure bool
+
+	// current is the set from which this one's pool last created Machines, and backoff why it could not, if they fail.
+	current *v1beta1.MachineSet
+	backoff *framework.Blocker
+}
+
+func (e *expectations) recordPass(current *v1beta1.MachineSet, backoff *framework.Blocker) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.current, e.backoff = current, backoff
+}
+
+func (e *expectations) lastPass() (*v1beta1.MachineSet, *framework.Blocker) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.current, e.backoff
 }
 
 func newLedger() *expectations {

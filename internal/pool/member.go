@@ -34,6 +34,8 @@ type poolState struct {
 	minReady time.Duration
 	removed  map[types.UID]bool
 	outdated func(*v1beta1.Machine) bool
+	// deadline may be nil.
+	deadline func(*v1beta1.Machine) time.Time
 
 	members []*member
 	// nextTransition is how soon a Machine becomes available, or stops starting, with no event to say so.
@@ -54,6 +56,13 @@ func (s *poolState) add(machine *v1beta1.Machine) {
 		joined:     status.NodeRef != nil,
 		outdated:   s.outdated(machine),
 		annotated:  machine.Annotations[v1beta1.DeleteMachineAnnotation] != "",
+	}
+	m.named, m.interrupted = s.removed[machine.UID], interrupted(machine, s.now)
+	m.stuck, m.unknown = waitsFor(machine, stuckReasons...) != nil, disruption.Usable(machine).Status == metav1.ConditionUnknown
+	if s.deadline != nil {
+		deadline := s.deadline(machine)
+		m.overdue = !deadline.IsZero() && !s.before(deadline)
+		m.outdated = m.outdated || m.overdue
 	}
 	m.failedBeforeJoin = status.FailureReason != "" && !m.joined && !m.outdated && !s.removed[machine.UID]
 	if status.ReplaceRequestedAt != nil {
@@ -87,6 +96,8 @@ func interrupted(m *v1beta1.Machine, now time.Time) bool {
 	rebooting := m.Status.Reboot != nil && now.Sub(m.Status.Reboot.RequestedAt.Time) < settling
 	return m.Status.InstanceState == v1beta1.InstanceStopped && m.Status.ProvisionedAt != nil && !rebooting && m.Spec.Provider.Summary().Interruptible
 }
+
+var stuckReasons = []string{v1beta1.ReasonNoCapacity, v1beta1.ReasonQuota, v1beta1.ReasonNoAddress, v1beta1.ReasonUnauthorized}
 
 // waitsFor returns the InstanceReady condition of a Machine whose instance is blocked for one of the reasons.
 func waitsFor(m *v1beta1.Machine, reasons ...string) *metav1.Condition {

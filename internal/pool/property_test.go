@@ -15,7 +15,7 @@ import (
 )
 
 // world is a deployment, its Machines as they are, and a cache of them that lags by any number of
-// events. Its reconciles use the real poolState, expectations, back-off and planner.
+// events. Its reconciles use the real poolState, expectations, back-off, planner and gate.
 type world struct {
 	t    *testing.T
 	seed uint64
@@ -25,6 +25,7 @@ type world struct {
 	replicas, slots int
 	rollout         Rollout
 	revision        string
+	homes           map[string]int
 	backoff         *v1beta1.PoolBackoff
 	// removed were named to the remove subresource, and deleted were deleted by a reconcile.
 	removed, deleted map[types.UID]bool
@@ -43,7 +44,8 @@ type event struct {
 
 func newWorld(t *testing.T, seed uint64) *world {
 	w := &world{
-		t: t, seed: seed, Rand: rand.New(rand.NewPCG(seed, 0)), now: epoch, revision: "0", ledger: newLedger(), removed: map[types.UID]bool{}, deleted: map[types.UID]bool{},
+		t: t, seed: seed, Rand: rand.New(rand.NewPCG(seed, 0)), now: epoch, revision: "0", ledger: newLedger(), homes: map[string]int{},
+		removed: map[types.UID]bool{}, deleted: map[types.UID]bool{},
 	}
 	w.replicas = w.IntN(10)
 	w.editStrategy()
@@ -51,7 +53,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 }
 
 func (w *world) editStrategy() {
-	w.rollout = Rollout{MaxSurge: w.IntN(4), MaxUnavailable: w.IntN(3), Rolling: true, Open: true}
+	w.rollout = Rollout{MaxSurge: w.IntN(4), MaxUnavailable: w.IntN(3), Rolling: true}
 	if w.rollout.MaxSurge == 0 {
 		w.rollout.MaxUnavailable++
 	}
@@ -139,7 +141,10 @@ func (w *world) disturb() {
 		w.replicas = w.IntN(10)
 	case 2:
 		w.editStrategy()
-		w.rollout.Open, w.rollout.Rolling = w.IntN(3) > 0, w.IntN(6) > 0
+		if w.IntN(3) == 0 {
+			w.rollout.Closed = paused
+		}
+		w.rollout.Rolling = w.IntN(6) > 0
 	case 3, 4, 5:
 		w.deliver(w.IntN(len(w.unseen) + 1))
 	case 6, 7, 8, 9:
@@ -184,9 +189,9 @@ func (w *world) decide() plan {
 	}
 	w.backoff = nextBackoff(w.backoff, c.members, w.replicas, w.revision, w.now)
 	return decide(snapshot{
-		replicas: w.replicas, members: c.members, rollout: &w.rollout, slots: w.slots, zones: []string{"a", "b", "c"}, canCreate: true,
+		replicas: w.replicas, members: c.members, rollout: &w.rollout, lastHomes: w.homes, zones: []string{"a", "b", "c"}, canCreate: true,
 		backoff: restrain(w.backoff, c.members, w.now),
-	})
+	}, w.slots)
 }
 
 // pass does what Keeper.Sync does, and checks the budgets after each write. With loseReplies, writes
@@ -245,7 +250,7 @@ func (w *world) reconcile(loseReplies bool) plan {
 
 // converge lets everything go well until nothing is left to do.
 func (w *world) converge(afterReconcile func(plan)) {
-	w.rollout.Open, w.rollout.Rolling = true, true
+	w.rollout.Closed, w.rollout.Rolling = nil, true
 	for range 100 {
 		w.now = w.now.Add(lastRetry)
 		for _, m := range w.truth.list() {

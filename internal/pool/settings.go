@@ -72,28 +72,38 @@ func (k *Syncer) CopySettings(ctx context.Context, set *v1beta1.MachineSet) erro
 	} else if live.UID != set.UID || live.Generation != set.Generation {
 		return ErrStale
 	}
-	return inParallel(behind, func(m *v1beta1.Machine) error { return k.copySettings(ctx, set, wanted, m) })
+	return inParallel(behind, func(m *v1beta1.Machine) error {
+		if _, err := k.copySettings(ctx, set, wanted, m); !apierrors.IsNotFound(err) {
+			return err
+		}
+		return nil
+	})
 }
 
 // awaitsDeletionSettings reports whether a Machine's set still lacks its deployment's, as when the server has
 // refused the update. Deleting the Machine now could destroy an instance that is to be released.
-func (p *Pool) awaitsDeletionSettings(m *member) bool {
+func (p *Pool) awaitsDeletionSettings(m *v1beta1.Machine) bool {
 	return !meaning.Equal(p.setOf(m).Spec.Template.Spec.Deletion, p.Spec.Template.Spec.Deletion)
+}
+
+// HasDeletionSettings reports whether a Machine has been given the deletion settings that a template has now.
+func HasDeletionSettings(m *v1beta1.Machine, template *v1beta1.MachineTemplate) bool {
+	return meaning.Matches(recorded(m).deletion, template.Spec.Deletion)
 }
 
 // copyDeletionSettings makes sure that a Machine which is about to be deleted leaves as the template
 // says now. One edit may both shrink a pool and ask for its instances to be released.
-func (k *Syncer) copyDeletionSettings(ctx context.Context, set *v1beta1.MachineSet, m *v1beta1.Machine) error {
-	if meaning.Matches(recorded(m).deletion, set.Spec.Template.Spec.Deletion) {
-		return nil
+func (k *Syncer) copyDeletionSettings(ctx context.Context, set *v1beta1.MachineSet, m *v1beta1.Machine) (*v1beta1.Machine, error) {
+	if HasDeletionSettings(m, &set.Spec.Template) {
+		return m, nil
 	}
 	return k.copySettings(ctx, set, settingsOf(&set.Spec.Template), m)
 }
 
-func (k *Syncer) copySettings(ctx context.Context, set *v1beta1.MachineSet, wanted settings, m *v1beta1.Machine) error {
-	_, err := k.env.Remuda.MachineV1beta1().Machines(m.Namespace).Update(ctx, wanted.apply(&set.Spec.Template, m), metav1.UpdateOptions{})
-	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("updating Machine %s: %w", m.Name, err)
+func (k *Syncer) copySettings(ctx context.Context, set *v1beta1.MachineSet, wanted settings, m *v1beta1.Machine) (*v1beta1.Machine, error) {
+	written, err := k.env.Remuda.MachineV1beta1().Machines(m.Namespace).Update(ctx, wanted.apply(&set.Spec.Template, m), metav1.UpdateOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("updating Machine %s: %w", m.Name, err)
 	}
-	return nil
+	return written, nil
 }

@@ -26,12 +26,18 @@ func (sc *scope) report() *Outcome {
 	if sc.plan.acts() {
 		sc = sc.recount()
 	}
-	sc.writeStatus(sc.blocker())
+	blocker := sc.blocker()
+	sc.writeStatus(blocker)
+	sc.showWaits()
+	if blocker != nil && blocker.Reason != v1beta1.ReasonBackoff {
+		blocker = nil
+	}
+	for _, set := range sc.Sets {
+		sc.expectationsOf(set).recordPass(sc.Current, blocker)
+	}
 
 	outcome := &Outcome{Again: sc.requeueAfter(), Sizes: map[types.UID]int32{}, Occupied: sc.occupied, Replacing: int32(sc.plan.replacing)}
-	if sc.options.blocker != nil {
-		outcome.CannotCreate = sc.options.blocker.Message
-	}
+	outcome.Wait = sc.wait
 	for _, m := range sc.members {
 		switch {
 		case m.deleting && m.outdated:
@@ -56,11 +62,12 @@ func (sc *scope) report() *Outcome {
 func (sc *scope) recount() *scope {
 	after := sc.observe(sc.Pool)
 	after.options, after.plan, after.refusal = sc.options, sc.plan, sc.refusal
+	after.wait, after.recheck = sc.wait, sc.recheck
 	return after
 }
 
 func (sc *scope) requeueAfter() time.Duration {
-	requeueAfter := sc.nextTransition
+	requeueAfter := framework.MinRequeue(sc.nextTransition, sc.recheck)
 	if sc.refusal != nil {
 		requeueAfter = framework.MinRequeue(requeueAfter, CreateRetryDelay)
 	}
@@ -73,7 +80,7 @@ func (sc *scope) requeueAfter() time.Duration {
 	if slices.ContainsFunc(sc.Sets, func(set *v1beta1.MachineSet) bool { return sc.expectationsOf(set).unsettled() }) {
 		requeueAfter = framework.MinRequeue(requeueAfter, expectationsTimeout)
 	}
-	if sc.refusal == nil && (len(sc.plan.create) > writesPerPass || len(sc.plan.delete) == writesPerPass) {
+	if sc.refusal == nil && (len(sc.plan.create) > writesPerPass || len(sc.plan.delete) >= writesPerPass) {
 		requeueAfter = time.Millisecond
 	}
 	return requeueAfter
@@ -99,7 +106,7 @@ func (sc *scope) blocker() *framework.Blocker {
 	var first *member
 	var cause *metav1.Condition
 	for _, m := range sc.members {
-		waits := waitsFor(m.machine, v1beta1.ReasonNoCapacity, v1beta1.ReasonQuota, v1beta1.ReasonUnauthorized, v1beta1.ReasonPaused)
+		waits := waitsFor(m.machine, append(stuckReasons, v1beta1.ReasonPaused)...)
 		if waits != nil && !m.deleting && !m.lost && (first == nil || byAge(m, first) < 0) {
 			first, cause = m, waits
 		}

@@ -1,5 +1,5 @@
-// Package pool creates and deletes the Machines of sets and deployments. A deployment and all its
-// sets are one pool, for which one decision is made from one snapshot, so that no budget is ever
+// Package pool creates the Machines of sets and deployments, and asks the gate to delete them. A deployment and
+// all its sets are one pool, for which one decision is made from one snapshot, so that no budget is ever
 // split between two controllers with two views.
 package pool
 
@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/remuda-io/remuda/internal/disruption"
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
@@ -49,15 +50,14 @@ type Pool struct {
 
 	// Blocked is an obstacle that the caller knows of.
 	Blocked *framework.Blocker
-	// Rollout, Outdated and Slots are nil for a set.
+	// Rollout and Outdated are nil for a set.
 	Rollout *Rollout
 	// Outdated reports whether a Machine of Current should be replaced although it is well placed.
 	Outdated func(*v1beta1.Machine) bool
 	// Deadline returns when an administrator wants a Machine replaced at the latest, or the zero time. It may be nil.
 	Deadline func(*v1beta1.Machine) time.Time
-	// Slots calls decide with the number of voluntary replacements that the pool may have under way,
-	// and is told how many it has.
-	Slots func(decide func(slots int) (used int))
+	// Wake has the pool reconciled again.
+	Wake func()
 }
 
 // Outcome is how a pool stands after a pass.
@@ -74,21 +74,23 @@ type Outcome struct {
 	UpdatedAvailable, Draining int32
 	// Replacing counts the voluntary replacements under way.
 	Replacing int32
-	// CannotCreate says why the account could not build a replacement, or is empty.
-	CannotCreate string
+	// Wait is what the gate holds the pool's requests back for, other than its own new Machines, or nil.
+	Wait *framework.Blocker
 }
 
 // Syncer brings pools to their specs. The set and deployment controllers share one.
 type Syncer struct {
-	env *framework.Env
+	env  *framework.Env
+	gate disruption.Gate
 
 	mu           sync.Mutex
 	expectations map[types.UID]*expectations
 }
 
-// NewSyncer returns a Keeper. Call it before the informers start.
-func NewSyncer(env *framework.Env) (*Syncer, error) {
-	k := &Syncer{env: env, expectations: map[types.UID]*expectations{}}
+// NewSyncer returns a Syncer. Call it before the informers start.
+func NewSyncer(env *framework.Env, gate disruption.Gate) (*Syncer, error) {
+	k := &Syncer{env: env, gate: gate, expectations: map[types.UID]*expectations{}}
+	env.KubeInformers.Core().V1().ResourceQuotas().Informer()
 	informers := env.Informers.Machine().V1beta1()
 	framework.Watch(informers.Machines().Informer(), func(before, after *v1beta1.Machine) {
 		if before == nil {
@@ -129,7 +131,11 @@ type scope struct {
 	poolState
 	options  placementOptions
 	occupied map[types.UID]bool
+	planner  *planner
 	plan     plan
+	// wait is Outcome's, and recheck is when to ask the gate again although it will not say so.
+	wait    *framework.Blocker
+	recheck time.Duration
 	// refusal is the server's answer to a create that it would not take.
 	refusal error
 }
@@ -155,16 +161,31 @@ func (k *Syncer) Sync(ctx context.Context, pool *Pool) (*Outcome, error) {
 	} else if read {
 		p = k.computePlan(pool, stored)
 	}
+	p.weighPods(ctx)
 
-	var err error
-	if p.plan.acts() {
-		if err := pool.Confirm(ctx); err != nil {
+	confirm := sync.OnceValue(func() error { return pool.Confirm(ctx) })
+	var unconfirmed error
+	answers, err := p.ask(ctx, func(ctx context.Context, granted []*disruption.Request) error {
+		if unconfirmed = confirm(); unconfirmed == nil {
+			unconfirmed = p.confirmAnnotations(ctx, stored, granted)
+		}
+		return unconfirmed
+	})
+	if answers == nil || unconfirmed != nil {
+		return nil, err
+	}
+	p.plan, pool.Status.Zones = p.planner.grow(answers), p.planner.zoneReplicas()
+	if p.options.frozen {
+		p.plan.create, p.plan.lacking = nil, p.plan.lacking+len(p.plan.create)
+	}
+	if len(p.options.zones) == 0 {
+		pool.Status.Zones = stored.Zones
+	}
+	if len(p.plan.create) > 0 {
+		if err := confirm(); err != nil {
 			return nil, err
 		}
-		if err := p.confirmAnnotations(ctx, stored); err != nil {
-			return nil, err
-		}
-		err = p.act(ctx)
+		err = errors.Join(err, p.createMachines(ctx))
 	}
 	if backoff := pool.Status.Backoff; backoff != nil && (stored.Backoff == nil || stored.Backoff.Failures != backoff.Failures) {
 		k.env.Recorder.Event(pool.Object, corev1.EventTypeWarning, backoff.Reason, backoff.Message)
@@ -191,8 +212,8 @@ func (p *Pool) Confirm(ctx context.Context) error {
 	return err
 }
 
-func (p *Pool) setOf(m *member) *v1beta1.MachineSet {
-	return p.Sets[slices.IndexFunc(p.Sets, func(set *v1beta1.MachineSet) bool { return ownedBy(m.machine, set.UID) })]
+func (p *Pool) setOf(m *v1beta1.Machine) *v1beta1.MachineSet {
+	return p.Sets[slices.IndexFunc(p.Sets, func(set *v1beta1.MachineSet) bool { return ownedBy(m, set.UID) })]
 }
 
 func (k *Syncer) observe(pool *Pool) *scope {
@@ -202,6 +223,7 @@ func (k *Syncer) observe(pool *Pool) *scope {
 		now:      k.env.Clock.Now(),
 		minReady: time.Duration(pool.Spec.MinReadySeconds) * time.Second,
 		removed:  map[types.UID]bool{},
+		deadline: pool.Deadline,
 		outdated: func(m *v1beta1.Machine) bool {
 			return (!ownedBy(m, pool.Current.UID) && !pool.Alike[ownerOf(m)]) || misplaced(m) || (pool.Outdated != nil && pool.Outdated(m))
 		},
@@ -231,7 +253,7 @@ func (k *Syncer) cached(set *v1beta1.MachineSet) []*v1beta1.Machine {
 	})
 }
 
-// computePlan takes a snapshot and decides.
+// computePlan takes a snapshot, and chooses the Machines that should leave.
 func (k *Syncer) computePlan(pool *Pool, stored *v1beta1.PoolStatus) *scope {
 	p := k.observe(pool)
 	spec := &pool.Current.Spec.PoolSpec
@@ -239,33 +261,42 @@ func (k *Syncer) computePlan(pool *Pool, stored *v1beta1.PoolStatus) *scope {
 	s := snapshot{
 		replicas: int(ptr.Deref(pool.Spec.Replicas, 1)), members: p.members, policy: pool.Spec.DeletePolicy, rollout: pool.Rollout,
 		zones: p.options.zones, fallbacks: p.options.fallbacks, wantedZones: WantedZones(pool.Object.GetAnnotations()), canCreate: p.options.blocker == nil,
+		lastHomes: homesOf(stored.Zones),
 	}
 	normal := meaning.Normal(v1beta1.PoolSpec{Template: v1beta1.MachineTemplate{Spec: rollout.ImmutableFields(&spec.Template.Spec)}, Zones: spec.Zones, Fallbacks: spec.Fallbacks})
 	specHash := meaning.SpellingHash([]any{normal.Template.Spec, normal.Zones, normal.Fallbacks, p.options.classGeneration})
 	pool.Status.Backoff = nextBackoff(stored.Backoff, p.members, s.replicas, specHash, p.now)
 	s.backoff = restrain(pool.Status.Backoff, p.members, p.now)
 	pool.Status.Exhausted, s.exhausted = nextExhausted(stored.Exhausted, p.members, p.now)
-
-	run := func(slots int) int {
-		s.slots = slots
-		p.plan = decide(s)
-		return p.plan.replacing
-	}
-	if pool.Slots != nil {
-		pool.Slots(run)
-	} else {
-		run(0)
-	}
-	if p.options.frozen {
-		p.plan = plan{lacking: p.plan.lacking + len(p.plan.create), replacing: p.plan.replacing}
-	}
-	p.plan.delete = slices.DeleteFunc(p.plan.delete, pool.awaitsDeletionSettings)
+	p.planner = choose(s)
 	return p
+}
+
+// weighPods chooses again with what runs on each Node, if only a count was asked for and there is a choice.
+func (p *scope) weighPods(ctx context.Context) {
+	byCount := func(d departure) bool { return d.cause == v1beta1.DisruptionResize && !d.useless && !d.annotated }
+	if p.planner.replicas == 0 || p.options.frozen || !slices.ContainsFunc(p.planner.leaving, byCount) {
+		return
+	}
+	var machines []*v1beta1.Machine
+	for _, m := range p.members {
+		if !m.deleting {
+			machines = append(machines, m.machine)
+		}
+	}
+	occupancies := p.gate.Occupancies(ctx, machines)
+	for _, m := range p.members {
+		if o := occupancies[m.machine.UID]; o != nil {
+			m.pods, m.drained, m.objects = o.Pods, o.Drained(), o.Objector != "" || o.Err != nil
+		}
+	}
+	p.planner = choose(p.planner.snapshot)
 }
 
 // readLiveIfNeeded compares the ledgers with the server, and reports whether it did.
 func (p *scope) readLiveIfNeeded(ctx context.Context) (bool, error) {
-	if !slices.ContainsFunc(p.Sets, func(set *v1beta1.MachineSet) bool { return p.expectationsOf(set).needsLiveRead(p.plan.acts(), p.now) }) {
+	acting := !p.options.frozen && p.planner.mayAct()
+	if !slices.ContainsFunc(p.Sets, func(set *v1beta1.MachineSet) bool { return p.expectationsOf(set).needsLiveRead(acting, p.now) }) {
 		return false, nil
 	}
 	cached := map[types.UID][]*v1beta1.Machine{}
@@ -284,9 +315,11 @@ func (p *scope) readLiveIfNeeded(ctx context.Context) (bool, error) {
 
 // confirmAnnotations makes sure that the cache shows which Machines were marked for deletion before the
 // pool's latest edit. The upstream autoscaler drains a Node, marks its Machine, and lowers replicas at once.
-func (p *scope) confirmAnnotations(ctx context.Context, stored *v1beta1.PoolStatus) error {
-	chosen := func(m *member) bool { return !m.lost && !m.annotated }
-	if stored.ObservedGeneration == p.Object.GetGeneration() || !slices.ContainsFunc(p.plan.delete, chosen) {
+func (p *scope) confirmAnnotations(ctx context.Context, stored *v1beta1.PoolStatus, granted []*disruption.Request) error {
+	chosen := func(r *disruption.Request) bool {
+		return (r.Covered || r.Cause == v1beta1.DisruptionResize) && !p.removed[r.Machine.UID] && r.Machine.Annotations[v1beta1.DeleteMachineAnnotation] == ""
+	}
+	if stored.ObservedGeneration == p.Object.GetGeneration() || !slices.ContainsFunc(granted, chosen) {
 		return nil
 	}
 	live, err := p.listByOwner(ctx, p.Object.GetNamespace())

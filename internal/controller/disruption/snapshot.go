@@ -46,6 +46,11 @@ func (g *Gate) snapshot(files []*file) *disruption.Snapshot {
 	// A grant is forgotten once its Machine has left the cache, which an asker may have read a moment before.
 	for _, f := range files {
 		if f.reply == nil {
+			for i, told := range f.told {
+				if r := f.Requests[i]; told.Verdict == disruption.Granted && r.Action == v1beta1.ActionDelete {
+					s.Leaving.Insert(r.Machine.UID)
+				}
+			}
 			continue
 		}
 		for _, r := range f.Requests {

@@ -16,18 +16,14 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/window"
 )
 
-// gate returns why no voluntary replacement may start, or nil, and when that may change by itself.
-func (p *scope) gate() (wait *framework.Blocker, recheck time.Duration) {
+// closed returns why no voluntary replacement may start, or nil, and when that may change by itself.
+func (p *scope) closed() (wait *framework.Blocker, recheck time.Duration) {
 	spec := &p.deployment.Spec
 	if spec.RestartAt != nil {
 		recheck = rollout.RestartBegins(spec.RestartAt).Sub(p.now)
 	}
 	open, until, err := window.Open(spec.Strategy.MaintenanceWindows, p.now)
 	recheck = framework.MinRequeue(recheck, until.Sub(p.now))
-	var shortCircuit *metav1.Condition
-	if config, err := p.configs.Get(v1beta1.FleetConfigName); err == nil {
-		shortCircuit = meta.FindStatusCondition(config.Status.Conditions, v1beta1.ConditionRemediationStopped)
-	}
 
 	switch {
 	case spec.Paused:
@@ -36,26 +32,12 @@ func (p *scope) gate() (wait *framework.Blocker, recheck time.Duration) {
 		wait = p.Blocked
 	case spec.Strategy.Type == v1beta1.DeploymentOnDelete:
 		wait = framework.Blockerf(v1beta1.ReasonWaitingForDeletion, "the strategy is OnDelete; delete or replace the others to update them")
-	case shortCircuit != nil && shortCircuit.Status == metav1.ConditionTrue && shortCircuit.Reason != v1beta1.ReasonPaused:
-		wait = framework.Blockerf(v1beta1.ReasonRemediationStopped, "%s", shortCircuit.Message)
 	case err != nil:
 		wait = framework.Blockerf(v1beta1.ReasonOutsideWindow, "a maintenance window cannot be read: %v", err)
 	case !open:
 		wait = framework.Blockerf(v1beta1.ReasonOutsideWindow, "the next maintenance window opens at %s", until.Format(time.RFC3339))
 	}
 	return wait, recheck
-}
-
-// waitOf returns what holds up a rollout whose gate is open, through no fault of its own.
-func waitOf(outcome *pool.Outcome, slots, limit int) *framework.Blocker {
-	switch {
-	case outcome.CannotCreate != "":
-		return framework.Blockerf(v1beta1.ReasonCannotCreate, "no replacement could be made: %s", outcome.CannotCreate)
-	case slots == 0 && outcome.Replacing == 0:
-		return framework.Blockerf(v1beta1.ReasonDisruptionLimit, "FleetConfig's spec.disruption.maxConcurrent allows %d replacements at once, and leaves none for this pool", limit)
-	default:
-		return nil
-	}
 }
 
 // report writes what a deployment adds to a pool's status, and returns the time to its progress deadline.

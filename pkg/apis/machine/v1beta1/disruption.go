@@ -115,3 +115,6 @@ func DoNotDisruptKey(annotations map[string]string) string {
 func (m *Machine) DeletionGranted() bool {
 	return m.Status.Disruption != nil && m.Status.Disruption.Action == ActionDelete
 }
+
+// ClaimsHost reports whether a Machine of the provider takes a Host, which its deletion gives back.
+func (p *ProviderSpec) ClaimsHost() bool { return p.BareMetal != nil || p.UserProvisioned != nil }
