@@ -100,6 +100,8 @@ func (d *decision) quorum(votes []Vote, r *Request) *Wait {
 		case vote.UID == r.Machine.UID:
 			own = vote
 			continue
+		case vote.Healthy && vote.Deleting:
+			leaving = vote.Name
 		case vote.Remediating || d.remediated.Has(vote.UID):
 			remediating = vote.Name
 		case goes:

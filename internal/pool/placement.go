@@ -87,11 +87,6 @@ func AccountBlocker(env *framework.Env, name string) *framework.Blocker {
 	}
 }
 
-// CreateBlocker returns why no instance could be built for a pool now, or nil.
-func CreateBlocker(env *framework.Env, spec *v1beta1.PoolSpec) *framework.Blocker {
-	return siteOf(env, spec).blocker
-}
-
 // WantedZones reads WantedZonesAnnotation. It is only a preference, so what cannot be read is ignored.
 func WantedZones(annotations map[string]string) map[string]int {
 	wanted := map[string]int{}

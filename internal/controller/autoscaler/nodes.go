@@ -3,7 +3,6 @@ package autoscaler
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -12,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/remuda-io/remuda/internal/autoscale"
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -57,24 +55,6 @@ func (a *autoscaler) cordon(ctx context.Context, node *corev1.Node) error {
 		live.Spec.Unschedulable = true
 		return nil
 	})
-}
-
-// confirmPods asks the server whether a Node has only the pods that were judged, as they were judged.
-func (a *autoscaler) confirmPods(ctx context.Context, node *corev1.Node, judged []*corev1.Pod) error {
-	live, err := a.env.Kube.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node.Name})
-	if err != nil {
-		return err
-	}
-	for i := range live.Items {
-		pod := &live.Items[i]
-		slimPod(pod)
-		if autoscale.Evicted(pod) && !slices.ContainsFunc(judged, func(known *corev1.Pod) bool {
-			return known.UID == pod.UID && maps.Equal(known.Annotations, pod.Annotations)
-		}) {
-			return errOvertaken
-		}
-	}
-	return nil
 }
 
 // unmarkStaying reopens the Nodes that were marked and then not removed, because of a late pod, an

@@ -32,6 +32,9 @@ type scope struct {
 	nodes  map[string]*corev1.Node
 	// counted contains the Machines that the pools account for.
 	counted map[types.UID]bool
+	// machines are the objects behind the engine's Machines, and staying those that it does not know to be leaving.
+	machines map[*autoscale.Machine]*v1beta1.Machine
+	staying  map[types.UID]bool
 }
 
 func (a *autoscaler) newScope(config *v1beta1.ClusterAutoscaler, pools []*scale.Target, claims []*claim) *scope {
@@ -39,6 +42,7 @@ func (a *autoscaler) newScope(config *v1beta1.ClusterAutoscaler, pools []*scale.
 	r := &scope{
 		autoscaler: a, config: config, snapshot: autoscale.Snapshot{Now: a.env.Clock.Now(), Policy: autoscale.PolicyOf(&config.Spec)},
 		objects: map[types.UID]*scale.Target{}, frozen: map[types.UID]string{}, nodes: byName[*corev1.Node](nodes), counted: map[types.UID]bool{},
+		machines: map[*autoscale.Machine]*v1beta1.Machine{}, staying: map[types.UID]bool{},
 	}
 	for _, node := range r.nodes {
 		r.snapshot.Nodes = append(r.snapshot.Nodes, node)
@@ -96,6 +100,7 @@ func (sc *scope) describe(t *scale.Target, c *claim) *autoscale.Pool {
 	for _, m := range sc.targets.Machines(t) {
 		if described := sc.describeMachine(t, p, m); described != nil {
 			p.Machines, sc.counted[m.UID] = append(p.Machines, described), p.Shape != nil
+			sc.machines[described], sc.staying[m.UID] = m, !described.Leaving
 		}
 	}
 	return p

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/remuda-io/remuda/internal/disruption"
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
@@ -29,14 +30,19 @@ const (
 	idleRecheck = 20 * time.Second
 )
 
-type reconciler struct{ *Guard }
+type reconciler struct {
+	*Guard
+	gate disruption.Gate
+	wake func()
+}
 
 // New returns the controller of the ControlPlaneMachineSet.
-func New(env *framework.Env, guard *Guard) (framework.Controller, error) {
-	loop := framework.NewWorker("controlplanemachineset", 1, reconciler{guard}.reconcile)
+func New(env *framework.Env, gate disruption.Gate, guard *Guard) (framework.Controller, error) {
+	var loop *framework.Worker
 	wake := func() {
 		loop.Add(cache.ObjectName{Namespace: v1beta1.SystemNamespace, Name: v1beta1.ControlPlaneMachineSetName})
 	}
+	loop = framework.NewWorker("controlplanemachineset", 1, reconciler{guard, gate, wake}.reconcile)
 	informers := env.Informers.Machine().V1beta1()
 	framework.Watch(informers.ControlPlaneMachineSets().Informer(), func(before, after *v1beta1.ControlPlaneMachineSet) {
 		if before == nil || after == nil || before.Generation != after.Generation || before.UID != after.UID {
@@ -59,6 +65,11 @@ func (r reconciler) reconcile(ctx context.Context, _ cache.ObjectName) (time.Dur
 	if err != nil {
 		return 0, err
 	}
+	defer func() {
+		if !o.asked {
+			r.gate.Withdraw(filingKey)
+		}
+	}()
 	if o.set == nil {
 		if len(o.machines) == 0 {
 			return 0, nil
@@ -137,15 +148,17 @@ func (r reconciler) advance(ctx context.Context, o *observation) (*framework.Blo
 		return trouble, nil
 	}
 
+	if o.asked = next.delete != nil || next.replaces != nil; o.asked {
+		if wait, err := r.ask(ctx, o, next); wait != nil {
+			return wait, err
+		}
+	}
+
 	switch {
 	case next.remove != nil:
 		err = r.removeMember(ctx, o, next.remove, o.set)
 	case next.delete != nil:
-		m := o.objects[next.delete]
-		unchanged := &metav1.Preconditions{UID: &m.UID, ResourceVersion: &m.ResourceVersion}
-		if err = r.env.Remuda.MachineV1beta1().Machines(m.Namespace).Delete(ctx, m.Name, metav1.DeleteOptions{Preconditions: unchanged}); err == nil {
-			r.env.Recorder.Event(o.set, corev1.EventTypeNormal, v1beta1.ReasonMachineDeleted, next.progress.Message)
-		}
+		r.env.Recorder.Event(o.set, corev1.EventTypeNormal, v1beta1.ReasonMachineDeleted, next.progress.Message)
 	default:
 		if zone := o.zones[*next.create]; r.cordoned(spec.Template.Spec.Account, zone) {
 			return framework.Blockerf(v1beta1.ReasonZonesCordoned, "Index %d belongs in zone %s, which is cordoned; uncordon it, or take it out of spec.zones", *next.create, zone), nil

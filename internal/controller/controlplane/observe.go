@@ -45,6 +45,8 @@ type observation struct {
 	// unusable is why no machine could join.
 	unusable kubeadm.Unusable
 	etcd     etcdClient
+	// asked is true once the set has filed a request that follows from it.
+	asked bool
 }
 
 // observe reads what decisions rest on from the servers, and only Nodes from a cache. etcd comes last:

@@ -23,6 +23,10 @@ type target struct {
 	node *corev1.Node
 	// pool is "<kind>/<name>" of what would replace the Machine, or empty.
 	pool string
+	// set is the Machine's, if that is in a pool.
+	set *v1beta1.MachineSet
+	// handedOver is true if the object of its External remediation is known to exist.
+	handedOver bool
 	// clockStart is since when the Machine's Node could be trusted.
 	clockStart time.Time
 	// zoneBlocker forbids every repair, unreachable those that need the cloud, and irreplaceable deletion.
@@ -44,7 +48,7 @@ type snapshot struct {
 
 // remediation is a repair to carry out, once it is recorded.
 type remediation struct {
-	check  *v1beta1.MachineHealthCheck
+	check  *checkState
 	target *target
 	repair v1beta1.Remediation
 }
@@ -77,10 +81,12 @@ type decider struct {
 	byUID  map[types.UID]*target
 	// carers holds the check that is repairing a Machine.
 	carers map[types.UID]*checkState
+	// due are the remediations to ask the gate for.
+	due []remediation
 }
 
-// decide returns the repairs to make in a namespace, and the checks' statuses.
-func decide(s snapshot) plan {
+// assess finds the remediations that are due in a namespace.
+func assess(s snapshot) *decider {
 	d := &decider{snapshot: s, byUID: map[types.UID]*target{}, carers: map[types.UID]*checkState{}}
 	for _, p := range s.targets {
 		d.byUID[p.UID] = p
@@ -99,11 +105,7 @@ func decide(s snapshot) plan {
 			d.remediate(w, p)
 		}
 	}
-	for _, w := range d.states {
-		d.report(w)
-		d.plan.checks = append(d.plan.checks, w.MachineHealthCheck)
-	}
-	return d.plan
+	return d
 }
 
 func (d *decider) wakeAt(moment time.Time) {
@@ -207,10 +209,10 @@ func (d *decider) charge(check *checkState, repair v1beta1.Remediation) {
 	}
 }
 
-// remediate starts, repeats or escalates the repair of a Machine that is due.
+// remediate asks to start, repeat or escalate the repair of a Machine that is due.
 func (d *decider) remediate(w *checkState, p *target) {
 	found := w.diagnoses[p.UID]
-	if found.health != due || w.Spec.Paused || d.stopped != nil || cmp.Or(d.carers[p.UID], w) != w {
+	if found.health != due || w.Spec.Paused || cmp.Or(d.carers[p.UID], w) != w {
 		return
 	}
 	// A pool replaces its own failed Machines, and keeps the last one to be looked at.
@@ -240,69 +242,9 @@ func (d *decider) remediate(w *checkState, p *target) {
 		repair = w.Status.Remediations[i]
 	}
 
-	if blocker := d.blocker(p, repair.Action); blocker != nil {
-		w.held = cmp.Or(w.held, &framework.Blocker{Reason: blocker.Reason, Message: fmt.Sprintf("Machine %s needs repair, but %s", p.Name, blocker.Message)})
-		return
+	if repair.Action != v1beta1.RemediationExternal || !p.handedOver {
+		d.due, d.carers[p.UID] = append(d.due, remediation{w, p, repair}), w
 	}
-	if i < 0 {
-		w.Status.Remediations = append(w.Status.Remediations, repair)
-	} else {
-		w.Status.Remediations[i] = repair
-	}
-	d.charge(w, repair)
-	if repair.Action == v1beta1.RemediationReboot {
-		d.rebooting(w, p, repair)
-	}
-	d.plan.remediations = append(d.plan.remediations, remediation{w.MachineHealthCheck, p, repair})
-}
-
-func (d *decider) blocker(p *target, action v1beta1.RemediationAction) *framework.Blocker {
-	for _, other := range d.states {
-		_, selected := other.diagnoses[p.UID]
-		used := len(other.unhealthy)
-		if !other.unhealthy[p.UID] {
-			used++
-		}
-		if selected && used > other.limit {
-			return &framework.Blocker{Reason: v1beta1.ReasonTooManyUnhealthy, Message: fmt.Sprintf("MachineHealthCheck %s selects it too, and allows only %d unhealthy", other.Name, other.limit)}
-		}
-	}
-	if p.controlPlane() {
-		if blocker := d.controlPlaneObstacle(p); blocker != nil {
-			return blocker
-		}
-	}
-	switch action {
-	case v1beta1.RemediationReboot:
-		return cmp.Or(p.zoneBlocker, p.unreachable)
-	case v1beta1.RemediationReplace:
-		return cmp.Or(p.zoneBlocker, p.unreachable, p.irreplaceable)
-	default:
-		return p.zoneBlocker
-	}
-}
-
-// controlPlaneObstacle allows the repair of one control-plane Machine at a time, whatever the budgets.
-func (d *decider) controlPlaneObstacle(p *target) *framework.Blocker {
-	if p.pool == "" {
-		return &framework.Blocker{Reason: v1beta1.ReasonNoPool, Message: "no Active ControlPlaneMachineSet manages it"}
-	}
-	busy := func(name string) *framework.Blocker {
-		return &framework.Blocker{Reason: v1beta1.ReasonControlPlaneBusy, Message: fmt.Sprintf("the control-plane Machine %s is being repaired or deleted", name)}
-	}
-	for _, w := range d.states {
-		for _, repair := range w.Status.Remediations {
-			if repair.Pool == controlPlanePool && repair.UID != p.UID {
-				return busy(repair.Machine)
-			}
-		}
-	}
-	for _, other := range d.targets {
-		if other.controlPlane() && other.DeletionTimestamp != nil {
-			return busy(other.Name)
-		}
-	}
-	return nil
 }
 
 func (d *decider) report(w *checkState) {

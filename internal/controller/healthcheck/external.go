@@ -30,9 +30,9 @@ type external struct {
 	created *cache.Expiring
 }
 
-func (e *external) begun(repair v1beta1.Remediation) bool {
-	_, created := e.created.Get(repair.UID)
-	return created && repair.Action == v1beta1.RemediationExternal
+func (e *external) begun(machine types.UID) bool {
+	_, created := e.created.Get(machine)
+	return created
 }
 
 // begin creates a Machine's object from the template. The object has the Machine's name, and is deleted with it.
