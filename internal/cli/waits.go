@@ -31,6 +31,7 @@ var waitConditions = []struct {
 	{v1beta1.ConditionConflict, metav1.ConditionFalse},
 	{v1beta1.ConditionDegraded, metav1.ConditionFalse},
 	{v1beta1.ConditionBlocked, metav1.ConditionFalse},
+	{v1beta1.ConditionDisruptionBlocked, metav1.ConditionFalse},
 	{v1beta1.ConditionInterrupted, metav1.ConditionFalse},
 	{v1beta1.ConditionInstanceReady, metav1.ConditionTrue},
 	{v1beta1.ConditionJoined, metav1.ConditionTrue},

@@ -41,7 +41,7 @@ type kind[T Object] struct {
 	// prepareStatus runs on status writes, after the spec has been reset.
 	prepareStatus func(object, old T)
 	// prepareDelete runs in the write that sets deletionTimestamp.
-	prepareDelete func(T)
+	prepareDelete func(context.Context, T)
 
 	// validate checks a whole object. On update, errors that the old object has too are dropped, so
 	// that a stricter release never blocks a deletion.

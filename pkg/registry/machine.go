@@ -42,7 +42,7 @@ func machineKind() anyKind {
 		prepareCreate:  prepareMachine,
 		prepareUpdate:  restoreMachineFields,
 		prepareStatus:  prepareMachineStatus,
-		prepareDelete:  func(m machine) { m.Status.Phase = v1beta1.PhaseDeleting },
+		prepareDelete:  prepareMachineDeletion,
 		validate:       validation.ValidateMachine,
 		validateUpdate: validation.ValidateMachineUpdate,
 		validateStatus: validation.ValidateMachineStatusUpdate,

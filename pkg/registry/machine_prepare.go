@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
@@ -162,4 +164,17 @@ func prepareMachineStatus(m, old *v1beta1.Machine) {
 		m.Status.Capacity = old.Status.Capacity.DeepCopy()
 	}
 	m.Status.Phase = m.Phase()
+}
+
+// prepareMachineDeletion records a cause for a deletion that the gate has not granted, in the write that starts it.
+func prepareMachineDeletion(ctx context.Context, m *v1beta1.Machine) {
+	m.Status.Phase = v1beta1.PhaseDeleting
+	meta.RemoveStatusCondition(&m.Status.Conditions, v1beta1.ConditionDisruptionBlocked)
+	if m.DeletionGranted() {
+		return
+	}
+	m.Status.Disruption = &v1beta1.Disruption{Cause: v1beta1.DisruptionDelete, Action: v1beta1.ActionDelete, GrantedAt: metav1.Now()}
+	if user, known := request.UserFrom(ctx); known {
+		m.Status.Disruption.RequestedBy = user.GetName()
+	}
 }

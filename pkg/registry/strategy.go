@@ -103,9 +103,9 @@ func (s strategy[T]) PrepareForUpdate(_ context.Context, object, old runtime.Obj
 }
 
 // CheckGracefulDelete is the library's only call before the write that starts a deletion. No kind has a grace period.
-func (s strategy[T]) CheckGracefulDelete(_ context.Context, object runtime.Object, _ *metav1.DeleteOptions) bool {
+func (s strategy[T]) CheckGracefulDelete(ctx context.Context, object runtime.Object, _ *metav1.DeleteOptions) bool {
 	if s.kind.prepareDelete != nil {
-		s.kind.prepareDelete(object.(T))
+		s.kind.prepareDelete(ctx, object.(T))
 	}
 	return false
 }

@@ -14,6 +14,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/utils/clock"
@@ -166,6 +167,12 @@ func startIdle(c *fc.Cluster, rejection error) func() []string {
 		c.Put(shrunk)
 		return true, fc.Get[v1beta1.MachineSet](c, "a/workers"), nil
 	})
+	c.Remuda.PrependReactor("delete", "machines", func(clienttesting.Action) (bool, runtime.Object, error) {
+		m := fc.Get[v1beta1.Machine](c, "a/m")
+		m.DeletionTimestamp = new(metav1.Now())
+		c.Put(m)
+		return true, m, nil
+	})
 	c.Put(lab(""), config(""), workers("", 1), bounds("a/workers", ""),
 		fc.Make[v1beta1.Machine]("a/m", `metadata: {%s}, spec: {instanceName: node}, status: {nodeRef: {name: node, uid: uid-node}, %s}`, fc.OwnedBy("MachineSet", "workers"), ready),
 		fc.Make[corev1.Node]("node", `status: {capacity: %s, allocatable: %[1]s, %s}`, size, ready))
@@ -187,6 +194,9 @@ func TestAnUnneededMachineIsRemoved(t *testing.T) {
 		c.Pass(time.Hour)
 		if got := taints(c); !slices.Equal(removed(), []string{"m"}) || !slices.ContainsFunc(got, isRemovalTaint) {
 			t.Errorf("%q are removed, and the Node has the taints %v", removed(), got)
+		}
+		if m := fc.Get[v1beta1.Machine](c, "a/m"); m.DeletionTimestamp == nil || m.Status.Disruption.Cause != v1beta1.DisruptionScaleDown {
+			t.Errorf("the Machine is %+v", m)
 		}
 	})
 	fc.Test(t, "unless its Node asks not to be disrupted", func(t *testing.T, c *fc.Cluster) {
