@@ -112,12 +112,10 @@ type Symptom struct {
 // Symptoms returns all that a health check finds wrong with a Node, however briefly.
 func Symptoms(check *v1beta1.MachineHealthCheckSpec, node *corev1.Node) []Symptom {
 	var symptoms []Symptom
-	rules := check.UnhealthyConditions
-	if len(rules) == 0 {
-		timeout := metav1.Duration{Duration: 5 * time.Minute}
-		rules = []v1beta1.UnhealthyCondition{{Type: corev1.NodeReady, Status: corev1.ConditionFalse, Timeout: timeout}, {Type: corev1.NodeReady, Status: corev1.ConditionUnknown, Timeout: timeout}}
+	if len(check.UnhealthyConditions) == 0 {
+		check = v1beta1.WithDefaults(check)
 	}
-	for _, rule := range rules {
+	for _, rule := range check.UnhealthyConditions {
 		if condition := conditionOf(node, rule.Type); condition.Status == rule.Status {
 			symptoms = append(symptoms, Symptom{rule, condition.LastTransitionTime.Time})
 		}

@@ -46,6 +46,7 @@ type reconciler struct {
 	checks       listers.MachineHealthCheckLister
 	shortCircuit *shortCircuit
 	external     *external
+	swings       swings
 
 	// The names in namespaces have only a namespace.
 	namespaces, shortCircuitWorker *framework.Worker
@@ -107,7 +108,14 @@ func (r *reconciler) watch() {
 		if (before != nil && unreachable(before)) || (after != nil && unreachable(after)) {
 			testShortCircuit()
 		}
-		for _, m := range r.env.Machines(framework.ByNodeName, cmp.Or(after, before).Name) {
+		machines := r.env.Machines(framework.ByNodeName, cmp.Or(after, before).Name)
+		var checks []*v1beta1.MachineHealthCheck
+		for _, m := range machines {
+			inNamespace, _ := r.checks.MachineHealthChecks(m.Namespace).List(labels.Everything()) // a lister's List cannot fail
+			checks = append(checks, inNamespace...)
+		}
+		r.swings.follow(before, after, checks)
+		for _, m := range machines {
 			soon(m.Namespace)
 		}
 	})

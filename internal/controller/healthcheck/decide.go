@@ -29,6 +29,8 @@ type target struct {
 	handedOver bool
 	// clockStart is since when the Machine's Node could be trusted.
 	clockStart time.Time
+	// swings are those of its Node, by the UID of the check.
+	swings map[types.UID]swing
 	// zoneBlocker forbids every repair, unreachable those that need the cloud, and irreplaceable deletion.
 	zoneBlocker, unreachable, irreplaceable *framework.Blocker
 }
@@ -123,7 +125,7 @@ func (d *decider) evaluate(check *v1beta1.MachineHealthCheck) *checkState {
 		}
 		found := diagnosis{health: ailing}
 		if p.DeletionTimestamp == nil {
-			found = diagnose(&check.Spec, p.Machine, p.node, p.clockStart, d.now)
+			found = diagnose(check, p, d.now)
 		}
 		w.diagnoses[p.UID] = found
 		d.wakeAt(found.dueAt)
@@ -164,7 +166,7 @@ func (d *decider) awaitsReplacement(w *checkState, repair v1beta1.Remediation) b
 	return d.short[repair.Pool] || slices.ContainsFunc(d.targets, func(p *target) bool {
 		// In the control plane, a rollout may have made the successor before the repair began.
 		succeeds := repair.Pool == controlPlanePool || !p.CreationTimestamp.Add(clockSkew).Before(repair.StartedAt.Time)
-		return p.pool == repair.Pool && p.DeletionTimestamp == nil && succeeds && diagnose(&w.Spec, p.Machine, p.node, p.clockStart, d.now).health == starting
+		return p.pool == repair.Pool && p.DeletionTimestamp == nil && succeeds && diagnose(w.MachineHealthCheck, p, d.now).health == starting
 	})
 }
 

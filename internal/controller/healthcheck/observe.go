@@ -43,6 +43,7 @@ func (r *reconciler) observe(namespace string, checks []*v1beta1.MachineHealthCh
 			accounts[m.Spec.Account] = pool.AccountBlocker(r.env, m.Spec.Account)
 		}
 		p := &target{Machine: m, node: r.env.NodeOf(m), unreachable: accounts[m.Spec.Account], handedOver: r.external.begun(m.UID)}
+		p.swings = r.swings.of(p.node)
 		p.clockStart, p.zoneBlocker = shortCircuit.clockStart(zoneOf(p.node)), shortCircuit.zones[zoneOf(p.node)]
 		switch owner := pool.ControllerRef(m, "MachineSet"); {
 		case p.controlPlane():

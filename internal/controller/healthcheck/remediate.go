@@ -174,7 +174,9 @@ func (r *reconciler) confirm(ctx context.Context, o remediation) (*framework.Blo
 	case m.Status.FailureReason == "" && (m.Status.NodeRef == nil || m.Status.NodeRef.UID != node.UID):
 		return &framework.Blocker{Reason: v1beta1.ReasonNodeNotLinked, Message: fmt.Sprintf("a Node named %s exists and is not linked to it; see its Joined condition", name)}, nil
 	}
-	if diagnose(&o.check.Spec, m, node, o.target.clockStart, r.env.Clock.Now()).health != due {
+	live := *o.target
+	live.node = node
+	if diagnose(o.check, &live, r.env.Clock.Now()).health != due {
 		return &framework.Blocker{Reason: v1beta1.ReasonCacheBehind, Message: "a live read of its Node does not bear that out"}, nil
 	}
 	if o.repair.Action == v1beta1.RemediationExternal {

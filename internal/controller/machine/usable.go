@@ -99,7 +99,7 @@ func (sc *scope) timeStartup(ctx context.Context, found *metav1.Condition, timeo
 	if err != nil {
 		return err
 	}
-	if byHand && status.Boot == nil {
+	if byHand {
 		found.Reason = v1beta1.ReasonAwaitingJoinCommand
 		return nil
 	}
@@ -111,7 +111,7 @@ func (sc *scope) timeStartup(ctx context.Context, found *metav1.Condition, timeo
 		return nil
 	}
 	found.Reason, found.Message = v1beta1.ReasonNeverUsable, fmt.Sprintf("%s (the startup timeout of %s has passed)", found.Message, timeout)
-	if !watched || byHand {
+	if !watched {
 		return nil
 	}
 	return sc.failIfLockedOut(ctx)

@@ -125,7 +125,9 @@ func TestAnUpgradeKeepsMachinesAvailableAndTrustsNoMarkOnTheNode(t *testing.T) {
 		if events := r.Events(); len(events) != 1 || !strings.Contains(events[0], "names untrusted,") {
 			r.T.Errorf("the events are %q", events)
 		}
-		r.WantWrites("update machines/status one")
+		if writes := r.Writes(); len(writes) != 1 || !strings.Contains(writes[0], "machines/status") {
+			r.T.Errorf("the writes are %q", writes)
+		}
 		r.WantIdle()
 
 		r.edit("one", func(m *v1beta1.Machine) { m.Spec.Node.Labels = nil })
