@@ -17,6 +17,11 @@ import (
 
 func isRemovalTaint(taint corev1.Taint) bool { return taint.Key == v1beta1.RemovalTaint }
 
+// ownMark is the value of the removal taints that we set. A kubelet can change its Node's annotations, but not its taints.
+const ownMark = "remuda"
+
+func isOwnMark(taint corev1.Taint) bool { return isRemovalTaint(taint) && taint.Value == ownMark }
+
 // changeNode applies a change to the live Node. One that is gone needs none.
 func (a *autoscaler) changeNode(ctx context.Context, node *corev1.Node, change func(*corev1.Node) error) error {
 	nodes := a.env.Kube.CoreV1().Nodes()
@@ -44,7 +49,7 @@ func (a *autoscaler) mark(ctx context.Context, node *corev1.Node, graceSeconds i
 		}
 		metav1.SetMetaDataAnnotation(&live.ObjectMeta, v1beta1.MaxPodGraceAnnotation, strconv.Itoa(int(graceSeconds)))
 		live.Spec.Taints = append(slices.DeleteFunc(live.Spec.Taints, isRemovalTaint), corev1.Taint{
-			Key: v1beta1.RemovalTaint, Value: strconv.FormatInt(a.env.Clock.Now().Unix(), 10), Effect: corev1.TaintEffectNoSchedule,
+			Key: v1beta1.RemovalTaint, Value: ownMark, Effect: corev1.TaintEffectNoSchedule,
 		})
 		return nil
 	})
@@ -58,11 +63,11 @@ func (a *autoscaler) cordon(ctx context.Context, node *corev1.Node) error {
 }
 
 // unmarkStaying reopens the Nodes that were marked and then not removed, because of a late pod, an
-// error, a crash or a release. The upstream autoscaler's marks lack our annotation, and are left alone.
+// error, a crash or a release. The upstream autoscaler's marks are left alone.
 func (a *autoscaler) unmarkStaying(ctx context.Context) error {
 	var errs []error
 	for _, node := range list[*corev1.Node](a.env.KubeInformers.Core().V1().Nodes().Informer()) {
-		if !slices.ContainsFunc(node.Spec.Taints, isRemovalTaint) || node.Annotations[v1beta1.MaxPodGraceAnnotation] == "" {
+		if !slices.ContainsFunc(node.Spec.Taints, isOwnMark) {
 			continue
 		}
 		machines := a.env.Machines(framework.ByNodeName, node.Name)
@@ -70,7 +75,7 @@ func (a *autoscaler) unmarkStaying(ctx context.Context) error {
 			continue
 		}
 		errs = append(errs, a.changeNode(ctx, node, func(live *corev1.Node) error {
-			live.Spec.Taints = slices.DeleteFunc(live.Spec.Taints, isRemovalTaint)
+			live.Spec.Taints = slices.DeleteFunc(live.Spec.Taints, isOwnMark)
 			delete(live.Annotations, v1beta1.MaxPodGraceAnnotation)
 			return nil
 		}))
