@@ -16,7 +16,7 @@ func TestAKubeletCannotHaveAnothersRemovalTaintTakenOff(t *testing.T) {
 		c.Put(config(""),
 			fc.Make[corev1.Node]("ours", node, v1beta1.MaxPodGraceAnnotation, v1beta1.RemovalTaint, ownMark),
 			fc.Make[corev1.Node]("theirs", node, v1beta1.MaxPodGraceAnnotation, v1beta1.RemovalTaint, "1700000000"))
-		c.Run(New(c.Env))
+		start(c)
 		c.Pass(time.Minute)
 		if ours, theirs := fc.Get[corev1.Node](c, "ours").Spec.Taints, fc.Get[corev1.Node](c, "theirs").Spec.Taints; len(ours) != 0 || len(theirs) != 1 {
 			t.Errorf("the taints are %v and %v", ours, theirs)

@@ -176,7 +176,7 @@ func (r *reconciler) confirm(ctx context.Context, o remediation) (*framework.Blo
 	}
 	live := *o.target
 	live.node = node
-	if diagnose(o.check, &live, r.env.Clock.Now()).health != due {
+	if diagnose(o.check.MachineHealthCheck, &live, r.env.Clock.Now()).health != due {
 		return &framework.Blocker{Reason: v1beta1.ReasonCacheBehind, Message: "a live read of its Node does not bear that out"}, nil
 	}
 	if o.repair.Action == v1beta1.RemediationExternal {
