@@ -50,8 +50,9 @@ type Request struct {
 // Filing is all that one controller asks about one object, with the budgets that it answers to.
 type Filing struct {
 	// Key tells filings apart. A filing stands until another of its key replaces it, or it is withdrawn.
-	Key       Key
-	Requests  []*Request
+	Key      Key
+	Requests []*Request
+	// Pool is that of the Machines. Only the control plane, which has its own rules, replaces Machines without one.
 	Pool      *Pool
 	Checks    []*Check
 	EtcdVotes []Vote

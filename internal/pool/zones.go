@@ -53,7 +53,8 @@ func (p *planner) findHomes(living []*member) {
 	for ; total > p.replicas; total-- {
 		p.homes[slices.MaxFunc(p.zones, func(a, b string) int {
 			vacant := func(zone string) int { return max(0, p.homes[zone]-present[zone]) }
-			return cmp.Or(vacant(a)-vacant(b), min(1, p.homes[a]-kept[a])-min(1, p.homes[b]-kept[b]), p.homes[a]-p.homes[b])
+			unsettled := func(zone string) int { return min(1, max(0, p.homes[zone]-kept[zone])) }
+			return cmp.Or(vacant(a)-vacant(b), unsettled(a)-unsettled(b), p.homes[a]-p.homes[b])
 		})]--
 	}
 }

@@ -110,6 +110,9 @@ func merge(stored runtime.Object, patch []byte) (Object, error) {
 // Writes returns the writes that a fake client has been asked for, each as "VERB RESOURCE[/SUBRESOURCE] NAME", and forgets them.
 func Writes(client *clienttesting.Fake) (writes []string) {
 	for _, action := range client.Actions() {
+		if create, ok := action.(clienttesting.CreateActionImpl); ok && len(create.CreateOptions.DryRun) > 0 {
+			continue
+		}
 		var name string
 		switch action := action.(type) {
 		case clienttesting.CreateAction: // and update

@@ -110,11 +110,12 @@ func (g *Gate) Ask(ctx context.Context, filing *disruption.Filing, asker disrupt
 		if !needsPods(outcome) {
 			break
 		}
-		// Only the Nodes whose turn has come are read, unless so many of them object that reading all is quicker.
+		// Only the Nodes whose turn has come are read, with those that objected before, unless so many object that
+		// reading all is quicker.
 		var unread []*disruption.Request
 		var machines []*v1beta1.Machine
 		for i, r := range filing.Requests {
-			if outcome.Answers[i].Verdict == disruption.NeedsPods || (round > 2 && r.PodsMatter() && r.Occupancy == nil) {
+			if outcome.Answers[i].Verdict == disruption.NeedsPods || ((round > 2 || r.Machine.Status.DoNotDisruptSince != nil) && r.PodsMatter() && r.Occupancy == nil) {
 				unread, machines = append(unread, r), append(machines, r.Machine)
 			}
 		}

@@ -39,7 +39,10 @@ func (g *Gate) snapshot(files []*file) *disruption.Snapshot {
 	}
 
 	for uid, granted := range g.grants {
-		if granted.action == v1beta1.ActionDelete {
+		// Its Machine may have left the cache before it was entered.
+		if cached, err := g.machines.Machines(granted.name.Namespace).Get(granted.name.Name); granted.holder == nil && (err != nil || cached.UID != uid) {
+			delete(g.grants, uid)
+		} else if granted.action == v1beta1.ActionDelete {
 			s.Leaving.Insert(uid)
 		}
 	}
