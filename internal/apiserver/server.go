@@ -20,6 +20,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/generated/openapi"
 	"github.com/remuda-io/remuda/pkg/registry"
+	"github.com/remuda-io/remuda/pkg/registry/skew"
 )
 
 // How often the server reads what it keeps in the host cluster. It writes only what has changed.
@@ -72,7 +73,7 @@ func (o *options) serve(ctx context.Context) error {
 	}
 	buildChain := config.BuildHandlerChainFunc
 	config.BuildHandlerChainFunc = func(api http.Handler, config *genericapiserver.Config) http.Handler {
-		return buildChain(stores.BoundPatches(api, config.MaxRequestBodyBytes), config)
+		return buildChain(stores.BoundPatches(skew.WithClientRelease(api), config.MaxRequestBodyBytes), config)
 	}
 	if err := addAdmission(config, host, stores); err != nil {
 		return err

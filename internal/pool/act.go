@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/pager"
 
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -31,7 +32,7 @@ var setKind = v1beta1.SchemeGroupVersion.WithKind("MachineSet")
 func (p *scope) act(ctx context.Context) error {
 	createErr := p.createMachines(ctx)
 	p.plan.delete = p.plan.delete[:min(len(p.plan.delete), writesPerPass)]
-	return errors.Join(createErr, inParallel(p.plan.delete, func(m *member) error { return p.deleteMachine(ctx, m) }))
+	return errors.Join(createErr, inParallel(ctx, p.plan.delete, func(m *member) error { return p.deleteMachine(ctx, m) }))
 }
 
 // createMachines doubles the batch from one, so that a pool whose creates are all refused asks once.
@@ -41,7 +42,7 @@ func (p *scope) createMachines(ctx context.Context) error {
 	for size := 1; len(waiting) > 0; size *= 2 {
 		batch := waiting[:min(size, len(waiting))]
 		waiting = waiting[len(batch):]
-		err := inParallel(batch, func(at placement) error {
+		err := inParallel(ctx, batch, func(at placement) error {
 			created, err := p.env.Remuda.MachineV1beta1().Machines(p.Current.Namespace).Create(ctx, newMachine(p.Current, at), metav1.CreateOptions{})
 			if err == nil {
 				ledger.expectCreate(created)
@@ -135,11 +136,11 @@ func (k *Syncer) listByOwner(ctx context.Context, namespace string) (map[types.U
 }
 
 // inParallel does all the items, and returns the first error.
-func inParallel[T any](items []T, do func(T) error) error {
+func inParallel[T any](ctx context.Context, items []T, do func(T) error) error {
 	var group errgroup.Group
 	group.SetLimit(parallelism)
 	for _, item := range items {
-		group.Go(func() error { return do(item) })
+		group.Go(func() error { return framework.Guard(ctx, func() error { return do(item) }) })
 	}
 	return group.Wait()
 }

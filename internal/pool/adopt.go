@@ -84,7 +84,7 @@ func (s *Syncer) adopt(ctx context.Context, pool *Pool) error {
 			return ErrStale
 		}
 	}
-	if err := inParallel(adopted, func(a adoption) error {
+	if err := inParallel(ctx, adopted, func(a adoption) error {
 		_, err := patch.Object(ctx, s.env.Remuda.MachineV1beta1().Machines(a.before.Namespace), a.before, a.after)
 		return err
 	}); err != nil {

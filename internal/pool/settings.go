@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
+	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -72,7 +73,7 @@ func (k *Syncer) CopySettings(ctx context.Context, set *v1beta1.MachineSet) erro
 	} else if live.UID != set.UID || live.Generation != set.Generation {
 		return ErrStale
 	}
-	return inParallel(behind, func(m *v1beta1.Machine) error { return k.copySettings(ctx, set, wanted, m) })
+	return inParallel(ctx, behind, func(m *v1beta1.Machine) error { return k.copySettings(ctx, set, wanted, m) })
 }
 
 // awaitsDeletionSettings reports whether a Machine's set still lacks its deployment's, as when the server has
@@ -91,7 +92,7 @@ func (k *Syncer) copyDeletionSettings(ctx context.Context, set *v1beta1.MachineS
 }
 
 func (k *Syncer) copySettings(ctx context.Context, set *v1beta1.MachineSet, wanted settings, m *v1beta1.Machine) error {
-	_, err := k.env.Remuda.MachineV1beta1().Machines(m.Namespace).Update(ctx, wanted.apply(&set.Spec.Template, m), metav1.UpdateOptions{})
+	_, err := patch.Object(ctx, k.env.Remuda.MachineV1beta1().Machines(m.Namespace), m, wanted.apply(&set.Spec.Template, m))
 	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("updating Machine %s: %w", m.Name, err)
 	}

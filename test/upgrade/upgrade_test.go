@@ -36,6 +36,7 @@ func TestUpgrade(t *testing.T) {
 		{"TheOldReleaseMakesAFleet", cluster.startOld},
 		{"TheNewServerReadsEveryField", cluster.upgradeServer},
 		{"OldControllersRunBesideTheNewServer", cluster.runOldControllers},
+		{"OldControllersEraseNoNewerField", cluster.keepNewerFields},
 		{"NewControllersReplaceNothing", cluster.upgradeControllers},
 		{"TheOldManifestChangesNothing", cluster.applyAgain},
 		{"PoolsKeepTheirSets", cluster.usePools},

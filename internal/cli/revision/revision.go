@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
 
+	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	typed "github.com/remuda-io/remuda/pkg/generated/clientset/typed/machine/v1beta1"
@@ -132,10 +133,11 @@ func edit(ctx context.Context, client typed.MachineV1beta1Interface, namespace, 
 		if err != nil {
 			return err
 		}
-		if err := change(d); err != nil {
+		changed := d.DeepCopy()
+		if err := change(changed); err != nil {
 			return err
 		}
-		_, err = deployments.Update(ctx, d, metav1.UpdateOptions{})
+		_, err = patch.Object(ctx, deployments, d, changed)
 		return err
 	})
 }

@@ -98,7 +98,7 @@ func TestUndoRestoresTemplateAndZonesButNoSettingThatChangesInPlace(t *testing.T
 
 func TestAnEditKeepsWhatWasWrittenMeanwhile(t *testing.T) {
 	c, now, raced := rolledOut(t), time.Unix(1_800_000_000, 0), false
-	c.Remuda.PrependReactor("update", "machinedeployments", func(clienttesting.Action) (bool, runtime.Object, error) {
+	c.Remuda.PrependReactor("patch", "machinedeployments", func(clienttesting.Action) (bool, runtime.Object, error) {
 		if !raced {
 			raced = true
 			c.Put(fc.Make[v1beta1.MachineDeployment]("a/web", "spec: {replicas: 7}"))

@@ -19,6 +19,7 @@ import (
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
+	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/apis/machine/window"
 )
@@ -196,7 +197,7 @@ func (r reconciler) own(ctx context.Context, o *observation) (changed bool, err 
 	for _, m := range filter(o.machines, func(m *machine) bool { return m.index != noIndex }) {
 		stored := o.objects[m]
 		if wanted := owned(o.set, stored, m.index); !maps.Equal(wanted.Labels, stored.Labels) || !maps.Equal(wanted.Annotations, stored.Annotations) {
-			changed, err = true, errors.Join(err, r.update(ctx, wanted))
+			changed, err = true, errors.Join(err, r.update(ctx, stored, wanted))
 		}
 	}
 	return changed, err
@@ -208,13 +209,13 @@ func (r reconciler) disown(ctx context.Context, o *observation) (err error) {
 		if _, labelled := stored.Labels[v1beta1.ControlPlaneSetLabel]; labelled && r.env.Installation().Hold == "" {
 			m := stored.DeepCopy()
 			delete(m.Labels, v1beta1.ControlPlaneSetLabel)
-			err = errors.Join(err, r.update(ctx, m))
+			err = errors.Join(err, r.update(ctx, stored, m))
 		}
 	}
 	return err
 }
 
-func (r reconciler) update(ctx context.Context, m *v1beta1.Machine) error {
-	_, err := r.env.Remuda.MachineV1beta1().Machines(m.Namespace).Update(ctx, m, metav1.UpdateOptions{})
+func (r reconciler) update(ctx context.Context, stored, m *v1beta1.Machine) error {
+	_, err := patch.Object(ctx, r.env.Remuda.MachineV1beta1().Machines(m.Namespace), stored, m)
 	return err
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool"
+	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	informers "github.com/remuda-io/remuda/pkg/generated/informers/machine/v1beta1"
@@ -99,18 +100,18 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time
 	requeueAfter := r.compareAge(m, &found)
 
 	// A Machine that has not drifted has no such condition, and so costs no write.
-	m = m.DeepCopy()
+	updated := m.DeepCopy()
 	var changed bool
 	if len(found.reasons) == 0 {
-		changed = meta.RemoveStatusCondition(&m.Status.Conditions, v1beta1.ConditionDrifted)
+		changed = meta.RemoveStatusCondition(&updated.Status.Conditions, v1beta1.ConditionDrifted)
 	} else {
-		changed = meta.SetStatusCondition(&m.Status.Conditions, metav1.Condition{
+		changed = meta.SetStatusCondition(&updated.Status.Conditions, metav1.Condition{
 			Type: v1beta1.ConditionDrifted, Status: metav1.ConditionTrue,
 			Reason: strings.Join(found.reasons, ","), Message: strings.Join(found.messages, "; "),
 		})
 	}
-	if changed = r.rehashProfile(m) || changed; changed {
-		_, err = r.env.Remuda.MachineV1beta1().Machines(m.Namespace).UpdateStatus(ctx, m, metav1.UpdateOptions{})
+	if changed = r.rehashProfile(updated) || changed; changed {
+		_, err = patch.Status(ctx, r.env.Remuda.MachineV1beta1().Machines(m.Namespace), m, updated)
 	}
 	return requeueAfter, err
 }

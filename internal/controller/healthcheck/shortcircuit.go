@@ -17,6 +17,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -209,14 +210,14 @@ func (b *shortCircuit) reconcile(ctx context.Context, _ cache.ObjectName) (time.
 	if state.fleet != nil || len(state.zones) > 0 {
 		requeueAfter = probeActive
 	}
-	config, err := b.env.Informers.Machine().V1beta1().FleetConfigs().Lister().Get(v1beta1.FleetConfigName)
+	cached, err := b.env.Informers.Machine().V1beta1().FleetConfigs().Lister().Get(v1beta1.FleetConfigName)
 	if err != nil {
 		return requeueAfter, nil // its creation is an event
 	}
-	config = config.DeepCopy()
+	config := cached.DeepCopy()
 	condition.ObservedGeneration = config.Generation
 	if meta.SetStatusCondition(&config.Status.Conditions, condition) {
-		_, err = b.env.Remuda.MachineV1beta1().FleetConfigs().UpdateStatus(ctx, config, metav1.UpdateOptions{})
+		_, err = patch.Status(ctx, b.env.Remuda.MachineV1beta1().FleetConfigs(), cached, config)
 	}
 	return requeueAfter, err
 }

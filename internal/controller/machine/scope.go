@@ -13,6 +13,7 @@ import (
 
 	"github.com/remuda-io/remuda/internal/account"
 	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -96,7 +97,7 @@ func (p *scope) save(ctx context.Context) error {
 		return nil
 	}
 	p.machine.Status.ObservedGeneration = p.machine.Generation
-	written, err := p.env.Remuda.MachineV1beta1().Machines(p.machine.Namespace).UpdateStatus(ctx, p.machine, metav1.UpdateOptions{})
+	written, err := patch.Status(ctx, p.env.Remuda.MachineV1beta1().Machines(p.machine.Namespace), p.stored, p.machine)
 	if err != nil {
 		p.stored.Status.DeepCopyInto(&p.machine.Status)
 		return fmt.Errorf("writing the status: %w", err)

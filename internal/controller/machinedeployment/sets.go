@@ -18,6 +18,7 @@ import (
 
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool"
+	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	typed "github.com/remuda-io/remuda/pkg/generated/clientset/typed/machine/v1beta1"
@@ -48,9 +49,9 @@ func (p *scope) claimSets(ctx context.Context) error {
 		if err := p.Confirm(ctx); err != nil {
 			return err
 		}
-		set = set.DeepCopy()
-		pool.SetController(set, metav1.NewControllerRef(p.deployment, deploymentKind))
-		if _, err := p.setClient().Update(ctx, set, metav1.UpdateOptions{}); err != nil {
+		adopted := set.DeepCopy()
+		pool.SetController(adopted, metav1.NewControllerRef(p.deployment, deploymentKind))
+		if _, err := patch.Object(ctx, p.setClient(), set, adopted); err != nil {
 			return fmt.Errorf("adopting MachineSet %s: %w", set.Name, err)
 		}
 		return pool.ErrStale
@@ -198,7 +199,7 @@ func (p *scope) updateSets(ctx context.Context) error {
 		if set.DeletionTimestamp != nil || equality.Semantic.DeepEqual(set, wanted) {
 			continue
 		}
-		stored, err := p.setClient().Update(ctx, wanted, metav1.UpdateOptions{})
+		stored, err := patch.Object(ctx, p.setClient(), set, wanted)
 		if pool.IsRefusal(err) {
 			p.Blocked = p.Refused(err)
 			continue
@@ -225,8 +226,8 @@ func (p *scope) tidySets(ctx context.Context, outcome *pool.Outcome) error {
 		switch size := outcome.Sizes[set.UID]; {
 		case set.DeletionTimestamp != nil:
 		case ptr.Deref(set.Spec.Replicas, 1) != size:
-			patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"replicas":%d}}`, set.UID, size)
-			_, err = p.setClient().Patch(ctx, set.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+			resize := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"replicas":%d}}`, set.UID, size)
+			_, err = p.setClient().Patch(ctx, set.Name, types.MergePatchType, resize, metav1.PatchOptions{})
 		case set == p.Current || outcome.Occupied[set.UID] || set.Spec.DeletionProtection:
 		case room > 0:
 			room--

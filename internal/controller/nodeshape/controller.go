@@ -130,9 +130,7 @@ func (p *publisher) publish(ctx context.Context, t *scale.Target) (requeueAfter 
 	if equality.Semantic.DeepEqual(shape, t.Status.Shape) {
 		return requeueAfter, nil
 	}
-	t = t.Copy()
-	t.Status.Shape = shape
-	return requeueAfter, p.targets.UpdateStatus(ctx, t)
+	return requeueAfter, p.targets.SetShape(ctx, t, shape)
 }
 
 // estimate returns nil for machines whose size their provider cannot know.

@@ -74,7 +74,7 @@ func TestWritesGoToTheRightKindAndOnlyToTheVersionThatWasRead(t *testing.T) {
 			if live, err := store.Live(t.Context(), cached); err != nil || *live.Spec.Replicas != 7 || cached.Spec.Replicas != nil {
 				t.Errorf("the server has %+v, %v, and the cache %+v", live, err, cached.Spec)
 			}
-			if err := store.UpdateStatus(t.Context(), cached.Copy()); !apierrors.IsConflict(err) {
+			if err := store.SetShape(t.Context(), cached, &v1beta1.NodeShape{}); !apierrors.IsConflict(err) {
 				t.Errorf("a write to an old version returned %v", err)
 			}
 			var request *v1beta1.RemoveRequest
@@ -86,7 +86,7 @@ func TestWritesGoToTheRightKindAndOnlyToTheVersionThatWasRead(t *testing.T) {
 			if c.Must(err); request.Machine != "old" || request.UID != written.GetUID() || request.ResourceVersion != written.GetResourceVersion() {
 				t.Errorf("the request is %+v", request)
 			}
-			c.WantWrites("patch "+plural+" web", "update "+plural+"/status web", "create "+plural+"/remove web")
+			c.WantWrites("patch "+plural+" web", "patch "+plural+"/status web", "create "+plural+"/remove web")
 		})
 	}
 }

@@ -193,13 +193,14 @@ func (s *Store) Update(ctx context.Context, t, changed *Target) (*Target, error)
 	return orNil(deployment, ofDeployment), err
 }
 
-// UpdateStatus writes a target's status.
-func (s *Store) UpdateStatus(ctx context.Context, t *Target) (err error) {
-	api := s.env.Remuda.MachineV1beta1()
+// SetShape writes a target's status.shape, unless the target has changed.
+func (s *Store) SetShape(ctx context.Context, t *Target, shape *v1beta1.NodeShape) (err error) {
+	api, changed := s.env.Remuda.MachineV1beta1(), t.Copy()
+	changed.Status.Shape = shape
 	if set, ok := t.Object.(*v1beta1.MachineSet); ok {
-		_, err = api.MachineSets(set.Namespace).UpdateStatus(ctx, set, metav1.UpdateOptions{})
+		_, err = patch.Status(ctx, api.MachineSets(set.Namespace), set, changed.Object.(*v1beta1.MachineSet))
 	} else {
-		_, err = api.MachineDeployments(t.GetNamespace()).UpdateStatus(ctx, t.Object.(*v1beta1.MachineDeployment), metav1.UpdateOptions{})
+		_, err = patch.Status(ctx, api.MachineDeployments(t.GetNamespace()), t.Object.(*v1beta1.MachineDeployment), changed.Object.(*v1beta1.MachineDeployment))
 	}
 	return err
 }

@@ -53,7 +53,8 @@ func Status[T object](ctx context.Context, client Client[T], before, after T) (T
 	status := func(o T) any { return reflect.ValueOf(o).Elem().FieldByName("Status").Addr().Interface() }
 	from := document{Status: status(before)}
 	to := document{preconditions{before.GetUID(), before.GetResourceVersion()}, status(after)}
-	return send(ctx, client, before.GetName(), from, to, metav1.PatchOptions{}, "status")
+	// Looking for unknown fields, which a typed status cannot have, would have the server parse the patch once more.
+	return send(ctx, client, before.GetName(), from, to, metav1.PatchOptions{FieldValidation: metav1.FieldValidationIgnore}, "status")
 }
 
 func send[T object](ctx context.Context, client Client[T], name string, from, to any, options metav1.PatchOptions, subresources ...string) (written T, err error) {
