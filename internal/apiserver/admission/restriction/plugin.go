@@ -1,5 +1,5 @@
 // Package restriction is Remuda's own admission: who may use, adopt and set what, and what may not be
-// deleted. It is no registered plugin, so no flag turns it off. docs/tenancy.md gives the rules.
+// deleted. It is no registered plugin, so no flag turns it off. docs/reference/permissions.md gives the rules.
 package restriction
 
 import (

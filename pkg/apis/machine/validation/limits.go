@@ -1,6 +1,6 @@
 package validation
 
-// Limits that are set well above real use. docs/tenancy.md lists them.
+// Limits that are set well above real use. docs/reference/limits.md lists them.
 const (
 	// MaxReplicas bounds the size of one pool.
 	MaxReplicas = 10000
