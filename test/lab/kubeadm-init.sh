@@ -17,7 +17,7 @@ echo net.ipv4.ip_forward=1 >/etc/sysctl.d/kubernetes.conf
 systemctl restart systemd-modules-load systemd-sysctl
 
 mkdir -p "/etc/containerd/certs.d/$REGISTRY" /etc/cni/net.d
-echo "server = \"$MIRROR\"" >"/etc/containerd/certs.d/$REGISTRY/hosts.toml"
+printf 'server = "%s"\n[host."%s"]\n' "$MIRROR" "$MIRROR" >"/etc/containerd/certs.d/$REGISTRY/hosts.toml"
 echo "$POD_NETWORK" >/etc/cni/net.d/10-bridge.conflist
 cat >/etc/containerd/config.toml <<EOF
 version = 2

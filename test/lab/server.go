@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
+	"net/http"
 	"net/netip"
 	"os"
 	"os/exec"
@@ -68,7 +69,7 @@ func (l *Lab) StartServer(name, address string, vm *v1beta1.LibvirtSpec) *Server
 	l.must(os.WriteFile(s.SSHConfig, fmt.Appendf(nil, sshConfig, name, address, key, filepath.Join(dir, "known_hosts")), 0o600))
 
 	ctx := l.t.Context()
-	hypervisor, err := libvirt.New().Connect(ctx, cloud.Account{Endpoint: l.SocketURI()})
+	hypervisor, err := libvirt.New().Connect(ctx, cloud.Account{Endpoint: l.SocketURI(), Meter: func(next http.RoundTripper) http.RoundTripper { return next }})
 	l.must(err)
 	ref := cloud.Ref{Identity: cloud.Identity{Installation: "byhand", Key: strings.ReplaceAll(name, "-", "")}, Name: name, Config: v1beta1.WithDefaults(&v1beta1.ProviderSpec{Libvirt: vm})}
 	boot := cloud.Boot{
