@@ -78,7 +78,7 @@ func (s *Sandbox) admitVMs(ctx context.Context) error {
 // VMSpec describes a real VM. The sandbox must have Options.VMs.
 func (s *Sandbox) VMSpec() v1beta1.MachineSpec {
 	vm := s.hypervisor.Spec.DeepCopy()
-	vm.CPUs, vm.Memory, vm.DiskSize = 2, new(resource.MustParse("2Gi")), new(resource.MustParse("20Gi"))
+	vm.Memory, vm.DiskSize = new(resource.MustParse("2Gi")), new(resource.MustParse("20Gi"))
 	return v1beta1.MachineSpec{Account: Libvirt, Provider: v1beta1.ProviderSpec{Libvirt: vm}, OS: v1beta1.OSSpec{Profile: Libvirt}}
 }
 

@@ -86,7 +86,7 @@ func addWorker(l *lab.Lab, c *lab.Cluster) *v1beta1.Machine {
 	}}, metav1.CreateOptions{})
 	c.Must(err)
 
-	spec := v1beta1.MachineSpec{Account: named.Name, Provider: v1beta1.ProviderSpec{Libvirt: l.VM(1, "2Gi")}, OS: v1beta1.OSSpec{Profile: named.Name}}
+	spec := v1beta1.MachineSpec{Account: named.Name, Provider: v1beta1.ProviderSpec{Libvirt: l.VM("2Gi")}, OS: v1beta1.OSSpec{Profile: named.Name}}
 	spec.Node.Labels = map[string]string{"pool": "real"}
 	c.CreateSet("workers", 1, spec)
 	return &c.WaitRunning(1)[0]

@@ -46,6 +46,7 @@ cat >/etc/kubeadm.yaml <<EOF
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: InitConfiguration
 localAPIEndpoint: {advertiseAddress: $ADDRESS}
+nodeRegistration: {ignorePreflightErrors: [NumCPU]}
 skipPhases: [addon/coredns]
 timeouts: {controlPlaneComponentHealthCheck: 10m, kubernetesAPICall: 5m}
 ---

@@ -43,7 +43,7 @@ func (l *Lab) StartCluster() *Cluster {
 	}
 
 	l.Step("a server boots")
-	server := l.StartServer("control-plane", "192.0.2.10", l.VM(2, "4Gi"))
+	server := l.StartServer("control-plane", "192.0.2.10", l.VM("4Gi"))
 	l.Step("kubeadm init runs on it")
 	server.Run(fmt.Sprintf("MIRROR=%s REGISTRY=%s VERSION=%s ADDRESS=%s POD_NETWORK='%s'\n%s",
 		l.Mirror.URL, mirror.Registry, kubebin.DefaultVersion, server.Address, sandbox.BridgeNetwork("10.244.0.0/24").Content, kubeadmInit))

@@ -50,11 +50,11 @@ LogLevel ERROR
 `
 
 // VM describes a machine on the lab's hypervisor.
-func (l *Lab) VM(cpus int32, memory string) *v1beta1.LibvirtSpec {
+func (l *Lab) VM(memory string) *v1beta1.LibvirtSpec {
 	l.t.Helper()
 	h, err := hypervisor.Prepare(l.Hypervisor)
 	l.must(err)
-	h.Spec.CPUs, h.Spec.Memory, h.Spec.DiskSize = cpus, new(resource.MustParse(memory)), new(resource.MustParse("12Gi"))
+	h.Spec.Memory, h.Spec.DiskSize = new(resource.MustParse(memory)), new(resource.MustParse("12Gi"))
 	return &h.Spec
 }
 

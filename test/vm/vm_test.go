@@ -43,8 +43,7 @@ func TestAPodRunsThroughARebootAndARollout(t *testing.T) {
 	d := &v1beta1.MachineDeployment{ObjectMeta: metav1.ObjectMeta{Name: "vms", Namespace: f.Namespace}}
 	d.Spec.Replicas, d.Spec.Template.Spec = new(int32(1)), f.Sandbox.VMSpec()
 	spec := &d.Spec.Template.Spec
-	// Two emulated processors cost more than one, and are no faster on a small machine.
-	spec.Provider.Libvirt.CPUs, spec.Provider.Libvirt.DiskSize = 1, new(resource.MustParse("6Gi"))
+	spec.Provider.Libvirt.DiskSize = new(resource.MustParse("6Gi"))
 	spec.Node.Labels = map[string]string{"pool": "real"}
 	spec.OS.KubeletConfig = runtime.RawExtension{Raw: []byte(`{"maxPods": 42, "kubeReserved": {"cpu": "150m"}}`)}
 	f.Must(f.Sandbox.Apply(f.Ctx, d))

@@ -31,7 +31,7 @@ type Hypervisor struct {
 	Endpoint string
 	// Gateway is this machine's address on the VMs' network.
 	Gateway netip.Addr
-	// Spec describes a VM that boots the image. It has no size.
+	// Spec describes a VM that boots the image. It has no memory or disk size.
 	Spec v1beta1.LibvirtSpec
 }
 
@@ -60,8 +60,12 @@ func Prepare(options Options) (*Hypervisor, error) {
 	h := &Hypervisor{
 		Endpoint: "qemu+unix:///system?" + url.Values{"socket": {options.Socket}}.Encode(), Gateway: gateway,
 		Spec: v1beta1.LibvirtSpec{
-			StoragePool: pool.Name, BaseVolume: volume, DomainType: domainType, Networks: []v1beta1.LibvirtNetwork{{Network: options.Network}},
+			CPUs: 2, StoragePool: pool.Name, BaseVolume: volume, DomainType: domainType, Networks: []v1beta1.LibvirtNetwork{{Network: options.Network}},
 		},
+	}
+	if domainType == v1beta1.LibvirtQEMU {
+		// When QEMU 7.2 emulates several processors, Linux sometimes panics as it patches its own code.
+		h.Spec.CPUs = 1
 	}
 	if runtime.GOARCH == "arm64" {
 		h.Spec.Firmware = v1beta1.LibvirtUEFI
