@@ -77,7 +77,7 @@ func (p *plugin) adopt(ctx context.Context, argument string, a adoption) error {
 		spec.InstanceName = node.Name
 		spec.KubernetesVersion = cmp.Or(plainVersion(node.Status.NodeInfo.KubeletVersion), spec.KubernetesVersion)
 	}
-	orphans, err := p.listOrphans(ctx)
+	orphans, err := p.orphansInReach(ctx, spec)
 	if err != nil {
 		return err
 	}
@@ -94,6 +94,21 @@ func (p *plugin) adopt(ctx context.Context, argument string, a adoption) error {
 	m.ManagedFields = nil
 	m.SetGroupVersionKind(v1beta1.SchemeGroupVersion.WithKind("Machine"))
 	return p.result(m, func() { p.say("%s/%s adopts %s%s", machineKind.name, m.Name, spec.ProviderID, dryRunSuffix(a.dryRun)) })
+}
+
+// orphansInReach returns the orphans that a Machine could be adopting. Another cloud's providerID may end in the
+// same number, so another account's orphan counts only if all of it is the same.
+func (p *plugin) orphansInReach(ctx context.Context, spec *v1beta1.MachineSpec) ([]orphan, error) {
+	account := spec.Account
+	if account == "" && spec.ClassName != "" {
+		class, err := p.remuda.MachineClasses().Get(ctx, spec.ClassName, metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
+		account = class.Spec.Account
+	}
+	orphans, err := p.listOrphans(ctx)
+	return slices.DeleteFunc(orphans, func(o orphan) bool { return o.Account != account && o.ProviderID != spec.ProviderID }), err
 }
 
 func isProviderID(argument string) bool { return strings.Contains(argument, "://") }
