@@ -51,7 +51,6 @@ func Make[T any, P Pointer[T]](name, fields string, args ...any) P {
 	kinds, _, err := scheme.ObjectKinds(object)
 	utilruntime.Must(err)
 	object.GetObjectKind().SetGroupVersionKind(kinds[0])
-	scheme.Default(object)
 	return object
 }
 

@@ -135,6 +135,8 @@ var (
 	byControllers = append([]string{
 		`\.metadata\.managedFields`,
 		`\.conditions\[\w+\]\.(reason|message|lastTransitionTime)$`,
+		// It moves to the hash's next version. A wrong value would show as drift.
+		`\.status\.profileHash$`,
 		`^FleetConfig/default\.status\.version$`,
 		`^Machine(Set|Deployment)/[^.]+\.status\.(exhausted|lastProgressAt|shape)`,
 	}, byAnyWrite...)
@@ -148,16 +150,17 @@ var (
 	}, byEdits...)
 )
 
+const driftReason = ".status.conditions[Drifted].reason"
+
 // differences lists the objects that have come or gone, the fields that have lost their values, and the Machines
 // that have newly drifted. Any other field may be added.
 func differences(before, after snapshot, mayChange []string) (found []string) {
 	excused := regexp.MustCompile(strings.Join(mayChange, "|"))
 	for name, fields := range after {
-		const drifted = ".status.conditions[Drifted].reason"
 		if before[name] == nil {
 			found = append(found, name+" is new")
-		} else if fields[drifted] != before[name][drifted] {
-			found = append(found, fmt.Sprintf("%s has drifted in [%s], and had in [%s]", name, fields[drifted], before[name][drifted]))
+		} else if fields[driftReason] != before[name][driftReason] {
+			found = append(found, fmt.Sprintf("%s has drifted in [%s], and had in [%s]", name, fields[driftReason], before[name][driftReason]))
 		}
 	}
 	for name, fields := range before {

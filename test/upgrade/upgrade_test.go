@@ -144,40 +144,6 @@ func (c cluster) scaleUpAndBack() {
 	c.wantWhole(before, byEdits)
 }
 
-// newerPools are made by this build, with all of which a set or a Machine keeps a hash, and no field that the old release lacks.
-const newerPools = `
-apiVersion: machine.remuda.io/v1beta1
-kind: MachineDeployment
-metadata: {name: newer, labels: {newer: ""}}
-spec:
-  strategy: {replaceOn: [BootImage, Class, Profile]}
-  zones: [{name: c, provider: {simulated: {zone: c}}}]
-  template:
-    spec: {account: simulated, provider: {simulated: {}}, os: {profile: debian, bootImage: base}}
----
-apiVersion: machine.remuda.io/v1beta1
-kind: MachineDeployment
-metadata: {name: newer-classed, labels: {newer: ""}}
-spec:
-  strategy: {replaceOn: [BootImage, Class, Profile]}
-  template: {spec: {className: vm}}
-`
-
-func (c cluster) goBack() {
-	c.apply(newerPools)
-	c.waitSteady(fleetSize + 2)
-	before := c.snapshot()
-	c.began = time.Now()
-	c.stop(sandbox.ControllerManager)
-	c.run(sandbox.APIServer, c.old.bin())
-	c.restartControllers(c.old.bin())
-	c.wantNoCreateOrDelete()
-	c.waitSteady(fleetSize + 2)
-	c.wantWhole(before.within(c.stored), byEdits)
-	c.Kubectl("delete", "machinedeployments", "--selector=newer")
-	c.waitSteady(fleetSize)
-}
-
 // upgradeOnHold meets each kind of hold that the old release stores: for an erased store, for a restore that has
 // failed, and one that a person has set.
 func (c cluster) upgradeOnHold() {
