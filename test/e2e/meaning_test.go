@@ -244,7 +244,7 @@ func TestWhatWasStoredPastTheLimitsCanBeListedAndDeleted(t *testing.T) {
 		"huge": `{"openNebula":{"vcpus":1,"memory":"1Gi","cpu":"1e999999999","image":"i","networks":["n"]}}`,
 	} {
 		_, err := etcd.Put(f.Ctx, "/remuda/machine.remuda.io/machines/"+f.Namespace+"/"+name, fmt.Sprintf(
-			`{"kind":"Machine","apiVersion":"machine.remuda.io/v1beta1","metadata":{"name":%q,"namespace":%q,"uid":"%[2]s-%[1]s","generation":1,"finalizers":[%q]},`+
+			`{"kind":"Machine","apiVersion":"machine.remuda.io/v1beta1","metadata":{"name":%q,"namespace":%q,"uid":"%[2]s-%[1]s","generation":1,"finalizers":[%[3]q]},`+
 				`"spec":{"account":%[2]q,"key":"%[1]s0123456789abcdef","instanceName":%[1]q,"provider":%[4]s}}`, name, f.Namespace, v1beta1.MachineFinalizer, provider))
 		f.Must(err)
 	}
