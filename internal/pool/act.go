@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/pager"
 
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -34,7 +35,7 @@ func (p *scope) createMachines(ctx context.Context) error {
 	for size := 1; len(waiting) > 0; size *= 2 {
 		batch := waiting[:min(size, len(waiting))]
 		waiting = waiting[len(batch):]
-		err := inParallel(batch, func(at placement) error {
+		err := inParallel(ctx, batch, func(at placement) error {
 			created, err := p.env.Remuda.MachineV1beta1().Machines(p.Current.Namespace).Create(ctx, newMachine(p.Current, at), metav1.CreateOptions{})
 			if err == nil {
 				ledger.expectCreate(created)
@@ -106,11 +107,11 @@ func (k *Syncer) listByOwner(ctx context.Context, namespace string) (map[types.U
 }
 
 // inParallel does all the items, and returns the first error.
-func inParallel[T any](items []T, do func(T) error) error {
+func inParallel[T any](ctx context.Context, items []T, do func(T) error) error {
 	var group errgroup.Group
 	group.SetLimit(parallelism)
 	for _, item := range items {
-		group.Go(func() error { return do(item) })
+		group.Go(func() error { return framework.Guard(ctx, func() error { return do(item) }) })
 	}
 	return group.Wait()
 }

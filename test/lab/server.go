@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
+	"net/http"
 	"net/netip"
 	"os"
 	"os/exec"
@@ -49,11 +50,11 @@ LogLevel ERROR
 `
 
 // VM describes a machine on the lab's hypervisor.
-func (l *Lab) VM(cpus int32, memory string) *v1beta1.LibvirtSpec {
+func (l *Lab) VM(memory string) *v1beta1.LibvirtSpec {
 	l.t.Helper()
 	h, err := hypervisor.Prepare(l.Hypervisor)
 	l.must(err)
-	h.Spec.CPUs, h.Spec.Memory, h.Spec.DiskSize = cpus, new(resource.MustParse(memory)), new(resource.MustParse("12Gi"))
+	h.Spec.Memory, h.Spec.DiskSize = new(resource.MustParse(memory)), new(resource.MustParse("12Gi"))
 	return &h.Spec
 }
 
@@ -68,7 +69,7 @@ func (l *Lab) StartServer(name, address string, vm *v1beta1.LibvirtSpec) *Server
 	l.must(os.WriteFile(s.SSHConfig, fmt.Appendf(nil, sshConfig, name, address, key, filepath.Join(dir, "known_hosts")), 0o600))
 
 	ctx := l.t.Context()
-	hypervisor, err := libvirt.New().Connect(ctx, cloud.Account{Endpoint: l.SocketURI()})
+	hypervisor, err := libvirt.New().Connect(ctx, cloud.Account{Endpoint: l.SocketURI(), Meter: func(next http.RoundTripper) http.RoundTripper { return next }})
 	l.must(err)
 	ref := cloud.Ref{Identity: cloud.Identity{Installation: "byhand", Key: strings.ReplaceAll(name, "-", "")}, Name: name, Config: v1beta1.WithDefaults(&v1beta1.ProviderSpec{Libvirt: vm})}
 	boot := cloud.Boot{
