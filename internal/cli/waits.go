@@ -30,6 +30,7 @@ var waitConditions = []struct {
 	{v1beta1.ConditionDeleting, metav1.ConditionFalse},
 	{v1beta1.ConditionConflict, metav1.ConditionFalse},
 	{v1beta1.ConditionDegraded, metav1.ConditionFalse},
+	{v1beta1.ConditionUsingLastGood, metav1.ConditionFalse},
 	{v1beta1.ConditionBlocked, metav1.ConditionFalse},
 	{v1beta1.ConditionDisruptionBlocked, metav1.ConditionFalse},
 	{v1beta1.ConditionInterrupted, metav1.ConditionFalse},
@@ -51,6 +52,8 @@ var advice = map[string]string{
 	v1beta1.ReasonInvalidConfig:            "Correct the pool's template. A Machine that has no pool must be deleted and created again.",
 	v1beta1.ReasonInstanceVanished:         "A pool replaces it. A Machine that has no pool must be deleted and created again.",
 	v1beta1.ReasonProgressDeadlineExceeded: "Correct the template, or go back with kubectl remuda rollout undo.",
+	v1beta1.ReasonRevisionFailed:           "Correct the template, or go back for good with kubectl remuda rollout undo.",
+	v1beta1.ReasonVersionFailed:            "An administrator can correct the class, BootImage or profile, or take the edit back.",
 	v1beta1.ReasonWaitingForNode:           "If this lasts, check that the instance can reach the API server, and run kubectl remuda doctor.",
 	v1beta1.ReasonNodeNotReady:             "kubectl remuda reboot restarts the instance, and kubectl remuda replace gets a new one.",
 }

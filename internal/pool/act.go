@@ -36,7 +36,7 @@ func (p *scope) createMachines(ctx context.Context) error {
 		batch := waiting[:min(size, len(waiting))]
 		waiting = waiting[len(batch):]
 		err := inParallel(ctx, batch, func(at placement) error {
-			created, err := p.env.Remuda.MachineV1beta1().Machines(p.Current.Namespace).Create(ctx, newMachine(p.Current, at), metav1.CreateOptions{})
+			created, err := p.env.Remuda.MachineV1beta1().Machines(p.Current.Namespace).Create(ctx, newMachine(p.Current, at, p.options.pins), metav1.CreateOptions{})
 			if err == nil {
 				ledger.expectCreate(created)
 			} else if !turnedDown(err) {
@@ -66,7 +66,7 @@ func turnedDown(err error) bool {
 	return errors.As(err, &status) && status.Status().Code >= http.StatusBadRequest && status.Status().Code < http.StatusInternalServerError
 }
 
-func newMachine(set *v1beta1.MachineSet, at placement) *v1beta1.Machine {
+func newMachine(set *v1beta1.MachineSet, at placement, pins string) *v1beta1.Machine {
 	template := set.Spec.Template.DeepCopy()
 	m := &v1beta1.Machine{
 		ObjectMeta: metav1.ObjectMeta{
@@ -78,6 +78,7 @@ func newMachine(set *v1beta1.MachineSet, at placement) *v1beta1.Machine {
 		},
 	}
 	maps.Copy(m.Annotations, template.Metadata.Annotations)
+	annotate(m, v1beta1.LastGoodAnnotation, pins)
 	rollout.Place(m, &set.Spec.PoolSpec, at.zone, at.fallback)
 	settingsOf(template).record(m)
 	return m

@@ -17,7 +17,7 @@ import (
 
 // Creation says whether a set, or the deployment that it belongs to, could create a Machine now.
 func (k *Syncer) Creation(ctx context.Context, set *v1beta1.MachineSet) disruption.Creation {
-	current, backoff := k.expectationsOf(set).lastPass()
+	current, course, backoff := k.expectationsOf(set).lastPass()
 	if current == nil {
 		current = set
 	}
@@ -25,7 +25,7 @@ func (k *Syncer) Creation(ctx context.Context, set *v1beta1.MachineSet) disrupti
 	for _, m := range k.cached(current) {
 		state.add(m)
 	}
-	creation, _ := k.creation(ctx, current, siteOf(k.env, &current.Spec.PoolSpec), state.members) // the error is in the result too
+	creation, _ := k.creation(ctx, current, siteOf(k.env, &current.Spec.PoolSpec, &course), state.members) // the error is in the result too
 	if creation.Refused == nil && backoff != nil {
 		creation.Refused = (*disruption.Wait)(backoff)
 	}
@@ -52,7 +52,7 @@ func (k *Syncer) creation(ctx context.Context, set *v1beta1.MachineSet, options 
 		}
 	}
 
-	m := newMachine(set, placement{zone: options.zones[0]})
+	m := newMachine(set, placement{zone: options.zones[0]}, options.pins)
 	k.readQuotas(&c, m)
 	// A generated name would change the refusal's text with each attempt.
 	m.Name, m.GenerateName = strings.TrimRight(fmt.Sprintf("%.50s", set.Name), ".-")+"-dry-run", ""
@@ -88,6 +88,7 @@ func (k *Syncer) readQuotas(c *disruption.Creation, m *v1beta1.Machine) {
 	spec := &m.Spec
 	class, _ := k.env.Informers.Machine().V1beta1().MachineClasses().Lister().Get(spec.ClassName) // "not found" is nil
 	if class != nil {
+		class = resolve.VersionFor(m, class, k.env.Clock.Now())
 		if resolved, err := resolve.Class(spec, class, m.Namespace); err == nil {
 			spec = resolved
 		}

@@ -20,6 +20,8 @@ const expectationsTimeout = 15 * time.Second
 type expectations struct {
 	// reconciling is held while a pool works on the set, which can change hands between two controllers.
 	reconciling sync.Mutex
+	// calmSince is that of the judge. reconciling guards it.
+	calmSince time.Time
 
 	mu      sync.Mutex
 	created map[types.UID]*v1beta1.Machine
@@ -34,19 +36,20 @@ type expectations struct {
 
 	// current is the set from which this one's pool last created Machines, and backoff why it could not, if they fail.
 	current *v1beta1.MachineSet
+	course  course
 	backoff *framework.Blocker
 }
 
-func (e *expectations) recordPass(current *v1beta1.MachineSet, backoff *framework.Blocker) {
+func (e *expectations) recordPass(current *v1beta1.MachineSet, course course, backoff *framework.Blocker) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.current, e.backoff = current, backoff
+	e.current, e.course, e.backoff = current, course, backoff
 }
 
-func (e *expectations) lastPass() (*v1beta1.MachineSet, *framework.Blocker) {
+func (e *expectations) lastPass() (*v1beta1.MachineSet, course, *framework.Blocker) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.current, e.backoff
+	return e.current, e.course, e.backoff
 }
 
 func newLedger() *expectations {

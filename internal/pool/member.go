@@ -34,7 +34,8 @@ type poolState struct {
 	minReady time.Duration
 	removed  map[types.UID]bool
 	outdated func(*v1beta1.Machine) bool
-	// deadline may be nil.
+	// discards and deadline may be nil.
+	discards func(*v1beta1.Machine) bool
 	deadline func(*v1beta1.Machine) time.Time
 
 	members []*member
@@ -63,6 +64,9 @@ func (s *poolState) add(machine *v1beta1.Machine) {
 		deadline := s.deadline(machine)
 		m.overdue = !deadline.IsZero() && !s.before(deadline)
 		m.outdated = m.outdated || m.overdue
+	}
+	if m.discarded = s.discards != nil && s.discards(machine); m.discarded {
+		m.lost, m.outdated = true, true
 	}
 	m.failedBeforeJoin = status.FailureReason != "" && !m.joined && !m.outdated && !s.removed[machine.UID]
 	if status.ReplaceRequestedAt != nil {

@@ -73,6 +73,8 @@ func (p *planner) dropLost() {
 			drop(m, v1beta1.DisruptionResize, "it was named to the remove subresource")
 		case m.lost && m.interrupted:
 			drop(m, v1beta1.DisruptionInterruption, "the cloud is taking the instance back")
+		case m.discarded:
+			drop(m, v1beta1.DisruptionWithdrawal, "it is not usable, and its pool has given up what it was made from")
 		case m.lost:
 			drop(m, v1beta1.DisruptionFailure, failure)
 		case m.noCapacity && capacityElsewhere:

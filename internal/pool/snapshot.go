@@ -19,6 +19,8 @@ type member struct {
 	gone bool
 	// lost Machines are of no more use: failed, interrupted, or named to the remove subresource.
 	lost, interrupted, named bool
+	// discarded Machines are lost ones of a revision or a version that does not work.
+	discarded bool
 	// failedBeforeJoin Machines are lost ones that failed before they had a Node.
 	failedBeforeJoin bool
 	// noCapacity Machines have no instance, because the cloud has no capacity.
@@ -57,7 +59,7 @@ type Rollout struct {
 	Replacing bool
 	// Stalled is true once the progress deadline has passed.
 	Stalled bool
-	// Holdback is nil unless a canary or a failed revision limits voluntary replacements.
+	// Holdback is nil unless a canary or another pool's trial limits voluntary replacements.
 	Holdback *Holdback
 }
 

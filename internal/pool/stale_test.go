@@ -43,7 +43,7 @@ func syncerWith(t *testing.T, cached []*v1beta1.Machine, stored ...runtime.Objec
 func TestAScaleDownWaitsForTheMarkThatCameJustBeforeIt(t *testing.T) {
 	set := &v1beta1.MachineSet{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "pool", UID: "pool", Generation: 2}}
 	set.Spec.Replicas, set.Spec.DeletePolicy, set.Status.ObservedGeneration = new(int32(1)), v1beta1.DeleteOldest, 1
-	busy, drained := newMachine(set, placement{}), newMachine(set, placement{})
+	busy, drained := newMachine(set, placement{}, ""), newMachine(set, placement{}, "")
 	busy.Name, busy.UID, drained.Name, drained.UID, drained.CreationTimestamp = "busy", "busy", "drained", "drained", metav1.NewTime(epoch)
 	marked := drained.DeepCopy()
 	annotate(marked, v1beta1.DeleteMachineAnnotation, "yes")
@@ -66,7 +66,7 @@ func TestASetFromAStaleCacheDoesNotTakeAReleaseBack(t *testing.T) {
 	stale := &v1beta1.MachineSet{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "pool", UID: "pool", Generation: 1}}
 	current := stale.DeepCopy()
 	current.Generation, current.Spec.Template.Spec.Deletion.Instance = 2, v1beta1.InstanceRelease
-	m := newMachine(current, placement{})
+	m := newMachine(current, placement{}, "")
 	m.Name, m.UID = "one", "one"
 
 	k := syncerWith(t, []*v1beta1.Machine{m}, current, m)

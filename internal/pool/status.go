@@ -33,11 +33,16 @@ func (sc *scope) report() *Outcome {
 		blocker = nil
 	}
 	for _, set := range sc.Sets {
-		sc.expectationsOf(set).recordPass(sc.Current, blocker)
+		sc.expectationsOf(set).recordPass(sc.Current, sc.course, blocker)
 	}
 
-	outcome := &Outcome{Again: sc.requeueAfter(), Sizes: map[types.UID]int32{}, Occupied: sc.occupied, Replacing: int32(sc.plan.replacing)}
+	outcome := &Outcome{Again: framework.MinRequeue(sc.requeueAfter(), sc.course.again), Sizes: map[types.UID]int32{}, Occupied: sc.occupied, Replacing: int32(sc.plan.replacing)}
 	outcome.Wait = sc.wait
+	if sc.Status.Failure != nil {
+		outcome.Failed = sc.course.why
+	} else if sc.course.deferred {
+		outcome.Deferred = sc.course.why
+	}
 	for _, m := range sc.members {
 		switch {
 		case m.deleting && m.outdated:

@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -41,7 +42,8 @@ type Pool struct {
 	Spec *v1beta1.PoolSpec
 	// Status is a copy of the pool's, which Sync brings up to date.
 	Status *v1beta1.PoolStatus
-	// Sets own the pool's Machines. New ones are made from Current, which is one of them.
+	// Sets own the pool's Machines. Current is the one that the template asks for. Sync puts the last good one in its
+	// place if it has failed, and makes new Machines from that.
 	Sets    []*v1beta1.MachineSet
 	Current *v1beta1.MachineSet
 
@@ -50,14 +52,14 @@ type Pool struct {
 
 	// Blocked is an obstacle that the caller knows of.
 	Blocked *framework.Blocker
-	// Rollout and Outdated are nil for a set.
+	// Rollout is nil for a set.
 	Rollout *Rollout
-	// Outdated reports whether a Machine of Current should be replaced although it is well placed.
-	Outdated func(*v1beta1.Machine) bool
 	// Deadline returns when an administrator wants a Machine replaced at the latest, or the zero time. It may be nil.
 	Deadline func(*v1beta1.Machine) time.Time
 	// Wake has the pool reconciled again.
 	Wake func()
+
+	course course
 }
 
 // Outcome is how a pool stands after a pass.
@@ -76,6 +78,8 @@ type Outcome struct {
 	Replacing int32
 	// Wait is what the gate holds the pool's requests back for, other than its own new Machines, or nil.
 	Wait *framework.Blocker
+	// Failed says why the pool has gone back, and Deferred which version it waits for before it replaces Machines.
+	Failed, Deferred *framework.Blocker
 }
 
 // Syncer brings pools to their specs. The set and deployment controllers share one.
@@ -154,12 +158,18 @@ func (k *Syncer) Sync(ctx context.Context, pool *Pool) (*Outcome, error) {
 		return nil, err
 	}
 
+	steering := k.steer(ctx, pool)
 	stored := pool.Status.DeepCopy()
 	p := k.computePlan(pool, stored)
 	if read, err := p.readLiveIfNeeded(ctx); err != nil {
 		return nil, err
 	} else if read {
 		p = k.computePlan(pool, stored)
+	}
+	if !p.options.frozen {
+		if err := steering.claim(ctx, p.planner); err != nil {
+			return nil, err
+		}
 	}
 	p.weighPods(ctx)
 
@@ -190,14 +200,15 @@ func (k *Syncer) Sync(ctx context.Context, pool *Pool) (*Outcome, error) {
 	if backoff := pool.Status.Backoff; backoff != nil && (stored.Backoff == nil || stored.Backoff.Failures != backoff.Failures) {
 		k.env.Recorder.Event(pool.Object, corev1.EventTypeWarning, backoff.Reason, backoff.Message)
 	}
-	return p.report(), err
+	return p.report(), errors.Join(err, steering.err)
 }
 
 // Observe updates the status of a set whose Machines something else creates and deletes, and returns
 // when to look again.
 func (k *Syncer) Observe(pool *Pool) time.Duration {
 	p := k.observe(pool)
-	pool.Status.Backoff, pool.Status.Exhausted = nil, nil
+	pool.Status.Backoff, pool.Status.Exhausted, pool.Status.LastGood, pool.Status.Failure = nil, nil, nil, nil
+	meta.RemoveStatusCondition(&pool.Status.Conditions, v1beta1.ConditionUsingLastGood)
 	p.writeStatus(nil)
 	return p.nextTransition
 }
@@ -224,8 +235,9 @@ func (k *Syncer) observe(pool *Pool) *scope {
 		minReady: time.Duration(pool.Spec.MinReadySeconds) * time.Second,
 		removed:  map[types.UID]bool{},
 		deadline: pool.Deadline,
+		discards: pool.course.discards,
 		outdated: func(m *v1beta1.Machine) bool {
-			return (!ownedBy(m, pool.Current.UID) && !pool.Alike[ownerOf(m)]) || misplaced(m) || (pool.Outdated != nil && pool.Outdated(m))
+			return (!ownedBy(m, pool.Current.UID) && !pool.Alike[ownerOf(m)]) || misplaced(m) || pool.course.outdated(m, p.now)
 		},
 	}
 	for _, removal := range pool.Status.PendingRemovals {
@@ -257,14 +269,14 @@ func (k *Syncer) cached(set *v1beta1.MachineSet) []*v1beta1.Machine {
 func (k *Syncer) computePlan(pool *Pool, stored *v1beta1.PoolStatus) *scope {
 	p := k.observe(pool)
 	spec := &pool.Current.Spec.PoolSpec
-	p.options = siteOf(k.env, spec)
+	p.options = siteOf(k.env, spec, &pool.course)
 	s := snapshot{
 		replicas: int(ptr.Deref(pool.Spec.Replicas, 1)), members: p.members, policy: pool.Spec.DeletePolicy, rollout: pool.Rollout,
 		zones: p.options.zones, fallbacks: p.options.fallbacks, wantedZones: WantedZones(pool.Object.GetAnnotations()), canCreate: p.options.blocker == nil,
 		lastHomes: homesOf(stored.Zones),
 	}
 	normal := meaning.Normal(v1beta1.PoolSpec{Template: v1beta1.MachineTemplate{Spec: rollout.ImmutableFields(&spec.Template.Spec)}, Zones: spec.Zones, Fallbacks: spec.Fallbacks})
-	specHash := meaning.SpellingHash([]any{normal.Template.Spec, normal.Zones, normal.Fallbacks, p.options.classGeneration})
+	specHash := meaning.SpellingHash(append([]any{normal.Template.Spec, normal.Zones, normal.Fallbacks, p.options.classGeneration}, pool.course.versions()...))
 	pool.Status.Backoff = nextBackoff(stored.Backoff, p.members, s.replicas, specHash, p.now)
 	s.backoff = restrain(pool.Status.Backoff, p.members, p.now)
 	pool.Status.Exhausted, s.exhausted = nextExhausted(stored.Exhausted, p.members, p.now)

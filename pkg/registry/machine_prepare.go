@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -80,6 +81,7 @@ func resolveClass(ctx context.Context, r *Registry, m *v1beta1.Machine) (*v1beta
 	if class == nil {
 		return nil, invalid(m, field.NotFound(specPath.Child("className"), m.Spec.ClassName))
 	}
+	class = resolve.VersionFor(m, class, time.Now())
 	resolved, err := resolve.Class(&m.Spec, class, request.NamespaceValue(ctx))
 	if err != nil {
 		return nil, asInvalid(m, err)
@@ -101,7 +103,7 @@ func resolveImage(ctx context.Context, r *Registry, m *v1beta1.Machine, accountR
 	if image == nil {
 		return invalid(m, field.NotFound(specPath.Child("os", "bootImage"), name))
 	}
-	resolved, err := resolve.Image(&m.Spec, image, accountRegion)
+	resolved, err := resolve.Image(&m.Spec, resolve.VersionFor(m, image, time.Now()), accountRegion)
 	if err != nil {
 		return asInvalid(m, err)
 	}

@@ -26,11 +26,13 @@ func machineClassKind() anyKind {
 			textColumn("Memory", "The memory of one machine.", size(corev1.ResourceMemory)),
 			textColumn("GPU", "The GPUs of one machine.", size(v1beta1.ResourceGPU)),
 			readyColumn(func(c class) []metav1.Condition { return c.Status.Conditions }),
+			versionColumn[class]().wide(),
 			textColumn("Type", "The cloud's name for the size.", func(c class) string { return c.Spec.Provider.Summary().InstanceType }).wide(),
 			textColumn("Account", "The CloudAccount.", func(c class) string { return c.Spec.Account }).wide(),
 		},
-		fields:       map[string]func(class) string{"spec.account": func(c class) string { return c.Spec.Account }},
-		validate:     validation.ValidateMachineClass,
-		warnOnUpdate: foreseeClassDrift,
+		fields:        map[string]func(class) string{"spec.account": func(c class) string { return c.Spec.Account }},
+		validate:      validation.ValidateMachineClass,
+		prepareUpdate: supersede[class],
+		warnOnUpdate:  foreseeClassDrift,
 	}
 }

@@ -82,9 +82,9 @@ func (sc *scope) describe(t *scale.Target, c *claim) *autoscale.Pool {
 	p.Shape = autoscale.WithOverrides(t.Status.Shape, overrides)
 
 	accountName, fallbacks := t.Spec.Template.Spec.Account, t.Spec.Fallbacks
-	if class := sc.targets.Class(t); class != nil {
+	if spec, class := sc.targets.Building(t); class != nil {
 		accountName = class.Spec.Account
-		_, fallbacks = resolve.Offered(t.Spec, &class.Spec)
+		_, fallbacks = resolve.Offered(spec, &class.Spec)
 	}
 	if blocked := meta.FindStatusCondition(t.Status.Conditions, v1beta1.ConditionBlocked); blocked != nil && blocked.Status == metav1.ConditionTrue {
 		p.Blocker = blocked.Message

@@ -150,10 +150,8 @@ func (sc *scope) roll(ctx context.Context) (time.Duration, error) {
 		MaxSurge: surge, MaxUnavailable: unavailable, Closed: wait, Stalled: stalled(sc.deployment),
 		Rolling: spec.Strategy.Type != v1beta1.DeploymentOnDelete, Replacing: sc.deployment.Status.ReplacingReplicas > 0,
 	}
-	sc.Outdated = func(m *v1beta1.Machine) bool {
-		return rollout.Restarted(spec, m, sc.now) || rollout.DriftedFor(spec.Strategy.ReplaceOn, m)
-	}
 
+	wanted := sc.Current
 	outcome, err := sc.syncer.Sync(ctx, &sc.Pool)
 	if outcome == nil {
 		sc.updated = sc.deployment
@@ -163,7 +161,7 @@ func (sc *scope) roll(ctx context.Context) (time.Duration, error) {
 		wait = outcome.Wait
 	}
 	deadline := sc.report(outcome, wait)
-	return framework.MinRequeue(outcome.Again, recheck, deadline), errors.Join(err, sc.tidySets(ctx, outcome))
+	return framework.MinRequeue(outcome.Again, recheck, deadline), errors.Join(err, sc.tidySets(ctx, wanted, outcome))
 }
 
 func stalled(d *v1beta1.MachineDeployment) bool {

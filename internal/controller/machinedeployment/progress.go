@@ -44,6 +44,7 @@ func (p *scope) closed() (wait *framework.Blocker, recheck time.Duration) {
 func (p *scope) report(outcome *pool.Outcome, wait *framework.Blocker) time.Duration {
 	status := &p.updated.Status
 	if p.pending {
+		outcome.Failed = nil // the template has changed since
 		outcome.Outdated, outcome.Updated, outcome.UpdatedAvailable = outcome.Outdated+outcome.Updated, 0, 0
 	}
 	status.UpdatedReplicas, status.ReplacingReplicas, status.Revision = outcome.Updated, outcome.Replacing, rollout.Revision(p.Current)
@@ -61,7 +62,7 @@ func (p *scope) report(outcome *pool.Outcome, wait *framework.Blocker) time.Dura
 	if late && !stalled(p.deployment) {
 		p.env.Recorder.Event(p.deployment, corev1.EventTypeWarning, state.Reason, state.Message)
 	}
-	p.SetCondition(v1beta1.ConditionProgressing, !late, *state)
+	p.SetCondition(v1beta1.ConditionProgressing, !late && state != outcome.Failed, *state)
 	return left
 }
 
@@ -70,11 +71,15 @@ func progress(d *v1beta1.MachineDeployment, status *v1beta1.MachineDeploymentSta
 	now time.Time) (state *framework.Blocker, since *metav1.Time, left time.Duration) {
 	replicas, last := ptr.Deref(d.Spec.Replicas, 1), &d.Status
 	sameSpec := last.ObservedGeneration == d.Generation
-	// Whoever has just asked for a restart must not be told that it is over. Their clock may be ahead.
-	if at := d.Spec.RestartAt; at != nil && outcome.Outdated == 0 && outcome.Updated > 0 {
-		if begins := rollout.RestartBegins(at); now.Before(begins) && begins.Sub(now) < time.Minute {
-			return framework.Blockerf(v1beta1.ReasonRolling, "The restart begins at %s", begins.UTC().Format(time.RFC3339)), nil, 0
-		}
+	// Whoever has just asked for a restart must not be told that it is over.
+	if rollout.RestartImminent(&d.Spec, now) && (outcome.Failed != nil || (outcome.Outdated == 0 && outcome.Updated > 0)) {
+		return framework.Blockerf(v1beta1.ReasonRolling, "The restart begins at %s", rollout.RestartBegins(d.Spec.RestartAt).UTC().Format(time.RFC3339)), nil, 0
+	}
+	if outcome.Failed != nil {
+		return outcome.Failed, nil, 0
+	}
+	if outcome.Deferred != nil && outcome.Outdated == 0 {
+		return outcome.Deferred, nil, 0
 	}
 	was := meta.FindStatusCondition(last.Conditions, v1beta1.ConditionProgressing)
 	// A Node that fails after a rollout does not reopen it.

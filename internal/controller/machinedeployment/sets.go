@@ -188,6 +188,11 @@ func (p *scope) updateSets(ctx context.Context) error {
 	for i, set := range p.Sets {
 		wanted := set.DeepCopy()
 		copySettings(wanted, p.deployment)
+		if failure := p.Status.Failure; failure != nil && failure.MachineSet == set.Name {
+			metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, v1beta1.FailureAnnotation, failure.Message)
+		} else if set.Name == p.lastGood() {
+			delete(wanted.Annotations, v1beta1.FailureAnnotation)
+		}
 		if set == p.Current && !p.pending {
 			wanted.Spec.Zones, wanted.Spec.Fallbacks = p.Spec.Zones, p.Spec.Fallbacks
 			// A default that is written out holds in a zone that changes the field on which it depends.
@@ -213,9 +218,14 @@ func (p *scope) updateSets(ctx context.Context) error {
 	return nil
 }
 
+// lastGood returns the name of the last good revision's set, or "".
+func (p *scope) lastGood() string {
+	return ptr.Deref(p.Status.LastGood, v1beta1.PoolLastGood{}).MachineSet
+}
+
 // tidySets has each set's replicas say how many Machines it has, which is what it keeps if it is ever
 // orphaned, and deletes the empty sets that the history has no room for.
-func (p *scope) tidySets(ctx context.Context, outcome *pool.Outcome) error {
+func (p *scope) tidySets(ctx context.Context, wanted *v1beta1.MachineSet, outcome *pool.Outcome) error {
 	if p.env.Installation().Hold != "" {
 		return nil
 	}
@@ -228,7 +238,7 @@ func (p *scope) tidySets(ctx context.Context, outcome *pool.Outcome) error {
 		case ptr.Deref(set.Spec.Replicas, 1) != size:
 			resize := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"replicas":%d}}`, set.UID, size)
 			_, err = p.setClient().Patch(ctx, set.Name, types.MergePatchType, resize, metav1.PatchOptions{})
-		case set == p.Current || outcome.Occupied[set.UID] || set.Spec.DeletionProtection:
+		case set == wanted || set.Name == p.lastGood() || outcome.Occupied[set.UID] || set.Spec.DeletionProtection:
 		case room > 0:
 			room--
 		default:

@@ -56,7 +56,7 @@ func New(env *framework.Env, connections *account.Manager) (framework.Controller
 
 	targets.Watch(func(before, after *scale.Target) {
 		if after != nil && (before == nil || before.GetGeneration() != after.GetGeneration() || before.Deployment() != after.Deployment() ||
-			!equality.Semantic.DeepEqual(before.Status.Shape, after.Status.Shape)) {
+			!equality.Semantic.DeepEqual(before.Status.Shape, after.Status.Shape) || usingLastGood(before) != usingLastGood(after)) {
 			p.enqueue(after)
 		}
 	})
@@ -77,13 +77,16 @@ func New(env *framework.Env, connections *account.Manager) (framework.Controller
 			p.enqueueAll()
 		}
 	})
-	framework.Watch(informers.OperatingSystemProfiles().Informer(), func(_, _ *v1beta1.OperatingSystemProfile) { p.enqueueAll() })
 	connections.Listen(func(_, key string) {
 		if key == "" {
 			p.enqueueAll()
 		}
 	})
 	return p.loop, nil
+}
+
+func usingLastGood(t *scale.Target) bool {
+	return meta.IsStatusConditionTrue(t.Status.Conditions, v1beta1.ConditionUsingLastGood)
 }
 
 func (p *publisher) enqueue(t *scale.Target) {
@@ -110,8 +113,8 @@ func (p *publisher) reconcile(ctx context.Context, name cache.ObjectName) (reque
 }
 
 func (p *publisher) publish(ctx context.Context, t *scale.Target) (requeueAfter time.Duration, err error) {
-	class := p.targets.Class(t)
-	specs := placements(t.Spec, class, t.GetNamespace())
+	spec, class := p.targets.Building(t)
+	specs := placements(spec, class, t.GetNamespace())
 	if len(specs) == 0 || specs[0].Account == "" || !p.connections.Serves(specs[0].Provider.Name()) {
 		return 0, nil
 	}

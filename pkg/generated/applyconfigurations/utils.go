@@ -94,8 +94,12 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.BootImageEntryApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("BootImageSpec"):
 		return &machinev1beta1.BootImageSpecApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("BootImageStatus"):
+		return &machinev1beta1.BootImageStatusApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("BootStatus"):
 		return &machinev1beta1.BootStatusApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("Canary"):
+		return &machinev1beta1.CanaryApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("CloudAccount"):
 		return &machinev1beta1.CloudAccountApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("CloudAccountSpec"):
@@ -332,6 +336,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.OperatingSystemProfileApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("OperatingSystemProfileSpec"):
 		return &machinev1beta1.OperatingSystemProfileSpecApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("OperatingSystemProfileStatus"):
+		return &machinev1beta1.OperatingSystemProfileStatusApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("Orphan"):
 		return &machinev1beta1.OrphanApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("OSSpec"):
@@ -340,6 +346,10 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.PendingRemovalApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("PoolBackoff"):
 		return &machinev1beta1.PoolBackoffApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("PoolFailure"):
+		return &machinev1beta1.PoolFailureApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("PoolLastGood"):
+		return &machinev1beta1.PoolLastGoodApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("PoolSpec"):
 		return &machinev1beta1.PoolSpecApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("PoolStatus"):
@@ -412,6 +422,10 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.UserProvisionedOverridesApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("UserProvisionedSpec"):
 		return &machinev1beta1.UserProvisionedSpecApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("VersionStatus"):
+		return &machinev1beta1.VersionStatusApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("VersionTrial"):
+		return &machinev1beta1.VersionTrialApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("VSphereDisk"):
 		return &machinev1beta1.VSphereDiskApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("VSphereNetwork"):

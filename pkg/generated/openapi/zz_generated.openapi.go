@@ -60,8 +60,10 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.BootImageEntry{}.OpenAPIModelName():                    schema_pkg_apis_machine_v1beta1_BootImageEntry(ref),
 		v1beta1.BootImageList{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_BootImageList(ref),
 		v1beta1.BootImageSpec{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_BootImageSpec(ref),
+		v1beta1.BootImageStatus{}.OpenAPIModelName():                   schema_pkg_apis_machine_v1beta1_BootImageStatus(ref),
 		v1beta1.BootReportRequest{}.OpenAPIModelName():                 schema_pkg_apis_machine_v1beta1_BootReportRequest(ref),
 		v1beta1.BootStatus{}.OpenAPIModelName():                        schema_pkg_apis_machine_v1beta1_BootStatus(ref),
+		v1beta1.Canary{}.OpenAPIModelName():                            schema_pkg_apis_machine_v1beta1_Canary(ref),
 		v1beta1.CloudAccount{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_CloudAccount(ref),
 		v1beta1.CloudAccountList{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_CloudAccountList(ref),
 		v1beta1.CloudAccountSpec{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_CloudAccountSpec(ref),
@@ -194,9 +196,12 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.OperatingSystemProfile{}.OpenAPIModelName():            schema_pkg_apis_machine_v1beta1_OperatingSystemProfile(ref),
 		v1beta1.OperatingSystemProfileList{}.OpenAPIModelName():        schema_pkg_apis_machine_v1beta1_OperatingSystemProfileList(ref),
 		v1beta1.OperatingSystemProfileSpec{}.OpenAPIModelName():        schema_pkg_apis_machine_v1beta1_OperatingSystemProfileSpec(ref),
+		v1beta1.OperatingSystemProfileStatus{}.OpenAPIModelName():      schema_pkg_apis_machine_v1beta1_OperatingSystemProfileStatus(ref),
 		v1beta1.Orphan{}.OpenAPIModelName():                            schema_pkg_apis_machine_v1beta1_Orphan(ref),
 		v1beta1.PendingRemoval{}.OpenAPIModelName():                    schema_pkg_apis_machine_v1beta1_PendingRemoval(ref),
 		v1beta1.PoolBackoff{}.OpenAPIModelName():                       schema_pkg_apis_machine_v1beta1_PoolBackoff(ref),
+		v1beta1.PoolFailure{}.OpenAPIModelName():                       schema_pkg_apis_machine_v1beta1_PoolFailure(ref),
+		v1beta1.PoolLastGood{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_PoolLastGood(ref),
 		v1beta1.PoolSpec{}.OpenAPIModelName():                          schema_pkg_apis_machine_v1beta1_PoolSpec(ref),
 		v1beta1.PoolStatus{}.OpenAPIModelName():                        schema_pkg_apis_machine_v1beta1_PoolStatus(ref),
 		v1beta1.PowerVSLoadBalancer{}.OpenAPIModelName():               schema_pkg_apis_machine_v1beta1_PowerVSLoadBalancer(ref),
@@ -241,6 +246,8 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.VSphereOverrides{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_VSphereOverrides(ref),
 		v1beta1.VSpherePCIDevice{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_VSpherePCIDevice(ref),
 		v1beta1.VSphereSpec{}.OpenAPIModelName():                       schema_pkg_apis_machine_v1beta1_VSphereSpec(ref),
+		v1beta1.VersionStatus{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_VersionStatus(ref),
+		v1beta1.VersionTrial{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_VersionTrial(ref),
 		v1beta1.VultrOverrides{}.OpenAPIModelName():                    schema_pkg_apis_machine_v1beta1_VultrOverrides(ref),
 		v1beta1.VultrSpec{}.OpenAPIModelName():                         schema_pkg_apis_machine_v1beta1_VultrSpec(ref),
 		v1beta1.WorkloadIdentity{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_WorkloadIdentity(ref),
@@ -2692,12 +2699,19 @@ func schema_pkg_apis_machine_v1beta1_BootImage(ref common.ReferenceCallback) com
 							Ref:         ref(v1beta1.BootImageSpec{}.OpenAPIModelName()),
 						},
 					},
+					"status": {
+						SchemaProps: spec.SchemaProps{
+							Description: "status says whether they work.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1beta1.BootImageStatus{}.OpenAPIModelName()),
+						},
+					},
 				},
 				Required: []string{"spec"},
 			},
 		},
 		Dependencies: []string{
-			v1beta1.BootImageSpec{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
+			v1beta1.BootImageSpec{}.OpenAPIModelName(), v1beta1.BootImageStatus{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
 	}
 }
 
@@ -2820,12 +2834,46 @@ func schema_pkg_apis_machine_v1beta1_BootImageSpec(ref common.ReferenceCallback)
 							},
 						},
 					},
+					"replaceWithin": {
+						SchemaProps: spec.SchemaProps{
+							Description: "replaceWithin is the administrator's deadline after an edit. Once it has passed, no Machine is created from the last good version any more.",
+							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+						},
+					},
 				},
 				Required: []string{"images"},
 			},
 		},
 		Dependencies: []string{
-			v1beta1.BootImageEntry{}.OpenAPIModelName()},
+			v1beta1.BootImageEntry{}.OpenAPIModelName(), metav1.Duration{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_BootImageStatus(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "BootImageStatus says whether a BootImage's images work.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"version": {
+						SchemaProps: spec.SchemaProps{
+							Description: "version says whether machines have come up with the spec.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1beta1.VersionStatus{}.OpenAPIModelName()),
+						},
+					},
+					"lastGood": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lastGood is the latest earlier spec with which they have.",
+							Ref:         ref(v1beta1.BootImageSpec{}.OpenAPIModelName()),
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			v1beta1.BootImageSpec{}.OpenAPIModelName(), v1beta1.VersionStatus{}.OpenAPIModelName()},
 	}
 }
 
@@ -2929,6 +2977,34 @@ func schema_pkg_apis_machine_v1beta1_BootStatus(ref common.ReferenceCallback) co
 		},
 		Dependencies: []string{
 			metav1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_Canary(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Canary has the first Machines of a rollout prove themselves before any other is replaced.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"replicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "replicas is how many Machines are replaced first. The default is 1.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"soak": {
+						SchemaProps: spec.SchemaProps{
+							Description: "soak is how long they must have been available, without a break, before the rollout goes on. The default is 0s.",
+							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			metav1.Duration{}.OpenAPIModelName()},
 	}
 }
 
@@ -4226,6 +4302,12 @@ func schema_pkg_apis_machine_v1beta1_DeploymentStrategy(ref common.ReferenceCall
 							Ref:         ref(v1beta1.RollingUpdate{}.OpenAPIModelName()),
 						},
 					},
+					"canary": {
+						SchemaProps: spec.SchemaProps{
+							Description: "canary holds the rest of a rollout back until its first Machines have soaked.",
+							Ref:         ref(v1beta1.Canary{}.OpenAPIModelName()),
+						},
+					},
 					"replaceOn": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -4268,7 +4350,7 @@ func schema_pkg_apis_machine_v1beta1_DeploymentStrategy(ref common.ReferenceCall
 			},
 		},
 		Dependencies: []string{
-			v1beta1.MaintenanceWindow{}.OpenAPIModelName(), v1beta1.RollingUpdate{}.OpenAPIModelName()},
+			v1beta1.Canary{}.OpenAPIModelName(), v1beta1.MaintenanceWindow{}.OpenAPIModelName(), v1beta1.RollingUpdate{}.OpenAPIModelName()},
 	}
 }
 
@@ -8558,12 +8640,18 @@ func schema_pkg_apis_machine_v1beta1_MachineClassSpec(ref common.ReferenceCallba
 							Format:      "",
 						},
 					},
+					"replaceWithin": {
+						SchemaProps: spec.SchemaProps{
+							Description: "replaceWithin is the administrator's deadline after an edit. Once it has passed, no Machine is created from the last good version any more.",
+							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+						},
+					},
 				},
 				Required: []string{"account", "provider"},
 			},
 		},
 		Dependencies: []string{
-			v1beta1.Fallback{}.OpenAPIModelName(), v1beta1.OSSpec{}.OpenAPIModelName(), v1beta1.ProviderSpec{}.OpenAPIModelName(), v1beta1.Zone{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName()},
+			v1beta1.Fallback{}.OpenAPIModelName(), v1beta1.OSSpec{}.OpenAPIModelName(), v1beta1.ProviderSpec{}.OpenAPIModelName(), v1beta1.Zone{}.OpenAPIModelName(), metav1.Duration{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName()},
 	}
 }
 
@@ -8602,6 +8690,33 @@ func schema_pkg_apis_machine_v1beta1_MachineClassStatus(ref common.ReferenceCall
 							Format:      "",
 						},
 					},
+					"version": {
+						SchemaProps: spec.SchemaProps{
+							Description: "version says whether machines have come up with the spec.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1beta1.VersionStatus{}.OpenAPIModelName()),
+						},
+					},
+					"lastGood": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lastGood is the latest earlier spec with which they have.",
+							Ref:         ref(v1beta1.MachineClassSpec{}.OpenAPIModelName()),
+						},
+					},
+					"lastGoodCapacity": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lastGoodCapacity is the capacity of that spec.",
+							Type:        []string{"object"},
+							AdditionalProperties: &spec.SchemaOrBool{
+								Allows: true,
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(resource.Quantity{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 					"conditions": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -8627,7 +8742,7 @@ func schema_pkg_apis_machine_v1beta1_MachineClassStatus(ref common.ReferenceCall
 			},
 		},
 		Dependencies: []string{
-			resource.Quantity{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
+			v1beta1.MachineClassSpec{}.OpenAPIModelName(), v1beta1.VersionStatus{}.OpenAPIModelName(), resource.Quantity{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
 	}
 }
 
@@ -8855,7 +8970,7 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentSpec(ref common.ReferenceC
 					},
 					"progressDeadlineSeconds": {
 						SchemaProps: spec.SchemaProps{
-							Description: "progressDeadlineSeconds is how long a rollout may run without progress before Progressing turns false. Time spent paused, or waiting for a window or for other pools, counts only while a replacement is under way. The default is 1800.",
+							Description: "progressDeadlineSeconds is how long a rollout may run without progress before Progressing turns false. Time spent paused, or waiting for a window or for other pools, counts only while a replacement is under way. It is also how long the instances of a new revision have to become usable before that is marked failed. The default is 1800.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -8962,6 +9077,18 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentStatus(ref common.Referenc
 							Ref:         ref(v1beta1.PoolBackoff{}.OpenAPIModelName()),
 						},
 					},
+					"lastGood": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lastGood is what the pool has had available Machines of.",
+							Ref:         ref(v1beta1.PoolLastGood{}.OpenAPIModelName()),
+						},
+					},
+					"failure": {
+						SchemaProps: spec.SchemaProps{
+							Description: "failure is present while the pool has gone back to its last good revision or versions.",
+							Ref:         ref(v1beta1.PoolFailure{}.OpenAPIModelName()),
+						},
+					},
 					"exhausted": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -9039,7 +9166,7 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentStatus(ref common.Referenc
 			},
 		},
 		Dependencies: []string{
-			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), v1beta1.ZoneReplicas{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), v1beta1.PoolFailure{}.OpenAPIModelName(), v1beta1.PoolLastGood{}.OpenAPIModelName(), v1beta1.ZoneReplicas{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
 	}
 }
 
@@ -9644,6 +9771,18 @@ func schema_pkg_apis_machine_v1beta1_MachineSetStatus(ref common.ReferenceCallba
 							Ref:         ref(v1beta1.PoolBackoff{}.OpenAPIModelName()),
 						},
 					},
+					"lastGood": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lastGood is what the pool has had available Machines of.",
+							Ref:         ref(v1beta1.PoolLastGood{}.OpenAPIModelName()),
+						},
+					},
+					"failure": {
+						SchemaProps: spec.SchemaProps{
+							Description: "failure is present while the pool has gone back to its last good revision or versions.",
+							Ref:         ref(v1beta1.PoolFailure{}.OpenAPIModelName()),
+						},
+					},
 					"exhausted": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -9693,7 +9832,7 @@ func schema_pkg_apis_machine_v1beta1_MachineSetStatus(ref common.ReferenceCallba
 			},
 		},
 		Dependencies: []string{
-			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), v1beta1.ZoneReplicas{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
+			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), v1beta1.PoolFailure{}.OpenAPIModelName(), v1beta1.PoolLastGood{}.OpenAPIModelName(), v1beta1.ZoneReplicas{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
 	}
 }
 
@@ -11741,12 +11880,19 @@ func schema_pkg_apis_machine_v1beta1_OperatingSystemProfile(ref common.Reference
 							Ref:         ref(v1beta1.OperatingSystemProfileSpec{}.OpenAPIModelName()),
 						},
 					},
+					"status": {
+						SchemaProps: spec.SchemaProps{
+							Description: "status says whether that works.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1beta1.OperatingSystemProfileStatus{}.OpenAPIModelName()),
+						},
+					},
 				},
 				Required: []string{"spec"},
 			},
 		},
 		Dependencies: []string{
-			v1beta1.OperatingSystemProfileSpec{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
+			v1beta1.OperatingSystemProfileSpec{}.OpenAPIModelName(), v1beta1.OperatingSystemProfileStatus{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
 	}
 }
 
@@ -11940,11 +12086,45 @@ func schema_pkg_apis_machine_v1beta1_OperatingSystemProfileSpec(ref common.Refer
 							Ref:         ref(v1beta1.RHELSubscription{}.OpenAPIModelName()),
 						},
 					},
+					"replaceWithin": {
+						SchemaProps: spec.SchemaProps{
+							Description: "replaceWithin is the administrator's deadline after an edit. Once it has passed, no Machine is created from the last good version any more.",
+							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+						},
+					},
 				},
 			},
 		},
 		Dependencies: []string{
-			v1beta1.ProfileFile{}.OpenAPIModelName(), v1beta1.ProfileUnit{}.OpenAPIModelName(), v1beta1.RHELSubscription{}.OpenAPIModelName(), v1beta1.SoftwareVersions{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
+			v1beta1.ProfileFile{}.OpenAPIModelName(), v1beta1.ProfileUnit{}.OpenAPIModelName(), v1beta1.RHELSubscription{}.OpenAPIModelName(), v1beta1.SoftwareVersions{}.OpenAPIModelName(), metav1.Duration{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_OperatingSystemProfileStatus(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "OperatingSystemProfileStatus says whether a profile works.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"version": {
+						SchemaProps: spec.SchemaProps{
+							Description: "version says whether machines have come up with the spec.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1beta1.VersionStatus{}.OpenAPIModelName()),
+						},
+					},
+					"lastGood": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lastGood is the latest earlier spec with which they have.",
+							Ref:         ref(v1beta1.OperatingSystemProfileSpec{}.OpenAPIModelName()),
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			v1beta1.OperatingSystemProfileSpec{}.OpenAPIModelName(), v1beta1.VersionStatus{}.OpenAPIModelName()},
 	}
 }
 
@@ -12084,6 +12264,109 @@ func schema_pkg_apis_machine_v1beta1_PoolBackoff(ref common.ReferenceCallback) c
 		},
 		Dependencies: []string{
 			metav1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_PoolFailure(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "PoolFailure is a revision, or a version of a class, BootImage or profile, whose Machines did not become available.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"machineSet": {
+						SchemaProps: spec.SchemaProps{
+							Description: "machineSet names the set of the failed revision. It is absent if only versions have failed.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"versions": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "versions lists the versions that were new to the pool, as kind/name/number.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"failedAt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "failedAt is when the pool gave up.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"message": {
+						SchemaProps: spec.SchemaProps{
+							Description: "message names a Machine, and says what went wrong with it.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"specHash": {
+						SchemaProps: spec.SchemaProps{
+							Description: "specHash identifies what was tried. After a change to that, or a restart, the pool tries again.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"failedAt", "message", "specHash"},
+			},
+		},
+		Dependencies: []string{
+			metav1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_PoolLastGood(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "PoolLastGood is what a pool has had available Machines of.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"machineSet": {
+						SchemaProps: spec.SchemaProps{
+							Description: "machineSet names the set of a deployment's last good revision.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"versions": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "versions lists those of the pool's class, BootImage and profile that have worked for it, as kind/name/number.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+				},
+			},
+		},
 	}
 }
 
@@ -12277,6 +12560,18 @@ func schema_pkg_apis_machine_v1beta1_PoolStatus(ref common.ReferenceCallback) co
 							Ref:         ref(v1beta1.PoolBackoff{}.OpenAPIModelName()),
 						},
 					},
+					"lastGood": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lastGood is what the pool has had available Machines of.",
+							Ref:         ref(v1beta1.PoolLastGood{}.OpenAPIModelName()),
+						},
+					},
+					"failure": {
+						SchemaProps: spec.SchemaProps{
+							Description: "failure is present while the pool has gone back to its last good revision or versions.",
+							Ref:         ref(v1beta1.PoolFailure{}.OpenAPIModelName()),
+						},
+					},
 					"exhausted": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -12326,7 +12621,7 @@ func schema_pkg_apis_machine_v1beta1_PoolStatus(ref common.ReferenceCallback) co
 			},
 		},
 		Dependencies: []string{
-			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), v1beta1.ZoneReplicas{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
+			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), v1beta1.PoolFailure{}.OpenAPIModelName(), v1beta1.PoolLastGood{}.OpenAPIModelName(), v1beta1.ZoneReplicas{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
 	}
 }
 
@@ -14518,6 +14813,97 @@ func schema_pkg_apis_machine_v1beta1_VSphereSpec(ref common.ReferenceCallback) c
 		},
 		Dependencies: []string{
 			v1beta1.VSphereDisk{}.OpenAPIModelName(), v1beta1.VSphereNetwork{}.OpenAPIModelName(), v1beta1.VSpherePCIDevice{}.OpenAPIModelName(), resource.Quantity{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_VersionStatus(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "VersionStatus says whether machines have come up with the spec of a BootImage, MachineClass or OperatingSystemProfile. After an edit, one pool tries the new version while the others keep to the last good one.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"number": {
+						SchemaProps: spec.SchemaProps{
+							Description: "number counts the edits that changed what machines are made of.",
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"state": {
+						SchemaProps: spec.SchemaProps{
+							Description: "state is Good, OnTrial or Failed. It is absent until a pool has had an available Machine of any version.\n\nPossible enum values:\n - `\"Failed\"` means that the pool that tried it has gone back to the last good version.\n - `\"Good\"` means that a Machine of this version has become available.\n - `\"OnTrial\"` means that none has yet, and that one pool at a time tries it.",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"Failed", "Good", "OnTrial"},
+						},
+					},
+					"supersededAt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "supersededAt is when an edit took the place of the last good version.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"trial": {
+						SchemaProps: spec.SchemaProps{
+							Description: "trial is the latest attempt at this version. It is absent until a pool needs a new Machine.",
+							Ref:         ref(v1beta1.VersionTrial{}.OpenAPIModelName()),
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			v1beta1.VersionTrial{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_VersionTrial(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "VersionTrial is a pool's attempt at a version. It holds no names, since all tenants can read a class.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"poolUID": {
+						SchemaProps: spec.SchemaProps{
+							Description: "poolUID is the UID of the pool.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"since": {
+						SchemaProps: spec.SchemaProps{
+							Description: "since is when the pool began, or failed. An hour later it is another pool's turn.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"namespaceHashes": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "namespaceHashes stand for the namespaces that have had a turn. Their pools wait for another hour.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"poolUID", "since"},
+			},
+		},
+		Dependencies: []string{
+			metav1.Time{}.OpenAPIModelName()},
 	}
 }
 

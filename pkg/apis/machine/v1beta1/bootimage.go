@@ -20,6 +20,9 @@ type BootImage struct {
 
 	// spec lists the images.
 	Spec BootImageSpec `json:"spec"`
+	// status says whether they work.
+	// +optional
+	Status BootImageStatus `json:"status,omitzero"`
 }
 
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
@@ -39,6 +42,10 @@ type BootImageSpec struct {
 	// images holds at most one entry for each provider, region and architecture.
 	// +listType=atomic
 	Images []BootImageEntry `json:"images"`
+	// replaceWithin is the administrator's deadline after an edit. Once it has passed, no Machine is created from
+	// the last good version any more.
+	// +optional
+	ReplaceWithin *metav1.Duration `json:"replaceWithin,omitempty"`
 }
 
 // BootImageEntry is the image for one provider, region and architecture.

@@ -38,11 +38,14 @@ const (
 	// available.
 	ConditionAvailable = "Available"
 	// ConditionProgressing, on a MachineDeployment or a ControlPlaneMachineSet, says where a rollout stands. It is false
-	// once the progress deadline has passed, or while the control-plane set is inactive or has halted.
+	// once the progress deadline has passed or the revision has failed, or while the control-plane set is inactive or has halted.
 	ConditionProgressing = "Progressing"
 	// ConditionTemplateAltered, on a MachineDeployment, is present and true while the template of its current set differs
 	// from its own. Machines are created from the set's.
 	ConditionTemplateAltered = "TemplateAltered"
+	// ConditionUsingLastGood, on a pool, is true while it creates Machines from its last good revision, or from the
+	// last good version of its class, BootImage or profile. Otherwise it is absent.
+	ConditionUsingLastGood = "UsingLastGood"
 	// ConditionDegraded, on a ControlPlaneMachineSet, is true while it has halted. The message says what to do.
 	ConditionDegraded = "Degraded"
 )

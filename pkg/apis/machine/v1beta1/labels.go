@@ -62,6 +62,11 @@ const (
 	// CreatedForAnnotation, on a control-plane Machine, is the hash, with its version, of the spec that its set asked for.
 	// A Machine that a mutating webhook has edited is up to date for as long as the set would ask for the same.
 	CreatedForAnnotation = GroupName + "/created-for"
+	// LastGoodAnnotation, on a new Machine, lists those of BootImage, Class and Profile of which it gets the last good
+	// version. It has no effect once that version's replaceWithin has passed.
+	LastGoodAnnotation = GroupName + "/last-good"
+	// FailureAnnotation, on a deployment's MachineSet, says why its revision was marked failed.
+	FailureAnnotation = GroupName + "/failure"
 	// SettingsAnnotation, on a Machine, records which of its template's in-place settings it was last given. A setting is
 	// copied only when it changes in the template, so an edit to one Machine is not undone.
 	SettingsAnnotation = GroupName + "/settings-hash"

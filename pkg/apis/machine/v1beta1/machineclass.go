@@ -62,6 +62,10 @@ type MachineClassSpec struct {
 	// dedicated taints each Node with machine.remuda.io/dedicated=<namespace>:NoSchedule.
 	// +optional
 	Dedicated bool `json:"dedicated,omitempty"`
+	// replaceWithin is the administrator's deadline after an edit. Once it has passed, no Machine is created from
+	// the last good version any more.
+	// +optional
+	ReplaceWithin *metav1.Duration `json:"replaceWithin,omitempty"`
 }
 
 // MachineClassStatus gives the size of a class's machines.
@@ -75,6 +79,15 @@ type MachineClassStatus struct {
 	// architecture is amd64, arm64 or ppc64le.
 	// +optional
 	Architecture string `json:"architecture,omitempty"`
+	// version says whether machines have come up with the spec.
+	// +optional
+	Version VersionStatus `json:"version,omitzero"`
+	// lastGood is the latest earlier spec with which they have.
+	// +optional
+	LastGood *MachineClassSpec `json:"lastGood,omitempty"`
+	// lastGoodCapacity is the capacity of that spec.
+	// +optional
+	LastGoodCapacity corev1.ResourceList `json:"lastGoodCapacity,omitempty"`
 	// conditions include Ready, which is false while the size cannot be found out.
 	// +optional
 	// +listType=map

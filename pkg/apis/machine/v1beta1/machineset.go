@@ -146,6 +146,12 @@ type PoolStatus struct {
 	// backoff is present while new Machines keep failing.
 	// +optional
 	Backoff *PoolBackoff `json:"backoff,omitempty"`
+	// lastGood is what the pool has had available Machines of.
+	// +optional
+	LastGood *PoolLastGood `json:"lastGood,omitempty"`
+	// failure is present while the pool has gone back to its last good revision or versions.
+	// +optional
+	Failure *PoolFailure `json:"failure,omitempty"`
 	// exhausted lists where the cloud lately had no capacity. New Machines are placed elsewhere if they can.
 	// +optional
 	// +listType=atomic

@@ -61,6 +61,9 @@ type OperatingSystemProfile struct {
 
 	// spec holds what the profile does beyond installing containerd and the kubelet.
 	Spec OperatingSystemProfileSpec `json:"spec"`
+	// status says whether that works.
+	// +optional
+	Status OperatingSystemProfileStatus `json:"status,omitzero"`
 }
 
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
@@ -117,6 +120,10 @@ type OperatingSystemProfileSpec struct {
 	// subscription registers machines with Red Hat or a Satellite. The profile must extend rhel.
 	// +optional
 	Subscription *RHELSubscription `json:"subscription,omitempty"`
+	// replaceWithin is the administrator's deadline after an edit. Once it has passed, no Machine is created from
+	// the last good version any more.
+	// +optional
+	ReplaceWithin *metav1.Duration `json:"replaceWithin,omitempty"`
 }
 
 // Hash identifies what an administrator wrote in the profile, as it is spelled. It is empty for a built-in
@@ -125,7 +132,9 @@ func (p *OperatingSystemProfile) Hash() string {
 	if p.IsBuiltIn() {
 		return ""
 	}
-	encoded, _ := json.Marshal(p.Spec) // it was decoded from JSON
+	spec := p.Spec
+	spec.ReplaceWithin = nil         // it is no part of a machine
+	encoded, _ := json.Marshal(spec) // it was decoded from JSON
 	sum := sha256.Sum256(encoded)
 	return hex.EncodeToString(sum[:8])
 }

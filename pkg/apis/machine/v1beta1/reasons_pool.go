@@ -44,6 +44,18 @@ const (
 	// ReasonSetEdited, on a MachineDeployment's TemplateAltered, means that a mutating webhook or a user has edited the
 	// template of its current set.
 	ReasonSetEdited = "SetEdited"
+	// ReasonWaitingForCanary, on a MachineDeployment's Progressing, means that the first Machines of the rollout have not
+	// soaked yet.
+	ReasonWaitingForCanary = "WaitingForCanary"
+	// ReasonRevisionFailed, on a MachineDeployment's Progressing, UsingLastGood and event, means that the Machines of
+	// its template did not become available, and that it has gone back to the last good revision.
+	ReasonRevisionFailed = "RevisionFailed"
+	// ReasonVersionFailed, on a pool's UsingLastGood and Progressing and on events, means that the Machines of a changed
+	// class, BootImage or profile did not become available in this pool.
+	ReasonVersionFailed = "VersionFailed"
+	// ReasonVersionOnTrial, on a pool's UsingLastGood and Progressing and on events, means that a changed class,
+	// BootImage or profile has not worked in any pool yet.
+	ReasonVersionOnTrial = "VersionOnTrial"
 	// ReasonWaitingForDeletion, on a MachineDeployment's Progressing, means that the strategy is OnDelete, and outdated
 	// Machines remain.
 	ReasonWaitingForDeletion = "WaitingForDeletion"

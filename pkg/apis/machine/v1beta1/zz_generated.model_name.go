@@ -206,6 +206,11 @@ func (in BootImageSpec) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in BootImageStatus) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.BootImageStatus"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in BootReportRequest) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.BootReportRequest"
 }
@@ -213,6 +218,11 @@ func (in BootReportRequest) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in BootStatus) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.BootStatus"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Canary) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.Canary"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
@@ -881,6 +891,11 @@ func (in OperatingSystemProfileSpec) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in OperatingSystemProfileStatus) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.OperatingSystemProfileStatus"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Orphan) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.Orphan"
 }
@@ -893,6 +908,16 @@ func (in PendingRemoval) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in PoolBackoff) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.PoolBackoff"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in PoolFailure) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.PoolFailure"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in PoolLastGood) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.PoolLastGood"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
@@ -1123,6 +1148,16 @@ func (in VSpherePCIDevice) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in VSphereSpec) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.VSphereSpec"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in VersionStatus) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.VersionStatus"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in VersionTrial) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.VersionTrial"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.

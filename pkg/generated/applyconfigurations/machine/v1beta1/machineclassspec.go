@@ -3,6 +3,7 @@
 package v1beta1
 
 import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	v1 "k8s.io/client-go/applyconfigurations/meta/v1"
 )
 
@@ -27,6 +28,9 @@ type MachineClassSpecApplyConfiguration struct {
 	AllowedNamespaces *v1.LabelSelectorApplyConfiguration `json:"allowedNamespaces,omitempty"`
 	// dedicated taints each Node with machine.remuda.io/dedicated=<namespace>:NoSchedule.
 	Dedicated *bool `json:"dedicated,omitempty"`
+	// replaceWithin is the administrator's deadline after an edit. Once it has passed, no Machine is created from
+	// the last good version any more.
+	ReplaceWithin *metav1.Duration `json:"replaceWithin,omitempty"`
 }
 
 // MachineClassSpecApplyConfiguration constructs a declarative configuration of the MachineClassSpec type for use with
@@ -98,5 +102,13 @@ func (b *MachineClassSpecApplyConfiguration) WithAllowedNamespaces(value *v1.Lab
 // If called multiple times, the Dedicated field is set to the value of the last call.
 func (b *MachineClassSpecApplyConfiguration) WithDedicated(value bool) *MachineClassSpecApplyConfiguration {
 	b.Dedicated = &value
+	return b
+}
+
+// WithReplaceWithin sets the ReplaceWithin field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the ReplaceWithin field is set to the value of the last call.
+func (b *MachineClassSpecApplyConfiguration) WithReplaceWithin(value metav1.Duration) *MachineClassSpecApplyConfiguration {
+	b.ReplaceWithin = &value
 	return b
 }

@@ -104,6 +104,22 @@ func (b *MachineDeploymentStatusApplyConfiguration) WithBackoff(value *PoolBacko
 	return b
 }
 
+// WithLastGood sets the LastGood field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the LastGood field is set to the value of the last call.
+func (b *MachineDeploymentStatusApplyConfiguration) WithLastGood(value *PoolLastGoodApplyConfiguration) *MachineDeploymentStatusApplyConfiguration {
+	b.PoolStatusApplyConfiguration.LastGood = value
+	return b
+}
+
+// WithFailure sets the Failure field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Failure field is set to the value of the last call.
+func (b *MachineDeploymentStatusApplyConfiguration) WithFailure(value *PoolFailureApplyConfiguration) *MachineDeploymentStatusApplyConfiguration {
+	b.PoolStatusApplyConfiguration.Failure = value
+	return b
+}
+
 // WithExhausted adds the given value to the Exhausted field in the declarative configuration
 // and returns the receiver, so that objects can be build by chaining "With" function invocations.
 // If called multiple times, values provided by each call will be appended to the Exhausted field.

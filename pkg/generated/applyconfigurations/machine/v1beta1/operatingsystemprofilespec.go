@@ -4,6 +4,7 @@ package v1beta1
 
 import (
 	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	v1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	runtime "k8s.io/apimachinery/pkg/runtime"
 )
 
@@ -34,6 +35,9 @@ type OperatingSystemProfileSpecApplyConfiguration struct {
 	Versions *SoftwareVersionsApplyConfiguration `json:"versions,omitempty"`
 	// subscription registers machines with Red Hat or a Satellite. The profile must extend rhel.
 	Subscription *RHELSubscriptionApplyConfiguration `json:"subscription,omitempty"`
+	// replaceWithin is the administrator's deadline after an edit. Once it has passed, no Machine is created from
+	// the last good version any more.
+	ReplaceWithin *v1.Duration `json:"replaceWithin,omitempty"`
 }
 
 // OperatingSystemProfileSpecApplyConfiguration constructs a declarative configuration of the OperatingSystemProfileSpec type for use with
@@ -135,5 +139,13 @@ func (b *OperatingSystemProfileSpecApplyConfiguration) WithVersions(value *Softw
 // If called multiple times, the Subscription field is set to the value of the last call.
 func (b *OperatingSystemProfileSpecApplyConfiguration) WithSubscription(value *RHELSubscriptionApplyConfiguration) *OperatingSystemProfileSpecApplyConfiguration {
 	b.Subscription = value
+	return b
+}
+
+// WithReplaceWithin sets the ReplaceWithin field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the ReplaceWithin field is set to the value of the last call.
+func (b *OperatingSystemProfileSpecApplyConfiguration) WithReplaceWithin(value v1.Duration) *OperatingSystemProfileSpecApplyConfiguration {
+	b.ReplaceWithin = &value
 	return b
 }

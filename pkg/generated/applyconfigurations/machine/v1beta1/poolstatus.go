@@ -28,6 +28,10 @@ type PoolStatusApplyConfiguration struct {
 	PendingRemovals []PendingRemovalApplyConfiguration `json:"pendingRemovals,omitempty"`
 	// backoff is present while new Machines keep failing.
 	Backoff *PoolBackoffApplyConfiguration `json:"backoff,omitempty"`
+	// lastGood is what the pool has had available Machines of.
+	LastGood *PoolLastGoodApplyConfiguration `json:"lastGood,omitempty"`
+	// failure is present while the pool has gone back to its last good revision or versions.
+	Failure *PoolFailureApplyConfiguration `json:"failure,omitempty"`
 	// exhausted lists where the cloud lately had no capacity. New Machines are placed elsewhere if they can.
 	Exhausted []ExhaustedPlacementApplyConfiguration `json:"exhausted,omitempty"`
 	// shape is the node template: what a new Node of this pool will look like. Autoscalers use it to scale from zero.
@@ -113,6 +117,22 @@ func (b *PoolStatusApplyConfiguration) WithPendingRemovals(values ...*PendingRem
 // If called multiple times, the Backoff field is set to the value of the last call.
 func (b *PoolStatusApplyConfiguration) WithBackoff(value *PoolBackoffApplyConfiguration) *PoolStatusApplyConfiguration {
 	b.Backoff = value
+	return b
+}
+
+// WithLastGood sets the LastGood field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the LastGood field is set to the value of the last call.
+func (b *PoolStatusApplyConfiguration) WithLastGood(value *PoolLastGoodApplyConfiguration) *PoolStatusApplyConfiguration {
+	b.LastGood = value
+	return b
+}
+
+// WithFailure sets the Failure field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Failure field is set to the value of the last call.
+func (b *PoolStatusApplyConfiguration) WithFailure(value *PoolFailureApplyConfiguration) *PoolStatusApplyConfiguration {
+	b.Failure = value
 	return b
 }
 
