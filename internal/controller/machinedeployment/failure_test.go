@@ -103,3 +103,31 @@ func TestAPoolGoesBackFromAFailedRevision(t *testing.T) {
 		}
 	})
 }
+
+func TestCorrectingABootImageEndsTheBackoff(t *testing.T) {
+	fc.Test(t, "of a pool that has never worked", func(t *testing.T, c *fc.Cluster) {
+		f := startFleet(c)
+		image := func(name string, number int) fc.Object {
+			return fc.Make[v1beta1.BootImage]("os", "spec: {images: [{provider: simulated, image: %s}]}, status: {version: {number: %d}}", name, number)
+		}
+		fresh := web("broken", "")
+		fresh.Name, fresh.UID, fresh.Spec.Template.Spec.OS.BootImage = "fresh", "fresh", "os"
+		c.Put(image("broken", 0), fresh)
+		c.Settle()
+		for _, m := range f.machines() {
+			if m.Spec.OS.BootImage != "" {
+				m.Status.FailureReason = v1beta1.ReasonInvalidConfig
+				c.Put(&m)
+			}
+		}
+		c.Settle()
+		if status := fc.Get[v1beta1.MachineDeployment](c, "a/fresh").Status; status.Backoff == nil || status.Failure != nil {
+			t.Fatalf("the status is %+v", status)
+		}
+		c.Put(image("mended", 1))
+		c.Settle()
+		if status := fc.Get[v1beta1.MachineDeployment](c, "a/fresh").Status; status.Backoff != nil || status.Replicas != 2 {
+			t.Errorf("the status is %+v", status)
+		}
+	})
+}
