@@ -25,7 +25,7 @@ func Status(d *v1beta1.MachineDeployment) (line string, done bool, err error) {
 	switch {
 	case progress == nil || d.Status.ObservedGeneration < d.Generation:
 		return "Waiting for the controller to see the latest spec", false, nil
-	case progress.Status == metav1.ConditionFalse:
+	case slices.Contains([]string{v1beta1.ReasonProgressDeadlineExceeded, v1beta1.ReasonRevisionFailed, v1beta1.ReasonVersionFailed}, progress.Reason):
 		return progress.Message, false, errors.New(progress.Message)
 	case progress.Reason != v1beta1.ReasonRolloutComplete:
 		return progress.Message, false, nil

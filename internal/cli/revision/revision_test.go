@@ -26,6 +26,7 @@ func TestStatus(t *testing.T) {
 		"rolling":                {2, 3, "Rolling", "the message", false, false},
 		"paused":                 {2, 3, "Paused", "the message", false, false},
 		"stalled":                {2, 3, "ProgressDeadlineExceeded", "the message", false, true},
+		"failed":                 {2, 3, "RevisionFailed", "the message", false, true},
 	} {
 		line, done, err := Status(fc.Make[v1beta1.MachineDeployment]("a/web", `metadata: {generation: 2}, spec: {replicas: 3},
 			status: {observedGeneration: %d, availableReplicas: %d, conditions: [{type: Progressing, reason: %s, message: the message}]}`, tc.observed, tc.available, tc.reason))
