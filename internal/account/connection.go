@@ -171,6 +171,8 @@ type login struct {
 	session   int
 	cloud     cloud.Cloud
 	transport *http.Transport
+	// recognized is true once one of its List calls has been accepted.
+	recognized bool
 }
 
 func (c *Connection) logOut(ctx context.Context, settings Settings, l *login) {
@@ -209,6 +211,9 @@ func (c *Connection) list(ctx context.Context, current *login) {
 	}
 	if ctx.Err() != nil {
 		return
+	}
+	if err == nil {
+		err = c.recognize(settings, current, start, instances)
 	}
 	changed := c.listed(session, current.cloud, start, instances, err)
 	switch {
@@ -273,7 +278,8 @@ func (c *Connection) listed(session int, connected cloud.Cloud, start time.Time,
 	}
 	c.cloud = connected
 	c.schedule.finished(start, c.clock.Now(), err)
-	if err != nil && c.problem == nil && c.schedule.failures < stopAfterListings && cloud.KindOf(err) != cloud.Unauthorized {
+	_, rejected := errors.AsType[unrecognized](err)
+	if err != nil && c.problem == nil && c.schedule.failures < stopAfterListings && cloud.KindOf(err) != cloud.Unauthorized && !rejected {
 		// Work can go on, because whatever depends on an instance's absence waits for a good listing.
 		return nil
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
+	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -62,8 +63,8 @@ func WithSettings(template *v1beta1.MachineTemplate, m *v1beta1.Machine) *v1beta
 
 // CopySettings gives a set's Machines, also those that are being deleted, the settings that change in place.
 func (k *Syncer) CopySettings(ctx context.Context, set *v1beta1.MachineSet) error {
-	wanted := settingsOf(&set.Spec.Template)
-	behind := slices.DeleteFunc(k.cached(set), func(m *v1beta1.Machine) bool { return recorded(m) == wanted || !k.counts(m) })
+	wanted, hooks := settingsOf(&set.Spec.Template), rollout.HooksOf(set, &set.Spec.Template)
+	behind := slices.DeleteFunc(k.cached(set), func(m *v1beta1.Machine) bool { return (recorded(m) == wanted && !hooks.Pending(m)) || !k.counts(m) })
 	if len(behind) == 0 {
 		return nil
 	}
@@ -82,27 +83,32 @@ func (k *Syncer) CopySettings(ctx context.Context, set *v1beta1.MachineSet) erro
 }
 
 // awaitsDeletionSettings reports whether a Machine's set still lacks its deployment's, as when the server has
-// refused the update. Deleting the Machine now could destroy an instance that is to be released.
+// refused the update. Deleting the Machine now could destroy an instance that is to be released, or pass a hook.
 func (p *Pool) awaitsDeletionSettings(m *v1beta1.Machine) bool {
-	return !meaning.Equal(p.setOf(m).Spec.Template.Spec.Deletion, p.Spec.Template.Spec.Deletion)
+	has, wanted := &p.setOf(m).Spec.Template.Spec, &p.Spec.Template.Spec
+	return !meaning.Equal(has.Deletion, wanted.Deletion) || rollout.HookRecord(has.LifecycleHooks) != rollout.HookRecord(wanted.LifecycleHooks)
 }
 
-// HasDeletionSettings reports whether a Machine has been given the deletion settings that a template has now.
+// HasDeletionSettings reports whether a Machine has been given the deletion settings and the hooks that a
+// template has now, as far as its own records tell.
 func HasDeletionSettings(m *v1beta1.Machine, template *v1beta1.MachineTemplate) bool {
-	return meaning.Matches(recorded(m).deletion, template.Spec.Deletion)
+	hooks, known := m.Annotations[v1beta1.HooksAnnotation]
+	return meaning.Matches(recorded(m).deletion, template.Spec.Deletion) && (!known || hooks == rollout.HookRecord(template.Spec.LifecycleHooks))
 }
 
 // copyDeletionSettings makes sure that a Machine which is about to be deleted leaves as the template
-// says now. One edit may both shrink a pool and ask for its instances to be released.
+// says now. One edit may both shrink a pool and add a hook, or ask for its instances to be released.
 func (k *Syncer) copyDeletionSettings(ctx context.Context, set *v1beta1.MachineSet, m *v1beta1.Machine) (*v1beta1.Machine, error) {
-	if HasDeletionSettings(m, &set.Spec.Template) {
+	if HasDeletionSettings(m, &set.Spec.Template) && !rollout.HooksOf(set, &set.Spec.Template).Pending(m) {
 		return m, nil
 	}
 	return k.copySettings(ctx, set, settingsOf(&set.Spec.Template), m)
 }
 
 func (k *Syncer) copySettings(ctx context.Context, set *v1beta1.MachineSet, wanted settings, m *v1beta1.Machine) (*v1beta1.Machine, error) {
-	written, err := patch.Object(ctx, k.env.Remuda.MachineV1beta1().Machines(m.Namespace), m, wanted.apply(&set.Spec.Template, m))
+	hooked := m.DeepCopy()
+	rollout.HooksOf(set, &set.Spec.Template).Apply(hooked)
+	written, err := patch.Object(ctx, k.env.Remuda.MachineV1beta1().Machines(m.Namespace), m, wanted.apply(&set.Spec.Template, hooked))
 	if err != nil {
 		return nil, fmt.Errorf("updating Machine %s: %w", m.Name, err)
 	}

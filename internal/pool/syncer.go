@@ -173,7 +173,7 @@ func (k *Syncer) Sync(ctx context.Context, pool *Pool) (*Outcome, error) {
 	}
 	p.weighPods(ctx)
 
-	confirm := sync.OnceValue(func() error { return pool.Confirm(ctx) })
+	confirm := sync.OnceValue(func() error { return k.confirm(ctx, pool, pool.inUse()) })
 	var unconfirmed error
 	answers, err := p.ask(ctx, func(ctx context.Context, granted []*disruption.Request) error {
 		if unconfirmed = confirm(); unconfirmed == nil {

@@ -54,7 +54,7 @@ type kind[T Object] struct {
 	// warnings are sent on create, and when the spec changes.
 	warnings func(T) []string
 	// warnOnUpdate says how many Machines a change to the spec replaces, or "". It is sent as a warning.
-	warnOnUpdate func(ctx context.Context, r *Registry, object, old T) (string, error)
+	warnOnUpdate forecast[T]
 
 	// subresources are those beside status, scale and remove, by name. See newAction.
 	subresources func(*store[T]) map[string]rest.Storage

@@ -55,15 +55,11 @@ func (s strategy[T]) beginCreate(ctx context.Context, object runtime.Object, _ *
 	}
 	if s.kind.pool != nil {
 		pool, _ := s.kind.pool(typed)
-		if pool.Replicas == nil {
-			replicas, err := s.registry.initialReplicas(ctx, s.kind.name(), typed)
-			if err != nil {
-				return nil, err
-			}
-			pool.Replicas = &replicas
-		}
 		if err := setPoolFields(pool, s.kind.poolLabel, typed.GetName()); err != nil {
 			return nil, invalid(typed, err)
+		}
+		if err := s.registry.inherit(ctx, s.kind.name(), typed, pool); err != nil {
+			return nil, err
 		}
 	}
 	if template := s.kind.templateOf(object); template != nil && template.Spec.KubernetesVersion == "" {
@@ -92,6 +88,7 @@ func (s strategy[T]) PrepareForUpdate(_ context.Context, object, old runtime.Obj
 	}
 	if template := s.kind.templateOf(object); template != nil {
 		restore(&template.Spec.KubernetesVersion, s.kind.templateOf(old).Spec.KubernetesVersion)
+		keepInitialHooks(typed, was, template, s.kind.templateOf(old))
 	}
 	if s.kind.prepareUpdate != nil {
 		s.kind.prepareUpdate(typed, was)
@@ -157,17 +154,14 @@ func (s strategy[T]) WarningsOnUpdate(ctx context.Context, object, old runtime.O
 		return nil
 	}
 	warnings := s.WarningsOnCreate(ctx, object)
-	if s.kind.warnOnUpdate == nil {
-		return warnings
+	for _, forecast := range s.kind.forecasts() {
+		if text, err := forecast(ctx, s.registry, object.(T), old.(T)); err != nil {
+			warnings = append(warnings, "this change may replace Machines or evict pods; counting them failed: "+err.Error())
+		} else if text != "" {
+			warnings = append(warnings, text)
+		}
 	}
-	switch forecast, err := s.kind.warnOnUpdate(ctx, s.registry, object.(T), old.(T)); {
-	case err != nil:
-		return append(warnings, "this change may replace Machines; counting them failed: "+err.Error())
-	case forecast != "":
-		return append(warnings, forecast)
-	default:
-		return warnings
-	}
+	return warnings
 }
 
 // statusStrategy changes nothing but the status.

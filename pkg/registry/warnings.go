@@ -3,37 +3,14 @@ package registry
 import (
 	"context"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/api/meta"
-	metainternalversion "k8s.io/apimachinery/pkg/apis/meta/internalversion"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apiserver/pkg/endpoints/request"
-	"k8s.io/apiserver/pkg/registry/rest"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
-
-// listCached reads objects from the watch cache, which is good enough for a warning. They must not be changed.
-func listCached[T Object](ctx context.Context, r *Registry, namespace string) ([]T, error) {
-	resource := r.kinds[reflect.TypeFor[T]()].plural()
-	ctx = request.WithRequestInfo(request.WithNamespace(ctx, namespace), &request.RequestInfo{APIGroup: groupVersion.Group, Resource: resource})
-	list, err := r.storage[resource].(rest.Lister).List(ctx, &metainternalversion.ListOptions{ResourceVersion: "0"})
-	if err != nil {
-		return nil, err
-	}
-	var objects []T
-	err = meta.EachListItem(list, func(object runtime.Object) error {
-		objects = append(objects, object.(T))
-		return nil
-	})
-	return objects, err
-}
 
 // membersIn returns a function that gives the Machines of any deployment in a namespace.
 func membersIn(ctx context.Context, r *Registry, namespace string) (func(*v1beta1.MachineDeployment) []rollout.Member, error) {

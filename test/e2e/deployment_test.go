@@ -382,6 +382,7 @@ func TestDriftShowsEverywhereAndReplacesWhereAsked(t *testing.T) {
 	}
 	f.Apply(manifests("one", "small", "true"))
 	t.Cleanup(func() { _, _ = f.TryKubectl(manifests("one", "small", "true"), "delete", "--wait=false", "-f", "-") })
+	t.Cleanup(f.DeletePools)
 	reasons := []v1beta1.DriftReason{v1beta1.DriftBootImage, v1beta1.DriftClass, v1beta1.DriftProfile}
 	createDeployment(f, "eager", 1, v1beta1.MachineSpec{ClassName: name}, func(d *v1beta1.MachineDeploymentSpec) { d.Strategy.ReplaceOn = reasons })
 	createDeployment(f, "calm", 1, v1beta1.MachineSpec{ClassName: name})

@@ -73,6 +73,7 @@ func TestOnePoolTriesABadBootImageAndBothKeepToTheLastGoodOne(t *testing.T) {
 	manifest := func(image string) string { return fmt.Sprintf(driftSources, f.Namespace, image, "small", "true") }
 	f.Apply(manifest("good"))
 	t.Cleanup(func() { _, _ = f.TryKubectl(manifest("good"), "delete", "--wait=false", "-f", "-") })
+	t.Cleanup(f.DeletePools)
 	pools := []string{"one", "two"}
 	for _, name := range pools {
 		createDeployment(f, name, 1, v1beta1.MachineSpec{ClassName: f.Namespace}, func(d *v1beta1.MachineDeploymentSpec) {
@@ -121,6 +122,7 @@ func TestASetScalesFromTheLastGoodClassAndProfileUntilTheyAreWithdrawn(t *testin
 	}
 	f.Apply(manifest("small", "true"))
 	t.Cleanup(func() { _, _ = f.TryKubectl(manifest("small", "true"), "delete", "--wait=false", "-f", "-") })
+	t.Cleanup(f.DeletePools)
 	f.CreateSet("pool", 1, v1beta1.MachineSpec{ClassName: f.Namespace})
 	first := f.WaitRunning(1)[0]
 	f.Kubectl("wait", "--for=jsonpath={.status.version.state}=Good", "--timeout=100s", "machineclass/"+f.Namespace, "osp/"+f.Namespace)

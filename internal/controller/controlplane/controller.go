@@ -21,6 +21,7 @@ import (
 	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
+	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/apis/machine/window"
 )
@@ -200,6 +201,8 @@ func (r reconciler) create(ctx context.Context, o *observation, index int) error
 
 // owned returns a copy of a Machine with the set's labels, and the template's settings that change in place.
 func owned(set *v1beta1.ControlPlaneMachineSet, m *v1beta1.Machine, index int) *v1beta1.Machine {
+	m = m.DeepCopy()
+	rollout.HooksOf(set, &set.Spec.Template).Apply(m)
 	m = pool.WithSettings(&set.Spec.Template, m)
 	metav1.SetMetaDataLabel(&m.ObjectMeta, v1beta1.ControlPlaneSetLabel, set.Name)
 	metav1.SetMetaDataLabel(&m.ObjectMeta, v1beta1.ControlPlaneIndexLabel, strconv.Itoa(index))

@@ -282,3 +282,20 @@ func TestAnAccountsWorkersAndMetricsGoWithItsLastMachine(t *testing.T) {
 		}
 	})
 }
+
+func TestADeletionWaitsWhileAnInstanceThatIsNotListedRunsItsNode(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.running("one")
+		_, err := r.Cloud.Delete(r.T.Context(), cloud.Ref{Identity: cloud.Identity{Installation: "ours", Key: "one"}})
+		r.Must(err)
+		r.Pass(10 * time.Minute)
+		r.startDeleting("one")
+		r.Pass(time.Hour)
+		r.wantCondition("one", v1beta1.ConditionDeleting, v1beta1.ReasonNotListed, "its Node is Ready")
+		r.editNode("one", func(node *corev1.Node) { node.Status.Conditions[0].Status = corev1.ConditionUnknown })
+		r.Pass(10 * time.Minute)
+		if len(r.get("one").Finalizers) > 0 {
+			r.T.Errorf("it stays, with %+v", r.get("one").Status.Conditions)
+		}
+	})
+}

@@ -65,9 +65,17 @@ func (d *deletion) listed() bool { return d.connection.Find(d.machine.Spec.Key, 
 
 var destroying = &framework.Blocker{Reason: v1beta1.ReasonDestroyingInstance, Message: "the cloud is removing the instance"}
 
+var runningElsewhere = &framework.Blocker{Reason: v1beta1.ReasonNotListed, Message: "the cloud does not list the instance, but its Node is Ready; " +
+	"give it back Remuda's tags, destroy it yourself, or use kubectl remuda release"}
+
 func (d *deletion) destroyInstance(ctx context.Context) (*framework.Blocker, error) {
 	if !d.touchedCloud() {
 		return nil, nil
+	}
+	// A cloud reports an instance that it does not know as destroyed.
+	if d.reasonOf(v1beta1.ConditionInstanceReady) == v1beta1.ReasonNotListed && !d.listed() && framework.NodeReady(d.nodeOrCandidate()) {
+		d.requeueIn(blockedRetry)
+		return runningElsewhere, nil
 	}
 	if o, err := d.confirm(ctx); o != nil || err != nil {
 		return o, err

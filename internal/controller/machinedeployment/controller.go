@@ -117,6 +117,9 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time
 	if err := p.claimSets(ctx); err != nil {
 		return 0, err
 	}
+	if err := p.recoverSets(ctx); err != nil {
+		return 0, err
+	}
 	if err := p.findCurrent(ctx); err != nil {
 		return 0, err
 	}

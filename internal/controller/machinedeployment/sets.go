@@ -33,17 +33,15 @@ func (p *scope) setClient() typed.MachineSetInterface {
 
 // claimSets finds the deployment's sets, oldest revision first. If it adopts any, it fails until the cache shows that.
 func (p *scope) claimSets(ctx context.Context) error {
-	selector, err := metav1.LabelSelectorAsSelector(p.Spec.Selector)
-	if err != nil {
-		return err
-	}
 	p.neighbours, _ = p.sets.MachineSets(p.deployment.Namespace).List(labels.Everything()) // a lister's List cannot fail
 	for _, set := range p.neighbours {
 		if metav1.IsControlledBy(set, p.deployment) {
 			p.Sets = append(p.Sets, set)
 			continue
 		}
-		if !p.mayAdopt(set) || !selector.Matches(labels.Set(set.Labels)) {
+		if adopts, err := p.mayAdopt(ctx, set); err != nil {
+			return err
+		} else if !adopts {
 			continue
 		}
 		if err := p.Confirm(ctx); err != nil {
@@ -60,17 +58,23 @@ func (p *scope) claimSets(ctx context.Context) error {
 	return nil
 }
 
-// mayAdopt admits a set that has no owner, or, during a hold, one whose owner is this deployment as it
-// was before a restore. A set that another deployment made is left for that one, however selectors overlap.
-func (p *scope) mayAdopt(set *v1beta1.MachineSet) bool {
-	if maker, made := set.Labels[v1beta1.DeploymentLabel]; set.DeletionTimestamp != nil || (made && maker != p.deployment.Name) {
-		return false
-	}
+// mayAdopt admits a set that has no controller, or, during a hold, one whose controller is this deployment as it
+// was before a restore. It fails while the cache does not show that an earlier deployment has orphaned the set.
+func (p *scope) mayAdopt(ctx context.Context, set *v1beta1.MachineSet) (bool, error) {
 	if metav1.GetControllerOfNoCopy(set) == nil {
-		return true
+		return rollout.ClaimsSet(p.deployment, set), nil
 	}
-	owner := pool.ControllerRef(set, deploymentKind.Kind)
-	return owner != nil && owner.Name == p.deployment.Name && p.env.Installation().Hold != ""
+	if owner := pool.ControllerRef(set, deploymentKind.Kind); owner == nil || owner.Name != p.deployment.Name || !rollout.ClaimsSet(p.deployment, set) {
+		return false, nil
+	}
+	if p.env.Installation().Hold != "" {
+		return true, nil
+	}
+	live, err := p.setClient().Get(ctx, set.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) || (err == nil && metav1.GetControllerOfNoCopy(live) == nil) {
+		return false, pool.ErrStale
+	}
+	return false, err
 }
 
 // findCurrent picks the latest set that serves the deployment's template. There may be several, if they were

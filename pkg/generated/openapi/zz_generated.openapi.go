@@ -3294,6 +3294,20 @@ func schema_pkg_apis_machine_v1beta1_CloudAccountStatus(ref common.ReferenceCall
 							},
 						},
 					},
+					"endpointsHash": {
+						SchemaProps: spec.SchemaProps{
+							Description: "endpointsHash identifies the endpoints at which Remuda last found the account's instances. After a change it looks for them again, before it creates or destroys anything.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"credentialVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "credentialVersion does the same for the credential. It is not derived from the Secret's content.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 					"orphanCount": {
 						SchemaProps: spec.SchemaProps{
 							Description: "orphanCount counts the instances that carry this installation's ID and belong to no Machine.",
@@ -4862,7 +4876,7 @@ func schema_pkg_apis_machine_v1beta1_FleetConfig(ref common.ReferenceCallback) c
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "FleetConfig contains the settings that apply to all machines, and reports Remuda's own health. There is one, named default, which Remuda creates if it is missing.",
+				Description: "FleetConfig contains the settings that apply to all machines, and reports Remuda's own health. There is one, named default, which Remuda creates if it is missing. It cannot be deleted while it has settings.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -8856,7 +8870,7 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentSpec(ref common.ReferenceC
 				Properties: map[string]spec.Schema{
 					"replicas": {
 						SchemaProps: spec.SchemaProps{
-							Description: "replicas is the number of Machines. If absent, it keeps its value on update, and on create is its autoscaler's minimum, or 1.",
+							Description: "replicas is the number of Machines. If absent, it keeps its value on update, and on create is the number that the pool adopts or its autoscaler's minimum, whichever is more, or else 1.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -8930,7 +8944,7 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentSpec(ref common.ReferenceC
 					},
 					"deletionProtection": {
 						SchemaProps: spec.SchemaProps{
-							Description: "deletionProtection prevents deletion of the pool, and of a deployment's sets that have Machines, until it is unset.",
+							Description: "deletionProtection prevents deletion of the pool, and of a deployment's sets that have Machines, until it is unset. No deployment adopts a set that has it. The pool still scales and replaces Machines.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
@@ -9590,7 +9604,7 @@ func schema_pkg_apis_machine_v1beta1_MachineSetSpec(ref common.ReferenceCallback
 				Properties: map[string]spec.Schema{
 					"replicas": {
 						SchemaProps: spec.SchemaProps{
-							Description: "replicas is the number of Machines. If absent, it keeps its value on update, and on create is its autoscaler's minimum, or 1.",
+							Description: "replicas is the number of Machines. If absent, it keeps its value on update, and on create is the number that the pool adopts or its autoscaler's minimum, whichever is more, or else 1.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -9664,7 +9678,7 @@ func schema_pkg_apis_machine_v1beta1_MachineSetSpec(ref common.ReferenceCallback
 					},
 					"deletionProtection": {
 						SchemaProps: spec.SchemaProps{
-							Description: "deletionProtection prevents deletion of the pool, and of a deployment's sets that have Machines, until it is unset.",
+							Description: "deletionProtection prevents deletion of the pool, and of a deployment's sets that have Machines, until it is unset. No deployment adopts a set that has it. The pool still scales and replaces Machines.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
@@ -12379,7 +12393,7 @@ func schema_pkg_apis_machine_v1beta1_PoolSpec(ref common.ReferenceCallback) comm
 				Properties: map[string]spec.Schema{
 					"replicas": {
 						SchemaProps: spec.SchemaProps{
-							Description: "replicas is the number of Machines. If absent, it keeps its value on update, and on create is its autoscaler's minimum, or 1.",
+							Description: "replicas is the number of Machines. If absent, it keeps its value on update, and on create is the number that the pool adopts or its autoscaler's minimum, whichever is more, or else 1.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -12453,7 +12467,7 @@ func schema_pkg_apis_machine_v1beta1_PoolSpec(ref common.ReferenceCallback) comm
 					},
 					"deletionProtection": {
 						SchemaProps: spec.SchemaProps{
-							Description: "deletionProtection prevents deletion of the pool, and of a deployment's sets that have Machines, until it is unset.",
+							Description: "deletionProtection prevents deletion of the pool, and of a deployment's sets that have Machines, until it is unset. No deployment adopts a set that has it. The pool still scales and replaces Machines.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},

@@ -18,14 +18,25 @@ func TestDeletionProtection(t *testing.T) {
 	itsSet := func(replicas int) fc.Object {
 		return fc.Make[v1beta1.MachineSet]("a/pool", "metadata: {%s}, spec: {replicas: %d}", fc.OwnedBy("MachineDeployment", "d"), replicas)
 	}
+	member := machine(fc.OwnedBy("MachineSet", "pool"), inline)
+	itsProtectedSet := fc.Make[v1beta1.MachineSet]("a/pool", "metadata: {%s}, spec: {deletionProtection: true}", fc.OwnedBy("MachineDeployment", "d"))
+	orphan := &metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationOrphan)}
 	judgeAll(t, map[string]write{
-		"a protected set":              {by: administrator, old: protected, refusal: "deletionProtection"},
-		"a protected deployment":       {by: administrator, old: deployment(true)[0], refusal: "deletionProtection"},
-		"its set":                      {old: itsSet(1), given: deployment(true), refusal: "its MachineDeployment d"},
-		"its empty set":                {old: itsSet(0), given: deployment(true)},
-		"an unprotected one's set":     {old: itsSet(1), given: deployment(false)},
-		"a protected set's Machine":    {old: machine(fc.OwnedBy("MachineSet", "pool"), inline), given: given(protected)},
-		"with its namespace on the go": {old: protected, given: given(fc.Make[corev1.Namespace]("a", "metadata: {%s}", deleting))},
+		"its set, scaled to zero":       {old: itsSet(0), given: append(deployment(true), member), refusal: "its MachineDeployment d"},
+		"a protected set with an owner": {old: itsProtectedSet, given: deployment(false), refusal: "it has spec.deletionProtection"},
+		"one whose owner has gone":      {old: itsProtectedSet, refusal: "it has spec.deletionProtection"},
+		"that owner":                    {old: deployment(false)[0], given: given(itsProtectedSet), refusal: "its MachineSet pool"},
+		"that owner alone":              {old: deployment(false)[0], given: given(itsProtectedSet), options: orphan},
+		"all Machines of a set":         {old: member, collection: true, given: given(protected), refusal: "its MachineSet pool"},
+		"all Machines of a deployment":  {old: member, collection: true, given: append(deployment(true), itsSet(1)), refusal: "its MachineDeployment d"},
+		"all of an unprotected one":     {old: member, collection: true, given: append(deployment(false), itsSet(1))},
+		"a protected set":               {by: administrator, old: protected, refusal: "deletionProtection"},
+		"a protected deployment":        {by: administrator, old: deployment(true)[0], refusal: "deletionProtection"},
+		"its set":                       {old: itsSet(1), given: deployment(true), refusal: "its MachineDeployment d"},
+		"its empty set":                 {old: itsSet(0), given: deployment(true)},
+		"an unprotected one's set":      {old: itsSet(1), given: deployment(false)},
+		"a protected set's Machine":     {old: machine(fc.OwnedBy("MachineSet", "pool"), inline), given: given(protected)},
+		"with its namespace on the go":  {old: protected, given: given(fc.Make[corev1.Namespace]("a", "metadata: {%s}", deleting))},
 	})
 }
 

@@ -75,7 +75,7 @@ func (g *Plugin) Validate(ctx context.Context, a admission.Attributes, _ admissi
 	case a.GetOperation() == admission.Update:
 		return r.run(ctx, slices.Insert(r.contentChecks(), 0, r.checkQuarantine)...)
 	case a.GetOperation() == admission.Delete && r.old != nil && r.old.GetDeletionTimestamp() == nil:
-		return r.run(ctx, r.checkQuarantine, r.checkDeletionProtection, r.checkHold)
+		return r.run(ctx, r.checkQuarantine, r.checkDeletionProtection, r.checkHold, r.checkInUse)
 	}
 	return nil
 }

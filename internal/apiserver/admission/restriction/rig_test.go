@@ -103,6 +103,8 @@ type write struct {
 	old, new    fc.Object
 	subresource string
 	options     runtime.Object
+	// collection makes a delete part of a request that names no object.
+	collection bool
 	// given is added to the cluster: the namespaces a and b, and the class small and the account lab, which admit a.
 	given   []fc.Object
 	refusal string
@@ -131,7 +133,11 @@ func (w write) judge(t *testing.T) error {
 	}
 	kind := subject.GetObjectKind().GroupVersionKind()
 	plural, _ := meta.UnsafeGuessKindToResource(kind)
-	attributes := admission.NewAttributesRecord(w.new, w.old, kind, subject.GetNamespace(), subject.GetName(), plural, w.subresource,
+	name := subject.GetName()
+	if w.collection {
+		name = ""
+	}
+	attributes := admission.NewAttributesRecord(w.new, w.old, kind, subject.GetNamespace(), name, plural, w.subresource,
 		operation, w.options, false, &user.DefaultInfo{Name: "someone"})
 	if err := plugin.Admit(t.Context(), attributes, nil); err != nil {
 		return err

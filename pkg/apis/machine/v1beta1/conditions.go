@@ -57,6 +57,9 @@ const (
 	// ConditionRemediationStopped, on the FleetConfig, is true while all remediation is paused, or short-circuited. A
 	// short-circuit also stops rollouts.
 	ConditionRemediationStopped = "RemediationStopped"
+	// ConditionSecretDeleted, on a CloudAccount, is present while its Secret has been deleted, and stays only because it
+	// is in use.
+	ConditionSecretDeleted = "SecretDeleted"
 	// ConditionHold, on the FleetConfig, is true during a hold: an installation-wide pause in which nothing is created or
 	// destroyed.
 	ConditionHold = "Hold"

@@ -27,6 +27,9 @@ const (
 	DeleteMachineAnnotation = GroupName + "/delete-machine"
 	// SkipRemediationAnnotation, on a Machine, keeps health checks from remediating it. Any value will do.
 	SkipRemediationAnnotation = GroupName + "/skip-remediation"
+	// ConfirmMoveAnnotation, on a CloudAccount, confirms that it has moved to a cloud that lacks its instances. The
+	// account's Ready condition gives the value, which holds only for the present endpoints and credential.
+	ConfirmMoveAnnotation = GroupName + "/confirm-move"
 )
 
 // Annotations that Remuda sets, and that you can read.
@@ -70,6 +73,12 @@ const (
 	// SettingsAnnotation, on a Machine, records which of its template's in-place settings it was last given. A setting is
 	// copied only when it changes in the template, so an edit to one Machine is not undone.
 	SettingsAnnotation = GroupName + "/settings-hash"
+	// HooksAnnotation, on a Machine, lists the lifecycle hooks that its template has given it. None is given twice, and
+	// no other is taken away.
+	HooksAnnotation = GroupName + "/template-hooks"
+	// InitialHooksAnnotation, on a MachineSet or a ControlPlaneMachineSet, lists the lifecycle hooks that its template had before
+	// they first changed. It stands in for HooksAnnotation on the Machines that v0.1.0 created.
+	InitialHooksAnnotation = GroupName + "/initial-hooks"
 	// ManagedAnnotation, on a Node, is where v0.1.0 listed what came from the Machine. A kubelet can write it, so the
 	// Machine's status.nodeKeys has taken its place. Remuda removes it when it next changes the Node.
 	ManagedAnnotation = GroupName + "/managed"
@@ -96,7 +105,7 @@ const (
 	RemovalTaint = "ToBeDeletedByClusterAutoscaler"
 	// MachineFinalizer, on a Machine, keeps it until its instance and Node are gone.
 	MachineFinalizer = GroupName + "/instance"
-	// InUseFinalizer, on a CloudAccount and its Secret, keeps them while Machines need them.
+	// InUseFinalizer, on a CloudAccount and its Secret, keeps them while Machines need them. Pools keep the Secret too.
 	InUseFinalizer = GroupName + "/in-use"
 )
 

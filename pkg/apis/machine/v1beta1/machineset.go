@@ -51,7 +51,8 @@ type MachineSetStatus struct {
 
 // PoolSpec is what sets and deployments have in common.
 type PoolSpec struct {
-	// replicas is the number of Machines. If absent, it keeps its value on update, and on create is its autoscaler's minimum, or 1.
+	// replicas is the number of Machines. If absent, it keeps its value on update, and on create is the number
+	// that the pool adopts or its autoscaler's minimum, whichever is more, or else 1.
 	// +optional
 	Replicas *int32 `json:"replicas,omitempty"`
 	// selector picks the pool's Machines, and must match the template's labels. By default both are
@@ -80,6 +81,7 @@ type PoolSpec struct {
 	// +optional
 	DeletePolicy DeletePolicy `json:"deletePolicy,omitempty"`
 	// deletionProtection prevents deletion of the pool, and of a deployment's sets that have Machines, until it is unset.
+	// No deployment adopts a set that has it. The pool still scales and replaces Machines.
 	// +optional
 	DeletionProtection bool `json:"deletionProtection,omitempty"`
 }

@@ -55,8 +55,8 @@ const (
 	// ReasonUserDataFailed, on a Machine's InstanceReady, means that the user data could not be prepared. It is tried
 	// again.
 	ReasonUserDataFailed = "UserDataFailed"
-	// ReasonNotListed, on a Machine's InstanceReady, means that the instance is missing from the account's inventory, and
-	// is not yet known to be gone.
+	// ReasonNotListed, on a Machine's InstanceReady or Deleting, means that the instance is missing from the account's
+	// inventory, and is not yet known to be gone.
 	ReasonNotListed = "NotListed"
 	// ReasonInstanceVanished, on a Machine's InstanceReady and as its failureReason, means that something else destroyed
 	// the instance.

@@ -12,6 +12,9 @@ const (
 	ReasonNotBlocked = "NotBlocked"
 	// ReasonResourceQuota, on a pool's Blocked, means that a ResourceQuota of the namespace allows no further Machine.
 	ReasonResourceQuota = "ResourceQuota"
+	// ReasonSetOrphaning, on a MachineDeployment's Blocked, means that one of its sets is being deleted without its
+	// Machines, which the deployment adopts again afterwards.
+	ReasonSetOrphaning = "SetOrphaning"
 	// ReasonCreateRefused, on a pool's Blocked or a ControlPlaneMachineSet's Progressing, means that its Machines cannot
 	// be created as specified, or the API server rejects them.
 	ReasonCreateRefused = "CreateRefused"

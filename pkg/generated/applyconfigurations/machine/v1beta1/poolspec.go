@@ -12,7 +12,8 @@ import (
 //
 // PoolSpec is what sets and deployments have in common.
 type PoolSpecApplyConfiguration struct {
-	// replicas is the number of Machines. If absent, it keeps its value on update, and on create is its autoscaler's minimum, or 1.
+	// replicas is the number of Machines. If absent, it keeps its value on update, and on create is the number
+	// that the pool adopts or its autoscaler's minimum, whichever is more, or else 1.
 	Replicas *int32 `json:"replicas,omitempty"`
 	// selector picks the pool's Machines, and must match the template's labels. By default both are
 	// derived from the pool's name. It cannot change.
@@ -32,6 +33,7 @@ type PoolSpecApplyConfiguration struct {
 	// those that ask not to be disrupted last. Random takes idle Machines before busy ones.
 	DeletePolicy *machinev1beta1.DeletePolicy `json:"deletePolicy,omitempty"`
 	// deletionProtection prevents deletion of the pool, and of a deployment's sets that have Machines, until it is unset.
+	// No deployment adopts a set that has it. The pool still scales and replaces Machines.
 	DeletionProtection *bool `json:"deletionProtection,omitempty"`
 }
 
