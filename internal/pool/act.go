@@ -20,40 +20,40 @@ import (
 )
 
 const (
-	// writesPerPass bounds a pass, so that a large pool reports progress, notices a change of mind, and
+	// writesPerReconcile bounds a reconcile, so that a large pool reports progress, notices a change of mind, and
 	// lets others take their turn.
-	writesPerPass = 256
-	parallelism   = 32
+	writesPerReconcile = 256
+	parallelism        = 32
 )
 
 var setKind = v1beta1.SchemeGroupVersion.WithKind("MachineSet")
 
-// act carries out the plan, and leaves in it what was done.
-func (p *scope) act(ctx context.Context) error {
-	createErr := p.createMachines(ctx)
-	p.plan.delete = p.plan.delete[:min(len(p.plan.delete), writesPerPass)]
-	return errors.Join(createErr, inParallel(ctx, p.plan.delete, func(m *member) error { return p.deleteMachine(ctx, m) }))
+// act applies the plan, and leaves in it what was done.
+func (sc *scope) act(ctx context.Context) error {
+	createErr := sc.createMachines(ctx)
+	sc.plan.delete = sc.plan.delete[:min(len(sc.plan.delete), writesPerReconcile)]
+	return errors.Join(createErr, inParallel(ctx, sc.plan.delete, func(m *member) error { return sc.deleteMachine(ctx, m) }))
 }
 
-// createMachines doubles the batch from one, so that a pool whose creates are all refused asks once.
-func (p *scope) createMachines(ctx context.Context) error {
-	ledger := p.expectationsOf(p.Current)
-	waiting := p.plan.create[:min(len(p.plan.create), writesPerPass)]
+// createMachines doubles the batch from one, so that a pool whose creates are all rejected asks once.
+func (sc *scope) createMachines(ctx context.Context) error {
+	expected := sc.expectationsOf(sc.Current)
+	waiting := sc.plan.create[:min(len(sc.plan.create), writesPerReconcile)]
 	for size := 1; len(waiting) > 0; size *= 2 {
 		batch := waiting[:min(size, len(waiting))]
 		waiting = waiting[len(batch):]
 		err := inParallel(ctx, batch, func(at placement) error {
-			created, err := p.env.Remuda.MachineV1beta1().Machines(p.Current.Namespace).Create(ctx, newMachine(p.Current, at), metav1.CreateOptions{})
+			created, err := sc.env.Remuda.MachineV1beta1().Machines(sc.Current.Namespace).Create(ctx, newMachine(sc.Current, at), metav1.CreateOptions{})
 			if err == nil {
-				ledger.expectCreate(created)
+				expected.expectCreate(created)
 			} else if !turnedDown(err) {
-				ledger.invalidate()
+				expected.invalidate()
 			}
 			return err
 		})
 		if err != nil {
-			p.refusal = err
-			if IsRefusal(err) {
+			sc.rejection = err
+			if IsRejection(err) {
 				return nil
 			}
 			return fmt.Errorf("creating a Machine: %w", err)
@@ -62,30 +62,30 @@ func (p *scope) createMachines(ctx context.Context) error {
 	return nil
 }
 
-func (p *scope) deleteMachine(ctx context.Context, m *member) error {
-	set := p.setOf(m)
-	ledger := p.expectationsOf(set)
-	if err := p.copyDeletionSettings(ctx, set, m.machine); err != nil {
+func (sc *scope) deleteMachine(ctx context.Context, m *member) error {
+	set := sc.setOf(m)
+	expected := sc.expectationsOf(set)
+	if err := sc.copyDeletionSettings(ctx, set, m.machine); err != nil {
 		return err
 	}
 	options := metav1.NewPreconditionDeleteOptions(string(m.machine.UID))
 	if m.noCapacity {
-		// It goes only because it has no instance, and may have got one since.
+		// It is deleted only because it has no instance, and may have got one since.
 		options.Preconditions.ResourceVersion = &m.machine.ResourceVersion
 	}
-	err := p.env.Remuda.MachineV1beta1().Machines(m.machine.Namespace).Delete(ctx, m.name, *options)
+	err := sc.env.Remuda.MachineV1beta1().Machines(m.machine.Namespace).Delete(ctx, m.name, *options)
 	if err != nil && !apierrors.IsNotFound(err) {
 		if !turnedDown(err) {
-			ledger.invalidate()
+			expected.invalidate()
 		}
 		return fmt.Errorf("deleting Machine %s: %w", m.name, err)
 	}
-	ledger.didDelete(m.machine.UID)
+	expected.didDelete(m.machine.UID)
 	return nil
 }
 
-// IsRefusal reports whether a write will fail again until someone changes something.
-func IsRefusal(err error) bool {
+// IsRejection reports whether a write will fail again until someone changes something.
+func IsRejection(err error) bool {
 	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
 }
 
@@ -122,10 +122,10 @@ func annotate(m *v1beta1.Machine, key, value string) {
 }
 
 // listByOwner reads a namespace's Machines live. It uses no selector, since labels can be rewritten.
-func (k *Syncer) listByOwner(ctx context.Context, namespace string) (map[types.UID][]*v1beta1.Machine, error) {
+func (s *Syncer) listByOwner(ctx context.Context, namespace string) (map[types.UID][]*v1beta1.Machine, error) {
 	owned := map[types.UID][]*v1beta1.Machine{}
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return k.env.Remuda.MachineV1beta1().Machines(namespace).List(ctx, options)
+		return s.env.Remuda.MachineV1beta1().Machines(namespace).List(ctx, options)
 	})
 	err := pages.EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
 		m := object.(*v1beta1.Machine)

@@ -32,7 +32,7 @@ type expectations struct {
 	sure bool
 }
 
-func newLedger() *expectations {
+func newExpectations() *expectations {
 	return &expectations{created: map[types.UID]*v1beta1.Machine{}, deleted: map[types.UID]bool{}}
 }
 

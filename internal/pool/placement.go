@@ -24,7 +24,7 @@ type placementOptions struct {
 	classGeneration int64
 }
 
-func siteOf(env *framework.Env, spec *v1beta1.PoolSpec) placementOptions {
+func placementOptionsOf(env *framework.Env, spec *v1beta1.PoolSpec) placementOptions {
 	// Such Machines would not count as the pool's, so it would create them without end.
 	if spec.Template.Spec.Role == v1beta1.RoleControlPlane {
 		return placementOptions{blocker: &framework.Blocker{v1beta1.ReasonCreateRefused, "only a ControlPlaneMachineSet creates control-plane Machines"}, frozen: true}
@@ -89,7 +89,7 @@ func AccountBlocker(env *framework.Env, name string) *framework.Blocker {
 
 // CreateBlocker returns why no instance could be built for a pool now, or nil.
 func CreateBlocker(env *framework.Env, spec *v1beta1.PoolSpec) *framework.Blocker {
-	return siteOf(env, spec).blocker
+	return placementOptionsOf(env, spec).blocker
 }
 
 // WantedZones reads WantedZonesAnnotation. It is only a preference, so what cannot be read is ignored.

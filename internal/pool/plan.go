@@ -80,7 +80,7 @@ func (p *planner) takeRetiring() (starts int) {
 	surplus := min(outdated, max(0, len(p.staying)-p.replicas))
 	p.replacing = p.underWay(outdated, surplus)
 	if p.mayStart() {
-		starts = min(outdated-surplus, max(0, p.slots-p.replacing))
+		starts = min(outdated-surplus, max(0, p.allowance-p.replacing))
 	}
 	p.retiring, p.staying = p.pick(p.staying, surplus+starts, func(m *member) bool {
 		return m.outdated || (m.annotated && surplus > 0)

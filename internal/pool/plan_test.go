@@ -20,7 +20,7 @@ func members(text string) (all []*member) {
 		m := &member{
 			machine: &v1beta1.Machine{}, name: name, created: epoch.Add(time.Duration(i) * time.Minute), placement: placement{zone: name[:1]},
 			deleting: is("deleting"), gone: is("vanished"), failedBeforeJoin: is("failed"), lost: is("failed") || is("vanished") || is("removed"),
-			noCapacity: is("starved"), starting: is("starting") || is("starved"), outdated: is("old"), annotated: is("annotated"),
+			noCapacity: is("noCapacity"), starting: is("starting") || is("noCapacity"), outdated: is("old"), annotated: is("annotated"),
 		}
 		m.joined = !m.starting && !m.failedBeforeJoin
 		m.ready = m.joined && !m.deleting && !m.gone && !is("unready")
@@ -84,9 +84,9 @@ func TestDecide(t *testing.T) {
 		{"removes only the named Machine", 2, "a1:unready a2:removed a3", nil, "-a2"},
 		{"counts a removal once", 2, "a1 a2:removed,deleting a3", nil, ""},
 		{"a set replaces while the old one drains", 2, "a1:deleting a2:vanished", nil, "+a +a -a2"},
-		{"moves out of a full zone", 1, "a1:starved", with{full(placement{"a", ""})}, "+b -a1"},
-		{"falls back when every zone is full", 1, "b1:starved", with{full(placement{"a", ""}, placement{"b", ""})}, "+a2 -b1"},
-		{"waits when everything is full", 1, "b1:starved", with{full(placement{"a", ""}, placement{"b", ""}, placement{"a", "2"}, placement{"b", "2"})}, ""},
+		{"moves out of a full zone", 1, "a1:noCapacity", with{full(placement{"a", ""})}, "+b -a1"},
+		{"falls back when every zone is full", 1, "b1:noCapacity", with{full(placement{"a", ""}, placement{"b", ""})}, "+a2 -b1"},
+		{"waits when everything is full", 1, "b1:noCapacity", with{full(placement{"a", ""}, placement{"b", ""}, placement{"a", "2"}, placement{"b", "2"})}, ""},
 		{"creates nothing with every zone cordoned", 1, "", with{func(s *snapshot) { s.zones = nil }}, ""},
 		{"keeps the last failure", 3, "a1:failed a2:failed a3:failed", with{waiting}, "-a1 -a2"},
 		{"tries one, elsewhere", 3, "a3:failed", with{threeZones, probing}, "+b"},
@@ -115,10 +115,10 @@ func TestDecide(t *testing.T) {
 		{"finishes what it started while closed", 2, "a1:old a2:old a3", with{rolling(1, 1), closed}, "-a1"},
 		{"remediations while closed", 2, "a1:old", with{rolling(1, 1), closed}, "+a"},
 		{"starts nothing that the account cannot build", 2, "a1:old a2:replace", with{rolling(0, 1), accountDown}, ""},
-		{"keeps to the fleet's limit", 4, "a1:old a2:old a3:old a4:old a5:starting", with{rolling(4, 0), func(s *snapshot) { s.slots = 2 }}, "+a"},
+		{"keeps to the fleet's limit", 4, "a1:old a2:old a3:old a4:old a5:starting", with{rolling(4, 0), func(s *snapshot) { s.allowance = 2 }}, "+a"},
 		{"OnDelete leaves old ones", 2, "a1:old a2:old", with{rolling(1, 0), func(s *snapshot) { s.rollout.Rolling = false }}, ""},
 	} {
-		s := snapshot{replicas: test.replicas, members: members(test.members), zones: []string{"a"}, canCreate: true, slots: 10}
+		s := snapshot{replicas: test.replicas, members: members(test.members), zones: []string{"a"}, canCreate: true, allowance: 10}
 		for _, edit := range test.with {
 			edit(&s)
 		}

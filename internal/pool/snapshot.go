@@ -56,7 +56,7 @@ type snapshot struct {
 	// rollout is nil for a set on its own, which has no budgets.
 	rollout *Rollout
 	// allowance is how many voluntary replacements the pool may have under way.
-	slots int
+	allowance int
 
 	// zones are those that take new Machines. A pool without zones has one, with the empty name.
 	zones     []string

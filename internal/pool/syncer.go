@@ -23,7 +23,8 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// ErrStale means that a cache is behind, and the pass must be tried again. The loop retries it quietly.
+// ErrStale means that a cache is behind, and the reconcile must be tried again. The worker retries it without
+// logging it.
 var ErrStale = apierrors.NewConflict(v1beta1.Resource("machinesets"), "", errors.New("the cache is behind"))
 
 // Object is a MachineSet or a MachineDeployment.
@@ -40,31 +41,31 @@ type Pool struct {
 	Spec *v1beta1.PoolSpec
 	// Status is a copy of the pool's, which Sync brings up to date.
 	Status *v1beta1.PoolStatus
-	// Sets own the pool's Machines. New ones are made from Current, which is one of them.
+	// Sets own the pool's Machines. New ones are created from Current, which is one of them.
 	Sets    []*v1beta1.MachineSet
 	Current *v1beta1.MachineSet
 
 	// Alike holds the other sets whose Machines are as up to date as those of Current.
 	Alike map[types.UID]bool
 
-	// Blocked is an obstacle that the caller knows of.
+	// Blocked is a blocker that the caller knows of.
 	Blocked *framework.Blocker
-	// Rollout, Outdated and Slots are nil for a set.
+	// Rollout, Outdated and Allowance are nil for a set.
 	Rollout *Rollout
 	// Outdated reports whether a Machine of Current should be replaced although it is well placed.
 	Outdated func(*v1beta1.Machine) bool
-	// Slots calls decide with the number of voluntary replacements that the pool may have under way,
+	// Allowance calls decide with the number of voluntary replacements that the pool may have under way,
 	// and is told how many it has.
-	Slots func(decide func(slots int) (used int))
+	Allowance func(decide func(allowance int) (used int))
 }
 
-// Outcome is how a pool stands after a pass.
+// Outcome is how a pool stands after a reconcile.
 type Outcome struct {
 	// Again is when to look again if no event comes, or zero.
-	Again time.Duration
+	RequeueAfter time.Duration
 	// Sizes counts the Machines of each set that are not being deleted.
 	Sizes map[types.UID]int32
-	// Occupied holds the sets that own any Machine at all.
+	// Occupied contains the sets that own any Machine at all.
 	Occupied map[types.UID]bool
 	// Updated and Outdated count the Machines that are not being deleted.
 	Updated, Outdated int32
@@ -84,7 +85,7 @@ type Syncer struct {
 	expectations map[types.UID]*expectations
 }
 
-// NewSyncer returns a Keeper. Call it before the informers start.
+// NewSyncer returns a Syncer. Call it before the informers start.
 func NewSyncer(env *framework.Env) (*Syncer, error) {
 	k := &Syncer{env: env, expectations: map[types.UID]*expectations{}}
 	informers := env.Informers.Machine().V1beta1()
@@ -111,13 +112,13 @@ func NewSyncer(env *framework.Env) (*Syncer, error) {
 	return k, env.IndexMachines(byClaimant, claimant)
 }
 
-func (k *Syncer) expectationsOf(set *v1beta1.MachineSet) *expectations {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.expectations[set.UID] == nil {
-		k.expectations[set.UID] = newLedger()
+func (s *Syncer) expectationsOf(set *v1beta1.MachineSet) *expectations {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.expectations[set.UID] == nil {
+		s.expectations[set.UID] = newExpectations()
 	}
-	return k.expectations[set.UID]
+	return s.expectations[set.UID]
 }
 
 // scope is one look at a pool.
@@ -128,30 +129,30 @@ type scope struct {
 	options  placementOptions
 	occupied map[types.UID]bool
 	plan     plan
-	// refusal is the server's answer to a create that it would not take.
-	refusal error
+	// rejection is the server's answer to a create that it would not take.
+	rejection error
 }
 
 // Sync adopts, creates and deletes a pool's Machines, and updates pool.Status. Without an Outcome
 // nothing was decided, and the status must not be written; with one it should be, even after an error.
-func (k *Syncer) Sync(ctx context.Context, pool *Pool) (*Outcome, error) {
+func (s *Syncer) Sync(ctx context.Context, pool *Pool) (*Outcome, error) {
 	for _, set := range pool.Sets {
-		l := k.expectationsOf(set)
+		l := s.expectationsOf(set)
 		if !l.reconciling.TryLock() {
 			return nil, ErrStale
 		}
 		defer l.reconciling.Unlock()
 	}
-	if err := k.adopt(ctx, pool); err != nil {
+	if err := s.adopt(ctx, pool); err != nil {
 		return nil, err
 	}
 
 	stored := pool.Status.DeepCopy()
-	p := k.computePlan(pool, stored)
+	p := s.computePlan(pool, stored)
 	if read, err := p.readLiveIfNeeded(ctx); err != nil {
 		return nil, err
 	} else if read {
-		p = k.computePlan(pool, stored)
+		p = s.computePlan(pool, stored)
 	}
 
 	var err error
@@ -165,15 +166,15 @@ func (k *Syncer) Sync(ctx context.Context, pool *Pool) (*Outcome, error) {
 		err = p.act(ctx)
 	}
 	if backoff := pool.Status.Backoff; backoff != nil && (stored.Backoff == nil || stored.Backoff.Failures != backoff.Failures) {
-		k.env.Recorder.Event(pool.Object, corev1.EventTypeWarning, backoff.Reason, backoff.Message)
+		s.env.Recorder.Event(pool.Object, corev1.EventTypeWarning, backoff.Reason, backoff.Message)
 	}
 	return p.report(), err
 }
 
 // Observe updates the status of a set whose Machines something else creates and deletes, and returns
 // when to look again.
-func (k *Syncer) Observe(pool *Pool) time.Duration {
-	p := k.observe(pool)
+func (s *Syncer) Observe(pool *Pool) time.Duration {
+	p := s.observe(pool)
 	pool.Status.Backoff, pool.Status.Exhausted = nil, nil
 	p.writeStatus(nil)
 	return p.nextTransition
@@ -193,15 +194,15 @@ func (p *Pool) setOf(m *member) *v1beta1.MachineSet {
 	return p.Sets[slices.IndexFunc(p.Sets, func(set *v1beta1.MachineSet) bool { return ownedBy(m.machine, set.UID) })]
 }
 
-func (k *Syncer) observe(pool *Pool) *scope {
-	p := &scope{Syncer: k, Pool: pool, occupied: map[types.UID]bool{}}
-	misplaced := rollout.PlacementChanged(&pool.Current.Spec.PoolSpec)
+func (s *Syncer) observe(pool *Pool) *scope {
+	p := &scope{Syncer: s, Pool: pool, occupied: map[types.UID]bool{}}
+	placementChanged := rollout.PlacementChanged(&pool.Current.Spec.PoolSpec)
 	p.poolState = poolState{
-		now:      k.env.Clock.Now(),
+		now:      s.env.Clock.Now(),
 		minReady: time.Duration(pool.Spec.MinReadySeconds) * time.Second,
 		removed:  map[types.UID]bool{},
 		outdated: func(m *v1beta1.Machine) bool {
-			return (!ownedBy(m, pool.Current.UID) && !pool.Alike[ownerOf(m)]) || misplaced(m) || (pool.Outdated != nil && pool.Outdated(m))
+			return (!ownedBy(m, pool.Current.UID) && !pool.Alike[ownerOf(m)]) || placementChanged(m) || (pool.Outdated != nil && pool.Outdated(m))
 		},
 	}
 	for _, removal := range pool.Status.PendingRemovals {
@@ -211,9 +212,9 @@ func (k *Syncer) observe(pool *Pool) *scope {
 		for _, removal := range set.Status.PendingRemovals {
 			p.removed[removal.UID] = true
 		}
-		for _, machine := range k.expectationsOf(set).view(func() []*v1beta1.Machine { return k.cached(set) }, p.now) {
+		for _, machine := range s.expectationsOf(set).view(func() []*v1beta1.Machine { return s.cached(set) }, p.now) {
 			p.occupied[set.UID] = true
-			if k.counts(machine) {
+			if s.counts(machine) {
 				p.add(machine)
 			}
 		}
@@ -222,9 +223,9 @@ func (k *Syncer) observe(pool *Pool) *scope {
 }
 
 // cached returns a set's Machines. They are counted by owner, whatever their labels, so a set always
-// recognises what it made.
-func (k *Syncer) cached(set *v1beta1.MachineSet) []*v1beta1.Machine {
-	return slices.DeleteFunc(k.env.Machines(framework.ByOwner, string(set.UID)), func(m *v1beta1.Machine) bool {
+// recognises what it created.
+func (s *Syncer) cached(set *v1beta1.MachineSet) []*v1beta1.Machine {
+	return slices.DeleteFunc(s.env.Machines(framework.ByOwner, string(set.UID)), func(m *v1beta1.Machine) bool {
 		return m.Namespace != set.Namespace
 	})
 }
@@ -233,7 +234,7 @@ func (k *Syncer) cached(set *v1beta1.MachineSet) []*v1beta1.Machine {
 func (k *Syncer) computePlan(pool *Pool, stored *v1beta1.PoolStatus) *scope {
 	p := k.observe(pool)
 	spec := &pool.Current.Spec.PoolSpec
-	p.options = siteOf(k.env, spec)
+	p.options = placementOptionsOf(k.env, spec)
 	s := snapshot{
 		replicas: int(ptr.Deref(pool.Spec.Replicas, 1)), members: p.members, policy: pool.Spec.DeletePolicy, rollout: pool.Rollout,
 		zones: p.options.zones, fallbacks: p.options.fallbacks, wantedZones: WantedZones(pool.Object.GetAnnotations()), canCreate: p.options.blocker == nil,
@@ -244,13 +245,13 @@ func (k *Syncer) computePlan(pool *Pool, stored *v1beta1.PoolStatus) *scope {
 	s.backoff = restrain(pool.Status.Backoff, p.members, p.now)
 	pool.Status.Exhausted, s.exhausted = nextExhausted(stored.Exhausted, p.members, p.now)
 
-	run := func(slots int) int {
-		s.slots = slots
+	run := func(allowance int) int {
+		s.allowance = allowance
 		p.plan = decide(s)
 		return p.plan.replacing
 	}
-	if pool.Slots != nil {
-		pool.Slots(run)
+	if pool.Allowance != nil {
+		pool.Allowance(run)
 	} else {
 		run(0)
 	}
@@ -261,43 +262,45 @@ func (k *Syncer) computePlan(pool *Pool, stored *v1beta1.PoolStatus) *scope {
 	return p
 }
 
-// readLiveIfNeeded compares the ledgers with the server, and reports whether it did.
-func (p *scope) readLiveIfNeeded(ctx context.Context) (bool, error) {
-	if !slices.ContainsFunc(p.Sets, func(set *v1beta1.MachineSet) bool { return p.expectationsOf(set).needsLiveRead(p.plan.acts(), p.now) }) {
+// readLiveIfNeeded compares the expectations with the server, and reports whether it did.
+func (sc *scope) readLiveIfNeeded(ctx context.Context) (bool, error) {
+	if !slices.ContainsFunc(sc.Sets, func(set *v1beta1.MachineSet) bool {
+		return sc.expectationsOf(set).needsLiveRead(sc.plan.acts(), sc.now)
+	}) {
 		return false, nil
 	}
 	cached := map[types.UID][]*v1beta1.Machine{}
-	for _, set := range p.Sets {
-		cached[set.UID] = p.cached(set)
+	for _, set := range sc.Sets {
+		cached[set.UID] = sc.cached(set)
 	}
-	live, err := p.listByOwner(ctx, p.Object.GetNamespace())
+	live, err := sc.listByOwner(ctx, sc.Object.GetNamespace())
 	if err != nil {
 		return false, err
 	}
-	for _, set := range p.Sets {
-		p.expectationsOf(set).resync(cached[set.UID], live[set.UID], p.now)
+	for _, set := range sc.Sets {
+		sc.expectationsOf(set).resync(cached[set.UID], live[set.UID], sc.now)
 	}
 	return true, nil
 }
 
 // confirmAnnotations makes sure that the cache shows which Machines were marked for deletion before the
 // pool's latest edit. The upstream autoscaler drains a Node, marks its Machine, and lowers replicas at once.
-func (p *scope) confirmAnnotations(ctx context.Context, stored *v1beta1.PoolStatus) error {
+func (sc *scope) confirmAnnotations(ctx context.Context, stored *v1beta1.PoolStatus) error {
 	chosen := func(m *member) bool { return !m.lost && !m.annotated }
-	if stored.ObservedGeneration == p.Object.GetGeneration() || !slices.ContainsFunc(p.plan.delete, chosen) {
+	if stored.ObservedGeneration == sc.Object.GetGeneration() || !slices.ContainsFunc(sc.plan.delete, chosen) {
 		return nil
 	}
-	live, err := p.listByOwner(ctx, p.Object.GetNamespace())
+	live, err := sc.listByOwner(ctx, sc.Object.GetNamespace())
 	if err != nil {
 		return err
 	}
 	marked := map[types.UID]bool{}
-	for _, set := range p.Sets {
+	for _, set := range sc.Sets {
 		for _, m := range live[set.UID] {
 			marked[m.UID] = m.Annotations[v1beta1.DeleteMachineAnnotation] != ""
 		}
 	}
-	if slices.ContainsFunc(p.members, func(m *member) bool { return marked[m.machine.UID] && !m.annotated && !m.deleting }) {
+	if slices.ContainsFunc(sc.members, func(m *member) bool { return marked[m.machine.UID] && !m.annotated && !m.deleting }) {
 		return ErrStale
 	}
 	return nil

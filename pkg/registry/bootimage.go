@@ -13,6 +13,6 @@ func bootImageKind() anyKind {
 			numberColumn("Images", "The number of entries.", func(i image) int32 { return int32(len(i.Spec.Images)) }),
 		},
 		validate:     validation.ValidateBootImage,
-		warnOnUpdate: foreseeImageDrift,
+		warnOnUpdate: warnOfImageDrift,
 	}
 }

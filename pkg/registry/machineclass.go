@@ -31,6 +31,6 @@ func machineClassKind() anyKind {
 		},
 		fields:       map[string]func(class) string{"spec.account": func(c class) string { return c.Spec.Account }},
 		validate:     validation.ValidateMachineClass,
-		warnOnUpdate: foreseeClassDrift,
+		warnOnUpdate: warnOfClassDrift,
 	}
 }

@@ -26,7 +26,7 @@ func operatingSystemProfileKind() anyKind {
 			}),
 		},
 		validate:     validation.ValidateOperatingSystemProfile,
-		warnOnUpdate: foreseeProfileDrift,
+		warnOnUpdate: warnOfProfileDrift,
 	}
 }
 

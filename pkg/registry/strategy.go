@@ -160,11 +160,11 @@ func (s strategy[T]) WarningsOnUpdate(ctx context.Context, object, old runtime.O
 	if s.kind.warnOnUpdate == nil {
 		return warnings
 	}
-	switch forecast, err := s.kind.warnOnUpdate(ctx, s.registry, object.(T), old.(T)); {
+	switch impact, err := s.kind.warnOnUpdate(ctx, s.registry, object.(T), old.(T)); {
 	case err != nil:
 		return append(warnings, "this change may replace Machines; counting them failed: "+err.Error())
-	case forecast != "":
-		return append(warnings, forecast)
+	case impact != "":
+		return append(warnings, impact)
 	default:
 		return warnings
 	}

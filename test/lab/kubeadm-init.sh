@@ -57,9 +57,9 @@ controlPlaneEndpoint: $ADDRESS:6443
 imageRepository: $REGISTRY
 dns: {disabled: true}
 controllerManager:
-  extraArgs: &patient [{name: leader-elect-lease-duration, value: 120s}, {name: leader-elect-renew-deadline, value: 100s}]
+  extraArgs: &lease [{name: leader-elect-lease-duration, value: 120s}, {name: leader-elect-renew-deadline, value: 100s}]
 scheduler:
-  extraArgs: *patient
+  extraArgs: *lease
 ---
 apiVersion: kubeproxy.config.k8s.io/v1alpha1
 kind: KubeProxyConfiguration

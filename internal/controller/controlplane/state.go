@@ -46,8 +46,8 @@ type machine struct {
 	// nodeReady is true if its Node is, and unwell is why it does not serve the API, etcd apart.
 	nodeReady bool
 	unwell    string
-	// holdsStore is true if Remuda's own etcd would end with it.
-	holdsStore bool
+	// hostsStore is true if Remuda's own etcd would end with it.
+	hostsStore bool
 
 	// outdated is how it differs from the template, and unwanted is true if it should be deleted whatever the strategy.
 	outdated string

@@ -1,4 +1,4 @@
-// Package drift keeps the Drifted condition of Machines: it is true while a Machine made now from the
+// Package drift keeps the Drifted condition of Machines: it is true while a Machine created now from the
 // same template would be different, or the Machine has reached its age. Deployments act on it.
 package drift
 
@@ -33,20 +33,20 @@ type reconciler struct {
 // New returns the drift controller.
 func New(env *framework.Env) (framework.Controller, error) {
 	r := &reconciler{env, env.Informers.Machine().V1beta1()}
-	loop := framework.NewWorker("drift", workers, r.reconcile)
+	worker := framework.NewWorker("drift", workers, r.reconcile)
 	r.CloudAccounts().Informer()
 	each := func(namespace string, concerned func(*v1beta1.Machine) bool) {
 		machines, _ := r.Machines().Lister().Machines(namespace).List(labels.Everything()) // a lister's List cannot fail
 		for _, m := range machines {
 			if concerned(m) {
-				loop.Enqueue(m)
+				worker.Enqueue(m)
 			}
 		}
 	}
 
 	framework.Watch(r.Machines().Informer(), func(before, after *v1beta1.Machine) {
 		if after != nil && (before == nil || matters(before, after)) {
-			loop.Enqueue(after)
+			worker.Enqueue(after)
 		}
 	})
 	framework.Watch(r.MachineClasses().Informer(), func(before, after *v1beta1.MachineClass) {
@@ -66,11 +66,11 @@ func New(env *framework.Env) (framework.Controller, error) {
 	framework.Watch(r.MachineSets().Informer(), func(before, after *v1beta1.MachineSet) {
 		if after != nil && (before == nil || !equality.Semantic.DeepEqual(before.OwnerReferences, after.OwnerReferences)) {
 			for _, m := range env.Machines(framework.ByOwner, string(after.UID)) {
-				loop.Enqueue(m)
+				worker.Enqueue(m)
 			}
 		}
 	})
-	return loop, nil
+	return worker, nil
 }
 
 func matters(before, after *v1beta1.Machine) bool {
@@ -117,7 +117,7 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time
 }
 
 // findings are the ways in which a Machine has drifted. Something that it names and that is missing
-// is none of them, because no replacement could be made.
+// is none of them, because no replacement could be created.
 type findings struct{ reasons, messages []string }
 
 func (f *findings) add(reason v1beta1.DriftReason, format string, args ...any) {

@@ -124,8 +124,8 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time
 			return 0, err
 		}
 	}
-	for _, repair := range v.recovered {
-		if err := r.external.end(ctx, name.Namespace, repair); err != nil {
+	for _, record := range v.recovered {
+		if err := r.external.end(ctx, name.Namespace, record); err != nil {
 			return 0, err
 		}
 	}
@@ -150,7 +150,7 @@ func busy(check *v1beta1.MachineHealthCheck) bool {
 
 // outstanding leaves out the External remediations whose objects are known to exist.
 func (r *reconciler) outstanding(remediations []remediation) []remediation {
-	return slices.DeleteFunc(slices.Clone(remediations), func(o remediation) bool { return r.external.begun(o.repair) })
+	return slices.DeleteFunc(slices.Clone(remediations), func(o remediation) bool { return r.external.begun(o.record) })
 }
 
 func (r *reconciler) record(ctx context.Context, checks []*v1beta1.MachineHealthCheck, v plan) error {

@@ -17,16 +17,16 @@ const (
 	healthy health = iota
 	// starting Machines have no Node that has been Ready, and still have time.
 	starting
-	// ailing Machines are unhealthy, but have not been for long enough.
-	ailing
-	// due Machines need repair.
+	// unhealthy Machines have failed a check, but not for long enough.
+	unhealthy
+	// due Machines need remediation.
 	due
 )
 
 type diagnosis struct {
 	health health
 	cause  string
-	// dueAt is when a starting or ailing Machine becomes due, if it ever does by time alone.
+	// dueAt is when a starting or unhealthy Machine becomes due, if it ever does by time alone.
 	dueAt time.Time
 }
 
@@ -58,7 +58,7 @@ func diagnose(spec *v1beta1.MachineHealthCheckSpec, m *v1beta1.Machine, node *co
 	case node == nil && joined != nil && joined.Reason == v1beta1.ReasonNodeGone:
 		return diagnosis{health: due, cause: "the Node was deleted"}
 	case node == nil:
-		return diagnosis{health: ailing, cause: "the Node is not in the cache"}
+		return diagnosis{health: unhealthy, cause: "the Node is not in the cache"}
 	}
 
 	var worst diagnosis
@@ -68,7 +68,7 @@ func diagnose(spec *v1beta1.MachineHealthCheckSpec, m *v1beta1.Machine, node *co
 				continue
 			}
 			cause := fmt.Sprintf("the Node's %s condition was %s for %s", rule.Type, rule.Status, rule.Timeout.Duration)
-			found := after(ailing, condition.LastTransitionTime.Time, rule.Timeout.Duration, cause)
+			found := after(unhealthy, condition.LastTransitionTime.Time, rule.Timeout.Duration, cause)
 			if worst.health == healthy || found.dueAt.Before(worst.dueAt) {
 				worst = found
 			}

@@ -35,14 +35,14 @@ func (r *reconciler) decideOnLiveReads(ctx context.Context, namespace string, ch
 	for {
 		v, unconfirmed := decide(s), false
 		for _, o := range r.outstanding(v.remediations) {
-			if confirmed[o.repair.UID] {
+			if confirmed[o.record.UID] {
 				continue
 			}
 			blocker, err := r.confirm(ctx, o)
 			if err != nil {
 				return plan{}, err
 			}
-			o.target.zoneBlocker, confirmed[o.repair.UID] = blocker, true
+			o.target.zoneBlocker, confirmed[o.record.UID] = blocker, true
 			unconfirmed = unconfirmed || blocker != nil
 		}
 		if !unconfirmed {
@@ -74,8 +74,8 @@ func (r *reconciler) confirm(ctx context.Context, o remediation) (*framework.Blo
 	if diagnose(&o.check.Spec, m, node, o.target.clockStart, r.env.Clock.Now()).health != due {
 		return &framework.Blocker{Reason: v1beta1.ReasonCacheBehind, Message: "a live read of its Node does not bear that out"}, nil
 	}
-	if o.repair.Action == v1beta1.RemediationExternal {
-		if err := r.external.begin(ctx, m, o.repair, true); err != nil {
+	if o.record.Action == v1beta1.RemediationExternal {
+		if err := r.external.begin(ctx, m, o.record, true); err != nil {
 			return &framework.Blocker{Reason: v1beta1.ReasonTemplateUnusable, Message: err.Error()}, nil
 		}
 	}
@@ -85,15 +85,15 @@ func (r *reconciler) confirm(ctx context.Context, o remediation) (*framework.Blo
 func (r *reconciler) apply(ctx context.Context, o remediation) (err error) {
 	m := o.target.Machine
 	machines := r.env.Remuda.MachineV1beta1().Machines(m.Namespace)
-	switch o.repair.Action {
+	switch o.record.Action {
 	case v1beta1.RemediationReboot:
 		_, err = machines.Reboot(ctx, m.Name, &v1beta1.RebootRequest{ObjectMeta: metav1.ObjectMeta{Name: m.Name, UID: m.UID}}, metav1.CreateOptions{})
 	case v1beta1.RemediationExternal:
-		err = r.external.begin(ctx, m, o.repair, false)
+		err = r.external.begin(ctx, m, o.record, false)
 	case v1beta1.RemediationReplace:
 		// The annotation tells the pool that this was a failure. Its write fails if the Machine has changed since it was confirmed.
 		marked := m.DeepCopy()
-		metav1.SetMetaDataAnnotation(&marked.ObjectMeta, v1beta1.RemediatedAnnotation, o.repair.Cause)
+		metav1.SetMetaDataAnnotation(&marked.ObjectMeta, v1beta1.RemediatedAnnotation, o.record.Cause)
 		if _, err = patch.Object(ctx, machines, m, marked); err == nil {
 			err = machines.Delete(ctx, m.Name, *metav1.NewPreconditionDeleteOptions(string(m.UID)))
 		}
@@ -101,6 +101,6 @@ func (r *reconciler) apply(ctx context.Context, o remediation) (err error) {
 	if err != nil {
 		return fmt.Errorf("remediating Machine %s: %w", m.Name, err)
 	}
-	r.env.Recorder.Eventf(o.check, corev1.EventTypeWarning, v1beta1.ReasonRemediation, "%s for Machine %s: %s", o.repair.Action, m.Name, o.repair.Cause)
+	r.env.Recorder.Eventf(o.check, corev1.EventTypeWarning, v1beta1.ReasonRemediation, "%s for Machine %s: %s", o.record.Action, m.Name, o.record.Cause)
 	return nil
 }

@@ -141,7 +141,7 @@ func (sc *scope) roll(ctx context.Context) (time.Duration, error) {
 	}
 
 	spec := &sc.deployment.Spec
-	wait, recheck := sc.gate()
+	wait, recheck := sc.replacementBlocker()
 	surge, unavailable := rollout.Budgets(spec)
 	sc.Rollout = &pool.Rollout{
 		MaxSurge: surge, MaxUnavailable: unavailable, Open: wait == nil,
@@ -150,10 +150,10 @@ func (sc *scope) roll(ctx context.Context) (time.Duration, error) {
 	sc.Outdated = func(m *v1beta1.Machine) bool {
 		return rollout.Restarted(spec, m, sc.now) || rollout.DriftedFor(spec.Strategy.ReplaceOn, m)
 	}
-	limit, slots := sc.disruptionLimit(), 0
-	sc.Slots = func(decide func(int) int) {
+	limit, allowance := sc.disruptionLimit(), 0
+	sc.Allowance = func(decide func(int) int) {
 		sc.disruptions.share(sc.deployment, sc.allDeployments, limit, func(free int) int {
-			slots = free
+			allowance = free
 			return decide(free)
 		})
 	}
@@ -164,14 +164,14 @@ func (sc *scope) roll(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	if wait == nil {
-		wait = waitOf(outcome, slots, limit)
+		wait = waitOf(outcome, allowance, limit)
 	}
 	// Nothing tells a deployment that another has finished a replacement.
-	if sc.Rollout.Open && outcome.Outdated > 0 && slots < surge+unavailable {
+	if sc.Rollout.Open && outcome.Outdated > 0 && allowance < surge+unavailable {
 		recheck = framework.MinRequeue(recheck, limitPoll+framework.BatchDelay(sc.Status.Replicas))
 	}
 	deadline := sc.report(outcome, wait)
-	return framework.MinRequeue(outcome.Again, recheck, deadline), errors.Join(err, sc.tidySets(ctx, outcome))
+	return framework.MinRequeue(outcome.RequeueAfter, recheck, deadline), errors.Join(err, sc.tidySets(ctx, outcome))
 }
 
 func (r *reconciler) allDeployments() []*v1beta1.MachineDeployment {

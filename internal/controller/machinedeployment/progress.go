@@ -16,24 +16,24 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/window"
 )
 
-// gate returns why no voluntary replacement may start, or nil, and when that may change by itself.
-func (p *scope) gate() (wait *framework.Blocker, recheck time.Duration) {
-	spec := &p.deployment.Spec
+// replacementBlocker returns why no voluntary replacement may start, or nil, and when that may change by itself.
+func (sc *scope) replacementBlocker() (wait *framework.Blocker, recheck time.Duration) {
+	spec := &sc.deployment.Spec
 	if spec.RestartAt != nil {
-		recheck = rollout.RestartBegins(spec.RestartAt).Sub(p.now)
+		recheck = rollout.RestartBegins(spec.RestartAt).Sub(sc.now)
 	}
-	open, until, err := window.Open(spec.Strategy.MaintenanceWindows, p.now)
-	recheck = framework.MinRequeue(recheck, until.Sub(p.now))
+	open, until, err := window.Open(spec.Strategy.MaintenanceWindows, sc.now)
+	recheck = framework.MinRequeue(recheck, until.Sub(sc.now))
 	var shortCircuit *metav1.Condition
-	if config, err := p.configs.Get(v1beta1.FleetConfigName); err == nil {
+	if config, err := sc.configs.Get(v1beta1.FleetConfigName); err == nil {
 		shortCircuit = meta.FindStatusCondition(config.Status.Conditions, v1beta1.ConditionRemediationStopped)
 	}
 
 	switch {
 	case spec.Paused:
-		wait = framework.Blockerf(v1beta1.ReasonPaused, "the deployment is paused; unset spec.paused to go on")
-	case p.pending:
-		wait = p.Blocked
+		wait = framework.Blockerf(v1beta1.ReasonPaused, "the deployment is paused; unset spec.paused to continue")
+	case sc.pending:
+		wait = sc.Blocked
 	case spec.Strategy.Type == v1beta1.DeploymentOnDelete:
 		wait = framework.Blockerf(v1beta1.ReasonWaitingForDeletion, "the strategy is OnDelete; delete or replace the others to update them")
 	case shortCircuit != nil && shortCircuit.Status == metav1.ConditionTrue && shortCircuit.Reason != v1beta1.ReasonPaused:
@@ -46,12 +46,12 @@ func (p *scope) gate() (wait *framework.Blocker, recheck time.Duration) {
 	return wait, recheck
 }
 
-// waitOf returns what holds up a rollout whose gate is open, through no fault of its own.
-func waitOf(outcome *pool.Outcome, slots, limit int) *framework.Blocker {
+// waitOf returns what blocks a rollout that may replace Machines, through no fault of its own.
+func waitOf(outcome *pool.Outcome, allowance, limit int) *framework.Blocker {
 	switch {
 	case outcome.CannotCreate != "":
-		return framework.Blockerf(v1beta1.ReasonCannotCreate, "no replacement could be made: %s", outcome.CannotCreate)
-	case slots == 0 && outcome.Replacing == 0:
+		return framework.Blockerf(v1beta1.ReasonCannotCreate, "no replacement could be created: %s", outcome.CannotCreate)
+	case allowance == 0 && outcome.Replacing == 0:
 		return framework.Blockerf(v1beta1.ReasonDisruptionLimit, "FleetConfig's spec.disruption.maxConcurrent allows %d replacements at once, and leaves none for this pool", limit)
 	default:
 		return nil
@@ -59,27 +59,27 @@ func waitOf(outcome *pool.Outcome, slots, limit int) *framework.Blocker {
 }
 
 // report writes what a deployment adds to a pool's status, and returns the time to its progress deadline.
-func (p *scope) report(outcome *pool.Outcome, wait *framework.Blocker) time.Duration {
-	status := &p.updated.Status
-	if p.pending {
+func (sc *scope) report(outcome *pool.Outcome, wait *framework.Blocker) time.Duration {
+	status := &sc.updated.Status
+	if sc.pending {
 		outcome.Outdated, outcome.Updated, outcome.UpdatedAvailable = outcome.Outdated+outcome.Updated, 0, 0
 	}
-	status.UpdatedReplicas, status.ReplacingReplicas, status.Revision = outcome.Updated, outcome.Replacing, rollout.Revision(p.Current)
+	status.UpdatedReplicas, status.ReplacingReplicas, status.Revision = outcome.Updated, outcome.Replacing, rollout.Revision(sc.Current)
 
-	floor := ptr.Deref(p.Spec.Replicas, 1) - int32(p.Rollout.MaxUnavailable)
+	floor := ptr.Deref(sc.Spec.Replicas, 1) - int32(sc.Rollout.MaxUnavailable)
 	reason := v1beta1.ReasonMinimumAvailable
 	if status.AvailableReplicas < floor {
 		reason = v1beta1.ReasonBelowMinimum
 	}
-	p.SetCondition(v1beta1.ConditionAvailable, status.AvailableReplicas >= floor, *framework.Blockerf(reason, "At least %d Machines must be available", floor))
+	sc.SetCondition(v1beta1.ConditionAvailable, status.AvailableReplicas >= floor, *framework.Blockerf(reason, "At least %d Machines must be available", floor))
 
-	state, since, left := progress(p.deployment, status, outcome, wait, p.now)
+	state, since, left := progress(sc.deployment, status, outcome, wait, sc.now)
 	status.LastProgressAt = since
 	late := state.Reason == v1beta1.ReasonProgressDeadlineExceeded
-	if late && !stalled(p.deployment) {
-		p.env.Recorder.Event(p.deployment, corev1.EventTypeWarning, state.Reason, state.Message)
+	if late && !stalled(sc.deployment) {
+		sc.env.Recorder.Event(sc.deployment, corev1.EventTypeWarning, state.Reason, state.Message)
 	}
-	p.SetCondition(v1beta1.ConditionProgressing, !late, *state)
+	sc.SetCondition(v1beta1.ConditionProgressing, !late, *state)
 	return left
 }
 
@@ -105,7 +105,7 @@ func progress(d *v1beta1.MachineDeployment, status *v1beta1.MachineDeploymentSta
 	reason := v1beta1.ReasonRolling
 	if outcome.Outdated > 0 && wait != nil {
 		reason, counts = wait.Reason, counts+"; "+wait.Message
-		// Replacements that have started hold the fleet's slots, so their clock runs on.
+		// Replacements that have started count against the fleet's limit, so their clock runs on.
 		if outcome.Replacing == 0 {
 			return framework.Blockerf(reason, "%s", counts), nil, 0
 		}

@@ -19,9 +19,9 @@ func TestDeletionProtection(t *testing.T) {
 		return fc.Make[v1beta1.MachineSet]("a/pool", "metadata: {%s}, spec: {replicas: %d}", fc.OwnedBy("MachineDeployment", "d"), replicas)
 	}
 	judgeAll(t, map[string]write{
-		"a protected set":              {by: administrator, old: protected, refusal: "deletionProtection"},
-		"a protected deployment":       {by: administrator, old: deployment(true)[0], refusal: "deletionProtection"},
-		"its set":                      {old: itsSet(1), given: deployment(true), refusal: "its MachineDeployment d"},
+		"a protected set":              {by: administrator, old: protected, rejection: "deletionProtection"},
+		"a protected deployment":       {by: administrator, old: deployment(true)[0], rejection: "deletionProtection"},
+		"its set":                      {old: itsSet(1), given: deployment(true), rejection: "its MachineDeployment d"},
 		"its empty set":                {old: itsSet(0), given: deployment(true)},
 		"an unprotected one's set":     {old: itsSet(1), given: deployment(false)},
 		"a protected set's Machine":    {old: machine(fc.OwnedBy("MachineSet", "pool"), inline), given: given(protected)},
@@ -34,14 +34,14 @@ func TestTheHoldStopsEveryonesDeletes(t *testing.T) {
 	const onHold = "until the hold is released: moving"
 	requested := fc.Make[v1beta1.Machine]("a/m", `status: {createRequestedAt: "2000-01-01T00:00:00Z"}`)
 	judgeAll(t, map[string]write{
-		"a Machine":                     {by: administrator, old: machine("", inline), given: hold, refusal: onHold},
-		"a set":                         {by: administrator, old: set("", inline), given: hold, refusal: onHold},
-		"a deployment":                  {by: administrator, old: fc.Make[v1beta1.MachineDeployment]("a/d", ""), given: hold, refusal: onHold},
+		"a Machine":                     {by: administrator, old: machine("", inline), given: hold, rejection: onHold},
+		"a set":                         {by: administrator, old: set("", inline), given: hold, rejection: onHold},
+		"a deployment":                  {by: administrator, old: fc.Make[v1beta1.MachineDeployment]("a/d", ""), given: hold, rejection: onHold},
 		"a health check":                {old: fc.Make[v1beta1.MachineHealthCheck]("a/h", ""), given: hold},
-		"a ConfigMap without an ID":     {old: machine("", inline), given: given(fc.Make[corev1.ConfigMap]("remuda-system/remuda-installation", "")), refusal: "on hold"},
+		"a ConfigMap without an ID":     {old: machine("", inline), given: given(fc.Make[corev1.ConfigMap]("remuda-system/remuda-installation", "")), rejection: "on hold"},
 		"a restore's placeholder":       {by: adopter, old: machine("", inline), options: exactly, given: hold},
-		"the same without adopt":        {by: namespaceOwner, old: machine("", inline), options: exactly, given: hold, refusal: onHold},
-		"one that may have an instance": {by: adopter, old: requested, options: exactly, given: hold, refusal: onHold},
+		"the same without adopt":        {by: namespaceOwner, old: machine("", inline), options: exactly, given: hold, rejection: onHold},
+		"one that may have an instance": {by: adopter, old: requested, options: exactly, given: hold, rejection: onHold},
 	})
 }
 
@@ -54,15 +54,15 @@ func TestWhatOutlivedItsNamespaceIsQuarantined(t *testing.T) {
 	homeless := fc.Make[v1beta1.Machine]("gone/m", "metadata: {annotations: {%s: earlier}}", namespaceUIDKey)
 	judgeAll(t, map[string]write{
 		"deleting its own":       {old: from("uid-a", "")},
-		"deleting":               {by: privilegedUser, old: from("earlier", ""), refusal: needsAdopt},
-		"changing":               {by: privilegedUser, old: from("earlier", ""), new: from("earlier", "labels: {a: b}, "), refusal: needsAdopt},
-		"dropping the mark":      {by: namespaceOwner, old: from("earlier", ""), new: machine("", inline), refusal: needsAdopt},
-		"taking it over":         {by: namespaceOwner, old: from("earlier", ""), new: from("uid-a", ""), refusal: needsAdopt},
+		"deleting":               {by: privilegedUser, old: from("earlier", ""), rejection: needsAdopt},
+		"changing":               {by: privilegedUser, old: from("earlier", ""), new: from("earlier", "labels: {a: b}, "), rejection: needsAdopt},
+		"dropping the mark":      {by: namespaceOwner, old: from("earlier", ""), new: machine("", inline), rejection: needsAdopt},
+		"taking it over":         {by: namespaceOwner, old: from("earlier", ""), new: from("uid-a", ""), rejection: needsAdopt},
 		"handing it over":        {by: adopter, old: from("earlier", ""), new: from("uid-a", "")},
-		"an action":              {by: namespaceOwner, new: machine("", ""), subresource: "reboot", given: given(from("earlier", "")), refusal: needsAdopt},
+		"an action":              {by: namespaceOwner, new: machine("", ""), subresource: "reboot", given: given(from("earlier", "")), rejection: needsAdopt},
 		"an action on its own":   {new: machine("", ""), subresource: "reboot", given: given(from("uid-a", ""))},
 		"finishing its deletion": {by: privilegedUser, old: from("earlier", deleting), new: from("earlier", deleting)},
-		"without a namespace":    {old: homeless, refusal: "its namespace is gone"},
+		"without a namespace":    {old: homeless, rejection: "its namespace is gone"},
 	})
 
 	created, replaced := from("chosen", ""), machine("", inline)

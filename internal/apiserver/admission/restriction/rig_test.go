@@ -104,8 +104,8 @@ type write struct {
 	subresource string
 	options     runtime.Object
 	// given is added to the cluster: the namespaces a and b, and the class small and the account lab, which admit a.
-	given   []fc.Object
-	refusal string
+	given     []fc.Object
+	rejection string
 }
 
 func (w write) judge(t *testing.T) error {
@@ -144,7 +144,7 @@ func judgeAll(t *testing.T, writes map[string]write) {
 	for name, w := range writes {
 		t.Run(name, func(t *testing.T) {
 			err := w.judge(t)
-			if fc.WantError(t, err, w.refusal); err != nil && !apierrors.IsForbidden(err) {
+			if fc.WantError(t, err, w.rejection); err != nil && !apierrors.IsForbidden(err) {
 				t.Errorf("the rejection has the reason %s", apierrors.ReasonForError(err))
 			}
 		})

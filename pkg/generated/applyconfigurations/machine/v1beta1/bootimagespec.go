@@ -7,7 +7,7 @@ package v1beta1
 //
 // BootImageSpec lists the images of a BootImage.
 type BootImageSpecApplyConfiguration struct {
-	// images holds at most one entry for each provider, region and architecture.
+	// images contains at most one entry for each provider, region and architecture.
 	Images []BootImageEntryApplyConfiguration `json:"images,omitempty"`
 }
 
