@@ -4,6 +4,10 @@ set -euo pipefail
 : "${MIRROR:?}" "${REGISTRY:?}" "${VERSION:?}" "${ADDRESS:?}" "${POD_NETWORK:?}"
 export DEBIAN_FRONTEND=noninteractive
 
+# An emulated processor has no time to spare for the kubelet's log on a serial port.
+mkdir -p /etc/systemd/system/{kubelet,containerd}.service.d
+printf '[Service]\nStandardOutput=append:/var/log/%%N.log\n' | tee /etc/systemd/system/{kubelet,containerd}.service.d/log.conf
+
 echo "$ADDRESS $(hostname)" >>/etc/hosts
 apt-get -qq update
 apt-get -qqy -o Dpkg::Options::=--force-unsafe-io install --no-install-recommends conntrack containerd containernetworking-plugins curl iptables

@@ -63,6 +63,10 @@ func (l *Lab) StartCluster() *Cluster {
 	c.Timeout = Timeout
 	l.t.Cleanup(c.describeIfFailed)
 	c.Kubectl("wait", "node", server.Name, "--for=condition=Ready", "--timeout=10m")
+	c.Eventually("kube-proxy", func() error {
+		_, err := c.TryKubectl("", "wait", "daemonset/kube-proxy", "-n", "kube-system", "--for=jsonpath={.status.numberReady}=1", "--timeout=1m")
+		return err
+	})
 	return c
 }
 
