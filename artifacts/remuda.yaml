@@ -722,7 +722,7 @@ spec:
                     app.kubernetes.io/part-of: remuda
       containers:
         - name: apiserver
-          image: "localhost/remuda:v0.1.0"
+          image: "localhost/remuda:v0.2.0"
           imagePullPolicy: IfNotPresent
           command: [/remuda-apiserver]
           terminationMessagePolicy: FallbackToLogsOnError
@@ -829,7 +829,7 @@ spec:
                     app.kubernetes.io/part-of: remuda
       containers:
         - name: controller-manager
-          image: "localhost/remuda:v0.1.0"
+          image: "localhost/remuda:v0.2.0"
           imagePullPolicy: IfNotPresent
           command: [/remuda-controller-manager]
           terminationMessagePolicy: FallbackToLogsOnError
