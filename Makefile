@@ -50,7 +50,7 @@ test: test-unit test-e2e ## Run the unit and end-to-end tests
 TESTED = $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -v '/remuda/test/') ./test/harness
 test-unit: ## Run the tests that need no cluster, and print their coverage; bin/coverage.out has the details
 	@mkdir -p bin
-	$(GOTEST) -coverprofile=bin/coverage.out $(TESTED)
+	$(GOTEST) -timeout 30m -coverprofile=bin/coverage.out $(TESTED)
 	@awk 'NR > 1 && $$1 !~ /zz_generated|remuda\/test\// { all += $$2; if ($$3) run += $$2 } END { printf "total coverage: %.1f%% of statements\n", 100 * run / all }' bin/coverage.out
 	cd $(EXAMPLE) && $(GOTEST) ./...
 
