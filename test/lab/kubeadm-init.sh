@@ -45,12 +45,22 @@ WantedBy=multi-user.target
 EOF
 systemctl enable kubelet
 
-# There is no image of CoreDNS. The longer waits and leases are for an emulated processor.
+# The rest spares an emulated processor: longer waits, no probes, no leases, and less garbage collection.
+mkdir -p /etc/kubeadm-patches
+for component in etcd kube-apiserver kube-controller-manager kube-scheduler; do
+  cat >/etc/kubeadm-patches/$component.yaml <<EOF
+spec:
+  containers:
+    - {name: $component, env: [{name: GOGC, value: "400"}], livenessProbe: null, readinessProbe: null, startupProbe: null}
+EOF
+done
+# There is no image of CoreDNS.
 cat >/etc/kubeadm.yaml <<EOF
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: InitConfiguration
 localAPIEndpoint: {advertiseAddress: $ADDRESS}
 nodeRegistration: {ignorePreflightErrors: [NumCPU]}
+patches: {directory: /etc/kubeadm-patches}
 skipPhases: [addon/coredns]
 timeouts: {controlPlaneComponentHealthCheck: 10m, kubernetesAPICall: 5m}
 ---
@@ -60,10 +70,9 @@ kubernetesVersion: v$VERSION
 controlPlaneEndpoint: $ADDRESS:6443
 imageRepository: $REGISTRY
 dns: {disabled: true}
-controllerManager:
-  extraArgs: &lease [{name: leader-elect-lease-duration, value: 120s}, {name: leader-elect-renew-deadline, value: 100s}]
-scheduler:
-  extraArgs: *lease
+controllerManager: {extraArgs: [{name: leader-elect, value: "false"}]}
+scheduler: {extraArgs: [{name: leader-elect, value: "false"}]}
+etcd: {local: {extraArgs: [{name: heartbeat-interval, value: "500"}, {name: election-timeout, value: "5000"}]}}
 ---
 apiVersion: kubeproxy.config.k8s.io/v1alpha1
 kind: KubeProxyConfiguration

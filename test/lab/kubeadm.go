@@ -43,7 +43,7 @@ func (l *Lab) StartCluster() *Cluster {
 	}
 
 	l.Step("a server boots")
-	server := l.StartServer("control-plane", "192.0.2.10", l.VM("4Gi"))
+	server := l.StartServer("control-plane", "192.0.2.10", l.VM("6Gi"))
 	l.Step("kubeadm init runs on it")
 	server.Run(fmt.Sprintf("MIRROR=%s REGISTRY=%s VERSION=%s ADDRESS=%s POD_NETWORK='%s'\n%s",
 		l.Mirror.URL, mirror.Registry, kubebin.DefaultVersion, server.Address, sandbox.BridgeNetwork("10.244.0.0/24").Content, kubeadmInit))
@@ -51,7 +51,9 @@ func (l *Lab) StartCluster() *Cluster {
 	c := &Cluster{ControlPlane: server, home: l.t.TempDir()}
 	kubeconfig := filepath.Join(c.home, "kubeconfig")
 	l.must(os.WriteFile(kubeconfig, []byte(server.Run("cat /etc/kubernetes/admin.conf")), 0o600))
-	l.must(os.Symlink(programs[kubebin.Kubectl], filepath.Join(c.home, kubebin.Kubectl)))
+	// An emulated kube-apiserver takes longer to build /openapi/v2 than kubectl waits to validate against it.
+	kubectl := fmt.Sprintf("#!/bin/sh\n[ \"$1\" != apply ] || set -- \"$@\" --validate=false\nexec '%s' \"$@\"\n", programs[kubebin.Kubectl])
+	l.must(os.WriteFile(filepath.Join(c.home, kubebin.Kubectl), []byte(kubectl), 0o755))
 	l.must(os.Symlink(testenv.Installed(l.t, kubebin.Helm), filepath.Join(c.home, kubebin.Helm)))
 	ssh := fmt.Sprintf("#!/bin/sh\nexec '%s' -F '%s' \"$@\"\n", testenv.Program(l.t, "ssh"), server.SSHConfig)
 	l.must(os.WriteFile(filepath.Join(c.home, "ssh"), []byte(ssh), 0o755))
