@@ -29,6 +29,7 @@ var waitConditions = []struct {
 }{
 	{v1beta1.ConditionDeleting, metav1.ConditionFalse},
 	{v1beta1.ConditionConflict, metav1.ConditionFalse},
+	{v1beta1.ConditionOverdue, metav1.ConditionFalse},
 	{v1beta1.ConditionDegraded, metav1.ConditionFalse},
 	{v1beta1.ConditionUsingLastGood, metav1.ConditionFalse},
 	{v1beta1.ConditionBlocked, metav1.ConditionFalse},
@@ -76,7 +77,9 @@ func waitsOf(conditions []metav1.Condition) []wait {
 func machineWaits(m *v1beta1.Machine, waits []wait) []wait {
 	if m.DeletionTimestamp != nil {
 		if meta.FindStatusCondition(m.Status.Conditions, v1beta1.ConditionDeleting) != nil && slices.Contains(m.Finalizers, v1beta1.MachineFinalizer) {
-			return waits[:min(1, len(waits))] // the rest is the expected decay
+			// The rest is the expected decay.
+			deleting := waits[:min(1, len(waits))]
+			return append(deleting, slices.DeleteFunc(waits[len(deleting):], func(w wait) bool { return w.Reason != v1beta1.ReasonDeadlinePassed })...)
 		}
 		return []wait{{Reason: v1beta1.ReasonFinalizers, Message: "waiting for the finalizers " + strings.Join(m.Finalizers, ", "), Since: *m.DeletionTimestamp}}
 	}

@@ -52,7 +52,7 @@ func Assess(m *v1beta1.Machine, e Evidence) metav1.Condition {
 
 func assessReadyNode(m *v1beta1.Machine, e Evidence) metav1.Condition {
 	node, wasUsable := e.Node, m.Status.FirstUsableAt != nil
-	taint := autoscale.StartupTaint(node, m.Spec.Node.StartupTaints, e.StartupKeys)
+	taint := autoscale.StartupTaint(node, m.NodeSettings().StartupTaints, e.StartupKeys)
 	last := meta.FindStatusCondition(m.Status.Conditions, v1beta1.ConditionUsable)
 	upgraded := wasUsable && (last == nil || last.Reason == v1beta1.ReasonReadyBeforeUpgrade)
 	switch {

@@ -40,6 +40,10 @@ func (c *course) outdated(m *v1beta1.Machine, now time.Time) bool {
 	case c.abandoned == nil && rollout.Restarted(c.spec, m, now): // a restart that has failed is over
 		return true
 	}
+	// A window is when its owner would rather have it done than at the deadline.
+	if len(c.spec.Strategy.MaintenanceWindows) > 0 && !c.enforcedAt(m).IsZero() {
+		return true
+	}
 	return slices.ContainsFunc(c.spec.Strategy.ReplaceOn, func(reason v1beta1.DriftReason) bool {
 		if !rollout.DriftedFor([]v1beta1.DriftReason{reason}, m) {
 			return false

@@ -108,7 +108,7 @@ func (s *steering) report() {
 	}
 
 	// A tenant's canary does not outlast an administrator's deadline.
-	if s.Rollout == nil || s.Status.Failure != nil || slices.ContainsFunc(s.members, func(m *member) bool { return m.overdue && !m.deleting }) {
+	if s.Rollout == nil || s.Status.Failure != nil || s.overdue() {
 		return
 	}
 	if s.Rollout.Holdback = holdback; holdback == nil && s.spec.Strategy.Canary != nil {

@@ -133,7 +133,7 @@ func (p *planner) replace(m *member, covered bool) {
 	case covered && m.annotated:
 		as.cause, as.message = v1beta1.DisruptionResize, "it has the annotation "+v1beta1.DeleteMachineAnnotation
 	case m.overdue:
-		as.cause, as.message = v1beta1.DisruptionOverduePatch, "it has drifted, and its deadline has come"
+		as.cause, as.message = v1beta1.DisruptionOverduePatch, "it has drifted, and an administrator's deadline is near or has passed"
 	}
 	p.leaving = append(p.leaving, as)
 }

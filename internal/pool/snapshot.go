@@ -34,7 +34,7 @@ type member struct {
 	// unknown is true if it is not known whether the Machine is usable.
 	unknown bool
 
-	// overdue Machines are outdated ones whose deadline has come.
+	// overdue Machines are outdated ones for which an administrator's deadline overrules the pool's settings.
 	outdated, overdue bool
 	annotated         bool
 	// pods, drained and objects describe the Node. They are read only when the pool shrinks.

@@ -54,7 +54,9 @@ func (sc *scope) report() *Outcome {
 			outcome.UpdatedAvailable++
 			fallthrough
 		default:
-			outcome.Updated++
+			if outcome.Updated++; !m.drifted() {
+				outcome.Current++
+			}
 		}
 		if !m.deleting {
 			outcome.Sizes[ownerOf(m.machine)]++
@@ -154,6 +156,7 @@ func (sc *scope) writeStatus(blocker *framework.Blocker) {
 	status.Replicas = int32(len(sc.members)) - status.DeletingReplicas
 	status.ReadyReplicas = int32(count(sc.members, func(m *member) bool { return m.ready }))
 	status.AvailableReplicas = int32(count(sc.members, isAvailable))
+	sc.showDrift()
 
 	present := map[types.UID]bool{}
 	for _, m := range sc.members {

@@ -54,8 +54,6 @@ type Pool struct {
 	Blocked *framework.Blocker
 	// Rollout is nil for a set.
 	Rollout *Rollout
-	// Deadline returns when an administrator wants a Machine replaced at the latest, or the zero time. It may be nil.
-	Deadline func(*v1beta1.Machine) time.Time
 	// Wake has the pool reconciled again.
 	Wake func()
 
@@ -72,6 +70,8 @@ type Outcome struct {
 	Occupied map[types.UID]bool
 	// Updated and Outdated count the Machines that are not being deleted.
 	Updated, Outdated int32
+	// Current counts the updated ones that have not drifted either.
+	Current int32
 	// UpdatedAvailable counts those that are both, and Draining the outdated ones that are being deleted.
 	UpdatedAvailable, Draining int32
 	// Replacing counts the voluntary replacements under way.
@@ -234,7 +234,7 @@ func (k *Syncer) observe(pool *Pool) *scope {
 		now:      k.env.Clock.Now(),
 		minReady: time.Duration(pool.Spec.MinReadySeconds) * time.Second,
 		removed:  map[types.UID]bool{},
-		deadline: pool.Deadline,
+		deadline: pool.course.enforcedAt,
 		discards: pool.course.discards,
 		outdated: func(m *v1beta1.Machine) bool {
 			return (!ownedBy(m, pool.Current.UID) && !pool.Alike[ownerOf(m)]) || misplaced(m) || pool.course.outdated(m, p.now)

@@ -56,6 +56,9 @@ func prepareMachine(ctx context.Context, r *Registry, m *v1beta1.Machine) error 
 	restore(&m.Spec.InstanceName, instanceName(m.Name, &m.Spec))
 	addFinalizer(m, v1beta1.MachineFinalizer)
 
+	if class != nil {
+		m.Status.ClassNode = *class.Spec.Node.DeepCopy()
+	}
 	summary := m.Spec.Provider.Summary()
 	m.Status.InstanceType = summary.InstanceType
 	m.Status.Region = cmp.Or(summary.Region, region)
@@ -80,6 +83,10 @@ func resolveClass(ctx context.Context, r *Registry, m *v1beta1.Machine) (*v1beta
 	}
 	if class == nil {
 		return nil, invalid(m, field.NotFound(specPath.Child("className"), m.Spec.ClassName))
+	}
+	// A pool's template keeps the version that it was given once, so only a Machine on its own means what it says.
+	if imposed := resolve.ClassVersion(&m.Spec, class); imposed != "" && imposed != m.Spec.KubernetesVersion && metav1.GetControllerOfNoCopy(m) == nil {
+		return nil, invalid(m, field.Invalid(specPath.Child("kubernetesVersion"), m.Spec.KubernetesVersion, "must be absent or "+imposed+", the version of the MachineClass"))
 	}
 	class = resolve.VersionFor(m, class, time.Now())
 	resolved, err := resolve.Class(&m.Spec, class, request.NamespaceValue(ctx))

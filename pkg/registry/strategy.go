@@ -63,9 +63,9 @@ func (s strategy[T]) beginCreate(ctx context.Context, object runtime.Object, _ *
 		}
 	}
 	if template := s.kind.templateOf(object); template != nil && template.Spec.KubernetesVersion == "" {
-		version, err := s.registry.options.HostVersion(ctx)
+		version, err := s.registry.initialVersion(ctx, template.Spec)
 		if err != nil {
-			return nil, apierrors.NewServiceUnavailable("reading the cluster's version: " + err.Error())
+			return nil, err
 		}
 		template.Spec.KubernetesVersion = version
 	}
@@ -117,7 +117,7 @@ func (s strategy[T]) Validate(ctx context.Context, object runtime.Object) field.
 	if errs = append(errs, s.kind.validate(typed)...); len(errs) > 0 {
 		return errs
 	}
-	return s.registry.checkTemplate(ctx, typed, s.kind.templateOf(object))
+	return append(s.registry.checkTemplate(ctx, typed, s.kind.templateOf(object)), s.registry.checkClassVersion(ctx, object, nil)...)
 }
 
 func (s strategy[T]) ValidateUpdate(ctx context.Context, object, old runtime.Object) field.ErrorList {
@@ -139,7 +139,7 @@ func (s strategy[T]) ValidateUpdate(ctx context.Context, object, old runtime.Obj
 	if template := s.kind.templateOf(object); len(errs) == 0 && template != nil && !template.SameInstance(s.kind.templateOf(old)) {
 		return s.registry.checkTemplate(ctx, typed, template)
 	}
-	return errs
+	return append(errs, s.registry.checkClassVersion(ctx, object, old)...)
 }
 
 func (s strategy[T]) WarningsOnCreate(_ context.Context, object runtime.Object) []string {

@@ -64,6 +64,9 @@ func (r *Registry) checkTemplate(ctx context.Context, object Object, template *T
 			return nil
 		}
 		warnUnknownVariants(ctx, template, class)
+		if imposed := resolve.ClassVersion(spec, class); imposed != "" && imposed != spec.KubernetesVersion {
+			warning.AddWarning(ctx, "", fmt.Sprintf("%s: Machines get %s, the version of the MachineClass %s", path.Child("kubernetesVersion"), imposed, class.Name))
+		}
 		if spec, err = resolve.Class(spec, class, object.GetNamespace()); err != nil {
 			return field.ErrorList{field.InternalError(path.Child("className"), err)}
 		}

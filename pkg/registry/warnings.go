@@ -60,14 +60,19 @@ func foreseeDrift(ctx context.Context, r *Registry, reason v1beta1.DriftReason, 
 	return fmt.Sprintf("changing %s replaces %d Machines in %d deployments whose strategy.replaceOn lists %s", field, machines, pools, reason), nil
 }
 
-func foreseeImageDrift(ctx context.Context, r *Registry, image, old *v1beta1.BootImage) (string, error) {
+func accountRegions(ctx context.Context, r *Registry) (map[string]string, error) {
 	accounts, err := listCached[*v1beta1.CloudAccount](ctx, r, "")
-	if err != nil {
-		return "", err
-	}
 	regions := map[string]string{}
 	for _, account := range accounts {
 		regions[account.Name] = account.Spec.Region
+	}
+	return regions, err
+}
+
+func foreseeImageDrift(ctx context.Context, r *Registry, image, old *v1beta1.BootImage) (string, error) {
+	regions, err := accountRegions(ctx, r)
+	if err != nil {
+		return "", err
 	}
 	return foreseeDrift(ctx, r, v1beta1.DriftBootImage, "spec.images", func(m *v1beta1.Machine) bool {
 		if m.Spec.OS.BootImage != image.Name {
@@ -79,8 +84,9 @@ func foreseeImageDrift(ctx context.Context, r *Registry, image, old *v1beta1.Boo
 }
 
 func foreseeClassDrift(ctx context.Context, r *Registry, class, old *v1beta1.MachineClass) (string, error) {
-	class, old = class.DeepCopy(), old.DeepCopy()
-	class.Spec.AllowedNamespaces, old.Spec.AllowedNamespaces = nil, nil
+	old = old.DeepCopy()
+	warnOfEvictions(ctx, class, old)
+	old.Spec.AllowedNamespaces, old.Spec.ReplaceWithin, old.Spec.Node = class.Spec.AllowedNamespaces, class.Spec.ReplaceWithin, class.Spec.Node
 	fields := changedSpec(old.Spec, class.Spec)
 	if fields == "" {
 		return "", nil
@@ -91,7 +97,8 @@ func foreseeClassDrift(ctx context.Context, r *Registry, class, old *v1beta1.Mac
 }
 
 func foreseeProfileDrift(ctx context.Context, r *Registry, profile, old *v1beta1.OperatingSystemProfile) (string, error) {
-	if meaning.Equal(profile.Spec, old.Spec) {
+	old = old.DeepCopy()
+	if old.Spec.ReplaceWithin = profile.Spec.ReplaceWithin; meaning.Equal(profile.Spec, old.Spec) {
 		return "", nil
 	}
 	return foreseeDrift(ctx, r, v1beta1.DriftProfile, changedSpec(old.Spec, profile.Spec), func(m *v1beta1.Machine) bool {

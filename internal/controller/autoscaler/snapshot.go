@@ -141,7 +141,7 @@ func (sc *scope) closedZones(t *scale.Target, shape *v1beta1.NodeShape, accountN
 // its place.
 func (sc *scope) describeMachine(t *scale.Target, p *autoscale.Pool, m *v1beta1.Machine) *autoscale.Machine {
 	described := &autoscale.Machine{
-		Name: m.Name, Zone: m.Spec.Zone, Created: m.CreationTimestamp.Time, StartupTaints: m.Spec.Node.StartupTaints,
+		Name: m.Name, Zone: m.Spec.Zone, Created: m.CreationTimestamp.Time, StartupTaints: m.NodeSettings().StartupTaints,
 		Leaving:  leaving(t, m) || m.Status.FailureReason != "" || meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionInterrupted),
 		Unusable: disruption.Usable(m).Status != metav1.ConditionTrue, Untried: !disruption.WasUsable(m),
 		Outlives: m.Spec.Deletion.Instance == v1beta1.InstanceRelease,

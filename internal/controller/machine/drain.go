@@ -86,7 +86,7 @@ func (sc *scope) reopenNode(ctx context.Context) error {
 		return nil
 	}
 	reopened := withoutStatus(node)
-	if _, own := sc.machine.Spec.Node.Labels[corev1.LabelNodeExcludeBalancers]; !own && slices.Contains(keys.Labels, corev1.LabelNodeExcludeBalancers) {
+	if _, own := sc.machine.NodeSettings().Labels[corev1.LabelNodeExcludeBalancers]; !own && slices.Contains(keys.Labels, corev1.LabelNodeExcludeBalancers) {
 		delete(reopened.Labels, corev1.LabelNodeExcludeBalancers)
 	}
 	if slices.Contains(keys.Taints, taintID(removalTaint)) {

@@ -58,7 +58,7 @@ func onlyMarked(node *corev1.Node, keys v1beta1.NodeKeys) []string {
 // withSettings returns a copy of a Node's metadata and spec with the Machine's settings applied, and their keys. What
 // it removes is decided by the Machine's status alone, since a kubelet can write its Node's annotations.
 func withSettings(node *corev1.Node, m *v1beta1.Machine) (*corev1.Node, v1beta1.NodeKeys) {
-	before, settings := m.Status.NodeKeys, m.Spec.Node
+	before, settings := m.Status.NodeKeys, m.NodeSettings()
 	now := v1beta1.NodeKeys{Labels: slices.Sorted(maps.Keys(settings.Labels)), Annotations: slices.Sorted(maps.Keys(settings.Annotations))}
 	wanted := withoutStatus(node)
 

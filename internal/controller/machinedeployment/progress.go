@@ -45,9 +45,10 @@ func (p *scope) report(outcome *pool.Outcome, wait *framework.Blocker) time.Dura
 	status := &p.updated.Status
 	if p.pending {
 		outcome.Failed = nil // the template has changed since
-		outcome.Outdated, outcome.Updated, outcome.UpdatedAvailable = outcome.Outdated+outcome.Updated, 0, 0
+		outcome.Outdated, outcome.Updated, outcome.Current, outcome.UpdatedAvailable = outcome.Outdated+outcome.Updated, 0, 0, 0
 	}
-	status.UpdatedReplicas, status.ReplacingReplicas, status.Revision = outcome.Updated, outcome.Replacing, rollout.Revision(p.Current)
+	status.UpdatedReplicas, status.OutdatedReplicas = outcome.Current, outcome.Outdated
+	status.ReplacingReplicas, status.Revision = outcome.Replacing, rollout.Revision(p.Current)
 
 	floor := ptr.Deref(p.Spec.Replicas, 1) - int32(p.Rollout.MaxUnavailable)
 	reason := v1beta1.ReasonMinimumAvailable
@@ -85,7 +86,11 @@ func progress(d *v1beta1.MachineDeployment, status *v1beta1.MachineDeploymentSta
 	// A Node that fails after a rollout does not reopen it.
 	settled := sameSpec && was != nil && was.Reason == v1beta1.ReasonRolloutComplete
 	if outcome.Outdated+outcome.Draining == 0 && (settled || (outcome.Updated == replicas && outcome.UpdatedAvailable == replicas)) {
-		return framework.Blockerf(v1beta1.ReasonRolloutComplete, "Revision %d is rolled out", status.Revision), nil, 0
+		state = framework.Blockerf(v1beta1.ReasonRolloutComplete, "Revision %d is rolled out", status.Revision)
+		if status.DriftedReplicas > 0 {
+			state.Message += fmt.Sprintf(", and %d of its Machines have drifted", status.DriftedReplicas)
+		}
+		return state, nil, 0
 	}
 
 	counts := fmt.Sprintf("%d of %d Machines are up to date and available", outcome.UpdatedAvailable, replicas)
@@ -104,7 +109,7 @@ func progress(d *v1beta1.MachineDeployment, status *v1beta1.MachineDeploymentSta
 
 	// A new Machine is no progress until it is available, or a template that keeps failing would never be late.
 	since = last.LastProgressAt
-	if since == nil || !sameSpec || status.AvailableReplicas > last.AvailableReplicas || outcome.Outdated < last.Replicas-last.UpdatedReplicas {
+	if since == nil || !sameSpec || status.AvailableReplicas > last.AvailableReplicas || outcome.Outdated < last.OutdatedReplicas {
 		since = ptr.To(metav1.NewTime(now).Rfc3339Copy())
 	}
 	deadline := time.Duration(ptr.Deref(d.Spec.ProgressDeadlineSeconds, v1beta1.DefaultProgressDeadlineSeconds)) * time.Second

@@ -179,7 +179,7 @@ func (p *publisher) witnesses(t *scale.Target, specs []*v1beta1.MachineSpec) []s
 
 // madeFrom compares what decides on a Node's size and labels. The provider as a whole would differ in a resolved boot image.
 func madeFrom(m *v1beta1.Machine, spec *v1beta1.MachineSpec) bool {
-	if m.Spec.Zone != spec.Zone || !maps.Equal(m.Spec.Node.Labels, spec.Node.Labels) {
+	if m.Spec.Zone != spec.Zone || !maps.Equal(m.NodeSettings().Labels, spec.Node.Labels) {
 		return false
 	}
 	return len(rollout.Deviations(&m.Spec, spec)) == 0

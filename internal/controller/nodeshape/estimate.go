@@ -38,6 +38,7 @@ func placements(pool *v1beta1.PoolSpec, class *v1beta1.MachineClass, namespace s
 		if class == nil {
 			specs = append(specs, spec)
 		} else if resolved, err := resolve.Class(spec, class, namespace); err == nil {
+			resolved.Node = resolved.Node.With(class.Spec.Node)
 			specs = append(specs, resolved)
 		}
 	}

@@ -82,7 +82,7 @@ func (in Input) bootstrapKubeconfig() ([]byte, error) {
 }
 
 func (in Input) kubeletConfig() ([]byte, error) {
-	node := in.Machine.Spec.Node
+	node := in.Machine.NodeSettings()
 	own, err := json.Marshal(struct {
 		ClusterDNS    []string       `json:"clusterDNS,omitempty"`
 		ClusterDomain string         `json:"clusterDomain"`
@@ -133,7 +133,7 @@ func HasCloudController(join *v1beta1.JoinSettings, provider *v1beta1.ProviderSp
 // kubeletLabels leaves out the labels with which a kubelet refuses to start. The machine controller sets those.
 func (in Input) kubeletLabels() []string {
 	var labels []string
-	all := in.Machine.Spec.Node.Labels
+	all := in.Machine.NodeSettings().Labels
 	for _, key := range slices.Sorted(maps.Keys(all)) {
 		domain, _, qualified := strings.Cut(key, "/")
 		reserved := qualified && (strings.HasSuffix("."+domain, ".kubernetes.io") || strings.HasSuffix("."+domain, ".k8s.io"))

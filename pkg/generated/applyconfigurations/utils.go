@@ -100,6 +100,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.BootStatusApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("Canary"):
 		return &machinev1beta1.CanaryApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("ClassNodeSettings"):
+		return &machinev1beta1.ClassNodeSettingsApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("CloudAccount"):
 		return &machinev1beta1.CloudAccountApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("CloudAccountSpec"):
@@ -142,6 +144,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.DisruptionSettingsApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("DownloadMirrors"):
 		return &machinev1beta1.DownloadMirrorsApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("Drift"):
+		return &machinev1beta1.DriftApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("EtcdSettings"):
 		return &machinev1beta1.EtcdSettingsApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("ExhaustedPlacement"):

@@ -64,6 +64,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.BootReportRequest{}.OpenAPIModelName():                 schema_pkg_apis_machine_v1beta1_BootReportRequest(ref),
 		v1beta1.BootStatus{}.OpenAPIModelName():                        schema_pkg_apis_machine_v1beta1_BootStatus(ref),
 		v1beta1.Canary{}.OpenAPIModelName():                            schema_pkg_apis_machine_v1beta1_Canary(ref),
+		v1beta1.ClassNodeSettings{}.OpenAPIModelName():                 schema_pkg_apis_machine_v1beta1_ClassNodeSettings(ref),
 		v1beta1.CloudAccount{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_CloudAccount(ref),
 		v1beta1.CloudAccountList{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_CloudAccountList(ref),
 		v1beta1.CloudAccountSpec{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_CloudAccountSpec(ref),
@@ -88,6 +89,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.Disruption{}.OpenAPIModelName():                        schema_pkg_apis_machine_v1beta1_Disruption(ref),
 		v1beta1.DisruptionSettings{}.OpenAPIModelName():                schema_pkg_apis_machine_v1beta1_DisruptionSettings(ref),
 		v1beta1.DownloadMirrors{}.OpenAPIModelName():                   schema_pkg_apis_machine_v1beta1_DownloadMirrors(ref),
+		v1beta1.Drift{}.OpenAPIModelName():                             schema_pkg_apis_machine_v1beta1_Drift(ref),
 		v1beta1.EtcdSettings{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_EtcdSettings(ref),
 		v1beta1.ExhaustedPlacement{}.OpenAPIModelName():                schema_pkg_apis_machine_v1beta1_ExhaustedPlacement(ref),
 		v1beta1.ExternalNetwork{}.OpenAPIModelName():                   schema_pkg_apis_machine_v1beta1_ExternalNetwork(ref),
@@ -2836,7 +2838,7 @@ func schema_pkg_apis_machine_v1beta1_BootImageSpec(ref common.ReferenceCallback)
 					},
 					"replaceWithin": {
 						SchemaProps: spec.SchemaProps{
-							Description: "replaceWithin is the administrator's deadline after an edit. Once it has passed, no Machine is created from the last good version any more.",
+							Description: "replaceWithin is how long a Machine may stay after an edit has made it drift. Sets and deployments replace it whatever their own settings. That long after the edit, no Machine is created from the last good version any more.",
 							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
 						},
 					},
@@ -3005,6 +3007,54 @@ func schema_pkg_apis_machine_v1beta1_Canary(ref common.ReferenceCallback) common
 		},
 		Dependencies: []string{
 			metav1.Duration{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_ClassNodeSettings(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ClassNodeSettings are kept on the Nodes of a class's Machines. What is removed here is removed there.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"labels": {
+						SchemaProps: spec.SchemaProps{
+							Description: "labels for the Node. Those in Kubernetes' and Remuda's own domains need the privileged verb.",
+							Type:        []string{"object"},
+							AdditionalProperties: &spec.SchemaOrBool{
+								Allows: true,
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"taints": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "taints are set when the Node registers, and put back if removed.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(corev1.Taint{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			corev1.Taint{}.OpenAPIModelName()},
 	}
 }
 
@@ -4552,7 +4602,7 @@ func schema_pkg_apis_machine_v1beta1_Disruption(ref common.ReferenceCallback) co
 				Properties: map[string]spec.Schema{
 					"cause": {
 						SchemaProps: spec.SchemaProps{
-							Description: "cause is Interruption, Failure, Remediation, Delete, Resize, Replace, OverduePatch, Rollout, ScaleDown, Consolidation or Withdrawal.\n\nPossible enum values:\n - `\"Consolidation\"` means that the autoscaler moves its pods to cheaper machines.\n - `\"Delete\"` means that a user deleted it, its owner or its namespace.\n - `\"Failure\"` means that the Machine has failed for good, or its etcd member is dead.\n - `\"Interruption\"` means that the cloud is taking the instance back.\n - `\"OverduePatch\"` means that it has drifted, and an administrator's deadline has come.\n - `\"Remediation\"` means that a health check found it unhealthy.\n - `\"Replace\"` means that it was named to the replace subresource.\n - `\"Resize\"` means that its pool's replicas were lowered, by count or with the remove subresource.\n - `\"Rollout\"` means that it is outdated, by a changed template, a restart or drift.\n - `\"ScaleDown\"` means that the autoscaler found it unneeded.\n - `\"Withdrawal\"` means that it is not available, and its pool tries elsewhere or no longer needs it.",
+							Description: "cause is Interruption, Failure, Remediation, Delete, Resize, Replace, OverduePatch, Rollout, ScaleDown, Consolidation or Withdrawal.\n\nPossible enum values:\n - `\"Consolidation\"` means that the autoscaler moves its pods to cheaper machines.\n - `\"Delete\"` means that a user deleted it, its owner or its namespace.\n - `\"Failure\"` means that the Machine has failed for good, or its etcd member is dead.\n - `\"Interruption\"` means that the cloud is taking the instance back.\n - `\"OverduePatch\"` means that it has drifted, and an administrator's deadline is near or has passed.\n - `\"Remediation\"` means that a health check found it unhealthy.\n - `\"Replace\"` means that it was named to the replace subresource.\n - `\"Resize\"` means that its pool's replicas were lowered, by count or with the remove subresource.\n - `\"Rollout\"` means that it is outdated, by a changed template, a restart or drift.\n - `\"ScaleDown\"` means that the autoscaler found it unneeded.\n - `\"Withdrawal\"` means that it is not available, and its pool tries elsewhere or no longer needs it.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -4662,6 +4712,51 @@ func schema_pkg_apis_machine_v1beta1_DownloadMirrors(ref common.ReferenceCallbac
 				},
 			},
 		},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_Drift(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Drift records that a Machine is not what a BootImage, MachineClass or OperatingSystemProfile would make now.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"reason": {
+						SchemaProps: spec.SchemaProps{
+							Description: "reason is BootImage, Class or Profile.\n\nPossible enum values:\n - `\"BootImage\"` means that the Machine's BootImage has another image now.\n - `\"Class\"` means that the Machine's MachineClass has changed.\n - `\"MaxAge\"` means that the Machine has reached its deployment's maxAge.\n - `\"Profile\"` means that an administrator has changed the Machine's OperatingSystemProfile.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"BootImage", "Class", "MaxAge", "Profile"},
+						},
+					},
+					"name": {
+						SchemaProps: spec.SchemaProps{
+							Description: "name is that of the object.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"since": {
+						SchemaProps: spec.SchemaProps{
+							Description: "since is when the object was edited. Further edits do not move it.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"replaceBy": {
+						SchemaProps: spec.SchemaProps{
+							Description: "replaceBy is the object's replaceWithin after since. It is absent if the object has none.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"reason", "name", "since"},
+			},
+		},
+		Dependencies: []string{
+			metav1.Time{}.OpenAPIModelName()},
 	}
 }
 
@@ -8602,6 +8697,20 @@ func schema_pkg_apis_machine_v1beta1_MachineClassSpec(ref common.ReferenceCallba
 							Ref:         ref(v1beta1.OSSpec{}.OpenAPIModelName()),
 						},
 					},
+					"kubernetesVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "kubernetesVersion, such as 1.34.3, is the kubelet's version on workers, whatever their templates say.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"node": {
+						SchemaProps: spec.SchemaProps{
+							Description: "node contains labels and taints for the Nodes. They win over a Machine's own. Changes apply in place, and are no drift.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1beta1.ClassNodeSettings{}.OpenAPIModelName()),
+						},
+					},
 					"zones": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -8656,7 +8765,7 @@ func schema_pkg_apis_machine_v1beta1_MachineClassSpec(ref common.ReferenceCallba
 					},
 					"replaceWithin": {
 						SchemaProps: spec.SchemaProps{
-							Description: "replaceWithin is the administrator's deadline after an edit. Once it has passed, no Machine is created from the last good version any more.",
+							Description: "replaceWithin is how long a Machine may stay after an edit has made it drift. Sets and deployments replace it whatever their own settings. That long after the edit, no Machine is created from the last good version any more.",
 							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
 						},
 					},
@@ -8665,7 +8774,7 @@ func schema_pkg_apis_machine_v1beta1_MachineClassSpec(ref common.ReferenceCallba
 			},
 		},
 		Dependencies: []string{
-			v1beta1.Fallback{}.OpenAPIModelName(), v1beta1.OSSpec{}.OpenAPIModelName(), v1beta1.ProviderSpec{}.OpenAPIModelName(), v1beta1.Zone{}.OpenAPIModelName(), metav1.Duration{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName()},
+			v1beta1.ClassNodeSettings{}.OpenAPIModelName(), v1beta1.Fallback{}.OpenAPIModelName(), v1beta1.OSSpec{}.OpenAPIModelName(), v1beta1.ProviderSpec{}.OpenAPIModelName(), v1beta1.Zone{}.OpenAPIModelName(), metav1.Duration{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName()},
 	}
 }
 
@@ -9043,6 +9152,20 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentStatus(ref common.Referenc
 							Format:      "int32",
 						},
 					},
+					"driftedReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "driftedReplicas counts the Machines that are not being deleted, and have the condition Drifted.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"overdueReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "overdueReplicas counts the Machines that are past an administrator's deadline, also those that are being deleted.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
 					"zones": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -9150,8 +9273,15 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentStatus(ref common.Referenc
 					},
 					"updatedReplicas": {
 						SchemaProps: spec.SchemaProps{
-							Description: "updatedReplicas counts the Machines that are up to date.",
+							Description: "updatedReplicas counts the Machines that are as the template describes them, and have not drifted.",
 							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"outdatedReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "outdatedReplicas counts the Machines that the deployment is to replace. One that has drifted may be neither updated nor outdated.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -9737,6 +9867,20 @@ func schema_pkg_apis_machine_v1beta1_MachineSetStatus(ref common.ReferenceCallba
 							Format:      "int32",
 						},
 					},
+					"driftedReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "driftedReplicas counts the Machines that are not being deleted, and have the condition Drifted.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"overdueReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "overdueReplicas counts the Machines that are past an administrator's deadline, also those that are being deleted.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
 					"zones": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -9887,7 +10031,7 @@ func schema_pkg_apis_machine_v1beta1_MachineSpec(ref common.ReferenceCallback) c
 					},
 					"kubernetesVersion": {
 						SchemaProps: spec.SchemaProps{
-							Description: "kubernetesVersion is the kubelet's version, such as 1.34.3. If absent, it is set once from the cluster's.",
+							Description: "kubernetesVersion is the kubelet's version, such as 1.34.3. If absent, it is set once from the cluster's. A class that has a version overrules it on workers.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -9996,7 +10140,7 @@ func schema_pkg_apis_machine_v1beta1_MachineStatus(ref common.ReferenceCallback)
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "conditions say what the Machine has reached, and what it waits for: InstanceReady, Joined, Ready, Usable and, when they apply, LoadBalanced, Conflict, Interrupted, Drifted and Deleting.",
+							Description: "conditions say what the Machine has reached, and what it waits for: InstanceReady, Joined, Ready, Usable and, when they apply, LoadBalanced, Conflict, Interrupted, Drifted, Overdue and Deleting.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -10152,6 +10296,34 @@ func schema_pkg_apis_machine_v1beta1_MachineStatus(ref common.ReferenceCallback)
 							Format:      "",
 						},
 					},
+					"drift": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-map-keys": []interface{}{
+									"reason",
+								},
+								"x-kubernetes-list-type": "map",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "drift lists the BootImage, class and profile from which the Machine has drifted, with their deadlines.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.Drift{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"classNode": {
+						SchemaProps: spec.SchemaProps{
+							Description: "classNode contains the labels and taints that the Machine's class gives its Node.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1beta1.ClassNodeSettings{}.OpenAPIModelName()),
+						},
+					},
 					"boot": {
 						SchemaProps: spec.SchemaProps{
 							Description: "boot is the latest report of the machine's own boot script.",
@@ -10186,7 +10358,7 @@ func schema_pkg_apis_machine_v1beta1_MachineStatus(ref common.ReferenceCallback)
 			},
 		},
 		Dependencies: []string{
-			v1beta1.BootStatus{}.OpenAPIModelName(), v1beta1.Disruption{}.OpenAPIModelName(), v1beta1.NodeKeys{}.OpenAPIModelName(), v1beta1.NodeReference{}.OpenAPIModelName(), v1beta1.RebootStatus{}.OpenAPIModelName(), corev1.NodeAddress{}.OpenAPIModelName(), resource.Quantity{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+			v1beta1.BootStatus{}.OpenAPIModelName(), v1beta1.ClassNodeSettings{}.OpenAPIModelName(), v1beta1.Disruption{}.OpenAPIModelName(), v1beta1.Drift{}.OpenAPIModelName(), v1beta1.NodeKeys{}.OpenAPIModelName(), v1beta1.NodeReference{}.OpenAPIModelName(), v1beta1.RebootStatus{}.OpenAPIModelName(), corev1.NodeAddress{}.OpenAPIModelName(), resource.Quantity{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
 	}
 }
 
@@ -12102,7 +12274,7 @@ func schema_pkg_apis_machine_v1beta1_OperatingSystemProfileSpec(ref common.Refer
 					},
 					"replaceWithin": {
 						SchemaProps: spec.SchemaProps{
-							Description: "replaceWithin is the administrator's deadline after an edit. Once it has passed, no Machine is created from the last good version any more.",
+							Description: "replaceWithin is how long a Machine may stay after an edit has made it drift. Sets and deployments replace it whatever their own settings. That long after the edit, no Machine is created from the last good version any more.",
 							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
 						},
 					},
@@ -12522,6 +12694,20 @@ func schema_pkg_apis_machine_v1beta1_PoolStatus(ref common.ReferenceCallback) co
 					"deletingReplicas": {
 						SchemaProps: spec.SchemaProps{
 							Description: "deletingReplicas counts the Machines that are being deleted.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"driftedReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "driftedReplicas counts the Machines that are not being deleted, and have the condition Drifted.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"overdueReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "overdueReplicas counts the Machines that are past an administrator's deadline, also those that are being deleted.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -14850,6 +15036,12 @@ func schema_pkg_apis_machine_v1beta1_VersionStatus(ref common.ReferenceCallback)
 							Type:        []string{"string"},
 							Format:      "",
 							Enum:        []interface{}{"Failed", "Good", "OnTrial"},
+						},
+					},
+					"editedAt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "editedAt is when the latest of those edits was made.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
 					"supersededAt": {

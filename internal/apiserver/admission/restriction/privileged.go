@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/registry"
@@ -68,6 +69,10 @@ func (r *review) settings(object registry.Object) sets.Set[setting] {
 	}
 	if template := r.Registry.Template(object); template != nil {
 		found.Insert(templateSettings(template)...)
+	}
+	if class, isClass := object.(*v1beta1.MachineClass); isClass {
+		spec := &v1beta1.MachineSpec{Node: v1beta1.NodeSettings{}.With(class.Spec.Node)}
+		found.Insert(templateSettings(&registry.Template{Spec: spec, Path: field.NewPath("spec")})...)
 	}
 	return found
 }

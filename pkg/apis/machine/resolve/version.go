@@ -45,7 +45,7 @@ func VersionsOf(object Versioned) Versions {
 		v := Versions{Reason: v1beta1.DriftClass, Kind: "MachineClass", Status: &o.Status.Version, replaceWithin: o.Spec.ReplaceWithin}
 		return withSpecs(v, &o.Spec, &o.Status.LastGood, func(from Versioned) *v1beta1.MachineClassSpec { return from.(*v1beta1.MachineClass).Spec.DeepCopy() },
 			func(to, from *v1beta1.MachineClassSpec) {
-				to.ReplaceWithin, to.AllowedNamespaces = from.ReplaceWithin, from.AllowedNamespaces
+				to.ReplaceWithin, to.AllowedNamespaces, to.Node = from.ReplaceWithin, from.AllowedNamespaces, from.Node
 			})
 	}
 	type profile = v1beta1.OperatingSystemProfile
@@ -83,7 +83,7 @@ func Supersede(object, old Versioned, now time.Time) {
 	if meaning.Equal(v.current, VersionsOf(old).current) {
 		return
 	}
-	next := v1beta1.VersionStatus{Number: v.Status.Number + 1}
+	next := v1beta1.VersionStatus{Number: v.Status.Number + 1, EditedAt: new(metav1.NewTime(now).Rfc3339Copy())}
 	class, isClass := object.(*v1beta1.MachineClass)
 	switch {
 	case v.lastGood != nil && meaning.Equal(v.current, v.lastGood):
@@ -92,7 +92,7 @@ func Supersede(object, old Versioned, now time.Time) {
 			class.Status.LastGoodCapacity = nil
 		}
 	case v.Status.State == v1beta1.VersionGood:
-		next.State, next.SupersededAt = v1beta1.VersionOnTrial, new(metav1.NewTime(now).Rfc3339Copy())
+		next.State, next.SupersededAt = v1beta1.VersionOnTrial, next.EditedAt
 		if v.keep(old); isClass && class.Status.ObservedGeneration == old.GetGeneration() {
 			class.Status.LastGoodCapacity = class.Status.Capacity.DeepCopy()
 		} else if isClass {
@@ -102,6 +102,14 @@ func Supersede(object, old Versioned, now time.Time) {
 		next.State, next.SupersededAt = v1beta1.VersionOnTrial, v.Status.SupersededAt
 	}
 	*v.Status = next
+}
+
+// ReplaceBy returns the deadline of a Machine that has drifted since some time, or nil if there is none.
+func (v Versions) ReplaceBy(since metav1.Time) *metav1.Time {
+	if v.replaceWithin == nil {
+		return nil
+	}
+	return new(metav1.NewTime(since.Add(v.replaceWithin.Duration)).Rfc3339Copy())
 }
 
 // WithdrawnAt returns from when no Machine gets the last good version any more, or the zero time.

@@ -40,7 +40,7 @@ const (
 	DisruptionResize DisruptionCause = "Resize"
 	// DisruptionReplace means that it was named to the replace subresource.
 	DisruptionReplace DisruptionCause = "Replace"
-	// DisruptionOverduePatch means that it has drifted, and an administrator's deadline has come.
+	// DisruptionOverduePatch means that it has drifted, and an administrator's deadline is near or has passed.
 	DisruptionOverduePatch DisruptionCause = "OverduePatch"
 	// DisruptionRollout means that it is outdated, by a changed template, a restart or drift.
 	DisruptionRollout DisruptionCause = "Rollout"

@@ -53,6 +53,7 @@ type MachineSpec struct {
 	// +optional
 	OS OSSpec `json:"os,omitzero"`
 	// kubernetesVersion is the kubelet's version, such as 1.34.3. If absent, it is set once from the cluster's.
+	// A class that has a version overrules it on workers.
 	// +optional
 	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
 	// role is Worker (the default) or ControlPlane. Control-plane Machines exist only in remuda-system.

@@ -15,7 +15,7 @@ type MachineStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// conditions say what the Machine has reached, and what it waits for: InstanceReady, Joined, Ready,
-	// Usable and, when they apply, LoadBalanced, Conflict, Interrupted, Drifted and Deleting.
+	// Usable and, when they apply, LoadBalanced, Conflict, Interrupted, Drifted, Overdue and Deleting.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -82,6 +82,14 @@ type MachineStatus struct {
 	// profileHash identifies the administrator-written profile content with which the instance was created.
 	// +optional
 	ProfileHash string `json:"profileHash,omitempty"`
+	// drift lists the BootImage, class and profile from which the Machine has drifted, with their deadlines.
+	// +optional
+	// +listType=map
+	// +listMapKey=reason
+	Drift []Drift `json:"drift,omitempty"`
+	// classNode contains the labels and taints that the Machine's class gives its Node.
+	// +optional
+	ClassNode ClassNodeSettings `json:"classNode,omitzero"`
 	// boot is the latest report of the machine's own boot script.
 	// +optional
 	Boot *BootStatus `json:"boot,omitempty"`

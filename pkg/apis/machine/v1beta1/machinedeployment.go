@@ -144,9 +144,12 @@ type MaintenanceWindow struct {
 type MachineDeploymentStatus struct {
 	PoolStatus `json:",inline"`
 
-	// updatedReplicas counts the Machines that are up to date.
+	// updatedReplicas counts the Machines that are as the template describes them, and have not drifted.
 	// +optional
 	UpdatedReplicas int32 `json:"updatedReplicas"`
+	// outdatedReplicas counts the Machines that the deployment is to replace. One that has drifted may be neither updated nor outdated.
+	// +optional
+	OutdatedReplicas int32 `json:"outdatedReplicas,omitempty"`
 	// replacingReplicas counts the voluntary replacements under way, which FleetConfig caps across all pools.
 	// +optional
 	ReplacingReplicas int32 `json:"replacingReplicas,omitempty"`

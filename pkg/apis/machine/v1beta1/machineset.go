@@ -134,6 +134,12 @@ type PoolStatus struct {
 	// deletingReplicas counts the Machines that are being deleted.
 	// +optional
 	DeletingReplicas int32 `json:"deletingReplicas,omitempty"`
+	// driftedReplicas counts the Machines that are not being deleted, and have the condition Drifted.
+	// +optional
+	DriftedReplicas int32 `json:"driftedReplicas,omitempty"`
+	// overdueReplicas counts the Machines that are past an administrator's deadline, also those that are being deleted.
+	// +optional
+	OverdueReplicas int32 `json:"overdueReplicas,omitempty"`
 	// zones say how many of the replicas belong in each zone. A replacement goes to the zone that
 	// lacks a Machine, since that is where its pods' volumes are.
 	// +optional

@@ -14,6 +14,9 @@ type VersionStatus struct {
 	// state is Good, OnTrial or Failed. It is absent until a pool has had an available Machine of any version.
 	// +optional
 	State VersionState `json:"state,omitempty"`
+	// editedAt is when the latest of those edits was made.
+	// +optional
+	EditedAt *metav1.Time `json:"editedAt,omitempty"`
 	// supersededAt is when an edit took the place of the last good version.
 	// +optional
 	SupersededAt *metav1.Time `json:"supersededAt,omitempty"`

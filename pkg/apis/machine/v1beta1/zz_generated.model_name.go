@@ -226,6 +226,11 @@ func (in Canary) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ClassNodeSettings) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.ClassNodeSettings"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in CloudAccount) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.CloudAccount"
 }
@@ -343,6 +348,11 @@ func (in DisruptionSettings) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in DownloadMirrors) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.DownloadMirrors"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Drift) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.Drift"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.

@@ -13,8 +13,8 @@ import (
 type BootImageSpecApplyConfiguration struct {
 	// images holds at most one entry for each provider, region and architecture.
 	Images []BootImageEntryApplyConfiguration `json:"images,omitempty"`
-	// replaceWithin is the administrator's deadline after an edit. Once it has passed, no Machine is created from
-	// the last good version any more.
+	// replaceWithin is how long a Machine may stay after an edit has made it drift. Sets and deployments replace it
+	// whatever their own settings. That long after the edit, no Machine is created from the last good version any more.
 	ReplaceWithin *v1.Duration `json:"replaceWithin,omitempty"`
 }
 

@@ -14,7 +14,7 @@ import (
 // conditions include Available and Progressing.
 type MachineDeploymentStatusApplyConfiguration struct {
 	PoolStatusApplyConfiguration `json:""`
-	// updatedReplicas counts the Machines that are up to date.
+	// updatedReplicas counts the Machines that are as the template describes them, and have not drifted.
 	UpdatedReplicas *int32 `json:"updatedReplicas,omitempty"`
 	// replacingReplicas counts the voluntary replacements under way, which FleetConfig caps across all pools.
 	ReplacingReplicas *int32 `json:"replacingReplicas,omitempty"`
@@ -67,6 +67,22 @@ func (b *MachineDeploymentStatusApplyConfiguration) WithAvailableReplicas(value 
 // If called multiple times, the DeletingReplicas field is set to the value of the last call.
 func (b *MachineDeploymentStatusApplyConfiguration) WithDeletingReplicas(value int32) *MachineDeploymentStatusApplyConfiguration {
 	b.PoolStatusApplyConfiguration.DeletingReplicas = &value
+	return b
+}
+
+// WithDriftedReplicas sets the DriftedReplicas field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the DriftedReplicas field is set to the value of the last call.
+func (b *MachineDeploymentStatusApplyConfiguration) WithDriftedReplicas(value int32) *MachineDeploymentStatusApplyConfiguration {
+	b.PoolStatusApplyConfiguration.DriftedReplicas = &value
+	return b
+}
+
+// WithOverdueReplicas sets the OverdueReplicas field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the OverdueReplicas field is set to the value of the last call.
+func (b *MachineDeploymentStatusApplyConfiguration) WithOverdueReplicas(value int32) *MachineDeploymentStatusApplyConfiguration {
+	b.PoolStatusApplyConfiguration.OverdueReplicas = &value
 	return b
 }
 

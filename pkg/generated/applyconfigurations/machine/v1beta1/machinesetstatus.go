@@ -60,6 +60,22 @@ func (b *MachineSetStatusApplyConfiguration) WithDeletingReplicas(value int32) *
 	return b
 }
 
+// WithDriftedReplicas sets the DriftedReplicas field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the DriftedReplicas field is set to the value of the last call.
+func (b *MachineSetStatusApplyConfiguration) WithDriftedReplicas(value int32) *MachineSetStatusApplyConfiguration {
+	b.PoolStatusApplyConfiguration.DriftedReplicas = &value
+	return b
+}
+
+// WithOverdueReplicas sets the OverdueReplicas field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the OverdueReplicas field is set to the value of the last call.
+func (b *MachineSetStatusApplyConfiguration) WithOverdueReplicas(value int32) *MachineSetStatusApplyConfiguration {
+	b.PoolStatusApplyConfiguration.OverdueReplicas = &value
+	return b
+}
+
 // WithZones adds the given value to the Zones field in the declarative configuration
 // and returns the receiver, so that objects can be build by chaining "With" function invocations.
 // If called multiple times, values provided by each call will be appended to the Zones field.

@@ -19,7 +19,7 @@ type MachineStatusApplyConfiguration struct {
 	// observedGeneration is the generation that this status describes.
 	ObservedGeneration *int64 `json:"observedGeneration,omitempty"`
 	// conditions say what the Machine has reached, and what it waits for: InstanceReady, Joined, Ready,
-	// Usable and, when they apply, LoadBalanced, Conflict, Interrupted, Drifted and Deleting.
+	// Usable and, when they apply, LoadBalanced, Conflict, Interrupted, Drifted, Overdue and Deleting.
 	Conditions []v1.ConditionApplyConfiguration `json:"conditions,omitempty"`
 	// failureReason is set when the Machine has failed for good: InvalidConfig, InstanceVanished or NeverJoined.
 	FailureReason *string `json:"failureReason,omitempty"`
@@ -61,6 +61,10 @@ type MachineStatusApplyConfiguration struct {
 	DeletionAttempts *int32 `json:"deletionAttempts,omitempty"`
 	// profileHash identifies the administrator-written profile content with which the instance was created.
 	ProfileHash *string `json:"profileHash,omitempty"`
+	// drift lists the BootImage, class and profile from which the Machine has drifted, with their deadlines.
+	Drift []DriftApplyConfiguration `json:"drift,omitempty"`
+	// classNode contains the labels and taints that the Machine's class gives its Node.
+	ClassNode *ClassNodeSettingsApplyConfiguration `json:"classNode,omitempty"`
 	// boot is the latest report of the machine's own boot script.
 	Boot *BootStatusApplyConfiguration `json:"boot,omitempty"`
 	// reboot tracks the latest request to the reboot subresource.
@@ -262,6 +266,27 @@ func (b *MachineStatusApplyConfiguration) WithDeletionAttempts(value int32) *Mac
 // If called multiple times, the ProfileHash field is set to the value of the last call.
 func (b *MachineStatusApplyConfiguration) WithProfileHash(value string) *MachineStatusApplyConfiguration {
 	b.ProfileHash = &value
+	return b
+}
+
+// WithDrift adds the given value to the Drift field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the Drift field.
+func (b *MachineStatusApplyConfiguration) WithDrift(values ...*DriftApplyConfiguration) *MachineStatusApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithDrift")
+		}
+		b.Drift = append(b.Drift, *values[i])
+	}
+	return b
+}
+
+// WithClassNode sets the ClassNode field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the ClassNode field is set to the value of the last call.
+func (b *MachineStatusApplyConfiguration) WithClassNode(value *ClassNodeSettingsApplyConfiguration) *MachineStatusApplyConfiguration {
+	b.ClassNode = value
 	return b
 }
 

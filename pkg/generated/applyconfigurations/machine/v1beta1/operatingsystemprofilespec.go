@@ -35,8 +35,8 @@ type OperatingSystemProfileSpecApplyConfiguration struct {
 	Versions *SoftwareVersionsApplyConfiguration `json:"versions,omitempty"`
 	// subscription registers machines with Red Hat or a Satellite. The profile must extend rhel.
 	Subscription *RHELSubscriptionApplyConfiguration `json:"subscription,omitempty"`
-	// replaceWithin is the administrator's deadline after an edit. Once it has passed, no Machine is created from
-	// the last good version any more.
+	// replaceWithin is how long a Machine may stay after an edit has made it drift. Sets and deployments replace it
+	// whatever their own settings. That long after the edit, no Machine is created from the last good version any more.
 	ReplaceWithin *v1.Duration `json:"replaceWithin,omitempty"`
 }
 

@@ -21,6 +21,10 @@ type PoolStatusApplyConfiguration struct {
 	AvailableReplicas *int32 `json:"availableReplicas,omitempty"`
 	// deletingReplicas counts the Machines that are being deleted.
 	DeletingReplicas *int32 `json:"deletingReplicas,omitempty"`
+	// driftedReplicas counts the Machines that are not being deleted, and have the condition Drifted.
+	DriftedReplicas *int32 `json:"driftedReplicas,omitempty"`
+	// overdueReplicas counts the Machines that are past an administrator's deadline, also those that are being deleted.
+	OverdueReplicas *int32 `json:"overdueReplicas,omitempty"`
 	// zones say how many of the replicas belong in each zone. A replacement goes to the zone that
 	// lacks a Machine, since that is where its pods' volumes are.
 	Zones []ZoneReplicasApplyConfiguration `json:"zones,omitempty"`
@@ -83,6 +87,22 @@ func (b *PoolStatusApplyConfiguration) WithAvailableReplicas(value int32) *PoolS
 // If called multiple times, the DeletingReplicas field is set to the value of the last call.
 func (b *PoolStatusApplyConfiguration) WithDeletingReplicas(value int32) *PoolStatusApplyConfiguration {
 	b.DeletingReplicas = &value
+	return b
+}
+
+// WithDriftedReplicas sets the DriftedReplicas field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the DriftedReplicas field is set to the value of the last call.
+func (b *PoolStatusApplyConfiguration) WithDriftedReplicas(value int32) *PoolStatusApplyConfiguration {
+	b.DriftedReplicas = &value
+	return b
+}
+
+// WithOverdueReplicas sets the OverdueReplicas field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the OverdueReplicas field is set to the value of the last call.
+func (b *PoolStatusApplyConfiguration) WithOverdueReplicas(value int32) *PoolStatusApplyConfiguration {
+	b.OverdueReplicas = &value
 	return b
 }
 

@@ -17,6 +17,8 @@ type VersionStatusApplyConfiguration struct {
 	Number *int64 `json:"number,omitempty"`
 	// state is Good, OnTrial or Failed. It is absent until a pool has had an available Machine of any version.
 	State *machinev1beta1.VersionState `json:"state,omitempty"`
+	// editedAt is when the latest of those edits was made.
+	EditedAt *v1.Time `json:"editedAt,omitempty"`
 	// supersededAt is when an edit took the place of the last good version.
 	SupersededAt *v1.Time `json:"supersededAt,omitempty"`
 	// trial is the latest attempt at this version. It is absent until a pool needs a new Machine.
@@ -42,6 +44,14 @@ func (b *VersionStatusApplyConfiguration) WithNumber(value int64) *VersionStatus
 // If called multiple times, the State field is set to the value of the last call.
 func (b *VersionStatusApplyConfiguration) WithState(value machinev1beta1.VersionState) *VersionStatusApplyConfiguration {
 	b.State = &value
+	return b
+}
+
+// WithEditedAt sets the EditedAt field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the EditedAt field is set to the value of the last call.
+func (b *VersionStatusApplyConfiguration) WithEditedAt(value v1.Time) *VersionStatusApplyConfiguration {
+	b.EditedAt = &value
 	return b
 }
 
