@@ -27,7 +27,7 @@ type placementOptions struct {
 func placementOptionsOf(env *framework.Env, spec *v1beta1.PoolSpec) placementOptions {
 	// Such Machines would not count as the pool's, so it would create them without end.
 	if spec.Template.Spec.Role == v1beta1.RoleControlPlane {
-		return placementOptions{blocker: &framework.Blocker{v1beta1.ReasonCreateRefused, "only a ControlPlaneMachineSet creates control-plane Machines"}, frozen: true}
+		return placementOptions{blocker: &framework.Blocker{Reason: v1beta1.ReasonCreateRefused, Message: "only a ControlPlaneMachineSet creates control-plane Machines"}, frozen: true}
 	}
 	var s placementOptions
 	account, zones, fallbacks := spec.Template.Spec.Account, spec.Zones, spec.Fallbacks
@@ -35,14 +35,14 @@ func placementOptionsOf(env *framework.Env, spec *v1beta1.PoolSpec) placementOpt
 		class, err := env.Informers.Machine().V1beta1().MachineClasses().Lister().Get(name)
 		if err != nil {
 			return placementOptions{
-				blocker: &framework.Blocker{v1beta1.ReasonCreateRefused, fmt.Sprintf("MachineClass %s does not exist; create it, or name another", name)},
+				blocker: &framework.Blocker{Reason: v1beta1.ReasonCreateRefused, Message: fmt.Sprintf("MachineClass %s does not exist; create it, or name another", name)},
 				frozen:  env.Installation().Hold != "",
 			}
 		}
 		account, s.classGeneration = class.Spec.Account, class.Generation
 		if zones, fallbacks = resolve.Offered(spec, &class.Spec); len(zones) == 0 && len(spec.Zones) > 0 {
 			return placementOptions{
-				blocker: &framework.Blocker{v1beta1.ReasonCreateRefused, fmt.Sprintf("MachineClass %s has none of the pool's zones; name some that it has", name)},
+				blocker: &framework.Blocker{Reason: v1beta1.ReasonCreateRefused, Message: fmt.Sprintf("MachineClass %s has none of the pool's zones; name some that it has", name)},
 				frozen:  env.Installation().Hold != "",
 			}
 		}
@@ -64,7 +64,7 @@ func placementOptionsOf(env *framework.Env, spec *v1beta1.PoolSpec) placementOpt
 	s.blocker = AccountBlocker(env, account)
 	s.frozen = s.blocker != nil && s.blocker.Reason != v1beta1.ReasonAccountUnavailable
 	if !s.frozen && len(s.zones) == 0 {
-		s.blocker = &framework.Blocker{v1beta1.ReasonZonesCordoned, fmt.Sprintf("CloudAccount %s lists every zone of the pool in spec.cordonedZones", account)}
+		s.blocker = &framework.Blocker{Reason: v1beta1.ReasonZonesCordoned, Message: fmt.Sprintf("CloudAccount %s lists every zone of the pool in spec.cordonedZones", account)}
 	}
 	return s
 }
@@ -72,16 +72,16 @@ func placementOptionsOf(env *framework.Env, spec *v1beta1.PoolSpec) placementOpt
 // AccountBlocker returns why an account could not build an instance now, or nil.
 func AccountBlocker(env *framework.Env, name string) *framework.Blocker {
 	if hold := env.Installation().Hold; hold != "" {
-		return &framework.Blocker{v1beta1.ReasonHold, "Remuda is on hold: " + hold}
+		return &framework.Blocker{Reason: v1beta1.ReasonHold, Message: "Remuda is on hold: " + hold}
 	}
 	account, err := env.Informers.Machine().V1beta1().CloudAccounts().Lister().Get(name)
 	switch {
 	case err != nil:
-		return &framework.Blocker{v1beta1.ReasonAccountUnavailable, fmt.Sprintf("CloudAccount %s does not exist", name)}
+		return &framework.Blocker{Reason: v1beta1.ReasonAccountUnavailable, Message: fmt.Sprintf("CloudAccount %s does not exist", name)}
 	case account.Spec.Paused:
-		return &framework.Blocker{v1beta1.ReasonPaused, fmt.Sprintf("CloudAccount %s is paused; unset its spec.paused to continue", name)}
+		return &framework.Blocker{Reason: v1beta1.ReasonPaused, Message: fmt.Sprintf("CloudAccount %s is paused; unset its spec.paused to continue", name)}
 	case !meta.IsStatusConditionTrue(account.Status.Conditions, v1beta1.ConditionReady):
-		return &framework.Blocker{v1beta1.ReasonAccountUnavailable, fmt.Sprintf("CloudAccount %s is not Ready; its conditions say why", name)}
+		return &framework.Blocker{Reason: v1beta1.ReasonAccountUnavailable, Message: fmt.Sprintf("CloudAccount %s is not Ready; its conditions say why", name)}
 	default:
 		return nil
 	}

@@ -88,7 +88,7 @@ func (sc *scope) blocker() *framework.Blocker {
 	case sc.plan.lacking > 0 && sc.options.blocker != nil && (sc.options.frozen || len(sc.options.zones) == 0):
 		return sc.options.blocker
 	case sc.plan.lacking > 0 && backoff != nil && backoff.RetryAt != nil:
-		return &framework.Blocker{v1beta1.ReasonBackoff, fmt.Sprintf("%s. One Machine at a time is tried from %s, or all at once when the template changes",
+		return &framework.Blocker{Reason: v1beta1.ReasonBackoff, Message: fmt.Sprintf("%s. One Machine at a time is tried from %s, or all at once when the template changes",
 			strings.TrimRight(backoff.Message, "."), backoff.RetryAt.UTC().Format(time.RFC3339))}
 	}
 
@@ -105,12 +105,12 @@ func (sc *scope) blocker() *framework.Blocker {
 		}
 	}
 	if first != nil {
-		return &framework.Blocker{cause.Reason, fmt.Sprintf("Machine %s waits for the cloud: %s", first.name, cause.Message)}
+		return &framework.Blocker{Reason: cause.Reason, Message: fmt.Sprintf("Machine %s waits for the cloud: %s", first.name, cause.Message)}
 	}
 
 	living := count(sc.members, func(m *member) bool { return !m.deleting })
 	if sc.Rollout != nil && sc.plan.lacking > 0 && living < int(ptr.Deref(sc.Spec.Replicas, 1))-sc.Rollout.MaxUnavailable {
-		return &framework.Blocker{v1beta1.ReasonSurgeLimit, "Machines that are still being deleted use up maxSurge; their Deleting conditions say what they wait for"}
+		return &framework.Blocker{Reason: v1beta1.ReasonSurgeLimit, Message: "Machines that are still being deleted use up maxSurge; their Deleting conditions say what they wait for"}
 	}
 	return nil
 }
@@ -120,19 +120,19 @@ func (sc *scope) blocker() *framework.Blocker {
 func (p *Pool) ExplainRejection(err error) *framework.Blocker {
 	message := err.Error()
 	if cause, found := apierrors.StatusCause(err, v1beta1.CauseResourceQuota); found {
-		return &framework.Blocker{v1beta1.ReasonResourceQuota, cause.Message + "; the pool continues when the quota is raised, or Machines are deleted"}
+		return &framework.Blocker{Reason: v1beta1.ReasonResourceQuota, Message: cause.Message + "; the pool continues when the quota is raised, or Machines are deleted"}
 	}
 	if rejection, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsInvalid(err) && rejection.ErrStatus.Details != nil {
 		// A webhook's words may vary in any way, and name no field.
 		if causes := rejection.ErrStatus.Details.Causes; len(causes) > 0 && causes[0].Field != "" {
-			return &framework.Blocker{v1beta1.ReasonCreateRefused, strings.ReplaceAll(message, strconv.Quote(rejection.ErrStatus.Details.Name)+" ", "")}
+			return &framework.Blocker{Reason: v1beta1.ReasonCreateRefused, Message: strings.ReplaceAll(message, strconv.Quote(rejection.ErrStatus.Details.Name)+" ", "")}
 		}
 	}
 	last := meta.FindStatusCondition(p.Status.Conditions, v1beta1.ConditionBlocked)
 	if last != nil && last.Reason == v1beta1.ReasonCreateRefused && last.ObservedGeneration == p.Object.GetGeneration() {
 		message = last.Message
 	}
-	return &framework.Blocker{v1beta1.ReasonCreateRefused, message}
+	return &framework.Blocker{Reason: v1beta1.ReasonCreateRefused, Message: message}
 }
 
 func (sc *scope) writeStatus(blocker *framework.Blocker) {
@@ -154,11 +154,11 @@ func (sc *scope) writeStatus(blocker *framework.Blocker) {
 	wanted := ptr.Deref(sc.Spec.Replicas, 1)
 	switch progress := fmt.Sprintf("%d of %d Machines are available", status.AvailableReplicas, wanted); {
 	case status.AvailableReplicas < wanted:
-		sc.SetCondition(v1beta1.ConditionReady, false, framework.Blocker{v1beta1.ReasonMachinesUnavailable, progress})
+		sc.SetCondition(v1beta1.ConditionReady, false, framework.Blocker{Reason: v1beta1.ReasonMachinesUnavailable, Message: progress})
 	case status.Replicas > wanted:
-		sc.SetCondition(v1beta1.ConditionReady, false, framework.Blocker{v1beta1.ReasonSurplusMachines, fmt.Sprintf("There are %d Machines, and %d are wanted", status.Replicas, wanted)})
+		sc.SetCondition(v1beta1.ConditionReady, false, framework.Blocker{Reason: v1beta1.ReasonSurplusMachines, Message: fmt.Sprintf("There are %d Machines, and %d are wanted", status.Replicas, wanted)})
 	default:
-		sc.SetCondition(v1beta1.ConditionReady, true, framework.Blocker{v1beta1.ReasonMachinesAvailable, progress})
+		sc.SetCondition(v1beta1.ConditionReady, true, framework.Blocker{Reason: v1beta1.ReasonMachinesAvailable, Message: progress})
 	}
 	if blocker != nil {
 		sc.SetCondition(v1beta1.ConditionBlocked, true, *blocker)

@@ -207,7 +207,7 @@ func TestTheServerAcceptsTheConversionsOfAllProviders(t *testing.T) {
 	f := harness.New(t)
 	folder := t.TempDir()
 	for name, prefix := range map[string]string{"openshift.yaml": "o-", "kubermatic.yaml": ""} {
-		data, err := os.ReadFile(filepath.Join("..", "..", "internal", "convert", "testdata", name))
+		data, err := os.ReadFile(filepath.Join("..", "..", "internal", "cli", "convert", "testdata", name))
 		f.Must(err)
 		// The two files give their pools the same names.
 		f.Must(os.WriteFile(filepath.Join(folder, name), []byte(strings.ReplaceAll(string(data), "\nmetadata: {name: ", "\nmetadata: {name: "+prefix)), 0o600))

@@ -132,16 +132,16 @@ func TestSpot(t *testing.T) {
 
 func TestCodesDecideTheKindAndStatusesDoNot(t *testing.T) {
 	for answer, want := range map[fake.Rejection]cloud.Kind{
-		{http.StatusNotFound, "InvalidAccessKeyId.NotFound"}:                  cloud.Unauthorized,
-		{http.StatusForbidden, "Forbidden.RAM"}:                               cloud.Unauthorized,
-		{http.StatusBadRequest, "Throttling.User"}:                            cloud.Throttled,
-		{http.StatusBadRequest, "QuotaExceeded.PrivateIpAddress"}:             cloud.NoCapacity,
-		{http.StatusBadRequest, "InvalidSpotPriceLimit.LowerThanPublicPrice"}: cloud.NoCapacity,
-		{http.StatusForbidden, "InvalidAccountStatus.NotEnoughBalance"}:       cloud.Quota,
-		{http.StatusForbidden, "IncorrectVSwitchStatus"}:                      cloud.Transient,
-		{http.StatusForbidden, "InvalidOperation.Conflict"}:                   cloud.Transient,
-		{http.StatusInternalServerError, "InternalError"}:                     cloud.Transient,
-		{http.StatusBadRequest, "InvalidKeyPairName.NotFound"}:                cloud.InvalidConfig,
+		{Status: http.StatusNotFound, Code: "InvalidAccessKeyId.NotFound"}:                  cloud.Unauthorized,
+		{Status: http.StatusForbidden, Code: "Forbidden.RAM"}:                               cloud.Unauthorized,
+		{Status: http.StatusBadRequest, Code: "Throttling.User"}:                            cloud.Throttled,
+		{Status: http.StatusBadRequest, Code: "QuotaExceeded.PrivateIpAddress"}:             cloud.NoCapacity,
+		{Status: http.StatusBadRequest, Code: "InvalidSpotPriceLimit.LowerThanPublicPrice"}: cloud.NoCapacity,
+		{Status: http.StatusForbidden, Code: "InvalidAccountStatus.NotEnoughBalance"}:       cloud.Quota,
+		{Status: http.StatusForbidden, Code: "IncorrectVSwitchStatus"}:                      cloud.Transient,
+		{Status: http.StatusForbidden, Code: "InvalidOperation.Conflict"}:                   cloud.Transient,
+		{Status: http.StatusInternalServerError, Code: "InternalError"}:                     cloud.Transient,
+		{Status: http.StatusBadRequest, Code: "InvalidKeyPairName.NotFound"}:                cloud.InvalidConfig,
 	} {
 		f, m := start(t, plain)
 		f.RejectRun = &answer
