@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"context"
 	_ "embed"
 	"fmt"
 	"log/slog"
@@ -89,7 +90,9 @@ func (l *Lab) buildEtcd() string {
 // server. It returns all that they print.
 func (c *Cluster) Shell(dir, commands string) string {
 	c.T.Helper()
-	shell := exec.CommandContext(c.Ctx, "bash", "-euo", "pipefail", "-xc", commands)
+	ctx, cancel := context.WithTimeout(c.Ctx, 2*Timeout)
+	defer cancel()
+	shell := exec.CommandContext(ctx, "bash", "-euo", "pipefail", "-xc", commands)
 	shell.Dir = dir
 	shell.Env = append(shell.Environ(), "PATH="+c.home+":"+os.Getenv("PATH"), "KUBECONFIG="+filepath.Join(c.home, "kubeconfig"),
 		"KUBECACHEDIR="+filepath.Join(c.home, "cache"), "HELM_CACHE_HOME="+filepath.Join(c.home, "cache"), "GOPROXY=off", "PLATFORMS=linux/amd64")
