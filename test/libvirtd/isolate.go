@@ -10,8 +10,8 @@ import (
 	"github.com/remuda-io/remuda/test/testenv"
 )
 
-// unavailable is why Start cannot work outside the namespaces.
-var unavailable = errors.New("TestMain has not called libvirtd.Isolate")
+// errUnavailable is why Start cannot work outside the namespaces.
+var errUnavailable = errors.New("TestMain has not called libvirtd.Isolate")
 
 // Missing names what this machine lacks to run a daemon, or returns nil.
 func Missing() error {
@@ -33,7 +33,7 @@ func Isolate(variables ...string) {
 	if testenv.Isolated() {
 		return
 	}
-	if unavailable = Missing(); unavailable == nil {
-		unavailable = testenv.Isolate(variables...)
+	if errUnavailable = Missing(); errUnavailable == nil {
+		errUnavailable = testenv.Isolate(variables...)
 	}
 }

@@ -66,9 +66,9 @@ type Daemon struct {
 func Start(t *testing.T, options Options) *Daemon {
 	t.Helper()
 	if !testenv.Isolated() && testenv.CI() {
-		t.Fatal(unavailable)
+		t.Fatal(errUnavailable)
 	} else if !testenv.Isolated() {
-		t.Skipf("SKIPPED: libvirtd cannot run: %v", unavailable)
+		t.Skipf("SKIPPED: libvirtd cannot run: %v", errUnavailable)
 	}
 	d := &Daemon{t: t, Gateway: cmp.Or(options.Gateway, Gateway)}
 	var err error

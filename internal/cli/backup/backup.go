@@ -93,7 +93,7 @@ func (c *Client) Backup(ctx context.Context, w io.Writer) (Summary, error) {
 	}
 	// A backup on a schedule would otherwise replace the good one with what is left of the objects.
 	if state.Incomplete() {
-		return Summary{}, fmt.Errorf("Remuda's etcd may lack objects, since Remuda is on hold (%s); to back it up as it is, replace the hold with `hold set --force`", state.Hold)
+		return Summary{}, fmt.Errorf("the backup may lack objects, since Remuda is on hold (%s); to back it up as it is, replace the hold with `hold set --force`", state.Hold)
 	}
 	resources, err := c.resources()
 	if err != nil {

@@ -34,7 +34,7 @@ func currentFields(t *testing.T) map[string][]string {
 	walk = func(goType reflect.Type) {
 		switch kind := goType.Kind(); {
 		case kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map:
-			if item := goType.Elem(); kind != reflect.Pointer && !(kind == reflect.Slice && ours(item)) && (ours(item) || (item.Kind() == reflect.Pointer && ours(item.Elem()))) {
+			if item := goType.Elem(); kind != reflect.Pointer && (kind != reflect.Slice || !ours(item)) && (ours(item) || (item.Kind() == reflect.Pointer && ours(item.Elem()))) {
 				t.Errorf("eachUnknown does not look into a %v", goType)
 			}
 			walk(goType.Elem())
