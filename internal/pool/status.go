@@ -139,7 +139,7 @@ func (p *Pool) Refused(err error) *framework.Blocker {
 	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsInvalid(err) && refusal.ErrStatus.Details != nil {
 		// A webhook's words may vary in any way, and name no field.
 		if causes := refusal.ErrStatus.Details.Causes; len(causes) > 0 && causes[0].Field != "" {
-			return &framework.Blocker{v1beta1.ReasonCreateRefused, strings.ReplaceAll(message, strconv.Quote(refusal.ErrStatus.Details.Name)+" ", "")}
+			return &framework.Blocker{Reason: v1beta1.ReasonCreateRefused, Message: strings.ReplaceAll(message, strconv.Quote(refusal.ErrStatus.Details.Name)+" ", "")}
 		}
 	}
 	last := meta.FindStatusCondition(p.Status.Conditions, v1beta1.ConditionBlocked)
