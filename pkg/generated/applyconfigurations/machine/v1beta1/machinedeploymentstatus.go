@@ -16,6 +16,8 @@ type MachineDeploymentStatusApplyConfiguration struct {
 	PoolStatusApplyConfiguration `json:""`
 	// updatedReplicas counts the Machines that are as the template describes them, and have not drifted.
 	UpdatedReplicas *int32 `json:"updatedReplicas,omitempty"`
+	// outdatedReplicas counts the Machines that the deployment is to replace. One that has drifted may be neither updated nor outdated.
+	OutdatedReplicas *int32 `json:"outdatedReplicas,omitempty"`
 	// replacingReplicas counts the voluntary replacements under way, which FleetConfig caps across all pools.
 	ReplacingReplicas *int32 `json:"replacingReplicas,omitempty"`
 	// revision is the revision from which new Machines are created.
@@ -175,6 +177,14 @@ func (b *MachineDeploymentStatusApplyConfiguration) WithConditions(values ...*me
 // If called multiple times, the UpdatedReplicas field is set to the value of the last call.
 func (b *MachineDeploymentStatusApplyConfiguration) WithUpdatedReplicas(value int32) *MachineDeploymentStatusApplyConfiguration {
 	b.UpdatedReplicas = &value
+	return b
+}
+
+// WithOutdatedReplicas sets the OutdatedReplicas field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the OutdatedReplicas field is set to the value of the last call.
+func (b *MachineDeploymentStatusApplyConfiguration) WithOutdatedReplicas(value int32) *MachineDeploymentStatusApplyConfiguration {
+	b.OutdatedReplicas = &value
 	return b
 }
 
