@@ -11,10 +11,8 @@ func bootImageKind() anyKind {
 		resource: "bootimages",
 		columns: []column[image]{
 			numberColumn("Images", "The number of entries.", func(i image) int32 { return int32(len(i.Spec.Images)) }),
-			versionColumn[image](),
 		},
-		validate:      validation.ValidateBootImage,
-		prepareUpdate: supersede[image],
-		warnOnUpdate:  withDeadline(foreseeImageDrift),
+		validate:     validation.ValidateBootImage,
+		warnOnUpdate: warnOfImageDrift,
 	}
 }

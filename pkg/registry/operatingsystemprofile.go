@@ -24,11 +24,9 @@ func operatingSystemProfileKind() anyKind {
 				}
 				return p.Spec.Extends
 			}),
-			versionColumn[profile](),
 		},
-		validate:      validation.ValidateOperatingSystemProfile,
-		prepareUpdate: supersede[profile],
-		warnOnUpdate:  withDeadline(foreseeProfileDrift),
+		validate:     validation.ValidateOperatingSystemProfile,
+		warnOnUpdate: warnOfProfileDrift,
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/remuda-io/remuda/internal/controller/disruption"
 	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	fc "github.com/remuda-io/remuda/test/fakecluster"
@@ -26,12 +25,9 @@ type fleet struct{ *fc.Cluster }
 func startFleet(c *fc.Cluster) fleet {
 	c.Put(web("first", ""), fc.Make[corev1.Namespace]("a", ""),
 		fc.Make[v1beta1.CloudAccount]("lab", `spec: {provider: simulated, allowedNamespaces: {}}, status: {conditions: [{type: Ready, status: "True"}]}`))
-	gate := disruption.New(c.Env)
-	syncer, err := pool.NewSyncer(c.Env, gate)
+	syncer, err := pool.NewSyncer(c.Env)
 	c.Must(err)
-	controller, err := New(c.Env, syncer)
-	c.Must(err)
-	c.Start(gate, controller)
+	c.Run(New(c.Env, syncer))
 	f := fleet{c}
 	f.boot()
 	f.want("first first", "True/Complete")

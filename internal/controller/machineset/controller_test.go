@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/remuda-io/remuda/internal/controller/disruption"
 	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	fc "github.com/remuda-io/remuda/test/fakecluster"
@@ -21,12 +20,9 @@ func set(metadata string, replicas int) *v1beta1.MachineSet {
 func start(c *fc.Cluster, objects ...fc.Object) {
 	c.Put(lab(""), fc.Make[corev1.Namespace]("a", ""))
 	c.Put(objects...)
-	gate := disruption.New(c.Env)
-	syncer, err := pool.NewSyncer(c.Env, gate)
+	syncer, err := pool.NewSyncer(c.Env)
 	c.Must(err)
-	controller, err := New(c.Env, syncer)
-	c.Must(err)
-	c.Start(gate, controller)
+	c.Run(New(c.Env, syncer))
 }
 
 func lab(spec string) fc.Object {
