@@ -108,6 +108,8 @@ generate: ## Regenerate clients, OpenAPI, the plain manifest and the reference p
 	hack/update-manifest.sh
 	go run ./hack/apidoc
 
+# The cache names files by their paths, so one that is shared reports another checkout's files, which no exclusion matches.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: ## Run gofmt, go vet and golangci-lint
 	@unformatted=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...) $(EXAMPLE)); test -z "$$unformatted" || { echo "gofmt would change: $$unformatted" >&2; exit 1; }
 	go vet ./...
