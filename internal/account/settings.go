@@ -22,13 +22,17 @@ type Settings struct {
 	Secret       map[string][]byte
 	// Unusable, if set, says why no connection can be made, such as a missing Secret.
 	Unusable error
+	// Recognize, if set, judges whether a List call came from the cloud that has the account's instances.
+	Recognize func(Listing) error
+	// Confirmation is what an administrator has vouched for. A new value has the cloud judged again at once.
+	Confirmation string
 }
 
 // sameSession reports whether a login made with one Settings is good for the other.
 func (s Settings) sameSession(other Settings) bool {
 	session := func(s Settings) Settings {
 		s.Spec.AllowedNamespaces, s.Spec.CordonedZones, s.Spec.RemoveOrphans = nil, nil, nil
-		s.Spec.Limits, s.Spec.Paused = v1beta1.AccountLimits{}, false
+		s.Spec.Limits, s.Spec.Paused, s.Recognize = v1beta1.AccountLimits{}, false, nil
 		return s
 	}
 	return reflect.DeepEqual(session(s), session(other))

@@ -15,7 +15,9 @@ import (
 )
 
 // PodAnnotations are all the annotations of a pod that a decision depends on.
-var PodAnnotations = []string{v1beta1.SafeToEvictAnnotation, v1beta1.SafeToEvictVolumesAnnotation, corev1.MirrorPodAnnotationKey}
+var PodAnnotations = []string{
+	v1beta1.SafeToEvictAnnotation, v1beta1.SafeToEvictVolumesAnnotation, v1beta1.DoNotDisruptAnnotation, v1beta1.KarpenterDoNotDisruptAnnotation, corev1.MirrorPodAnnotationKey,
+}
 
 // budget is a PodDisruptionBudget, with the disruptions that the plan has not spent.
 type budget struct {
@@ -83,10 +85,10 @@ func (p *plan) evictionBlocker(pod *fit.Pod, all budgets) string {
 	if len(covering) == 1 && covering[0].left < 1 {
 		return fmt.Sprintf("has the PodDisruptionBudget %s, which allows no disruption", covering[0].name)
 	}
-	switch safe := pod.Annotations[v1beta1.SafeToEvictAnnotation]; {
-	case safe == "false":
-		return "is annotated " + v1beta1.SafeToEvictAnnotation + "=false"
-	case safe == "true" || p.expendable(pod.Pod):
+	switch key := v1beta1.DoNotDisruptKey(pod.Annotations); {
+	case key != "":
+		return fmt.Sprintf("is annotated %s=%.20s", key, pod.Annotations[key])
+	case pod.Annotations[v1beta1.SafeToEvictAnnotation] == "true" || p.expendable(pod.Pod):
 		return ""
 	}
 	const wayOut = "; annotate it " + v1beta1.SafeToEvictAnnotation + "=true to allow its eviction"

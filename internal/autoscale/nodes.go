@@ -21,14 +21,11 @@ var DefaultMaxPods = resource.MustParse("110")
 // Settled reports whether a Node has finished starting: it is Ready, has lost the taints that it starts with,
 // has the labels that no kubelet may set, and offers the GPUs of its node template, which needs their driver.
 func Settled(node *corev1.Node, shape *v1beta1.NodeShape, startupTaints []corev1.Taint, startupKeys []string) bool {
-	if !isReady(node) {
-		return false
+	ofCondition := func(taint corev1.Taint) bool {
+		return taint.Key == corev1.TaintNodeNotReady || taint.Key == corev1.TaintNodeNetworkUnavailable
 	}
-	for _, taint := range node.Spec.Taints {
-		if isStartupKey(taint.Key) || slices.Contains(startupKeys, taint.Key) ||
-			slices.ContainsFunc(startupTaints, func(startup corev1.Taint) bool { return startup.MatchTaint(&taint) }) {
-			return false
-		}
+	if !isReady(node) || slices.ContainsFunc(node.Spec.Taints, ofCondition) || StartupTaint(node, startupTaints, startupKeys) != nil {
+		return false
 	}
 	if shape == nil {
 		return true
@@ -45,12 +42,16 @@ func Settled(node *corev1.Node, shape *v1beta1.NodeShape, startupTaints []corev1
 	return true
 }
 
-func isStartupKey(key string) bool {
-	switch key {
-	case corev1.TaintNodeNotReady, corev1.TaintNodeNetworkUnavailable, v1beta1.UninitializedTaint:
-		return true
+// StartupTaint returns the first taint that a Node is meant to lose once it has started, or nil. The keys
+// are the ClusterAutoscaler's.
+func StartupTaint(node *corev1.Node, startupTaints []corev1.Taint, startupKeys []string) *corev1.Taint {
+	for i, taint := range node.Spec.Taints {
+		if taint.Key == v1beta1.UninitializedTaint || strings.HasPrefix(taint.Key, v1beta1.StartupTaintPrefix) || slices.Contains(startupKeys, taint.Key) ||
+			slices.ContainsFunc(startupTaints, func(startup corev1.Taint) bool { return startup.MatchTaint(&taint) }) {
+			return &node.Spec.Taints[i]
+		}
 	}
-	return strings.HasPrefix(key, v1beta1.StartupTaintPrefix)
+	return nil
 }
 
 // IsGPU reports whether a Node offers GPUs under this name, as with nvidia.com/gpu or gpu.intel.com/i915.

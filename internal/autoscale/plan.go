@@ -163,6 +163,8 @@ func (p *plan) addNodes(joined map[string]*member) {
 		if !isReady(object) {
 			node.Close()
 			p.unready++
+		} else if m != nil && m.Unusable {
+			node.Close()
 		}
 	}
 }
@@ -185,7 +187,7 @@ func (p *plan) sortPods() map[string][]*fit.Pod {
 }
 
 func (p *plan) stillStarting(m *member, node *corev1.Node) bool {
-	return !m.Leaving && m.pool.Shape != nil && !Settled(node, m.pool.Shape, m.StartupTaints, p.Policy.StartupTaints) &&
+	return !m.Leaving && m.pool.Shape != nil && (m.Untried || !Settled(node, m.pool.Shape, m.StartupTaints, p.Policy.StartupTaints)) &&
 		p.before(m.Created.Add(p.Policy.ProvisionTime))
 }
 
@@ -296,8 +298,8 @@ func (pool *poolPlan) whyNoTemplate() string {
 // before reports whether a time is still to come, and if so asks for another decision then.
 func (p *plan) before(deadline time.Time) bool {
 	wait := deadline.Sub(p.Now)
-	if wait > 0 && (p.decision.RequeueAfter == 0 || wait < p.decision.RequeueAfter) {
-		p.decision.RequeueAfter = wait
+	if wait > 0 && (p.decision.Again == 0 || wait < p.decision.Again) {
+		p.decision.Again = wait
 	}
 	return wait > 0
 }

@@ -228,6 +228,9 @@ func (s *shrinking) againstRemoving(c candidate) string {
 	if c.node.Annotations[v1beta1.ScaleDownDisabledAnnotation] == "true" {
 		return "it is annotated " + v1beta1.ScaleDownDisabledAnnotation + "=true"
 	}
+	if key := v1beta1.DoNotDisruptKey(c.node.Annotations); key != "" {
+		return "it is annotated " + key
+	}
 	if c.Outlives {
 		return "its Machine has spec.deletion.instance: Release, so removing it would leave the instance running"
 	}

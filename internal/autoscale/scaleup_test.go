@@ -81,6 +81,22 @@ func TestScaleUp(t *testing.T) {
 			w.pending(2, "3")
 			w.expect("a=1")
 		},
+		"waits for a Node that is not usable yet": func(w *world) {
+			pool := w.pool("a", "4", "16Gi")
+			machine := w.machine(pool)
+			machine.Unusable, machine.Untried = true, true
+			w.join(pool, machine)
+			w.pending(1, "3")
+			w.expect("")
+			w.expectEvent("on its way")
+		},
+		"finds no room on a Node that is no longer usable": func(w *world) {
+			pool := w.pool("a", "4", "16Gi")
+			w.node(pool)
+			pool.Machines[0].Unusable = true
+			w.pending(1, "3")
+			w.expect("a=2")
+		},
 		"waits for a GPU's driver": func(w *world) {
 			pool := w.gpuPool("gpu")
 			delete(w.join(pool, w.machine(pool)).Status.Allocatable, gpu)
@@ -135,7 +151,7 @@ func TestScaleUp(t *testing.T) {
 			w.pool("a", "4", "16Gi")
 			w.pending(1, "1")
 			w.expect("")
-			w.wait(w.last.RequeueAfter)
+			w.wait(w.last.Again)
 			w.expect("a=1")
 		},
 		"raises a pool to its minimum unless told not to": func(w *world) {
@@ -301,7 +317,7 @@ func TestPoolsThatCannotDeliver(t *testing.T) {
 			w.pool("roomy", "8", "16Gi")
 			w.pending(1, "3")
 			w.expect("")
-			w.wait(w.last.RequeueAfter)
+			w.wait(w.last.Again)
 			w.expect("roomy=1 withdraw:snug-0")
 		},
 		"grow again beside a machine that is stuck": func(w *world) {

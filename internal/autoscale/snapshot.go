@@ -59,6 +59,8 @@ type Machine struct {
 	// NodeName is empty until the Node has joined.
 	NodeName      string
 	StartupTaints []corev1.Taint
+	// Unusable is true unless the Machine's Usable condition is, and Untried if it never has been.
+	Unusable, Untried bool
 	// Blocker is why the machine is not coming up, or "".
 	Blocker string
 	// Leaving is true once the machine's removal has been asked for. It no longer counts towards replicas.
@@ -79,7 +81,7 @@ type Decision struct {
 	// Halted is why nothing at all is decided, or "".
 	Halted string
 	// Again is how soon the mere passing of time can change the decision, or zero.
-	RequeueAfter time.Duration
+	Again time.Duration
 }
 
 // Resize sets a pool's replicas without naming a machine.

@@ -126,7 +126,7 @@ func (p *plugin) checkAccounts(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	var problems []string
+	var problems, cautions []string
 	for _, account := range accounts.Items {
 		ready := ptr.Deref(meta.FindStatusCondition(account.Status.Conditions, v1beta1.ConditionReady), metav1.Condition{Message: "no controller-manager has answered for " + account.Spec.Provider})
 		if ready.Status != metav1.ConditionTrue {
@@ -134,14 +134,17 @@ func (p *plugin) checkAccounts(ctx context.Context) (string, error) {
 		} else if account.Spec.Paused {
 			problems = append(problems, account.Name+": paused")
 		}
+		if deleted := meta.FindStatusCondition(account.Status.Conditions, v1beta1.ConditionSecretDeleted); deleted != nil {
+			cautions = append(cautions, account.Name+": "+deleted.Message)
+		}
 	}
 	switch {
 	case len(accounts.Items) == 0:
 		return "", errors.New("there is none; create a CloudAccount and its Secret")
 	case len(problems) == len(accounts.Items):
 		return "", errors.New(strings.Join(problems, "; "))
-	case len(problems) > 0:
-		return "", warnf("%s", strings.Join(problems, "; "))
+	case len(problems)+len(cautions) > 0:
+		return "", warnf("%s", strings.Join(append(problems, cautions...), "; "))
 	}
 	return fmt.Sprintf("%d ready", len(accounts.Items)), nil
 }

@@ -24,7 +24,7 @@ import (
 func (p *plugin) rolloutCommand() *cobra.Command {
 	var timeout time.Duration
 	var follow bool
-	status := p.withOutput(p.deploymentCommand("status", "Follow a rollout until it is complete or has stalled", func(ctx context.Context, d *v1beta1.MachineDeployment) error {
+	status := p.withOutput(p.deploymentCommand("status", "Follow a rollout until it is complete, has stalled or has failed", func(ctx context.Context, d *v1beta1.MachineDeployment) error {
 		return p.rolloutStatus(ctx, d, follow, timeout)
 	}))
 	status.Flags().BoolVarP(&follow, "watch", "w", true, "Wait for the end of the rollout")
@@ -160,6 +160,8 @@ type historyEntry struct {
 	Machines          int32    `json:"machines"`
 	KubernetesVersion string   `json:"kubernetesVersion"`
 	Changed           []string `json:"changed,omitempty"`
+	LastGood          bool     `json:"lastGood,omitempty"`
+	Failure           string   `json:"failure,omitempty"`
 }
 
 func (p *plugin) rolloutHistory(ctx context.Context, d *v1beta1.MachineDeployment) error {
@@ -167,11 +169,17 @@ func (p *plugin) rolloutHistory(ctx context.Context, d *v1beta1.MachineDeploymen
 	if err != nil {
 		return err
 	}
-	revisions, rows := []historyEntry{}, [][]string{{"REVISION", "MACHINESET", "MACHINES", "VERSION", "CHANGED"}}
+	revisions, rows := []historyEntry{}, [][]string{{"REVISION", "MACHINESET", "MACHINES", "VERSION", "CHANGED", "STATE"}}
 	for _, entry := range entries {
-		r := historyEntry{entry.Revision, entry.Set.Name, entry.Set.Status.Replicas, entry.Set.Spec.Template.Spec.KubernetesVersion, entry.Changed}
+		r := historyEntry{entry.Revision, entry.Set.Name, entry.Set.Status.Replicas, entry.Set.Spec.Template.Spec.KubernetesVersion, entry.Changed, entry.LastGood, entry.Failure}
+		var state string
+		if r.Failure != "" {
+			state = "Failed"
+		} else if r.LastGood {
+			state = "LastGood"
+		}
 		revisions = append(revisions, r)
-		rows = append(rows, []string{strconv.FormatInt(r.Revision, 10), r.MachineSet, fmt.Sprint(r.Machines), r.KubernetesVersion, strings.Join(r.Changed, ", ")})
+		rows = append(rows, []string{strconv.FormatInt(r.Revision, 10), r.MachineSet, fmt.Sprint(r.Machines), r.KubernetesVersion, strings.Join(r.Changed, ", "), state})
 	}
 	return p.result(revisions, func() { p.table(rows) })
 }

@@ -136,6 +136,12 @@ func newBranch(kind string, object metav1.Object, conditions []metav1.Condition)
 func poolBranch(kind string, pool metav1.Object, spec *v1beta1.PoolSpec, status *v1beta1.PoolStatus) *branch {
 	b := newBranch(kind, pool, status.Conditions)
 	b.State = fmt.Sprintf("%d/%d ready", status.ReadyReplicas, ptr.Deref(spec.Replicas, 0))
+	if status.DriftedReplicas > 0 {
+		b.State += fmt.Sprintf(", %d drifted", status.DriftedReplicas)
+	}
+	if status.OverdueReplicas > 0 {
+		b.State += fmt.Sprintf(", %d overdue", status.OverdueReplicas)
+	}
 	if status.ObservedGeneration < pool.GetGeneration() {
 		b.Ready, b.Waits = false, append([]wait{unseen}, b.Waits...)
 	}

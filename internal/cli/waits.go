@@ -29,14 +29,18 @@ var waitConditions = []struct {
 }{
 	{v1beta1.ConditionDeleting, metav1.ConditionFalse},
 	{v1beta1.ConditionConflict, metav1.ConditionFalse},
+	{v1beta1.ConditionOverdue, metav1.ConditionFalse},
 	{v1beta1.ConditionDegraded, metav1.ConditionFalse},
+	{v1beta1.ConditionUsingLastGood, metav1.ConditionFalse},
 	{v1beta1.ConditionBlocked, metav1.ConditionFalse},
+	{v1beta1.ConditionDisruptionBlocked, metav1.ConditionFalse},
 	{v1beta1.ConditionInterrupted, metav1.ConditionFalse},
 	{v1beta1.ConditionInstanceReady, metav1.ConditionTrue},
 	{v1beta1.ConditionJoined, metav1.ConditionTrue},
 	{v1beta1.ConditionProgressing, ""},
 	{v1beta1.ConditionReady, metav1.ConditionTrue},
 	{v1beta1.ConditionLoadBalanced, metav1.ConditionTrue},
+	{v1beta1.ConditionUsable, metav1.ConditionTrue},
 	{v1beta1.ConditionDrifted, metav1.ConditionFalse},
 }
 
@@ -49,6 +53,8 @@ var advice = map[string]string{
 	v1beta1.ReasonInvalidConfig:            "Correct the pool's template. A Machine that has no pool must be deleted and created again.",
 	v1beta1.ReasonInstanceVanished:         "A pool replaces it. A Machine that has no pool must be deleted and created again.",
 	v1beta1.ReasonProgressDeadlineExceeded: "Correct the template, or go back with kubectl remuda rollout undo.",
+	v1beta1.ReasonRevisionFailed:           "Correct the template, or go back for good with kubectl remuda rollout undo.",
+	v1beta1.ReasonVersionFailed:            "An administrator can correct the class, BootImage or profile, or take the edit back.",
 	v1beta1.ReasonWaitingForNode:           "If this lasts, check that the instance can reach the API server, and run kubectl remuda doctor.",
 	v1beta1.ReasonNodeNotReady:             "kubectl remuda reboot restarts the instance, and kubectl remuda replace gets a new one.",
 }
@@ -71,7 +77,9 @@ func waitsOf(conditions []metav1.Condition) []wait {
 func machineWaits(m *v1beta1.Machine, waits []wait) []wait {
 	if m.DeletionTimestamp != nil {
 		if meta.FindStatusCondition(m.Status.Conditions, v1beta1.ConditionDeleting) != nil && slices.Contains(m.Finalizers, v1beta1.MachineFinalizer) {
-			return waits[:min(1, len(waits))] // the rest is the expected decay
+			// The rest is the expected decay.
+			deleting := waits[:min(1, len(waits))]
+			return append(deleting, slices.DeleteFunc(waits[len(deleting):], func(w wait) bool { return w.Reason != v1beta1.ReasonDeadlinePassed })...)
 		}
 		return []wait{{Reason: v1beta1.ReasonFinalizers, Message: "waiting for the finalizers " + strings.Join(m.Finalizers, ", "), Since: *m.DeletionTimestamp}}
 	}

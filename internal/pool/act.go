@@ -20,40 +20,33 @@ import (
 )
 
 const (
-	// writesPerReconcile bounds a reconcile, so that a large pool reports progress, notices a change of mind, and
+	// writesPerPass bounds a pass, so that a large pool reports progress, notices a change of mind, and
 	// lets others take their turn.
-	writesPerReconcile = 256
-	parallelism        = 32
+	writesPerPass = 256
+	parallelism   = 32
 )
 
 var setKind = v1beta1.SchemeGroupVersion.WithKind("MachineSet")
 
-// act applies the plan, and leaves in it what was done.
-func (sc *scope) act(ctx context.Context) error {
-	createErr := sc.createMachines(ctx)
-	sc.plan.delete = sc.plan.delete[:min(len(sc.plan.delete), writesPerReconcile)]
-	return errors.Join(createErr, inParallel(ctx, sc.plan.delete, func(m *member) error { return sc.deleteMachine(ctx, m) }))
-}
-
-// createMachines doubles the batch from one, so that a pool whose creates are all rejected asks once.
-func (sc *scope) createMachines(ctx context.Context) error {
-	expected := sc.expectationsOf(sc.Current)
-	waiting := sc.plan.create[:min(len(sc.plan.create), writesPerReconcile)]
+// createMachines doubles the batch from one, so that a pool whose creates are all refused asks once.
+func (p *scope) createMachines(ctx context.Context) error {
+	ledger := p.expectationsOf(p.Current)
+	waiting := p.plan.create[:min(len(p.plan.create), writesPerPass)]
 	for size := 1; len(waiting) > 0; size *= 2 {
 		batch := waiting[:min(size, len(waiting))]
 		waiting = waiting[len(batch):]
 		err := inParallel(ctx, batch, func(at placement) error {
-			created, err := sc.env.Remuda.MachineV1beta1().Machines(sc.Current.Namespace).Create(ctx, newMachine(sc.Current, at), metav1.CreateOptions{})
+			created, err := p.env.Remuda.MachineV1beta1().Machines(p.Current.Namespace).Create(ctx, newMachine(p.Current, at, p.options.pins), metav1.CreateOptions{})
 			if err == nil {
-				expected.expectCreate(created)
+				ledger.expectCreate(created)
 			} else if !turnedDown(err) {
-				expected.invalidate()
+				ledger.invalidate()
 			}
 			return err
 		})
 		if err != nil {
-			sc.rejection = err
-			if IsRejection(err) {
+			p.refusal = err
+			if IsRefusal(err) {
 				return nil
 			}
 			return fmt.Errorf("creating a Machine: %w", err)
@@ -62,30 +55,8 @@ func (sc *scope) createMachines(ctx context.Context) error {
 	return nil
 }
 
-func (sc *scope) deleteMachine(ctx context.Context, m *member) error {
-	set := sc.setOf(m)
-	expected := sc.expectationsOf(set)
-	if err := sc.copyDeletionSettings(ctx, set, m.machine); err != nil {
-		return err
-	}
-	options := metav1.NewPreconditionDeleteOptions(string(m.machine.UID))
-	if m.noCapacity {
-		// It is deleted only because it has no instance, and may have got one since.
-		options.Preconditions.ResourceVersion = &m.machine.ResourceVersion
-	}
-	err := sc.env.Remuda.MachineV1beta1().Machines(m.machine.Namespace).Delete(ctx, m.name, *options)
-	if err != nil && !apierrors.IsNotFound(err) {
-		if !turnedDown(err) {
-			expected.invalidate()
-		}
-		return fmt.Errorf("deleting Machine %s: %w", m.name, err)
-	}
-	expected.didDelete(m.machine.UID)
-	return nil
-}
-
-// IsRejection reports whether a write will fail again until someone changes something.
-func IsRejection(err error) bool {
+// IsRefusal reports whether a write will fail again until someone changes something.
+func IsRefusal(err error) bool {
 	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
 }
 
@@ -95,7 +66,7 @@ func turnedDown(err error) bool {
 	return errors.As(err, &status) && status.Status().Code >= http.StatusBadRequest && status.Status().Code < http.StatusInternalServerError
 }
 
-func newMachine(set *v1beta1.MachineSet, at placement) *v1beta1.Machine {
+func newMachine(set *v1beta1.MachineSet, at placement, pins string) *v1beta1.Machine {
 	template := set.Spec.Template.DeepCopy()
 	m := &v1beta1.Machine{
 		ObjectMeta: metav1.ObjectMeta{
@@ -107,7 +78,9 @@ func newMachine(set *v1beta1.MachineSet, at placement) *v1beta1.Machine {
 		},
 	}
 	maps.Copy(m.Annotations, template.Metadata.Annotations)
+	annotate(m, v1beta1.LastGoodAnnotation, pins)
 	rollout.Place(m, &set.Spec.PoolSpec, at.zone, at.fallback)
+	rollout.HooksOf(set, template).Apply(m)
 	settingsOf(template).record(m)
 	return m
 }
@@ -122,10 +95,10 @@ func annotate(m *v1beta1.Machine, key, value string) {
 }
 
 // listByOwner reads a namespace's Machines live. It uses no selector, since labels can be rewritten.
-func (s *Syncer) listByOwner(ctx context.Context, namespace string) (map[types.UID][]*v1beta1.Machine, error) {
+func (k *Syncer) listByOwner(ctx context.Context, namespace string) (map[types.UID][]*v1beta1.Machine, error) {
 	owned := map[types.UID][]*v1beta1.Machine{}
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return s.env.Remuda.MachineV1beta1().Machines(namespace).List(ctx, options)
+		return k.env.Remuda.MachineV1beta1().Machines(namespace).List(ctx, options)
 	})
 	err := pages.EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
 		m := object.(*v1beta1.Machine)

@@ -5,12 +5,15 @@ import (
 	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
+	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -44,7 +47,7 @@ func SetController(object metav1.Object, owner *metav1.OwnerReference) {
 	object.SetOwnerReferences(append(others, *owner))
 }
 
-// adopt takes the ownerless Machines that a pool's sets select. During a hold it also takes those
+// adopt takes the ownerless Machines that a pool's sets claim. During a hold it also takes those
 // whose owner has a set's name and another UID, as after a restore; at other times they belong to a
 // deleted set, and are the garbage collector's. It fails until the cache shows them all as owned,
 // so that nothing is created in their place.
@@ -52,16 +55,18 @@ func (s *Syncer) adopt(ctx context.Context, pool *Pool) error {
 	type adoption struct{ before, after *v1beta1.Machine }
 	var adopted []adoption
 	for _, set := range pool.Sets {
-		selector, err := metav1.LabelSelectorAsSelector(set.Spec.Selector)
-		if err != nil || selector.Empty() || set.DeletionTimestamp != nil {
+		if set.DeletionTimestamp != nil {
 			continue
 		}
 		candidates := s.env.Machines(byClaimant, set.Namespace+"/")
-		if s.env.Installation().Hold != "" {
-			candidates = append(candidates, s.env.Machines(byClaimant, set.Namespace+"/"+set.Name)...)
+		if namesakes := s.env.Machines(byClaimant, set.Namespace+"/"+set.Name); s.env.Installation().Hold != "" {
+			candidates = append(candidates, namesakes...)
+		} else if err := s.ConfirmOwners(ctx, slices.DeleteFunc(namesakes, func(m *v1beta1.Machine) bool { return ownedBy(m, set.UID) })); err != nil {
+			return err
 		}
+		claims := rollout.Claims(&set.Spec.PoolSpec)
 		for _, m := range candidates {
-			if m.DeletionTimestamp == nil && !ownedBy(m, set.UID) && selector.Matches(labels.Set(m.Labels)) && s.counts(m) {
+			if !ownedBy(m, set.UID) && claims(m) && s.counts(m) {
 				owned := m.DeepCopy()
 				SetController(owned, metav1.NewControllerRef(set, setKind))
 				adopted = append(adopted, adoption{m, owned})
@@ -72,17 +77,8 @@ func (s *Syncer) adopt(ctx context.Context, pool *Pool) error {
 		return nil
 	}
 	// Machines that a deleted set has just orphaned must not be tied to it again, or they would be deleted with it.
-	if err := pool.Confirm(ctx); err != nil {
+	if err := s.confirm(ctx, pool, pool.Sets); err != nil {
 		return err
-	}
-	for _, set := range pool.Sets {
-		live, err := s.env.Remuda.MachineV1beta1().MachineSets(set.Namespace).Get(ctx, set.Name, metav1.GetOptions{})
-		if err != nil {
-			return err
-		}
-		if live.UID != set.UID || !live.DeletionTimestamp.Equal(set.DeletionTimestamp) {
-			return ErrStale
-		}
 	}
 	if err := inParallel(ctx, adopted, func(a adoption) error {
 		_, err := patch.Object(ctx, s.env.Remuda.MachineV1beta1().Machines(a.before.Namespace), a.before, a.after)
@@ -91,4 +87,55 @@ func (s *Syncer) adopt(ctx context.Context, pool *Pool) error {
 		return fmt.Errorf("adopting a Machine: %w", err)
 	}
 	return ErrStale
+}
+
+// confirm makes sure that a pool is as the cache shows it, and that the deletion of none of some sets has begun
+// unseen. The Machines that such a set has orphaned would seem to be missing.
+func (s *Syncer) confirm(ctx context.Context, pool *Pool, sets []*v1beta1.MachineSet) error {
+	if err := pool.Confirm(ctx); err != nil {
+		return err
+	}
+	for _, set := range sets {
+		if set.UID == pool.Object.GetUID() {
+			continue
+		}
+		live, err := s.env.Remuda.MachineV1beta1().MachineSets(set.Namespace).Get(ctx, set.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) || (err == nil && (live.UID != set.UID || !live.DeletionTimestamp.Equal(set.DeletionTimestamp))) {
+			return ErrStale
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// inUse returns the sets that have Machines, or get the next one.
+func (p *Pool) inUse() []*v1beta1.MachineSet {
+	return slices.DeleteFunc(slices.Clone(p.Sets), func(set *v1beta1.MachineSet) bool { return set != p.Current && ptr.Deref(set.Spec.Replicas, 0) == 0 })
+}
+
+// ConfirmOwners fails while the cache shows Machines with a set that is gone, although that has orphaned them. A
+// set goes only once it has orphaned all of its Machines, so one of them speaks for the rest.
+func (s *Syncer) ConfirmOwners(ctx context.Context, machines []*v1beta1.Machine) error {
+	seen := map[types.UID]bool{}
+	for _, m := range machines {
+		if m.DeletionTimestamp != nil || seen[ownerOf(m)] {
+			continue
+		}
+		seen[ownerOf(m)] = true
+		owner := ControllerRef(m, setKind.Kind)
+		if owner == nil {
+			continue
+		}
+		if set, err := s.env.Informers.Machine().V1beta1().MachineSets().Lister().MachineSets(m.Namespace).Get(owner.Name); err == nil && set.UID == owner.UID {
+			continue
+		}
+		live, err := s.env.Remuda.MachineV1beta1().Machines(m.Namespace).Get(ctx, m.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) || (err == nil && !ownedBy(live, owner.UID)) {
+			return ErrStale
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }

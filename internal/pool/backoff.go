@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/remuda-io/remuda/internal/disruption"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -46,8 +47,11 @@ func nextBackoff(last *v1beta1.PoolBackoff, members []*member, replicas int, spe
 		Failures: 1, LastFailureAt: metav1.NewTime(now).Rfc3339Copy(), Reason: failure(failed), Zone: failed.zone, SpecHash: specHash,
 		Message: fmt.Sprintf("Machine %s failed: %s", failed.name, failed.machine.Status.FailureMessage),
 	}
-	if next.Reason == v1beta1.ReasonNeverJoined {
+	switch next.Reason {
+	case v1beta1.ReasonNeverJoined:
 		next.Message = fmt.Sprintf("Machine %s never joined the cluster", failed.name)
+	case v1beta1.ReasonNeverUsable:
+		next.Message = fmt.Sprintf("Machine %s has never been usable: %s", failed.name, disruption.Usable(failed.machine).Message)
 	}
 	if last != nil {
 		next.Failures = last.Failures + 1
@@ -59,13 +63,18 @@ func nextBackoff(last *v1beta1.PoolBackoff, members []*member, replicas int, spe
 	return next
 }
 
-// failure returns why a Machine of the current template never became a Node, or "".
+// failure returns why a Machine of the current template never became usable, or "".
 func failure(m *member) string {
 	switch {
 	case m.failedBeforeJoin && !m.deleting:
 		return m.machine.Status.FailureReason
 	case m.deleting && !m.joined && !m.outdated && m.machine.Annotations[v1beta1.RemediatedAnnotation] != "":
 		return v1beta1.ReasonNeverJoined
+	case m.outdated:
+		return ""
+	case !m.deleting && !m.lost && disruption.NeverUsable(m.machine),
+		m.deleting && m.machine.Annotations[v1beta1.RemediatedAnnotation] != "" && !disruption.WasUsable(m.machine):
+		return v1beta1.ReasonNeverUsable
 	default:
 		return ""
 	}
@@ -75,7 +84,7 @@ func failure(m *member) string {
 func provenSince(members []*member, moment time.Time, reason string) bool {
 	return slices.ContainsFunc(members, func(m *member) bool {
 		provisioned := m.machine.Status.ProvisionedAt != nil && !m.lost
-		return m.created.After(moment) && (m.joined || (provisioned && reason == v1beta1.ReasonInvalidConfig))
+		return m.created.After(moment) && (disruption.WasUsable(m.machine) || ((m.joined || provisioned) && reason == v1beta1.ReasonInvalidConfig))
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -19,6 +20,8 @@ const expectationsTimeout = 15 * time.Second
 type expectations struct {
 	// reconciling is held while a pool works on the set, which can change hands between two controllers.
 	reconciling sync.Mutex
+	// calmSince is that of the judge. reconciling guards it.
+	calmSince time.Time
 
 	mu      sync.Mutex
 	created map[types.UID]*v1beta1.Machine
@@ -30,9 +33,26 @@ type expectations struct {
 	since time.Time
 	// sure is false until the first live read, and after a write whose outcome is unknown.
 	sure bool
+
+	// current is the set from which this one's pool last created Machines, and backoff why it could not, if they fail.
+	current *v1beta1.MachineSet
+	course  course
+	backoff *framework.Blocker
 }
 
-func newExpectations() *expectations {
+func (e *expectations) recordPass(current *v1beta1.MachineSet, course course, backoff *framework.Blocker) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.current, e.course, e.backoff = current, course, backoff
+}
+
+func (e *expectations) lastPass() (*v1beta1.MachineSet, course, *framework.Blocker) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.current, e.course, e.backoff
+}
+
+func newLedger() *expectations {
 	return &expectations{created: map[types.UID]*v1beta1.Machine{}, deleted: map[types.UID]bool{}}
 }
 

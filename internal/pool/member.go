@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/remuda-io/remuda/internal/disruption"
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -33,6 +34,9 @@ type poolState struct {
 	minReady time.Duration
 	removed  map[types.UID]bool
 	outdated func(*v1beta1.Machine) bool
+	// discards and deadline may be nil.
+	discards func(*v1beta1.Machine) bool
+	deadline func(*v1beta1.Machine) time.Time
 
 	members []*member
 	// nextTransition is how soon a Machine becomes available, or stops starting, with no event to say so.
@@ -54,18 +58,30 @@ func (s *poolState) add(machine *v1beta1.Machine) {
 		outdated:   s.outdated(machine),
 		annotated:  machine.Annotations[v1beta1.DeleteMachineAnnotation] != "",
 	}
+	m.named, m.interrupted = s.removed[machine.UID], interrupted(machine, s.now)
+	m.stuck, m.unknown = waitsFor(machine, stuckReasons...) != nil, disruption.Usable(machine).Status == metav1.ConditionUnknown
+	if s.deadline != nil {
+		deadline := s.deadline(machine)
+		m.overdue = !deadline.IsZero() && !s.before(deadline)
+		m.outdated = m.outdated || m.overdue
+	}
+	if m.discarded = s.discards != nil && s.discards(machine); m.discarded {
+		m.lost, m.outdated = true, true
+	}
 	m.failedBeforeJoin = status.FailureReason != "" && !m.joined && !m.outdated && !s.removed[machine.UID]
 	if status.ReplaceRequestedAt != nil {
 		m.replaceAt = status.ReplaceRequestedAt.Time
 	}
 
 	m.starting = !m.joined
-	if ready := meta.FindStatusCondition(status.Conditions, v1beta1.ConditionReady); ready != nil && ready.Status == metav1.ConditionTrue {
-		m.ready = !m.deleting && status.FailureReason == ""
-		m.starting = s.minReady > 0 && s.before(ready.LastTransitionTime.Add(s.minReady))
-		m.available = m.ready && !m.starting
+	m.ready = meta.IsStatusConditionTrue(status.Conditions, v1beta1.ConditionReady) && !m.deleting && status.FailureReason == ""
+	if at, usable := disruption.AvailableAt(machine, s.minReady); usable {
+		m.starting = s.before(at)
+		m.available = !m.starting
+	} else if disruption.NeverUsable(machine) && m.joined {
+		m.starting = false
 	} else if joined := meta.FindStatusCondition(status.Conditions, v1beta1.ConditionJoined); joined != nil && joined.Status == metav1.ConditionTrue {
-		m.starting = s.before(joined.LastTransitionTime.Add(settling))
+		m.starting = (m.ready && !disruption.WasUsable(machine)) || s.before(joined.LastTransitionTime.Add(settling))
 	}
 	s.members = append(s.members, m)
 }
@@ -84,6 +100,8 @@ func interrupted(m *v1beta1.Machine, now time.Time) bool {
 	rebooting := m.Status.Reboot != nil && now.Sub(m.Status.Reboot.RequestedAt.Time) < settling
 	return m.Status.InstanceState == v1beta1.InstanceStopped && m.Status.ProvisionedAt != nil && !rebooting && m.Spec.Provider.Summary().Interruptible
 }
+
+var stuckReasons = []string{v1beta1.ReasonNoCapacity, v1beta1.ReasonQuota, v1beta1.ReasonNoAddress, v1beta1.ReasonUnauthorized}
 
 // waitsFor returns the InstanceReady condition of a Machine whose instance is blocked for one of the reasons.
 func waitsFor(m *v1beta1.Machine, reasons ...string) *metav1.Condition {

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -22,14 +23,16 @@ type placementOptions struct {
 	// frozen is true if no Machine may be created or deleted.
 	frozen          bool
 	classGeneration int64
+	// pins is LastGoodAnnotation.
+	pins string
 }
 
-func placementOptionsOf(env *framework.Env, spec *v1beta1.PoolSpec) placementOptions {
+func siteOf(env *framework.Env, spec *v1beta1.PoolSpec, course *course) placementOptions {
 	// Such Machines would not count as the pool's, so it would create them without end.
 	if spec.Template.Spec.Role == v1beta1.RoleControlPlane {
 		return placementOptions{blocker: &framework.Blocker{Reason: v1beta1.ReasonCreateRefused, Message: "only a ControlPlaneMachineSet creates control-plane Machines"}, frozen: true}
 	}
-	var s placementOptions
+	s := placementOptions{pins: course.pins()}
 	account, zones, fallbacks := spec.Template.Spec.Account, spec.Zones, spec.Fallbacks
 	if name := spec.Template.Spec.ClassName; name != "" {
 		class, err := env.Informers.Machine().V1beta1().MachineClasses().Lister().Get(name)
@@ -39,6 +42,7 @@ func placementOptionsOf(env *framework.Env, spec *v1beta1.PoolSpec) placementOpt
 				frozen:  env.Installation().Hold != "",
 			}
 		}
+		class = cmp.Or(course.class(), class)
 		account, s.classGeneration = class.Spec.Account, class.Generation
 		if zones, fallbacks = resolve.Offered(spec, &class.Spec); len(zones) == 0 && len(spec.Zones) > 0 {
 			return placementOptions{
@@ -85,11 +89,6 @@ func AccountBlocker(env *framework.Env, name string) *framework.Blocker {
 	default:
 		return nil
 	}
-}
-
-// CreateBlocker returns why no instance could be built for a pool now, or nil.
-func CreateBlocker(env *framework.Env, spec *v1beta1.PoolSpec) *framework.Blocker {
-	return placementOptionsOf(env, spec).blocker
 }
 
 // WantedZones reads WantedZonesAnnotation. It is only a preference, so what cannot be read is ignored.

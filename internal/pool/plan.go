@@ -1,211 +1,265 @@
 package pool
 
 import (
+	"cmp"
 	"math"
 	"slices"
+
+	"github.com/remuda-io/remuda/internal/disruption"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// planner divides a pool's living Machines into those that stay and those that leave. Machines are
-// created until replicas of them stay, and those that leave are deleted as the budgets allow.
+// planner says which of a pool's Machines should leave, and once the gate has said which of them may, what to create.
 type planner struct {
 	snapshot
 	plan
 
+	// staying are the living Machines that nothing is asked about, and leaving those that something is.
 	staying []*member
-	// requested leave because someone asked for their replacement, and retiring because they are outdated.
-	requested, retiring []*member
+	leaving []departure
 	// failed is the Machine that failed before it joined, and is kept to be looked at.
 	failed *member
+	// homes is how many of the replicas belong in each zone.
+	homes map[string]int
 }
 
-// decide returns what a pool does next.
-func decide(s snapshot) plan {
-	p := planner{snapshot: s}
+// departure is a request that the pool files.
+type departure struct {
+	*member
+	cause   v1beta1.DisruptionCause
+	message string
+	// useless Machines do not count as the pool's while they wait.
+	useless bool
+	// covered and keep are those of disruption.Request.
+	covered bool
+	keep    int
+}
+
+// choose returns a planner that knows which Machines should leave.
+func choose(s snapshot) *planner {
+	p := &planner{snapshot: s}
 	p.dropLost()
+	p.findHomes(p.staying)
 	p.takeRequested()
-	starts := p.takeRetiring()
+	p.takeSurplus()
 	p.shrink()
-
-	forced := len(p.delete)
-	p.deleteRequested()
-	p.deleteRetiring()
-	voluntary := len(p.delete) - forced
 	p.trimSurge()
-	p.grow()
-
-	p.replacing += min(starts, len(p.create)+voluntary)
-	return p.plan
+	p.takeOutdated()
+	p.dropFailed()
+	return p
 }
 
-// dropLost deletes what is of no use, whatever the budgets: it serves nothing, or is about to stop.
+func (p *planner) leave(members []*member, as departure) {
+	for _, as.member = range members {
+		p.leaving = append(p.leaving, as)
+	}
+}
+
+// dropLost asks for what is of no use, and so needs no budget: it serves nothing, or is about to stop.
 func (p *planner) dropLost() {
 	_, capacityElsewhere := p.candidates()
+	drop := func(m *member, cause v1beta1.DisruptionCause, message string) {
+		p.leaving = append(p.leaving, departure{member: m, cause: cause, message: message, useless: true})
+	}
 	for _, m := range p.members {
-		switch {
+		switch failure := m.machine.Status.FailureReason; {
 		case m.deleting:
 		case m.failedBeforeJoin && p.backoff != nil && (p.failed == nil || byAge(p.failed, m) < 0):
 			if p.failed != nil {
-				p.delete = append(p.delete, p.failed)
+				drop(p.failed, v1beta1.DisruptionFailure, p.failed.machine.Status.FailureReason)
 			}
 			p.failed = m
-		case m.lost, m.noCapacity && capacityElsewhere:
-			p.delete = append(p.delete, m)
+		case m.lost && m.named:
+			drop(m, v1beta1.DisruptionResize, "it was named to the remove subresource")
+		case m.lost && m.interrupted:
+			drop(m, v1beta1.DisruptionInterruption, "the cloud is taking the instance back")
+		case m.discarded:
+			drop(m, v1beta1.DisruptionWithdrawal, "it is not usable, and its pool has given up what it was made from")
+		case m.lost:
+			drop(m, v1beta1.DisruptionFailure, failure)
+		case m.noCapacity && capacityElsewhere:
+			drop(m, v1beta1.DisruptionWithdrawal, "its zone or size has no capacity")
+		case m.stuck && m.outdated && m.machine.Spec.ProviderID == "" && p.mayStart():
+			drop(m, v1beta1.DisruptionWithdrawal, "it became outdated before it had an instance")
 		default:
 			p.staying = append(p.staying, m)
 		}
 	}
 }
 
-// takeRequested starts no replacement while the account cannot build, but keeps those that it has begun.
-func (p *planner) takeRequested() {
-	p.requested, p.staying = split(p.staying, func(m *member) bool { return !m.replaceAt.IsZero() })
-	if !p.canCreate {
-		begun := min(len(p.requested), max(0, p.living()-p.replicas))
-		p.requested, p.staying = p.requested[:begun], append(p.staying, p.requested[begun:]...)
-	}
-}
-
 func (p *planner) mayStart() bool {
-	return p.rollout != nil && p.rollout.Rolling && p.rollout.Open && p.canCreate
+	return p.rollout != nil && p.rollout.Rolling && p.rollout.Closed == nil && p.canCreate
 }
 
-// takeRetiring picks the outdated Machines that leave, and returns how many of them start doing so
-// now. Those beyond replicas leave even while the rollout is closed: their replacements have
-// started, or the pool is shrinking.
-func (p *planner) takeRetiring() (starts int) {
-	if p.rollout == nil || !p.rollout.Rolling {
-		return 0
-	}
-	outdated := count(p.staying, func(m *member) bool { return m.outdated })
-	surplus := min(outdated, max(0, len(p.staying)-p.replicas))
-	p.replacing = p.underWay(outdated, surplus)
-	if p.mayStart() {
-		starts = min(outdated-surplus, max(0, p.allowance-p.replacing))
-	}
-	p.retiring, p.staying = p.pick(p.staying, surplus+starts, func(m *member) bool {
-		return m.outdated || (m.annotated && surplus > 0)
-	})
-	return starts
+// due reports whether a Machine is to be replaced without anyone having named it.
+func (p *planner) due(m *member) bool {
+	return m.overdue || (m.outdated && p.rollout != nil && p.rollout.Rolling)
 }
 
-// underWay counts voluntary replacements. One is under way while its new Machine is there beside the
-// old one, while the old one is being deleted, and while the pool is short because the old one was deleted first.
-func (p *planner) underWay(outdated, surplus int) int {
-	draining := count(p.members, func(m *member) bool { return m.deleting && m.outdated })
-	if outdated+draining == 0 && !p.rollout.Replacing {
-		return 0
-	}
-	short := max(0, p.replicas-p.living()) + max(0, count(p.staying, isStarting)-surplus)
-	return surplus + max(draining, min(short, p.rollout.MaxUnavailable))
+func (p *planner) takeRequested() {
+	surplus := len(p.staying) - p.replicas
+	var requested []*member
+	requested, p.staying = split(p.staying, func(m *member) bool { return !m.replaceAt.IsZero() })
+	covered, waiting := p.pick(requested, surplus, everyMember, p.beyondHomes(requested, p.staying))
+	asked := departure{cause: v1beta1.DisruptionReplace, message: "it was named to the replace subresource", covered: true}
+	p.leave(covered, asked)
+	slices.SortFunc(waiting, func(a, b *member) int { return cmp.Or(a.replaceAt.Compare(b.replaceAt), byAge(a, b)) })
+	asked.covered = false
+	p.leave(waiting, asked)
 }
 
-func (p *planner) living() int { return len(p.staying) + len(p.requested) + len(p.retiring) }
+// takeSurplus picks the outdated Machines beyond replicas. They leave even while the rollout is closed: their
+// replacements have started, or the pool is shrinking.
+func (p *planner) takeSurplus() {
+	due := count(p.staying, p.due)
+	surplus := min(due, max(0, len(p.staying)-p.replicas))
+	surged := min(surplus, len(p.staying)-due, p.budgets().MaxSurge)
+	var picked []*member
+	picked, p.staying = p.pick(p.staying, surplus-surged, func(m *member) bool { return p.due(m) || m.annotated || m.drained }, perZone(p.staying))
+	p.leave(picked, departure{cause: v1beta1.DisruptionResize, message: lowered, covered: true})
 
-func (p *planner) available() int {
-	return count(p.staying, isAvailable) + count(p.requested, isAvailable) + count(p.retiring, isAvailable)
+	p.findHomes(p.living())
+	picked, p.staying = p.pick(p.staying, surged, func(m *member) bool { return p.due(m) || m.annotated }, p.beyondHomes(p.staying))
+	for _, m := range picked {
+		p.replace(m, true)
+	}
+}
+
+const lowered = "the pool has more Machines than replicas"
+
+func (p *planner) replace(m *member, covered bool) {
+	as := departure{member: m, cause: v1beta1.DisruptionRollout, message: "it is outdated", covered: covered}
+	switch {
+	case covered && m.annotated:
+		as.cause, as.message = v1beta1.DisruptionResize, "it has the annotation "+v1beta1.DeleteMachineAnnotation
+	case m.overdue:
+		as.cause, as.message = v1beta1.DisruptionOverduePatch, "it has drifted, and an administrator's deadline is near or has passed"
+	}
+	p.leaving = append(p.leaving, as)
 }
 
 func (p *planner) shrink() {
 	var excess []*member
-	excess, p.staying = p.pick(p.staying, len(p.staying)-p.replicas, func(*member) bool { return true })
-	p.delete = append(p.delete, excess...)
+	excess, p.staying = p.pick(p.staying, len(p.staying)-p.replicas, everyMember, perZone(p.staying))
+	p.leave(excess, departure{cause: v1beta1.DisruptionResize, message: lowered, keep: p.replicas})
+	p.findHomes(p.living())
 }
 
-// deleteRequested deletes one requested Machine for each replacement that has come up. A deployment
-// that has no surge can only delete first.
-func (p *planner) deleteRequested() {
-	if len(p.requested) == 0 {
-		return
-	}
-	floor := 0
-	if p.rollout != nil {
-		floor = p.replicas - p.rollout.MaxUnavailable
-	}
-	if !p.canCreate {
-		floor = p.replicas
-	}
-	first := slices.MinFunc(p.requested, func(a, b *member) int { return a.replaceAt.Compare(b.replaceAt) }).replaceAt
-	unproven := count(p.staying, func(m *member) bool { return !m.available && !m.created.Before(first) })
-	limit := p.living() - p.replicas - unproven
-	if p.rollout != nil && p.rollout.MaxSurge == 0 {
-		limit = p.spare(floor)
-	}
-	p.requested = p.deleteWithin(p.requested, limit, floor)
-}
-
-func (p *planner) deleteRetiring() {
-	if len(p.retiring) == 0 {
-		return
-	}
-	floor := p.replicas
-	if p.mayStart() {
-		floor -= p.rollout.MaxUnavailable
-	}
-	p.retiring = p.deleteWithin(p.retiring, p.spare(floor), floor)
-}
-
-// spare is how many old Machines may be deleted. An old one counts as if it were available, and a new one
-// only if it is. So when all ten Nodes of a pool become unreachable in mid-rollout, with a floor of 9, one is
-// deleted and not ten; the next is deleted once a new one is up.
-func (p *planner) spare(floor int) int {
-	return len(p.requested) + len(p.retiring) + count(p.staying, func(m *member) bool { return m.available || m.outdated }) - floor
-}
-
-// deleteWithin deletes up to limit Machines, keeps at least floor available, and returns the others.
-func (p *planner) deleteWithin(leaving []*member, limit, floor int) (left []*member) {
-	available := p.available()
-	for _, m := range leaving {
-		if limit <= 0 || (m.available && available <= floor) {
-			left = append(left, m)
-			continue
-		}
-		p.delete = append(p.delete, m)
-		limit--
-		if m.available {
-			available--
+// living returns the Machines that are of use, apart from those that leave because the pool shrinks.
+func (p *planner) living() []*member {
+	living := slices.Clone(p.staying)
+	for _, d := range p.leaving {
+		if !d.useless && d.cause != v1beta1.DisruptionResize {
+			living = append(living, d.member)
 		}
 	}
-	return left
+	return living
 }
 
-// trimSurge lets a deployment shrink although its new Machines are not available, so that the old
-// ones have to stay.
+// trimSurge lets a deployment shrink although its new Machines are not available, so that the old ones have to stay.
+// The gate looks at these last, when it knows how many of the old ones go.
 func (p *planner) trimSurge() {
 	if p.rollout == nil {
 		return
 	}
-	surge := p.rollout.MaxSurge
-	if !p.mayStart() && len(p.requested) == 0 {
-		surge = min(surge, count(p.staying, isStarting))
-	}
-	var excess []*member
-	excess, p.staying = p.pick(p.staying, p.living()-p.replicas-surge, func(m *member) bool { return !m.available })
-	p.delete = append(p.delete, excess...)
-}
-
-func (p *planner) grow() {
-	wanted := max(0, p.replicas-len(p.staying))
-	allowed := wanted
-	if p.backoff != nil {
-		allowed = 0
-		if p.backoff.probe {
-			allowed = min(1, wanted)
+	surge, covered, wanted := p.rollout.MaxSurge, 0, p.mayStart()
+	for _, d := range p.leaving {
+		wanted = wanted || d.cause == v1beta1.DisruptionReplace || d.cause == v1beta1.DisruptionOverduePatch
+		if d.covered {
+			covered++
 		}
 	}
-	surge := p.surge()
-	// The failed Machine takes up a place, and gives it up only if the pool has no other.
-	if p.failed != nil && (allowed == wanted || allowed > surge) {
-		p.delete = append(p.delete, p.failed)
+	if !wanted {
+		surge = min(surge, count(p.staying, func(m *member) bool { return m.starting || m.unknown }))
 	}
-	p.create = p.place(min(allowed, surge))
-	p.lacking = wanted - len(p.create)
+	var excess []*member
+	excess, p.staying = p.pick(p.staying, covered-surge, func(m *member) bool { return !m.available }, perZone(p.staying))
+	p.leave(excess, departure{cause: v1beta1.DisruptionWithdrawal, message: "it is not available, and the pool has no room for it", keep: p.replicas + surge})
 }
 
-// surge is how many more instances the surge allows. Those that are being deleted, or that this plan
-// deletes, are still in the cloud.
+func (p *planner) takeOutdated() {
+	var due []*member
+	due, p.staying = p.pick(p.staying, count(p.staying, p.due), p.due, perZone(p.staying))
+	for _, m := range due {
+		p.replace(m, false)
+	}
+}
+
+// dropFailed gives up the Machine that is kept to be looked at, if it is not missed or the pool has no other place.
+func (p *planner) dropFailed() {
+	if p.failed == nil {
+		return
+	}
+	wanted := max(0, p.replicas-len(p.living())) + p.waitingToStart()
+	if allowed := p.allowed(wanted); allowed == wanted || allowed > p.surge() {
+		p.leave([]*member{p.failed}, departure{cause: v1beta1.DisruptionFailure, message: p.failed.machine.Status.FailureReason, useless: true})
+	}
+}
+
+// waitingToStart counts the Machines whose replacements the pool would create if it could.
+func (p *planner) waitingToStart() (n int) {
+	for _, d := range p.leaving {
+		if !d.covered && ((d.cause == v1beta1.DisruptionRollout && p.mayStart()) ||
+			((d.cause == v1beta1.DisruptionReplace || d.cause == v1beta1.DisruptionOverduePatch) && p.canCreate)) {
+			n++
+		}
+	}
+	return n
+}
+
+// allowed is how many of some new Machines the back-off allows.
+func (p *planner) allowed(wanted int) int {
+	switch {
+	case p.backoff == nil:
+		return wanted
+	case p.backoff.probe:
+		return min(1, wanted)
+	}
+	return 0
+}
+
+// grow completes the plan. The answers are in the order of p.leaving, and may end before it does.
+func (p *planner) grow(outcome *disruption.Outcome) plan {
+	staying, present := perZone(p.staying), perZone(p.staying)
+	living, surged := len(p.staying), 0
+	for i, d := range p.leaving {
+		verdict := disruption.Waits
+		if i < len(outcome.Answers) {
+			verdict = outcome.Answers[i].Verdict
+		}
+		switch {
+		case verdict == disruption.Granted:
+			p.delete = append(p.delete, d.member)
+		case d.useless:
+		default:
+			living++
+			present[d.zone]++
+			if verdict == disruption.SurgeFirst {
+				surged++
+			} else if !d.covered {
+				staying[d.zone]++
+			}
+		}
+	}
+	wanted := max(0, p.replicas-living) + surged
+	p.create = p.place(min(p.allowed(wanted), p.surge()), staying, present)
+	p.lacking = max(wanted, max(0, p.replicas-len(p.living()))+p.waitingToStart()) - len(p.create)
+	p.replacing = outcome.Replacing
+	return p.plan
+}
+
+// budgets returns a deployment's. A set replaces what is overdue as a deployment with the default budgets would.
+func (p *planner) budgets() *Rollout { return cmp.Or(p.rollout, &Rollout{MaxSurge: 1}) }
+
+// surge is how many more instances the pool may create.
 func (p *planner) surge() int {
 	if p.rollout == nil {
 		return math.MaxInt
 	}
-	return max(0, p.replicas+p.rollout.MaxSurge-count(p.members, func(m *member) bool { return !m.gone }))
+	return p.room()
+}
+
+// room is how many more instances maxSurge allows. Those that are being deleted are still in the cloud.
+func (p *planner) room() int {
+	return max(0, p.replicas+p.budgets().MaxSurge-count(p.members, func(m *member) bool { return !m.gone }))
 }

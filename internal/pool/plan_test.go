@@ -2,11 +2,17 @@ package pool
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/remuda-io/remuda/internal/disruption"
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -18,13 +24,18 @@ func members(text string) (all []*member) {
 		name, flags, _ := strings.Cut(word, ":")
 		is := func(flag string) bool { return slices.Contains(strings.Split(flags, ","), flag) }
 		m := &member{
-			machine: &v1beta1.Machine{}, name: name, created: epoch.Add(time.Duration(i) * time.Minute), placement: placement{zone: name[:1]},
+			machine: &v1beta1.Machine{ObjectMeta: metav1.ObjectMeta{UID: types.UID(name)}, Spec: v1beta1.MachineSpec{Zone: name[:1]}},
+			name:    name, created: epoch.Add(time.Duration(i) * time.Minute), placement: placement{zone: name[:1]},
 			deleting: is("deleting"), gone: is("vanished"), failedBeforeJoin: is("failed"), lost: is("failed") || is("vanished") || is("removed"),
-			noCapacity: is("noCapacity"), starting: is("starting") || is("noCapacity"), outdated: is("old"), annotated: is("annotated"),
+			noCapacity: is("starved"), starting: is("starting") || is("starved"), outdated: is("old") || is("overdue"), annotated: is("annotated"),
+			named: is("removed"), overdue: is("overdue"), drained: is("drained"), objects: is("objects"),
 		}
 		m.joined = !m.starting && !m.failedBeforeJoin
 		m.ready = m.joined && !m.deleting && !m.gone && !is("unready")
 		m.available = m.ready
+		if is("busy") {
+			m.pods = 5
+		}
 		if is("replace") {
 			m.replaceAt = m.created.Add(time.Second)
 		}
@@ -34,6 +45,27 @@ func members(text string) (all []*member) {
 		all = append(all, m)
 	}
 	return all
+}
+
+var paused = &framework.Blocker{Reason: v1beta1.ReasonPaused, Message: "it is paused"}
+
+// decide plans with the real gate's decision, under a limit for the fleet.
+func decide(s snapshot, limit int) plan {
+	var creation disruption.Creation
+	if !s.canCreate {
+		creation.Refused = &disruption.Wait{Reason: v1beta1.ReasonAccountUnavailable}
+	}
+	p := choose(s)
+	filing := p.file(disruption.Key{}, creation)
+	for _, r := range filing.Requests {
+		r.Occupancy = &disruption.Occupancy{}
+	}
+	result := p.grow(&disruption.Decide(&disruption.Snapshot{Limit: limit}, []*disruption.Filing{filing})[0])
+	if s.lastHomes != nil {
+		clear(s.lastHomes)
+		maps.Copy(s.lastHomes, p.homes)
+	}
+	return result
 }
 
 func (p plan) String() string {
@@ -50,10 +82,10 @@ func (p plan) String() string {
 func TestDecide(t *testing.T) {
 	rolling := func(surge, unavailable int) func(*snapshot) {
 		return func(s *snapshot) {
-			s.rollout = &Rollout{MaxSurge: surge, MaxUnavailable: unavailable, Rolling: true, Open: true}
+			s.rollout = &Rollout{MaxSurge: surge, MaxUnavailable: unavailable, Rolling: true}
 		}
 	}
-	closed := func(s *snapshot) { s.rollout.Open = false }
+	closed := func(s *snapshot) { s.rollout.Closed = paused }
 	threeZones := func(s *snapshot) { s.zones = []string{"a", "b", "c"} }
 	full := func(placements ...placement) func(*snapshot) {
 		return func(s *snapshot) {
@@ -66,6 +98,12 @@ func TestDecide(t *testing.T) {
 	accountDown := func(s *snapshot) { s.canCreate = false }
 	waiting := func(s *snapshot) { s.backoff = &backoffLimit{} }
 	probing := func(s *snapshot) { s.backoff = &backoffLimit{probe: true, avoid: "a"} }
+	var limit int
+	homes := func(a, b, c int) func(*snapshot) {
+		return func(s *snapshot) {
+			s.zones, s.lastHomes = []string{"a", "b", "c"}, map[string]int{"a": a, "b": b, "c": c}
+		}
+	}
 	type with = []func(*snapshot)
 
 	for _, test := range []struct {
@@ -81,12 +119,24 @@ func TestDecide(t *testing.T) {
 		{"shrinks by rank", 1, "a1 a2:old a3:unready a4:starting a5:annotated", nil, "-a5 -a4 -a3 -a2"},
 		{"shrinks the newest", 1, "a3 a1 a2", with{func(s *snapshot) { s.policy = v1beta1.DeleteNewest }}, "-a2 -a1"},
 		{"shrinks the oldest", 1, "a3 a1 a2", with{func(s *snapshot) { s.policy = v1beta1.DeleteOldest }}, "-a3 -a1"},
+		{"shrinks the drained first, and those that object last", 1, "a1:objects a2 a3:drained", with{func(s *snapshot) { s.policy = v1beta1.DeleteOldest }}, "-a3 -a2"},
+		{"shrinks those that object if it must", 0, "a1:objects", nil, "-a1"},
+		{"shrinks the idle before the busy", 1, "a1:busy a2", nil, "-a2"},
+		{"shrinks by its policy, idle or not", 1, "a1:busy a2", with{func(s *snapshot) { s.policy = v1beta1.DeleteOldest }}, "-a1"},
+		{"shrinks the drained in mid-rollout", 2, "a1:old a2:old a3:old,drained", with{rolling(1, 0), closed}, "-a3"},
+		{"refills the zone of a Machine that has gone", 2, "b1", with{homes(0, 1, 1)}, "+c"},
+		{"surges in the zone of the Machine that leaves", 2, "b1:old c1:old", with{rolling(1, 0), homes(0, 1, 1)}, "+b"},
+		{"retires in the zone that has surged", 3, "a1:old a2:old b1:old b2", with{rolling(1, 0), homes(2, 1, 0)}, "-b1"},
+		{"replace stays in its zone", 2, "b1 c1:replace", with{homes(0, 1, 1)}, "+c"},
+		{"leaves a cordoned zone", 2, "b1", with{homes(0, 1, 1), func(s *snapshot) { s.zones = []string{"a", "b"} }}, "+a"},
+		{"a set replaces what is overdue one at a time", 2, "a1:overdue a2:overdue", nil, "+a"},
+		{"overdue Machines do not wait for a pause", 2, "a1:old a2:overdue", with{rolling(1, 0), closed}, "+a"},
 		{"removes only the named Machine", 2, "a1:unready a2:removed a3", nil, "-a2"},
 		{"counts a removal once", 2, "a1 a2:removed,deleting a3", nil, ""},
 		{"a set replaces while the old one drains", 2, "a1:deleting a2:vanished", nil, "+a +a -a2"},
-		{"moves out of a full zone", 1, "a1:noCapacity", with{full(placement{"a", ""})}, "+b -a1"},
-		{"falls back when every zone is full", 1, "b1:noCapacity", with{full(placement{"a", ""}, placement{"b", ""})}, "+a2 -b1"},
-		{"waits when everything is full", 1, "b1:noCapacity", with{full(placement{"a", ""}, placement{"b", ""}, placement{"a", "2"}, placement{"b", "2"})}, ""},
+		{"moves out of a full zone", 1, "a1:starved", with{full(placement{"a", ""})}, "+b -a1"},
+		{"falls back when every zone is full", 1, "b1:starved", with{full(placement{"a", ""}, placement{"b", ""})}, "+a2 -b1"},
+		{"waits when everything is full", 1, "b1:starved", with{full(placement{"a", ""}, placement{"b", ""}, placement{"a", "2"}, placement{"b", "2"})}, ""},
 		{"creates nothing with every zone cordoned", 1, "", with{func(s *snapshot) { s.zones = nil }}, ""},
 		{"keeps the last failure", 3, "a1:failed a2:failed a3:failed", with{waiting}, "-a1 -a2"},
 		{"tries one, elsewhere", 3, "a3:failed", with{threeZones, probing}, "+b"},
@@ -109,20 +159,21 @@ func TestDecide(t *testing.T) {
 		{"stalls on a broken template", 2, "a1:old a2:old a3:starting", with{rolling(1, 0)}, ""},
 		{"drops a broken revision", 2, "a1 a2 a3:old,starting", with{rolling(1, 0)}, "-a3"},
 		{"takes unreachable Machines one at a time", 3, "a1:old,unready a2:old,unready a3:old,unready a4", with{rolling(1, 0)}, "-a1"},
-		{"shrinks around a broken template", 1, "a1:old a2:old a3:starting a4:starting", with{rolling(1, 0)}, "-a3 -a1"},
+		{"shrinks around a broken template", 1, "a1:old a2:old a3:starting a4:starting", with{rolling(1, 0)}, "-a1 -a3"},
 		{"shrinks the annotated in mid-rollout", 2, "a1:old a2:old a3:annotated", with{rolling(1, 0), closed}, "-a3"},
 		{"starts nothing while closed", 2, "a1:old a2:old", with{rolling(1, 1), closed}, ""},
 		{"finishes what it started while closed", 2, "a1:old a2:old a3", with{rolling(1, 1), closed}, "-a1"},
 		{"remediations while closed", 2, "a1:old", with{rolling(1, 1), closed}, "+a"},
 		{"starts nothing that the account cannot build", 2, "a1:old a2:replace", with{rolling(0, 1), accountDown}, ""},
-		{"keeps to the fleet's limit", 4, "a1:old a2:old a3:old a4:old a5:starting", with{rolling(4, 0), func(s *snapshot) { s.allowance = 2 }}, "+a"},
+		{"keeps to the fleet's limit", 4, "a1:old a2:old a3:old a4:old a5:starting", with{rolling(4, 0), func(*snapshot) { limit = 2 }}, "+a"},
 		{"OnDelete leaves old ones", 2, "a1:old a2:old", with{rolling(1, 0), func(s *snapshot) { s.rollout.Rolling = false }}, ""},
 	} {
-		s := snapshot{replicas: test.replicas, members: members(test.members), zones: []string{"a"}, canCreate: true, allowance: 10}
+		s := snapshot{replicas: test.replicas, members: members(test.members), zones: []string{"a"}, canCreate: true}
+		limit = 10
 		for _, edit := range test.with {
 			edit(&s)
 		}
-		if got := decide(s).String(); got != test.want {
+		if got := decide(s, limit).String(); got != test.want {
 			t.Errorf("%s: the plan is %q, want %q", test.name, got, test.want)
 		}
 	}
@@ -186,6 +237,6 @@ func BenchmarkHalvingTenThousand(b *testing.B) {
 	}
 	s := snapshot{replicas: 5_000, members: members(text.String()), zones: []string{"a", "b", "c"}}
 	for b.Loop() {
-		decide(s)
+		decide(s, 10)
 	}
 }

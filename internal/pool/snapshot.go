@@ -3,6 +3,7 @@ package pool
 import (
 	"time"
 
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -16,19 +17,29 @@ type member struct {
 	deleting bool
 	// gone is true if the instance certainly no longer exists.
 	gone bool
-	// lost Machines are deleted at once: failed, interrupted, or named to the remove subresource.
-	lost bool
+	// lost Machines are of no more use: failed, interrupted, or named to the remove subresource.
+	lost, interrupted, named bool
+	// discarded Machines are lost ones of a revision or a version that does not work.
+	discarded bool
 	// failedBeforeJoin Machines are lost ones that failed before they had a Node.
 	failedBeforeJoin bool
 	// noCapacity Machines have no instance, because the cloud has no capacity.
 	noCapacity bool
+	// stuck Machines have none for that or another reason that only time or a person can end.
+	stuck bool
 
 	joined, ready, available bool
 	// starting Machines are not available, and have not had the time to be.
 	starting bool
+	// unknown is true if it is not known whether the Machine is usable.
+	unknown bool
 
-	outdated  bool
-	annotated bool
+	// overdue Machines are outdated ones for which an administrator's deadline overrules the pool's settings.
+	outdated, overdue bool
+	annotated         bool
+	// pods, drained and objects describe the Node. They are read only when the pool shrinks.
+	pods             int
+	drained, objects bool
 	// replaceAt is when the Machine's replacement was asked for, if it was.
 	replaceAt time.Time
 }
@@ -42,10 +53,22 @@ type Rollout struct {
 	MaxSurge, MaxUnavailable int
 	// Rolling is false if outdated Machines stay until something else removes them.
 	Rolling bool
-	// Open is true while voluntary replacements may start.
-	Open bool
+	// Closed is why no voluntary replacement may start, or nil.
+	Closed *framework.Blocker
 	// Replacing is true if voluntary replacements were under way at the last reconcile.
 	Replacing bool
+	// Stalled is true once the progress deadline has passed.
+	Stalled bool
+	// Holdback is nil unless a canary or another pool's trial limits voluntary replacements.
+	Holdback *Holdback
+}
+
+// Holdback keeps voluntary replacements from starting once a pool has some number of up-to-date Machines.
+type Holdback struct {
+	// Beyond is that number. Those that are still starting count.
+	Beyond int
+	// Blocker says why the other Machines wait.
+	Blocker framework.Blocker
 }
 
 // snapshot is everything from which a plan is decided.
@@ -55,8 +78,6 @@ type snapshot struct {
 	policy   v1beta1.DeletePolicy
 	// rollout is nil for a set on its own, which has no budgets.
 	rollout *Rollout
-	// allowance is how many voluntary replacements the pool may have under way.
-	allowance int
 
 	// zones are those that take new Machines. A pool without zones has one, with the empty name.
 	zones     []string
@@ -64,6 +85,8 @@ type snapshot struct {
 	exhausted map[placement]bool
 	// wantedZones contains the sizes that the autoscaler wants some zones to reach, whatever the balance.
 	wantedZones map[string]int
+	// lastHomes is how many of the replicas belonged in each zone at the last reconcile.
+	lastHomes map[string]int
 
 	// canCreate is false while the account could not build a replacement.
 	canCreate bool
@@ -114,4 +137,4 @@ func count(members []*member, test func(*member) bool) int {
 }
 
 func isAvailable(m *member) bool { return m.available }
-func isStarting(m *member) bool  { return m.starting }
+func everyMember(*member) bool   { return true }

@@ -11,6 +11,7 @@ import (
 	kubeinformers "k8s.io/client-go/informers"
 	clocktesting "k8s.io/utils/clock/testing"
 
+	"github.com/remuda-io/remuda/internal/controller/disruption"
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/installation"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -27,7 +28,9 @@ func syncerWith(t *testing.T, cached []*v1beta1.Machine, stored ...runtime.Objec
 	err := errors.Join(env.Register(), kube.Core().V1().ConfigMaps().Informer().GetStore().Add(&corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Namespace: v1beta1.SystemNamespace, Name: installation.ConfigMapName}, Data: map[string]string{installation.IDKey: "id"},
 	}))
-	k, syncerErr := NewSyncer(env)
+	gate := disruption.New(env)
+	go gate.Run(t.Context())
+	k, syncerErr := NewSyncer(env, gate)
 	for _, m := range cached {
 		err = errors.Join(err, env.Informers.Machine().V1beta1().Machines().Informer().GetStore().Add(m))
 	}
@@ -40,7 +43,7 @@ func syncerWith(t *testing.T, cached []*v1beta1.Machine, stored ...runtime.Objec
 func TestAScaleDownWaitsForTheMarkThatCameJustBeforeIt(t *testing.T) {
 	set := &v1beta1.MachineSet{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "pool", UID: "pool", Generation: 2}}
 	set.Spec.Replicas, set.Spec.DeletePolicy, set.Status.ObservedGeneration = new(int32(1)), v1beta1.DeleteOldest, 1
-	busy, drained := newMachine(set, placement{}), newMachine(set, placement{})
+	busy, drained := newMachine(set, placement{}, ""), newMachine(set, placement{}, "")
 	busy.Name, busy.UID, drained.Name, drained.UID, drained.CreationTimestamp = "busy", "busy", "drained", "drained", metav1.NewTime(epoch)
 	marked := drained.DeepCopy()
 	annotate(marked, v1beta1.DeleteMachineAnnotation, "yes")
@@ -49,6 +52,7 @@ func TestAScaleDownWaitsForTheMarkThatCameJustBeforeIt(t *testing.T) {
 		k := syncerWith(t, []*v1beta1.Machine{busy, cached}, set, busy, marked)
 		_, err := k.Sync(t.Context(), &Pool{
 			Object: set, Spec: &set.Spec.PoolSpec, Status: set.Status.PoolStatus.DeepCopy(), Sets: []*v1beta1.MachineSet{set}, Current: set,
+			Wake: func() {},
 			Live: func(context.Context) (Object, error) { return set, nil },
 		})
 		left, listErr := k.env.Remuda.MachineV1beta1().Machines("team").List(t.Context(), metav1.ListOptions{})
@@ -62,7 +66,7 @@ func TestASetFromAStaleCacheDoesNotTakeAReleaseBack(t *testing.T) {
 	stale := &v1beta1.MachineSet{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "pool", UID: "pool", Generation: 1}}
 	current := stale.DeepCopy()
 	current.Generation, current.Spec.Template.Spec.Deletion.Instance = 2, v1beta1.InstanceRelease
-	m := newMachine(current, placement{})
+	m := newMachine(current, placement{}, "")
 	m.Name, m.UID = "one", "one"
 
 	k := syncerWith(t, []*v1beta1.Machine{m}, current, m)

@@ -26,11 +26,22 @@ func (sc *scope) report() *Outcome {
 	if sc.plan.acts() {
 		sc = sc.recount()
 	}
-	sc.writeStatus(sc.blocker())
+	blocker := sc.blocker()
+	sc.writeStatus(blocker)
+	sc.showWaits()
+	if blocker != nil && blocker.Reason != v1beta1.ReasonBackoff {
+		blocker = nil
+	}
+	for _, set := range sc.Sets {
+		sc.expectationsOf(set).recordPass(sc.Current, sc.course, blocker)
+	}
 
-	outcome := &Outcome{RequeueAfter: sc.requeueAfter(), Sizes: map[types.UID]int32{}, Occupied: sc.occupied, Replacing: int32(sc.plan.replacing)}
-	if sc.options.blocker != nil {
-		outcome.CannotCreate = sc.options.blocker.Message
+	outcome := &Outcome{Again: framework.MinRequeue(sc.requeueAfter(), sc.course.again), Sizes: map[types.UID]int32{}, Occupied: sc.occupied, Replacing: int32(sc.plan.replacing)}
+	outcome.Wait = sc.wait
+	if sc.Status.Failure != nil {
+		outcome.Failed = sc.course.why
+	} else if sc.course.deferred {
+		outcome.Deferred = sc.course.why
 	}
 	for _, m := range sc.members {
 		switch {
@@ -43,7 +54,9 @@ func (sc *scope) report() *Outcome {
 			outcome.UpdatedAvailable++
 			fallthrough
 		default:
-			outcome.Updated++
+			if outcome.Updated++; !m.drifted() {
+				outcome.Current++
+			}
 		}
 		if !m.deleting {
 			outcome.Sizes[ownerOf(m.machine)]++
@@ -55,13 +68,14 @@ func (sc *scope) report() *Outcome {
 // recount returns the reconcile with the Machines as its own writes have left them.
 func (sc *scope) recount() *scope {
 	after := sc.observe(sc.Pool)
-	after.options, after.plan, after.rejection = sc.options, sc.plan, sc.rejection
+	after.options, after.plan, after.refusal = sc.options, sc.plan, sc.refusal
+	after.wait, after.recheck = sc.wait, sc.recheck
 	return after
 }
 
 func (sc *scope) requeueAfter() time.Duration {
-	requeueAfter := sc.nextTransition
-	if sc.rejection != nil {
+	requeueAfter := framework.MinRequeue(sc.nextTransition, sc.recheck)
+	if sc.refusal != nil {
 		requeueAfter = framework.MinRequeue(requeueAfter, CreateRetryDelay)
 	}
 	if backoff := sc.Status.Backoff; backoff != nil && backoff.RetryAt != nil {
@@ -73,7 +87,7 @@ func (sc *scope) requeueAfter() time.Duration {
 	if slices.ContainsFunc(sc.Sets, func(set *v1beta1.MachineSet) bool { return sc.expectationsOf(set).unsettled() }) {
 		requeueAfter = framework.MinRequeue(requeueAfter, expectationsTimeout)
 	}
-	if sc.rejection == nil && (len(sc.plan.create) > writesPerReconcile || len(sc.plan.delete) == writesPerReconcile) {
+	if sc.refusal == nil && (len(sc.plan.create) > writesPerPass || len(sc.plan.delete) >= writesPerPass) {
 		requeueAfter = time.Millisecond
 	}
 	return requeueAfter
@@ -83,8 +97,8 @@ func (sc *scope) requeueAfter() time.Duration {
 func (sc *scope) blocker() *framework.Blocker {
 	backoff := sc.Status.Backoff
 	switch {
-	case sc.rejection != nil:
-		return sc.ExplainRejection(sc.rejection)
+	case sc.refusal != nil:
+		return sc.Refused(sc.refusal)
 	case sc.plan.lacking > 0 && sc.options.blocker != nil && (sc.options.frozen || len(sc.options.zones) == 0):
 		return sc.options.blocker
 	case sc.plan.lacking > 0 && backoff != nil && backoff.RetryAt != nil:
@@ -99,7 +113,7 @@ func (sc *scope) blocker() *framework.Blocker {
 	var first *member
 	var cause *metav1.Condition
 	for _, m := range sc.members {
-		waits := waitsFor(m.machine, v1beta1.ReasonNoCapacity, v1beta1.ReasonQuota, v1beta1.ReasonUnauthorized, v1beta1.ReasonPaused)
+		waits := waitsFor(m.machine, append(stuckReasons, v1beta1.ReasonPaused)...)
 		if waits != nil && !m.deleting && !m.lost && (first == nil || byAge(m, first) < 0) {
 			first, cause = m, waits
 		}
@@ -117,15 +131,15 @@ func (sc *scope) blocker() *framework.Blocker {
 
 // ExplainRejection explains a failed create. The message must not vary with the generated name, or each
 // attempt would change the status, and so cause the next.
-func (p *Pool) ExplainRejection(err error) *framework.Blocker {
+func (p *Pool) Refused(err error) *framework.Blocker {
 	message := err.Error()
 	if cause, found := apierrors.StatusCause(err, v1beta1.CauseResourceQuota); found {
 		return &framework.Blocker{Reason: v1beta1.ReasonResourceQuota, Message: cause.Message + "; the pool continues when the quota is raised, or Machines are deleted"}
 	}
-	if rejection, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsInvalid(err) && rejection.ErrStatus.Details != nil {
+	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsInvalid(err) && refusal.ErrStatus.Details != nil {
 		// A webhook's words may vary in any way, and name no field.
-		if causes := rejection.ErrStatus.Details.Causes; len(causes) > 0 && causes[0].Field != "" {
-			return &framework.Blocker{Reason: v1beta1.ReasonCreateRefused, Message: strings.ReplaceAll(message, strconv.Quote(rejection.ErrStatus.Details.Name)+" ", "")}
+		if causes := refusal.ErrStatus.Details.Causes; len(causes) > 0 && causes[0].Field != "" {
+			return &framework.Blocker{Reason: v1beta1.ReasonCreateRefused, Message: strings.ReplaceAll(message, strconv.Quote(refusal.ErrStatus.Details.Name)+" ", "")}
 		}
 	}
 	last := meta.FindStatusCondition(p.Status.Conditions, v1beta1.ConditionBlocked)
@@ -142,6 +156,7 @@ func (sc *scope) writeStatus(blocker *framework.Blocker) {
 	status.Replicas = int32(len(sc.members)) - status.DeletingReplicas
 	status.ReadyReplicas = int32(count(sc.members, func(m *member) bool { return m.ready }))
 	status.AvailableReplicas = int32(count(sc.members, isAvailable))
+	sc.showDrift()
 
 	present := map[types.UID]bool{}
 	for _, m := range sc.members {

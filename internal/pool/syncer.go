@@ -1,5 +1,5 @@
-// Package pool creates and deletes the Machines of sets and deployments. A deployment and all its
-// sets are one pool, for which one decision is made from one snapshot, so that no budget is ever
+// Package pool creates the Machines of sets and deployments, and asks the gate to delete them. A deployment and
+// all its sets are one pool, for which one decision is made from one snapshot, so that no budget is ever
 // split between two controllers with two views.
 package pool
 
@@ -12,19 +12,20 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/remuda-io/remuda/internal/disruption"
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// ErrStale means that a cache is behind, and the reconcile must be tried again. The worker retries it without
-// logging it.
+// ErrStale means that a cache is behind, and the pass must be tried again. The loop retries it quietly.
 var ErrStale = apierrors.NewConflict(v1beta1.Resource("machinesets"), "", errors.New("the cache is behind"))
 
 // Object is a MachineSet or a MachineDeployment.
@@ -41,53 +42,59 @@ type Pool struct {
 	Spec *v1beta1.PoolSpec
 	// Status is a copy of the pool's, which Sync brings up to date.
 	Status *v1beta1.PoolStatus
-	// Sets own the pool's Machines. New ones are created from Current, which is one of them.
+	// Sets own the pool's Machines. Current is the one that the template asks for. Sync puts the last good one in its
+	// place if it has failed, and makes new Machines from that.
 	Sets    []*v1beta1.MachineSet
 	Current *v1beta1.MachineSet
 
 	// Alike holds the other sets whose Machines are as up to date as those of Current.
 	Alike map[types.UID]bool
 
-	// Blocked is a blocker that the caller knows of.
+	// Blocked is an obstacle that the caller knows of.
 	Blocked *framework.Blocker
-	// Rollout, Outdated and Allowance are nil for a set.
+	// Rollout is nil for a set.
 	Rollout *Rollout
-	// Outdated reports whether a Machine of Current should be replaced although it is well placed.
-	Outdated func(*v1beta1.Machine) bool
-	// Allowance calls decide with the number of voluntary replacements that the pool may have under way,
-	// and is told how many it has.
-	Allowance func(decide func(allowance int) (used int))
+	// Wake has the pool reconciled again.
+	Wake func()
+
+	course course
 }
 
-// Outcome is how a pool stands after a reconcile.
+// Outcome is how a pool stands after a pass.
 type Outcome struct {
 	// Again is when to look again if no event comes, or zero.
-	RequeueAfter time.Duration
+	Again time.Duration
 	// Sizes counts the Machines of each set that are not being deleted.
 	Sizes map[types.UID]int32
-	// Occupied contains the sets that own any Machine at all.
+	// Occupied holds the sets that own any Machine at all.
 	Occupied map[types.UID]bool
 	// Updated and Outdated count the Machines that are not being deleted.
 	Updated, Outdated int32
+	// Current counts the updated ones that have not drifted either.
+	Current int32
 	// UpdatedAvailable counts those that are both, and Draining the outdated ones that are being deleted.
 	UpdatedAvailable, Draining int32
 	// Replacing counts the voluntary replacements under way.
 	Replacing int32
-	// CannotCreate says why the account could not build a replacement, or is empty.
-	CannotCreate string
+	// Wait is what the gate holds the pool's requests back for, other than its own new Machines, or nil.
+	Wait *framework.Blocker
+	// Failed says why the pool has gone back, and Deferred which version it waits for before it replaces Machines.
+	Failed, Deferred *framework.Blocker
 }
 
 // Syncer brings pools to their specs. The set and deployment controllers share one.
 type Syncer struct {
-	env *framework.Env
+	env  *framework.Env
+	gate disruption.Gate
 
 	mu           sync.Mutex
 	expectations map[types.UID]*expectations
 }
 
 // NewSyncer returns a Syncer. Call it before the informers start.
-func NewSyncer(env *framework.Env) (*Syncer, error) {
-	k := &Syncer{env: env, expectations: map[types.UID]*expectations{}}
+func NewSyncer(env *framework.Env, gate disruption.Gate) (*Syncer, error) {
+	k := &Syncer{env: env, gate: gate, expectations: map[types.UID]*expectations{}}
+	env.KubeInformers.Core().V1().ResourceQuotas().Informer()
 	informers := env.Informers.Machine().V1beta1()
 	framework.Watch(informers.Machines().Informer(), func(before, after *v1beta1.Machine) {
 		if before == nil {
@@ -112,13 +119,13 @@ func NewSyncer(env *framework.Env) (*Syncer, error) {
 	return k, env.IndexMachines(byClaimant, claimant)
 }
 
-func (s *Syncer) expectationsOf(set *v1beta1.MachineSet) *expectations {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.expectations[set.UID] == nil {
-		s.expectations[set.UID] = newExpectations()
+func (k *Syncer) expectationsOf(set *v1beta1.MachineSet) *expectations {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.expectations[set.UID] == nil {
+		k.expectations[set.UID] = newLedger()
 	}
-	return s.expectations[set.UID]
+	return k.expectations[set.UID]
 }
 
 // scope is one look at a pool.
@@ -128,54 +135,80 @@ type scope struct {
 	poolState
 	options  placementOptions
 	occupied map[types.UID]bool
+	planner  *planner
 	plan     plan
-	// rejection is the server's answer to a create that it would not take.
-	rejection error
+	// wait is Outcome's, and recheck is when to ask the gate again although it will not say so.
+	wait    *framework.Blocker
+	recheck time.Duration
+	// refusal is the server's answer to a create that it would not take.
+	refusal error
 }
 
 // Sync adopts, creates and deletes a pool's Machines, and updates pool.Status. Without an Outcome
 // nothing was decided, and the status must not be written; with one it should be, even after an error.
-func (s *Syncer) Sync(ctx context.Context, pool *Pool) (*Outcome, error) {
+func (k *Syncer) Sync(ctx context.Context, pool *Pool) (*Outcome, error) {
 	for _, set := range pool.Sets {
-		l := s.expectationsOf(set)
+		l := k.expectationsOf(set)
 		if !l.reconciling.TryLock() {
 			return nil, ErrStale
 		}
 		defer l.reconciling.Unlock()
 	}
-	if err := s.adopt(ctx, pool); err != nil {
+	if err := k.adopt(ctx, pool); err != nil {
 		return nil, err
 	}
 
+	steering := k.steer(ctx, pool)
 	stored := pool.Status.DeepCopy()
-	p := s.computePlan(pool, stored)
+	p := k.computePlan(pool, stored)
 	if read, err := p.readLiveIfNeeded(ctx); err != nil {
 		return nil, err
 	} else if read {
-		p = s.computePlan(pool, stored)
+		p = k.computePlan(pool, stored)
 	}
+	if !p.options.frozen {
+		if err := steering.claim(ctx, p.planner); err != nil {
+			return nil, err
+		}
+	}
+	p.weighPods(ctx)
 
-	var err error
-	if p.plan.acts() {
-		if err := pool.Confirm(ctx); err != nil {
+	confirm := sync.OnceValue(func() error { return k.confirm(ctx, pool, pool.inUse()) })
+	var unconfirmed error
+	answers, err := p.ask(ctx, func(ctx context.Context, granted []*disruption.Request) error {
+		if unconfirmed = confirm(); unconfirmed == nil {
+			unconfirmed = p.confirmAnnotations(ctx, stored, granted)
+		}
+		return unconfirmed
+	})
+	if answers == nil || unconfirmed != nil {
+		return nil, err
+	}
+	p.plan, pool.Status.Zones = p.planner.grow(answers), p.planner.zoneReplicas()
+	if p.options.frozen {
+		p.plan.create, p.plan.lacking = nil, p.plan.lacking+len(p.plan.create)
+	}
+	if len(p.options.zones) == 0 {
+		pool.Status.Zones = stored.Zones
+	}
+	if len(p.plan.create) > 0 {
+		if err := confirm(); err != nil {
 			return nil, err
 		}
-		if err := p.confirmAnnotations(ctx, stored); err != nil {
-			return nil, err
-		}
-		err = p.act(ctx)
+		err = errors.Join(err, p.createMachines(ctx))
 	}
 	if backoff := pool.Status.Backoff; backoff != nil && (stored.Backoff == nil || stored.Backoff.Failures != backoff.Failures) {
-		s.env.Recorder.Event(pool.Object, corev1.EventTypeWarning, backoff.Reason, backoff.Message)
+		k.env.Recorder.Event(pool.Object, corev1.EventTypeWarning, backoff.Reason, backoff.Message)
 	}
-	return p.report(), err
+	return p.report(), errors.Join(err, steering.err)
 }
 
 // Observe updates the status of a set whose Machines something else creates and deletes, and returns
 // when to look again.
-func (s *Syncer) Observe(pool *Pool) time.Duration {
-	p := s.observe(pool)
-	pool.Status.Backoff, pool.Status.Exhausted = nil, nil
+func (k *Syncer) Observe(pool *Pool) time.Duration {
+	p := k.observe(pool)
+	pool.Status.Backoff, pool.Status.Exhausted, pool.Status.LastGood, pool.Status.Failure = nil, nil, nil, nil
+	meta.RemoveStatusCondition(&pool.Status.Conditions, v1beta1.ConditionUsingLastGood)
 	p.writeStatus(nil)
 	return p.nextTransition
 }
@@ -190,19 +223,21 @@ func (p *Pool) Confirm(ctx context.Context) error {
 	return err
 }
 
-func (p *Pool) setOf(m *member) *v1beta1.MachineSet {
-	return p.Sets[slices.IndexFunc(p.Sets, func(set *v1beta1.MachineSet) bool { return ownedBy(m.machine, set.UID) })]
+func (p *Pool) setOf(m *v1beta1.Machine) *v1beta1.MachineSet {
+	return p.Sets[slices.IndexFunc(p.Sets, func(set *v1beta1.MachineSet) bool { return ownedBy(m, set.UID) })]
 }
 
-func (s *Syncer) observe(pool *Pool) *scope {
-	p := &scope{Syncer: s, Pool: pool, occupied: map[types.UID]bool{}}
-	placementChanged := rollout.PlacementChanged(&pool.Current.Spec.PoolSpec)
+func (k *Syncer) observe(pool *Pool) *scope {
+	p := &scope{Syncer: k, Pool: pool, occupied: map[types.UID]bool{}}
+	misplaced := rollout.PlacementChanged(&pool.Current.Spec.PoolSpec)
 	p.poolState = poolState{
-		now:      s.env.Clock.Now(),
+		now:      k.env.Clock.Now(),
 		minReady: time.Duration(pool.Spec.MinReadySeconds) * time.Second,
 		removed:  map[types.UID]bool{},
+		deadline: pool.course.enforcedAt,
+		discards: pool.course.discards,
 		outdated: func(m *v1beta1.Machine) bool {
-			return (!ownedBy(m, pool.Current.UID) && !pool.Alike[ownerOf(m)]) || placementChanged(m) || (pool.Outdated != nil && pool.Outdated(m))
+			return (!ownedBy(m, pool.Current.UID) && !pool.Alike[ownerOf(m)]) || misplaced(m) || pool.course.outdated(m, p.now)
 		},
 	}
 	for _, removal := range pool.Status.PendingRemovals {
@@ -212,9 +247,9 @@ func (s *Syncer) observe(pool *Pool) *scope {
 		for _, removal := range set.Status.PendingRemovals {
 			p.removed[removal.UID] = true
 		}
-		for _, machine := range s.expectationsOf(set).view(func() []*v1beta1.Machine { return s.cached(set) }, p.now) {
+		for _, machine := range k.expectationsOf(set).view(func() []*v1beta1.Machine { return k.cached(set) }, p.now) {
 			p.occupied[set.UID] = true
-			if s.counts(machine) {
+			if k.counts(machine) {
 				p.add(machine)
 			}
 		}
@@ -223,84 +258,93 @@ func (s *Syncer) observe(pool *Pool) *scope {
 }
 
 // cached returns a set's Machines. They are counted by owner, whatever their labels, so a set always
-// recognises what it created.
-func (s *Syncer) cached(set *v1beta1.MachineSet) []*v1beta1.Machine {
-	return slices.DeleteFunc(s.env.Machines(framework.ByOwner, string(set.UID)), func(m *v1beta1.Machine) bool {
+// recognises what it made.
+func (k *Syncer) cached(set *v1beta1.MachineSet) []*v1beta1.Machine {
+	return slices.DeleteFunc(k.env.Machines(framework.ByOwner, string(set.UID)), func(m *v1beta1.Machine) bool {
 		return m.Namespace != set.Namespace
 	})
 }
 
-// computePlan takes a snapshot and decides.
+// computePlan takes a snapshot, and chooses the Machines that should leave.
 func (k *Syncer) computePlan(pool *Pool, stored *v1beta1.PoolStatus) *scope {
 	p := k.observe(pool)
 	spec := &pool.Current.Spec.PoolSpec
-	p.options = placementOptionsOf(k.env, spec)
+	p.options = siteOf(k.env, spec, &pool.course)
 	s := snapshot{
 		replicas: int(ptr.Deref(pool.Spec.Replicas, 1)), members: p.members, policy: pool.Spec.DeletePolicy, rollout: pool.Rollout,
 		zones: p.options.zones, fallbacks: p.options.fallbacks, wantedZones: WantedZones(pool.Object.GetAnnotations()), canCreate: p.options.blocker == nil,
+		lastHomes: homesOf(stored.Zones),
 	}
 	normal := meaning.Normal(v1beta1.PoolSpec{Template: v1beta1.MachineTemplate{Spec: rollout.ImmutableFields(&spec.Template.Spec)}, Zones: spec.Zones, Fallbacks: spec.Fallbacks})
-	specHash := meaning.SpellingHash([]any{normal.Template.Spec, normal.Zones, normal.Fallbacks, p.options.classGeneration})
+	specHash := meaning.SpellingHash(append([]any{normal.Template.Spec, normal.Zones, normal.Fallbacks, p.options.classGeneration}, pool.course.versions()...))
 	pool.Status.Backoff = nextBackoff(stored.Backoff, p.members, s.replicas, specHash, p.now)
 	s.backoff = restrain(pool.Status.Backoff, p.members, p.now)
 	pool.Status.Exhausted, s.exhausted = nextExhausted(stored.Exhausted, p.members, p.now)
-
-	run := func(allowance int) int {
-		s.allowance = allowance
-		p.plan = decide(s)
-		return p.plan.replacing
-	}
-	if pool.Allowance != nil {
-		pool.Allowance(run)
-	} else {
-		run(0)
-	}
-	if p.options.frozen {
-		p.plan = plan{lacking: p.plan.lacking + len(p.plan.create), replacing: p.plan.replacing}
-	}
-	p.plan.delete = slices.DeleteFunc(p.plan.delete, pool.awaitsDeletionSettings)
+	p.planner = choose(s)
 	return p
 }
 
-// readLiveIfNeeded compares the expectations with the server, and reports whether it did.
-func (sc *scope) readLiveIfNeeded(ctx context.Context) (bool, error) {
-	if !slices.ContainsFunc(sc.Sets, func(set *v1beta1.MachineSet) bool {
-		return sc.expectationsOf(set).needsLiveRead(sc.plan.acts(), sc.now)
-	}) {
+// weighPods chooses again with what runs on each Node, if only a count was asked for and there is a choice.
+func (p *scope) weighPods(ctx context.Context) {
+	byCount := func(d departure) bool { return d.cause == v1beta1.DisruptionResize && !d.useless && !d.annotated }
+	if p.planner.replicas == 0 || p.options.frozen || !slices.ContainsFunc(p.planner.leaving, byCount) {
+		return
+	}
+	var machines []*v1beta1.Machine
+	for _, m := range p.members {
+		if !m.deleting {
+			machines = append(machines, m.machine)
+		}
+	}
+	occupancies := p.gate.Occupancies(ctx, machines)
+	for _, m := range p.members {
+		if o := occupancies[m.machine.UID]; o != nil {
+			m.pods, m.drained, m.objects = o.Pods, o.Drained(), o.Objector != "" || o.Err != nil
+		}
+	}
+	p.planner = choose(p.planner.snapshot)
+}
+
+// readLiveIfNeeded compares the ledgers with the server, and reports whether it did.
+func (p *scope) readLiveIfNeeded(ctx context.Context) (bool, error) {
+	acting := !p.options.frozen && p.planner.mayAct()
+	if !slices.ContainsFunc(p.Sets, func(set *v1beta1.MachineSet) bool { return p.expectationsOf(set).needsLiveRead(acting, p.now) }) {
 		return false, nil
 	}
 	cached := map[types.UID][]*v1beta1.Machine{}
-	for _, set := range sc.Sets {
-		cached[set.UID] = sc.cached(set)
+	for _, set := range p.Sets {
+		cached[set.UID] = p.cached(set)
 	}
-	live, err := sc.listByOwner(ctx, sc.Object.GetNamespace())
+	live, err := p.listByOwner(ctx, p.Object.GetNamespace())
 	if err != nil {
 		return false, err
 	}
-	for _, set := range sc.Sets {
-		sc.expectationsOf(set).resync(cached[set.UID], live[set.UID], sc.now)
+	for _, set := range p.Sets {
+		p.expectationsOf(set).resync(cached[set.UID], live[set.UID], p.now)
 	}
 	return true, nil
 }
 
 // confirmAnnotations makes sure that the cache shows which Machines were marked for deletion before the
 // pool's latest edit. The upstream autoscaler drains a Node, marks its Machine, and lowers replicas at once.
-func (sc *scope) confirmAnnotations(ctx context.Context, stored *v1beta1.PoolStatus) error {
-	chosen := func(m *member) bool { return !m.lost && !m.annotated }
-	if stored.ObservedGeneration == sc.Object.GetGeneration() || !slices.ContainsFunc(sc.plan.delete, chosen) {
+func (p *scope) confirmAnnotations(ctx context.Context, stored *v1beta1.PoolStatus, granted []*disruption.Request) error {
+	chosen := func(r *disruption.Request) bool {
+		return (r.Covered || r.Cause == v1beta1.DisruptionResize) && !p.removed[r.Machine.UID] && r.Machine.Annotations[v1beta1.DeleteMachineAnnotation] == ""
+	}
+	if stored.ObservedGeneration == p.Object.GetGeneration() || !slices.ContainsFunc(granted, chosen) {
 		return nil
 	}
-	live, err := sc.listByOwner(ctx, sc.Object.GetNamespace())
+	live, err := p.listByOwner(ctx, p.Object.GetNamespace())
 	if err != nil {
 		return err
 	}
 	marked := map[types.UID]bool{}
-	for _, set := range sc.Sets {
+	for _, set := range p.Sets {
 		for _, m := range live[set.UID] {
 			marked[m.UID] = m.Annotations[v1beta1.DeleteMachineAnnotation] != ""
 		}
 	}
-	if slices.ContainsFunc(sc.members, func(m *member) bool { return marked[m.machine.UID] && !m.annotated && !m.deleting }) {
+	if slices.ContainsFunc(p.members, func(m *member) bool { return marked[m.machine.UID] && !m.annotated && !m.deleting }) {
 		return ErrStale
 	}
 	return nil

@@ -47,7 +47,7 @@ func WatchMachines(env *framework.Env, changed func(*v1beta1.MachineSet)) {
 }
 
 // WatchDependencies calls changed when something happens that may let pools continue, or stop them: to an
-// account, a class or the hold, with the empty namespace, or to a quota, with the quota's.
+// account, a class, an image, a profile or the hold, with the empty namespace, or to a quota, with the quota's.
 func WatchDependencies(env *framework.Env, changed func(namespace string)) {
 	informers := env.Informers.Machine().V1beta1()
 	ready := func(account *v1beta1.CloudAccount) bool {
@@ -59,6 +59,8 @@ func WatchDependencies(env *framework.Env, changed func(namespace string)) {
 		}
 	})
 	framework.Watch(informers.MachineClasses().Informer(), func(_, _ *v1beta1.MachineClass) { changed(metav1.NamespaceAll) })
+	framework.Watch(informers.BootImages().Informer(), func(_, _ *v1beta1.BootImage) { changed(metav1.NamespaceAll) })
+	framework.Watch(informers.OperatingSystemProfiles().Informer(), func(_, _ *v1beta1.OperatingSystemProfile) { changed(metav1.NamespaceAll) })
 	framework.Watch(env.SystemInformers.Core().V1().ConfigMaps().Informer(), func(before, after *corev1.ConfigMap) {
 		if cmp.Or(after, before).Name == installation.ConfigMapName {
 			changed(metav1.NamespaceAll)

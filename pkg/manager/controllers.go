@@ -9,6 +9,7 @@ import (
 	"github.com/remuda-io/remuda/internal/controller/cloudaccount"
 	"github.com/remuda-io/remuda/internal/controller/controlplane"
 	"github.com/remuda-io/remuda/internal/controller/csr"
+	"github.com/remuda-io/remuda/internal/controller/disruption"
 	"github.com/remuda-io/remuda/internal/controller/drift"
 	"github.com/remuda-io/remuda/internal/controller/fleetconfig"
 	"github.com/remuda-io/remuda/internal/controller/healthcheck"
@@ -30,7 +31,8 @@ type parts struct {
 	accounts *account.Manager
 	joiner   machine.Joiner
 	guard    *controlplane.Guard
-	// syncer is nil in an out-of-tree provider's manager.
+	// gate and syncer are nil in an out-of-tree provider's manager.
+	gate   *disruption.Gate
 	syncer *pool.Syncer
 }
 
@@ -58,12 +60,14 @@ var controllerSpecs = []controllerSpec{
 	{name: "machineclass", callsProviders: true, build: func(p parts) (framework.Controller, error) { return machineclass.New(p.env, p.accounts) }},
 	{name: "nodeshape", callsProviders: true, build: func(p parts) (framework.Controller, error) { return nodeshape.New(p.env, p.accounts) }},
 
+	// The other controllers delete Machines only through it.
+	{name: "disruption", required: true, build: func(p parts) (framework.Controller, error) { return p.gate, nil }},
 	{name: "machineset", build: func(p parts) (framework.Controller, error) { return machineset.New(p.env, p.syncer) }},
 	{name: "machinedeployment", build: func(p parts) (framework.Controller, error) { return machinedeployment.New(p.env, p.syncer) }},
-	{name: "controlplanemachineset", serial: true, build: func(p parts) (framework.Controller, error) { return controlplane.New(p.env, p.guard) }},
+	{name: "controlplanemachineset", serial: true, build: func(p parts) (framework.Controller, error) { return controlplane.New(p.env, p.gate, p.guard) }},
 	{name: "drift", build: fromEnv(drift.New)},
-	{name: "healthcheck", build: func(p parts) (framework.Controller, error) { return healthcheck.New(p.env, p.guard) }},
-	{name: "autoscaler", serial: true, build: fromEnv(autoscaler.New)},
+	{name: "healthcheck", build: func(p parts) (framework.Controller, error) { return healthcheck.New(p.env, p.gate, p.syncer, p.guard) }},
+	{name: "autoscaler", serial: true, build: func(p parts) (framework.Controller, error) { return autoscaler.New(p.env, p.gate) }},
 	{name: "csr", build: fromEnv(csr.New)},
 	{name: "autoapproval", serial: true, build: fromEnv(csr.NewAutoApprovalWarning)},
 	{name: "secretprotection", serial: true, build: fromEnv(cloudaccount.NewSecretProtection)},
@@ -91,7 +95,8 @@ func newControllers(env *framework.Env, accounts *account.Manager, disabled []st
 	}
 	p := parts{env: env, accounts: accounts, joiner: joiner, guard: controlplane.NewGuard(env)}
 	if !accounts.OutOfTree() {
-		if p.syncer, err = pool.NewSyncer(env); err != nil {
+		p.gate = disruption.New(env)
+		if p.syncer, err = pool.NewSyncer(env, p.gate); err != nil {
 			return nil, err
 		}
 	}

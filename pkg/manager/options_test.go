@@ -60,7 +60,7 @@ func TestWhichControllersRun(t *testing.T) {
 		disabled, want []string
 	}{
 		{"simulated", nil, all},
-		{"simulated", controllerNames(controllerSpec.optional), []string{"cloudaccount"}},
+		{"simulated", controllerNames(controllerSpec.optional), []string{"cloudaccount", "disruption"}},
 		{"cloud.example.com", []string{"nodeshape"}, []string{"cloudaccount", "machine", "machineclass"}},
 	} {
 		env, stop, err := newEnv(t.Context(), &rest.Config{Host: "http://cluster.invalid", Transport: &emptyCluster{}}, func() bool { return true })

@@ -11,8 +11,10 @@ func bootImageKind() anyKind {
 		resource: "bootimages",
 		columns: []column[image]{
 			numberColumn("Images", "The number of entries.", func(i image) int32 { return int32(len(i.Spec.Images)) }),
+			versionColumn[image](),
 		},
-		validate:     validation.ValidateBootImage,
-		warnOnUpdate: warnOfImageDrift,
+		validate:      validation.ValidateBootImage,
+		prepareUpdate: supersede[image],
+		warnOnUpdate:  withDeadline(foreseeImageDrift),
 	}
 }

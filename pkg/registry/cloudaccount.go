@@ -33,6 +33,7 @@ func cloudAccountKind() anyKind {
 		},
 		validate:       validation.ValidateCloudAccount,
 		validateUpdate: validation.ValidateCloudAccountUpdate,
+		warnOnUpdate:   forecastOrphanRemoval,
 		warnings: func(a account) []string {
 			if a.Spec.SecretRef != nil && strings.HasPrefix(a.Spec.Endpoint, "http:") {
 				return []string{"spec.endpoint: over http, the credential travels in the clear"}

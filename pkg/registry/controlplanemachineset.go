@@ -47,5 +47,6 @@ func controlPlaneMachineSetKind() anyKind {
 		prepareUpdate:  func(s, old set) { fill(&s.Spec, old.Spec.State, ptr.Deref(old.Spec.Replicas, 3)) },
 		validate:       validation.ValidateControlPlaneMachineSet,
 		validateUpdate: validation.ValidateControlPlaneMachineSetUpdate,
+		warnOnUpdate:   forecastControlPlane,
 	}
 }

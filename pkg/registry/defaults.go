@@ -2,7 +2,6 @@ package registry
 
 import (
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -14,8 +13,7 @@ import (
 
 // storeDefaults writes the defaults into an object, unless it is a copy of a template or a class and has theirs.
 func (k *kind[T]) storeDefaults(object T) {
-	owner := metav1.GetControllerOfNoCopy(object)
-	copied := owner != nil && owner.APIVersion == groupVersion.String() && k.templateOf(object) != nil
+	copied := ownedByPool(object) && k.templateOf(object) != nil
 	if m, ok := any(object).(*v1beta1.Machine); ok {
 		copied = copied || m.Spec.ClassName != "" || m.Labels[v1beta1.ControlPlaneSetLabel] != ""
 	}

@@ -1,8 +1,13 @@
 package registry
 
 import (
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/apis/machine/validation"
 )
@@ -20,5 +25,14 @@ func fleetConfigKind() anyKind {
 			textColumn("Installation", "The ID that tags every instance.", func(c config) string { return c.Status.InstallationID }).wide(),
 		},
 		validate: validation.ValidateFleetConfig,
+		// Remuda would create it again at once, with the defaults.
+		validateDelete: func(c config) error {
+			settings := meaning.Differences("spec", v1beta1.FleetConfigSpec{}, c.Spec)
+			if len(settings) == 0 {
+				return nil
+			}
+			return apierrors.NewForbidden(v1beta1.Resource("fleetconfigs"), c.Name, fmt.Errorf(
+				`deleting it would reset %s for the whole fleet; to do that, run: kubectl patch fleetconfig %s --type=merge -p '{"spec":null}'`, strings.Join(settings, ", "), c.Name))
+		},
 	}
 }

@@ -41,7 +41,7 @@ type kind[T Object] struct {
 	// prepareStatus runs on status writes, after the spec has been reset.
 	prepareStatus func(object, old T)
 	// prepareDelete runs in the write that sets deletionTimestamp.
-	prepareDelete func(T)
+	prepareDelete func(context.Context, T)
 
 	// validate checks a whole object. On update, errors that the old object has too are dropped, so
 	// that a stricter release never blocks a deletion.
@@ -54,7 +54,7 @@ type kind[T Object] struct {
 	// warnings are sent on create, and when the spec changes.
 	warnings func(T) []string
 	// warnOnUpdate says how many Machines a change to the spec replaces, or "". It is sent as a warning.
-	warnOnUpdate func(ctx context.Context, r *Registry, object, old T) (string, error)
+	warnOnUpdate forecast[T]
 
 	// subresources are those beside status, scale and remove, by name. See newAction.
 	subresources func(*store[T]) map[string]rest.Storage

@@ -7,6 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/registry/rest"
+	"k8s.io/apiserver/pkg/warning"
 	"k8s.io/utils/ptr"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -42,7 +43,7 @@ func machineKind() anyKind {
 		prepareCreate:  prepareMachine,
 		prepareUpdate:  restoreMachineFields,
 		prepareStatus:  prepareMachineStatus,
-		prepareDelete:  func(m machine) { m.Status.Phase = v1beta1.PhaseDeleting },
+		prepareDelete:  prepareMachineDeletion,
 		validate:       validation.ValidateMachine,
 		validateUpdate: validation.ValidateMachineUpdate,
 		validateStatus: validation.ValidateMachineStatusUpdate,
@@ -57,23 +58,25 @@ func machineKind() anyKind {
 }
 
 // requestReboot records a reboot, unless one is waiting already.
-func requestReboot(_ context.Context, m *v1beta1.Machine, _ *v1beta1.RebootRequest) error {
+func requestReboot(ctx context.Context, m *v1beta1.Machine, _ *v1beta1.RebootRequest) error {
 	if m.Spec.ProviderID == "" || m.Phase() == v1beta1.PhaseDeleting || m.Phase() == v1beta1.PhaseFailed {
 		return apierrors.NewConflict(v1beta1.Resource("machines"), m.Name, errors.New("it cannot reboot while it is "+string(m.Phase())))
 	}
 	if m.Status.Reboot == nil || m.Status.Reboot.HandledAt != nil {
 		m.Status.Reboot = &v1beta1.RebootStatus{RequestedAt: metav1.Now()}
+		warning.AddWarning(ctx, "", "rebooting the Machine "+m.Name+" stops its pods without a drain")
 	}
 	return nil
 }
 
-func requestReplace(_ context.Context, m *v1beta1.Machine, _ *v1beta1.ReplaceRequest) error {
+func requestReplace(ctx context.Context, m *v1beta1.Machine, _ *v1beta1.ReplaceRequest) error {
 	inControlPlane := m.Spec.Role == v1beta1.RoleControlPlane && m.Labels[v1beta1.ControlPlaneSetLabel] != ""
 	if owner := metav1.GetControllerOfNoCopy(m); !inControlPlane && (owner == nil || owner.APIVersion != groupVersion.String()) {
 		return apierrors.NewBadRequest("the Machine " + m.Name + " belongs to no pool, so nothing would replace it: create another, then delete it")
 	}
 	if m.DeletionTimestamp == nil {
 		restore(&m.Status.ReplaceRequestedAt, ptr.To(metav1.Now()))
+		warnOfLoss(ctx, "replacing the Machine "+m.Name, m)
 	}
 	return nil
 }

@@ -7,8 +7,11 @@ import (
 	"crypto/sha256"
 	"errors"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
@@ -53,6 +56,9 @@ func prepareMachine(ctx context.Context, r *Registry, m *v1beta1.Machine) error 
 	restore(&m.Spec.InstanceName, instanceName(m.Name, &m.Spec))
 	addFinalizer(m, v1beta1.MachineFinalizer)
 
+	if class != nil {
+		m.Status.ClassNode = *class.Spec.Node.DeepCopy()
+	}
 	summary := m.Spec.Provider.Summary()
 	m.Status.InstanceType = summary.InstanceType
 	m.Status.Region = cmp.Or(summary.Region, region)
@@ -63,7 +69,7 @@ func prepareMachine(ctx context.Context, r *Registry, m *v1beta1.Machine) error 
 }
 
 // resolveClass copies the class into the spec, and returns it. A Machine from a dump or a backup has
-// a key and is resolved already; it keeps what it was created with, even if the class has changed or gone.
+// a key and is resolved already; it keeps what it was made with, even if the class has changed or gone.
 func resolveClass(ctx context.Context, r *Registry, m *v1beta1.Machine) (*v1beta1.MachineClass, error) {
 	if m.Spec.ClassName == "" {
 		return nil, nil
@@ -78,6 +84,11 @@ func resolveClass(ctx context.Context, r *Registry, m *v1beta1.Machine) (*v1beta
 	if class == nil {
 		return nil, invalid(m, field.NotFound(specPath.Child("className"), m.Spec.ClassName))
 	}
+	// A pool's template keeps the version that it was given once, so only a Machine on its own means what it says.
+	if imposed := resolve.ClassVersion(&m.Spec, class); imposed != "" && imposed != m.Spec.KubernetesVersion && metav1.GetControllerOfNoCopy(m) == nil {
+		return nil, invalid(m, field.Invalid(specPath.Child("kubernetesVersion"), m.Spec.KubernetesVersion, "must be absent or "+imposed+", the version of the MachineClass"))
+	}
+	class = resolve.VersionFor(m, class, time.Now())
 	resolved, err := resolve.Class(&m.Spec, class, request.NamespaceValue(ctx))
 	if err != nil {
 		return nil, asInvalid(m, err)
@@ -99,7 +110,7 @@ func resolveImage(ctx context.Context, r *Registry, m *v1beta1.Machine, accountR
 	if image == nil {
 		return invalid(m, field.NotFound(specPath.Child("os", "bootImage"), name))
 	}
-	resolved, err := resolve.Image(&m.Spec, image, accountRegion)
+	resolved, err := resolve.Image(&m.Spec, resolve.VersionFor(m, image, time.Now()), accountRegion)
 	if err != nil {
 		return asInvalid(m, err)
 	}
@@ -162,4 +173,17 @@ func prepareMachineStatus(m, old *v1beta1.Machine) {
 		m.Status.Capacity = old.Status.Capacity.DeepCopy()
 	}
 	m.Status.Phase = m.Phase()
+}
+
+// prepareMachineDeletion records a cause for a deletion that the gate has not granted, in the write that starts it.
+func prepareMachineDeletion(ctx context.Context, m *v1beta1.Machine) {
+	m.Status.Phase = v1beta1.PhaseDeleting
+	meta.RemoveStatusCondition(&m.Status.Conditions, v1beta1.ConditionDisruptionBlocked)
+	if m.DeletionGranted() {
+		return
+	}
+	m.Status.Disruption = &v1beta1.Disruption{Cause: v1beta1.DisruptionDelete, Action: v1beta1.ActionDelete, GrantedAt: metav1.Now()}
+	if user, known := request.UserFrom(ctx); known {
+		m.Status.Disruption.RequestedBy = user.GetName()
+	}
 }

@@ -18,7 +18,7 @@ func machineDeploymentKind() anyKind {
 		namespaced: true,
 		shortNames: []string{"md"},
 		columns: append(poolColumns(pool),
-			numberColumn("Up-to-date", "Machines that need no replacement.", func(d deployment) int32 { return d.Status.UpdatedReplicas }),
+			numberColumn("Up-to-date", "Machines that are as the template describes them, and have not drifted.", func(d deployment) int32 { return d.Status.UpdatedReplicas }),
 			textColumn("Rollout", "The reason of the Progressing condition.", func(d deployment) string {
 				return conditionOf(d.Status.Conditions, v1beta1.ConditionProgressing).Reason
 			}),
@@ -28,7 +28,7 @@ func machineDeploymentKind() anyKind {
 		validate:       validation.ValidateMachineDeployment,
 		validateUpdate: validation.ValidateMachineDeploymentUpdate,
 		warnings:       deploymentWarnings,
-		warnOnUpdate:   warnOfRollout,
+		warnOnUpdate:   foreseeRollout,
 	}
 }
 

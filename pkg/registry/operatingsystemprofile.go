@@ -24,9 +24,11 @@ func operatingSystemProfileKind() anyKind {
 				}
 				return p.Spec.Extends
 			}),
+			versionColumn[profile](),
 		},
-		validate:     validation.ValidateOperatingSystemProfile,
-		warnOnUpdate: warnOfProfileDrift,
+		validate:      validation.ValidateOperatingSystemProfile,
+		prepareUpdate: supersede[profile],
+		warnOnUpdate:  withDeadline(foreseeProfileDrift),
 	}
 }
 

@@ -18,11 +18,11 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/validation"
 )
 
-// initialReplicas is the size of a new pool that gives none: its autoscaler's minimum, or else 1.
-func (r *Registry) initialReplicas(ctx context.Context, kind string, pool Object) (int32, error) {
+// minimumReplicas returns the minimum of a pool's autoscaler, and whether it has one.
+func (r *Registry) minimumReplicas(ctx context.Context, kind string, pool Object) (int32, bool, error) {
 	autoscalers, err := listCached[*v1beta1.MachineAutoscaler](ctx, r, pool.GetNamespace())
 	if err != nil {
-		return 0, err
+		return 0, false, err
 	}
 	autoscalers = slices.DeleteFunc(autoscalers, func(a *v1beta1.MachineAutoscaler) bool {
 		return a.Spec.ScaleTargetRef.Kind != kind || a.Spec.ScaleTargetRef.Name != pool.GetName()
@@ -31,12 +31,12 @@ func (r *Registry) initialReplicas(ctx context.Context, kind string, pool Object
 		oldest := slices.MinFunc(autoscalers, func(a, b *v1beta1.MachineAutoscaler) int {
 			return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
 		})
-		return oldest.Spec.MinReplicas, nil
+		return oldest.Spec.MinReplicas, true, nil
 	}
 	if minimum, err := strconv.ParseInt(pool.GetAnnotations()[v1beta1.MinSizeAnnotation], 10, 32); err == nil {
-		return int32(minimum), nil
+		return int32(minimum), true, nil
 	}
-	return 1, nil
+	return 0, false, nil
 }
 
 // validateAnnotations checks those that the upstream autoscaler reads from a pool.
@@ -82,6 +82,8 @@ func poolColumns[T Object](pool func(T) (*v1beta1.PoolSpec, *v1beta1.PoolStatus)
 		numberColumn("Current", "Machines that are not being deleted.", func(o T) int32 { return status(o).Replicas }),
 		numberColumn("Ready", "Machines whose Nodes are Ready.", func(o T) int32 { return status(o).ReadyReplicas }),
 		numberColumn("Available", "Machines that have been ready for minReadySeconds.", func(o T) int32 { return status(o).AvailableReplicas }),
+		numberColumn("Drifted", "Machines that would be created differently now, or have reached maxAge.", func(o T) int32 { return status(o).DriftedReplicas }),
+		numberColumn("Overdue", "Drifted Machines that are past an administrator's deadline.", func(o T) int32 { return status(o).OverdueReplicas }),
 		textColumn("Class", "The template's MachineClass.", func(o T) string { return spec(o).Template.Spec.ClassName }).wide(),
 		textColumn("Account", "The template's CloudAccount.", func(o T) string { return spec(o).Template.Spec.Account }).wide(),
 		textColumn("Version", "The template's Kubernetes version.", func(o T) string { return spec(o).Template.Spec.KubernetesVersion }).wide(),
@@ -99,7 +101,7 @@ func (s *store[T]) remove(ctx context.Context, object T, request *v1beta1.Remove
 	if request.Machine == "" {
 		return invalid(request, field.Required(field.NewPath("machine"), ""))
 	}
-	if owner := metav1.GetControllerOfNoCopy(object); owner != nil && owner.APIVersion == groupVersion.String() {
+	if owner := metav1.GetControllerOfNoCopy(object); ownedByPool(object) {
 		return apierrors.NewBadRequest(fmt.Sprintf("the %s %s decides this set's replicas: remove the machine from that", owner.Kind, owner.Name))
 	}
 	spec, status := s.kind.pool(object)
@@ -126,6 +128,7 @@ func (s *store[T]) remove(ctx context.Context, object T, request *v1beta1.Remove
 	if pending >= 0 {
 		status.PendingRemovals = slices.Delete(status.PendingRemovals, pending, pending+1)
 	}
+	warnOfLoss(ctx, "removing the Machine "+machine.Name, machine)
 	*spec.Replicas--
 	status.PendingRemovals = append(status.PendingRemovals, v1beta1.PendingRemoval{Machine: machine.Name, UID: machine.UID})
 	return nil

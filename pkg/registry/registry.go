@@ -10,6 +10,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metainternalversion "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/endpoints/request"
@@ -126,6 +127,31 @@ func (r *Registry) Lookup(ctx context.Context, resource, namespace, name string)
 		return nil, err
 	}
 	return object.(Object), nil
+}
+
+// List reads the objects of a namespace, or of all if it is "", as they are now. They must not be changed.
+func List[T Object](ctx context.Context, r *Registry, namespace string) ([]T, error) {
+	return listAt[T](ctx, r, namespace, "")
+}
+
+// listCached reads objects from the watch cache, which is good enough for a warning. They must not be changed.
+func listCached[T Object](ctx context.Context, r *Registry, namespace string) ([]T, error) {
+	return listAt[T](ctx, r, namespace, "0")
+}
+
+func listAt[T Object](ctx context.Context, r *Registry, namespace, resourceVersion string) ([]T, error) {
+	resource := r.kinds[reflect.TypeFor[T]()].plural()
+	ctx = request.WithRequestInfo(request.WithNamespace(ctx, namespace), &request.RequestInfo{APIGroup: groupVersion.Group, Resource: resource})
+	list, err := r.storage[resource].(rest.Lister).List(ctx, &metainternalversion.ListOptions{ResourceVersion: resourceVersion})
+	if err != nil {
+		return nil, err
+	}
+	var objects []T
+	err = meta.EachListItem(list, func(object runtime.Object) error {
+		objects = append(objects, object.(T))
+		return nil
+	})
+	return objects, err
 }
 
 // Machines lists the Machines of a namespace, or of all if it is "", as they are now. They must not be changed.

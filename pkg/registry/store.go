@@ -122,22 +122,25 @@ func (s *store[T]) Watch(ctx context.Context, options *metainternalversion.ListO
 }
 
 func (s *store[T]) Delete(ctx context.Context, name string, validate rest.ValidateObjectFunc, options *metav1.DeleteOptions) (runtime.Object, bool, error) {
-	return s.Store.Delete(ctx, name, s.guardDelete(validate), options)
+	return s.Store.Delete(ctx, name, s.guardDelete(validate, options), options)
 }
 
 func (s *store[T]) DeleteCollection(ctx context.Context, validate rest.ValidateObjectFunc, options *metav1.DeleteOptions, list *metainternalversion.ListOptions) (runtime.Object, error) {
-	return s.Store.DeleteCollection(ctx, s.guardDelete(validate), options, list)
+	return s.Store.DeleteCollection(ctx, s.guardDelete(validate, options), options, list)
 }
 
-func (s *store[T]) guardDelete(admit rest.ValidateObjectFunc) rest.ValidateObjectFunc {
-	if s.kind.validateDelete == nil {
-		return admit
-	}
+func (s *store[T]) guardDelete(admit rest.ValidateObjectFunc, options *metav1.DeleteOptions) rest.ValidateObjectFunc {
 	return func(ctx context.Context, object runtime.Object) error {
-		if err := s.kind.validateDelete(object.(T)); err != nil {
+		if s.kind.validateDelete != nil {
+			if err := s.kind.validateDelete(object.(T)); err != nil {
+				return err
+			}
+		}
+		if err := admit(ctx, object); err != nil {
 			return err
 		}
-		return admit(ctx, object)
+		s.warnOfDelete(ctx, object.(T), options)
+		return nil
 	}
 }
 

@@ -55,21 +55,17 @@ func (s strategy[T]) beginCreate(ctx context.Context, object runtime.Object, _ *
 	}
 	if s.kind.pool != nil {
 		pool, _ := s.kind.pool(typed)
-		if pool.Replicas == nil {
-			replicas, err := s.registry.initialReplicas(ctx, s.kind.name(), typed)
-			if err != nil {
-				return nil, err
-			}
-			pool.Replicas = &replicas
-		}
 		if err := setPoolFields(pool, s.kind.poolLabel, typed.GetName()); err != nil {
 			return nil, invalid(typed, err)
 		}
+		if err := s.registry.inherit(ctx, s.kind.name(), typed, pool); err != nil {
+			return nil, err
+		}
 	}
 	if template := s.kind.templateOf(object); template != nil && template.Spec.KubernetesVersion == "" {
-		version, err := s.registry.options.HostVersion(ctx)
+		version, err := s.registry.initialVersion(ctx, template.Spec)
 		if err != nil {
-			return nil, apierrors.NewServiceUnavailable("reading the cluster's version: " + err.Error())
+			return nil, err
 		}
 		template.Spec.KubernetesVersion = version
 	}
@@ -92,6 +88,7 @@ func (s strategy[T]) PrepareForUpdate(_ context.Context, object, old runtime.Obj
 	}
 	if template := s.kind.templateOf(object); template != nil {
 		restore(&template.Spec.KubernetesVersion, s.kind.templateOf(old).Spec.KubernetesVersion)
+		keepInitialHooks(typed, was, template, s.kind.templateOf(old))
 	}
 	if s.kind.prepareUpdate != nil {
 		s.kind.prepareUpdate(typed, was)
@@ -103,9 +100,9 @@ func (s strategy[T]) PrepareForUpdate(_ context.Context, object, old runtime.Obj
 }
 
 // CheckGracefulDelete is the library's only call before the write that starts a deletion. No kind has a grace period.
-func (s strategy[T]) CheckGracefulDelete(_ context.Context, object runtime.Object, _ *metav1.DeleteOptions) bool {
+func (s strategy[T]) CheckGracefulDelete(ctx context.Context, object runtime.Object, _ *metav1.DeleteOptions) bool {
 	if s.kind.prepareDelete != nil {
-		s.kind.prepareDelete(object.(T))
+		s.kind.prepareDelete(ctx, object.(T))
 	}
 	return false
 }
@@ -120,7 +117,7 @@ func (s strategy[T]) Validate(ctx context.Context, object runtime.Object) field.
 	if errs = append(errs, s.kind.validate(typed)...); len(errs) > 0 {
 		return errs
 	}
-	return s.registry.checkTemplate(ctx, typed, s.kind.templateOf(object))
+	return append(s.registry.checkTemplate(ctx, typed, s.kind.templateOf(object)), s.registry.checkClassVersion(ctx, object, nil)...)
 }
 
 func (s strategy[T]) ValidateUpdate(ctx context.Context, object, old runtime.Object) field.ErrorList {
@@ -142,7 +139,7 @@ func (s strategy[T]) ValidateUpdate(ctx context.Context, object, old runtime.Obj
 	if template := s.kind.templateOf(object); len(errs) == 0 && template != nil && !template.SameInstance(s.kind.templateOf(old)) {
 		return s.registry.checkTemplate(ctx, typed, template)
 	}
-	return errs
+	return append(errs, s.registry.checkClassVersion(ctx, object, old)...)
 }
 
 func (s strategy[T]) WarningsOnCreate(_ context.Context, object runtime.Object) []string {
@@ -157,17 +154,14 @@ func (s strategy[T]) WarningsOnUpdate(ctx context.Context, object, old runtime.O
 		return nil
 	}
 	warnings := s.WarningsOnCreate(ctx, object)
-	if s.kind.warnOnUpdate == nil {
-		return warnings
+	for _, forecast := range s.kind.forecasts() {
+		if text, err := forecast(ctx, s.registry, object.(T), old.(T)); err != nil {
+			warnings = append(warnings, "this change may replace Machines or evict pods; counting them failed: "+err.Error())
+		} else if text != "" {
+			warnings = append(warnings, text)
+		}
 	}
-	switch impact, err := s.kind.warnOnUpdate(ctx, s.registry, object.(T), old.(T)); {
-	case err != nil:
-		return append(warnings, "this change may replace Machines; counting them failed: "+err.Error())
-	case impact != "":
-		return append(warnings, impact)
-	default:
-		return warnings
-	}
+	return warnings
 }
 
 // statusStrategy changes nothing but the status.

@@ -34,10 +34,7 @@ func startAudit(r *rig, pools []pool) *audit {
 	}
 	a.ofSimulated.roles, a.ofVCenter.roles = roles, roles
 
-	ctx, cancel := context.WithCancel(r.Ctx)
-	var reading sync.WaitGroup
-	reading.Go(func() { wait.Until(func() { a.read(r.Ctx) }, 250*time.Millisecond, ctx.Done()) })
-	a.stop = func() { cancel(); reading.Wait() }
+	a.stop = r.background(func(ctx context.Context) { wait.Until(func() { a.read(r.Ctx) }, 250*time.Millisecond, ctx.Done()) })
 	r.T.Cleanup(a.stop)
 	return a
 }
@@ -157,10 +154,13 @@ func (a *audit) finish() map[string]int {
 	a.stop()
 	a.read(a.Ctx)
 	counts := map[string]int{}
-	for _, l := range []*cloudHistory{a.ofSimulated, a.ofVCenter} {
-		for name := range l.createdAs {
-			counts[poolOf(name)]++
-		}
+	for _, name := range a.instancesEver() {
+		counts[poolOf(name)]++
 	}
 	return counts
+}
+
+// instancesEver returns the names of all the instances that there have been. Call it after finish.
+func (a *audit) instancesEver() []string {
+	return slices.AppendSeq(slices.Collect(maps.Keys(a.ofSimulated.createdAs)), maps.Keys(a.ofVCenter.createdAs))
 }

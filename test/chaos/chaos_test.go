@@ -41,26 +41,34 @@ func TestPromisesHoldThroughRandomFaults(t *testing.T) {
 	w := newWorkload(r)
 	w.settle()
 	audit := startAudit(r, w.pools)
+	causes := watchCauses(w)
+	stopApp := w.runApp()
 
 	// Each has a source of its own, so that what one draws does not depend on the other's timing.
 	stopWork := w.start(rand.New(rand.NewPCG(*seed, 2)))
-	injected := inject(r, rand.New(rand.NewPCG(*seed, 1)), *faults)
+	injected := inject(r, append(catalogue(r), mistakes(w)...), rand.New(rand.NewPCG(*seed, 1)), *faults)
 	stopWork()
+	w.mendGuarded()
 	w.settle()
+	pods := stopApp()
 	audit.compare(w.machines())
 	w.deleteEverything()
 	audit.compare(nil)
 	r.wantNoNodesOrTokens()
 
 	created := audit.finish()
+	t.Logf("causes: %s", tally(causes.check(audit.instancesEver())))
+	t.Logf("pods of the app: %d", pods)
 	t.Logf("seed %d, faults: %s", *seed, tally(injected))
 	t.Logf("workload: %s", tally(w.done))
 	t.Logf("instances created: %s", tally(created))
 }
 
 // inject draws faults until count of them have started, and returns when all have ended.
-func inject(r *rig, random *rand.Rand, count int) map[string]int {
+func inject(r *rig, kinds []fault, random *rand.Rand, count int) map[string]int {
+	const patience = 10 * time.Second
 	var deck []fault
+	var waited time.Duration
 	injected := map[string]int{}
 	var running sync.WaitGroup
 	var busy sync.Map
@@ -68,14 +76,16 @@ func inject(r *rig, random *rand.Rand, count int) map[string]int {
 	defer ticker.Stop()
 	for started := 0; started < count && !r.T.Failed(); {
 		<-ticker.C
-		if len(deck) == 0 {
-			deck = shuffled(catalogue(r), random)
+		// A part that is slow to mend, as from an orphaning delete, forgoes the turns that it has left.
+		if len(deck) == 0 || waited > patience {
+			deck = shuffled(kinds, random)
 		}
 		// Dealing from a deck gives every kind its turn. One whose part is still broken waits for the next beat.
 		i := slices.IndexFunc(deck, func(f fault) bool { _, taken := busy.Load(f.part); return !taken })
-		if i < 0 {
+		if waited += beat; i < 0 {
 			continue
 		}
+		waited = 0
 		f, lasts, pick := deck[i], time.Duration(random.Int64N(int64(deck[i].longest)+1)), random.IntN(6)
 		deck = slices.Delete(deck, i, i+1)
 		busy.Store(f.part, true)

@@ -193,25 +193,24 @@ func watchBudgets(f *harness.Fixture, check func(context.Context) error) (stop f
 	}
 }
 
-func TestABrokenTemplateStallsWithTheOldMachinesServing(t *testing.T) {
+func TestATemplateThatTheCloudRejectsFailsWithTheOldMachinesServing(t *testing.T) {
 	f := harness.New(t)
 	account := f.NewAccount("simulated")
 	createDeployment(f, "pool", 2, account.Spec, func(d *v1beta1.MachineDeploymentSpec) { d.RevisionHistoryLimit = ptr.To[int32](0) })
 	old := machineNames(waitRolledOut(f, "pool"))
 
-	editDeployment(f, "pool", `{"progressDeadlineSeconds":2,"template":{"spec":{"provider":{"simulated":{"size":"colossal"}}}}}`)
-	stalled := waitDeployment(f, "pool", "the deadline", func(d *v1beta1.MachineDeployment) bool {
-		return reasonOf(d.Status.Conditions, v1beta1.ConditionProgressing) == v1beta1.ReasonProgressDeadlineExceeded &&
-			reasonOf(d.Status.Conditions, v1beta1.ConditionBlocked) == v1beta1.ReasonBackoff
+	editDeployment(f, "pool", `{"template":{"spec":{"provider":{"simulated":{"size":"colossal"}}}}}`)
+	failed := waitDeployment(f, "pool", "the failure", func(d *v1beta1.MachineDeployment) bool {
+		return reasonOf(d.Status.Conditions, v1beta1.ConditionProgressing) == v1beta1.ReasonRevisionFailed
 	})
-	if _, _, err := revision.Status(stalled); err == nil || !strings.Contains(err.Error(), "colossal") {
+	if _, _, err := revision.Status(failed); err == nil || !strings.Contains(err.Error(), "colossal") {
 		t.Errorf("the status does not name the cause: %v", err)
 	}
-	if stalled.Status.AvailableReplicas != 2 || !meta.IsStatusConditionTrue(stalled.Status.Conditions, v1beta1.ConditionAvailable) {
-		t.Errorf("the old Machines do not serve: %+v", stalled.Status)
+	if failed.Status.AvailableReplicas != 2 || !meta.IsStatusConditionTrue(failed.Status.Conditions, v1beta1.ConditionAvailable) {
+		t.Errorf("the old Machines do not serve: %+v", failed.Status)
 	}
 
-	editDeployment(f, "pool", `{"progressDeadlineSeconds":600,"template":{"spec":{"provider":{"simulated":{"size":null}}}}}`)
+	editDeployment(f, "pool", `{"template":{"spec":{"provider":{"simulated":{"size":null}}}}}`)
 	if now := machineNames(waitRolledOut(f, "pool")); !slices.Equal(now, old) {
 		t.Errorf("the Machines were %v, and are %v", old, now)
 	}
@@ -383,6 +382,7 @@ func TestDriftShowsEverywhereAndReplacesWhereAsked(t *testing.T) {
 	}
 	f.Apply(manifests("one", "small", "true"))
 	t.Cleanup(func() { _, _ = f.TryKubectl(manifests("one", "small", "true"), "delete", "--wait=false", "-f", "-") })
+	t.Cleanup(f.DeletePools)
 	reasons := []v1beta1.DriftReason{v1beta1.DriftBootImage, v1beta1.DriftClass, v1beta1.DriftProfile}
 	createDeployment(f, "eager", 1, v1beta1.MachineSpec{ClassName: name}, func(d *v1beta1.MachineDeploymentSpec) { d.Strategy.ReplaceOn = reasons })
 	createDeployment(f, "calm", 1, v1beta1.MachineSpec{ClassName: name})

@@ -60,5 +60,6 @@ func TestMachinesClaimMatchingHostsWithoutARaceAndWaitForAFreeOne(t *testing.T) 
 	if next := claimants(3)[host]; next.Spec.ProviderID == first.Spec.ProviderID || command() != "" {
 		t.Errorf("the Host's next Machine has the providerID %s, and the first one's command is %q", next.Spec.ProviderID, command())
 	}
+	f.DeletePools()
 	f.Must(f.Remuda.MachineV1beta1().CloudAccounts().Delete(f.Ctx, f.Namespace, metav1.DeleteOptions{}))
 }

@@ -61,7 +61,7 @@ func TestPluginShowsAndSteersARollout(t *testing.T) {
 	f.Kubectl("patch", "md", "web", "--type=merge", "-p", `{"spec":{"template":{"spec":{"provider":{"simulated":{"size":"no-such-size"}}}}}}`)
 	pluginRejects(f, "not complete after", "rollout", "status", "web", "--timeout=1s")
 	pluginSays(f, "resumed", "rollout", "resume", "web")
-	f.Eventually("the cause", pluginMatches(f, `(?s)InvalidConfig.*no-such-size.*→ Correct the pool's template`, "why", "web"))
+	f.Eventually("the cause", pluginMatches(f, `(?s)RevisionFailed.*no-such-size.*→ Correct the template`, "why", "web"))
 	pluginSays(f, `(?m)^2 .*provider.simulated.size`, "rollout", "history", "web")
 	pluginSays(f, "rolled back to revision 1", "rollout", "undo", "web")
 	rolledOut()

@@ -56,6 +56,7 @@ func TestTheManualsStepsOnboardATeam(t *testing.T) {
 	}
 	f.Apply(manifests[0])
 	t.Cleanup(func() { f.Kubectl("delete", "machineclass", f.Namespace) })
+	t.Cleanup(f.DeletePools)
 	f.Eventually("the quota to admit the team's pool", func() error {
 		_, err := f.TryApply(manifests[1], "--as", "member", "--as-group", f.Namespace)
 		return err

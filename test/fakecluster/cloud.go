@@ -32,9 +32,9 @@ type Faults struct {
 	Building bool
 }
 
-// Accounts returns connections whose provider "simulated" is this cloud.
+// Accounts returns connections whose providers "simulated" and "userProvisioned" are this cloud.
 func (c *Cloud) Accounts(env *framework.Env) *account.Manager {
-	return account.NewManager(account.Options{Providers: map[string]cloud.Provider{"simulated": c}, Clock: env.Clock, Leading: env.Leading})
+	return account.NewManager(account.Options{Providers: map[string]cloud.Provider{"simulated": c, "userProvisioned": c}, Clock: env.Clock, Leading: env.Leading})
 }
 
 // Set replaces the faults.

@@ -52,8 +52,9 @@ func specOf(object Object) any {
 // Serve has a fake client give out names, UIDs, generations and versions, and reject a write to an outdated version.
 func Serve(client *clienttesting.Fake, tracker clienttesting.ObjectTracker) {
 	client.PrependReactor("create", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
-		stamp(action.(clienttesting.CreateAction).GetObject().(Object), nil)
-		return false, nil, nil
+		create := action.(clienttesting.CreateActionImpl)
+		stamp(create.GetObject().(Object), nil)
+		return len(create.CreateOptions.DryRun) > 0, create.GetObject(), nil
 	})
 	client.PrependReactor("update", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
 		object := action.(clienttesting.UpdateAction).GetObject().(Object)
@@ -109,6 +110,9 @@ func merge(stored runtime.Object, patch []byte) (Object, error) {
 // Writes returns the writes that a fake client has been asked for, each as "VERB RESOURCE[/SUBRESOURCE] NAME", and forgets them.
 func Writes(client *clienttesting.Fake) (writes []string) {
 	for _, action := range client.Actions() {
+		if create, ok := action.(clienttesting.CreateActionImpl); ok && len(create.CreateOptions.DryRun) > 0 {
+			continue
+		}
 		var name string
 		switch action := action.(type) {
 		case clienttesting.CreateAction: // and update

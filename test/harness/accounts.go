@@ -45,10 +45,21 @@ func (f *Fixture) NewAccount(provider string, edits ...func(*v1beta1.CloudAccoun
 		if created.Cloud != nil {
 			_ = created.Cloud.Set(f.Ctx, simulated.Settings{})
 		}
+		f.DeletePools()
 		// Its finalizer keeps it until the test's Machines have gone.
 		_ = f.Remuda.MachineV1beta1().CloudAccounts().Delete(f.Ctx, created.Name, metav1.DeleteOptions{})
 	})
 	return created
+}
+
+// DeletePools frees what the pools of the test's namespace use. After a failure they stay, to be logged.
+func (f *Fixture) DeletePools() {
+	if f.T.Failed() {
+		return
+	}
+	// A test may have protected a pool, or stopped the server.
+	_ = f.Remuda.MachineV1beta1().MachineDeployments(f.Namespace).DeleteCollection(f.Ctx, metav1.DeleteOptions{}, metav1.ListOptions{})
+	_ = f.Sets().DeleteCollection(f.Ctx, metav1.DeleteOptions{}, metav1.ListOptions{})
 }
 
 // VMs returns the vCenter simulator's VMs, those of other tests included, by name.

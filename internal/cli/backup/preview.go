@@ -113,7 +113,7 @@ func (c *Client) readFleet(ctx context.Context) (*fleet, error) {
 			o.firstSet = rollout.TemplateHash(&d.Spec.Template.Spec)
 		}
 		if !d.Spec.Paused {
-			o.outdated = int(d.Status.Replicas - d.Status.UpdatedReplicas)
+			o.outdated = int(d.Status.OutdatedReplicas)
 		}
 		f.owners = append(f.owners, o)
 	}

@@ -15,7 +15,7 @@ import (
 
 func TestPreview(t *testing.T) {
 	one, two := machine("one", inSet, provisioned), machine("two", inSet, provisioned)
-	const rolling = "replicas: 2, updatedReplicas: 1"
+	const rolling = "replicas: 2, updatedReplicas: 1, outdatedReplicas: 1"
 	for name, tc := range map[string]struct {
 		objects []fc.Object
 		want    string

@@ -19,13 +19,13 @@ import (
 	typed "github.com/remuda-io/remuda/pkg/generated/clientset/typed/machine/v1beta1"
 )
 
-// Status says in one line how far a rollout has come. Its error means that the rollout has stalled.
+// Status says in one line how far a rollout has come. Its error means that the rollout has stalled or failed.
 func Status(d *v1beta1.MachineDeployment) (line string, done bool, err error) {
 	progress := meta.FindStatusCondition(d.Status.Conditions, v1beta1.ConditionProgressing)
 	switch {
 	case progress == nil || d.Status.ObservedGeneration < d.Generation:
 		return "Waiting for the controller to see the latest spec", false, nil
-	case progress.Reason == v1beta1.ReasonProgressDeadlineExceeded:
+	case slices.Contains([]string{v1beta1.ReasonProgressDeadlineExceeded, v1beta1.ReasonRevisionFailed, v1beta1.ReasonVersionFailed}, progress.Reason):
 		return progress.Message, false, errors.New(progress.Message)
 	case progress.Reason != v1beta1.ReasonRolloutComplete:
 		return progress.Message, false, nil
@@ -42,6 +42,9 @@ type Entry struct {
 	Set      *v1beta1.MachineSet
 	// Changed lists the fields of the template's spec that differ from the entry before.
 	Changed []string
+	// Failure is why the revision was marked failed, or empty.
+	Failure  string
+	LastGood bool
 }
 
 // History returns a deployment's revisions, oldest first.
@@ -53,7 +56,13 @@ func History(ctx context.Context, client typed.MachineV1beta1Interface, d *v1bet
 	var history []Entry
 	for i := range list.Items {
 		if set := &list.Items[i]; metav1.IsControlledBy(set, d) {
-			history = append(history, Entry{Revision: rollout.Revision(set), Set: set})
+			entry := Entry{Revision: rollout.Revision(set), Set: set, LastGood: d.Status.LastGood != nil && d.Status.LastGood.MachineSet == set.Name}
+			if failure := d.Status.Failure; failure != nil && failure.MachineSet == set.Name {
+				entry.Failure = failure.Message
+			} else if !entry.LastGood {
+				entry.Failure = set.Annotations[v1beta1.FailureAnnotation]
+			}
+			history = append(history, entry)
 		}
 	}
 	slices.SortFunc(history, func(a, b Entry) int { return rollout.ByRevision(a.Set, b.Set) })
@@ -94,17 +103,17 @@ func Undo(ctx context.Context, client typed.MachineV1beta1Interface, namespace, 
 	return restored, err
 }
 
-// checkNoZoneEdit fails while an edit of zones or fallbacks is rolling out. Such an edit creates no revision,
+// checkNoZoneEdit fails while an edit of zones or fallbacks is rolling out. Such an edit makes no revision,
 // so going back one would undo an earlier change instead.
 func checkNoZoneEdit(ctx context.Context, client typed.MachineV1beta1Interface, d *v1beta1.MachineDeployment, history []Entry) error {
 	machines, err := client.Machines(d.Namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(d.Spec.Selector)})
 	if err != nil {
 		return err
 	}
-	placementChanged, serves := rollout.PlacementChanged(&d.Spec.PoolSpec), rollout.Serves(&d.Spec.Template.Spec)
+	misplaced, serves := rollout.PlacementChanged(&d.Spec.PoolSpec), rollout.Serves(&d.Spec.Template.Spec)
 	for _, entry := range history {
-		if serves(entry.Set) && slices.ContainsFunc(machines.Items, func(m v1beta1.Machine) bool { return metav1.IsControlledBy(&m, entry.Set) && placementChanged(&m) }) {
-			return fmt.Errorf("deployment %s is rolling out an edit of its zones or fallbacks, which created no revision; edit them back, or name a revision", d.Name)
+		if serves(entry.Set) && slices.ContainsFunc(machines.Items, func(m v1beta1.Machine) bool { return metav1.IsControlledBy(&m, entry.Set) && misplaced(&m) }) {
+			return fmt.Errorf("deployment %s is rolling out an edit of its zones or fallbacks, which made no revision; edit them back, or name a revision", d.Name)
 		}
 	}
 	return nil

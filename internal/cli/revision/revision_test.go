@@ -26,6 +26,7 @@ func TestStatus(t *testing.T) {
 		"rolling":                {2, 3, "Rolling", "the message", false, false},
 		"paused":                 {2, 3, "Paused", "the message", false, false},
 		"stalled":                {2, 3, "ProgressDeadlineExceeded", "the message", false, true},
+		"failed":                 {2, 3, "RevisionFailed", "the message", false, true},
 	} {
 		line, done, err := Status(fc.Make[v1beta1.MachineDeployment]("a/web", `metadata: {generation: 2}, spec: {replicas: 3},
 			status: {observedGeneration: %d, availableReplicas: %d, conditions: [{type: Progressing, reason: %s, message: the message}]}`, tc.observed, tc.available, tc.reason))
@@ -70,21 +71,21 @@ func TestUndoRestoresTemplateAndZonesButNoSettingThatChangesInPlace(t *testing.T
 	for name, tc := range map[string]struct {
 		also           []fc.Object
 		to, restored   int64
-		image, wantErr string
+		image, refusal string
 	}{
 		"the one before":                      {restored: 9, image: "last"},
 		"a named one":                         {to: 2, restored: 2, image: "oldest"},
 		"an edit that has no set yet":         {also: []fc.Object{unseenEdit}, restored: 10, image: "current"},
-		"another deployment's":                {to: 11, wantErr: "has no revision 11"},
-		"during an edit of zones":             {also: []fc.Object{inOldZone}, wantErr: "name a revision"},
+		"another deployment's":                {to: 11, refusal: "has no revision 11"},
+		"during an edit of zones":             {also: []fc.Object{inOldZone}, refusal: "name a revision"},
 		"a named one during an edit of zones": {also: []fc.Object{inOldZone}, to: 9, restored: 9, image: "last"},
-		"without an earlier one":              {also: []fc.Object{revisionOf("other", 1, "oldest"), revisionOf("other", 2, "last")}, wantErr: "no earlier revision"},
+		"without an earlier one":              {also: []fc.Object{revisionOf("other", 1, "oldest"), revisionOf("other", 2, "last")}, refusal: "no earlier revision"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := rolledOut(t)
 			c.Put(tc.also...)
 			restored, err := Undo(t.Context(), c.Remuda.MachineV1beta1(), "a", "web", tc.to)
-			if fc.WantError(t, err, tc.wantErr); err != nil {
+			if fc.WantError(t, err, tc.refusal); err != nil {
 				c.WantWrites()
 				return
 			}

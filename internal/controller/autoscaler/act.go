@@ -39,9 +39,7 @@ func (sc *scope) apply(ctx context.Context, decision *autoscale.Decision) error 
 		err := sc.resize(ctx, resize)
 		errs, freed = append(errs, err), freed && (grows || err == nil)
 	}
-	for _, removal := range decision.Removals {
-		errs = append(errs, sc.scaleDown(ctx, removal))
-	}
+	errs = append(errs, sc.scaleDown(ctx, decision.Removals)...)
 	if slices.Contains(errs, errOvertaken) {
 		sc.batcher.soon()
 	}
@@ -122,37 +120,6 @@ func (sc *scope) withdraw(ctx context.Context, withdrawal autoscale.Removal) err
 	sc.event(ctx, sc.objects[withdrawal.Pool.UID].Object, corev1.EventTypeWarning, v1beta1.ReasonWithdrawn,
 		fmt.Sprintf("Withdrew Machine %s, which is not coming up (%s)", withdrawal.Machine.Name, withdrawal.Why))
 	return nil
-}
-
-// scaleDown shuts a Node to new pods, makes sure that none slipped in, and only then removes its machine.
-func (sc *scope) scaleDown(ctx context.Context, removal autoscale.Removal) error {
-	node := sc.nodes[removal.Machine.NodeName]
-	err := sc.mark(ctx, node, sc.snapshot.Policy.MaxPodGraceSeconds)
-	if err == nil {
-		err = sc.confirmPods(ctx, node, removal.Pods)
-	}
-	if err == nil {
-		err = sc.remove(ctx, removal)
-	}
-	if err != nil {
-		if !errors.Is(err, errOvertaken) {
-			sc.engine.RemovalFailed(removal.Pool, sc.env.Clock.Now())
-		}
-		return sc.failed(ctx, removal.Pool, "Removing Machine "+removal.Machine.Name, err)
-	}
-
-	sc.engine.Removed(removal, sc.env.Clock.Now())
-	sc.event(ctx, sc.objects[removal.Pool.UID].Object, corev1.EventTypeNormal, v1beta1.ReasonScaledDown,
-		fmt.Sprintf("Removing Machine %s, as %s", removal.Machine.Name, removal.Why))
-	for _, pod := range removal.Pods {
-		if autoscale.Evicted(pod) {
-			sc.event(ctx, pod, corev1.EventTypeNormal, v1beta1.ReasonScaledDown, "The pod is evicted, as the autoscaler removes Node "+node.Name)
-		}
-	}
-	if !sc.snapshot.Policy.Cordon {
-		return nil
-	}
-	return sc.cordon(ctx, node)
 }
 
 func (sc *scope) failed(ctx context.Context, pool *autoscale.Pool, action string, err error) error {

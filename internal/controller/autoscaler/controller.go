@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/remuda-io/remuda/internal/autoscale"
+	"github.com/remuda-io/remuda/internal/disruption"
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/internal/pool/scale"
@@ -27,6 +28,7 @@ var theCluster = cache.ObjectName{Name: v1beta1.ClusterAutoscalerName}
 
 type autoscaler struct {
 	env      *framework.Env
+	gate     disruption.Gate
 	targets  *scale.Store
 	configs  listers.ClusterAutoscalerLister
 	bounds   listers.MachineAutoscalerLister
@@ -43,14 +45,14 @@ type autoscaler struct {
 }
 
 // New returns the controller.
-func New(env *framework.Env) (framework.Controller, error) {
+func New(env *framework.Env, gate disruption.Gate) (framework.Controller, error) {
 	targets, err := scale.NewStore(env)
 	if err != nil {
 		return nil, err
 	}
 	informers, hpas := env.Informers.Machine().V1beta1(), env.KubeInformers.Autoscaling().V2().HorizontalPodAutoscalers()
 	a := &autoscaler{
-		env: env, targets: targets, configs: informers.ClusterAutoscalers().Lister(), bounds: informers.MachineAutoscalers().Lister(),
+		env: env, gate: gate, targets: targets, configs: informers.ClusterAutoscalers().Lister(), bounds: informers.MachineAutoscalers().Lister(),
 		accounts: informers.CloudAccounts().Lister(), hpas: hpas.Lister(),
 		engine: autoscale.NewEngine(rand.Uint64()), written: map[types.UID]int64{},
 	}
@@ -91,6 +93,7 @@ func (a *autoscaler) reconcile(ctx context.Context, _ cache.ObjectName) (time.Du
 	var outcome outcome
 	switch hold := a.env.Installation().Hold; {
 	case a.workloads == nil:
+		a.gate.Withdraw(filingKey)
 	case hold != "":
 		outcome.halted = &framework.Blocker{Reason: v1beta1.ReasonHold, Message: "Remuda is on hold: " + hold}
 	case !a.workloads.synced():
@@ -130,7 +133,7 @@ func (a *autoscaler) decide(ctx context.Context, config *v1beta1.ClusterAutoscal
 	decision := a.engine.Decide(&r.snapshot)
 	a.batcher.decisionTook(a.env.Clock.Since(started))
 
-	result := outcome{requeueAfter: decision.RequeueAfter, blocked: r.frozen}
+	result := outcome{requeueAfter: decision.Again, blocked: r.frozen}
 	if decision.Halted != "" {
 		result.halted = &framework.Blocker{Reason: v1beta1.ReasonTooManyUnreadyNodes, Message: decision.Halted}
 	}

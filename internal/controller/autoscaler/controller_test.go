@@ -14,10 +14,12 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/utils/clock"
 
+	"github.com/remuda-io/remuda/internal/controller/disruption"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	fc "github.com/remuda-io/remuda/test/fakecluster"
 )
@@ -38,6 +40,13 @@ func bounds(name, more string) *v1beta1.MachineAutoscaler {
 
 func config(spec string) *v1beta1.ClusterAutoscaler {
 	return fc.Make[v1beta1.ClusterAutoscaler]("default", `spec: {%s}`, spec)
+}
+
+func start(c *fc.Cluster) {
+	gate := disruption.New(c.Env)
+	controller, err := New(c.Env, gate)
+	c.Must(err)
+	c.Start(gate, controller)
 }
 
 func lab(spec string) fc.Object {
@@ -84,7 +93,7 @@ func TestAPoolGrowsForPendingPods(t *testing.T) {
 			if c.Put(tc.pods...); tc.also != nil {
 				c.Put(tc.also)
 			}
-			c.Run(New(c.Env))
+			start(c)
 			if got := *fc.Get[v1beta1.MachineSet](c, "a/workers").Spec.Replicas; got != tc.replicas {
 				t.Errorf("it has %d replicas, want %d; the events are %q", got, tc.replicas, c.Events())
 			}
@@ -99,7 +108,7 @@ func TestAPoolGrowsForPendingPods(t *testing.T) {
 func TestOnlyTheOldestAutoscalerOfAPoolCounts(t *testing.T) {
 	fc.Test(t, "once there is a ClusterAutoscaler", func(t *testing.T, c *fc.Cluster) {
 		c.Put(lab(""), workers("", 0), bounds("a/older", "minReplicas: 1"))
-		c.Run(New(c.Env))
+		start(c)
 		if got := fc.Condition(fc.Get[v1beta1.MachineAutoscaler](c, "a/older").Status.Conditions, "Ready"); got != "False/NoClusterAutoscaler" {
 			t.Errorf("Ready is %q", got)
 		}
@@ -116,7 +125,7 @@ func TestTheUpstreamAutoscalerGetsBoundsAndShape(t *testing.T) {
 	fc.Test(t, "until it is turned off", func(t *testing.T, c *fc.Cluster) {
 		c.Put(config("engine: External"), workers("annotations: {example.com/own: kept}", 0),
 			bounds("a/bounds", `minReplicas: 1, shape: {allocatable: {nvidia.com/gpu: "2"}, taints: [{key: gpu, value: "on", effect: NoSchedule}]}`))
-		c.Run(New(c.Env))
+		start(c)
 		// The keys are those of the README of the upstream autoscaler's provider clusterapi, with CAPI_GROUP.
 		const capacity = "capacity.cluster-autoscaler.kubernetes.io/"
 		want := map[string]string{
@@ -137,7 +146,7 @@ func TestTheUpstreamAutoscalerGetsBoundsAndShape(t *testing.T) {
 	})
 	fc.Test(t, "and a user's own bounds stay", func(_ *testing.T, c *fc.Cluster) {
 		c.Put(workers(`annotations: {machine.remuda.io/cluster-api-autoscaler-node-group-min-size: "1"}`, 0))
-		c.Run(New(c.Env))
+		start(c)
 		c.WantWrites()
 	})
 }
@@ -158,10 +167,16 @@ func startIdle(c *fc.Cluster, rejection error) func() []string {
 		c.Put(shrunk)
 		return true, fc.Get[v1beta1.MachineSet](c, "a/workers"), nil
 	})
+	c.Remuda.PrependReactor("delete", "machines", func(clienttesting.Action) (bool, runtime.Object, error) {
+		m := fc.Get[v1beta1.Machine](c, "a/m")
+		m.DeletionTimestamp = new(metav1.Now())
+		c.Put(m)
+		return true, m, nil
+	})
 	c.Put(lab(""), config(""), workers("", 1), bounds("a/workers", ""),
 		fc.Make[v1beta1.Machine]("a/m", `metadata: {%s}, spec: {instanceName: node}, status: {nodeRef: {name: node, uid: uid-node}, %s}`, fc.OwnedBy("MachineSet", "workers"), ready),
 		fc.Make[corev1.Node]("node", `status: {capacity: %s, allocatable: %[1]s, %s}`, size, ready))
-	c.Run(New(c.Env))
+	start(c)
 	return func() []string {
 		mu.Lock()
 		defer mu.Unlock()
@@ -177,8 +192,20 @@ func TestAnUnneededMachineIsRemoved(t *testing.T) {
 			t.Fatalf("after nine minutes %q are removed, and the Node has the taints %v", removed(), taints(c))
 		}
 		c.Pass(time.Hour)
-		if got := taints(c); !slices.Equal(removed(), []string{"m"}) || len(got) != 1 || got[0].Key != "ToBeDeletedByClusterAutoscaler" {
+		if got := taints(c); !slices.Equal(removed(), []string{"m"}) || !slices.ContainsFunc(got, isRemovalTaint) {
 			t.Errorf("%q are removed, and the Node has the taints %v", removed(), got)
+		}
+		if m := fc.Get[v1beta1.Machine](c, "a/m"); m.DeletionTimestamp == nil || m.Status.Disruption.Cause != v1beta1.DisruptionScaleDown {
+			t.Errorf("the Machine is %+v", m)
+		}
+	})
+	fc.Test(t, "unless its Node asks not to be disrupted", func(t *testing.T, c *fc.Cluster) {
+		removed := startIdle(c, nil)
+		node := fc.Get[corev1.Node](c, "node")
+		node.Annotations = map[string]string{"karpenter.sh/do-not-disrupt": "true"}
+		c.Put(node)
+		if c.Pass(100 * time.Hour); len(removed()) > 0 || len(taints(c)) > 0 {
+			t.Errorf("%q are removed, and the Node has the taints %v", removed(), taints(c))
 		}
 	})
 	fc.Test(t, "unless a pod has come that the cache lacks", func(t *testing.T, c *fc.Cluster) {

@@ -3,7 +3,6 @@ package autoscaler
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -12,12 +11,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/remuda-io/remuda/internal/autoscale"
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 func isRemovalTaint(taint corev1.Taint) bool { return taint.Key == v1beta1.RemovalTaint }
+
+// ownMark is the value of the removal taints that we set. A kubelet can change its Node's annotations, but not its taints.
+const ownMark = "remuda"
+
+func isOwnMark(taint corev1.Taint) bool { return isRemovalTaint(taint) && taint.Value == ownMark }
 
 // changeNode applies a change to the live Node. One that is gone needs none.
 func (a *autoscaler) changeNode(ctx context.Context, node *corev1.Node, change func(*corev1.Node) error) error {
@@ -46,7 +49,7 @@ func (a *autoscaler) mark(ctx context.Context, node *corev1.Node, graceSeconds i
 		}
 		metav1.SetMetaDataAnnotation(&live.ObjectMeta, v1beta1.MaxPodGraceAnnotation, strconv.Itoa(int(graceSeconds)))
 		live.Spec.Taints = append(slices.DeleteFunc(live.Spec.Taints, isRemovalTaint), corev1.Taint{
-			Key: v1beta1.RemovalTaint, Value: strconv.FormatInt(a.env.Clock.Now().Unix(), 10), Effect: corev1.TaintEffectNoSchedule,
+			Key: v1beta1.RemovalTaint, Value: ownMark, Effect: corev1.TaintEffectNoSchedule,
 		})
 		return nil
 	})
@@ -59,30 +62,12 @@ func (a *autoscaler) cordon(ctx context.Context, node *corev1.Node) error {
 	})
 }
 
-// confirmPods asks the server whether a Node has only the pods that were judged, as they were judged.
-func (a *autoscaler) confirmPods(ctx context.Context, node *corev1.Node, judged []*corev1.Pod) error {
-	live, err := a.env.Kube.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node.Name})
-	if err != nil {
-		return err
-	}
-	for i := range live.Items {
-		pod := &live.Items[i]
-		slimPod(pod)
-		if autoscale.Evicted(pod) && !slices.ContainsFunc(judged, func(known *corev1.Pod) bool {
-			return known.UID == pod.UID && maps.Equal(known.Annotations, pod.Annotations)
-		}) {
-			return errOvertaken
-		}
-	}
-	return nil
-}
-
 // unmarkStaying reopens the Nodes that were marked and then not removed, because of a late pod, an
-// error, a crash or a release. The upstream autoscaler's marks lack our annotation, and are left alone.
+// error, a crash or a release. The upstream autoscaler's marks are left alone.
 func (a *autoscaler) unmarkStaying(ctx context.Context) error {
 	var errs []error
 	for _, node := range list[*corev1.Node](a.env.KubeInformers.Core().V1().Nodes().Informer()) {
-		if !slices.ContainsFunc(node.Spec.Taints, isRemovalTaint) || node.Annotations[v1beta1.MaxPodGraceAnnotation] == "" {
+		if !slices.ContainsFunc(node.Spec.Taints, isOwnMark) {
 			continue
 		}
 		machines := a.env.Machines(framework.ByNodeName, node.Name)
@@ -90,7 +75,7 @@ func (a *autoscaler) unmarkStaying(ctx context.Context) error {
 			continue
 		}
 		errs = append(errs, a.changeNode(ctx, node, func(live *corev1.Node) error {
-			live.Spec.Taints = slices.DeleteFunc(live.Spec.Taints, isRemovalTaint)
+			live.Spec.Taints = slices.DeleteFunc(live.Spec.Taints, isOwnMark)
 			delete(live.Annotations, v1beta1.MaxPodGraceAnnotation)
 			return nil
 		}))

@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/remuda-io/remuda/internal/autoscale"
+	"github.com/remuda-io/remuda/internal/disruption"
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/internal/pool/scale"
@@ -31,6 +32,9 @@ type scope struct {
 	nodes  map[string]*corev1.Node
 	// counted contains the Machines that the pools account for.
 	counted map[types.UID]bool
+	// machines are the objects behind the engine's Machines, and staying those that it does not know to be leaving.
+	machines map[*autoscale.Machine]*v1beta1.Machine
+	staying  map[types.UID]bool
 }
 
 func (a *autoscaler) newScope(config *v1beta1.ClusterAutoscaler, pools []*scale.Target, claims []*claim) *scope {
@@ -38,6 +42,7 @@ func (a *autoscaler) newScope(config *v1beta1.ClusterAutoscaler, pools []*scale.
 	r := &scope{
 		autoscaler: a, config: config, snapshot: autoscale.Snapshot{Now: a.env.Clock.Now(), Policy: autoscale.PolicyOf(&config.Spec)},
 		objects: map[types.UID]*scale.Target{}, frozen: map[types.UID]string{}, nodes: byName[*corev1.Node](nodes), counted: map[types.UID]bool{},
+		machines: map[*autoscale.Machine]*v1beta1.Machine{}, staying: map[types.UID]bool{},
 	}
 	for _, node := range r.nodes {
 		r.snapshot.Nodes = append(r.snapshot.Nodes, node)
@@ -77,9 +82,9 @@ func (sc *scope) describe(t *scale.Target, c *claim) *autoscale.Pool {
 	p.Shape = autoscale.WithOverrides(t.Status.Shape, overrides)
 
 	accountName, fallbacks := t.Spec.Template.Spec.Account, t.Spec.Fallbacks
-	if class := sc.targets.Class(t); class != nil {
+	if spec, class := sc.targets.Building(t); class != nil {
 		accountName = class.Spec.Account
-		_, fallbacks = resolve.Offered(t.Spec, &class.Spec)
+		_, fallbacks = resolve.Offered(spec, &class.Spec)
 	}
 	if blocked := meta.FindStatusCondition(t.Status.Conditions, v1beta1.ConditionBlocked); blocked != nil && blocked.Status == metav1.ConditionTrue {
 		p.Blocker = blocked.Message
@@ -95,6 +100,7 @@ func (sc *scope) describe(t *scale.Target, c *claim) *autoscale.Pool {
 	for _, m := range sc.targets.Machines(t) {
 		if described := sc.describeMachine(t, p, m); described != nil {
 			p.Machines, sc.counted[m.UID] = append(p.Machines, described), p.Shape != nil
+			sc.machines[described], sc.staying[m.UID] = m, !described.Leaving
 		}
 	}
 	return p
@@ -135,8 +141,9 @@ func (sc *scope) closedZones(t *scale.Target, shape *v1beta1.NodeShape, accountN
 // its place.
 func (sc *scope) describeMachine(t *scale.Target, p *autoscale.Pool, m *v1beta1.Machine) *autoscale.Machine {
 	described := &autoscale.Machine{
-		Name: m.Name, Zone: m.Spec.Zone, Created: m.CreationTimestamp.Time, StartupTaints: m.Spec.Node.StartupTaints,
+		Name: m.Name, Zone: m.Spec.Zone, Created: m.CreationTimestamp.Time, StartupTaints: m.NodeSettings().StartupTaints,
 		Leaving:  leaving(t, m) || m.Status.FailureReason != "" || meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionInterrupted),
+		Unusable: disruption.Usable(m).Status != metav1.ConditionTrue, Untried: !disruption.WasUsable(m),
 		Outlives: m.Spec.Deletion.Instance == v1beta1.InstanceRelease,
 	}
 	// The caches of Machines and Nodes learn of a join at different moments. Either way round, it is one machine.

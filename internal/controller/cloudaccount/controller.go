@@ -1,5 +1,5 @@
-// Package cloudaccount connects each CloudAccount, says whether it works, reports the instances that
-// have no Machine, and keeps the account and its Secret while Machines need them.
+// Package cloudaccount connects each CloudAccount, says whether it works and still leads to the same cloud,
+// reports the instances that have no Machine, and keeps the account and its Secret while they are needed.
 package cloudaccount
 
 import (
@@ -88,7 +88,9 @@ func (c *accountController) reconcile(ctx context.Context, name cache.ObjectName
 		orphanCount.DeleteLabelValues(name.Name)
 		return 0, nil
 	}
-	connection := c.connections.Configure(framework.Lifetime(ctx), c.settings(cached))
+	secret := c.secretOf(cached)
+	now := accessOf(&cached.Spec, secret)
+	connection := c.connections.Configure(framework.Lifetime(ctx), c.settings(cached, secret, now))
 	if changed, err := c.keepWhileInUse(ctx, cached); changed || err != nil {
 		return 0, err
 	}
@@ -100,8 +102,10 @@ func (c *accountController) reconcile(ctx context.Context, name cache.ObjectName
 	updated := cached.DeepCopy()
 	updated.Status.ObservedGeneration = updated.Generation
 	meta.SetStatusCondition(&updated.Status.Conditions, c.readiness(updated, problem))
+	reportDeletedSecret(updated, secret)
 	var requeueAfter time.Duration
 	if problem == nil {
+		updated.Status.EndpointsHash, updated.Status.CredentialVersion = now.endpoints, now.credential
 		requeueAfter = c.reportOrphans(updated, connection)
 	}
 	if !equality.Semantic.DeepEqual(cached.Status, updated.Status) {
@@ -115,15 +119,25 @@ func (c *accountController) reconcile(ctx context.Context, name cache.ObjectName
 	return framework.MinRequeue(requeueAfter, retry), err
 }
 
-func (c *accountController) settings(cloudAccount *v1beta1.CloudAccount) account.Settings {
+// secretOf returns nil if the account names no Secret, or that is missing.
+func (c *accountController) secretOf(cloudAccount *v1beta1.CloudAccount) *corev1.Secret {
+	if cloudAccount.Spec.SecretRef == nil {
+		return nil
+	}
+	secret, _ := c.secrets.Get(cloudAccount.Spec.SecretRef.Name) // a cache fails only for what it lacks
+	return secret
+}
+
+func (c *accountController) settings(cloudAccount *v1beta1.CloudAccount, secret *corev1.Secret, now access) account.Settings {
 	state := c.env.Installation()
-	settings := account.Settings{Name: cloudAccount.Name, Installation: state.ID, Spec: cloudAccount.Spec}
-	if ref := cloudAccount.Spec.SecretRef; ref != nil {
-		if secret, err := c.secrets.Get(ref.Name); err == nil {
-			settings.Secret = secret.Data
-		} else {
-			settings.Unusable = cloud.Errorf(cloud.Unauthorized, "the Secret %s/%s does not exist", v1beta1.SystemNamespace, ref.Name)
-		}
+	settings := account.Settings{
+		Name: cloudAccount.Name, Installation: state.ID, Spec: cloudAccount.Spec,
+		Recognize: c.recognizer(cloudAccount.Name, now), Confirmation: cloudAccount.Annotations[v1beta1.ConfirmMoveAnnotation],
+	}
+	if ref := cloudAccount.Spec.SecretRef; secret != nil {
+		settings.Secret = secret.Data
+	} else if ref != nil {
+		settings.Unusable = cloud.Errorf(cloud.Unauthorized, "the Secret %s/%s does not exist", v1beta1.SystemNamespace, ref.Name)
 	}
 	if state.ID == "" {
 		settings.Unusable = errors.New(state.Hold)

@@ -3,12 +3,15 @@ package cloudaccount
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/remuda-io/remuda/internal/framework"
@@ -49,6 +52,32 @@ func inUse(env *framework.Env, cloudAccount *v1beta1.CloudAccount) bool {
 	return len(env.Machines(framework.ByAccount, cloudAccount.Name)) > 0
 }
 
+// usedByPool reports whether a pool would create its next Machine in an account. A deployment has a set for that.
+func usedByPool(env *framework.Env, cloudAccount *v1beta1.CloudAccount) bool {
+	informers := env.Informers.Machine().V1beta1()
+	sets, _ := informers.MachineSets().Lister().List(labels.Everything()) // listing a cache cannot fail
+	return slices.ContainsFunc(sets, func(set *v1beta1.MachineSet) bool {
+		spec := &set.Spec.Template.Spec
+		if class, err := informers.MachineClasses().Lister().Get(spec.ClassName); err == nil {
+			return class.Spec.Account == cloudAccount.Name
+		}
+		return spec.Account == cloudAccount.Name
+	})
+}
+
+// reportDeletedSecret says that a Secret, which may be nil, is only there because it is in use.
+func reportDeletedSecret(cloudAccount *v1beta1.CloudAccount, secret *corev1.Secret) {
+	if secret == nil || secret.DeletionTimestamp == nil {
+		meta.RemoveStatusCondition(&cloudAccount.Status.Conditions, v1beta1.ConditionSecretDeleted)
+		return
+	}
+	meta.SetStatusCondition(&cloudAccount.Status.Conditions, metav1.Condition{
+		Type: v1beta1.ConditionSecretDeleted, Status: metav1.ConditionTrue, Reason: v1beta1.ReasonInUse, ObservedGeneration: cloudAccount.Generation,
+		Message: fmt.Sprintf("the Secret %s has been deleted, and stays only while Machines or pools use the account. Applying it again does not undo that: "+
+			"create a Secret with another name, and put that in spec.secretRef", secret.Name),
+	})
+}
+
 func hasFinalizer(object metav1.Object) bool {
 	return slices.Contains(object.GetFinalizers(), v1beta1.InUseFinalizer)
 }
@@ -75,7 +104,9 @@ func NewSecretProtection(env *framework.Env) (framework.Controller, error) {
 		if err != nil {
 			return 0, nil
 		}
-		keep := slices.ContainsFunc(usersOf(accounts.Lister(), name.Name), func(user *v1beta1.CloudAccount) bool { return inUse(env, user) })
+		keep := slices.ContainsFunc(usersOf(accounts.Lister(), name.Name), func(user *v1beta1.CloudAccount) bool {
+			return inUse(env, user) || (user.DeletionTimestamp == nil && usedByPool(env, user))
+		})
 		if !keep && hasFinalizer(cached) && env.Installation().Hold != "" {
 			return time.Minute, nil
 		}
@@ -100,5 +131,17 @@ func NewSecretProtection(env *framework.Env) (framework.Controller, error) {
 			enqueue(cloudAccount, coalesce/4)
 		}
 	})
+	enqueueAll := func() {
+		for _, cloudAccount := range all(accounts.Lister()) {
+			enqueue(cloudAccount, coalesce/4)
+		}
+	}
+	framework.Watch(env.Informers.Machine().V1beta1().MachineSets().Informer(), func(before, after *v1beta1.MachineSet) {
+		if before == nil || after == nil || before.Spec.Template.Spec.Account != after.Spec.Template.Spec.Account ||
+			before.Spec.Template.Spec.ClassName != after.Spec.Template.Spec.ClassName {
+			enqueueAll()
+		}
+	})
+	framework.Watch(env.Informers.Machine().V1beta1().MachineClasses().Informer(), func(_, _ *v1beta1.MachineClass) { enqueueAll() })
 	return worker, nil
 }

@@ -16,10 +16,12 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/remuda-io/remuda/internal/disruption"
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
+	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/apis/machine/window"
 )
@@ -30,14 +32,19 @@ const (
 	idleRecheck = 20 * time.Second
 )
 
-type reconciler struct{ *Guard }
+type reconciler struct {
+	*Guard
+	gate disruption.Gate
+	wake func()
+}
 
 // New returns the controller of the ControlPlaneMachineSet.
-func New(env *framework.Env, guard *Guard) (framework.Controller, error) {
-	worker := framework.NewWorker("controlplanemachineset", 1, reconciler{guard}.reconcile)
+func New(env *framework.Env, gate disruption.Gate, guard *Guard) (framework.Controller, error) {
+	var loop *framework.Worker
 	wake := func() {
-		worker.Add(cache.ObjectName{Namespace: v1beta1.SystemNamespace, Name: v1beta1.ControlPlaneMachineSetName})
+		loop.Add(cache.ObjectName{Namespace: v1beta1.SystemNamespace, Name: v1beta1.ControlPlaneMachineSetName})
 	}
+	loop = framework.NewWorker("controlplanemachineset", 1, reconciler{guard, gate, wake}.reconcile)
 	informers := env.Informers.Machine().V1beta1()
 	framework.Watch(informers.ControlPlaneMachineSets().Informer(), func(before, after *v1beta1.ControlPlaneMachineSet) {
 		if before == nil || after == nil || before.Generation != after.Generation || before.UID != after.UID {
@@ -50,7 +57,7 @@ func New(env *framework.Env, guard *Guard) (framework.Controller, error) {
 		}
 	})
 	informers.CloudAccounts().Informer()
-	return worker, nil
+	return loop, nil
 }
 
 func (r reconciler) reconcile(ctx context.Context, _ cache.ObjectName) (time.Duration, error) {
@@ -60,6 +67,11 @@ func (r reconciler) reconcile(ctx context.Context, _ cache.ObjectName) (time.Dur
 	if err != nil {
 		return 0, err
 	}
+	defer func() {
+		if !o.asked {
+			r.gate.Withdraw(filingKey)
+		}
+	}()
 	if o.set == nil {
 		if len(o.machines) == 0 {
 			return 0, nil
@@ -85,10 +97,9 @@ func (r reconciler) reconcile(ctx context.Context, _ cache.ObjectName) (time.Dur
 	return requeueAfter, errors.Join(err, r.report(ctx, o, halt, progress))
 }
 
-// degraded returns what halts the set. Remuda's etcd comes first, since the server does not activate a set with that
-// reason.
+// degraded returns what halts the set. The store comes first, since the server refuses to activate a set on that reason.
 func (r reconciler) degraded(ctx context.Context, o *observation) (*framework.Blocker, error) {
-	if m := first(o.machines, func(m *machine) bool { return m.hostsStore }); m != nil {
+	if m := first(o.machines, func(m *machine) bool { return m.holdsStore }); m != nil {
 		return framework.Blockerf(v1beta1.ReasonStoreOnControlPlane, "%s", storeAdvice(m.name)), nil
 	}
 	if o.unusable != "" {
@@ -106,7 +117,7 @@ func (r reconciler) degraded(ctx context.Context, o *observation) (*framework.Bl
 	return cmp.Or(o.degraded(), checkSkew(o.set.Spec.Template.Spec.KubernetesVersion, serving, all)), nil
 }
 
-// unmanagedNode reads live, after the Machines: a Node is deleted before its Machine is.
+// unmanagedNode reads live, after the Machines: a Node is deleted before its Machine goes.
 func (r reconciler) unmanagedNode(ctx context.Context, o *observation) (string, error) {
 	nodes, err := r.env.Kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: v1beta1.ControlPlaneRoleLabel})
 	if err != nil {
@@ -128,26 +139,28 @@ func (r reconciler) advance(ctx context.Context, o *observation) (*framework.Blo
 	if err != nil {
 		return next.progress, err
 	}
-	// An index is on record before anything follows from it. The write brings the next reconcile.
+	// An index is on record before anything follows from it. The write brings the next pass.
 	if changed, err := r.own(ctx, o); changed || err != nil {
 		return next.progress, err
 	}
 	if next.create == nil && next.delete == nil && next.remove == nil {
 		return next.progress, nil
 	}
-	if blocker := pool.AccountBlocker(r.env, spec.Template.Spec.Account); blocker != nil {
-		return blocker, nil
+	if trouble := pool.AccountBlocker(r.env, spec.Template.Spec.Account); trouble != nil {
+		return trouble, nil
+	}
+
+	if o.asked = next.delete != nil || next.replaces != nil; o.asked {
+		if wait, err := r.ask(ctx, o, next); wait != nil {
+			return wait, err
+		}
 	}
 
 	switch {
 	case next.remove != nil:
 		err = r.removeMember(ctx, o, next.remove, o.set)
 	case next.delete != nil:
-		m := o.objects[next.delete]
-		unchanged := &metav1.Preconditions{UID: &m.UID, ResourceVersion: &m.ResourceVersion}
-		if err = r.env.Remuda.MachineV1beta1().Machines(m.Namespace).Delete(ctx, m.Name, metav1.DeleteOptions{Preconditions: unchanged}); err == nil {
-			r.env.Recorder.Event(o.set, corev1.EventTypeNormal, v1beta1.ReasonMachineDeleted, next.progress.Message)
-		}
+		r.env.Recorder.Event(o.set, corev1.EventTypeNormal, v1beta1.ReasonMachineDeleted, next.progress.Message)
 	default:
 		if zone := o.zones[*next.create]; r.cordoned(spec.Template.Spec.Account, zone) {
 			return framework.Blockerf(v1beta1.ReasonZonesCordoned, "Index %d belongs in zone %s, which is cordoned; uncordon it, or take it out of spec.zones", *next.create, zone), nil
@@ -188,6 +201,8 @@ func (r reconciler) create(ctx context.Context, o *observation, index int) error
 
 // owned returns a copy of a Machine with the set's labels, and the template's settings that change in place.
 func owned(set *v1beta1.ControlPlaneMachineSet, m *v1beta1.Machine, index int) *v1beta1.Machine {
+	m = m.DeepCopy()
+	rollout.HooksOf(set, &set.Spec.Template).Apply(m)
 	m = pool.WithSettings(&set.Spec.Template, m)
 	metav1.SetMetaDataLabel(&m.ObjectMeta, v1beta1.ControlPlaneSetLabel, set.Name)
 	metav1.SetMetaDataLabel(&m.ObjectMeta, v1beta1.ControlPlaneIndexLabel, strconv.Itoa(index))

@@ -39,13 +39,16 @@ func parse(text string) *state {
 		}
 		m := &machine{
 			name: name, index: int(name[1] - '0'), aliases: []string{name, "address-" + name}, built: true, joining: is("joining"),
-			nodeReady: !is("notready") && !is("dead"), deleting: is("deleted"), unwanted: is("replace"), hostsStore: is("store"),
+			nodeReady: !is("notready") && !is("dead"), deleting: is("deleted"), unwanted: is("replace"), holdsStore: is("store"),
 		}
 		if m.index > 2 {
 			m.index = noIndex
 		}
 		if is("old") {
 			m.outdated = "provider"
+		}
+		if is("unusable") {
+			m.unusable = "it has a startup taint"
 		}
 		if is("failed") {
 			m.failure = "no such image"
@@ -72,6 +75,9 @@ func TestPlan(t *testing.T) {
 		{"no rollout beside an unready Machine", "a0 old, b1, c2 notready", rolling, "Unhealthy"},
 		{"new before old", "a0 old, b1 old, c2 old, d0 joining outside", rolling, "Replacing"},
 		{"a learner is not ready", "a0 old, b1 old, c2 old, d0 joining learner", rolling, "Replacing"},
+		{"an unusable Machine replaces none", "a0 old, b1 old, c2 old, d0 unusable", rolling, "Unhealthy"},
+		{"but is replaced first", "a0 old, b1 old unusable, c2 old", rolling, "create 1"},
+		{"and halts nothing", "a0 old unusable, b1 old unusable, c2 old unusable, d0", rolling, "delete a0"},
 		{"then the old one is deleted", "a0 old, b1 old, c2 old, d0", rolling, "delete a0"},
 		{"and the next waits for that", "a0 old deleted outside, b1 old, c2 old, d0", rolling, "Replacing"},
 		{"no start outside a window", "a0 old, b1, c2", closed, "OutsideWindow"},
@@ -128,6 +134,8 @@ func TestRemovalSteps(t *testing.T) {
 		{"no replacement", "a0 deleted, b1, c2", "stays until 3", "stays until 3"},
 		{"a learner is none", "a0 deleted, b1, c2, d0 joining learner", "stays until 3", "stays until 3"},
 		{"nor a voter that does not serve", "a0 deleted, b1, c2, d0 joining", "stays until 3", "stays until 3"},
+		{"nor one that is not usable", "a0 deleted, b1, c2, d0 unusable", "stays until 3", "stays until 3"},
+		{"one that is not usable is still needed", "a0 deleted external unusable, b1 external, c2 external", "stays until 3", "stays until 3"},
 		{"replaced", "a0 deleted, b1, c2, d0", "go", "remove a0"},
 		{"the leader", "a0 deleted leader, b1, c2, d0", "go", "lead d0"},
 		{"a member under another name", "a0 deleted renamed, b1, c2, d0", "go", "remove 1"},

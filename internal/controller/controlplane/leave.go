@@ -22,7 +22,7 @@ func (s *state) planRemoval(m *machine, drained bool) removalStep {
 	switch halt := s.etcdBlocker(); {
 	case halt != nil:
 		return removalStep{wait: halt.Message}
-	case m.hostsStore:
+	case m.holdsStore:
 		return removalStep{wait: storeAdvice(m.name)}
 	case s.managed && m.member == nil:
 		if stranger := first(s.voters(), func(v *member) bool { return v.machine == nil && !v.dead }); stranger != nil {
@@ -60,7 +60,8 @@ func (s *state) needed(m *machine) string {
 	// a successor, or serves no longer and none is on its way, or has never served.
 	ready := s.readyBeside(m)
 	awaited := slices.ContainsFunc(s.machines, func(other *machine) bool { return other.joining && !other.deleting })
-	enough := ready >= s.replicas || (ready >= majority(s.replicas) && (s.succeeded(m) || (!s.ready(m) && !awaited))) || (ready > 0 && m.joining)
+	available := len(filter(s.machines, func(other *machine) bool { return other != m && s.available(other) }))
+	enough := available >= s.replicas || (ready >= majority(s.replicas) && (s.succeeded(m) || (!s.ready(m) && !awaited))) || (ready > 0 && m.joining)
 	if !enough || (s.managed && len(s.voters()) <= s.replicas) {
 		return fmt.Sprintf("it stays until %d other control-plane Machines are ready; an Active ControlPlaneMachineSet creates its replacement, and says what blocks it", s.replicas)
 	}
@@ -72,7 +73,7 @@ func (s *state) readyBeside(m *machine) int {
 }
 
 func (s *state) succeeded(m *machine) bool {
-	return m.index != noIndex && slices.ContainsFunc(s.living(m.index), s.ready)
+	return m.index != noIndex && slices.ContainsFunc(s.living(m.index), s.available)
 }
 
 // nextToLeave picks one of the deleted Machines that could each be spared. One that has left its load

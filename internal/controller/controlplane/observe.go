@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/remuda-io/remuda/internal/disruption"
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/node/kubeadm"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -44,6 +45,8 @@ type observation struct {
 	// unusable is why no machine could join.
 	unusable kubeadm.Unusable
 	etcd     etcdClient
+	// asked is true once the set has filed a request that follows from it.
+	asked bool
 }
 
 // observe reads what decisions rest on from the servers, and only Nodes from a cache. etcd comes last:
@@ -105,7 +108,7 @@ func (g *Guard) observeMachines(ctx context.Context, o *observation) (etcdURLs [
 		}
 		own := pods[framework.NodeName(object)]
 		m := describe(object, g.env.NodeOf(object), own)
-		m.hostsStore = slices.ContainsFunc(store, func(host string) bool { return slices.Contains(m.aliases, host) })
+		m.holdsStore = slices.ContainsFunc(store, func(host string) bool { return slices.Contains(m.aliases, host) })
 		if pod := own["etcd"]; pod != nil && pod.Annotations[v1beta1.EtcdClientURLsAnnotation] != "" {
 			etcdURLs = append(etcdURLs, strings.Split(pod.Annotations[v1beta1.EtcdClientURLsAnnotation], ",")...)
 		}
@@ -165,6 +168,9 @@ func describe(object *v1beta1.Machine, node *corev1.Node, pods map[string]*corev
 	if joined := meta.FindStatusCondition(status.Conditions, v1beta1.ConditionJoined); m.joining && joined != nil &&
 		(joined.Reason == v1beta1.ReasonTokenExpired || joined.Reason == v1beta1.ReasonTokenLost) && status.ProvisionedAt != nil {
 		m.failure = cmp.Or(m.failure, joined.Message)
+	}
+	if usable := disruption.Usable(object); usable.Status != metav1.ConditionTrue {
+		m.unusable = cmp.Or(usable.Message, "it is not usable")
 	}
 	switch {
 	case node == nil:

@@ -17,7 +17,10 @@ type step struct {
 	// create is the index that gets a new Machine.
 	create *int
 	delete *machine
-	remove *member
+	// replaces is the Machine that the new one is to take over from, and cause is why it, or delete, goes.
+	replaces *machine
+	cause    v1beta1.DisruptionCause
+	remove   *member
 
 	progress *framework.Blocker
 }
@@ -83,7 +86,7 @@ func (s *state) dropDead(p policy) step {
 			// The Machine stays to be looked at, or a bad template would create machines without end.
 			return step{remove: m.member, progress: replacing("Removing the etcd member of %s, which died while it joined", m.name)}
 		case m.dead() && m.unwanted, p.rolling && (vanished || (m.dead() && (surplus || (!m.current() && p.windowOpen)))):
-			return step{delete: m, progress: replacing("Deleting %s, which is dead, before its replacement is created", m.name)}
+			return step{delete: m, cause: v1beta1.DisruptionFailure, progress: replacing("Deleting %s, which is dead, before its replacement is created", m.name)}
 		}
 	}
 	return step{}
@@ -92,7 +95,7 @@ func (s *state) dropDead(p policy) step {
 // retire deletes the Machine that an index no longer needs.
 func (s *state) retire(policy) step {
 	if attempt := first(s.machines, func(m *machine) bool { return m.joining && !m.current() && !m.deleting }); attempt != nil {
-		return step{delete: attempt, progress: replacing("Deleting %s, which became outdated before it served", attempt.name)}
+		return step{delete: attempt, cause: v1beta1.DisruptionWithdrawal, progress: replacing("Deleting %s, which became outdated before it served", attempt.name)}
 	}
 	for index := range s.replicas {
 		living := s.living(index)
@@ -101,10 +104,10 @@ func (s *state) retire(policy) step {
 		}
 		older, newer := living[0], living[len(living)-1]
 		switch {
-		case s.ready(newer) && (newer.current() || !older.current() || !s.ready(older)):
-			return step{delete: older, progress: replacing("Deleting %s, which %s has replaced", older.name, newer.name)}
+		case s.available(newer) && (newer.current() || !older.current() || !s.ready(older)):
+			return step{delete: older, cause: older.cause(), progress: replacing("Deleting %s, which %s has replaced", older.name, newer.name)}
 		case !newer.current() && s.ready(older):
-			return step{delete: newer, progress: replacing("Deleting %s, which is no longer wanted in place of %s", newer.name, older.name)}
+			return step{delete: newer, cause: v1beta1.DisruptionWithdrawal, progress: replacing("Deleting %s, which is no longer wanted in place of %s", newer.name, older.name)}
 		}
 	}
 	return step{}
@@ -131,8 +134,8 @@ func (s *state) preflightChecks(policy) step {
 }
 
 func (s *state) awaitReadiness() step {
-	if m := first(s.machines, func(m *machine) bool { return !s.ready(m) }); m != nil {
-		return step{progress: framework.Blockerf(v1beta1.ReasonUnhealthy, "Waiting for %s: %s. Fix it, or delete the Machine", m.name, s.unready(m))}
+	if m := first(s.machines, func(m *machine) bool { return !s.available(m) }); m != nil {
+		return step{progress: framework.Blockerf(v1beta1.ReasonUnhealthy, "Waiting for %s: %s. Fix it, or delete the Machine", m.name, s.unavailable(m))}
 	}
 	return step{}
 }
@@ -153,7 +156,7 @@ func (s *state) replace(p policy) step {
 	stale := filter(s.machines, func(m *machine) bool { return !m.current() })
 	slices.SortStableFunc(stale, func(a, b *machine) int { return cmp.Compare(a.index, b.index) })
 	due := filter(stale, func(m *machine) bool { return m.unwanted || (p.rolling && p.windowOpen) })
-	next := first(due, func(m *machine) bool { return !s.ready(m) })
+	next := first(due, func(m *machine) bool { return !s.available(m) })
 	if next == nil {
 		if waiting := s.awaitReadiness(); waiting.progress != nil || len(stale) == 0 {
 			return waiting
@@ -161,7 +164,9 @@ func (s *state) replace(p policy) step {
 		next = first(due, s.ready)
 	}
 	if next != nil {
-		return create(next.index, "to replace "+next.name)
+		surge := create(next.index, "to replace "+next.name)
+		surge.replaces, surge.cause = next, next.cause()
+		return surge
 	}
 	if p.rolling {
 		return step{progress: framework.Blockerf(v1beta1.ReasonOutsideWindow, "%s; it is replaced in the next maintenance window", describeStale(stale[0]))}

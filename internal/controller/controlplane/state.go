@@ -6,6 +6,7 @@
 package controlplane
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -46,8 +47,10 @@ type machine struct {
 	// nodeReady is true if its Node is, and unwell is why it does not serve the API, etcd apart.
 	nodeReady bool
 	unwell    string
-	// hostsStore is true if Remuda's own etcd would end with it.
-	hostsStore bool
+	// unusable is why it is not usable, as pools understand that.
+	unusable string
+	// holdsStore is true if Remuda's own etcd would end with it.
+	holdsStore bool
 
 	// outdated is how it differs from the template, and unwanted is true if it should be deleted whatever the strategy.
 	outdated string
@@ -150,6 +153,12 @@ func (s *state) unready(m *machine) string {
 }
 
 func (s *state) ready(m *machine) bool { return s.unready(m) == "" }
+
+// unavailable returns why a Machine cannot take another's place, or "". One that is only ready still serves the API,
+// so it is not expendable either.
+func (s *state) unavailable(m *machine) string { return cmp.Or(s.unready(m), m.unusable) }
+
+func (s *state) available(m *machine) bool { return s.unavailable(m) == "" }
 
 // living returns the Machines at an index that are not being deleted, oldest first.
 func (s *state) living(index int) []*machine {

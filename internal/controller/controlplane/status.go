@@ -68,14 +68,14 @@ func (r reconciler) report(ctx context.Context, o *observation, halt, progress *
 	status.UpdatedReplicas = int32(len(filter(ready, func(m *machine) bool { return m.index != noIndex && m.current() && !m.deleting })))
 	status.UnavailableReplicas = 0
 	for index := range o.replicas {
-		if !slices.ContainsFunc(ready, func(m *machine) bool { return m.index == index }) {
+		if !slices.ContainsFunc(ready, func(m *machine) bool { return m.index == index && counted.available(m) }) {
 			status.UnavailableReplicas++
 		}
 	}
 
 	availability := framework.Blockerf(v1beta1.ReasonAvailable, "Every index has a ready Machine")
 	if status.UnavailableReplicas > 0 {
-		availability = framework.Blockerf(v1beta1.ReasonUnavailable, "%d of %d indexes have no ready Machine", status.UnavailableReplicas, o.replicas)
+		availability = framework.Blockerf(v1beta1.ReasonUnavailable, "%d of %d indexes have no ready and usable Machine", status.UnavailableReplicas, o.replicas)
 	}
 	condition := func(name string, isTrue bool, why *framework.Blocker) {
 		meta.SetStatusCondition(&status.Conditions, metav1.Condition{

@@ -1,11 +1,13 @@
-// Package drift keeps the Drifted condition of Machines: it is true while a Machine created now from the
-// same template would be different, or the Machine has reached its age. Deployments act on it.
+// Package drift keeps the Drifted condition of Machines: it is true while a Machine made now from the
+// same template would be different, or the Machine has reached its age. It also keeps what else a
+// Machine takes from its BootImage, class and profile: their deadlines, and the class's labels and taints.
 package drift
 
 import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +20,7 @@ import (
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
+	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	informers "github.com/remuda-io/remuda/pkg/generated/informers/machine/v1beta1"
@@ -33,20 +36,20 @@ type reconciler struct {
 // New returns the drift controller.
 func New(env *framework.Env) (framework.Controller, error) {
 	r := &reconciler{env, env.Informers.Machine().V1beta1()}
-	worker := framework.NewWorker("drift", workers, r.reconcile)
+	loop := framework.NewWorker("drift", workers, r.reconcile)
 	r.CloudAccounts().Informer()
 	each := func(namespace string, concerned func(*v1beta1.Machine) bool) {
 		machines, _ := r.Machines().Lister().Machines(namespace).List(labels.Everything()) // a lister's List cannot fail
 		for _, m := range machines {
 			if concerned(m) {
-				worker.Enqueue(m)
+				loop.Enqueue(m)
 			}
 		}
 	}
 
 	framework.Watch(r.Machines().Informer(), func(before, after *v1beta1.Machine) {
 		if after != nil && (before == nil || matters(before, after)) {
-			worker.Enqueue(after)
+			loop.Enqueue(after)
 		}
 	})
 	framework.Watch(r.MachineClasses().Informer(), func(before, after *v1beta1.MachineClass) {
@@ -66,19 +69,21 @@ func New(env *framework.Env) (framework.Controller, error) {
 	framework.Watch(r.MachineSets().Informer(), func(before, after *v1beta1.MachineSet) {
 		if after != nil && (before == nil || !equality.Semantic.DeepEqual(before.OwnerReferences, after.OwnerReferences)) {
 			for _, m := range env.Machines(framework.ByOwner, string(after.UID)) {
-				worker.Enqueue(m)
+				loop.Enqueue(m)
 			}
 		}
 	})
-	return worker, nil
+	return exporting{loop, r}, nil
 }
 
 func matters(before, after *v1beta1.Machine) bool {
-	drifted := func(m *v1beta1.Machine) *metav1.Condition {
-		return meta.FindStatusCondition(m.Status.Conditions, v1beta1.ConditionDrifted)
+	read := func(m *v1beta1.Machine) []any {
+		return []any{
+			m.UID, m.OwnerReferences, m.Status.ProfileHash, m.Status.Drift, m.Status.ClassNode,
+			meta.FindStatusCondition(m.Status.Conditions, v1beta1.ConditionDrifted), meta.FindStatusCondition(m.Status.Conditions, v1beta1.ConditionOverdue),
+		}
 	}
-	return before.UID != after.UID || before.Status.ProfileHash != after.Status.ProfileHash ||
-		!equality.Semantic.DeepEqual(drifted(before), drifted(after)) || !equality.Semantic.DeepEqual(before.OwnerReferences, after.OwnerReferences)
+	return !equality.Semantic.DeepEqual(read(before), read(after))
 }
 
 func maxAgeOf(d *v1beta1.MachineDeployment) *metav1.Duration {
@@ -89,76 +94,84 @@ func maxAgeOf(d *v1beta1.MachineDeployment) *metav1.Duration {
 }
 
 func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
-	m, err := r.Machines().Lister().Machines(name.Namespace).Get(name.Name)
-	if err != nil || m.DeletionTimestamp != nil {
+	cached, err := r.Machines().Lister().Machines(name.Namespace).Get(name.Name)
+	// A deletion that is held up, as by a hook or a PodDisruptionBudget, does not meet a deadline.
+	if err != nil || (cached.DeletionTimestamp != nil && len(cached.Status.Drift) == 0 && !r.hasDeadline(cached)) {
 		return 0, nil
 	}
-	var found findings
-	r.compareImage(m, &found)
-	r.compareClass(m, &found)
-	r.compareProfile(m, &found)
+	m := cached.DeepCopy()
+	found := r.compareSources(m)
 	requeueAfter := r.compareAge(m, &found)
 
 	// A Machine that has not drifted has no such condition, and so costs no write.
-	updated := m.DeepCopy()
-	var changed bool
-	if len(found.reasons) == 0 {
-		changed = meta.RemoveStatusCondition(&updated.Status.Conditions, v1beta1.ConditionDrifted)
+	if m.Status.Drift = found.drift; len(found.reasons) == 0 {
+		meta.RemoveStatusCondition(&m.Status.Conditions, v1beta1.ConditionDrifted)
 	} else {
-		changed = meta.SetStatusCondition(&updated.Status.Conditions, metav1.Condition{
+		meta.SetStatusCondition(&m.Status.Conditions, metav1.Condition{
 			Type: v1beta1.ConditionDrifted, Status: metav1.ConditionTrue,
 			Reason: strings.Join(found.reasons, ","), Message: strings.Join(found.messages, "; "),
 		})
 	}
-	if changed = r.rehashProfile(updated) || changed; changed {
-		_, err = patch.Status(ctx, r.env.Remuda.MachineV1beta1().Machines(m.Namespace), m, updated)
+	requeueAfter = framework.MinRequeue(requeueAfter, showOverdue(m, r.env.Clock.Now()))
+	r.rehashProfile(m)
+	if class, err := r.MachineClasses().Lister().Get(m.Spec.ClassName); err == nil {
+		m.Status.ClassNode = *class.Spec.Node.DeepCopy()
+	}
+	if !equality.Semantic.DeepEqual(cached.Status, m.Status) {
+		_, err = patch.Status(ctx, r.env.Remuda.MachineV1beta1().Machines(m.Namespace), cached, m)
 	}
 	return requeueAfter, err
 }
 
 // findings are the ways in which a Machine has drifted. Something that it names and that is missing
-// is none of them, because no replacement could be created.
-type findings struct{ reasons, messages []string }
+// is none of them, because no replacement could be made.
+type findings struct {
+	reasons, messages []string
+	drift             []v1beta1.Drift
+}
 
 func (f *findings) add(reason v1beta1.DriftReason, format string, args ...any) {
 	f.reasons, f.messages = append(f.reasons, string(reason)), append(f.messages, fmt.Sprintf(format, args...))
 }
 
-func (r *reconciler) compareImage(m *v1beta1.Machine, found *findings) {
-	image, err := r.BootImages().Lister().Get(m.Spec.OS.BootImage)
-	if err != nil {
-		return
+func (r *reconciler) compareSources(m *v1beta1.Machine) (found findings) {
+	compare := func(source resolve.Versioned, region string) {
+		drift, message := rollout.DriftFrom(m, source, region, r.env.Clock.Now())
+		if drift == nil {
+			return
+		}
+		if drift.ReplaceBy != nil {
+			message += ", and wants the Machine replaced by " + drift.ReplaceBy.UTC().Format(time.RFC3339)
+		}
+		found.add(drift.Reason, "%s", message)
+		found.drift = append(found.drift, *drift)
 	}
-	if account, err := r.CloudAccounts().Lister().Get(m.Spec.Account); err == nil {
-		if current := rollout.ImageDrift(m, image, account.Spec.Region); current != "" {
-			found.add(v1beta1.DriftBootImage, "BootImage %s now has the image %s", image.Name, current)
+	if image, err := r.BootImages().Lister().Get(m.Spec.OS.BootImage); err == nil {
+		if account, err := r.CloudAccounts().Lister().Get(m.Spec.Account); err == nil {
+			compare(image, account.Spec.Region)
 		}
 	}
-}
-
-func (r *reconciler) compareClass(m *v1beta1.Machine, found *findings) {
 	if class, err := r.MachineClasses().Lister().Get(m.Spec.ClassName); err == nil {
-		if changed := rollout.ClassDrift(m, class); len(changed) > 0 {
-			found.add(v1beta1.DriftClass, "MachineClass %s has changed in %s", class.Name, strings.Join(changed, ", "))
-		}
+		compare(class, "")
 	}
+	if profile, err := r.OperatingSystemProfiles().Lister().Get(m.Spec.OS.ProfileName()); err == nil {
+		compare(profile, "")
+	}
+	return found
 }
 
-func (r *reconciler) compareProfile(m *v1beta1.Machine, found *findings) {
-	if profile, err := r.OperatingSystemProfiles().Lister().Get(m.Spec.OS.ProfileName()); err == nil && rollout.ProfileDrift(m, profile) {
-		found.add(v1beta1.DriftProfile, "OperatingSystemProfile %s has changed", profile.Name)
-	}
+func (r *reconciler) hasDeadline(m *v1beta1.Machine) bool {
+	return slices.ContainsFunc(r.compareSources(m).drift, func(drift v1beta1.Drift) bool { return drift.ReplaceBy != nil })
 }
 
 // rehashProfile moves a Machine from the hash of its profile's spelling to that of its meaning, while the two
 // can still be told to be of one profile. For most profiles they are equal.
-func (r *reconciler) rehashProfile(m *v1beta1.Machine) bool {
+func (r *reconciler) rehashProfile(m *v1beta1.Machine) {
 	profile, err := r.OperatingSystemProfiles().Lister().Get(m.Spec.OS.ProfileName())
 	made := m.Status.ProfileHash
 	if err == nil && made != "" && made == profile.Hash() {
 		m.Status.ProfileHash = rollout.ProfileHash(profile)
 	}
-	return m.Status.ProfileHash != made
 }
 
 // compareAge returns how long the Machine has left, if its deployment has a maxAge.

@@ -106,3 +106,38 @@ func TestAMachineDriftsWithinTheLastTenthOfMaxAge(t *testing.T) {
 		wantDrift(c, "")
 	})
 }
+
+func TestOnlyAnAdministratorMovesADeadline(t *testing.T) {
+	patched := func(name, within string) *v1beta1.BootImage {
+		return fc.Make[v1beta1.BootImage]("base", `spec: {images: [{provider: simulated, image: %s}], replaceWithin: %s}`, name, within)
+	}
+	wantOverdue := func(c *fc.Cluster, want string) {
+		c.T.Helper()
+		if status := fc.Get[v1beta1.Machine](c, "a/m").Status; fc.Condition(status.Conditions, "Overdue") != want {
+			c.T.Fatalf("the status is %+v, want Overdue to be %q", status, want)
+		}
+	}
+	fc.Test(t, "not with maxAge, a further edit or a deletion", func(_ *testing.T, c *fc.Cluster) {
+		start(c, "")
+		c.Put(patched("base-1", "10h"))
+		c.Pass(time.Hour)
+		c.WantWrites()
+		c.Put(deployment("maxAge: 1m"))
+		c.Pass(20 * time.Hour)
+
+		c.Put(patched("base-2", "10h"))
+		c.Pass(5 * time.Hour)
+		m := fc.Get[v1beta1.Machine](c, "a/m")
+		m.DeletionTimestamp = &m.CreationTimestamp
+		c.Put(patched("base-3", "10h"), deployment(""), m)
+		c.Pass(5*time.Hour - time.Minute)
+		wantOverdue(c, "")
+		c.Pass(2 * time.Minute)
+		wantOverdue(c, "True/DeadlinePassed")
+		c.WantIdle()
+
+		c.Put(patched("base-3", "100h"))
+		c.Settle()
+		wantOverdue(c, "")
+	})
+}

@@ -5,22 +5,21 @@ package healthcheck
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/remuda-io/remuda/internal/disruption"
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool"
-	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	listers "github.com/remuda-io/remuda/pkg/generated/listers/machine/v1beta1"
 )
@@ -41,23 +40,26 @@ type ControlPlane interface {
 
 type reconciler struct {
 	controlPlane ControlPlane
+	gate         disruption.Gate
+	syncer       *pool.Syncer
 	env          *framework.Env
 	checks       listers.MachineHealthCheckLister
 	shortCircuit *shortCircuit
 	external     *external
+	swings       swings
 
 	// The names in namespaces have only a namespace.
 	namespaces, shortCircuitWorker *framework.Worker
 }
 
 // New returns the MachineHealthCheck controller.
-func New(env *framework.Env, controlPlane ControlPlane) (framework.Controller, error) {
+func New(env *framework.Env, gate disruption.Gate, syncer *pool.Syncer, controlPlane ControlPlane) (framework.Controller, error) {
 	client, err := dynamic.NewForConfig(env.Config)
 	if err != nil {
 		return nil, err
 	}
 	r := &reconciler{
-		env: env, controlPlane: controlPlane, checks: env.Informers.Machine().V1beta1().MachineHealthChecks().Lister(),
+		env: env, gate: gate, syncer: syncer, controlPlane: controlPlane, checks: env.Informers.Machine().V1beta1().MachineHealthChecks().Lister(),
 		shortCircuit: &shortCircuit{env: env}, external: &external{client: client, discovery: env.Kube.Discovery(), created: utilcache.NewExpiringWithClock(env.Clock)},
 	}
 	r.namespaces = framework.NewWorker("healthcheck", workers, r.reconcile)
@@ -91,7 +93,12 @@ func (r *reconciler) watch() {
 		soon(metav1.NamespaceAll)
 	}
 
-	framework.Watch(informers.MachineHealthChecks().Informer(), func(before, after *v1beta1.MachineHealthCheck) { soon(cmp.Or(after, before).Namespace) })
+	framework.Watch(informers.MachineHealthChecks().Informer(), func(before, after *v1beta1.MachineHealthCheck) {
+		if after == nil {
+			r.namespaces.Add(cache.ObjectName{Namespace: before.Namespace})
+		}
+		soon(cmp.Or(after, before).Namespace)
+	})
 	framework.Watch(informers.Machines().Informer(), func(before, after *v1beta1.Machine) { soon(cmp.Or(after, before).Namespace) })
 	framework.Watch(informers.FleetConfigs().Informer(), func(_, _ *v1beta1.FleetConfig) { testShortCircuit() })
 	framework.Watch(r.env.KubeInformers.Core().V1().Nodes().Informer(), func(before, after *corev1.Node) {
@@ -101,7 +108,14 @@ func (r *reconciler) watch() {
 		if (before != nil && unreachable(before)) || (after != nil && unreachable(after)) {
 			testShortCircuit()
 		}
-		for _, m := range r.env.Machines(framework.ByNodeName, cmp.Or(after, before).Name) {
+		machines := r.env.Machines(framework.ByNodeName, cmp.Or(after, before).Name)
+		var checks []*v1beta1.MachineHealthCheck
+		for _, m := range machines {
+			inNamespace, _ := r.checks.MachineHealthChecks(m.Namespace).List(labels.Everything()) // a lister's List cannot fail
+			checks = append(checks, inNamespace...)
+		}
+		r.swings.follow(before, after, checks)
+		for _, m := range machines {
 			soon(m.Namespace)
 		}
 	})
@@ -113,54 +127,19 @@ func sameState(a, b corev1.NodeCondition) bool { return a.Type == b.Type && a.St
 func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
 	checks, _ := r.checks.MachineHealthChecks(name.Namespace).List(labels.Everything()) // a lister's List cannot fail
 	if len(checks) == 0 {
+		r.gate.Withdraw(keyOf(name.Namespace))
 		return 0, nil
 	}
 	slices.SortFunc(checks, func(a, b *v1beta1.MachineHealthCheck) int { return cmp.Compare(a.Name, b.Name) })
 
-	v := decide(r.observe(name.Namespace, checks, r.shortCircuit.current()))
-	if len(r.outstanding(v.remediations)) > 0 {
-		var err error
-		if v, err = r.decideOnLiveReads(ctx, name.Namespace, checks); err != nil {
-			return 0, err
-		}
-	}
-	for _, record := range v.recovered {
-		if err := r.external.end(ctx, name.Namespace, record); err != nil {
-			return 0, err
-		}
-	}
-	// A remediation is recorded before it is applied, so that it counts against maxUnhealthy even after a crash.
-	if err := r.record(ctx, checks, v); err != nil {
-		return 0, err
-	}
-	var errs []error
-	for _, remediation := range r.outstanding(v.remediations) {
-		errs = append(errs, r.apply(ctx, remediation))
-	}
-
+	p := &pass{reconciler: r, namespace: name.Namespace, stored: checks, confirmed: map[types.UID]bool{}, creations: map[types.UID]*disruption.Creation{}}
+	v, err := p.run(ctx, r.observe(name.Namespace, checks, r.shortCircuit.current()))
 	if slices.ContainsFunc(v.checks, busy) {
 		v.requeueAfter = framework.MinRequeue(v.requeueAfter, poll)
 	}
-	return v.requeueAfter, errors.Join(errs...)
+	return v.requeueAfter, err
 }
 
 func busy(check *v1beta1.MachineHealthCheck) bool {
 	return len(check.Status.Remediations) > 0 || check.Status.CurrentHealthy < check.Status.ExpectedMachines
-}
-
-// outstanding leaves out the External remediations whose objects are known to exist.
-func (r *reconciler) outstanding(remediations []remediation) []remediation {
-	return slices.DeleteFunc(slices.Clone(remediations), func(o remediation) bool { return r.external.begun(o.record) })
-}
-
-func (r *reconciler) record(ctx context.Context, checks []*v1beta1.MachineHealthCheck, v plan) error {
-	for i, check := range v.checks {
-		if equality.Semantic.DeepEqual(checks[i].Status, check.Status) {
-			continue
-		}
-		if _, err := patch.Status(ctx, r.env.Remuda.MachineV1beta1().MachineHealthChecks(check.Namespace), checks[i], check); err != nil {
-			return err
-		}
-	}
-	return nil
 }

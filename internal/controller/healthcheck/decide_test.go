@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/remuda-io/remuda/internal/disruption"
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -86,12 +87,19 @@ func (c *clinic) makeUnhealthy(indexes ...int) {
 // expect decides, carries the orders out, and compares them with a list such as "Reboot:m0 Replace:m1".
 func (c *clinic) expect(want string) {
 	c.Helper()
-	c.last = decide(c.snapshot)
+	d := assess(c.snapshot)
+	answers := disruption.Decide(&disruption.Snapshot{}, []*disruption.Filing{d.file("")})[0].Answers
+	for i, answer := range answers {
+		if answer.Verdict == disruption.Granted {
+			d.begin(d.due[i])
+		}
+	}
+	c.last = d.conclude(answers)
 	c.checks = c.last.checks
 	var remediations []string
 	for _, o := range c.last.remediations {
-		remediations = append(remediations, fmt.Sprint(o.record.Action, ":", o.target.Name))
-		switch o.record.Action {
+		remediations = append(remediations, fmt.Sprint(o.repair.Action, ":", o.target.Name))
+		switch o.repair.Action {
 		case v1beta1.RemediationReplace:
 			o.target.DeletionTimestamp = &metav1.Time{Time: c.now}
 		case v1beta1.RemediationReboot:
@@ -177,6 +185,14 @@ func TestWhenAMachineIsDue(t *testing.T) {
 
 func TestTheBudget(t *testing.T) {
 	runClinics(t, map[string]func(*clinic){
+		"is used by a drain, unless that may be waiting for the dead Machine's pods": func(c *clinic) {
+			c.allow(1)
+			c.makeUnhealthy(0)
+			c.targets[1].DeletionTimestamp = &metav1.Time{Time: c.now}
+			c.expectBlocked(v1beta1.ReasonTooManyUnhealthy)
+			c.targets[1].Status.Conditions = []metav1.Condition{{Type: v1beta1.ConditionDeleting, Reason: v1beta1.ReasonEvictionBlocked}}
+			c.expect("Replace:m0")
+		},
 		"allows 40% by default": func(c *clinic) {
 			c.makeUnhealthy(0, 1, 2, 3, 4)
 			c.expectBlocked(v1beta1.ReasonTooManyUnhealthy)
@@ -353,7 +369,7 @@ func TestHowARepairGoesOn(t *testing.T) {
 			c.expect("External:m0")
 			c.report(c.targets[0], corev1.ConditionTrue)
 			c.expect("")
-			if !slices.ContainsFunc(c.last.recovered, func(record v1beta1.Remediation) bool { return record.Machine == "m0" }) || len(c.checks[0].Status.Remediations) > 0 {
+			if !slices.ContainsFunc(c.last.recovered, func(repair v1beta1.Remediation) bool { return repair.Machine == "m0" }) || len(c.checks[0].Status.Remediations) > 0 {
 				c.Errorf("recovered are %v, and the status is %+v", c.last.recovered, c.checks[0].Status)
 			}
 		},

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
@@ -21,8 +20,7 @@ const controlPlanePool = "ControlPlaneMachineSet/cluster"
 type owner struct {
 	name     string
 	replicas int
-	// blocker is why it could not create a Machine now.
-	blocker *framework.Blocker
+	set      *v1beta1.MachineSet
 }
 
 // observe takes a snapshot of a namespace from the caches.
@@ -44,7 +42,8 @@ func (r *reconciler) observe(namespace string, checks []*v1beta1.MachineHealthCh
 		if _, known := accounts[m.Spec.Account]; !known {
 			accounts[m.Spec.Account] = pool.AccountBlocker(r.env, m.Spec.Account)
 		}
-		p := &target{Machine: m, node: r.env.NodeOf(m), unreachable: accounts[m.Spec.Account]}
+		p := &target{Machine: m, node: r.env.NodeOf(m), unreachable: accounts[m.Spec.Account], handedOver: r.external.begun(m.UID)}
+		p.swings = r.swings.of(p.node)
 		p.clockStart, p.zoneBlocker = shortCircuit.clockStart(zoneOf(p.node)), shortCircuit.zones[zoneOf(p.node)]
 		switch owner := pool.ControllerRef(m, "MachineSet"); {
 		case p.controlPlane():
@@ -52,7 +51,7 @@ func (r *reconciler) observe(namespace string, checks []*v1beta1.MachineHealthCh
 				p.pool, p.irreplaceable = controlPlanePool, r.controlPlane.CreateBlocker()
 			}
 		case owner != nil && owners[owner.UID] != nil:
-			p.pool, p.irreplaceable = owners[owner.UID].name, owners[owner.UID].blocker
+			p.pool, p.set = owners[owner.UID].name, owners[owner.UID].set
 		default:
 			p.irreplaceable = &framework.Blocker{Reason: v1beta1.ReasonNoPool, Message: "it belongs to no set that would replace it; delete it yourself"}
 		}
@@ -74,28 +73,17 @@ func (r *reconciler) owners(namespace string) map[types.UID]*owner {
 	owners := map[types.UID]*owner{}
 	sets, _ := informers.MachineSets().Lister().MachineSets(namespace).List(labels.Everything()) // a lister's List cannot fail
 	for _, set := range sets {
-		owner := pool.ControllerRef(set, "MachineDeployment")
-		if owner == nil {
+		ref := pool.ControllerRef(set, "MachineDeployment")
+		if ref == nil {
 			if set.DeletionTimestamp == nil {
-				owners[set.UID] = r.newOwner("MachineSet/"+set.Name, &set.Spec.PoolSpec, &set.Status.PoolStatus)
+				owners[set.UID] = &owner{"MachineSet/" + set.Name, int(ptr.Deref(set.Spec.Replicas, 1)), set}
 			}
 			continue
 		}
-		d, err := informers.MachineDeployments().Lister().MachineDeployments(namespace).Get(owner.Name)
-		if err == nil && d.UID == owner.UID && d.DeletionTimestamp == nil {
-			owners[set.UID] = r.newOwner("MachineDeployment/"+d.Name, &d.Spec.PoolSpec, &d.Status.PoolStatus)
+		d, err := informers.MachineDeployments().Lister().MachineDeployments(namespace).Get(ref.Name)
+		if err == nil && d.UID == ref.UID && d.DeletionTimestamp == nil {
+			owners[set.UID] = &owner{"MachineDeployment/" + d.Name, int(ptr.Deref(d.Spec.Replicas, 1)), set}
 		}
 	}
 	return owners
-}
-
-func (r *reconciler) newOwner(name string, spec *v1beta1.PoolSpec, status *v1beta1.PoolStatus) *owner {
-	found := &owner{name: name, replicas: int(ptr.Deref(spec.Replicas, 1)), blocker: pool.CreateBlocker(r.env, spec)}
-	// The other reasons are ones that deleting a Machine can end: it frees quota, or is a failed attempt itself.
-	hopeless := []string{v1beta1.ReasonNoCapacity, v1beta1.ReasonQuota, v1beta1.ReasonUnauthorized, v1beta1.ReasonCreateRefused}
-	blocked := meta.FindStatusCondition(status.Conditions, v1beta1.ConditionBlocked)
-	if found.blocker == nil && blocked != nil && blocked.Status == metav1.ConditionTrue && slices.Contains(hopeless, blocked.Reason) {
-		found.blocker = &framework.Blocker{Reason: blocked.Reason, Message: name + " could not replace it: " + blocked.Message}
-	}
-	return found
 }

@@ -1,54 +1,157 @@
 package healthcheck
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
 
+	"github.com/remuda-io/remuda/internal/disruption"
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// decideOnLiveReads decides again, and keeps only the remediations for which the server confirms the caches:
-// the short-circuit, the remediations that the checks have recorded, the Machine and its Node.
-func (r *reconciler) decideOnLiveReads(ctx context.Context, namespace string, checks []*v1beta1.MachineHealthCheck) (plan, error) {
-	s := r.observe(namespace, checks, r.shortCircuit.test(ctx, true))
-	live, err := r.env.Remuda.MachineV1beta1().MachineHealthChecks(namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
+// errUnconfirmed means that a live read has found something against a remediation, so the gate is asked again.
+var errUnconfirmed = errors.New("a live read contradicts the caches")
+
+// pass is one reconcile of a namespace.
+type pass struct {
+	*reconciler
+	namespace string
+	// stored are the checks as the server has them.
+	stored    []*v1beta1.MachineHealthCheck
+	confirmed map[types.UID]bool
+	// creations are by set.
+	creations map[types.UID]*disruption.Creation
+}
+
+// run asks the gate for the remediations that are due, and writes the checks' statuses.
+func (p *pass) run(ctx context.Context, s snapshot) (plan, error) {
+	d := assess(s)
+	for _, repair := range d.plan.recovered {
+		if err := p.external.end(ctx, p.namespace, repair); err != nil {
+			return plan{}, err
+		}
+	}
+	if len(d.due) == 0 {
+		p.gate.Withdraw(keyOf(p.namespace))
+		v := d.conclude(nil)
+		return v, p.record(ctx, v.checks)
+	}
+	outcome, err := p.ask(ctx, d)
+	for errors.Is(err, errUnconfirmed) {
+		d = assess(s)
+		outcome, err = p.ask(ctx, d)
+	}
+	if outcome == nil || (err != nil && len(d.plan.remediations) == 0) {
 		return plan{}, err
 	}
+	v := d.conclude(outcome.Answers)
+	return v, errors.Join(err, p.record(ctx, v.checks))
+}
+
+func (p *pass) ask(ctx context.Context, d *decider) (*disruption.Outcome, error) {
+	filing, due := d.file(p.namespace), map[*disruption.Request]remediation{}
+	for i, request := range filing.Requests {
+		due[request] = d.due[i]
+		if set := d.due[i].target.set; set != nil && request.Action == v1beta1.ActionDelete && request.Blocker == nil {
+			if p.creations[set.UID] == nil {
+				p.creations[set.UID] = new(p.syncer.Creation(ctx, set))
+			}
+			request.Creation = p.creations[set.UID]
+		}
+	}
+	outcome, err := p.gate.Ask(ctx, filing, disruption.Asker{
+		Wake: func() { p.namespaces.Add(cache.ObjectName{Namespace: p.namespace}) },
+		Confirm: func(ctx context.Context, granted []*disruption.Request) error {
+			var remediations []remediation
+			for _, request := range granted {
+				remediations = append(remediations, due[request])
+			}
+			if err := p.confirmAll(ctx, remediations); err != nil {
+				return err
+			}
+			// A remediation is recorded before it is applied, so that it counts against maxUnhealthy even after a crash.
+			for _, o := range remediations {
+				d.begin(o)
+			}
+			var checks []*v1beta1.MachineHealthCheck
+			for i, check := range d.conclude(nil).checks {
+				checks = append(checks, check.DeepCopy())
+				checks[i].Status.Conditions = p.stored[i].Status.Conditions
+			}
+			return p.record(ctx, checks)
+		},
+		Prepare: func(ctx context.Context, request *disruption.Request) (*v1beta1.Machine, error) {
+			return p.mark(ctx, due[request])
+		},
+		Commit: func(ctx context.Context, request *disruption.Request, _ []corev1.Pod) error {
+			return p.apply(ctx, due[request])
+		},
+	})
+	for i, o := range d.due {
+		if outcome != nil && outcome.Answers[i].Verdict == disruption.Granted {
+			p.env.Recorder.Eventf(o.check.MachineHealthCheck, corev1.EventTypeWarning, v1beta1.ReasonRemediation, "%s for Machine %s: %s", o.repair.Action, o.target.Name, o.repair.Cause)
+		}
+	}
+	return outcome, err
+}
+
+func (p *pass) record(ctx context.Context, checks []*v1beta1.MachineHealthCheck) error {
+	for i, check := range checks {
+		if equality.Semantic.DeepEqual(p.stored[i].Status, check.Status) {
+			continue
+		}
+		written, err := patch.Status(ctx, p.env.Remuda.MachineV1beta1().MachineHealthChecks(check.Namespace), p.stored[i], check)
+		if err != nil {
+			return err
+		}
+		p.stored[i] = written
+	}
+	return nil
+}
+
+// confirmAll has the server confirm the caches: the short-circuit, the remediations that the checks have recorded,
+// and each Machine and its Node.
+func (p *pass) confirmAll(ctx context.Context, remediations []remediation) error {
+	shortCircuit := p.shortCircuit.test(ctx, true)
+	live, err := p.env.Remuda.MachineV1beta1().MachineHealthChecks(p.namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
 	// Both are sorted by name.
-	if !slices.EqualFunc(live.Items, checks, func(a v1beta1.MachineHealthCheck, b *v1beta1.MachineHealthCheck) bool {
+	if shortCircuit.fleet != nil || !slices.EqualFunc(live.Items, p.stored, func(a v1beta1.MachineHealthCheck, b *v1beta1.MachineHealthCheck) bool {
 		return a.ResourceVersion == b.ResourceVersion
 	}) {
-		return plan{}, pool.ErrStale
+		return pool.ErrStale
 	}
-
-	confirmed := map[types.UID]bool{}
-	for {
-		v, unconfirmed := decide(s), false
-		for _, o := range r.outstanding(v.remediations) {
-			if confirmed[o.record.UID] {
-				continue
-			}
-			blocker, err := r.confirm(ctx, o)
-			if err != nil {
-				return plan{}, err
-			}
-			o.target.zoneBlocker, confirmed[o.record.UID] = blocker, true
-			unconfirmed = unconfirmed || blocker != nil
+	var unconfirmed error
+	for _, o := range remediations {
+		if p.confirmed[o.repair.UID] {
+			continue
 		}
-		if !unconfirmed {
-			return v, nil
+		zone := zoneOf(o.target.node)
+		o.target.clockStart = shortCircuit.clockStart(zone)
+		blocker, err := p.confirm(ctx, o)
+		if err != nil {
+			return err
+		}
+		o.target.zoneBlocker, p.confirmed[o.repair.UID] = cmp.Or(shortCircuit.zones[zone], blocker), true
+		if o.target.zoneBlocker != nil {
+			unconfirmed = errUnconfirmed
 		}
 	}
+	return unconfirmed
 }
 
 // confirm returns why a remediation must not be applied after all, or nil.
@@ -71,36 +174,42 @@ func (r *reconciler) confirm(ctx context.Context, o remediation) (*framework.Blo
 	case m.Status.FailureReason == "" && (m.Status.NodeRef == nil || m.Status.NodeRef.UID != node.UID):
 		return &framework.Blocker{Reason: v1beta1.ReasonNodeNotLinked, Message: fmt.Sprintf("a Node named %s exists and is not linked to it; see its Joined condition", name)}, nil
 	}
-	if diagnose(&o.check.Spec, m, node, o.target.clockStart, r.env.Clock.Now()).health != due {
+	live := *o.target
+	live.node = node
+	if diagnose(o.check.MachineHealthCheck, &live, r.env.Clock.Now()).health != due {
 		return &framework.Blocker{Reason: v1beta1.ReasonCacheBehind, Message: "a live read of its Node does not bear that out"}, nil
 	}
-	if o.record.Action == v1beta1.RemediationExternal {
-		if err := r.external.begin(ctx, m, o.record, true); err != nil {
+	if o.repair.Action == v1beta1.RemediationExternal {
+		if err := r.external.begin(ctx, m, o.repair, true); err != nil {
 			return &framework.Blocker{Reason: v1beta1.ReasonTemplateUnusable, Message: err.Error()}, nil
 		}
 	}
 	return nil, nil
 }
 
+// mark tells a Machine's pool that its deletion follows a failure.
+func (r *reconciler) mark(ctx context.Context, o remediation) (*v1beta1.Machine, error) {
+	m := o.target.Machine
+	if o.repair.Action != v1beta1.RemediationReplace {
+		return m, nil
+	}
+	marked := m.DeepCopy()
+	metav1.SetMetaDataAnnotation(&marked.ObjectMeta, v1beta1.RemediatedAnnotation, o.repair.Cause)
+	return patch.Object(ctx, r.env.Remuda.MachineV1beta1().Machines(m.Namespace), m, marked)
+}
+
+// apply carries out a remediation that is no deletion.
 func (r *reconciler) apply(ctx context.Context, o remediation) (err error) {
 	m := o.target.Machine
-	machines := r.env.Remuda.MachineV1beta1().Machines(m.Namespace)
-	switch o.record.Action {
+	switch o.repair.Action {
 	case v1beta1.RemediationReboot:
-		_, err = machines.Reboot(ctx, m.Name, &v1beta1.RebootRequest{ObjectMeta: metav1.ObjectMeta{Name: m.Name, UID: m.UID}}, metav1.CreateOptions{})
+		request := &v1beta1.RebootRequest{ObjectMeta: metav1.ObjectMeta{Name: m.Name, UID: m.UID}}
+		_, err = r.env.Remuda.MachineV1beta1().Machines(m.Namespace).Reboot(ctx, m.Name, request, metav1.CreateOptions{})
 	case v1beta1.RemediationExternal:
-		err = r.external.begin(ctx, m, o.record, false)
-	case v1beta1.RemediationReplace:
-		// The annotation tells the pool that this was a failure. Its write fails if the Machine has changed since it was confirmed.
-		marked := m.DeepCopy()
-		metav1.SetMetaDataAnnotation(&marked.ObjectMeta, v1beta1.RemediatedAnnotation, o.record.Cause)
-		if _, err = patch.Object(ctx, machines, m, marked); err == nil {
-			err = machines.Delete(ctx, m.Name, *metav1.NewPreconditionDeleteOptions(string(m.UID)))
-		}
+		err = r.external.begin(ctx, m, o.repair, false)
 	}
 	if err != nil {
 		return fmt.Errorf("remediating Machine %s: %w", m.Name, err)
 	}
-	r.env.Recorder.Eventf(o.check, corev1.EventTypeWarning, v1beta1.ReasonRemediation, "%s for Machine %s: %s", o.record.Action, m.Name, o.record.Cause)
 	return nil
 }

@@ -23,16 +23,15 @@ import (
 )
 
 const (
-	// probeEvery is how often the short-circuit makes sure that Nodes can be read, and probeWhileActive how often while
-	// it is active.
+	// probeEvery is how often the brake makes sure that Nodes can be read, and probeEngaged how often while it is on.
 	probeEvery   = time.Minute
 	probeActive  = 5 * time.Second
 	probeTimeout = 20 * time.Second
-	// minUnreachable keeps a percentage from stopping remediation in a small cluster or zone.
-	minUnreachable = 3
+	// fewestQuiet keeps a percentage from stopping repair in a small cluster or zone.
+	fewestQuiet = 3
 )
 
-// shortCircuitState is where remediations are stopped, and since when they have not been.
+// shortCircuitState is where repairs are stopped, and since when they have not been.
 type shortCircuitState struct {
 	fleet *framework.Blocker
 	zones map[string]*framework.Blocker
@@ -48,53 +47,53 @@ func (s *shortCircuitState) clockStart(zone string) time.Time {
 	return s.clearedAt
 }
 
-// shortCircuit stops remediations while the Nodes' silence is more likely the observer's fault, or the network's.
+// shortCircuit stops repairs while the Nodes' silence is more likely the observer's fault, or the network's.
 type shortCircuit struct {
 	env *framework.Env
-	// changed is called when the short-circuit activates or clears anywhere.
+	// changed is called when the brake goes on or off anywhere.
 	changed func()
 
 	// testing serialises tests, so that an older result never replaces a newer one.
 	testing sync.Mutex
-	// byLeases is true if the last test read leases, and activated the short-circuit.
+	// byLeases is true if the last test read leases, and engaged the brake.
 	byLeases bool
 
 	mu    sync.Mutex
 	state shortCircuitState
 }
 
-func (s *shortCircuit) current() shortCircuitState {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.state.clearedAt.IsZero() {
-		s.state.clearedAt = s.env.Clock.Now()
+func (b *shortCircuit) current() shortCircuitState {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.state.clearedAt.IsZero() {
+		b.state.clearedAt = b.env.Clock.Now()
 	}
-	return s.state
+	return b.state
 }
 
-// test updates the short-circuit. Leases show that Nodes are unreachable before their conditions do, one by
-// one, but change too often to watch: they are read just before a remediation.
-func (s *shortCircuit) test(ctx context.Context, readLeases bool) shortCircuitState {
-	s.testing.Lock()
-	defer s.testing.Unlock()
-	last, readLeases := s.current(), readLeases || s.byLeases
+// test updates the brake. Leases show that Nodes have gone quiet before their conditions do, one by
+// one, but change too often to watch: they are read just before a repair.
+func (b *shortCircuit) test(ctx context.Context, readLeases bool) shortCircuitState {
+	b.testing.Lock()
+	defer b.testing.Unlock()
+	last, readLeases := b.current(), readLeases || b.byLeases
 	next := shortCircuitState{clearedAt: last.clearedAt, zonesReleased: maps.Clone(last.zonesReleased)}
 
 	var settings v1beta1.RemediationSettings
-	if config, err := s.env.Informers.Machine().V1beta1().FleetConfigs().Lister().Get(v1beta1.FleetConfigName); err == nil {
+	if config, err := b.env.Informers.Machine().V1beta1().FleetConfigs().Lister().Get(v1beta1.FleetConfigName); err == nil {
 		settings = config.Spec.Remediation
 	}
-	if stale, err := s.probe(ctx, readLeases); err != nil {
-		next.fleet = &framework.Blocker{Reason: v1beta1.ReasonNodesUnreadable, Message: fmt.Sprintf("Nodes cannot be read, so nothing is remediated until they can: %v", err)}
+	if stale, err := b.probe(ctx, readLeases); err != nil {
+		next.fleet = &framework.Blocker{Reason: v1beta1.ReasonNodesUnreadable, Message: fmt.Sprintf("Nodes cannot be read, so nothing is repaired until they can: %v", err)}
 	} else {
-		next.fleet, next.zones = tooManyUnreachable(s.countNodes(stale), settings.MaxQuietNodes)
+		next.fleet, next.zones = tooQuiet(b.countNodes(stale), settings.MaxQuietNodes)
 	}
-	s.byLeases = readLeases && (next.fleet != nil || len(next.zones) > 0)
+	b.byLeases = readLeases && (next.fleet != nil || len(next.zones) > 0)
 	if next.fleet == nil && settings.Paused {
-		next.fleet = &framework.Blocker{Reason: v1beta1.ReasonPaused, Message: "All remediations are paused; unset spec.remediation.paused in the FleetConfig to continue"}
+		next.fleet = &framework.Blocker{Reason: v1beta1.ReasonPaused, Message: "All repairs are paused; unset spec.remediation.paused in the FleetConfig to go on"}
 	}
 
-	now := s.env.Clock.Now()
+	now := b.env.Clock.Now()
 	if last.fleet != nil && next.fleet == nil {
 		next.clearedAt, next.zonesReleased = now, nil
 	}
@@ -106,25 +105,25 @@ func (s *shortCircuit) test(ctx context.Context, readLeases bool) shortCircuitSt
 			next.zonesReleased[zone] = now
 		}
 	}
-	s.mu.Lock()
-	s.state = next
-	s.mu.Unlock()
-	same := func(a, s *framework.Blocker) bool { return ptr.Equal(a, s) }
+	b.mu.Lock()
+	b.state = next
+	b.mu.Unlock()
+	same := func(a, b *framework.Blocker) bool { return ptr.Equal(a, b) }
 	if !same(last.fleet, next.fleet) || !maps.EqualFunc(last.zones, next.zones, same) {
-		s.changed()
+		b.changed()
 	}
 	return next
 }
 
 // probe reads from the server, and returns the Nodes whose leases are more than half spent.
-func (s *shortCircuit) probe(ctx context.Context, readLeases bool) (map[string]bool, error) {
+func (b *shortCircuit) probe(ctx context.Context, readLeases bool) (map[string]bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	if _, err := s.env.Kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 1}); err != nil || !readLeases {
+	if _, err := b.env.Kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 1}); err != nil || !readLeases {
 		return nil, err
 	}
-	asked := s.env.Clock.Now()
-	leases, err := s.env.Kube.CoordinationV1().Leases(corev1.NamespaceNodeLease).List(ctx, metav1.ListOptions{})
+	asked := b.env.Clock.Now()
+	leases, err := b.env.Kube.CoordinationV1().Leases(corev1.NamespaceNodeLease).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}
@@ -141,13 +140,13 @@ func (s *shortCircuit) probe(ctx context.Context, readLeases bool) (map[string]b
 type tally struct{ unreachable, all int }
 
 // countNodes counts the Nodes of each zone, apart from those whose silence is explained.
-func (s *shortCircuit) countNodes(staleLeases map[string]bool) map[string]tally {
+func (b *shortCircuit) countNodes(staleLeases map[string]bool) map[string]tally {
 	zones := map[string]tally{}
-	nodes, _ := s.env.KubeInformers.Core().V1().Nodes().Lister().List(labels.Everything()) // a lister's List cannot fail
+	nodes, _ := b.env.KubeInformers.Core().V1().Nodes().Lister().List(labels.Everything()) // a lister's List cannot fail
 	for _, node := range nodes {
 		count := zones[zoneOf(node)]
 		if unreachable(node) || staleLeases[node.Name] {
-			if slices.ContainsFunc(s.env.Machines(framework.ByNodeName, node.Name), leaving) {
+			if slices.ContainsFunc(b.env.Machines(framework.ByNodeName, node.Name), leaving) {
 				continue
 			}
 			count.unreachable++
@@ -175,21 +174,20 @@ func unreachable(node *corev1.Node) bool {
 	})
 }
 
-// tooManyUnreachable returns why remediations stop everywhere, and why in single zones. A number limits only the
-// whole cluster.
-func tooManyUnreachable(counts map[string]tally, limit *intstr.IntOrString) (fleet *framework.Blocker, zones map[string]*framework.Blocker) {
+// tooQuiet returns why repairs stop everywhere, and why in single zones. A number limits only the whole cluster.
+func tooQuiet(counts map[string]tally, limit *intstr.IntOrString) (fleet *framework.Blocker, zones map[string]*framework.Blocker) {
 	share := *v1beta1.WithDefaults(&v1beta1.RemediationSettings{MaxQuietNodes: limit}).MaxQuietNodes
 	judge := func(count tally, where string) *framework.Blocker {
 		allowed := rollout.Scaled(&share, count.all, false, 0)
 		if share.Type == intstr.String {
-			allowed = max(allowed, minUnreachable-1)
+			allowed = max(allowed, fewestQuiet-1)
 		}
 		if count.unreachable <= allowed {
 			return nil
 		}
 		return &framework.Blocker{Reason: v1beta1.ReasonTooManyQuietNodes, Message: fmt.Sprintf(
 			"%d of %d Nodes%s have stopped reporting, which points to the network or the control plane; "+
-				"remediations continue when at most %d are unreachable, or FleetConfig's spec.remediation.maxQuietNodes is raised", count.unreachable, count.all, where, allowed)}
+				"repairs go on when at most %d are quiet, or FleetConfig's spec.remediation.maxQuietNodes is raised", count.unreachable, count.all, where, allowed)}
 	}
 	var total tally
 	zones = map[string]*framework.Blocker{}
@@ -202,9 +200,9 @@ func tooManyUnreachable(counts map[string]tally, limit *intstr.IntOrString) (fle
 	return judge(total, ""), zones
 }
 
-// reconcile tests the short-circuit, and shows it on the FleetConfig.
-func (s *shortCircuit) reconcile(ctx context.Context, _ cache.ObjectName) (time.Duration, error) {
-	state, requeueAfter := s.test(ctx, false), probeEvery
+// reconcile tests the brake, and shows it on the FleetConfig.
+func (b *shortCircuit) reconcile(ctx context.Context, _ cache.ObjectName) (time.Duration, error) {
+	state, requeueAfter := b.test(ctx, false), probeEvery
 	condition := metav1.Condition{Type: v1beta1.ConditionRemediationStopped, Status: metav1.ConditionFalse, Reason: v1beta1.ReasonNodesReporting}
 	if state.fleet != nil {
 		condition.Status, condition.Reason, condition.Message = metav1.ConditionTrue, state.fleet.Reason, state.fleet.Message
@@ -212,14 +210,14 @@ func (s *shortCircuit) reconcile(ctx context.Context, _ cache.ObjectName) (time.
 	if state.fleet != nil || len(state.zones) > 0 {
 		requeueAfter = probeActive
 	}
-	cached, err := s.env.Informers.Machine().V1beta1().FleetConfigs().Lister().Get(v1beta1.FleetConfigName)
+	cached, err := b.env.Informers.Machine().V1beta1().FleetConfigs().Lister().Get(v1beta1.FleetConfigName)
 	if err != nil {
 		return requeueAfter, nil // its creation is an event
 	}
 	config := cached.DeepCopy()
 	condition.ObservedGeneration = config.Generation
 	if meta.SetStatusCondition(&config.Status.Conditions, condition) {
-		_, err = patch.Status(ctx, s.env.Remuda.MachineV1beta1().FleetConfigs(), cached, config)
+		_, err = patch.Status(ctx, b.env.Remuda.MachineV1beta1().FleetConfigs(), cached, config)
 	}
 	return requeueAfter, err
 }

@@ -19,7 +19,7 @@ func (sc *scope) original() *v1beta1.Machine {
 	claimants := sc.env.Machines(framework.ByKey, m.Spec.Key)
 	if m.Status.CreateRequestedAt == nil {
 		// An instance that a Machine created carries its key, and is its own whoever else names it.
-		claimants = append(claimants, sc.env.Machines(byProviderID, sc.connections.NormalizeProviderID(m.Spec.ProviderID))...)
+		claimants = append(claimants, sc.env.Machines(byProviderID, sc.pool.NormalizeProviderID(m.Spec.ProviderID))...)
 	}
 	if oldest := slices.MinFunc(append(claimants, m), seniority); oldest.UID != m.UID {
 		return oldest
@@ -47,5 +47,6 @@ func (sc *scope) reconcileConflict(ctx context.Context, original *v1beta1.Machin
 	message := fmt.Sprintf("Machine %s/%s is older, and has the same key or providerID; deleting this copy touches nothing", original.Namespace, original.Name)
 	sc.set(v1beta1.ConditionConflict, metav1.ConditionTrue, v1beta1.ReasonCopy, message)
 	sc.set(v1beta1.ConditionReady, metav1.ConditionFalse, v1beta1.ConditionConflict, message)
+	sc.set(v1beta1.ConditionUsable, metav1.ConditionFalse, v1beta1.ConditionConflict, message)
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 
@@ -38,16 +39,22 @@ type Joiner interface {
 
 // Controller reconciles the Machines of the providers that its pool serves.
 type Controller struct {
-	env         *framework.Env
-	connections *account.Manager
-	joiner      Joiner
-	guard       ControlPlaneGuard
-	queues      *accountQueues
-	states      stateCache
+	env    *framework.Env
+	pool   *account.Manager
+	joiner Joiner
+	guard  ControlPlaneGuard
+	queues *accountQueues
+	states stateCache
+
+	evictor         *evictor
+	doomed          doomedPods
+	liveAttachments attachmentReader
 
 	machines    listers.MachineLister
 	accounts    listers.CloudAccountLister
 	fleet       listers.FleetConfigLister
+	checks      listers.MachineHealthCheckLister
+	autoscalers listers.ClusterAutoscalerLister
 	namespaces  corelisters.NamespaceLister
 	nodes       corelisters.NodeLister
 	nodeCache   cache.SharedIndexInformer
@@ -55,13 +62,15 @@ type Controller struct {
 }
 
 // New returns the controller. Without a guard, control-plane Machines are treated like workers.
-func New(env *framework.Env, connections *account.Manager, joiner Joiner, guard ControlPlaneGuard) (framework.Controller, error) {
+func New(env *framework.Env, pool *account.Manager, joiner Joiner, guard ControlPlaneGuard) (framework.Controller, error) {
 	informers := env.Informers.Machine().V1beta1()
 	c := &Controller{
-		env: env, connections: connections, joiner: joiner, guard: guard,
+		env: env, pool: pool, joiner: joiner, guard: guard, evictor: newEvictor(env),
 		machines:    informers.Machines().Lister(),
 		accounts:    informers.CloudAccounts().Lister(),
 		fleet:       informers.FleetConfigs().Lister(),
+		checks:      informers.MachineHealthChecks().Lister(),
+		autoscalers: informers.ClusterAutoscalers().Lister(),
 		namespaces:  env.KubeInformers.Core().V1().Namespaces().Lister(),
 		nodes:       env.KubeInformers.Core().V1().Nodes().Lister(),
 		nodeCache:   env.KubeInformers.Core().V1().Nodes().Informer(),
@@ -70,8 +79,8 @@ func New(env *framework.Env, connections *account.Manager, joiner Joiner, guard 
 	c.queues = newAccountQueues(c.reconcile)
 	c.watch()
 	return c, errors.Join(
-		env.IndexMachines(byProviderID, func(m *v1beta1.Machine) string { return connections.NormalizeProviderID(m.Spec.ProviderID) }),
-		framework.Index(c.nodeCache, nodesByProviderID, func(node *corev1.Node) string { return connections.NormalizeProviderID(node.Spec.ProviderID) }),
+		env.IndexMachines(byProviderID, func(m *v1beta1.Machine) string { return pool.NormalizeProviderID(m.Spec.ProviderID) }),
+		framework.Index(c.nodeCache, nodesByProviderID, func(node *corev1.Node) string { return pool.NormalizeProviderID(node.Spec.ProviderID) }),
 		framework.Index(c.attachments, attachmentsByNode, func(attachment *storagev1.VolumeAttachment) string { return attachment.Spec.NodeName }),
 		informers.Machines().Informer().AddIndexers(cache.Indexers{string(byAddress): func(m any) ([]string, error) {
 			return internalIPs(m.(*v1beta1.Machine).Status.Addresses), nil
@@ -93,7 +102,7 @@ func (c *Controller) reconcile(ctx context.Context, account string, name cache.O
 	if err != nil || cached.Spec.Account != account {
 		return 0, nil
 	}
-	p := c.newScope(cached)
+	p := c.newPass(cached)
 	if p.state.finished {
 		return 0, nil
 	}
@@ -117,18 +126,14 @@ func (sc *scope) run(ctx context.Context) error {
 			return err
 		}
 	}
+	var err error
 	if m.Status.FailureReason == "" && m.Status.ProvisionedAt != nil {
 		sc.observe()
-		if err := sc.followNode(ctx); err != nil {
-			return err
-		}
-		sc.joinLoadBalancers(ctx)
-		if err := sc.reboot(ctx); err != nil {
-			return err
-		}
+		err = errors.Join(sc.followNode(ctx), sc.reboot(ctx))
 	}
 	if m.Status.FailureReason != "" {
-		return sc.revokeToken(ctx)
+		sc.set(v1beta1.ConditionUsable, metav1.ConditionFalse, m.Status.FailureReason, m.Status.FailureMessage)
+		return errors.Join(err, sc.revokeToken(ctx))
 	}
-	return sc.extendToken(ctx)
+	return errors.Join(err, sc.extendToken(ctx))
 }

@@ -27,14 +27,33 @@ import (
 	fc "github.com/remuda-io/remuda/test/fakecluster"
 )
 
-type noJoiner struct{}
+// fakeJoiner's tokens last until they are told to expire.
+type fakeJoiner struct{ expired atomic.Bool }
 
-func (noJoiner) Prepare(context.Context, *v1beta1.Machine, join.Account) (join.Prepared, error) {
+func (*fakeJoiner) Prepare(context.Context, *v1beta1.Machine, join.Account) (join.Prepared, error) {
 	return join.Prepared{}, nil
 }
-func (noJoiner) Extend(context.Context, *v1beta1.Machine) (time.Duration, error) { return 0, nil }
-func (noJoiner) Revoke(context.Context, *v1beta1.Machine) error                  { return nil }
-func (noJoiner) Release(context.Context, *v1beta1.Machine) error                 { return nil }
+func (*fakeJoiner) Revoke(context.Context, *v1beta1.Machine) error  { return nil }
+func (*fakeJoiner) Release(context.Context, *v1beta1.Machine) error { return nil }
+
+func (j *fakeJoiner) Extend(context.Context, *v1beta1.Machine) (time.Duration, error) {
+	if j.expired.Load() {
+		return 0, framework.Blockerf(v1beta1.ReasonTokenExpired, "the token has expired")
+	}
+	return time.Hour, nil
+}
+
+type fakeGuard struct{ noQuorum atomic.Bool }
+
+func (*fakeGuard) Serving(context.Context, *v1beta1.Machine) (string, error)     { return "", nil }
+func (*fakeGuard) BeforeDrain(context.Context, *v1beta1.Machine) (string, error) { return "", nil }
+
+func (g *fakeGuard) BeforeTerminate(context.Context, *v1beta1.Machine) (string, error) {
+	if g.noQuorum.Load() {
+		return "etcd has no quorum", nil
+	}
+	return "", nil
+}
 
 // rig is the controller with the connected account "lab".
 type rig struct {
@@ -44,24 +63,35 @@ type rig struct {
 	machines typed.MachineInterface
 	// rejectWrites fails the controller's writes to a status.
 	rejectWrites atomic.Bool
+	joiner       *fakeJoiner
+	guard        *fakeGuard
+	evictions    *fakeEvictions
 }
 
 func inRig(t *testing.T, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{Cluster: fc.New(t), Cloud: &fc.Cloud{}}
+		r := &rig{Cluster: fc.New(t), Cloud: &fc.Cloud{}, joiner: &fakeJoiner{}, guard: &fakeGuard{}}
+		r.evictions = &fakeEvictions{cluster: r.Cluster}
 		r.Accounts = r.Cloud.Accounts(r.Env)
 		r.machines = r.Remuda.MachineV1beta1().Machines("team")
 		r.Remuda.PrependReactor("*", "machines", func(action clienttesting.Action) (bool, apiruntime.Object, error) {
 			return action.GetSubresource() == "status" && r.rejectWrites.Load(), &v1beta1.Machine{}, errors.New("Remuda's etcd is full")
 		})
-		lab := &v1beta1.CloudAccount{ObjectMeta: metav1.ObjectMeta{Name: "lab"}, Spec: v1beta1.CloudAccountSpec{Provider: "simulated", AllowedNamespaces: &metav1.LabelSelector{}}}
-		r.Put(lab)
 		r.Put(fc.Make[corev1.Namespace]("team", ""))
-		r.Run(New(r.Env, r.Accounts, noJoiner{}, nil))
-		r.Accounts.Configure(t.Context(), account.Settings{Name: lab.Name, Installation: "ours", Spec: lab.Spec})
-		r.Pass(time.Second)
+		c, err := New(r.Env, r.Accounts, r.joiner, r.guard)
+		r.Must(err)
+		c.(*Controller).evictor.send = r.evictions.send
+		r.Start(c)
+		r.connect("lab", "simulated")
 		test(r)
 	})
+}
+
+func (r *rig) connect(name, provider string) {
+	object := fc.Make[v1beta1.CloudAccount](name, "spec: {provider: %s, allowedNamespaces: {}}", provider)
+	r.Put(object)
+	r.Accounts.Configure(r.T.Context(), account.Settings{Name: name, Installation: "ours", Spec: object.Spec})
+	r.Pass(time.Second)
 }
 
 func (r *rig) create(name string, edits ...func(*v1beta1.Machine)) {
@@ -111,6 +141,8 @@ func TestNothingIsCreatedUntilTheRequestIsOnRecord(t *testing.T) {
 		r.Pass(time.Minute)
 		r.wantInstances(1)
 		r.wantCondition("one", v1beta1.ConditionInstanceReady, string(v1beta1.InstanceRunning), "")
+		r.Put(readyNode("one"))
+		r.Pass(5 * time.Minute)
 		r.WantIdle()
 	})
 }
@@ -247,6 +279,23 @@ func TestAnAccountsWorkersAndMetricsGoWithItsLastMachine(t *testing.T) {
 			if grown := runtime.NumGoroutine() - before; grown >= accounts || series() > 0 {
 				r.T.Errorf("%d goroutines and %d series stay", grown, series())
 			}
+		}
+	})
+}
+
+func TestADeletionWaitsWhileAnInstanceThatIsNotListedRunsItsNode(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.running("one")
+		_, err := r.Cloud.Delete(r.T.Context(), cloud.Ref{Identity: cloud.Identity{Installation: "ours", Key: "one"}})
+		r.Must(err)
+		r.Pass(10 * time.Minute)
+		r.startDeleting("one")
+		r.Pass(time.Hour)
+		r.wantCondition("one", v1beta1.ConditionDeleting, v1beta1.ReasonNotListed, "its Node is Ready")
+		r.editNode("one", func(node *corev1.Node) { node.Status.Conditions[0].Status = corev1.ConditionUnknown })
+		r.Pass(10 * time.Minute)
+		if len(r.get("one").Finalizers) > 0 {
+			r.T.Errorf("it stays, with %+v", r.get("one").Status.Conditions)
 		}
 	})
 }

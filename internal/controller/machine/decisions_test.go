@@ -33,21 +33,24 @@ func TestDrainSortsPods(t *testing.T) {
 	}{
 		{"bare", corev1.Pod{}, corev1.ConditionTrue, "evict"},
 		{"replicated, on an unreachable node", corev1.Pod{ObjectMeta: ownedBy("ReplicaSet")}, corev1.ConditionUnknown, "evict"},
-		{"DaemonSet", corev1.Pod{ObjectMeta: ownedBy("DaemonSet")}, corev1.ConditionTrue, "stay"},
+		{"DaemonSet", corev1.Pod{ObjectMeta: ownedBy("DaemonSet")}, corev1.ConditionTrue, "daemons"},
 		{"mirror", corev1.Pod{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{corev1.MirrorPodAnnotationKey: "x"}}}, corev1.ConditionTrue, "stay"},
 		{"finished", corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodSucceeded}}, corev1.ConditionTrue, ""},
 		{"overdue on a healthy node", overdue, corev1.ConditionTrue, "leaving"},
-		{"stopping on an unhealthy node", inGrace, corev1.ConditionFalse, "leaving"},
-		{"overdue on an unhealthy node", overdue, corev1.ConditionFalse, "stay"},
+		{"stopping on a sick node", inGrace, corev1.ConditionFalse, "leaving"},
+		{"overdue on a sick node", overdue, corev1.ConditionFalse, "stay"},
 		{"stopping on an unreachable node", inGrace, corev1.ConditionUnknown, "stay"},
 		{"tolerates the cordon", corev1.Pod{Spec: toleratesAll}, corev1.ConditionTrue, "evict"},
-		{"came back through the cordon", corev1.Pod{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: *at(now)}, Spec: toleratesAll}, corev1.ConditionTrue, "stay"},
+		{"came back through the cordon", corev1.Pod{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: *at(now)}, Spec: toleratesAll}, corev1.ConditionTrue, "returned"},
+		{"cannot come back through the taint", corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{CreationTimestamp: *at(now)}, Spec: corev1.PodSpec{Tolerations: []corev1.Toleration{{Key: corev1.TaintNodeUnschedulable}}},
+		}, corev1.ConditionTrue, "evict"},
 		{"bound just before the cordon", corev1.Pod{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: *at(now)}}, corev1.ConditionTrue, "evict"},
 	} {
 		node := &corev1.Node{Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: test.ready}}}}
 		plan := planDrain(node, []corev1.Pod{test.pod}, started, now)
 		got := ""
-		for name, pods := range map[string][]*corev1.Pod{"evict": plan.evict, "leaving": plan.leaving, "stay": plan.stay} {
+		for name, pods := range map[string][]*corev1.Pod{"evict": plan.evict, "leaving": plan.leaving, "stay": plan.stay, "returned": plan.returned, "daemons": plan.daemons} {
 			if len(pods) > 0 {
 				got += name
 			}
@@ -68,9 +71,9 @@ func TestNodeSettingsRemoveOnlyWhatTheyAdded(t *testing.T) {
 		Labels: map[string]string{"kept": "1", "dropped": "1"}, Annotations: map[string]string{"dropped": "1"},
 		Taints: []corev1.Taint{taint("kept", "1"), taint("dropped", "1")}, StartupTaints: []corev1.Taint{taint("startup", "")},
 	}
-	node = withSettings(node, m)
+	node, m.Status.NodeKeys = withSettings(node, m)
 	m.Spec.Node = v1beta1.NodeSettings{Labels: map[string]string{"kept": "2"}, Taints: []corev1.Taint{taint("kept", "2")}, StartupTaints: m.Spec.Node.StartupTaints}
-	node = withSettings(node, m)
+	node, m.Status.NodeKeys = withSettings(node, m)
 
 	if want := map[string]string{"theirs": "1", "kept": "2", v1beta1.NamespaceLabel: "team"}; !maps.Equal(node.Labels, want) {
 		t.Errorf("labels: %v", node.Labels)
@@ -78,10 +81,14 @@ func TestNodeSettingsRemoveOnlyWhatTheyAdded(t *testing.T) {
 	if want := []corev1.Taint{taint("theirs", ""), taint("kept", "2")}; !slices.Equal(node.Spec.Taints, want) {
 		t.Errorf("taints: %v", node.Spec.Taints)
 	}
-	if want := map[string]string{v1beta1.MachineAnnotation: "team/one", v1beta1.ManagedAnnotation: `{"labels":["kept"],"taints":["kept:NoSchedule"]}`}; !maps.Equal(node.Annotations, want) {
+	if want := map[string]string{v1beta1.MachineAnnotation: "team/one"}; !maps.Equal(node.Annotations, want) {
 		t.Errorf("annotations: %v", node.Annotations)
 	}
-	if diff := cmp.Diff(node, withSettings(node, m)); diff != "" {
+	again, keys := withSettings(node, m)
+	if diff := cmp.Diff(v1beta1.NodeKeys{Labels: []string{"kept"}, Taints: []string{"kept:NoSchedule"}}, keys); diff != "" {
+		t.Errorf("the record:\n%s", diff)
+	}
+	if diff := cmp.Diff(node, again); diff != "" {
 		t.Errorf("a second reconcile changed the Node:\n%s", diff)
 	}
 }

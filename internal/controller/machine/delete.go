@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,10 +21,23 @@ import (
 // A deletionStep returns what blocks it, or nil when it is done. Every step can be repeated.
 type deletionStep func(context.Context) (*framework.Blocker, error)
 
+// deletion is one reconciliation of a deleted Machine. It goes through all the steps again, so that each attempt to
+// destroy the instance rests on what has just been seen.
+type deletion struct {
+	*scope
+	// node is as the server has just shown it, or nil if there is nothing to drain.
+	node *corev1.Node
+	plan drainPlan
+	// evicting is true if the deletion stands at a step that evicts.
+	evicting    bool
+	confirmedAt time.Time
+}
+
 // reconcileDelete takes a deleted Machine's pods, instance and Node away, in that order, and then removes the
 // finalizer.
 func (sc *scope) reconcileDelete(ctx context.Context) error {
-	m := sc.machine
+	m, d := sc.machine, &deletion{scope: sc}
+	defer func() { sc.state.evictions.wanted.Store(d.evicting) }()
 	if !slices.Contains(m.Finalizers, v1beta1.MachineFinalizer) {
 		return nil
 	}
@@ -34,14 +48,16 @@ func (sc *scope) reconcileDelete(ctx context.Context) error {
 		return err
 	}
 	if m.Spec.Deletion.Instance == v1beta1.InstanceRelease {
+		if err := sc.reopenNode(ctx); err != nil {
+			return err
+		}
 		sc.env.Recorder.Eventf(m, corev1.EventTypeNormal, v1beta1.ReasonInstanceReleased, "The instance %s and its Node stay as they are", m.Spec.InstanceName)
 		return sc.removeFinalizer(ctx)
 	}
 
-	steps := []deletionStep{sc.awaitPermission, sc.drainAndRunHooks, sc.destroyInstance, sc.deleteNode}
-	if o, err := sc.takeSteps(ctx, steps); o != nil || err != nil {
+	if o, err := d.takeSteps(ctx); o != nil || err != nil {
 		if err != nil && !apierrors.IsConflict(err) {
-			o = &framework.Blocker{Reason: v1beta1.ReasonDeletionError, Message: err.Error()}
+			o = &framework.Blocker{Reason: v1beta1.ReasonDeletionError, Message: sc.steady(err).Error()}
 		}
 		if o != nil {
 			sc.report(v1beta1.ConditionDeleting, metav1.ConditionTrue, o)
@@ -55,7 +71,27 @@ func (sc *scope) reconcileDelete(ctx context.Context) error {
 	return sc.removeFinalizer(ctx)
 }
 
-func (sc *scope) takeSteps(ctx context.Context, steps []deletionStep) (*framework.Blocker, error) {
+func (d *deletion) takeSteps(ctx context.Context) (*framework.Blocker, error) {
+	hooks := d.machine.Spec.LifecycleHooks
+	steps := []deletionStep{
+		d.awaitPermission,
+		d.awaitNextAttempt,
+		awaitHooks(v1beta1.ReasonPreDrainHook, hooks.PreDrain),
+		d.awaitGuard(ControlPlaneGuard.BeforeDrain),
+		d.closeNode,
+		d.leaveLoadBalancersFirst,
+		d.evictPods,
+		d.awaitDetach,
+		awaitHooks(v1beta1.ReasonPreTerminateHook, hooks.PreTerminate),
+		d.stopDaemons,
+		d.leaveLoadBalancers,
+		d.awaitGuard(ControlPlaneGuard.BeforeTerminate),
+		d.destroyInstance,
+		d.deleteNode,
+	}
+	if d.state.destroyed {
+		steps = []deletionStep{d.awaitPermission, d.deleteNode}
+	}
 	for _, step := range steps {
 		if o, err := step(ctx); o != nil || err != nil {
 			return o, err
@@ -77,32 +113,17 @@ func (sc *scope) awaitPermission(context.Context) (*framework.Blocker, error) {
 		return nil, nil
 	}
 	o := sc.forbidden()
+	if o != nil {
+		sc.state.lastAttempt = nil
+	}
 	if o != nil && o != connecting && o.Reason != v1beta1.ReasonHold && o.Reason != v1beta1.ReasonPaused {
 		return &framework.Blocker{Reason: o.Reason, Message: o.Message + ". To leave the instance behind, use kubectl remuda release"}, nil
 	}
 	return o, nil
 }
 
-// drainAndRunHooks takes the steps that come before the instance is destroyed.
-func (sc *scope) drainAndRunHooks(ctx context.Context) (*framework.Blocker, error) {
-	if sc.state.drained {
-		return nil, nil
-	}
-	hooks := sc.machine.Spec.LifecycleHooks
-	o, err := sc.takeSteps(ctx, []deletionStep{
-		awaitHooks(v1beta1.ReasonPreDrainHook, hooks.PreDrain),
-		func(ctx context.Context) (*framework.Blocker, error) {
-			return sc.ask(ctx, ControlPlaneGuard.BeforeDrain), nil
-		},
-		sc.drain,
-		awaitHooks(v1beta1.ReasonPreTerminateHook, hooks.PreTerminate),
-		sc.leaveLoadBalancers,
-		func(ctx context.Context) (*framework.Blocker, error) {
-			return sc.ask(ctx, ControlPlaneGuard.BeforeTerminate), nil
-		},
-	})
-	sc.state.drained = o == nil && err == nil
-	return o, err
+func (sc *scope) awaitGuard(question func(ControlPlaneGuard, context.Context, *v1beta1.Machine) (string, error)) deletionStep {
+	return func(ctx context.Context) (*framework.Blocker, error) { return sc.ask(ctx, question), nil }
 }
 
 func awaitHooks(reason string, hooks []v1beta1.LifecycleHook) deletionStep {
@@ -117,30 +138,6 @@ func awaitHooks(reason string, hooks []v1beta1.LifecycleHook) deletionStep {
 		return &framework.Blocker{Reason: reason, Message: "waiting for these to be removed from spec.lifecycleHooks: " + strings.Join(names, ", ")}, nil
 	}
 }
-
-func (sc *scope) leaveLoadBalancers(ctx context.Context) (*framework.Blocker, error) {
-	if !sc.controlPlane() || sc.machine.Status.ProvisionedAt == nil || sc.machine.Status.FailureReason != "" || sc.reasonOf(v1beta1.ConditionLoadBalanced) == v1beta1.ReasonLeftLoadBalancers {
-		return nil, nil
-	}
-	progress, err := sc.connection.LeaveLoadBalancers(ctx, sc.ref())
-	o := sc.pending(progress, err, &framework.Blocker{Reason: v1beta1.ReasonLeavingLoadBalancers, Message: "the cloud is taking the instance out of its load balancers"})
-	if o == nil {
-		sc.set(v1beta1.ConditionLoadBalanced, metav1.ConditionFalse, v1beta1.ReasonLeftLoadBalancers, "")
-	}
-	return o, nil
-}
-
-func (sc *scope) destroyInstance(ctx context.Context) (*framework.Blocker, error) {
-	if !sc.touchedCloud() {
-		return nil, nil
-	}
-	status := sc.machine.Status
-	unresolved := status.CreateRequestedAt != nil && status.ProvisionedAt == nil && status.FailureReason == ""
-	progress, err := sc.connection.Delete(ctx, sc.ref(), unresolved)
-	return sc.pending(progress, err, destroying), nil
-}
-
-var destroying = &framework.Blocker{Reason: v1beta1.ReasonDestroyingInstance, Message: "the cloud is removing the instance"}
 
 // pending turns the outcome of a step in the cloud into what blocks the Machine, if anything.
 func (sc *scope) pending(progress cloud.Progress, err error, working *framework.Blocker) *framework.Blocker {

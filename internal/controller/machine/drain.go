@@ -3,59 +3,109 @@ package machine
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/utils/ptr"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
 
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// A drain looks again after a fifth of the time that it has taken so far, within these bounds.
 const (
+	// A drain looks again after a fifth of the time that it has taken so far, within these bounds.
 	shortestDrainPause = 500 * time.Millisecond
 	longestDrainPause  = 10 * time.Second
-	namesInMessage     = 3
+	// shortestReturn is how long a pod that came back runs before it is evicted again.
+	shortestReturn = 30 * time.Second
+	// daemonPatience is how long the eviction of a DaemonSet's pod may be rejected. It can run nowhere else, so a
+	// budget that forbids its end would forbid that of the machine for ever.
+	daemonPatience = 30 * time.Second
 )
 
-// drain starts one batch of evictions, and then waits for volumes. It never waits in the worker.
-func (sc *scope) drain(ctx context.Context) (*framework.Blocker, error) {
-	if sc.machine.Spec.Deletion.Drain == v1beta1.DrainSkip {
+var removalTaint = corev1.Taint{Key: v1beta1.RemovalTaint, Effect: corev1.TaintEffectNoSchedule}
+
+// closeNode cordons the Node, and has Kubernetes take it out of load balancers.
+func (d *deletion) closeNode(ctx context.Context) (*framework.Blocker, error) {
+	if d.machine.Spec.Deletion.Drain == v1beta1.DrainSkip {
 		return nil, nil
 	}
-	node, err := sc.ownNode(ctx)
-	if node == nil || err != nil || sc.dead(node) {
+	node, err := d.ownNode(ctx)
+	if node != nil {
+		node, err = d.liveNode(ctx, v1beta1.NodeReference{Name: node.Name, UID: node.UID})
+	}
+	if node == nil || err != nil || d.dead(node) {
 		return nil, err
 	}
-	cordoned := withoutStatus(node)
-	cordoned.Spec.Unschedulable = true
-	if err := sc.patchNode(ctx, node, cordoned); err != nil {
-		return nil, err
+	status := &d.machine.Status
+	if !node.Spec.Unschedulable && status.DrainedAt != nil {
+		d.env.Recorder.Eventf(d.machine, corev1.EventTypeWarning, v1beta1.ReasonDrainingAgain, "Node %s was uncordoned after its drain", node.Name)
+		d.startOver()
 	}
 
-	list, err := sc.env.Kube.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node.Name).String()})
-	if err != nil {
-		return nil, fmt.Errorf("listing the pods of Node %s: %w", node.Name, err)
+	closed := withoutStatus(node)
+	closed.Spec.Unschedulable = true
+	if _, excluded := closed.Labels[corev1.LabelNodeExcludeBalancers]; !excluded {
+		metav1.SetMetaDataLabel(&closed.ObjectMeta, corev1.LabelNodeExcludeBalancers, "true")
+		status.NodeKeys.Labels = withKey(status.NodeKeys.Labels, corev1.LabelNodeExcludeBalancers)
 	}
-	status, settings := &sc.machine.Status, sc.machine.Spec.Deletion
-	plan := planDrain(node, list.Items, cmp.Or(status.DrainStartedAt, sc.timestamp()).Time, sc.now)
-	if len(plan.evict)+len(plan.leaving) > 0 {
-		if sc.within(&status.DrainStartedAt, settings.DrainTimeout) {
-			return sc.evict(ctx, node, plan), nil
+	if !slices.ContainsFunc(closed.Spec.Taints, isRemovalTaint) {
+		taint := removalTaint
+		taint.Value = strconv.FormatInt(d.now.Unix(), 10)
+		closed.Spec.Taints = append(closed.Spec.Taints, taint)
+		status.NodeKeys.Taints = withKey(status.NodeKeys.Taints, taintID(taint))
+	}
+	if !d.state.drainConfirmed {
+		if o, err := d.confirm(ctx); o != nil || err != nil {
+			return o, err
 		}
-		sc.env.Recorder.Eventf(sc.machine, corev1.EventTypeWarning, v1beta1.ReasonDrainTimedOut, "Continuing without %d pods", len(plan.evict)+len(plan.leaving))
+		d.state.drainConfirmed = true
 	}
-	return sc.awaitDetach(ctx, node, slices.Concat(plan.stay, plan.evict, plan.leaving))
+	d.node = node
+	return nil, d.patchNode(ctx, node, closed)
+}
+
+func isRemovalTaint(taint corev1.Taint) bool { return taint.MatchTaint(&removalTaint) }
+
+func withKey(keys []string, key string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(append(keys, key))))
+}
+
+// reopenNode takes off what closeNode added beside the cordon, so that uncordoning is all that a released Node needs.
+// Releasing is the way out of a deletion that is stuck, so a rejection does not stop it.
+func (sc *scope) reopenNode(ctx context.Context) error {
+	node, keys := sc.env.NodeOf(sc.machine), sc.machine.Status.NodeKeys
+	if node == nil || sc.machine.Status.DeletionAttempts == 0 {
+		return nil
+	}
+	reopened := withoutStatus(node)
+	if _, own := sc.machine.NodeSettings().Labels[corev1.LabelNodeExcludeBalancers]; !own && slices.Contains(keys.Labels, corev1.LabelNodeExcludeBalancers) {
+		delete(reopened.Labels, corev1.LabelNodeExcludeBalancers)
+	}
+	if slices.Contains(keys.Taints, taintID(removalTaint)) {
+		reopened.Spec.Taints = slices.DeleteFunc(reopened.Spec.Taints, isRemovalTaint)
+	}
+	err := sc.patchNode(ctx, node, reopened)
+	if err != nil && !apierrors.IsConflict(err) {
+		klog.FromContext(ctx).Error(err, "A released Node keeps the label and the taint of its drain")
+		return nil
+	}
+	return err
+}
+
+// startOver gives a second drain clocks and checks of its own.
+func (d *deletion) startOver() {
+	status := &d.machine.Status
+	status.DrainStartedAt, status.DetachStartedAt, status.DrainedAt = nil, nil, nil
+	d.state.drainConfirmed, d.state.daemons = false, nil
+	delete(d.state.since, "daemons")
 }
 
 // dead is true if the cloud and the cluster agree that nothing runs on the Node. Budgets then protect nothing.
@@ -67,7 +117,103 @@ func (sc *scope) dead(node *corev1.Node) bool {
 		return true
 	}
 	seen, err := sc.connection.Observe(sc.machine.Spec.Key, sc.providerID())
-	return err == nil && (seen.Gone || (seen.Instance != nil && seen.Instance.State == v1beta1.InstanceStopped))
+	return err == nil && (seen.Gone || (seen.Instance != nil && (seen.Instance.State == v1beta1.InstanceStopped || seen.Instance.State == v1beta1.InstanceTerminating)))
+}
+
+// evictPods waits until no pod is left but those of DaemonSets and those that may end with the machine.
+func (d *deletion) evictPods(ctx context.Context) (*framework.Blocker, error) {
+	if d.node == nil {
+		return nil, nil
+	}
+	list, err := d.env.Kube.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", d.node.Name).String()})
+	if err != nil {
+		return nil, fmt.Errorf("listing the pods of Node %s: %w", d.node.Name, err)
+	}
+	status := &d.machine.Status
+	d.plan = planDrain(d.node, list.Items, cmp.Or(status.DrainStartedAt, d.timestamp()).Time, d.now)
+	if status.DrainedAt != nil && slices.ContainsFunc(d.plan.evict, func(pod *corev1.Pod) bool { return pod.CreationTimestamp.After(status.DrainedAt.Time) }) {
+		d.startOver()
+	}
+	left := slices.Concat(d.plan.evict, d.plan.leaving)
+	var short []budgetUse
+	if len(left) == 0 {
+		if short, err = d.shortBudgets(ctx); len(short) == 0 {
+			return nil, err
+		}
+	}
+
+	if !d.within(&status.DrainStartedAt, d.machine.Spec.Deletion.DrainTimeout) {
+		if status.DrainedAt == nil {
+			d.env.Recorder.Eventf(d.machine, corev1.EventTypeWarning, v1beta1.ReasonDrainTimedOut, "Continuing without %d pods", len(left)+len(d.plan.returned))
+		}
+		return nil, nil
+	}
+	status.DrainedAt = nil
+	if len(left) > 0 {
+		return d.evict(ctx, firstToStop(left)), nil
+	}
+	return d.evictReturned(ctx, short), nil
+}
+
+// evictReturned gives the scheduler more chances to place elsewhere the pods that a budget cannot spare, ever more rarely.
+func (d *deletion) evictReturned(ctx context.Context, short []budgetUse) *framework.Blocker {
+	settled := d.now.Add(-max(shortestReturn, d.now.Sub(d.machine.Status.DrainStartedAt.Time)/2))
+	var due []*corev1.Pod
+	var names []string
+	for _, use := range short {
+		names = append(names, use.budget.Namespace+"/"+use.budget.Name)
+	}
+	for _, pod := range d.plan.returned {
+		if pod.CreationTimestamp.Time.Before(settled) && slices.ContainsFunc(short, func(use budgetUse) bool {
+			return slices.ContainsFunc(use.healthy, func(counted *corev1.Pod) bool { return counted.UID == pod.UID })
+		}) {
+			due = append(due, pod)
+		}
+	}
+	d.evict(ctx, due)
+	return framework.Blockerf(v1beta1.ReasonEvictionBlocked, "pods that tolerate the cordon come back to the Node, and the PodDisruptionBudget %s cannot spare them. "+
+		"Add Nodes, narrow their tolerations, or set spec.deletion.drainTimeout", summarizeNames(names))
+}
+
+// stopDaemons lets the pods of DaemonSets end gracefully. They come last, since detaching volumes and the owners of
+// hooks need them. Each gets its own grace period and no more, and those that take their places are left alone.
+func (d *deletion) stopDaemons(ctx context.Context) (*framework.Blocker, error) {
+	if !framework.NodeReady(d.node) {
+		return nil, nil
+	}
+	if d.state.daemons == nil {
+		d.state.daemons = map[types.UID]time.Time{}
+		for _, pod := range d.plan.daemons {
+			d.state.daemons[pod.UID] = time.Time{}
+		}
+	}
+	running := firstToStop(slices.DeleteFunc(slices.Clone(d.plan.daemons), func(pod *corev1.Pod) bool {
+		asked, first := d.state.daemons[pod.UID]
+		if pod.DeletionTimestamp != nil {
+			return !first || d.now.After(pod.DeletionTimestamp.Time)
+		}
+		if first && !asked.IsZero() && d.now.Sub(asked) >= daemonPatience {
+			d.env.Recorder.Eventf(d.machine, corev1.EventTypeWarning, v1beta1.ReasonDrainTimedOut, "Continuing without the DaemonSet's pod %s, which could not be evicted", podName(pod))
+			delete(d.state.daemons, pod.UID)
+			return true
+		}
+		return !first
+	}))
+	if timeout := d.machine.Spec.Deletion.DrainTimeout; len(running) == 0 || (timeout != nil && timeout.Duration > 0 && !d.withinGracePeriod("daemons", timeout.Duration)) {
+		return nil, nil
+	}
+	// With drainedAt stored, no later pass waits for these pods' volumes, whose driver is about to stop too.
+	if err := d.save(ctx); err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, pod := range running {
+		asked := cmp.Or(d.state.daemons[pod.UID], d.now)
+		d.state.daemons[pod.UID], names = asked, append(names, podName(pod))
+		d.lookAgain(d.now.Sub(asked))
+	}
+	d.evict(ctx, running)
+	return &framework.Blocker{Reason: v1beta1.ReasonStoppingDaemons, Message: "waiting for these pods of DaemonSets to stop: " + summarizeNames(names)}, nil
 }
 
 // within starts a wait's clock if need be, and reports whether the wait may continue.
@@ -82,89 +228,10 @@ func (sc *scope) within(started **metav1.Time, timeout *metav1.Duration) bool {
 		}
 		sc.requeueIn(timeout.Duration - waited)
 	}
-	sc.requeueIn(min(max(waited/5, shortestDrainPause), longestDrainPause))
+	sc.lookAgain(waited)
 	return true
 }
 
-// drainPlan sorts a Node's pods.
-type drainPlan struct {
-	// evict must be asked to leave, leaving have been, and stay are left where they are.
-	evict, leaving, stay []*corev1.Pod
-}
-
-var cordonTaint = corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
-
-func planDrain(node *corev1.Node, pods []corev1.Pod, started, now time.Time) drainPlan {
-	ready := framework.NodeCondition(node, corev1.NodeReady).Status
-	var plan drainPlan
-	for i := range pods {
-		pod := &pods[i]
-		owner := metav1.GetControllerOfNoCopy(pod)
-		_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-		switch {
-		case pod.Status.Phase == corev1.PodSucceeded, pod.Status.Phase == corev1.PodFailed:
-		case mirror, owner != nil && owner.Kind == "DaemonSet":
-			plan.stay = append(plan.stay, pod)
-		case pod.DeletionTimestamp != nil && (ready == corev1.ConditionUnknown || (ready != corev1.ConditionTrue && now.After(pod.DeletionTimestamp.Time))):
-			plan.stay = append(plan.stay, pod) // no kubelet will ever report it gone
-		case pod.DeletionTimestamp != nil:
-			plan.leaving = append(plan.leaving, pod)
-		case pod.CreationTimestamp.After(started) && toleratesCordon(pod):
-			plan.stay = append(plan.stay, pod) // it came back after an eviction, and would again
-		default:
-			plan.evict = append(plan.evict, pod)
-		}
-	}
-	return plan
-}
-
-func toleratesCordon(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
-		return (t.Key == cordonTaint.Key || (t.Key == "" && t.Operator == corev1.TolerationOpExists)) && (t.Effect == "" || t.Effect == cordonTaint.Effect)
-	})
-}
-
-func (sc *scope) evict(ctx context.Context, node *corev1.Node, plan drainPlan) *framework.Blocker {
-	var rejected, leaving []string
-	for _, pod := range plan.leaving {
-		leaving = append(leaving, pod.Namespace+"/"+pod.Name)
-	}
-	for _, pod := range plan.evict {
-		// The UID keeps us from evicting a pod of the same name on another Node, and no retries keep the
-		// client from sleeping on a Retry-After.
-		eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}, DeleteOptions: metav1.NewPreconditionDeleteOptions(string(pod.UID))}
-		if limit, err := strconv.ParseInt(node.Annotations[v1beta1.MaxPodGraceAnnotation], 10, 64); err == nil && limit > 0 {
-			eviction.DeleteOptions.GracePeriodSeconds = new(min(limit, ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)))
-		}
-		err := sc.env.Kube.PolicyV1().RESTClient().Post().AbsPath("/api/v1").Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
-			SubResource("eviction").MaxRetries(0).Body(eviction).Do(ctx).Error()
-		if err == nil || apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
-			leaving = append(leaving, pod.Namespace+"/"+pod.Name)
-		} else {
-			rejected = append(rejected, fmt.Sprintf("%s/%s (%s)", pod.Namespace, pod.Name, rejection(err)))
-		}
-	}
-	if len(rejected) > 0 {
-		return &framework.Blocker{Reason: v1beta1.ReasonEvictionBlocked, Message: "cannot evict " + summarizeNames(rejected) + ". Relax the PodDisruptionBudget, or set spec.deletion.drainTimeout"}
-	}
-	return &framework.Blocker{Reason: v1beta1.ReasonDraining, Message: "waiting for these pods to stop: " + summarizeNames(leaving)}
-}
-
-// rejection prefers the cause that names the PodDisruptionBudget.
-func rejection(err error) string {
-	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
-		if cause, found := apierrors.StatusCause(status, policyv1.DisruptionBudgetCause); found {
-			return cause.Message
-		}
-	}
-	return err.Error()
-}
-
-// summarizeNames lists the first few names in order, so that the message changes only when they do.
-func summarizeNames(names []string) string {
-	slices.Sort(names)
-	if len(names) > namesInMessage {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:namesInMessage], ", "), len(names)-namesInMessage)
-	}
-	return strings.Join(names, ", ")
+func (sc *scope) lookAgain(waited time.Duration) {
+	sc.requeueIn(min(max(waited/5, shortestDrainPause), longestDrainPause))
 }

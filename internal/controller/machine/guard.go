@@ -4,8 +4,6 @@ import (
 	"context"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -20,7 +18,7 @@ type ControlPlaneGuard interface {
 	Serving(context.Context, *v1beta1.Machine) (waitingFor string, err error)
 	// BeforeDrain is asked before a deleted Machine is drained, also if the drain is skipped.
 	BeforeDrain(context.Context, *v1beta1.Machine) (waitingFor string, err error)
-	// BeforeTerminate is asked once it has been drained and has left its load balancers.
+	// BeforeTerminate is asked before each attempt to destroy it, once it has been drained and has left its load balancers.
 	BeforeTerminate(context.Context, *v1beta1.Machine) (waitingFor string, err error)
 }
 
@@ -40,23 +38,4 @@ func (sc *scope) ask(ctx context.Context, question func(ControlPlaneGuard, conte
 	}
 	sc.requeueIn(guardRecheck)
 	return &framework.Blocker{Reason: v1beta1.ReasonControlPlaneGuard, Message: waitingFor}
-}
-
-func (sc *scope) joinLoadBalancers(ctx context.Context) {
-	if !sc.controlPlane() || !sc.has(v1beta1.ConditionJoined) || sc.has(v1beta1.ConditionLoadBalanced) || sc.machine.Status.FailureReason != "" {
-		return
-	}
-	o := sc.forbidden()
-	if o == nil {
-		o = sc.ask(ctx, ControlPlaneGuard.Serving)
-	}
-	if o == nil {
-		progress, err := sc.connection.JoinLoadBalancers(ctx, sc.ref())
-		o = sc.pending(progress, err, &framework.Blocker{Reason: v1beta1.ReasonJoiningLoadBalancers, Message: "the cloud is adding the instance to its load balancers"})
-	}
-	if o != nil {
-		sc.report(v1beta1.ConditionLoadBalanced, metav1.ConditionFalse, o)
-	} else {
-		sc.set(v1beta1.ConditionLoadBalanced, metav1.ConditionTrue, v1beta1.ReasonJoinedLoadBalancers, "")
-	}
 }

@@ -3,6 +3,7 @@ package machine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -18,18 +19,20 @@ import (
 )
 
 const (
-
 	// addressGrace is how long a link waits for a List call with the instance's addresses.
 	addressGrace = 3 * time.Second
+	// nodeErrorGrace is how long a write to a Node may fail, as after a conflict, before the Machine says so.
+	nodeErrorGrace = 3 * time.Second
 )
 
-// followNode links the Machine to its Node, keeps the Node's settings, and mirrors its readiness.
+// followNode links the Machine to its Node, keeps the Node's settings, and mirrors how it is.
 func (sc *scope) followNode(ctx context.Context) error {
 	node := sc.env.NodeOf(sc.machine)
 	if node == nil {
 		candidate, rejection := sc.candidate()
 		if candidate == nil {
-			return sc.withoutNode(ctx, rejection)
+			err := sc.withoutNode(ctx, rejection)
+			return errors.Join(err, sc.followUsable(ctx, nil, err))
 		}
 		if len(sc.machine.Status.Addresses) == 0 && sc.lacksAddresses() && sc.withinGracePeriod("link", addressGrace) {
 			return nil
@@ -37,8 +40,11 @@ func (sc *scope) followNode(ctx context.Context) error {
 		node = candidate
 	}
 
-	if err := sc.applyNodeSettings(ctx, node); err != nil {
-		return err
+	nodeError := sc.applyNodeSettings(ctx, node)
+	if nodeError == nil {
+		delete(sc.state.since, "node")
+	} else if sc.withinGracePeriod("node", nodeErrorGrace) {
+		return nodeError
 	}
 	if err := sc.revokeToken(ctx); err != nil {
 		return err
@@ -52,7 +58,7 @@ func (sc *scope) followNode(ctx context.Context) error {
 	if sc.lacksAddresses() && sc.withinGracePeriod("serving", addressGracePeriod) {
 		sc.requeueIn(5 * time.Second) // the serving certificate waits for them
 	}
-	return nil
+	return errors.Join(nodeError, sc.followUsable(ctx, node, nodeError))
 }
 
 // lacksAddresses also asks for a List call, the first few times, since an instance with a Node surely has some.
@@ -160,7 +166,7 @@ func (sc *scope) candidate() (*corev1.Node, *framework.Blocker) {
 	if sc.joinsByName() {
 		return nil, nil
 	}
-	nodes := framework.Lookup[corev1.Node](sc.nodeCache, nodesByProviderID, sc.connections.NormalizeProviderID(sc.providerID()))
+	nodes := framework.Lookup[corev1.Node](sc.nodeCache, nodesByProviderID, sc.pool.NormalizeProviderID(sc.providerID()))
 	if len(nodes) == 0 {
 		nodes = sc.nodesByAddress()
 	}
@@ -176,7 +182,7 @@ func (sc *scope) candidate() (*corev1.Node, *framework.Blocker) {
 
 // verifyNode rejects a Node that is another instance's, or another Machine's.
 func (sc *scope) verifyNode(node *corev1.Node) (*corev1.Node, *framework.Blocker) {
-	if id := node.Spec.ProviderID; id != "" && sc.providerID() != "" && sc.connections.NormalizeProviderID(id) != sc.connections.NormalizeProviderID(sc.providerID()) {
+	if id := node.Spec.ProviderID; id != "" && sc.providerID() != "" && sc.pool.NormalizeProviderID(id) != sc.pool.NormalizeProviderID(sc.providerID()) {
 		return nil, &framework.Blocker{Reason: v1beta1.ReasonProviderIDMismatch, Message: fmt.Sprintf("Node %s has the providerID %s, which is not this instance's; delete that Node if it is stale", node.Name, id)}
 	}
 	for _, other := range sc.env.Machines(framework.ByNodeName, node.Name) {

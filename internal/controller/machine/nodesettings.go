@@ -19,31 +19,47 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-type managed struct {
-	Labels      []string `json:"labels,omitempty"`
-	Annotations []string `json:"annotations,omitempty"`
-	// Taints are "key:effect".
-	Taints []string `json:"taints,omitempty"`
-}
-
 func taintID(taint corev1.Taint) string { return taint.Key + ":" + string(taint.Effect) }
 
 func (sc *scope) applyNodeSettings(ctx context.Context, node *corev1.Node) error {
-	wanted, provider := withSettings(node, sc.machine), &sc.machine.Spec.Provider
+	status, provider := &sc.machine.Status, &sc.machine.Spec.Provider
+	wanted, keys := withSettings(node, sc.machine)
 	if config, err := sc.fleet.Get(v1beta1.FleetConfigName); err != nil || !bootstrap.HasCloudController(&config.Spec.Join, provider) {
 		initialise(wanted, sc.machine, sc.providerID())
 	} else if provider.Capabilities().CloudControllerNeedsProviderID {
 		wanted.Spec.ProviderID = cmp.Or(wanted.Spec.ProviderID, sc.providerID())
 	}
-	return sc.patchNode(ctx, node, wanted)
+	if !sameSettings(node, wanted) {
+		delete(wanted.Annotations, v1beta1.ManagedAnnotation)
+	}
+	if err := sc.patchNode(ctx, node, wanted); err != nil {
+		return err
+	}
+	if status.NodeRef != nil && sc.reasonOf(v1beta1.ConditionUsable) == "" {
+		if kept := onlyMarked(node, keys); len(kept) > 0 {
+			sc.env.Recorder.Eventf(sc.machine, corev1.EventTypeWarning, v1beta1.ReasonNodeKeysKept,
+				"The annotation %s of Node %s names %s, which the Machine does not; remove what is not wanted from the Node", v1beta1.ManagedAnnotation, node.Name, summarizeNames(kept))
+		}
+	}
+	status.NodeKeys = keys
+	return nil
 }
 
-// withSettings returns a copy of a Node's metadata and spec, with the Machine's settings applied.
-func withSettings(node *corev1.Node, m *v1beta1.Machine) *corev1.Node {
-	var before managed
-	_ = json.Unmarshal([]byte(node.Annotations[v1beta1.ManagedAnnotation]), &before) // if it is garbled, nothing is removed
-	settings := m.Spec.Node
-	now := managed{Labels: slices.Sorted(maps.Keys(settings.Labels)), Annotations: slices.Sorted(maps.Keys(settings.Annotations))}
+// onlyMarked returns what the mark of v0.1.0 lists beyond keys. Either it has just left the Machine, or the kubelet made it up.
+func onlyMarked(node *corev1.Node, keys v1beta1.NodeKeys) []string {
+	var marked v1beta1.NodeKeys
+	if json.Unmarshal([]byte(node.Annotations[v1beta1.ManagedAnnotation]), &marked) != nil {
+		return nil
+	}
+	own := slices.Concat(keys.Labels, keys.Annotations, keys.Taints)
+	return slices.DeleteFunc(slices.Concat(marked.Labels, marked.Annotations, marked.Taints), func(key string) bool { return slices.Contains(own, key) })
+}
+
+// withSettings returns a copy of a Node's metadata and spec with the Machine's settings applied, and their keys. What
+// it removes is decided by the Machine's status alone, since a kubelet can write its Node's annotations.
+func withSettings(node *corev1.Node, m *v1beta1.Machine) (*corev1.Node, v1beta1.NodeKeys) {
+	before, settings := m.Status.NodeKeys, m.NodeSettings()
+	now := v1beta1.NodeKeys{Labels: slices.Sorted(maps.Keys(settings.Labels)), Annotations: slices.Sorted(maps.Keys(settings.Annotations))}
 	wanted := withoutStatus(node)
 
 	wanted.Labels = replaceKeys(wanted.Labels, before.Labels, settings.Labels)
@@ -64,11 +80,9 @@ func withSettings(node *corev1.Node, m *v1beta1.Machine) *corev1.Node {
 		return slices.Contains(before.Taints, taintID(taint)) && !slices.Contains(now.Taints, taintID(taint))
 	})
 
-	record, _ := json.Marshal(now) // lists of strings always encode
 	wanted.Annotations = replaceKeys(wanted.Annotations, before.Annotations, settings.Annotations)
 	wanted.Annotations[v1beta1.MachineAnnotation] = m.Namespace + "/" + m.Name
-	wanted.Annotations[v1beta1.ManagedAnnotation] = string(record)
-	return wanted
+	return wanted, now
 }
 
 // initialise does for a Node what a cloud-controller-manager would.
@@ -100,10 +114,14 @@ func withoutStatus(node *corev1.Node) *corev1.Node {
 	return &corev1.Node{ObjectMeta: *node.ObjectMeta.DeepCopy(), Spec: *node.Spec.DeepCopy()}
 }
 
+func sameSettings(a, b *corev1.Node) bool {
+	return maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations) && equality.Semantic.DeepEqual(a.Spec, b.Spec)
+}
+
 // patchNode writes the difference, and fails if the Node has changed: a patch replaces the taints
 // whole, and would bring back one that an agent had just removed.
 func (sc *scope) patchNode(ctx context.Context, node, wanted *corev1.Node) error {
-	if maps.Equal(node.Labels, wanted.Labels) && maps.Equal(node.Annotations, wanted.Annotations) && equality.Semantic.DeepEqual(node.Spec, wanted.Spec) {
+	if sameSettings(node, wanted) {
 		return nil
 	}
 	base := withoutStatus(node)

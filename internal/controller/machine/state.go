@@ -24,8 +24,20 @@ type machineState struct {
 
 	// minted is true once this process may have created a bootstrap token, and revoked while it knows that there is none.
 	minted, revoked bool
-	// drained is true once a deletion has passed the steps before the instance is destroyed.
-	drained bool
+	// byHand is whether a person has to run the join command, once that has been read.
+	byHand *bool
+	// shownError is the error that a condition has shown since shownErrorAt.
+	shownError   error
+	shownErrorAt time.Time
+
+	// drainConfirmed is true once this process has made the checks that come before a drain.
+	drainConfirmed bool
+	evictions      evictions
+	// daemons contains the DaemonSets' pods that were there when their turn came, with when each was first asked to stop.
+	daemons     map[types.UID]time.Time
+	lastAttempt *destroyAttempt
+	// destroyed is true once the instance has gone.
+	destroyed bool
 	// finished is true once our finalizer is off.
 	finished bool
 }
@@ -49,4 +61,8 @@ func (c *stateCache) of(uid types.UID) *machineState {
 	return stored.(*machineState)
 }
 
-func (c *stateCache) forget(uid types.UID) { c.byUID.Delete(uid) }
+func (c *stateCache) forget(uid types.UID) {
+	if stored, known := c.byUID.LoadAndDelete(uid); known {
+		stored.(*machineState).evictions.wanted.Store(false)
+	}
+}

@@ -3,56 +3,126 @@ package machine
 import (
 	"context"
 	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/pager"
 	"k8s.io/component-helpers/storage/ephemeral"
 
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// awaitDetach waits until the Node has no volumes but those of the pods that stay on it.
-func (sc *scope) awaitDetach(ctx context.Context, node *corev1.Node, staying []*corev1.Pod) (*framework.Blocker, error) {
-	if framework.NodeCondition(node, corev1.NodeReady).Status == corev1.ConditionUnknown {
-		return nil, nil // a detach needs the kubelet to unmount first
+// awaitDetach waits until the Node has no volumes but those of the pods that stay on it. That ends the drain.
+func (d *deletion) awaitDetach(ctx context.Context) (*framework.Blocker, error) {
+	status := &d.machine.Status
+	if d.node == nil || status.DrainedAt != nil {
+		return nil, nil
 	}
-	var inStatus []string
-	for _, volume := range node.Status.VolumesAttached {
-		inStatus = append(inStatus, string(volume.Name))
-	}
-	attached := sets.New(inStatus...)
-	for _, attachment := range framework.Lookup[storagev1.VolumeAttachment](sc.attachments, attachmentsByNode, node.Name) {
-		if name := attachment.Spec.Source.PersistentVolumeName; name != nil {
-			attached.Insert(*name)
+	// A detach needs the kubelet to unmount first.
+	if framework.NodeCondition(d.node, corev1.NodeReady).Status != corev1.ConditionUnknown {
+		attached, err := d.attachedVolumes(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if len(attached) > 0 {
+			names := summarizeNames(attached)
+			if d.within(&status.DetachStartedAt, d.machine.Spec.Deletion.VolumeDetachTimeout) {
+				return &framework.Blocker{Reason: v1beta1.ReasonWaitingForVolumes, Message: "waiting for " + names + " to detach. Check the CSI driver, or set spec.deletion.volumeDetachTimeout"}, nil
+			}
+			d.env.Recorder.Event(d.machine, corev1.EventTypeWarning, v1beta1.ReasonDetachTimedOut, "Continuing with these volumes attached: "+names)
 		}
 	}
+	status.DrainedAt = d.timestamp()
+	return nil, nil
+}
+
+// attachedVolumes returns those that must still detach. That there are none is believed only of a live read.
+func (d *deletion) attachedVolumes(ctx context.Context) ([]string, error) {
+	var cached []string
+	for _, attachment := range framework.Lookup[storagev1.VolumeAttachment](d.attachments, attachmentsByNode, d.node.Name) {
+		cached = appendVolume(cached, attachment)
+	}
+	if attached, err := d.withoutStaying(ctx, cached); len(attached) > 0 || err != nil {
+		return attached, err
+	}
+	live, err := d.liveAttachments.read(ctx, d.env.Kube, d.node.Name)
+	if err != nil {
+		return nil, fmt.Errorf("listing VolumeAttachments: %w", err)
+	}
+	return d.withoutStaying(ctx, live)
+}
+
+func appendVolume(volumes []string, attachment *storagev1.VolumeAttachment) []string {
+	if name := attachment.Spec.Source.PersistentVolumeName; name != nil {
+		return append(volumes, *name)
+	}
+	return volumes
+}
+
+// withoutStaying adds the volumes in the Node's status to those of its attachments, and leaves out those of the pods that are still there.
+func (d *deletion) withoutStaying(ctx context.Context, volumes []string) ([]string, error) {
+	var inStatus []string
+	for _, volume := range d.node.Status.VolumesAttached {
+		inStatus = append(inStatus, string(volume.Name))
+	}
+	attached := sets.New(volumes...).Insert(inStatus...)
 	if attached.Len() == 0 {
 		return nil, nil
 	}
-
-	for _, pod := range staying {
-		kept, inTree, err := sc.volumesOf(ctx, pod)
+	for _, pod := range slices.Concat(d.plan.stay, d.plan.daemons, d.plan.returned, d.plan.evict, d.plan.leaving) {
+		kept, inTree, err := d.volumesOf(ctx, pod)
 		if err != nil {
-			return nil, fmt.Errorf("reading the volumes of pod %s/%s: %w", pod.Namespace, pod.Name, err)
+			return nil, fmt.Errorf("reading the volumes of pod %s: %w", podName(pod), err)
 		}
 		if inTree {
 			kept = append(kept, inStatus...) // its volumes' names there are unknown, so VolumeAttachments must do
 		}
 		attached.Delete(kept...)
 	}
-	if attached.Len() == 0 {
-		return nil, nil
+	return attached.UnsortedList(), nil
+}
+
+// attachmentReader reads VolumeAttachments from the server. They cannot be selected by Node, so drains that ask
+// at the same time share a List call.
+type attachmentReader struct {
+	begun atomic.Int64
+
+	mu sync.Mutex
+	// byNode contains the volumes that the call with this number found.
+	byNode map[string][]string
+	number int64
+}
+
+// read returns a Node's volumes, from a List call that began after read was called.
+func (r *attachmentReader) read(ctx context.Context, client kubernetes.Interface, node string) ([]string, error) {
+	stale := r.begun.Load()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.number > stale {
+		return r.byNode[node], nil
 	}
-	names := summarizeNames(attached.UnsortedList())
-	if !sc.within(&sc.machine.Status.DetachStartedAt, sc.machine.Spec.Deletion.VolumeDetachTimeout) {
-		sc.env.Recorder.Event(sc.machine, corev1.EventTypeWarning, v1beta1.ReasonDetachTimedOut, "Continuing with these volumes attached: "+names)
-		return nil, nil
+	number, byNode := r.begun.Add(1), map[string][]string{}
+	err := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return client.StorageV1().VolumeAttachments().List(ctx, options)
+	}).EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+		attachment := item.(*storagev1.VolumeAttachment)
+		byNode[attachment.Spec.NodeName] = appendVolume(byNode[attachment.Spec.NodeName], attachment)
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
-	return &framework.Blocker{Reason: v1beta1.ReasonWaitingForVolumes, Message: "waiting for " + names + " to detach. Check the CSI driver, or set spec.deletion.volumeDetachTimeout"}, nil
+	r.number, r.byNode = number, byNode
+	return byNode[node], nil
 }
 
 // volumesOf returns a pod's persistent volumes, under both names: the PersistentVolume's, which

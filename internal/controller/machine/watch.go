@@ -2,11 +2,12 @@ package machine
 
 import (
 	"cmp"
-	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
 
@@ -28,6 +29,16 @@ func (c *Controller) watch() {
 			c.enqueueBy(framework.ByAccount, cmp.Or(after, before).Name)
 		}
 	})
+	framework.Watch(informers.MachineHealthChecks().Informer(), func(before, after *v1beta1.MachineHealthCheck) {
+		if before == nil || after == nil || before.UID != after.UID || before.Generation != after.Generation {
+			c.enqueueNamespace(cmp.Or(after, before).Namespace)
+		}
+	})
+	framework.Watch(informers.ClusterAutoscalers().Informer(), func(before, after *v1beta1.ClusterAutoscaler) {
+		if before == nil || after == nil || !slices.Equal(before.Spec.StartupTaints, after.Spec.StartupTaints) {
+			c.enqueueNamespace(metav1.NamespaceAll)
+		}
+	})
 	framework.Watch(c.attachments, func(before, after *storagev1.VolumeAttachment) {
 		if after == nil {
 			c.enqueueBy(framework.ByNodeName, before.Spec.NodeName)
@@ -35,11 +46,10 @@ func (c *Controller) watch() {
 	})
 	framework.Watch(c.env.SystemInformers.Core().V1().ConfigMaps().Informer(), func(before, after *corev1.ConfigMap) {
 		if cmp.Or(after, before).Name == installation.ConfigMapName {
-			all, _ := c.machines.List(labels.Everything()) // listing a cache cannot fail
-			c.enqueue(all...)
+			c.enqueueNamespace(metav1.NamespaceAll)
 		}
 	})
-	c.connections.Listen(func(account, key string) {
+	c.pool.Listen(func(account, key string) {
 		if key == "" {
 			c.enqueueBy(framework.ByAccount, account)
 		} else {
@@ -49,21 +59,21 @@ func (c *Controller) watch() {
 }
 
 func (c *Controller) machineChanged(before, after *v1beta1.Machine) {
-	// The new state retains its queue before the old one releases it, so a queue outlasts a mere update.
-	if after != nil && c.connections.Serves(after.Spec.Provider.Name()) {
-		c.queues.retain(after.Spec.Account)
+	// The new state holds its queue before the old one lets go, so a queue outlasts a mere update.
+	if after != nil && c.pool.Serves(after.Spec.Provider.Name()) {
+		c.queues.hold(after.Spec.Account)
 	}
-	if before != nil && c.connections.Serves(before.Spec.Provider.Name()) {
+	if before != nil && c.pool.Serves(before.Spec.Provider.Name()) {
 		c.queues.release(before.Spec.Account)
 	}
 	if before != nil && (after == nil || after.UID != before.UID) {
 		c.states.forget(before.UID)
 		copies := c.env.Machines(framework.ByKey, before.Spec.Key)
-		if connection := c.connections.Connection(before.Spec.Account); connection != nil && len(copies) == 0 {
+		if connection := c.pool.Connection(before.Spec.Account); connection != nil && len(copies) == 0 {
 			connection.Forget(before.Spec.Key)
 		}
 		c.enqueue(copies...)
-		c.enqueueBy(byProviderID, c.connections.NormalizeProviderID(before.Spec.ProviderID))
+		c.enqueueBy(byProviderID, c.pool.NormalizeProviderID(before.Spec.ProviderID))
 	}
 	if after != nil {
 		c.enqueue(after)
@@ -76,7 +86,7 @@ func (c *Controller) nodeChanged(before, after *corev1.Node) {
 	}
 	node := cmp.Or(after, before)
 	c.enqueueBy(framework.ByNodeName, node.Name)
-	c.enqueueBy(byProviderID, c.connections.NormalizeProviderID(node.Spec.ProviderID))
+	c.enqueueBy(byProviderID, c.pool.NormalizeProviderID(node.Spec.ProviderID))
 	for _, address := range internalIPs(node.Status.Addresses) {
 		c.enqueueBy(byAddress, address)
 	}
@@ -84,13 +94,14 @@ func (c *Controller) nodeChanged(before, after *corev1.Node) {
 
 // matters tells a change to a Node from a heartbeat.
 func matters(before, after *corev1.Node) bool {
-	differs := func(conditionType corev1.NodeConditionType) bool {
-		return framework.NodeCondition(before, conditionType).Status != framework.NodeCondition(after, conditionType).Status
-	}
-	return before.UID != after.UID || differs(corev1.NodeReady) || differs(v1beta1.NodeTerminating) ||
-		!maps.Equal(before.Labels, after.Labels) || !maps.Equal(before.Annotations, after.Annotations) ||
-		len(before.Status.VolumesAttached) != len(after.Status.VolumesAttached) ||
-		!equality.Semantic.DeepEqual(before.Spec, after.Spec) || !equality.Semantic.DeepEqual(before.Status.Addresses, after.Status.Addresses)
+	sameStatus := func(a, b corev1.NodeCondition) bool { return a.Type == b.Type && a.Status == b.Status }
+	return before.UID != after.UID || !slices.EqualFunc(before.Status.Conditions, after.Status.Conditions, sameStatus) || !sameSettings(before, after) ||
+		len(before.Status.VolumesAttached) != len(after.Status.VolumesAttached) || !equality.Semantic.DeepEqual(before.Status.Addresses, after.Status.Addresses)
+}
+
+func (c *Controller) enqueueNamespace(namespace string) {
+	machines, _ := c.machines.Machines(namespace).List(labels.Everything()) // listing a cache cannot fail
+	c.enqueue(machines...)
 }
 
 func (c *Controller) enqueueBy(index framework.MachineIndex, value string) {
@@ -99,7 +110,7 @@ func (c *Controller) enqueueBy(index framework.MachineIndex, value string) {
 
 func (c *Controller) enqueue(machines ...*v1beta1.Machine) {
 	for _, m := range machines {
-		if c.connections.Serves(m.Spec.Provider.Name()) {
+		if c.pool.Serves(m.Spec.Provider.Name()) {
 			c.queues.add(m.Spec.Account, cache.MetaObjectToName(m))
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/remuda-io/remuda/internal/disruption"
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
@@ -30,8 +31,7 @@ type reconciler struct {
 	syncer      *pool.Syncer
 	deployments listers.MachineDeploymentLister
 	sets        listers.MachineSetLister
-	configs     listers.FleetConfigLister
-	disruptions disruptions
+	wake        func(cache.ObjectName)
 }
 
 // New returns the MachineDeployment controller.
@@ -39,9 +39,10 @@ func New(env *framework.Env, syncer *pool.Syncer) (framework.Controller, error) 
 	informers := env.Informers.Machine().V1beta1()
 	r := &reconciler{
 		env: env, syncer: syncer,
-		deployments: informers.MachineDeployments().Lister(), sets: informers.MachineSets().Lister(), configs: informers.FleetConfigs().Lister(),
+		deployments: informers.MachineDeployments().Lister(), sets: informers.MachineSets().Lister(),
 	}
 	worker := framework.NewWorker("machinedeployment", workers, r.reconcile)
+	r.wake = worker.Add
 	soon := func(d *v1beta1.MachineDeployment) {
 		worker.AddAfter(cache.MetaObjectToName(d), framework.BatchDelay(pool.Size(&d.Spec.PoolSpec, &d.Status.PoolStatus)))
 	}
@@ -62,6 +63,7 @@ func New(env *framework.Env, syncer *pool.Syncer) (framework.Controller, error) 
 	framework.Watch(informers.MachineDeployments().Informer(), func(before, after *v1beta1.MachineDeployment) {
 		switch {
 		case after == nil:
+			worker.Enqueue(before)
 		case before == nil || before.Generation != after.Generation:
 			worker.Enqueue(after)
 		default:
@@ -80,7 +82,6 @@ func New(env *framework.Env, syncer *pool.Syncer) (framework.Controller, error) 
 			all(after.Namespace)
 		}
 	})
-	framework.Watch(informers.FleetConfigs().Informer(), func(_, _ *v1beta1.FleetConfig) { all(metav1.NamespaceAll) })
 	pool.WatchMachines(env, ownerOf)
 	pool.WatchDependencies(env, all)
 	return worker, nil
@@ -102,16 +103,21 @@ type scope struct {
 func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
 	d, err := r.deployments.MachineDeployments(name.Namespace).Get(name.Name)
 	if err != nil || d.DeletionTimestamp != nil {
+		r.syncer.Withdraw(disruption.Key{Kind: deploymentKind.Kind, Namespace: name.Namespace, Name: name.Name})
 		return 0, nil // the garbage collector sees to its sets
 	}
 	client := r.env.Remuda.MachineV1beta1().MachineDeployments(name.Namespace)
 	p := &scope{reconciler: r, deployment: d, updated: d.DeepCopy(), now: r.env.Clock.Now()}
 	p.Pool = pool.Pool{
 		Object: d, Spec: &d.Spec.PoolSpec, Status: &p.updated.Status.PoolStatus,
+		Wake: func() { r.wake(name) },
 		Live: func(ctx context.Context) (pool.Object, error) { return client.Get(ctx, name.Name, metav1.GetOptions{}) },
 	}
 
 	if err := p.claimSets(ctx); err != nil {
+		return 0, err
+	}
+	if err := p.recoverSets(ctx); err != nil {
 		return 0, err
 	}
 	if err := p.findCurrent(ctx); err != nil {
@@ -141,42 +147,24 @@ func (sc *scope) roll(ctx context.Context) (time.Duration, error) {
 	}
 
 	spec := &sc.deployment.Spec
-	wait, recheck := sc.replacementBlocker()
+	wait, recheck := sc.closed()
 	surge, unavailable := rollout.Budgets(spec)
 	sc.Rollout = &pool.Rollout{
-		MaxSurge: surge, MaxUnavailable: unavailable, Open: wait == nil,
+		MaxSurge: surge, MaxUnavailable: unavailable, Closed: wait, Stalled: stalled(sc.deployment),
 		Rolling: spec.Strategy.Type != v1beta1.DeploymentOnDelete, Replacing: sc.deployment.Status.ReplacingReplicas > 0,
 	}
-	sc.Outdated = func(m *v1beta1.Machine) bool {
-		return rollout.Restarted(spec, m, sc.now) || rollout.DriftedFor(spec.Strategy.ReplaceOn, m)
-	}
-	limit, allowance := sc.disruptionLimit(), 0
-	sc.Allowance = func(decide func(int) int) {
-		sc.disruptions.share(sc.deployment, sc.allDeployments, limit, func(free int) int {
-			allowance = free
-			return decide(free)
-		})
-	}
 
+	wanted := sc.Current
 	outcome, err := sc.syncer.Sync(ctx, &sc.Pool)
 	if outcome == nil {
 		sc.updated = sc.deployment
 		return 0, err
 	}
 	if wait == nil {
-		wait = waitOf(outcome, allowance, limit)
-	}
-	// Nothing tells a deployment that another has finished a replacement.
-	if sc.Rollout.Open && outcome.Outdated > 0 && allowance < surge+unavailable {
-		recheck = framework.MinRequeue(recheck, limitPoll+framework.BatchDelay(sc.Status.Replicas))
+		wait = outcome.Wait
 	}
 	deadline := sc.report(outcome, wait)
-	return framework.MinRequeue(outcome.RequeueAfter, recheck, deadline), errors.Join(err, sc.tidySets(ctx, outcome))
-}
-
-func (r *reconciler) allDeployments() []*v1beta1.MachineDeployment {
-	deployments, _ := r.deployments.List(labels.Everything()) // a lister's List cannot fail
-	return deployments
+	return framework.MinRequeue(outcome.Again, recheck, deadline), errors.Join(err, sc.tidySets(ctx, wanted, outcome))
 }
 
 func stalled(d *v1beta1.MachineDeployment) bool {

@@ -16,28 +16,22 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/window"
 )
 
-// replacementBlocker returns why no voluntary replacement may start, or nil, and when that may change by itself.
-func (sc *scope) replacementBlocker() (wait *framework.Blocker, recheck time.Duration) {
-	spec := &sc.deployment.Spec
+// closed returns why no voluntary replacement may start, or nil, and when that may change by itself.
+func (p *scope) closed() (wait *framework.Blocker, recheck time.Duration) {
+	spec := &p.deployment.Spec
 	if spec.RestartAt != nil {
-		recheck = rollout.RestartBegins(spec.RestartAt).Sub(sc.now)
+		recheck = rollout.RestartBegins(spec.RestartAt).Sub(p.now)
 	}
-	open, until, err := window.Open(spec.Strategy.MaintenanceWindows, sc.now)
-	recheck = framework.MinRequeue(recheck, until.Sub(sc.now))
-	var shortCircuit *metav1.Condition
-	if config, err := sc.configs.Get(v1beta1.FleetConfigName); err == nil {
-		shortCircuit = meta.FindStatusCondition(config.Status.Conditions, v1beta1.ConditionRemediationStopped)
-	}
+	open, until, err := window.Open(spec.Strategy.MaintenanceWindows, p.now)
+	recheck = framework.MinRequeue(recheck, until.Sub(p.now))
 
 	switch {
 	case spec.Paused:
-		wait = framework.Blockerf(v1beta1.ReasonPaused, "the deployment is paused; unset spec.paused to continue")
-	case sc.pending:
-		wait = sc.Blocked
+		wait = framework.Blockerf(v1beta1.ReasonPaused, "the deployment is paused; unset spec.paused to go on")
+	case p.pending:
+		wait = p.Blocked
 	case spec.Strategy.Type == v1beta1.DeploymentOnDelete:
 		wait = framework.Blockerf(v1beta1.ReasonWaitingForDeletion, "the strategy is OnDelete; delete or replace the others to update them")
-	case shortCircuit != nil && shortCircuit.Status == metav1.ConditionTrue && shortCircuit.Reason != v1beta1.ReasonPaused:
-		wait = framework.Blockerf(v1beta1.ReasonRemediationStopped, "%s", shortCircuit.Message)
 	case err != nil:
 		wait = framework.Blockerf(v1beta1.ReasonOutsideWindow, "a maintenance window cannot be read: %v", err)
 	case !open:
@@ -46,40 +40,30 @@ func (sc *scope) replacementBlocker() (wait *framework.Blocker, recheck time.Dur
 	return wait, recheck
 }
 
-// waitOf returns what blocks a rollout that may replace Machines, through no fault of its own.
-func waitOf(outcome *pool.Outcome, allowance, limit int) *framework.Blocker {
-	switch {
-	case outcome.CannotCreate != "":
-		return framework.Blockerf(v1beta1.ReasonCannotCreate, "no replacement could be created: %s", outcome.CannotCreate)
-	case allowance == 0 && outcome.Replacing == 0:
-		return framework.Blockerf(v1beta1.ReasonDisruptionLimit, "FleetConfig's spec.disruption.maxConcurrent allows %d replacements at once, and leaves none for this pool", limit)
-	default:
-		return nil
-	}
-}
-
 // report writes what a deployment adds to a pool's status, and returns the time to its progress deadline.
-func (sc *scope) report(outcome *pool.Outcome, wait *framework.Blocker) time.Duration {
-	status := &sc.updated.Status
-	if sc.pending {
-		outcome.Outdated, outcome.Updated, outcome.UpdatedAvailable = outcome.Outdated+outcome.Updated, 0, 0
+func (p *scope) report(outcome *pool.Outcome, wait *framework.Blocker) time.Duration {
+	status := &p.updated.Status
+	if p.pending {
+		outcome.Failed = nil // the template has changed since
+		outcome.Outdated, outcome.Updated, outcome.Current, outcome.UpdatedAvailable = outcome.Outdated+outcome.Updated, 0, 0, 0
 	}
-	status.UpdatedReplicas, status.ReplacingReplicas, status.Revision = outcome.Updated, outcome.Replacing, rollout.Revision(sc.Current)
+	status.UpdatedReplicas, status.OutdatedReplicas = outcome.Current, outcome.Outdated
+	status.ReplacingReplicas, status.Revision = outcome.Replacing, rollout.Revision(p.Current)
 
-	floor := ptr.Deref(sc.Spec.Replicas, 1) - int32(sc.Rollout.MaxUnavailable)
+	floor := ptr.Deref(p.Spec.Replicas, 1) - int32(p.Rollout.MaxUnavailable)
 	reason := v1beta1.ReasonMinimumAvailable
 	if status.AvailableReplicas < floor {
 		reason = v1beta1.ReasonBelowMinimum
 	}
-	sc.SetCondition(v1beta1.ConditionAvailable, status.AvailableReplicas >= floor, *framework.Blockerf(reason, "At least %d Machines must be available", floor))
+	p.SetCondition(v1beta1.ConditionAvailable, status.AvailableReplicas >= floor, *framework.Blockerf(reason, "At least %d Machines must be available", floor))
 
-	state, since, left := progress(sc.deployment, status, outcome, wait, sc.now)
+	state, since, left := progress(p.deployment, status, outcome, wait, p.now)
 	status.LastProgressAt = since
 	late := state.Reason == v1beta1.ReasonProgressDeadlineExceeded
-	if late && !stalled(sc.deployment) {
-		sc.env.Recorder.Event(sc.deployment, corev1.EventTypeWarning, state.Reason, state.Message)
+	if late && !stalled(p.deployment) {
+		p.env.Recorder.Event(p.deployment, corev1.EventTypeWarning, state.Reason, state.Message)
 	}
-	sc.SetCondition(v1beta1.ConditionProgressing, !late, *state)
+	p.SetCondition(v1beta1.ConditionProgressing, !late && state != outcome.Failed, *state)
 	return left
 }
 
@@ -88,24 +72,32 @@ func progress(d *v1beta1.MachineDeployment, status *v1beta1.MachineDeploymentSta
 	now time.Time) (state *framework.Blocker, since *metav1.Time, left time.Duration) {
 	replicas, last := ptr.Deref(d.Spec.Replicas, 1), &d.Status
 	sameSpec := last.ObservedGeneration == d.Generation
-	// Whoever has just asked for a restart must not be told that it is over. Their clock may be ahead.
-	if at := d.Spec.RestartAt; at != nil && outcome.Outdated == 0 && outcome.Updated > 0 {
-		if begins := rollout.RestartBegins(at); now.Before(begins) && begins.Sub(now) < time.Minute {
-			return framework.Blockerf(v1beta1.ReasonRolling, "The restart begins at %s", begins.UTC().Format(time.RFC3339)), nil, 0
-		}
+	// Whoever has just asked for a restart must not be told that it is over.
+	if rollout.RestartImminent(&d.Spec, now) && (outcome.Failed != nil || (outcome.Outdated == 0 && outcome.Updated > 0)) {
+		return framework.Blockerf(v1beta1.ReasonRolling, "The restart begins at %s", rollout.RestartBegins(d.Spec.RestartAt).UTC().Format(time.RFC3339)), nil, 0
+	}
+	if outcome.Failed != nil {
+		return outcome.Failed, nil, 0
+	}
+	if outcome.Deferred != nil && outcome.Outdated == 0 {
+		return outcome.Deferred, nil, 0
 	}
 	was := meta.FindStatusCondition(last.Conditions, v1beta1.ConditionProgressing)
 	// A Node that fails after a rollout does not reopen it.
 	settled := sameSpec && was != nil && was.Reason == v1beta1.ReasonRolloutComplete
 	if outcome.Outdated+outcome.Draining == 0 && (settled || (outcome.Updated == replicas && outcome.UpdatedAvailable == replicas)) {
-		return framework.Blockerf(v1beta1.ReasonRolloutComplete, "Revision %d is rolled out", status.Revision), nil, 0
+		state = framework.Blockerf(v1beta1.ReasonRolloutComplete, "Revision %d is rolled out", status.Revision)
+		if status.DriftedReplicas > 0 {
+			state.Message += fmt.Sprintf(", and %d of its Machines have drifted", status.DriftedReplicas)
+		}
+		return state, nil, 0
 	}
 
 	counts := fmt.Sprintf("%d of %d Machines are up to date and available", outcome.UpdatedAvailable, replicas)
 	reason := v1beta1.ReasonRolling
 	if outcome.Outdated > 0 && wait != nil {
 		reason, counts = wait.Reason, counts+"; "+wait.Message
-		// Replacements that have started count against the fleet's limit, so their clock runs on.
+		// Replacements that have started hold the fleet's slots, so their clock runs on.
 		if outcome.Replacing == 0 {
 			return framework.Blockerf(reason, "%s", counts), nil, 0
 		}
@@ -117,7 +109,7 @@ func progress(d *v1beta1.MachineDeployment, status *v1beta1.MachineDeploymentSta
 
 	// A new Machine is no progress until it is available, or a template that keeps failing would never be late.
 	since = last.LastProgressAt
-	if since == nil || !sameSpec || status.AvailableReplicas > last.AvailableReplicas || outcome.Outdated < last.Replicas-last.UpdatedReplicas {
+	if since == nil || !sameSpec || status.AvailableReplicas > last.AvailableReplicas || outcome.Outdated < last.OutdatedReplicas {
 		since = ptr.To(metav1.NewTime(now).Rfc3339Copy())
 	}
 	deadline := time.Duration(ptr.Deref(d.Spec.ProgressDeadlineSeconds, v1beta1.DefaultProgressDeadlineSeconds)) * time.Second

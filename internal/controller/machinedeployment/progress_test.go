@@ -13,7 +13,7 @@ import (
 
 func TestAReplacementThatOutlastsItsWindowCanStall(t *testing.T) {
 	began := time.Unix(1e9, 0)
-	d := &v1beta1.MachineDeployment{Status: v1beta1.MachineDeploymentStatus{LastProgressAt: &metav1.Time{Time: began}}}
+	d := &v1beta1.MachineDeployment{Status: v1beta1.MachineDeploymentStatus{OutdatedReplicas: 1, LastProgressAt: &metav1.Time{Time: began}}}
 	for _, test := range []struct {
 		replacing int32
 		after     time.Duration

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/remuda-io/remuda/internal/controller/disruption"
 	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	fc "github.com/remuda-io/remuda/test/fakecluster"
@@ -25,9 +26,12 @@ type fleet struct{ *fc.Cluster }
 func startFleet(c *fc.Cluster) fleet {
 	c.Put(web("first", ""), fc.Make[corev1.Namespace]("a", ""),
 		fc.Make[v1beta1.CloudAccount]("lab", `spec: {provider: simulated, allowedNamespaces: {}}, status: {conditions: [{type: Ready, status: "True"}]}`))
-	syncer, err := pool.NewSyncer(c.Env)
+	gate := disruption.New(c.Env)
+	syncer, err := pool.NewSyncer(c.Env, gate)
 	c.Must(err)
-	c.Run(New(c.Env, syncer))
+	controller, err := New(c.Env, syncer)
+	c.Must(err)
+	c.Start(gate, controller)
 	f := fleet{c}
 	f.boot()
 	f.want("first first", "True/Complete")

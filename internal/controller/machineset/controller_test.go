@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/remuda-io/remuda/internal/controller/disruption"
 	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	fc "github.com/remuda-io/remuda/test/fakecluster"
@@ -20,9 +21,12 @@ func set(metadata string, replicas int) *v1beta1.MachineSet {
 func start(c *fc.Cluster, objects ...fc.Object) {
 	c.Put(lab(""), fc.Make[corev1.Namespace]("a", ""))
 	c.Put(objects...)
-	syncer, err := pool.NewSyncer(c.Env)
+	gate := disruption.New(c.Env)
+	syncer, err := pool.NewSyncer(c.Env, gate)
 	c.Must(err)
-	c.Run(New(c.Env, syncer))
+	controller, err := New(c.Env, syncer)
+	c.Must(err)
+	c.Start(gate, controller)
 }
 
 func lab(spec string) fc.Object {

@@ -28,8 +28,8 @@ import (
 	listers "github.com/remuda-io/remuda/pkg/generated/listers/machine/v1beta1"
 )
 
-// retryDelay is when a cloud that gave no size is asked again.
-const retryDelay = 35 * time.Second
+// askAgain is when a cloud that gave no size is asked again.
+const askAgain = 35 * time.Second
 
 type publisher struct {
 	env         *framework.Env
@@ -38,7 +38,7 @@ type publisher struct {
 	accounts    listers.CloudAccountLister
 	profiles    listers.OperatingSystemProfileLister
 	autoscalers listers.ClusterAutoscalerLister
-	worker      *framework.Worker
+	loop        *framework.Worker
 }
 
 // New returns the controller.
@@ -52,11 +52,11 @@ func New(env *framework.Env, connections *account.Manager) (framework.Controller
 		env: env, connections: connections, targets: targets, accounts: informers.CloudAccounts().Lister(),
 		profiles: informers.OperatingSystemProfiles().Lister(), autoscalers: informers.ClusterAutoscalers().Lister(),
 	}
-	p.worker = framework.NewWorker("nodeshape", 4, p.reconcile)
+	p.loop = framework.NewWorker("nodeshape", 4, p.reconcile)
 
 	targets.Watch(func(before, after *scale.Target) {
 		if after != nil && (before == nil || before.GetGeneration() != after.GetGeneration() || before.Deployment() != after.Deployment() ||
-			!equality.Semantic.DeepEqual(before.Status.Shape, after.Status.Shape)) {
+			!equality.Semantic.DeepEqual(before.Status.Shape, after.Status.Shape) || usingLastGood(before) != usingLastGood(after)) {
 			p.enqueue(after)
 		}
 	})
@@ -77,18 +77,21 @@ func New(env *framework.Env, connections *account.Manager) (framework.Controller
 			p.enqueueAll()
 		}
 	})
-	framework.Watch(informers.OperatingSystemProfiles().Informer(), func(_, _ *v1beta1.OperatingSystemProfile) { p.enqueueAll() })
 	connections.Listen(func(_, key string) {
 		if key == "" {
 			p.enqueueAll()
 		}
 	})
-	return p.worker, nil
+	return p.loop, nil
+}
+
+func usingLastGood(t *scale.Target) bool {
+	return meta.IsStatusConditionTrue(t.Status.Conditions, v1beta1.ConditionUsingLastGood)
 }
 
 func (p *publisher) enqueue(t *scale.Target) {
 	if t != nil {
-		p.worker.AddAfter(cache.MetaObjectToName(t), framework.BatchDelay(4*t.Status.Replicas))
+		p.loop.AddAfter(cache.MetaObjectToName(t), framework.BatchDelay(4*t.Status.Replicas))
 	}
 }
 
@@ -110,8 +113,8 @@ func (p *publisher) reconcile(ctx context.Context, name cache.ObjectName) (reque
 }
 
 func (p *publisher) publish(ctx context.Context, t *scale.Target) (requeueAfter time.Duration, err error) {
-	class := p.targets.Class(t)
-	specs := placements(t.Spec, class, t.GetNamespace())
+	spec, class := p.targets.Building(t)
+	specs := placements(spec, class, t.GetNamespace())
 	if len(specs) == 0 || specs[0].Account == "" || !p.connections.Serves(specs[0].Provider.Name()) {
 		return 0, nil
 	}
@@ -120,12 +123,12 @@ func (p *publisher) publish(ctx context.Context, t *scale.Target) (requeueAfter 
 	case errors.Is(err, account.ErrConnecting):
 		return 0, nil
 	case cloud.KindOf(err) == cloud.InvalidConfig:
-		requeueAfter = retryDelay // and the node template of an earlier revision is dropped
+		requeueAfter = askAgain // and the shape of an earlier template goes
 	case err != nil:
 		klog.FromContext(ctx).V(2).Info("The size of a pool's machines is unknown", "pool", t.String(), "cause", err)
-		return retryDelay, nil
+		return askAgain, nil
 	case shape != nil:
-		shape = correct(shape, t.Status.Shape, specs, p.sampleNodes(t, specs), p.startupKeys())
+		shape = correct(shape, t.Status.Shape, specs, p.witnesses(t, specs), p.startupKeys())
 	}
 	if equality.Semantic.DeepEqual(shape, t.Status.Shape) {
 		return requeueAfter, nil
@@ -162,21 +165,21 @@ func (p *publisher) estimate(ctx context.Context, specs []*v1beta1.MachineSpec, 
 	return estimate(specs, sizes, settings, namespace, owner.Spec.Region)
 }
 
-// sampleNodes leaves out the machines of earlier templates and of fallbacks, which may be of any other size.
-func (p *publisher) sampleNodes(t *scale.Target, specs []*v1beta1.MachineSpec) []sampleNode {
-	var sampleNodes []sampleNode
+// witnesses leaves out the machines of earlier templates and of fallbacks, which may be of any other size.
+func (p *publisher) witnesses(t *scale.Target, specs []*v1beta1.MachineSpec) []sampleNode {
+	var witnesses []sampleNode
 	for _, m := range p.targets.Machines(t) {
 		node := p.env.NodeOf(m)
-		if node != nil && m.Spec.Fallback == "" && slices.ContainsFunc(specs, func(spec *v1beta1.MachineSpec) bool { return createdFrom(m, spec) }) {
-			sampleNodes = append(sampleNodes, sampleNode{&m.Spec, node})
+		if node != nil && m.Spec.Fallback == "" && slices.ContainsFunc(specs, func(spec *v1beta1.MachineSpec) bool { return madeFrom(m, spec) }) {
+			witnesses = append(witnesses, sampleNode{&m.Spec, node})
 		}
 	}
-	return sampleNodes
+	return witnesses
 }
 
-// createdFrom compares what decides on a Node's size and labels. The provider as a whole would differ in a resolved boot image.
-func createdFrom(m *v1beta1.Machine, spec *v1beta1.MachineSpec) bool {
-	if m.Spec.Zone != spec.Zone || !maps.Equal(m.Spec.Node.Labels, spec.Node.Labels) {
+// madeFrom compares what decides on a Node's size and labels. The provider as a whole would differ in a resolved boot image.
+func madeFrom(m *v1beta1.Machine, spec *v1beta1.MachineSpec) bool {
+	if m.Spec.Zone != spec.Zone || !maps.Equal(m.NodeSettings().Labels, spec.Node.Labels) {
 		return false
 	}
 	return len(rollout.Deviations(&m.Spec, spec)) == 0

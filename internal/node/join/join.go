@@ -85,7 +85,7 @@ func (j *Joiner) Prepare(ctx context.Context, m *v1beta1.Machine, account Accoun
 	return Prepared{Boot: boot, ProfileHash: rollout.ProfileHash(profile)}, err
 }
 
-// Release gives back what a Machine was assigned while it had an instance. Call it once that is gone.
+// Release gives back what a Machine held while it had an instance. Call it once that is gone.
 func (j *Joiner) Release(ctx context.Context, m *v1beta1.Machine) error {
 	if err := j.addresses.Free(ctx, m); err != nil {
 		return err
@@ -119,8 +119,10 @@ func (j *Joiner) profile(ctx context.Context, m *v1beta1.Machine) (*v1beta1.Oper
 	})
 	if err == nil && profile == nil {
 		return nil, framework.Blockerf(v1beta1.ReasonProfileMissing, "there is no OperatingSystemProfile %s; create it", name)
+	} else if err != nil {
+		return nil, err
 	}
-	return profile, err
+	return resolve.VersionFor(m, profile, j.env.Clock.Now()), nil
 }
 
 func (j *Joiner) claimAddresses(ctx context.Context, m *v1beta1.Machine, account Account) ([]cloud.StaticAddress, error) {

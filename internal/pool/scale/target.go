@@ -164,10 +164,20 @@ func (s *Store) PoolOf(m *v1beta1.Machine) *Target {
 	return s.Get(KindDeployment, m.Namespace, set.Deployment())
 }
 
-// Class returns the MachineClass that a target names, or nil.
-func (s *Store) Class(t *Target) *v1beta1.MachineClass {
-	class, _ := s.env.Informers.Machine().V1beta1().MachineClasses().Lister().Get(t.Spec.Template.Spec.ClassName) // "not found" is nil
-	return class
+// Building returns the spec from which a target creates Machines, and the version of its class, or nil. They are
+// the last good ones while it has gone back to those.
+func (s *Store) Building(t *Target) (*v1beta1.PoolSpec, *v1beta1.MachineClass) {
+	spec := t.Spec
+	if failure, good := t.Status.Failure, t.Status.LastGood; failure != nil && failure.MachineSet != "" && good != nil {
+		if set := s.Get(KindSet, t.GetNamespace(), good.MachineSet); set != nil {
+			spec = set.Spec
+		}
+	}
+	class, err := s.env.Informers.Machine().V1beta1().MachineClasses().Lister().Get(spec.Template.Spec.ClassName)
+	if err != nil {
+		return spec, nil
+	}
+	return spec, pool.ClassInUse(t.Status, class, s.env.Clock.Now())
 }
 
 // Live reads a target from the server.

@@ -94,8 +94,14 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.BootImageEntryApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("BootImageSpec"):
 		return &machinev1beta1.BootImageSpecApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("BootImageStatus"):
+		return &machinev1beta1.BootImageStatusApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("BootStatus"):
 		return &machinev1beta1.BootStatusApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("Canary"):
+		return &machinev1beta1.CanaryApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("ClassNodeSettings"):
+		return &machinev1beta1.ClassNodeSettingsApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("CloudAccount"):
 		return &machinev1beta1.CloudAccountApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("CloudAccountSpec"):
@@ -132,10 +138,14 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.DigitalOceanOverridesApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("DigitalOceanSpec"):
 		return &machinev1beta1.DigitalOceanSpecApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("Disruption"):
+		return &machinev1beta1.DisruptionApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("DisruptionSettings"):
 		return &machinev1beta1.DisruptionSettingsApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("DownloadMirrors"):
 		return &machinev1beta1.DownloadMirrorsApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("Drift"):
+		return &machinev1beta1.DriftApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("EtcdSettings"):
 		return &machinev1beta1.EtcdSettingsApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("ExhaustedPlacement"):
@@ -282,6 +292,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.MachineTemplateApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("MaintenanceWindow"):
 		return &machinev1beta1.MaintenanceWindowApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("NodeKeys"):
+		return &machinev1beta1.NodeKeysApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("NodeReference"):
 		return &machinev1beta1.NodeReferenceApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("NodeSettings"):
@@ -328,6 +340,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.OperatingSystemProfileApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("OperatingSystemProfileSpec"):
 		return &machinev1beta1.OperatingSystemProfileSpecApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("OperatingSystemProfileStatus"):
+		return &machinev1beta1.OperatingSystemProfileStatusApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("Orphan"):
 		return &machinev1beta1.OrphanApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("OSSpec"):
@@ -336,6 +350,10 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.PendingRemovalApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("PoolBackoff"):
 		return &machinev1beta1.PoolBackoffApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("PoolFailure"):
+		return &machinev1beta1.PoolFailureApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("PoolLastGood"):
+		return &machinev1beta1.PoolLastGoodApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("PoolSpec"):
 		return &machinev1beta1.PoolSpecApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("PoolStatus"):
@@ -356,6 +374,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.ProviderSpecApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("ProxySettings"):
 		return &machinev1beta1.ProxySettingsApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("ReadinessGate"):
+		return &machinev1beta1.ReadinessGateApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("RebootRemediation"):
 		return &machinev1beta1.RebootRemediationApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("RebootStatus"):
@@ -406,6 +426,10 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.UserProvisionedOverridesApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("UserProvisionedSpec"):
 		return &machinev1beta1.UserProvisionedSpecApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("VersionStatus"):
+		return &machinev1beta1.VersionStatusApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("VersionTrial"):
+		return &machinev1beta1.VersionTrialApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("VSphereDisk"):
 		return &machinev1beta1.VSphereDiskApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("VSphereNetwork"):
@@ -424,6 +448,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.WorkloadIdentityApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("Zone"):
 		return &machinev1beta1.ZoneApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("ZoneReplicas"):
+		return &machinev1beta1.ZoneReplicasApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("ZoneShape"):
 		return &machinev1beta1.ZoneShapeApplyConfiguration{}
 

@@ -60,8 +60,11 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.BootImageEntry{}.OpenAPIModelName():                    schema_pkg_apis_machine_v1beta1_BootImageEntry(ref),
 		v1beta1.BootImageList{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_BootImageList(ref),
 		v1beta1.BootImageSpec{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_BootImageSpec(ref),
+		v1beta1.BootImageStatus{}.OpenAPIModelName():                   schema_pkg_apis_machine_v1beta1_BootImageStatus(ref),
 		v1beta1.BootReportRequest{}.OpenAPIModelName():                 schema_pkg_apis_machine_v1beta1_BootReportRequest(ref),
 		v1beta1.BootStatus{}.OpenAPIModelName():                        schema_pkg_apis_machine_v1beta1_BootStatus(ref),
+		v1beta1.Canary{}.OpenAPIModelName():                            schema_pkg_apis_machine_v1beta1_Canary(ref),
+		v1beta1.ClassNodeSettings{}.OpenAPIModelName():                 schema_pkg_apis_machine_v1beta1_ClassNodeSettings(ref),
 		v1beta1.CloudAccount{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_CloudAccount(ref),
 		v1beta1.CloudAccountList{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_CloudAccountList(ref),
 		v1beta1.CloudAccountSpec{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_CloudAccountSpec(ref),
@@ -83,8 +86,10 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.DeploymentStrategy{}.OpenAPIModelName():                schema_pkg_apis_machine_v1beta1_DeploymentStrategy(ref),
 		v1beta1.DigitalOceanOverrides{}.OpenAPIModelName():             schema_pkg_apis_machine_v1beta1_DigitalOceanOverrides(ref),
 		v1beta1.DigitalOceanSpec{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_DigitalOceanSpec(ref),
+		v1beta1.Disruption{}.OpenAPIModelName():                        schema_pkg_apis_machine_v1beta1_Disruption(ref),
 		v1beta1.DisruptionSettings{}.OpenAPIModelName():                schema_pkg_apis_machine_v1beta1_DisruptionSettings(ref),
 		v1beta1.DownloadMirrors{}.OpenAPIModelName():                   schema_pkg_apis_machine_v1beta1_DownloadMirrors(ref),
+		v1beta1.Drift{}.OpenAPIModelName():                             schema_pkg_apis_machine_v1beta1_Drift(ref),
 		v1beta1.EtcdSettings{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_EtcdSettings(ref),
 		v1beta1.ExhaustedPlacement{}.OpenAPIModelName():                schema_pkg_apis_machine_v1beta1_ExhaustedPlacement(ref),
 		v1beta1.ExternalNetwork{}.OpenAPIModelName():                   schema_pkg_apis_machine_v1beta1_ExternalNetwork(ref),
@@ -167,6 +172,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.MachineStatus{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_MachineStatus(ref),
 		v1beta1.MachineTemplate{}.OpenAPIModelName():                   schema_pkg_apis_machine_v1beta1_MachineTemplate(ref),
 		v1beta1.MaintenanceWindow{}.OpenAPIModelName():                 schema_pkg_apis_machine_v1beta1_MaintenanceWindow(ref),
+		v1beta1.NodeKeys{}.OpenAPIModelName():                          schema_pkg_apis_machine_v1beta1_NodeKeys(ref),
 		v1beta1.NodeReference{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_NodeReference(ref),
 		v1beta1.NodeSettings{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_NodeSettings(ref),
 		v1beta1.NodeShape{}.OpenAPIModelName():                         schema_pkg_apis_machine_v1beta1_NodeShape(ref),
@@ -192,9 +198,12 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.OperatingSystemProfile{}.OpenAPIModelName():            schema_pkg_apis_machine_v1beta1_OperatingSystemProfile(ref),
 		v1beta1.OperatingSystemProfileList{}.OpenAPIModelName():        schema_pkg_apis_machine_v1beta1_OperatingSystemProfileList(ref),
 		v1beta1.OperatingSystemProfileSpec{}.OpenAPIModelName():        schema_pkg_apis_machine_v1beta1_OperatingSystemProfileSpec(ref),
+		v1beta1.OperatingSystemProfileStatus{}.OpenAPIModelName():      schema_pkg_apis_machine_v1beta1_OperatingSystemProfileStatus(ref),
 		v1beta1.Orphan{}.OpenAPIModelName():                            schema_pkg_apis_machine_v1beta1_Orphan(ref),
 		v1beta1.PendingRemoval{}.OpenAPIModelName():                    schema_pkg_apis_machine_v1beta1_PendingRemoval(ref),
 		v1beta1.PoolBackoff{}.OpenAPIModelName():                       schema_pkg_apis_machine_v1beta1_PoolBackoff(ref),
+		v1beta1.PoolFailure{}.OpenAPIModelName():                       schema_pkg_apis_machine_v1beta1_PoolFailure(ref),
+		v1beta1.PoolLastGood{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_PoolLastGood(ref),
 		v1beta1.PoolSpec{}.OpenAPIModelName():                          schema_pkg_apis_machine_v1beta1_PoolSpec(ref),
 		v1beta1.PoolStatus{}.OpenAPIModelName():                        schema_pkg_apis_machine_v1beta1_PoolStatus(ref),
 		v1beta1.PowerVSLoadBalancer{}.OpenAPIModelName():               schema_pkg_apis_machine_v1beta1_PowerVSLoadBalancer(ref),
@@ -206,6 +215,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.ProviderSpec{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_ProviderSpec(ref),
 		v1beta1.ProxySettings{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_ProxySettings(ref),
 		v1beta1.RHELSubscription{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_RHELSubscription(ref),
+		v1beta1.ReadinessGate{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_ReadinessGate(ref),
 		v1beta1.RebootRemediation{}.OpenAPIModelName():                 schema_pkg_apis_machine_v1beta1_RebootRemediation(ref),
 		v1beta1.RebootRequest{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_RebootRequest(ref),
 		v1beta1.RebootStatus{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_RebootStatus(ref),
@@ -238,10 +248,13 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.VSphereOverrides{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_VSphereOverrides(ref),
 		v1beta1.VSpherePCIDevice{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_VSpherePCIDevice(ref),
 		v1beta1.VSphereSpec{}.OpenAPIModelName():                       schema_pkg_apis_machine_v1beta1_VSphereSpec(ref),
+		v1beta1.VersionStatus{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_VersionStatus(ref),
+		v1beta1.VersionTrial{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_VersionTrial(ref),
 		v1beta1.VultrOverrides{}.OpenAPIModelName():                    schema_pkg_apis_machine_v1beta1_VultrOverrides(ref),
 		v1beta1.VultrSpec{}.OpenAPIModelName():                         schema_pkg_apis_machine_v1beta1_VultrSpec(ref),
 		v1beta1.WorkloadIdentity{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_WorkloadIdentity(ref),
 		v1beta1.Zone{}.OpenAPIModelName():                              schema_pkg_apis_machine_v1beta1_Zone(ref),
+		v1beta1.ZoneReplicas{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_ZoneReplicas(ref),
 		v1beta1.ZoneShape{}.OpenAPIModelName():                         schema_pkg_apis_machine_v1beta1_ZoneShape(ref),
 		v1.ContainerResourceMetricSource{}.OpenAPIModelName():          schema_k8sio_api_autoscaling_v1_ContainerResourceMetricSource(ref),
 		v1.ContainerResourceMetricStatus{}.OpenAPIModelName():          schema_k8sio_api_autoscaling_v1_ContainerResourceMetricStatus(ref),
@@ -2657,7 +2670,7 @@ func schema_pkg_apis_machine_v1beta1_BootImage(ref common.ReferenceCallback) com
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "BootImage gives one name to an image that exists in several clouds, regions and architectures. New Machines get its current image, and those created from an earlier one show drift.",
+				Description: "BootImage gives one name to an image that exists in several clouds, regions and architectures. New Machines get its current image, and those made from an earlier one show drift.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -2688,12 +2701,19 @@ func schema_pkg_apis_machine_v1beta1_BootImage(ref common.ReferenceCallback) com
 							Ref:         ref(v1beta1.BootImageSpec{}.OpenAPIModelName()),
 						},
 					},
+					"status": {
+						SchemaProps: spec.SchemaProps{
+							Description: "status says whether they work.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1beta1.BootImageStatus{}.OpenAPIModelName()),
+						},
+					},
 				},
 				Required: []string{"spec"},
 			},
 		},
 		Dependencies: []string{
-			v1beta1.BootImageSpec{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
+			v1beta1.BootImageSpec{}.OpenAPIModelName(), v1beta1.BootImageStatus{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
 	}
 }
 
@@ -2805,7 +2825,7 @@ func schema_pkg_apis_machine_v1beta1_BootImageSpec(ref common.ReferenceCallback)
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "images contains at most one entry for each provider, region and architecture.",
+							Description: "images holds at most one entry for each provider, region and architecture.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -2816,12 +2836,46 @@ func schema_pkg_apis_machine_v1beta1_BootImageSpec(ref common.ReferenceCallback)
 							},
 						},
 					},
+					"replaceWithin": {
+						SchemaProps: spec.SchemaProps{
+							Description: "replaceWithin is how long a Machine may stay after an edit has made it drift. Sets and deployments replace it whatever their own settings. That long after the edit, no Machine is created from the last good version any more.",
+							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+						},
+					},
 				},
 				Required: []string{"images"},
 			},
 		},
 		Dependencies: []string{
-			v1beta1.BootImageEntry{}.OpenAPIModelName()},
+			v1beta1.BootImageEntry{}.OpenAPIModelName(), metav1.Duration{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_BootImageStatus(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "BootImageStatus says whether a BootImage's images work.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"version": {
+						SchemaProps: spec.SchemaProps{
+							Description: "version says whether machines have come up with the spec.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1beta1.VersionStatus{}.OpenAPIModelName()),
+						},
+					},
+					"lastGood": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lastGood is the latest earlier spec with which they have.",
+							Ref:         ref(v1beta1.BootImageSpec{}.OpenAPIModelName()),
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			v1beta1.BootImageSpec{}.OpenAPIModelName(), v1beta1.VersionStatus{}.OpenAPIModelName()},
 	}
 }
 
@@ -2925,6 +2979,82 @@ func schema_pkg_apis_machine_v1beta1_BootStatus(ref common.ReferenceCallback) co
 		},
 		Dependencies: []string{
 			metav1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_Canary(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Canary has the first Machines of a rollout prove themselves before any other is replaced.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"replicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "replicas is how many Machines are replaced first. The default is 1.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"soak": {
+						SchemaProps: spec.SchemaProps{
+							Description: "soak is how long they must have been available, without a break, before the rollout goes on. The default is 0s.",
+							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			metav1.Duration{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_ClassNodeSettings(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ClassNodeSettings are kept on the Nodes of a class's Machines. What is removed here is removed there.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"labels": {
+						SchemaProps: spec.SchemaProps{
+							Description: "labels for the Node. Those in Kubernetes' and Remuda's own domains need the privileged verb.",
+							Type:        []string{"object"},
+							AdditionalProperties: &spec.SchemaOrBool{
+								Allows: true,
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"taints": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "taints are set when the Node registers, and put back if removed.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(corev1.Taint{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			corev1.Taint{}.OpenAPIModelName()},
 	}
 }
 
@@ -3212,6 +3342,20 @@ func schema_pkg_apis_machine_v1beta1_CloudAccountStatus(ref common.ReferenceCall
 									},
 								},
 							},
+						},
+					},
+					"endpointsHash": {
+						SchemaProps: spec.SchemaProps{
+							Description: "endpointsHash identifies the endpoints at which Remuda last found the account's instances. After a change it looks for them again, before it creates or destroys anything.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"credentialVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "credentialVersion does the same for the credential. It is not derived from the Secret's content.",
+							Type:        []string{"string"},
+							Format:      "",
 						},
 					},
 					"orphanCount": {
@@ -4222,6 +4366,12 @@ func schema_pkg_apis_machine_v1beta1_DeploymentStrategy(ref common.ReferenceCall
 							Ref:         ref(v1beta1.RollingUpdate{}.OpenAPIModelName()),
 						},
 					},
+					"canary": {
+						SchemaProps: spec.SchemaProps{
+							Description: "canary holds the rest of a rollout back until its first Machines have soaked.",
+							Ref:         ref(v1beta1.Canary{}.OpenAPIModelName()),
+						},
+					},
 					"replaceOn": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -4264,7 +4414,7 @@ func schema_pkg_apis_machine_v1beta1_DeploymentStrategy(ref common.ReferenceCall
 			},
 		},
 		Dependencies: []string{
-			v1beta1.MaintenanceWindow{}.OpenAPIModelName(), v1beta1.RollingUpdate{}.OpenAPIModelName()},
+			v1beta1.Canary{}.OpenAPIModelName(), v1beta1.MaintenanceWindow{}.OpenAPIModelName(), v1beta1.RollingUpdate{}.OpenAPIModelName()},
 	}
 }
 
@@ -4443,6 +4593,60 @@ func schema_pkg_apis_machine_v1beta1_DigitalOceanSpec(ref common.ReferenceCallba
 	}
 }
 
+func schema_pkg_apis_machine_v1beta1_Disruption(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Disruption records why a Machine is deleted, rebooted or handed to an external remediation.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"cause": {
+						SchemaProps: spec.SchemaProps{
+							Description: "cause is Interruption, Failure, Remediation, Delete, Resize, Replace, OverduePatch, Rollout, ScaleDown, Consolidation or Withdrawal.\n\nPossible enum values:\n - `\"Consolidation\"` means that the autoscaler moves its pods to cheaper machines.\n - `\"Delete\"` means that a user deleted it, its owner or its namespace.\n - `\"Failure\"` means that the Machine has failed for good, or its etcd member is dead.\n - `\"Interruption\"` means that the cloud is taking the instance back.\n - `\"OverduePatch\"` means that it has drifted, and an administrator's deadline is near or has passed.\n - `\"Remediation\"` means that a health check found it unhealthy.\n - `\"Replace\"` means that it was named to the replace subresource.\n - `\"Resize\"` means that its pool's replicas were lowered, by count or with the remove subresource.\n - `\"Rollout\"` means that it is outdated, by a changed template, a restart or drift.\n - `\"ScaleDown\"` means that the autoscaler found it unneeded.\n - `\"Withdrawal\"` means that it is not available, and its pool tries elsewhere or no longer needs it.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"Consolidation", "Delete", "Failure", "Interruption", "OverduePatch", "Remediation", "Replace", "Resize", "Rollout", "ScaleDown", "Withdrawal"},
+						},
+					},
+					"action": {
+						SchemaProps: spec.SchemaProps{
+							Description: "action is Delete, Reboot or External.\n\nPossible enum values:\n - `\"Delete\"` drains the Node and destroys the instance.\n - `\"External\"` hands the Machine to another controller.\n - `\"Reboot\"` restarts the instance without a drain.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"Delete", "External", "Reboot"},
+						},
+					},
+					"requestedBy": {
+						SchemaProps: spec.SchemaProps{
+							Description: "requestedBy is who asked: an object, as \"<kind>/<name>\", or the user who deleted the Machine.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"message": {
+						SchemaProps: spec.SchemaProps{
+							Description: "message gives the details of the cause.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"grantedAt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "grantedAt is when it was allowed.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"cause", "action", "grantedAt"},
+			},
+		},
+		Dependencies: []string{
+			metav1.Time{}.OpenAPIModelName()},
+	}
+}
+
 func schema_pkg_apis_machine_v1beta1_DisruptionSettings(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -4456,11 +4660,17 @@ func schema_pkg_apis_machine_v1beta1_DisruptionSettings(ref common.ReferenceCall
 							Ref:         ref(intstr.IntOrString{}.OpenAPIModelName()),
 						},
 					},
+					"doNotDisruptTimeout": {
+						SchemaProps: spec.SchemaProps{
+							Description: "doNotDisruptTimeout is how long pods and Nodes that ask not to be disrupted may hold back the replacement of a Machine. With 0s they hold back none. The default is 72h.",
+							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+						},
+					},
 				},
 			},
 		},
 		Dependencies: []string{
-			intstr.IntOrString{}.OpenAPIModelName()},
+			metav1.Duration{}.OpenAPIModelName(), intstr.IntOrString{}.OpenAPIModelName()},
 	}
 }
 
@@ -4502,6 +4712,51 @@ func schema_pkg_apis_machine_v1beta1_DownloadMirrors(ref common.ReferenceCallbac
 				},
 			},
 		},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_Drift(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Drift records that a Machine is not what a BootImage, MachineClass or OperatingSystemProfile would make now.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"reason": {
+						SchemaProps: spec.SchemaProps{
+							Description: "reason is BootImage, Class or Profile.\n\nPossible enum values:\n - `\"BootImage\"` means that the Machine's BootImage has another image now.\n - `\"Class\"` means that the Machine's MachineClass has changed.\n - `\"MaxAge\"` means that the Machine has reached its deployment's maxAge.\n - `\"Profile\"` means that an administrator has changed the Machine's OperatingSystemProfile.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"BootImage", "Class", "MaxAge", "Profile"},
+						},
+					},
+					"name": {
+						SchemaProps: spec.SchemaProps{
+							Description: "name is that of the object.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"since": {
+						SchemaProps: spec.SchemaProps{
+							Description: "since is when the object was edited. Further edits do not move it.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"replaceBy": {
+						SchemaProps: spec.SchemaProps{
+							Description: "replaceBy is the object's replaceWithin after since. It is absent if the object has none.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"reason", "name", "since"},
+			},
+		},
+		Dependencies: []string{
+			metav1.Time{}.OpenAPIModelName()},
 	}
 }
 
@@ -4716,7 +4971,7 @@ func schema_pkg_apis_machine_v1beta1_FleetConfig(ref common.ReferenceCallback) c
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "FleetConfig contains the settings that apply to all machines, and reports Remuda's own health. There is one, named default, which Remuda creates if it is missing.",
+				Description: "FleetConfig contains the settings that apply to all machines, and reports Remuda's own health. There is one, named default, which Remuda creates if it is missing. It cannot be deleted while it has settings.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -8442,6 +8697,20 @@ func schema_pkg_apis_machine_v1beta1_MachineClassSpec(ref common.ReferenceCallba
 							Ref:         ref(v1beta1.OSSpec{}.OpenAPIModelName()),
 						},
 					},
+					"kubernetesVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "kubernetesVersion, such as 1.34.3, is the kubelet's version on workers, whatever their templates say.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"node": {
+						SchemaProps: spec.SchemaProps{
+							Description: "node contains labels and taints for the Nodes. They win over a Machine's own. Changes apply in place, and are no drift.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1beta1.ClassNodeSettings{}.OpenAPIModelName()),
+						},
+					},
 					"zones": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -8494,12 +8763,18 @@ func schema_pkg_apis_machine_v1beta1_MachineClassSpec(ref common.ReferenceCallba
 							Format:      "",
 						},
 					},
+					"replaceWithin": {
+						SchemaProps: spec.SchemaProps{
+							Description: "replaceWithin is how long a Machine may stay after an edit has made it drift. Sets and deployments replace it whatever their own settings. That long after the edit, no Machine is created from the last good version any more.",
+							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+						},
+					},
 				},
 				Required: []string{"account", "provider"},
 			},
 		},
 		Dependencies: []string{
-			v1beta1.Fallback{}.OpenAPIModelName(), v1beta1.OSSpec{}.OpenAPIModelName(), v1beta1.ProviderSpec{}.OpenAPIModelName(), v1beta1.Zone{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName()},
+			v1beta1.ClassNodeSettings{}.OpenAPIModelName(), v1beta1.Fallback{}.OpenAPIModelName(), v1beta1.OSSpec{}.OpenAPIModelName(), v1beta1.ProviderSpec{}.OpenAPIModelName(), v1beta1.Zone{}.OpenAPIModelName(), metav1.Duration{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName()},
 	}
 }
 
@@ -8538,6 +8813,33 @@ func schema_pkg_apis_machine_v1beta1_MachineClassStatus(ref common.ReferenceCall
 							Format:      "",
 						},
 					},
+					"version": {
+						SchemaProps: spec.SchemaProps{
+							Description: "version says whether machines have come up with the spec.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1beta1.VersionStatus{}.OpenAPIModelName()),
+						},
+					},
+					"lastGood": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lastGood is the latest earlier spec with which they have.",
+							Ref:         ref(v1beta1.MachineClassSpec{}.OpenAPIModelName()),
+						},
+					},
+					"lastGoodCapacity": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lastGoodCapacity is the capacity of that spec.",
+							Type:        []string{"object"},
+							AdditionalProperties: &spec.SchemaOrBool{
+								Allows: true,
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(resource.Quantity{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 					"conditions": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -8563,7 +8865,7 @@ func schema_pkg_apis_machine_v1beta1_MachineClassStatus(ref common.ReferenceCall
 			},
 		},
 		Dependencies: []string{
-			resource.Quantity{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
+			v1beta1.MachineClassSpec{}.OpenAPIModelName(), v1beta1.VersionStatus{}.OpenAPIModelName(), resource.Quantity{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
 	}
 }
 
@@ -8677,7 +8979,7 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentSpec(ref common.ReferenceC
 				Properties: map[string]spec.Schema{
 					"replicas": {
 						SchemaProps: spec.SchemaProps{
-							Description: "replicas is the number of Machines. If absent, it keeps its value on update, and on create is its autoscaler's minimum, or 1.",
+							Description: "replicas is the number of Machines. If absent, it keeps its value on update, and on create is the number that the pool adopts or its autoscaler's minimum, whichever is more, or else 1.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -8743,7 +9045,7 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentSpec(ref common.ReferenceC
 					},
 					"deletePolicy": {
 						SchemaProps: spec.SchemaProps{
-							Description: "deletePolicy picks the Machines to delete when the pool shrinks: Random (the default), Oldest or Newest. Annotated, failed and unready Machines are deleted first under every policy.\n\nPossible enum values:\n - `\"Newest\"` removes the newest first.\n - `\"Oldest\"` removes the oldest first.\n - `\"Random\"` has no preference.",
+							Description: "deletePolicy picks the Machines to delete when the pool shrinks: Random (the default), Oldest or Newest. Under every policy, annotated, failed, unready and drained Machines are deleted first, and those that ask not to be disrupted last. Random takes idle Machines before busy ones.\n\nPossible enum values:\n - `\"Newest\"` removes the newest first.\n - `\"Oldest\"` removes the oldest first.\n - `\"Random\"` has no preference.",
 							Type:        []string{"string"},
 							Format:      "",
 							Enum:        []interface{}{"Newest", "Oldest", "Random"},
@@ -8751,7 +9053,7 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentSpec(ref common.ReferenceC
 					},
 					"deletionProtection": {
 						SchemaProps: spec.SchemaProps{
-							Description: "deletionProtection prevents deletion of the pool, and of a deployment's sets that have Machines, until it is unset.",
+							Description: "deletionProtection prevents deletion of the pool, and of a deployment's sets that have Machines, until it is unset. No deployment adopts a set that has it. The pool still scales and replaces Machines.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
@@ -8791,7 +9093,7 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentSpec(ref common.ReferenceC
 					},
 					"progressDeadlineSeconds": {
 						SchemaProps: spec.SchemaProps{
-							Description: "progressDeadlineSeconds is how long a rollout may run without progress before Progressing turns false. Time spent paused, or waiting for a window or for other pools, counts only while a replacement is under way. The default is 1800.",
+							Description: "progressDeadlineSeconds is how long a rollout may run without progress before Progressing turns false. Time spent paused, or waiting for a window or for other pools, counts only while a replacement is under way. It is also how long the instances of a new revision have to become usable before that is marked failed. The default is 1800.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -8850,6 +9152,41 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentStatus(ref common.Referenc
 							Format:      "int32",
 						},
 					},
+					"driftedReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "driftedReplicas counts the Machines that are not being deleted, and have the condition Drifted.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"overdueReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "overdueReplicas counts the Machines that are past an administrator's deadline, also those that are being deleted.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"zones": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-map-keys": []interface{}{
+									"name",
+								},
+								"x-kubernetes-list-type": "map",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "zones say how many of the replicas belong in each zone. A replacement goes to the zone that lacks a Machine, since that is where its pods' volumes are.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.ZoneReplicas{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 					"pendingRemovals": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -8875,6 +9212,18 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentStatus(ref common.Referenc
 						SchemaProps: spec.SchemaProps{
 							Description: "backoff is present while new Machines keep failing.",
 							Ref:         ref(v1beta1.PoolBackoff{}.OpenAPIModelName()),
+						},
+					},
+					"lastGood": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lastGood is what the pool has had available Machines of.",
+							Ref:         ref(v1beta1.PoolLastGood{}.OpenAPIModelName()),
+						},
+					},
+					"failure": {
+						SchemaProps: spec.SchemaProps{
+							Description: "failure is present while the pool has gone back to its last good revision or versions.",
+							Ref:         ref(v1beta1.PoolFailure{}.OpenAPIModelName()),
 						},
 					},
 					"exhausted": {
@@ -8924,8 +9273,15 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentStatus(ref common.Referenc
 					},
 					"updatedReplicas": {
 						SchemaProps: spec.SchemaProps{
-							Description: "updatedReplicas counts the Machines that are up to date.",
+							Description: "updatedReplicas counts the Machines that are as the template describes them, and have not drifted.",
 							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"outdatedReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "outdatedReplicas counts the Machines that the deployment is to replace. One that has drifted may be neither updated nor outdated.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -8954,7 +9310,7 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentStatus(ref common.Referenc
 			},
 		},
 		Dependencies: []string{
-			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), v1beta1.PoolFailure{}.OpenAPIModelName(), v1beta1.PoolLastGood{}.OpenAPIModelName(), v1beta1.ZoneReplicas{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
 	}
 }
 
@@ -9378,7 +9734,7 @@ func schema_pkg_apis_machine_v1beta1_MachineSetSpec(ref common.ReferenceCallback
 				Properties: map[string]spec.Schema{
 					"replicas": {
 						SchemaProps: spec.SchemaProps{
-							Description: "replicas is the number of Machines. If absent, it keeps its value on update, and on create is its autoscaler's minimum, or 1.",
+							Description: "replicas is the number of Machines. If absent, it keeps its value on update, and on create is the number that the pool adopts or its autoscaler's minimum, whichever is more, or else 1.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -9444,7 +9800,7 @@ func schema_pkg_apis_machine_v1beta1_MachineSetSpec(ref common.ReferenceCallback
 					},
 					"deletePolicy": {
 						SchemaProps: spec.SchemaProps{
-							Description: "deletePolicy picks the Machines to delete when the pool shrinks: Random (the default), Oldest or Newest. Annotated, failed and unready Machines are deleted first under every policy.\n\nPossible enum values:\n - `\"Newest\"` removes the newest first.\n - `\"Oldest\"` removes the oldest first.\n - `\"Random\"` has no preference.",
+							Description: "deletePolicy picks the Machines to delete when the pool shrinks: Random (the default), Oldest or Newest. Under every policy, annotated, failed, unready and drained Machines are deleted first, and those that ask not to be disrupted last. Random takes idle Machines before busy ones.\n\nPossible enum values:\n - `\"Newest\"` removes the newest first.\n - `\"Oldest\"` removes the oldest first.\n - `\"Random\"` has no preference.",
 							Type:        []string{"string"},
 							Format:      "",
 							Enum:        []interface{}{"Newest", "Oldest", "Random"},
@@ -9452,7 +9808,7 @@ func schema_pkg_apis_machine_v1beta1_MachineSetSpec(ref common.ReferenceCallback
 					},
 					"deletionProtection": {
 						SchemaProps: spec.SchemaProps{
-							Description: "deletionProtection prevents deletion of the pool, and of a deployment's sets that have Machines, until it is unset.",
+							Description: "deletionProtection prevents deletion of the pool, and of a deployment's sets that have Machines, until it is unset. No deployment adopts a set that has it. The pool still scales and replaces Machines.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
@@ -9511,6 +9867,41 @@ func schema_pkg_apis_machine_v1beta1_MachineSetStatus(ref common.ReferenceCallba
 							Format:      "int32",
 						},
 					},
+					"driftedReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "driftedReplicas counts the Machines that are not being deleted, and have the condition Drifted.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"overdueReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "overdueReplicas counts the Machines that are past an administrator's deadline, also those that are being deleted.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"zones": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-map-keys": []interface{}{
+									"name",
+								},
+								"x-kubernetes-list-type": "map",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "zones say how many of the replicas belong in each zone. A replacement goes to the zone that lacks a Machine, since that is where its pods' volumes are.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.ZoneReplicas{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 					"pendingRemovals": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -9536,6 +9927,18 @@ func schema_pkg_apis_machine_v1beta1_MachineSetStatus(ref common.ReferenceCallba
 						SchemaProps: spec.SchemaProps{
 							Description: "backoff is present while new Machines keep failing.",
 							Ref:         ref(v1beta1.PoolBackoff{}.OpenAPIModelName()),
+						},
+					},
+					"lastGood": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lastGood is what the pool has had available Machines of.",
+							Ref:         ref(v1beta1.PoolLastGood{}.OpenAPIModelName()),
+						},
+					},
+					"failure": {
+						SchemaProps: spec.SchemaProps{
+							Description: "failure is present while the pool has gone back to its last good revision or versions.",
+							Ref:         ref(v1beta1.PoolFailure{}.OpenAPIModelName()),
 						},
 					},
 					"exhausted": {
@@ -9587,7 +9990,7 @@ func schema_pkg_apis_machine_v1beta1_MachineSetStatus(ref common.ReferenceCallba
 			},
 		},
 		Dependencies: []string{
-			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
+			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), v1beta1.PoolFailure{}.OpenAPIModelName(), v1beta1.PoolLastGood{}.OpenAPIModelName(), v1beta1.ZoneReplicas{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
 	}
 }
 
@@ -9628,7 +10031,7 @@ func schema_pkg_apis_machine_v1beta1_MachineSpec(ref common.ReferenceCallback) c
 					},
 					"kubernetesVersion": {
 						SchemaProps: spec.SchemaProps{
-							Description: "kubernetesVersion is the kubelet's version, such as 1.34.3. If absent, it is set once from the cluster's.",
+							Description: "kubernetesVersion is the kubelet's version, such as 1.34.3. If absent, it is set once from the cluster's. A class that has a version overrules it on workers.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -9737,7 +10140,7 @@ func schema_pkg_apis_machine_v1beta1_MachineStatus(ref common.ReferenceCallback)
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "conditions say what the Machine has reached, and what it waits for: InstanceReady, Joined, Ready, and, when they apply, Conflict, Interrupted, Drifted and Deleting.",
+							Description: "conditions say what the Machine has reached, and what it waits for: InstanceReady, Joined, Ready, Usable and, when they apply, LoadBalanced, Conflict, Interrupted, Drifted, Overdue and Deleting.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -9750,7 +10153,7 @@ func schema_pkg_apis_machine_v1beta1_MachineStatus(ref common.ReferenceCallback)
 					},
 					"failureReason": {
 						SchemaProps: spec.SchemaProps{
-							Description: "failureReason is set when the Machine has failed for good: InvalidConfig or InstanceVanished.",
+							Description: "failureReason is set when the Machine has failed for good: InvalidConfig, InstanceVanished or NeverJoined.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -9836,6 +10239,13 @@ func schema_pkg_apis_machine_v1beta1_MachineStatus(ref common.ReferenceCallback)
 							Ref:         ref(v1beta1.NodeReference{}.OpenAPIModelName()),
 						},
 					},
+					"nodeKeys": {
+						SchemaProps: spec.SchemaProps{
+							Description: "nodeKeys lists what Remuda has put on the Node for this Machine. It removes nothing else from there.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1beta1.NodeKeys{}.OpenAPIModelName()),
+						},
+					},
 					"createRequestedAt": {
 						SchemaProps: spec.SchemaProps{
 							Description: "createRequestedAt is recorded before the cloud is first asked for the instance. While it is absent, and providerID is too, the cloud has nothing of this Machine.",
@@ -9845,6 +10255,12 @@ func schema_pkg_apis_machine_v1beta1_MachineStatus(ref common.ReferenceCallback)
 					"provisionedAt": {
 						SchemaProps: spec.SchemaProps{
 							Description: "provisionedAt is when the instance was first seen complete.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"firstUsableAt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "firstUsableAt is when the Machine was first usable.",
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
@@ -9860,11 +10276,52 @@ func schema_pkg_apis_machine_v1beta1_MachineStatus(ref common.ReferenceCallback)
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
+					"drainedAt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "drainedAt is when a deletion stopped waiting for pods and volumes. It is cleared if the Node has to be drained again.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"deletionAttempts": {
+						SchemaProps: spec.SchemaProps{
+							Description: "deletionAttempts counts how often Remuda has set out to drain the Node or to destroy the instance. It goes ahead only once the new count is stored.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
 					"profileHash": {
 						SchemaProps: spec.SchemaProps{
 							Description: "profileHash identifies the administrator-written profile content with which the instance was created.",
 							Type:        []string{"string"},
 							Format:      "",
+						},
+					},
+					"drift": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-map-keys": []interface{}{
+									"reason",
+								},
+								"x-kubernetes-list-type": "map",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "drift lists the BootImage, class and profile from which the Machine has drifted, with their deadlines.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.Drift{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"classNode": {
+						SchemaProps: spec.SchemaProps{
+							Description: "classNode contains the labels and taints that the Machine's class gives its Node.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1beta1.ClassNodeSettings{}.OpenAPIModelName()),
 						},
 					},
 					"boot": {
@@ -9885,11 +10342,23 @@ func schema_pkg_apis_machine_v1beta1_MachineStatus(ref common.ReferenceCallback)
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
+					"disruption": {
+						SchemaProps: spec.SchemaProps{
+							Description: "disruption says why the Machine is being deleted, and who asked. Before that it holds the last reboot or external remediation that a health check was granted.",
+							Ref:         ref(v1beta1.Disruption{}.OpenAPIModelName()),
+						},
+					},
+					"doNotDisruptSince": {
+						SchemaProps: spec.SchemaProps{
+							Description: "doNotDisruptSince is when a pod or the Node first held the Machine's replacement back. The FleetConfig's doNotDisruptTimeout runs from it.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
 				},
 			},
 		},
 		Dependencies: []string{
-			v1beta1.BootStatus{}.OpenAPIModelName(), v1beta1.NodeReference{}.OpenAPIModelName(), v1beta1.RebootStatus{}.OpenAPIModelName(), corev1.NodeAddress{}.OpenAPIModelName(), resource.Quantity{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+			v1beta1.BootStatus{}.OpenAPIModelName(), v1beta1.ClassNodeSettings{}.OpenAPIModelName(), v1beta1.Disruption{}.OpenAPIModelName(), v1beta1.Drift{}.OpenAPIModelName(), v1beta1.NodeKeys{}.OpenAPIModelName(), v1beta1.NodeReference{}.OpenAPIModelName(), v1beta1.RebootStatus{}.OpenAPIModelName(), corev1.NodeAddress{}.OpenAPIModelName(), resource.Quantity{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
 	}
 }
 
@@ -9957,6 +10426,76 @@ func schema_pkg_apis_machine_v1beta1_MaintenanceWindow(ref common.ReferenceCallb
 		},
 		Dependencies: []string{
 			metav1.Duration{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_NodeKeys(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "NodeKeys name labels, annotations and taints of a Node.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"labels": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "labels are the keys of labels.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"annotations": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "annotations are the keys of annotations.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"taints": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "taints are each given as key:effect.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+				},
+			},
+		},
 	}
 }
 
@@ -10051,7 +10590,7 @@ func schema_pkg_apis_machine_v1beta1_NodeSettings(ref common.ReferenceCallback) 
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "startupTaints are set when the Node registers and never again, so that an agent can remove them.",
+							Description: "startupTaints are set when the Node registers and never again, so that an agent can remove them. The Machine is not usable while the Node has one.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -10062,11 +10601,38 @@ func schema_pkg_apis_machine_v1beta1_NodeSettings(ref common.ReferenceCallback) 
 							},
 						},
 					},
+					"readinessGates": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-map-keys": []interface{}{
+									"conditionType",
+								},
+								"x-kubernetes-list-type": "map",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "readinessGates are conditions of the Node that must be true for the Machine to be usable.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.ReadinessGate{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"startupTimeout": {
+						SchemaProps: spec.SchemaProps{
+							Description: "startupTimeout is how long the Machine may take to become usable, from when its instance is complete, before it counts as a failure of its pool. The default is 20m, or the nodeStartupTimeout of a health check that selects the Machine, if that is longer.",
+							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+						},
+					},
 				},
 			},
 		},
 		Dependencies: []string{
-			corev1.Taint{}.OpenAPIModelName()},
+			v1beta1.ReadinessGate{}.OpenAPIModelName(), corev1.Taint{}.OpenAPIModelName(), metav1.Duration{}.OpenAPIModelName()},
 	}
 }
 
@@ -10249,7 +10815,7 @@ func schema_pkg_apis_machine_v1beta1_NutanixDisk(ref common.ReferenceCallback) c
 					},
 					"storageContainerUUID": {
 						SchemaProps: spec.SchemaProps{
-							Description: "storageContainerUUID is the storage container that contains the disk.",
+							Description: "storageContainerUUID is the storage container that holds the disk.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -10425,7 +10991,7 @@ func schema_pkg_apis_machine_v1beta1_NutanixSpec(ref common.ReferenceCallback) c
 					},
 					"project": {
 						SchemaProps: spec.SchemaProps{
-							Description: "project contains the VM. The default is the user's default project.",
+							Description: "project holds the VM. The default is the user's default project.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -10590,7 +11156,7 @@ func schema_pkg_apis_machine_v1beta1_OSSpec(ref common.ReferenceCallback) common
 					},
 					"kubeletConfig": {
 						SchemaProps: spec.SchemaProps{
-							Description: "kubeletConfig contains fields of a KubeletConfiguration, such as maxPods. It is merged over the profile's as a JSON merge patch.",
+							Description: "kubeletConfig holds fields of a KubeletConfiguration, such as maxPods. It is merged over the profile's as a JSON merge patch.",
 							Ref:         ref(runtime.RawExtension{}.OpenAPIModelName()),
 						},
 					},
@@ -11495,9 +12061,16 @@ func schema_pkg_apis_machine_v1beta1_OperatingSystemProfile(ref common.Reference
 					},
 					"spec": {
 						SchemaProps: spec.SchemaProps{
-							Description: "spec contains what the profile does beyond installing containerd and the kubelet.",
+							Description: "spec holds what the profile does beyond installing containerd and the kubelet.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1beta1.OperatingSystemProfileSpec{}.OpenAPIModelName()),
+						},
+					},
+					"status": {
+						SchemaProps: spec.SchemaProps{
+							Description: "status says whether that works.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1beta1.OperatingSystemProfileStatus{}.OpenAPIModelName()),
 						},
 					},
 				},
@@ -11505,7 +12078,7 @@ func schema_pkg_apis_machine_v1beta1_OperatingSystemProfile(ref common.Reference
 			},
 		},
 		Dependencies: []string{
-			v1beta1.OperatingSystemProfileSpec{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
+			v1beta1.OperatingSystemProfileSpec{}.OpenAPIModelName(), v1beta1.OperatingSystemProfileStatus{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
 	}
 }
 
@@ -11563,7 +12136,7 @@ func schema_pkg_apis_machine_v1beta1_OperatingSystemProfileSpec(ref common.Refer
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "OperatingSystemProfileSpec contains what a profile does beyond installing containerd and the kubelet. A change reaches new Machines, and shows as drift on existing ones.",
+				Description: "OperatingSystemProfileSpec holds what a profile does beyond installing containerd and the kubelet. A change reaches new Machines, and shows as drift on existing ones.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"extends": {
@@ -11682,7 +12255,7 @@ func schema_pkg_apis_machine_v1beta1_OperatingSystemProfileSpec(ref common.Refer
 					},
 					"kubeletConfig": {
 						SchemaProps: spec.SchemaProps{
-							Description: "kubeletConfig contains fields of a KubeletConfiguration. It is merged over Remuda's as a JSON merge patch.",
+							Description: "kubeletConfig holds fields of a KubeletConfiguration. It is merged over Remuda's as a JSON merge patch.",
 							Ref:         ref(runtime.RawExtension{}.OpenAPIModelName()),
 						},
 					},
@@ -11699,11 +12272,45 @@ func schema_pkg_apis_machine_v1beta1_OperatingSystemProfileSpec(ref common.Refer
 							Ref:         ref(v1beta1.RHELSubscription{}.OpenAPIModelName()),
 						},
 					},
+					"replaceWithin": {
+						SchemaProps: spec.SchemaProps{
+							Description: "replaceWithin is how long a Machine may stay after an edit has made it drift. Sets and deployments replace it whatever their own settings. That long after the edit, no Machine is created from the last good version any more.",
+							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+						},
+					},
 				},
 			},
 		},
 		Dependencies: []string{
-			v1beta1.ProfileFile{}.OpenAPIModelName(), v1beta1.ProfileUnit{}.OpenAPIModelName(), v1beta1.RHELSubscription{}.OpenAPIModelName(), v1beta1.SoftwareVersions{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
+			v1beta1.ProfileFile{}.OpenAPIModelName(), v1beta1.ProfileUnit{}.OpenAPIModelName(), v1beta1.RHELSubscription{}.OpenAPIModelName(), v1beta1.SoftwareVersions{}.OpenAPIModelName(), metav1.Duration{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_OperatingSystemProfileStatus(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "OperatingSystemProfileStatus says whether a profile works.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"version": {
+						SchemaProps: spec.SchemaProps{
+							Description: "version says whether machines have come up with the spec.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1beta1.VersionStatus{}.OpenAPIModelName()),
+						},
+					},
+					"lastGood": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lastGood is the latest earlier spec with which they have.",
+							Ref:         ref(v1beta1.OperatingSystemProfileSpec{}.OpenAPIModelName()),
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			v1beta1.OperatingSystemProfileSpec{}.OpenAPIModelName(), v1beta1.VersionStatus{}.OpenAPIModelName()},
 	}
 }
 
@@ -11809,7 +12416,7 @@ func schema_pkg_apis_machine_v1beta1_PoolBackoff(ref common.ReferenceCallback) c
 					},
 					"reason": {
 						SchemaProps: spec.SchemaProps{
-							Description: "reason is InvalidConfig, InstanceVanished or NeverJoined.",
+							Description: "reason is InvalidConfig, InstanceVanished, NeverJoined or NeverUsable.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -11846,6 +12453,109 @@ func schema_pkg_apis_machine_v1beta1_PoolBackoff(ref common.ReferenceCallback) c
 	}
 }
 
+func schema_pkg_apis_machine_v1beta1_PoolFailure(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "PoolFailure is a revision, or a version of a class, BootImage or profile, whose Machines did not become available.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"machineSet": {
+						SchemaProps: spec.SchemaProps{
+							Description: "machineSet names the set of the failed revision. It is absent if only versions have failed.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"versions": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "versions lists the versions that were new to the pool, as kind/name/number.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"failedAt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "failedAt is when the pool gave up.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"message": {
+						SchemaProps: spec.SchemaProps{
+							Description: "message names a Machine, and says what went wrong with it.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"specHash": {
+						SchemaProps: spec.SchemaProps{
+							Description: "specHash identifies what was tried. After a change to that, or a restart, the pool tries again.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"failedAt", "message", "specHash"},
+			},
+		},
+		Dependencies: []string{
+			metav1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_PoolLastGood(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "PoolLastGood is what a pool has had available Machines of.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"machineSet": {
+						SchemaProps: spec.SchemaProps{
+							Description: "machineSet names the set of a deployment's last good revision.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"versions": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "versions lists those of the pool's class, BootImage and profile that have worked for it, as kind/name/number.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+				},
+			},
+		},
+	}
+}
+
 func schema_pkg_apis_machine_v1beta1_PoolSpec(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -11855,7 +12565,7 @@ func schema_pkg_apis_machine_v1beta1_PoolSpec(ref common.ReferenceCallback) comm
 				Properties: map[string]spec.Schema{
 					"replicas": {
 						SchemaProps: spec.SchemaProps{
-							Description: "replicas is the number of Machines. If absent, it keeps its value on update, and on create is its autoscaler's minimum, or 1.",
+							Description: "replicas is the number of Machines. If absent, it keeps its value on update, and on create is the number that the pool adopts or its autoscaler's minimum, whichever is more, or else 1.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -11921,7 +12631,7 @@ func schema_pkg_apis_machine_v1beta1_PoolSpec(ref common.ReferenceCallback) comm
 					},
 					"deletePolicy": {
 						SchemaProps: spec.SchemaProps{
-							Description: "deletePolicy picks the Machines to delete when the pool shrinks: Random (the default), Oldest or Newest. Annotated, failed and unready Machines are deleted first under every policy.\n\nPossible enum values:\n - `\"Newest\"` removes the newest first.\n - `\"Oldest\"` removes the oldest first.\n - `\"Random\"` has no preference.",
+							Description: "deletePolicy picks the Machines to delete when the pool shrinks: Random (the default), Oldest or Newest. Under every policy, annotated, failed, unready and drained Machines are deleted first, and those that ask not to be disrupted last. Random takes idle Machines before busy ones.\n\nPossible enum values:\n - `\"Newest\"` removes the newest first.\n - `\"Oldest\"` removes the oldest first.\n - `\"Random\"` has no preference.",
 							Type:        []string{"string"},
 							Format:      "",
 							Enum:        []interface{}{"Newest", "Oldest", "Random"},
@@ -11929,7 +12639,7 @@ func schema_pkg_apis_machine_v1beta1_PoolSpec(ref common.ReferenceCallback) comm
 					},
 					"deletionProtection": {
 						SchemaProps: spec.SchemaProps{
-							Description: "deletionProtection prevents deletion of the pool, and of a deployment's sets that have Machines, until it is unset.",
+							Description: "deletionProtection prevents deletion of the pool, and of a deployment's sets that have Machines, until it is unset. No deployment adopts a set that has it. The pool still scales and replaces Machines.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
@@ -11988,6 +12698,41 @@ func schema_pkg_apis_machine_v1beta1_PoolStatus(ref common.ReferenceCallback) co
 							Format:      "int32",
 						},
 					},
+					"driftedReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "driftedReplicas counts the Machines that are not being deleted, and have the condition Drifted.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"overdueReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "overdueReplicas counts the Machines that are past an administrator's deadline, also those that are being deleted.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"zones": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-map-keys": []interface{}{
+									"name",
+								},
+								"x-kubernetes-list-type": "map",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "zones say how many of the replicas belong in each zone. A replacement goes to the zone that lacks a Machine, since that is where its pods' volumes are.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.ZoneReplicas{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 					"pendingRemovals": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -12013,6 +12758,18 @@ func schema_pkg_apis_machine_v1beta1_PoolStatus(ref common.ReferenceCallback) co
 						SchemaProps: spec.SchemaProps{
 							Description: "backoff is present while new Machines keep failing.",
 							Ref:         ref(v1beta1.PoolBackoff{}.OpenAPIModelName()),
+						},
+					},
+					"lastGood": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lastGood is what the pool has had available Machines of.",
+							Ref:         ref(v1beta1.PoolLastGood{}.OpenAPIModelName()),
+						},
+					},
+					"failure": {
+						SchemaProps: spec.SchemaProps{
+							Description: "failure is present while the pool has gone back to its last good revision or versions.",
+							Ref:         ref(v1beta1.PoolFailure{}.OpenAPIModelName()),
 						},
 					},
 					"exhausted": {
@@ -12064,7 +12821,7 @@ func schema_pkg_apis_machine_v1beta1_PoolStatus(ref common.ReferenceCallback) co
 			},
 		},
 		Dependencies: []string{
-			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
+			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), v1beta1.PoolFailure{}.OpenAPIModelName(), v1beta1.PoolLastGood{}.OpenAPIModelName(), v1beta1.ZoneReplicas{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
 	}
 }
 
@@ -12092,7 +12849,7 @@ func schema_pkg_apis_machine_v1beta1_PowerVSLoadBalancer(ref common.ReferenceCal
 					},
 					"port": {
 						SchemaProps: spec.SchemaProps{
-							Description: "port is the instance's port. It is given together with pool.",
+							Description: "port is the instance's port. It goes with pool.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -12719,7 +13476,7 @@ func schema_pkg_apis_machine_v1beta1_RHELSubscription(ref common.ReferenceCallba
 					},
 					"secretRef": {
 						SchemaProps: spec.SchemaProps{
-							Description: "secretRef names a Secret in remuda-system. Its activationKey becomes part of the user data. For unregistering it contains offlineToken, or a Satellite's username and password, which stay with Remuda.",
+							Description: "secretRef names a Secret in remuda-system. Its activationKey becomes part of the user data. For unregistering it holds offlineToken, or a Satellite's username and password, which stay with Remuda.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1beta1.SecretReference{}.OpenAPIModelName()),
 						},
@@ -12733,7 +13490,7 @@ func schema_pkg_apis_machine_v1beta1_RHELSubscription(ref common.ReferenceCallba
 					},
 					"caBundle": {
 						SchemaProps: spec.SchemaProps{
-							Description: "caBundle contains the PEM certificates of the Satellite's CA.",
+							Description: "caBundle holds the PEM certificates of the Satellite's CA.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -12744,6 +13501,28 @@ func schema_pkg_apis_machine_v1beta1_RHELSubscription(ref common.ReferenceCallba
 		},
 		Dependencies: []string{
 			v1beta1.SecretReference{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_ReadinessGate(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ReadinessGate names a condition that an agent sets on a Node.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"conditionType": {
+						SchemaProps: spec.SchemaProps{
+							Description: "conditionType is the type of the condition, such as example.com/GPUHealthy.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"conditionType"},
+			},
+		},
 	}
 }
 
@@ -13343,7 +14122,7 @@ func schema_pkg_apis_machine_v1beta1_SecretKeyReference(ref common.ReferenceCall
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "SecretKeyReference names one key of a Secret. The field that contains it says in which namespace.",
+				Description: "SecretKeyReference names one key of a Secret. The field that holds it says in which namespace.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"name": {
@@ -13554,7 +14333,7 @@ func schema_pkg_apis_machine_v1beta1_SimulatedSpec(ref common.ReferenceCallback)
 					},
 					"spot": {
 						SchemaProps: spec.SchemaProps{
-							Description: "spot requests an instance that the cloud may take back.",
+							Description: "spot makes an instance that the cloud may take back.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
@@ -14237,6 +15016,103 @@ func schema_pkg_apis_machine_v1beta1_VSphereSpec(ref common.ReferenceCallback) c
 	}
 }
 
+func schema_pkg_apis_machine_v1beta1_VersionStatus(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "VersionStatus says whether machines have come up with the spec of a BootImage, MachineClass or OperatingSystemProfile. After an edit, one pool tries the new version while the others keep to the last good one.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"number": {
+						SchemaProps: spec.SchemaProps{
+							Description: "number counts the edits that changed what machines are made of.",
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"state": {
+						SchemaProps: spec.SchemaProps{
+							Description: "state is Good, OnTrial or Failed. It is absent until a pool has had an available Machine of any version.\n\nPossible enum values:\n - `\"Failed\"` means that the pool that tried it has gone back to the last good version.\n - `\"Good\"` means that a Machine of this version has become available.\n - `\"OnTrial\"` means that none has yet, and that one pool at a time tries it.",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"Failed", "Good", "OnTrial"},
+						},
+					},
+					"editedAt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "editedAt is when the latest of those edits was made.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"supersededAt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "supersededAt is when an edit took the place of the last good version.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"trial": {
+						SchemaProps: spec.SchemaProps{
+							Description: "trial is the latest attempt at this version. It is absent until a pool needs a new Machine.",
+							Ref:         ref(v1beta1.VersionTrial{}.OpenAPIModelName()),
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			v1beta1.VersionTrial{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_VersionTrial(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "VersionTrial is a pool's attempt at a version. It holds no names, since all tenants can read a class.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"poolUID": {
+						SchemaProps: spec.SchemaProps{
+							Description: "poolUID is the UID of the pool.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"since": {
+						SchemaProps: spec.SchemaProps{
+							Description: "since is when the pool began, or failed. An hour later it is another pool's turn.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"namespaceHashes": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "namespaceHashes stand for the namespaces that have had a turn. Their pools wait for another hour.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"poolUID", "since"},
+			},
+		},
+		Dependencies: []string{
+			metav1.Time{}.OpenAPIModelName()},
+	}
+}
+
 func schema_pkg_apis_machine_v1beta1_VultrOverrides(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -14493,6 +15369,36 @@ func schema_pkg_apis_machine_v1beta1_Zone(ref common.ReferenceCallback) common.O
 		},
 		Dependencies: []string{
 			v1beta1.ProviderOverrides{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_ZoneReplicas(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ZoneReplicas is a zone's share of a pool.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"name": {
+						SchemaProps: spec.SchemaProps{
+							Description: "name of the zone.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"replicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "replicas is the number of Machines that belong there.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+				},
+				Required: []string{"name", "replicas"},
+			},
+		},
 	}
 }
 

@@ -62,6 +62,13 @@ groups:
         annotations:
           summary: Machines in {{ $labels.namespace }} have been deleting for six hours.
           description: Their Deleting condition names the pod, hook or cloud error for which they wait.
+      - alert: RemudaMachinesOverdue
+        expr: max by (namespace, account) (remuda_machines_overdue) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Machines in {{ $labels.namespace }} have not been replaced by their deadline.
+          description: Run `kubectl remuda status -n {{ $labels.namespace }}` to see them, and what they wait for.
       - alert: RemudaOrphanedInstances
         expr: max by (account) (remuda_orphans) > 0
         for: 1h

@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/admission"
@@ -21,6 +20,7 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/remuda-io/remuda/internal/disruption"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -28,7 +28,7 @@ const (
 	quotaCPU    corev1.ResourceName = v1beta1.ResourceCPU
 	quotaMemory corev1.ResourceName = v1beta1.ResourceMemory
 	quotaGPU    corev1.ResourceName = v1beta1.ResourceGPU
-	quotaCount  corev1.ResourceName = "count/machines." + v1beta1.GroupName
+	quotaCount                      = disruption.QuotaCount
 
 	evaluators = 5
 )
@@ -107,11 +107,4 @@ func (machineEvaluator) Usage(item runtime.Object) (corev1.ResourceList, error) 
 }
 
 // usage counts a Machine until it is gone, since its instance costs money until then.
-func usage(m *v1beta1.Machine) corev1.ResourceList {
-	return corev1.ResourceList{
-		quotaCount:  *resource.NewQuantity(1, resource.DecimalSI),
-		quotaCPU:    m.Status.Capacity[corev1.ResourceCPU],
-		quotaMemory: m.Status.Capacity[corev1.ResourceMemory],
-		quotaGPU:    m.Status.Capacity[v1beta1.ResourceGPU],
-	}
-}
+func usage(m *v1beta1.Machine) corev1.ResourceList { return disruption.Usage(m.Status.Capacity) }

@@ -2,6 +2,7 @@ package restriction
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -26,29 +27,65 @@ func (r *review) checkDeletionProtection(ctx context.Context) error {
 	if err == nil && namespace.DeletionTimestamp != nil {
 		return nil
 	}
-	return reject("%s has spec.deletionProtection set: unset that first", protector)
+	return refuse("%s has spec.deletionProtection set: unset that first", protector)
 }
 
-// protector names what protects the object, if anything does. A deployment's set follows the deployment's
-// field for as long as it has Machines, which would be deleted with it.
+// protector names the protected pool that a deletion would take away or empty, if there is one.
 func (r *review) protector(ctx context.Context) (string, error) {
-	owner := metav1.GetControllerOfNoCopy(r.old)
-	if owner == nil || !ownGroup(*owner) {
-		if r.Registry.DeletionProtected(r.old) {
-			return "it", nil
+	if r.Registry.DeletionProtected(r.old) {
+		return "it", nil
+	}
+	switch old := r.old.(type) {
+	case *v1beta1.Machine:
+		// A request without a name deletes a collection. Machines may be deleted only one by one.
+		if r.GetName() == "" {
+			return r.protectedOwner(ctx, old)
 		}
-		return "", nil
+	case *v1beta1.MachineSet:
+		protector, err := r.protectedOwner(ctx, old)
+		if protector == "" || ptr.Deref(old.Spec.Replicas, 0) > 0 {
+			return protector, err
+		}
+		// The replicas of a deployment's set only report, and may be behind or have been edited.
+		machines, err := registry.List[*v1beta1.Machine](ctx, r.Registry, old.Namespace)
+		if slices.ContainsFunc(machines, func(m *v1beta1.Machine) bool { return m.DeletionTimestamp == nil && metav1.IsControlledBy(m, old) }) {
+			return protector, nil
+		}
+		return "", err
+	case *v1beta1.MachineDeployment:
+		if options, _ := r.GetOperationOptions().(*metav1.DeleteOptions); registry.Orphans(old, options) {
+			return "", nil
+		}
+		sets, err := registry.List[*v1beta1.MachineSet](ctx, r.Registry, old.Namespace)
+		if i := slices.IndexFunc(sets, func(set *v1beta1.MachineSet) bool {
+			return set.Spec.DeletionProtection && metav1.IsControlledBy(set, old)
+		}); i >= 0 {
+			return "its MachineSet " + sets[i].Name, nil
+		}
+		return "", err
 	}
-	if set, isSet := r.old.(*v1beta1.MachineSet); !isSet || ptr.Deref(set.Spec.Replicas, 0) == 0 {
-		return "", nil
+	return "", nil
+}
+
+// protectedOwner looks at an object's set and deployment.
+func (r *review) protectedOwner(ctx context.Context, object registry.Object) (string, error) {
+	for _, kind := range []string{"MachineSet", "MachineDeployment"} {
+		ref := metav1.GetControllerOfNoCopy(object)
+		if ref == nil || ref.Kind != kind {
+			continue
+		}
+		owner, err := r.Registry.Owner(ctx, object.GetNamespace(), *ref)
+		if errors.Is(err, registry.ErrNoOwner) {
+			break
+		} else if err != nil {
+			return "", err
+		}
+		if r.Registry.DeletionProtected(owner) {
+			return "its " + kind + " " + ref.Name, nil
+		}
+		object = owner
 	}
-	pools, err := r.Registry.Pools(ctx, r.GetNamespace())
-	if slices.ContainsFunc(pools, func(pool registry.Object) bool {
-		return pool.GetUID() == owner.UID && r.Registry.DeletionProtected(pool)
-	}) {
-		return "its " + owner.Kind + " " + owner.Name, nil
-	}
-	return "", err
+	return "", nil
 }
 
 // checkHold rejects every caller. A deletion cannot be taken back, and after a restore the garbage
@@ -62,11 +99,11 @@ func (r *review) checkHold(ctx context.Context) error {
 		return err
 	}
 	if r.deletesPlaceholder() {
-		if granted, err := r.hasPermission(ctx, adopt); granted || err != nil {
+		if held, err := r.holds(ctx, adopt); held || err != nil {
 			return err
 		}
 	}
-	return reject("Remuda is on hold, so no Machine or pool can be deleted until the hold is released: %s", hold)
+	return refuse("Remuda is on hold, so no Machine or pool can be deleted until the hold is released: %s", hold)
 }
 
 // deletesPlaceholder says whether the request deletes one exact version of a Machine that has neither created nor

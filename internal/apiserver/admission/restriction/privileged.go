@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/registry"
@@ -42,7 +43,7 @@ func (r *review) requirePrivileged(ctx context.Context, changed sets.Set[setting
 	if changed.Len() == 0 {
 		return nil
 	}
-	if granted, err := r.hasPermission(ctx, privileged); granted || err != nil {
+	if held, err := r.holds(ctx, privileged); held || err != nil {
 		return err
 	}
 	config, err := registry.Find[*v1beta1.FleetConfig](ctx, r.Registry, "", v1beta1.FleetConfigName)
@@ -68,6 +69,10 @@ func (r *review) settings(object registry.Object) sets.Set[setting] {
 	}
 	if template := r.Registry.Template(object); template != nil {
 		found.Insert(templateSettings(template)...)
+	}
+	if class, isClass := object.(*v1beta1.MachineClass); isClass {
+		spec := &v1beta1.MachineSpec{Node: v1beta1.NodeSettings{}.With(class.Spec.Node)}
+		found.Insert(templateSettings(&registry.Template{Spec: spec, Path: field.NewPath("spec")})...)
 	}
 	return found
 }

@@ -103,9 +103,11 @@ type write struct {
 	old, new    fc.Object
 	subresource string
 	options     runtime.Object
+	// collection makes a delete part of a request that names no object.
+	collection bool
 	// given is added to the cluster: the namespaces a and b, and the class small and the account lab, which admit a.
-	given     []fc.Object
-	rejection string
+	given   []fc.Object
+	refusal string
 }
 
 func (w write) judge(t *testing.T) error {
@@ -131,7 +133,11 @@ func (w write) judge(t *testing.T) error {
 	}
 	kind := subject.GetObjectKind().GroupVersionKind()
 	plural, _ := meta.UnsafeGuessKindToResource(kind)
-	attributes := admission.NewAttributesRecord(w.new, w.old, kind, subject.GetNamespace(), subject.GetName(), plural, w.subresource,
+	name := subject.GetName()
+	if w.collection {
+		name = ""
+	}
+	attributes := admission.NewAttributesRecord(w.new, w.old, kind, subject.GetNamespace(), name, plural, w.subresource,
 		operation, w.options, false, &user.DefaultInfo{Name: "someone"})
 	if err := plugin.Admit(t.Context(), attributes, nil); err != nil {
 		return err
@@ -144,7 +150,7 @@ func judgeAll(t *testing.T, writes map[string]write) {
 	for name, w := range writes {
 		t.Run(name, func(t *testing.T) {
 			err := w.judge(t)
-			if fc.WantError(t, err, w.rejection); err != nil && !apierrors.IsForbidden(err) {
+			if fc.WantError(t, err, w.refusal); err != nil && !apierrors.IsForbidden(err) {
 				t.Errorf("the rejection has the reason %s", apierrors.ReasonForError(err))
 			}
 		})

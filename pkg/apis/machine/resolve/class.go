@@ -3,6 +3,7 @@
 package resolve
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -16,13 +17,14 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// Class returns a copy of spec with the class's account, provider and os, the overrides of the zone and
+// Class returns a copy of spec with the class's account, provider, os and version, the overrides of the zone and
 // fallback that spec names, and the taint of a dedicated class. Its error is a *field.Error.
 func Class(spec *v1beta1.MachineSpec, class *v1beta1.MachineClass, namespace string) (*v1beta1.MachineSpec, error) {
 	resolved := spec.DeepCopy()
 	resolved.Account = class.Spec.Account
 	resolved.Provider = *class.Spec.Provider.DeepCopy()
 	resolved.OS = *class.Spec.OS.DeepCopy()
+	resolved.KubernetesVersion = cmp.Or(ClassVersion(spec, class), spec.KubernetesVersion)
 	if spec.Zone != "" {
 		i := slices.IndexFunc(class.Spec.Zones, func(zone v1beta1.Zone) bool { return zone.Name == spec.Zone })
 		if i < 0 {
@@ -44,7 +46,16 @@ func Class(spec *v1beta1.MachineSpec, class *v1beta1.MachineClass, namespace str
 	return resolved, nil
 }
 
-// Offered returns the zones and fallbacks in which a pool can create Machines of a class: those that it
+// ClassVersion returns the Kubernetes version that a class imposes on a spec, or "". The control plane's changes only
+// with its set's template, because that upgrades the cluster.
+func ClassVersion(spec *v1beta1.MachineSpec, class *v1beta1.MachineClass) string {
+	if class == nil || spec.Role == v1beta1.RoleControlPlane {
+		return ""
+	}
+	return class.Spec.KubernetesVersion
+}
+
+// Offered returns the zones and fallbacks in which a pool can make Machines of a class: those that it
 // names and the class has, and the class's zones if it names none.
 func Offered(pool *v1beta1.PoolSpec, class *v1beta1.MachineClassSpec) ([]v1beta1.Zone, []v1beta1.Fallback) {
 	fallbacks := slices.DeleteFunc(slices.Clone(pool.Fallbacks), func(named v1beta1.Fallback) bool {

@@ -41,8 +41,13 @@ func Restarted(spec *v1beta1.MachineDeploymentSpec, m *v1beta1.Machine, now time
 }
 
 // RestartBegins is the end of the second that restartAt names. Timestamps are whole seconds, so a
-// replacement created any sooner would be out of date itself.
+// replacement made any sooner would be out of date itself.
 func RestartBegins(restartAt *metav1.Time) time.Time { return restartAt.Add(time.Second) }
+
+// RestartImminent reports whether a restart has just been asked for, and has not begun. The asker's clock may be ahead.
+func RestartImminent(spec *v1beta1.MachineDeploymentSpec, now time.Time) bool {
+	return spec.RestartAt != nil && now.Before(RestartBegins(spec.RestartAt)) && RestartBegins(spec.RestartAt).Sub(now) < time.Minute
+}
 
 // DriftedFor reports whether a Machine shows drift for one of the reasons.
 func DriftedFor(reasons []v1beta1.DriftReason, m *v1beta1.Machine) bool {

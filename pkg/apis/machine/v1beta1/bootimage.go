@@ -11,7 +11,7 @@ import (
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 
 // BootImage gives one name to an image that exists in several clouds, regions and architectures. New
-// Machines get its current image, and those created from an earlier one show drift.
+// Machines get its current image, and those made from an earlier one show drift.
 type BootImage struct {
 	metav1.TypeMeta `json:",inline"`
 	// metadata is the standard object metadata.
@@ -20,6 +20,9 @@ type BootImage struct {
 
 	// spec lists the images.
 	Spec BootImageSpec `json:"spec"`
+	// status says whether they work.
+	// +optional
+	Status BootImageStatus `json:"status,omitzero"`
 }
 
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
@@ -36,9 +39,13 @@ type BootImageList struct {
 
 // BootImageSpec lists the images of a BootImage.
 type BootImageSpec struct {
-	// images contains at most one entry for each provider, region and architecture.
+	// images holds at most one entry for each provider, region and architecture.
 	// +listType=atomic
 	Images []BootImageEntry `json:"images"`
+	// replaceWithin is how long a Machine may stay after an edit has made it drift. Sets and deployments replace it
+	// whatever their own settings. That long after the edit, no Machine is created from the last good version any more.
+	// +optional
+	ReplaceWithin *metav1.Duration `json:"replaceWithin,omitempty"`
 }
 
 // BootImageEntry is the image for one provider, region and architecture.

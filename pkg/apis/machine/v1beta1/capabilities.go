@@ -46,6 +46,9 @@ type ProviderCapabilities struct {
 	// CloudControllerNeedsProviderID is true if the cloud-controller-manager finds an instance only by
 	// its Node's providerID, or by a name that the cloud chose.
 	CloudControllerNeedsProviderID bool
+	// LoadBalancerEgress is true if a load balancer may be an instance's only way out, so that its kubelet
+	// could not finish a drain once it had left.
+	LoadBalancerEgress bool
 	// NumberedZones is true if zones are digits, and a Node's zone label is "<region>-<digit>".
 	NumberedZones bool
 	// CSIZoneLabel is the label by which the cloud's CSI driver ties a volume to a zone.
@@ -60,8 +63,9 @@ var builtInCapabilities = map[string]ProviderCapabilities{
 	},
 	"azure": {
 		WorkloadIdentity: true, ControlPlane: true, InterruptionNotice: "azure",
-		NumberedZones: true, CSIZoneLabel: "topology.disk.csi.azure.com/zone",
+		LoadBalancerEgress: true, NumberedZones: true, CSIZoneLabel: "topology.disk.csi.azure.com/zone",
 	},
+	"azureStackHub": {LoadBalancerEgress: true},
 	"bareMetal":     {NoIgnition: true, NoCloudController: true},
 	"cloudDirector": {SizeFromImage: true},
 	"gcp":           {WorkloadIdentity: true, ControlPlane: true, InterruptionNotice: "gcp", CSIZoneLabel: "topology.gke.io/zone"},

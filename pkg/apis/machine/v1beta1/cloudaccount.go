@@ -144,6 +144,13 @@ type CloudAccountStatus struct {
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// endpointsHash identifies the endpoints at which Remuda last found the account's instances. After a change it
+	// looks for them again, before it creates or destroys anything.
+	// +optional
+	EndpointsHash string `json:"endpointsHash,omitempty"`
+	// credentialVersion does the same for the credential. It is not derived from the Secret's content.
+	// +optional
+	CredentialVersion string `json:"credentialVersion,omitempty"`
 	// orphanCount counts the instances that carry this installation's ID and belong to no Machine.
 	// +optional
 	OrphanCount int32 `json:"orphanCount,omitempty"`

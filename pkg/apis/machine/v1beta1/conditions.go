@@ -12,6 +12,9 @@ const (
 	ConditionInstanceReady = "InstanceReady"
 	// ConditionJoined, on a Machine, is true while it is linked to a Node that exists.
 	ConditionJoined = "Joined"
+	// ConditionUsable, on a Machine, is true while its Node is Ready, healthy and open to ordinary pods. It is unknown if
+	// Remuda cannot tell. A Machine is available once it has been usable for its pool's minReadySeconds.
+	ConditionUsable = "Usable"
 	// ConditionConflict, on a Machine or a MachineAutoscaler, is true while another object has the better claim: an older
 	// Machine with the same key or providerID, or another scaler of the same pool.
 	ConditionConflict = "Conflict"
@@ -20,7 +23,8 @@ const (
 	// ConditionDrifted, on a Machine, is true when something that it names has changed, or it has passed maxAge. The
 	// reason lists the causes, with the values of strategy.replaceOn, joined by commas.
 	ConditionDrifted = "Drifted"
-	// ConditionLoadBalanced, on a control-plane Machine, is true once the instance is in the load balancers that it names.
+	// ConditionLoadBalanced, on a Machine, is true once the instance is in the load balancers that it names. A worker
+	// that names none lacks it.
 	ConditionLoadBalanced = "LoadBalanced"
 	// ConditionDeleting, on a Machine, names the step at which its deletion waits.
 	ConditionDeleting = "Deleting"
@@ -34,11 +38,14 @@ const (
 	// available.
 	ConditionAvailable = "Available"
 	// ConditionProgressing, on a MachineDeployment or a ControlPlaneMachineSet, says where a rollout stands. It is false
-	// once the progress deadline has passed, or while the control-plane set is inactive or has halted.
+	// once the progress deadline has passed or the revision has failed, or while the control-plane set is inactive or has halted.
 	ConditionProgressing = "Progressing"
 	// ConditionTemplateAltered, on a MachineDeployment, is present and true while the template of its current set differs
 	// from its own. Machines are created from the set's.
 	ConditionTemplateAltered = "TemplateAltered"
+	// ConditionUsingLastGood, on a pool, is true while it creates Machines from its last good revision, or from the
+	// last good version of its class, BootImage or profile. Otherwise it is absent.
+	ConditionUsingLastGood = "UsingLastGood"
 	// ConditionDegraded, on a ControlPlaneMachineSet, is true while it has halted. The message says what to do.
 	ConditionDegraded = "Degraded"
 )
@@ -50,6 +57,9 @@ const (
 	// ConditionRemediationStopped, on the FleetConfig, is true while all remediation is paused, or short-circuited. A
 	// short-circuit also stops rollouts.
 	ConditionRemediationStopped = "RemediationStopped"
+	// ConditionSecretDeleted, on a CloudAccount, is present while its Secret has been deleted, and stays only because it
+	// is in use.
+	ConditionSecretDeleted = "SecretDeleted"
 	// ConditionHold, on the FleetConfig, is true during a hold: an installation-wide pause in which nothing is created or
 	// destroyed.
 	ConditionHold = "Hold"

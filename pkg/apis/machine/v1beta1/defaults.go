@@ -70,6 +70,11 @@ func (s *RollingUpdate) defaults(d defaulter) {
 	fixed(d, &s.MaxUnavailable, new(intstr.FromInt32(0)))
 }
 
+func (s *Canary) defaults(d defaulter) {
+	fixed(d, &s.Replicas, new(int32(1)))
+	fixed(d, &s.Soak, lasting(0))
+}
+
 func (s *MaintenanceWindow) defaults(d defaulter) { fixed(d, &s.TimeZone, "UTC") }
 
 func (s *ControlPlaneMachineSetSpec) defaults(d defaulter) {

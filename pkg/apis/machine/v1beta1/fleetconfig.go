@@ -10,7 +10,7 @@ const FleetConfigName = "default"
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 
 // FleetConfig contains the settings that apply to all machines, and reports Remuda's own health. There
-// is one, named default, which Remuda creates if it is missing.
+// is one, named default, which Remuda creates if it is missing. It cannot be deleted while it has settings.
 type FleetConfig struct {
 	metav1.TypeMeta `json:",inline"`
 	// metadata is the standard object metadata.

@@ -27,6 +27,9 @@ const (
 	DeleteMachineAnnotation = GroupName + "/delete-machine"
 	// SkipRemediationAnnotation, on a Machine, keeps health checks from remediating it. Any value will do.
 	SkipRemediationAnnotation = GroupName + "/skip-remediation"
+	// ConfirmMoveAnnotation, on a CloudAccount, confirms that it has moved to a cloud that lacks its instances. The
+	// account's Ready condition gives the value, which holds only for the present endpoints and credential.
+	ConfirmMoveAnnotation = GroupName + "/confirm-move"
 )
 
 // Annotations that Remuda sets, and that you can read.
@@ -62,11 +65,22 @@ const (
 	// CreatedForAnnotation, on a control-plane Machine, is the hash, with its version, of the spec that its set asked for.
 	// A Machine that a mutating webhook has edited is up to date for as long as the set would ask for the same.
 	CreatedForAnnotation = GroupName + "/created-for"
+	// LastGoodAnnotation, on a new Machine, lists those of BootImage, Class and Profile of which it gets the last good
+	// version. It has no effect once that version's replaceWithin has passed.
+	LastGoodAnnotation = GroupName + "/last-good"
+	// FailureAnnotation, on a deployment's MachineSet, says why its revision was marked failed.
+	FailureAnnotation = GroupName + "/failure"
 	// SettingsAnnotation, on a Machine, records which of its template's in-place settings it was last given. A setting is
 	// copied only when it changes in the template, so an edit to one Machine is not undone.
 	SettingsAnnotation = GroupName + "/settings-hash"
-	// ManagedAnnotation, on a Node, lists the labels, annotations and taints that came from its Machine, so that removing
-	// one from the Machine removes that one and no other.
+	// HooksAnnotation, on a Machine, lists the lifecycle hooks that its template has given it. None is given twice, and
+	// no other is taken away.
+	HooksAnnotation = GroupName + "/template-hooks"
+	// InitialHooksAnnotation, on a MachineSet or a ControlPlaneMachineSet, lists the lifecycle hooks that its template had before
+	// they first changed. It stands in for HooksAnnotation on the Machines that v0.1.0 created.
+	InitialHooksAnnotation = GroupName + "/initial-hooks"
+	// ManagedAnnotation, on a Node, is where v0.1.0 listed what came from the Machine. A kubelet can write it, so the
+	// Machine's status.nodeKeys has taken its place. Remuda removes it when it next changes the Node.
 	ManagedAnnotation = GroupName + "/managed"
 	// PublishedAnnotation, on a pool, names the MachineAutoscaler for which Remuda maintains the upstream
 	// cluster-autoscaler's annotations. Without it they are the user's own, and are left alone.
@@ -86,12 +100,12 @@ const (
 const (
 	// DedicatedTaint, on a Node, keeps other tenants' pods away. Its value is the Machine's namespace.
 	DedicatedTaint = GroupName + "/dedicated"
-	// RemovalTaint, on a Node, keeps pods away once the autoscaler has chosen it for removal. Kubernetes also takes such a
-	// Node out of load balancers.
+	// RemovalTaint, on a Node, keeps pods away once it has been chosen for removal, and during its drain. Kubernetes also
+	// takes such a Node out of load balancers.
 	RemovalTaint = "ToBeDeletedByClusterAutoscaler"
 	// MachineFinalizer, on a Machine, keeps it until its instance and Node are gone.
 	MachineFinalizer = GroupName + "/instance"
-	// InUseFinalizer, on a CloudAccount and its Secret, keeps them while Machines need them.
+	// InUseFinalizer, on a CloudAccount and its Secret, keeps them while Machines need them. Pools keep the Secret too.
 	InUseFinalizer = GroupName + "/in-use"
 )
 

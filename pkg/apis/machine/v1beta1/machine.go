@@ -53,6 +53,7 @@ type MachineSpec struct {
 	// +optional
 	OS OSSpec `json:"os,omitzero"`
 	// kubernetesVersion is the kubelet's version, such as 1.34.3. If absent, it is set once from the cluster's.
+	// A class that has a version overrules it on workers.
 	// +optional
 	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
 	// role is Worker (the default) or ControlPlane. Control-plane Machines exist only in remuda-system.
@@ -114,10 +115,27 @@ type NodeSettings struct {
 	// +optional
 	// +listType=atomic
 	Taints []corev1.Taint `json:"taints,omitempty"`
-	// startupTaints are set when the Node registers and never again, so that an agent can remove them.
+	// startupTaints are set when the Node registers and never again, so that an agent can remove them. The
+	// Machine is not usable while the Node has one.
 	// +optional
 	// +listType=atomic
 	StartupTaints []corev1.Taint `json:"startupTaints,omitempty"`
+	// readinessGates are conditions of the Node that must be true for the Machine to be usable.
+	// +optional
+	// +listType=map
+	// +listMapKey=conditionType
+	ReadinessGates []ReadinessGate `json:"readinessGates,omitempty"`
+	// startupTimeout is how long the Machine may take to become usable, from when its instance is complete,
+	// before it counts as a failure of its pool. The default is 20m, or the nodeStartupTimeout of a health
+	// check that selects the Machine, if that is longer.
+	// +optional
+	StartupTimeout *metav1.Duration `json:"startupTimeout,omitempty"`
+}
+
+// ReadinessGate names a condition that an agent sets on a Node.
+type ReadinessGate struct {
+	// conditionType is the type of the condition, such as example.com/GPUHealthy.
+	ConditionType corev1.NodeConditionType `json:"conditionType"`
 }
 
 // DeletionSettings say how a Machine leaves. Anything but the defaults needs the privileged verb.

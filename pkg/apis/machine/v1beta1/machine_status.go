@@ -15,12 +15,12 @@ type MachineStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// conditions say what the Machine has reached, and what it waits for: InstanceReady, Joined, Ready,
-	// and, when they apply, Conflict, Interrupted, Drifted and Deleting.
+	// Usable and, when they apply, LoadBalanced, Conflict, Interrupted, Drifted, Overdue and Deleting.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
-	// failureReason is set when the Machine has failed for good: InvalidConfig or InstanceVanished.
+	// failureReason is set when the Machine has failed for good: InvalidConfig, InstanceVanished or NeverJoined.
 	// +optional
 	FailureReason string `json:"failureReason,omitempty"`
 	// failureMessage explains failureReason.
@@ -52,6 +52,9 @@ type MachineStatus struct {
 	// nodeRef identifies the Node, once it has joined.
 	// +optional
 	NodeRef *NodeReference `json:"nodeRef,omitempty"`
+	// nodeKeys lists what Remuda has put on the Node for this Machine. It removes nothing else from there.
+	// +optional
+	NodeKeys NodeKeys `json:"nodeKeys,omitzero"`
 
 	// createRequestedAt is recorded before the cloud is first asked for the instance. While it is
 	// absent, and providerID is too, the cloud has nothing of this Machine.
@@ -60,15 +63,33 @@ type MachineStatus struct {
 	// provisionedAt is when the instance was first seen complete.
 	// +optional
 	ProvisionedAt *metav1.Time `json:"provisionedAt,omitempty"`
+	// firstUsableAt is when the Machine was first usable.
+	// +optional
+	FirstUsableAt *metav1.Time `json:"firstUsableAt,omitempty"`
 	// drainStartedAt is when a deletion first had to wait for pods. The drain timeout runs from it.
 	// +optional
 	DrainStartedAt *metav1.Time `json:"drainStartedAt,omitempty"`
 	// detachStartedAt is when a deletion first had to wait for volumes. The detach timeout runs from it.
 	// +optional
 	DetachStartedAt *metav1.Time `json:"detachStartedAt,omitempty"`
+	// drainedAt is when a deletion stopped waiting for pods and volumes. It is cleared if the Node has to be drained again.
+	// +optional
+	DrainedAt *metav1.Time `json:"drainedAt,omitempty"`
+	// deletionAttempts counts how often Remuda has set out to drain the Node or to destroy the instance. It
+	// goes ahead only once the new count is stored.
+	// +optional
+	DeletionAttempts int32 `json:"deletionAttempts,omitempty"`
 	// profileHash identifies the administrator-written profile content with which the instance was created.
 	// +optional
 	ProfileHash string `json:"profileHash,omitempty"`
+	// drift lists the BootImage, class and profile from which the Machine has drifted, with their deadlines.
+	// +optional
+	// +listType=map
+	// +listMapKey=reason
+	Drift []Drift `json:"drift,omitempty"`
+	// classNode contains the labels and taints that the Machine's class gives its Node.
+	// +optional
+	ClassNode ClassNodeSettings `json:"classNode,omitzero"`
 	// boot is the latest report of the machine's own boot script.
 	// +optional
 	Boot *BootStatus `json:"boot,omitempty"`
@@ -79,6 +100,14 @@ type MachineStatus struct {
 	// and then deletes this one.
 	// +optional
 	ReplaceRequestedAt *metav1.Time `json:"replaceRequestedAt,omitempty"`
+	// disruption says why the Machine is being deleted, and who asked. Before that it holds the last
+	// reboot or external remediation that a health check was granted.
+	// +optional
+	Disruption *Disruption `json:"disruption,omitempty"`
+	// doNotDisruptSince is when a pod or the Node first held the Machine's replacement back. The
+	// FleetConfig's doNotDisruptTimeout runs from it.
+	// +optional
+	DoNotDisruptSince *metav1.Time `json:"doNotDisruptSince,omitempty"`
 }
 
 // MachinePhase sums up the state of a Machine.
@@ -124,6 +153,22 @@ type NodeReference struct {
 	// uid of the Node.
 	// +optional
 	UID types.UID `json:"uid,omitempty"`
+}
+
+// NodeKeys name labels, annotations and taints of a Node.
+type NodeKeys struct {
+	// labels are the keys of labels.
+	// +optional
+	// +listType=atomic
+	Labels []string `json:"labels,omitempty"`
+	// annotations are the keys of annotations.
+	// +optional
+	// +listType=atomic
+	Annotations []string `json:"annotations,omitempty"`
+	// taints are each given as key:effect.
+	// +optional
+	// +listType=atomic
+	Taints []string `json:"taints,omitempty"`
 }
 
 // BootStatus is how far a machine's boot script has come.

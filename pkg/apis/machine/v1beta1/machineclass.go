@@ -1,8 +1,11 @@
 package v1beta1
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 // +genclient
@@ -46,6 +49,12 @@ type MachineClassSpec struct {
 	// os says how the instances become nodes. Secrets that it names are in remuda-system.
 	// +optional
 	OS OSSpec `json:"os,omitzero"`
+	// kubernetesVersion, such as 1.34.3, is the kubelet's version on workers, whatever their templates say.
+	// +optional
+	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
+	// node contains labels and taints for the Nodes. They win over a Machine's own. Changes apply in place, and are no drift.
+	// +optional
+	Node ClassNodeSettings `json:"node,omitzero"`
 	// zones are the failure domains that users of the class can pick by name.
 	// +optional
 	// +listType=map
@@ -62,7 +71,40 @@ type MachineClassSpec struct {
 	// dedicated taints each Node with machine.remuda.io/dedicated=<namespace>:NoSchedule.
 	// +optional
 	Dedicated bool `json:"dedicated,omitempty"`
+	// replaceWithin is how long a Machine may stay after an edit has made it drift. Sets and deployments replace it
+	// whatever their own settings. That long after the edit, no Machine is created from the last good version any more.
+	// +optional
+	ReplaceWithin *metav1.Duration `json:"replaceWithin,omitempty"`
 }
+
+// ClassNodeSettings are kept on the Nodes of a class's Machines. What is removed here is removed there.
+type ClassNodeSettings struct {
+	// labels for the Node. Those in Kubernetes' and Remuda's own domains need the privileged verb.
+	// +optional
+	Labels map[string]string `json:"labels,omitempty"`
+	// taints are set when the Node registers, and put back if removed.
+	// +optional
+	// +listType=atomic
+	Taints []corev1.Taint `json:"taints,omitempty"`
+}
+
+// With returns the settings with those of a class laid over them. It may share memory with both.
+func (n NodeSettings) With(class ClassNodeSettings) NodeSettings {
+	if len(class.Labels) > 0 {
+		n.Labels = labels.Merge(n.Labels, class.Labels)
+	}
+	if len(class.Taints) > 0 {
+		overruled := func(own corev1.Taint) bool {
+			return slices.ContainsFunc(class.Taints, func(taint corev1.Taint) bool { return taint.MatchTaint(&own) })
+		}
+		n.Taints = append(slices.DeleteFunc(slices.Clone(n.Taints), overruled), class.Taints...)
+		n.StartupTaints = slices.DeleteFunc(slices.Clone(n.StartupTaints), overruled)
+	}
+	return n
+}
+
+// NodeSettings returns all that is kept on the Machine's Node: its own settings and its class's. They must not be changed.
+func (m *Machine) NodeSettings() NodeSettings { return m.Spec.Node.With(m.Status.ClassNode) }
 
 // MachineClassStatus gives the size of a class's machines.
 type MachineClassStatus struct {
@@ -75,6 +117,15 @@ type MachineClassStatus struct {
 	// architecture is amd64, arm64 or ppc64le.
 	// +optional
 	Architecture string `json:"architecture,omitempty"`
+	// version says whether machines have come up with the spec.
+	// +optional
+	Version VersionStatus `json:"version,omitzero"`
+	// lastGood is the latest earlier spec with which they have.
+	// +optional
+	LastGood *MachineClassSpec `json:"lastGood,omitempty"`
+	// lastGoodCapacity is the capacity of that spec.
+	// +optional
+	LastGoodCapacity corev1.ResourceList `json:"lastGoodCapacity,omitempty"`
 	// conditions include Ready, which is false while the size cannot be found out.
 	// +optional
 	// +listType=map

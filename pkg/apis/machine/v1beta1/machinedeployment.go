@@ -60,7 +60,8 @@ type MachineDeploymentSpec struct {
 	RevisionHistoryLimit *int32 `json:"revisionHistoryLimit,omitempty"`
 	// progressDeadlineSeconds is how long a rollout may run without progress before Progressing turns
 	// false. Time spent paused, or waiting for a window or for other pools, counts only while a replacement is
-	// under way. The default is 1800.
+	// under way. It is also how long the instances of a new revision have to become usable before that is marked
+	// failed. The default is 1800.
 	// +optional
 	ProgressDeadlineSeconds *int32 `json:"progressDeadlineSeconds,omitempty"`
 }
@@ -73,6 +74,9 @@ type DeploymentStrategy struct {
 	// rollingUpdate contains the budgets of the RollingUpdate type.
 	// +optional
 	RollingUpdate *RollingUpdate `json:"rollingUpdate,omitempty"`
+	// canary holds the rest of a rollout back until its first Machines have soaked.
+	// +optional
+	Canary *Canary `json:"canary,omitempty"`
 	// replaceOn lists the kinds of drift for which Machines are replaced: BootImage, Class, Profile and
 	// MaxAge. By default drift only shows in a Machine's Drifted condition.
 	// +optional
@@ -140,9 +144,12 @@ type MaintenanceWindow struct {
 type MachineDeploymentStatus struct {
 	PoolStatus `json:",inline"`
 
-	// updatedReplicas counts the Machines that are up to date.
+	// updatedReplicas counts the Machines that are as the template describes them, and have not drifted.
 	// +optional
 	UpdatedReplicas int32 `json:"updatedReplicas"`
+	// outdatedReplicas counts the Machines that the deployment is to replace. One that has drifted may be neither updated nor outdated.
+	// +optional
+	OutdatedReplicas int32 `json:"outdatedReplicas,omitempty"`
 	// replacingReplicas counts the voluntary replacements under way, which FleetConfig caps across all pools.
 	// +optional
 	ReplacingReplicas int32 `json:"replacingReplicas,omitempty"`

@@ -164,6 +164,10 @@ type DisruptionSettings struct {
 	// default is 20%, and at least 10.
 	// +optional
 	MaxConcurrent *intstr.IntOrString `json:"maxConcurrent,omitempty"`
+	// doNotDisruptTimeout is how long pods and Nodes that ask not to be disrupted may hold back the
+	// replacement of a Machine. With 0s they hold back none. The default is 72h.
+	// +optional
+	DoNotDisruptTimeout *metav1.Duration `json:"doNotDisruptTimeout,omitempty"`
 }
 
 // RemediationSettings limit remediation across all health checks.

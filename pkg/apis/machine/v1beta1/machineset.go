@@ -51,7 +51,8 @@ type MachineSetStatus struct {
 
 // PoolSpec is what sets and deployments have in common.
 type PoolSpec struct {
-	// replicas is the number of Machines. If absent, it keeps its value on update, and on create is its autoscaler's minimum, or 1.
+	// replicas is the number of Machines. If absent, it keeps its value on update, and on create is the number
+	// that the pool adopts or its autoscaler's minimum, whichever is more, or else 1.
 	// +optional
 	Replicas *int32 `json:"replicas,omitempty"`
 	// selector picks the pool's Machines, and must match the template's labels. By default both are
@@ -75,10 +76,12 @@ type PoolSpec struct {
 	// +optional
 	MinReadySeconds int32 `json:"minReadySeconds,omitempty"`
 	// deletePolicy picks the Machines to delete when the pool shrinks: Random (the default), Oldest or
-	// Newest. Annotated, failed and unready Machines are deleted first under every policy.
+	// Newest. Under every policy, annotated, failed, unready and drained Machines are deleted first, and
+	// those that ask not to be disrupted last. Random takes idle Machines before busy ones.
 	// +optional
 	DeletePolicy DeletePolicy `json:"deletePolicy,omitempty"`
 	// deletionProtection prevents deletion of the pool, and of a deployment's sets that have Machines, until it is unset.
+	// No deployment adopts a set that has it. The pool still scales and replaces Machines.
 	// +optional
 	DeletionProtection bool `json:"deletionProtection,omitempty"`
 }
@@ -131,6 +134,18 @@ type PoolStatus struct {
 	// deletingReplicas counts the Machines that are being deleted.
 	// +optional
 	DeletingReplicas int32 `json:"deletingReplicas,omitempty"`
+	// driftedReplicas counts the Machines that are not being deleted, and have the condition Drifted.
+	// +optional
+	DriftedReplicas int32 `json:"driftedReplicas,omitempty"`
+	// overdueReplicas counts the Machines that are past an administrator's deadline, also those that are being deleted.
+	// +optional
+	OverdueReplicas int32 `json:"overdueReplicas,omitempty"`
+	// zones say how many of the replicas belong in each zone. A replacement goes to the zone that
+	// lacks a Machine, since that is where its pods' volumes are.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	Zones []ZoneReplicas `json:"zones,omitempty"`
 	// pendingRemovals are the Machines named to the remove subresource that have not gone yet.
 	// +optional
 	// +listType=map
@@ -139,6 +154,12 @@ type PoolStatus struct {
 	// backoff is present while new Machines keep failing.
 	// +optional
 	Backoff *PoolBackoff `json:"backoff,omitempty"`
+	// lastGood is what the pool has had available Machines of.
+	// +optional
+	LastGood *PoolLastGood `json:"lastGood,omitempty"`
+	// failure is present while the pool has gone back to its last good revision or versions.
+	// +optional
+	Failure *PoolFailure `json:"failure,omitempty"`
 	// exhausted lists where the cloud lately had no capacity. New Machines are placed elsewhere if they can.
 	// +optional
 	// +listType=atomic
@@ -162,7 +183,7 @@ type PoolBackoff struct {
 	// retryAt is when one more Machine is tried. It is absent while the pool is not backing off.
 	// +optional
 	RetryAt *metav1.Time `json:"retryAt,omitempty"`
-	// reason is InvalidConfig, InstanceVanished or NeverJoined.
+	// reason is InvalidConfig, InstanceVanished, NeverJoined or NeverUsable.
 	Reason string `json:"reason"`
 	// message names the Machine, and says what went wrong.
 	// +optional
@@ -192,6 +213,14 @@ type PendingRemoval struct {
 	Machine string `json:"machine"`
 	// uid is the UID of the Machine.
 	UID types.UID `json:"uid"`
+}
+
+// ZoneReplicas is a zone's share of a pool.
+type ZoneReplicas struct {
+	// name of the zone.
+	Name string `json:"name"`
+	// replicas is the number of Machines that belong there.
+	Replicas int32 `json:"replicas"`
 }
 
 // NodeShape describes the Nodes that a pool creates.

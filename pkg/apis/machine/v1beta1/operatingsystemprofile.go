@@ -59,8 +59,11 @@ type OperatingSystemProfile struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// spec contains what the profile does beyond installing containerd and the kubelet.
+	// spec holds what the profile does beyond installing containerd and the kubelet.
 	Spec OperatingSystemProfileSpec `json:"spec"`
+	// status says whether that works.
+	// +optional
+	Status OperatingSystemProfileStatus `json:"status,omitzero"`
 }
 
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
@@ -75,7 +78,7 @@ type OperatingSystemProfileList struct {
 	Items []OperatingSystemProfile `json:"items"`
 }
 
-// OperatingSystemProfileSpec contains what a profile does beyond installing containerd and the kubelet.
+// OperatingSystemProfileSpec holds what a profile does beyond installing containerd and the kubelet.
 // A change reaches new Machines, and shows as drift on existing ones.
 type OperatingSystemProfileSpec struct {
 	// extends names the built-in profile to which this one adds. Give either it or format.
@@ -108,7 +111,7 @@ type OperatingSystemProfileSpec struct {
 	// +optional
 	// +listType=atomic
 	PreJoinCommands []string `json:"preJoinCommands,omitempty"`
-	// kubeletConfig contains fields of a KubeletConfiguration. It is merged over Remuda's as a JSON merge patch.
+	// kubeletConfig holds fields of a KubeletConfiguration. It is merged over Remuda's as a JSON merge patch.
 	// +optional
 	KubeletConfig runtime.RawExtension `json:"kubeletConfig,omitzero"`
 	// versions replace those that this release of Remuda installs.
@@ -117,6 +120,10 @@ type OperatingSystemProfileSpec struct {
 	// subscription registers machines with Red Hat or a Satellite. The profile must extend rhel.
 	// +optional
 	Subscription *RHELSubscription `json:"subscription,omitempty"`
+	// replaceWithin is how long a Machine may stay after an edit has made it drift. Sets and deployments replace it
+	// whatever their own settings. That long after the edit, no Machine is created from the last good version any more.
+	// +optional
+	ReplaceWithin *metav1.Duration `json:"replaceWithin,omitempty"`
 }
 
 // Hash identifies what an administrator wrote in the profile, as it is spelled. It is empty for a built-in
@@ -125,7 +132,9 @@ func (p *OperatingSystemProfile) Hash() string {
 	if p.IsBuiltIn() {
 		return ""
 	}
-	encoded, _ := json.Marshal(p.Spec) // it was decoded from JSON
+	spec := p.Spec
+	spec.ReplaceWithin = nil         // it is no part of a machine
+	encoded, _ := json.Marshal(spec) // it was decoded from JSON
 	sum := sha256.Sum256(encoded)
 	return hex.EncodeToString(sum[:8])
 }
@@ -156,7 +165,7 @@ type ProfileFile struct {
 	Permissions string `json:"permissions,omitempty"`
 }
 
-// SecretKeyReference names one key of a Secret. The field that contains it says in which namespace.
+// SecretKeyReference names one key of a Secret. The field that holds it says in which namespace.
 type SecretKeyReference struct {
 	// name of the Secret.
 	Name string `json:"name"`
@@ -190,12 +199,12 @@ type RHELSubscription struct {
 	// organization is the ID of the Red Hat organisation, or the label of the Satellite's.
 	Organization string `json:"organization"`
 	// secretRef names a Secret in remuda-system. Its activationKey becomes part of the user data. For
-	// unregistering it contains offlineToken, or a Satellite's username and password, which stay with Remuda.
+	// unregistering it holds offlineToken, or a Satellite's username and password, which stay with Remuda.
 	SecretRef SecretReference `json:"secretRef"`
 	// satelliteURL is the HTTPS URL of a Satellite, to register with in place of Red Hat.
 	// +optional
 	SatelliteURL string `json:"satelliteURL,omitempty"`
-	// caBundle contains the PEM certificates of the Satellite's CA.
+	// caBundle holds the PEM certificates of the Satellite's CA.
 	// +optional
 	CABundle string `json:"caBundle,omitempty"`
 }

@@ -91,8 +91,12 @@ const (
 const (
 	// ReasonConnected, on a CloudAccount's Ready, means that its instances can be listed.
 	ReasonConnected = "Connected"
-	// ReasonInUse, on a CloudAccount's Ready, means that it is being deleted, and Machines still need it.
+	// ReasonInUse, on a CloudAccount's Ready or SecretDeleted, means that it or its Secret is being deleted, and is still
+	// needed.
 	ReasonInUse = "InUse"
+	// ReasonOtherCloud, on a CloudAccount's Ready, means that its endpoint or credential leads to a cloud that lacks its
+	// Machines' instances.
+	ReasonOtherCloud = "OtherCloud"
 	// ReasonOrphanNotRemoved, on an event of a CloudAccount, means that an instance in spec.removeOrphans could not be
 	// deleted.
 	ReasonOrphanNotRemoved = "OrphanNotRemoved"

@@ -55,8 +55,8 @@ const (
 	// ReasonUserDataFailed, on a Machine's InstanceReady, means that the user data could not be prepared. It is tried
 	// again.
 	ReasonUserDataFailed = "UserDataFailed"
-	// ReasonNotListed, on a Machine's InstanceReady, means that the instance is missing from the account's inventory, and
-	// is not yet known to be gone.
+	// ReasonNotListed, on a Machine's InstanceReady or Deleting, means that the instance is missing from the account's
+	// inventory, and is not yet known to be gone.
 	ReasonNotListed = "NotListed"
 	// ReasonInstanceVanished, on a Machine's InstanceReady and as its failureReason, means that something else destroyed
 	// the instance.
@@ -93,6 +93,34 @@ const (
 	ReasonNodeNotReady = "NodeNotReady"
 )
 
+// Reasons about whether a Machine is usable. While its Node is not Ready, Usable has the reason of Ready.
+const (
+	// ReasonNodeUsable, on a Machine's Usable, means that its Node can run ordinary pods.
+	ReasonNodeUsable = "NodeUsable"
+	// ReasonReadyBeforeUpgrade, on a Machine's Usable, means that its Node still has a startup taint, which does not count
+	// because the Machine was available under v0.1.0.
+	ReasonReadyBeforeUpgrade = "ReadyBeforeUpgrade"
+	// ReasonStartupTaint, on a Machine's Usable, means that its Node has a startup taint, or has not been initialised by
+	// the cloud-controller-manager.
+	ReasonStartupTaint = "StartupTaint"
+	// ReasonNodeCordoned, on a Machine's Usable, means that its Node was cordoned before it was ever usable.
+	ReasonNodeCordoned = "NodeCordoned"
+	// ReasonNetworkUnavailable, on a Machine's Usable, means that its Node's NetworkUnavailable condition is true.
+	ReasonNetworkUnavailable = "NetworkUnavailable"
+	// ReasonReadinessGate, on a Machine's Usable, means that a condition in spec.node.readinessGates is not true.
+	ReasonReadinessGate = "ReadinessGate"
+	// ReasonNodeUnhealthy, on a Machine's Usable, means that its Node has one of a health check's unhealthyConditions.
+	ReasonNodeUnhealthy = "NodeUnhealthy"
+	// ReasonNodeUpdateFailed, on a Machine's Usable, means that Remuda could not write its Node. It tries again.
+	ReasonNodeUpdateFailed = "NodeUpdateFailed"
+	// ReasonAwaitingJoinCommand, on a Machine's Usable, means that someone has to run the join command on its Host. No
+	// startup timeout runs until then.
+	ReasonAwaitingJoinCommand = "AwaitingJoinCommand"
+	// ReasonNeverUsable, on a Machine's Usable and a pool's status.backoff, means that a new Machine did not become usable
+	// within its spec.node.startupTimeout.
+	ReasonNeverUsable = "NeverUsable"
+)
+
 // Reasons of a Machine's other conditions.
 const (
 	// ReasonCopy, on a Machine's Conflict, means that an older Machine has the same key or providerID.
@@ -123,6 +151,8 @@ const (
 	// ReasonEvictionBlocked, on a Machine's Deleting, means that an eviction was rejected, usually for a
 	// PodDisruptionBudget.
 	ReasonEvictionBlocked = "EvictionBlocked"
+	// ReasonStoppingDaemons, on a Machine's Deleting, means that the pods of DaemonSets are stopping.
+	ReasonStoppingDaemons = "StoppingDaemons"
 	// ReasonWaitingForVolumes, on a Machine's Deleting, means that volumes are still attached to the Node.
 	ReasonWaitingForVolumes = "WaitingForVolumes"
 	// ReasonLeavingLoadBalancers, on a Machine's Deleting, means that the cloud is taking the instance out of its load
@@ -151,6 +181,11 @@ const (
 	ReasonDrainTimedOut = "DrainTimedOut"
 	// ReasonDetachTimedOut, on an event of a Machine, means that the deletion continued with volumes attached.
 	ReasonDetachTimedOut = "DetachTimedOut"
+	// ReasonDrainingAgain, on an event of a Machine, means that its Node was uncordoned after its drain.
+	ReasonDrainingAgain = "DrainingAgain"
+	// ReasonNodeKeysKept, on an event of a Machine, means that a mark of v0.1.0 on its Node names keys that the Machine
+	// does not have. They stay on the Node.
+	ReasonNodeKeysKept = "NodeKeysKept"
 	// ReasonInstanceReleased, on an event of a Machine, means that the Machine was deleted, and its instance and Node were
 	// kept.
 	ReasonInstanceReleased = "Released"

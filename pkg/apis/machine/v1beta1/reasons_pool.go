@@ -12,6 +12,9 @@ const (
 	ReasonNotBlocked = "NotBlocked"
 	// ReasonResourceQuota, on a pool's Blocked, means that a ResourceQuota of the namespace allows no further Machine.
 	ReasonResourceQuota = "ResourceQuota"
+	// ReasonSetOrphaning, on a MachineDeployment's Blocked, means that one of its sets is being deleted without its
+	// Machines, which the deployment adopts again afterwards.
+	ReasonSetOrphaning = "SetOrphaning"
 	// ReasonCreateRefused, on a pool's Blocked or a ControlPlaneMachineSet's Progressing, means that its Machines cannot
 	// be created as specified, or the API server rejects them.
 	ReasonCreateRefused = "CreateRefused"
@@ -23,8 +26,8 @@ const (
 	// ReasonSurgeLimit, on a pool's Blocked, means that Machines which are still being deleted use up a deployment's
 	// maxSurge.
 	ReasonSurgeLimit = "SurgeLimit"
-	// ReasonNeverJoined, on a pool's status.backoff and its event, means that a new Machine was remediated before its Node
-	// joined.
+	// ReasonNeverJoined, on a pool's status.backoff and its event and as a Machine's failureReason, means that a new
+	// Machine was remediated before its Node joined, or can no longer join.
 	ReasonNeverJoined = "NeverJoined"
 )
 
@@ -44,6 +47,18 @@ const (
 	// ReasonSetEdited, on a MachineDeployment's TemplateAltered, means that a mutating webhook or a user has edited the
 	// template of its current set.
 	ReasonSetEdited = "SetEdited"
+	// ReasonWaitingForCanary, on a MachineDeployment's Progressing, means that the first Machines of the rollout have not
+	// soaked yet.
+	ReasonWaitingForCanary = "WaitingForCanary"
+	// ReasonRevisionFailed, on a MachineDeployment's Progressing, UsingLastGood and event, means that the Machines of
+	// its template did not become available, and that it has gone back to the last good revision.
+	ReasonRevisionFailed = "RevisionFailed"
+	// ReasonVersionFailed, on a pool's UsingLastGood and Progressing and on events, means that the Machines of a changed
+	// class, BootImage or profile did not become available in this pool.
+	ReasonVersionFailed = "VersionFailed"
+	// ReasonVersionOnTrial, on a pool's UsingLastGood and Progressing and on events, means that a changed class,
+	// BootImage or profile has not worked in any pool yet.
+	ReasonVersionOnTrial = "VersionOnTrial"
 	// ReasonWaitingForDeletion, on a MachineDeployment's Progressing, means that the strategy is OnDelete, and outdated
 	// Machines remain.
 	ReasonWaitingForDeletion = "WaitingForDeletion"

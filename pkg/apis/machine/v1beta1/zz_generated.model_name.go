@@ -206,6 +206,11 @@ func (in BootImageSpec) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in BootImageStatus) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.BootImageStatus"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in BootReportRequest) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.BootReportRequest"
 }
@@ -213,6 +218,16 @@ func (in BootReportRequest) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in BootStatus) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.BootStatus"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Canary) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.Canary"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ClassNodeSettings) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.ClassNodeSettings"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
@@ -321,6 +336,11 @@ func (in DigitalOceanSpec) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Disruption) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.Disruption"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in DisruptionSettings) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.DisruptionSettings"
 }
@@ -328,6 +348,11 @@ func (in DisruptionSettings) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in DownloadMirrors) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.DownloadMirrors"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Drift) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.Drift"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
@@ -746,6 +771,11 @@ func (in MaintenanceWindow) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in NodeKeys) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.NodeKeys"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in NodeReference) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.NodeReference"
 }
@@ -871,6 +901,11 @@ func (in OperatingSystemProfileSpec) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in OperatingSystemProfileStatus) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.OperatingSystemProfileStatus"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Orphan) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.Orphan"
 }
@@ -883,6 +918,16 @@ func (in PendingRemoval) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in PoolBackoff) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.PoolBackoff"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in PoolFailure) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.PoolFailure"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in PoolLastGood) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.PoolLastGood"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
@@ -948,6 +993,11 @@ func (in ProxySettings) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in RHELSubscription) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.RHELSubscription"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ReadinessGate) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.ReadinessGate"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
@@ -1111,6 +1161,16 @@ func (in VSphereSpec) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in VersionStatus) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.VersionStatus"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in VersionTrial) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.VersionTrial"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in VultrOverrides) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.VultrOverrides"
 }
@@ -1128,6 +1188,11 @@ func (in WorkloadIdentity) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Zone) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.Zone"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ZoneReplicas) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.ZoneReplicas"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.

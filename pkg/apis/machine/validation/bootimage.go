@@ -11,6 +11,7 @@ import (
 // ValidateBootImage checks a BootImage.
 func ValidateBootImage(image *v1beta1.BootImage) field.ErrorList {
 	var c checker
+	c.positiveDuration(specPath.Child("replaceWithin"), image.Spec.ReplaceWithin)
 	images := specPath.Child("images")
 	if len(image.Spec.Images) == 0 {
 		c.add(field.Required(images, ""))

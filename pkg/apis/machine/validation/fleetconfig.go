@@ -14,6 +14,7 @@ func ValidateFleetConfig(config *v1beta1.FleetConfig) field.ErrorList {
 	c.check(config.Name == v1beta1.FleetConfigName, field.NewPath("metadata", "name"), config.Name, "must be "+v1beta1.FleetConfigName)
 	c.add(validateJoin(&config.Spec.Join, specPath.Child("join"))...)
 	c.countOrPercent(specPath.Child("disruption", "maxConcurrent"), config.Spec.Disruption.MaxConcurrent)
+	c.delay(specPath.Child("disruption", "doNotDisruptTimeout"), config.Spec.Disruption.DoNotDisruptTimeout)
 	c.countOrPercent(specPath.Child("remediation", "maxQuietNodes"), config.Spec.Remediation.MaxQuietNodes)
 	keys := specPath.Child("tenancy", "allowedNodeKeys")
 	c.stringSet(keys, config.Spec.Tenancy.AllowedNodeKeys)

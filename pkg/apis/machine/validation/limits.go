@@ -5,12 +5,13 @@ const (
 	// MaxReplicas bounds the size of one pool.
 	MaxReplicas = 10000
 
-	maxZones        = 32
-	maxFallbacks    = 16
-	maxNodeKeys     = 256
-	maxTaints       = 64
-	maxHooks        = 32
-	maxListItems    = 1000
-	maxStringLength = 512
-	maxSize         = 1 << 50
+	maxZones          = 32
+	maxFallbacks      = 16
+	maxNodeKeys       = 256
+	maxReadinessGates = 32
+	maxTaints         = 64
+	maxHooks          = 32
+	maxListItems      = 1000
+	maxStringLength   = 512
+	maxSize           = 1 << 50
 )

@@ -106,10 +106,12 @@ func (c *checker) machineSettings(path *field.Path, spec *v1beta1.MachineSpec, n
 	c.add(apivalidation.ValidateAnnotations(spec.Node.Annotations, node.Child("annotations"))...)
 	_, setsMachine := spec.Node.Annotations[v1beta1.MachineAnnotation]
 	c.forbid(setsMachine, node.Child("annotations").Key(v1beta1.MachineAnnotation), "is set by Remuda")
-	// A Node contains both sorts of taint in one list, so they may not repeat each other.
+	// A Node holds both sorts of taint in one list, so they may not repeat each other.
 	seen := map[string]bool{}
 	c.nodeTaints(node.Child("taints"), spec.Node.Taints, seen)
 	c.nodeTaints(node.Child("startupTaints"), spec.Node.StartupTaints, seen)
+	c.readinessGates(node.Child("readinessGates"), spec.Node.ReadinessGates)
+	c.positiveDuration(node.Child("startupTimeout"), spec.Node.StartupTimeout)
 
 	deletion := path.Child("deletion")
 	c.add(oneOf(deletion.Child("drain"), spec.Deletion.Drain, v1beta1.DrainEvict, v1beta1.DrainSkip)...)
@@ -119,6 +121,16 @@ func (c *checker) machineSettings(path *field.Path, spec *v1beta1.MachineSpec, n
 
 	c.lifecycleHooks(path.Child("lifecycleHooks", "preDrain"), spec.LifecycleHooks.PreDrain)
 	c.lifecycleHooks(path.Child("lifecycleHooks", "preTerminate"), spec.LifecycleHooks.PreTerminate)
+}
+
+func (c *checker) readinessGates(path *field.Path, gates []v1beta1.ReadinessGate) {
+	c.maxItems(path, len(gates), maxReadinessGates)
+	seen := map[string]bool{}
+	for i, gate := range gates {
+		path := path.Index(i).Child("conditionType")
+		c.add(metavalidation.ValidateLabelName(string(gate.ConditionType), path)...)
+		c.distinct(path, string(gate.ConditionType), seen)
+	}
 }
 
 func (c *checker) nodeTaints(path *field.Path, taints []corev1.Taint, seen map[string]bool) {

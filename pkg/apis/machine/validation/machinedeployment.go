@@ -18,6 +18,7 @@ import (
 const (
 	maxWindows   = 32
 	maxRevisions = 100
+	maxSoak      = 720 * time.Hour
 )
 
 // ValidateMachineDeployment checks a MachineDeployment whose server-set fields are filled in.
@@ -56,6 +57,15 @@ func (c *checker) strategy(path *field.Path, strategy *v1beta1.DeploymentStrateg
 		surge := c.countOrPercent(at.Child("maxSurge"), budgets.MaxSurge)
 		unavailable := c.countOrPercent(at.Child("maxUnavailable"), budgets.MaxUnavailable)
 		c.check(budgets.MaxSurge == nil || surge != 0 || unavailable != 0, at.Child("maxUnavailable"), 0, "must be greater than zero when maxSurge is zero")
+	}
+	if canary, at := strategy.Canary, path.Child("canary"); canary != nil {
+		c.forbid(strategy.Type == v1beta1.DeploymentOnDelete, at, "may not be given when type is OnDelete")
+		if replicas := canary.Replicas; replicas != nil {
+			c.check(*replicas > 0, at.Child("replicas"), *replicas, "must be at least 1")
+		}
+		if soak := canary.Soak; soak != nil {
+			c.check(0 <= soak.Duration && soak.Duration <= maxSoak, at.Child("soak"), soak.Duration.String(), "must be between 0s and 720h")
+		}
 	}
 	seen := map[string]bool{}
 	for i, reason := range strategy.ReplaceOn {

@@ -27,6 +27,7 @@ func ValidateOperatingSystemProfile(profile *v1beta1.OperatingSystemProfile) fie
 			"a built-in profile cannot be changed; create one of another name with extends: "+profile.Name)
 		return c.errs
 	}
+	c.positiveDuration(specPath.Child("replaceWithin"), spec.ReplaceWithin)
 	c.exactlyOne(specPath, "extends and format", spec.Extends != "", spec.Format != "")
 	c.add(oneOf(specPath.Child("extends"), spec.Extends, v1beta1.BuiltInProfiles()...)...)
 	c.add(oneOf(specPath.Child("format"), spec.Format, v1beta1.FormatCloudInit, v1beta1.FormatIgnition)...)

@@ -4,11 +4,8 @@ package window
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 	_ "time/tzdata" // the images contain no time zone database
-
-	"github.com/robfig/cron/v3"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -26,7 +23,7 @@ func Open(windows []v1beta1.MaintenanceWindow, now time.Time) (open bool, until 
 			return false, time.Time{}, err
 		}
 		// The first opening whose window has not closed yet.
-		opens := schedule.Next(now.Add(-window.Duration.Duration).In(zone))
+		opens := schedule.Next(now.Add(-window.Duration.Duration), zone)
 		switch {
 		case opens.IsZero():
 		case !opens.After(now):
@@ -36,23 +33,6 @@ func Open(windows []v1beta1.MaintenanceWindow, now time.Time) (open bool, until 
 		}
 	}
 	return len(windows) == 0, until, nil
-}
-
-// ParseSchedule reads the five fields of cron.
-func ParseSchedule(text string) (cron.Schedule, error) {
-	// The library would take a time zone here, and panics on one that no schedule follows.
-	if strings.Contains(text, "TZ=") {
-		return nil, errors.New("give the time zone in timeZone")
-	}
-	schedule, err := cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow).Parse(text)
-	if err != nil {
-		return nil, err
-	}
-	// The library looks five years ahead, which from here takes in a 29 February.
-	if schedule.Next(time.Date(2024, time.January, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
-		return nil, errors.New("no date matches it")
-	}
-	return schedule, nil
 }
 
 // ParseTimeZone reads an IANA name. The empty name is UTC.

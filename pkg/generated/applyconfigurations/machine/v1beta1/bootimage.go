@@ -12,13 +12,15 @@ import (
 // with apply.
 //
 // BootImage gives one name to an image that exists in several clouds, regions and architectures. New
-// Machines get its current image, and those created from an earlier one show drift.
+// Machines get its current image, and those made from an earlier one show drift.
 type BootImageApplyConfiguration struct {
 	v1.TypeMetaApplyConfiguration `json:""`
 	// metadata is the standard object metadata.
 	*v1.ObjectMetaApplyConfiguration `json:"metadata,omitempty"`
 	// spec lists the images.
 	Spec *BootImageSpecApplyConfiguration `json:"spec,omitempty"`
+	// status says whether they work.
+	Status *BootImageStatusApplyConfiguration `json:"status,omitempty"`
 }
 
 // BootImage constructs a declarative configuration of the BootImage type for use with
@@ -196,6 +198,14 @@ func (b *BootImageApplyConfiguration) ensureObjectMetaApplyConfigurationExists()
 // If called multiple times, the Spec field is set to the value of the last call.
 func (b *BootImageApplyConfiguration) WithSpec(value *BootImageSpecApplyConfiguration) *BootImageApplyConfiguration {
 	b.Spec = value
+	return b
+}
+
+// WithStatus sets the Status field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Status field is set to the value of the last call.
+func (b *BootImageApplyConfiguration) WithStatus(value *BootImageStatusApplyConfiguration) *BootImageApplyConfiguration {
+	b.Status = value
 	return b
 }
 

@@ -2,13 +2,20 @@
 
 package v1beta1
 
+import (
+	v1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
 // BootImageSpecApplyConfiguration represents a declarative configuration of the BootImageSpec type for use
 // with apply.
 //
 // BootImageSpec lists the images of a BootImage.
 type BootImageSpecApplyConfiguration struct {
-	// images contains at most one entry for each provider, region and architecture.
+	// images holds at most one entry for each provider, region and architecture.
 	Images []BootImageEntryApplyConfiguration `json:"images,omitempty"`
+	// replaceWithin is how long a Machine may stay after an edit has made it drift. Sets and deployments replace it
+	// whatever their own settings. That long after the edit, no Machine is created from the last good version any more.
+	ReplaceWithin *v1.Duration `json:"replaceWithin,omitempty"`
 }
 
 // BootImageSpecApplyConfiguration constructs a declarative configuration of the BootImageSpec type for use with
@@ -27,5 +34,13 @@ func (b *BootImageSpecApplyConfiguration) WithImages(values ...*BootImageEntryAp
 		}
 		b.Images = append(b.Images, *values[i])
 	}
+	return b
+}
+
+// WithReplaceWithin sets the ReplaceWithin field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the ReplaceWithin field is set to the value of the last call.
+func (b *BootImageSpecApplyConfiguration) WithReplaceWithin(value v1.Duration) *BootImageSpecApplyConfiguration {
+	b.ReplaceWithin = &value
 	return b
 }

@@ -15,6 +15,11 @@ type CloudAccountStatusApplyConfiguration struct {
 	ObservedGeneration *int64 `json:"observedGeneration,omitempty"`
 	// conditions include Ready, which is true while the account's instances can be listed, and otherwise says why not.
 	Conditions []v1.ConditionApplyConfiguration `json:"conditions,omitempty"`
+	// endpointsHash identifies the endpoints at which Remuda last found the account's instances. After a change it
+	// looks for them again, before it creates or destroys anything.
+	EndpointsHash *string `json:"endpointsHash,omitempty"`
+	// credentialVersion does the same for the credential. It is not derived from the Secret's content.
+	CredentialVersion *string `json:"credentialVersion,omitempty"`
 	// orphanCount counts the instances that carry this installation's ID and belong to no Machine.
 	OrphanCount *int32 `json:"orphanCount,omitempty"`
 	// orphans are the first 500 of those instances. They are destroyed only if listed in spec.removeOrphans.
@@ -45,6 +50,22 @@ func (b *CloudAccountStatusApplyConfiguration) WithConditions(values ...*v1.Cond
 		}
 		b.Conditions = append(b.Conditions, *values[i])
 	}
+	return b
+}
+
+// WithEndpointsHash sets the EndpointsHash field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the EndpointsHash field is set to the value of the last call.
+func (b *CloudAccountStatusApplyConfiguration) WithEndpointsHash(value string) *CloudAccountStatusApplyConfiguration {
+	b.EndpointsHash = &value
+	return b
+}
+
+// WithCredentialVersion sets the CredentialVersion field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the CredentialVersion field is set to the value of the last call.
+func (b *CloudAccountStatusApplyConfiguration) WithCredentialVersion(value string) *CloudAccountStatusApplyConfiguration {
+	b.CredentialVersion = &value
 	return b
 }
 

@@ -15,6 +15,8 @@ type DeploymentStrategyApplyConfiguration struct {
 	Type *machinev1beta1.DeploymentStrategyType `json:"type,omitempty"`
 	// rollingUpdate contains the budgets of the RollingUpdate type.
 	RollingUpdate *RollingUpdateApplyConfiguration `json:"rollingUpdate,omitempty"`
+	// canary holds the rest of a rollout back until its first Machines have soaked.
+	Canary *CanaryApplyConfiguration `json:"canary,omitempty"`
 	// replaceOn lists the kinds of drift for which Machines are replaced: BootImage, Class, Profile and
 	// MaxAge. By default drift only shows in a Machine's Drifted condition.
 	ReplaceOn []machinev1beta1.DriftReason `json:"replaceOn,omitempty"`
@@ -42,6 +44,14 @@ func (b *DeploymentStrategyApplyConfiguration) WithType(value machinev1beta1.Dep
 // If called multiple times, the RollingUpdate field is set to the value of the last call.
 func (b *DeploymentStrategyApplyConfiguration) WithRollingUpdate(value *RollingUpdateApplyConfiguration) *DeploymentStrategyApplyConfiguration {
 	b.RollingUpdate = value
+	return b
+}
+
+// WithCanary sets the Canary field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Canary field is set to the value of the last call.
+func (b *DeploymentStrategyApplyConfiguration) WithCanary(value *CanaryApplyConfiguration) *DeploymentStrategyApplyConfiguration {
+	b.Canary = value
 	return b
 }
 

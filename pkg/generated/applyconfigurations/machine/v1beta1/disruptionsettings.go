@@ -3,6 +3,7 @@
 package v1beta1
 
 import (
+	v1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	intstr "k8s.io/apimachinery/pkg/util/intstr"
 )
 
@@ -15,6 +16,9 @@ type DisruptionSettingsApplyConfiguration struct {
 	// template or for drift. A percentage of all Machines is rounded up, and 0 stops all rollouts. The
 	// default is 20%, and at least 10.
 	MaxConcurrent *intstr.IntOrString `json:"maxConcurrent,omitempty"`
+	// doNotDisruptTimeout is how long pods and Nodes that ask not to be disrupted may hold back the
+	// replacement of a Machine. With 0s they hold back none. The default is 72h.
+	DoNotDisruptTimeout *v1.Duration `json:"doNotDisruptTimeout,omitempty"`
 }
 
 // DisruptionSettingsApplyConfiguration constructs a declarative configuration of the DisruptionSettings type for use with
@@ -28,5 +32,13 @@ func DisruptionSettings() *DisruptionSettingsApplyConfiguration {
 // If called multiple times, the MaxConcurrent field is set to the value of the last call.
 func (b *DisruptionSettingsApplyConfiguration) WithMaxConcurrent(value intstr.IntOrString) *DisruptionSettingsApplyConfiguration {
 	b.MaxConcurrent = &value
+	return b
+}
+
+// WithDoNotDisruptTimeout sets the DoNotDisruptTimeout field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the DoNotDisruptTimeout field is set to the value of the last call.
+func (b *DisruptionSettingsApplyConfiguration) WithDoNotDisruptTimeout(value v1.Duration) *DisruptionSettingsApplyConfiguration {
+	b.DoNotDisruptTimeout = &value
 	return b
 }

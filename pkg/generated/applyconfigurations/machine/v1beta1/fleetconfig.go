@@ -12,7 +12,7 @@ import (
 // with apply.
 //
 // FleetConfig contains the settings that apply to all machines, and reports Remuda's own health. There
-// is one, named default, which Remuda creates if it is missing.
+// is one, named default, which Remuda creates if it is missing. It cannot be deleted while it has settings.
 type FleetConfigApplyConfiguration struct {
 	v1.TypeMetaApplyConfiguration `json:""`
 	// metadata is the standard object metadata.

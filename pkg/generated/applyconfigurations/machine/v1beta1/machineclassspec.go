@@ -3,6 +3,7 @@
 package v1beta1
 
 import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	v1 "k8s.io/client-go/applyconfigurations/meta/v1"
 )
 
@@ -18,6 +19,10 @@ type MachineClassSpecApplyConfiguration struct {
 	Provider *ProviderSpecApplyConfiguration `json:"provider,omitempty"`
 	// os says how the instances become nodes. Secrets that it names are in remuda-system.
 	OS *OSSpecApplyConfiguration `json:"os,omitempty"`
+	// kubernetesVersion, such as 1.34.3, is the kubelet's version on workers, whatever their templates say.
+	KubernetesVersion *string `json:"kubernetesVersion,omitempty"`
+	// node contains labels and taints for the Nodes. They win over a Machine's own. Changes apply in place, and are no drift.
+	Node *ClassNodeSettingsApplyConfiguration `json:"node,omitempty"`
 	// zones are the failure domains that users of the class can pick by name.
 	Zones []ZoneApplyConfiguration `json:"zones,omitempty"`
 	// fallbacks are the alternatives that users of the class can pick by name.
@@ -27,6 +32,9 @@ type MachineClassSpecApplyConfiguration struct {
 	AllowedNamespaces *v1.LabelSelectorApplyConfiguration `json:"allowedNamespaces,omitempty"`
 	// dedicated taints each Node with machine.remuda.io/dedicated=<namespace>:NoSchedule.
 	Dedicated *bool `json:"dedicated,omitempty"`
+	// replaceWithin is how long a Machine may stay after an edit has made it drift. Sets and deployments replace it
+	// whatever their own settings. That long after the edit, no Machine is created from the last good version any more.
+	ReplaceWithin *metav1.Duration `json:"replaceWithin,omitempty"`
 }
 
 // MachineClassSpecApplyConfiguration constructs a declarative configuration of the MachineClassSpec type for use with
@@ -56,6 +64,22 @@ func (b *MachineClassSpecApplyConfiguration) WithProvider(value *ProviderSpecApp
 // If called multiple times, the OS field is set to the value of the last call.
 func (b *MachineClassSpecApplyConfiguration) WithOS(value *OSSpecApplyConfiguration) *MachineClassSpecApplyConfiguration {
 	b.OS = value
+	return b
+}
+
+// WithKubernetesVersion sets the KubernetesVersion field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the KubernetesVersion field is set to the value of the last call.
+func (b *MachineClassSpecApplyConfiguration) WithKubernetesVersion(value string) *MachineClassSpecApplyConfiguration {
+	b.KubernetesVersion = &value
+	return b
+}
+
+// WithNode sets the Node field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Node field is set to the value of the last call.
+func (b *MachineClassSpecApplyConfiguration) WithNode(value *ClassNodeSettingsApplyConfiguration) *MachineClassSpecApplyConfiguration {
+	b.Node = value
 	return b
 }
 
@@ -98,5 +122,13 @@ func (b *MachineClassSpecApplyConfiguration) WithAllowedNamespaces(value *v1.Lab
 // If called multiple times, the Dedicated field is set to the value of the last call.
 func (b *MachineClassSpecApplyConfiguration) WithDedicated(value bool) *MachineClassSpecApplyConfiguration {
 	b.Dedicated = &value
+	return b
+}
+
+// WithReplaceWithin sets the ReplaceWithin field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the ReplaceWithin field is set to the value of the last call.
+func (b *MachineClassSpecApplyConfiguration) WithReplaceWithin(value metav1.Duration) *MachineClassSpecApplyConfiguration {
+	b.ReplaceWithin = &value
 	return b
 }

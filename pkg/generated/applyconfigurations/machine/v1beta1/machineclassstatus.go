@@ -18,6 +18,12 @@ type MachineClassStatusApplyConfiguration struct {
 	Capacity *v1.ResourceList `json:"capacity,omitempty"`
 	// architecture is amd64, arm64 or ppc64le.
 	Architecture *string `json:"architecture,omitempty"`
+	// version says whether machines have come up with the spec.
+	Version *VersionStatusApplyConfiguration `json:"version,omitempty"`
+	// lastGood is the latest earlier spec with which they have.
+	LastGood *MachineClassSpecApplyConfiguration `json:"lastGood,omitempty"`
+	// lastGoodCapacity is the capacity of that spec.
+	LastGoodCapacity *v1.ResourceList `json:"lastGoodCapacity,omitempty"`
 	// conditions include Ready, which is false while the size cannot be found out.
 	Conditions []metav1.ConditionApplyConfiguration `json:"conditions,omitempty"`
 }
@@ -49,6 +55,30 @@ func (b *MachineClassStatusApplyConfiguration) WithCapacity(value v1.ResourceLis
 // If called multiple times, the Architecture field is set to the value of the last call.
 func (b *MachineClassStatusApplyConfiguration) WithArchitecture(value string) *MachineClassStatusApplyConfiguration {
 	b.Architecture = &value
+	return b
+}
+
+// WithVersion sets the Version field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Version field is set to the value of the last call.
+func (b *MachineClassStatusApplyConfiguration) WithVersion(value *VersionStatusApplyConfiguration) *MachineClassStatusApplyConfiguration {
+	b.Version = value
+	return b
+}
+
+// WithLastGood sets the LastGood field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the LastGood field is set to the value of the last call.
+func (b *MachineClassStatusApplyConfiguration) WithLastGood(value *MachineClassSpecApplyConfiguration) *MachineClassStatusApplyConfiguration {
+	b.LastGood = value
+	return b
+}
+
+// WithLastGoodCapacity sets the LastGoodCapacity field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the LastGoodCapacity field is set to the value of the last call.
+func (b *MachineClassStatusApplyConfiguration) WithLastGoodCapacity(value v1.ResourceList) *MachineClassStatusApplyConfiguration {
+	b.LastGoodCapacity = &value
 	return b
 }
 

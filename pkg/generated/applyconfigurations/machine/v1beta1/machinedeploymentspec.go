@@ -27,7 +27,8 @@ type MachineDeploymentSpecApplyConfiguration struct {
 	RevisionHistoryLimit *int32 `json:"revisionHistoryLimit,omitempty"`
 	// progressDeadlineSeconds is how long a rollout may run without progress before Progressing turns
 	// false. Time spent paused, or waiting for a window or for other pools, counts only while a replacement is
-	// under way. The default is 1800.
+	// under way. It is also how long the instances of a new revision have to become usable before that is marked
+	// failed. The default is 1800.
 	ProgressDeadlineSeconds *int32 `json:"progressDeadlineSeconds,omitempty"`
 }
 

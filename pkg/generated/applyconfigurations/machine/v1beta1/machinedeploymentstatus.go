@@ -14,8 +14,10 @@ import (
 // conditions include Available and Progressing.
 type MachineDeploymentStatusApplyConfiguration struct {
 	PoolStatusApplyConfiguration `json:""`
-	// updatedReplicas counts the Machines that are up to date.
+	// updatedReplicas counts the Machines that are as the template describes them, and have not drifted.
 	UpdatedReplicas *int32 `json:"updatedReplicas,omitempty"`
+	// outdatedReplicas counts the Machines that the deployment is to replace. One that has drifted may be neither updated nor outdated.
+	OutdatedReplicas *int32 `json:"outdatedReplicas,omitempty"`
 	// replacingReplicas counts the voluntary replacements under way, which FleetConfig caps across all pools.
 	ReplacingReplicas *int32 `json:"replacingReplicas,omitempty"`
 	// revision is the revision from which new Machines are created.
@@ -70,6 +72,35 @@ func (b *MachineDeploymentStatusApplyConfiguration) WithDeletingReplicas(value i
 	return b
 }
 
+// WithDriftedReplicas sets the DriftedReplicas field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the DriftedReplicas field is set to the value of the last call.
+func (b *MachineDeploymentStatusApplyConfiguration) WithDriftedReplicas(value int32) *MachineDeploymentStatusApplyConfiguration {
+	b.PoolStatusApplyConfiguration.DriftedReplicas = &value
+	return b
+}
+
+// WithOverdueReplicas sets the OverdueReplicas field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the OverdueReplicas field is set to the value of the last call.
+func (b *MachineDeploymentStatusApplyConfiguration) WithOverdueReplicas(value int32) *MachineDeploymentStatusApplyConfiguration {
+	b.PoolStatusApplyConfiguration.OverdueReplicas = &value
+	return b
+}
+
+// WithZones adds the given value to the Zones field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the Zones field.
+func (b *MachineDeploymentStatusApplyConfiguration) WithZones(values ...*ZoneReplicasApplyConfiguration) *MachineDeploymentStatusApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithZones")
+		}
+		b.PoolStatusApplyConfiguration.Zones = append(b.PoolStatusApplyConfiguration.Zones, *values[i])
+	}
+	return b
+}
+
 // WithPendingRemovals adds the given value to the PendingRemovals field in the declarative configuration
 // and returns the receiver, so that objects can be build by chaining "With" function invocations.
 // If called multiple times, values provided by each call will be appended to the PendingRemovals field.
@@ -88,6 +119,22 @@ func (b *MachineDeploymentStatusApplyConfiguration) WithPendingRemovals(values .
 // If called multiple times, the Backoff field is set to the value of the last call.
 func (b *MachineDeploymentStatusApplyConfiguration) WithBackoff(value *PoolBackoffApplyConfiguration) *MachineDeploymentStatusApplyConfiguration {
 	b.PoolStatusApplyConfiguration.Backoff = value
+	return b
+}
+
+// WithLastGood sets the LastGood field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the LastGood field is set to the value of the last call.
+func (b *MachineDeploymentStatusApplyConfiguration) WithLastGood(value *PoolLastGoodApplyConfiguration) *MachineDeploymentStatusApplyConfiguration {
+	b.PoolStatusApplyConfiguration.LastGood = value
+	return b
+}
+
+// WithFailure sets the Failure field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Failure field is set to the value of the last call.
+func (b *MachineDeploymentStatusApplyConfiguration) WithFailure(value *PoolFailureApplyConfiguration) *MachineDeploymentStatusApplyConfiguration {
+	b.PoolStatusApplyConfiguration.Failure = value
 	return b
 }
 
@@ -130,6 +177,14 @@ func (b *MachineDeploymentStatusApplyConfiguration) WithConditions(values ...*me
 // If called multiple times, the UpdatedReplicas field is set to the value of the last call.
 func (b *MachineDeploymentStatusApplyConfiguration) WithUpdatedReplicas(value int32) *MachineDeploymentStatusApplyConfiguration {
 	b.UpdatedReplicas = &value
+	return b
+}
+
+// WithOutdatedReplicas sets the OutdatedReplicas field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the OutdatedReplicas field is set to the value of the last call.
+func (b *MachineDeploymentStatusApplyConfiguration) WithOutdatedReplicas(value int32) *MachineDeploymentStatusApplyConfiguration {
+	b.OutdatedReplicas = &value
 	return b
 }
 

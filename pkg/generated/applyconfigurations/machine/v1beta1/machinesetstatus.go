@@ -60,6 +60,35 @@ func (b *MachineSetStatusApplyConfiguration) WithDeletingReplicas(value int32) *
 	return b
 }
 
+// WithDriftedReplicas sets the DriftedReplicas field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the DriftedReplicas field is set to the value of the last call.
+func (b *MachineSetStatusApplyConfiguration) WithDriftedReplicas(value int32) *MachineSetStatusApplyConfiguration {
+	b.PoolStatusApplyConfiguration.DriftedReplicas = &value
+	return b
+}
+
+// WithOverdueReplicas sets the OverdueReplicas field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the OverdueReplicas field is set to the value of the last call.
+func (b *MachineSetStatusApplyConfiguration) WithOverdueReplicas(value int32) *MachineSetStatusApplyConfiguration {
+	b.PoolStatusApplyConfiguration.OverdueReplicas = &value
+	return b
+}
+
+// WithZones adds the given value to the Zones field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the Zones field.
+func (b *MachineSetStatusApplyConfiguration) WithZones(values ...*ZoneReplicasApplyConfiguration) *MachineSetStatusApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithZones")
+		}
+		b.PoolStatusApplyConfiguration.Zones = append(b.PoolStatusApplyConfiguration.Zones, *values[i])
+	}
+	return b
+}
+
 // WithPendingRemovals adds the given value to the PendingRemovals field in the declarative configuration
 // and returns the receiver, so that objects can be build by chaining "With" function invocations.
 // If called multiple times, values provided by each call will be appended to the PendingRemovals field.
@@ -78,6 +107,22 @@ func (b *MachineSetStatusApplyConfiguration) WithPendingRemovals(values ...*Pend
 // If called multiple times, the Backoff field is set to the value of the last call.
 func (b *MachineSetStatusApplyConfiguration) WithBackoff(value *PoolBackoffApplyConfiguration) *MachineSetStatusApplyConfiguration {
 	b.PoolStatusApplyConfiguration.Backoff = value
+	return b
+}
+
+// WithLastGood sets the LastGood field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the LastGood field is set to the value of the last call.
+func (b *MachineSetStatusApplyConfiguration) WithLastGood(value *PoolLastGoodApplyConfiguration) *MachineSetStatusApplyConfiguration {
+	b.PoolStatusApplyConfiguration.LastGood = value
+	return b
+}
+
+// WithFailure sets the Failure field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Failure field is set to the value of the last call.
+func (b *MachineSetStatusApplyConfiguration) WithFailure(value *PoolFailureApplyConfiguration) *MachineSetStatusApplyConfiguration {
+	b.PoolStatusApplyConfiguration.Failure = value
 	return b
 }
 

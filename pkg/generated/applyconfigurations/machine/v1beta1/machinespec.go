@@ -21,6 +21,7 @@ type MachineSpecApplyConfiguration struct {
 	// os says how the instance becomes a node.
 	OS *OSSpecApplyConfiguration `json:"os,omitempty"`
 	// kubernetesVersion is the kubelet's version, such as 1.34.3. If absent, it is set once from the cluster's.
+	// A class that has a version overrules it on workers.
 	KubernetesVersion *string `json:"kubernetesVersion,omitempty"`
 	// role is Worker (the default) or ControlPlane. Control-plane Machines exist only in remuda-system.
 	Role *machinev1beta1.MachineRole `json:"role,omitempty"`

@@ -19,9 +19,9 @@ type MachineStatusApplyConfiguration struct {
 	// observedGeneration is the generation that this status describes.
 	ObservedGeneration *int64 `json:"observedGeneration,omitempty"`
 	// conditions say what the Machine has reached, and what it waits for: InstanceReady, Joined, Ready,
-	// and, when they apply, Conflict, Interrupted, Drifted and Deleting.
+	// Usable and, when they apply, LoadBalanced, Conflict, Interrupted, Drifted, Overdue and Deleting.
 	Conditions []v1.ConditionApplyConfiguration `json:"conditions,omitempty"`
-	// failureReason is set when the Machine has failed for good: InvalidConfig or InstanceVanished.
+	// failureReason is set when the Machine has failed for good: InvalidConfig, InstanceVanished or NeverJoined.
 	FailureReason *string `json:"failureReason,omitempty"`
 	// failureMessage explains failureReason.
 	FailureMessage *string `json:"failureMessage,omitempty"`
@@ -41,17 +41,30 @@ type MachineStatusApplyConfiguration struct {
 	Capacity *corev1.ResourceList `json:"capacity,omitempty"`
 	// nodeRef identifies the Node, once it has joined.
 	NodeRef *NodeReferenceApplyConfiguration `json:"nodeRef,omitempty"`
+	// nodeKeys lists what Remuda has put on the Node for this Machine. It removes nothing else from there.
+	NodeKeys *NodeKeysApplyConfiguration `json:"nodeKeys,omitempty"`
 	// createRequestedAt is recorded before the cloud is first asked for the instance. While it is
 	// absent, and providerID is too, the cloud has nothing of this Machine.
 	CreateRequestedAt *metav1.Time `json:"createRequestedAt,omitempty"`
 	// provisionedAt is when the instance was first seen complete.
 	ProvisionedAt *metav1.Time `json:"provisionedAt,omitempty"`
+	// firstUsableAt is when the Machine was first usable.
+	FirstUsableAt *metav1.Time `json:"firstUsableAt,omitempty"`
 	// drainStartedAt is when a deletion first had to wait for pods. The drain timeout runs from it.
 	DrainStartedAt *metav1.Time `json:"drainStartedAt,omitempty"`
 	// detachStartedAt is when a deletion first had to wait for volumes. The detach timeout runs from it.
 	DetachStartedAt *metav1.Time `json:"detachStartedAt,omitempty"`
+	// drainedAt is when a deletion stopped waiting for pods and volumes. It is cleared if the Node has to be drained again.
+	DrainedAt *metav1.Time `json:"drainedAt,omitempty"`
+	// deletionAttempts counts how often Remuda has set out to drain the Node or to destroy the instance. It
+	// goes ahead only once the new count is stored.
+	DeletionAttempts *int32 `json:"deletionAttempts,omitempty"`
 	// profileHash identifies the administrator-written profile content with which the instance was created.
 	ProfileHash *string `json:"profileHash,omitempty"`
+	// drift lists the BootImage, class and profile from which the Machine has drifted, with their deadlines.
+	Drift []DriftApplyConfiguration `json:"drift,omitempty"`
+	// classNode contains the labels and taints that the Machine's class gives its Node.
+	ClassNode *ClassNodeSettingsApplyConfiguration `json:"classNode,omitempty"`
 	// boot is the latest report of the machine's own boot script.
 	Boot *BootStatusApplyConfiguration `json:"boot,omitempty"`
 	// reboot tracks the latest request to the reboot subresource.
@@ -59,6 +72,12 @@ type MachineStatusApplyConfiguration struct {
 	// replaceRequestedAt is set by the replace subresource. The Machine's pool brings up a new machine,
 	// and then deletes this one.
 	ReplaceRequestedAt *metav1.Time `json:"replaceRequestedAt,omitempty"`
+	// disruption says why the Machine is being deleted, and who asked. Before that it holds the last
+	// reboot or external remediation that a health check was granted.
+	Disruption *DisruptionApplyConfiguration `json:"disruption,omitempty"`
+	// doNotDisruptSince is when a pod or the Node first held the Machine's replacement back. The
+	// FleetConfig's doNotDisruptTimeout runs from it.
+	DoNotDisruptSince *metav1.Time `json:"doNotDisruptSince,omitempty"`
 }
 
 // MachineStatusApplyConfiguration constructs a declarative configuration of the MachineStatus type for use with
@@ -178,6 +197,14 @@ func (b *MachineStatusApplyConfiguration) WithNodeRef(value *NodeReferenceApplyC
 	return b
 }
 
+// WithNodeKeys sets the NodeKeys field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the NodeKeys field is set to the value of the last call.
+func (b *MachineStatusApplyConfiguration) WithNodeKeys(value *NodeKeysApplyConfiguration) *MachineStatusApplyConfiguration {
+	b.NodeKeys = value
+	return b
+}
+
 // WithCreateRequestedAt sets the CreateRequestedAt field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the CreateRequestedAt field is set to the value of the last call.
@@ -191,6 +218,14 @@ func (b *MachineStatusApplyConfiguration) WithCreateRequestedAt(value metav1.Tim
 // If called multiple times, the ProvisionedAt field is set to the value of the last call.
 func (b *MachineStatusApplyConfiguration) WithProvisionedAt(value metav1.Time) *MachineStatusApplyConfiguration {
 	b.ProvisionedAt = &value
+	return b
+}
+
+// WithFirstUsableAt sets the FirstUsableAt field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the FirstUsableAt field is set to the value of the last call.
+func (b *MachineStatusApplyConfiguration) WithFirstUsableAt(value metav1.Time) *MachineStatusApplyConfiguration {
+	b.FirstUsableAt = &value
 	return b
 }
 
@@ -210,11 +245,48 @@ func (b *MachineStatusApplyConfiguration) WithDetachStartedAt(value metav1.Time)
 	return b
 }
 
+// WithDrainedAt sets the DrainedAt field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the DrainedAt field is set to the value of the last call.
+func (b *MachineStatusApplyConfiguration) WithDrainedAt(value metav1.Time) *MachineStatusApplyConfiguration {
+	b.DrainedAt = &value
+	return b
+}
+
+// WithDeletionAttempts sets the DeletionAttempts field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the DeletionAttempts field is set to the value of the last call.
+func (b *MachineStatusApplyConfiguration) WithDeletionAttempts(value int32) *MachineStatusApplyConfiguration {
+	b.DeletionAttempts = &value
+	return b
+}
+
 // WithProfileHash sets the ProfileHash field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the ProfileHash field is set to the value of the last call.
 func (b *MachineStatusApplyConfiguration) WithProfileHash(value string) *MachineStatusApplyConfiguration {
 	b.ProfileHash = &value
+	return b
+}
+
+// WithDrift adds the given value to the Drift field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the Drift field.
+func (b *MachineStatusApplyConfiguration) WithDrift(values ...*DriftApplyConfiguration) *MachineStatusApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithDrift")
+		}
+		b.Drift = append(b.Drift, *values[i])
+	}
+	return b
+}
+
+// WithClassNode sets the ClassNode field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the ClassNode field is set to the value of the last call.
+func (b *MachineStatusApplyConfiguration) WithClassNode(value *ClassNodeSettingsApplyConfiguration) *MachineStatusApplyConfiguration {
+	b.ClassNode = value
 	return b
 }
 
@@ -239,5 +311,21 @@ func (b *MachineStatusApplyConfiguration) WithReboot(value *RebootStatusApplyCon
 // If called multiple times, the ReplaceRequestedAt field is set to the value of the last call.
 func (b *MachineStatusApplyConfiguration) WithReplaceRequestedAt(value metav1.Time) *MachineStatusApplyConfiguration {
 	b.ReplaceRequestedAt = &value
+	return b
+}
+
+// WithDisruption sets the Disruption field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Disruption field is set to the value of the last call.
+func (b *MachineStatusApplyConfiguration) WithDisruption(value *DisruptionApplyConfiguration) *MachineStatusApplyConfiguration {
+	b.Disruption = value
+	return b
+}
+
+// WithDoNotDisruptSince sets the DoNotDisruptSince field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the DoNotDisruptSince field is set to the value of the last call.
+func (b *MachineStatusApplyConfiguration) WithDoNotDisruptSince(value metav1.Time) *MachineStatusApplyConfiguration {
+	b.DoNotDisruptSince = &value
 	return b
 }

@@ -4,6 +4,7 @@ package v1beta1
 
 import (
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // NodeSettingsApplyConfiguration represents a declarative configuration of the NodeSettings type for use
@@ -17,8 +18,15 @@ type NodeSettingsApplyConfiguration struct {
 	Annotations map[string]string `json:"annotations,omitempty"`
 	// taints are set when the Node registers, and put back if removed.
 	Taints []v1.Taint `json:"taints,omitempty"`
-	// startupTaints are set when the Node registers and never again, so that an agent can remove them.
+	// startupTaints are set when the Node registers and never again, so that an agent can remove them. The
+	// Machine is not usable while the Node has one.
 	StartupTaints []v1.Taint `json:"startupTaints,omitempty"`
+	// readinessGates are conditions of the Node that must be true for the Machine to be usable.
+	ReadinessGates []ReadinessGateApplyConfiguration `json:"readinessGates,omitempty"`
+	// startupTimeout is how long the Machine may take to become usable, from when its instance is complete,
+	// before it counts as a failure of its pool. The default is 20m, or the nodeStartupTimeout of a health
+	// check that selects the Machine, if that is longer.
+	StartupTimeout *metav1.Duration `json:"startupTimeout,omitempty"`
 }
 
 // NodeSettingsApplyConfiguration constructs a declarative configuration of the NodeSettings type for use with
@@ -72,5 +80,26 @@ func (b *NodeSettingsApplyConfiguration) WithStartupTaints(values ...v1.Taint) *
 	for i := range values {
 		b.StartupTaints = append(b.StartupTaints, values[i])
 	}
+	return b
+}
+
+// WithReadinessGates adds the given value to the ReadinessGates field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the ReadinessGates field.
+func (b *NodeSettingsApplyConfiguration) WithReadinessGates(values ...*ReadinessGateApplyConfiguration) *NodeSettingsApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithReadinessGates")
+		}
+		b.ReadinessGates = append(b.ReadinessGates, *values[i])
+	}
+	return b
+}
+
+// WithStartupTimeout sets the StartupTimeout field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the StartupTimeout field is set to the value of the last call.
+func (b *NodeSettingsApplyConfiguration) WithStartupTimeout(value metav1.Duration) *NodeSettingsApplyConfiguration {
+	b.StartupTimeout = &value
 	return b
 }

@@ -17,8 +17,10 @@ type OperatingSystemProfileApplyConfiguration struct {
 	v1.TypeMetaApplyConfiguration `json:""`
 	// metadata is the standard object metadata.
 	*v1.ObjectMetaApplyConfiguration `json:"metadata,omitempty"`
-	// spec contains what the profile does beyond installing containerd and the kubelet.
+	// spec holds what the profile does beyond installing containerd and the kubelet.
 	Spec *OperatingSystemProfileSpecApplyConfiguration `json:"spec,omitempty"`
+	// status says whether that works.
+	Status *OperatingSystemProfileStatusApplyConfiguration `json:"status,omitempty"`
 }
 
 // OperatingSystemProfile constructs a declarative configuration of the OperatingSystemProfile type for use with
@@ -196,6 +198,14 @@ func (b *OperatingSystemProfileApplyConfiguration) ensureObjectMetaApplyConfigur
 // If called multiple times, the Spec field is set to the value of the last call.
 func (b *OperatingSystemProfileApplyConfiguration) WithSpec(value *OperatingSystemProfileSpecApplyConfiguration) *OperatingSystemProfileApplyConfiguration {
 	b.Spec = value
+	return b
+}
+
+// WithStatus sets the Status field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Status field is set to the value of the last call.
+func (b *OperatingSystemProfileApplyConfiguration) WithStatus(value *OperatingSystemProfileStatusApplyConfiguration) *OperatingSystemProfileApplyConfiguration {
+	b.Status = value
 	return b
 }
 

@@ -4,13 +4,14 @@ package v1beta1
 
 import (
 	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	v1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	runtime "k8s.io/apimachinery/pkg/runtime"
 )
 
 // OperatingSystemProfileSpecApplyConfiguration represents a declarative configuration of the OperatingSystemProfileSpec type for use
 // with apply.
 //
-// OperatingSystemProfileSpec contains what a profile does beyond installing containerd and the kubelet.
+// OperatingSystemProfileSpec holds what a profile does beyond installing containerd and the kubelet.
 // A change reaches new Machines, and shows as drift on existing ones.
 type OperatingSystemProfileSpecApplyConfiguration struct {
 	// extends names the built-in profile to which this one adds. Give either it or format.
@@ -28,12 +29,15 @@ type OperatingSystemProfileSpecApplyConfiguration struct {
 	PreInstallCommands []string `json:"preInstallCommands,omitempty"`
 	// preJoinCommands run in bash, as root, just before the kubelet starts. A failed one is retried.
 	PreJoinCommands []string `json:"preJoinCommands,omitempty"`
-	// kubeletConfig contains fields of a KubeletConfiguration. It is merged over Remuda's as a JSON merge patch.
+	// kubeletConfig holds fields of a KubeletConfiguration. It is merged over Remuda's as a JSON merge patch.
 	KubeletConfig *runtime.RawExtension `json:"kubeletConfig,omitempty"`
 	// versions replace those that this release of Remuda installs.
 	Versions *SoftwareVersionsApplyConfiguration `json:"versions,omitempty"`
 	// subscription registers machines with Red Hat or a Satellite. The profile must extend rhel.
 	Subscription *RHELSubscriptionApplyConfiguration `json:"subscription,omitempty"`
+	// replaceWithin is how long a Machine may stay after an edit has made it drift. Sets and deployments replace it
+	// whatever their own settings. That long after the edit, no Machine is created from the last good version any more.
+	ReplaceWithin *v1.Duration `json:"replaceWithin,omitempty"`
 }
 
 // OperatingSystemProfileSpecApplyConfiguration constructs a declarative configuration of the OperatingSystemProfileSpec type for use with
@@ -135,5 +139,13 @@ func (b *OperatingSystemProfileSpecApplyConfiguration) WithVersions(value *Softw
 // If called multiple times, the Subscription field is set to the value of the last call.
 func (b *OperatingSystemProfileSpecApplyConfiguration) WithSubscription(value *RHELSubscriptionApplyConfiguration) *OperatingSystemProfileSpecApplyConfiguration {
 	b.Subscription = value
+	return b
+}
+
+// WithReplaceWithin sets the ReplaceWithin field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the ReplaceWithin field is set to the value of the last call.
+func (b *OperatingSystemProfileSpecApplyConfiguration) WithReplaceWithin(value v1.Duration) *OperatingSystemProfileSpecApplyConfiguration {
+	b.ReplaceWithin = &value
 	return b
 }

@@ -17,7 +17,7 @@ type PoolBackoffApplyConfiguration struct {
 	LastFailureAt *v1.Time `json:"lastFailureAt,omitempty"`
 	// retryAt is when one more Machine is tried. It is absent while the pool is not backing off.
 	RetryAt *v1.Time `json:"retryAt,omitempty"`
-	// reason is InvalidConfig, InstanceVanished or NeverJoined.
+	// reason is InvalidConfig, InstanceVanished, NeverJoined or NeverUsable.
 	Reason *string `json:"reason,omitempty"`
 	// message names the Machine, and says what went wrong.
 	Message *string `json:"message,omitempty"`

@@ -12,7 +12,8 @@ import (
 //
 // PoolSpec is what sets and deployments have in common.
 type PoolSpecApplyConfiguration struct {
-	// replicas is the number of Machines. If absent, it keeps its value on update, and on create is its autoscaler's minimum, or 1.
+	// replicas is the number of Machines. If absent, it keeps its value on update, and on create is the number
+	// that the pool adopts or its autoscaler's minimum, whichever is more, or else 1.
 	Replicas *int32 `json:"replicas,omitempty"`
 	// selector picks the pool's Machines, and must match the template's labels. By default both are
 	// derived from the pool's name. It cannot change.
@@ -28,9 +29,11 @@ type PoolSpecApplyConfiguration struct {
 	// minReadySeconds is how long a Node must have been Ready for its Machine to count as available.
 	MinReadySeconds *int32 `json:"minReadySeconds,omitempty"`
 	// deletePolicy picks the Machines to delete when the pool shrinks: Random (the default), Oldest or
-	// Newest. Annotated, failed and unready Machines are deleted first under every policy.
+	// Newest. Under every policy, annotated, failed, unready and drained Machines are deleted first, and
+	// those that ask not to be disrupted last. Random takes idle Machines before busy ones.
 	DeletePolicy *machinev1beta1.DeletePolicy `json:"deletePolicy,omitempty"`
 	// deletionProtection prevents deletion of the pool, and of a deployment's sets that have Machines, until it is unset.
+	// No deployment adopts a set that has it. The pool still scales and replaces Machines.
 	DeletionProtection *bool `json:"deletionProtection,omitempty"`
 }
 

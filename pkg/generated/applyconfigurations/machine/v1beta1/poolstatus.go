@@ -21,10 +21,21 @@ type PoolStatusApplyConfiguration struct {
 	AvailableReplicas *int32 `json:"availableReplicas,omitempty"`
 	// deletingReplicas counts the Machines that are being deleted.
 	DeletingReplicas *int32 `json:"deletingReplicas,omitempty"`
+	// driftedReplicas counts the Machines that are not being deleted, and have the condition Drifted.
+	DriftedReplicas *int32 `json:"driftedReplicas,omitempty"`
+	// overdueReplicas counts the Machines that are past an administrator's deadline, also those that are being deleted.
+	OverdueReplicas *int32 `json:"overdueReplicas,omitempty"`
+	// zones say how many of the replicas belong in each zone. A replacement goes to the zone that
+	// lacks a Machine, since that is where its pods' volumes are.
+	Zones []ZoneReplicasApplyConfiguration `json:"zones,omitempty"`
 	// pendingRemovals are the Machines named to the remove subresource that have not gone yet.
 	PendingRemovals []PendingRemovalApplyConfiguration `json:"pendingRemovals,omitempty"`
 	// backoff is present while new Machines keep failing.
 	Backoff *PoolBackoffApplyConfiguration `json:"backoff,omitempty"`
+	// lastGood is what the pool has had available Machines of.
+	LastGood *PoolLastGoodApplyConfiguration `json:"lastGood,omitempty"`
+	// failure is present while the pool has gone back to its last good revision or versions.
+	Failure *PoolFailureApplyConfiguration `json:"failure,omitempty"`
 	// exhausted lists where the cloud lately had no capacity. New Machines are placed elsewhere if they can.
 	Exhausted []ExhaustedPlacementApplyConfiguration `json:"exhausted,omitempty"`
 	// shape is the node template: what a new Node of this pool will look like. Autoscalers use it to scale from zero.
@@ -79,6 +90,35 @@ func (b *PoolStatusApplyConfiguration) WithDeletingReplicas(value int32) *PoolSt
 	return b
 }
 
+// WithDriftedReplicas sets the DriftedReplicas field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the DriftedReplicas field is set to the value of the last call.
+func (b *PoolStatusApplyConfiguration) WithDriftedReplicas(value int32) *PoolStatusApplyConfiguration {
+	b.DriftedReplicas = &value
+	return b
+}
+
+// WithOverdueReplicas sets the OverdueReplicas field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the OverdueReplicas field is set to the value of the last call.
+func (b *PoolStatusApplyConfiguration) WithOverdueReplicas(value int32) *PoolStatusApplyConfiguration {
+	b.OverdueReplicas = &value
+	return b
+}
+
+// WithZones adds the given value to the Zones field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the Zones field.
+func (b *PoolStatusApplyConfiguration) WithZones(values ...*ZoneReplicasApplyConfiguration) *PoolStatusApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithZones")
+		}
+		b.Zones = append(b.Zones, *values[i])
+	}
+	return b
+}
+
 // WithPendingRemovals adds the given value to the PendingRemovals field in the declarative configuration
 // and returns the receiver, so that objects can be build by chaining "With" function invocations.
 // If called multiple times, values provided by each call will be appended to the PendingRemovals field.
@@ -97,6 +137,22 @@ func (b *PoolStatusApplyConfiguration) WithPendingRemovals(values ...*PendingRem
 // If called multiple times, the Backoff field is set to the value of the last call.
 func (b *PoolStatusApplyConfiguration) WithBackoff(value *PoolBackoffApplyConfiguration) *PoolStatusApplyConfiguration {
 	b.Backoff = value
+	return b
+}
+
+// WithLastGood sets the LastGood field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the LastGood field is set to the value of the last call.
+func (b *PoolStatusApplyConfiguration) WithLastGood(value *PoolLastGoodApplyConfiguration) *PoolStatusApplyConfiguration {
+	b.LastGood = value
+	return b
+}
+
+// WithFailure sets the Failure field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Failure field is set to the value of the last call.
+func (b *PoolStatusApplyConfiguration) WithFailure(value *PoolFailureApplyConfiguration) *PoolStatusApplyConfiguration {
+	b.Failure = value
 	return b
 }
 

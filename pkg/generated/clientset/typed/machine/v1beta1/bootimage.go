@@ -24,6 +24,8 @@ type BootImagesGetter interface {
 type BootImageInterface interface {
 	Create(ctx context.Context, bootImage *machinev1beta1.BootImage, opts v1.CreateOptions) (*machinev1beta1.BootImage, error)
 	Update(ctx context.Context, bootImage *machinev1beta1.BootImage, opts v1.UpdateOptions) (*machinev1beta1.BootImage, error)
+	// Add a +genclient:noStatus comment above the type to avoid generating UpdateStatus().
+	UpdateStatus(ctx context.Context, bootImage *machinev1beta1.BootImage, opts v1.UpdateOptions) (*machinev1beta1.BootImage, error)
 	Delete(ctx context.Context, name string, opts v1.DeleteOptions) error
 	DeleteCollection(ctx context.Context, opts v1.DeleteOptions, listOpts v1.ListOptions) error
 	Get(ctx context.Context, name string, opts v1.GetOptions) (*machinev1beta1.BootImage, error)
@@ -31,6 +33,8 @@ type BootImageInterface interface {
 	Watch(ctx context.Context, opts v1.ListOptions) (watch.Interface, error)
 	Patch(ctx context.Context, name string, pt types.PatchType, data []byte, opts v1.PatchOptions, subresources ...string) (result *machinev1beta1.BootImage, err error)
 	Apply(ctx context.Context, bootImage *applyconfigurationsmachinev1beta1.BootImageApplyConfiguration, opts v1.ApplyOptions) (result *machinev1beta1.BootImage, err error)
+	// Add a +genclient:noStatus comment above the type to avoid generating ApplyStatus().
+	ApplyStatus(ctx context.Context, bootImage *applyconfigurationsmachinev1beta1.BootImageApplyConfiguration, opts v1.ApplyOptions) (result *machinev1beta1.BootImage, err error)
 	BootImageExpansion
 }
 

@@ -24,6 +24,8 @@ type OperatingSystemProfilesGetter interface {
 type OperatingSystemProfileInterface interface {
 	Create(ctx context.Context, operatingSystemProfile *machinev1beta1.OperatingSystemProfile, opts v1.CreateOptions) (*machinev1beta1.OperatingSystemProfile, error)
 	Update(ctx context.Context, operatingSystemProfile *machinev1beta1.OperatingSystemProfile, opts v1.UpdateOptions) (*machinev1beta1.OperatingSystemProfile, error)
+	// Add a +genclient:noStatus comment above the type to avoid generating UpdateStatus().
+	UpdateStatus(ctx context.Context, operatingSystemProfile *machinev1beta1.OperatingSystemProfile, opts v1.UpdateOptions) (*machinev1beta1.OperatingSystemProfile, error)
 	Delete(ctx context.Context, name string, opts v1.DeleteOptions) error
 	DeleteCollection(ctx context.Context, opts v1.DeleteOptions, listOpts v1.ListOptions) error
 	Get(ctx context.Context, name string, opts v1.GetOptions) (*machinev1beta1.OperatingSystemProfile, error)
@@ -31,6 +33,8 @@ type OperatingSystemProfileInterface interface {
 	Watch(ctx context.Context, opts v1.ListOptions) (watch.Interface, error)
 	Patch(ctx context.Context, name string, pt types.PatchType, data []byte, opts v1.PatchOptions, subresources ...string) (result *machinev1beta1.OperatingSystemProfile, err error)
 	Apply(ctx context.Context, operatingSystemProfile *applyconfigurationsmachinev1beta1.OperatingSystemProfileApplyConfiguration, opts v1.ApplyOptions) (result *machinev1beta1.OperatingSystemProfile, err error)
+	// Add a +genclient:noStatus comment above the type to avoid generating ApplyStatus().
+	ApplyStatus(ctx context.Context, operatingSystemProfile *applyconfigurationsmachinev1beta1.OperatingSystemProfileApplyConfiguration, opts v1.ApplyOptions) (result *machinev1beta1.OperatingSystemProfile, err error)
 	OperatingSystemProfileExpansion
 }
 

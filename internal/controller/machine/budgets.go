@@ -1,0 +1,108 @@
+package machine
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// doomedFor is longer than a pod looks ready after its machine has gone.
+const doomedFor = 10 * time.Minute
+
+// budgetUse is a PodDisruptionBudget with the pods that it counts as healthy.
+type budgetUse struct {
+	budget  *policyv1.PodDisruptionBudget
+	healthy []*corev1.Pod
+}
+
+// doomedPods are those that drains leave to end with their machines. No eviction debits their budgets, so without
+// this record two drains could each spend the one pod that can be spared.
+type doomedPods struct {
+	mu    sync.Mutex
+	until map[types.UID]time.Time
+}
+
+// claim returns the budgets that cannot spare all their pods on a Node. If there are none, those pods are doomed.
+func (p *doomedPods) claim(node string, uses []budgetUse, now time.Time) (short []budgetUse) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.until == nil {
+		p.until = map[types.UID]time.Time{}
+	}
+	maps.DeleteFunc(p.until, func(_ types.UID, until time.Time) bool { return now.After(until) })
+	var own []types.UID
+	for _, use := range uses {
+		var here []*corev1.Pod
+		spare := int(use.budget.Status.DisruptionsAllowed)
+		for _, pod := range use.healthy {
+			if pod.Spec.NodeName == node {
+				here, own = append(here, pod), append(own, pod.UID)
+			} else if _, doomed := p.until[pod.UID]; doomed {
+				spare--
+			}
+		}
+		if len(here) > 0 && (len(here) > spare || use.budget.Status.ObservedGeneration < use.budget.Generation) {
+			short = append(short, budgetUse{use.budget, here})
+		}
+	}
+	for _, uid := range own {
+		if len(short) > 0 {
+			delete(p.until, uid)
+		} else {
+			p.until[uid] = now.Add(doomedFor)
+		}
+	}
+	return short
+}
+
+// shortBudgets returns the budgets that the end of the Node would break, each with its pods there. A pod that comes
+// back after every eviction can only end with the machine, so its budget has to spare all such pods at once.
+func (d *deletion) shortBudgets(ctx context.Context) ([]budgetUse, error) {
+	namespaces := sets.New[string]()
+	for _, pod := range d.plan.returned {
+		namespaces.Insert(pod.Namespace)
+	}
+	var uses []budgetUse
+	for _, namespace := range sets.List(namespaces) {
+		budgets, err := d.env.Kube.PolicyV1().PodDisruptionBudgets(namespace).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return nil, fmt.Errorf("listing the PodDisruptionBudgets of %s: %w", namespace, err)
+		}
+		for i, budget := range budgets.Items {
+			selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+			if err != nil || !slices.ContainsFunc(d.plan.returned, func(pod *corev1.Pod) bool {
+				return pod.Namespace == namespace && selector.Matches(labels.Set(pod.Labels))
+			}) {
+				continue
+			}
+			pods, err := d.env.Kube.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector.String()})
+			if err != nil {
+				return nil, fmt.Errorf("listing the pods of PodDisruptionBudget %s/%s: %w", namespace, budget.Name, err)
+			}
+			use := budgetUse{budget: &budgets.Items[i]}
+			for j := range pods.Items {
+				if healthy(&pods.Items[j]) {
+					use.healthy = append(use.healthy, &pods.Items[j])
+				}
+			}
+			uses = append(uses, use)
+		}
+	}
+	return d.doomed.claim(d.node.Name, uses, d.now), nil
+}
+
+func healthy(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
