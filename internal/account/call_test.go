@@ -80,7 +80,7 @@ func TestAPanicInClosingOrNormalizingStopsNothing(t *testing.T) {
 		t.Errorf("the next login failed: %v", r.Problem())
 	}
 	r.fake.panicsIn = "normalize"
-	if id := r.pool.NormalizeProviderID("test://i-1"); id != "test://i-1" {
+	if id := r.manager.NormalizeProviderID("test://i-1"); id != "test://i-1" {
 		t.Errorf("got %q", id)
 	}
 }

@@ -19,18 +19,18 @@ const (
 	callTimeout   = 90 * time.Second
 	listTimeout   = 5 * time.Minute
 	logoutTimeout = 5 * time.Second
-	// stopAfterListings is how many listings in a row must fail before an account that worked is stopped.
-	stopAfterListings = 3
+	// stopAfterFailedLists is how many List calls in a row must fail before an account that worked is stopped.
+	stopAfterFailedLists = 3
 )
 
-// ErrConnecting is a connection's problem until its first listing has succeeded or failed.
+// ErrConnecting is a connection's problem until its first List call has succeeded or failed.
 var ErrConnecting = errors.New("the account is connecting")
 
 var errClosed = errors.New("the account's connection has been closed")
 
 // Connection serves all the Machines of one account.
 type Connection struct {
-	pool         *Manager
+	manager      *Manager
 	name         string
 	providerName string
 	provider     cloud.Provider
@@ -40,7 +40,7 @@ type Connection struct {
 	clock          clock.Clock
 	throttle       *throttle
 	stop           context.CancelFunc
-	// wake makes the loop work out again when the next listing is due.
+	// wake makes the connection work out again when the next listing is due.
 	wake   chan struct{}
 	shapes shapeCache
 	// calls counts those in progress. It grows only under the lock, while there is no problem.
@@ -49,7 +49,7 @@ type Connection struct {
 	mu       sync.Mutex
 	settings Settings
 	traits   cloud.Traits
-	// session counts the changes of settings that need a new login. abort ends the listing in progress.
+	// session counts the changes of settings that need a new login. abort ends the List call in progress.
 	session int
 	abort   context.CancelFunc
 	cloud   cloud.Cloud
@@ -61,14 +61,14 @@ type Connection struct {
 	createLimiter createLimiter
 }
 
-func newConnection(ctx context.Context, pool *Manager, settings Settings) *Connection {
+func newConnection(ctx context.Context, manager *Manager, settings Settings) *Connection {
 	c := &Connection{
-		pool: pool, name: settings.Name, providerName: settings.Spec.Provider, provider: pool.options.Providers[settings.Spec.Provider],
-		clock:    pool.options.Clock,
-		throttle: &throttle{account: settings.Name, clock: pool.options.Clock, leading: pool.options.Leading},
+		manager: manager, name: settings.Name, providerName: settings.Spec.Provider, provider: manager.options.Providers[settings.Spec.Provider],
+		clock:    manager.options.Clock,
+		throttle: &throttle{account: settings.Name, clock: manager.options.Clock, leading: manager.options.Leading},
 		wake:     make(chan struct{}, 1),
 		settings: settings, problem: ErrConnecting, abort: func() {},
-		inventory: newInventory(), operations: map[string]*operation{}, createLimiter: newSlots(),
+		inventory: newInventory(), operations: map[string]*operation{}, createLimiter: newCreateLimiter(),
 	}
 	if c.provider == nil {
 		c.broken = cloud.Errorf(cloud.InvalidConfig, "this controller-manager was built without the provider %s", c.providerName)
@@ -97,7 +97,7 @@ func (c *Connection) configure(settings Settings) {
 	c.throttle.setLimit(c.traits)
 	admitted := c.createLimiter.fill(c.traits.MaxCreatesInFlight)
 	c.mu.Unlock()
-	c.pool.notify(c.name, admitted...)
+	c.manager.notify(c.name, admitted...)
 	c.signal()
 }
 
@@ -118,7 +118,7 @@ func (c *Connection) Problem() error {
 	return c.problem
 }
 
-// Refresh asks for one listing as soon as the busy interval allows.
+// Refresh asks for one List call as soon as the busy interval allows.
 func (c *Connection) Refresh() {
 	c.mu.Lock()
 	c.schedule.wanted = true
@@ -136,7 +136,7 @@ func (c *Connection) signal() {
 // run logs in and lists until the context ends.
 func (c *Connection) run(ctx context.Context) {
 	var current login
-	for c.untilListingIsDue(ctx) {
+	for c.untilListIsDue(ctx) {
 		c.list(ctx, &current)
 	}
 	c.mu.Lock()
@@ -147,7 +147,7 @@ func (c *Connection) run(ctx context.Context) {
 	c.logOut(ctx, settings, &current)
 }
 
-func (c *Connection) untilListingIsDue(ctx context.Context) bool {
+func (c *Connection) untilListIsDue(ctx context.Context) bool {
 	for ctx.Err() == nil {
 		c.mu.Lock()
 		delay := c.schedule.next(c.traits).Sub(c.clock.Now())
@@ -166,7 +166,7 @@ func (c *Connection) untilListingIsDue(ctx context.Context) bool {
 	return false
 }
 
-// login is a Cloud, with the session of the settings from which it was made.
+// login is a Cloud, with the session of the settings with which it logged in.
 type login struct {
 	session   int
 	cloud     cloud.Cloud
@@ -188,7 +188,7 @@ func (c *Connection) logOut(ctx context.Context, settings Settings, l *login) {
 }
 
 func (c *Connection) list(ctx context.Context, current *login) {
-	listing, cancel := context.WithTimeout(ctx, listTimeout)
+	list, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	c.mu.Lock()
 	settings, session := c.settings, c.session
@@ -199,13 +199,13 @@ func (c *Connection) list(ctx context.Context, current *login) {
 	if current.cloud == nil || current.session != session {
 		c.logOut(ctx, settings, current)
 		current.session = session
-		err = c.connect(listing, settings, current)
+		err = c.connect(list, settings, current)
 	}
 	start := c.clock.Now()
 	var instances []cloud.Instance
 	if err == nil {
 		err = c.invoke(ctx, "list", settings, func() (err error) {
-			instances, err = current.cloud.List(withPageRetries(listing), cloud.Filter{Installation: settings.Installation})
+			instances, err = current.cloud.List(withPageRetries(list), cloud.Filter{Installation: settings.Installation})
 			return err
 		})
 	}
@@ -222,7 +222,7 @@ func (c *Connection) list(ctx context.Context, current *login) {
 	case err != nil && c.Problem() == nil:
 		klog.FromContext(ctx).Info("Listing a cloud account failed; retrying", "account", c.name, "cause", err)
 	}
-	c.pool.notify(c.name, changed...)
+	c.manager.notify(c.name, changed...)
 }
 
 func (c *Connection) connect(ctx context.Context, settings Settings, into *login) error {
@@ -242,7 +242,7 @@ func (c *Connection) connect(ctx context.Context, settings Settings, into *login
 	account := cloud.Account{
 		Name: c.name, Endpoint: settings.Spec.Endpoint, Region: settings.Spec.Region, Project: settings.Spec.Project,
 		ServiceEndpoints: map[string]string{}, Secret: settings.Secret,
-		HTTP: &http.Client{Transport: c.throttle.meter(into.transport), CheckRedirect: refuseForeignRedirect, Timeout: callTimeout},
+		HTTP: &http.Client{Transport: c.throttle.meter(into.transport), CheckRedirect: rejectForeignRedirect, Timeout: callTimeout},
 		TLS:  config, Meter: c.throttle.meter,
 	}
 	account.HTTPWith = func(config *tls.Config) *http.Client {
@@ -255,9 +255,9 @@ func (c *Connection) connect(ctx context.Context, settings Settings, into *login
 		account.ServiceEndpoints[service.Name] = service.URL
 	}
 	if identity := settings.Spec.WorkloadIdentity; identity != nil {
-		account.WorkloadIdentity, account.IdentityToken = identity, c.pool.options.IdentityToken
+		account.WorkloadIdentity, account.IdentityToken = identity, c.manager.options.IdentityToken
 	}
-	if hosts := c.pool.options.Hosts; hosts != nil {
+	if hosts := c.manager.options.Hosts; hosts != nil {
 		account.Hosts = hosts(c.name)
 	}
 	return c.invoke(ctx, "connect", settings, func() error {
@@ -269,7 +269,7 @@ func (c *Connection) connect(ctx context.Context, settings Settings, into *login
 	})
 }
 
-// listed takes in the outcome of a listing, and returns the keys of which listeners must be told.
+// listed takes in the outcome of a List call, and returns the keys of which listeners must be told.
 func (c *Connection) listed(session int, connected cloud.Cloud, start time.Time, instances []cloud.Instance, err error) []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -279,8 +279,8 @@ func (c *Connection) listed(session int, connected cloud.Cloud, start time.Time,
 	c.cloud = connected
 	c.schedule.finished(start, c.clock.Now(), err)
 	_, rejected := errors.AsType[unrecognized](err)
-	if err != nil && c.problem == nil && c.schedule.failures < stopAfterListings && cloud.KindOf(err) != cloud.Unauthorized && !rejected {
-		// Work can go on, because whatever depends on an instance's absence waits for a good listing.
+	if err != nil && c.problem == nil && c.schedule.failures < stopAfterFailedLists && cloud.KindOf(err) != cloud.Unauthorized && !rejected {
+		// Work can continue, because whatever depends on an instance's absence waits for a good List call.
 		return nil
 	}
 

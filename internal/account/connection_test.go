@@ -105,7 +105,7 @@ func TestRedirectToAnotherServerIsRejected(t *testing.T) {
 	defer other.Close()
 	server := httptest.NewServer(http.RedirectHandler(other.URL, http.StatusTemporaryRedirect))
 	defer server.Close()
-	if err := get(&http.Client{CheckRedirect: refuseForeignRedirect}, server.URL); err == nil {
+	if err := get(&http.Client{CheckRedirect: rejectForeignRedirect}, server.URL); err == nil {
 		t.Error("want an error")
 	}
 }
@@ -122,8 +122,8 @@ func TestMetadataAddressesAreRejectedBeforeDialling(t *testing.T) {
 }
 
 func TestFirstProblemIsConnecting(t *testing.T) {
-	pool := NewManager(Options{Clock: newRig(t).clock, Leading: func() bool { return true }})
-	if problem := newConnection(t.Context(), pool, testSettings("")).Problem(); !errors.Is(problem, ErrConnecting) {
+	manager := NewManager(Options{Clock: newRig(t).clock, Leading: func() bool { return true }})
+	if problem := newConnection(t.Context(), manager, testSettings("")).Problem(); !errors.Is(problem, ErrConnecting) {
 		t.Errorf("got %v", problem)
 	}
 }

@@ -14,7 +14,7 @@ type createLimiter struct {
 	line framework.FairQueue
 }
 
-func newSlots() createLimiter {
+func newCreateLimiter() createLimiter {
 	return createLimiter{admitted: map[string]bool{}, waiting: map[string]bool{}}
 }
 
@@ -55,5 +55,5 @@ func (c *Connection) Yield(key string) {
 	delete(c.createLimiter.waiting, key)
 	admitted := c.createLimiter.fill(c.traits.MaxCreatesInFlight)
 	c.mu.Unlock()
-	c.pool.notify(c.name, admitted...)
+	c.manager.notify(c.name, admitted...)
 }

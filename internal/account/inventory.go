@@ -37,8 +37,8 @@ type observation struct {
 }
 
 type absence struct {
-	since   time.Time
-	listing int
+	since time.Time
+	list  int
 }
 
 func newInventory() inventory {
@@ -103,11 +103,11 @@ func (inv *inventory) find(key string, matches func(cloud.Instance) bool) *cloud
 func (inv *inventory) lacks(key string, lag time.Duration) (gone, hurry bool) {
 	absent, known := inv.missing[key]
 	if !known {
-		absent = absence{since: inv.listedAt, listing: inv.listCalls}
+		absent = absence{since: inv.listedAt, list: inv.listCalls}
 		inv.missing[key] = absent
 	}
 	span := inv.listedAt.Sub(absent.since)
-	if inv.listCalls-absent.listing+1 < goneAfterLists || span < max(goneAfter, lag) {
+	if inv.listCalls-absent.list+1 < goneAfterLists || span < max(goneAfter, lag) {
 		return false, true
 	}
 	suspect := len(inv.byKey) == 0 && len(inv.missing) > 1
@@ -163,6 +163,6 @@ func (c *Connection) Instances() ([]cloud.Instance, time.Time) {
 
 func (c *Connection) withProviderID(id string) func(cloud.Instance) bool {
 	return func(instance cloud.Instance) bool {
-		return id == "" || instance.ProviderID == id || c.pool.NormalizeProviderID(instance.ProviderID) == c.pool.NormalizeProviderID(id)
+		return id == "" || instance.ProviderID == id || c.manager.NormalizeProviderID(instance.ProviderID) == c.manager.NormalizeProviderID(id)
 	}
 }

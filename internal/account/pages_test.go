@@ -29,7 +29,7 @@ func (r *replies) RoundTrip(*http.Request) (*http.Response, error) {
 func TestOnlyAListCallsGETsAreRepeated(t *testing.T) {
 	for name, test := range map[string]struct {
 		method  string
-		listing bool
+		list    bool
 		replies replies
 	}{
 		"a page that fails twice":   {http.MethodGet, true, replies{statuses: []int{500, 0, 200}}},
@@ -41,7 +41,7 @@ func TestOnlyAListCallsGETsAreRepeated(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			ctx := t.Context()
-			if test.listing {
+			if test.list {
 				ctx = withPageRetries(ctx)
 			}
 			request, err := http.NewRequestWithContext(ctx, test.method, "http://cloud.invalid", nil)
@@ -65,12 +65,12 @@ func (r *rig) failLists(n int, err error) {
 
 func TestAnAccountStopsOnlyForRepeatedOrLoginFailures(t *testing.T) {
 	r, failure := newRig(t), errors.New("page 2: internal error")
-	r.failLists(stopAfterListings-1, failure)
+	r.failLists(stopAfterFailedLists-1, failure)
 	if !r.ensure("a", false)() {
 		t.Fatalf("a passing failure stopped a create: %v", r.Problem())
 	}
 	r.failLists(1, nil)
-	if r.failLists(stopAfterListings-1, failure); r.Problem() != nil {
+	if r.failLists(stopAfterFailedLists-1, failure); r.Problem() != nil {
 		t.Fatalf("failures that were not in a row stopped the account: %v", r.Problem())
 	}
 	if r.failLists(1, failure); r.Problem() == nil || r.ensure("b", false)() {
@@ -88,7 +88,7 @@ func TestFailedListCallsProveNoAbsence(t *testing.T) {
 	failure := errors.New("page 2: internal error")
 	// slowly spreads as many failures as an account survives over far more than any wait.
 	slowly := func(r *rig, step func()) {
-		for range stopAfterListings - 1 {
+		for range stopAfterFailedLists - 1 {
 			r.fake.clock.Step(time.Hour)
 			if r.failLists(1, failure); r.Problem() != nil {
 				t.Fatal(r.Problem())

@@ -137,9 +137,9 @@ func newRig(t *testing.T) *rig {
 
 // restart loses all that the connection remembers.
 func (r *rig) restart() {
-	pool := NewManager(Options{Providers: map[string]cloud.Provider{"test": r.fake}, Clock: r.fake.clock, Leading: func() bool { return r.leading }})
-	pool.Listen(func(_, key string) { r.notified = append(r.notified, key) })
-	r.Connection = newConnection(r.t.Context(), pool, testSettings("first-password"))
+	manager := NewManager(Options{Providers: map[string]cloud.Provider{"test": r.fake}, Clock: r.fake.clock, Leading: func() bool { return r.leading }})
+	manager.Listen(func(_, key string) { r.notified = append(r.notified, key) })
+	r.Connection = newConnection(r.t.Context(), manager, testSettings("first-password"))
 	r.login = login{}
 	r.advance(time.Second, nil)
 }

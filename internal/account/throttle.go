@@ -146,7 +146,7 @@ func rejectMetadataAddress(address string) error {
 }
 
 // rejectForeignRedirect keeps credentials in custom headers from following a redirect to another server.
-func refuseForeignRedirect(request *http.Request, via []*http.Request) error {
+func rejectForeignRedirect(request *http.Request, via []*http.Request) error {
 	if first := via[0].URL; request.URL.Host != first.Host || request.URL.Scheme != first.Scheme {
 		return fmt.Errorf("rejecting a redirect from %s to %s://%s", first.Host, request.URL.Scheme, request.URL.Host)
 	}

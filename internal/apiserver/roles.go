@@ -18,7 +18,7 @@ import (
 
 // reconcileRoles puts back the rules of the roles that administrators bind. As with Kubernetes' own
 // roles, the annotation rbac.authorization.kubernetes.io/autoupdate=false opts one out.
-func repairRoles(ctx context.Context, roles rbacclient.ClusterRoleInterface) error {
+func reconcileRoles(ctx context.Context, roles rbacclient.ClusterRoleInterface) error {
 	shipped, err := artifacts.UserRoles()
 	if err != nil {
 		return err

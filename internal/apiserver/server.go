@@ -56,7 +56,7 @@ func (o *options) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// The hold must be in place before a controller can see an empty store.
+	// The hold must be in place before a controller can see an empty etcd.
 	identity := &identityController{store: store, configMaps: host.CoreV1().ConfigMaps(v1beta1.SystemNamespace)}
 	if err := untilDone(ctx, "recording the installation's identity", identity.reconcile); err != nil {
 		return err
@@ -78,7 +78,7 @@ func (o *options) serve(ctx context.Context) error {
 	if err := addAdmission(config, host, stores); err != nil {
 		return err
 	}
-	go keep(ctx, "repairing the shipped roles", rolesInterval, func(ctx context.Context) error { return repairRoles(ctx, host.RbacV1().ClusterRoles()) })
+	go keep(ctx, "restoring the shipped roles", rolesInterval, func(ctx context.Context) error { return reconcileRoles(ctx, host.RbacV1().ClusterRoles()) })
 	server, err := config.Complete().New("remuda-apiserver", genericapiserver.NewEmptyDelegate())
 	if err != nil {
 		return err

@@ -298,8 +298,8 @@ func (pool *poolPlan) whyNoTemplate() string {
 // before reports whether a time is still to come, and if so asks for another decision then.
 func (p *plan) before(deadline time.Time) bool {
 	wait := deadline.Sub(p.Now)
-	if wait > 0 && (p.decision.Again == 0 || wait < p.decision.Again) {
-		p.decision.Again = wait
+	if wait > 0 && (p.decision.RequeueAfter == 0 || wait < p.decision.RequeueAfter) {
+		p.decision.RequeueAfter = wait
 	}
 	return wait > 0
 }

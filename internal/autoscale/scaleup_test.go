@@ -151,7 +151,7 @@ func TestScaleUp(t *testing.T) {
 			w.pool("a", "4", "16Gi")
 			w.pending(1, "1")
 			w.expect("")
-			w.wait(w.last.Again)
+			w.wait(w.last.RequeueAfter)
 			w.expect("a=1")
 		},
 		"raises a pool to its minimum unless told not to": func(w *world) {
@@ -317,7 +317,7 @@ func TestPoolsThatCannotDeliver(t *testing.T) {
 			w.pool("roomy", "8", "16Gi")
 			w.pending(1, "3")
 			w.expect("")
-			w.wait(w.last.Again)
+			w.wait(w.last.RequeueAfter)
 			w.expect("roomy=1 withdraw:snug-0")
 		},
 		"grow again beside a machine that is stuck": func(w *world) {

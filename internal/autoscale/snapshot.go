@@ -81,7 +81,7 @@ type Decision struct {
 	// Halted is why nothing at all is decided, or "".
 	Halted string
 	// Again is how soon the mere passing of time can change the decision, or zero.
-	Again time.Duration
+	RequeueAfter time.Duration
 }
 
 // Resize sets a pool's replicas without naming a machine.

@@ -61,7 +61,7 @@ func TestRemoveGoesToThePoolThatCounts(t *testing.T) {
 }
 
 func TestReleaseDeletesOnlyWhatSaysRelease(t *testing.T) {
-	for name, refusal := range map[string]error{"allowed": nil, "refused": errors.New("Remuda is on hold")} {
+	for name, wantErr := range map[string]error{"allowed": nil, "refused": errors.New("Remuda is on hold")} {
 		t.Run(name, func(t *testing.T) {
 			r, deleted := newRig(t, machine("m", "")), false
 			r.Remuda.PrependReactor("delete", "machines", func(action clienttesting.Action) (bool, runtime.Object, error) {
@@ -69,11 +69,11 @@ func TestReleaseDeletesOnlyWhatSaysRelease(t *testing.T) {
 					stored := fc.Get[v1beta1.Machine](r.Cluster, "a/m")
 					deleted = stored.Spec.Deletion.Instance == "Release" && *options.Preconditions.ResourceVersion == stored.ResourceVersion
 				}
-				return true, nil, refusal
+				return true, nil, wantErr
 			})
 			_, err := r.plugin.release(t.Context(), machine("m", ""), nil)
 			marked := fc.Get[v1beta1.Machine](r.Cluster, "a/m").Spec.Deletion.Instance == "Release"
-			if allowed := refusal == nil; !errors.Is(err, refusal) || deleted != allowed || marked != allowed {
+			if allowed := wantErr == nil; !errors.Is(err, wantErr) || deleted != allowed || marked != allowed {
 				t.Errorf("it returned %v; marked: %v, deleted as marked: %v", err, marked, deleted)
 			}
 		})
@@ -85,20 +85,20 @@ func TestRemovingOrphans(t *testing.T) {
 		names      []string
 		evenIfNode bool
 		want       []string
-		refusal    string
+		wantErr    string
 	}{
 		"by name":                     {names: []string{"idle"}, want: []string{"vsphere://1"}},
 		"by providerID, twice":        {names: []string{"vsphere://1", "vsphere://1"}, want: []string{"vsphere://1"}},
-		"one name is misspelt":        {names: []string{"idle", "idel"}, refusal: "names 0 orphans"},
-		"two have the name":           {names: []string{"twin"}, refusal: "names 2 orphans"},
-		"a Node, spelt another way":   {names: []string{"idle", "busy"}, refusal: "is still the Node worker"},
-		"a Node without a providerID": {names: []string{"joining"}, refusal: "is still the Node joining"},
+		"one name is misspelt":        {names: []string{"idle", "idel"}, wantErr: "names 0 orphans"},
+		"two have the name":           {names: []string{"twin"}, wantErr: "names 2 orphans"},
+		"a Node, spelt another way":   {names: []string{"idle", "busy"}, wantErr: "is still the Node worker"},
+		"a Node without a providerID": {names: []string{"joining"}, wantErr: "is still the Node joining"},
 		"a Node, when asked to":       {names: []string{"busy"}, evenIfNode: true, want: []string{"vsphere://ab"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, node("worker", `spec: {providerID: "vsphere:///AB"}`), node("joining", ""), withOrphans("lab", `{name: idle, providerID: "vsphere://1"},
 				{name: twin, providerID: "vsphere://2"}, {name: twin, providerID: "vsphere://3"}, {name: busy, providerID: "vsphere://ab"}, {name: joining, providerID: "vsphere://4"}`))
-			fc.WantError(t, r.plugin.removeOrphans(t.Context(), tc.names, tc.evenIfNode), tc.refusal)
+			fc.WantError(t, r.plugin.removeOrphans(t.Context(), tc.names, tc.evenIfNode), tc.wantErr)
 			if got := fc.Get[v1beta1.CloudAccount](r.Cluster, "lab").Spec.RemoveOrphans; !slices.Equal(got, tc.want) {
 				t.Errorf("%q are to be destroyed, want %q", got, tc.want)
 			}

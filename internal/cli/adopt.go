@@ -30,9 +30,9 @@ func (p *plugin) adoptCommand() *cobra.Command {
 	var a adoption
 	command := &cobra.Command{
 		Use:   "adopt NODE|PROVIDERID (--class CLASS | --like POOL|MACHINE | --into POOL | -f FILE)",
-		Short: "Make a Machine for an instance that exists, without disturbing it",
-		Long: "Make a Machine for an instance that exists, without disturbing it.\n\n" +
-			"The instance is tagged, and from then on goes when its Machine is deleted. Without --into, the Machine belongs to no pool.\nAn orphan gets its old key back.",
+		Short: "Create a Machine for an instance that exists, without disturbing it",
+		Long: "Create a Machine for an instance that exists, without disturbing it.\n\n" +
+			"The instance is tagged, and from then on is deleted with its Machine. Without --into, the Machine belongs to no pool.\nAn orphan gets its old key back.",
 		Example:           "  kubectl remuda adopt worker-7 --like machineset/workers\n  kubectl remuda adopt cp-1 --control-plane -n remuda-system -f control-plane-machine.yaml",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: p.complete(nodeKind),

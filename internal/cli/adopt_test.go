@@ -22,20 +22,20 @@ func TestAdopt(t *testing.T) {
 		options  adoption
 		hold     string
 		// want is the spec of the Machine "adopted".
-		want, refusal string
+		want, wantErr string
 	}{
 		"a Node, with a class":  {argument: "worker", options: adoption{class: "small"}, want: worker + "className: small"},
 		"like a Machine":        {argument: "node/worker", options: adoption{like: "model"}, want: worker + "account: lab"},
 		"from a file":           {argument: "worker", options: adoption{file: file}, want: worker + "account: from-file"},
 		"like a pool":           {argument: "worker", options: adoption{like: "web", zone: "b"}, want: worker + "account: lab, zone: b, provider: {simulated: {zone: b}}"},
-		"without its zone":      {argument: "worker", options: adoption{like: "web"}, refusal: "one of a, b"},
+		"without its zone":      {argument: "worker", options: adoption{like: "web"}, wantErr: "one of a, b"},
 		"into a pool":           {argument: "worker", options: adoption{into: "web", zone: "a"}, hold: "adopting", want: worker + "account: lab, zone: a, provider: {simulated: {}}"},
-		"into it, with no hold": {argument: "worker", options: adoption{into: "web", zone: "a"}, refusal: "set a hold first"},
+		"into it, with no hold": {argument: "worker", options: adoption{into: "web", zone: "a"}, wantErr: "set a hold first"},
 		"an orphan":             {argument: "hcloud://7", options: adoption{class: "small"}, want: `className: small, providerID: "hcloud://7", key: old, instanceName: lost`},
 		"one spelt another way": {argument: "linode:///8", options: adoption{class: "small"}, want: `className: small, providerID: "linode:///8", key: ours, instanceName: stray`},
-		"no providerID":         {argument: "bare", options: adoption{class: "small"}, refusal: "give --provider-id"},
-		"a control-plane Node":  {argument: "control", options: adoption{class: "small"}, refusal: "give --control-plane"},
-		"its instance":          {argument: "linode:///1", options: adoption{class: "small"}, refusal: "give --control-plane"},
+		"no providerID":         {argument: "bare", options: adoption{class: "small"}, wantErr: "give --provider-id"},
+		"a control-plane Node":  {argument: "control", options: adoption{class: "small"}, wantErr: "give --control-plane"},
+		"its instance":          {argument: "linode:///1", options: adoption{class: "small"}, wantErr: "give --control-plane"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			// The orphan is of another cloud than the Node worker, and has the same number.
@@ -47,7 +47,7 @@ func TestAdopt(t *testing.T) {
 				fc.Make[v1beta1.MachineSet]("a/web", `spec: {zones: [{name: a}, {name: b, provider: {simulated: {zone: b}}}],
 					template: {metadata: {labels: {pool: web}}, spec: {account: lab, provider: {simulated: {}}}}}`))
 			tc.options.name = "adopted"
-			if fc.WantError(t, r.plugin.adopt(t.Context(), tc.argument, tc.options), tc.refusal); tc.refusal != "" {
+			if fc.WantError(t, r.plugin.adopt(t.Context(), tc.argument, tc.options), tc.wantErr); tc.wantErr != "" {
 				r.WantWrites()
 				return
 			}

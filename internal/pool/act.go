@@ -20,33 +20,33 @@ import (
 )
 
 const (
-	// writesPerPass bounds a pass, so that a large pool reports progress, notices a change of mind, and
+	// writesPerReconcile bounds a reconcile, so that a large pool reports progress, notices a change of mind, and
 	// lets others take their turn.
-	writesPerPass = 256
-	parallelism   = 32
+	writesPerReconcile = 256
+	parallelism        = 32
 )
 
 var setKind = v1beta1.SchemeGroupVersion.WithKind("MachineSet")
 
-// createMachines doubles the batch from one, so that a pool whose creates are all refused asks once.
-func (p *scope) createMachines(ctx context.Context) error {
-	ledger := p.expectationsOf(p.Current)
-	waiting := p.plan.create[:min(len(p.plan.create), writesPerPass)]
+// createMachines doubles the batch from one, so that a pool whose creates are all rejected asks once.
+func (sc *scope) createMachines(ctx context.Context) error {
+	expected := sc.expectationsOf(sc.Current)
+	waiting := sc.plan.create[:min(len(sc.plan.create), writesPerReconcile)]
 	for size := 1; len(waiting) > 0; size *= 2 {
 		batch := waiting[:min(size, len(waiting))]
 		waiting = waiting[len(batch):]
 		err := inParallel(ctx, batch, func(at placement) error {
-			created, err := p.env.Remuda.MachineV1beta1().Machines(p.Current.Namespace).Create(ctx, newMachine(p.Current, at, p.options.pins), metav1.CreateOptions{})
+			created, err := sc.env.Remuda.MachineV1beta1().Machines(sc.Current.Namespace).Create(ctx, newMachine(sc.Current, at, sc.options.pins), metav1.CreateOptions{})
 			if err == nil {
-				ledger.expectCreate(created)
+				expected.expectCreate(created)
 			} else if !turnedDown(err) {
-				ledger.invalidate()
+				expected.invalidate()
 			}
 			return err
 		})
 		if err != nil {
-			p.refusal = err
-			if IsRefusal(err) {
+			sc.rejection = err
+			if IsRejection(err) {
 				return nil
 			}
 			return fmt.Errorf("creating a Machine: %w", err)
@@ -55,8 +55,8 @@ func (p *scope) createMachines(ctx context.Context) error {
 	return nil
 }
 
-// IsRefusal reports whether a write will fail again until someone changes something.
-func IsRefusal(err error) bool {
+// IsRejection reports whether a write will fail again until someone changes something.
+func IsRejection(err error) bool {
 	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
 }
 
@@ -95,10 +95,10 @@ func annotate(m *v1beta1.Machine, key, value string) {
 }
 
 // listByOwner reads a namespace's Machines live. It uses no selector, since labels can be rewritten.
-func (k *Syncer) listByOwner(ctx context.Context, namespace string) (map[types.UID][]*v1beta1.Machine, error) {
+func (s *Syncer) listByOwner(ctx context.Context, namespace string) (map[types.UID][]*v1beta1.Machine, error) {
 	owned := map[types.UID][]*v1beta1.Machine{}
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return k.env.Remuda.MachineV1beta1().Machines(namespace).List(ctx, options)
+		return s.env.Remuda.MachineV1beta1().Machines(namespace).List(ctx, options)
 	})
 	err := pages.EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
 		m := object.(*v1beta1.Machine)

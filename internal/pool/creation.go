@@ -25,7 +25,7 @@ func (k *Syncer) Creation(ctx context.Context, set *v1beta1.MachineSet) disrupti
 	for _, m := range k.cached(current) {
 		state.add(m)
 	}
-	creation, _ := k.creation(ctx, current, siteOf(k.env, &current.Spec.PoolSpec, &course), state.members) // the error is in the result too
+	creation, _ := k.creation(ctx, current, placementOptionsOf(k.env, &current.Spec.PoolSpec, &course), state.members) // the error is in the result too
 	if creation.Refused == nil && backoff != nil {
 		creation.Refused = (*disruption.Wait)(backoff)
 	}

@@ -52,7 +52,7 @@ func (e *expectations) lastPass() (*v1beta1.MachineSet, course, *framework.Block
 	return e.current, e.course, e.backoff
 }
 
-func newLedger() *expectations {
+func newExpectations() *expectations {
 	return &expectations{created: map[types.UID]*v1beta1.Machine{}, deleted: map[types.UID]bool{}}
 }
 

@@ -31,7 +31,7 @@ func (p *planner) file(key disruption.Key, creation disruption.Creation) *disrup
 			useless[d.member] = true
 		}
 		if d.useless || d.cause == v1beta1.DisruptionResize {
-			if unbudgeted++; unbudgeted > writesPerPass {
+			if unbudgeted++; unbudgeted > writesPerReconcile {
 				later = append(later, d)
 				continue
 			}
@@ -121,11 +121,11 @@ func (sc *scope) ask(ctx context.Context, confirm func(context.Context, []*disru
 		return nil, err
 	}
 	sc.note(filing, outcome)
-	if probeErr != nil && !IsRefusal(probeErr) {
+	if probeErr != nil && !IsRejection(probeErr) {
 		return outcome, errors.Join(err, probeErr)
 	}
 	if sc.wait != nil && sc.wait.Reason == v1beta1.ReasonCannotCreate {
-		sc.refusal = probeErr
+		sc.rejection = probeErr
 	}
 	return outcome, err
 }

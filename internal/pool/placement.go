@@ -27,7 +27,7 @@ type placementOptions struct {
 	pins string
 }
 
-func siteOf(env *framework.Env, spec *v1beta1.PoolSpec, course *course) placementOptions {
+func placementOptionsOf(env *framework.Env, spec *v1beta1.PoolSpec, course *course) placementOptions {
 	// Such Machines would not count as the pool's, so it would create them without end.
 	if spec.Template.Spec.Role == v1beta1.RoleControlPlane {
 		return placementOptions{blocker: &framework.Blocker{Reason: v1beta1.ReasonCreateRefused, Message: "only a ControlPlaneMachineSet creates control-plane Machines"}, frozen: true}

@@ -27,7 +27,7 @@ func members(text string) (all []*member) {
 			machine: &v1beta1.Machine{ObjectMeta: metav1.ObjectMeta{UID: types.UID(name)}, Spec: v1beta1.MachineSpec{Zone: name[:1]}},
 			name:    name, created: epoch.Add(time.Duration(i) * time.Minute), placement: placement{zone: name[:1]},
 			deleting: is("deleting"), gone: is("vanished"), failedBeforeJoin: is("failed"), lost: is("failed") || is("vanished") || is("removed"),
-			noCapacity: is("starved"), starting: is("starting") || is("starved"), outdated: is("old") || is("overdue"), annotated: is("annotated"),
+			noCapacity: is("noCapacity"), starting: is("starting") || is("noCapacity"), outdated: is("old") || is("overdue"), annotated: is("annotated"),
 			named: is("removed"), overdue: is("overdue"), drained: is("drained"), objects: is("objects"),
 		}
 		m.joined = !m.starting && !m.failedBeforeJoin
@@ -134,9 +134,9 @@ func TestDecide(t *testing.T) {
 		{"removes only the named Machine", 2, "a1:unready a2:removed a3", nil, "-a2"},
 		{"counts a removal once", 2, "a1 a2:removed,deleting a3", nil, ""},
 		{"a set replaces while the old one drains", 2, "a1:deleting a2:vanished", nil, "+a +a -a2"},
-		{"moves out of a full zone", 1, "a1:starved", with{full(placement{"a", ""})}, "+b -a1"},
-		{"falls back when every zone is full", 1, "b1:starved", with{full(placement{"a", ""}, placement{"b", ""})}, "+a2 -b1"},
-		{"waits when everything is full", 1, "b1:starved", with{full(placement{"a", ""}, placement{"b", ""}, placement{"a", "2"}, placement{"b", "2"})}, ""},
+		{"moves out of a full zone", 1, "a1:noCapacity", with{full(placement{"a", ""})}, "+b -a1"},
+		{"falls back when every zone is full", 1, "b1:noCapacity", with{full(placement{"a", ""}, placement{"b", ""})}, "+a2 -b1"},
+		{"waits when everything is full", 1, "b1:noCapacity", with{full(placement{"a", ""}, placement{"b", ""}, placement{"a", "2"}, placement{"b", "2"})}, ""},
 		{"creates nothing with every zone cordoned", 1, "", with{func(s *snapshot) { s.zones = nil }}, ""},
 		{"keeps the last failure", 3, "a1:failed a2:failed a3:failed", with{waiting}, "-a1 -a2"},
 		{"tries one, elsewhere", 3, "a3:failed", with{threeZones, probing}, "+b"},

@@ -22,19 +22,19 @@ type world struct {
 	*rand.Rand
 	now time.Time
 
-	replicas, slots int
-	rollout         Rollout
-	revision        string
-	homes           map[string]int
-	backoff         *v1beta1.PoolBackoff
+	replicas, allowance int
+	rollout             Rollout
+	revision            string
+	homes               map[string]int
+	backoff             *v1beta1.PoolBackoff
 	// removed were named to the remove subresource, and deleted were deleted by a reconcile.
 	removed, deleted map[types.UID]bool
 
 	created      int
 	truth, cache store
 	// unseen are the events that the cache has not had yet. A deletion has no Machine.
-	unseen []event
-	ledger *expectations
+	unseen   []event
+	expected *expectations
 }
 
 type event struct {
@@ -44,7 +44,7 @@ type event struct {
 
 func newWorld(t *testing.T, seed uint64) *world {
 	w := &world{
-		t: t, seed: seed, Rand: rand.New(rand.NewPCG(seed, 0)), now: epoch, revision: "0", ledger: newLedger(), homes: map[string]int{},
+		t: t, seed: seed, Rand: rand.New(rand.NewPCG(seed, 0)), now: epoch, revision: "0", expected: newExpectations(), homes: map[string]int{},
 		removed: map[types.UID]bool{}, deleted: map[types.UID]bool{},
 	}
 	w.replicas = w.IntN(10)
@@ -57,7 +57,7 @@ func (w *world) editStrategy() {
 	if w.rollout.MaxSurge == 0 {
 		w.rollout.MaxUnavailable++
 	}
-	w.slots = 1 + w.IntN(6)
+	w.allowance = 1 + w.IntN(6)
 }
 
 // store contains Machines in a fixed order, so that a seed always gives the same run.
@@ -110,7 +110,7 @@ func (w *world) change(m *v1beta1.Machine, edit func(*v1beta1.Machine)) {
 func (w *world) deliver(n int) {
 	for _, e := range w.unseen[:n] {
 		if w.cache.apply(e); e.machine == nil {
-			w.ledger.observeDelete(e.uid)
+			w.expected.observeDelete(e.uid)
 		}
 	}
 	w.unseen = w.unseen[n:]
@@ -183,7 +183,7 @@ func (w *world) disturbMachine(m *v1beta1.Machine) {
 
 func (w *world) decide() plan {
 	c := poolState{now: w.now, removed: w.removed, outdated: func(m *v1beta1.Machine) bool { return m.Spec.KubernetesVersion != w.revision }}
-	machines := w.ledger.view(w.cache.list, w.now)
+	machines := w.expected.view(w.cache.list, w.now)
 	for _, m := range machines {
 		c.add(m)
 	}
@@ -191,22 +191,22 @@ func (w *world) decide() plan {
 	return decide(snapshot{
 		replicas: w.replicas, members: c.members, rollout: &w.rollout, lastHomes: w.homes, zones: []string{"a", "b", "c"}, canCreate: true,
 		backoff: restrain(w.backoff, c.members, w.now),
-	}, w.slots)
+	}, w.allowance)
 }
 
-// pass does what Keeper.Sync does, and checks the budgets after each write. With loseReplies, writes
+// pass does what Syncer.Sync does, and checks the budgets after each write. With loseReplies, writes
 // take effect and seem to fail.
 func (w *world) reconcile(loseReplies bool) plan {
 	p := w.decide()
-	if w.ledger.needsLiveRead(p.acts(), w.now) {
-		w.ledger.resync(w.cache, w.truth, w.now)
+	if w.expected.needsLiveRead(p.acts(), w.now) {
+		w.expected.resync(w.cache, w.truth, w.now)
 		p = w.decide()
 	}
 	w.rollout.Replacing = p.replacing > 0
 
 	// No controller can know of a failure that it has not been told of, so such a Machine counts as serving.
 	believed := map[types.UID]bool{}
-	for _, m := range w.ledger.view(w.cache.list, w.now) {
+	for _, m := range w.expected.view(w.cache.list, w.now) {
 		if serves(m) && !serves(w.truth.get(m.UID)) && !w.deleted[m.UID] {
 			believed[m.UID] = true
 		}
@@ -218,9 +218,9 @@ func (w *world) reconcile(loseReplies bool) plan {
 		m.Name, m.CreationTimestamp = fmt.Sprintf("m%d-%d", w.IntN(100), w.created), metav1.NewTime(w.now)
 		m.UID = types.UID(m.Name)
 		if w.change(m, func(*v1beta1.Machine) {}); loseReplies {
-			w.ledger.invalidate()
+			w.expected.invalidate()
 		} else {
-			w.ledger.expectCreate(m)
+			w.expected.expectCreate(m)
 		}
 		instances := w.truth.count(func(m *v1beta1.Machine) bool { return m.Status.FailureReason != v1beta1.ReasonInstanceVanished })
 		if instances > w.replicas+w.rollout.MaxSurge {
@@ -236,9 +236,9 @@ func (w *world) reconcile(loseReplies bool) plan {
 		w.deleted[uid] = true
 		delete(believed, uid)
 		if loseReplies {
-			w.ledger.invalidate()
+			w.expected.invalidate()
 		} else {
-			w.ledger.didDelete(uid)
+			w.expected.didDelete(uid)
 		}
 		available := len(believed) + w.truth.count(serves)
 		if victim.available && !w.removed[uid] && available < w.replicas-w.rollout.MaxUnavailable {
@@ -299,8 +299,8 @@ func TestZonesStayBalancedAndLimitsAreKeptThroughRolloutsAndScaling(t *testing.T
 				w.revision = fmt.Sprint(step)
 			}
 			w.converge(func(p plan) {
-				if step%2 == 1 && (p.replacing > w.slots || len(w.truth) > w.replicas+w.slots || len(p.delete) > w.slots) {
-					t.Fatalf("seed %d: %q has %d under way and %d Machines, for %d replicas and a limit of %d", seed, p, p.replacing, len(w.truth), w.replicas, w.slots)
+				if step%2 == 1 && (p.replacing > w.allowance || len(w.truth) > w.replicas+w.allowance || len(p.delete) > w.allowance) {
+					t.Fatalf("seed %d: %q has %d under way and %d Machines, for %d replicas and a limit of %d", seed, p, p.replacing, len(w.truth), w.replicas, w.allowance)
 				}
 			})
 			zones := map[string]int{"a": 0, "b": 0, "c": 0}
@@ -308,7 +308,7 @@ func TestZonesStayBalancedAndLimitsAreKeptThroughRolloutsAndScaling(t *testing.T
 				zones[m.Spec.Zone]++
 			}
 			if sizes := slices.Sorted(maps.Values(zones)); sizes[2]-sizes[0] > 1 || len(w.truth) != w.replicas {
-				t.Fatalf("seed %d, step %d: the zones have %v, with %+v and a limit of %d", seed, step, zones, w.rollout, w.slots)
+				t.Fatalf("seed %d, step %d: the zones have %v, with %+v and a limit of %d", seed, step, zones, w.rollout, w.allowance)
 			}
 		}
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// settings holds a hash for each part of a template that changes in place.
+// settings contains a hash for each part of a template that changes in place.
 type settings struct{ metadata, node, deletion string }
 
 func settingsOf(template *v1beta1.MachineTemplate) settings {
@@ -62,20 +62,20 @@ func WithSettings(template *v1beta1.MachineTemplate, m *v1beta1.Machine) *v1beta
 }
 
 // CopySettings gives a set's Machines, also those that are being deleted, the settings that change in place.
-func (k *Syncer) CopySettings(ctx context.Context, set *v1beta1.MachineSet) error {
+func (s *Syncer) CopySettings(ctx context.Context, set *v1beta1.MachineSet) error {
 	wanted, hooks := settingsOf(&set.Spec.Template), rollout.HooksOf(set, &set.Spec.Template)
-	behind := slices.DeleteFunc(k.cached(set), func(m *v1beta1.Machine) bool { return (recorded(m) == wanted && !hooks.Pending(m)) || !k.counts(m) })
+	behind := slices.DeleteFunc(s.cached(set), func(m *v1beta1.Machine) bool { return (recorded(m) == wanted && !hooks.Pending(m)) || !s.counts(m) })
 	if len(behind) == 0 {
 		return nil
 	}
 	// They may be ahead of a set that the cache has not caught up with, and must not get its old settings back.
-	if live, err := k.env.Remuda.MachineV1beta1().MachineSets(set.Namespace).Get(ctx, set.Name, metav1.GetOptions{}); err != nil {
+	if live, err := s.env.Remuda.MachineV1beta1().MachineSets(set.Namespace).Get(ctx, set.Name, metav1.GetOptions{}); err != nil {
 		return err
 	} else if live.UID != set.UID || live.Generation != set.Generation {
 		return ErrStale
 	}
 	return inParallel(ctx, behind, func(m *v1beta1.Machine) error {
-		if _, err := k.copySettings(ctx, set, wanted, m); !apierrors.IsNotFound(err) {
+		if _, err := s.copySettings(ctx, set, wanted, m); !apierrors.IsNotFound(err) {
 			return err
 		}
 		return nil
@@ -83,7 +83,7 @@ func (k *Syncer) CopySettings(ctx context.Context, set *v1beta1.MachineSet) erro
 }
 
 // awaitsDeletionSettings reports whether a Machine's set still lacks its deployment's, as when the server has
-// refused the update. Deleting the Machine now could destroy an instance that is to be released, or pass a hook.
+// rejected the update. Deleting the Machine now could destroy an instance that is to be released, or pass a hook.
 func (p *Pool) awaitsDeletionSettings(m *v1beta1.Machine) bool {
 	has, wanted := &p.setOf(m).Spec.Template.Spec, &p.Spec.Template.Spec
 	return !meaning.Equal(has.Deletion, wanted.Deletion) || rollout.HookRecord(has.LifecycleHooks) != rollout.HookRecord(wanted.LifecycleHooks)
@@ -98,17 +98,17 @@ func HasDeletionSettings(m *v1beta1.Machine, template *v1beta1.MachineTemplate) 
 
 // copyDeletionSettings makes sure that a Machine which is about to be deleted leaves as the template
 // says now. One edit may both shrink a pool and add a hook, or ask for its instances to be released.
-func (k *Syncer) copyDeletionSettings(ctx context.Context, set *v1beta1.MachineSet, m *v1beta1.Machine) (*v1beta1.Machine, error) {
+func (s *Syncer) copyDeletionSettings(ctx context.Context, set *v1beta1.MachineSet, m *v1beta1.Machine) (*v1beta1.Machine, error) {
 	if HasDeletionSettings(m, &set.Spec.Template) && !rollout.HooksOf(set, &set.Spec.Template).Pending(m) {
 		return m, nil
 	}
-	return k.copySettings(ctx, set, settingsOf(&set.Spec.Template), m)
+	return s.copySettings(ctx, set, settingsOf(&set.Spec.Template), m)
 }
 
-func (k *Syncer) copySettings(ctx context.Context, set *v1beta1.MachineSet, wanted settings, m *v1beta1.Machine) (*v1beta1.Machine, error) {
+func (s *Syncer) copySettings(ctx context.Context, set *v1beta1.MachineSet, wanted settings, m *v1beta1.Machine) (*v1beta1.Machine, error) {
 	hooked := m.DeepCopy()
 	rollout.HooksOf(set, &set.Spec.Template).Apply(hooked)
-	written, err := patch.Object(ctx, k.env.Remuda.MachineV1beta1().Machines(m.Namespace), m, wanted.apply(&set.Spec.Template, hooked))
+	written, err := patch.Object(ctx, s.env.Remuda.MachineV1beta1().Machines(m.Namespace), m, wanted.apply(&set.Spec.Template, hooked))
 	if err != nil {
 		return nil, fmt.Errorf("updating Machine %s: %w", m.Name, err)
 	}

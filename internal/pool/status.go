@@ -36,7 +36,7 @@ func (sc *scope) report() *Outcome {
 		sc.expectationsOf(set).recordPass(sc.Current, sc.course, blocker)
 	}
 
-	outcome := &Outcome{Again: framework.MinRequeue(sc.requeueAfter(), sc.course.again), Sizes: map[types.UID]int32{}, Occupied: sc.occupied, Replacing: int32(sc.plan.replacing)}
+	outcome := &Outcome{RequeueAfter: framework.MinRequeue(sc.requeueAfter(), sc.course.again), Sizes: map[types.UID]int32{}, Occupied: sc.occupied, Replacing: int32(sc.plan.replacing)}
 	outcome.Wait = sc.wait
 	if sc.Status.Failure != nil {
 		outcome.Failed = sc.course.why
@@ -68,14 +68,14 @@ func (sc *scope) report() *Outcome {
 // recount returns the reconcile with the Machines as its own writes have left them.
 func (sc *scope) recount() *scope {
 	after := sc.observe(sc.Pool)
-	after.options, after.plan, after.refusal = sc.options, sc.plan, sc.refusal
+	after.options, after.plan, after.rejection = sc.options, sc.plan, sc.rejection
 	after.wait, after.recheck = sc.wait, sc.recheck
 	return after
 }
 
 func (sc *scope) requeueAfter() time.Duration {
 	requeueAfter := framework.MinRequeue(sc.nextTransition, sc.recheck)
-	if sc.refusal != nil {
+	if sc.rejection != nil {
 		requeueAfter = framework.MinRequeue(requeueAfter, CreateRetryDelay)
 	}
 	if backoff := sc.Status.Backoff; backoff != nil && backoff.RetryAt != nil {
@@ -87,7 +87,7 @@ func (sc *scope) requeueAfter() time.Duration {
 	if slices.ContainsFunc(sc.Sets, func(set *v1beta1.MachineSet) bool { return sc.expectationsOf(set).unsettled() }) {
 		requeueAfter = framework.MinRequeue(requeueAfter, expectationsTimeout)
 	}
-	if sc.refusal == nil && (len(sc.plan.create) > writesPerPass || len(sc.plan.delete) >= writesPerPass) {
+	if sc.rejection == nil && (len(sc.plan.create) > writesPerReconcile || len(sc.plan.delete) >= writesPerReconcile) {
 		requeueAfter = time.Millisecond
 	}
 	return requeueAfter
@@ -97,8 +97,8 @@ func (sc *scope) requeueAfter() time.Duration {
 func (sc *scope) blocker() *framework.Blocker {
 	backoff := sc.Status.Backoff
 	switch {
-	case sc.refusal != nil:
-		return sc.Refused(sc.refusal)
+	case sc.rejection != nil:
+		return sc.ExplainRejection(sc.rejection)
 	case sc.plan.lacking > 0 && sc.options.blocker != nil && (sc.options.frozen || len(sc.options.zones) == 0):
 		return sc.options.blocker
 	case sc.plan.lacking > 0 && backoff != nil && backoff.RetryAt != nil:
@@ -131,15 +131,15 @@ func (sc *scope) blocker() *framework.Blocker {
 
 // ExplainRejection explains a failed create. The message must not vary with the generated name, or each
 // attempt would change the status, and so cause the next.
-func (p *Pool) Refused(err error) *framework.Blocker {
+func (p *Pool) ExplainRejection(err error) *framework.Blocker {
 	message := err.Error()
 	if cause, found := apierrors.StatusCause(err, v1beta1.CauseResourceQuota); found {
 		return &framework.Blocker{Reason: v1beta1.ReasonResourceQuota, Message: cause.Message + "; the pool continues when the quota is raised, or Machines are deleted"}
 	}
-	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsInvalid(err) && refusal.ErrStatus.Details != nil {
+	if rejection, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsInvalid(err) && rejection.ErrStatus.Details != nil {
 		// A webhook's words may vary in any way, and name no field.
-		if causes := refusal.ErrStatus.Details.Causes; len(causes) > 0 && causes[0].Field != "" {
-			return &framework.Blocker{Reason: v1beta1.ReasonCreateRefused, Message: strings.ReplaceAll(message, strconv.Quote(refusal.ErrStatus.Details.Name)+" ", "")}
+		if causes := rejection.ErrStatus.Details.Causes; len(causes) > 0 && causes[0].Field != "" {
+			return &framework.Blocker{Reason: v1beta1.ReasonCreateRefused, Message: strings.ReplaceAll(message, strconv.Quote(rejection.ErrStatus.Details.Name)+" ", "")}
 		}
 	}
 	last := meta.FindStatusCondition(p.Status.Conditions, v1beta1.ConditionBlocked)

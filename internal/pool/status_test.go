@@ -18,7 +18,7 @@ func TestARejectionFollowsItsCauseAndNotTheMachinesName(t *testing.T) {
 	}}
 	rejected := func(name string) string {
 		causes := field.ErrorList{field.NotFound(field.NewPath("spec", "os", "bootImage"), "ubuntu")}
-		return p.Refused(apierrors.NewInvalid(schema.GroupKind{Kind: "Machine"}, name, causes)).Message
+		return p.ExplainRejection(apierrors.NewInvalid(schema.GroupKind{Kind: "Machine"}, name, causes)).Message
 	}
 	if first, second := rejected("pool-b"), rejected("pool-c"); first != second || !strings.Contains(first, "spec.os.bootImage") {
 		t.Errorf("the messages are %q and %q", first, second)

@@ -232,7 +232,7 @@ func (s *steering) describe() string {
 
 // watchCalm returns judge.calmSince. It is kept in memory, since no Node can join while Remuda is down.
 func (s *steering) watchCalm() time.Time {
-	calm := siteOf(s.env, &s.Current.Spec.PoolSpec, &s.course).blocker == nil && !cutOff(s.members)
+	calm := placementOptionsOf(s.env, &s.Current.Spec.PoolSpec, &s.course).blocker == nil && !cutOff(s.members)
 	if config, err := s.env.Informers.Machine().V1beta1().FleetConfigs().Lister().Get(v1beta1.FleetConfigName); err == nil {
 		stopped := meta.FindStatusCondition(config.Status.Conditions, v1beta1.ConditionRemediationStopped)
 		calm = calm && (stopped == nil || stopped.Status != metav1.ConditionTrue || stopped.Reason == v1beta1.ReasonPaused)

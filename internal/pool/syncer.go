@@ -25,7 +25,8 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// ErrStale means that a cache is behind, and the pass must be tried again. The loop retries it quietly.
+// ErrStale means that a cache is behind, and the reconcile must be tried again. The worker retries it without
+// logging it.
 var ErrStale = apierrors.NewConflict(v1beta1.Resource("machinesets"), "", errors.New("the cache is behind"))
 
 // Object is a MachineSet or a MachineDeployment.
@@ -50,7 +51,7 @@ type Pool struct {
 	// Alike holds the other sets whose Machines are as up to date as those of Current.
 	Alike map[types.UID]bool
 
-	// Blocked is an obstacle that the caller knows of.
+	// Blocked is a blocker that the caller knows of.
 	Blocked *framework.Blocker
 	// Rollout is nil for a set.
 	Rollout *Rollout
@@ -60,13 +61,13 @@ type Pool struct {
 	course course
 }
 
-// Outcome is how a pool stands after a pass.
+// Outcome is how a pool stands after a reconcile.
 type Outcome struct {
 	// Again is when to look again if no event comes, or zero.
-	Again time.Duration
+	RequeueAfter time.Duration
 	// Sizes counts the Machines of each set that are not being deleted.
 	Sizes map[types.UID]int32
-	// Occupied holds the sets that own any Machine at all.
+	// Occupied contains the sets that own any Machine at all.
 	Occupied map[types.UID]bool
 	// Updated and Outdated count the Machines that are not being deleted.
 	Updated, Outdated int32
@@ -119,13 +120,13 @@ func NewSyncer(env *framework.Env, gate disruption.Gate) (*Syncer, error) {
 	return k, env.IndexMachines(byClaimant, claimant)
 }
 
-func (k *Syncer) expectationsOf(set *v1beta1.MachineSet) *expectations {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.expectations[set.UID] == nil {
-		k.expectations[set.UID] = newLedger()
+func (s *Syncer) expectationsOf(set *v1beta1.MachineSet) *expectations {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.expectations[set.UID] == nil {
+		s.expectations[set.UID] = newExpectations()
 	}
-	return k.expectations[set.UID]
+	return s.expectations[set.UID]
 }
 
 // scope is one look at a pool.
@@ -141,30 +142,30 @@ type scope struct {
 	wait    *framework.Blocker
 	recheck time.Duration
 	// refusal is the server's answer to a create that it would not take.
-	refusal error
+	rejection error
 }
 
 // Sync adopts, creates and deletes a pool's Machines, and updates pool.Status. Without an Outcome
 // nothing was decided, and the status must not be written; with one it should be, even after an error.
-func (k *Syncer) Sync(ctx context.Context, pool *Pool) (*Outcome, error) {
+func (s *Syncer) Sync(ctx context.Context, pool *Pool) (*Outcome, error) {
 	for _, set := range pool.Sets {
-		l := k.expectationsOf(set)
+		l := s.expectationsOf(set)
 		if !l.reconciling.TryLock() {
 			return nil, ErrStale
 		}
 		defer l.reconciling.Unlock()
 	}
-	if err := k.adopt(ctx, pool); err != nil {
+	if err := s.adopt(ctx, pool); err != nil {
 		return nil, err
 	}
 
-	steering := k.steer(ctx, pool)
+	steering := s.steer(ctx, pool)
 	stored := pool.Status.DeepCopy()
-	p := k.computePlan(pool, stored)
+	p := s.computePlan(pool, stored)
 	if read, err := p.readLiveIfNeeded(ctx); err != nil {
 		return nil, err
 	} else if read {
-		p = k.computePlan(pool, stored)
+		p = s.computePlan(pool, stored)
 	}
 	if !p.options.frozen {
 		if err := steering.claim(ctx, p.planner); err != nil {
@@ -173,7 +174,7 @@ func (k *Syncer) Sync(ctx context.Context, pool *Pool) (*Outcome, error) {
 	}
 	p.weighPods(ctx)
 
-	confirm := sync.OnceValue(func() error { return k.confirm(ctx, pool, pool.inUse()) })
+	confirm := sync.OnceValue(func() error { return s.confirm(ctx, pool, pool.inUse()) })
 	var unconfirmed error
 	answers, err := p.ask(ctx, func(ctx context.Context, granted []*disruption.Request) error {
 		if unconfirmed = confirm(); unconfirmed == nil {
@@ -198,15 +199,15 @@ func (k *Syncer) Sync(ctx context.Context, pool *Pool) (*Outcome, error) {
 		err = errors.Join(err, p.createMachines(ctx))
 	}
 	if backoff := pool.Status.Backoff; backoff != nil && (stored.Backoff == nil || stored.Backoff.Failures != backoff.Failures) {
-		k.env.Recorder.Event(pool.Object, corev1.EventTypeWarning, backoff.Reason, backoff.Message)
+		s.env.Recorder.Event(pool.Object, corev1.EventTypeWarning, backoff.Reason, backoff.Message)
 	}
 	return p.report(), errors.Join(err, steering.err)
 }
 
 // Observe updates the status of a set whose Machines something else creates and deletes, and returns
 // when to look again.
-func (k *Syncer) Observe(pool *Pool) time.Duration {
-	p := k.observe(pool)
+func (s *Syncer) Observe(pool *Pool) time.Duration {
+	p := s.observe(pool)
 	pool.Status.Backoff, pool.Status.Exhausted, pool.Status.LastGood, pool.Status.Failure = nil, nil, nil, nil
 	meta.RemoveStatusCondition(&pool.Status.Conditions, v1beta1.ConditionUsingLastGood)
 	p.writeStatus(nil)
@@ -227,17 +228,17 @@ func (p *Pool) setOf(m *v1beta1.Machine) *v1beta1.MachineSet {
 	return p.Sets[slices.IndexFunc(p.Sets, func(set *v1beta1.MachineSet) bool { return ownedBy(m, set.UID) })]
 }
 
-func (k *Syncer) observe(pool *Pool) *scope {
-	p := &scope{Syncer: k, Pool: pool, occupied: map[types.UID]bool{}}
-	misplaced := rollout.PlacementChanged(&pool.Current.Spec.PoolSpec)
+func (s *Syncer) observe(pool *Pool) *scope {
+	p := &scope{Syncer: s, Pool: pool, occupied: map[types.UID]bool{}}
+	placementChanged := rollout.PlacementChanged(&pool.Current.Spec.PoolSpec)
 	p.poolState = poolState{
-		now:      k.env.Clock.Now(),
+		now:      s.env.Clock.Now(),
 		minReady: time.Duration(pool.Spec.MinReadySeconds) * time.Second,
 		removed:  map[types.UID]bool{},
 		deadline: pool.course.enforcedAt,
 		discards: pool.course.discards,
 		outdated: func(m *v1beta1.Machine) bool {
-			return (!ownedBy(m, pool.Current.UID) && !pool.Alike[ownerOf(m)]) || misplaced(m) || pool.course.outdated(m, p.now)
+			return (!ownedBy(m, pool.Current.UID) && !pool.Alike[ownerOf(m)]) || placementChanged(m) || pool.course.outdated(m, p.now)
 		},
 	}
 	for _, removal := range pool.Status.PendingRemovals {
@@ -247,9 +248,9 @@ func (k *Syncer) observe(pool *Pool) *scope {
 		for _, removal := range set.Status.PendingRemovals {
 			p.removed[removal.UID] = true
 		}
-		for _, machine := range k.expectationsOf(set).view(func() []*v1beta1.Machine { return k.cached(set) }, p.now) {
+		for _, machine := range s.expectationsOf(set).view(func() []*v1beta1.Machine { return s.cached(set) }, p.now) {
 			p.occupied[set.UID] = true
-			if k.counts(machine) {
+			if s.counts(machine) {
 				p.add(machine)
 			}
 		}
@@ -258,9 +259,9 @@ func (k *Syncer) observe(pool *Pool) *scope {
 }
 
 // cached returns a set's Machines. They are counted by owner, whatever their labels, so a set always
-// recognises what it made.
-func (k *Syncer) cached(set *v1beta1.MachineSet) []*v1beta1.Machine {
-	return slices.DeleteFunc(k.env.Machines(framework.ByOwner, string(set.UID)), func(m *v1beta1.Machine) bool {
+// recognises what it created.
+func (s *Syncer) cached(set *v1beta1.MachineSet) []*v1beta1.Machine {
+	return slices.DeleteFunc(s.env.Machines(framework.ByOwner, string(set.UID)), func(m *v1beta1.Machine) bool {
 		return m.Namespace != set.Namespace
 	})
 }
@@ -269,7 +270,7 @@ func (k *Syncer) cached(set *v1beta1.MachineSet) []*v1beta1.Machine {
 func (k *Syncer) computePlan(pool *Pool, stored *v1beta1.PoolStatus) *scope {
 	p := k.observe(pool)
 	spec := &pool.Current.Spec.PoolSpec
-	p.options = siteOf(k.env, spec, &pool.course)
+	p.options = placementOptionsOf(k.env, spec, &pool.course)
 	s := snapshot{
 		replicas: int(ptr.Deref(pool.Spec.Replicas, 1)), members: p.members, policy: pool.Spec.DeletePolicy, rollout: pool.Rollout,
 		zones: p.options.zones, fallbacks: p.options.fallbacks, wantedZones: WantedZones(pool.Object.GetAnnotations()), canCreate: p.options.blocker == nil,
@@ -305,46 +306,48 @@ func (p *scope) weighPods(ctx context.Context) {
 	p.planner = choose(p.planner.snapshot)
 }
 
-// readLiveIfNeeded compares the ledgers with the server, and reports whether it did.
-func (p *scope) readLiveIfNeeded(ctx context.Context) (bool, error) {
-	acting := !p.options.frozen && p.planner.mayAct()
-	if !slices.ContainsFunc(p.Sets, func(set *v1beta1.MachineSet) bool { return p.expectationsOf(set).needsLiveRead(acting, p.now) }) {
+// readLiveIfNeeded compares the expectations with the server, and reports whether it did.
+func (sc *scope) readLiveIfNeeded(ctx context.Context) (bool, error) {
+	acting := !sc.options.frozen && sc.planner.mayAct()
+	if !slices.ContainsFunc(sc.Sets, func(set *v1beta1.MachineSet) bool {
+		return sc.expectationsOf(set).needsLiveRead(acting, sc.now)
+	}) {
 		return false, nil
 	}
 	cached := map[types.UID][]*v1beta1.Machine{}
-	for _, set := range p.Sets {
-		cached[set.UID] = p.cached(set)
+	for _, set := range sc.Sets {
+		cached[set.UID] = sc.cached(set)
 	}
-	live, err := p.listByOwner(ctx, p.Object.GetNamespace())
+	live, err := sc.listByOwner(ctx, sc.Object.GetNamespace())
 	if err != nil {
 		return false, err
 	}
-	for _, set := range p.Sets {
-		p.expectationsOf(set).resync(cached[set.UID], live[set.UID], p.now)
+	for _, set := range sc.Sets {
+		sc.expectationsOf(set).resync(cached[set.UID], live[set.UID], sc.now)
 	}
 	return true, nil
 }
 
 // confirmAnnotations makes sure that the cache shows which Machines were marked for deletion before the
 // pool's latest edit. The upstream autoscaler drains a Node, marks its Machine, and lowers replicas at once.
-func (p *scope) confirmAnnotations(ctx context.Context, stored *v1beta1.PoolStatus, granted []*disruption.Request) error {
+func (sc *scope) confirmAnnotations(ctx context.Context, stored *v1beta1.PoolStatus, granted []*disruption.Request) error {
 	chosen := func(r *disruption.Request) bool {
-		return (r.Covered || r.Cause == v1beta1.DisruptionResize) && !p.removed[r.Machine.UID] && r.Machine.Annotations[v1beta1.DeleteMachineAnnotation] == ""
+		return (r.Covered || r.Cause == v1beta1.DisruptionResize) && !sc.removed[r.Machine.UID] && r.Machine.Annotations[v1beta1.DeleteMachineAnnotation] == ""
 	}
-	if stored.ObservedGeneration == p.Object.GetGeneration() || !slices.ContainsFunc(granted, chosen) {
+	if stored.ObservedGeneration == sc.Object.GetGeneration() || !slices.ContainsFunc(granted, chosen) {
 		return nil
 	}
-	live, err := p.listByOwner(ctx, p.Object.GetNamespace())
+	live, err := sc.listByOwner(ctx, sc.Object.GetNamespace())
 	if err != nil {
 		return err
 	}
 	marked := map[types.UID]bool{}
-	for _, set := range p.Sets {
+	for _, set := range sc.Sets {
 		for _, m := range live[set.UID] {
 			marked[m.UID] = m.Annotations[v1beta1.DeleteMachineAnnotation] != ""
 		}
 	}
-	if slices.ContainsFunc(p.members, func(m *member) bool { return marked[m.machine.UID] && !m.annotated && !m.deleting }) {
+	if slices.ContainsFunc(sc.members, func(m *member) bool { return marked[m.machine.UID] && !m.annotated && !m.deleting }) {
 		return ErrStale
 	}
 	return nil

@@ -21,10 +21,10 @@ type Provider interface {
 // key, and none waits for a task of the cloud.
 type Cloud interface {
 	// Ensure takes the next steps towards a complete, running instance, and is called until it is done.
-	// It tags whatever it makes, in the call that makes it, and picks up what an earlier call left. It
-	// makes no instance while Ref.Observed is set.
+	// It tags whatever it creates, in the call that creates it, and picks up what an earlier call left. It
+	// creates no instance while Ref.Observed is set.
 	Ensure(context.Context, Ref, Boot) (Progress, error)
-	// Delete takes the next steps towards removing the instance and its side resources, and is done
+	// Delete takes the next steps towards removing the instance and its dependent resources, and is done
 	// when all are gone, also if there never was an instance. It removes only what carries the Ref's
 	// installation and key, and, if Ref.ProviderID is set, no other instance than that one. It must
 	// not depend on the image, or anything else that the config names, still existing.
@@ -39,16 +39,16 @@ type Cloud interface {
 type Traits struct {
 	// IdempotentCreate is true if the cloud itself prevents a second instance, by a client token or a
 	// unique name. Otherwise Remuda does not repeat an Ensure whose outcome it does not know until
-	// listings have had ListLag to show the instance, and the Cloud must be a DuplicateRemover.
+	// List calls have had ListLag to show the instance, and the Cloud must be a DuplicateRemover.
 	IdempotentCreate bool
 	// ListLag is the longest that a new instance may be missing from List.
 	ListLag time.Duration
 
 	RequestsPerMinute, Burst, MaxCreatesInFlight int
-	// ListInterval is the time between listings at rest, and BusyListInterval while work is in flight.
+	// ListInterval is the time between List calls at rest, and BusyListInterval while work is in flight.
 	ListInterval, BusyListInterval time.Duration
 
-	// MaxUserData is the most bytes that Boot.UserData may hold, before any base64. Zero is no limit.
+	// MaxUserData is the most bytes that Boot.UserData may contain, before any base64. Zero is no limit.
 	MaxUserData int
 	// GzipUserData is true if the cloud passes binary user data through, so that it may be compressed.
 	GzipUserData bool
@@ -59,7 +59,7 @@ type Progress struct {
 	Done bool
 	// Instance is the instance, as far as it is known. Ensure and Adopt must set it when done.
 	Instance *Instance
-	// RetryAfter is when to call again. A change to the instance in a listing brings the call forward.
+	// RetryAfter is when to call again. A change to the instance in the inventory brings the call forward.
 	RetryAfter time.Duration
 	// Resume comes back in the next call's Ref, and survives errors other than NoCapacity and Quota. It
 	// is lost in a restart, which must lose nothing.
@@ -71,9 +71,9 @@ func Wait(retryAfter time.Duration, resume string) Progress {
 	return Progress{RetryAfter: retryAfter, Resume: resume}
 }
 
-// Adopter is a Cloud that can take over an instance that something else made.
+// Adopter is a Cloud that can take over an instance that something else created.
 type Adopter interface {
-	// Adopt tags the instance Ref.ProviderID, and the side resources that should go with it, without
+	// Adopt tags the instance Ref.ProviderID, and the dependent resources that should be deleted with it, without
 	// disturbing it. It returns InvalidConfig if there is no such instance, or it carries another key.
 	Adopt(context.Context, Ref) (Progress, error)
 }
@@ -95,7 +95,7 @@ type DuplicateRemover interface {
 	RemoveDuplicate(ctx context.Context, ref Ref, duplicate Instance) error
 }
 
-// Closer is a Cloud that holds a session.
+// Closer is a Cloud that has a session.
 type Closer interface {
 	Close(context.Context) error
 }

@@ -70,7 +70,7 @@ type Ref struct {
 	// Config is the Machine's provider config, with every default filled in. It never changes. It is nil only
 	// when Delete is called for an orphan, and Observed is then set.
 	Config *v1beta1.ProviderSpec
-	// Observed is the instance as a listing or an earlier step last showed it. It saves a search, but
+	// Observed is the instance as List or an earlier step last showed it. It saves a search, but
 	// nil is no proof of absence.
 	Observed *Instance
 	// Resume is the token of the previous step's Progress.

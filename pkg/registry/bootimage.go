@@ -15,6 +15,6 @@ func bootImageKind() anyKind {
 		},
 		validate:      validation.ValidateBootImage,
 		prepareUpdate: supersede[image],
-		warnOnUpdate:  withDeadline(foreseeImageDrift),
+		warnOnUpdate:  withDeadline(warnOfImageDrift),
 	}
 }

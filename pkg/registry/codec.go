@@ -22,7 +22,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/bounds"
 )
 
-// NewSerializer returns the encodings of requests and answers. It refuses what is past the bounds before it parses
+// NewSerializer returns the encodings of requests and answers. It rejects what is past the bounds before it parses
 // it. It leaves out protobuf, which Remuda's types lack: a client that is offered that gets an error, and does not
 // fall back to JSON.
 func NewSerializer(scheme *runtime.Scheme) runtime.NegotiatedSerializer {
@@ -78,7 +78,7 @@ func typeOf(scheme *runtime.Scheme, document []byte, expected runtime.Object) bo
 }
 
 // NewStorageCodec returns the encoding of stored objects. One that was stored past the bounds is read as the
-// nearest that is within them, so that it can be listed, repaired and deleted.
+// nearest that is within them, so that it can be listed, corrected and deleted.
 func NewStorageCodec(scheme *runtime.Scheme) runtime.Codec {
 	return clampingCodec{serializer.NewCodecFactory(scheme).LegacyCodec(groupVersion), scheme}
 }
@@ -97,8 +97,8 @@ func (c clampingCodec) Decode(data []byte, defaults *schema.GroupVersionKind, in
 	return object, kind, err
 }
 
-// BoundPatches refuses a patch that is past the bounds. The library merges apply patches and strategic ones into
-// an object with no serializer in between. Bodies of more than maxBytes are left for it to refuse.
+// BoundPatches rejects a patch that is past the bounds. The library merges apply patches and strategic ones into
+// an object with no serializer in between. Bodies of more than maxBytes are left for it to reject.
 func (r *Registry) BoundPatches(next http.Handler, maxBytes int64) http.Handler {
 	codecs := NewSerializer(r.options.Scheme)
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {

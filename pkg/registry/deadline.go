@@ -16,12 +16,12 @@ import (
 )
 
 // withDeadline adds to an edit's warning the Machines whose deadlines it sets or moves.
-func withDeadline[T resolve.Versioned](foresee func(context.Context, *Registry, T, T) (string, error)) func(context.Context, *Registry, T, T) (string, error) {
+func withDeadline[T resolve.Versioned](warn func(context.Context, *Registry, T, T) (string, error)) func(context.Context, *Registry, T, T) (string, error) {
 	return func(ctx context.Context, r *Registry, object, old T) (string, error) {
 		if err := warnOfDeadlines(ctx, r, object, old); err != nil {
 			return "", err
 		}
-		return foresee(ctx, r, object, old)
+		return warn(ctx, r, object, old)
 	}
 }
 

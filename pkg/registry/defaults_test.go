@@ -24,7 +24,7 @@ func TestWhichWritesStoreDefaults(t *testing.T) {
 		edit       func(stored *spec, original spec)
 		generation int64
 		profile    string
-		refusal    string
+		wantErr    string
 	}{
 		"the original again": {edit: func(s *spec, original spec) { *s = original }, generation: 1, profile: "ubuntu"},
 		"own user data": {edit: func(s *spec, _ spec) {
@@ -37,7 +37,7 @@ func TestWhichWritesStoreDefaults(t *testing.T) {
 		"a long minReadySeconds": {edit: func(s *spec, _ spec) { s.MinReadySeconds = 3600 }, generation: 2, profile: "ubuntu"},
 		"own user data and a profile": {edit: func(s *spec, _ spec) {
 			s.Template.Spec.OS.UserDataSecretRef, s.Template.Spec.OS.Profile = &v1beta1.SecretReference{Name: "own"}, "flatcar"
-		}, refusal: "give only one of profile and userDataSecretRef"},
+		}, wantErr: "give only one of profile and userDataSecretRef"},
 		"scaling a bare one":    {bare: true, edit: func(s *spec, _ spec) { s.Replicas = new(int32(2)) }, generation: 2},
 		"respelling a bare one": {bare: true, edit: func(s *spec, _ spec) { s.Template.Spec.Provider.Simulated.Size = "medium" }, generation: 1},
 		"changing a bare one":   {bare: true, edit: func(s *spec, _ spec) { s.Template.Spec.Provider.Simulated.Size = "large" }, generation: 2, profile: "ubuntu"},
@@ -65,8 +65,8 @@ func TestWhichWritesStoreDefaults(t *testing.T) {
 
 			test.edit(&stored.Spec, original.Spec)
 			updated, _, err := s.Update(ctx, "pool", rest.DefaultUpdatedObjectInfo(stored), rest.ValidateAllObjectFunc, rest.ValidateAllObjectUpdateFunc, false, &metav1.UpdateOptions{})
-			if err != nil || test.refusal != "" {
-				if err == nil || test.refusal == "" || !strings.Contains(err.Error(), test.refusal) {
+			if err != nil || test.wantErr != "" {
+				if err == nil || test.wantErr == "" || !strings.Contains(err.Error(), test.wantErr) {
 					t.Fatalf("the update returned %v", err)
 				}
 				return

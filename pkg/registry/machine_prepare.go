@@ -69,7 +69,7 @@ func prepareMachine(ctx context.Context, r *Registry, m *v1beta1.Machine) error 
 }
 
 // resolveClass copies the class into the spec, and returns it. A Machine from a dump or a backup has
-// a key and is resolved already; it keeps what it was made with, even if the class has changed or gone.
+// a key and is resolved already; it keeps what it was created with, even if the class has changed or gone.
 func resolveClass(ctx context.Context, r *Registry, m *v1beta1.Machine) (*v1beta1.MachineClass, error) {
 	if m.Spec.ClassName == "" {
 		return nil, nil

@@ -40,7 +40,7 @@ func machineClassKind() anyKind {
 		fields:        map[string]func(class) string{"spec.account": func(c class) string { return c.Spec.Account }},
 		validate:      validation.ValidateMachineClass,
 		prepareUpdate: supersede[class],
-		warnOnUpdate:  withDeadline(foreseeClassDrift),
+		warnOnUpdate:  withDeadline(warnOfClassDrift),
 	}
 }
 

@@ -28,7 +28,7 @@ func machineDeploymentKind() anyKind {
 		validate:       validation.ValidateMachineDeployment,
 		validateUpdate: validation.ValidateMachineDeploymentUpdate,
 		warnings:       deploymentWarnings,
-		warnOnUpdate:   foreseeRollout,
+		warnOnUpdate:   warnOfRollout,
 	}
 }
 

@@ -28,7 +28,7 @@ func operatingSystemProfileKind() anyKind {
 		},
 		validate:      validation.ValidateOperatingSystemProfile,
 		prepareUpdate: supersede[profile],
-		warnOnUpdate:  withDeadline(foreseeProfileDrift),
+		warnOnUpdate:  withDeadline(warnOfProfileDrift),
 	}
 }
 

@@ -77,7 +77,7 @@ func (r *Registry) checkTemplate(ctx context.Context, object Object, template *T
 		for _, text := range warnings {
 			warning.AddWarning(ctx, "", text)
 		}
-		// A Machine whose instance exists must be restorable, whatever has changed since it was made.
+		// A Machine whose instance exists must be restorable, whatever has changed since it was created.
 		if spec.ProviderID == "" {
 			errs = append(errs, found...)
 		}
@@ -113,5 +113,5 @@ func warnUnknownVariants(ctx context.Context, template *Template, class *v1beta1
 }
 
 func warnMissing(ctx context.Context, path *field.Path, what, name string) {
-	warning.AddWarning(ctx, "", fmt.Sprintf("%s: the %s %q does not exist, and no instance is made with it until it does", path, what, name))
+	warning.AddWarning(ctx, "", fmt.Sprintf("%s: the %s %q does not exist, and no instance is created with it until it does", path, what, name))
 }

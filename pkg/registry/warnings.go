@@ -22,7 +22,7 @@ func membersIn(ctx context.Context, r *Registry, namespace string) (func(*v1beta
 	return func(d *v1beta1.MachineDeployment) []rollout.Member { return rollout.Members(d, sets, machines) }, err
 }
 
-func foreseeRollout(ctx context.Context, r *Registry, d, old *v1beta1.MachineDeployment) (string, error) {
+func warnOfRollout(ctx context.Context, r *Registry, d, old *v1beta1.MachineDeployment) (string, error) {
 	if !rollout.MayReplace(&old.Spec, &d.Spec) {
 		return "", nil
 	}
@@ -33,8 +33,8 @@ func foreseeRollout(ctx context.Context, r *Registry, d, old *v1beta1.MachineDep
 	return rollout.Impact(&old.Spec, &d.Spec, members(old), time.Now()), nil
 }
 
-// foreseeDrift counts the Machines that drift, among those of the deployments that replace on that reason.
-func foreseeDrift(ctx context.Context, r *Registry, reason v1beta1.DriftReason, field string, drifts func(*v1beta1.Machine) bool) (string, error) {
+// warnOfDrift counts the Machines that drift, among those of the deployments that replace on that reason.
+func warnOfDrift(ctx context.Context, r *Registry, reason v1beta1.DriftReason, field string, drifts func(*v1beta1.Machine) bool) (string, error) {
 	deployments, err := listCached[*v1beta1.MachineDeployment](ctx, r, "")
 	if err != nil {
 		return "", err
@@ -69,12 +69,12 @@ func accountRegions(ctx context.Context, r *Registry) (map[string]string, error)
 	return regions, err
 }
 
-func foreseeImageDrift(ctx context.Context, r *Registry, image, old *v1beta1.BootImage) (string, error) {
+func warnOfImageDrift(ctx context.Context, r *Registry, image, old *v1beta1.BootImage) (string, error) {
 	regions, err := accountRegions(ctx, r)
 	if err != nil {
 		return "", err
 	}
-	return foreseeDrift(ctx, r, v1beta1.DriftBootImage, "spec.images", func(m *v1beta1.Machine) bool {
+	return warnOfDrift(ctx, r, v1beta1.DriftBootImage, "spec.images", func(m *v1beta1.Machine) bool {
 		if m.Spec.OS.BootImage != image.Name {
 			return false
 		}
@@ -83,7 +83,7 @@ func foreseeImageDrift(ctx context.Context, r *Registry, image, old *v1beta1.Boo
 	})
 }
 
-func foreseeClassDrift(ctx context.Context, r *Registry, class, old *v1beta1.MachineClass) (string, error) {
+func warnOfClassDrift(ctx context.Context, r *Registry, class, old *v1beta1.MachineClass) (string, error) {
 	old = old.DeepCopy()
 	warnOfEvictions(ctx, class, old)
 	old.Spec.AllowedNamespaces, old.Spec.ReplaceWithin, old.Spec.Node = class.Spec.AllowedNamespaces, class.Spec.ReplaceWithin, class.Spec.Node
@@ -91,17 +91,17 @@ func foreseeClassDrift(ctx context.Context, r *Registry, class, old *v1beta1.Mac
 	if fields == "" {
 		return "", nil
 	}
-	return foreseeDrift(ctx, r, v1beta1.DriftClass, fields, func(m *v1beta1.Machine) bool {
+	return warnOfDrift(ctx, r, v1beta1.DriftClass, fields, func(m *v1beta1.Machine) bool {
 		return m.Spec.ClassName == class.Name && len(rollout.ClassDrift(m, class)) > 0
 	})
 }
 
-func foreseeProfileDrift(ctx context.Context, r *Registry, profile, old *v1beta1.OperatingSystemProfile) (string, error) {
+func warnOfProfileDrift(ctx context.Context, r *Registry, profile, old *v1beta1.OperatingSystemProfile) (string, error) {
 	old = old.DeepCopy()
 	if old.Spec.ReplaceWithin = profile.Spec.ReplaceWithin; meaning.Equal(profile.Spec, old.Spec) {
 		return "", nil
 	}
-	return foreseeDrift(ctx, r, v1beta1.DriftProfile, changedSpec(old.Spec, profile.Spec), func(m *v1beta1.Machine) bool {
+	return warnOfDrift(ctx, r, v1beta1.DriftProfile, changedSpec(old.Spec, profile.Spec), func(m *v1beta1.Machine) bool {
 		return m.Spec.OS.ProfileName() == profile.Name && rollout.ProfileDrift(m, profile)
 	})
 }

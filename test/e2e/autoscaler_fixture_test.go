@@ -180,7 +180,7 @@ func (s scaling) waitEvent(reason, text string) {
 }
 
 // waitDecided returns once the autoscaler has carried out a decision that knew of all the pods so far. The proof
-// is its verdict on a later pod, which no machine can hold.
+// is its decision on a later pod, which no machine can hold.
 func (s scaling) waitDecided() {
 	s.T.Helper()
 	app := "probe" + rand.String(5)

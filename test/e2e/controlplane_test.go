@@ -28,7 +28,7 @@ import (
 )
 
 // TestControlPlane takes one control plane through its life. Each part starts where the last one ended,
-// and throughout a witness writes to its etcd and checks its quorum.
+// and throughout a quorumChecker writes to its etcd and checks its quorum.
 func TestControlPlane(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("NOT TESTED: the members need several loopback addresses")
@@ -37,7 +37,7 @@ func TestControlPlane(t *testing.T) {
 	f := harness.Private(t, sandbox.Options{}).In(t, v1beta1.SystemNamespace)
 	s := newStacked(f)
 	s.install()
-	w := newWitness(s)
+	w := newQuorumChecker(s)
 	for _, part := range []struct {
 		name string
 		run  func(controlPlane)
@@ -47,7 +47,7 @@ func TestControlPlane(t *testing.T) {
 		{"ControllerKilledAtEachStep", controlPlane.killAtEachStep},
 		{"ReplacementNeverJoins", controlPlane.neverJoin},
 		{"TwoDeadAndThenOne", controlPlane.die},
-		{"HealthCheckRepairsOneAtATime", controlPlane.remediate},
+		{"HealthCheckRemediatesOneAtATime", controlPlane.remediate},
 		{"DeleteAll", controlPlane.deleteAll},
 		{"DeletingTheSetLeavesItsMachines", controlPlane.deleteSet},
 	} {
@@ -61,7 +61,7 @@ func TestControlPlane(t *testing.T) {
 // controlPlane is one part's view of the test.
 type controlPlane struct {
 	*harness.Fixture
-	etcd *witness
+	etcd *quorumChecker
 }
 
 // install brings up a control plane as workers, whose instances stay when they are deleted, ready to be adopted.

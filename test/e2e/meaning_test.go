@@ -67,7 +67,7 @@ func TestApplyingTheOriginalFileWritesNothing(t *testing.T) {
 			write := func(verb []string, spec string) *v1beta1.MachineDeployment {
 				t.Helper()
 				manifest := tenantManifest("MachineDeployment", "name: pool", "replicas: 0, "+spec)
-				// A replace is refused if a status is written between its read and its write.
+				// A replace is rejected if a status is written between its read and its write.
 				f.Eventually("the write", func() error {
 					_, err := f.TryKubectl(manifest, append(verb, "-f", "-")...)
 					return err
@@ -191,7 +191,7 @@ func TestTwoSetsThatMeanTheSameKeepTheirMachines(t *testing.T) {
 	growAndWantKept(f, "pool", machines, 2)
 }
 
-func TestWhatIsCostlyToParseIsRefusedOnEveryPath(t *testing.T) {
+func TestWhatIsCostlyToParseIsRejectedOnEveryPath(t *testing.T) {
 	f := harness.New(t)
 	set := func(provider string) string {
 		return `{"apiVersion":"machine.remuda.io/v1beta1","kind":"MachineSet","metadata":{"name":"pool","annotations":{"a":"1e-999999999"}},` +

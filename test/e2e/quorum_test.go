@@ -12,8 +12,8 @@ import (
 	"github.com/remuda-io/remuda/internal/provider/simulated"
 )
 
-// witness writes to a stacked etcd without pause, and watches its membership.
-type witness struct {
+// quorumChecker writes to a stacked etcd without pause, and watches its membership.
+type quorumChecker struct {
 	*stacked
 
 	lock         sync.Mutex
@@ -25,8 +25,8 @@ type witness struct {
 	lastVoted, goneAt map[string]time.Time
 }
 
-func newWitness(s *stacked) *witness {
-	w := &witness{stacked: s, lastVoted: map[string]time.Time{}, goneAt: map[string]time.Time{}}
+func newQuorumChecker(s *stacked) *quorumChecker {
+	w := &quorumChecker{stacked: s, lastVoted: map[string]time.Time{}, goneAt: map[string]time.Time{}}
 	ctx, stop := context.WithCancel(s.Ctx)
 	var working sync.WaitGroup
 	working.Go(func() { w.write(ctx) })
@@ -38,7 +38,7 @@ func newWitness(s *stacked) *witness {
 	return w
 }
 
-func (w *witness) write(ctx context.Context) {
+func (w *quorumChecker) write(ctx context.Context) {
 	for serial := 0; ctx.Err() == nil; serial++ {
 		key := fmt.Sprint("write/", serial)
 		attempt, cancel := context.WithTimeout(ctx, time.Second)
@@ -55,7 +55,7 @@ func (w *witness) write(ctx context.Context) {
 	}
 }
 
-func (w *witness) watch(ctx context.Context) {
+func (w *quorumChecker) watch(ctx context.Context) {
 	for before := w.view(); ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
 		began, now := time.Now(), w.view()
 		if fault := w.judge(before, now, began); fault != "" {
@@ -66,7 +66,7 @@ func (w *witness) watch(ctx context.Context) {
 	}
 }
 
-func (w *witness) judge(before, now etcdView, began time.Time) string {
+func (w *quorumChecker) judge(before, now etcdView, began time.Time) string {
 	w.lock.Lock()
 	defer w.lock.Unlock()
 	down := 0
@@ -98,7 +98,7 @@ func (w *witness) judge(before, now etcdView, began time.Time) string {
 }
 
 // verify checks that writes have gone on since the last call, that none is lost, and the order of each member's end.
-func (w *witness) verify() {
+func (w *quorumChecker) verify() {
 	w.T.Helper()
 	w.lock.Lock()
 	acknowledged := slices.Clone(w.acknowledged)
@@ -145,7 +145,7 @@ func (w *witness) verify() {
 	}
 }
 
-func (w *witness) events() []simulated.Event {
+func (w *quorumChecker) events() []simulated.Event {
 	w.T.Helper()
 	events, err := w.account.Cloud.Events(w.Ctx)
 	w.Must(err)

@@ -45,7 +45,7 @@ const (
 )
 
 // neverStartsImage announces its etcd member, and never starts it.
-const neverStartsImage = "stillborn"
+const neverStartsImage = "never-starts"
 
 // stacked does on simulated instances what kubeadm does on real ones. Each runs a real etcd member, which
 // joins as a learner. etcd's own checks of a reconfiguration are off, so only Remuda keeps the quorum.
@@ -219,7 +219,7 @@ func (s *stacked) join(ctx context.Context, member *stackedMember, neverStarts b
 				}
 			}
 			if id == 0 {
-				return errors.New("etcd refuses the learner")
+				return errors.New("etcd rejects the learner")
 			}
 			return nil
 		})

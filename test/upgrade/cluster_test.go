@@ -100,7 +100,7 @@ func (c cluster) wantWhole(before snapshot, mayChange []string) {
 	})
 }
 
-// wantNoCreateOrDelete fails if Remuda has asked for one in this step, even if it has been refused or undone.
+// wantNoCreateOrDelete fails if Remuda has asked for one in this step, even if it has been rejected or undone.
 func (c cluster) wantNoCreateOrDelete() {
 	c.T.Helper()
 	writes, err := c.Sandbox.WritesSince(c.began)

@@ -31,7 +31,7 @@ func (c cluster) apply(manifest string) {
 	}
 }
 
-// byNamespace is needed because kubectl refuses an object of another namespace than the one that it was given.
+// byNamespace is needed because kubectl rejects an object of another namespace than the one that it was given.
 func byNamespace(manifest, fallback string) map[string][]string {
 	documents := map[string][]string{}
 	for document := range strings.SplitSeq(manifest, "---\n") {

@@ -157,14 +157,14 @@ func (c cluster) upgradeOnHold() {
 		ready := meta.FindStatusCondition(m.Status.Conditions, v1beta1.ConditionInstanceReady)
 		return ready != nil && ready.Reason == v1beta1.ReasonHold
 	})
-	refused := func(want string, args ...string) {
+	rejected := func(want string, args ...string) {
 		c.T.Helper()
 		if _, err := c.TryPlugin(args...); err == nil || !strings.Contains(err.Error(), want) {
 			c.T.Fatalf("kubectl remuda %s returned %v, want %q", args[0], err, want)
 		}
 	}
 	scratch := filepath.Join(c.T.TempDir(), "backup.json")
-	refused("may lack objects", "backup", scratch)
+	rejected("may lack objects", "backup", scratch)
 
 	id := c.Kubectl("get", "configmap", installation.ConfigMapName, "-n", v1beta1.SystemNamespace, "-o", "jsonpath={.data.installationID}")
 	broken := filepath.Join(c.T.TempDir(), "broken.json")
@@ -173,8 +173,8 @@ func (c cluster) upgradeOnHold() {
 	if err := c.tryOldPlugin("restore", broken); err == nil || !strings.Contains(err.Error(), "1 objects were not restored") {
 		c.T.Fatalf("restoring an invalid object returned %v", err)
 	}
-	refused("may lack objects", "backup", scratch)
-	refused("did not finish", "hold", "release", "--yes")
+	rejected("may lack objects", "backup", scratch)
+	rejected("did not finish", "hold", "release", "--yes")
 
 	c.oldPlugin("hold", "set", "--force", "moving the store")
 	if err := c.Machines().Delete(c.Ctx, "solo", metav1.DeleteOptions{}); err == nil || !strings.Contains(err.Error(), "on hold") {

@@ -133,7 +133,7 @@ func TestAFailedRestoreBlocksBackupsAndReleaseUntilItIsRunAgain(t *testing.T) {
 
 func TestABadFileChangesNothing(t *testing.T) {
 	good := string(newRig(t, machine("m", "", provisioned)).backup())
-	for name, tc := range map[string]struct{ content, refusal string }{
+	for name, tc := range map[string]struct{ content, wantErr string }{
 		"empty":                {"", "not a whole Remuda backup"},
 		"cut short":            {good[:len(good)/2], "not a whole Remuda backup"},
 		"written twice":        {good + good, "not a whole Remuda backup"},
@@ -146,7 +146,7 @@ func TestABadFileChangesNothing(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, machine("own", "", provisioned))
 			_, err := r.restore([]byte(tc.content))
-			fc.WantError(t, err, tc.refusal)
+			fc.WantError(t, err, tc.wantErr)
 			if writes := append(r.Writes(), fc.Writes(&r.store.Fake)...); len(writes) > 0 {
 				t.Errorf("the writes are %q", writes)
 			}

@@ -103,17 +103,17 @@ func Undo(ctx context.Context, client typed.MachineV1beta1Interface, namespace, 
 	return restored, err
 }
 
-// checkNoZoneEdit fails while an edit of zones or fallbacks is rolling out. Such an edit makes no revision,
+// checkNoZoneEdit fails while an edit of zones or fallbacks is rolling out. Such an edit creates no revision,
 // so going back one would undo an earlier change instead.
 func checkNoZoneEdit(ctx context.Context, client typed.MachineV1beta1Interface, d *v1beta1.MachineDeployment, history []Entry) error {
 	machines, err := client.Machines(d.Namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(d.Spec.Selector)})
 	if err != nil {
 		return err
 	}
-	misplaced, serves := rollout.PlacementChanged(&d.Spec.PoolSpec), rollout.Serves(&d.Spec.Template.Spec)
+	placementChanged, serves := rollout.PlacementChanged(&d.Spec.PoolSpec), rollout.Serves(&d.Spec.Template.Spec)
 	for _, entry := range history {
-		if serves(entry.Set) && slices.ContainsFunc(machines.Items, func(m v1beta1.Machine) bool { return metav1.IsControlledBy(&m, entry.Set) && misplaced(&m) }) {
-			return fmt.Errorf("deployment %s is rolling out an edit of its zones or fallbacks, which made no revision; edit them back, or name a revision", d.Name)
+		if serves(entry.Set) && slices.ContainsFunc(machines.Items, func(m v1beta1.Machine) bool { return metav1.IsControlledBy(&m, entry.Set) && placementChanged(&m) }) {
+			return fmt.Errorf("deployment %s is rolling out an edit of its zones or fallbacks, which created no revision; edit them back, or name a revision", d.Name)
 		}
 	}
 	return nil

@@ -71,21 +71,21 @@ func TestUndoRestoresTemplateAndZonesButNoSettingThatChangesInPlace(t *testing.T
 	for name, tc := range map[string]struct {
 		also           []fc.Object
 		to, restored   int64
-		image, refusal string
+		image, wantErr string
 	}{
 		"the one before":                      {restored: 9, image: "last"},
 		"a named one":                         {to: 2, restored: 2, image: "oldest"},
 		"an edit that has no set yet":         {also: []fc.Object{unseenEdit}, restored: 10, image: "current"},
-		"another deployment's":                {to: 11, refusal: "has no revision 11"},
-		"during an edit of zones":             {also: []fc.Object{inOldZone}, refusal: "name a revision"},
+		"another deployment's":                {to: 11, wantErr: "has no revision 11"},
+		"during an edit of zones":             {also: []fc.Object{inOldZone}, wantErr: "name a revision"},
 		"a named one during an edit of zones": {also: []fc.Object{inOldZone}, to: 9, restored: 9, image: "last"},
-		"without an earlier one":              {also: []fc.Object{revisionOf("other", 1, "oldest"), revisionOf("other", 2, "last")}, refusal: "no earlier revision"},
+		"without an earlier one":              {also: []fc.Object{revisionOf("other", 1, "oldest"), revisionOf("other", 2, "last")}, wantErr: "no earlier revision"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := rolledOut(t)
 			c.Put(tc.also...)
 			restored, err := Undo(t.Context(), c.Remuda.MachineV1beta1(), "a", "web", tc.to)
-			if fc.WantError(t, err, tc.refusal); err != nil {
+			if fc.WantError(t, err, tc.wantErr); err != nil {
 				c.WantWrites()
 				return
 			}

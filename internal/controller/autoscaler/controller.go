@@ -133,7 +133,7 @@ func (a *autoscaler) decide(ctx context.Context, config *v1beta1.ClusterAutoscal
 	decision := a.engine.Decide(&r.snapshot)
 	a.batcher.decisionTook(a.env.Clock.Since(started))
 
-	result := outcome{requeueAfter: decision.Again, blocked: r.frozen}
+	result := outcome{requeueAfter: decision.RequeueAfter, blocked: r.frozen}
 	if decision.Halted != "" {
 		result.halted = &framework.Blocker{Reason: v1beta1.ReasonTooManyUnreadyNodes, Message: decision.Halted}
 	}

@@ -40,11 +40,11 @@ type reconciler struct {
 
 // New returns the controller of the ControlPlaneMachineSet.
 func New(env *framework.Env, gate disruption.Gate, guard *Guard) (framework.Controller, error) {
-	var loop *framework.Worker
+	var worker *framework.Worker
 	wake := func() {
-		loop.Add(cache.ObjectName{Namespace: v1beta1.SystemNamespace, Name: v1beta1.ControlPlaneMachineSetName})
+		worker.Add(cache.ObjectName{Namespace: v1beta1.SystemNamespace, Name: v1beta1.ControlPlaneMachineSetName})
 	}
-	loop = framework.NewWorker("controlplanemachineset", 1, reconciler{guard, gate, wake}.reconcile)
+	worker = framework.NewWorker("controlplanemachineset", 1, reconciler{guard, gate, wake}.reconcile)
 	informers := env.Informers.Machine().V1beta1()
 	framework.Watch(informers.ControlPlaneMachineSets().Informer(), func(before, after *v1beta1.ControlPlaneMachineSet) {
 		if before == nil || after == nil || before.Generation != after.Generation || before.UID != after.UID {
@@ -57,7 +57,7 @@ func New(env *framework.Env, gate disruption.Gate, guard *Guard) (framework.Cont
 		}
 	})
 	informers.CloudAccounts().Informer()
-	return loop, nil
+	return worker, nil
 }
 
 func (r reconciler) reconcile(ctx context.Context, _ cache.ObjectName) (time.Duration, error) {
@@ -97,9 +97,10 @@ func (r reconciler) reconcile(ctx context.Context, _ cache.ObjectName) (time.Dur
 	return requeueAfter, errors.Join(err, r.report(ctx, o, halt, progress))
 }
 
-// degraded returns what halts the set. The store comes first, since the server refuses to activate a set on that reason.
+// degraded returns what halts the set. Remuda's etcd comes first, since the server does not activate a set with that
+// reason.
 func (r reconciler) degraded(ctx context.Context, o *observation) (*framework.Blocker, error) {
-	if m := first(o.machines, func(m *machine) bool { return m.holdsStore }); m != nil {
+	if m := first(o.machines, func(m *machine) bool { return m.hostsStore }); m != nil {
 		return framework.Blockerf(v1beta1.ReasonStoreOnControlPlane, "%s", storeAdvice(m.name)), nil
 	}
 	if o.unusable != "" {
@@ -117,7 +118,7 @@ func (r reconciler) degraded(ctx context.Context, o *observation) (*framework.Bl
 	return cmp.Or(o.degraded(), checkSkew(o.set.Spec.Template.Spec.KubernetesVersion, serving, all)), nil
 }
 
-// unmanagedNode reads live, after the Machines: a Node is deleted before its Machine goes.
+// unmanagedNode reads live, after the Machines: a Node is deleted before its Machine is.
 func (r reconciler) unmanagedNode(ctx context.Context, o *observation) (string, error) {
 	nodes, err := r.env.Kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: v1beta1.ControlPlaneRoleLabel})
 	if err != nil {
@@ -139,15 +140,15 @@ func (r reconciler) advance(ctx context.Context, o *observation) (*framework.Blo
 	if err != nil {
 		return next.progress, err
 	}
-	// An index is on record before anything follows from it. The write brings the next pass.
+	// An index is on record before anything follows from it. The write brings the next reconcile.
 	if changed, err := r.own(ctx, o); changed || err != nil {
 		return next.progress, err
 	}
 	if next.create == nil && next.delete == nil && next.remove == nil {
 		return next.progress, nil
 	}
-	if trouble := pool.AccountBlocker(r.env, spec.Template.Spec.Account); trouble != nil {
-		return trouble, nil
+	if blocker := pool.AccountBlocker(r.env, spec.Template.Spec.Account); blocker != nil {
+		return blocker, nil
 	}
 
 	if o.asked = next.delete != nil || next.replaces != nil; o.asked {

@@ -39,7 +39,7 @@ func parse(text string) *state {
 		}
 		m := &machine{
 			name: name, index: int(name[1] - '0'), aliases: []string{name, "address-" + name}, built: true, joining: is("joining"),
-			nodeReady: !is("notready") && !is("dead"), deleting: is("deleted"), unwanted: is("replace"), holdsStore: is("store"),
+			nodeReady: !is("notready") && !is("dead"), deleting: is("deleted"), unwanted: is("replace"), hostsStore: is("store"),
 		}
 		if m.index > 2 {
 			m.index = noIndex

@@ -16,7 +16,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// generate makes an Inactive set once the whole control plane has Machines. It waits for all of them,
+// generate creates an Inactive set once the whole control plane has Machines. It waits for all of them,
 // since replicas cannot change, and for the end of a hold, during which a restore may bring the set.
 func (r reconciler) generate(ctx context.Context, o *observation) error {
 	var machines []*v1beta1.Machine

@@ -22,7 +22,7 @@ func (s *state) planRemoval(m *machine, drained bool) removalStep {
 	switch halt := s.etcdBlocker(); {
 	case halt != nil:
 		return removalStep{wait: halt.Message}
-	case m.holdsStore:
+	case m.hostsStore:
 		return removalStep{wait: storeAdvice(m.name)}
 	case s.managed && m.member == nil:
 		if stranger := first(s.voters(), func(v *member) bool { return v.machine == nil && !v.dead }); stranger != nil {

@@ -108,7 +108,7 @@ func (g *Guard) observeMachines(ctx context.Context, o *observation) (etcdURLs [
 		}
 		own := pods[framework.NodeName(object)]
 		m := describe(object, g.env.NodeOf(object), own)
-		m.holdsStore = slices.ContainsFunc(store, func(host string) bool { return slices.Contains(m.aliases, host) })
+		m.hostsStore = slices.ContainsFunc(store, func(host string) bool { return slices.Contains(m.aliases, host) })
 		if pod := own["etcd"]; pod != nil && pod.Annotations[v1beta1.EtcdClientURLsAnnotation] != "" {
 			etcdURLs = append(etcdURLs, strings.Split(pod.Annotations[v1beta1.EtcdClientURLsAnnotation], ",")...)
 		}

@@ -25,7 +25,7 @@ func (s *state) assignIndexes() {
 }
 
 // zonesByIndex says where each index belongs. An index stays where its newest Machine is, unless that
-// zone is no longer listed or has more than its share. The rest go to the emptiest zones, by name.
+// zone is no longer listed or has more than its share. The rest are placed in the emptiest zones, by name.
 //
 // With indexes in a, a and b, and the zones a, b and c, a's share is one, so index 1 moves to c.
 func (s *state) zonesByIndex(zones []string) []string {
@@ -85,7 +85,7 @@ func specFor(set *v1beta1.ControlPlaneMachineSetSpec, zone string) v1beta1.Machi
 
 func stampOf(spec *v1beta1.MachineSpec) string { return meaning.Stamp(rollout.ImmutableFields(spec)) }
 
-// differences names the fields in which a Machine is not what the set would make in a zone. An image
+// differences names the fields in which a Machine is not what the set would create in a zone. An image
 // that a BootImage supplied is none of them: a change there would replace the control plane unseen.
 func differences(m *v1beta1.Machine, set *v1beta1.ControlPlaneMachineSetSpec, zone string) string {
 	wanted := specFor(set, zone)

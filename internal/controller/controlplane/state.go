@@ -50,7 +50,7 @@ type machine struct {
 	// unusable is why it is not usable, as pools understand that.
 	unusable string
 	// holdsStore is true if Remuda's own etcd would end with it.
-	holdsStore bool
+	hostsStore bool
 
 	// outdated is how it differs from the template, and unwanted is true if it should be deleted whatever the strategy.
 	outdated string

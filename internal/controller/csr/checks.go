@@ -31,7 +31,7 @@ func checkClient(csr *request, m *v1beta1.Machine) error {
 	return nil
 }
 
-// clusterAddresses holds what belongs to others than a given kubelet.
+// clusterAddresses contains what belongs to others than a given kubelet.
 type clusterAddresses struct {
 	settings      v1beta1.JoinSettings
 	apiServers    []string

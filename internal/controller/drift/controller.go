@@ -1,4 +1,4 @@
-// Package drift keeps the Drifted condition of Machines: it is true while a Machine made now from the
+// Package drift keeps the Drifted condition of Machines: it is true while a Machine created now from the
 // same template would be different, or the Machine has reached its age. It also keeps what else a
 // Machine takes from its BootImage, class and profile: their deadlines, and the class's labels and taints.
 package drift
@@ -36,20 +36,20 @@ type reconciler struct {
 // New returns the drift controller.
 func New(env *framework.Env) (framework.Controller, error) {
 	r := &reconciler{env, env.Informers.Machine().V1beta1()}
-	loop := framework.NewWorker("drift", workers, r.reconcile)
+	worker := framework.NewWorker("drift", workers, r.reconcile)
 	r.CloudAccounts().Informer()
 	each := func(namespace string, concerned func(*v1beta1.Machine) bool) {
 		machines, _ := r.Machines().Lister().Machines(namespace).List(labels.Everything()) // a lister's List cannot fail
 		for _, m := range machines {
 			if concerned(m) {
-				loop.Enqueue(m)
+				worker.Enqueue(m)
 			}
 		}
 	}
 
 	framework.Watch(r.Machines().Informer(), func(before, after *v1beta1.Machine) {
 		if after != nil && (before == nil || matters(before, after)) {
-			loop.Enqueue(after)
+			worker.Enqueue(after)
 		}
 	})
 	framework.Watch(r.MachineClasses().Informer(), func(before, after *v1beta1.MachineClass) {
@@ -69,11 +69,11 @@ func New(env *framework.Env) (framework.Controller, error) {
 	framework.Watch(r.MachineSets().Informer(), func(before, after *v1beta1.MachineSet) {
 		if after != nil && (before == nil || !equality.Semantic.DeepEqual(before.OwnerReferences, after.OwnerReferences)) {
 			for _, m := range env.Machines(framework.ByOwner, string(after.UID)) {
-				loop.Enqueue(m)
+				worker.Enqueue(m)
 			}
 		}
 	})
-	return exporting{loop, r}, nil
+	return exporting{worker, r}, nil
 }
 
 func matters(before, after *v1beta1.Machine) bool {
@@ -124,7 +124,7 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time
 }
 
 // findings are the ways in which a Machine has drifted. Something that it names and that is missing
-// is none of them, because no replacement could be made.
+// is none of them, because no replacement could be created.
 type findings struct {
 	reasons, messages []string
 	drift             []v1beta1.Drift

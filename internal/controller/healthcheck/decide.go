@@ -31,35 +31,35 @@ type target struct {
 	clockStart time.Time
 	// swings are those of its Node, by the UID of the check.
 	swings map[types.UID]swing
-	// zoneBlocker forbids every repair, unreachable those that need the cloud, and irreplaceable deletion.
+	// zoneBlocker forbids every remediation, unreachable those that need the cloud, and irreplaceable deletion.
 	zoneBlocker, unreachable, irreplaceable *framework.Blocker
 }
 
-func (p *target) controlPlane() bool { return p.Spec.Role == v1beta1.RoleControlPlane }
+func (t *target) controlPlane() bool { return t.Spec.Role == v1beta1.RoleControlPlane }
 
-// snapshot is a namespace at one moment. Its checks are decided together, since they share budgets.
+// snapshot is a namespace at one moment. Its checks are decided together, since they share their maxUnhealthy limits.
 type snapshot struct {
 	now     time.Time
 	checks  []*v1beta1.MachineHealthCheck
 	targets []*target
-	// short holds the pools that have fewer Machines than they want.
+	// short contains the pools that have fewer Machines than they want.
 	short map[string]bool
-	// stopped is the hold or the brake.
+	// stopped is the hold or the short-circuit.
 	stopped *framework.Blocker
 }
 
-// remediation is a repair to carry out, once it is recorded.
+// remediation is an action to apply, once it is recorded.
 type remediation struct {
 	check  *checkState
 	target *target
-	repair v1beta1.Remediation
+	record v1beta1.Remediation
 }
 
 type plan struct {
 	// checks are copies with the new statuses, in the snapshot's order.
 	checks       []*v1beta1.MachineHealthCheck
 	remediations []remediation
-	// recovered are the External repairs that have ended, whose objects must go.
+	// recovered are the External remediations that have ended, whose objects must be deleted.
 	recovered    []v1beta1.Remediation
 	requeueAfter time.Duration
 }
@@ -69,11 +69,11 @@ type checkState struct {
 	*v1beta1.MachineHealthCheck
 	selector  labels.Selector
 	diagnoses map[types.UID]diagnosis
-	// unhealthy holds what uses up the budget, and limit is the budget.
+	// unhealthy contains what counts against maxUnhealthy, and limit is maxUnhealthy as a number.
 	unhealthy map[types.UID]bool
 	limit     int
-	// held is the first reason for which a due repair does not start.
-	held *framework.Blocker
+	// blocker is the first reason for which a due remediation does not start.
+	blocker *framework.Blocker
 }
 
 type decider struct {
@@ -81,15 +81,15 @@ type decider struct {
 	plan   plan
 	states []*checkState
 	byUID  map[types.UID]*target
-	// carers holds the check that is repairing a Machine.
-	carers map[types.UID]*checkState
+	// remediatedBy contains the check that is remediating a Machine.
+	remediatedBy map[types.UID]*checkState
 	// due are the remediations to ask the gate for.
 	due []remediation
 }
 
 // assess finds the remediations that are due in a namespace.
 func assess(s snapshot) *decider {
-	d := &decider{snapshot: s, byUID: map[types.UID]*target{}, carers: map[types.UID]*checkState{}}
+	d := &decider{snapshot: s, byUID: map[types.UID]*target{}, remediatedBy: map[types.UID]*checkState{}}
 	for _, p := range s.targets {
 		d.byUID[p.UID] = p
 	}
@@ -97,9 +97,9 @@ func assess(s snapshot) *decider {
 		d.states = append(d.states, d.evaluate(check))
 	}
 	for _, w := range d.states {
-		w.Status.Remediations = slices.DeleteFunc(w.Status.Remediations, func(repair v1beta1.Remediation) bool { return d.over(w, repair) })
-		for _, repair := range w.Status.Remediations {
-			d.charge(w, repair)
+		w.Status.Remediations = slices.DeleteFunc(w.Status.Remediations, func(record v1beta1.Remediation) bool { return d.over(w, record) })
+		for _, record := range w.Status.Remediations {
+			d.charge(w, record)
 		}
 	}
 	for _, w := range d.states {
@@ -123,13 +123,13 @@ func (d *decider) evaluate(check *v1beta1.MachineHealthCheck) *checkState {
 		if !w.selector.Matches(labels.Set(p.Labels)) {
 			continue
 		}
-		found := diagnosis{health: ailing}
+		found := diagnosis{health: unhealthy}
 		if p.DeletionTimestamp == nil {
 			found = diagnose(check, p, d.now)
 		}
 		w.diagnoses[p.UID] = found
 		d.wakeAt(found.dueAt)
-		if found.health >= ailing {
+		if found.health >= unhealthy {
 			w.unhealthy[p.UID] = true
 		}
 	}
@@ -137,47 +137,47 @@ func (d *decider) evaluate(check *v1beta1.MachineHealthCheck) *checkState {
 	return w
 }
 
-// over reports whether a repair has ended.
-func (d *decider) over(w *checkState, repair v1beta1.Remediation) bool {
-	p := d.byUID[repair.UID]
+// over reports whether a remediation has ended.
+func (d *decider) over(w *checkState, record v1beta1.Remediation) bool {
+	p := d.byUID[record.UID]
 	if p == nil {
-		return !d.awaitsReplacement(w, repair)
+		return !d.awaitsReplacement(w, record)
 	}
 	found, selected := w.diagnoses[p.UID]
 	if p.DeletionTimestamp != nil || (selected && found.health != healthy) {
 		return false
 	}
 	// A Node can look well for a moment in the middle of a reboot.
-	if repair.Action == v1beta1.RemediationReboot && d.rebooting(w, p, repair) {
+	if record.Action == v1beta1.RemediationReboot && d.rebooting(w, p, record) {
 		return false
 	}
-	if repair.Action == v1beta1.RemediationExternal {
-		d.plan.recovered = append(d.plan.recovered, repair)
+	if record.Action == v1beta1.RemediationExternal {
+		d.plan.recovered = append(d.plan.recovered, record)
 	}
 	return true
 }
 
 // awaitsReplacement reports whether the Machine that takes a deleted one's place is still to come up.
-// One that is unhealthy counts by itself: counting it twice could keep it from ever being repaired.
-func (d *decider) awaitsReplacement(w *checkState, repair v1beta1.Remediation) bool {
-	if repair.Pool == "" {
+// One that is unhealthy counts by itself: counting it twice could keep it from ever being remediated.
+func (d *decider) awaitsReplacement(w *checkState, record v1beta1.Remediation) bool {
+	if record.Pool == "" {
 		return false
 	}
-	return d.short[repair.Pool] || slices.ContainsFunc(d.targets, func(p *target) bool {
-		// In the control plane, a rollout may have made the successor before the repair began.
-		succeeds := repair.Pool == controlPlanePool || !p.CreationTimestamp.Add(clockSkew).Before(repair.StartedAt.Time)
-		return p.pool == repair.Pool && p.DeletionTimestamp == nil && succeeds && diagnose(w.MachineHealthCheck, p, d.now).health == starting
+	return d.short[record.Pool] || slices.ContainsFunc(d.targets, func(p *target) bool {
+		// In the control plane, a rollout may have created the successor before the remediation began.
+		succeeds := record.Pool == controlPlanePool || !p.CreationTimestamp.Add(clockSkew).Before(record.StartedAt.Time)
+		return p.pool == record.Pool && p.DeletionTimestamp == nil && succeeds && diagnose(w.MachineHealthCheck, p, d.now).health == starting
 	})
 }
 
 // rebooting reports whether a Machine still has time to recover from a reboot. That time runs from when
 // the cloud is asked, which may have to wait for the account.
-func (d *decider) rebooting(w *checkState, p *target, repair v1beta1.Remediation) bool {
+func (d *decider) rebooting(w *checkState, p *target, record v1beta1.Remediation) bool {
 	if w.Spec.Reboot == nil {
 		return false
 	}
-	start, timeout := repair.StartedAt, v1beta1.WithDefaults(w.Spec.Reboot).Timeout.Duration
-	if rebootAsked(p.Machine, repair) {
+	start, timeout := record.StartedAt, v1beta1.WithDefaults(w.Spec.Reboot).Timeout.Duration
+	if rebootAsked(p.Machine, record) {
 		switch reboot := p.Status.Reboot; {
 		case reboot.HandledAt == nil && reboot.Error != "":
 			return p.Status.FailureReason == "" // it says that it waits for the account
@@ -194,27 +194,27 @@ func (d *decider) rebooting(w *checkState, p *target, repair v1beta1.Remediation
 	return d.now.Before(end)
 }
 
-// clockSkew is how far the API server's clock, which stamps Machines, may be behind ours.
+// clockSkew is how far the API server's clock, which timestamps Machines, may be behind ours.
 const clockSkew = 30 * time.Second
 
-func rebootAsked(m *v1beta1.Machine, repair v1beta1.Remediation) bool {
-	return m.Status.Reboot != nil && m.Status.Reboot.RequestedAt.Add(clockSkew).After(repair.StartedAt.Time)
+func rebootAsked(m *v1beta1.Machine, record v1beta1.Remediation) bool {
+	return m.Status.Reboot != nil && m.Status.Reboot.RequestedAt.Add(clockSkew).After(record.StartedAt.Time)
 }
 
-// charge counts a repair against every check that selects its Machine.
-func (d *decider) charge(check *checkState, repair v1beta1.Remediation) {
-	d.carers[repair.UID] = check
+// charge counts a remediation against every check that selects its Machine.
+func (d *decider) charge(check *checkState, record v1beta1.Remediation) {
+	d.remediatedBy[record.UID] = check
 	for _, w := range d.states {
-		if w == check || w.selector.Matches(labels.Set(repair.MachineLabels)) {
-			w.unhealthy[repair.UID] = true
+		if w == check || w.selector.Matches(labels.Set(record.MachineLabels)) {
+			w.unhealthy[record.UID] = true
 		}
 	}
 }
 
-// remediate asks to start, repeat or escalate the repair of a Machine that is due.
+// remediate asks to start, repeat or escalate the remediation of a Machine that is due.
 func (d *decider) remediate(w *checkState, p *target) {
 	found := w.diagnoses[p.UID]
-	if found.health != due || w.Spec.Paused || cmp.Or(d.carers[p.UID], w) != w {
+	if found.health != due || w.Spec.Paused || cmp.Or(d.remediatedBy[p.UID], w) != w {
 		return
 	}
 	// A pool replaces its own failed Machines, and keeps the last one to be looked at.
@@ -222,30 +222,30 @@ func (d *decider) remediate(w *checkState, p *target) {
 		return
 	}
 
-	repair := v1beta1.Remediation{
+	record := v1beta1.Remediation{
 		Machine: p.Name, UID: p.UID, Cause: found.cause, StartedAt: metav1.NewTime(d.now).Rfc3339Copy(), MachineLabels: p.Labels, Pool: p.pool,
 		Action: v1beta1.RemediationReplace,
 	}
 	if w.Spec.RemediationTemplate != nil && p.Status.FailureReason == "" {
-		repair.Action, repair.Template = v1beta1.RemediationExternal, w.Spec.RemediationTemplate
+		record.Action, record.Template = v1beta1.RemediationExternal, w.Spec.RemediationTemplate
 	}
 	// Names are the list's key, and a Machine of the same name takes over from one that is gone.
 	i := slices.IndexFunc(w.Status.Remediations, func(other v1beta1.Remediation) bool { return other.Machine == p.Name })
 	switch {
 	case i < 0 || w.Status.Remediations[i].UID != p.UID:
 		if w.Spec.Reboot != nil && p.node != nil && p.Status.FailureReason == "" {
-			repair.Action, repair.Template = v1beta1.RemediationReboot, nil
+			record.Action, record.Template = v1beta1.RemediationReboot, nil
 		}
 	case w.Status.Remediations[i].Action == v1beta1.RemediationReboot && d.rebooting(w, p, w.Status.Remediations[i]):
-		if repair = w.Status.Remediations[i]; rebootAsked(p.Machine, repair) {
+		if record = w.Status.Remediations[i]; rebootAsked(p.Machine, record) {
 			return
 		}
-	case w.Status.Remediations[i].Action == repair.Action:
-		repair = w.Status.Remediations[i]
+	case w.Status.Remediations[i].Action == record.Action:
+		record = w.Status.Remediations[i]
 	}
 
-	if repair.Action != v1beta1.RemediationExternal || !p.handedOver {
-		d.due, d.carers[p.UID] = append(d.due, remediation{w, p, repair}), w
+	if record.Action != v1beta1.RemediationExternal || !p.handedOver {
+		d.due, d.remediatedBy[p.UID] = append(d.due, remediation{w, p, record}), w
 	}
 }
 
@@ -260,18 +260,18 @@ func (d *decider) report(w *checkState) {
 
 	blocker := d.stopped
 	if w.Spec.Paused {
-		blocker = &framework.Blocker{Reason: v1beta1.ReasonPaused, Message: "The check is paused; unset spec.paused to go on"}
+		blocker = &framework.Blocker{Reason: v1beta1.ReasonPaused, Message: "The check is paused; unset spec.paused to continue"}
 	}
 	if blocker == nil && len(w.unhealthy) > w.limit {
 		blocker = &framework.Blocker{Reason: v1beta1.ReasonTooManyUnhealthy, Message: fmt.Sprintf(
-			"%d of %d Machines are unhealthy, under repair or being deleted, and maxUnhealthy allows %d; look for a common cause, or raise it",
+			"%d of %d Machines are unhealthy, being remediated or being deleted, and maxUnhealthy allows %d; look for a common cause, or raise it",
 			len(w.unhealthy), len(w.diagnoses), w.limit)}
 	}
 	status.RemediationsAllowed = 0
 	if blocker == nil {
 		status.RemediationsAllowed = int32(w.limit - len(w.unhealthy))
 	}
-	setAllowed(w.MachineHealthCheck, cmp.Or(blocker, w.held))
+	setAllowed(w.MachineHealthCheck, cmp.Or(blocker, w.blocker))
 }
 
 func setAllowed(check *v1beta1.MachineHealthCheck, blocker *framework.Blocker) {

@@ -98,8 +98,8 @@ func (c *clinic) expect(want string) {
 	c.checks = c.last.checks
 	var remediations []string
 	for _, o := range c.last.remediations {
-		remediations = append(remediations, fmt.Sprint(o.repair.Action, ":", o.target.Name))
-		switch o.repair.Action {
+		remediations = append(remediations, fmt.Sprint(o.record.Action, ":", o.target.Name))
+		switch o.record.Action {
 		case v1beta1.RemediationReplace:
 			o.target.DeletionTimestamp = &metav1.Time{Time: c.now}
 		case v1beta1.RemediationReboot:
@@ -369,7 +369,7 @@ func TestHowARepairGoesOn(t *testing.T) {
 			c.expect("External:m0")
 			c.report(c.targets[0], corev1.ConditionTrue)
 			c.expect("")
-			if !slices.ContainsFunc(c.last.recovered, func(repair v1beta1.Remediation) bool { return repair.Machine == "m0" }) || len(c.checks[0].Status.Remediations) > 0 {
+			if !slices.ContainsFunc(c.last.recovered, func(record v1beta1.Remediation) bool { return record.Machine == "m0" }) || len(c.checks[0].Status.Remediations) > 0 {
 				c.Errorf("recovered are %v, and the status is %+v", c.last.recovered, c.checks[0].Status)
 			}
 		},

@@ -18,16 +18,16 @@ const (
 	healthy health = iota
 	// starting Machines have not been usable yet, and are not due.
 	starting
-	// ailing Machines are unhealthy, but have not been for long enough.
-	ailing
-	// due Machines need repair.
+	// unhealthy Machines have failed a check, but not for long enough.
+	unhealthy
+	// due Machines need remediation.
 	due
 )
 
 type diagnosis struct {
 	health health
 	cause  string
-	// dueAt is when a starting or ailing Machine becomes due, if it ever does by time alone.
+	// dueAt is when a starting or unhealthy Machine becomes due, if it ever does by time alone.
 	dueAt time.Time
 }
 
@@ -62,7 +62,7 @@ func diagnose(check *v1beta1.MachineHealthCheck, p *target, now time.Time) diagn
 	case node == nil && joined != nil && joined.Reason == v1beta1.ReasonNodeGone:
 		return diagnosis{health: due, cause: "the Node was deleted"}
 	case node == nil:
-		return diagnosis{health: ailing, cause: "the Node is not in the cache"}
+		return diagnosis{health: unhealthy, cause: "the Node is not in the cache"}
 	}
 
 	symptoms := disruption.Symptoms(spec, node)
@@ -71,7 +71,7 @@ func diagnose(check *v1beta1.MachineHealthCheck, p *target, now time.Time) diagn
 	}
 	var worst diagnosis
 	consider := func(since time.Time, timeout time.Duration, cause string) {
-		if found := after(ailing, since, timeout, cause); worst.health == healthy || found.dueAt.Before(worst.dueAt) {
+		if found := after(unhealthy, since, timeout, cause); worst.health == healthy || found.dueAt.Before(worst.dueAt) {
 			worst = found
 		}
 	}

@@ -16,13 +16,13 @@ func TestANodeThatSwingsBetweenUnhealthyStatesIsUnhealthyThroughout(t *testing.T
 	check := fc.Make[v1beta1.MachineHealthCheck]("all", "spec: {unhealthyConditions: [{type: Ready, status: 'False', timeout: 4m}, {type: Ready, status: Unknown, timeout: 3m}]}")
 	// Each state lasts a minute. A change to one in brackets brings no event.
 	for states, want := range map[string]health{
-		"False Unknown False":                      ailing,
+		"False Unknown False":                      unhealthy,
 		"False Unknown False Unknown":              due,
-		"Unknown False Unknown":                    ailing,
-		"False Unknown True False Unknown False":   ailing,
+		"Unknown False Unknown":                    unhealthy,
+		"False Unknown True False Unknown False":   unhealthy,
 		"False Unknown False Unknown True":         healthy,
-		"False Unknown False (Unknown)":            ailing,
-		"False Unknown (True) (Unknown) False":     ailing,
+		"False Unknown False (Unknown)":            unhealthy,
+		"False Unknown (True) (Unknown) False":     unhealthy,
 		"True Unknown False Unknown False Unknown": due,
 	} {
 		var history swings

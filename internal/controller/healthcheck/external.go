@@ -36,8 +36,8 @@ func (e *external) begun(machine types.UID) bool {
 }
 
 // begin creates a Machine's object from the template. The object has the Machine's name, and is deleted with it.
-func (e *external) begin(ctx context.Context, m *v1beta1.Machine, repair v1beta1.Remediation, dryRun bool) error {
-	ref := repair.Template
+func (e *external) begin(ctx context.Context, m *v1beta1.Machine, record v1beta1.Remediation, dryRun bool) error {
+	ref := record.Template
 	templates, err := e.resource(ref.APIVersion, ref.Kind, m.Namespace)
 	if err != nil {
 		return err
@@ -77,21 +77,21 @@ func (e *external) begin(ctx context.Context, m *v1beta1.Machine, repair v1beta1
 }
 
 // end deletes a Machine's object.
-func (e *external) end(ctx context.Context, namespace string, repair v1beta1.Remediation) error {
-	e.created.Delete(repair.UID)
-	if repair.Template == nil {
+func (e *external) end(ctx context.Context, namespace string, record v1beta1.Remediation) error {
+	e.created.Delete(record.UID)
+	if record.Template == nil {
 		return nil
 	}
-	objects, err := e.resource(repair.Template.APIVersion, kindOf(repair.Template), namespace)
+	objects, err := e.resource(record.Template.APIVersion, kindOf(record.Template), namespace)
 	var object *unstructured.Unstructured
 	if err == nil {
-		object, err = objects.Get(ctx, repair.Machine, metav1.GetOptions{})
+		object, err = objects.Get(ctx, record.Machine, metav1.GetOptions{})
 	}
-	if err == nil && ownedBy(object, repair.UID) {
-		err = objects.Delete(ctx, repair.Machine, *metav1.NewPreconditionDeleteOptions(string(object.GetUID())))
+	if err == nil && ownedBy(object, record.UID) {
+		err = objects.Delete(ctx, record.Machine, *metav1.NewPreconditionDeleteOptions(string(object.GetUID())))
 	}
 	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("ending the remediation of Machine %s: %w", repair.Machine, err)
+		return fmt.Errorf("ending the remediation of Machine %s: %w", record.Machine, err)
 	}
 	return nil
 }

@@ -36,8 +36,8 @@ func (d *decider) file(namespace string) *disruption.Filing {
 	}
 	for _, o := range d.due {
 		filing.Requests = append(filing.Requests, &disruption.Request{
-			Machine: o.target.Machine, Cause: v1beta1.DisruptionRemediation, Action: actions[o.repair.Action],
-			By: "MachineHealthCheck/" + o.check.Name, Message: o.repair.Cause, Blocker: (*disruption.Wait)(cmp.Or(d.stopped, o.blocker())),
+			Machine: o.target.Machine, Cause: v1beta1.DisruptionRemediation, Action: actions[o.record.Action],
+			By: "MachineHealthCheck/" + o.check.Name, Message: o.record.Cause, Blocker: (*disruption.Wait)(cmp.Or(d.stopped, o.blocker())),
 		})
 	}
 	return filing
@@ -48,9 +48,9 @@ func (o *remediation) blocker() *framework.Blocker {
 	switch p := o.target; {
 	case p.controlPlane() && p.pool == "":
 		return &framework.Blocker{Reason: v1beta1.ReasonNoPool, Message: "no Active ControlPlaneMachineSet manages it"}
-	case o.repair.Action == v1beta1.RemediationReboot:
+	case o.record.Action == v1beta1.RemediationReboot:
 		return cmp.Or(p.zoneBlocker, p.unreachable)
-	case o.repair.Action == v1beta1.RemediationReplace:
+	case o.record.Action == v1beta1.RemediationReplace:
 		return cmp.Or(p.zoneBlocker, p.unreachable, p.irreplaceable)
 	default:
 		return p.zoneBlocker
@@ -81,13 +81,13 @@ func (d *decider) votes() []disruption.Vote {
 func (d *decider) begin(o remediation) {
 	w := o.check
 	if i := slices.IndexFunc(w.Status.Remediations, func(other v1beta1.Remediation) bool { return other.Machine == o.target.Name }); i < 0 {
-		w.Status.Remediations = append(w.Status.Remediations, o.repair)
+		w.Status.Remediations = append(w.Status.Remediations, o.record)
 	} else {
-		w.Status.Remediations[i] = o.repair
+		w.Status.Remediations[i] = o.record
 	}
-	d.charge(w, o.repair)
-	if o.repair.Action == v1beta1.RemediationReboot {
-		d.rebooting(w, o.target, o.repair)
+	d.charge(w, o.record)
+	if o.record.Action == v1beta1.RemediationReboot {
+		d.rebooting(w, o.target, o.record)
 	}
 	d.plan.remediations = append(d.plan.remediations, o)
 }
@@ -95,11 +95,11 @@ func (d *decider) begin(o remediation) {
 // conclude completes the checks' statuses. The answers are in the order of d.due, and may be missing.
 func (d *decider) conclude(answers []disruption.Answer) plan {
 	for _, w := range d.states {
-		w.held = nil
+		w.blocker = nil
 	}
 	for i, answer := range answers {
-		if o := d.due[i]; answer.Wait != nil && o.check.held == nil {
-			o.check.held = &framework.Blocker{Reason: answer.Wait.Reason, Message: fmt.Sprintf("Machine %s needs repair, but %s", o.target.Name, answer.Wait.Message)}
+		if o := d.due[i]; answer.Wait != nil && o.check.blocker == nil {
+			o.check.blocker = &framework.Blocker{Reason: answer.Wait.Reason, Message: fmt.Sprintf("Machine %s needs repair, but %s", o.target.Name, answer.Wait.Message)}
 		}
 	}
 	d.plan.checks = nil

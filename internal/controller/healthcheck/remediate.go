@@ -101,7 +101,7 @@ func (p *pass) ask(ctx context.Context, d *decider) (*disruption.Outcome, error)
 	})
 	for i, o := range d.due {
 		if outcome != nil && outcome.Answers[i].Verdict == disruption.Granted {
-			p.env.Recorder.Eventf(o.check.MachineHealthCheck, corev1.EventTypeWarning, v1beta1.ReasonRemediation, "%s for Machine %s: %s", o.repair.Action, o.target.Name, o.repair.Cause)
+			p.env.Recorder.Eventf(o.check.MachineHealthCheck, corev1.EventTypeWarning, v1beta1.ReasonRemediation, "%s for Machine %s: %s", o.record.Action, o.target.Name, o.record.Cause)
 		}
 	}
 	return outcome, err
@@ -137,7 +137,7 @@ func (p *pass) confirmAll(ctx context.Context, remediations []remediation) error
 	}
 	var unconfirmed error
 	for _, o := range remediations {
-		if p.confirmed[o.repair.UID] {
+		if p.confirmed[o.record.UID] {
 			continue
 		}
 		zone := zoneOf(o.target.node)
@@ -146,7 +146,7 @@ func (p *pass) confirmAll(ctx context.Context, remediations []remediation) error
 		if err != nil {
 			return err
 		}
-		o.target.zoneBlocker, p.confirmed[o.repair.UID] = cmp.Or(shortCircuit.zones[zone], blocker), true
+		o.target.zoneBlocker, p.confirmed[o.record.UID] = cmp.Or(shortCircuit.zones[zone], blocker), true
 		if o.target.zoneBlocker != nil {
 			unconfirmed = errUnconfirmed
 		}
@@ -179,8 +179,8 @@ func (r *reconciler) confirm(ctx context.Context, o remediation) (*framework.Blo
 	if diagnose(o.check.MachineHealthCheck, &live, r.env.Clock.Now()).health != due {
 		return &framework.Blocker{Reason: v1beta1.ReasonCacheBehind, Message: "a live read of its Node does not bear that out"}, nil
 	}
-	if o.repair.Action == v1beta1.RemediationExternal {
-		if err := r.external.begin(ctx, m, o.repair, true); err != nil {
+	if o.record.Action == v1beta1.RemediationExternal {
+		if err := r.external.begin(ctx, m, o.record, true); err != nil {
 			return &framework.Blocker{Reason: v1beta1.ReasonTemplateUnusable, Message: err.Error()}, nil
 		}
 	}
@@ -190,23 +190,23 @@ func (r *reconciler) confirm(ctx context.Context, o remediation) (*framework.Blo
 // mark tells a Machine's pool that its deletion follows a failure.
 func (r *reconciler) mark(ctx context.Context, o remediation) (*v1beta1.Machine, error) {
 	m := o.target.Machine
-	if o.repair.Action != v1beta1.RemediationReplace {
+	if o.record.Action != v1beta1.RemediationReplace {
 		return m, nil
 	}
 	marked := m.DeepCopy()
-	metav1.SetMetaDataAnnotation(&marked.ObjectMeta, v1beta1.RemediatedAnnotation, o.repair.Cause)
+	metav1.SetMetaDataAnnotation(&marked.ObjectMeta, v1beta1.RemediatedAnnotation, o.record.Cause)
 	return patch.Object(ctx, r.env.Remuda.MachineV1beta1().Machines(m.Namespace), m, marked)
 }
 
 // apply carries out a remediation that is no deletion.
 func (r *reconciler) apply(ctx context.Context, o remediation) (err error) {
 	m := o.target.Machine
-	switch o.repair.Action {
+	switch o.record.Action {
 	case v1beta1.RemediationReboot:
 		request := &v1beta1.RebootRequest{ObjectMeta: metav1.ObjectMeta{Name: m.Name, UID: m.UID}}
 		_, err = r.env.Remuda.MachineV1beta1().Machines(m.Namespace).Reboot(ctx, m.Name, request, metav1.CreateOptions{})
 	case v1beta1.RemediationExternal:
-		err = r.external.begin(ctx, m, o.repair, false)
+		err = r.external.begin(ctx, m, o.record, false)
 	}
 	if err != nil {
 		return fmt.Errorf("remediating Machine %s: %w", m.Name, err)

@@ -23,15 +23,16 @@ import (
 )
 
 const (
-	// probeEvery is how often the brake makes sure that Nodes can be read, and probeEngaged how often while it is on.
+	// probeEvery is how often the short-circuit makes sure that Nodes can be read, and probeWhileActive how often while
+	// it is active.
 	probeEvery   = time.Minute
 	probeActive  = 5 * time.Second
 	probeTimeout = 20 * time.Second
-	// fewestQuiet keeps a percentage from stopping repair in a small cluster or zone.
-	fewestQuiet = 3
+	// minUnreachable keeps a percentage from stopping remediation in a small cluster or zone.
+	minUnreachable = 3
 )
 
-// shortCircuitState is where repairs are stopped, and since when they have not been.
+// shortCircuitState is where remediations are stopped, and since when they have not been.
 type shortCircuitState struct {
 	fleet *framework.Blocker
 	zones map[string]*framework.Blocker
@@ -47,53 +48,53 @@ func (s *shortCircuitState) clockStart(zone string) time.Time {
 	return s.clearedAt
 }
 
-// shortCircuit stops repairs while the Nodes' silence is more likely the observer's fault, or the network's.
+// shortCircuit stops remediations while the Nodes' silence is more likely the observer's fault, or the network's.
 type shortCircuit struct {
 	env *framework.Env
-	// changed is called when the brake goes on or off anywhere.
+	// changed is called when the short-circuit activates or clears anywhere.
 	changed func()
 
 	// testing serialises tests, so that an older result never replaces a newer one.
 	testing sync.Mutex
-	// byLeases is true if the last test read leases, and engaged the brake.
+	// byLeases is true if the last test read leases, and activated the short-circuit.
 	byLeases bool
 
 	mu    sync.Mutex
 	state shortCircuitState
 }
 
-func (b *shortCircuit) current() shortCircuitState {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.state.clearedAt.IsZero() {
-		b.state.clearedAt = b.env.Clock.Now()
+func (s *shortCircuit) current() shortCircuitState {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.state.clearedAt.IsZero() {
+		s.state.clearedAt = s.env.Clock.Now()
 	}
-	return b.state
+	return s.state
 }
 
-// test updates the brake. Leases show that Nodes have gone quiet before their conditions do, one by
-// one, but change too often to watch: they are read just before a repair.
-func (b *shortCircuit) test(ctx context.Context, readLeases bool) shortCircuitState {
-	b.testing.Lock()
-	defer b.testing.Unlock()
-	last, readLeases := b.current(), readLeases || b.byLeases
+// test updates the short-circuit. Leases show that Nodes are unreachable before their conditions do, one by
+// one, but change too often to watch: they are read just before a remediation.
+func (s *shortCircuit) test(ctx context.Context, readLeases bool) shortCircuitState {
+	s.testing.Lock()
+	defer s.testing.Unlock()
+	last, readLeases := s.current(), readLeases || s.byLeases
 	next := shortCircuitState{clearedAt: last.clearedAt, zonesReleased: maps.Clone(last.zonesReleased)}
 
 	var settings v1beta1.RemediationSettings
-	if config, err := b.env.Informers.Machine().V1beta1().FleetConfigs().Lister().Get(v1beta1.FleetConfigName); err == nil {
+	if config, err := s.env.Informers.Machine().V1beta1().FleetConfigs().Lister().Get(v1beta1.FleetConfigName); err == nil {
 		settings = config.Spec.Remediation
 	}
-	if stale, err := b.probe(ctx, readLeases); err != nil {
-		next.fleet = &framework.Blocker{Reason: v1beta1.ReasonNodesUnreadable, Message: fmt.Sprintf("Nodes cannot be read, so nothing is repaired until they can: %v", err)}
+	if stale, err := s.probe(ctx, readLeases); err != nil {
+		next.fleet = &framework.Blocker{Reason: v1beta1.ReasonNodesUnreadable, Message: fmt.Sprintf("Nodes cannot be read, so nothing is remediated until they can: %v", err)}
 	} else {
-		next.fleet, next.zones = tooQuiet(b.countNodes(stale), settings.MaxQuietNodes)
+		next.fleet, next.zones = tooManyUnreachable(s.countNodes(stale), settings.MaxQuietNodes)
 	}
-	b.byLeases = readLeases && (next.fleet != nil || len(next.zones) > 0)
+	s.byLeases = readLeases && (next.fleet != nil || len(next.zones) > 0)
 	if next.fleet == nil && settings.Paused {
-		next.fleet = &framework.Blocker{Reason: v1beta1.ReasonPaused, Message: "All repairs are paused; unset spec.remediation.paused in the FleetConfig to go on"}
+		next.fleet = &framework.Blocker{Reason: v1beta1.ReasonPaused, Message: "All remediations are paused; unset spec.remediation.paused in the FleetConfig to continue"}
 	}
 
-	now := b.env.Clock.Now()
+	now := s.env.Clock.Now()
 	if last.fleet != nil && next.fleet == nil {
 		next.clearedAt, next.zonesReleased = now, nil
 	}
@@ -105,25 +106,25 @@ func (b *shortCircuit) test(ctx context.Context, readLeases bool) shortCircuitSt
 			next.zonesReleased[zone] = now
 		}
 	}
-	b.mu.Lock()
-	b.state = next
-	b.mu.Unlock()
-	same := func(a, b *framework.Blocker) bool { return ptr.Equal(a, b) }
+	s.mu.Lock()
+	s.state = next
+	s.mu.Unlock()
+	same := func(a, s *framework.Blocker) bool { return ptr.Equal(a, s) }
 	if !same(last.fleet, next.fleet) || !maps.EqualFunc(last.zones, next.zones, same) {
-		b.changed()
+		s.changed()
 	}
 	return next
 }
 
 // probe reads from the server, and returns the Nodes whose leases are more than half spent.
-func (b *shortCircuit) probe(ctx context.Context, readLeases bool) (map[string]bool, error) {
+func (s *shortCircuit) probe(ctx context.Context, readLeases bool) (map[string]bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	if _, err := b.env.Kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 1}); err != nil || !readLeases {
+	if _, err := s.env.Kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 1}); err != nil || !readLeases {
 		return nil, err
 	}
-	asked := b.env.Clock.Now()
-	leases, err := b.env.Kube.CoordinationV1().Leases(corev1.NamespaceNodeLease).List(ctx, metav1.ListOptions{})
+	asked := s.env.Clock.Now()
+	leases, err := s.env.Kube.CoordinationV1().Leases(corev1.NamespaceNodeLease).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}
@@ -140,13 +141,13 @@ func (b *shortCircuit) probe(ctx context.Context, readLeases bool) (map[string]b
 type tally struct{ unreachable, all int }
 
 // countNodes counts the Nodes of each zone, apart from those whose silence is explained.
-func (b *shortCircuit) countNodes(staleLeases map[string]bool) map[string]tally {
+func (s *shortCircuit) countNodes(staleLeases map[string]bool) map[string]tally {
 	zones := map[string]tally{}
-	nodes, _ := b.env.KubeInformers.Core().V1().Nodes().Lister().List(labels.Everything()) // a lister's List cannot fail
+	nodes, _ := s.env.KubeInformers.Core().V1().Nodes().Lister().List(labels.Everything()) // a lister's List cannot fail
 	for _, node := range nodes {
 		count := zones[zoneOf(node)]
 		if unreachable(node) || staleLeases[node.Name] {
-			if slices.ContainsFunc(b.env.Machines(framework.ByNodeName, node.Name), leaving) {
+			if slices.ContainsFunc(s.env.Machines(framework.ByNodeName, node.Name), leaving) {
 				continue
 			}
 			count.unreachable++
@@ -174,20 +175,21 @@ func unreachable(node *corev1.Node) bool {
 	})
 }
 
-// tooQuiet returns why repairs stop everywhere, and why in single zones. A number limits only the whole cluster.
-func tooQuiet(counts map[string]tally, limit *intstr.IntOrString) (fleet *framework.Blocker, zones map[string]*framework.Blocker) {
+// tooManyUnreachable returns why remediations stop everywhere, and why in single zones. A number limits only the
+// whole cluster.
+func tooManyUnreachable(counts map[string]tally, limit *intstr.IntOrString) (fleet *framework.Blocker, zones map[string]*framework.Blocker) {
 	share := *v1beta1.WithDefaults(&v1beta1.RemediationSettings{MaxQuietNodes: limit}).MaxQuietNodes
 	judge := func(count tally, where string) *framework.Blocker {
 		allowed := rollout.Scaled(&share, count.all, false, 0)
 		if share.Type == intstr.String {
-			allowed = max(allowed, fewestQuiet-1)
+			allowed = max(allowed, minUnreachable-1)
 		}
 		if count.unreachable <= allowed {
 			return nil
 		}
 		return &framework.Blocker{Reason: v1beta1.ReasonTooManyQuietNodes, Message: fmt.Sprintf(
 			"%d of %d Nodes%s have stopped reporting, which points to the network or the control plane; "+
-				"repairs go on when at most %d are quiet, or FleetConfig's spec.remediation.maxQuietNodes is raised", count.unreachable, count.all, where, allowed)}
+				"remediations continue when at most %d are unreachable, or FleetConfig's spec.remediation.maxQuietNodes is raised", count.unreachable, count.all, where, allowed)}
 	}
 	var total tally
 	zones = map[string]*framework.Blocker{}
@@ -200,9 +202,9 @@ func tooQuiet(counts map[string]tally, limit *intstr.IntOrString) (fleet *framew
 	return judge(total, ""), zones
 }
 
-// reconcile tests the brake, and shows it on the FleetConfig.
-func (b *shortCircuit) reconcile(ctx context.Context, _ cache.ObjectName) (time.Duration, error) {
-	state, requeueAfter := b.test(ctx, false), probeEvery
+// reconcile tests the short-circuit, and shows it on the FleetConfig.
+func (s *shortCircuit) reconcile(ctx context.Context, _ cache.ObjectName) (time.Duration, error) {
+	state, requeueAfter := s.test(ctx, false), probeEvery
 	condition := metav1.Condition{Type: v1beta1.ConditionRemediationStopped, Status: metav1.ConditionFalse, Reason: v1beta1.ReasonNodesReporting}
 	if state.fleet != nil {
 		condition.Status, condition.Reason, condition.Message = metav1.ConditionTrue, state.fleet.Reason, state.fleet.Message
@@ -210,14 +212,14 @@ func (b *shortCircuit) reconcile(ctx context.Context, _ cache.ObjectName) (time.
 	if state.fleet != nil || len(state.zones) > 0 {
 		requeueAfter = probeActive
 	}
-	cached, err := b.env.Informers.Machine().V1beta1().FleetConfigs().Lister().Get(v1beta1.FleetConfigName)
+	cached, err := s.env.Informers.Machine().V1beta1().FleetConfigs().Lister().Get(v1beta1.FleetConfigName)
 	if err != nil {
 		return requeueAfter, nil // its creation is an event
 	}
 	config := cached.DeepCopy()
 	condition.ObservedGeneration = config.Generation
 	if meta.SetStatusCondition(&config.Status.Conditions, condition) {
-		_, err = patch.Status(ctx, b.env.Remuda.MachineV1beta1().FleetConfigs(), cached, config)
+		_, err = patch.Status(ctx, s.env.Remuda.MachineV1beta1().FleetConfigs(), cached, config)
 	}
 	return requeueAfter, err
 }

@@ -39,7 +39,7 @@ func TestWhereTooManyAreUnreachable(t *testing.T) {
 		"a number":               {counts: map[string]tally{"a": {2, 3}, "b": {0, 50}}, limit: new(intstr.FromInt32(1)), fleet: true},
 		"never":                  {counts: map[string]tally{"a": {80, 80}}, limit: new(intstr.FromString("100%"))},
 	} {
-		fleet, zones := tooQuiet(test.counts, test.limit)
+		fleet, zones := tooManyUnreachable(test.counts, test.limit)
 		if (fleet != nil) != test.fleet || !slices.Equal(slices.Sorted(maps.Keys(zones)), test.zones) {
 			t.Errorf("%s: the fleet has %v, and the zones %v", name, fleet, zones)
 		}
@@ -71,7 +71,7 @@ func answer(w http.ResponseWriter, body any) {
 	_ = json.NewEncoder(w).Encode(body)
 }
 
-func TestTheBrakeHoldsWhileNodesCannotBeReadAndThenRestartsTheClocks(t *testing.T) {
+func TestTheShortCircuitIsActiveWhileNodesCannotBeReadAndThenRestartsTheClocks(t *testing.T) {
 	var readable atomic.Bool
 	b, clock := newShortCircuit(t, func(w http.ResponseWriter, _ *http.Request) {
 		if readable.Load() {

@@ -52,7 +52,7 @@ func New(env *framework.Env) (framework.Controller, error) {
 }
 
 // reclaim records the address that a Machine's instance has, if it should have a claim and has none. A
-// Machine that is leaving is passed over, since its claim may have just been freed.
+// Machine that is leaving is skipped, since its claim may have just been freed.
 func reclaim(ipPool *v1beta1.IPPool, network *ipam.Network, m *v1beta1.Machine) {
 	if m.DeletionTimestamp != nil || m.Status.FailureReason != "" {
 		return

@@ -19,7 +19,7 @@ func (sc *scope) original() *v1beta1.Machine {
 	claimants := sc.env.Machines(framework.ByKey, m.Spec.Key)
 	if m.Status.CreateRequestedAt == nil {
 		// An instance that a Machine created carries its key, and is its own whoever else names it.
-		claimants = append(claimants, sc.env.Machines(byProviderID, sc.pool.NormalizeProviderID(m.Spec.ProviderID))...)
+		claimants = append(claimants, sc.env.Machines(byProviderID, sc.connections.NormalizeProviderID(m.Spec.ProviderID))...)
 	}
 	if oldest := slices.MinFunc(append(claimants, m), seniority); oldest.UID != m.UID {
 		return oldest

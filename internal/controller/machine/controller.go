@@ -39,12 +39,12 @@ type Joiner interface {
 
 // Controller reconciles the Machines of the providers that its pool serves.
 type Controller struct {
-	env    *framework.Env
-	pool   *account.Manager
-	joiner Joiner
-	guard  ControlPlaneGuard
-	queues *accountQueues
-	states stateCache
+	env         *framework.Env
+	connections *account.Manager
+	joiner      Joiner
+	guard       ControlPlaneGuard
+	queues      *accountQueues
+	states      stateCache
 
 	evictor         *evictor
 	doomed          doomedPods
@@ -62,10 +62,10 @@ type Controller struct {
 }
 
 // New returns the controller. Without a guard, control-plane Machines are treated like workers.
-func New(env *framework.Env, pool *account.Manager, joiner Joiner, guard ControlPlaneGuard) (framework.Controller, error) {
+func New(env *framework.Env, connections *account.Manager, joiner Joiner, guard ControlPlaneGuard) (framework.Controller, error) {
 	informers := env.Informers.Machine().V1beta1()
 	c := &Controller{
-		env: env, pool: pool, joiner: joiner, guard: guard, evictor: newEvictor(env),
+		env: env, connections: connections, joiner: joiner, guard: guard, evictor: newEvictor(env),
 		machines:    informers.Machines().Lister(),
 		accounts:    informers.CloudAccounts().Lister(),
 		fleet:       informers.FleetConfigs().Lister(),
@@ -79,8 +79,8 @@ func New(env *framework.Env, pool *account.Manager, joiner Joiner, guard Control
 	c.queues = newAccountQueues(c.reconcile)
 	c.watch()
 	return c, errors.Join(
-		env.IndexMachines(byProviderID, func(m *v1beta1.Machine) string { return pool.NormalizeProviderID(m.Spec.ProviderID) }),
-		framework.Index(c.nodeCache, nodesByProviderID, func(node *corev1.Node) string { return pool.NormalizeProviderID(node.Spec.ProviderID) }),
+		env.IndexMachines(byProviderID, func(m *v1beta1.Machine) string { return connections.NormalizeProviderID(m.Spec.ProviderID) }),
+		framework.Index(c.nodeCache, nodesByProviderID, func(node *corev1.Node) string { return connections.NormalizeProviderID(node.Spec.ProviderID) }),
 		framework.Index(c.attachments, attachmentsByNode, func(attachment *storagev1.VolumeAttachment) string { return attachment.Spec.NodeName }),
 		informers.Machines().Informer().AddIndexers(cache.Indexers{string(byAddress): func(m any) ([]string, error) {
 			return internalIPs(m.(*v1beta1.Machine).Status.Addresses), nil
@@ -102,7 +102,7 @@ func (c *Controller) reconcile(ctx context.Context, account string, name cache.O
 	if err != nil || cached.Spec.Account != account {
 		return 0, nil
 	}
-	p := c.newPass(cached)
+	p := c.newScope(cached)
 	if p.state.finished {
 		return 0, nil
 	}

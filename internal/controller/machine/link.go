@@ -166,7 +166,7 @@ func (sc *scope) candidate() (*corev1.Node, *framework.Blocker) {
 	if sc.joinsByName() {
 		return nil, nil
 	}
-	nodes := framework.Lookup[corev1.Node](sc.nodeCache, nodesByProviderID, sc.pool.NormalizeProviderID(sc.providerID()))
+	nodes := framework.Lookup[corev1.Node](sc.nodeCache, nodesByProviderID, sc.connections.NormalizeProviderID(sc.providerID()))
 	if len(nodes) == 0 {
 		nodes = sc.nodesByAddress()
 	}
@@ -182,7 +182,7 @@ func (sc *scope) candidate() (*corev1.Node, *framework.Blocker) {
 
 // verifyNode rejects a Node that is another instance's, or another Machine's.
 func (sc *scope) verifyNode(node *corev1.Node) (*corev1.Node, *framework.Blocker) {
-	if id := node.Spec.ProviderID; id != "" && sc.providerID() != "" && sc.pool.NormalizeProviderID(id) != sc.pool.NormalizeProviderID(sc.providerID()) {
+	if id := node.Spec.ProviderID; id != "" && sc.providerID() != "" && sc.connections.NormalizeProviderID(id) != sc.connections.NormalizeProviderID(sc.providerID()) {
 		return nil, &framework.Blocker{Reason: v1beta1.ReasonProviderIDMismatch, Message: fmt.Sprintf("Node %s has the providerID %s, which is not this instance's; delete that Node if it is stale", node.Name, id)}
 	}
 	for _, other := range sc.env.Machines(framework.ByNodeName, node.Name) {

@@ -27,7 +27,7 @@ func (c *Controller) exportPhases() (stop func()) {
 		counts := map[group]float64{}
 		machines, _ := c.machines.List(labels.Everything()) // listing a cache cannot fail
 		for _, m := range machines {
-			if c.pool.Serves(m.Spec.Provider.Name()) {
+			if c.connections.Serves(m.Spec.Provider.Name()) {
 				counts[group{m.Namespace, m.Spec.Account, m.Phase()}]++
 			}
 		}

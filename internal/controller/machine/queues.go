@@ -35,7 +35,7 @@ func newAccountQueues(reconcile func(context.Context, string, cache.ObjectName) 
 }
 
 // retain keeps an account's queue until release has been called as often.
-func (q *accountQueues) hold(account string) {
+func (q *accountQueues) retain(account string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	queue := q.queues[account]

@@ -49,7 +49,7 @@ func (c *Controller) watch() {
 			c.enqueueNamespace(metav1.NamespaceAll)
 		}
 	})
-	c.pool.Listen(func(account, key string) {
+	c.connections.Listen(func(account, key string) {
 		if key == "" {
 			c.enqueueBy(framework.ByAccount, account)
 		} else {
@@ -59,21 +59,21 @@ func (c *Controller) watch() {
 }
 
 func (c *Controller) machineChanged(before, after *v1beta1.Machine) {
-	// The new state holds its queue before the old one lets go, so a queue outlasts a mere update.
-	if after != nil && c.pool.Serves(after.Spec.Provider.Name()) {
-		c.queues.hold(after.Spec.Account)
+	// The new state retains its queue before the old one releases it, so a queue outlasts a mere update.
+	if after != nil && c.connections.Serves(after.Spec.Provider.Name()) {
+		c.queues.retain(after.Spec.Account)
 	}
-	if before != nil && c.pool.Serves(before.Spec.Provider.Name()) {
+	if before != nil && c.connections.Serves(before.Spec.Provider.Name()) {
 		c.queues.release(before.Spec.Account)
 	}
 	if before != nil && (after == nil || after.UID != before.UID) {
 		c.states.forget(before.UID)
 		copies := c.env.Machines(framework.ByKey, before.Spec.Key)
-		if connection := c.pool.Connection(before.Spec.Account); connection != nil && len(copies) == 0 {
+		if connection := c.connections.Connection(before.Spec.Account); connection != nil && len(copies) == 0 {
 			connection.Forget(before.Spec.Key)
 		}
 		c.enqueue(copies...)
-		c.enqueueBy(byProviderID, c.pool.NormalizeProviderID(before.Spec.ProviderID))
+		c.enqueueBy(byProviderID, c.connections.NormalizeProviderID(before.Spec.ProviderID))
 	}
 	if after != nil {
 		c.enqueue(after)
@@ -86,7 +86,7 @@ func (c *Controller) nodeChanged(before, after *corev1.Node) {
 	}
 	node := cmp.Or(after, before)
 	c.enqueueBy(framework.ByNodeName, node.Name)
-	c.enqueueBy(byProviderID, c.pool.NormalizeProviderID(node.Spec.ProviderID))
+	c.enqueueBy(byProviderID, c.connections.NormalizeProviderID(node.Spec.ProviderID))
 	for _, address := range internalIPs(node.Status.Addresses) {
 		c.enqueueBy(byAddress, address)
 	}
@@ -110,7 +110,7 @@ func (c *Controller) enqueueBy(index framework.MachineIndex, value string) {
 
 func (c *Controller) enqueue(machines ...*v1beta1.Machine) {
 	for _, m := range machines {
-		if c.pool.Serves(m.Spec.Provider.Name()) {
+		if c.connections.Serves(m.Spec.Provider.Name()) {
 			c.queues.add(m.Spec.Account, cache.MetaObjectToName(m))
 		}
 	}

@@ -164,7 +164,7 @@ func (sc *scope) roll(ctx context.Context) (time.Duration, error) {
 		wait = outcome.Wait
 	}
 	deadline := sc.report(outcome, wait)
-	return framework.MinRequeue(outcome.Again, recheck, deadline), errors.Join(err, sc.tidySets(ctx, wanted, outcome))
+	return framework.MinRequeue(outcome.RequeueAfter, recheck, deadline), errors.Join(err, sc.tidySets(ctx, wanted, outcome))
 }
 
 func stalled(d *v1beta1.MachineDeployment) bool {

@@ -17,19 +17,19 @@ import (
 )
 
 // closed returns why no voluntary replacement may start, or nil, and when that may change by itself.
-func (p *scope) closed() (wait *framework.Blocker, recheck time.Duration) {
-	spec := &p.deployment.Spec
+func (sc *scope) closed() (wait *framework.Blocker, recheck time.Duration) {
+	spec := &sc.deployment.Spec
 	if spec.RestartAt != nil {
-		recheck = rollout.RestartBegins(spec.RestartAt).Sub(p.now)
+		recheck = rollout.RestartBegins(spec.RestartAt).Sub(sc.now)
 	}
-	open, until, err := window.Open(spec.Strategy.MaintenanceWindows, p.now)
-	recheck = framework.MinRequeue(recheck, until.Sub(p.now))
+	open, until, err := window.Open(spec.Strategy.MaintenanceWindows, sc.now)
+	recheck = framework.MinRequeue(recheck, until.Sub(sc.now))
 
 	switch {
 	case spec.Paused:
-		wait = framework.Blockerf(v1beta1.ReasonPaused, "the deployment is paused; unset spec.paused to go on")
-	case p.pending:
-		wait = p.Blocked
+		wait = framework.Blockerf(v1beta1.ReasonPaused, "the deployment is paused; unset spec.paused to continue")
+	case sc.pending:
+		wait = sc.Blocked
 	case spec.Strategy.Type == v1beta1.DeploymentOnDelete:
 		wait = framework.Blockerf(v1beta1.ReasonWaitingForDeletion, "the strategy is OnDelete; delete or replace the others to update them")
 	case err != nil:
@@ -41,29 +41,29 @@ func (p *scope) closed() (wait *framework.Blocker, recheck time.Duration) {
 }
 
 // report writes what a deployment adds to a pool's status, and returns the time to its progress deadline.
-func (p *scope) report(outcome *pool.Outcome, wait *framework.Blocker) time.Duration {
-	status := &p.updated.Status
-	if p.pending {
+func (sc *scope) report(outcome *pool.Outcome, wait *framework.Blocker) time.Duration {
+	status := &sc.updated.Status
+	if sc.pending {
 		outcome.Failed = nil // the template has changed since
 		outcome.Outdated, outcome.Updated, outcome.Current, outcome.UpdatedAvailable = outcome.Outdated+outcome.Updated, 0, 0, 0
 	}
 	status.UpdatedReplicas, status.OutdatedReplicas = outcome.Current, outcome.Outdated
-	status.ReplacingReplicas, status.Revision = outcome.Replacing, rollout.Revision(p.Current)
+	status.ReplacingReplicas, status.Revision = outcome.Replacing, rollout.Revision(sc.Current)
 
-	floor := ptr.Deref(p.Spec.Replicas, 1) - int32(p.Rollout.MaxUnavailable)
+	floor := ptr.Deref(sc.Spec.Replicas, 1) - int32(sc.Rollout.MaxUnavailable)
 	reason := v1beta1.ReasonMinimumAvailable
 	if status.AvailableReplicas < floor {
 		reason = v1beta1.ReasonBelowMinimum
 	}
-	p.SetCondition(v1beta1.ConditionAvailable, status.AvailableReplicas >= floor, *framework.Blockerf(reason, "At least %d Machines must be available", floor))
+	sc.SetCondition(v1beta1.ConditionAvailable, status.AvailableReplicas >= floor, *framework.Blockerf(reason, "At least %d Machines must be available", floor))
 
-	state, since, left := progress(p.deployment, status, outcome, wait, p.now)
+	state, since, left := progress(sc.deployment, status, outcome, wait, sc.now)
 	status.LastProgressAt = since
 	late := state.Reason == v1beta1.ReasonProgressDeadlineExceeded
-	if late && !stalled(p.deployment) {
-		p.env.Recorder.Event(p.deployment, corev1.EventTypeWarning, state.Reason, state.Message)
+	if late && !stalled(sc.deployment) {
+		sc.env.Recorder.Event(sc.deployment, corev1.EventTypeWarning, state.Reason, state.Message)
 	}
-	p.SetCondition(v1beta1.ConditionProgressing, !late && state != outcome.Failed, *state)
+	sc.SetCondition(v1beta1.ConditionProgressing, !late && state != outcome.Failed, *state)
 	return left
 }
 
@@ -97,7 +97,7 @@ func progress(d *v1beta1.MachineDeployment, status *v1beta1.MachineDeploymentSta
 	reason := v1beta1.ReasonRolling
 	if outcome.Outdated > 0 && wait != nil {
 		reason, counts = wait.Reason, counts+"; "+wait.Message
-		// Replacements that have started hold the fleet's slots, so their clock runs on.
+		// Replacements that have started count against the fleet's limit, so their clock runs on.
 		if outcome.Replacing == 0 {
 			return framework.Blockerf(reason, "%s", counts), nil, 0
 		}

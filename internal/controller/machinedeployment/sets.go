@@ -27,50 +27,50 @@ import (
 // formerRevisions bounds RevisionHistoryAnnotation.
 const formerRevisions = 20
 
-func (p *scope) setClient() typed.MachineSetInterface {
-	return p.env.Remuda.MachineV1beta1().MachineSets(p.deployment.Namespace)
+func (sc *scope) setClient() typed.MachineSetInterface {
+	return sc.env.Remuda.MachineV1beta1().MachineSets(sc.deployment.Namespace)
 }
 
 // claimSets finds the deployment's sets, oldest revision first. If it adopts any, it fails until the cache shows that.
-func (p *scope) claimSets(ctx context.Context) error {
-	p.neighbours, _ = p.sets.MachineSets(p.deployment.Namespace).List(labels.Everything()) // a lister's List cannot fail
-	for _, set := range p.neighbours {
-		if metav1.IsControlledBy(set, p.deployment) {
-			p.Sets = append(p.Sets, set)
+func (sc *scope) claimSets(ctx context.Context) error {
+	sc.neighbours, _ = sc.sets.MachineSets(sc.deployment.Namespace).List(labels.Everything()) // a lister's List cannot fail
+	for _, set := range sc.neighbours {
+		if metav1.IsControlledBy(set, sc.deployment) {
+			sc.Sets = append(sc.Sets, set)
 			continue
 		}
-		if adopts, err := p.mayAdopt(ctx, set); err != nil {
+		if adopts, err := sc.mayAdopt(ctx, set); err != nil {
 			return err
 		} else if !adopts {
 			continue
 		}
-		if err := p.Confirm(ctx); err != nil {
+		if err := sc.Confirm(ctx); err != nil {
 			return err
 		}
 		adopted := set.DeepCopy()
-		pool.SetController(adopted, metav1.NewControllerRef(p.deployment, deploymentKind))
-		if _, err := patch.Object(ctx, p.setClient(), set, adopted); err != nil {
+		pool.SetController(adopted, metav1.NewControllerRef(sc.deployment, deploymentKind))
+		if _, err := patch.Object(ctx, sc.setClient(), set, adopted); err != nil {
 			return fmt.Errorf("adopting MachineSet %s: %w", set.Name, err)
 		}
 		return pool.ErrStale
 	}
-	slices.SortFunc(p.Sets, rollout.ByRevision)
+	slices.SortFunc(sc.Sets, rollout.ByRevision)
 	return nil
 }
 
 // mayAdopt admits a set that has no controller, or, during a hold, one whose controller is this deployment as it
 // was before a restore. It fails while the cache does not show that an earlier deployment has orphaned the set.
-func (p *scope) mayAdopt(ctx context.Context, set *v1beta1.MachineSet) (bool, error) {
+func (sc *scope) mayAdopt(ctx context.Context, set *v1beta1.MachineSet) (bool, error) {
 	if metav1.GetControllerOfNoCopy(set) == nil {
-		return rollout.ClaimsSet(p.deployment, set), nil
+		return rollout.ClaimsSet(sc.deployment, set), nil
 	}
-	if owner := pool.ControllerRef(set, deploymentKind.Kind); owner == nil || owner.Name != p.deployment.Name || !rollout.ClaimsSet(p.deployment, set) {
+	if owner := pool.ControllerRef(set, deploymentKind.Kind); owner == nil || owner.Name != sc.deployment.Name || !rollout.ClaimsSet(sc.deployment, set) {
 		return false, nil
 	}
-	if p.env.Installation().Hold != "" {
+	if sc.env.Installation().Hold != "" {
 		return true, nil
 	}
-	live, err := p.setClient().Get(ctx, set.Name, metav1.GetOptions{})
+	live, err := sc.setClient().Get(ctx, set.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) || (err == nil && metav1.GetControllerOfNoCopy(live) == nil) {
 		return false, pool.ErrStale
 	}
@@ -80,39 +80,39 @@ func (p *scope) mayAdopt(ctx context.Context, set *v1beta1.MachineSet) (bool, er
 // findCurrent picks the latest set that serves the deployment's template. There may be several, if they were
 // created for different spellings of it. Failing that it creates one, and waits for the cache, so that no
 // Machine is ever made in a set that a later pass might not see.
-func (p *scope) findCurrent(ctx context.Context) error {
-	serves := rollout.Serves(&p.Spec.Template.Spec)
+func (sc *scope) findCurrent(ctx context.Context) error {
+	serves := rollout.Serves(&sc.Spec.Template.Spec)
 	var newest *v1beta1.MachineSet
-	p.Alike = map[types.UID]bool{}
-	for _, set := range p.Sets {
+	sc.Alike = map[types.UID]bool{}
+	for _, set := range sc.Sets {
 		if set.DeletionTimestamp == nil {
 			newest = set
 			if serves(set) {
-				p.Current, p.Alike[set.UID] = set, true
+				sc.Current, sc.Alike[set.UID] = set, true
 			}
 		}
 	}
-	p.reportAlteration()
-	if p.Current != nil {
+	sc.reportAlteration()
+	if sc.Current != nil {
 		return nil
 	}
 
-	p.Current, p.pending = newest, true
-	if hold := p.env.Installation().Hold; hold != "" {
-		p.Blocked = &framework.Blocker{Reason: v1beta1.ReasonHold, Message: "Remuda is on hold: " + hold}
+	sc.Current, sc.pending = newest, true
+	if hold := sc.env.Installation().Hold; hold != "" {
+		sc.Blocked = &framework.Blocker{Reason: v1beta1.ReasonHold, Message: "Remuda is on hold: " + hold}
 		return nil
 	}
-	if p.deployment.Spec.Paused && newest != nil {
+	if sc.deployment.Spec.Paused && newest != nil {
 		return nil
 	}
-	if err := p.Confirm(ctx); err != nil {
+	if err := sc.Confirm(ctx); err != nil {
 		return err
 	}
-	switch _, err := p.setClient().Create(ctx, p.newSet(rollout.TemplateHash(&p.Spec.Template.Spec)), metav1.CreateOptions{}); {
+	switch _, err := sc.setClient().Create(ctx, sc.newSet(rollout.TemplateHash(&sc.Spec.Template.Spec)), metav1.CreateOptions{}); {
 	case err == nil, apierrors.IsAlreadyExists(err):
 		return pool.ErrStale
-	case pool.IsRefusal(err):
-		p.Blocked = p.Refused(err)
+	case pool.IsRejection(err):
+		sc.Blocked = sc.ExplainRejection(err)
 		return nil
 	default:
 		return fmt.Errorf("creating a MachineSet: %w", err)
@@ -120,25 +120,25 @@ func (p *scope) findCurrent(ctx context.Context) error {
 }
 
 // reportAlteration says so while the current set makes other Machines than the template describes.
-func (p *scope) reportAlteration() {
+func (sc *scope) reportAlteration() {
 	var altered []string
-	if p.Current != nil {
-		altered = rollout.ChangedFields(&p.Spec.Template.Spec, &p.Current.Spec.Template.Spec)
+	if sc.Current != nil {
+		altered = rollout.ChangedFields(&sc.Spec.Template.Spec, &sc.Current.Spec.Template.Spec)
 	}
 	if len(altered) == 0 {
-		meta.RemoveStatusCondition(&p.Status.Conditions, v1beta1.ConditionTemplateAltered)
+		meta.RemoveStatusCondition(&sc.Status.Conditions, v1beta1.ConditionTemplateAltered)
 		return
 	}
-	p.SetCondition(v1beta1.ConditionTemplateAltered, true, *framework.Blockerf(v1beta1.ReasonSetEdited,
+	sc.SetCondition(v1beta1.ConditionTemplateAltered, true, *framework.Blockerf(v1beta1.ReasonSetEdited,
 		"A mutating webhook or an edit has changed %s in the template of MachineSet %s, from which Machines are created. Make the two templates agree to clear this",
-		strings.Join(altered, ", "), p.Current.Name))
+		strings.Join(altered, ", "), sc.Current.Name))
 }
 
 // newSet has a name that follows from the template, so that creating it again on a stale cache fails.
-func (p *scope) newSet(hash string) *v1beta1.MachineSet {
-	d := p.deployment
-	// The cache may by now have the very set that an earlier pass made, which is no collision.
-	for slices.ContainsFunc(p.neighbours, func(set *v1beta1.MachineSet) bool { return set.Name == d.Name+"-"+hash }) {
+func (sc *scope) newSet(hash string) *v1beta1.MachineSet {
+	d := sc.deployment
+	// The cache may by now have the very set that an earlier reconcile created, which is no collision.
+	for slices.ContainsFunc(sc.neighbours, func(set *v1beta1.MachineSet) bool { return set.Name == d.Name+"-"+hash }) {
 		hash = rollout.NextHash(hash)
 	}
 	set := &v1beta1.MachineSet{
@@ -152,14 +152,14 @@ func (p *scope) newSet(hash string) *v1beta1.MachineSet {
 	set.Spec.Replicas, set.Spec.DeletionProtection = ptr.To[int32](0), false
 	metav1.AddLabelToSelector(set.Spec.Selector, v1beta1.TemplateHashLabel, hash)
 	copySettings(set, d)
-	p.renumber(set)
+	sc.renumber(set)
 	return set
 }
 
 // renumber makes a set the latest revision, unless it is.
-func (p *scope) renumber(set *v1beta1.MachineSet) {
+func (sc *scope) renumber(set *v1beta1.MachineSet) {
 	var latest int64
-	for _, other := range p.Sets {
+	for _, other := range sc.Sets {
 		if other.Name != set.Name {
 			latest = max(latest, rollout.Revision(other))
 		}
@@ -188,35 +188,35 @@ func copySettings(set *v1beta1.MachineSet, d *v1beta1.MachineDeployment) {
 }
 
 // updateSets passes the settings on to every set, and the zones and fallbacks to the current one.
-func (p *scope) updateSets(ctx context.Context) error {
-	for i, set := range p.Sets {
+func (sc *scope) updateSets(ctx context.Context) error {
+	for i, set := range sc.Sets {
 		wanted := set.DeepCopy()
-		copySettings(wanted, p.deployment)
-		if failure := p.Status.Failure; failure != nil && failure.MachineSet == set.Name {
+		copySettings(wanted, sc.deployment)
+		if failure := sc.Status.Failure; failure != nil && failure.MachineSet == set.Name {
 			metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, v1beta1.FailureAnnotation, failure.Message)
-		} else if set.Name == p.lastGood() {
+		} else if set.Name == sc.lastGood() {
 			delete(wanted.Annotations, v1beta1.FailureAnnotation)
 		}
-		if set == p.Current && !p.pending {
-			wanted.Spec.Zones, wanted.Spec.Fallbacks = p.Spec.Zones, p.Spec.Fallbacks
+		if set == sc.Current && !sc.pending {
+			wanted.Spec.Zones, wanted.Spec.Fallbacks = sc.Spec.Zones, sc.Spec.Fallbacks
 			// A default that is written out holds in a zone that changes the field on which it depends.
-			if template := &p.Spec.Template.Spec; len(rollout.ChangedFields(template, &set.Spec.Template.Spec)) == 0 {
+			if template := &sc.Spec.Template.Spec; len(rollout.ChangedFields(template, &set.Spec.Template.Spec)) == 0 {
 				wanted.Spec.Template.Spec.Provider = template.Provider
 			}
-			p.renumber(wanted)
+			sc.renumber(wanted)
 		}
 		if set.DeletionTimestamp != nil || equality.Semantic.DeepEqual(set, wanted) {
 			continue
 		}
-		stored, err := patch.Object(ctx, p.setClient(), set, wanted)
-		if pool.IsRefusal(err) {
-			p.Blocked = p.Refused(err)
+		stored, err := patch.Object(ctx, sc.setClient(), set, wanted)
+		if pool.IsRejection(err) {
+			sc.Blocked = sc.ExplainRejection(err)
 			continue
 		} else if err != nil {
 			return fmt.Errorf("updating MachineSet %s: %w", set.Name, err)
 		}
-		if p.Sets[i] = stored; set == p.Current {
-			p.Current = stored
+		if sc.Sets[i] = stored; set == sc.Current {
+			sc.Current = stored
 		}
 	}
 	return nil
@@ -228,26 +228,26 @@ func (p *scope) lastGood() string {
 }
 
 // tidySets has each set's replicas say how many Machines it has, which is what it keeps if it is ever
-// orphaned, and deletes the empty sets that the history has no room for.
-func (p *scope) tidySets(ctx context.Context, wanted *v1beta1.MachineSet, outcome *pool.Outcome) error {
-	if p.env.Installation().Hold != "" {
+// orphaned, and deletes the empty sets beyond the history's limit.
+func (sc *scope) tidySets(ctx context.Context, wanted *v1beta1.MachineSet, outcome *pool.Outcome) error {
+	if sc.env.Installation().Hold != "" {
 		return nil
 	}
 	var errs []error
-	room := *v1beta1.WithDefaults(&p.deployment.Spec).RevisionHistoryLimit
-	for _, set := range slices.Backward(p.Sets) {
+	keep := *v1beta1.WithDefaults(&sc.deployment.Spec).RevisionHistoryLimit
+	for _, set := range slices.Backward(sc.Sets) {
 		var err error
 		switch size := outcome.Sizes[set.UID]; {
 		case set.DeletionTimestamp != nil:
 		case ptr.Deref(set.Spec.Replicas, 1) != size:
 			resize := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"replicas":%d}}`, set.UID, size)
-			_, err = p.setClient().Patch(ctx, set.Name, types.MergePatchType, resize, metav1.PatchOptions{})
-		case set == wanted || set.Name == p.lastGood() || outcome.Occupied[set.UID] || set.Spec.DeletionProtection:
-		case room > 0:
-			room--
+			_, err = sc.setClient().Patch(ctx, set.Name, types.MergePatchType, resize, metav1.PatchOptions{})
+		case set == wanted || set.Name == sc.lastGood() || outcome.Occupied[set.UID] || set.Spec.DeletionProtection:
+		case keep > 0:
+			keep--
 		default:
-			// Orphaning means that a Machine of which no cache knew could not go with the set.
-			err = p.setClient().Delete(ctx, set.Name, metav1.DeleteOptions{
+			// Orphaning means that a Machine of which no cache knew could not be deleted with the set.
+			err = sc.setClient().Delete(ctx, set.Name, metav1.DeleteOptions{
 				Preconditions:     &metav1.Preconditions{UID: &set.UID, ResourceVersion: &set.ResourceVersion},
 				PropagationPolicy: ptr.To(metav1.DeletePropagationOrphan),
 			})

@@ -23,14 +23,14 @@ func TestOnlyASetThatThePassSawTakesANewSetsName(t *testing.T) {
 		return p
 	}
 
-	made, stale := newScope().newSet("hash"), newScope()
-	if err := cached.Add(made); err != nil {
+	labelled, stale := newScope().newSet("hash"), newScope()
+	if err := cached.Add(labelled); err != nil {
 		t.Fatal(err)
 	}
-	if requeueAfter := stale.newSet("hash"); requeueAfter.Name != made.Name {
+	if requeueAfter := stale.newSet("hash"); requeueAfter.Name != labelled.Name {
 		t.Errorf("a set that reached the cache in mid-pass gets the twin %s", requeueAfter.Name)
 	}
-	if other := newScope().newSet("hash"); other.Name == made.Name {
+	if other := newScope().newSet("hash"); other.Name == labelled.Name {
 		t.Errorf("the name %s is taken, and is used again", other.Name)
 	}
 }

@@ -54,8 +54,8 @@ func (sc *scope) recoverSets(ctx context.Context) error {
 	}
 	for _, hash := range slices.Sorted(maps.Keys(byHash)) {
 		_, err := sc.setClient().Create(ctx, sc.setFor(hash, byHash[hash]), metav1.CreateOptions{})
-		if pool.IsRefusal(err) {
-			return sc.waitFor(ctx, sc.Refused(err))
+		if pool.IsRejection(err) {
+			return sc.waitFor(ctx, sc.ExplainRejection(err))
 		} else if err != nil && !apierrors.IsAlreadyExists(err) {
 			return fmt.Errorf("creating a MachineSet for orphaned Machines: %w", err)
 		}

@@ -85,7 +85,7 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time
 		if outcome, err = r.syncer.Sync(ctx, p); outcome == nil {
 			return 0, err
 		}
-		requeueAfter = outcome.Again
+		requeueAfter = outcome.RequeueAfter
 	}
 
 	var statusErr error

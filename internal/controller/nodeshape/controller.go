@@ -28,8 +28,8 @@ import (
 	listers "github.com/remuda-io/remuda/pkg/generated/listers/machine/v1beta1"
 )
 
-// askAgain is when a cloud that gave no size is asked again.
-const askAgain = 35 * time.Second
+// retryDelay is when a cloud that gave no size is asked again.
+const retryDelay = 35 * time.Second
 
 type publisher struct {
 	env         *framework.Env
@@ -38,7 +38,7 @@ type publisher struct {
 	accounts    listers.CloudAccountLister
 	profiles    listers.OperatingSystemProfileLister
 	autoscalers listers.ClusterAutoscalerLister
-	loop        *framework.Worker
+	worker      *framework.Worker
 }
 
 // New returns the controller.
@@ -52,7 +52,7 @@ func New(env *framework.Env, connections *account.Manager) (framework.Controller
 		env: env, connections: connections, targets: targets, accounts: informers.CloudAccounts().Lister(),
 		profiles: informers.OperatingSystemProfiles().Lister(), autoscalers: informers.ClusterAutoscalers().Lister(),
 	}
-	p.loop = framework.NewWorker("nodeshape", 4, p.reconcile)
+	p.worker = framework.NewWorker("nodeshape", 4, p.reconcile)
 
 	targets.Watch(func(before, after *scale.Target) {
 		if after != nil && (before == nil || before.GetGeneration() != after.GetGeneration() || before.Deployment() != after.Deployment() ||
@@ -82,7 +82,7 @@ func New(env *framework.Env, connections *account.Manager) (framework.Controller
 			p.enqueueAll()
 		}
 	})
-	return p.loop, nil
+	return p.worker, nil
 }
 
 func usingLastGood(t *scale.Target) bool {
@@ -91,7 +91,7 @@ func usingLastGood(t *scale.Target) bool {
 
 func (p *publisher) enqueue(t *scale.Target) {
 	if t != nil {
-		p.loop.AddAfter(cache.MetaObjectToName(t), framework.BatchDelay(4*t.Status.Replicas))
+		p.worker.AddAfter(cache.MetaObjectToName(t), framework.BatchDelay(4*t.Status.Replicas))
 	}
 }
 
@@ -123,12 +123,12 @@ func (p *publisher) publish(ctx context.Context, t *scale.Target) (requeueAfter 
 	case errors.Is(err, account.ErrConnecting):
 		return 0, nil
 	case cloud.KindOf(err) == cloud.InvalidConfig:
-		requeueAfter = askAgain // and the shape of an earlier template goes
+		requeueAfter = retryDelay // and the node template of an earlier revision is dropped
 	case err != nil:
 		klog.FromContext(ctx).V(2).Info("The size of a pool's machines is unknown", "pool", t.String(), "cause", err)
-		return askAgain, nil
+		return retryDelay, nil
 	case shape != nil:
-		shape = correct(shape, t.Status.Shape, specs, p.witnesses(t, specs), p.startupKeys())
+		shape = correct(shape, t.Status.Shape, specs, p.sampleNodes(t, specs), p.startupKeys())
 	}
 	if equality.Semantic.DeepEqual(shape, t.Status.Shape) {
 		return requeueAfter, nil
@@ -165,20 +165,20 @@ func (p *publisher) estimate(ctx context.Context, specs []*v1beta1.MachineSpec, 
 	return estimate(specs, sizes, settings, namespace, owner.Spec.Region)
 }
 
-// witnesses leaves out the machines of earlier templates and of fallbacks, which may be of any other size.
-func (p *publisher) witnesses(t *scale.Target, specs []*v1beta1.MachineSpec) []sampleNode {
-	var witnesses []sampleNode
+// sampleNodes leaves out the machines of earlier templates and of fallbacks, which may be of any other size.
+func (p *publisher) sampleNodes(t *scale.Target, specs []*v1beta1.MachineSpec) []sampleNode {
+	var sampleNodes []sampleNode
 	for _, m := range p.targets.Machines(t) {
 		node := p.env.NodeOf(m)
-		if node != nil && m.Spec.Fallback == "" && slices.ContainsFunc(specs, func(spec *v1beta1.MachineSpec) bool { return madeFrom(m, spec) }) {
-			witnesses = append(witnesses, sampleNode{&m.Spec, node})
+		if node != nil && m.Spec.Fallback == "" && slices.ContainsFunc(specs, func(spec *v1beta1.MachineSpec) bool { return createdFrom(m, spec) }) {
+			sampleNodes = append(sampleNodes, sampleNode{&m.Spec, node})
 		}
 	}
-	return witnesses
+	return sampleNodes
 }
 
-// madeFrom compares what decides on a Node's size and labels. The provider as a whole would differ in a resolved boot image.
-func madeFrom(m *v1beta1.Machine, spec *v1beta1.MachineSpec) bool {
+// createdFrom compares what decides on a Node's size and labels. The provider as a whole would differ in a resolved boot image.
+func createdFrom(m *v1beta1.Machine, spec *v1beta1.MachineSpec) bool {
 	if m.Spec.Zone != spec.Zone || !maps.Equal(m.NodeSettings().Labels, spec.Node.Labels) {
 		return false
 	}

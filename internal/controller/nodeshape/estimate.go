@@ -45,7 +45,7 @@ func placements(pool *v1beta1.PoolSpec, class *v1beta1.MachineClass, namespace s
 	return specs
 }
 
-// estimate derives a shape from a pool's placements, and the sizes that the cloud gives for them. Where
+// estimate derives a node template from a pool's placements, and the sizes that the cloud gives for them. Where
 // zones differ in size, it promises only what the smallest has. The profile is nil for the user's own user data.
 func estimate(specs []*v1beta1.MachineSpec, sizes []cloud.Shape, profile *v1beta1.OperatingSystemProfileSpec, namespace, region string) (*v1beta1.NodeShape, error) {
 	spec := specs[0]

@@ -13,28 +13,28 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// sampleNode is a Node that was made as a new one would be.
+// sampleNode is a Node that was created as a new one would be.
 type sampleNode struct {
 	spec *v1beta1.MachineSpec
 	node *corev1.Node
 }
 
 // correct returns an estimate as settled Nodes correct it. What they showed earlier is in stored, and
-// holds for as long as the pool makes the same machines.
-func correct(estimate, stored *v1beta1.NodeShape, specs []*v1beta1.MachineSpec, witnesses []sampleNode, startupKeys []string) *v1beta1.NodeShape {
-	var made []v1beta1.MachineSpec
+// is valid for as long as the pool creates the same machines.
+func correct(estimate, stored *v1beta1.NodeShape, specs []*v1beta1.MachineSpec, sampleNodes []sampleNode, startupKeys []string) *v1beta1.NodeShape {
+	var created []v1beta1.MachineSpec
 	for _, spec := range specs {
-		made = append(made, rollout.ImmutableFields(spec))
+		created = append(created, rollout.ImmutableFields(spec))
 	}
-	template := meaning.SpellingHash([]any{estimate, meaning.Normal(made)})
-	if stored == nil || (stored.ObservedFor != template && stored.ObservedFor != meaning.SpellingHash([]any{estimate, made})) {
+	template := meaning.SpellingHash([]any{estimate, meaning.Normal(created)})
+	if stored == nil || (stored.ObservedFor != template && stored.ObservedFor != meaning.SpellingHash([]any{estimate, created})) {
 		stored = estimate
 	}
 
 	var nodes []*corev1.Node
 	var all []map[string]string
 	byZone := map[string][]map[string]string{}
-	for _, w := range witnesses {
+	for _, w := range sampleNodes {
 		if autoscale.Settled(w.node, estimate, w.spec.Node.StartupTaints, startupKeys) {
 			own := ownLabels(w)
 			nodes, all, byZone[w.spec.Zone] = append(nodes, w.node), append(all, own), append(byZone[w.spec.Zone], own)

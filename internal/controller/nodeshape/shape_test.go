@@ -73,13 +73,13 @@ func TestSettledNodesCorrectTheEstimateUntilTheTemplateChanges(t *testing.T) {
 		},
 	}
 	node.Labels[v1beta1.NamespaceLabel] = "team"
-	witnesses := []sampleNode{{specs[0], node}}
-	if got := amounts(correct(estimated, nil, specs, witnesses, nil)); got != amounts(estimated) {
+	sampleNodes := []sampleNode{{specs[0], node}}
+	if got := amounts(correct(estimated, nil, specs, sampleNodes, nil)); got != amounts(estimated) {
 		t.Errorf("a Node that has no GPU driver yet made it %s", got)
 	}
 
 	node.Status.Allocatable[gpu] = resource.MustParse("1")
-	learned := correct(estimated, correct(estimated, nil, specs, witnesses, nil), specs, nil, nil)
+	learned := correct(estimated, correct(estimated, nil, specs, sampleNodes, nil), specs, nil, nil)
 	if got := amounts(learned); got != "7 29Gi 1" || learned.Labels["driver"] != "550" || learned.Labels[corev1.LabelHostname] != "" {
 		t.Errorf("after the Node has gone, allocatable are %s and the labels %v", got, learned.Labels)
 	}

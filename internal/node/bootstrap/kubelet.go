@@ -94,7 +94,7 @@ func (in Input) kubeletConfig() ([]byte, error) {
 			config, err = jsonpatch.MergePatch(config, patch)
 		}
 	}
-	// A kubelet that pulls one image at a time refuses to start with our limit on parallel pulls.
+	// A kubelet that pulls one image at a time does not start with our limit on parallel pulls.
 	var merged struct{ SerializeImagePulls bool }
 	if err == nil && json.Unmarshal(config, &merged) == nil && merged.SerializeImagePulls {
 		return jsonpatch.MergePatch(config, []byte(`{"maxParallelImagePulls": null}`))
@@ -130,7 +130,7 @@ func HasCloudController(join *v1beta1.JoinSettings, provider *v1beta1.ProviderSp
 	return join.CloudProvider == v1beta1.CloudProviderExternal && !provider.Capabilities().NoCloudController
 }
 
-// kubeletLabels leaves out the labels with which a kubelet refuses to start. The machine controller sets those.
+// kubeletLabels leaves out the labels with which a kubelet does not start. The machine controller sets those.
 func (in Input) kubeletLabels() []string {
 	var labels []string
 	all := in.Machine.NodeSettings().Labels

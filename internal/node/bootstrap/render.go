@@ -13,14 +13,14 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// Input is all that user data is made from.
+// Input is all that user data is created from.
 type Input struct {
 	Machine *v1beta1.Machine
 	Profile *v1beta1.OperatingSystemProfileSpec
 	// Join has its apiServerURL and caBundle filled in.
 	Join  v1beta1.JoinSettings
 	Token string
-	// Secrets holds the value of each of SecretsOf(Profile).
+	// Secrets contains the value of each of SecretsOf(Profile).
 	Secrets   map[v1beta1.SecretKeyReference][]byte
 	Addresses []cloud.StaticAddress
 	// ControlPlane is nil for a worker.
@@ -71,7 +71,7 @@ func CheckSize(boot cloud.Boot, traits cloud.Traits) error {
 	return nil
 }
 
-// SecretsOf lists what Input.Secrets must hold for a profile. The Secrets are in remuda-system.
+// SecretsOf lists what Input.Secrets must contain for a profile. The Secrets are in remuda-system.
 func SecretsOf(profile *v1beta1.OperatingSystemProfileSpec) []v1beta1.SecretKeyReference {
 	var refs []v1beta1.SecretKeyReference
 	for _, f := range profile.Files {

@@ -43,7 +43,7 @@ func TestAClaimGetsTheFirstAddressThatNothingUses(t *testing.T) {
 	for name, tc := range map[string]struct {
 		object        fc.Object
 		instances     listing
-		want, refusal string
+		want, wantErr string
 	}{
 		"an empty IPPool":                     {want: first},
 		"another's claim":                     {object: vlan("vlan", "", "lab", theirs), want: second},
@@ -53,9 +53,9 @@ func TestAClaimGetsTheFirstAddressThatNothingUses(t *testing.T) {
 		"a Node's address":                    {object: fc.Make[corev1.Node]("node", reported), want: second},
 		"a Machine's address":                 {object: fc.Make[v1beta1.Machine]("b/other", "spec: {account: lab}, "+reported), want: second},
 		"an instance's address":               {instances: listing{{Addresses: []corev1.NodeAddress{{Address: "192.0.2.10"}}}}, want: second},
-		"a full IPPool":                       {object: vlan("vlan", "", "lab", theirs+", {address: 192.0.2.11, key: third}"), refusal: "add a range"},
-		"another account's IPPool":            {object: vlan("vlan", "", "other", ""), refusal: "has no IPPool vlan"},
-		"an IPPool that is being deleted":     {object: vlan("vlan", deleting, "lab", ""), refusal: "being deleted"},
+		"a full IPPool":                       {object: vlan("vlan", "", "lab", theirs+", {address: 192.0.2.11, key: third}"), wantErr: "add a range"},
+		"another account's IPPool":            {object: vlan("vlan", "", "other", ""), wantErr: "has no IPPool vlan"},
+		"an IPPool that is being deleted":     {object: vlan("vlan", deleting, "lab", ""), wantErr: "being deleted"},
 		"its claim in an IPPool that is, too": {object: vlan("vlan", deleting, "lab", "{address: 192.0.2.11, key: m}"), want: second},
 	} {
 		fc.Test(t, name, func(t *testing.T, c *fc.Cluster) {
@@ -64,7 +64,7 @@ func TestAClaimGetsTheFirstAddressThatNothingUses(t *testing.T) {
 			}
 			c.Start()
 			got, err := NewAllocator(c.Env).Claim(t.Context(), machine("m", onVLAN), tc.instances)
-			if fc.WantError(t, err, tc.refusal); err != nil {
+			if fc.WantError(t, err, tc.wantErr); err != nil {
 				if _, needsAPerson := errors.AsType[Unavailable](err); !needsAPerson {
 					t.Errorf("the error is a %T", err)
 				}

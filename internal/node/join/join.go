@@ -85,7 +85,7 @@ func (j *Joiner) Prepare(ctx context.Context, m *v1beta1.Machine, account Accoun
 	return Prepared{Boot: boot, ProfileHash: rollout.ProfileHash(profile)}, err
 }
 
-// Release gives back what a Machine held while it had an instance. Call it once that is gone.
+// Release gives back what a Machine was assigned while it had an instance. Call it once that is gone.
 func (j *Joiner) Release(ctx context.Context, m *v1beta1.Machine) error {
 	if err := j.addresses.Free(ctx, m); err != nil {
 		return err

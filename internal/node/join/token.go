@@ -57,7 +57,7 @@ func newTokens(env *framework.Env, cluster *Cluster) *tokens {
 }
 
 // now returns the API server's time, since that is what a token expires by. A dry run is the one call
-// whose answer holds it.
+// whose answer contains it.
 func (t *tokens) now(ctx context.Context) time.Time {
 	skew, _ := t.skew.get(ctx, t.env.Clock, func(ctx context.Context) (time.Duration, error) {
 		asked := t.env.Clock.Now()

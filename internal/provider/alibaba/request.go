@@ -10,7 +10,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// runRequest holds all that needs no look-up.
+// runRequest contains all that needs no look-up.
 func runRequest(ref cloud.Ref, boot cloud.Boot) (*ecs.RunInstancesRequest, error) {
 	spec, system := ref.Config.Alibaba, ref.Config.Alibaba.SystemDisk
 	request := &ecs.RunInstancesRequest{

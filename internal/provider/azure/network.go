@@ -99,7 +99,7 @@ func (m *machine) nicRequest() armnetwork.Interface {
 	return armnetwork.Interface{Location: &m.location, Tags: m.tags(), Properties: properties}
 }
 
-// network holds interfaces and public addresses by their IDs in lower case, since Azure spells the
+// network contains interfaces and public addresses by their IDs in lower case, since Azure spells the
 // resource group in a reference as it pleases.
 type network struct {
 	nics      map[string]*armnetwork.Interface
@@ -142,7 +142,7 @@ func (s *subscription) readInterface(ctx context.Context, id *string) (*armnetwo
 	return &nic.Interface, nil
 }
 
-// splitID returns empty strings, which the SDK refuses, for an ID that does not parse.
+// splitID returns empty strings, which the SDK rejects, for an ID that does not parse.
 func splitID(id *string) (group, name string) {
 	parsed, err := arm.ParseResourceID(get(id))
 	if err != nil {

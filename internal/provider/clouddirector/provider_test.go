@@ -93,14 +93,14 @@ func TestABadConfigNamesItsCause(t *testing.T) {
 		{"nodes", "other", `networks: the vApp has no network "other"`},
 	} {
 		_, m := newMachine(t, strings.Replace(everything, c[0], c[1], 1))
-		m.WantRefusal("InvalidConfig: provider.cloudDirector." + c[2])
+		m.WantRejection("InvalidConfig: provider.cloudDirector." + c[2])
 	}
 }
 
 func TestAChangeWithNoEffectIsNotRepeatedForEver(t *testing.T) {
 	f, m := newMachine(t, everything)
 	f.FixedSize = true
-	m.WantRefusal("InstanceVanished: the cloud could not build the instance: resizing the VM had no effect")
+	m.WantRejection("InstanceVanished: the cloud could not build the instance: resizing the VM had no effect")
 	m.WantEmpty()
 }
 

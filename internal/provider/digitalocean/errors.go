@@ -26,7 +26,7 @@ func messageOf(body []byte) string {
 	return response.Message
 }
 
-// Explain implements stepper.Explainer. A Droplet whose create action fails disappears.
+// Explain implements lifecycle.FailureReporter. A Droplet whose create action fails disappears.
 func (c *connection) Explain(ctx context.Context, task string) error {
 	action, _, err := c.api.Actions.Get(ctx, lifecycle.Number[int](task))
 	if err != nil || action.Status != "errored" {

@@ -82,7 +82,7 @@ func TestDropletsWithoutKeysShareOneThatNobodyHas(t *testing.T) {
 func TestABuildThatFailsLateIsNoCapacity(t *testing.T) {
 	f, m := newMachine(t, plain)
 	f.Do(func() { f.FailBuilds = true })
-	m.WantRefusal("NoCapacity: DigitalOcean could not build the Droplet")
+	m.WantRejection("NoCapacity: DigitalOcean could not build the Droplet")
 }
 
 func TestRejectionsNameTheirCause(t *testing.T) {
@@ -91,7 +91,7 @@ func TestRejectionsNameTheirCause(t *testing.T) {
 		"size: huge, image: ubuntu-24-04-x64": "You specified an invalid size",
 	} {
 		_, m := newMachine(t, fields)
-		m.WantRefusal("InvalidConfig: creating the Droplet: 422 Unprocessable Entity: " + want)
+		m.WantRejection("InvalidConfig: creating the Droplet: 422 Unprocessable Entity: " + want)
 	}
 }
 

@@ -34,22 +34,22 @@ func (c *connection) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot)
 	if spec.PlacementGroupPrefix != "" {
 		c.groups.Lock()
 		defer c.groups.Unlock()
-		if opts.PlacementGroup, err = c.groupWithRoom(ctx, ref); err != nil {
+		if opts.PlacementGroup, err = c.groupWithCapacity(ctx, ref); err != nil {
 			return nil, err
 		}
 	}
 	result, _, err := c.api.Server.Create(ctx, opts)
-	if restapi.Refused(err, string(hcloud.ErrorCodeUniquenessError)) {
+	if restapi.Rejected(err, string(hcloud.ErrorCodeUniquenessError)) {
 		return c.namesake(ctx, ref)
 	} else if err != nil {
-		return nil, restapi.Creating("the server", err, refusals)
+		return nil, restapi.Creating("the server", err, createRules)
 	}
-	made := convert(result.Server)
-	made.Task = strconv.FormatInt(result.Action.ID, 10)
-	return &made, nil
+	created := convert(result.Server)
+	created.Task = strconv.FormatInt(result.Action.ID, 10)
+	return &created, nil
 }
 
-// namesake returns the server that an earlier create made, or nil while listings do not show it.
+// namesake returns the server that an earlier create created, or nil while List calls do not show it.
 func (c *connection) namesake(ctx context.Context, ref cloud.Ref) (*server, error) {
 	s, _, err := c.api.Server.GetByName(ctx, ref.Name)
 	if err != nil || s == nil {

@@ -14,7 +14,7 @@ import (
 )
 
 // rejections type the errors of a create, mostly by Hetzner's codes.
-var refusals = []restapi.Rule{
+var createRules = []restapi.Rule{
 	{Kind: cloud.Quota, Phrases: []string{"resource_limit_exceeded:"}},
 	{Kind: cloud.NoCapacity, Phrases: []string{"resource_unavailable:", "placement_error:", "no_subnet_available:", "ip_not_available:"}},
 	{Kind: cloud.InvalidConfig, Phrases: []string{"invalid_input:", "invalid_server_type:", "networks_overlap:", "private_net_only_server:", "not_found: image"}},
@@ -35,7 +35,7 @@ func messageOf(body []byte) string {
 	return message
 }
 
-// Explain implements stepper.Explainer. Hetzner deletes a server whose create action fails.
+// Explain implements lifecycle.FailureReporter. Hetzner deletes a server whose create action fails.
 func (c *connection) Explain(ctx context.Context, task string) error {
 	action, _, err := c.api.Action.GetByID(ctx, lifecycle.Number[int64](task))
 	if err != nil || action.Status != hcloud.ActionStatusError {

@@ -40,7 +40,7 @@ func (c *connection) setTarget(ctx context.Context, s server, spec v1beta1.Hetzn
 		_, _, err = c.api.LoadBalancer.RemoveServerTarget(ctx, balancer, s.Native)
 	}
 	// A balancer runs one action at a time.
-	if restapi.Refused(err, "locked:", string(hcloud.ErrorCodeTargetAlreadyDefined)) {
+	if restapi.Rejected(err, "locked:", string(hcloud.ErrorCodeTargetAlreadyDefined)) {
 		err = nil
 	}
 	return false, err

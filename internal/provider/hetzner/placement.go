@@ -21,8 +21,8 @@ func (c *connection) ownGroups(ctx context.Context, installation string) ([]*hcl
 	return c.api.PlacementGroup.AllWithOpts(ctx, hcloud.PlacementGroupListOpts{ListOpts: opts})
 }
 
-// groupWithRoom needs the groups lock.
-func (c *connection) groupWithRoom(ctx context.Context, ref cloud.Ref) (*hcloud.PlacementGroup, error) {
+// groupWithCapacity needs the groups lock.
+func (c *connection) groupWithCapacity(ctx context.Context, ref cloud.Ref) (*hcloud.PlacementGroup, error) {
 	prefix := ref.Config.Hetzner.PlacementGroupPrefix
 	groups, err := c.ownGroups(ctx, ref.Installation)
 	if err != nil {
@@ -37,7 +37,7 @@ func (c *connection) groupWithRoom(ctx context.Context, ref cloud.Ref) (*hcloud.
 		Name: prefix + "-" + rand.String(8), Type: hcloud.PlacementGroupTypeSpread,
 		Labels: map[string]string{cloud.TagInstallation: ref.Installation, prefixLabel: prefix},
 	})
-	return result.PlacementGroup, restapi.Creating("a placement group", err, refusals)
+	return result.PlacementGroup, restapi.Creating("a placement group", err, createRules)
 }
 
 func (c *connection) deleteEmptyGroups(ctx context.Context, installation string) error {

@@ -112,7 +112,7 @@ func TestServersShareGroupsOfTenAndOneKeyThatNobodyHas(t *testing.T) {
 func TestABuildThatFailsLateIsNoCapacity(t *testing.T) {
 	f, m := newMachine(t, "hetzner: {"+plain+"}")
 	f.Do(func() { f.FailBuilds = true })
-	m.WantRefusal("NoCapacity: Hetzner could not build the server: action_failed")
+	m.WantRejection("NoCapacity: Hetzner could not build the server: action_failed")
 	f.Do(func() { f.FailBuilds = false })
 	m.Create()
 }
@@ -125,11 +125,11 @@ func TestRejectionsNameTheirCause(t *testing.T) {
 		"serverType: cx99, image: ubuntu-24.04": "InvalidConfig: creating the server: 422 Unprocessable Entity: invalid_input: invalid input in field 'server_type'; server_type: unknown server type",
 	} {
 		_, m := newMachine(t, "hetzner: {"+config+"}")
-		m.WantRefusal(want)
+		m.WantRejection(want)
 	}
 	_, m := newMachine(t, "hetzner: {"+plain+"}")
 	m.Plant(m.Ref.Name)
-	m.WantRefusal("InvalidConfig: the name worker-1 is taken by hcloud://")
+	m.WantRejection("InvalidConfig: the name worker-1 is taken by hcloud://")
 }
 
 func TestALoadBalancerThatIsGoneCannotBeJoinedButCanBeLeft(t *testing.T) {

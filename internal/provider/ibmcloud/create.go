@@ -46,7 +46,7 @@ type volume struct {
 
 const nameTaken = "validation_unique_failed"
 
-// createRules type the refusals of a request that was built from a Machine's config.
+// createRules type the rejections of a request that was built from a Machine's config.
 var createRules = []restapi.Rule{
 	{Kind: cloud.Transient, Phrases: []string{nameTaken}},
 	{Kind: cloud.Quota, Phrases: []string{"over_quota", "over_limit"}},
@@ -61,9 +61,9 @@ func (r *region) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (cl
 		return progress, err
 	}
 	ref.Observed = progress.Instance
-	made, err := r.Existing(ctx, ref)
+	created, err := r.Existing(ctx, ref)
 	if err == nil {
-		err = ibm.AttachTags(ctx, r.tagging, made.Native.CRN, ref.Config.IBMCloud.Tags)
+		err = ibm.AttachTags(ctx, r.tagging, created.Native.CRN, ref.Config.IBMCloud.Tags)
 	}
 	if err != nil {
 		return cloud.Progress{}, fmt.Errorf("tagging the instance: %w", err)
@@ -81,13 +81,13 @@ func (r *region) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (*s
 	if err := r.resolve(ctx, spec, &request); err != nil {
 		return nil, err
 	}
-	var made instance
-	err := r.vpc.Call(ctx, http.MethodPost, "/instances", nil, request, &made)
+	var created instance
+	err := r.vpc.Call(ctx, http.MethodPost, "/instances", nil, request, &created)
 	if err == nil {
-		return new(r.convert(made)), nil
+		return new(r.convert(created)), nil
 	}
 	if restapi.ContainsAny(err.Error(), nameTaken) {
-		// Unless the name's holder can be seen to be another's, it may be an earlier call's.
+		// Unless the instance with that name can be seen to be another's, it may be an earlier call's.
 		if holders, _ := r.FindNamed(ctx, ref.Name); len(holders) > 0 && !ref.Owns(holders[0].Tags()) {
 			return nil, cloud.Errorf(cloud.InvalidConfig, "the instance %s in %s is not this Machine's", ref.Name, r.name)
 		}
@@ -107,7 +107,7 @@ func bootVolume(spec *v1beta1.IBMCloudSpec) volume {
 	return result
 }
 
-// Tag sets the two names that mark an instance. The key comes last, since listings go by it.
+// Tag sets the two names that mark an instance. The key comes last, since List calls go by it.
 func (r *region) Tag(ctx context.Context, ref cloud.Ref, s server) error {
 	rename := func(collection string, part ibm.Reference, name string) error {
 		if part.Name == name {

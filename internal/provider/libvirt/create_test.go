@@ -139,7 +139,7 @@ func TestRejections(t *testing.T) {
 	} {
 		m := l.machine("")
 		change(m.Ref.Config.Libvirt)
-		m.WantRefusal(want)
+		m.WantRejection(want)
 		m.Delete()
 		m.WantEmpty()
 	}
@@ -163,7 +163,7 @@ func TestAnInactivePoolIsWaitedForAndNeverTakenForEmpty(t *testing.T) {
 	l := newLab(t, libvirtd.Options{})
 	m := l.machine("")
 	l.must(l.Client.StoragePoolDestroy(l.Pool()))
-	m.WantRefusal("CloudError: refreshing the pool default")
+	m.WantRejection("CloudError: refreshing the pool default")
 	m.Delete()
 
 	l.must(l.Client.StoragePoolCreate(l.Pool(), 0))

@@ -78,8 +78,8 @@ func dialTLS(ctx context.Context, address string, config *tls.Config) (net.Conn,
 	}
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	// The daemon checks the client's certificate after the handshake, and then sends a 1 or hangs up.
-	var verdict [1]byte
-	if _, err := io.ReadFull(conn, verdict[:]); err != nil || verdict[0] != 1 {
+	var answer [1]byte
+	if _, err := io.ReadFull(conn, answer[:]); err != nil || answer[0] != 1 {
 		_ = conn.Close()
 		return nil, cmp.Or(ctx.Err(), cloud.Errorf(cloud.Unauthorized, "it rejects the account's %s; libvirt's log says why", certificateKey))
 	}

@@ -87,12 +87,12 @@ func TestAMachineThatCouldNeverJoinIsNotCreated(t *testing.T) {
 		"region: de-fra-2, type: g9, " + ubuntu:                   "creating the Linode: 400 Bad Request: [type] A valid plan type",
 	} {
 		_, m := newMachine(t, fields)
-		m.WantRefusal("InvalidConfig: " + want)
+		m.WantRejection("InvalidConfig: " + want)
 		m.WantEmpty()
 	}
 	_, m := newMachine(t, plain)
 	m.Boot.Format = cloud.Ignition
-	m.WantRefusal("InvalidConfig: Linode's images read only cloud-init")
+	m.WantRejection("InvalidConfig: Linode's images read only cloud-init")
 }
 
 func TestAnEntryThatWasThereLeavesWithItsInstance(t *testing.T) {

@@ -31,7 +31,7 @@ func reservationPath(id cloud.Identity) string {
 	return "/idempotence_identifiers/" + reservationName(id)
 }
 
-// Create implements stepper.Parts.
+// Create implements lifecycle.Client.
 func (p *prism) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (*server, error) {
 	spec := ref.Config.Nutanix
 	found, err := p.resolve(ctx, spec)
@@ -47,7 +47,7 @@ func (p *prism) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (*se
 		return nil, err
 	}
 	var vm v3.VMIntentResource
-	err = restapi.Classify(p.api.JSON(ctx, http.MethodPost, "/vms", request, &vm), shortages)
+	err = restapi.Classify(p.api.JSON(ctx, http.MethodPost, "/vms", request, &vm), capacityRules)
 	if cloud.KindOf(err) == cloud.Transient && restapi.IsStatus(err, http.StatusUnprocessableEntity) {
 		return nil, cloud.Errorf(cloud.InvalidConfig, "creating the VM: %w", err)
 	}
@@ -57,7 +57,7 @@ func (p *prism) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (*se
 	return new(serverOf(&vm)), nil
 }
 
-// reserve returns a new UUID. An earlier one may have been spent on a VM that found no room.
+// reserve returns a new UUID. An earlier one may have been spent on a VM that found no capacity.
 func (p *prism) reserve(ctx context.Context, id cloud.Identity) (string, error) {
 	if err := p.release(ctx, id); err != nil {
 		return "", err

@@ -14,7 +14,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-var shortages = []restapi.Rule{
+var capacityRules = []restapi.Rule{
 	{Kind: cloud.Quota, Phrases: []string{"quota"}},
 	{Kind: cloud.NoCapacity, Phrases: []string{"resource_shortage", "nohostresources", "no host has", "not enough", "insufficient"}},
 }
@@ -36,7 +36,7 @@ func textOf(messages []*v3.MessageResource) string {
 	return strings.Join(texts, "; ")
 }
 
-// Explain implements stepper.Explainer.
+// Explain implements lifecycle.FailureReporter.
 func (p *prism) Explain(ctx context.Context, id string) error {
 	task, err := restapi.Get[v3.TasksResponse](ctx, p.api, "/tasks/"+url.PathEscape(id))
 	if err != nil {
@@ -47,7 +47,7 @@ func (p *prism) Explain(ctx context.Context, id string) error {
 	}
 	switch ptr.Deref(task.Status, "") {
 	case "FAILED", "ABORTED":
-		return restapi.BuildFailure(ptr.Deref(task.ErrorDetail, ""), shortages)
+		return restapi.BuildFailure(ptr.Deref(task.ErrorDetail, ""), capacityRules)
 	case "SUCCEEDED":
 		return nil
 	}

@@ -59,7 +59,7 @@ func listAll[T any](ctx context.Context, p *prism, kind string, id func(T) strin
 	})
 }
 
-// Get implements stepper.Parts.
+// Get implements lifecycle.Client.
 func (p *prism) Get(ctx context.Context, id string) (*server, error) {
 	vm, err := restapi.Get[v3.VMIntentResource](ctx, p.api, vmPath(id))
 	if err != nil {
@@ -120,7 +120,7 @@ func serverOf(vm *v3.VMIntentResource) server {
 	case state == "PENDING":
 		s.State = v1beta1.InstanceStarting
 	case state == "ERROR":
-		s.State, s.Broken = v1beta1.InstanceStopped, restapi.BuildFailure(textOf(status.MessageList), shortages)
+		s.State, s.Broken = v1beta1.InstanceStopped, restapi.BuildFailure(textOf(status.MessageList), capacityRules)
 	case power == "OFF":
 		s.State = v1beta1.InstanceStopped
 	default:

@@ -79,7 +79,7 @@ func TestABadConfigNamesItsCause(t *testing.T) {
 		{"8Gi", "1Mi", "creating the VM: 422"},
 	} {
 		_, m := newMachine(t, strings.Replace(everything, c[0], c[1], 1))
-		m.WantRefusal("InvalidConfig: " + c[2])
+		m.WantRejection("InvalidConfig: " + c[2])
 		m.Delete()
 		m.WantEmpty()
 	}
@@ -88,7 +88,7 @@ func TestABadConfigNamesItsCause(t *testing.T) {
 func TestAVMThatFailsToBuildIsRemoved(t *testing.T) {
 	f, m := newMachine(t, everything)
 	f.Fault = "the image is corrupt"
-	m.WantRefusal("InstanceVanished: the cloud could not build the instance: INTERNAL_ERROR: the image is corrupt")
+	m.WantRejection("InstanceVanished: the cloud could not build the instance: INTERNAL_ERROR: the image is corrupt")
 	if left := m.Instances(); len(left) > 0 {
 		t.Errorf("%q is left", left)
 	}

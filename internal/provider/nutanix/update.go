@@ -46,7 +46,7 @@ func (p *prism) update(ctx context.Context, s server, doing string, change func(
 	return nil
 }
 
-// Tag implements stepper.Parts.
+// Tag implements lifecycle.Client.
 func (p *prism) Tag(ctx context.Context, ref cloud.Ref, s server) error {
 	if ref.Owns(s.Tags()) {
 		return nil
@@ -61,7 +61,7 @@ func (p *prism) Tag(ctx context.Context, ref cloud.Ref, s server) error {
 	return p.update(ctx, s, "marking", func(spec, _ object) { spec["description"] = description })
 }
 
-// Restart implements stepper.Parts.
+// Restart implements lifecycle.Client.
 func (p *prism) Restart(ctx context.Context, s server) error {
 	if s.State == v1beta1.InstanceStopped {
 		return p.update(ctx, s, "starting", func(_, resources object) { resources["power_state"] = "ON" })

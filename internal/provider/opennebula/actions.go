@@ -13,7 +13,7 @@ func (o *one) act(ctx context.Context, action string, s server) error {
 	return err
 }
 
-// Destroy implements stepper.Parts. A VM that is being copied or booted takes no action until that is over.
+// Destroy implements lifecycle.Client. A VM that is being copied or booted takes no action until that is over.
 func (o *one) Destroy(ctx context.Context, s server) error {
 	err := o.act(ctx, "terminate-hard", s)
 	if hasCode(err, codeNoExists) || hasCode(err, codeWrongState) && s.State == v1beta1.InstanceStarting {
@@ -26,7 +26,7 @@ func (o *one) Destroy(ctx context.Context, s server) error {
 // only released.
 func (o *one) DeleteDependents(context.Context, cloud.Ref, []server) (bool, error) { return true, nil }
 
-// Restart implements stepper.Parts.
+// Restart implements lifecycle.Client.
 func (o *one) Restart(ctx context.Context, s server) error {
 	if s.State == v1beta1.InstanceStopped {
 		return o.act(ctx, "resume", s)
@@ -34,7 +34,7 @@ func (o *one) Restart(ctx context.Context, s server) error {
 	return o.act(ctx, "reboot-hard", s)
 }
 
-// Tag implements stepper.Parts.
+// Tag implements lifecycle.Client.
 func (o *one) Tag(ctx context.Context, ref cloud.Ref, s server) error {
 	document, err := xml.Marshal(struct {
 		XMLName xml.Name `xml:"TEMPLATE"`

@@ -56,7 +56,7 @@ type attribute struct {
 	Value   string `xml:",chardata"`
 }
 
-// Create implements stepper.Parts.
+// Create implements lifecycle.Client.
 func (o *one) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (*server, error) {
 	spec, t := ref.Config.OpenNebula, templateFor(ref, boot)
 	var err error

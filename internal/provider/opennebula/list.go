@@ -29,7 +29,7 @@ func (o *one) List(ctx context.Context, filter cloud.Filter) ([]cloud.Instance, 
 	return lifecycle.Instances(servers, filter), err
 }
 
-// Find implements stepper.Parts. It reads only the VMs that are new, or had the key when last read.
+// Find implements lifecycle.Client. It reads only the VMs that are new, or had the key when last read.
 func (o *one) Find(ctx context.Context, identity cloud.Identity) ([]server, error) {
 	return o.scan(ctx, func(id int) bool {
 		o.mu.Lock()
@@ -91,7 +91,7 @@ func spans(ids []int, wanted func(int) bool) (spans []span) {
 	return spans
 }
 
-// Get implements stepper.Parts. A terminated VM can be read for ever.
+// Get implements lifecycle.Client. A terminated VM can be read for ever.
 func (o *one) Get(ctx context.Context, id string) (*server, error) {
 	n, err := strconv.Atoi(id)
 	if err != nil {

@@ -58,21 +58,21 @@ func TestABadConfigNamesItsCause(t *testing.T) {
 		{"nodes", "other", `networks: nothing matches "other"`},
 	} {
 		_, m := newMachine(t, strings.Replace(everything, c[0], c[1], 1))
-		m.WantRefusal("InvalidConfig: provider.openNebula." + c[2])
+		m.WantRejection("InvalidConfig: provider.openNebula." + c[2])
 	}
 }
 
 func TestAVMThatFailsToBootIsRemoved(t *testing.T) {
 	f, m := newMachine(t, everything)
 	f.Fault = "could not create domain"
-	m.WantRefusal("InstanceVanished: the cloud could not build the instance: could not create domain")
+	m.WantRejection("InstanceVanished: the cloud could not build the instance: could not create domain")
 	m.WantEmpty()
 }
 
 func TestAYoungVMWaitsForTheScheduler(t *testing.T) {
 	f, m := newMachine(t, everything)
 	f.Age, f.Full = 0, true
-	m.WantRefusal("CloudError: it still asks to wait")
+	m.WantRejection("CloudError: it still asks to wait")
 	m.SetFull(false)
 	if m.Create(); m.Ref.ProviderID != "one://0" {
 		t.Errorf("got %s, want the first VM", m.Ref.ProviderID)

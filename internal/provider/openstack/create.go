@@ -15,7 +15,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// Create makes volumes, ports and the floating IP before the server, so that a shortage of any of
+// Create creates volumes, ports and the floating IP before the server, so that a lack of any of
 // them leaves no server, and one that exists needs nothing more.
 func (c *connection) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (*server, error) {
 	spec := ref.Config.OpenStack
@@ -60,12 +60,12 @@ func (c *connection) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot)
 	}
 	compute := *c.compute
 	compute.Microversion = spec.ComputeAPIVersion
-	made, err := servers.Create(ctx, &compute, keypairs.CreateOptsExt{CreateOptsBuilder: opts, KeyName: spec.KeyName}, servers.SchedulerHintOpts{Group: group}).Extract()
+	created, err := servers.Create(ctx, &compute, keypairs.CreateOptsExt{CreateOptsBuilder: opts, KeyName: spec.KeyName}, servers.SchedulerHintOpts{Group: group}).Extract()
 	if err != nil {
 		return nil, explainCreate("creating the server", err)
 	}
 	return &server{Instance: cloud.Instance{
-		ID: made.ID, ProviderID: providerIDPrefix + made.ID, Name: ref.Name, State: v1beta1.InstanceStarting,
+		ID: created.ID, ProviderID: providerIDPrefix + created.ID, Name: ref.Name, State: v1beta1.InstanceStarting,
 		Type: flavor.Name, Region: c.region, Zone: spec.AvailabilityZone,
 	}}, nil
 }
@@ -79,7 +79,7 @@ func metadataOf(id cloud.Identity) map[string]string {
 	return metadata
 }
 
-// Tag writes the tags last, since they are what makes listings show the server.
+// Tag writes the tags last, since they are what makes List calls show the server.
 func (c *connection) Tag(ctx context.Context, ref cloud.Ref, s server) error {
 	if err := c.markNetworking(ctx, ref, s.ID); err != nil {
 		return err

@@ -58,7 +58,7 @@ func (c *connection) ensureNetworking(ctx context.Context, ref cloud.Ref) ([]ser
 	if err != nil {
 		return nil, err
 	}
-	var made []ports.Port
+	var created []ports.Port
 	var networks []servers.Network
 	for i, spec := range wanted {
 		name := ref.Name + "-" + strconv.Itoa(i)
@@ -76,9 +76,9 @@ func (c *connection) ensureNetworking(ctx context.Context, ref cloud.Ref) ([]ser
 				return nil, err
 			}
 		}
-		made, networks = append(made, *port), append(networks, servers.Network{Port: port.ID})
+		created, networks = append(created, *port), append(networks, servers.Network{Port: port.ID})
 	}
-	return networks, c.ensureFloatingIP(ctx, ref, made)
+	return networks, c.ensureFloatingIP(ctx, ref, created)
 }
 
 func (c *connection) createPort(ctx context.Context, ref cloud.Ref, name string, spec v1beta1.OpenStackPort) (*ports.Port, error) {

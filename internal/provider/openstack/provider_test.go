@@ -167,7 +167,7 @@ func TestRejectionsAreTypedAndNameTheirCause(t *testing.T) {
 	} {
 		f, m := newMachine(t, " {"+config+"}")
 		f.Do(func() { f.FullVolumes = true })
-		m.WantRefusal(want)
+		m.WantRejection(want)
 	}
 }
 

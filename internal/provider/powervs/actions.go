@@ -25,7 +25,7 @@ func (w *workspace) Destroy(ctx context.Context, s server) error {
 	return fmt.Errorf("deleting instance %s: %w", s.Name, err)
 }
 
-// DeleteDependents implements stepper.Parts. The account keeps tags that nothing has, up to a limit. The tagging
+// DeleteDependents implements lifecycle.Client. The account keeps tags that nothing has, up to a limit. The tagging
 // service does not delete one that is in use, and none is worth keeping a Machine for.
 func (w *workspace) DeleteDependents(ctx context.Context, ref cloud.Ref, _ []server) (bool, error) {
 	for _, tag := range plainTags.Spent(ref.Identity) {
@@ -38,7 +38,7 @@ func (w *workspace) DeleteDependents(ctx context.Context, ref cloud.Ref, _ []ser
 	return true, nil
 }
 
-// Restart implements stepper.Parts.
+// Restart implements lifecycle.Client.
 func (w *workspace) Restart(ctx context.Context, s server) error {
 	action := models.PVMInstanceActionActionHardDashReboot
 	if s.State == v1beta1.InstanceStopped {

@@ -17,7 +17,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// Create implements stepper.Parts.
+// Create implements lifecycle.Client.
 func (w *workspace) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (*server, error) {
 	spec := ref.Config.PowerVS
 	image, err := w.image(ctx, spec.Image)
@@ -37,7 +37,7 @@ func (w *workspace) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot) 
 		UserData: base64.StdEncoding.EncodeToString(boot.UserData), UserTags: plainTags.With(spec.Tags, ref.Identity),
 	}
 	var created models.PVMInstanceList
-	err = restapi.Classify(w.api.JSON(ctx, http.MethodPost, "/pvm-instances", request, &created), shortages)
+	err = restapi.Classify(w.api.JSON(ctx, http.MethodPost, "/pvm-instances", request, &created), capacityRules)
 	if err != nil {
 		return nil, fmt.Errorf("creating the instance: %w", err)
 	}

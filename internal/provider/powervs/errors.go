@@ -10,7 +10,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-var shortages = []restapi.Rule{
+var capacityRules = []restapi.Rule{
 	{Kind: cloud.Quota, Phrases: []string{"quota", "exceed the limit", "exceeds the limit"}},
 	{Kind: cloud.NoCapacity, Phrases: []string{"no valid host", "no hosts available", "not enough", "insufficient"}},
 }

@@ -32,7 +32,7 @@ func (w *workspace) List(ctx context.Context, filter cloud.Filter) ([]cloud.Inst
 	return lifecycle.Instances(servers, filter), err
 }
 
-// Find implements stepper.Parts. What it finds may be deleted, so it does not trust remembered tags.
+// Find implements lifecycle.Client. What it finds may be deleted, so it does not trust remembered tags.
 func (w *workspace) Find(ctx context.Context, id cloud.Identity) ([]server, error) {
 	servers, err := w.search(ctx, func(other cloud.Identity) bool { return other.Key == id.Key })
 	for i, s := range servers {
@@ -75,7 +75,7 @@ func (w *workspace) search(ctx context.Context, wanted func(cloud.Identity) bool
 	return servers, nil
 }
 
-// Get implements stepper.Parts.
+// Get implements lifecycle.Client.
 func (w *workspace) Get(ctx context.Context, id string) (*server, error) {
 	instance, err := restapi.Get[models.PVMInstanceReference](ctx, w.api, ibm.Path("pvm-instances", id))
 	if err != nil {
@@ -114,7 +114,7 @@ func (w *workspace) serverOf(ctx context.Context, instance *models.PVMInstanceRe
 	case instance.TaskState == "deleting":
 		s.State = v1beta1.InstanceTerminating
 	case status == "ERROR":
-		s.Broken = restapi.BuildFailure(cmp.Or(ptr.Deref(instance.Fault, models.PVMInstanceFault{}).Message, "its status is ERROR"), shortages)
+		s.Broken = restapi.BuildFailure(cmp.Or(ptr.Deref(instance.Fault, models.PVMInstanceFault{}).Message, "its status is ERROR"), capacityRules)
 	case owner.promised:
 		// It is not complete without its tags.
 		s.State = v1beta1.InstanceStarting

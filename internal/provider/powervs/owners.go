@@ -90,7 +90,7 @@ func (w *workspace) readOwner(ctx context.Context, id, crn string) (owner, error
 	return owner{Identity: identity}, nil
 }
 
-// Tag implements stepper.Parts.
+// Tag implements lifecycle.Client.
 func (w *workspace) Tag(ctx context.Context, ref cloud.Ref, s server) error {
 	if err := ibm.AttachTags(ctx, w.tagging, s.Native, plainTags.With(nil, ref.Identity)); err != nil {
 		return fmt.Errorf("tagging instance %s: %w", s.Name, err)

@@ -60,7 +60,7 @@ func TestEveryFieldAndDefaultReachesTheInstance(t *testing.T) {
 func TestAPatternMustMatchOneNetwork(t *testing.T) {
 	for pattern, want := range map[string]string{"a": `"a" is ambiguous`, "^x": `nothing matches "^x"`} {
 		_, m := newMachine(t, "powerVS: {image: rhel, networkPattern: '"+pattern+"'}")
-		m.WantRefusal("InvalidConfig: provider.powerVS.networkPattern: " + want)
+		m.WantRejection("InvalidConfig: provider.powerVS.networkPattern: " + want)
 	}
 }
 

@@ -5,11 +5,11 @@ set -euo pipefail
 dir=/etc/remuda
 owner=$(cat $dir/owner 2>/dev/null || true)
 
-refuse() { echo "remuda: $*"; exit 1; }
+reject() { echo "remuda: $*"; exit 1; }
 
 check() {
-  [[ -z $owner || $owner == "$1" ]] || refuse "it is the node of another Machine; run /opt/remuda/reset on it"
-  [[ -n $owner || ! -e /etc/kubernetes/kubelet.conf ]] || refuse "it is a Kubernetes node already"
+  [[ -z $owner || $owner == "$1" ]] || reject "it is the node of another Machine; run /opt/remuda/reset on it"
+  [[ -n $owner || ! -e /etc/kubernetes/kubelet.conf ]] || reject "it is a Kubernetes node already"
 }
 
 case $1 in
@@ -25,16 +25,16 @@ join)
   [[ ! -e $dir/started ]] || exit 0
   # A connection that breaks must not leave half a script to run.
   (umask 077 && cat >$dir/user-data)
-  [[ $(sha256sum <$dir/user-data) == "$3  -" ]] || refuse "the user data arrived incomplete"
-  bash $dir/user-data </dev/null >$dir/user-data.log 2>&1 9>&- || refuse "the user data failed; see $dir/user-data.log on it"
+  [[ $(sha256sum <$dir/user-data) == "$3  -" ]] || reject "the user data arrived incomplete"
+  bash $dir/user-data </dev/null >$dir/user-data.log 2>&1 9>&- || reject "the user data failed; see $dir/user-data.log on it"
   touch $dir/started
   rm $dir/user-data
   ;;
 reset)
   [[ $owner == "$2" ]] || exit 0
   exec 9>$dir/lock
-  flock -n 9 || refuse "its user data is still running"
-  [[ ! -e /opt/remuda/reset ]] || bash /opt/remuda/reset >$dir/reset.log 2>&1 9>&- || refuse "the reset failed; see $dir/reset.log on it"
+  flock -n 9 || reject "its user data is still running"
+  [[ ! -e /opt/remuda/reset ]] || bash /opt/remuda/reset >$dir/reset.log 2>&1 9>&- || reject "the reset failed; see $dir/reset.log on it"
   rm -rf $dir
   ;;
 esac

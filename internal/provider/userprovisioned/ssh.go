@@ -40,7 +40,7 @@ type sshCall struct {
 	stdin    []byte
 }
 
-// explanation picks out the lines that host.sh and sudo print. Other output could hold anything.
+// explanation picks out the lines that host.sh and sudo print. Other output could contain anything.
 var explanation = regexp.MustCompile(`(?m)^(?:remuda: (.{1,200})|(sudo: .{1,200}))$`)
 
 func (s sshCall) run(ctx context.Context, address string) error {

@@ -63,7 +63,7 @@ func newLab(t testing.TB, options vcsim.Options) *lab {
 	return l
 }
 
-// finishTasks ends every task, and holds up the clones that start later.
+// finishTasks ends every task, and blocks the clones that start later.
 func (l *lab) finishTasks() {
 	held, gate := l.gate, make(chan struct{})
 	l.gate = gate

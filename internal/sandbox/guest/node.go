@@ -75,7 +75,7 @@ func (g *guest) describe(status *corev1.NodeStatus, ready bool) {
 	status.DaemonEndpoints.KubeletEndpoint.Port = 10250
 	status.NodeInfo = corev1.NodeSystemInfo{
 		SystemUUID: g.instance.ID, BootID: g.instance.BootID, KubeletVersion: g.version,
-		OperatingSystem: "linux", Architecture: g.architecture(), OSImage: "Simulated guest",
+		OperatingSystem: "linux", Architecture: g.architecture(), OSImage: "Simulated kubelet",
 	}
 	reason := "KubeletReady"
 	if !ready {
@@ -101,14 +101,15 @@ func setCondition(node *corev1.NodeStatus, kind corev1.NodeConditionType, status
 	node.Conditions[i] = condition
 }
 
-func conditionStatus(holds bool) corev1.ConditionStatus {
-	if holds {
+func conditionStatus(isTrue bool) corev1.ConditionStatus {
+	if isTrue {
 		return corev1.ConditionTrue
 	}
 	return corev1.ConditionFalse
 }
 
-// reportNode corrects the Node's status. Like a kubelet, a guest does not register again when its Node is deleted.
+// reportNode corrects the Node's status. Like a real kubelet, this one does not register again when its Node is
+// deleted.
 func (g *guest) reportNode(ctx context.Context, ready bool) error {
 	node, err := g.informers.Core().V1().Nodes().Lister().Get(g.args.NodeName)
 	if err != nil {
@@ -125,7 +126,7 @@ func (g *guest) reportNode(ctx context.Context, ready bool) error {
 	return ignoreStale(err)
 }
 
-// ignoreStale drops the errors that come from a cache that lags, whose next event wakes the guest again.
+// ignoreStale drops the errors that come from a cache that lags, whose next event wakes the kubelet again.
 func ignoreStale(err error) error {
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 		return nil

@@ -78,7 +78,7 @@ func userData(d *driver) {
 func shape(d *driver) {
 	d.list()
 	got, err := d.conn.Shape(d.Context(), d.Config)
-	if d.discreet(err) != nil || got != d.suite.Shape || got.CPUs == 0 {
+	if d.checkRedacted(err) != nil || got != d.suite.Shape || got.CPUs == 0 {
 		d.Fatalf("Shape = %+v, %v; want %+v", got, err, d.suite.Shape)
 	}
 }
@@ -187,7 +187,7 @@ func reboot(d *driver) {
 	rebooter, ok := d.conn.(cloud.Rebooter)
 	d.needs(ok && d.Reboots != nil && d.Stop != nil, "a cloud.Rebooter, Backend.Reboots and Backend.Stop")
 	restart := func() {
-		if err := d.discreet(rebooter.Reboot(d.Context(), m.Ref)); err != nil {
+		if err := d.checkRedacted(rebooter.Reboot(d.Context(), m.Ref)); err != nil {
 			d.Fatalf("Reboot: %v", err)
 		}
 		d.wantState(m, v1beta1.InstanceRunning)

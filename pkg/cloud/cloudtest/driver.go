@@ -110,7 +110,7 @@ func (d *driver) connect() error {
 	if err == nil {
 		d.conn = conn
 	}
-	return d.discreet(err)
+	return d.checkRedacted(err)
 }
 
 func (d *driver) disconnect() {
@@ -123,7 +123,7 @@ func (d *driver) disconnect() {
 	d.conn = nil
 }
 
-// restart forgets what a controller holds only in memory.
+// restart forgets what a controller keeps only in memory.
 func (d *driver) restart(m *machine) {
 	d.disconnect()
 	m.Resume = ""
@@ -134,7 +134,7 @@ func (d *driver) restart(m *machine) {
 }
 
 // discreet passes an error through, and fails the case if its text gives anything away.
-func (d *driver) discreet(err error) error {
+func (d *driver) checkRedacted(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -151,10 +151,10 @@ func (d *driver) tryList() ([]cloud.Instance, error) {
 		return nil, err
 	}
 	instances, err := d.conn.List(d.Context(), cloud.Filter{Installation: installation})
-	return instances, d.discreet(err)
+	return instances, d.checkRedacted(err)
 }
 
-// list is the account's listing, which is neither counted nor broken.
+// list is the account's List call, which is neither counted nor broken.
 func (d *driver) list() []cloud.Instance {
 	d.Helper()
 	d.faults.pause(true)
@@ -166,7 +166,7 @@ func (d *driver) list() []cloud.Instance {
 	return instances
 }
 
-// observe lists, and updates Observed. An instance counts as missing only once listings have had time.
+// observe lists, and updates Observed. An instance counts as missing only once List calls have had time.
 func (d *driver) observe(machines ...*machine) {
 	d.Helper()
 	instances := d.list()
@@ -183,8 +183,8 @@ func (d *driver) observe(machines ...*machine) {
 	}
 }
 
-// awaitListing gives listings the time to show an instance of an unresolved create.
-func (d *driver) awaitListing(m *machine) {
+// awaitListed gives List calls the time to show an instance of an unresolved create.
+func (d *driver) awaitListed(m *machine) {
 	d.Helper()
 	if m.unresolved && m.Observed == nil {
 		d.advance(d.traits.ListLag)
@@ -215,10 +215,10 @@ func (d *driver) call(m *machine, s step) (cloud.Progress, error) {
 	case cloud.KindOf(err) == cloud.Transient:
 		m.unresolved = m.ProviderID == ""
 	}
-	return cloud.Progress{}, d.discreet(err)
+	return cloud.Progress{}, d.checkRedacted(err)
 }
 
-// drive calls a step until it is done, or fails in a way that trying again soon would not mend.
+// drive calls a step until it is done, or fails in a way that trying again soon would not fix.
 func (d *driver) drive(m *machine, s step, before func()) (progress cloud.Progress, err error) {
 	d.Helper()
 	m.Resume = ""
@@ -261,7 +261,7 @@ func (d *driver) tryCreate(m *machine, meddle func()) error {
 			meddle()
 		}
 		if !d.traits.IdempotentCreate {
-			d.awaitListing(m)
+			d.awaitListed(m)
 		}
 	})
 	if err == nil {
@@ -292,7 +292,7 @@ func (d *driver) create(m *machine) *machine {
 	return m
 }
 
-// running makes a machine that listings show.
+// running creates a machine that List calls show.
 func (d *driver) running() *machine {
 	d.Helper()
 	m := d.create(d.newMachine())
@@ -309,10 +309,10 @@ func (d *driver) settle(machines ...*machine) {
 	d.observe(machines...)
 }
 
-// remove drives Delete. Only then may the finalizer go, so nothing may be left to finish later.
+// remove drives Delete. Only then may the finalizer be removed, so nothing may be left to finish later.
 func (d *driver) remove(m *machine) {
 	d.Helper()
-	d.awaitListing(m)
+	d.awaitListed(m)
 	d.must("Delete", m, cloud.Cloud.Delete)
 }
 
@@ -337,7 +337,7 @@ func (d *driver) wantEmpty() {
 		d.advance(wait)
 		d.wantInstances()
 		if got := d.sideResources(); !sameSet(got, d.baseline) {
-			d.Fatalf("leaked side resources: the cloud has %q, and began with %q", got, d.baseline)
+			d.Fatalf("leaked dependent resources: the cloud has %q, and began with %q", got, d.baseline)
 		}
 		if d.Members != nil && len(d.Members()) > 0 {
 			d.Fatalf("leaked members of the load balancer: %q", d.Members())

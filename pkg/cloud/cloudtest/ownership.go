@@ -145,7 +145,7 @@ func duplicates(d *driver) {
 	twin := d.cloneOf(m)
 	// The second call stands for a List call that is older than the removal.
 	for range 2 {
-		if err := d.discreet(remover.RemoveDuplicate(d.Context(), m.Ref, twin)); err != nil {
+		if err := d.checkRedacted(remover.RemoveDuplicate(d.Context(), m.Ref, twin)); err != nil {
 			d.Fatalf("RemoveDuplicate: %v", err)
 		}
 		d.advance(longEnough)

@@ -2670,7 +2670,7 @@ func schema_pkg_apis_machine_v1beta1_BootImage(ref common.ReferenceCallback) com
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "BootImage gives one name to an image that exists in several clouds, regions and architectures. New Machines get its current image, and those made from an earlier one show drift.",
+				Description: "BootImage gives one name to an image that exists in several clouds, regions and architectures. New Machines get its current image, and those created from an earlier one show drift.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -2825,7 +2825,7 @@ func schema_pkg_apis_machine_v1beta1_BootImageSpec(ref common.ReferenceCallback)
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "images holds at most one entry for each provider, region and architecture.",
+							Description: "images contains at most one entry for each provider, region and architecture.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -10815,7 +10815,7 @@ func schema_pkg_apis_machine_v1beta1_NutanixDisk(ref common.ReferenceCallback) c
 					},
 					"storageContainerUUID": {
 						SchemaProps: spec.SchemaProps{
-							Description: "storageContainerUUID is the storage container that holds the disk.",
+							Description: "storageContainerUUID is the storage container that contains the disk.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -10991,7 +10991,7 @@ func schema_pkg_apis_machine_v1beta1_NutanixSpec(ref common.ReferenceCallback) c
 					},
 					"project": {
 						SchemaProps: spec.SchemaProps{
-							Description: "project holds the VM. The default is the user's default project.",
+							Description: "project contains the VM. The default is the user's default project.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -11156,7 +11156,7 @@ func schema_pkg_apis_machine_v1beta1_OSSpec(ref common.ReferenceCallback) common
 					},
 					"kubeletConfig": {
 						SchemaProps: spec.SchemaProps{
-							Description: "kubeletConfig holds fields of a KubeletConfiguration, such as maxPods. It is merged over the profile's as a JSON merge patch.",
+							Description: "kubeletConfig contains fields of a KubeletConfiguration, such as maxPods. It is merged over the profile's as a JSON merge patch.",
 							Ref:         ref(runtime.RawExtension{}.OpenAPIModelName()),
 						},
 					},
@@ -12061,7 +12061,7 @@ func schema_pkg_apis_machine_v1beta1_OperatingSystemProfile(ref common.Reference
 					},
 					"spec": {
 						SchemaProps: spec.SchemaProps{
-							Description: "spec holds what the profile does beyond installing containerd and the kubelet.",
+							Description: "spec contains what the profile does beyond installing containerd and the kubelet.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1beta1.OperatingSystemProfileSpec{}.OpenAPIModelName()),
 						},
@@ -12136,7 +12136,7 @@ func schema_pkg_apis_machine_v1beta1_OperatingSystemProfileSpec(ref common.Refer
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "OperatingSystemProfileSpec holds what a profile does beyond installing containerd and the kubelet. A change reaches new Machines, and shows as drift on existing ones.",
+				Description: "OperatingSystemProfileSpec contains what a profile does beyond installing containerd and the kubelet. A change reaches new Machines, and shows as drift on existing ones.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"extends": {
@@ -12255,7 +12255,7 @@ func schema_pkg_apis_machine_v1beta1_OperatingSystemProfileSpec(ref common.Refer
 					},
 					"kubeletConfig": {
 						SchemaProps: spec.SchemaProps{
-							Description: "kubeletConfig holds fields of a KubeletConfiguration. It is merged over Remuda's as a JSON merge patch.",
+							Description: "kubeletConfig contains fields of a KubeletConfiguration. It is merged over Remuda's as a JSON merge patch.",
 							Ref:         ref(runtime.RawExtension{}.OpenAPIModelName()),
 						},
 					},
@@ -12849,7 +12849,7 @@ func schema_pkg_apis_machine_v1beta1_PowerVSLoadBalancer(ref common.ReferenceCal
 					},
 					"port": {
 						SchemaProps: spec.SchemaProps{
-							Description: "port is the instance's port. It goes with pool.",
+							Description: "port is the instance's port. It is given together with pool.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -13476,7 +13476,7 @@ func schema_pkg_apis_machine_v1beta1_RHELSubscription(ref common.ReferenceCallba
 					},
 					"secretRef": {
 						SchemaProps: spec.SchemaProps{
-							Description: "secretRef names a Secret in remuda-system. Its activationKey becomes part of the user data. For unregistering it holds offlineToken, or a Satellite's username and password, which stay with Remuda.",
+							Description: "secretRef names a Secret in remuda-system. Its activationKey becomes part of the user data. For unregistering it contains offlineToken, or a Satellite's username and password, which stay with Remuda.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1beta1.SecretReference{}.OpenAPIModelName()),
 						},
@@ -13490,7 +13490,7 @@ func schema_pkg_apis_machine_v1beta1_RHELSubscription(ref common.ReferenceCallba
 					},
 					"caBundle": {
 						SchemaProps: spec.SchemaProps{
-							Description: "caBundle holds the PEM certificates of the Satellite's CA.",
+							Description: "caBundle contains the PEM certificates of the Satellite's CA.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -14122,7 +14122,7 @@ func schema_pkg_apis_machine_v1beta1_SecretKeyReference(ref common.ReferenceCall
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "SecretKeyReference names one key of a Secret. The field that holds it says in which namespace.",
+				Description: "SecretKeyReference names one key of a Secret. The field that contains it says in which namespace.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"name": {
@@ -14333,7 +14333,7 @@ func schema_pkg_apis_machine_v1beta1_SimulatedSpec(ref common.ReferenceCallback)
 					},
 					"spot": {
 						SchemaProps: spec.SchemaProps{
-							Description: "spot makes an instance that the cloud may take back.",
+							Description: "spot requests an instance that the cloud may take back.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},

@@ -27,7 +27,7 @@ func (r *review) checkDeletionProtection(ctx context.Context) error {
 	if err == nil && namespace.DeletionTimestamp != nil {
 		return nil
 	}
-	return refuse("%s has spec.deletionProtection set: unset that first", protector)
+	return reject("%s has spec.deletionProtection set: unset that first", protector)
 }
 
 // protector names the protected pool that a deletion would take away or empty, if there is one.
@@ -99,11 +99,11 @@ func (r *review) checkHold(ctx context.Context) error {
 		return err
 	}
 	if r.deletesPlaceholder() {
-		if held, err := r.holds(ctx, adopt); held || err != nil {
+		if granted, err := r.hasPermission(ctx, adopt); granted || err != nil {
 			return err
 		}
 	}
-	return refuse("Remuda is on hold, so no Machine or pool can be deleted until the hold is released: %s", hold)
+	return reject("Remuda is on hold, so no Machine or pool can be deleted until the hold is released: %s", hold)
 }
 
 // deletesPlaceholder says whether the request deletes one exact version of a Machine that has neither created nor

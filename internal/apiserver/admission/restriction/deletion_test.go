@@ -22,17 +22,17 @@ func TestDeletionProtection(t *testing.T) {
 	itsProtectedSet := fc.Make[v1beta1.MachineSet]("a/pool", "metadata: {%s}, spec: {deletionProtection: true}", fc.OwnedBy("MachineDeployment", "d"))
 	orphan := &metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationOrphan)}
 	judgeAll(t, map[string]write{
-		"its set, scaled to zero":       {old: itsSet(0), given: append(deployment(true), member), refusal: "its MachineDeployment d"},
-		"a protected set with an owner": {old: itsProtectedSet, given: deployment(false), refusal: "it has spec.deletionProtection"},
-		"one whose owner has gone":      {old: itsProtectedSet, refusal: "it has spec.deletionProtection"},
-		"that owner":                    {old: deployment(false)[0], given: given(itsProtectedSet), refusal: "its MachineSet pool"},
+		"its set, scaled to zero":       {old: itsSet(0), given: append(deployment(true), member), rejection: "its MachineDeployment d"},
+		"a protected set with an owner": {old: itsProtectedSet, given: deployment(false), rejection: "it has spec.deletionProtection"},
+		"one whose owner has gone":      {old: itsProtectedSet, rejection: "it has spec.deletionProtection"},
+		"that owner":                    {old: deployment(false)[0], given: given(itsProtectedSet), rejection: "its MachineSet pool"},
 		"that owner alone":              {old: deployment(false)[0], given: given(itsProtectedSet), options: orphan},
-		"all Machines of a set":         {old: member, collection: true, given: given(protected), refusal: "its MachineSet pool"},
-		"all Machines of a deployment":  {old: member, collection: true, given: append(deployment(true), itsSet(1)), refusal: "its MachineDeployment d"},
+		"all Machines of a set":         {old: member, collection: true, given: given(protected), rejection: "its MachineSet pool"},
+		"all Machines of a deployment":  {old: member, collection: true, given: append(deployment(true), itsSet(1)), rejection: "its MachineDeployment d"},
 		"all of an unprotected one":     {old: member, collection: true, given: append(deployment(false), itsSet(1))},
-		"a protected set":               {by: administrator, old: protected, refusal: "deletionProtection"},
-		"a protected deployment":        {by: administrator, old: deployment(true)[0], refusal: "deletionProtection"},
-		"its set":                       {old: itsSet(1), given: deployment(true), refusal: "its MachineDeployment d"},
+		"a protected set":               {by: administrator, old: protected, rejection: "deletionProtection"},
+		"a protected deployment":        {by: administrator, old: deployment(true)[0], rejection: "deletionProtection"},
+		"its set":                       {old: itsSet(1), given: deployment(true), rejection: "its MachineDeployment d"},
 		"its empty set":                 {old: itsSet(0), given: deployment(true)},
 		"an unprotected one's set":      {old: itsSet(1), given: deployment(false)},
 		"a protected set's Machine":     {old: machine(fc.OwnedBy("MachineSet", "pool"), inline), given: given(protected)},
@@ -45,14 +45,14 @@ func TestTheHoldStopsEveryonesDeletes(t *testing.T) {
 	const onHold = "until the hold is released: moving"
 	requested := fc.Make[v1beta1.Machine]("a/m", `status: {createRequestedAt: "2000-01-01T00:00:00Z"}`)
 	judgeAll(t, map[string]write{
-		"a Machine":                     {by: administrator, old: machine("", inline), given: hold, refusal: onHold},
-		"a set":                         {by: administrator, old: set("", inline), given: hold, refusal: onHold},
-		"a deployment":                  {by: administrator, old: fc.Make[v1beta1.MachineDeployment]("a/d", ""), given: hold, refusal: onHold},
+		"a Machine":                     {by: administrator, old: machine("", inline), given: hold, rejection: onHold},
+		"a set":                         {by: administrator, old: set("", inline), given: hold, rejection: onHold},
+		"a deployment":                  {by: administrator, old: fc.Make[v1beta1.MachineDeployment]("a/d", ""), given: hold, rejection: onHold},
 		"a health check":                {old: fc.Make[v1beta1.MachineHealthCheck]("a/h", ""), given: hold},
-		"a ConfigMap without an ID":     {old: machine("", inline), given: given(fc.Make[corev1.ConfigMap]("remuda-system/remuda-installation", "")), refusal: "on hold"},
+		"a ConfigMap without an ID":     {old: machine("", inline), given: given(fc.Make[corev1.ConfigMap]("remuda-system/remuda-installation", "")), rejection: "on hold"},
 		"a restore's placeholder":       {by: adopter, old: machine("", inline), options: exactly, given: hold},
-		"the same without adopt":        {by: namespaceOwner, old: machine("", inline), options: exactly, given: hold, refusal: onHold},
-		"one that may have an instance": {by: adopter, old: requested, options: exactly, given: hold, refusal: onHold},
+		"the same without adopt":        {by: namespaceOwner, old: machine("", inline), options: exactly, given: hold, rejection: onHold},
+		"one that may have an instance": {by: adopter, old: requested, options: exactly, given: hold, rejection: onHold},
 	})
 }
 
@@ -65,15 +65,15 @@ func TestWhatOutlivedItsNamespaceIsQuarantined(t *testing.T) {
 	homeless := fc.Make[v1beta1.Machine]("gone/m", "metadata: {annotations: {%s: earlier}}", namespaceUIDKey)
 	judgeAll(t, map[string]write{
 		"deleting its own":       {old: from("uid-a", "")},
-		"deleting":               {by: privilegedUser, old: from("earlier", ""), refusal: needsAdopt},
-		"changing":               {by: privilegedUser, old: from("earlier", ""), new: from("earlier", "labels: {a: b}, "), refusal: needsAdopt},
-		"dropping the mark":      {by: namespaceOwner, old: from("earlier", ""), new: machine("", inline), refusal: needsAdopt},
-		"taking it over":         {by: namespaceOwner, old: from("earlier", ""), new: from("uid-a", ""), refusal: needsAdopt},
+		"deleting":               {by: privilegedUser, old: from("earlier", ""), rejection: needsAdopt},
+		"changing":               {by: privilegedUser, old: from("earlier", ""), new: from("earlier", "labels: {a: b}, "), rejection: needsAdopt},
+		"dropping the mark":      {by: namespaceOwner, old: from("earlier", ""), new: machine("", inline), rejection: needsAdopt},
+		"taking it over":         {by: namespaceOwner, old: from("earlier", ""), new: from("uid-a", ""), rejection: needsAdopt},
 		"handing it over":        {by: adopter, old: from("earlier", ""), new: from("uid-a", "")},
-		"an action":              {by: namespaceOwner, new: machine("", ""), subresource: "reboot", given: given(from("earlier", "")), refusal: needsAdopt},
+		"an action":              {by: namespaceOwner, new: machine("", ""), subresource: "reboot", given: given(from("earlier", "")), rejection: needsAdopt},
 		"an action on its own":   {new: machine("", ""), subresource: "reboot", given: given(from("uid-a", ""))},
 		"finishing its deletion": {by: privilegedUser, old: from("earlier", deleting), new: from("earlier", deleting)},
-		"without a namespace":    {old: homeless, refusal: "its namespace is gone"},
+		"without a namespace":    {old: homeless, rejection: "its namespace is gone"},
 	})
 
 	created, replaced := from("chosen", ""), machine("", inline)

@@ -26,7 +26,7 @@ func (r *review) checkInheritance(ctx context.Context) error {
 	if r.old != nil && len(owners) == 0 && maps.Equal(r.object.GetLabels(), r.old.GetLabels()) && maps.Equal(template.Labels, r.Registry.Template(r.old).Labels) {
 		return nil
 	}
-	if held, err := r.holds(ctx, privileged); held || err != nil {
+	if granted, err := r.hasPermission(ctx, privileged); granted || err != nil {
 		return err
 	}
 	pools, err := r.Registry.Pools(ctx, r.GetNamespace())

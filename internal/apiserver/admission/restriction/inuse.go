@@ -36,7 +36,7 @@ func (r *review) checkInUse(ctx context.Context) error {
 	if len(pools) > 1 {
 		who = fmt.Sprintf("%d pools use it, such as %s; change or delete them first", len(pools), first)
 	}
-	return refuse("%s", who)
+	return reject("%s", who)
 }
 
 // neededBy returns a test for the templates that need an object, or nil if none can.

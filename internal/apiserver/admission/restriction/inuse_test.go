@@ -20,20 +20,20 @@ func TestWhatAPoolUsesCannotBeDeleted(t *testing.T) {
 		return fc.Make[v1beta1.MachineSet]("a/pool", "metadata: {%s}, spec: {replicas: %d, template: {spec: {className: full}}}", fc.OwnedBy("MachineDeployment", "d"), replicas)
 	}
 	writes := map[string]write{
-		"a class":                        {old: class, given: given(set("replicas: 0", "className: full")), refusal: used},
-		"a deployment's class":           {old: fc.Make[v1beta1.MachineClass]("small", ""), given: given(deployment), refusal: "the pool a/d uses it"},
-		"an old revision's class":        {old: class, given: given(deployment, revision(1)), refusal: used},
+		"a class":                        {old: class, given: given(set("replicas: 0", "className: full")), rejection: used},
+		"a deployment's class":           {old: fc.Make[v1beta1.MachineClass]("small", ""), given: given(deployment), rejection: "the pool a/d uses it"},
+		"an old revision's class":        {old: class, given: given(deployment, revision(1)), rejection: used},
 		"an empty revision's class":      {old: class, given: given(deployment, revision(0))},
 		"a deleted deployment's class":   {old: class, given: given(revision(1))},
 		"the class of a pool on its way": {old: class, given: given(fc.Make[v1beta1.MachineSet]("a/pool", "metadata: {%s}, spec: {template: {spec: {className: full}}}", deleting))},
 		"a built-in profile":             {old: fc.Make[v1beta1.OperatingSystemProfile]("ubuntu", "spec: {extends: ubuntu}"), given: given(set("", inline))},
-		"a zone's IPPool":                {old: ipPool, given: given(set("zones: [{name: a, provider: {vsphere: {networks: [{ipPools: [addresses]}]}}}]", "provider: {vsphere: {}}")), refusal: used},
-		"the image of the control plane": {old: image, given: given(fc.Make[v1beta1.ControlPlaneMachineSet]("remuda-system/cluster", "spec: {template: {spec: {%s}}}", everyKind)), refusal: "remuda-system/cluster"},
+		"a zone's IPPool":                {old: ipPool, given: given(set("zones: [{name: a, provider: {vsphere: {networks: [{ipPools: [addresses]}]}}}]", "provider: {vsphere: {}}")), rejection: used},
+		"the image of the control plane": {old: image, given: given(fc.Make[v1beta1.ControlPlaneMachineSet]("remuda-system/cluster", "spec: {template: {spec: {%s}}}", everyKind)), rejection: "remuda-system/cluster"},
 	}
 	for _, object := range given(account, image, ipPool, profile) {
 		kind := object.GetObjectKind().GroupVersionKind().Kind
-		writes["a pool's "+kind] = write{old: object, given: given(set("", everyKind)), refusal: used}
-		writes["the "+kind+" of a pool's class"] = write{old: object, given: given(class, set("", "className: full")), refusal: used}
+		writes["a pool's "+kind] = write{old: object, given: given(set("", everyKind)), rejection: used}
+		writes["the "+kind+" of a pool's class"] = write{old: object, given: given(class, set("", "className: full")), rejection: used}
 		writes["the "+kind+" of an unused class"] = write{old: object, given: given(class, set("", "account: other"))}
 	}
 	judgeAll(t, writes)

@@ -21,7 +21,7 @@ func (r *review) checkOwners(ctx context.Context) error {
 		return nil
 	}
 	// A dump is checked whoever applies it, since its owner may be long gone.
-	trusted, err := r.holds(ctx, privileged)
+	trusted, err := r.hasPermission(ctx, privileged)
 	if err != nil || (trusted && !r.adopts()) {
 		return err
 	}
@@ -43,7 +43,7 @@ func (r *review) checkOwner(ctx context.Context, ref metav1.OwnerReference) erro
 	}
 	_, err := r.Registry.Owner(ctx, r.GetNamespace(), ref)
 	if errors.Is(err, registry.ErrNoOwner) {
-		return refuse("metadata.ownerReferences: the namespace %q has no %s %q with the uid %s; leave the reference out, and a pool that selects the object adopts it",
+		return reject("metadata.ownerReferences: the namespace %q has no %s %q with the uid %s; leave the reference out, and a pool that selects the object adopts it",
 			r.GetNamespace(), ref.Kind, ref.Name, ref.UID)
 	}
 	return err

@@ -40,8 +40,8 @@ type review struct {
 	object, old registry.Object
 }
 
-func (g *Plugin) review(a admission.Attributes) *review {
-	r := &review{Plugin: g, Attributes: a}
+func (p *Plugin) review(a admission.Attributes) *review {
+	r := &review{Plugin: p, Attributes: a}
 	r.object, _ = a.GetObject().(registry.Object)
 	if a.GetOperation() != admission.Create {
 		r.old, _ = a.GetOldObject().(registry.Object)
@@ -49,27 +49,27 @@ func (g *Plugin) review(a admission.Attributes) *review {
 	return r
 }
 
-// Admit judges a create here, while it is still as submitted: the registry goes on to fill in the key
+// Admit judges a create here, while it is still as submitted: the registry has yet to fill in the key
 // and the class, which the caller could not have given.
-func (g *Plugin) Admit(ctx context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
+func (p *Plugin) Admit(ctx context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
 	if a.GetSubresource() != "" || a.GetOperation() == admission.Delete {
 		return nil
 	}
-	r := g.review(a)
+	r := p.review(a)
 	if r.old != nil {
 		return r.run(ctx, r.keepNamespaceUID)
 	}
-	return r.run(ctx, append(r.contentChecks(), r.stampNamespaceUID)...)
+	return r.run(ctx, append(r.contentChecks(), r.setNamespaceUID)...)
 }
 
 // Validate judges all else. By now an update has its server-set fields back, so what differs is the caller's doing.
-func (g *Plugin) Validate(ctx context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
-	r := g.review(a)
+func (p *Plugin) Validate(ctx context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
+	r := p.review(a)
 	switch subresource := a.GetSubresource(); {
 	case subresource == "status":
 		return r.run(ctx, r.checkStatusWriter)
 	case subresource == "bootreport":
-		return nil // its store checks the token against the Machine
+		return nil // its storage checks the token against the Machine
 	case subresource != "":
 		return r.run(ctx, r.checkParentQuarantine)
 	case a.GetOperation() == admission.Update:
@@ -80,7 +80,7 @@ func (g *Plugin) Validate(ctx context.Context, a admission.Attributes, _ admissi
 	return nil
 }
 
-// A check returns a refusal, or another error if it reaches no verdict.
+// A check returns a rejection, or another error if it reaches no decision.
 type check func(context.Context) error
 
 // contentChecks judge what a create or an update says.
@@ -88,18 +88,18 @@ func (r *review) contentChecks() []check {
 	return []check{r.checkUse, r.checkOffer, r.checkSecrets, r.checkAdoption, r.checkPrivileges, r.checkOwners, r.checkInheritance}
 }
 
-// refusal is a check's verdict, as opposed to its failure to reach one.
-type refusal string
+// rejection is a check's decision, as opposed to its failure to reach one.
+type rejection string
 
-func (r refusal) Error() string { return string(r) }
+func (r rejection) Error() string { return string(r) }
 
-func refuse(format string, args ...any) error { return refusal(fmt.Sprintf(format, args...)) }
+func reject(format string, args ...any) error { return rejection(fmt.Sprintf(format, args...)) }
 
 func (r *review) run(ctx context.Context, checks ...check) error {
 	for _, check := range checks {
 		err := check(ctx)
-		if verdict, ok := errors.AsType[refusal](err); ok {
-			return apierrors.NewForbidden(r.GetResource().GroupResource(), r.name(), verdict)
+		if denied, ok := errors.AsType[rejection](err); ok {
+			return apierrors.NewForbidden(r.GetResource().GroupResource(), r.name(), denied)
 		}
 		if err != nil {
 			return apierrors.NewInternalError(err)
@@ -144,7 +144,7 @@ func (p permission) String() string {
 	return fmt.Sprintf("the verb %q on %s, in the namespace %q", p.verb, what, p.namespace)
 }
 
-func (r *review) holds(ctx context.Context, p permission) (bool, error) {
+func (r *review) hasPermission(ctx context.Context, p permission) (bool, error) {
 	decision, _, err := r.Authorizer.Authorize(ctx, authorizer.AttributesRecord{
 		User: r.GetUserInfo(), ResourceRequest: true, Verb: p.verb,
 		APIGroup: p.group, APIVersion: "*", Resource: p.resource, Subresource: p.subresource, Name: p.name, Namespace: p.namespace,
@@ -155,12 +155,12 @@ func (r *review) holds(ctx context.Context, p permission) (bool, error) {
 	return false, err
 }
 
-// require refuses what the caller does, unless it holds a permission.
+// require rejects what the caller does, unless it has a permission.
 func (r *review) require(ctx context.Context, p permission, what string) error {
-	if held, err := r.holds(ctx, p); held || err != nil {
+	if granted, err := r.hasPermission(ctx, p); granted || err != nil {
 		return err
 	}
-	return refuse("%s needs %s, which the user %q lacks", what, p, r.GetUserInfo().GetName())
+	return reject("%s needs %s, which the user %q lacks", what, p, r.GetUserInfo().GetName())
 }
 
 // checkStatusWriter keeps a wildcard Role from writing what controllers trust, such as a Machine's Node.
@@ -188,8 +188,8 @@ func (r *review) liveNamespace(ctx context.Context) (*corev1.Namespace, error) {
 }
 
 // hold reads the switch live, so that it is in force as soon as it is written.
-func (g *Plugin) hold(ctx context.Context) (string, error) {
-	configMap, err := g.Host.CoreV1().ConfigMaps(v1beta1.SystemNamespace).Get(ctx, installation.ConfigMapName, metav1.GetOptions{})
+func (p *Plugin) hold(ctx context.Context) (string, error) {
+	configMap, err := p.Host.CoreV1().ConfigMaps(v1beta1.SystemNamespace).Get(ctx, installation.ConfigMapName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return installation.FromConfigMap(nil).Hold, nil
 	} else if err != nil {
@@ -200,7 +200,7 @@ func (g *Plugin) hold(ctx context.Context) (string, error) {
 
 // Restoring says whether a request is part of a restore. What a restore brings back exists already, so
 // neither quota nor access that was withdrawn since may keep it out.
-func (g *Plugin) Restoring(ctx context.Context, a admission.Attributes) (bool, error) {
+func (p *Plugin) Restoring(ctx context.Context, a admission.Attributes) (bool, error) {
 	var manager string
 	switch options := a.GetOperationOptions().(type) {
 	case *metav1.CreateOptions:
@@ -211,8 +211,8 @@ func (g *Plugin) Restoring(ctx context.Context, a admission.Attributes) (bool, e
 	if manager != installation.RestoreManager {
 		return false, nil
 	}
-	if hold, err := g.hold(ctx); hold == "" {
+	if hold, err := p.hold(ctx); hold == "" {
 		return false, err
 	}
-	return g.review(a).holds(ctx, adopt)
+	return p.review(a).hasPermission(ctx, adopt)
 }

@@ -43,7 +43,7 @@ func (r *review) requirePrivileged(ctx context.Context, changed sets.Set[setting
 	if changed.Len() == 0 {
 		return nil
 	}
-	if held, err := r.holds(ctx, privileged); held || err != nil {
+	if granted, err := r.hasPermission(ctx, privileged); granted || err != nil {
 		return err
 	}
 	config, err := registry.Find[*v1beta1.FleetConfig](ctx, r.Registry, "", v1beta1.FleetConfigName)

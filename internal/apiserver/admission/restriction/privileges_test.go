@@ -25,11 +25,11 @@ func TestPrivilegedSettingsCanBeNeitherAddedNorRemovedByATenant(t *testing.T) {
 	} {
 		t.Run(setting, func(t *testing.T) {
 			judgeAll(t, map[string]write{
-				"on a Machine":    {by: namespaceOwner, new: machine("", inline+setting), refusal: needsPrivileged},
-				"added to a pool": {by: namespaceOwner, old: set("", inline), new: set("", inline+setting), refusal: needsPrivileged},
-				"removed":         {by: namespaceOwner, old: set("", inline+setting), new: set("", inline), refusal: needsPrivileged},
+				"on a Machine":    {by: namespaceOwner, new: machine("", inline+setting), rejection: needsPrivileged},
+				"added to a pool": {by: namespaceOwner, old: set("", inline), new: set("", inline+setting), rejection: needsPrivileged},
+				"removed":         {by: namespaceOwner, old: set("", inline+setting), new: set("", inline), rejection: needsPrivileged},
 				"moved to other instances": {
-					by: namespaceOwner, old: set("", inline+setting), new: set("", inline+"os: {sshPublicKeys: [key]}, "+setting), refusal: needsPrivileged,
+					by: namespaceOwner, old: set("", inline+setting), new: set("", inline+"os: {sshPublicKeys: [key]}, "+setting), rejection: needsPrivileged,
 				},
 				"scaled":        {old: set("replicas: 1", inline+setting), new: set("replicas: 2", inline+setting)},
 				"with the verb": {by: privilegedUser, new: machine("", inline+setting)},
@@ -49,18 +49,18 @@ func TestOtherPrivileges(t *testing.T) {
 		"a domain that only ends so": {by: classTenant, new: label("notkubernetes.io/pool")},
 		"an allowed key":             {by: classTenant, new: label("node-role.kubernetes.io/a"), given: allowing("node-role.kubernetes.io/a")},
 		"an allowed prefix":          {by: classTenant, new: label("node-role.kubernetes.io/team-a"), given: allowing("node-role.kubernetes.io/team-*")},
-		"a key is no prefix":         {by: classTenant, new: label("node-role.kubernetes.io/ab"), given: allowing("node-role.kubernetes.io/a"), refusal: needsPrivileged},
-		"the dedicated taint's key":  {by: classTenant, new: label("machine.remuda.io/dedicated"), given: allowing("*"), refusal: needsPrivileged},
-		"a setting that is no key":   {by: classTenant, new: machine("", classed+"deletion: {drain: Skip}"), given: allowing("*"), refusal: "spec.deletion.drain"},
-		"another timeout":            {old: set("", "deletion: {drainTimeout: 1h}"), new: set("", "deletion: {drainTimeout: 1s}"), refusal: needsPrivileged},
+		"a key is no prefix":         {by: classTenant, new: label("node-role.kubernetes.io/ab"), given: allowing("node-role.kubernetes.io/a"), rejection: needsPrivileged},
+		"the dedicated taint's key":  {by: classTenant, new: label("machine.remuda.io/dedicated"), given: allowing("*"), rejection: needsPrivileged},
+		"a setting that is no key":   {by: classTenant, new: machine("", classed+"deletion: {drain: Skip}"), given: allowing("*"), rejection: "spec.deletion.drain"},
+		"another timeout":            {old: set("", "deletion: {drainTimeout: 1h}"), new: set("", "deletion: {drainTimeout: 1s}"), rejection: needsPrivileged},
 		"the same timeout, respelt":  {old: set("", "deletion: {drainTimeout: 1h}"), new: set("", "deletion: {drainTimeout: 60m}")},
-		"removing our finalizer":     {by: namespaceOwner, old: machine(finalizer, inline), new: machine("", inline), refusal: needsPrivileged},
+		"removing our finalizer":     {by: namespaceOwner, old: machine(finalizer, inline), new: machine("", inline), rejection: needsPrivileged},
 		"removing another":           {old: machine("finalizers: [example.com/x]", inline), new: machine("", inline)},
 		"a remediation template": {
-			by: namespaceOwner, new: fc.Make[v1beta1.MachineHealthCheck]("a/h", "spec: {remediationTemplate: {kind: K, name: x}}"), refusal: needsPrivileged,
+			by: namespaceOwner, new: fc.Make[v1beta1.MachineHealthCheck]("a/h", "spec: {remediationTemplate: {kind: K, name: x}}"), rejection: needsPrivileged,
 		},
-		"other namespaces' pods": {by: namespaceOwner, new: fc.Make[v1beta1.MachineAutoscaler]("a/s", "spec: {podNamespaces: {}}"), refusal: needsPrivileged},
-		"the control plane":      {by: grants{"* in remuda-system"}, new: fc.Make[v1beta1.ControlPlaneMachineSet]("remuda-system/cluster", ""), refusal: needsPrivileged},
+		"other namespaces' pods": {by: namespaceOwner, new: fc.Make[v1beta1.MachineAutoscaler]("a/s", "spec: {podNamespaces: {}}"), rejection: needsPrivileged},
+		"the control plane":      {by: grants{"* in remuda-system"}, new: fc.Make[v1beta1.ControlPlaneMachineSet]("remuda-system/cluster", ""), rejection: needsPrivileged},
 	})
 }
 
@@ -69,12 +69,12 @@ func TestOwnersMustExist(t *testing.T) {
 	const missing = `has no MachineSet "pool"`
 	judgeAll(t, map[string]write{
 		"a set":                    {by: classTenant, new: machine(owner, classed), given: given(set("", classed))},
-		"no such set":              {by: classTenant, new: machine(owner, classed), refusal: missing},
-		"a set of another UID":     {by: classTenant, new: machine(owner, classed), given: given(fc.Make[v1beta1.MachineSet]("a/pool", "metadata: {uid: other}")), refusal: missing},
-		"another namespace's set":  {by: classTenant, new: machine(owner, classed), given: given(fc.Make[v1beta1.MachineSet]("b/pool", "")), refusal: missing},
+		"no such set":              {by: classTenant, new: machine(owner, classed), rejection: missing},
+		"a set of another UID":     {by: classTenant, new: machine(owner, classed), given: given(fc.Make[v1beta1.MachineSet]("a/pool", "metadata: {uid: other}")), rejection: missing},
+		"another namespace's set":  {by: classTenant, new: machine(owner, classed), given: given(fc.Make[v1beta1.MachineSet]("b/pool", "")), rejection: missing},
 		"an owner that it had":     {old: machine(owner, classed), new: machine(owner, classed)},
-		"an administrator's dump":  {by: administrator, new: machine(owner, inline+"key: k"), refusal: missing},
-		"another API's, by tenant": {by: namespaceOwner, new: machine(foreign, classed), refusal: needsPrivileged},
+		"an administrator's dump":  {by: administrator, new: machine(owner, inline+"key: k"), rejection: missing},
+		"another API's, by tenant": {by: namespaceOwner, new: machine(foreign, classed), rejection: needsPrivileged},
 		"another API's, with verb": {by: privilegedUser, new: machine(foreign, classed)},
 	})
 }
@@ -83,20 +83,20 @@ func TestAdoptionByAPoolMovesNoPrivilegedSetting(t *testing.T) {
 	const selector, matching = "selector: {matchLabels: {pool: p}}", "labels: {pool: p}"
 	special, ordinary := given(set(selector, classed+roleLabel)), given(set(selector, classed))
 	judgeAll(t, map[string]write{
-		"a Machine for an administrator's pool": {by: namespaceOwner, new: machine(matching, inline), given: special, refusal: "would pass on"},
-		"relabelled for it":                     {by: namespaceOwner, old: machine("", inline), new: machine(matching, inline), given: special, refusal: "would pass on"},
-		"naming it as the owner":                {by: namespaceOwner, new: machine(fc.OwnedBy("MachineSet", "pool"), inline), given: special, refusal: "would pass on"},
+		"a Machine for an administrator's pool": {by: namespaceOwner, new: machine(matching, inline), given: special, rejection: "would pass on"},
+		"relabelled for it":                     {by: namespaceOwner, old: machine("", inline), new: machine(matching, inline), given: special, rejection: "would pass on"},
+		"naming it as the owner":                {by: namespaceOwner, new: machine(fc.OwnedBy("MachineSet", "pool"), inline), given: special, rejection: "would pass on"},
 		"a set whose Machines it selects": {
-			by: namespaceOwner, given: special, refusal: "would pass on",
+			by: namespaceOwner, given: special, rejection: "would pass on",
 			new: fc.Make[v1beta1.MachineSet]("a/mine", "spec: {template: {metadata: {%s}, spec: {%s}}}", matching, inline),
 		},
 		"a Machine that it does not select": {by: namespaceOwner, new: machine("", inline), given: special},
 		"a Machine for an ordinary pool":    {by: namespaceOwner, new: machine(matching, inline), given: ordinary},
 		"with the verb":                     {by: privilegedUser, new: machine(matching, inline), given: special},
 		"an administrator's Machine, relabelled for an ordinary pool": {
-			by: namespaceOwner, old: machine("", inline+roleLabel), new: machine(matching, inline+roleLabel), given: ordinary, refusal: "would take away",
+			by: namespaceOwner, old: machine("", inline+roleLabel), new: machine(matching, inline+roleLabel), given: ordinary, rejection: "would take away",
 		},
-		"a pool that selects such a Machine": {by: namespaceOwner, new: set(selector, inline), given: given(machine(matching, inline+roleLabel)), refusal: "would lose"},
+		"a pool that selects such a Machine": {by: namespaceOwner, new: set(selector, inline), given: given(machine(matching, inline+roleLabel)), rejection: "would lose"},
 		"unless that is being deleted":       {by: namespaceOwner, new: set(selector, inline), given: given(machine(deleting+matching, inline+roleLabel))},
 	})
 }

@@ -22,7 +22,7 @@ var quarantined = metrics.NewGauge(&metrics.GaugeOpts{
 
 func init() { legacyregistry.MustRegister(quarantined) }
 
-func (r *review) stampNamespaceUID(ctx context.Context) error {
+func (r *review) setNamespaceUID(ctx context.Context) error {
 	if r.GetNamespace() == "" {
 		return nil
 	}
@@ -108,20 +108,20 @@ func (r *review) quarantine(ctx context.Context, object registry.Object) (string
 	case err != nil || string(namespace.UID) == recorded:
 		return "", err
 	}
-	return fmt.Sprintf("it was made in an earlier namespace of this name (an administrator hands it over by setting the annotation %s to %s)",
+	return fmt.Sprintf("it was created in an earlier namespace of this name (an administrator hands it over by setting the annotation %s to %s)",
 		v1beta1.NamespaceUIDAnnotation, namespace.UID), nil
 }
 
 // ReportQuarantine counts and logs the Machines that have outlived their namespaces. It deletes nothing.
-func (g *Plugin) ReportQuarantine(ctx context.Context) error {
-	machines, err := g.Registry.Machines(ctx, "")
+func (p *Plugin) ReportQuarantine(ctx context.Context) error {
+	machines, err := p.Registry.Machines(ctx, "")
 	if err != nil {
 		return err
 	}
 	count, namespaces := 0, sets.New[string]()
 	for i := range machines {
 		m := &machines[i]
-		namespace, err := g.Namespaces.Get(m.Namespace)
+		namespace, err := p.Namespaces.Get(m.Namespace)
 		if recorded := namespaceUID(m); err != nil || (recorded != "" && recorded != string(namespace.UID)) {
 			count++
 			namespaces.Insert(m.Namespace)

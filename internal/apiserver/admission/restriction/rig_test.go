@@ -106,8 +106,8 @@ type write struct {
 	// collection makes a delete part of a request that names no object.
 	collection bool
 	// given is added to the cluster: the namespaces a and b, and the class small and the account lab, which admit a.
-	given   []fc.Object
-	refusal string
+	given     []fc.Object
+	rejection string
 }
 
 func (w write) judge(t *testing.T) error {
@@ -150,7 +150,7 @@ func judgeAll(t *testing.T, writes map[string]write) {
 	for name, w := range writes {
 		t.Run(name, func(t *testing.T) {
 			err := w.judge(t)
-			if fc.WantError(t, err, w.refusal); err != nil && !apierrors.IsForbidden(err) {
+			if fc.WantError(t, err, w.rejection); err != nil && !apierrors.IsForbidden(err) {
 				t.Errorf("the rejection has the reason %s", apierrors.ReasonForError(err))
 			}
 		})

@@ -44,7 +44,7 @@ func (r *review) checkUse(ctx context.Context) error {
 			if err := r.checkAllowed(ctx, "MachineClass", name, class.Spec.AllowedNamespaces); err != nil {
 				return err
 			}
-			if account == "" && goesBeyondClass(template) {
+			if account == "" && exceedsClass(template) {
 				account = class.Spec.Account
 			}
 		}
@@ -55,7 +55,7 @@ func (r *review) checkUse(ctx context.Context) error {
 	if err := r.require(ctx, r.use("cloudaccounts", account), "giving an account, provider settings, OS settings, SSH keys or user data"); err != nil {
 		return err
 	}
-	// An account that is missing is checked by the machine controller, before it makes an instance.
+	// An account that is missing is checked by the machine controller, before it creates an instance.
 	found, err := registry.Find[*v1beta1.CloudAccount](ctx, r.Registry, "", account)
 	if found == nil {
 		return err
@@ -89,13 +89,13 @@ func (r *review) use(resource, name string) permission {
 	return permission{verb: "use", group: v1beta1.GroupName, resource: resource, name: name, namespace: r.GetNamespace()}
 }
 
-func goesBeyondClass(template *registry.Template) bool {
+func exceedsClass(template *registry.Template) bool {
 	return len(validation.ValidateClassOnly(template.Spec, template.Path)) > 0 ||
 		slices.ContainsFunc(template.Zones, func(zone v1beta1.Zone) bool { return len(zone.Provider.Members()) > 0 }) ||
 		slices.ContainsFunc(template.Fallbacks, func(fallback v1beta1.Fallback) bool { return len(fallback.Provider.Members()) > 0 })
 }
 
-// checkAllowed holds for every caller: a namespace's owner can grant itself any verb there, and a
+// checkAllowed applies to every caller: a namespace's owner can grant itself any verb there, and a
 // GitOps tool writes for everyone.
 func (r *review) checkAllowed(ctx context.Context, kind, name string, allowed *metav1.LabelSelector) error {
 	namespace, err := r.namespace(ctx)
@@ -108,7 +108,7 @@ func (r *review) checkAllowed(ctx context.Context, kind, name string, allowed *m
 	if restoring, err := r.Restoring(ctx, r.Attributes); restoring || err != nil {
 		return err
 	}
-	return refuse("the %s %q does not admit the namespace %q: an administrator can change its spec.allowedNamespaces", kind, name, namespace.Name)
+	return reject("the %s %q does not admit the namespace %q: an administrator can change its spec.allowedNamespaces", kind, name, namespace.Name)
 }
 
 // checkSecrets makes sure that nobody has Remuda read a Secret for them that they could not read.
@@ -174,7 +174,7 @@ func secretNames(value reflect.Value) []string {
 	return names
 }
 
-// checkAdoption guards the fields that tie a Machine to an instance and a Node.
+// checkAdoption protects the fields that tie a Machine to an instance and a Node.
 func (r *review) checkAdoption(ctx context.Context) error {
 	if !r.adopts() {
 		return nil

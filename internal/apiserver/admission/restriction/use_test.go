@@ -18,34 +18,34 @@ func TestUse(t *testing.T) {
 	judgeAll(t, map[string]write{
 		"a granted class":                     {by: classTenant, new: machine("", classed+"kubernetesVersion: 1.34.0, zone: a")},
 		"a class whose account admits nobody": {by: classTenant, new: machine("", classed), given: given(closed)},
-		"a class without a grant":             {new: machine("", classed), refusal: needsClass},
-		"a class without a grant, in a set":   {new: set("", classed), refusal: needsClass},
+		"a class without a grant":             {new: machine("", classed), rejection: needsClass},
+		"a class without a grant, in a set":   {new: set("", classed), rejection: needsClass},
 		"a class without a grant, in a deployment": {
-			new: fc.Make[v1beta1.MachineDeployment]("a/d", "spec: {template: {spec: {className: small}}}"), refusal: needsClass,
+			new: fc.Make[v1beta1.MachineDeployment]("a/d", "spec: {template: {spec: {className: small}}}"), rejection: needsClass,
 		},
-		"a class granted elsewhere":       {by: grants{"use machineclasses/small in b"}, new: machine("", classed), refusal: needsClass},
-		"a class that does not exist yet": {by: classTenant, new: machine("", "className: large"), refusal: `machineclasses "large"`},
+		"a class granted elsewhere":       {by: grants{"use machineclasses/small in b"}, new: machine("", classed), rejection: needsClass},
+		"a class that does not exist yet": {by: classTenant, new: machine("", "className: large"), rejection: `machineclasses "large"`},
 		"a class's zones by name":         {by: classTenant, new: set("zones: [{name: a}], fallbacks: [{name: b}]", classed)},
-		"an override in a zone":           {by: classTenant, new: set("zones: [{name: a, provider: {simulated: {size: gpu}}}]", classed), refusal: needsAccount},
-		"an override in a fallback":       {by: classTenant, new: set("fallbacks: [{name: a, provider: {simulated: {size: gpu}}}]", classed), refusal: needsAccount},
-		"an SSH key beside a class":       {by: classTenant, new: machine("", classed+"os: {sshPublicKeys: [key]}"), refusal: needsAccount},
-		"an account with only a class":    {by: classTenant, new: machine("", inline), refusal: needsAccount},
+		"an override in a zone":           {by: classTenant, new: set("zones: [{name: a, provider: {simulated: {size: gpu}}}]", classed), rejection: needsAccount},
+		"an override in a fallback":       {by: classTenant, new: set("fallbacks: [{name: a, provider: {simulated: {size: gpu}}}]", classed), rejection: needsAccount},
+		"an SSH key beside a class":       {by: classTenant, new: machine("", classed+"os: {sshPublicKeys: [key]}"), rejection: needsAccount},
+		"an account with only a class":    {by: classTenant, new: machine("", inline), rejection: needsAccount},
 		"a granted account":               {by: accountTenant, new: machine("", inline)},
 
-		"a class that does not admit the namespace":    {by: administrator, new: inB(classed), refusal: `MachineClass "small" does not admit the namespace "b"`},
-		"an account that does not admit the namespace": {by: administrator, new: inB(inline), refusal: `CloudAccount "lab" does not admit the namespace "b"`},
-		"an account without allowedNamespaces":         {by: namespaceOwner, new: machine("", inline), given: given(closed), refusal: "does not admit"},
+		"a class that does not admit the namespace":    {by: administrator, new: inB(classed), rejection: `MachineClass "small" does not admit the namespace "b"`},
+		"an account that does not admit the namespace": {by: administrator, new: inB(inline), rejection: `CloudAccount "lab" does not admit the namespace "b"`},
+		"an account without allowedNamespaces":         {by: namespaceOwner, new: machine("", inline), given: given(closed), rejection: "does not admit"},
 		"the same in remuda-system":                    {by: administrator, new: fc.Make[v1beta1.Machine]("remuda-system/m", "spec: {%s}", inline), given: given(closed)},
 
 		"scaling after access is withdrawn":  {old: set("replicas: 1", inline), new: set("replicas: 0", inline), given: given(closed)},
 		"deleting after access is withdrawn": {old: machine("", inline), given: given(closed)},
-		"another version after that":         {old: set("", inline), new: set("", inline+"kubernetesVersion: 1.34.0"), refusal: needsAccount},
-		"another zone after that":            {old: set("", inline), new: set("zones: [{name: a}]", inline), refusal: needsAccount},
+		"another version after that":         {old: set("", inline), new: set("", inline+"kubernetesVersion: 1.34.0"), rejection: needsAccount},
+		"another zone after that":            {old: set("", inline), new: set("zones: [{name: a}]", inline), rejection: needsAccount},
 
 		"a restore after access is withdrawn": {by: adopter, new: machine("", inline), options: restore, given: given(closed, hold)},
-		"a restore without a hold":            {by: adopter, new: machine("", inline), options: restore, given: given(closed), refusal: "does not admit"},
-		"a restore without adopt":             {by: namespaceOwner, new: machine("", inline), options: restore, given: given(closed, hold), refusal: "does not admit"},
-		"another write during a hold":         {by: adopter, new: machine("", inline), given: given(closed, hold), refusal: "does not admit"},
+		"a restore without a hold":            {by: adopter, new: machine("", inline), options: restore, given: given(closed), rejection: "does not admit"},
+		"a restore without adopt":             {by: namespaceOwner, new: machine("", inline), options: restore, given: given(closed, hold), rejection: "does not admit"},
+		"another write during a hold":         {by: adopter, new: machine("", inline), given: given(closed, hold), rejection: "does not admit"},
 	})
 }
 
@@ -54,7 +54,7 @@ func TestOfferingAnAccountNeedsItAtClusterScope(t *testing.T) {
 	for _, object := range given(fc.Make[v1beta1.MachineClass]("new", spec), fc.Make[v1beta1.Host]("new", spec), fc.Make[v1beta1.IPPool]("new", spec)) {
 		kind := object.GetObjectKind().GroupVersionKind().Kind
 		judgeAll(t, map[string]write{
-			kind + " by a tenant":        {by: accountTenant, new: object, refusal: needsAccount},
+			kind + " by a tenant":        {by: accountTenant, new: object, rejection: needsAccount},
 			kind + " with the account":   {by: grants{"use cloudaccounts/lab"}, new: object},
 			kind + " with the same spec": {old: object, new: object},
 		})
@@ -68,18 +68,18 @@ func TestNamingASecretNeedsTheRightToReadIt(t *testing.T) {
 	}
 	const needsLogin = `"get" on secrets "login", in the namespace "remuda-system"`
 	judgeAll(t, map[string]write{
-		"user data":                      {by: accountTenant, new: machine("", userData), refusal: `"get" on secrets "data", in the namespace "a"`},
+		"user data":                      {by: accountTenant, new: machine("", userData), rejection: `"get" on secrets "data", in the namespace "a"`},
 		"user data that it may read":     {by: append(grants{"get secrets/data in a"}, accountTenant...), new: machine("", userData)},
 		"scaling a pool that names it":   {old: set("replicas: 1", userData), new: set("replicas: 2", userData)},
-		"sending it to other instances":  {by: accountTenant, old: set("", userData), new: set("zones: [{name: a}]", userData), refusal: `secrets "data"`},
-		"an account's credential":        {new: lab(""), refusal: needsLogin},
+		"sending it to other instances":  {by: accountTenant, old: set("", userData), new: set("zones: [{name: a}]", userData), rejection: `secrets "data"`},
+		"an account's credential":        {new: lab(""), rejection: needsLogin},
 		"pausing an account":             {old: lab(""), new: lab("paused: true")},
-		"another endpoint":               {old: lab(""), new: lab("endpoint: https://other.example.com"), refusal: needsLogin},
-		"another proxy":                  {old: lab(""), new: lab("proxyURL: https://other.example.com"), refusal: needsLogin},
-		"another CA":                     {old: lab(""), new: lab("caBundle: other"), refusal: needsLogin},
-		"another endpoint for a service": {old: lab(""), new: lab("serviceEndpoints: [{name: iam, url: https://other.example.com}]"), refusal: needsLogin},
+		"another endpoint":               {old: lab(""), new: lab("endpoint: https://other.example.com"), rejection: needsLogin},
+		"another proxy":                  {old: lab(""), new: lab("proxyURL: https://other.example.com"), rejection: needsLogin},
+		"another CA":                     {old: lab(""), new: lab("caBundle: other"), rejection: needsLogin},
+		"another endpoint for a service": {old: lab(""), new: lab("serviceEndpoints: [{name: iam, url: https://other.example.com}]"), rejection: needsLogin},
 		"a profile's file": {
-			new: fc.Make[v1beta1.OperatingSystemProfile]("p", "spec: {files: [{path: /a, contentFrom: {name: login, key: k}}]}"), refusal: needsLogin,
+			new: fc.Make[v1beta1.OperatingSystemProfile]("p", "spec: {files: [{path: /a, contentFrom: {name: login, key: k}}]}"), rejection: needsLogin,
 		},
 	})
 }
@@ -88,8 +88,8 @@ func TestAdoptionNeedsAdoptAtClusterScope(t *testing.T) {
 	for _, field := range []string{"key", "instanceName", "providerID"} {
 		adopting := func() fc.Object { return machine("", inline+field+": x") }
 		judgeAll(t, map[string]write{
-			field + " with a wildcard Role": {by: namespaceOwner, new: adopting(), refusal: needsAdopt},
-			field + " with privileged":      {by: privilegedUser, old: machine("", inline), new: adopting(), refusal: needsAdopt},
+			field + " with a wildcard Role": {by: namespaceOwner, new: adopting(), rejection: needsAdopt},
+			field + " with privileged":      {by: privilegedUser, old: machine("", inline), new: adopting(), rejection: needsAdopt},
 			field + " with adopt":           {by: adopter, new: adopting()},
 			field + " left as it is":        {old: adopting(), new: adopting()},
 		})
@@ -99,7 +99,7 @@ func TestAdoptionNeedsAdoptAtClusterScope(t *testing.T) {
 func TestStatusIsWrittenAtClusterScope(t *testing.T) {
 	m := machine("", inline)
 	judgeAll(t, map[string]write{
-		"with a wildcard Role": {by: namespaceOwner, old: m, new: m, subresource: "status", refusal: `"update" on machines/status`},
+		"with a wildcard Role": {by: namespaceOwner, old: m, new: m, subresource: "status", rejection: `"update" on machines/status`},
 		"with a ClusterRole":   {by: grants{"update machines/status"}, old: m, new: m, subresource: "status"},
 	})
 }

@@ -28,7 +28,7 @@ type Claims struct {
 	Hosts    cloud.Hosts
 }
 
-// Find returns the Host that a Machine holds, or nil.
+// Find returns the Host that a Machine has claimed, or nil.
 func (c Claims) Find(ctx context.Context, ref cloud.Ref) (*v1beta1.Host, error) {
 	hosts, err := c.Hosts.List(ctx)
 	return c.held(hosts, ref), err
@@ -45,9 +45,9 @@ func (c Claims) held(hosts []v1beta1.Host, ref cloud.Ref) *v1beta1.Host {
 	return nil
 }
 
-// Acquire returns the Host that a Machine holds, claiming one if it has none. A Host is claimed only
-// after vet has passed it, so that a Machine is never tied to one that cannot be reached.
-func (c Claims) Acquire(ctx context.Context, ref cloud.Ref, selector *metav1.LabelSelector, vet func(*v1beta1.Host) error) (*v1beta1.Host, error) {
+// Acquire returns the Host that a Machine has claimed, claiming one if it has none. A Host is claimed only
+// after verify has passed it, so that a Machine is never tied to one that cannot be reached.
+func (c Claims) Acquire(ctx context.Context, ref cloud.Ref, selector *metav1.LabelSelector, verify func(*v1beta1.Host) error) (*v1beta1.Host, error) {
 	hosts, err := c.Hosts.List(ctx)
 	if err != nil {
 		return nil, err
@@ -73,7 +73,7 @@ func (c Claims) Acquire(ctx context.Context, ref cloud.Ref, selector *metav1.Lab
 	claim := &v1beta1.HostClaim{Installation: ref.Installation, Key: ref.Key, Machine: ref.Namespace + "/" + ref.Machine, InstanceName: ref.Name}
 	for i := range free[:min(len(free), maxTries)] {
 		host := &free[i]
-		if err = vet(host); err != nil {
+		if err = verify(host); err != nil {
 			if err = fmt.Errorf("the Host %s: %w", host.Name, err); cloud.KindOf(err) == cloud.Throttled {
 				break
 			}
@@ -94,7 +94,7 @@ func (c Claims) MarkStarted(ctx context.Context, host *v1beta1.Host) error {
 	return c.Hosts.SetClaim(ctx, host, &claim)
 }
 
-// Claimed returns the Hosts that an installation holds.
+// Claimed returns the Hosts that an installation has claimed.
 func (c Claims) Claimed(ctx context.Context, filter cloud.Filter) ([]v1beta1.Host, error) {
 	hosts, err := c.Hosts.List(ctx)
 	return slices.DeleteFunc(hosts, func(host v1beta1.Host) bool {

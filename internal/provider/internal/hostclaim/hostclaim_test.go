@@ -62,16 +62,16 @@ func TestOnlyAMatchingHostThatAnswersIsClaimed(t *testing.T) {
 	selector := &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "name", Operator: metav1.LabelSelectorOpNotIn, Values: []string{"host-0"}}}}
 	claims.Hosts.(*fake.Hosts).Edit(func(host *v1beta1.Host) { host.Spec.Unclaimable = host.Name == "host-1" })
 	dead := errors.New("dead")
-	vet := func(host *v1beta1.Host) error {
+	verify := func(host *v1beta1.Host) error {
 		if host.Name == "host-2" {
 			return dead
 		}
 		return nil
 	}
-	if host, err := claims.Acquire(t.Context(), refOf(1), selector, vet); err != nil || host.Name != "host-3" {
+	if host, err := claims.Acquire(t.Context(), refOf(1), selector, verify); err != nil || host.Name != "host-3" {
 		t.Fatalf("claimed %v, %v; want host-3", host, err)
 	}
-	if _, err := claims.Acquire(t.Context(), refOf(2), selector, vet); !errors.Is(err, dead) {
+	if _, err := claims.Acquire(t.Context(), refOf(2), selector, verify); !errors.Is(err, dead) {
 		t.Fatalf("with only a dead Host left, got %v", err)
 	}
 }

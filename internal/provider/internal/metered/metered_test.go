@@ -29,7 +29,7 @@ func TestACallRunsOnlyIfTheMeterLetsItThrough(t *testing.T) {
 		t.Errorf("%d calls returned %v and %v", calls, good, bad)
 	}
 	if err := call(answering(nil, notLeading), nil); !errors.Is(err, notLeading) || calls != 2 {
-		t.Errorf("after a refusal, %d calls returned %v", calls, err)
+		t.Errorf("after a rejected call, %d calls returned %v", calls, err)
 	}
 	err := call(answering(&http.Response{StatusCode: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"3"}}, Body: http.NoBody}, nil), nil)
 	if cloud.KindOf(err) != cloud.Throttled || cloud.RetryAfterOf(err) != 3*time.Second || calls != 2 {

@@ -40,7 +40,7 @@ func WantKind(t testing.TB, err error, want cloud.Kind) {
 	}
 }
 
-// WantJSON checks that got, as JSON, holds all that the YAML in want holds. Objects may have further
+// WantJSON checks that got, as JSON, contains all that the YAML in want contains. Objects may have further
 // fields, and a null stands for a field that is absent.
 func WantJSON(t testing.TB, got any, want string) {
 	t.Helper()
@@ -84,7 +84,7 @@ type Machine struct {
 	t     testing.TB
 }
 
-// NewMachine connects to the fake. It makes no instance yet.
+// NewMachine connects to the fake. It creates no instance yet.
 func NewMachine(t testing.TB, provider cloud.Provider, backend cloudtest.Backend, config string) *Machine {
 	t.Helper()
 	transport := &http.Transport{TLSClientConfig: backend.Account.TLS}
@@ -137,8 +137,8 @@ func (m *Machine) Create() {
 	}
 }
 
-// WantRefusal drives Ensure, and checks that "<kind>: <error>" starts with want.
-func (m *Machine) WantRefusal(want string) {
+// WantRejection drives Ensure, and checks that "<kind>: <error>" starts with want.
+func (m *Machine) WantRejection(want string) {
 	m.t.Helper()
 	err := m.TryCreate()
 	if got := fmt.Sprintf("%s: %v", cloud.KindOf(err), err); err == nil || !strings.HasPrefix(got, want) {
@@ -154,7 +154,7 @@ func (m *Machine) Delete() {
 	}
 }
 
-// Listed returns the instance as a listing shows it, once listings have caught up.
+// Listed returns the instance as a List call shows it, once List calls have caught up.
 func (m *Machine) Listed() cloud.Instance {
 	m.t.Helper()
 	m.Advance(time.Hour)
@@ -168,7 +168,7 @@ func (m *Machine) Listed() cloud.Instance {
 	return cloud.Instance{}
 }
 
-// WantEmpty checks that the cloud holds nothing, also after a while.
+// WantEmpty checks that the cloud contains nothing, also after a while.
 func (m *Machine) WantEmpty() {
 	m.t.Helper()
 	for _, wait := range []time.Duration{0, time.Hour} {

@@ -18,7 +18,7 @@ func Open(account cloud.Account, standard string, explain func(body []byte) stri
 }
 
 // Rejected reports whether the cloud rejected a call with one of the phrases, which are in lower case.
-func Refused(err error, phrases ...string) bool {
+func Rejected(err error, phrases ...string) bool {
 	rejection, ok := errors.AsType[*StatusError](err)
 	return ok && ContainsAny(rejection.Message, phrases...)
 }

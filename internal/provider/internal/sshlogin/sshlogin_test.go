@@ -46,9 +46,9 @@ func TestALoginNeedsThePinnedHostKeyAndAnAcceptedOwnKey(t *testing.T) {
 	}()
 
 	for name, tc := range map[string]struct {
-		signer  ssh.Signer
-		pinned  []ssh.PublicKey
-		refusal string
+		signer    ssh.Signer
+		pinned    []ssh.PublicKey
+		rejection string
 	}{
 		"one of two pinned keys": {ours, []ssh.PublicKey{other.PublicKey(), hostKey.PublicKey()}, ""},
 		"another host":           {ours, []ssh.PublicKey{other.PublicKey()}, "is not the one in spec.hostKey"},
@@ -59,7 +59,7 @@ func TestALoginNeedsThePinnedHostKeyAndAnAcceptedOwnKey(t *testing.T) {
 		if err == nil {
 			_ = client.Close()
 		}
-		if (err == nil) != (tc.refusal == "") || !strings.Contains(fmt.Sprint(err), tc.refusal) || (cloud.KindOf(err) == cloud.Unauthorized) != (tc.signer == other) {
+		if (err == nil) != (tc.rejection == "") || !strings.Contains(fmt.Sprint(err), tc.rejection) || (cloud.KindOf(err) == cloud.Unauthorized) != (tc.signer == other) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}

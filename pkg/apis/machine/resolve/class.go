@@ -55,7 +55,7 @@ func ClassVersion(spec *v1beta1.MachineSpec, class *v1beta1.MachineClass) string
 	return class.Spec.KubernetesVersion
 }
 
-// Offered returns the zones and fallbacks in which a pool can make Machines of a class: those that it
+// Offered returns the zones and fallbacks in which a pool can create Machines of a class: those that it
 // names and the class has, and the class's zones if it names none.
 func Offered(pool *v1beta1.PoolSpec, class *v1beta1.MachineClassSpec) ([]v1beta1.Zone, []v1beta1.Fallback) {
 	fallbacks := slices.DeleteFunc(slices.Clone(pool.Fallbacks), func(named v1beta1.Fallback) bool {

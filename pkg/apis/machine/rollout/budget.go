@@ -41,7 +41,7 @@ func Restarted(spec *v1beta1.MachineDeploymentSpec, m *v1beta1.Machine, now time
 }
 
 // RestartBegins is the end of the second that restartAt names. Timestamps are whole seconds, so a
-// replacement made any sooner would be out of date itself.
+// replacement created any sooner would be out of date itself.
 func RestartBegins(restartAt *metav1.Time) time.Time { return restartAt.Add(time.Second) }
 
 // RestartImminent reports whether a restart has just been asked for, and has not begun. The asker's clock may be ahead.

@@ -14,7 +14,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// ClassDrift returns the fields in which a Machine made now from a class would differ from m, apart
+// ClassDrift returns the fields in which a Machine created now from a class would differ from m, apart
 // from an image that a BootImage supplies.
 func ClassDrift(m *v1beta1.Machine, class *v1beta1.MachineClass) []string {
 	now, err := resolve.Class(&m.Spec, class, m.Namespace)
@@ -29,7 +29,7 @@ func ClassDrift(m *v1beta1.Machine, class *v1beta1.MachineClass) []string {
 }
 
 // ImageDrift returns the image that a Machine would get now, if that is not the one it has. Losing
-// the entry is no drift, because no replacement could be made.
+// the entry is no drift, because no replacement could be created.
 func ImageDrift(m *v1beta1.Machine, image *v1beta1.BootImage, accountRegion string) string {
 	now, err := resolve.Image(&m.Spec, image, accountRegion)
 	if err != nil || meaning.Equal(now.Provider, m.Spec.Provider) {

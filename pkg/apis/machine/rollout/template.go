@@ -1,4 +1,4 @@
-// Package rollout holds what the API server, the controllers and the kubectl plugin must agree on
+// Package rollout contains what the API server, the controllers and the kubectl plugin must agree on
 // about deployments: which changes replace Machines, the budgets, and the revisions.
 package rollout
 
@@ -18,7 +18,7 @@ func ImmutableFields(spec *v1beta1.MachineSpec) v1beta1.MachineSpec {
 	return replacing
 }
 
-// TemplateHash is equal for two specs that make the same machines.
+// TemplateHash is equal for two specs that describe the same machines.
 func TemplateHash(spec *v1beta1.MachineSpec) string { return meaning.Hash(ImmutableFields(spec)) }
 
 // ChangedFields returns the paths, below a template's spec, of the differences that replace Machines.

@@ -11,7 +11,7 @@ import (
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 
 // BootImage gives one name to an image that exists in several clouds, regions and architectures. New
-// Machines get its current image, and those made from an earlier one show drift.
+// Machines get its current image, and those created from an earlier one show drift.
 type BootImage struct {
 	metav1.TypeMeta `json:",inline"`
 	// metadata is the standard object metadata.
@@ -39,7 +39,7 @@ type BootImageList struct {
 
 // BootImageSpec lists the images of a BootImage.
 type BootImageSpec struct {
-	// images holds at most one entry for each provider, region and architecture.
+	// images contains at most one entry for each provider, region and architecture.
 	// +listType=atomic
 	Images []BootImageEntry `json:"images"`
 	// replaceWithin is how long a Machine may stay after an edit has made it drift. Sets and deployments replace it

@@ -3,5 +3,5 @@
 // +k8s:openapi-model-package=io.remuda.machine.v1beta1
 // +groupName=machine.remuda.io
 
-// Package v1beta1 holds the types of the machine.remuda.io/v1beta1 API.
+// Package v1beta1 contains the types of the machine.remuda.io/v1beta1 API.
 package v1beta1

@@ -59,7 +59,7 @@ type OperatingSystemProfile struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// spec holds what the profile does beyond installing containerd and the kubelet.
+	// spec contains what the profile does beyond installing containerd and the kubelet.
 	Spec OperatingSystemProfileSpec `json:"spec"`
 	// status says whether that works.
 	// +optional
@@ -78,7 +78,7 @@ type OperatingSystemProfileList struct {
 	Items []OperatingSystemProfile `json:"items"`
 }
 
-// OperatingSystemProfileSpec holds what a profile does beyond installing containerd and the kubelet.
+// OperatingSystemProfileSpec contains what a profile does beyond installing containerd and the kubelet.
 // A change reaches new Machines, and shows as drift on existing ones.
 type OperatingSystemProfileSpec struct {
 	// extends names the built-in profile to which this one adds. Give either it or format.
@@ -111,7 +111,7 @@ type OperatingSystemProfileSpec struct {
 	// +optional
 	// +listType=atomic
 	PreJoinCommands []string `json:"preJoinCommands,omitempty"`
-	// kubeletConfig holds fields of a KubeletConfiguration. It is merged over Remuda's as a JSON merge patch.
+	// kubeletConfig contains fields of a KubeletConfiguration. It is merged over Remuda's as a JSON merge patch.
 	// +optional
 	KubeletConfig runtime.RawExtension `json:"kubeletConfig,omitzero"`
 	// versions replace those that this release of Remuda installs.
@@ -165,7 +165,7 @@ type ProfileFile struct {
 	Permissions string `json:"permissions,omitempty"`
 }
 
-// SecretKeyReference names one key of a Secret. The field that holds it says in which namespace.
+// SecretKeyReference names one key of a Secret. The field that contains it says in which namespace.
 type SecretKeyReference struct {
 	// name of the Secret.
 	Name string `json:"name"`
@@ -199,12 +199,12 @@ type RHELSubscription struct {
 	// organization is the ID of the Red Hat organisation, or the label of the Satellite's.
 	Organization string `json:"organization"`
 	// secretRef names a Secret in remuda-system. Its activationKey becomes part of the user data. For
-	// unregistering it holds offlineToken, or a Satellite's username and password, which stay with Remuda.
+	// unregistering it contains offlineToken, or a Satellite's username and password, which stay with Remuda.
 	SecretRef SecretReference `json:"secretRef"`
 	// satelliteURL is the HTTPS URL of a Satellite, to register with in place of Red Hat.
 	// +optional
 	SatelliteURL string `json:"satelliteURL,omitempty"`
-	// caBundle holds the PEM certificates of the Satellite's CA.
+	// caBundle contains the PEM certificates of the Satellite's CA.
 	// +optional
 	CABundle string `json:"caBundle,omitempty"`
 }

@@ -23,7 +23,7 @@ type OSSpec struct {
 	// +optional
 	// +listType=atomic
 	SSHPublicKeys []string `json:"sshPublicKeys,omitempty"`
-	// kubeletConfig holds fields of a KubeletConfiguration, such as maxPods. It is merged over the
+	// kubeletConfig contains fields of a KubeletConfiguration, such as maxPods. It is merged over the
 	// profile's as a JSON merge patch.
 	// +optional
 	KubeletConfig runtime.RawExtension `json:"kubeletConfig,omitzero"`

@@ -12,7 +12,7 @@ type NutanixSpec struct {
 	// image is the disk image of the system disk.
 	// +optional
 	Image string `json:"image,omitempty"`
-	// project holds the VM. The default is the user's default project.
+	// project contains the VM. The default is the user's default project.
 	// +optional
 	Project string `json:"project,omitempty"`
 
@@ -74,7 +74,7 @@ type NutanixDisk struct {
 	// deviceIndex is the position on the bus. The default is the first that is free.
 	// +optional
 	DeviceIndex *int32 `json:"deviceIndex,omitempty"`
-	// storageContainerUUID is the storage container that holds the disk.
+	// storageContainerUUID is the storage container that contains the disk.
 	// +optional
 	StorageContainerUUID string `json:"storageContainerUUID,omitempty"`
 	// flashMode keeps the disk on the fastest tier.

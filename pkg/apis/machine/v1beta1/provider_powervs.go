@@ -67,7 +67,7 @@ type PowerVSLoadBalancer struct {
 	// port.
 	// +optional
 	Pool string `json:"pool,omitempty"`
-	// port is the instance's port. It goes with pool.
+	// port is the instance's port. It is given together with pool.
 	// +optional
 	Port int32 `json:"port,omitempty"`
 }

@@ -12,7 +12,7 @@ type SimulatedSpec struct {
 	// image is any name. The default is "default".
 	// +optional
 	Image string `json:"image,omitempty"`
-	// spot makes an instance that the cloud may take back.
+	// spot requests an instance that the cloud may take back.
 	// +optional
 	Spot bool `json:"spot,omitempty"`
 	// loadBalancers are the names of the load balancers that the instance joins.

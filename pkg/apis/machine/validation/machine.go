@@ -106,7 +106,7 @@ func (c *checker) machineSettings(path *field.Path, spec *v1beta1.MachineSpec, n
 	c.add(apivalidation.ValidateAnnotations(spec.Node.Annotations, node.Child("annotations"))...)
 	_, setsMachine := spec.Node.Annotations[v1beta1.MachineAnnotation]
 	c.forbid(setsMachine, node.Child("annotations").Key(v1beta1.MachineAnnotation), "is set by Remuda")
-	// A Node holds both sorts of taint in one list, so they may not repeat each other.
+	// A Node contains both sorts of taint in one list, so they may not repeat each other.
 	seen := map[string]bool{}
 	c.nodeTaints(node.Child("taints"), spec.Node.Taints, seen)
 	c.nodeTaints(node.Child("startupTaints"), spec.Node.StartupTaints, seen)

@@ -35,7 +35,7 @@ func validatePoolSpec(pool *v1beta1.PoolSpec, namespace string, path *field.Path
 	c.add(apivalidation.ValidateNonnegativeField(int64(pool.MinReadySeconds), path.Child("minReadySeconds"))...)
 	c.add(oneOf(path.Child("deletePolicy"), pool.DeletePolicy, v1beta1.DeleteRandom, v1beta1.DeleteOldest, v1beta1.DeleteNewest)...)
 	c.add(validateTemplateSelector(pool.Selector, &pool.Template, path)...)
-	c.forbid(pool.Template.Spec.Role == v1beta1.RoleControlPlane, path.Child("template", "spec", "role"), "only the ControlPlaneMachineSet makes control-plane Machines")
+	c.forbid(pool.Template.Spec.Role == v1beta1.RoleControlPlane, path.Child("template", "spec", "role"), "only the ControlPlaneMachineSet creates control-plane Machines")
 	c.add(validateTemplate(&pool.Template, pool.Zones, pool.Fallbacks, namespace, path)...)
 	return c.errs
 }
@@ -112,7 +112,7 @@ func (c *checker) inlineInstance(at, path *field.Path, spec *v1beta1.MachineSpec
 	}
 }
 
-// noOwnImage refuses the images that a BootImage would overrule.
+// noOwnImage rejects the images that a BootImage would overrule.
 func (c *checker) noOwnImage(bootImage, path *field.Path, provider *v1beta1.ProviderSpec, zones []v1beta1.Zone, fallbacks []v1beta1.Fallback) {
 	if provider.Summary().Image != "" {
 		c.forbid(true, bootImage, "give either this or the provider's own image")

@@ -12,7 +12,7 @@ import (
 // with apply.
 //
 // BootImage gives one name to an image that exists in several clouds, regions and architectures. New
-// Machines get its current image, and those made from an earlier one show drift.
+// Machines get its current image, and those created from an earlier one show drift.
 type BootImageApplyConfiguration struct {
 	v1.TypeMetaApplyConfiguration `json:""`
 	// metadata is the standard object metadata.

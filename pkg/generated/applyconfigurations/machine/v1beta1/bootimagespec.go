@@ -11,7 +11,7 @@ import (
 //
 // BootImageSpec lists the images of a BootImage.
 type BootImageSpecApplyConfiguration struct {
-	// images holds at most one entry for each provider, region and architecture.
+	// images contains at most one entry for each provider, region and architecture.
 	Images []BootImageEntryApplyConfiguration `json:"images,omitempty"`
 	// replaceWithin is how long a Machine may stay after an edit has made it drift. Sets and deployments replace it
 	// whatever their own settings. That long after the edit, no Machine is created from the last good version any more.

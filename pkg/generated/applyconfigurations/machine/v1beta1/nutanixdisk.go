@@ -22,7 +22,7 @@ type NutanixDiskApplyConfiguration struct {
 	Adapter *machinev1beta1.NutanixAdapter `json:"adapter,omitempty"`
 	// deviceIndex is the position on the bus. The default is the first that is free.
 	DeviceIndex *int32 `json:"deviceIndex,omitempty"`
-	// storageContainerUUID is the storage container that holds the disk.
+	// storageContainerUUID is the storage container that contains the disk.
 	StorageContainerUUID *string `json:"storageContainerUUID,omitempty"`
 	// flashMode keeps the disk on the fastest tier.
 	FlashMode *bool `json:"flashMode,omitempty"`

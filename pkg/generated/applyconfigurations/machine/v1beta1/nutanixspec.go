@@ -18,7 +18,7 @@ type NutanixSpecApplyConfiguration struct {
 	Subnets []string `json:"subnets,omitempty"`
 	// image is the disk image of the system disk.
 	Image *string `json:"image,omitempty"`
-	// project holds the VM. The default is the user's default project.
+	// project contains the VM. The default is the user's default project.
 	Project *string `json:"project,omitempty"`
 	// vcpuSockets is the number of CPU sockets.
 	VCPUSockets *int32 `json:"vcpuSockets,omitempty"`

@@ -17,7 +17,7 @@ type OperatingSystemProfileApplyConfiguration struct {
 	v1.TypeMetaApplyConfiguration `json:""`
 	// metadata is the standard object metadata.
 	*v1.ObjectMetaApplyConfiguration `json:"metadata,omitempty"`
-	// spec holds what the profile does beyond installing containerd and the kubelet.
+	// spec contains what the profile does beyond installing containerd and the kubelet.
 	Spec *OperatingSystemProfileSpecApplyConfiguration `json:"spec,omitempty"`
 	// status says whether that works.
 	Status *OperatingSystemProfileStatusApplyConfiguration `json:"status,omitempty"`

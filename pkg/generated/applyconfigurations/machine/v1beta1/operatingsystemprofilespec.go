@@ -11,7 +11,7 @@ import (
 // OperatingSystemProfileSpecApplyConfiguration represents a declarative configuration of the OperatingSystemProfileSpec type for use
 // with apply.
 //
-// OperatingSystemProfileSpec holds what a profile does beyond installing containerd and the kubelet.
+// OperatingSystemProfileSpec contains what a profile does beyond installing containerd and the kubelet.
 // A change reaches new Machines, and shows as drift on existing ones.
 type OperatingSystemProfileSpecApplyConfiguration struct {
 	// extends names the built-in profile to which this one adds. Give either it or format.
@@ -29,7 +29,7 @@ type OperatingSystemProfileSpecApplyConfiguration struct {
 	PreInstallCommands []string `json:"preInstallCommands,omitempty"`
 	// preJoinCommands run in bash, as root, just before the kubelet starts. A failed one is retried.
 	PreJoinCommands []string `json:"preJoinCommands,omitempty"`
-	// kubeletConfig holds fields of a KubeletConfiguration. It is merged over Remuda's as a JSON merge patch.
+	// kubeletConfig contains fields of a KubeletConfiguration. It is merged over Remuda's as a JSON merge patch.
 	KubeletConfig *runtime.RawExtension `json:"kubeletConfig,omitempty"`
 	// versions replace those that this release of Remuda installs.
 	Versions *SoftwareVersionsApplyConfiguration `json:"versions,omitempty"`

@@ -24,7 +24,7 @@ type OSSpecApplyConfiguration struct {
 	UserDataSecretRef *SecretReferenceApplyConfiguration `json:"userDataSecretRef,omitempty"`
 	// sshPublicKeys, each a line of an authorized_keys file, may log in as the image's default user.
 	SSHPublicKeys []string `json:"sshPublicKeys,omitempty"`
-	// kubeletConfig holds fields of a KubeletConfiguration, such as maxPods. It is merged over the
+	// kubeletConfig contains fields of a KubeletConfiguration, such as maxPods. It is merged over the
 	// profile's as a JSON merge patch.
 	KubeletConfig *runtime.RawExtension `json:"kubeletConfig,omitempty"`
 	// software is Download (the default), or Preinstalled for an image that has the kubelet, containerd

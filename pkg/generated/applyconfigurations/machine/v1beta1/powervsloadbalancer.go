@@ -12,7 +12,7 @@ type PowerVSLoadBalancerApplyConfiguration struct {
 	// pool is the name or ID of a pool. The default is every pool that is a listener's default, on that listener's
 	// port.
 	Pool *string `json:"pool,omitempty"`
-	// port is the instance's port. It goes with pool.
+	// port is the instance's port. It is given together with pool.
 	Port *int32 `json:"port,omitempty"`
 }
 

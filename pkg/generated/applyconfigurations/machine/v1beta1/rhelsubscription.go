@@ -10,11 +10,11 @@ type RHELSubscriptionApplyConfiguration struct {
 	// organization is the ID of the Red Hat organisation, or the label of the Satellite's.
 	Organization *string `json:"organization,omitempty"`
 	// secretRef names a Secret in remuda-system. Its activationKey becomes part of the user data. For
-	// unregistering it holds offlineToken, or a Satellite's username and password, which stay with Remuda.
+	// unregistering it contains offlineToken, or a Satellite's username and password, which stay with Remuda.
 	SecretRef *SecretReferenceApplyConfiguration `json:"secretRef,omitempty"`
 	// satelliteURL is the HTTPS URL of a Satellite, to register with in place of Red Hat.
 	SatelliteURL *string `json:"satelliteURL,omitempty"`
-	// caBundle holds the PEM certificates of the Satellite's CA.
+	// caBundle contains the PEM certificates of the Satellite's CA.
 	CABundle *string `json:"caBundle,omitempty"`
 }
 

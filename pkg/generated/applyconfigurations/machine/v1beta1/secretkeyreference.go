@@ -5,7 +5,7 @@ package v1beta1
 // SecretKeyReferenceApplyConfiguration represents a declarative configuration of the SecretKeyReference type for use
 // with apply.
 //
-// SecretKeyReference names one key of a Secret. The field that holds it says in which namespace.
+// SecretKeyReference names one key of a Secret. The field that contains it says in which namespace.
 type SecretKeyReferenceApplyConfiguration struct {
 	// name of the Secret.
 	Name *string `json:"name,omitempty"`

@@ -14,7 +14,7 @@ type SimulatedSpecApplyConfiguration struct {
 	Zone *string `json:"zone,omitempty"`
 	// image is any name. The default is "default".
 	Image *string `json:"image,omitempty"`
-	// spot makes an instance that the cloud may take back.
+	// spot requests an instance that the cloud may take back.
 	Spot *bool `json:"spot,omitempty"`
 	// loadBalancers are the names of the load balancers that the instance joins.
 	LoadBalancers []string `json:"loadBalancers,omitempty"`
