@@ -18,6 +18,8 @@ type Snapshot struct {
 	Hold string
 	// Quiet is set while so many Nodes have stopped reporting that none of them is to be trusted.
 	Quiet *Wait
+	// InQuietZones gives the zone of each Machine for which the same holds in its zone alone.
+	InQuietZones map[types.UID]string
 	// Limit is how many voluntary replacements may be under way, and Unfiled how many are in pools without a filing.
 	Limit, Unfiled      int
 	DoNotDisruptTimeout time.Duration
@@ -146,8 +148,8 @@ func (d *decision) forbidden(f *Filing, r *Request) *Wait {
 		return waitf(v1beta1.ReasonHold, "Remuda is on hold: %s", d.Hold)
 	}
 	remediation := r.Cause == v1beta1.DisruptionRemediation
-	if d.Quiet != nil && (r.voluntary() || r.byAutoscaler() || remediation) {
-		return d.Quiet
+	if wait := d.quiet(r.Machine); wait != nil && (r.voluntary() || r.byAutoscaler() || remediation) {
+		return wait
 	}
 	if remediation {
 		for _, check := range d.checks[r.Machine.Namespace] {
@@ -162,6 +164,14 @@ func (d *decision) forbidden(f *Filing, r *Request) *Wait {
 		}
 	}
 	return cmp.Or(r.Blocker, d.irreplaceable(r), d.homeless(f, r))
+}
+
+// quiet returns why the silence of Nodes around a Machine is not to be trusted, or nil.
+func (d *decision) quiet(m *v1beta1.Machine) *Wait {
+	if zone := d.InQuietZones[m.UID]; d.Quiet == nil && zone != "" {
+		return waitf(v1beta1.ReasonRemediationStopped, "too many Nodes in zone %s have stopped reporting; the wait ends when they report again, or FleetConfig's spec.remediation.maxQuietNodes is raised", zone)
+	}
+	return d.Quiet
 }
 
 // homeless returns why a Machine's pods may find no other Node, or nil. The asker has placed the pods of all its

@@ -43,6 +43,9 @@ var rules = []rule{
 	}},
 	{"canary", slices.Concat(rollouts, overdue), func(_ *modelFleet, m *modelMachine, r *Request, _ Verdict) bool { return m.pool.canary && !r.Covered }},
 	{"quiet", slices.Concat(rollouts, overdue, scaleDown, remediation), func(f *modelFleet, _ *modelMachine, _ *Request, _ Verdict) bool { return f.Quiet != nil }},
+	{"quiet zone", slices.Concat(rollouts, overdue, scaleDown, remediation), func(f *modelFleet, m *modelMachine, _ *Request, _ Verdict) bool {
+		return f.InQuietZones[m.UID] != ""
+	}},
 	{"maxUnhealthy", remediation, func(_ *modelFleet, m *modelMachine, _ *Request, _ Verdict) bool {
 		return m.pool.count(func(other *modelMachine) bool { return other == m || other.unhealthy || other.leaves }) > m.pool.maxUnhealthy
 	}},

@@ -68,6 +68,7 @@ func newModelFleet(seed uint64) *modelFleet {
 	if f.chance(8) {
 		f.Quiet = &Wait{Reason: v1beta1.ReasonRemediationStopped}
 	}
+	f.InQuietZones = map[types.UID]string{}
 	for i := range 2 + f.IntN(3) {
 		p := &modelPool{
 			name: fmt.Sprint("p", i), replicas: 1 + f.IntN(6), surge: f.IntN(3), unavailable: f.IntN(2), maxUnhealthy: f.IntN(4),
@@ -99,6 +100,9 @@ func (f *modelFleet) create(p *modelPool) *modelMachine {
 }
 
 func (f *modelFleet) afflict(m *modelMachine) {
+	if f.chance(10) {
+		f.InQuietZones[m.UID] = "a"
+	}
 	m.starting, m.objects, m.unplaced, m.reboot = false, f.chance(4), f.chance(4), f.chance(3)
 	if f.chance(5) {
 		m.asked, m.unhealthy = append(m.asked, v1beta1.DisruptionRemediation), !m.pool.controlPlane || f.chance(2)
@@ -230,7 +234,7 @@ func (f *modelFleet) advance(surged map[*modelPool]int) {
 
 // heal ends every fault. Pods go on objecting, since that has a deadline.
 func (f *modelFleet) heal() {
-	f.Hold, f.Quiet, f.Limit = "", nil, max(1, f.Limit)
+	f.Hold, f.Quiet, f.InQuietZones, f.Limit = "", nil, nil, max(1, f.Limit)
 	for _, p := range f.pools {
 		p.closed, p.refused, p.canary, p.quota, p.maxUnhealthy = false, false, false, -1, 100
 		for _, m := range p.machines {

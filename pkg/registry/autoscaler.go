@@ -46,6 +46,7 @@ func machineAutoscalerKind() anyKind {
 			encoded, _ := json.Marshal(meaning.Normal(spec)) // API types always marshal
 			return []Privilege{{Path: "spec.podNamespaces", Value: string(encoded)}}
 		},
-		validate: validation.ValidateMachineAutoscaler,
+		validate:    validation.ValidateMachineAutoscaler,
+		warnOnWrite: forecastMaximum,
 	}
 }

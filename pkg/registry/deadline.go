@@ -3,10 +3,8 @@ package registry
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/warning"
 
@@ -40,7 +38,7 @@ func warnOfDeadlines(ctx context.Context, r *Registry, object, old resolve.Versi
 	}
 	var replaced, atOnce int
 	for _, m := range machines {
-		if m.DeletionTimestamp != nil || m.Spec.Role == v1beta1.RoleControlPlane || metav1.GetControllerOfNoCopy(m) == nil {
+		if m.DeletionTimestamp != nil || metav1.GetControllerOfNoCopy(m) == nil {
 			continue
 		}
 		drift, _ := rollout.DriftFrom(m, object, regions[m.Spec.Account], now)
@@ -56,14 +54,4 @@ func warnOfDeadlines(ctx context.Context, r *Registry, object, old resolve.Versi
 		warning.AddWarning(ctx, "", fmt.Sprintf("spec.replaceWithin replaces %d drifted Machines whatever their pools' settings, and starts with %d of them at once", replaced, atOnce))
 	}
 	return nil
-}
-
-// warnOfEvictions names the taints with which an edit of a class evicts pods.
-func warnOfEvictions(ctx context.Context, class, old *v1beta1.MachineClass) {
-	for _, taint := range class.Spec.Node.Taints {
-		had := func(was corev1.Taint) bool { return was.ToString() == taint.ToString() }
-		if taint.Effect == corev1.TaintEffectNoExecute && !slices.ContainsFunc(old.Spec.Node.Taints, had) {
-			warning.AddWarning(ctx, "", fmt.Sprintf("spec.node.taints: %s evicts the pods that do not tolerate it from all Nodes of the class at once, whatever their PodDisruptionBudgets", taint.ToString()))
-		}
-	}
 }

@@ -53,6 +53,8 @@ type kind[T Object] struct {
 	validateDelete func(T) error
 	// warnings are sent on create, and when the spec changes.
 	warnings func(T) []string
+	// warnOnWrite says which Machines an object costs, however it was before, or "". It is sent like warnings.
+	warnOnWrite func(context.Context, *Registry, T) (string, error)
 	// warnOnUpdate says how many Machines a change to the spec replaces, or "". It is sent as a warning.
 	warnOnUpdate forecast[T]
 

@@ -30,6 +30,17 @@ func (k *kind[T]) forecasts() []forecast[T] {
 	return all
 }
 
+// asWarnings returns what to send for the result of a forecast.
+func asWarnings(text string, err error) []string {
+	switch {
+	case err != nil:
+		return []string{"this change may replace Machines or evict pods; counting them failed: " + err.Error()}
+	case text != "":
+		return []string{text}
+	}
+	return nil
+}
+
 // loses says what becomes of some of a pool's Machines when they are deleted.
 func loses(template *v1beta1.MachineSpec, count, of int) string {
 	return fmt.Sprintf("deletes %d of %d Machines, %s", count, of, fate(template, "their"))
@@ -111,6 +122,18 @@ func (k *kind[T]) forecastEvictions(ctx context.Context, r *Registry, object, ol
 	}
 	machines, err := r.machinesOf(ctx, object)
 	return evicts(template.Path.Child("node", "taints").String(), added, machines), err
+}
+
+func warnOfClassTaints(ctx context.Context, r *Registry, class, old *v1beta1.MachineClass) error {
+	added := addedNoExecute(class.Spec.Node.Taints, old.Spec.Node.Taints)
+	if added == "" {
+		return nil
+	}
+	machines, err := listCached[*v1beta1.Machine](ctx, r, "")
+	if text := evicts("spec.node.taints", added, slices.DeleteFunc(machines, func(m *v1beta1.Machine) bool { return m.Spec.ClassName != class.Name })); text != "" {
+		warning.AddWarning(ctx, "", text)
+	}
+	return err
 }
 
 // addedNoExecute names the NoExecute taints that are new, or have a new value.

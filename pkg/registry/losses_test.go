@@ -111,7 +111,18 @@ func TestWritesThatCostMachinesOrPodsWarnInADryRun(t *testing.T) {
 	c.running("", inline+", deletion: {instance: Release}", "released")
 	c.running("", inline+", role: ControlPlane", "cp")
 	c.create("controlplanemachinesets", "metadata: {name: cluster}, spec: {state: Active, kubeadm: {pkiSecretRef: {name: pki}}, "+inlineTemplate+"}")
+	c.patch("machines/status", "w", `status: {firstUsableAt: "2000-01-01T00:00:00Z"}`)
+	c.create("machineclasses", "metadata: {name: small}, spec: {allowedNamespaces: {}, "+inline+"}")
+	c.running("", "className: small", "classed")
 	c.dryRun = []string{metav1.DryRunAll}
+	autoscaler := func(maximum string) func() {
+		return func() {
+			c.create("machineautoscalers", "metadata: {name: a}, spec: {scaleTargetRef: {kind: MachineDeployment, name: d}, maxReplicas: "+maximum+"}")
+		}
+	}
+	check := func(spec string) func() {
+		return func() { c.create("machinehealthchecks", "metadata: {name: c}, spec: {"+spec+"}") }
+	}
 
 	const (
 		background = metav1.DeletePropagationBackground
@@ -142,6 +153,12 @@ func TestWritesThatCostMachinesOrPodsWarnInADryRun(t *testing.T) {
 		{func() { c.patch("machines", "x", "spec: {"+noExecute+"}") }, "spec.node.taints: k:NoExecute evicts"},
 		{func() { c.patch("machines", "x", "spec: {node: {taints: [{key: k, effect: NoSchedule}]}}") }, ""},
 		{func() { c.patch("controlplanemachinesets", "cluster", "spec: {"+large+"}") }, "simulated.size replaces each of the 1 control-plane Machines"},
+		{func() { c.patch("machineclasses", "small", "spec: {"+noExecute+"}") }, "k:NoExecute evicts the pods that do not tolerate it from 1 Nodes"},
+		{autoscaler("1"), "spec.maxReplicas of 1 deletes 2 of 3 Machines"},
+		{autoscaler("3"), ""},
+		{check("selector: {}"), "selects 1 Machines that are not usable"},
+		{check("selector: {}, paused: true"), ""},
+		{check("selector: {matchLabels: {other: pool}}"), ""},
 		{func() { c.patch("cloudaccounts", "lab", "spec: {removeOrphans: [a, b]}") }, "destroys 2 instances"},
 		{func() { c.create("machinesets", "metadata: {name: gone}, spec: {replicas: 1, "+inlineTemplate+"}") }, "adopts 2 Machines, and spec.replicas of 1 deletes 1 of 2"},
 		{func() { c.create("machinesets", "metadata: {name: gone}, spec: {"+inlineTemplate+"}") }, ""},

@@ -30,6 +30,7 @@ func machineHealthCheckKind() anyKind {
 			}
 			return []Privilege{{Path: "spec.remediationTemplate", Value: fmt.Sprintf("%q", *c.Spec.RemediationTemplate)}}
 		},
-		validate: validation.ValidateMachineHealthCheck,
+		validate:    validation.ValidateMachineHealthCheck,
+		warnOnWrite: forecastRemediations,
 	}
 }

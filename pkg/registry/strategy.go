@@ -142,11 +142,14 @@ func (s strategy[T]) ValidateUpdate(ctx context.Context, object, old runtime.Obj
 	return append(errs, s.registry.checkClassVersion(ctx, object, old)...)
 }
 
-func (s strategy[T]) WarningsOnCreate(_ context.Context, object runtime.Object) []string {
-	if s.kind.warnings == nil {
-		return nil
+func (s strategy[T]) WarningsOnCreate(ctx context.Context, object runtime.Object) (warnings []string) {
+	if s.kind.warnings != nil {
+		warnings = s.kind.warnings(object.(T))
 	}
-	return s.kind.warnings(object.(T))
+	if s.kind.warnOnWrite != nil {
+		warnings = append(warnings, asWarnings(s.kind.warnOnWrite(ctx, s.registry, object.(T)))...)
+	}
+	return warnings
 }
 
 func (s strategy[T]) WarningsOnUpdate(ctx context.Context, object, old runtime.Object) []string {
@@ -155,11 +158,7 @@ func (s strategy[T]) WarningsOnUpdate(ctx context.Context, object, old runtime.O
 	}
 	warnings := s.WarningsOnCreate(ctx, object)
 	for _, forecast := range s.kind.forecasts() {
-		if text, err := forecast(ctx, s.registry, object.(T), old.(T)); err != nil {
-			warnings = append(warnings, "this change may replace Machines or evict pods; counting them failed: "+err.Error())
-		} else if text != "" {
-			warnings = append(warnings, text)
-		}
+		warnings = append(warnings, asWarnings(forecast(ctx, s.registry, object.(T), old.(T)))...)
 	}
 	return warnings
 }

@@ -85,7 +85,9 @@ func warnOfImageDrift(ctx context.Context, r *Registry, image, old *v1beta1.Boot
 
 func warnOfClassDrift(ctx context.Context, r *Registry, class, old *v1beta1.MachineClass) (string, error) {
 	old = old.DeepCopy()
-	warnOfEvictions(ctx, class, old)
+	if err := warnOfClassTaints(ctx, r, class, old); err != nil {
+		return "", err
+	}
 	old.Spec.AllowedNamespaces, old.Spec.ReplaceWithin, old.Spec.Node = class.Spec.AllowedNamespaces, class.Spec.ReplaceWithin, class.Spec.Node
 	fields := changedSpec(old.Spec, class.Spec)
 	if fields == "" {

@@ -31,12 +31,13 @@ const (
   "firmware": "UEFI", "networks": [{"network": "default", "ipPools": ["static"]}], "dataDisks": [{"name": "scratch", "size": "1Gi"}]}}}}}}`
 )
 
-func TestAPodRunsThroughARebootAndARollout(t *testing.T) {
+func TestAPodRunsThroughARebootABrokenImageAndARollout(t *testing.T) {
 	l := lab.Start(t)
 	f := harness.Private(t, sandbox.Options{VMs: &sandbox.VMOptions{Options: l.Hypervisor, Profile: v1beta1.ProfileDebian}})
 	f.Timeout = lab.Timeout
 	t.Cleanup(f.DescribeIfFailed)
 	f.SetJoinSettings(l.Mirror.JoinSettings())
+	addBlankImage(t, l)
 	baseVolumes := l.Volumes()
 
 	l.Step("a MachineDeployment creates a VM")
@@ -69,6 +70,9 @@ func TestAPodRunsThroughARebootAndARollout(t *testing.T) {
 	if again, boot := l.WaitWorkload(f, first.Spec.InstanceName); boot == firstBoot || again.UID != pod.UID || f.WaitRunning(1)[0].UID != first.UID {
 		t.Errorf("after the reboot, pod %s runs in boot %s; before, %s ran in %s", again.Name, boot, pod.Name, firstBoot)
 	}
+
+	l.Step("a rollout to a broken image stops itself")
+	wantBrokenImageToHarmNothing(f, l, &first)
 
 	l.Step("a rollout moves the pod to a second VM")
 	f.Apply(ipPool)

@@ -18,6 +18,8 @@ func (m *machine) cause() v1beta1.DisruptionCause {
 	switch {
 	case m.unwanted:
 		return v1beta1.DisruptionReplace
+	case m.overdue:
+		return v1beta1.DisruptionOverduePatch
 	case m.outdated != "":
 		return v1beta1.DisruptionRollout
 	}

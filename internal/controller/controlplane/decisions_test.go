@@ -47,6 +47,12 @@ func parse(text string) *state {
 		if is("old") {
 			m.outdated = "provider"
 		}
+		for trait, left := range map[string]time.Duration{"drifted": 90 * time.Hour, "overdue": time.Hour} {
+			if now := time.Unix(1e9, 0); is(trait) {
+				drift := &v1beta1.Drift{Since: metav1.NewTime(now.Add(left - 100*time.Hour)), ReplaceBy: new(metav1.NewTime(now.Add(left)))}
+				m.meetDeadline(drift, is("windows"), now)
+			}
+		}
 		if is("unusable") {
 			m.unusable = "it has a startup taint"
 		}
@@ -83,6 +89,11 @@ func TestPlan(t *testing.T) {
 		{"no start outside a window", "a0 old, b1, c2", closed, "OutsideWindow"},
 		{"but an end", "a0 old, b1, c2, d0", closed, "delete a0"},
 		{"and a remediation", "a0 deleted, b1, c2", closed, "create 0"},
+		{"drift waits for its deadline", "a0 drifted, b1, c2", rolling, "Complete"},
+		{"or for a window", "a0 drifted windows, b1, c2", closed, "OutsideWindow"},
+		{"and uses that", "a0 drifted windows, b1, c2", rolling, "create 0"},
+		{"the deadline overrules windows", "a0, b1 overdue windows, c2", closed, "create 1"},
+		{"but not OnDelete", "a0, b1 overdue, c2", onDelete, "AwaitingDeletion"},
 		{"OnDelete waits", "a0 old, b1 old dead, c2", onDelete, "Unhealthy"},
 		{"OnDelete says what for", "a0 old, b1, c2", onDelete, "AwaitingDeletion"},
 		{"OnDelete replaces one at a time", "a0 deleted, b1 deleted, c2 deleted, d0 joining outside", onDelete, "Replacing"},

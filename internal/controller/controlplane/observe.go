@@ -19,6 +19,7 @@ import (
 	"github.com/remuda-io/remuda/internal/disruption"
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/node/kubeadm"
+	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -68,7 +69,7 @@ func (g *Guard) observe(ctx context.Context) (*observation, error) {
 		o.blind = framework.Blockerf(v1beta1.ReasonKubeadmUnusable, "there is no ControlPlaneMachineSet to say how etcd is reached; create one, or keep the instance with kubectl remuda release")
 		return o, nil
 	}
-	o.place()
+	o.place(g.env.Clock.Now())
 
 	if err := g.readKubeadm(ctx, o); err != nil && !errors.As(err, &o.unusable) {
 		return nil, err
@@ -198,7 +199,7 @@ func stoppedComponent(pods map[string]*corev1.Pod) string {
 }
 
 // place finds each Machine's index and zone, and whether it is what the set would create there.
-func (o *observation) place() {
+func (o *observation) place(now time.Time) {
 	spec := &o.set.Spec
 	for _, m := range o.machines {
 		if m.index < 0 || m.index >= o.replicas {
@@ -215,7 +216,19 @@ func (o *observation) place() {
 	for _, m := range o.machines {
 		if m.index != noIndex {
 			m.outdated = differences(o.objects[m], spec, o.zones[m.index])
+			m.meetDeadline(rollout.FirstDeadline(o.objects[m]), len(spec.Strategy.MaintenanceWindows) > 0, now)
 		}
+	}
+}
+
+// meetDeadline makes a Machine outdated when its drift, which may be nil, is enforced. A window is when its owner
+// would rather have it replaced.
+func (m *machine) meetDeadline(drift *v1beta1.Drift, hasWindows bool, now time.Time) {
+	if drift == nil {
+		return
+	}
+	if m.overdue = !now.Before(rollout.EnforcedAt(drift)); m.overdue || hasWindows {
+		m.outdated = cmp.Or(m.outdated, fmt.Sprintf("the version of %s, which has a deadline", drift.Name))
 	}
 }
 

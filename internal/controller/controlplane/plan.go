@@ -155,7 +155,7 @@ func (s *state) replace(p policy) step {
 
 	stale := filter(s.machines, func(m *machine) bool { return !m.current() })
 	slices.SortStableFunc(stale, func(a, b *machine) int { return cmp.Compare(a.index, b.index) })
-	due := filter(stale, func(m *machine) bool { return m.unwanted || (p.rolling && p.windowOpen) })
+	due := filter(stale, func(m *machine) bool { return m.unwanted || (p.rolling && (p.windowOpen || m.overdue)) })
 	next := first(due, func(m *machine) bool { return !s.available(m) })
 	if next == nil {
 		if waiting := s.awaitReadiness(); waiting.progress != nil || len(stale) == 0 {

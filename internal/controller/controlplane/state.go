@@ -55,6 +55,8 @@ type machine struct {
 	// outdated is how it differs from the template, and unwanted is true if it should be deleted whatever the strategy.
 	outdated string
 	unwanted bool
+	// overdue is true once an administrator's deadline overrules the maintenance windows.
+	overdue  bool
 	deleting bool
 }
 

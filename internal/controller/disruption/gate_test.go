@@ -197,6 +197,17 @@ func TestAWaitShowsOnTheMachine(t *testing.T) {
 			}
 		})
 	}
+	fc.Test(t, "if its own zone is quiet", func(t *testing.T, c *fc.Cluster) {
+		c.Put(fc.Make[v1beta1.FleetConfig]("default", `status: {quietZones: [north]}`))
+		r := start(c, "a/north", "a/south")
+		for zone, want := range map[string]disruption.Verdict{"north": disruption.Waits, "south": disruption.Granted} {
+			c.Put(fc.Make[corev1.Node](zone, `metadata: {labels: {topology.kubernetes.io/zone: %s}}`, zone))
+			c.Settle()
+			if answer := r.ask(r.filing("a/"+zone, v1beta1.DisruptionRollout), disruption.Asker{}); answer.Verdict != want {
+				t.Errorf("the answer for the Machine in %s is %+v", zone, answer)
+			}
+		}
+	})
 	fc.Test(t, "until the asker is woken and withdraws", func(t *testing.T, c *fc.Cluster) {
 		c.Put(fc.Make[v1beta1.FleetConfig]("default", `status: {conditions: [{type: RemediationStopped, status: "True", reason: TooManyQuietNodes}]}`))
 		r := start(c, "a/m")

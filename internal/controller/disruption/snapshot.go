@@ -1,8 +1,10 @@
 package disruption
 
 import (
+	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -24,6 +26,7 @@ func (g *Gate) snapshot(files []*file) *disruption.Snapshot {
 	if stopped != nil && stopped.Status == metav1.ConditionTrue && stopped.Reason != v1beta1.ReasonPaused {
 		s.Quiet = &disruption.Wait{Reason: v1beta1.ReasonRemediationStopped, Message: stopped.Message}
 	}
+	s.InQuietZones = g.inQuietZones(config.Status.QuietZones, files)
 
 	machines := 0
 	machineSets, _ := informers.MachineSets().Lister().List(labels.Everything()) // a lister's List cannot fail
@@ -70,6 +73,22 @@ func (g *Gate) snapshot(files []*file) *disruption.Snapshot {
 	return s
 }
 
+// inQuietZones returns the zone of each requested Machine whose Node is in one of the zones.
+func (g *Gate) inQuietZones(zones []string, files []*file) map[types.UID]string {
+	if len(zones) == 0 {
+		return nil
+	}
+	found := map[types.UID]string{}
+	for _, f := range files {
+		for _, r := range f.Requests {
+			if node := g.env.NodeOf(r.Machine); node != nil && slices.Contains(zones, node.Labels[corev1.LabelTopologyZone]) {
+				found[r.Machine.UID] = node.Labels[corev1.LabelTopologyZone]
+			}
+		}
+	}
+	return found
+}
+
 func (g *Gate) noteGone(s *disruption.Snapshot, m *v1beta1.Machine) {
 	if cached, err := g.machines.Machines(m.Namespace).Get(m.Name); err != nil || cached.UID != m.UID || (cached.DeletionTimestamp != nil && m.DeletionTimestamp == nil) {
 		s.Leaving.Insert(m.UID)
@@ -84,8 +103,5 @@ func (g *Gate) config() *v1beta1.FleetConfig {
 }
 
 func (g *Gate) doNotDisruptTimeout() time.Duration {
-	if timeout := g.config().Spec.Disruption.DoNotDisruptTimeout; timeout != nil {
-		return timeout.Duration
-	}
-	return v1beta1.DefaultDoNotDisruptTimeout
+	return v1beta1.WithDefaults(&g.config().Spec.Disruption).DoNotDisruptTimeout.Duration
 }

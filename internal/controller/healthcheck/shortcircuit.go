@@ -218,7 +218,8 @@ func (s *shortCircuit) reconcile(ctx context.Context, _ cache.ObjectName) (time.
 	}
 	config := cached.DeepCopy()
 	condition.ObservedGeneration = config.Generation
-	if meta.SetStatusCondition(&config.Status.Conditions, condition) {
+	config.Status.QuietZones = slices.Sorted(maps.Keys(state.zones))
+	if meta.SetStatusCondition(&config.Status.Conditions, condition) || !slices.Equal(config.Status.QuietZones, cached.Status.QuietZones) {
 		_, err = patch.Status(ctx, s.env.Remuda.MachineV1beta1().FleetConfigs(), cached, config)
 	}
 	return requeueAfter, err

@@ -999,7 +999,7 @@ func schema_pkg_apis_machine_v1beta1_AWSSpec(ref common.ReferenceCallback) commo
 					},
 					"subnet": {
 						SchemaProps: spec.SchemaProps{
-							Description: "subnet is the subnet. Of several matches in the zone, the one with the most free addresses is taken. If absent, a subnet of vpcID, or else of the default VPC.",
+							Description: "subnet is the subnet. Machines are spread over several matches in the zone. If absent, a subnet of vpcID, or else of the default VPC.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1beta1.AWSResource{}.OpenAPIModelName()),
 						},
@@ -5143,6 +5143,25 @@ func schema_pkg_apis_machine_v1beta1_FleetConfigStatus(ref common.ReferenceCallb
 							Description: "storeID identifies the etcd data that the installation expects.",
 							Type:        []string{"string"},
 							Format:      "",
+						},
+					},
+					"quietZones": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "set",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "quietZones are the zones in which too many Nodes have stopped reporting. Their Machines are not remediated, replaced by a rollout or removed by the autoscaler.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
 						},
 					},
 					"conditions": {

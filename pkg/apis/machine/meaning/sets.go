@@ -19,7 +19,7 @@ var sets = map[string][]string{
 	"LifecycleHooks":             {"PreDrain", "PreTerminate"},
 	"MachineClassSpec":           {"Zones"},
 	"MachineHealthCheckSpec":     {"UnhealthyConditions"},
-	"NodeSettings":               {"Taints", "StartupTaints"},
+	"NodeSettings":               {"Taints", "StartupTaints", "ReadinessGates"},
 	"OperatingSystemProfileSpec": {"Packages", "Files", "Units"},
 	"OSSpec":                     {"SSHPublicKeys"},
 	"PoolSpec":                   {"Zones"},

@@ -99,6 +99,10 @@ func (s *RemediationSettings) defaults(d defaulter) {
 	fixed(d, &s.MaxQuietNodes, new(intstr.FromString("40%")))
 }
 
+func (s *DisruptionSettings) defaults(d defaulter) {
+	fixed(d, &s.DoNotDisruptTimeout, lasting(72*time.Hour))
+}
+
 func (s *JoinSettings) defaults(d defaulter) {
 	fixed(d, &s.CloudProvider, CloudProviderNone)
 	fixed(d, &s.ClusterDomain, DefaultClusterDomain)

@@ -1,8 +1,6 @@
 package v1beta1
 
 import (
-	"time"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -64,9 +62,6 @@ const (
 	// ActionExternal hands the Machine to another controller.
 	ActionExternal DisruptionAction = "External"
 )
-
-// DefaultDoNotDisruptTimeout is the doNotDisruptTimeout of a FleetConfig that states none.
-const DefaultDoNotDisruptTimeout = 72 * time.Hour
 
 // Keys of the disruption gate.
 const (

@@ -79,6 +79,11 @@ type FleetConfigStatus struct {
 	// storeID identifies the etcd data that the installation expects.
 	// +optional
 	StoreID string `json:"storeID,omitempty"`
+	// quietZones are the zones in which too many Nodes have stopped reporting. Their Machines are not remediated,
+	// replaced by a rollout or removed by the autoscaler.
+	// +optional
+	// +listType=set
+	QuietZones []string `json:"quietZones,omitempty"`
 	// conditions include Ready and Hold, and warnings about the cluster.
 	// +optional
 	// +listType=map

@@ -20,7 +20,7 @@ type AWSSpec struct {
 	// vpcID confines the filters of subnet and securityGroups to one VPC.
 	// +optional
 	VPCID string `json:"vpcID,omitempty"`
-	// subnet is the subnet. Of several matches in the zone, the one with the most free addresses is taken. If
+	// subnet is the subnet. Machines are spread over several matches in the zone. If
 	// absent, a subnet of vpcID, or else of the default VPC.
 	// +optional
 	Subnet AWSResource `json:"subnet,omitzero"`

@@ -19,7 +19,7 @@ type AWSSpecApplyConfiguration struct {
 	AvailabilityZone *string `json:"availabilityZone,omitempty"`
 	// vpcID confines the filters of subnet and securityGroups to one VPC.
 	VPCID *string `json:"vpcID,omitempty"`
-	// subnet is the subnet. Of several matches in the zone, the one with the most free addresses is taken. If
+	// subnet is the subnet. Machines are spread over several matches in the zone. If
 	// absent, a subnet of vpcID, or else of the default VPC.
 	Subnet *AWSResourceApplyConfiguration `json:"subnet,omitempty"`
 	// securityGroups are the security groups. A filter adds all that it matches. If absent, the VPC's default

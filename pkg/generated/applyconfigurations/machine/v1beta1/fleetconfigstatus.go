@@ -19,6 +19,9 @@ type FleetConfigStatusApplyConfiguration struct {
 	InstallationID *string `json:"installationID,omitempty"`
 	// storeID identifies the etcd data that the installation expects.
 	StoreID *string `json:"storeID,omitempty"`
+	// quietZones are the zones in which too many Nodes have stopped reporting. Their Machines are not remediated,
+	// replaced by a rollout or removed by the autoscaler.
+	QuietZones []string `json:"quietZones,omitempty"`
 	// conditions include Ready and Hold, and warnings about the cluster.
 	Conditions []v1.ConditionApplyConfiguration `json:"conditions,omitempty"`
 }
@@ -58,6 +61,16 @@ func (b *FleetConfigStatusApplyConfiguration) WithInstallationID(value string) *
 // If called multiple times, the StoreID field is set to the value of the last call.
 func (b *FleetConfigStatusApplyConfiguration) WithStoreID(value string) *FleetConfigStatusApplyConfiguration {
 	b.StoreID = &value
+	return b
+}
+
+// WithQuietZones adds the given value to the QuietZones field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the QuietZones field.
+func (b *FleetConfigStatusApplyConfiguration) WithQuietZones(values ...string) *FleetConfigStatusApplyConfiguration {
+	for i := range values {
+		b.QuietZones = append(b.QuietZones, values[i])
+	}
 	return b
 }
 
