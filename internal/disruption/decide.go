@@ -183,8 +183,8 @@ func (d *decision) homeless(f *Filing, r *Request) *Wait {
 	if r.Unplaced != "" {
 		return waitf(v1beta1.ReasonNoRoomForPods, "%s would fit on no other Node; the wait ends when there is room for it", r.Unplaced)
 	}
-	unforeseen := func(uid types.UID) bool { return !f.Foreseen.Has(uid) }
-	if r.Displaces && (slices.ContainsFunc(d.evicting, unforeseen) || slices.ContainsFunc(d.Leaving.UnsortedList(), unforeseen)) {
+	unexpected := func(uid types.UID) bool { return !f.KnownLeaving.Has(uid) }
+	if r.Displaces && (slices.ContainsFunc(d.evicting, unexpected) || slices.ContainsFunc(d.Leaving.UnsortedList(), unexpected)) {
 		return waitf(v1beta1.ReasonNoRoomForPods, "another Machine is about to be drained; the autoscaler then looks for room for its pods again")
 	}
 	return nil

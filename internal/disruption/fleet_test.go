@@ -130,7 +130,7 @@ func (f *modelFleet) afflict(m *modelMachine) {
 func (f *modelFleet) file() ([]*Filing, map[*Request]*modelMachine) {
 	f.Leaving = sets.New[types.UID]()
 	behind := map[*Request]*modelMachine{}
-	autoscaler := &Filing{Foreseen: f.Leaving}
+	autoscaler := &Filing{KnownLeaving: f.Leaving}
 	filings := []*Filing{autoscaler}
 	for _, p := range f.pools {
 		creation := Creation{Need: Amounts{QuotaCount: 1000}, OverQuota: &Wait{Reason: v1beta1.ReasonResourceQuota, Message: "raise the quota"}}

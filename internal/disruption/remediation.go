@@ -115,7 +115,7 @@ func (d *decision) quorum(votes []Vote, r *Request) *Wait {
 		remediating = leaving
 	}
 	if r.Cause == v1beta1.DisruptionRemediation && remediating != "" {
-		return waitf(v1beta1.ReasonControlPlaneBusy, "the control-plane Machine %s is being repaired or deleted", remediating)
+		return waitf(v1beta1.ReasonControlPlaneBusy, "the control-plane Machine %s is being remediated or deleted", remediating)
 	}
 	// No wait can help a control plane of one, whose deleted Machine stays until its replacement serves.
 	if !own.Healthy || len(votes) == 1 {

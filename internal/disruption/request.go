@@ -56,8 +56,8 @@ type Filing struct {
 	Pool      *Pool
 	Checks    []*Check
 	EtcdVotes []Vote
-	// Foreseen holds the Machines that were known to be leaving when room was found for the requests' pods.
-	Foreseen sets.Set[types.UID]
+	// KnownLeaving holds the Machines that were known to be leaving when room was found for the requests' pods.
+	KnownLeaving sets.Set[types.UID]
 	// Since is when the asker began to ask. The gate sets it.
 	Since time.Time
 }

@@ -16,16 +16,16 @@ import (
 )
 
 // Creation says whether a set, or the deployment that it belongs to, could create a Machine now.
-func (k *Syncer) Creation(ctx context.Context, set *v1beta1.MachineSet) disruption.Creation {
-	current, course, backoff := k.expectationsOf(set).lastPass()
+func (s *Syncer) Creation(ctx context.Context, set *v1beta1.MachineSet) disruption.Creation {
+	current, course, backoff := s.expectationsOf(set).lastReconcile()
 	if current == nil {
 		current = set
 	}
-	state := poolState{now: k.env.Clock.Now(), outdated: func(*v1beta1.Machine) bool { return false }}
-	for _, m := range k.cached(current) {
+	state := poolState{now: s.env.Clock.Now(), outdated: func(*v1beta1.Machine) bool { return false }}
+	for _, m := range s.cached(current) {
 		state.add(m)
 	}
-	creation, _ := k.creation(ctx, current, placementOptionsOf(k.env, &current.Spec.PoolSpec, &course), state.members) // the error is in the result too
+	creation, _ := s.creation(ctx, current, placementOptionsOf(s.env, &current.Spec.PoolSpec, &course), state.members) // the error is in the result too
 	if creation.Refused == nil && backoff != nil {
 		creation.Refused = (*disruption.Wait)(backoff)
 	}
@@ -34,7 +34,7 @@ func (k *Syncer) Creation(ctx context.Context, set *v1beta1.MachineSet) disrupti
 
 // creation also returns the server's answer to a dry run, which is the one test that covers access, classes, images,
 // quotas and webhooks alike.
-func (k *Syncer) creation(ctx context.Context, set *v1beta1.MachineSet, options placementOptions, members []*member) (disruption.Creation, error) {
+func (s *Syncer) creation(ctx context.Context, set *v1beta1.MachineSet, options placementOptions, members []*member) (disruption.Creation, error) {
 	c := disruption.Creation{Refused: (*disruption.Wait)(options.blocker)}
 	if c.Refused != nil {
 		return c, nil
@@ -53,10 +53,10 @@ func (k *Syncer) creation(ctx context.Context, set *v1beta1.MachineSet, options 
 	}
 
 	m := newMachine(set, placement{zone: options.zones[0]}, options.pins)
-	k.readQuotas(&c, m)
-	// A generated name would change the refusal's text with each attempt.
+	s.readQuotas(&c, m)
+	// A generated name would change the error's text with each attempt.
 	m.Name, m.GenerateName = strings.TrimRight(fmt.Sprintf("%.50s", set.Name), ".-")+"-dry-run", ""
-	_, err := k.env.Remuda.MachineV1beta1().Machines(set.Namespace).Create(ctx, m, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	_, err := s.env.Remuda.MachineV1beta1().Machines(set.Namespace).Create(ctx, m, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	cause, overQuota := apierrors.StatusCause(err, v1beta1.CauseResourceQuota)
 	switch {
 	case err == nil, apierrors.IsAlreadyExists(err):
@@ -70,8 +70,8 @@ func (k *Syncer) creation(ctx context.Context, set *v1beta1.MachineSet, options 
 }
 
 // readQuotas fills in what the namespace's ResourceQuotas leave, and what a new Machine takes of them.
-func (k *Syncer) readQuotas(c *disruption.Creation, m *v1beta1.Machine) {
-	quotas, _ := k.env.KubeInformers.Core().V1().ResourceQuotas().Lister().ResourceQuotas(m.Namespace).List(labels.Everything()) // a lister's List cannot fail
+func (s *Syncer) readQuotas(c *disruption.Creation, m *v1beta1.Machine) {
+	quotas, _ := s.env.KubeInformers.Core().V1().ResourceQuotas().Lister().ResourceQuotas(m.Namespace).List(labels.Everything()) // a lister's List cannot fail
 	c.Free = disruption.Amounts{}
 	for _, quota := range quotas {
 		if len(quota.Spec.Scopes) > 0 || quota.Spec.ScopeSelector != nil {
@@ -86,9 +86,9 @@ func (k *Syncer) readQuotas(c *disruption.Creation, m *v1beta1.Machine) {
 		}
 	}
 	spec := &m.Spec
-	class, _ := k.env.Informers.Machine().V1beta1().MachineClasses().Lister().Get(spec.ClassName) // "not found" is nil
+	class, _ := s.env.Informers.Machine().V1beta1().MachineClasses().Lister().Get(spec.ClassName) // "not found" is nil
 	if class != nil {
-		class = resolve.VersionFor(m, class, k.env.Clock.Now())
+		class = resolve.VersionFor(m, class, s.env.Clock.Now())
 		if resolved, err := resolve.Class(spec, class, m.Namespace); err == nil {
 			spec = resolved
 		}

@@ -46,7 +46,7 @@ func (e *expectations) recordPass(current *v1beta1.MachineSet, course course, ba
 	e.current, e.course, e.backoff = current, course, backoff
 }
 
-func (e *expectations) lastPass() (*v1beta1.MachineSet, course, *framework.Blocker) {
+func (e *expectations) lastReconcile() (*v1beta1.MachineSet, course, *framework.Blocker) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.current, e.course, e.backoff

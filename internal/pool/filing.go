@@ -16,7 +16,7 @@ import (
 // podPoll is how often a pool looks whether a pod still objects. Nothing watches pods.
 const podPoll = 10 * time.Second
 
-// file puts the planner's choice in the gate's terms. Of what leaves without a budget it files one pass's worth.
+// file puts the planner's choice in the gate's terms. Of what leaves without a budget it files one reconcile's worth.
 func (p *planner) file(key disruption.Key, creation disruption.Creation) *disruption.Filing {
 	budgets := p.budgets()
 	pool := &disruption.Pool{
@@ -92,7 +92,7 @@ func (p *Pool) Key() disruption.Key {
 }
 
 // Withdraw takes back the requests of a pool that has gone, or is no longer its own master.
-func (k *Syncer) Withdraw(key disruption.Key) { k.gate.Withdraw(key) }
+func (s *Syncer) Withdraw(key disruption.Key) { s.gate.Withdraw(key) }
 
 // ask files the pool's requests, and returns the gate's outcome. An error without one means that nothing may follow.
 func (sc *scope) ask(ctx context.Context, confirm func(context.Context, []*disruption.Request) error) (*disruption.Outcome, error) {

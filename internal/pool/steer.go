@@ -19,7 +19,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// steering is the part of a pass that chooses what a pool's Machines are made of: the revision that its template
+// steering is the part of a reconcile that chooses what a pool's Machines are made of: the revision that its template
 // asks for and the newest versions, or the last good ones.
 type steering struct {
 	*Syncer

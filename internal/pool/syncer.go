@@ -63,7 +63,7 @@ type Pool struct {
 
 // Outcome is how a pool stands after a reconcile.
 type Outcome struct {
-	// Again is when to look again if no event comes, or zero.
+	// RequeueAfter is when to look again if no event comes, or zero.
 	RequeueAfter time.Duration
 	// Sizes counts the Machines of each set that are not being deleted.
 	Sizes map[types.UID]int32
@@ -141,7 +141,7 @@ type scope struct {
 	// wait is Outcome's, and recheck is when to ask the gate again although it will not say so.
 	wait    *framework.Blocker
 	recheck time.Duration
-	// refusal is the server's answer to a create that it would not take.
+	// rejection is the server's answer to a create that it would not take.
 	rejection error
 }
 
@@ -286,24 +286,24 @@ func (k *Syncer) computePlan(pool *Pool, stored *v1beta1.PoolStatus) *scope {
 }
 
 // weighPods chooses again with what runs on each Node, if only a count was asked for and there is a choice.
-func (p *scope) weighPods(ctx context.Context) {
+func (sc *scope) weighPods(ctx context.Context) {
 	byCount := func(d departure) bool { return d.cause == v1beta1.DisruptionResize && !d.useless && !d.annotated }
-	if p.planner.replicas == 0 || p.options.frozen || !slices.ContainsFunc(p.planner.leaving, byCount) {
+	if sc.planner.replicas == 0 || sc.options.frozen || !slices.ContainsFunc(sc.planner.leaving, byCount) {
 		return
 	}
 	var machines []*v1beta1.Machine
-	for _, m := range p.members {
+	for _, m := range sc.members {
 		if !m.deleting {
 			machines = append(machines, m.machine)
 		}
 	}
-	occupancies := p.gate.Occupancies(ctx, machines)
-	for _, m := range p.members {
+	occupancies := sc.gate.Occupancies(ctx, machines)
+	for _, m := range sc.members {
 		if o := occupancies[m.machine.UID]; o != nil {
 			m.pods, m.drained, m.objects = o.Pods, o.Drained(), o.Objector != "" || o.Err != nil
 		}
 	}
-	p.planner = choose(p.planner.snapshot)
+	sc.planner = choose(sc.planner.snapshot)
 }
 
 // readLiveIfNeeded compares the expectations with the server, and reports whether it did.

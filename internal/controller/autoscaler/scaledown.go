@@ -23,7 +23,7 @@ var filingKey = disruption.Key{Kind: "ClusterAutoscaler", Name: v1beta1.ClusterA
 
 // scaleDown asks the gate to remove the unneeded machines, and returns an error, or nil, for each.
 func (sc *scope) scaleDown(ctx context.Context, removals []autoscale.Removal) (errs []error) {
-	filing := &disruption.Filing{Key: filingKey, Foreseen: sets.New[types.UID]()}
+	filing := &disruption.Filing{Key: filingKey, KnownLeaving: sets.New[types.UID]()}
 	byRequest := map[*disruption.Request]autoscale.Removal{}
 	for _, removal := range removals {
 		target, m := sc.objects[removal.Pool.UID], sc.machines[removal.Machine]
@@ -43,7 +43,7 @@ func (sc *scope) scaleDown(ctx context.Context, removals []autoscale.Removal) (e
 	}
 	for _, m := range list[*v1beta1.Machine](sc.env.Informers.Machine().V1beta1().Machines().Informer()) {
 		if m.DeletionTimestamp != nil && !sc.staying[m.UID] {
-			filing.Foreseen.Insert(m.UID)
+			filing.KnownLeaving.Insert(m.UID)
 		}
 	}
 

@@ -36,8 +36,8 @@ func accessOf(spec *v1beta1.CloudAccountSpec, secret *corev1.Secret) access {
 // token is the value of ConfirmMoveAnnotation that vouches for these settings and no others.
 func (a access) token() string { return meaning.Stamp(a.endpoints + a.credential) }
 
-// witness is a Machine whose instance the account's cloud should have.
-type witness struct {
+// expectedInstance is a Machine whose instance the account's cloud should have.
+type expectedInstance struct {
 	name string
 	// listed is true if the List call shows its instance, and alive if its Node is Ready.
 	listed, alive bool
@@ -57,10 +57,10 @@ type doubt struct {
 
 // elsewhere returns the Machines that show that an account now leads to another cloud. No cloud says who it is in a
 // way that all providers share, but the instances do: each carries a random key.
-func (d doubt) elsewhere(witnesses []witness) []witness {
-	some := slices.ContainsFunc(witnesses, func(w witness) bool { return w.listed })
+func (d doubt) elsewhere(expected []expectedInstance) []expectedInstance {
+	some := slices.ContainsFunc(expected, func(w expectedInstance) bool { return w.listed })
 	changed := d.endpointsChanged || d.credentialChanged
-	missing := slices.DeleteFunc(slices.Clone(witnesses), func(w witness) bool {
+	missing := slices.DeleteFunc(slices.Clone(expected), func(w expectedInstance) bool {
 		switch {
 		case w.listed:
 			return true
@@ -100,7 +100,7 @@ func (c *accountController) recognizer(name string, now access) func(account.Lis
 		if !d.endpointsChanged && !d.credentialChanged && slices.ContainsFunc(listing.Instances, c.hasMachine) {
 			return nil
 		}
-		missing := d.elsewhere(c.witnesses(name, listing))
+		missing := d.elsewhere(c.expectedInstances(name, listing))
 		if len(missing) == 0 {
 			return nil
 		}
@@ -117,21 +117,21 @@ func (c *accountController) recognizer(name string, now access) func(account.Lis
 	}
 }
 
-func (c *accountController) witnesses(name string, listing account.Listing) []witness {
+func (c *accountController) expectedInstances(name string, listing account.Listing) []expectedInstance {
 	byKey := map[string][]cloud.Instance{}
 	for _, instance := range listing.Instances {
 		byKey[instance.Key] = append(byKey[instance.Key], instance)
 	}
 	machines := c.env.Machines(framework.ByAccount, name)
 	slices.SortFunc(machines, func(a, b *v1beta1.Machine) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
-	var witnesses []witness
+	var expected []expectedInstance
 	for _, m := range machines {
 		status := &m.Status
 		provisioned := status.ProvisionedAt != nil
 		if status.FailureReason == v1beta1.ReasonInstanceVanished || (!provisioned && (status.CreateRequestedAt == nil || status.FailureReason != "")) {
 			continue
 		}
-		witnesses = append(witnesses, witness{
+		expected = append(expected, expectedInstance{
 			name:      fmt.Sprintf("%s/%s", m.Namespace, m.Name),
 			listed:    slices.ContainsFunc(byKey[m.Spec.Key], func(instance cloud.Instance) bool { return c.isOwnedBy(m, instance) }),
 			alive:     framework.NodeReady(c.env.NodeOf(m)),
@@ -142,7 +142,7 @@ func (c *accountController) witnesses(name string, listing account.Listing) []wi
 			untagged: hasReason(status.Conditions, v1beta1.ConditionInstanceReady, v1beta1.ReasonNotListed),
 		})
 	}
-	return witnesses
+	return expected
 }
 
 func hasReason(conditions []metav1.Condition, conditionType, reason string) bool {

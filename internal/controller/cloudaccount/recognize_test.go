@@ -17,33 +17,33 @@ import (
 )
 
 func TestWhatShowsThatACloudIsAnother(t *testing.T) {
-	listed, alive, dead := witness{listed: true}, witness{alive: true}, witness{}
+	listed, alive, dead := expectedInstance{listed: true}, expectedInstance{alive: true}, expectedInstance{}
 	moved, rotated := doubt{endpointsChanged: true}, doubt{credentialChanged: true}
 	for name, tc := range map[string]struct {
 		doubt
-		witnesses []witness
-		want      int
+		expected []expectedInstance
+		want     int
 	}{
 		"an account without instances":         {moved, nil, 0},
-		"a new address of the same cloud":      {moved, []witness{listed, listed}, 0},
-		"a new endpoint without the only one":  {moved, []witness{dead}, 1},
-		"one of several hypervisors":           {moved, []witness{listed, dead}, 1},
-		"one that was destroyed on request":    {moved, []witness{listed, {deleting: true}}, 0},
-		"one that is still to be destroyed":    {moved, []witness{listed, {deleting: true, alive: true}}, 1},
-		"a create in flight":                   {moved, []witness{{requested: true}}, 1},
-		"a credential for another project":     {rotated, []witness{dead, dead}, 2},
-		"a credential that sees less":          {rotated, []witness{listed, alive}, 1},
-		"one lost while the credential lapsed": {rotated, []witness{listed, dead}, 0},
-		"one that had lost its tags":           {rotated, []witness{listed, {alive: true, untagged: true}}, 0},
-		"a credential that could not create":   {rotated, []witness{{requested: true}}, 0},
-		"a name that leads elsewhere":          {doubt{}, []witness{alive, alive}, 2},
-		"a cloud that has lost all":            {doubt{}, []witness{dead, dead}, 0},
-		"the only instance, just destroyed":    {doubt{}, []witness{alive}, 0},
-		"the first instances, not yet listed":  {doubt{}, []witness{{alive: true, recent: true}, {alive: true, recent: true}}, 0},
-		"a pool that has gone to zero":         {doubt{}, []witness{{alive: true, deleting: true}, {alive: true, deleting: true}}, 0},
-		"a deletion after the rejection":       {doubt{standing: true}, []witness{{alive: true, deleting: true}}, 1},
+		"a new address of the same cloud":      {moved, []expectedInstance{listed, listed}, 0},
+		"a new endpoint without the only one":  {moved, []expectedInstance{dead}, 1},
+		"one of several hypervisors":           {moved, []expectedInstance{listed, dead}, 1},
+		"one that was destroyed on request":    {moved, []expectedInstance{listed, {deleting: true}}, 0},
+		"one that is still to be destroyed":    {moved, []expectedInstance{listed, {deleting: true, alive: true}}, 1},
+		"a create in flight":                   {moved, []expectedInstance{{requested: true}}, 1},
+		"a credential for another project":     {rotated, []expectedInstance{dead, dead}, 2},
+		"a credential that sees less":          {rotated, []expectedInstance{listed, alive}, 1},
+		"one lost while the credential lapsed": {rotated, []expectedInstance{listed, dead}, 0},
+		"one that had lost its tags":           {rotated, []expectedInstance{listed, {alive: true, untagged: true}}, 0},
+		"a credential that could not create":   {rotated, []expectedInstance{{requested: true}}, 0},
+		"a name that leads elsewhere":          {doubt{}, []expectedInstance{alive, alive}, 2},
+		"a cloud that has lost all":            {doubt{}, []expectedInstance{dead, dead}, 0},
+		"the only instance, just destroyed":    {doubt{}, []expectedInstance{alive}, 0},
+		"the first instances, not yet listed":  {doubt{}, []expectedInstance{{alive: true, recent: true}, {alive: true, recent: true}}, 0},
+		"a pool that has gone to zero":         {doubt{}, []expectedInstance{{alive: true, deleting: true}, {alive: true, deleting: true}}, 0},
+		"a deletion after the rejection":       {doubt{standing: true}, []expectedInstance{{alive: true, deleting: true}}, 1},
 	} {
-		if got := len(tc.elsewhere(tc.witnesses)); got != tc.want {
+		if got := len(tc.elsewhere(tc.expected)); got != tc.want {
 			t.Errorf("%s: %d Machines speak against it, want %d", name, got, tc.want)
 		}
 	}

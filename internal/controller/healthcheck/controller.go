@@ -132,7 +132,7 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time
 	}
 	slices.SortFunc(checks, func(a, b *v1beta1.MachineHealthCheck) int { return cmp.Compare(a.Name, b.Name) })
 
-	p := &pass{reconciler: r, namespace: name.Namespace, stored: checks, confirmed: map[types.UID]bool{}, creations: map[types.UID]*disruption.Creation{}}
+	p := &scope{reconciler: r, namespace: name.Namespace, stored: checks, confirmed: map[types.UID]bool{}, creations: map[types.UID]*disruption.Creation{}}
 	v, err := p.run(ctx, r.observe(name.Namespace, checks, r.shortCircuit.current()))
 	if slices.ContainsFunc(v.checks, busy) {
 		v.requeueAfter = framework.MinRequeue(v.requeueAfter, poll)

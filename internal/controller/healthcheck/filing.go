@@ -66,11 +66,11 @@ func (d *decider) votes() []disruption.Vote {
 		}
 	}
 	for _, w := range d.states {
-		for _, repair := range w.Status.Remediations {
-			if repair.Pool == controlPlanePool {
-				vote := cmp.Or(votes[repair.UID], disruption.Vote{UID: repair.UID, Name: repair.Machine, Deleting: true})
+		for _, record := range w.Status.Remediations {
+			if record.Pool == controlPlanePool {
+				vote := cmp.Or(votes[record.UID], disruption.Vote{UID: record.UID, Name: record.Machine, Deleting: true})
 				vote.Remediating = true
-				votes[repair.UID] = vote
+				votes[record.UID] = vote
 			}
 		}
 	}
@@ -99,7 +99,7 @@ func (d *decider) conclude(answers []disruption.Answer) plan {
 	}
 	for i, answer := range answers {
 		if o := d.due[i]; answer.Wait != nil && o.check.blocker == nil {
-			o.check.blocker = &framework.Blocker{Reason: answer.Wait.Reason, Message: fmt.Sprintf("Machine %s needs repair, but %s", o.target.Name, answer.Wait.Message)}
+			o.check.blocker = &framework.Blocker{Reason: answer.Wait.Reason, Message: fmt.Sprintf("Machine %s needs remediation, but %s", o.target.Name, answer.Wait.Message)}
 		}
 	}
 	d.plan.checks = nil

@@ -24,8 +24,8 @@ import (
 // errUnconfirmed means that a live read has found something against a remediation, so the gate is asked again.
 var errUnconfirmed = errors.New("a live read contradicts the caches")
 
-// pass is one reconcile of a namespace.
-type pass struct {
+// scope is one reconcile of a namespace.
+type scope struct {
 	*reconciler
 	namespace string
 	// stored are the checks as the server has them.
@@ -36,49 +36,49 @@ type pass struct {
 }
 
 // run asks the gate for the remediations that are due, and writes the checks' statuses.
-func (p *pass) run(ctx context.Context, s snapshot) (plan, error) {
+func (sc *scope) run(ctx context.Context, s snapshot) (plan, error) {
 	d := assess(s)
-	for _, repair := range d.plan.recovered {
-		if err := p.external.end(ctx, p.namespace, repair); err != nil {
+	for _, record := range d.plan.recovered {
+		if err := sc.external.end(ctx, sc.namespace, record); err != nil {
 			return plan{}, err
 		}
 	}
 	if len(d.due) == 0 {
-		p.gate.Withdraw(keyOf(p.namespace))
+		sc.gate.Withdraw(keyOf(sc.namespace))
 		v := d.conclude(nil)
-		return v, p.record(ctx, v.checks)
+		return v, sc.record(ctx, v.checks)
 	}
-	outcome, err := p.ask(ctx, d)
+	outcome, err := sc.ask(ctx, d)
 	for errors.Is(err, errUnconfirmed) {
 		d = assess(s)
-		outcome, err = p.ask(ctx, d)
+		outcome, err = sc.ask(ctx, d)
 	}
 	if outcome == nil || (err != nil && len(d.plan.remediations) == 0) {
 		return plan{}, err
 	}
 	v := d.conclude(outcome.Answers)
-	return v, errors.Join(err, p.record(ctx, v.checks))
+	return v, errors.Join(err, sc.record(ctx, v.checks))
 }
 
-func (p *pass) ask(ctx context.Context, d *decider) (*disruption.Outcome, error) {
-	filing, due := d.file(p.namespace), map[*disruption.Request]remediation{}
+func (sc *scope) ask(ctx context.Context, d *decider) (*disruption.Outcome, error) {
+	filing, due := d.file(sc.namespace), map[*disruption.Request]remediation{}
 	for i, request := range filing.Requests {
 		due[request] = d.due[i]
 		if set := d.due[i].target.set; set != nil && request.Action == v1beta1.ActionDelete && request.Blocker == nil {
-			if p.creations[set.UID] == nil {
-				p.creations[set.UID] = new(p.syncer.Creation(ctx, set))
+			if sc.creations[set.UID] == nil {
+				sc.creations[set.UID] = new(sc.syncer.Creation(ctx, set))
 			}
-			request.Creation = p.creations[set.UID]
+			request.Creation = sc.creations[set.UID]
 		}
 	}
-	outcome, err := p.gate.Ask(ctx, filing, disruption.Asker{
-		Wake: func() { p.namespaces.Add(cache.ObjectName{Namespace: p.namespace}) },
+	outcome, err := sc.gate.Ask(ctx, filing, disruption.Asker{
+		Wake: func() { sc.namespaces.Add(cache.ObjectName{Namespace: sc.namespace}) },
 		Confirm: func(ctx context.Context, granted []*disruption.Request) error {
 			var remediations []remediation
 			for _, request := range granted {
 				remediations = append(remediations, due[request])
 			}
-			if err := p.confirmAll(ctx, remediations); err != nil {
+			if err := sc.confirmAll(ctx, remediations); err != nil {
 				return err
 			}
 			// A remediation is recorded before it is applied, so that it counts against maxUnhealthy even after a crash.
@@ -88,65 +88,65 @@ func (p *pass) ask(ctx context.Context, d *decider) (*disruption.Outcome, error)
 			var checks []*v1beta1.MachineHealthCheck
 			for i, check := range d.conclude(nil).checks {
 				checks = append(checks, check.DeepCopy())
-				checks[i].Status.Conditions = p.stored[i].Status.Conditions
+				checks[i].Status.Conditions = sc.stored[i].Status.Conditions
 			}
-			return p.record(ctx, checks)
+			return sc.record(ctx, checks)
 		},
 		Prepare: func(ctx context.Context, request *disruption.Request) (*v1beta1.Machine, error) {
-			return p.mark(ctx, due[request])
+			return sc.mark(ctx, due[request])
 		},
 		Commit: func(ctx context.Context, request *disruption.Request, _ []corev1.Pod) error {
-			return p.apply(ctx, due[request])
+			return sc.apply(ctx, due[request])
 		},
 	})
 	for i, o := range d.due {
 		if outcome != nil && outcome.Answers[i].Verdict == disruption.Granted {
-			p.env.Recorder.Eventf(o.check.MachineHealthCheck, corev1.EventTypeWarning, v1beta1.ReasonRemediation, "%s for Machine %s: %s", o.record.Action, o.target.Name, o.record.Cause)
+			sc.env.Recorder.Eventf(o.check.MachineHealthCheck, corev1.EventTypeWarning, v1beta1.ReasonRemediation, "%s for Machine %s: %s", o.record.Action, o.target.Name, o.record.Cause)
 		}
 	}
 	return outcome, err
 }
 
-func (p *pass) record(ctx context.Context, checks []*v1beta1.MachineHealthCheck) error {
+func (sc *scope) record(ctx context.Context, checks []*v1beta1.MachineHealthCheck) error {
 	for i, check := range checks {
-		if equality.Semantic.DeepEqual(p.stored[i].Status, check.Status) {
+		if equality.Semantic.DeepEqual(sc.stored[i].Status, check.Status) {
 			continue
 		}
-		written, err := patch.Status(ctx, p.env.Remuda.MachineV1beta1().MachineHealthChecks(check.Namespace), p.stored[i], check)
+		written, err := patch.Status(ctx, sc.env.Remuda.MachineV1beta1().MachineHealthChecks(check.Namespace), sc.stored[i], check)
 		if err != nil {
 			return err
 		}
-		p.stored[i] = written
+		sc.stored[i] = written
 	}
 	return nil
 }
 
 // confirmAll has the server confirm the caches: the short-circuit, the remediations that the checks have recorded,
 // and each Machine and its Node.
-func (p *pass) confirmAll(ctx context.Context, remediations []remediation) error {
-	shortCircuit := p.shortCircuit.test(ctx, true)
-	live, err := p.env.Remuda.MachineV1beta1().MachineHealthChecks(p.namespace).List(ctx, metav1.ListOptions{})
+func (sc *scope) confirmAll(ctx context.Context, remediations []remediation) error {
+	shortCircuit := sc.shortCircuit.test(ctx, true)
+	live, err := sc.env.Remuda.MachineV1beta1().MachineHealthChecks(sc.namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return err
 	}
 	// Both are sorted by name.
-	if shortCircuit.fleet != nil || !slices.EqualFunc(live.Items, p.stored, func(a v1beta1.MachineHealthCheck, b *v1beta1.MachineHealthCheck) bool {
+	if shortCircuit.fleet != nil || !slices.EqualFunc(live.Items, sc.stored, func(a v1beta1.MachineHealthCheck, b *v1beta1.MachineHealthCheck) bool {
 		return a.ResourceVersion == b.ResourceVersion
 	}) {
 		return pool.ErrStale
 	}
 	var unconfirmed error
 	for _, o := range remediations {
-		if p.confirmed[o.record.UID] {
+		if sc.confirmed[o.record.UID] {
 			continue
 		}
 		zone := zoneOf(o.target.node)
 		o.target.clockStart = shortCircuit.clockStart(zone)
-		blocker, err := p.confirm(ctx, o)
+		blocker, err := sc.confirm(ctx, o)
 		if err != nil {
 			return err
 		}
-		o.target.zoneBlocker, p.confirmed[o.record.UID] = cmp.Or(shortCircuit.zones[zone], blocker), true
+		o.target.zoneBlocker, sc.confirmed[o.record.UID] = cmp.Or(shortCircuit.zones[zone], blocker), true
 		if o.target.zoneBlocker != nil {
 			unconfirmed = errUnconfirmed
 		}

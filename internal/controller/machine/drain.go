@@ -202,7 +202,7 @@ func (d *deletion) stopDaemons(ctx context.Context) (*framework.Blocker, error) 
 	if timeout := d.machine.Spec.Deletion.DrainTimeout; len(running) == 0 || (timeout != nil && timeout.Duration > 0 && !d.withinGracePeriod("daemons", timeout.Duration)) {
 		return nil, nil
 	}
-	// With drainedAt stored, no later pass waits for these pods' volumes, whose driver is about to stop too.
+	// With drainedAt stored, no later reconcile waits for these pods' volumes, whose driver is about to stop too.
 	if err := d.save(ctx); err != nil {
 		return nil, err
 	}

@@ -67,3 +67,13 @@ const (
 	// of Remuda's tokens, so that a token is valid for any Node name.
 	ConditionBootstrapAutoApproved = "BootstrapAutoApproved"
 )
+
+// Conditions of Machines that wait to be replaced, and of their pools.
+const (
+	// ConditionDisruptionBlocked, on a Machine and its pool, is present while a request to delete or remediate the Machine
+	// waits. The message says who asked, and what ends the wait.
+	ConditionDisruptionBlocked = "DisruptionBlocked"
+	// ConditionOverdue, on a Machine and its pool, is present while the Machine has drifted for longer than the
+	// replaceWithin of its BootImage, class or profile.
+	ConditionOverdue = "Overdue"
+)

@@ -63,36 +63,6 @@ const (
 	ActionExternal DisruptionAction = "External"
 )
 
-// Keys of the disruption gate.
-const (
-	// DoNotDisruptAnnotation, on a pod or a Node, keeps the autoscaler from removing the Node, and holds a rollout back
-	// until the FleetConfig's doNotDisruptTimeout. Any value but "false" will do.
-	DoNotDisruptAnnotation = GroupName + "/do-not-disrupt"
-	// KarpenterDoNotDisruptAnnotation, on a pod or a Node, means the same as Remuda's own do-not-disrupt.
-	KarpenterDoNotDisruptAnnotation = "karpenter.sh/do-not-disrupt"
-	// DisruptedTaint, on a Node, keeps new pods away from the moment at which its voluntary deletion is granted. It is
-	// removed if the grant lapses.
-	DisruptedTaint = GroupName + "/disrupted"
-)
-
-// The condition and the reasons of the disruption gate.
-const (
-	// ConditionDisruptionBlocked, on a Machine and its pool, is present while a request to delete or remediate the Machine
-	// waits. The message says who asked, and what ends the wait.
-	ConditionDisruptionBlocked = "DisruptionBlocked"
-	// ReasonWaitingForReplacement, on DisruptionBlocked, means that the pool cannot spare the Machine until a new one is
-	// available.
-	ReasonWaitingForReplacement = "WaitingForReplacement"
-	// ReasonDoNotDisrupt, on DisruptionBlocked or Progressing, means that a pod or the Node asks not to be disrupted.
-	ReasonDoNotDisrupt = "DoNotDisrupt"
-	// ReasonPodsUnreadable, on DisruptionBlocked or Progressing, means that the Node's pods could not be read.
-	ReasonPodsUnreadable = "PodsUnreadable"
-	// ReasonNoRoomForPods, on DisruptionBlocked, means that the Node's pods are not known to fit on the Nodes that stay.
-	ReasonNoRoomForPods = "NoRoomForPods"
-	// ReasonQuorumAtRisk, on DisruptionBlocked, means that the cluster's etcd would lose its quorum without the Machine.
-	ReasonQuorumAtRisk = "QuorumAtRisk"
-)
-
 // DoNotDisruptKey returns the annotation with which a pod or a Node asks not to be disrupted, or "".
 func DoNotDisruptKey(annotations map[string]string) string {
 	for _, key := range []string{DoNotDisruptAnnotation, KarpenterDoNotDisruptAnnotation} {

@@ -16,11 +16,3 @@ type Drift struct {
 	// +optional
 	ReplaceBy *metav1.Time `json:"replaceBy,omitempty"`
 }
-
-const (
-	// ConditionOverdue, on a Machine and its pool, is present while the Machine has drifted for longer than the
-	// replaceWithin of its BootImage, class or profile.
-	ConditionOverdue = "Overdue"
-	// ReasonDeadlinePassed, on Overdue, means that the Machine should have been replaced by now.
-	ReasonDeadlinePassed = "DeadlinePassed"
-)

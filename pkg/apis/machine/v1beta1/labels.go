@@ -157,3 +157,15 @@ const (
 	// HelmReleaseAnnotation, on Remuda's own objects, shows that Helm installed them.
 	HelmReleaseAnnotation = "meta.helm.sh/release-name"
 )
+
+// Keys of the disruption gate.
+const (
+	// DoNotDisruptAnnotation, on a pod or a Node, keeps the autoscaler from removing the Node, and holds a rollout back
+	// until the FleetConfig's doNotDisruptTimeout. Any value but "false" will do.
+	DoNotDisruptAnnotation = GroupName + "/do-not-disrupt"
+	// KarpenterDoNotDisruptAnnotation, on a pod or a Node, means the same as Remuda's own do-not-disrupt.
+	KarpenterDoNotDisruptAnnotation = "karpenter.sh/do-not-disrupt"
+	// DisruptedTaint, on a Node, keeps new pods away from the moment at which its voluntary deletion is granted. It is
+	// removed if the grant lapses.
+	DisruptedTaint = GroupName + "/disrupted"
+)

@@ -13,7 +13,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// grant is an entry of the ledger, which counts whatever a cache shows. Nothing in it expires by time alone.
+// grant counts whatever a cache shows. Nothing in it expires by time alone.
 type grant struct {
 	name   cache.ObjectName
 	action v1beta1.DisruptionAction
@@ -35,7 +35,7 @@ const (
 	deleted
 )
 
-// reserve enters a filing's grants in the ledger. The caller holds the lock.
+// reserve records a filing's grants. The caller holds the lock.
 func (g *Gate) reserve(f *file, answers []disruption.Answer) {
 	for i, r := range f.Requests {
 		switch answers[i].Verdict {
