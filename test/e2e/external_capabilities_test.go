@@ -167,7 +167,7 @@ func TestAnOutOfTreeProviderHasTheCapabilitiesOfTheOthers(t *testing.T) {
 		f := f.In(t, f.Namespace)
 		s := newStacked(f)
 		s.install()
-		c := controlPlane{f, newWitness(s)}
+		c := controlPlane{f, newQuorumChecker(s)}
 		resellerAccount(f, "control-plane", s.account.Name, resellerAudience)
 		released := f.ListMachines()
 		f.Kubectl("delete", "machines", "--all")

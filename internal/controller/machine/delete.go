@@ -157,6 +157,9 @@ func (sc *scope) deleteNode(ctx context.Context) (*framework.Blocker, error) {
 	if node == nil || err != nil {
 		return nil, err
 	}
+	if !framework.NodeReady(node) && sc.machine.Spec.Deletion.Drain != v1beta1.DrainSkip {
+		sc.clearPods(ctx, node)
+	}
 	klog.FromContext(ctx).Info("Deleting a Node", "node", node.Name)
 	err = sc.env.Kube.CoreV1().Nodes().Delete(ctx, node.Name, *metav1.NewPreconditionDeleteOptions(string(node.UID)))
 	if err != nil && !apierrors.IsNotFound(err) {

@@ -120,17 +120,25 @@ func (sc *scope) dead(node *corev1.Node) bool {
 	return err == nil && (seen.Gone || (seen.Instance != nil && (seen.Instance.State == v1beta1.InstanceStopped || seen.Instance.State == v1beta1.InstanceTerminating)))
 }
 
+func (sc *scope) podsOf(ctx context.Context, node *corev1.Node) ([]corev1.Pod, error) {
+	list, err := sc.env.Kube.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node.Name).String()})
+	if err != nil {
+		return nil, fmt.Errorf("listing the pods of Node %s: %w", node.Name, err)
+	}
+	return list.Items, nil
+}
+
 // evictPods waits until no pod is left but those of DaemonSets and those that may end with the machine.
 func (d *deletion) evictPods(ctx context.Context) (*framework.Blocker, error) {
 	if d.node == nil {
 		return nil, nil
 	}
-	list, err := d.env.Kube.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", d.node.Name).String()})
+	pods, err := d.podsOf(ctx, d.node)
 	if err != nil {
-		return nil, fmt.Errorf("listing the pods of Node %s: %w", d.node.Name, err)
+		return nil, err
 	}
 	status := &d.machine.Status
-	d.plan = planDrain(d.node, list.Items, cmp.Or(status.DrainStartedAt, d.timestamp()).Time, d.now)
+	d.plan = planDrain(d.node, pods, cmp.Or(status.DrainStartedAt, d.timestamp()).Time, d.now)
 	if status.DrainedAt != nil && slices.ContainsFunc(d.plan.evict, func(pod *corev1.Pod) bool { return pod.CreationTimestamp.After(status.DrainedAt.Time) }) {
 		d.startOver()
 	}

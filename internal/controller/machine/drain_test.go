@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	clienttesting "k8s.io/client-go/testing"
+	"k8s.io/utils/ptr"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	fc "github.com/remuda-io/remuda/test/fakecluster"
@@ -157,6 +158,27 @@ func TestADaemonSetsPodDelaysADeletionOnlyForAWhile(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestThePodsOfADeadNodeGoAtOnceButOnlyAfterItsInstance(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.running("one")
+		r.pod("team/db-0", "", "")
+		r.pod("team/agent", ofDaemonSet, "")
+		node := r.node("one")
+		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown}}
+		r.Put(node)
+		r.evictions.admit(func(_ context.Context, eviction *policyv1.Eviction) error {
+			if forced, destroyed := ptr.Equal(eviction.DeleteOptions.GracePeriodSeconds, new(int64(0))), len(r.Cloud.ProviderIDs()) == 0; forced != destroyed {
+				r.T.Errorf("the eviction skips the grace period: %v; the instance is destroyed: %v", forced, destroyed)
+			}
+			return nil
+		})
+		r.startDeleting("one")
+		r.Pass(time.Minute)
+		r.wantInstances(0)
+		r.wantEvicted("db-0", "db-0")
+	})
 }
 
 func TestPodsThatComeBackKeepTheirBudget(t *testing.T) {

@@ -13,8 +13,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
+	"github.com/remuda-io/remuda/internal/autoscale"
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -106,6 +108,25 @@ func (d *deletion) evict(ctx context.Context, pods []*corev1.Pod) *framework.Blo
 		return framework.Blockerf(v1beta1.ReasonEvictionBlocked, "cannot evict %s. %s, or set spec.deletion.drainTimeout", summarizeNames(rejected), advice)
 	}
 	return &framework.Blocker{Reason: v1beta1.ReasonDraining, Message: "waiting for these pods to stop: " + summarizeNames(leaving)}
+}
+
+// clearPods removes the pods of a Node whose instance has been destroyed, since no kubelet will report their end.
+// Kubernetes does so a minute after the Node has gone, so nothing here is tried twice. But until then a StatefulSet's
+// pod has no successor, and the drains that wait for its budget stand still.
+func (sc *scope) clearPods(ctx context.Context, node *corev1.Node) {
+	pods, err := sc.podsOf(ctx, node)
+	if err != nil {
+		klog.FromContext(ctx).Error(err, "The pods of a destroyed instance are left to Kubernetes")
+	}
+	var wanted atomic.Bool
+	wanted.Store(true)
+	for i := range pods {
+		if pod := &pods[i]; autoscale.Evicted(pod) || pod.DeletionTimestamp != nil {
+			eviction := evictionOf(pod, node)
+			eviction.DeleteOptions.GracePeriodSeconds = new(int64(0))
+			sc.evictor.start(&evictionRequest{ctx: framework.Lifetime(ctx), eviction: eviction, wanted: &wanted})
+		}
+	}
 }
 
 // evictionOf names the UID, which keeps us from evicting a pod of the same name on another Node.
