@@ -158,7 +158,7 @@ func (d *decision) forbidden(f *Filing, r *Request) *Wait {
 			}
 		}
 	}
-	if r.Covered || !r.replaces() {
+	if r.Covered || !r.Replaces() {
 		if wait := d.quorum(f.EtcdVotes, r); wait != nil {
 			return wait
 		}
@@ -193,9 +193,9 @@ func (d *decision) homeless(f *Filing, r *Request) *Wait {
 // afford asks the budgets of the filing's pool, which is nil if it has none, and the fleet's limit.
 func (d *decision) afford(b *budget, r *Request, covered bool) (Verdict, *Wait) {
 	switch {
-	case !covered && r.replaces() && b == nil:
+	case !covered && r.Replaces() && b == nil:
 		return SurgeFirst, waitsForReplacement
-	case b == nil, !covered && !r.replaces():
+	case b == nil, !covered && !r.Replaces():
 		return Granted, nil
 	}
 	m := b.members[r.Machine.UID]

@@ -179,7 +179,7 @@ func (f *modelFleet) file() ([]*Filing, map[*Request]*modelMachine) {
 				case v1beta1.DisruptionScaleDown:
 					autoscaler.Requests = append(autoscaler.Requests, r)
 				default:
-					r.Covered = r.replaces() && surplus > 0
+					r.Covered = r.Replaces() && surplus > 0
 					surplus -= count(r.Covered)
 					ofPool.Requests = append(ofPool.Requests, r)
 				}

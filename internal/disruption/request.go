@@ -136,5 +136,5 @@ func (r *Request) voluntary() bool {
 	return r.Cause == v1beta1.DisruptionRollout || r.Cause == v1beta1.DisruptionOverduePatch || r.Cause == v1beta1.DisruptionConsolidation
 }
 
-// replaces reports whether a new Machine is to take the place of the request's.
-func (r *Request) replaces() bool { return r.voluntary() || r.Cause == v1beta1.DisruptionReplace }
+// Replaces reports whether a new Machine is to take the place of the request's.
+func (r *Request) Replaces() bool { return r.voluntary() || r.Cause == v1beta1.DisruptionReplace }

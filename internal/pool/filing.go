@@ -109,7 +109,7 @@ func (sc *scope) ask(ctx context.Context, confirm func(context.Context, []*disru
 	}
 	filing := sc.planner.file(sc.Key(), creation)
 	for _, r := range filing.Requests {
-		r.Blocker = (*disruption.Wait)(sc.forbids(r.Machine))
+		r.Blocker = (*disruption.Wait)(sc.forbids(r))
 	}
 	outcome, err := sc.gate.Ask(ctx, filing, disruption.Asker{
 		Wake: sc.Wake, Confirm: confirm,
@@ -130,12 +130,15 @@ func (sc *scope) ask(ctx context.Context, confirm func(context.Context, []*disru
 	return outcome, err
 }
 
-// forbids returns why a Machine may not be deleted for any cause, or nil.
-func (sc *scope) forbids(m *v1beta1.Machine) *framework.Blocker {
-	switch {
+// forbids returns why a request's Machine may not be deleted, whatever the budgets, or nil.
+func (sc *scope) forbids(r *disruption.Request) *framework.Blocker {
+	switch blocker := sc.options.blocker; {
+	case sc.options.frozen && blocker.Reason == v1beta1.ReasonPaused && r.Replaces():
+		// On a deployment's Progressing, Paused would mean the deployment itself.
+		return &framework.Blocker{Reason: v1beta1.ReasonCannotCreate, Message: blocker.Message}
 	case sc.options.frozen:
-		return sc.options.blocker
-	case sc.awaitsDeletionSettings(m):
+		return blocker
+	case sc.awaitsDeletionSettings(r.Machine):
 		return framework.Blockerf(v1beta1.ReasonCreateRefused, "its MachineSet lacks the deployment's deletion settings; the deployment's Blocked condition says why")
 	}
 	return nil

@@ -79,6 +79,15 @@ func (p plan) String() string {
 	return strings.Join(steps, " ")
 }
 
+func TestAZoneLosesItsShareOnlyToAMachineThatHasComeUp(t *testing.T) {
+	for text, want := range map[string]int{"b1 b2:starting": 1, "b1 b2:noCapacity": 1, "b1 b2": 0} {
+		p := choose(snapshot{replicas: 2, members: members(text), zones: []string{"a", "b"}, lastHomes: map[string]int{"a": 1, "b": 1}, canCreate: true})
+		if p.homes["a"] != want {
+			t.Errorf("with %s, the shares are %v", text, p.homes)
+		}
+	}
+}
+
 func TestDecide(t *testing.T) {
 	rolling := func(surge, unavailable int) func(*snapshot) {
 		return func(s *snapshot) {

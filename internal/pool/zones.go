@@ -34,7 +34,7 @@ func (p *planner) findHomes(living []*member) {
 	if last == nil {
 		last = p.lastHomes
 	}
-	settled, _ := split(living, func(m *member) bool { return !p.due(m) && m.replaceAt.IsZero() })
+	settled, _ := split(living, func(m *member) bool { return m.joined && !p.due(m) && m.replaceAt.IsZero() })
 	present, kept, total := perZone(living), perZone(settled), 0
 	p.homes = map[string]int{}
 	for _, zone := range p.zones {
