@@ -40,7 +40,7 @@ type expectations struct {
 	backoff *framework.Blocker
 }
 
-func (e *expectations) recordPass(current *v1beta1.MachineSet, course course, backoff *framework.Blocker) {
+func (e *expectations) recordReconcile(current *v1beta1.MachineSet, course course, backoff *framework.Blocker) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.current, e.course, e.backoff = current, course, backoff

@@ -33,7 +33,7 @@ func (sc *scope) report() *Outcome {
 		blocker = nil
 	}
 	for _, set := range sc.Sets {
-		sc.expectationsOf(set).recordPass(sc.Current, sc.course, blocker)
+		sc.expectationsOf(set).recordReconcile(sc.Current, sc.course, blocker)
 	}
 
 	outcome := &Outcome{RequeueAfter: framework.MinRequeue(sc.requeueAfter(), sc.course.again), Sizes: map[types.UID]int32{}, Occupied: sc.occupied, Replacing: int32(sc.plan.replacing)}

@@ -77,7 +77,7 @@ func (sc *scope) setFor(hash string, machines []*v1beta1.Machine) *v1beta1.Machi
 	return set
 }
 
-// waitFor shows why nothing can be decided, and ends the pass.
+// waitFor shows why nothing can be decided, and ends the reconcile.
 func (sc *scope) waitFor(ctx context.Context, blocker *framework.Blocker) error {
 	sc.SetCondition(v1beta1.ConditionBlocked, true, *blocker)
 	if !equality.Semantic.DeepEqual(sc.deployment.Status, sc.updated.Status) {

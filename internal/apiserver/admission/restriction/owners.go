@@ -20,9 +20,10 @@ func (r *review) checkOwners(ctx context.Context) error {
 	if len(added) == 0 || r.GetNamespace() == "" {
 		return nil
 	}
-	// A dump is checked whoever applies it, since its owner may be long gone.
+	// A dump is checked whoever applies it, since its owner may be long gone. So is an adoption, which may have
+	// been delayed on its way.
 	trusted, err := r.hasPermission(ctx, privileged)
-	if err != nil || (trusted && !r.adopts()) {
+	if err != nil || (trusted && r.old == nil && !r.adopts()) {
 		return err
 	}
 	for _, ref := range added {
@@ -41,10 +42,41 @@ func (r *review) checkOwner(ctx context.Context, ref metav1.OwnerReference) erro
 		}
 		return nil
 	}
-	_, err := r.Registry.Owner(ctx, r.GetNamespace(), ref)
+	owner, err := r.Registry.Owner(ctx, r.GetNamespace(), ref)
 	if errors.Is(err, registry.ErrNoOwner) {
 		return reject("metadata.ownerReferences: the namespace %q has no %s %q with the uid %s; leave the reference out, and a pool that selects the object adopts it",
 			r.GetNamespace(), ref.Kind, ref.Name, ref.UID)
+	}
+	if err == nil && r.old != nil && owner.GetDeletionTimestamp() != nil {
+		return reject("metadata.ownerReferences: the %s %q is being deleted, and would take the object with it", ref.Kind, ref.Name)
+	}
+	return err
+}
+
+// checkOrphaning keeps an owner that was deleted without its dependents until none of them names it. The garbage
+// collector releases only those that its cache shows, and would later delete the others for lack of an owner. It tries
+// again after a rejection.
+func (r *review) checkOrphaning(ctx context.Context) error {
+	orphans := func(object registry.Object) bool {
+		return slices.Contains(object.GetFinalizers(), metav1.FinalizerOrphanDependents)
+	}
+	if r.old.GetDeletionTimestamp() == nil || !orphans(r.old) || orphans(r.object) || r.GetNamespace() == "" {
+		return nil
+	}
+	if err := rejectDependents[*v1beta1.MachineSet](ctx, r, "MachineSet"); err != nil {
+		return err
+	}
+	return rejectDependents[*v1beta1.Machine](ctx, r, "Machine")
+}
+
+func rejectDependents[T registry.Object](ctx context.Context, r *review, kind string) error {
+	objects, err := registry.List[T](ctx, r.Registry, r.GetNamespace())
+	for _, object := range objects {
+		if object.GetDeletionTimestamp() == nil &&
+			slices.ContainsFunc(object.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == r.old.GetUID() }) {
+			return reject("the %s %s still names it as an owner, and would be deleted with it; the finalizer %q stays until that reference has gone",
+				kind, object.GetName(), metav1.FinalizerOrphanDependents)
+		}
 	}
 	return err
 }

@@ -68,14 +68,38 @@ func TestOwnersMustExist(t *testing.T) {
 	owner, foreign := fc.OwnedBy("MachineSet", "pool"), "ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: c, uid: u}]"
 	const missing = `has no MachineSet "pool"`
 	judgeAll(t, map[string]write{
-		"a set":                    {by: classTenant, new: machine(owner, classed), given: given(set("", classed))},
-		"no such set":              {by: classTenant, new: machine(owner, classed), rejection: missing},
-		"a set of another UID":     {by: classTenant, new: machine(owner, classed), given: given(fc.Make[v1beta1.MachineSet]("a/pool", "metadata: {uid: other}")), rejection: missing},
-		"another namespace's set":  {by: classTenant, new: machine(owner, classed), given: given(fc.Make[v1beta1.MachineSet]("b/pool", "")), rejection: missing},
+		"a set":                   {by: classTenant, new: machine(owner, classed), given: given(set("", classed))},
+		"no such set":             {by: classTenant, new: machine(owner, classed), rejection: missing},
+		"a set of another UID":    {by: classTenant, new: machine(owner, classed), given: given(fc.Make[v1beta1.MachineSet]("a/pool", "metadata: {uid: other}")), rejection: missing},
+		"another namespace's set": {by: classTenant, new: machine(owner, classed), given: given(fc.Make[v1beta1.MachineSet]("b/pool", "")), rejection: missing},
+		"a late adoption":         {by: administrator, old: machine("", classed), new: machine(owner, classed), rejection: missing},
+		"an adoption by a deleted set": {
+			by: administrator, old: machine("", classed), new: machine(owner, classed), given: given(fc.Make[v1beta1.MachineSet]("a/pool", "metadata: {%s}", deleting)), rejection: "is being deleted",
+		},
 		"an owner that it had":     {old: machine(owner, classed), new: machine(owner, classed)},
 		"an administrator's dump":  {by: administrator, new: machine(owner, inline+"key: k"), rejection: missing},
 		"another API's, by tenant": {by: namespaceOwner, new: machine(foreign, classed), rejection: needsPrivileged},
 		"another API's, with verb": {by: privilegedUser, new: machine(foreign, classed)},
+	})
+}
+
+func TestAnOwnerThatOrphansStaysWhileAnythingNamesIt(t *testing.T) {
+	const orphaning = deleting + "finalizers: [orphan]"
+	pool := func(metadata string) fc.Object {
+		return fc.Make[v1beta1.MachineSet]("a/pool", "metadata: {%s}", metadata)
+	}
+	deployment := func(metadata string) fc.Object {
+		return fc.Make[v1beta1.MachineDeployment]("a/d", "metadata: {%s}", metadata)
+	}
+	owner := fc.OwnedBy("MachineSet", "pool")
+	judgeAll(t, map[string]write{
+		"a Machine that the collector has not seen": {by: administrator, old: pool(orphaning), new: pool(deleting), given: given(machine(owner, "")), rejection: "the Machine m still names it"},
+		"a deployment's set": {
+			by: administrator, old: deployment(orphaning), new: deployment(deleting), given: given(pool(fc.OwnedBy("MachineDeployment", "d"))), rejection: "the MachineSet pool still names it",
+		},
+		"a Machine that it has released": {old: pool(orphaning), new: pool(deleting), given: given(machine("", ""))},
+		"one that is being deleted":      {old: pool(orphaning), new: pool(deleting), given: given(machine(deleting+owner, ""))},
+		"another write":                  {old: pool(orphaning), new: pool(orphaning + ", labels: {a: b}"), given: given(machine(owner, ""))},
 	})
 }
 
