@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 )
 
 // doomedFor is longer than a pod looks ready after its machine has gone.
@@ -68,8 +69,32 @@ func (p *doomedPods) claim(node string, uses []budgetUse, now time.Time) (short 
 // shortBudgets returns the budgets that the end of the Node would break, each with its pods there. A pod that comes
 // back after every eviction can only end with the machine, so its budget has to spare all such pods at once.
 func (d *deletion) shortBudgets(ctx context.Context) ([]budgetUse, error) {
+	uses, err := d.budgetsOf(ctx, d.plan.returned)
+	if err != nil {
+		return nil, err
+	}
+	return d.doomed.claim(d.node.Name, uses, d.now), nil
+}
+
+// staleBudgets names the budgets of pods that are not ready, if they count more healthy pods than there are. The API
+// server evicts such a pod without a debit while the count is high enough. So after an outage of the control plane,
+// in which all pods were marked as not ready, a count from before would let all of them go at once.
+func (d *deletion) staleBudgets(ctx context.Context, pods []*corev1.Pod) (names []string, err error) {
+	uses, err := d.budgetsOf(ctx, slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
+		return pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodPending || healthy(pod)
+	}))
+	for _, use := range uses {
+		if int(use.budget.Status.CurrentHealthy) > len(use.healthy) && !ptr.Equal(use.budget.Spec.UnhealthyPodEvictionPolicy, new(policyv1.AlwaysAllow)) {
+			names = append(names, use.budget.Namespace+"/"+use.budget.Name)
+		}
+	}
+	return names, err
+}
+
+// budgetsOf reads the budgets that cover any of some pods.
+func (d *deletion) budgetsOf(ctx context.Context, covered []*corev1.Pod) ([]budgetUse, error) {
 	namespaces := sets.New[string]()
-	for _, pod := range d.plan.returned {
+	for _, pod := range covered {
 		namespaces.Insert(pod.Namespace)
 	}
 	var uses []budgetUse
@@ -80,7 +105,7 @@ func (d *deletion) shortBudgets(ctx context.Context) ([]budgetUse, error) {
 		}
 		for i, budget := range budgets.Items {
 			selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
-			if err != nil || !slices.ContainsFunc(d.plan.returned, func(pod *corev1.Pod) bool {
+			if err != nil || !slices.ContainsFunc(covered, func(pod *corev1.Pod) bool {
 				return pod.Namespace == namespace && selector.Matches(labels.Set(pod.Labels))
 			}) {
 				continue
@@ -98,7 +123,7 @@ func (d *deletion) shortBudgets(ctx context.Context) ([]budgetUse, error) {
 			uses = append(uses, use)
 		}
 	}
-	return d.doomed.claim(d.node.Name, uses, d.now), nil
+	return uses, nil
 }
 
 func healthy(pod *corev1.Pod) bool {

@@ -157,10 +157,16 @@ func (d *deletion) evictPods(ctx context.Context) (*framework.Blocker, error) {
 		return nil, nil
 	}
 	status.DrainedAt = nil
-	if len(left) > 0 {
-		return d.evict(ctx, firstToStop(left)), nil
+	if len(left) == 0 {
+		return d.evictReturned(ctx, short), nil
 	}
-	return d.evictReturned(ctx, short), nil
+	next := firstToStop(left)
+	if stale, err := d.staleBudgets(ctx, next); err != nil {
+		return nil, err
+	} else if len(stale) > 0 {
+		return framework.Blockerf(v1beta1.ReasonDraining, "waiting for kube-controller-manager to count the pods of the PodDisruptionBudget %s again", summarizeNames(stale)), nil
+	}
+	return d.evict(ctx, next), nil
 }
 
 // evictReturned gives the scheduler more chances to place elsewhere the pods that a budget cannot spare, ever more rarely.

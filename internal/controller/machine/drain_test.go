@@ -215,6 +215,23 @@ func TestPodsThatComeBackKeepTheirBudget(t *testing.T) {
 	})
 }
 
+func TestAPodThatIsNotReadyIsNotEvictedOnAStaleCount(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.running("one")
+		budget := func(healthy int) {
+			r.Put(fc.Make[policyv1.PodDisruptionBudget]("team/db", "spec: {selector: {}}, status: {currentHealthy: %d, desiredHealthy: 1}", healthy))
+		}
+		budget(1)
+		r.Put(fc.Make[corev1.Pod]("team/db-0", "spec: {nodeName: one}, status: {phase: Running}"))
+		r.startDeleting("one")
+		r.wantCondition("one", v1beta1.ConditionDeleting, v1beta1.ReasonDraining, "team/db again")
+		r.wantEvicted()
+		budget(0)
+		r.Pass(longestDrainPause)
+		r.wantEvicted("db-0")
+	})
+}
+
 func TestTwoDrainsCannotSpendTheSameSparePod(t *testing.T) {
 	on := func(node string) *corev1.Pod {
 		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: types.UID(node)}, Spec: corev1.PodSpec{NodeName: node}}
