@@ -90,7 +90,9 @@ func inject(r *rig, kinds []fault, random *rand.Rand, count int) map[string]int 
 		deck = slices.Delete(deck, i, i+1)
 		busy.Store(f.part, true)
 		injected[f.name]++
-		started++
+		if started++; started%100 == 0 {
+			r.T.Logf("%d faults have started", started)
+		}
 		running.Go(func() {
 			defer busy.Delete(f.part)
 			if err := f.inject(pick, func() { time.Sleep(f.shortest + lasts) }); err != nil {

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/remuda-io/remuda/internal/sandbox"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -71,7 +72,12 @@ func (w *workload) orphan(pick int, last func()) error {
 	if p.isDeployment() {
 		remove = w.api.MachineDeployments(p.namespace).Delete
 	}
+	nudgeAt := time.Now().Add(collectorPatience)
 	err := w.persist(func(ctx context.Context) error {
+		if time.Now().After(nudgeAt) {
+			nudgeAt = time.Now().Add(2 * collectorPatience)
+			return errors.Join(errors.New("the garbage collector has not released the pool"), w.restartCollector())
+		}
 		err := remove(ctx, p.name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationOrphan)})
 		// A host API server that has just started knows none of Remuda's paths.
 		if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
@@ -87,6 +93,15 @@ func (w *workload) orphan(pick int, last func()) error {
 		}
 		return err
 	}))
+}
+
+// collectorPatience is longer than the garbage collector's watches wait before they connect again.
+const collectorPatience = 70 * time.Second
+
+// restartCollector does what the manual advises. The garbage collector acts only when it sees an object's deletion
+// begin. It misses that if, in one gap of its watch, an object that was being orphaned gives way to another that is.
+func (w *workload) restartCollector() error {
+	return w.kill(func(int) []string { return []string{sandbox.KubeControllerManager} })(0, func() {})
 }
 
 // respell writes defaults out, takes them away again, and gives a quantity in other units.
