@@ -103,8 +103,9 @@ FAULTS ?= 1000
 chaos: ## Inject FAULTS faults into a random workload; SEED repeats a run
 	$(GOTEST) -timeout 0 -v -run RandomFaults ./test/chaos -faults=$(FAULTS) $(if $(SEED),-seed=$(SEED)) $(ARGS)
 
-generate: ## Regenerate clients, OpenAPI, the plain manifest and the reference pages
+generate: ## Regenerate clients, OpenAPI, schemas, the plain manifest and the reference pages
 	hack/update-codegen.sh
+	go run ./hack/schemas
 	hack/update-manifest.sh
 	go run ./hack/apidoc
 

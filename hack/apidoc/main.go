@@ -23,7 +23,7 @@ const preface = `# API reference
 <!-- Generated from pkg/apis/machine/v1beta1 by hack/apidoc. Do not edit. -->
 
 The group is ~machine.remuda.io~ and the version ~v1beta1~. ~kubectl explain~ shows the same text. A field in **bold** is
-required. Types without a link are Kubernetes' own.
+required. A Duration is a string such as ~90s~ or ~1h30m~. Other types without a link are Kubernetes' own.
 
 | Kind | Scope |
 |---|---|
@@ -154,7 +154,7 @@ func (r *reference) rows(t *doc.Type) string {
 	return out.String()
 }
 
-var plainNames = map[string]string{"bool": "boolean", "int32": "integer", "int64": "integer", "RawExtension": "object"}
+var plainNames = map[string]string{"bool": "boolean", "int32": "integer", "int64": "integer", "RawExtension": "object", "Duration": "Duration"}
 
 func (r *reference) typeName(expr ast.Expr) string {
 	switch expr := expr.(type) {
@@ -169,7 +169,7 @@ func (r *reference) typeName(expr ast.Expr) string {
 	}
 	name := types.ExprString(expr)
 	t := r.types[name]
-	if t == nil {
+	if t == nil || plainNames[name] != "" {
 		return cmp.Or(plainNames[name], name)
 	}
 	if _, isStruct := definition(t).(*ast.StructType); isStruct {

@@ -70,7 +70,7 @@ func (k *Syncer) newSteering(pool *Pool) *steering {
 }
 
 func (s *steering) soak() time.Duration {
-	return ptr.Deref(s.spec.Strategy.Canary.Soak, metav1.Duration{}).Duration
+	return ptr.Deref(s.spec.Strategy.Canary.Soak, v1beta1.Duration{}).Duration
 }
 
 // attemptHash changes with anything that could make new Machines work, and with a restart.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand"
 	"testing"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/apitesting/fuzzer"
 	"k8s.io/apimachinery/pkg/api/apitesting/roundtrip"
@@ -12,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/randfill"
+
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 func TestEveryKindSurvivesARoundTrip(t *testing.T) {
@@ -24,6 +27,10 @@ func TestEveryKindSurvivesARoundTrip(t *testing.T) {
 		return []any{
 			func(raw *runtime.RawExtension, c randfill.Continue) {
 				raw.Raw = fmt.Appendf(nil, `{"a":[%d,null],"b":{}}`, c.Uint64())
+			},
+			func(duration *v1beta1.Duration, c randfill.Continue) {
+				seconds := 60 + c.Intn(1e6)
+				*duration = v1beta1.Duration{Duration: time.Duration(seconds) * time.Second, Text: []string{"", fmt.Sprint(seconds, "s")}[c.Intn(2)]}
 			},
 			func(value *intstr.IntOrString, c randfill.Continue) {
 				*value = []intstr.IntOrString{intstr.FromInt32(c.Int31()), intstr.FromString(c.String(0))}[c.Intn(2)]

@@ -97,7 +97,7 @@ func (w *workload) create(p pool, machine v1beta1.MachineSpec) {
 	if p.role == churned {
 		_, err := w.api.MachineHealthChecks(p.namespace).Create(w.Ctx, &v1beta1.MachineHealthCheck{ObjectMeta: named, Spec: v1beta1.MachineHealthCheckSpec{
 			Selector:            &metav1.LabelSelector{MatchLabels: map[string]string{v1beta1.SetLabel: p.name}},
-			UnhealthyConditions: []v1beta1.UnhealthyCondition{{Type: corev1.NodeReady, Status: corev1.ConditionFalse, Timeout: metav1.Duration{Duration: 3 * time.Second}}},
+			UnhealthyConditions: []v1beta1.UnhealthyCondition{{Type: corev1.NodeReady, Status: corev1.ConditionFalse, Timeout: v1beta1.Duration{Duration: 3 * time.Second}}},
 			MaxUnhealthy:        new(intstr.FromString("100%")),
 		}}, metav1.CreateOptions{})
 		w.Must(err)

@@ -240,7 +240,7 @@ func TestARolloutWithNoRoomForItsSurgeSaysSoAndDeletesNothing(t *testing.T) {
 
 func TestAMachineThatReachesMaxAgeIsReplaced(t *testing.T) {
 	f := harness.New(t)
-	createDeployment(f, "pool", 1, f.SimulatedSpec(), func(d *v1beta1.MachineDeploymentSpec) { d.MaxAge = &metav1.Duration{Duration: time.Hour} })
+	createDeployment(f, "pool", 1, f.SimulatedSpec(), func(d *v1beta1.MachineDeploymentSpec) { d.MaxAge = &v1beta1.Duration{Duration: time.Hour} })
 	old := waitRolledOut(f, "pool")[0]
 	makeOlder(f, &old, time.Hour)
 	// No controller expects a creation time to change, so an edit must come after it has reached the cache.

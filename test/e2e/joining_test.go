@@ -200,7 +200,7 @@ func TestATokenIsGoodForOneCertificateInItsOwnNameUntilItsMachineJoinsOrIsDelete
 func TestServingCertificatesWaitForTheLinkAndTheCloudAndRenewalsWork(t *testing.T) {
 	f := harness.New(t)
 	account := f.NewAccount("simulated", func(account *v1beta1.CloudAccount, _ *corev1.Secret) {
-		account.Spec.Limits.ListInterval = &metav1.Duration{Duration: 5 * time.Second}
+		account.Spec.Limits.ListInterval = &v1beta1.Duration{Duration: 5 * time.Second}
 	})
 	j := newJoiner(f, account, "one")
 	node, own := j.instance.Name, j.instance.Addresses[0].Address

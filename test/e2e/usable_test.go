@@ -6,7 +6,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/remuda-io/remuda/internal/sandbox/guest"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -18,7 +17,7 @@ func TestAWorkerIsInItsLoadBalancersOnlyWhileItCanServe(t *testing.T) {
 		spec.Node = v1beta1.NodeSettings{
 			StartupTaints:  []corev1.Taint{{Key: "example.com/agent", Effect: corev1.TaintEffectNoSchedule}},
 			ReadinessGates: []v1beta1.ReadinessGate{{ConditionType: "example.com/GPUHealthy"}},
-			StartupTimeout: &metav1.Duration{Duration: time.Second},
+			StartupTimeout: &v1beta1.Duration{Duration: time.Second},
 		}
 	})
 	wantBalancers := func(want ...string) {

@@ -59,7 +59,7 @@ func expectFewCalls(f *harness.Fixture, calls *atomic.Int64, most int64) {
 func TestAVMDestroyedBehindOurBackFailsItsMachineAndIsReplaced(t *testing.T) {
 	f := harness.New(t)
 	account := f.NewAccount("vsphere", func(account *v1beta1.CloudAccount, _ *corev1.Secret) {
-		account.Spec.Limits.ListInterval = &metav1.Duration{Duration: 2 * time.Second}
+		account.Spec.Limits.ListInterval = &v1beta1.Duration{Duration: 2 * time.Second}
 	})
 	f.CreateSet("workers", 2, account.Spec)
 	victim := f.WaitRunning(2)[0]

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 var (
@@ -167,10 +169,10 @@ func (f field) wholeMi() *resource.Quantity {
 	return rounded
 }
 
-func (f field) duration() *metav1.Duration {
-	return parsed(f, "a duration, such as 10m", func(text string) (metav1.Duration, bool) {
+func (f field) duration() *v1beta1.Duration {
+	return parsed(f, "a duration, such as 10m", func(text string) (v1beta1.Duration, bool) {
 		duration, err := time.ParseDuration(text)
-		return metav1.Duration{Duration: duration}, err == nil
+		return v1beta1.Duration{Duration: duration}, err == nil
 	})
 }
 

@@ -86,7 +86,7 @@ func matters(before, after *v1beta1.Machine) bool {
 	return !equality.Semantic.DeepEqual(read(before), read(after))
 }
 
-func maxAgeOf(d *v1beta1.MachineDeployment) *metav1.Duration {
+func maxAgeOf(d *v1beta1.MachineDeployment) *v1beta1.Duration {
 	if d == nil {
 		return nil
 	}

@@ -165,7 +165,7 @@ func TestWhenAMachineIsDue(t *testing.T) {
 			c.expect("Replace:m10")
 		},
 		"a startup timeout of zero is none": func(c *clinic) {
-			c.spec().NodeStartupTimeout = &metav1.Duration{}
+			c.spec().NodeStartupTimeout = &v1beta1.Duration{}
 			c.create().Status.ProvisionedAt = &metav1.Time{Time: epoch}
 			c.expect("")
 		},
@@ -228,7 +228,7 @@ func TestTheBudget(t *testing.T) {
 		},
 		"is used by a Machine that looks well in mid-reboot": func(c *clinic) {
 			c.allow(1)
-			c.spec().Reboot = &v1beta1.RebootRemediation{Timeout: &metav1.Duration{Duration: time.Hour}}
+			c.spec().Reboot = &v1beta1.RebootRemediation{Timeout: &v1beta1.Duration{Duration: time.Hour}}
 			c.makeUnhealthy(0)
 			c.expect("Reboot:m0")
 			c.report(c.targets[0], corev1.ConditionTrue)

@@ -231,7 +231,7 @@ func (d *deletion) stopDaemons(ctx context.Context) (*framework.Blocker, error) 
 }
 
 // within starts a wait's clock if need be, and reports whether the wait may continue.
-func (sc *scope) within(started **metav1.Time, timeout *metav1.Duration) bool {
+func (sc *scope) within(started **metav1.Time, timeout *v1beta1.Duration) bool {
 	if *started == nil {
 		*started = sc.timestamp()
 	}

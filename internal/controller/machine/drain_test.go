@@ -269,7 +269,7 @@ func TestAVolumeThatTheCacheLacksIsWaitedFor(t *testing.T) {
 
 func TestANodeThatIsUncordonedIsDrainedAgain(t *testing.T) {
 	inRig(t, func(r *rig) {
-		r.running("one", withHook, func(m *v1beta1.Machine) { m.Spec.Deletion.DrainTimeout = &metav1.Duration{Duration: time.Minute} })
+		r.running("one", withHook, func(m *v1beta1.Machine) { m.Spec.Deletion.DrainTimeout = &v1beta1.Duration{Duration: time.Minute} })
 		first := r.pod("team/first", "", "")
 		r.startDeleting("one")
 		r.stop(first)

@@ -189,7 +189,7 @@ func TestANodeThatIsNeverUsableIsAFailureAndStays(t *testing.T) {
 		r.wantCondition("one", v1beta1.ConditionUsable, v1beta1.ReasonNeverUsable, agentTaint.Key)
 		r.WantIdle()
 
-		r.edit("one", func(m *v1beta1.Machine) { m.Spec.Node.StartupTimeout = &metav1.Duration{Duration: 24 * time.Hour} })
+		r.edit("one", func(m *v1beta1.Machine) { m.Spec.Node.StartupTimeout = &v1beta1.Duration{Duration: 24 * time.Hour} })
 		r.wantCondition("one", v1beta1.ConditionUsable, v1beta1.ReasonStartupTaint, "")
 		r.editNode("one", func(node *corev1.Node) { node.Spec.Taints = nil })
 		r.wantCondition("one", v1beta1.ConditionUsable, v1beta1.ReasonNodeUsable, "")

@@ -16,6 +16,7 @@ import (
 	version "k8s.io/apimachinery/pkg/version"
 	common "k8s.io/kube-openapi/pkg/common"
 	spec "k8s.io/kube-openapi/pkg/validation/spec"
+	ptr "k8s.io/utils/ptr"
 )
 
 func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefinition {
@@ -90,6 +91,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.DisruptionSettings{}.OpenAPIModelName():                schema_pkg_apis_machine_v1beta1_DisruptionSettings(ref),
 		v1beta1.DownloadMirrors{}.OpenAPIModelName():                   schema_pkg_apis_machine_v1beta1_DownloadMirrors(ref),
 		v1beta1.Drift{}.OpenAPIModelName():                             schema_pkg_apis_machine_v1beta1_Drift(ref),
+		v1beta1.Duration{}.OpenAPIModelName():                          schema_pkg_apis_machine_v1beta1_Duration(ref),
 		v1beta1.EtcdSettings{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_EtcdSettings(ref),
 		v1beta1.ExhaustedPlacement{}.OpenAPIModelName():                schema_pkg_apis_machine_v1beta1_ExhaustedPlacement(ref),
 		v1beta1.ExternalNetwork{}.OpenAPIModelName():                   schema_pkg_apis_machine_v1beta1_ExternalNetwork(ref),
@@ -802,6 +804,8 @@ func schema_pkg_apis_machine_v1beta1_AWSMetadataService(ref common.ReferenceCall
 					"hopLimit": {
 						SchemaProps: spec.SchemaProps{
 							Description: "hopLimit is how many network hops a session token travels. The default, 1, keeps it from pods that are not on the host's network.",
+							Minimum:     ptr.To[float64](0),
+							Maximum:     ptr.To[float64](64),
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -911,6 +915,8 @@ func schema_pkg_apis_machine_v1beta1_AWSPlacement(ref common.ReferenceCallback) 
 					"partition": {
 						SchemaProps: spec.SchemaProps{
 							Description: "partition is a partition of the group, from 1 to 7.",
+							Minimum:     ptr.To[float64](0),
+							Maximum:     ptr.To[float64](7),
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -1095,7 +1101,9 @@ func schema_pkg_apis_machine_v1beta1_AWSSpec(ref common.ReferenceCallback) commo
 								"x-kubernetes-list-map-keys": []interface{}{
 									"deviceName",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "deviceName",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -1277,14 +1285,14 @@ func schema_pkg_apis_machine_v1beta1_AccountLimits(ref common.ReferenceCallback)
 					"listInterval": {
 						SchemaProps: spec.SchemaProps{
 							Description: "listInterval is the time between List calls while nothing is in flight.",
-							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+							Ref:         ref(v1beta1.Duration{}.OpenAPIModelName()),
 						},
 					},
 				},
 			},
 		},
 		Dependencies: []string{
-			metav1.Duration{}.OpenAPIModelName()},
+			v1beta1.Duration{}.OpenAPIModelName()},
 	}
 }
 
@@ -1343,6 +1351,8 @@ func schema_pkg_apis_machine_v1beta1_AlibabaBandwidth(ref common.ReferenceCallba
 					"inboundMbps": {
 						SchemaProps: spec.SchemaProps{
 							Description: "inboundMbps is the most inbound bandwidth. If absent, ECS chooses.",
+							Minimum:     ptr.To[float64](0),
+							Maximum:     ptr.To[float64](200),
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -1350,6 +1360,8 @@ func schema_pkg_apis_machine_v1beta1_AlibabaBandwidth(ref common.ReferenceCallba
 					"outboundMbps": {
 						SchemaProps: spec.SchemaProps{
 							Description: "outboundMbps is the most outbound bandwidth. Above zero, the instance gets a public address.",
+							Minimum:     ptr.To[float64](0),
+							Maximum:     ptr.To[float64](200),
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -1693,6 +1705,7 @@ func schema_pkg_apis_machine_v1beta1_AlibabaSpec(ref common.ReferenceCallback) c
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "dataDisks are further disks.",
+							MaxItems:    ptr.To[int64](16),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -1828,6 +1841,8 @@ func schema_pkg_apis_machine_v1beta1_AzureDataDisk(ref common.ReferenceCallback)
 						SchemaProps: spec.SchemaProps{
 							Description: "lun is the disk's logical unit number, from 0 to 63.",
 							Default:     0,
+							Minimum:     ptr.To[float64](0),
+							Maximum:     ptr.To[float64](63),
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -2299,7 +2314,9 @@ func schema_pkg_apis_machine_v1beta1_AzureSpec(ref common.ReferenceCallback) com
 								"x-kubernetes-list-map-keys": []interface{}{
 									"lun",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "lun",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -2551,7 +2568,9 @@ func schema_pkg_apis_machine_v1beta1_AzureStackHubSpec(ref common.ReferenceCallb
 								"x-kubernetes-list-map-keys": []interface{}{
 									"lun",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "lun",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -2826,6 +2845,7 @@ func schema_pkg_apis_machine_v1beta1_BootImageSpec(ref common.ReferenceCallback)
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "images contains at most one entry for each provider, region and architecture.",
+							MaxItems:    ptr.To[int64](1000),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -2839,7 +2859,7 @@ func schema_pkg_apis_machine_v1beta1_BootImageSpec(ref common.ReferenceCallback)
 					"replaceWithin": {
 						SchemaProps: spec.SchemaProps{
 							Description: "replaceWithin is how long a Machine may stay after an edit has made it drift. Sets and deployments replace it whatever their own settings. That long after the edit, no Machine is created from the last good version any more.",
-							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+							Ref:         ref(v1beta1.Duration{}.OpenAPIModelName()),
 						},
 					},
 				},
@@ -2847,7 +2867,7 @@ func schema_pkg_apis_machine_v1beta1_BootImageSpec(ref common.ReferenceCallback)
 			},
 		},
 		Dependencies: []string{
-			v1beta1.BootImageEntry{}.OpenAPIModelName(), metav1.Duration{}.OpenAPIModelName()},
+			v1beta1.BootImageEntry{}.OpenAPIModelName(), v1beta1.Duration{}.OpenAPIModelName()},
 	}
 }
 
@@ -2992,6 +3012,7 @@ func schema_pkg_apis_machine_v1beta1_Canary(ref common.ReferenceCallback) common
 					"replicas": {
 						SchemaProps: spec.SchemaProps{
 							Description: "replicas is how many Machines are replaced first. The default is 1.",
+							Minimum:     ptr.To[float64](1),
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -2999,14 +3020,14 @@ func schema_pkg_apis_machine_v1beta1_Canary(ref common.ReferenceCallback) common
 					"soak": {
 						SchemaProps: spec.SchemaProps{
 							Description: "soak is how long they must have been available, without a break, before the rollout goes on. The default is 0s.",
-							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+							Ref:         ref(v1beta1.Duration{}.OpenAPIModelName()),
 						},
 					},
 				},
 			},
 		},
 		Dependencies: []string{
-			metav1.Duration{}.OpenAPIModelName()},
+			v1beta1.Duration{}.OpenAPIModelName()},
 	}
 }
 
@@ -3019,8 +3040,9 @@ func schema_pkg_apis_machine_v1beta1_ClassNodeSettings(ref common.ReferenceCallb
 				Properties: map[string]spec.Schema{
 					"labels": {
 						SchemaProps: spec.SchemaProps{
-							Description: "labels for the Node. Those in Kubernetes' and Remuda's own domains need the privileged verb.",
-							Type:        []string{"object"},
+							Description:   "labels for the Node. Those in Kubernetes' and Remuda's own domains need the privileged verb.",
+							MaxProperties: ptr.To[int64](256),
+							Type:          []string{"object"},
 							AdditionalProperties: &spec.SchemaOrBool{
 								Allows: true,
 								Schema: &spec.Schema{
@@ -3040,6 +3062,7 @@ func schema_pkg_apis_machine_v1beta1_ClassNodeSettings(ref common.ReferenceCallb
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "taints are set when the Node registers, and put back if removed.",
+							MaxItems:    ptr.To[int64](64),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -3187,7 +3210,9 @@ func schema_pkg_apis_machine_v1beta1_CloudAccountSpec(ref common.ReferenceCallba
 								"x-kubernetes-list-map-keys": []interface{}{
 									"name",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "name",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -3270,6 +3295,7 @@ func schema_pkg_apis_machine_v1beta1_CloudAccountSpec(ref common.ReferenceCallba
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "cordonedZones get no new Machines.",
+							MaxItems:    ptr.To[int64](1000),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -3289,6 +3315,7 @@ func schema_pkg_apis_machine_v1beta1_CloudAccountSpec(ref common.ReferenceCallba
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "removeOrphans lists providerIDs, from status.orphans, of instances to destroy. Remuda takes an entry out once it is done, or if it is not an orphan.",
+							MaxItems:    ptr.To[int64](1000),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -3318,7 +3345,7 @@ func schema_pkg_apis_machine_v1beta1_CloudAccountStatus(ref common.ReferenceCall
 				Properties: map[string]spec.Schema{
 					"observedGeneration": {
 						SchemaProps: spec.SchemaProps{
-							Description: "observedGeneration is the generation that this status describes.",
+							Description: "observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.",
 							Type:        []string{"integer"},
 							Format:      "int64",
 						},
@@ -3329,7 +3356,9 @@ func schema_pkg_apis_machine_v1beta1_CloudAccountStatus(ref common.ReferenceCall
 								"x-kubernetes-list-map-keys": []interface{}{
 									"type",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "type",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -3562,6 +3591,7 @@ func schema_pkg_apis_machine_v1beta1_CloudDirectorSpec(ref common.ReferenceCallb
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "networks get one adapter each. The first is the primary.",
+							MaxItems:    ptr.To[int64](10),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -3575,6 +3605,8 @@ func schema_pkg_apis_machine_v1beta1_CloudDirectorSpec(ref common.ReferenceCallb
 					"cpus": {
 						SchemaProps: spec.SchemaProps{
 							Description: "cpus is the number of virtual CPUs. The default is the sizing policy's, or the template's.",
+							Minimum:     ptr.To[float64](0),
+							Maximum:     ptr.To[float64](960),
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -3582,6 +3614,8 @@ func schema_pkg_apis_machine_v1beta1_CloudDirectorSpec(ref common.ReferenceCallb
 					"coresPerSocket": {
 						SchemaProps: spec.SchemaProps{
 							Description: "coresPerSocket divides the CPUs into sockets.",
+							Minimum:     ptr.To[float64](0),
+							Maximum:     ptr.To[float64](960),
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -3811,7 +3845,7 @@ func schema_pkg_apis_machine_v1beta1_ClusterAutoscalerSpec(ref common.ReferenceC
 					"maxNodeProvisionTime": {
 						SchemaProps: spec.SchemaProps{
 							Description: "maxNodeProvisionTime is how long a new machine may take to become usable, before it is withdrawn and another pool is tried. The default is 15m.",
-							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+							Ref:         ref(v1beta1.Duration{}.OpenAPIModelName()),
 						},
 					},
 					"expanders": {
@@ -3849,6 +3883,7 @@ func schema_pkg_apis_machine_v1beta1_ClusterAutoscalerSpec(ref common.ReferenceC
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "balancingIgnoredLabels may differ between similar pools, as host, zone and region labels may.",
+							MaxItems:    ptr.To[int64](256),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -3890,6 +3925,7 @@ func schema_pkg_apis_machine_v1beta1_ClusterAutoscalerSpec(ref common.ReferenceC
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "startupTaints are keys of taints that mark a Node as still starting, beside those in a Machine's spec.node.startupTaints.",
+							MaxItems:    ptr.To[int64](256),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -3912,7 +3948,7 @@ func schema_pkg_apis_machine_v1beta1_ClusterAutoscalerSpec(ref common.ReferenceC
 			},
 		},
 		Dependencies: []string{
-			v1beta1.ResourceLimits{}.OpenAPIModelName(), v1beta1.ScaleDownConfig{}.OpenAPIModelName(), v1beta1.ScaleUpConfig{}.OpenAPIModelName(), metav1.Duration{}.OpenAPIModelName()},
+			v1beta1.Duration{}.OpenAPIModelName(), v1beta1.ResourceLimits{}.OpenAPIModelName(), v1beta1.ScaleDownConfig{}.OpenAPIModelName(), v1beta1.ScaleUpConfig{}.OpenAPIModelName()},
 	}
 }
 
@@ -3925,7 +3961,7 @@ func schema_pkg_apis_machine_v1beta1_ClusterAutoscalerStatus(ref common.Referenc
 				Properties: map[string]spec.Schema{
 					"observedGeneration": {
 						SchemaProps: spec.SchemaProps{
-							Description: "observedGeneration is the generation that this status describes.",
+							Description: "observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.",
 							Type:        []string{"integer"},
 							Format:      "int64",
 						},
@@ -3936,7 +3972,9 @@ func schema_pkg_apis_machine_v1beta1_ClusterAutoscalerStatus(ref common.Referenc
 								"x-kubernetes-list-map-keys": []interface{}{
 									"type",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "type",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -4141,11 +4179,14 @@ func schema_pkg_apis_machine_v1beta1_ControlPlaneMachineSetSpec(ref common.Refer
 								"x-kubernetes-list-map-keys": []interface{}{
 									"name",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "name",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "zones are failure domains over which the indexes are spread. Their order has no meaning.",
+							MaxItems:    ptr.To[int64](32),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -4195,7 +4236,7 @@ func schema_pkg_apis_machine_v1beta1_ControlPlaneMachineSetStatus(ref common.Ref
 				Properties: map[string]spec.Schema{
 					"observedGeneration": {
 						SchemaProps: spec.SchemaProps{
-							Description: "observedGeneration is the generation that this status describes.",
+							Description: "observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.",
 							Type:        []string{"integer"},
 							Format:      "int64",
 						},
@@ -4238,7 +4279,9 @@ func schema_pkg_apis_machine_v1beta1_ControlPlaneMachineSetStatus(ref common.Ref
 								"x-kubernetes-list-map-keys": []interface{}{
 									"type",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "type",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -4284,6 +4327,7 @@ func schema_pkg_apis_machine_v1beta1_ControlPlaneStrategy(ref common.ReferenceCa
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "maintenanceWindows are the times at which the replacement of an outdated Machine may start. If there are none, it may at any time. A deleted Machine is always replaced at once.",
+							MaxItems:    ptr.To[int64](32),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -4320,13 +4364,13 @@ func schema_pkg_apis_machine_v1beta1_DeletionSettings(ref common.ReferenceCallba
 					"drainTimeout": {
 						SchemaProps: spec.SchemaProps{
 							Description: "drainTimeout is how long to wait for pods to leave before continuing without them. The default is no limit.",
-							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+							Ref:         ref(v1beta1.Duration{}.OpenAPIModelName()),
 						},
 					},
 					"volumeDetachTimeout": {
 						SchemaProps: spec.SchemaProps{
 							Description: "volumeDetachTimeout is how long to wait for volumes to detach after the drain. The default is no limit.",
-							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+							Ref:         ref(v1beta1.Duration{}.OpenAPIModelName()),
 						},
 					},
 					"instance": {
@@ -4341,7 +4385,7 @@ func schema_pkg_apis_machine_v1beta1_DeletionSettings(ref common.ReferenceCallba
 			},
 		},
 		Dependencies: []string{
-			metav1.Duration{}.OpenAPIModelName()},
+			v1beta1.Duration{}.OpenAPIModelName()},
 	}
 }
 
@@ -4400,6 +4444,7 @@ func schema_pkg_apis_machine_v1beta1_DeploymentStrategy(ref common.ReferenceCall
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "maintenanceWindows, if there are any, are the only times at which a voluntary replacement starts. Scaling, remediation and the replace subresource do not wait for them.",
+							MaxItems:    ptr.To[int64](32),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -4663,14 +4708,14 @@ func schema_pkg_apis_machine_v1beta1_DisruptionSettings(ref common.ReferenceCall
 					"doNotDisruptTimeout": {
 						SchemaProps: spec.SchemaProps{
 							Description: "doNotDisruptTimeout is how long pods and Nodes that ask not to be disrupted may hold back the replacement of a Machine. With 0s they hold back none. The default is 72h.",
-							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+							Ref:         ref(v1beta1.Duration{}.OpenAPIModelName()),
 						},
 					},
 				},
 			},
 		},
 		Dependencies: []string{
-			metav1.Duration{}.OpenAPIModelName(), intstr.IntOrString{}.OpenAPIModelName()},
+			v1beta1.Duration{}.OpenAPIModelName(), intstr.IntOrString{}.OpenAPIModelName()},
 	}
 }
 
@@ -4757,6 +4802,18 @@ func schema_pkg_apis_machine_v1beta1_Drift(ref common.ReferenceCallback) common.
 		},
 		Dependencies: []string{
 			metav1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_Duration(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Duration is a length of time, such as 90s, 15m or 1h30m. It reads back as it was written.",
+				Type:        v1beta1.Duration{}.OpenAPISchemaType(),
+				Format:      v1beta1.Duration{}.OpenAPISchemaFormat(),
+			},
+		},
 	}
 }
 
@@ -4917,6 +4974,7 @@ func schema_pkg_apis_machine_v1beta1_ExternalSpec(ref common.ReferenceCallback) 
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "networks describe the instance's network interfaces, all of them and in order, if any needs an address from an IPPool. The provider gets the addresses, and config says where each interface is connected.",
+							MaxItems:    ptr.To[int64](10),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -5119,7 +5177,7 @@ func schema_pkg_apis_machine_v1beta1_FleetConfigStatus(ref common.ReferenceCallb
 				Properties: map[string]spec.Schema{
 					"observedGeneration": {
 						SchemaProps: spec.SchemaProps{
-							Description: "observedGeneration is the generation that this status describes.",
+							Description: "observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.",
 							Type:        []string{"integer"},
 							Format:      "int64",
 						},
@@ -5170,7 +5228,9 @@ func schema_pkg_apis_machine_v1beta1_FleetConfigStatus(ref common.ReferenceCallb
 								"x-kubernetes-list-map-keys": []interface{}{
 									"type",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "type",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -5479,7 +5539,9 @@ func schema_pkg_apis_machine_v1beta1_GCPOverrides(ref common.ReferenceCallback) 
 								"x-kubernetes-list-map-keys": []interface{}{
 									"name",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "name",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -5672,6 +5734,7 @@ func schema_pkg_apis_machine_v1beta1_GCPSpec(ref common.ReferenceCallback) commo
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "networkInterfaces are the instance's interfaces. If absent, one on the network default.",
+							MaxItems:    ptr.To[int64](10),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -5690,6 +5753,7 @@ func schema_pkg_apis_machine_v1beta1_GCPSpec(ref common.ReferenceCallback) commo
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "networkTags select firewall rules and routes.",
+							MaxItems:    ptr.To[int64](64),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -5733,7 +5797,9 @@ func schema_pkg_apis_machine_v1beta1_GCPSpec(ref common.ReferenceCallback) commo
 								"x-kubernetes-list-map-keys": []interface{}{
 									"name",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "name",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -6038,6 +6104,7 @@ func schema_pkg_apis_machine_v1beta1_HetznerSpec(ref common.ReferenceCallback) c
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "firewalls are names or IDs of firewalls.",
+							MaxItems:    ptr.To[int64](5),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -6095,7 +6162,9 @@ func schema_pkg_apis_machine_v1beta1_HetznerSpec(ref common.ReferenceCallback) c
 								"x-kubernetes-list-map-keys": []interface{}{
 									"name",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "name",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -6609,6 +6678,7 @@ func schema_pkg_apis_machine_v1beta1_IBMCloudSpec(ref common.ReferenceCallback) 
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "securityGroups are those of the primary interface. If absent, the VPC's default group.",
+							MaxItems:    ptr.To[int64](5),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -6880,6 +6950,7 @@ func schema_pkg_apis_machine_v1beta1_IPPoolSpec(ref common.ReferenceCallback) co
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "ranges are the addresses to give out: each a single address, a CIDR, or first-last. The gateway, the name servers, and the subnet's own and broadcast addresses are never given out.",
+							MaxItems:    ptr.To[int64](1000),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -6933,7 +7004,7 @@ func schema_pkg_apis_machine_v1beta1_IPPoolStatus(ref common.ReferenceCallback) 
 				Properties: map[string]spec.Schema{
 					"observedGeneration": {
 						SchemaProps: spec.SchemaProps{
-							Description: "observedGeneration is the generation that this status describes.",
+							Description: "observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.",
 							Type:        []string{"integer"},
 							Format:      "int64",
 						},
@@ -6952,7 +7023,9 @@ func schema_pkg_apis_machine_v1beta1_IPPoolStatus(ref common.ReferenceCallback) 
 								"x-kubernetes-list-map-keys": []interface{}{
 									"address",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "address",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -6973,7 +7046,9 @@ func schema_pkg_apis_machine_v1beta1_IPPoolStatus(ref common.ReferenceCallback) 
 								"x-kubernetes-list-map-keys": []interface{}{
 									"type",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "type",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -7071,7 +7146,9 @@ func schema_pkg_apis_machine_v1beta1_JoinSettings(ref common.ReferenceCallback) 
 								"x-kubernetes-list-map-keys": []interface{}{
 									"registry",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "registry",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -7103,13 +7180,13 @@ func schema_pkg_apis_machine_v1beta1_JoinSettings(ref common.ReferenceCallback) 
 					"tokenTTL": {
 						SchemaProps: spec.SchemaProps{
 							Description: "tokenTTL is how long a bootstrap token lasts unless Remuda extends it. The default is 30m.",
-							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+							Ref:         ref(v1beta1.Duration{}.OpenAPIModelName()),
 						},
 					},
 					"tokenLimit": {
 						SchemaProps: spec.SchemaProps{
 							Description: "tokenLimit is how long after its instance is complete a token is still extended. The default is 2h.",
-							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+							Ref:         ref(v1beta1.Duration{}.OpenAPIModelName()),
 						},
 					},
 					"nodeAddressRanges": {
@@ -7135,7 +7212,7 @@ func schema_pkg_apis_machine_v1beta1_JoinSettings(ref common.ReferenceCallback) 
 			},
 		},
 		Dependencies: []string{
-			v1beta1.DownloadMirrors{}.OpenAPIModelName(), v1beta1.ProxySettings{}.OpenAPIModelName(), v1beta1.RegistryMirror{}.OpenAPIModelName(), metav1.Duration{}.OpenAPIModelName()},
+			v1beta1.DownloadMirrors{}.OpenAPIModelName(), v1beta1.Duration{}.OpenAPIModelName(), v1beta1.ProxySettings{}.OpenAPIModelName(), v1beta1.RegistryMirror{}.OpenAPIModelName()},
 	}
 }
 
@@ -7424,6 +7501,7 @@ func schema_pkg_apis_machine_v1beta1_KubeVirtSpec(ref common.ReferenceCallback) 
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "dataDisks are further, empty volumes, which are destroyed with the VM.",
+							MaxItems:    ptr.To[int64](24),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -7617,6 +7695,8 @@ func schema_pkg_apis_machine_v1beta1_KubeVirtSpread(ref common.ReferenceCallback
 					"maxSkew": {
 						SchemaProps: spec.SchemaProps{
 							Description: "maxSkew is the largest difference in their numbers. The default is 1.",
+							Minimum:     ptr.To[float64](0),
+							Maximum:     ptr.To[float64](1000),
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -7655,11 +7735,14 @@ func schema_pkg_apis_machine_v1beta1_KubeadmSettings(ref common.ReferenceCallbac
 								"x-kubernetes-list-map-keys": []interface{}{
 									"path",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "path",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "extraFiles are written on each new machine before it joins.",
+							MaxItems:    ptr.To[int64](32),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -7881,11 +7964,14 @@ func schema_pkg_apis_machine_v1beta1_LibvirtSpec(ref common.ReferenceCallback) c
 								"x-kubernetes-list-map-keys": []interface{}{
 									"name",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "name",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "dataDisks are further, empty disks, which are destroyed with the machine.",
+							MaxItems:    ptr.To[int64](20),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -7904,6 +7990,7 @@ func schema_pkg_apis_machine_v1beta1_LibvirtSpec(ref common.ReferenceCallback) c
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "networks get one virtio adapter each. The default is one adapter on the virtual network \"default\".",
+							MaxItems:    ptr.To[int64](10),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -7997,11 +8084,14 @@ func schema_pkg_apis_machine_v1beta1_LifecycleHooks(ref common.ReferenceCallback
 								"x-kubernetes-list-map-keys": []interface{}{
 									"name",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "name",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "preDrain hooks block the drain.",
+							MaxItems:    ptr.To[int64](32),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -8018,11 +8108,14 @@ func schema_pkg_apis_machine_v1beta1_LifecycleHooks(ref common.ReferenceCallback
 								"x-kubernetes-list-map-keys": []interface{}{
 									"name",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "name",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "preTerminate hooks block the destruction of the instance.",
+							MaxItems:    ptr.To[int64](32),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -8248,6 +8341,7 @@ func schema_pkg_apis_machine_v1beta1_LinodeSpec(ref common.ReferenceCallback) co
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "interfaces are up to three network interfaces, in order. The default is one public interface.",
+							MaxItems:    ptr.To[int64](3),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -8502,6 +8596,8 @@ func schema_pkg_apis_machine_v1beta1_MachineAutoscalerSpec(ref common.ReferenceC
 						SchemaProps: spec.SchemaProps{
 							Description: "minReplicas is the fewest machines. It may be 0.",
 							Default:     0,
+							Minimum:     ptr.To[float64](0),
+							Maximum:     ptr.To[float64](10000),
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -8510,6 +8606,8 @@ func schema_pkg_apis_machine_v1beta1_MachineAutoscalerSpec(ref common.ReferenceC
 						SchemaProps: spec.SchemaProps{
 							Description: "maxReplicas is the most machines. It is at least 1, and at least minReplicas.",
 							Default:     0,
+							Minimum:     ptr.To[float64](1),
+							Maximum:     ptr.To[float64](10000),
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -8552,7 +8650,7 @@ func schema_pkg_apis_machine_v1beta1_MachineAutoscalerStatus(ref common.Referenc
 				Properties: map[string]spec.Schema{
 					"observedGeneration": {
 						SchemaProps: spec.SchemaProps{
-							Description: "observedGeneration is the generation that this status describes.",
+							Description: "observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.",
 							Type:        []string{"integer"},
 							Format:      "int64",
 						},
@@ -8563,7 +8661,9 @@ func schema_pkg_apis_machine_v1beta1_MachineAutoscalerStatus(ref common.Referenc
 								"x-kubernetes-list-map-keys": []interface{}{
 									"type",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "type",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -8736,11 +8836,14 @@ func schema_pkg_apis_machine_v1beta1_MachineClassSpec(ref common.ReferenceCallba
 								"x-kubernetes-list-map-keys": []interface{}{
 									"name",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "name",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "zones are the failure domains that users of the class can pick by name.",
+							MaxItems:    ptr.To[int64](32),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -8759,6 +8862,7 @@ func schema_pkg_apis_machine_v1beta1_MachineClassSpec(ref common.ReferenceCallba
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "fallbacks are the alternatives that users of the class can pick by name.",
+							MaxItems:    ptr.To[int64](16),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -8785,7 +8889,7 @@ func schema_pkg_apis_machine_v1beta1_MachineClassSpec(ref common.ReferenceCallba
 					"replaceWithin": {
 						SchemaProps: spec.SchemaProps{
 							Description: "replaceWithin is how long a Machine may stay after an edit has made it drift. Sets and deployments replace it whatever their own settings. That long after the edit, no Machine is created from the last good version any more.",
-							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+							Ref:         ref(v1beta1.Duration{}.OpenAPIModelName()),
 						},
 					},
 				},
@@ -8793,7 +8897,7 @@ func schema_pkg_apis_machine_v1beta1_MachineClassSpec(ref common.ReferenceCallba
 			},
 		},
 		Dependencies: []string{
-			v1beta1.ClassNodeSettings{}.OpenAPIModelName(), v1beta1.Fallback{}.OpenAPIModelName(), v1beta1.OSSpec{}.OpenAPIModelName(), v1beta1.ProviderSpec{}.OpenAPIModelName(), v1beta1.Zone{}.OpenAPIModelName(), metav1.Duration{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName()},
+			v1beta1.ClassNodeSettings{}.OpenAPIModelName(), v1beta1.Duration{}.OpenAPIModelName(), v1beta1.Fallback{}.OpenAPIModelName(), v1beta1.OSSpec{}.OpenAPIModelName(), v1beta1.ProviderSpec{}.OpenAPIModelName(), v1beta1.Zone{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName()},
 	}
 }
 
@@ -8806,7 +8910,7 @@ func schema_pkg_apis_machine_v1beta1_MachineClassStatus(ref common.ReferenceCall
 				Properties: map[string]spec.Schema{
 					"observedGeneration": {
 						SchemaProps: spec.SchemaProps{
-							Description: "observedGeneration is the generation that this status describes.",
+							Description: "observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.",
 							Type:        []string{"integer"},
 							Format:      "int64",
 						},
@@ -8865,7 +8969,9 @@ func schema_pkg_apis_machine_v1beta1_MachineClassStatus(ref common.ReferenceCall
 								"x-kubernetes-list-map-keys": []interface{}{
 									"type",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "type",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -8999,6 +9105,8 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentSpec(ref common.ReferenceC
 					"replicas": {
 						SchemaProps: spec.SchemaProps{
 							Description: "replicas is the number of Machines. If absent, it keeps its value on update, and on create is the number that the pool adopts or its autoscaler's minimum, whichever is more, or else 1.",
+							Minimum:     ptr.To[float64](0),
+							Maximum:     ptr.To[float64](10000),
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -9022,11 +9130,14 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentSpec(ref common.ReferenceC
 								"x-kubernetes-list-map-keys": []interface{}{
 									"name",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "name",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "zones are failure domains over which the Machines are kept balanced. With a class, they are names of the class's zones, and default to all of them.",
+							MaxItems:    ptr.To[int64](32),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -9045,6 +9156,7 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentSpec(ref common.ReferenceC
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "fallbacks are tried in order when the cloud has no capacity for the template in any zone. With a class, they are names of the class's fallbacks.",
+							MaxItems:    ptr.To[int64](16),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -9058,6 +9170,7 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentSpec(ref common.ReferenceC
 					"minReadySeconds": {
 						SchemaProps: spec.SchemaProps{
 							Description: "minReadySeconds is how long a Node must have been Ready for its Machine to count as available.",
+							Minimum:     ptr.To[float64](0),
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -9094,7 +9207,7 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentSpec(ref common.ReferenceC
 					"maxAge": {
 						SchemaProps: spec.SchemaProps{
 							Description: "maxAge is the age by which a Machine has drifted. Each drifts up to a tenth earlier, so that Machines created together do not expire together. They are replaced if strategy.replaceOn lists MaxAge.",
-							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+							Ref:         ref(v1beta1.Duration{}.OpenAPIModelName()),
 						},
 					},
 					"restartAt": {
@@ -9106,6 +9219,8 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentSpec(ref common.ReferenceC
 					"revisionHistoryLimit": {
 						SchemaProps: spec.SchemaProps{
 							Description: "revisionHistoryLimit is how many empty sets of earlier revisions are kept. The default is 5.",
+							Minimum:     ptr.To[float64](0),
+							Maximum:     ptr.To[float64](100),
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -9122,7 +9237,7 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentSpec(ref common.ReferenceC
 			},
 		},
 		Dependencies: []string{
-			v1beta1.DeploymentStrategy{}.OpenAPIModelName(), v1beta1.Fallback{}.OpenAPIModelName(), v1beta1.MachineTemplate{}.OpenAPIModelName(), v1beta1.Zone{}.OpenAPIModelName(), metav1.Duration{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+			v1beta1.DeploymentStrategy{}.OpenAPIModelName(), v1beta1.Duration{}.OpenAPIModelName(), v1beta1.Fallback{}.OpenAPIModelName(), v1beta1.MachineTemplate{}.OpenAPIModelName(), v1beta1.Zone{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
 	}
 }
 
@@ -9135,7 +9250,7 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentStatus(ref common.Referenc
 				Properties: map[string]spec.Schema{
 					"observedGeneration": {
 						SchemaProps: spec.SchemaProps{
-							Description: "observedGeneration is the generation that this status describes.",
+							Description: "observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.",
 							Type:        []string{"integer"},
 							Format:      "int64",
 						},
@@ -9191,7 +9306,9 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentStatus(ref common.Referenc
 								"x-kubernetes-list-map-keys": []interface{}{
 									"name",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "name",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -9212,7 +9329,9 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentStatus(ref common.Referenc
 								"x-kubernetes-list-map-keys": []interface{}{
 									"machine",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "machine",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -9275,11 +9394,13 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentStatus(ref common.Referenc
 								"x-kubernetes-list-map-keys": []interface{}{
 									"type",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "type",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "conditions say whether the pool is Ready, and whether it is Blocked from creating Machines.",
+							Description: "conditions say whether the pool is Ready, Reconciling or Stalled, and whether it is Blocked from creating Machines.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -9455,6 +9576,7 @@ func schema_pkg_apis_machine_v1beta1_MachineHealthCheckSpec(ref common.Reference
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "unhealthyConditions are the states of a Node that call for remediation once they have lasted. The default is Ready being False or Unknown for 5m.",
+							MaxItems:    ptr.To[int64](64),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -9468,7 +9590,7 @@ func schema_pkg_apis_machine_v1beta1_MachineHealthCheckSpec(ref common.Reference
 					"nodeStartupTimeout": {
 						SchemaProps: spec.SchemaProps{
 							Description: "nodeStartupTimeout is how long a Node may take to join and turn Ready, from when its instance is complete. The default is 10m, and 0s is no limit.",
-							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+							Ref:         ref(v1beta1.Duration{}.OpenAPIModelName()),
 						},
 					},
 					"maxUnhealthy": {
@@ -9501,7 +9623,7 @@ func schema_pkg_apis_machine_v1beta1_MachineHealthCheckSpec(ref common.Reference
 			},
 		},
 		Dependencies: []string{
-			v1beta1.RebootRemediation{}.OpenAPIModelName(), v1beta1.RemediationTemplateReference{}.OpenAPIModelName(), v1beta1.UnhealthyCondition{}.OpenAPIModelName(), metav1.Duration{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName(), intstr.IntOrString{}.OpenAPIModelName()},
+			v1beta1.Duration{}.OpenAPIModelName(), v1beta1.RebootRemediation{}.OpenAPIModelName(), v1beta1.RemediationTemplateReference{}.OpenAPIModelName(), v1beta1.UnhealthyCondition{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName(), intstr.IntOrString{}.OpenAPIModelName()},
 	}
 }
 
@@ -9514,7 +9636,7 @@ func schema_pkg_apis_machine_v1beta1_MachineHealthCheckStatus(ref common.Referen
 				Properties: map[string]spec.Schema{
 					"observedGeneration": {
 						SchemaProps: spec.SchemaProps{
-							Description: "observedGeneration is the generation that this status describes.",
+							Description: "observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.",
 							Type:        []string{"integer"},
 							Format:      "int64",
 						},
@@ -9549,7 +9671,9 @@ func schema_pkg_apis_machine_v1beta1_MachineHealthCheckStatus(ref common.Referen
 								"x-kubernetes-list-map-keys": []interface{}{
 									"machine",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "machine",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -9570,7 +9694,9 @@ func schema_pkg_apis_machine_v1beta1_MachineHealthCheckStatus(ref common.Referen
 								"x-kubernetes-list-map-keys": []interface{}{
 									"type",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "type",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -9754,6 +9880,8 @@ func schema_pkg_apis_machine_v1beta1_MachineSetSpec(ref common.ReferenceCallback
 					"replicas": {
 						SchemaProps: spec.SchemaProps{
 							Description: "replicas is the number of Machines. If absent, it keeps its value on update, and on create is the number that the pool adopts or its autoscaler's minimum, whichever is more, or else 1.",
+							Minimum:     ptr.To[float64](0),
+							Maximum:     ptr.To[float64](10000),
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -9777,11 +9905,14 @@ func schema_pkg_apis_machine_v1beta1_MachineSetSpec(ref common.ReferenceCallback
 								"x-kubernetes-list-map-keys": []interface{}{
 									"name",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "name",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "zones are failure domains over which the Machines are kept balanced. With a class, they are names of the class's zones, and default to all of them.",
+							MaxItems:    ptr.To[int64](32),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -9800,6 +9931,7 @@ func schema_pkg_apis_machine_v1beta1_MachineSetSpec(ref common.ReferenceCallback
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "fallbacks are tried in order when the cloud has no capacity for the template in any zone. With a class, they are names of the class's fallbacks.",
+							MaxItems:    ptr.To[int64](16),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -9813,6 +9945,7 @@ func schema_pkg_apis_machine_v1beta1_MachineSetSpec(ref common.ReferenceCallback
 					"minReadySeconds": {
 						SchemaProps: spec.SchemaProps{
 							Description: "minReadySeconds is how long a Node must have been Ready for its Machine to count as available.",
+							Minimum:     ptr.To[float64](0),
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -9850,7 +9983,7 @@ func schema_pkg_apis_machine_v1beta1_MachineSetStatus(ref common.ReferenceCallba
 				Properties: map[string]spec.Schema{
 					"observedGeneration": {
 						SchemaProps: spec.SchemaProps{
-							Description: "observedGeneration is the generation that this status describes.",
+							Description: "observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.",
 							Type:        []string{"integer"},
 							Format:      "int64",
 						},
@@ -9906,7 +10039,9 @@ func schema_pkg_apis_machine_v1beta1_MachineSetStatus(ref common.ReferenceCallba
 								"x-kubernetes-list-map-keys": []interface{}{
 									"name",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "name",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -9927,7 +10062,9 @@ func schema_pkg_apis_machine_v1beta1_MachineSetStatus(ref common.ReferenceCallba
 								"x-kubernetes-list-map-keys": []interface{}{
 									"machine",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "machine",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -9990,11 +10127,13 @@ func schema_pkg_apis_machine_v1beta1_MachineSetStatus(ref common.ReferenceCallba
 								"x-kubernetes-list-map-keys": []interface{}{
 									"type",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "type",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "conditions say whether the pool is Ready, and whether it is Blocked from creating Machines.",
+							Description: "conditions say whether the pool is Ready, Reconciling or Stalled, and whether it is Blocked from creating Machines.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -10144,7 +10283,7 @@ func schema_pkg_apis_machine_v1beta1_MachineStatus(ref common.ReferenceCallback)
 					},
 					"observedGeneration": {
 						SchemaProps: spec.SchemaProps{
-							Description: "observedGeneration is the generation that this status describes.",
+							Description: "observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.",
 							Type:        []string{"integer"},
 							Format:      "int64",
 						},
@@ -10155,7 +10294,9 @@ func schema_pkg_apis_machine_v1beta1_MachineStatus(ref common.ReferenceCallback)
 								"x-kubernetes-list-map-keys": []interface{}{
 									"type",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "type",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -10321,7 +10462,9 @@ func schema_pkg_apis_machine_v1beta1_MachineStatus(ref common.ReferenceCallback)
 								"x-kubernetes-list-map-keys": []interface{}{
 									"reason",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "reason",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -10429,7 +10572,7 @@ func schema_pkg_apis_machine_v1beta1_MaintenanceWindow(ref common.ReferenceCallb
 					"duration": {
 						SchemaProps: spec.SchemaProps{
 							Description: "duration is how long the window stays open, such as 4h.",
-							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+							Ref:         ref(v1beta1.Duration{}.OpenAPIModelName()),
 						},
 					},
 					"timeZone": {
@@ -10444,7 +10587,7 @@ func schema_pkg_apis_machine_v1beta1_MaintenanceWindow(ref common.ReferenceCallb
 			},
 		},
 		Dependencies: []string{
-			metav1.Duration{}.OpenAPIModelName()},
+			v1beta1.Duration{}.OpenAPIModelName()},
 	}
 }
 
@@ -10556,8 +10699,9 @@ func schema_pkg_apis_machine_v1beta1_NodeSettings(ref common.ReferenceCallback) 
 				Properties: map[string]spec.Schema{
 					"labels": {
 						SchemaProps: spec.SchemaProps{
-							Description: "labels for the Node. Those in Kubernetes' and Remuda's own domains need the privileged verb.",
-							Type:        []string{"object"},
+							Description:   "labels for the Node. Those in Kubernetes' and Remuda's own domains need the privileged verb.",
+							MaxProperties: ptr.To[int64](256),
+							Type:          []string{"object"},
 							AdditionalProperties: &spec.SchemaOrBool{
 								Allows: true,
 								Schema: &spec.Schema{
@@ -10571,8 +10715,9 @@ func schema_pkg_apis_machine_v1beta1_NodeSettings(ref common.ReferenceCallback) 
 					},
 					"annotations": {
 						SchemaProps: spec.SchemaProps{
-							Description: "annotations for the Node. Those in Kubernetes' and Remuda's own domains need the privileged verb.",
-							Type:        []string{"object"},
+							Description:   "annotations for the Node. Those in Kubernetes' and Remuda's own domains need the privileged verb.",
+							MaxProperties: ptr.To[int64](256),
+							Type:          []string{"object"},
 							AdditionalProperties: &spec.SchemaOrBool{
 								Allows: true,
 								Schema: &spec.Schema{
@@ -10592,6 +10737,7 @@ func schema_pkg_apis_machine_v1beta1_NodeSettings(ref common.ReferenceCallback) 
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "taints are set when the Node registers, and put back if removed.",
+							MaxItems:    ptr.To[int64](64),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -10610,6 +10756,7 @@ func schema_pkg_apis_machine_v1beta1_NodeSettings(ref common.ReferenceCallback) 
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "startupTaints are set when the Node registers and never again, so that an agent can remove them. The Machine is not usable while the Node has one.",
+							MaxItems:    ptr.To[int64](64),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -10626,11 +10773,14 @@ func schema_pkg_apis_machine_v1beta1_NodeSettings(ref common.ReferenceCallback) 
 								"x-kubernetes-list-map-keys": []interface{}{
 									"conditionType",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "conditionType",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "readinessGates are conditions of the Node that must be true for the Machine to be usable.",
+							MaxItems:    ptr.To[int64](32),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -10644,14 +10794,14 @@ func schema_pkg_apis_machine_v1beta1_NodeSettings(ref common.ReferenceCallback) 
 					"startupTimeout": {
 						SchemaProps: spec.SchemaProps{
 							Description: "startupTimeout is how long the Machine may take to become usable, from when its instance is complete, before it counts as a failure of its pool. The default is 20m, or the nodeStartupTimeout of a health check that selects the Machine, if that is longer.",
-							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+							Ref:         ref(v1beta1.Duration{}.OpenAPIModelName()),
 						},
 					},
 				},
 			},
 		},
 		Dependencies: []string{
-			v1beta1.ReadinessGate{}.OpenAPIModelName(), corev1.Taint{}.OpenAPIModelName(), metav1.Duration{}.OpenAPIModelName()},
+			v1beta1.Duration{}.OpenAPIModelName(), v1beta1.ReadinessGate{}.OpenAPIModelName(), corev1.Taint{}.OpenAPIModelName()},
 	}
 }
 
@@ -10729,7 +10879,9 @@ func schema_pkg_apis_machine_v1beta1_NodeShape(ref common.ReferenceCallback) com
 								"x-kubernetes-list-map-keys": []interface{}{
 									"name",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "name",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -10828,6 +10980,8 @@ func schema_pkg_apis_machine_v1beta1_NutanixDisk(ref common.ReferenceCallback) c
 					"deviceIndex": {
 						SchemaProps: spec.SchemaProps{
 							Description: "deviceIndex is the position on the bus. The default is the first that is free.",
+							Minimum:     ptr.To[float64](0),
+							Maximum:     ptr.To[float64](255),
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -11026,6 +11180,8 @@ func schema_pkg_apis_machine_v1beta1_NutanixSpec(ref common.ReferenceCallback) c
 					"vcpusPerSocket": {
 						SchemaProps: spec.SchemaProps{
 							Description: "vcpusPerSocket is the number of cores in each. The default is 1.",
+							Minimum:     ptr.To[float64](0),
+							Maximum:     ptr.To[float64](1024),
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -11057,6 +11213,7 @@ func schema_pkg_apis_machine_v1beta1_NutanixSpec(ref common.ReferenceCallback) c
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "dataDisks are further disks, which are destroyed with the VM.",
+							MaxItems:    ptr.To[int64](255),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -11162,6 +11319,7 @@ func schema_pkg_apis_machine_v1beta1_OSSpec(ref common.ReferenceCallback) common
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "sshPublicKeys, each a line of an authorized_keys file, may log in as the image's default user.",
+							MaxItems:    ptr.To[int64](64),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -11936,7 +12094,9 @@ func schema_pkg_apis_machine_v1beta1_OpenStackSpec(ref common.ReferenceCallback)
 								"x-kubernetes-list-map-keys": []interface{}{
 									"name",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "name",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -12198,7 +12358,9 @@ func schema_pkg_apis_machine_v1beta1_OperatingSystemProfileSpec(ref common.Refer
 								"x-kubernetes-list-map-keys": []interface{}{
 									"path",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "path",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -12219,7 +12381,9 @@ func schema_pkg_apis_machine_v1beta1_OperatingSystemProfileSpec(ref common.Refer
 								"x-kubernetes-list-map-keys": []interface{}{
 									"name",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "name",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -12294,14 +12458,14 @@ func schema_pkg_apis_machine_v1beta1_OperatingSystemProfileSpec(ref common.Refer
 					"replaceWithin": {
 						SchemaProps: spec.SchemaProps{
 							Description: "replaceWithin is how long a Machine may stay after an edit has made it drift. Sets and deployments replace it whatever their own settings. That long after the edit, no Machine is created from the last good version any more.",
-							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+							Ref:         ref(v1beta1.Duration{}.OpenAPIModelName()),
 						},
 					},
 				},
 			},
 		},
 		Dependencies: []string{
-			v1beta1.ProfileFile{}.OpenAPIModelName(), v1beta1.ProfileUnit{}.OpenAPIModelName(), v1beta1.RHELSubscription{}.OpenAPIModelName(), v1beta1.SoftwareVersions{}.OpenAPIModelName(), metav1.Duration{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
+			v1beta1.Duration{}.OpenAPIModelName(), v1beta1.ProfileFile{}.OpenAPIModelName(), v1beta1.ProfileUnit{}.OpenAPIModelName(), v1beta1.RHELSubscription{}.OpenAPIModelName(), v1beta1.SoftwareVersions{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
 	}
 }
 
@@ -12585,6 +12749,8 @@ func schema_pkg_apis_machine_v1beta1_PoolSpec(ref common.ReferenceCallback) comm
 					"replicas": {
 						SchemaProps: spec.SchemaProps{
 							Description: "replicas is the number of Machines. If absent, it keeps its value on update, and on create is the number that the pool adopts or its autoscaler's minimum, whichever is more, or else 1.",
+							Minimum:     ptr.To[float64](0),
+							Maximum:     ptr.To[float64](10000),
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -12608,11 +12774,14 @@ func schema_pkg_apis_machine_v1beta1_PoolSpec(ref common.ReferenceCallback) comm
 								"x-kubernetes-list-map-keys": []interface{}{
 									"name",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "name",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "zones are failure domains over which the Machines are kept balanced. With a class, they are names of the class's zones, and default to all of them.",
+							MaxItems:    ptr.To[int64](32),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -12631,6 +12800,7 @@ func schema_pkg_apis_machine_v1beta1_PoolSpec(ref common.ReferenceCallback) comm
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "fallbacks are tried in order when the cloud has no capacity for the template in any zone. With a class, they are names of the class's fallbacks.",
+							MaxItems:    ptr.To[int64](16),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -12644,6 +12814,7 @@ func schema_pkg_apis_machine_v1beta1_PoolSpec(ref common.ReferenceCallback) comm
 					"minReadySeconds": {
 						SchemaProps: spec.SchemaProps{
 							Description: "minReadySeconds is how long a Node must have been Ready for its Machine to count as available.",
+							Minimum:     ptr.To[float64](0),
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -12681,7 +12852,7 @@ func schema_pkg_apis_machine_v1beta1_PoolStatus(ref common.ReferenceCallback) co
 				Properties: map[string]spec.Schema{
 					"observedGeneration": {
 						SchemaProps: spec.SchemaProps{
-							Description: "observedGeneration is the generation that this status describes.",
+							Description: "observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.",
 							Type:        []string{"integer"},
 							Format:      "int64",
 						},
@@ -12737,7 +12908,9 @@ func schema_pkg_apis_machine_v1beta1_PoolStatus(ref common.ReferenceCallback) co
 								"x-kubernetes-list-map-keys": []interface{}{
 									"name",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "name",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -12758,7 +12931,9 @@ func schema_pkg_apis_machine_v1beta1_PoolStatus(ref common.ReferenceCallback) co
 								"x-kubernetes-list-map-keys": []interface{}{
 									"machine",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "machine",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
@@ -12821,11 +12996,13 @@ func schema_pkg_apis_machine_v1beta1_PoolStatus(ref common.ReferenceCallback) co
 								"x-kubernetes-list-map-keys": []interface{}{
 									"type",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "type",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "conditions say whether the pool is Ready, and whether it is Blocked from creating Machines.",
+							Description: "conditions say whether the pool is Ready, Reconciling or Stalled, and whether it is Blocked from creating Machines.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -12869,6 +13046,8 @@ func schema_pkg_apis_machine_v1beta1_PowerVSLoadBalancer(ref common.ReferenceCal
 					"port": {
 						SchemaProps: spec.SchemaProps{
 							Description: "port is the instance's port. It is given together with pool.",
+							Minimum:     ptr.To[float64](0),
+							Maximum:     ptr.To[float64](65535),
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -13555,14 +13734,14 @@ func schema_pkg_apis_machine_v1beta1_RebootRemediation(ref common.ReferenceCallb
 					"timeout": {
 						SchemaProps: spec.SchemaProps{
 							Description: "timeout is how long the machine has to recover. It counts as being remediated for all that time. The default is 5m.",
-							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+							Ref:         ref(v1beta1.Duration{}.OpenAPIModelName()),
 						},
 					},
 				},
 			},
 		},
 		Dependencies: []string{
-			metav1.Duration{}.OpenAPIModelName()},
+			v1beta1.Duration{}.OpenAPIModelName()},
 	}
 }
 
@@ -13939,11 +14118,14 @@ func schema_pkg_apis_machine_v1beta1_ResourceLimits(ref common.ReferenceCallback
 								"x-kubernetes-list-map-keys": []interface{}{
 									"type",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "type",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "gpus bound the number of GPUs of each type.",
+							MaxItems:    ptr.To[int64](256),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -14035,25 +14217,25 @@ func schema_pkg_apis_machine_v1beta1_ScaleDownConfig(ref common.ReferenceCallbac
 					"delayAfterAdd": {
 						SchemaProps: spec.SchemaProps{
 							Description: "delayAfterAdd is the pause after a pool has grown. The default is 10m.",
-							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+							Ref:         ref(v1beta1.Duration{}.OpenAPIModelName()),
 						},
 					},
 					"delayAfterDelete": {
 						SchemaProps: spec.SchemaProps{
 							Description: "delayAfterDelete is the pause after a pool has shrunk. The default is 0s.",
-							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+							Ref:         ref(v1beta1.Duration{}.OpenAPIModelName()),
 						},
 					},
 					"delayAfterFailure": {
 						SchemaProps: spec.SchemaProps{
 							Description: "delayAfterFailure is the pause after a removal from a pool has failed. The default is 3m.",
-							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+							Ref:         ref(v1beta1.Duration{}.OpenAPIModelName()),
 						},
 					},
 					"unneededTime": {
 						SchemaProps: spec.SchemaProps{
 							Description: "unneededTime is how long a node must have been unneeded before it is removed. The default is 10m.",
-							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+							Ref:         ref(v1beta1.Duration{}.OpenAPIModelName()),
 						},
 					},
 					"utilizationThreshold": {
@@ -14075,7 +14257,7 @@ func schema_pkg_apis_machine_v1beta1_ScaleDownConfig(ref common.ReferenceCallbac
 			},
 		},
 		Dependencies: []string{
-			metav1.Duration{}.OpenAPIModelName()},
+			v1beta1.Duration{}.OpenAPIModelName()},
 	}
 }
 
@@ -14126,14 +14308,14 @@ func schema_pkg_apis_machine_v1beta1_ScaleUpConfig(ref common.ReferenceCallback)
 					"newPodScaleUpDelay": {
 						SchemaProps: spec.SchemaProps{
 							Description: "newPodScaleUpDelay is how old a pod must be to get a machine. The default is 0s.",
-							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+							Ref:         ref(v1beta1.Duration{}.OpenAPIModelName()),
 						},
 					},
 				},
 			},
 		},
 		Dependencies: []string{
-			metav1.Duration{}.OpenAPIModelName()},
+			v1beta1.Duration{}.OpenAPIModelName()},
 	}
 }
 
@@ -14228,8 +14410,9 @@ func schema_pkg_apis_machine_v1beta1_ShapeOverrides(ref common.ReferenceCallback
 				Properties: map[string]spec.Schema{
 					"allocatable": {
 						SchemaProps: spec.SchemaProps{
-							Description: "allocatable replaces the amounts of the resources that it names.",
-							Type:        []string{"object"},
+							Description:   "allocatable replaces the amounts of the resources that it names.",
+							MaxProperties: ptr.To[int64](256),
+							Type:          []string{"object"},
 							AdditionalProperties: &spec.SchemaOrBool{
 								Allows: true,
 								Schema: &spec.Schema{
@@ -14242,8 +14425,9 @@ func schema_pkg_apis_machine_v1beta1_ShapeOverrides(ref common.ReferenceCallback
 					},
 					"labels": {
 						SchemaProps: spec.SchemaProps{
-							Description: "labels are those that something else puts on each Node.",
-							Type:        []string{"object"},
+							Description:   "labels are those that something else puts on each Node.",
+							MaxProperties: ptr.To[int64](256),
+							Type:          []string{"object"},
 							AdditionalProperties: &spec.SchemaOrBool{
 								Allows: true,
 								Schema: &spec.Schema{
@@ -14263,6 +14447,7 @@ func schema_pkg_apis_machine_v1beta1_ShapeOverrides(ref common.ReferenceCallback
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "taints are those that something else puts on each Node.",
+							MaxItems:    ptr.To[int64](64),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -14517,7 +14702,7 @@ func schema_pkg_apis_machine_v1beta1_UnhealthyCondition(ref common.ReferenceCall
 					"timeout": {
 						SchemaProps: spec.SchemaProps{
 							Description: "timeout is how long the condition must have had that status.",
-							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+							Ref:         ref(v1beta1.Duration{}.OpenAPIModelName()),
 						},
 					},
 				},
@@ -14525,7 +14710,7 @@ func schema_pkg_apis_machine_v1beta1_UnhealthyCondition(ref common.ReferenceCall
 			},
 		},
 		Dependencies: []string{
-			metav1.Duration{}.OpenAPIModelName()},
+			v1beta1.Duration{}.OpenAPIModelName()},
 	}
 }
 
@@ -14898,6 +15083,8 @@ func schema_pkg_apis_machine_v1beta1_VSphereSpec(ref common.ReferenceCallback) c
 					"cpus": {
 						SchemaProps: spec.SchemaProps{
 							Description: "cpus is the number of virtual CPUs. The default is the template's.",
+							Minimum:     ptr.To[float64](0),
+							Maximum:     ptr.To[float64](960),
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -14905,6 +15092,8 @@ func schema_pkg_apis_machine_v1beta1_VSphereSpec(ref common.ReferenceCallback) c
 					"coresPerSocket": {
 						SchemaProps: spec.SchemaProps{
 							Description: "coresPerSocket divides the CPUs into sockets.",
+							Minimum:     ptr.To[float64](0),
+							Maximum:     ptr.To[float64](960),
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -14927,11 +15116,14 @@ func schema_pkg_apis_machine_v1beta1_VSphereSpec(ref common.ReferenceCallback) c
 								"x-kubernetes-list-map-keys": []interface{}{
 									"name",
 								},
-								"x-kubernetes-list-type": "map",
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "name",
+								"x-kubernetes-patch-strategy":  "merge",
 							},
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "dataDisks are further, empty disks, which are destroyed with the VM.",
+							MaxItems:    ptr.To[int64](29),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -14950,6 +15142,7 @@ func schema_pkg_apis_machine_v1beta1_VSphereSpec(ref common.ReferenceCallback) c
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "networks replace the template's network adapters, with one vmxnet3 adapter each.",
+							MaxItems:    ptr.To[int64](10),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -14968,6 +15161,7 @@ func schema_pkg_apis_machine_v1beta1_VSphereSpec(ref common.ReferenceCallback) c
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "pciDevices are passed through to the VM, whose memory is then reserved in full.",
+							MaxItems:    ptr.To[int64](64),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{

@@ -26,8 +26,10 @@ func parseRelease(text string) release {
 
 var apiPackage = reflect.TypeFor[v1beta1.Machine]().PkgPath()
 
-// ours is false for Kubernetes' own types, which are passed on whole.
-func ours(t reflect.Type) bool { return t.Kind() == reflect.Struct && t.PkgPath() == apiPackage }
+// ours is false for durations and for Kubernetes' own types, which are passed on whole.
+func ours(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && t.PkgPath() == apiPackage && t != reflect.TypeFor[v1beta1.Duration]()
+}
 
 // view returns a copy of an object without the fields that the release lacks.
 func (r release) view(object runtime.Object) runtime.Object {

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -135,5 +136,15 @@ func TestUnknownFieldsFollowTheirItemsThroughEditsOfAList(t *testing.T) {
 		if diff := cmp.Diff(test.want, test.written); diff != "" {
 			t.Errorf("%s:\n%s", name, diff)
 		}
+	}
+}
+
+func TestAPastReleaseCanChangeADuration(t *testing.T) {
+	draining := func(timeout time.Duration) *v1beta1.Machine {
+		return &v1beta1.Machine{Spec: v1beta1.MachineSpec{Deletion: v1beta1.DeletionSettings{DrainTimeout: &v1beta1.Duration{Duration: timeout}}}}
+	}
+	written := draining(time.Hour)
+	if releases["v0.1"].restore(written, draining(time.Minute)); written.Spec.Deletion.DrainTimeout.Duration != time.Hour {
+		t.Errorf("the timeout is %v", written.Spec.Deletion.DrainTimeout)
 	}
 }

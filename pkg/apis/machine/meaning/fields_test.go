@@ -70,6 +70,9 @@ func fill(value reflect.Value, serial *int) {
 	case *resource.Quantity:
 		*target = resource.MustParse(fmt.Sprint(n, "Gi"))
 		return
+	case *v1beta1.Duration:
+		target.Duration = time.Duration(n) * time.Second
+		return
 	case *metav1.Time:
 		*target = metav1.NewTime(time.Unix(int64(n), 0))
 		return

@@ -73,3 +73,24 @@ func BenchmarkHash(b *testing.B) {
 		Hash(spec)
 	}
 }
+
+func TestNoHashDependsOnTheSpellingOfADuration(t *testing.T) {
+	// The default that is written out keeps the two versions of the hash apart.
+	settings := func(timeout string) (s v1beta1.DeletionSettings) {
+		decodeInto(&s, []byte(`{"drain": "Evict", "drainTimeout": "`+timeout+`"}`))
+		return s
+	}
+	stored := SpellingHash(map[string]string{"drain": "Evict", "drainTimeout": "15m0s"})
+	for _, timeout := range []string{"15m", "900s", "0.25h", "15m0s"} {
+		if s := settings(timeout); !Matches(stored, s) || Hash(s) != Hash(settings("15m0s")) || !Equal(s, settings("15m0s")) {
+			t.Errorf("%s differs from 15m0s", timeout)
+		}
+	}
+	if Matches(stored, settings("16m")) {
+		t.Error("16m matches the hash of 15m")
+	}
+	var check v1beta1.MachineHealthCheckSpec
+	if decodeInto(&check, []byte(`{"nodeStartupTimeout": "600s"}`)); !Equal(check, v1beta1.MachineHealthCheckSpec{}) {
+		t.Error("600s is not taken for the default of 10m")
+	}
+}

@@ -54,6 +54,9 @@ func respellStruct(object reflect.Value) {
 	case *resource.Quantity:
 		*special = normalQuantity(*special)
 		return
+	case *v1beta1.Duration:
+		special.Text = ""
+		return
 	case *runtime.RawExtension:
 		respellJSON(special, respellNumbers)
 		return

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"reflect"
 	"strings"
+
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 // treeOf returns a value as a JSON tree without the struct fields that are null, "" or []. Behind a
@@ -58,6 +60,10 @@ func pruneFields(tree map[string]any, object reflect.Value) {
 			continue
 		}
 		name = cmp.Or(name, field.Name)
+		// Stored hashes of version 1 are of durations as Go prints them.
+		if _, present := tree[name].(string); present && reflect.Indirect(value).Type() == reflect.TypeFor[v1beta1.Duration]() {
+			tree[name] = reflect.Indirect(value).Interface().(v1beta1.Duration).String()
+		}
 		list, isList := tree[name].([]any)
 		if tree[name] == nil || (tree[name] == "" && value.Kind() != reflect.Pointer) || (isList && len(list) == 0) {
 			delete(tree, name)

@@ -126,3 +126,19 @@ func Admits(allowed *metav1.LabelSelector, namespace *corev1.Namespace) bool {
 	selector, err := metav1.LabelSelectorAsSelector(allowed)
 	return err == nil && selector.Matches(labels.Set(namespace.Labels))
 }
+
+// ZoneNames lists the zones that a class offers.
+func ZoneNames(class *v1beta1.MachineClass) (names []string) {
+	for _, zone := range class.Spec.Zones {
+		names = append(names, zone.Name)
+	}
+	return names
+}
+
+// FallbackNames lists the fallbacks that a class offers.
+func FallbackNames(class *v1beta1.MachineClass) (names []string) {
+	for _, fallback := range class.Spec.Fallbacks {
+		names = append(names, fallback.Name)
+	}
+	return names
+}

@@ -25,7 +25,7 @@ type Versions struct {
 	Kind   string
 	Status *v1beta1.VersionStatus
 
-	replaceWithin *metav1.Duration
+	replaceWithin *v1beta1.Duration
 	// current and lastGood are the parts of the two specs that machines are made of. lastGood may be nil.
 	current, lastGood any
 	// keep stores the spec of another object of the kind as the last good one, or none if that is nil.

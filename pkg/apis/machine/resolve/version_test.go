@@ -13,9 +13,9 @@ import (
 )
 
 // content sets, unless it is given "", and returns one field of an object of each kind, and its replaceWithin.
-func content(object Versioned, value string) (string, **metav1.Duration) {
+func content(object Versioned, value string) (string, **v1beta1.Duration) {
 	var field *string
-	var within **metav1.Duration
+	var within **v1beta1.Duration
 	switch o := object.(type) {
 	case *v1beta1.BootImage:
 		field, within = &o.Spec.Images[0].Image, &o.Spec.ReplaceWithin
@@ -63,7 +63,7 @@ func TestTheLastGoodVersionIsTheLatestThatWorkedUntilItIsWithdrawn(t *testing.T)
 			"set a deadline": func(t *rapid.T) {
 				within = time.Duration(rapid.IntRange(1, 3).Draw(t, "hours")) * time.Hour
 				_, field := content(object, "")
-				edit(func() { *field = &metav1.Duration{Duration: within} })
+				edit(func() { *field = &v1beta1.Duration{Duration: within} })
 			},
 			"pass": func(*rapid.T) { VersionsOf(object).Status.State, worked = v1beta1.VersionGood, true },
 			"wait": func(*rapid.T) { now = now.Add(time.Hour) },

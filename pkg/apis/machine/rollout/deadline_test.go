@@ -13,7 +13,7 @@ import (
 func TestADeadlineCountsFromTheEditThatAMachineMissed(t *testing.T) {
 	hour := func(n int) time.Time { return time.Unix(1e9, 0).Add(time.Duration(n) * time.Hour) }
 	class := &v1beta1.MachineClass{ObjectMeta: metav1.ObjectMeta{Name: "c"}}
-	class.Spec.KubernetesVersion, class.Spec.ReplaceWithin = "1.33.0", &metav1.Duration{Duration: 100 * time.Hour}
+	class.Spec.KubernetesVersion, class.Spec.ReplaceWithin = "1.33.0", &v1beta1.Duration{Duration: 100 * time.Hour}
 	class.Status.Version.State = v1beta1.VersionGood
 	for i, version := range []string{"1.33.1", "1.33.2"} {
 		old := class.DeepCopy()
@@ -49,7 +49,7 @@ func TestADeadlineCountsFromTheEditThatAMachineMissed(t *testing.T) {
 func TestADeadlineIsNoPartOfAProfile(t *testing.T) {
 	profile := &v1beta1.OperatingSystemProfile{Spec: v1beta1.OperatingSystemProfileSpec{Extends: "ubuntu", Packages: []string{"curl"}}}
 	spelt, meant := profile.Hash(), ProfileHash(profile)
-	profile.Spec.ReplaceWithin = &metav1.Duration{Duration: time.Hour}
+	profile.Spec.ReplaceWithin = &v1beta1.Duration{Duration: time.Hour}
 	if profile.Hash() != spelt || ProfileHash(profile) != meant {
 		t.Error("replaceWithin changes a profile's hash")
 	}

@@ -89,9 +89,9 @@ func TestImpact(t *testing.T) {
 		{func(s *spec) { s.Template.Spec.KubernetesVersion = "1.34.0" }, "changing spec.template.spec.kubernetesVersion replaces 3 of 3 Machines"},
 		{func(s *spec) { s.Template.Spec.Account, s.Paused = "other", true }, "changing spec.template.spec.account replaces 3 of 3 Machines, once the deployment is resumed"},
 		{func(s *spec) { s.RestartAt = &metav1.Time{Time: epoch} }, "changing spec.restartAt replaces 3 of 3 Machines"},
-		{func(s *spec) { s.MaxAge = &metav1.Duration{Duration: 36 * time.Hour} }, ""},
+		{func(s *spec) { s.MaxAge = &v1beta1.Duration{Duration: 36 * time.Hour} }, ""},
 		{func(s *spec) {
-			s.MaxAge, s.Strategy.ReplaceOn = &metav1.Duration{Duration: 36 * time.Hour}, []v1beta1.DriftReason{v1beta1.DriftMaxAge}
+			s.MaxAge, s.Strategy.ReplaceOn = &v1beta1.Duration{Duration: 36 * time.Hour}, []v1beta1.DriftReason{v1beta1.DriftMaxAge}
 		}, "changing spec.maxAge or spec.strategy.replaceOn replaces 1 of 3 Machines"},
 	} {
 		after := before.DeepCopy()

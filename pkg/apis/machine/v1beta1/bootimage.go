@@ -41,11 +41,12 @@ type BootImageList struct {
 type BootImageSpec struct {
 	// images contains at most one entry for each provider, region and architecture.
 	// +listType=atomic
+	// +k8s:validation:maxItems=1000
 	Images []BootImageEntry `json:"images"`
 	// replaceWithin is how long a Machine may stay after an edit has made it drift. Sets and deployments replace it
 	// whatever their own settings. That long after the edit, no Machine is created from the last good version any more.
 	// +optional
-	ReplaceWithin *metav1.Duration `json:"replaceWithin,omitempty"`
+	ReplaceWithin *Duration `json:"replaceWithin,omitempty"`
 }
 
 // BootImageEntry is the image for one provider, region and architecture.

@@ -46,7 +46,9 @@ type CloudAccountSpec struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=name
-	ServiceEndpoints []ServiceEndpoint `json:"serviceEndpoints,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=name
+	ServiceEndpoints []ServiceEndpoint `json:"serviceEndpoints,omitempty" patchStrategy:"merge" patchMergeKey:"name"`
 	// region is the region, for clouds whose API is regional. Use one account for each. It cannot change.
 	// +optional
 	Region string `json:"region,omitempty"`
@@ -81,11 +83,13 @@ type CloudAccountSpec struct {
 	// cordonedZones get no new Machines.
 	// +optional
 	// +listType=set
+	// +k8s:validation:maxItems=1000
 	CordonedZones []string `json:"cordonedZones,omitempty"`
 	// removeOrphans lists providerIDs, from status.orphans, of instances to destroy. Remuda takes an
 	// entry out once it is done, or if it is not an orphan.
 	// +optional
 	// +listType=set
+	// +k8s:validation:maxItems=1000
 	RemoveOrphans []string `json:"removeOrphans,omitempty"`
 }
 
@@ -131,19 +135,21 @@ type AccountLimits struct {
 	MaxCreatesInFlight int32 `json:"maxCreatesInFlight,omitempty"`
 	// listInterval is the time between List calls while nothing is in flight.
 	// +optional
-	ListInterval *metav1.Duration `json:"listInterval,omitempty"`
+	ListInterval *Duration `json:"listInterval,omitempty"`
 }
 
 // CloudAccountStatus says whether a cloud answers.
 type CloudAccountStatus struct {
-	// observedGeneration is the generation that this status describes.
+	// observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// conditions include Ready, which is true while the account's instances can be listed, and otherwise says why not.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
-	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty" patchStrategy:"merge" patchMergeKey:"type"`
 	// endpointsHash identifies the endpoints at which Remuda last found the account's instances. After a change it
 	// looks for them again, before it creates or destroys anything.
 	// +optional

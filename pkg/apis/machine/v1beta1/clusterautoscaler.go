@@ -62,7 +62,7 @@ type ClusterAutoscalerSpec struct {
 	// maxNodeProvisionTime is how long a new machine may take to become usable, before it is withdrawn
 	// and another pool is tried. The default is 15m.
 	// +optional
-	MaxNodeProvisionTime *metav1.Duration `json:"maxNodeProvisionTime,omitempty"`
+	MaxNodeProvisionTime *Duration `json:"maxNodeProvisionTime,omitempty"`
 	// expanders choose between pools that could run the same pods. Each breaks the ties of the one
 	// before. The default is LeastWaste.
 	// +optional
@@ -74,6 +74,7 @@ type ClusterAutoscalerSpec struct {
 	// balancingIgnoredLabels may differ between similar pools, as host, zone and region labels may.
 	// +optional
 	// +listType=set
+	// +k8s:validation:maxItems=256
 	BalancingIgnoredLabels []string `json:"balancingIgnoredLabels,omitempty"`
 	// ignoreDaemonsetsUtilization leaves DaemonSet pods out of a node's utilisation.
 	// +optional
@@ -89,6 +90,7 @@ type ClusterAutoscalerSpec struct {
 	// spec.node.startupTaints.
 	// +optional
 	// +listType=set
+	// +k8s:validation:maxItems=256
 	StartupTaints []string `json:"startupTaints,omitempty"`
 	// logVerbosity of 4 or more copies each of the autoscaler's events to the log, which keeps them longer.
 	// +optional
@@ -145,7 +147,10 @@ type ResourceLimits struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=type
-	GPUs []GPULimit `json:"gpus,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=type
+	// +k8s:validation:maxItems=256
+	GPUs []GPULimit `json:"gpus,omitempty" patchStrategy:"merge" patchMergeKey:"type"`
 }
 
 // ResourceRange bounds a total.
@@ -168,7 +173,7 @@ type GPULimit struct {
 type ScaleUpConfig struct {
 	// newPodScaleUpDelay is how old a pod must be to get a machine. The default is 0s.
 	// +optional
-	NewPodScaleUpDelay *metav1.Duration `json:"newPodScaleUpDelay,omitempty"`
+	NewPodScaleUpDelay *Duration `json:"newPodScaleUpDelay,omitempty"`
 }
 
 // ScaleDownConfig says when pools shrink.
@@ -178,16 +183,16 @@ type ScaleDownConfig struct {
 	Enabled *bool `json:"enabled,omitempty"`
 	// delayAfterAdd is the pause after a pool has grown. The default is 10m.
 	// +optional
-	DelayAfterAdd *metav1.Duration `json:"delayAfterAdd,omitempty"`
+	DelayAfterAdd *Duration `json:"delayAfterAdd,omitempty"`
 	// delayAfterDelete is the pause after a pool has shrunk. The default is 0s.
 	// +optional
-	DelayAfterDelete *metav1.Duration `json:"delayAfterDelete,omitempty"`
+	DelayAfterDelete *Duration `json:"delayAfterDelete,omitempty"`
 	// delayAfterFailure is the pause after a removal from a pool has failed. The default is 3m.
 	// +optional
-	DelayAfterFailure *metav1.Duration `json:"delayAfterFailure,omitempty"`
+	DelayAfterFailure *Duration `json:"delayAfterFailure,omitempty"`
 	// unneededTime is how long a node must have been unneeded before it is removed. The default is 10m.
 	// +optional
-	UnneededTime *metav1.Duration `json:"unneededTime,omitempty"`
+	UnneededTime *Duration `json:"unneededTime,omitempty"`
 	// utilizationThreshold is the share of its CPU and memory, or of its GPUs, below which a node may be
 	// unneeded: a number from 0 to 1, in a string. The default is "0.5".
 	// +optional
@@ -200,12 +205,14 @@ type ScaleDownConfig struct {
 
 // ClusterAutoscalerStatus says whether autoscaling works.
 type ClusterAutoscalerStatus struct {
-	// observedGeneration is the generation that this status describes.
+	// observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// conditions include Ready, which is false while the autoscaler stands still, and then says why.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
-	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty" patchStrategy:"merge" patchMergeKey:"type"`
 }

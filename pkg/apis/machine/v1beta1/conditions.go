@@ -4,6 +4,12 @@ package v1beta1
 const (
 	// ConditionReady, on an object of any kind, sums up whether it is as it should be. On a Machine it follows the Node's.
 	ConditionReady = "Ready"
+	// ConditionReconciling, on a pool or a ControlPlaneMachineSet or a Machine, is true while Remuda is working towards
+	// the spec. It has the reason of the condition that gives the cause. On a Machine it is absent unless it is true.
+	ConditionReconciling = "Reconciling"
+	// ConditionStalled, on a pool or a ControlPlaneMachineSet or a Machine, is true while Remuda cannot reach the spec. It
+	// has the reason of the condition that gives the cause. On a Machine it is absent unless it is true.
+	ConditionStalled = "Stalled"
 )
 
 // The conditions of a Machine.
@@ -48,6 +54,9 @@ const (
 	ConditionUsingLastGood = "UsingLastGood"
 	// ConditionDegraded, on a ControlPlaneMachineSet, is true while it has halted. The message says what to do.
 	ConditionDegraded = "Degraded"
+	// ConditionHPAMisconfigured, on a pool, is present and true while a HorizontalPodAutoscaler that targets it cannot
+	// work. The message says what to do instead.
+	ConditionHPAMisconfigured = "HPAMisconfigured"
 )
 
 // The conditions of health checks and of the fleet.
@@ -66,6 +75,9 @@ const (
 	// ConditionBootstrapAutoApproved, on the FleetConfig, is true if the cluster itself approves the certificate requests
 	// of Remuda's tokens, so that a token is valid for any Node name.
 	ConditionBootstrapAutoApproved = "BootstrapAutoApproved"
+	// ConditionMachinesRemaining, on a Namespace, is present while its deletion waits for Machines. It has the reason
+	// of one Machine's Deleting condition.
+	ConditionMachinesRemaining = "RemudaMachinesRemaining"
 )
 
 // Conditions of Machines that wait to be replaced, and of their pools.

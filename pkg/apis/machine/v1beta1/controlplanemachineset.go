@@ -53,7 +53,10 @@ type ControlPlaneMachineSetSpec struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=name
-	Zones []Zone `json:"zones,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=name
+	// +k8s:validation:maxItems=32
+	Zones []Zone `json:"zones,omitempty" patchStrategy:"merge" patchMergeKey:"name"`
 	// strategy says when outdated Machines are replaced.
 	// +optional
 	Strategy ControlPlaneStrategy `json:"strategy,omitzero"`
@@ -85,6 +88,7 @@ type ControlPlaneStrategy struct {
 	// there are none, it may at any time. A deleted Machine is always replaced at once.
 	// +optional
 	// +listType=atomic
+	// +k8s:validation:maxItems=32
 	MaintenanceWindows []MaintenanceWindow `json:"maintenanceWindows,omitempty"`
 }
 
@@ -110,7 +114,10 @@ type KubeadmSettings struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=path
-	ExtraFiles []ControlPlaneFile `json:"extraFiles,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=path
+	// +k8s:validation:maxItems=32
+	ExtraFiles []ControlPlaneFile `json:"extraFiles,omitempty" patchStrategy:"merge" patchMergeKey:"path"`
 }
 
 // ControlPlaneFile is a file for control-plane machines. Only root can read it.
@@ -144,7 +151,7 @@ const (
 
 // ControlPlaneMachineSetStatus is the state of the control plane's Machines.
 type ControlPlaneMachineSetStatus struct {
-	// observedGeneration is the generation that this status describes.
+	// observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// replicas counts the control-plane Machines, including those that are being deleted.
@@ -163,5 +170,7 @@ type ControlPlaneMachineSetStatus struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=type
-	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty" patchStrategy:"merge" patchMergeKey:"type"`
 }

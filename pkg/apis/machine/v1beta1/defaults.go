@@ -4,7 +4,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
@@ -21,7 +20,7 @@ const (
 	DefaultProgressDeadlineSeconds = 1800
 )
 
-func lasting(duration time.Duration) *metav1.Duration { return &metav1.Duration{Duration: duration} }
+func lasting(duration time.Duration) *Duration { return &Duration{Duration: duration} }
 
 func emptyObject() runtime.RawExtension { return runtime.RawExtension{Raw: []byte("{}")} }
 

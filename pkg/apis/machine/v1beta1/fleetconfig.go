@@ -67,7 +67,7 @@ type TenancySettings struct {
 
 // FleetConfigStatus reports an installation's identity and health.
 type FleetConfigStatus struct {
-	// observedGeneration is the generation that this status describes.
+	// observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// version is the release of the running controller-manager.
@@ -88,5 +88,7 @@ type FleetConfigStatus struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=type
-	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty" patchStrategy:"merge" patchMergeKey:"type"`
 }

@@ -47,6 +47,7 @@ type IPPoolSpec struct {
 	// ranges are the addresses to give out: each a single address, a CIDR, or first-last. The gateway,
 	// the name servers, and the subnet's own and broadcast addresses are never given out.
 	// +listType=atomic
+	// +k8s:validation:maxItems=1000
 	Ranges []string `json:"ranges"`
 	// gateway is the default route. Leave it out on all but one of a machine's networks.
 	// +optional
@@ -59,7 +60,7 @@ type IPPoolSpec struct {
 
 // IPPoolStatus records who has claimed which address.
 type IPPoolStatus struct {
-	// observedGeneration is the generation that this status describes.
+	// observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// free counts the addresses that are not claimed, up to 2147483647.
@@ -69,12 +70,16 @@ type IPPoolStatus struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=address
-	Claims []AddressClaim `json:"claims,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=address
+	Claims []AddressClaim `json:"claims,omitempty" patchStrategy:"merge" patchMergeKey:"address"`
 	// conditions include Ready, which is false while no address is free.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
-	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty" patchStrategy:"merge" patchMergeKey:"type"`
 }
 
 // AddressClaim gives an address to one interface of a machine.

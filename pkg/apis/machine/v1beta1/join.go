@@ -1,7 +1,5 @@
 package v1beta1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 // JoinSettings say how new machines reach and join the cluster. A change reaches only future machines.
 type JoinSettings struct {
 	// apiServerURL is where machines reach the Kubernetes API. The default is from the cluster-info
@@ -32,7 +30,9 @@ type JoinSettings struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=registry
-	RegistryMirrors []RegistryMirror `json:"registryMirrors,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=registry
+	RegistryMirrors []RegistryMirror `json:"registryMirrors,omitempty" patchStrategy:"merge" patchMergeKey:"registry"`
 	// sandboxImage replaces containerd's pause image.
 	// +optional
 	SandboxImage string `json:"sandboxImage,omitempty"`
@@ -42,10 +42,10 @@ type JoinSettings struct {
 
 	// tokenTTL is how long a bootstrap token lasts unless Remuda extends it. The default is 30m.
 	// +optional
-	TokenTTL *metav1.Duration `json:"tokenTTL,omitempty"`
+	TokenTTL *Duration `json:"tokenTTL,omitempty"`
 	// tokenLimit is how long after its instance is complete a token is still extended. The default is 2h.
 	// +optional
-	TokenLimit *metav1.Duration `json:"tokenLimit,omitempty"`
+	TokenLimit *Duration `json:"tokenLimit,omitempty"`
 	// nodeAddressRanges, if given, are the only CIDRs for whose addresses a kubelet gets a serving certificate.
 	// +optional
 	// +listType=set

@@ -18,6 +18,9 @@ const (
 	NamespaceLabel = "node-restriction.kubernetes.io/remuda-namespace"
 	// InterruptibleLabel, on a Node, marks an instance that the cloud may reclaim.
 	InterruptibleLabel = GroupName + "/interruptible-instance"
+	// NoPodsLabel, on no object, is both required and forbidden by the selector of a pool's scale subresource, which
+	// therefore matches no pod.
+	NoPodsLabel = GroupName + "/no-pods"
 )
 
 // Annotations that you can set.

@@ -107,29 +107,36 @@ const (
 type NodeSettings struct {
 	// labels for the Node. Those in Kubernetes' and Remuda's own domains need the privileged verb.
 	// +optional
+	// +k8s:validation:maxProperties=256
 	Labels map[string]string `json:"labels,omitempty"`
 	// annotations for the Node. Those in Kubernetes' and Remuda's own domains need the privileged verb.
 	// +optional
+	// +k8s:validation:maxProperties=256
 	Annotations map[string]string `json:"annotations,omitempty"`
 	// taints are set when the Node registers, and put back if removed.
 	// +optional
 	// +listType=atomic
+	// +k8s:validation:maxItems=64
 	Taints []corev1.Taint `json:"taints,omitempty"`
 	// startupTaints are set when the Node registers and never again, so that an agent can remove them. The
 	// Machine is not usable while the Node has one.
 	// +optional
 	// +listType=atomic
+	// +k8s:validation:maxItems=64
 	StartupTaints []corev1.Taint `json:"startupTaints,omitempty"`
 	// readinessGates are conditions of the Node that must be true for the Machine to be usable.
 	// +optional
 	// +listType=map
 	// +listMapKey=conditionType
-	ReadinessGates []ReadinessGate `json:"readinessGates,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=conditionType
+	// +k8s:validation:maxItems=32
+	ReadinessGates []ReadinessGate `json:"readinessGates,omitempty" patchStrategy:"merge" patchMergeKey:"conditionType"`
 	// startupTimeout is how long the Machine may take to become usable, from when its instance is complete,
 	// before it counts as a failure of its pool. The default is 20m, or the nodeStartupTimeout of a health
 	// check that selects the Machine, if that is longer.
 	// +optional
-	StartupTimeout *metav1.Duration `json:"startupTimeout,omitempty"`
+	StartupTimeout *Duration `json:"startupTimeout,omitempty"`
 }
 
 // ReadinessGate names a condition that an agent sets on a Node.
@@ -145,10 +152,10 @@ type DeletionSettings struct {
 	Drain DrainPolicy `json:"drain,omitempty"`
 	// drainTimeout is how long to wait for pods to leave before continuing without them. The default is no limit.
 	// +optional
-	DrainTimeout *metav1.Duration `json:"drainTimeout,omitempty"`
+	DrainTimeout *Duration `json:"drainTimeout,omitempty"`
 	// volumeDetachTimeout is how long to wait for volumes to detach after the drain. The default is no limit.
 	// +optional
-	VolumeDetachTimeout *metav1.Duration `json:"volumeDetachTimeout,omitempty"`
+	VolumeDetachTimeout *Duration `json:"volumeDetachTimeout,omitempty"`
 	// instance is Delete (the default), or Release, which leaves the instance and its Node as they are.
 	// +optional
 	Instance InstancePolicy `json:"instance,omitempty"`
@@ -183,12 +190,18 @@ type LifecycleHooks struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=name
-	PreDrain []LifecycleHook `json:"preDrain,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=name
+	// +k8s:validation:maxItems=32
+	PreDrain []LifecycleHook `json:"preDrain,omitempty" patchStrategy:"merge" patchMergeKey:"name"`
 	// preTerminate hooks block the destruction of the instance.
 	// +optional
 	// +listType=map
 	// +listMapKey=name
-	PreTerminate []LifecycleHook `json:"preTerminate,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=name
+	// +k8s:validation:maxItems=32
+	PreTerminate []LifecycleHook `json:"preTerminate,omitempty" patchStrategy:"merge" patchMergeKey:"name"`
 }
 
 // LifecycleHook is one controller's claim on a step of a deletion.

@@ -11,7 +11,7 @@ type MachineStatus struct {
 	// phase sums up the conditions: Provisioning, Provisioned, Running, Failed or Deleting.
 	// +optional
 	Phase MachinePhase `json:"phase,omitempty"`
-	// observedGeneration is the generation that this status describes.
+	// observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// conditions say what the Machine has reached, and what it waits for: InstanceReady, Joined, Ready,
@@ -19,7 +19,9 @@ type MachineStatus struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=type
-	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty" patchStrategy:"merge" patchMergeKey:"type"`
 	// failureReason is set when the Machine has failed for good: InvalidConfig, InstanceVanished or NeverJoined.
 	// +optional
 	FailureReason string `json:"failureReason,omitempty"`
@@ -86,7 +88,9 @@ type MachineStatus struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=reason
-	Drift []Drift `json:"drift,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=reason
+	Drift []Drift `json:"drift,omitempty" patchStrategy:"merge" patchMergeKey:"reason"`
 	// classNode contains the labels and taints that the Machine's class gives its Node.
 	// +optional
 	ClassNode ClassNodeSettings `json:"classNode,omitzero"`

@@ -41,8 +41,12 @@ type MachineAutoscalerSpec struct {
 	ScaleTargetRef ScaleTargetReference `json:"scaleTargetRef"`
 	// minReplicas is the fewest machines. It may be 0.
 	// +optional
+	// +k8s:validation:minimum=0
+	// +k8s:validation:maximum=10000
 	MinReplicas int32 `json:"minReplicas"`
 	// maxReplicas is the most machines. It is at least 1, and at least minReplicas.
+	// +k8s:validation:minimum=1
+	// +k8s:validation:maximum=10000
 	MaxReplicas int32 `json:"maxReplicas"`
 	// priority ranks the pool for the Priority expander. The highest comes first.
 	// +optional
@@ -71,19 +75,22 @@ type ScaleTargetReference struct {
 type ShapeOverrides struct {
 	// allocatable replaces the amounts of the resources that it names.
 	// +optional
+	// +k8s:validation:maxProperties=256
 	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
 	// labels are those that something else puts on each Node.
 	// +optional
+	// +k8s:validation:maxProperties=256
 	Labels map[string]string `json:"labels,omitempty"`
 	// taints are those that something else puts on each Node.
 	// +optional
 	// +listType=atomic
+	// +k8s:validation:maxItems=64
 	Taints []corev1.Taint `json:"taints,omitempty"`
 }
 
 // MachineAutoscalerStatus says whether a pool is being autoscaled.
 type MachineAutoscalerStatus struct {
-	// observedGeneration is the generation that this status describes.
+	// observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// conditions include Ready and, when they apply, Conflict, if something else scales the pool, and
@@ -91,5 +98,7 @@ type MachineAutoscalerStatus struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=type
-	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty" patchStrategy:"merge" patchMergeKey:"type"`
 }

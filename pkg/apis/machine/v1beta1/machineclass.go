@@ -59,10 +59,14 @@ type MachineClassSpec struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=name
-	Zones []Zone `json:"zones,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=name
+	// +k8s:validation:maxItems=32
+	Zones []Zone `json:"zones,omitempty" patchStrategy:"merge" patchMergeKey:"name"`
 	// fallbacks are the alternatives that users of the class can pick by name.
 	// +optional
 	// +listType=atomic
+	// +k8s:validation:maxItems=16
 	Fallbacks []Fallback `json:"fallbacks,omitempty"`
 	// allowedNamespaces selects the namespaces that may use the class. If absent, only remuda-system
 	// may; an empty selector admits all.
@@ -74,17 +78,19 @@ type MachineClassSpec struct {
 	// replaceWithin is how long a Machine may stay after an edit has made it drift. Sets and deployments replace it
 	// whatever their own settings. That long after the edit, no Machine is created from the last good version any more.
 	// +optional
-	ReplaceWithin *metav1.Duration `json:"replaceWithin,omitempty"`
+	ReplaceWithin *Duration `json:"replaceWithin,omitempty"`
 }
 
 // ClassNodeSettings are kept on the Nodes of a class's Machines. What is removed here is removed there.
 type ClassNodeSettings struct {
 	// labels for the Node. Those in Kubernetes' and Remuda's own domains need the privileged verb.
 	// +optional
+	// +k8s:validation:maxProperties=256
 	Labels map[string]string `json:"labels,omitempty"`
 	// taints are set when the Node registers, and put back if removed.
 	// +optional
 	// +listType=atomic
+	// +k8s:validation:maxItems=64
 	Taints []corev1.Taint `json:"taints,omitempty"`
 }
 
@@ -108,7 +114,7 @@ func (m *Machine) NodeSettings() NodeSettings { return m.Spec.Node.With(m.Status
 
 // MachineClassStatus gives the size of a class's machines.
 type MachineClassStatus struct {
-	// observedGeneration is the generation that this status describes.
+	// observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// capacity is the cpu, memory and machine.remuda.io/gpu of one machine.
@@ -130,5 +136,7 @@ type MachineClassStatus struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=type
-	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty" patchStrategy:"merge" patchMergeKey:"type"`
 }

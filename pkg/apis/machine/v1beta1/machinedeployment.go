@@ -8,6 +8,7 @@ import (
 // +genclient
 // +genclient:method=GetScale,verb=get,subresource=scale,result=k8s.io/api/autoscaling/v1.Scale
 // +genclient:method=UpdateScale,verb=update,subresource=scale,input=k8s.io/api/autoscaling/v1.Scale,result=k8s.io/api/autoscaling/v1.Scale
+// +genclient:method=ApplyScale,verb=apply,subresource=scale,input=k8s.io/api/autoscaling/v1.Scale,result=k8s.io/api/autoscaling/v1.Scale
 // +genclient:method=Remove,verb=create,subresource=remove,input=RemoveRequest,result=MachineDeployment
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 
@@ -51,12 +52,14 @@ type MachineDeploymentSpec struct {
 	// maxAge is the age by which a Machine has drifted. Each drifts up to a tenth earlier, so that
 	// Machines created together do not expire together. They are replaced if strategy.replaceOn lists MaxAge.
 	// +optional
-	MaxAge *metav1.Duration `json:"maxAge,omitempty"`
+	MaxAge *Duration `json:"maxAge,omitempty"`
 	// restartAt, once it has passed, makes every Machine that was created until then out of date.
 	// +optional
 	RestartAt *metav1.Time `json:"restartAt,omitempty"`
 	// revisionHistoryLimit is how many empty sets of earlier revisions are kept. The default is 5.
 	// +optional
+	// +k8s:validation:minimum=0
+	// +k8s:validation:maximum=100
 	RevisionHistoryLimit *int32 `json:"revisionHistoryLimit,omitempty"`
 	// progressDeadlineSeconds is how long a rollout may run without progress before Progressing turns
 	// false. Time spent paused, or waiting for a window or for other pools, counts only while a replacement is
@@ -86,6 +89,7 @@ type DeploymentStrategy struct {
 	// Scaling, remediation and the replace subresource do not wait for them.
 	// +optional
 	// +listType=atomic
+	// +k8s:validation:maxItems=32
 	MaintenanceWindows []MaintenanceWindow `json:"maintenanceWindows,omitempty"`
 }
 
@@ -133,7 +137,7 @@ type MaintenanceWindow struct {
 	// schedule is when the window opens, in the five fields of cron, such as "0 2 * * SAT".
 	Schedule string `json:"schedule"`
 	// duration is how long the window stays open, such as 4h.
-	Duration metav1.Duration `json:"duration"`
+	Duration Duration `json:"duration"`
 	// timeZone is the IANA name of the schedule's time zone, such as Europe/Berlin. The default is UTC.
 	// +optional
 	TimeZone string `json:"timeZone,omitempty"`

@@ -45,11 +45,12 @@ type MachineHealthCheckSpec struct {
 	// default is Ready being False or Unknown for 5m.
 	// +optional
 	// +listType=atomic
+	// +k8s:validation:maxItems=64
 	UnhealthyConditions []UnhealthyCondition `json:"unhealthyConditions,omitempty"`
 	// nodeStartupTimeout is how long a Node may take to join and turn Ready, from when its instance is
 	// complete. The default is 10m, and 0s is no limit.
 	// +optional
-	NodeStartupTimeout *metav1.Duration `json:"nodeStartupTimeout,omitempty"`
+	NodeStartupTimeout *Duration `json:"nodeStartupTimeout,omitempty"`
 	// maxUnhealthy stops new remediations while more Machines than this are unhealthy or being remediated. A
 	// percentage is rounded down. The default is 40%, and at least one Machine.
 	// +optional
@@ -72,14 +73,14 @@ type UnhealthyCondition struct {
 	// status of the condition: True, False or Unknown.
 	Status corev1.ConditionStatus `json:"status"`
 	// timeout is how long the condition must have had that status.
-	Timeout metav1.Duration `json:"timeout"`
+	Timeout Duration `json:"timeout"`
 }
 
 // RebootRemediation restarts an unhealthy machine before anything else is tried.
 type RebootRemediation struct {
 	// timeout is how long the machine has to recover. It counts as being remediated for all that time. The default is 5m.
 	// +optional
-	Timeout *metav1.Duration `json:"timeout,omitempty"`
+	Timeout *Duration `json:"timeout,omitempty"`
 }
 
 // RemediationTemplateReference names a template in the check's namespace. For each unhealthy Machine,
@@ -95,7 +96,7 @@ type RemediationTemplateReference struct {
 
 // MachineHealthCheckStatus is the state of a MachineHealthCheck.
 type MachineHealthCheckStatus struct {
-	// observedGeneration is the generation that this status describes.
+	// observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// expectedMachines counts the selected Machines.
@@ -111,12 +112,16 @@ type MachineHealthCheckStatus struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=machine
-	Remediations []Remediation `json:"remediations,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=machine
+	Remediations []Remediation `json:"remediations,omitempty" patchStrategy:"merge" patchMergeKey:"machine"`
 	// conditions include RemediationAllowed, which says why remediations are delayed, if they are.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
-	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty" patchStrategy:"merge" patchMergeKey:"type"`
 }
 
 // Remediation is an action under way on an unhealthy Machine. It counts against the maxUnhealthy of every check that
@@ -167,7 +172,7 @@ type DisruptionSettings struct {
 	// doNotDisruptTimeout is how long pods and Nodes that ask not to be disrupted may hold back the
 	// replacement of a Machine. With 0s they hold back none. The default is 72h.
 	// +optional
-	DoNotDisruptTimeout *metav1.Duration `json:"doNotDisruptTimeout,omitempty"`
+	DoNotDisruptTimeout *Duration `json:"doNotDisruptTimeout,omitempty"`
 }
 
 // RemediationSettings limit remediation across all health checks.

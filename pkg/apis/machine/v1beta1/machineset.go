@@ -9,6 +9,7 @@ import (
 // +genclient
 // +genclient:method=GetScale,verb=get,subresource=scale,result=k8s.io/api/autoscaling/v1.Scale
 // +genclient:method=UpdateScale,verb=update,subresource=scale,input=k8s.io/api/autoscaling/v1.Scale,result=k8s.io/api/autoscaling/v1.Scale
+// +genclient:method=ApplyScale,verb=apply,subresource=scale,input=k8s.io/api/autoscaling/v1.Scale,result=k8s.io/api/autoscaling/v1.Scale
 // +genclient:method=Remove,verb=create,subresource=remove,input=RemoveRequest,result=MachineSet
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 
@@ -54,6 +55,8 @@ type PoolSpec struct {
 	// replicas is the number of Machines. If absent, it keeps its value on update, and on create is the number
 	// that the pool adopts or its autoscaler's minimum, whichever is more, or else 1.
 	// +optional
+	// +k8s:validation:minimum=0
+	// +k8s:validation:maximum=10000
 	Replicas *int32 `json:"replicas,omitempty"`
 	// selector picks the pool's Machines, and must match the template's labels. By default both are
 	// derived from the pool's name. It cannot change.
@@ -66,14 +69,19 @@ type PoolSpec struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=name
-	Zones []Zone `json:"zones,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=name
+	// +k8s:validation:maxItems=32
+	Zones []Zone `json:"zones,omitempty" patchStrategy:"merge" patchMergeKey:"name"`
 	// fallbacks are tried in order when the cloud has no capacity for the template in any zone. With a
 	// class, they are names of the class's fallbacks.
 	// +optional
 	// +listType=atomic
+	// +k8s:validation:maxItems=16
 	Fallbacks []Fallback `json:"fallbacks,omitempty"`
 	// minReadySeconds is how long a Node must have been Ready for its Machine to count as available.
 	// +optional
+	// +k8s:validation:minimum=0
 	MinReadySeconds int32 `json:"minReadySeconds,omitempty"`
 	// deletePolicy picks the Machines to delete when the pool shrinks: Random (the default), Oldest or
 	// Newest. Under every policy, annotated, failed, unready and drained Machines are deleted first, and
@@ -119,7 +127,7 @@ const (
 
 // PoolStatus is what the statuses of sets and deployments have in common.
 type PoolStatus struct {
-	// observedGeneration is the generation that this status describes.
+	// observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// replicas counts the Machines that are not being deleted.
@@ -145,12 +153,16 @@ type PoolStatus struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=name
-	Zones []ZoneReplicas `json:"zones,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=name
+	Zones []ZoneReplicas `json:"zones,omitempty" patchStrategy:"merge" patchMergeKey:"name"`
 	// pendingRemovals are the Machines named to the remove subresource that have not gone yet.
 	// +optional
 	// +listType=map
 	// +listMapKey=machine
-	PendingRemovals []PendingRemoval `json:"pendingRemovals,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=machine
+	PendingRemovals []PendingRemoval `json:"pendingRemovals,omitempty" patchStrategy:"merge" patchMergeKey:"machine"`
 	// backoff is present while new Machines keep failing.
 	// +optional
 	Backoff *PoolBackoff `json:"backoff,omitempty"`
@@ -167,11 +179,13 @@ type PoolStatus struct {
 	// shape is the node template: what a new Node of this pool will look like. Autoscalers use it to scale from zero.
 	// +optional
 	Shape *NodeShape `json:"shape,omitempty"`
-	// conditions say whether the pool is Ready, and whether it is Blocked from creating Machines.
+	// conditions say whether the pool is Ready, Reconciling or Stalled, and whether it is Blocked from creating Machines.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
-	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty" patchStrategy:"merge" patchMergeKey:"type"`
 }
 
 // PoolBackoff records that a pool's new Machines keep failing.
@@ -242,7 +256,9 @@ type NodeShape struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=name
-	Zones []ZoneShape `json:"zones,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=name
+	Zones []ZoneShape `json:"zones,omitempty" patchStrategy:"merge" patchMergeKey:"name"`
 	// observedFor is set once Nodes have corrected the estimate. It identifies the template that they
 	// were created from, so that the corrections outlive the Nodes but not the template.
 	// +optional

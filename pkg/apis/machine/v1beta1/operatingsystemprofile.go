@@ -97,12 +97,16 @@ type OperatingSystemProfileSpec struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=path
-	Files []ProfileFile `json:"files,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=path
+	Files []ProfileFile `json:"files,omitempty" patchStrategy:"merge" patchMergeKey:"path"`
 	// units are systemd units. Those with an [Install] section are enabled and started before the kubelet.
 	// +optional
 	// +listType=map
 	// +listMapKey=name
-	Units []ProfileUnit `json:"units,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=name
+	Units []ProfileUnit `json:"units,omitempty" patchStrategy:"merge" patchMergeKey:"name"`
 	// preInstallCommands run in bash, as root, before anything is installed. A failed one is retried.
 	// +optional
 	// +listType=atomic
@@ -123,7 +127,7 @@ type OperatingSystemProfileSpec struct {
 	// replaceWithin is how long a Machine may stay after an edit has made it drift. Sets and deployments replace it
 	// whatever their own settings. That long after the edit, no Machine is created from the last good version any more.
 	// +optional
-	ReplaceWithin *metav1.Duration `json:"replaceWithin,omitempty"`
+	ReplaceWithin *Duration `json:"replaceWithin,omitempty"`
 }
 
 // Hash identifies what an administrator wrote in the profile, as it is spelled. It is empty for a built-in

@@ -22,6 +22,7 @@ type OSSpec struct {
 	// sshPublicKeys, each a line of an authorized_keys file, may log in as the image's default user.
 	// +optional
 	// +listType=atomic
+	// +k8s:validation:maxItems=64
 	SSHPublicKeys []string `json:"sshPublicKeys,omitempty"`
 	// kubeletConfig contains fields of a KubeletConfiguration, such as maxPods. It is merged over the
 	// profile's as a JSON merge patch.

@@ -161,6 +161,7 @@ type ExternalSpec struct {
 	// address from an IPPool. The provider gets the addresses, and config says where each interface is connected.
 	// +optional
 	// +listType=atomic
+	// +k8s:validation:maxItems=10
 	Networks []ExternalNetwork `json:"networks,omitempty"`
 }
 

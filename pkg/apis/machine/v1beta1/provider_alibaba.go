@@ -37,6 +37,7 @@ type AlibabaSpec struct {
 	// dataDisks are further disks.
 	// +optional
 	// +listType=atomic
+	// +k8s:validation:maxItems=16
 	DataDisks []AlibabaDataDisk `json:"dataDisks,omitempty"`
 
 	// resourceGroup contains the instance. If absent, the default group.
@@ -105,9 +106,13 @@ type AlibabaResource struct {
 type AlibabaBandwidth struct {
 	// inboundMbps is the most inbound bandwidth. If absent, ECS chooses.
 	// +optional
+	// +k8s:validation:minimum=0
+	// +k8s:validation:maximum=200
 	InboundMbps int32 `json:"inboundMbps,omitempty"`
 	// outboundMbps is the most outbound bandwidth. Above zero, the instance gets a public address.
 	// +optional
+	// +k8s:validation:minimum=0
+	// +k8s:validation:maximum=200
 	OutboundMbps int32 `json:"outboundMbps,omitempty"`
 }
 

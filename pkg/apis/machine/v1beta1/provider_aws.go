@@ -60,7 +60,9 @@ type AWSSpec struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=deviceName
-	DataVolumes []AWSDataVolume `json:"dataVolumes,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=deviceName
+	DataVolumes []AWSDataVolume `json:"dataVolumes,omitempty" patchStrategy:"merge" patchMergeKey:"deviceName"`
 
 	// placement chooses the hardware.
 	// +optional
@@ -173,6 +175,8 @@ type AWSMetadataService struct {
 	// hopLimit is how many network hops a session token travels. The default, 1, keeps it from pods that are
 	// not on the host's network.
 	// +optional
+	// +k8s:validation:minimum=0
+	// +k8s:validation:maximum=64
 	HopLimit int32 `json:"hopLimit,omitempty"`
 }
 
@@ -221,6 +225,8 @@ type AWSPlacement struct {
 	Group string `json:"group,omitempty"`
 	// partition is a partition of the group, from 1 to 7.
 	// +optional
+	// +k8s:validation:minimum=0
+	// +k8s:validation:maximum=7
 	Partition int32 `json:"partition,omitempty"`
 }
 

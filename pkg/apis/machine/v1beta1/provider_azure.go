@@ -31,7 +31,9 @@ type AzureSpec struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=lun
-	DataDisks []AzureDataDisk `json:"dataDisks,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=lun
+	DataDisks []AzureDataDisk `json:"dataDisks,omitempty" patchStrategy:"merge" patchMergeKey:"lun"`
 	// ultraSSD lets the VM attach Ultra Disks. A data disk of that type implies it.
 	// +optional
 	UltraSSD bool `json:"ultraSSD,omitempty"`
@@ -141,6 +143,8 @@ type AzureOSDisk struct {
 // AzureDataDisk is a managed disk beside the system disk.
 type AzureDataDisk struct {
 	// lun is the disk's logical unit number, from 0 to 63.
+	// +k8s:validation:minimum=0
+	// +k8s:validation:maximum=63
 	LUN       int32 `json:"lun"`
 	AzureDisk `json:",inline"`
 	// retain keeps the disk when the VM is deleted.

@@ -21,7 +21,9 @@ type AzureStackHubSpec struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=lun
-	DataDisks []AzureDataDisk `json:"dataDisks,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=lun
+	DataDisks []AzureDataDisk `json:"dataDisks,omitempty" patchStrategy:"merge" patchMergeKey:"lun"`
 	// network places the VM's network interface.
 	Network AzureNetwork `json:"network"`
 	// sshPublicKey is the key of the user remuda, whom Azure creates. If absent, a key whose private half nobody

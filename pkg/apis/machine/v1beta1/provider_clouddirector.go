@@ -15,13 +15,18 @@ type CloudDirectorSpec struct {
 	Template string `json:"template,omitempty"`
 	// networks get one adapter each. The first is the primary.
 	// +listType=atomic
+	// +k8s:validation:maxItems=10
 	Networks []CloudDirectorNetwork `json:"networks"`
 
 	// cpus is the number of virtual CPUs. The default is the sizing policy's, or the template's.
 	// +optional
+	// +k8s:validation:minimum=0
+	// +k8s:validation:maximum=960
 	CPUs int32 `json:"cpus,omitempty"`
 	// coresPerSocket divides the CPUs into sockets.
 	// +optional
+	// +k8s:validation:minimum=0
+	// +k8s:validation:maximum=960
 	CoresPerSocket int32 `json:"coresPerSocket,omitempty"`
 	// memory is a multiple of 4Mi. The default is the sizing policy's, or the template's.
 	// +optional

@@ -32,10 +32,12 @@ type GCPSpec struct {
 	// networkInterfaces are the instance's interfaces. If absent, one on the network default.
 	// +optional
 	// +listType=atomic
+	// +k8s:validation:maxItems=10
 	NetworkInterfaces []GCPNetworkInterface `json:"networkInterfaces,omitempty"`
 	// networkTags select firewall rules and routes.
 	// +optional
 	// +listType=set
+	// +k8s:validation:maxItems=64
 	NetworkTags []string `json:"networkTags,omitempty"`
 	// canIPForward lets the instance send and receive packets of other addresses.
 	// +optional
@@ -48,7 +50,9 @@ type GCPSpec struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=name
-	InstanceGroups []GCPInstanceGroup `json:"instanceGroups,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=name
+	InstanceGroups []GCPInstanceGroup `json:"instanceGroups,omitempty" patchStrategy:"merge" patchMergeKey:"name"`
 
 	// serviceAccount is the instance's identity. If absent, it has none.
 	// +optional
@@ -118,7 +122,9 @@ type GCPOverrides struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=name
-	InstanceGroups []GCPInstanceGroup `json:"instanceGroups,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=name
+	InstanceGroups []GCPInstanceGroup `json:"instanceGroups,omitempty" patchStrategy:"merge" patchMergeKey:"name"`
 	// gpus replace the GPUs.
 	// +optional
 	GPUs *GCPGPUs `json:"gpus,omitempty"`

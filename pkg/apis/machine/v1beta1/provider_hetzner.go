@@ -17,6 +17,7 @@ type HetznerSpec struct {
 	// firewalls are names or IDs of firewalls.
 	// +optional
 	// +listType=set
+	// +k8s:validation:maxItems=5
 	Firewalls []string `json:"firewalls,omitempty"`
 	// sshKeys are names or IDs of the project's SSH keys, for root.
 	// +optional
@@ -36,7 +37,9 @@ type HetznerSpec struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=name
-	LoadBalancers []HetznerLoadBalancer `json:"loadBalancers,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=name
+	LoadBalancers []HetznerLoadBalancer `json:"loadBalancers,omitempty" patchStrategy:"merge" patchMergeKey:"name"`
 	// labels are added to the server's labels.
 	// +optional
 	Labels map[string]string `json:"labels,omitempty"`

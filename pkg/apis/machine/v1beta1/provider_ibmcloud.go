@@ -28,6 +28,7 @@ type IBMCloudSpec struct {
 	// securityGroups are those of the primary interface. If absent, the VPC's default group.
 	// +optional
 	// +listType=set
+	// +k8s:validation:maxItems=5
 	SecurityGroups []string `json:"securityGroups,omitempty"`
 	// loadBalancers are the load balancer pools that the instance joins.
 	// +optional

@@ -33,6 +33,7 @@ type KubeVirtSpec struct {
 	// dataDisks are further, empty volumes, which are destroyed with the VM.
 	// +optional
 	// +listType=atomic
+	// +k8s:validation:maxItems=24
 	DataDisks []KubeVirtDisk `json:"dataDisks,omitempty"`
 
 	// networks are NetworkAttachmentDefinitions, as <name> or <namespace>/<name>, for adapters after the pod
@@ -160,6 +161,8 @@ type KubeVirtSpread struct {
 	TopologyKey string `json:"topologyKey"`
 	// maxSkew is the largest difference in their numbers. The default is 1.
 	// +optional
+	// +k8s:validation:minimum=0
+	// +k8s:validation:maximum=1000
 	MaxSkew int32 `json:"maxSkew,omitempty"`
 	// whenUnsatisfiable is ScheduleAnyway by default.
 	// +optional

@@ -37,10 +37,14 @@ type LibvirtSpec struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=name
-	DataDisks []LibvirtDisk `json:"dataDisks,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=name
+	// +k8s:validation:maxItems=20
+	DataDisks []LibvirtDisk `json:"dataDisks,omitempty" patchStrategy:"merge" patchMergeKey:"name"`
 	// networks get one virtio adapter each. The default is one adapter on the virtual network "default".
 	// +optional
 	// +listType=atomic
+	// +k8s:validation:maxItems=10
 	Networks []LibvirtNetwork `json:"networks,omitempty"`
 
 	// firmware starts the guest. The default is BIOS. An arm64 hypervisor needs UEFI.

@@ -19,6 +19,7 @@ type LinodeSpec struct {
 	// interfaces are up to three network interfaces, in order. The default is one public interface.
 	// +optional
 	// +listType=atomic
+	// +k8s:validation:maxItems=3
 	Interfaces []LinodeInterface `json:"interfaces,omitempty"`
 	// firewallID is the ID of a Cloud Firewall.
 	// +optional

@@ -20,6 +20,8 @@ type NutanixSpec struct {
 	VCPUSockets int32 `json:"vcpuSockets"`
 	// vcpusPerSocket is the number of cores in each. The default is 1.
 	// +optional
+	// +k8s:validation:minimum=0
+	// +k8s:validation:maximum=1024
 	VCPUsPerSocket int32 `json:"vcpusPerSocket,omitempty"`
 	// cpuPassthrough shows the guest the host's CPU features, for nested virtualisation.
 	// +optional
@@ -32,6 +34,7 @@ type NutanixSpec struct {
 	// dataDisks are further disks, which are destroyed with the VM.
 	// +optional
 	// +listType=atomic
+	// +k8s:validation:maxItems=255
 	DataDisks []NutanixDisk `json:"dataDisks,omitempty"`
 	// bootType is the firmware. The default is Legacy.
 	// +optional
@@ -73,6 +76,8 @@ type NutanixDisk struct {
 	Adapter NutanixAdapter `json:"adapter,omitempty"`
 	// deviceIndex is the position on the bus. The default is the first that is free.
 	// +optional
+	// +k8s:validation:minimum=0
+	// +k8s:validation:maximum=255
 	DeviceIndex *int32 `json:"deviceIndex,omitempty"`
 	// storageContainerUUID is the storage container that contains the disk.
 	// +optional

@@ -43,7 +43,9 @@ type OpenStackSpec struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=name
-	AdditionalBlockDevices []OpenStackBlockDevice `json:"additionalBlockDevices,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=name
+	AdditionalBlockDevices []OpenStackBlockDevice `json:"additionalBlockDevices,omitempty" patchStrategy:"merge" patchMergeKey:"name"`
 
 	// serverGroup places the server with, or away from, others.
 	// +optional

@@ -69,6 +69,8 @@ type PowerVSLoadBalancer struct {
 	Pool string `json:"pool,omitempty"`
 	// port is the instance's port. It is given together with pool.
 	// +optional
+	// +k8s:validation:minimum=0
+	// +k8s:validation:maximum=65535
 	Port int32 `json:"port,omitempty"`
 }
 

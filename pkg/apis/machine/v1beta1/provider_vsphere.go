@@ -41,9 +41,13 @@ type VSphereSpec struct {
 
 	// cpus is the number of virtual CPUs. The default is the template's.
 	// +optional
+	// +k8s:validation:minimum=0
+	// +k8s:validation:maximum=960
 	CPUs int32 `json:"cpus,omitempty"`
 	// coresPerSocket divides the CPUs into sockets.
 	// +optional
+	// +k8s:validation:minimum=0
+	// +k8s:validation:maximum=960
 	CoresPerSocket int32 `json:"coresPerSocket,omitempty"`
 	// memory is a multiple of 4Mi. The default is the template's.
 	// +optional
@@ -55,14 +59,19 @@ type VSphereSpec struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=name
-	DataDisks []VSphereDisk `json:"dataDisks,omitempty"`
+	// +patchStrategy=merge
+	// +patchMergeKey=name
+	// +k8s:validation:maxItems=29
+	DataDisks []VSphereDisk `json:"dataDisks,omitempty" patchStrategy:"merge" patchMergeKey:"name"`
 	// networks replace the template's network adapters, with one vmxnet3 adapter each.
 	// +optional
 	// +listType=atomic
+	// +k8s:validation:maxItems=10
 	Networks []VSphereNetwork `json:"networks,omitempty"`
 	// pciDevices are passed through to the VM, whose memory is then reserved in full.
 	// +optional
 	// +listType=atomic
+	// +k8s:validation:maxItems=64
 	PCIDevices []VSpherePCIDevice `json:"pciDevices,omitempty"`
 	// extraConfig contains further advanced settings of the VM.
 	// +optional

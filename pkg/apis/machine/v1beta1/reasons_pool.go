@@ -8,6 +8,12 @@ const (
 	ReasonMachinesUnavailable = "MachinesUnavailable"
 	// ReasonSurplusMachines, on a pool's Ready, means that it has more Machines than replicas.
 	ReasonSurplusMachines = "SurplusMachines"
+	// ReasonPoolDeleting, on a pool's Ready and Available, means that the pool is being deleted.
+	ReasonPoolDeleting = "Deleting"
+	// ReasonSettled, on Reconciling, means that Remuda has nothing to do for now.
+	ReasonSettled = "Settled"
+	// ReasonNotStalled, on Stalled, means that nothing keeps Remuda from reaching the spec.
+	ReasonNotStalled = "NotStalled"
 	// ReasonNotBlocked, on a pool's Blocked, means that nothing keeps it from creating Machines.
 	ReasonNotBlocked = "NotBlocked"
 	// ReasonResourceQuota, on a pool's Blocked, means that a ResourceQuota of the namespace allows no further Machine.
@@ -29,6 +35,21 @@ const (
 	// ReasonNeverJoined, on a pool's status.backoff and its event and as a Machine's failureReason, means that a new
 	// Machine was remediated before its Node joined, or can no longer join.
 	ReasonNeverJoined = "NeverJoined"
+)
+
+// Reasons of a pool that a HorizontalPodAutoscaler targets.
+const (
+	// ReasonHPANeedsPods, on a pool's HPAMisconfigured, means that a metric or its target is calculated from pods, of
+	// which a pool has none.
+	ReasonHPANeedsPods = "NeedsPods"
+	// ReasonHPAMetricUnavailable, on a pool's HPAMisconfigured, means that the HorizontalPodAutoscaler cannot read its
+	// metric.
+	ReasonHPAMetricUnavailable = "MetricUnavailable"
+	// ReasonHPATargetsRevision, on a MachineSet's HPAMisconfigured, means that a MachineDeployment decides the set's
+	// replicas.
+	ReasonHPATargetsRevision = "TargetsRevision"
+	// ReasonSeveralHPAs, on a pool's HPAMisconfigured, means that more than one HorizontalPodAutoscaler targets it.
+	ReasonSeveralHPAs = "SeveralHPAs"
 )
 
 // Reasons of a rollout.

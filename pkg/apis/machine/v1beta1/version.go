@@ -74,10 +74,11 @@ type OperatingSystemProfileStatus struct {
 type Canary struct {
 	// replicas is how many Machines are replaced first. The default is 1.
 	// +optional
+	// +k8s:validation:minimum=1
 	Replicas *int32 `json:"replicas,omitempty"`
 	// soak is how long they must have been available, without a break, before the rollout goes on. The default is 0s.
 	// +optional
-	Soak *metav1.Duration `json:"soak,omitempty"`
+	Soak *Duration `json:"soak,omitempty"`
 }
 
 // PoolLastGood is what a pool has had available Machines of.

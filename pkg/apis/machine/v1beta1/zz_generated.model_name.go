@@ -356,6 +356,11 @@ func (in Drift) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Duration) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.Duration"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in EtcdSettings) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.EtcdSettings"
 }

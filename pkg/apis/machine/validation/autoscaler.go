@@ -7,7 +7,6 @@ import (
 	"strconv"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -81,7 +80,7 @@ func (c *checker) fraction(path *field.Path, text string) {
 }
 
 // delay checks an optional duration that may be zero.
-func (c *checker) delay(path *field.Path, duration *metav1.Duration) {
+func (c *checker) delay(path *field.Path, duration *v1beta1.Duration) {
 	if duration != nil {
 		c.check(duration.Duration >= 0, path, duration.Duration.String(), "may not be negative")
 	}

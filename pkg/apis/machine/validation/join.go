@@ -7,7 +7,6 @@ import (
 	"time"
 	"unicode"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -82,7 +81,7 @@ func (c *checker) registryMirrors(path *field.Path, mirrors []v1beta1.RegistryMi
 	}
 }
 
-func (c *checker) tokenTime(path *field.Path, duration *metav1.Duration) {
+func (c *checker) tokenTime(path *field.Path, duration *v1beta1.Duration) {
 	if duration != nil {
 		c.check(duration.Duration >= minTokenTime, path, duration.Duration.String(), "must be at least "+minTokenTime.String())
 	}

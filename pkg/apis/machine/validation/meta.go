@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 var specPath = field.NewPath("spec")
@@ -32,7 +34,7 @@ func (c *checker) labelSelector(path *field.Path, selector *metav1.LabelSelector
 	c.add(metavalidation.ValidateLabelSelector(selector, metavalidation.LabelSelectorValidationOptions{}, path)...)
 }
 
-func (c *checker) positiveDuration(path *field.Path, duration *metav1.Duration) {
+func (c *checker) positiveDuration(path *field.Path, duration *v1beta1.Duration) {
 	if duration != nil {
 		c.check(duration.Duration > 0, path, duration.Duration.String(), "must be greater than zero")
 	}

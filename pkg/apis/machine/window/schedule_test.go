@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -99,7 +98,7 @@ func TestWindowsFollowTheWallClock(t *testing.T) {
 			})
 
 			length := time.Duration(rapid.SampledFrom([]int{10, 60, 240, 1800}).Draw(t, "minutes")) * time.Minute
-			windows := []v1beta1.MaintenanceWindow{{Schedule: text, Duration: metav1.Duration{Duration: length}, TimeZone: name}}
+			windows := []v1beta1.MaintenanceWindow{{Schedule: text, Duration: v1beta1.Duration{Duration: length}, TimeZone: name}}
 			for _, minutes := range []int{-1, 0, 1, 29, 59, 60, 61, rapid.IntRange(-3*24*60, 3*24*60).Draw(t, "now")} {
 				now := change.Add(time.Duration(minutes) * time.Minute)
 				open, until, err := Open(windows, now)

@@ -4,14 +4,12 @@ import (
 	"testing"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 func TestOpen(t *testing.T) {
 	window := func(schedule string, hours time.Duration, zone string) v1beta1.MaintenanceWindow {
-		return v1beta1.MaintenanceWindow{Schedule: schedule, Duration: metav1.Duration{Duration: hours * time.Hour}, TimeZone: zone}
+		return v1beta1.MaintenanceWindow{Schedule: schedule, Duration: v1beta1.Duration{Duration: hours * time.Hour}, TimeZone: zone}
 	}
 	type windows = []v1beta1.MaintenanceWindow
 	saturday, berlin := window("0 22 * * SAT", 4, ""), window("0 4 * * *", 1, "Europe/Berlin")

@@ -23,6 +23,5440 @@ func Parser() *typed.Parser {
 var parserOnce sync.Once
 var parser *typed.Parser
 var schemaYAML = typed.YAMLObject(`types:
+- name: io.remuda.machine.v1beta1.AWSDataVolume
+  map:
+    fields:
+    - name: deviceName
+      type:
+        scalar: string
+      default: ""
+    - name: encrypted
+      type:
+        scalar: boolean
+    - name: iops
+      type:
+        scalar: numeric
+    - name: kmsKey
+      type:
+        scalar: string
+    - name: retain
+      type:
+        scalar: boolean
+    - name: size
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: throughputMiBps
+      type:
+        scalar: numeric
+    - name: type
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.AWSFilter
+  map:
+    fields:
+    - name: name
+      type:
+        scalar: string
+      default: ""
+    - name: values
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+- name: io.remuda.machine.v1beta1.AWSImage
+  map:
+    fields:
+    - name: filters
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.AWSFilter
+          elementRelationship: atomic
+    - name: id
+      type:
+        scalar: string
+    - name: owners
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+- name: io.remuda.machine.v1beta1.AWSLoadBalancer
+  map:
+    fields:
+    - name: name
+      type:
+        scalar: string
+      default: ""
+    - name: type
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.AWSMetadataService
+  map:
+    fields:
+    - name: authentication
+      type:
+        scalar: string
+    - name: hopLimit
+      type:
+        scalar: numeric
+- name: io.remuda.machine.v1beta1.AWSOverrides
+  map:
+    fields:
+    - name: ami
+      type:
+        namedType: io.remuda.machine.v1beta1.AWSImage
+    - name: availabilityZone
+      type:
+        scalar: string
+    - name: capacityReservationID
+      type:
+        scalar: string
+    - name: instanceType
+      type:
+        scalar: string
+    - name: market
+      type:
+        scalar: string
+    - name: placement
+      type:
+        namedType: io.remuda.machine.v1beta1.AWSPlacement
+    - name: spot
+      type:
+        namedType: io.remuda.machine.v1beta1.AWSSpot
+    - name: subnet
+      type:
+        namedType: io.remuda.machine.v1beta1.AWSResource
+- name: io.remuda.machine.v1beta1.AWSPlacement
+  map:
+    fields:
+    - name: group
+      type:
+        scalar: string
+    - name: hostID
+      type:
+        scalar: string
+    - name: partition
+      type:
+        scalar: numeric
+    - name: tenancy
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.AWSResource
+  map:
+    fields:
+    - name: filters
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.AWSFilter
+          elementRelationship: atomic
+    - name: id
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.AWSSpec
+  map:
+    fields:
+    - name: ami
+      type:
+        namedType: io.remuda.machine.v1beta1.AWSImage
+      default: {}
+    - name: availabilityZone
+      type:
+        scalar: string
+    - name: capacityReservationID
+      type:
+        scalar: string
+    - name: confidentialCompute
+      type:
+        scalar: string
+    - name: dataVolumes
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.AWSDataVolume
+          elementRelationship: associative
+          keys:
+          - deviceName
+    - name: instanceProfile
+      type:
+        scalar: string
+    - name: instanceType
+      type:
+        scalar: string
+      default: ""
+    - name: keyName
+      type:
+        scalar: string
+    - name: loadBalancers
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.AWSLoadBalancer
+          elementRelationship: atomic
+    - name: market
+      type:
+        scalar: string
+    - name: metadataService
+      type:
+        namedType: io.remuda.machine.v1beta1.AWSMetadataService
+      default: {}
+    - name: networkInterfaceType
+      type:
+        scalar: string
+    - name: placement
+      type:
+        namedType: io.remuda.machine.v1beta1.AWSPlacement
+      default: {}
+    - name: publicIP
+      type:
+        scalar: boolean
+    - name: rootVolume
+      type:
+        namedType: io.remuda.machine.v1beta1.AWSVolume
+      default: {}
+    - name: securityGroups
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.AWSResource
+          elementRelationship: atomic
+    - name: spot
+      type:
+        namedType: io.remuda.machine.v1beta1.AWSSpot
+      default: {}
+    - name: subnet
+      type:
+        namedType: io.remuda.machine.v1beta1.AWSResource
+      default: {}
+    - name: tags
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: vpcID
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.AWSSpot
+  map:
+    fields:
+    - name: interruptionBehavior
+      type:
+        scalar: string
+    - name: maxPrice
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.AWSVolume
+  map:
+    fields:
+    - name: encrypted
+      type:
+        scalar: boolean
+    - name: iops
+      type:
+        scalar: numeric
+    - name: kmsKey
+      type:
+        scalar: string
+    - name: size
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: throughputMiBps
+      type:
+        scalar: numeric
+    - name: type
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.AccountLimits
+  map:
+    fields:
+    - name: burst
+      type:
+        scalar: numeric
+    - name: listInterval
+      type:
+        namedType: io.remuda.machine.v1beta1.Duration
+    - name: maxCreatesInFlight
+      type:
+        scalar: numeric
+    - name: requestsPerMinute
+      type:
+        scalar: numeric
+- name: io.remuda.machine.v1beta1.AddressClaim
+  map:
+    fields:
+    - name: address
+      type:
+        scalar: string
+      default: ""
+    - name: interface
+      type:
+        scalar: numeric
+    - name: key
+      type:
+        scalar: string
+      default: ""
+    - name: machine
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.AlibabaBandwidth
+  map:
+    fields:
+    - name: inboundMbps
+      type:
+        scalar: numeric
+    - name: outboundMbps
+      type:
+        scalar: numeric
+- name: io.remuda.machine.v1beta1.AlibabaDataDisk
+  map:
+    fields:
+    - name: category
+      type:
+        scalar: string
+    - name: encrypted
+      type:
+        scalar: boolean
+    - name: kmsKeyID
+      type:
+        scalar: string
+    - name: performanceLevel
+      type:
+        scalar: string
+    - name: retain
+      type:
+        scalar: boolean
+    - name: size
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: snapshotID
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.AlibabaDisk
+  map:
+    fields:
+    - name: category
+      type:
+        scalar: string
+    - name: encrypted
+      type:
+        scalar: boolean
+    - name: kmsKeyID
+      type:
+        scalar: string
+    - name: performanceLevel
+      type:
+        scalar: string
+    - name: size
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+- name: io.remuda.machine.v1beta1.AlibabaLoadBalancer
+  map:
+    fields:
+    - name: id
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.AlibabaOverrides
+  map:
+    fields:
+    - name: imageID
+      type:
+        scalar: string
+    - name: instanceType
+      type:
+        scalar: string
+    - name: market
+      type:
+        scalar: string
+    - name: spot
+      type:
+        namedType: io.remuda.machine.v1beta1.AlibabaSpot
+    - name: vSwitch
+      type:
+        namedType: io.remuda.machine.v1beta1.AlibabaResource
+    - name: zone
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.AlibabaResource
+  map:
+    fields:
+    - name: id
+      type:
+        scalar: string
+    - name: name
+      type:
+        scalar: string
+    - name: tags
+      type:
+        map:
+          elementType:
+            scalar: string
+- name: io.remuda.machine.v1beta1.AlibabaSpec
+  map:
+    fields:
+    - name: bandwidth
+      type:
+        namedType: io.remuda.machine.v1beta1.AlibabaBandwidth
+      default: {}
+    - name: dataDisks
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.AlibabaDataDisk
+          elementRelationship: atomic
+    - name: dedicatedHostID
+      type:
+        scalar: string
+    - name: imageID
+      type:
+        scalar: string
+    - name: instanceType
+      type:
+        scalar: string
+      default: ""
+    - name: keyPair
+      type:
+        scalar: string
+    - name: loadBalancers
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.AlibabaLoadBalancer
+          elementRelationship: atomic
+    - name: market
+      type:
+        scalar: string
+    - name: ramRole
+      type:
+        scalar: string
+    - name: resourceGroup
+      type:
+        namedType: io.remuda.machine.v1beta1.AlibabaResource
+      default: {}
+    - name: securityGroups
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.AlibabaResource
+          elementRelationship: atomic
+    - name: spot
+      type:
+        namedType: io.remuda.machine.v1beta1.AlibabaSpot
+      default: {}
+    - name: systemDisk
+      type:
+        namedType: io.remuda.machine.v1beta1.AlibabaDisk
+      default: {}
+    - name: tags
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: tenancy
+      type:
+        scalar: string
+    - name: vSwitch
+      type:
+        namedType: io.remuda.machine.v1beta1.AlibabaResource
+      default: {}
+    - name: vpcID
+      type:
+        scalar: string
+    - name: zone
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.AlibabaSpot
+  map:
+    fields:
+    - name: maxPrice
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.AzureBootDiagnostics
+  map:
+    fields:
+    - name: storageAccountURI
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.AzureDataDisk
+  map:
+    fields:
+    - name: caching
+      type:
+        scalar: string
+    - name: diskEncryptionSetID
+      type:
+        scalar: string
+    - name: lun
+      type:
+        scalar: numeric
+      default: 0
+    - name: retain
+      type:
+        scalar: boolean
+    - name: size
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: storageAccountType
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.AzureDisk
+  map:
+    fields:
+    - name: caching
+      type:
+        scalar: string
+    - name: diskEncryptionSetID
+      type:
+        scalar: string
+    - name: size
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: storageAccountType
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.AzureLoadBalancer
+  map:
+    fields:
+    - name: backendPool
+      type:
+        scalar: string
+    - name: name
+      type:
+        scalar: string
+      default: ""
+    - name: natRule
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.AzureNetwork
+  map:
+    fields:
+    - name: loadBalancers
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.AzureLoadBalancer
+          elementRelationship: atomic
+    - name: publicIP
+      type:
+        scalar: boolean
+    - name: publicIPSKU
+      type:
+        scalar: string
+    - name: resourceGroup
+      type:
+        scalar: string
+    - name: securityGroup
+      type:
+        scalar: string
+    - name: subnet
+      type:
+        scalar: string
+      default: ""
+    - name: vnet
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.AzureOSDisk
+  map:
+    fields:
+    - name: caching
+      type:
+        scalar: string
+    - name: diskEncryptionSetID
+      type:
+        scalar: string
+    - name: ephemeral
+      type:
+        scalar: string
+    - name: size
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: storageAccountType
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.AzureOverrides
+  map:
+    fields:
+    - name: capacityReservationGroupID
+      type:
+        scalar: string
+    - name: image
+      type:
+        scalar: string
+    - name: market
+      type:
+        scalar: string
+    - name: network
+      type:
+        namedType: io.remuda.machine.v1beta1.AzureNetwork
+    - name: spot
+      type:
+        namedType: io.remuda.machine.v1beta1.AzureSpot
+    - name: vmSize
+      type:
+        scalar: string
+    - name: zone
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.AzurePlan
+  map:
+    fields:
+    - name: name
+      type:
+        scalar: string
+      default: ""
+    - name: product
+      type:
+        scalar: string
+      default: ""
+    - name: publisher
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.AzureSecurity
+  map:
+    fields:
+    - name: encryptionAtHost
+      type:
+        scalar: boolean
+    - name: osDiskEncryption
+      type:
+        scalar: string
+    - name: osDiskEncryptionSetID
+      type:
+        scalar: string
+    - name: secureBoot
+      type:
+        scalar: boolean
+    - name: type
+      type:
+        scalar: string
+    - name: vTPM
+      type:
+        scalar: boolean
+- name: io.remuda.machine.v1beta1.AzureSpec
+  map:
+    fields:
+    - name: acceleratedNetworking
+      type:
+        scalar: boolean
+    - name: applicationSecurityGroups
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: availabilitySet
+      type:
+        scalar: string
+    - name: bootDiagnostics
+      type:
+        namedType: io.remuda.machine.v1beta1.AzureBootDiagnostics
+    - name: capacityReservationGroupID
+      type:
+        scalar: string
+    - name: dataDisks
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.AzureDataDisk
+          elementRelationship: associative
+          keys:
+          - lun
+    - name: image
+      type:
+        scalar: string
+    - name: managedIdentities
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: market
+      type:
+        scalar: string
+    - name: network
+      type:
+        namedType: io.remuda.machine.v1beta1.AzureNetwork
+      default: {}
+    - name: osDisk
+      type:
+        namedType: io.remuda.machine.v1beta1.AzureOSDisk
+      default: {}
+    - name: plan
+      type:
+        namedType: io.remuda.machine.v1beta1.AzurePlan
+    - name: resourceGroup
+      type:
+        scalar: string
+      default: ""
+    - name: security
+      type:
+        namedType: io.remuda.machine.v1beta1.AzureSecurity
+      default: {}
+    - name: spot
+      type:
+        namedType: io.remuda.machine.v1beta1.AzureSpot
+      default: {}
+    - name: sshPublicKey
+      type:
+        scalar: string
+    - name: systemAssignedIdentity
+      type:
+        scalar: boolean
+    - name: tags
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: ultraSSD
+      type:
+        scalar: boolean
+    - name: vmSize
+      type:
+        scalar: string
+      default: ""
+    - name: zone
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.AzureSpot
+  map:
+    fields:
+    - name: maxPrice
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.AzureStackHubOverrides
+  map:
+    fields:
+    - name: availabilitySet
+      type:
+        scalar: string
+    - name: network
+      type:
+        namedType: io.remuda.machine.v1beta1.AzureNetwork
+    - name: vmSize
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.AzureStackHubSpec
+  map:
+    fields:
+    - name: availabilitySet
+      type:
+        scalar: string
+    - name: bootDiagnostics
+      type:
+        namedType: io.remuda.machine.v1beta1.AzureBootDiagnostics
+    - name: dataDisks
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.AzureDataDisk
+          elementRelationship: associative
+          keys:
+          - lun
+    - name: image
+      type:
+        scalar: string
+    - name: network
+      type:
+        namedType: io.remuda.machine.v1beta1.AzureNetwork
+      default: {}
+    - name: osDisk
+      type:
+        namedType: io.remuda.machine.v1beta1.AzureDisk
+      default: {}
+    - name: resourceGroup
+      type:
+        scalar: string
+      default: ""
+    - name: sshPublicKey
+      type:
+        scalar: string
+    - name: tags
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: vmSize
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.BareMetalOverrides
+  map:
+    fields:
+    - name: hostSelector
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector
+    - name: image
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.BareMetalSpec
+  map:
+    fields:
+    - name: hostSelector
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector
+    - name: image
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.BootImage
+  map:
+    fields:
+    - name: apiVersion
+      type:
+        scalar: string
+    - name: kind
+      type:
+        scalar: string
+    - name: metadata
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta
+      default: {}
+    - name: spec
+      type:
+        namedType: io.remuda.machine.v1beta1.BootImageSpec
+      default: {}
+    - name: status
+      type:
+        namedType: io.remuda.machine.v1beta1.BootImageStatus
+      default: {}
+- name: io.remuda.machine.v1beta1.BootImageEntry
+  map:
+    fields:
+    - name: architecture
+      type:
+        scalar: string
+    - name: image
+      type:
+        scalar: string
+      default: ""
+    - name: provider
+      type:
+        scalar: string
+      default: ""
+    - name: region
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.BootImageSpec
+  map:
+    fields:
+    - name: images
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.BootImageEntry
+          elementRelationship: atomic
+    - name: replaceWithin
+      type:
+        namedType: io.remuda.machine.v1beta1.Duration
+- name: io.remuda.machine.v1beta1.BootImageStatus
+  map:
+    fields:
+    - name: lastGood
+      type:
+        namedType: io.remuda.machine.v1beta1.BootImageSpec
+    - name: version
+      type:
+        namedType: io.remuda.machine.v1beta1.VersionStatus
+      default: {}
+- name: io.remuda.machine.v1beta1.BootStatus
+  map:
+    fields:
+    - name: failed
+      type:
+        scalar: boolean
+    - name: output
+      type:
+        scalar: string
+    - name: reportedAt
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: step
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.Canary
+  map:
+    fields:
+    - name: replicas
+      type:
+        scalar: numeric
+    - name: soak
+      type:
+        namedType: io.remuda.machine.v1beta1.Duration
+- name: io.remuda.machine.v1beta1.ClassNodeSettings
+  map:
+    fields:
+    - name: labels
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: taints
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.api.core.v1.Taint
+          elementRelationship: atomic
+- name: io.remuda.machine.v1beta1.CloudAccount
+  map:
+    fields:
+    - name: apiVersion
+      type:
+        scalar: string
+    - name: kind
+      type:
+        scalar: string
+    - name: metadata
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta
+      default: {}
+    - name: spec
+      type:
+        namedType: io.remuda.machine.v1beta1.CloudAccountSpec
+      default: {}
+    - name: status
+      type:
+        namedType: io.remuda.machine.v1beta1.CloudAccountStatus
+      default: {}
+- name: io.remuda.machine.v1beta1.CloudAccountSpec
+  map:
+    fields:
+    - name: allowedNamespaces
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector
+    - name: caBundle
+      type:
+        scalar: string
+    - name: cordonedZones
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: endpoint
+      type:
+        scalar: string
+    - name: limits
+      type:
+        namedType: io.remuda.machine.v1beta1.AccountLimits
+      default: {}
+    - name: paused
+      type:
+        scalar: boolean
+    - name: project
+      type:
+        scalar: string
+    - name: provider
+      type:
+        scalar: string
+      default: ""
+    - name: proxyURL
+      type:
+        scalar: string
+    - name: region
+      type:
+        scalar: string
+    - name: removeOrphans
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: secretRef
+      type:
+        namedType: io.remuda.machine.v1beta1.SecretReference
+    - name: serviceEndpoints
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.ServiceEndpoint
+          elementRelationship: associative
+          keys:
+          - name
+    - name: workloadIdentity
+      type:
+        namedType: io.remuda.machine.v1beta1.WorkloadIdentity
+- name: io.remuda.machine.v1beta1.CloudAccountStatus
+  map:
+    fields:
+    - name: conditions
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Condition
+          elementRelationship: associative
+          keys:
+          - type
+    - name: credentialVersion
+      type:
+        scalar: string
+    - name: endpointsHash
+      type:
+        scalar: string
+    - name: observedGeneration
+      type:
+        scalar: numeric
+    - name: orphanCount
+      type:
+        scalar: numeric
+    - name: orphans
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.Orphan
+          elementRelationship: atomic
+- name: io.remuda.machine.v1beta1.CloudDirectorNetwork
+  map:
+    fields:
+    - name: ipAllocationMode
+      type:
+        scalar: string
+    - name: name
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.CloudDirectorOverrides
+  map:
+    fields:
+    - name: catalog
+      type:
+        scalar: string
+    - name: cpus
+      type:
+        scalar: numeric
+    - name: memory
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: networks
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.CloudDirectorNetwork
+          elementRelationship: atomic
+    - name: placementPolicy
+      type:
+        scalar: string
+    - name: sizingPolicy
+      type:
+        scalar: string
+    - name: storageProfile
+      type:
+        scalar: string
+    - name: template
+      type:
+        scalar: string
+    - name: vApp
+      type:
+        scalar: string
+    - name: vdc
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.CloudDirectorSpec
+  map:
+    fields:
+    - name: catalog
+      type:
+        scalar: string
+      default: ""
+    - name: coresPerSocket
+      type:
+        scalar: numeric
+    - name: cpus
+      type:
+        scalar: numeric
+    - name: diskBusType
+      type:
+        scalar: string
+    - name: diskIOPS
+      type:
+        scalar: numeric
+    - name: diskSize
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: memory
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: metadata
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: networks
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.CloudDirectorNetwork
+          elementRelationship: atomic
+    - name: placementPolicy
+      type:
+        scalar: string
+    - name: sizingPolicy
+      type:
+        scalar: string
+    - name: storageProfile
+      type:
+        scalar: string
+    - name: template
+      type:
+        scalar: string
+    - name: vApp
+      type:
+        scalar: string
+      default: ""
+    - name: vdc
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.ClusterAutoscaler
+  map:
+    fields:
+    - name: apiVersion
+      type:
+        scalar: string
+    - name: kind
+      type:
+        scalar: string
+    - name: metadata
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta
+      default: {}
+    - name: spec
+      type:
+        namedType: io.remuda.machine.v1beta1.ClusterAutoscalerSpec
+      default: {}
+    - name: status
+      type:
+        namedType: io.remuda.machine.v1beta1.ClusterAutoscalerStatus
+      default: {}
+- name: io.remuda.machine.v1beta1.ClusterAutoscalerSpec
+  map:
+    fields:
+    - name: balanceSimilarNodeGroups
+      type:
+        scalar: boolean
+    - name: balancingIgnoredLabels
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: enforceNodeGroupMinSize
+      type:
+        scalar: string
+    - name: engine
+      type:
+        scalar: string
+    - name: expanders
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+    - name: ignoreDaemonsetsUtilization
+      type:
+        scalar: boolean
+    - name: logVerbosity
+      type:
+        scalar: numeric
+    - name: maxNodeProvisionTime
+      type:
+        namedType: io.remuda.machine.v1beta1.Duration
+    - name: maxPodGracePeriod
+      type:
+        scalar: numeric
+    - name: podPriorityThreshold
+      type:
+        scalar: numeric
+    - name: resourceLimits
+      type:
+        namedType: io.remuda.machine.v1beta1.ResourceLimits
+      default: {}
+    - name: scaleDown
+      type:
+        namedType: io.remuda.machine.v1beta1.ScaleDownConfig
+      default: {}
+    - name: scaleUp
+      type:
+        namedType: io.remuda.machine.v1beta1.ScaleUpConfig
+      default: {}
+    - name: skipNodesWithLocalStorage
+      type:
+        scalar: boolean
+    - name: startupTaints
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+- name: io.remuda.machine.v1beta1.ClusterAutoscalerStatus
+  map:
+    fields:
+    - name: conditions
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Condition
+          elementRelationship: associative
+          keys:
+          - type
+    - name: observedGeneration
+      type:
+        scalar: numeric
+- name: io.remuda.machine.v1beta1.ControlPlaneFile
+  map:
+    fields:
+    - name: key
+      type:
+        scalar: string
+      default: ""
+    - name: path
+      type:
+        scalar: string
+      default: ""
+    - name: secretRef
+      type:
+        namedType: io.remuda.machine.v1beta1.SecretReference
+      default: {}
+- name: io.remuda.machine.v1beta1.ControlPlaneMachineSet
+  map:
+    fields:
+    - name: apiVersion
+      type:
+        scalar: string
+    - name: kind
+      type:
+        scalar: string
+    - name: metadata
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta
+      default: {}
+    - name: spec
+      type:
+        namedType: io.remuda.machine.v1beta1.ControlPlaneMachineSetSpec
+      default: {}
+    - name: status
+      type:
+        namedType: io.remuda.machine.v1beta1.ControlPlaneMachineSetStatus
+      default: {}
+- name: io.remuda.machine.v1beta1.ControlPlaneMachineSetSpec
+  map:
+    fields:
+    - name: etcd
+      type:
+        namedType: io.remuda.machine.v1beta1.EtcdSettings
+      default: {}
+    - name: kubeadm
+      type:
+        namedType: io.remuda.machine.v1beta1.KubeadmSettings
+      default: {}
+    - name: machineNamePrefix
+      type:
+        scalar: string
+    - name: replicas
+      type:
+        scalar: numeric
+    - name: state
+      type:
+        scalar: string
+    - name: strategy
+      type:
+        namedType: io.remuda.machine.v1beta1.ControlPlaneStrategy
+      default: {}
+    - name: template
+      type:
+        namedType: io.remuda.machine.v1beta1.MachineTemplate
+      default: {}
+    - name: zones
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.Zone
+          elementRelationship: associative
+          keys:
+          - name
+- name: io.remuda.machine.v1beta1.ControlPlaneMachineSetStatus
+  map:
+    fields:
+    - name: conditions
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Condition
+          elementRelationship: associative
+          keys:
+          - type
+    - name: observedGeneration
+      type:
+        scalar: numeric
+    - name: readyReplicas
+      type:
+        scalar: numeric
+      default: 0
+    - name: replicas
+      type:
+        scalar: numeric
+      default: 0
+    - name: unavailableReplicas
+      type:
+        scalar: numeric
+      default: 0
+    - name: updatedReplicas
+      type:
+        scalar: numeric
+      default: 0
+- name: io.remuda.machine.v1beta1.ControlPlaneStrategy
+  map:
+    fields:
+    - name: maintenanceWindows
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.MaintenanceWindow
+          elementRelationship: atomic
+    - name: type
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.DeletionSettings
+  map:
+    fields:
+    - name: drain
+      type:
+        scalar: string
+    - name: drainTimeout
+      type:
+        namedType: io.remuda.machine.v1beta1.Duration
+    - name: instance
+      type:
+        scalar: string
+    - name: volumeDetachTimeout
+      type:
+        namedType: io.remuda.machine.v1beta1.Duration
+- name: io.remuda.machine.v1beta1.DeploymentStrategy
+  map:
+    fields:
+    - name: canary
+      type:
+        namedType: io.remuda.machine.v1beta1.Canary
+    - name: maintenanceWindows
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.MaintenanceWindow
+          elementRelationship: atomic
+    - name: replaceOn
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: rollingUpdate
+      type:
+        namedType: io.remuda.machine.v1beta1.RollingUpdate
+    - name: type
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.DigitalOceanOverrides
+  map:
+    fields:
+    - name: region
+      type:
+        scalar: string
+    - name: size
+      type:
+        scalar: string
+    - name: vpcID
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.DigitalOceanSpec
+  map:
+    fields:
+    - name: backups
+      type:
+        scalar: boolean
+    - name: image
+      type:
+        scalar: string
+    - name: ipv6
+      type:
+        scalar: boolean
+    - name: loadBalancerIDs
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: monitoring
+      type:
+        scalar: boolean
+    - name: region
+      type:
+        scalar: string
+      default: ""
+    - name: size
+      type:
+        scalar: string
+      default: ""
+    - name: sshKeys
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: tags
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: volumeIDs
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: vpcID
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.Disruption
+  map:
+    fields:
+    - name: action
+      type:
+        scalar: string
+      default: ""
+    - name: cause
+      type:
+        scalar: string
+      default: ""
+    - name: grantedAt
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: message
+      type:
+        scalar: string
+    - name: requestedBy
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.DisruptionSettings
+  map:
+    fields:
+    - name: doNotDisruptTimeout
+      type:
+        namedType: io.remuda.machine.v1beta1.Duration
+    - name: maxConcurrent
+      type:
+        namedType: io.k8s.apimachinery.pkg.util.intstr.IntOrString
+- name: io.remuda.machine.v1beta1.DownloadMirrors
+  map:
+    fields:
+    - name: cniPlugins
+      type:
+        scalar: string
+    - name: containerd
+      type:
+        scalar: string
+    - name: kubernetes
+      type:
+        scalar: string
+    - name: runc
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.Drift
+  map:
+    fields:
+    - name: name
+      type:
+        scalar: string
+      default: ""
+    - name: reason
+      type:
+        scalar: string
+      default: ""
+    - name: replaceBy
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: since
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+- name: io.remuda.machine.v1beta1.Duration
+  scalar: string
+- name: io.remuda.machine.v1beta1.EtcdSettings
+  map:
+    fields:
+    - name: membership
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.ExhaustedPlacement
+  map:
+    fields:
+    - name: fallback
+      type:
+        scalar: string
+    - name: until
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: zone
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.ExternalNetwork
+  map:
+    fields:
+    - name: ipPools
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+- name: io.remuda.machine.v1beta1.ExternalOverrides
+  map:
+    fields:
+    - name: config
+      type:
+        namedType: __untyped_atomic_
+    - name: networks
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.ExternalNetwork
+          elementRelationship: atomic
+- name: io.remuda.machine.v1beta1.ExternalSpec
+  map:
+    fields:
+    - name: config
+      type:
+        namedType: __untyped_atomic_
+    - name: name
+      type:
+        scalar: string
+      default: ""
+    - name: networks
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.ExternalNetwork
+          elementRelationship: atomic
+- name: io.remuda.machine.v1beta1.Fallback
+  map:
+    fields:
+    - name: name
+      type:
+        scalar: string
+      default: ""
+    - name: provider
+      type:
+        namedType: io.remuda.machine.v1beta1.ProviderOverrides
+      default: {}
+- name: io.remuda.machine.v1beta1.FleetConfig
+  map:
+    fields:
+    - name: apiVersion
+      type:
+        scalar: string
+    - name: kind
+      type:
+        scalar: string
+    - name: metadata
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta
+      default: {}
+    - name: spec
+      type:
+        namedType: io.remuda.machine.v1beta1.FleetConfigSpec
+      default: {}
+    - name: status
+      type:
+        namedType: io.remuda.machine.v1beta1.FleetConfigStatus
+      default: {}
+- name: io.remuda.machine.v1beta1.FleetConfigSpec
+  map:
+    fields:
+    - name: disruption
+      type:
+        namedType: io.remuda.machine.v1beta1.DisruptionSettings
+      default: {}
+    - name: join
+      type:
+        namedType: io.remuda.machine.v1beta1.JoinSettings
+      default: {}
+    - name: remediation
+      type:
+        namedType: io.remuda.machine.v1beta1.RemediationSettings
+      default: {}
+    - name: tenancy
+      type:
+        namedType: io.remuda.machine.v1beta1.TenancySettings
+      default: {}
+- name: io.remuda.machine.v1beta1.FleetConfigStatus
+  map:
+    fields:
+    - name: conditions
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Condition
+          elementRelationship: associative
+          keys:
+          - type
+    - name: installationID
+      type:
+        scalar: string
+    - name: observedGeneration
+      type:
+        scalar: numeric
+    - name: quietZones
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: storeID
+      type:
+        scalar: string
+    - name: version
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.GCPDataDisk
+  map:
+    fields:
+    - name: image
+      type:
+        scalar: string
+    - name: kmsKey
+      type:
+        scalar: string
+    - name: kmsKeyServiceAccount
+      type:
+        scalar: string
+    - name: labels
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: retain
+      type:
+        scalar: boolean
+    - name: size
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: type
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.GCPDisk
+  map:
+    fields:
+    - name: kmsKey
+      type:
+        scalar: string
+    - name: kmsKeyServiceAccount
+      type:
+        scalar: string
+    - name: labels
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: size
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: type
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.GCPGPUs
+  map:
+    fields:
+    - name: count
+      type:
+        scalar: numeric
+      default: 0
+    - name: type
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.GCPInstanceGroup
+  map:
+    fields:
+    - name: backendService
+      type:
+        scalar: string
+    - name: name
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.GCPNetworkInterface
+  map:
+    fields:
+    - name: network
+      type:
+        scalar: string
+    - name: project
+      type:
+        scalar: string
+    - name: publicIP
+      type:
+        scalar: boolean
+    - name: subnetwork
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.GCPOverrides
+  map:
+    fields:
+    - name: bootDisk
+      type:
+        namedType: io.remuda.machine.v1beta1.GCPDisk
+    - name: gpus
+      type:
+        namedType: io.remuda.machine.v1beta1.GCPGPUs
+    - name: image
+      type:
+        scalar: string
+    - name: instanceGroups
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.GCPInstanceGroup
+          elementRelationship: associative
+          keys:
+          - name
+    - name: machineType
+      type:
+        scalar: string
+    - name: market
+      type:
+        scalar: string
+    - name: networkInterfaces
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.GCPNetworkInterface
+          elementRelationship: atomic
+    - name: zone
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.GCPServiceAccount
+  map:
+    fields:
+    - name: email
+      type:
+        scalar: string
+      default: ""
+    - name: scopes
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+- name: io.remuda.machine.v1beta1.GCPShieldedInstance
+  map:
+    fields:
+    - name: integrityMonitoring
+      type:
+        scalar: boolean
+    - name: secureBoot
+      type:
+        scalar: boolean
+    - name: vTPM
+      type:
+        scalar: boolean
+- name: io.remuda.machine.v1beta1.GCPSpec
+  map:
+    fields:
+    - name: automaticRestart
+      type:
+        scalar: boolean
+    - name: bootDisk
+      type:
+        namedType: io.remuda.machine.v1beta1.GCPDisk
+      default: {}
+    - name: canIPForward
+      type:
+        scalar: boolean
+    - name: confidentialCompute
+      type:
+        scalar: string
+    - name: dataDisks
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.GCPDataDisk
+          elementRelationship: atomic
+    - name: deletionProtection
+      type:
+        scalar: boolean
+    - name: gpus
+      type:
+        namedType: io.remuda.machine.v1beta1.GCPGPUs
+    - name: guestOSFeatures
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: image
+      type:
+        scalar: string
+    - name: instanceGroups
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.GCPInstanceGroup
+          elementRelationship: associative
+          keys:
+          - name
+    - name: labels
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: machineType
+      type:
+        scalar: string
+      default: ""
+    - name: market
+      type:
+        scalar: string
+    - name: metadata
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: minCPUPlatform
+      type:
+        scalar: string
+    - name: nestedVirtualization
+      type:
+        scalar: boolean
+    - name: networkInterfaces
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.GCPNetworkInterface
+          elementRelationship: atomic
+    - name: networkTags
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: onHostMaintenance
+      type:
+        scalar: string
+    - name: resourceManagerTags
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: serviceAccount
+      type:
+        namedType: io.remuda.machine.v1beta1.GCPServiceAccount
+    - name: shieldedInstance
+      type:
+        namedType: io.remuda.machine.v1beta1.GCPShieldedInstance
+    - name: targetPools
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: zone
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.GPULimit
+  map:
+    fields:
+    - name: max
+      type:
+        scalar: numeric
+      default: 0
+    - name: min
+      type:
+        scalar: numeric
+    - name: type
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.HetznerLoadBalancer
+  map:
+    fields:
+    - name: name
+      type:
+        scalar: string
+      default: ""
+    - name: usePrivateIP
+      type:
+        scalar: boolean
+- name: io.remuda.machine.v1beta1.HetznerOverrides
+  map:
+    fields:
+    - name: location
+      type:
+        scalar: string
+    - name: networks
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: serverType
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.HetznerSpec
+  map:
+    fields:
+    - name: assignPublicIPv4
+      type:
+        scalar: boolean
+    - name: assignPublicIPv6
+      type:
+        scalar: boolean
+    - name: firewalls
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: image
+      type:
+        scalar: string
+    - name: labels
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: loadBalancers
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.HetznerLoadBalancer
+          elementRelationship: associative
+          keys:
+          - name
+    - name: location
+      type:
+        scalar: string
+    - name: networks
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: placementGroupPrefix
+      type:
+        scalar: string
+    - name: serverType
+      type:
+        scalar: string
+      default: ""
+    - name: sshKeys
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+- name: io.remuda.machine.v1beta1.Host
+  map:
+    fields:
+    - name: apiVersion
+      type:
+        scalar: string
+    - name: kind
+      type:
+        scalar: string
+    - name: metadata
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta
+      default: {}
+    - name: spec
+      type:
+        namedType: io.remuda.machine.v1beta1.HostSpec
+      default: {}
+    - name: status
+      type:
+        namedType: io.remuda.machine.v1beta1.HostStatus
+      default: {}
+- name: io.remuda.machine.v1beta1.HostClaim
+  map:
+    fields:
+    - name: installation
+      type:
+        scalar: string
+      default: ""
+    - name: instanceName
+      type:
+        scalar: string
+      default: ""
+    - name: key
+      type:
+        scalar: string
+      default: ""
+    - name: machine
+      type:
+        scalar: string
+      default: ""
+    - name: started
+      type:
+        scalar: boolean
+- name: io.remuda.machine.v1beta1.HostRedfish
+  map:
+    fields:
+    - name: caBundle
+      type:
+        scalar: string
+    - name: url
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.HostSSH
+  map:
+    fields:
+    - name: address
+      type:
+        scalar: string
+    - name: hostKey
+      type:
+        scalar: string
+      default: ""
+    - name: user
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.HostSpec
+  map:
+    fields:
+    - name: account
+      type:
+        scalar: string
+      default: ""
+    - name: addresses
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+    - name: architecture
+      type:
+        scalar: string
+    - name: capacity
+      type:
+        map:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: redfish
+      type:
+        namedType: io.remuda.machine.v1beta1.HostRedfish
+    - name: ssh
+      type:
+        namedType: io.remuda.machine.v1beta1.HostSSH
+    - name: unclaimable
+      type:
+        scalar: boolean
+- name: io.remuda.machine.v1beta1.HostStatus
+  map:
+    fields:
+    - name: claim
+      type:
+        namedType: io.remuda.machine.v1beta1.HostClaim
+- name: io.remuda.machine.v1beta1.IBMCloudLoadBalancer
+  map:
+    fields:
+    - name: name
+      type:
+        scalar: string
+      default: ""
+    - name: pool
+      type:
+        scalar: string
+      default: ""
+    - name: port
+      type:
+        scalar: numeric
+      default: 0
+- name: io.remuda.machine.v1beta1.IBMCloudOverrides
+  map:
+    fields:
+    - name: dedicatedHost
+      type:
+        scalar: string
+    - name: image
+      type:
+        scalar: string
+    - name: profile
+      type:
+        scalar: string
+    - name: subnet
+      type:
+        scalar: string
+    - name: zone
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.IBMCloudSpec
+  map:
+    fields:
+    - name: bootVolume
+      type:
+        namedType: io.remuda.machine.v1beta1.IBMCloudVolume
+      default: {}
+    - name: dedicatedHost
+      type:
+        scalar: string
+    - name: image
+      type:
+        scalar: string
+    - name: loadBalancers
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.IBMCloudLoadBalancer
+          elementRelationship: atomic
+    - name: networkResourceGroup
+      type:
+        scalar: string
+    - name: profile
+      type:
+        scalar: string
+      default: ""
+    - name: resourceGroup
+      type:
+        scalar: string
+    - name: securityGroups
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: sshKeys
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: subnet
+      type:
+        scalar: string
+    - name: tags
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: vpc
+      type:
+        scalar: string
+      default: ""
+    - name: zone
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.IBMCloudVolume
+  map:
+    fields:
+    - name: bandwidthMbps
+      type:
+        scalar: numeric
+    - name: encryptionKey
+      type:
+        scalar: string
+    - name: iops
+      type:
+        scalar: numeric
+    - name: profile
+      type:
+        scalar: string
+    - name: size
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+- name: io.remuda.machine.v1beta1.IPPool
+  map:
+    fields:
+    - name: apiVersion
+      type:
+        scalar: string
+    - name: kind
+      type:
+        scalar: string
+    - name: metadata
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta
+      default: {}
+    - name: spec
+      type:
+        namedType: io.remuda.machine.v1beta1.IPPoolSpec
+      default: {}
+    - name: status
+      type:
+        namedType: io.remuda.machine.v1beta1.IPPoolStatus
+      default: {}
+- name: io.remuda.machine.v1beta1.IPPoolSpec
+  map:
+    fields:
+    - name: account
+      type:
+        scalar: string
+      default: ""
+    - name: gateway
+      type:
+        scalar: string
+    - name: nameservers
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+    - name: ranges
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+    - name: subnet
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.IPPoolStatus
+  map:
+    fields:
+    - name: claims
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.AddressClaim
+          elementRelationship: associative
+          keys:
+          - address
+    - name: conditions
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Condition
+          elementRelationship: associative
+          keys:
+          - type
+    - name: free
+      type:
+        scalar: numeric
+      default: 0
+    - name: observedGeneration
+      type:
+        scalar: numeric
+- name: io.remuda.machine.v1beta1.JoinSettings
+  map:
+    fields:
+    - name: apiServerURL
+      type:
+        scalar: string
+    - name: caBundle
+      type:
+        scalar: string
+    - name: cloudProvider
+      type:
+        scalar: string
+    - name: clusterDNS
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+    - name: clusterDomain
+      type:
+        scalar: string
+    - name: downloads
+      type:
+        namedType: io.remuda.machine.v1beta1.DownloadMirrors
+      default: {}
+    - name: nodeAddressRanges
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: proxy
+      type:
+        namedType: io.remuda.machine.v1beta1.ProxySettings
+      default: {}
+    - name: registryMirrors
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.RegistryMirror
+          elementRelationship: associative
+          keys:
+          - registry
+    - name: sandboxImage
+      type:
+        scalar: string
+    - name: tokenLimit
+      type:
+        namedType: io.remuda.machine.v1beta1.Duration
+    - name: tokenTTL
+      type:
+        namedType: io.remuda.machine.v1beta1.Duration
+    - name: trustedCABundle
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.KubeVirtDisk
+  map:
+    fields:
+    - name: accessMode
+      type:
+        scalar: string
+    - name: size
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: storageClassName
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.KubeVirtImageImport
+  map:
+    fields:
+    - name: caConfigMapName
+      type:
+        scalar: string
+    - name: headerSecretNames
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: pullMethod
+      type:
+        scalar: string
+    - name: secretName
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.KubeVirtOverrides
+  map:
+    fields:
+    - name: cpus
+      type:
+        scalar: numeric
+    - name: image
+      type:
+        scalar: string
+    - name: instancetype
+      type:
+        namedType: io.remuda.machine.v1beta1.KubeVirtReference
+    - name: memory
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: networks
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+    - name: nodeSelector
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: region
+      type:
+        scalar: string
+    - name: rootDisk
+      type:
+        namedType: io.remuda.machine.v1beta1.KubeVirtDisk
+      default: {}
+    - name: subnet
+      type:
+        scalar: string
+    - name: zone
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.KubeVirtReference
+  map:
+    fields:
+    - name: name
+      type:
+        scalar: string
+      default: ""
+    - name: scope
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.KubeVirtSpec
+  map:
+    fields:
+    - name: annotations
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: cpus
+      type:
+        scalar: numeric
+    - name: dataDisks
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.KubeVirtDisk
+          elementRelationship: atomic
+    - name: dnsConfig
+      type:
+        namedType: io.k8s.api.core.v1.PodDNSConfig
+    - name: dnsPolicy
+      type:
+        scalar: string
+    - name: evictionStrategy
+      type:
+        scalar: string
+    - name: image
+      type:
+        scalar: string
+    - name: imageImport
+      type:
+        namedType: io.remuda.machine.v1beta1.KubeVirtImageImport
+      default: {}
+    - name: instancetype
+      type:
+        namedType: io.remuda.machine.v1beta1.KubeVirtReference
+    - name: labels
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: memory
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: multiqueue
+      type:
+        scalar: boolean
+    - name: networks
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+    - name: nodeAffinity
+      type:
+        namedType: io.k8s.api.core.v1.NodeAffinity
+    - name: nodeSelector
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: preference
+      type:
+        namedType: io.remuda.machine.v1beta1.KubeVirtReference
+    - name: region
+      type:
+        scalar: string
+    - name: rootDisk
+      type:
+        namedType: io.remuda.machine.v1beta1.KubeVirtDisk
+      default: {}
+    - name: subnet
+      type:
+        scalar: string
+    - name: tolerations
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.api.core.v1.Toleration
+          elementRelationship: atomic
+    - name: topologySpread
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.KubeVirtSpread
+          elementRelationship: atomic
+    - name: zone
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.KubeVirtSpread
+  map:
+    fields:
+    - name: maxSkew
+      type:
+        scalar: numeric
+    - name: topologyKey
+      type:
+        scalar: string
+      default: ""
+    - name: whenUnsatisfiable
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.KubeadmSettings
+  map:
+    fields:
+    - name: extraFiles
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.ControlPlaneFile
+          elementRelationship: associative
+          keys:
+          - path
+    - name: pkiSecretRef
+      type:
+        namedType: io.remuda.machine.v1beta1.SecretReference
+- name: io.remuda.machine.v1beta1.LibvirtDisk
+  map:
+    fields:
+    - name: name
+      type:
+        scalar: string
+      default: ""
+    - name: size
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+- name: io.remuda.machine.v1beta1.LibvirtNetwork
+  map:
+    fields:
+    - name: bridge
+      type:
+        scalar: string
+    - name: ipPools
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: network
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.LibvirtOverrides
+  map:
+    fields:
+    - name: baseVolume
+      type:
+        scalar: string
+    - name: cpus
+      type:
+        scalar: numeric
+    - name: diskSize
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: host
+      type:
+        scalar: string
+    - name: memory
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: networks
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.LibvirtNetwork
+          elementRelationship: atomic
+    - name: storagePool
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.LibvirtSpec
+  map:
+    fields:
+    - name: baseVolume
+      type:
+        scalar: string
+    - name: cpuMode
+      type:
+        scalar: string
+    - name: cpuModel
+      type:
+        scalar: string
+    - name: cpus
+      type:
+        scalar: numeric
+      default: 0
+    - name: dataDisks
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.LibvirtDisk
+          elementRelationship: associative
+          keys:
+          - name
+    - name: diskSize
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: domainType
+      type:
+        scalar: string
+    - name: firmware
+      type:
+        scalar: string
+    - name: host
+      type:
+        scalar: string
+    - name: memory
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: networks
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.LibvirtNetwork
+          elementRelationship: atomic
+    - name: storagePool
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.LifecycleHook
+  map:
+    fields:
+    - name: name
+      type:
+        scalar: string
+      default: ""
+    - name: owner
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.LifecycleHooks
+  map:
+    fields:
+    - name: preDrain
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.LifecycleHook
+          elementRelationship: associative
+          keys:
+          - name
+    - name: preTerminate
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.LifecycleHook
+          elementRelationship: associative
+          keys:
+          - name
+- name: io.remuda.machine.v1beta1.LinodeInterface
+  map:
+    fields:
+    - name: ipamAddress
+      type:
+        scalar: string
+    - name: label
+      type:
+        scalar: string
+    - name: publicNAT
+      type:
+        scalar: boolean
+    - name: purpose
+      type:
+        scalar: string
+      default: ""
+    - name: subnetID
+      type:
+        scalar: numeric
+- name: io.remuda.machine.v1beta1.LinodeNodeBalancer
+  map:
+    fields:
+    - name: configID
+      type:
+        scalar: numeric
+      default: 0
+    - name: id
+      type:
+        scalar: numeric
+      default: 0
+    - name: port
+      type:
+        scalar: numeric
+      default: 0
+- name: io.remuda.machine.v1beta1.LinodeOverrides
+  map:
+    fields:
+    - name: interfaces
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.LinodeInterface
+          elementRelationship: atomic
+    - name: placementGroupID
+      type:
+        scalar: numeric
+    - name: region
+      type:
+        scalar: string
+    - name: type
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.LinodeSpec
+  map:
+    fields:
+    - name: authorizedKeys
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: backups
+      type:
+        scalar: boolean
+    - name: diskEncryption
+      type:
+        scalar: boolean
+    - name: firewallID
+      type:
+        scalar: numeric
+    - name: image
+      type:
+        scalar: string
+    - name: interfaces
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.LinodeInterface
+          elementRelationship: atomic
+    - name: nodeBalancers
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.LinodeNodeBalancer
+          elementRelationship: atomic
+    - name: placementGroupID
+      type:
+        scalar: numeric
+    - name: privateIP
+      type:
+        scalar: boolean
+    - name: region
+      type:
+        scalar: string
+      default: ""
+    - name: tags
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: type
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.Machine
+  map:
+    fields:
+    - name: apiVersion
+      type:
+        scalar: string
+    - name: kind
+      type:
+        scalar: string
+    - name: metadata
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta
+      default: {}
+    - name: spec
+      type:
+        namedType: io.remuda.machine.v1beta1.MachineSpec
+      default: {}
+    - name: status
+      type:
+        namedType: io.remuda.machine.v1beta1.MachineStatus
+      default: {}
+- name: io.remuda.machine.v1beta1.MachineAutoscaler
+  map:
+    fields:
+    - name: apiVersion
+      type:
+        scalar: string
+    - name: kind
+      type:
+        scalar: string
+    - name: metadata
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta
+      default: {}
+    - name: spec
+      type:
+        namedType: io.remuda.machine.v1beta1.MachineAutoscalerSpec
+      default: {}
+    - name: status
+      type:
+        namedType: io.remuda.machine.v1beta1.MachineAutoscalerStatus
+      default: {}
+- name: io.remuda.machine.v1beta1.MachineAutoscalerSpec
+  map:
+    fields:
+    - name: maxReplicas
+      type:
+        scalar: numeric
+      default: 0
+    - name: minReplicas
+      type:
+        scalar: numeric
+      default: 0
+    - name: podNamespaces
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector
+    - name: priority
+      type:
+        scalar: numeric
+    - name: scaleTargetRef
+      type:
+        namedType: io.remuda.machine.v1beta1.ScaleTargetReference
+      default: {}
+    - name: shape
+      type:
+        namedType: io.remuda.machine.v1beta1.ShapeOverrides
+      default: {}
+- name: io.remuda.machine.v1beta1.MachineAutoscalerStatus
+  map:
+    fields:
+    - name: conditions
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Condition
+          elementRelationship: associative
+          keys:
+          - type
+    - name: observedGeneration
+      type:
+        scalar: numeric
+- name: io.remuda.machine.v1beta1.MachineClass
+  map:
+    fields:
+    - name: apiVersion
+      type:
+        scalar: string
+    - name: kind
+      type:
+        scalar: string
+    - name: metadata
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta
+      default: {}
+    - name: spec
+      type:
+        namedType: io.remuda.machine.v1beta1.MachineClassSpec
+      default: {}
+    - name: status
+      type:
+        namedType: io.remuda.machine.v1beta1.MachineClassStatus
+      default: {}
+- name: io.remuda.machine.v1beta1.MachineClassSpec
+  map:
+    fields:
+    - name: account
+      type:
+        scalar: string
+      default: ""
+    - name: allowedNamespaces
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector
+    - name: dedicated
+      type:
+        scalar: boolean
+    - name: fallbacks
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.Fallback
+          elementRelationship: atomic
+    - name: kubernetesVersion
+      type:
+        scalar: string
+    - name: node
+      type:
+        namedType: io.remuda.machine.v1beta1.ClassNodeSettings
+      default: {}
+    - name: os
+      type:
+        namedType: io.remuda.machine.v1beta1.OSSpec
+      default: {}
+    - name: provider
+      type:
+        namedType: io.remuda.machine.v1beta1.ProviderSpec
+      default: {}
+    - name: replaceWithin
+      type:
+        namedType: io.remuda.machine.v1beta1.Duration
+    - name: zones
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.Zone
+          elementRelationship: associative
+          keys:
+          - name
+- name: io.remuda.machine.v1beta1.MachineClassStatus
+  map:
+    fields:
+    - name: architecture
+      type:
+        scalar: string
+    - name: capacity
+      type:
+        map:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: conditions
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Condition
+          elementRelationship: associative
+          keys:
+          - type
+    - name: lastGood
+      type:
+        namedType: io.remuda.machine.v1beta1.MachineClassSpec
+    - name: lastGoodCapacity
+      type:
+        map:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: observedGeneration
+      type:
+        scalar: numeric
+    - name: version
+      type:
+        namedType: io.remuda.machine.v1beta1.VersionStatus
+      default: {}
+- name: io.remuda.machine.v1beta1.MachineDeployment
+  map:
+    fields:
+    - name: apiVersion
+      type:
+        scalar: string
+    - name: kind
+      type:
+        scalar: string
+    - name: metadata
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta
+      default: {}
+    - name: spec
+      type:
+        namedType: io.remuda.machine.v1beta1.MachineDeploymentSpec
+      default: {}
+    - name: status
+      type:
+        namedType: io.remuda.machine.v1beta1.MachineDeploymentStatus
+      default: {}
+- name: io.remuda.machine.v1beta1.MachineDeploymentSpec
+  map:
+    fields:
+    - name: deletePolicy
+      type:
+        scalar: string
+    - name: deletionProtection
+      type:
+        scalar: boolean
+    - name: fallbacks
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.Fallback
+          elementRelationship: atomic
+    - name: maxAge
+      type:
+        namedType: io.remuda.machine.v1beta1.Duration
+    - name: minReadySeconds
+      type:
+        scalar: numeric
+    - name: paused
+      type:
+        scalar: boolean
+    - name: progressDeadlineSeconds
+      type:
+        scalar: numeric
+    - name: replicas
+      type:
+        scalar: numeric
+    - name: restartAt
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: revisionHistoryLimit
+      type:
+        scalar: numeric
+    - name: selector
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector
+    - name: strategy
+      type:
+        namedType: io.remuda.machine.v1beta1.DeploymentStrategy
+      default: {}
+    - name: template
+      type:
+        namedType: io.remuda.machine.v1beta1.MachineTemplate
+      default: {}
+    - name: zones
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.Zone
+          elementRelationship: associative
+          keys:
+          - name
+- name: io.remuda.machine.v1beta1.MachineDeploymentStatus
+  map:
+    fields:
+    - name: availableReplicas
+      type:
+        scalar: numeric
+      default: 0
+    - name: backoff
+      type:
+        namedType: io.remuda.machine.v1beta1.PoolBackoff
+    - name: conditions
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Condition
+          elementRelationship: associative
+          keys:
+          - type
+    - name: deletingReplicas
+      type:
+        scalar: numeric
+    - name: driftedReplicas
+      type:
+        scalar: numeric
+    - name: exhausted
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.ExhaustedPlacement
+          elementRelationship: atomic
+    - name: failure
+      type:
+        namedType: io.remuda.machine.v1beta1.PoolFailure
+    - name: lastGood
+      type:
+        namedType: io.remuda.machine.v1beta1.PoolLastGood
+    - name: lastProgressAt
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: observedGeneration
+      type:
+        scalar: numeric
+    - name: outdatedReplicas
+      type:
+        scalar: numeric
+    - name: overdueReplicas
+      type:
+        scalar: numeric
+    - name: pendingRemovals
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.PendingRemoval
+          elementRelationship: associative
+          keys:
+          - machine
+    - name: readyReplicas
+      type:
+        scalar: numeric
+      default: 0
+    - name: replacingReplicas
+      type:
+        scalar: numeric
+    - name: replicas
+      type:
+        scalar: numeric
+      default: 0
+    - name: revision
+      type:
+        scalar: numeric
+    - name: shape
+      type:
+        namedType: io.remuda.machine.v1beta1.NodeShape
+    - name: updatedReplicas
+      type:
+        scalar: numeric
+      default: 0
+    - name: zones
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.ZoneReplicas
+          elementRelationship: associative
+          keys:
+          - name
+- name: io.remuda.machine.v1beta1.MachineHealthCheck
+  map:
+    fields:
+    - name: apiVersion
+      type:
+        scalar: string
+    - name: kind
+      type:
+        scalar: string
+    - name: metadata
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta
+      default: {}
+    - name: spec
+      type:
+        namedType: io.remuda.machine.v1beta1.MachineHealthCheckSpec
+      default: {}
+    - name: status
+      type:
+        namedType: io.remuda.machine.v1beta1.MachineHealthCheckStatus
+      default: {}
+- name: io.remuda.machine.v1beta1.MachineHealthCheckSpec
+  map:
+    fields:
+    - name: maxUnhealthy
+      type:
+        namedType: io.k8s.apimachinery.pkg.util.intstr.IntOrString
+    - name: nodeStartupTimeout
+      type:
+        namedType: io.remuda.machine.v1beta1.Duration
+    - name: paused
+      type:
+        scalar: boolean
+    - name: reboot
+      type:
+        namedType: io.remuda.machine.v1beta1.RebootRemediation
+    - name: remediationTemplate
+      type:
+        namedType: io.remuda.machine.v1beta1.RemediationTemplateReference
+    - name: selector
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector
+    - name: unhealthyConditions
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.UnhealthyCondition
+          elementRelationship: atomic
+- name: io.remuda.machine.v1beta1.MachineHealthCheckStatus
+  map:
+    fields:
+    - name: conditions
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Condition
+          elementRelationship: associative
+          keys:
+          - type
+    - name: currentHealthy
+      type:
+        scalar: numeric
+      default: 0
+    - name: expectedMachines
+      type:
+        scalar: numeric
+      default: 0
+    - name: observedGeneration
+      type:
+        scalar: numeric
+    - name: remediations
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.Remediation
+          elementRelationship: associative
+          keys:
+          - machine
+    - name: remediationsAllowed
+      type:
+        scalar: numeric
+      default: 0
+- name: io.remuda.machine.v1beta1.MachineSet
+  map:
+    fields:
+    - name: apiVersion
+      type:
+        scalar: string
+    - name: kind
+      type:
+        scalar: string
+    - name: metadata
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta
+      default: {}
+    - name: spec
+      type:
+        namedType: io.remuda.machine.v1beta1.MachineSetSpec
+      default: {}
+    - name: status
+      type:
+        namedType: io.remuda.machine.v1beta1.MachineSetStatus
+      default: {}
+- name: io.remuda.machine.v1beta1.MachineSetSpec
+  map:
+    fields:
+    - name: deletePolicy
+      type:
+        scalar: string
+    - name: deletionProtection
+      type:
+        scalar: boolean
+    - name: fallbacks
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.Fallback
+          elementRelationship: atomic
+    - name: minReadySeconds
+      type:
+        scalar: numeric
+    - name: replicas
+      type:
+        scalar: numeric
+    - name: selector
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector
+    - name: template
+      type:
+        namedType: io.remuda.machine.v1beta1.MachineTemplate
+      default: {}
+    - name: zones
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.Zone
+          elementRelationship: associative
+          keys:
+          - name
+- name: io.remuda.machine.v1beta1.MachineSetStatus
+  map:
+    fields:
+    - name: availableReplicas
+      type:
+        scalar: numeric
+      default: 0
+    - name: backoff
+      type:
+        namedType: io.remuda.machine.v1beta1.PoolBackoff
+    - name: conditions
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Condition
+          elementRelationship: associative
+          keys:
+          - type
+    - name: deletingReplicas
+      type:
+        scalar: numeric
+    - name: driftedReplicas
+      type:
+        scalar: numeric
+    - name: exhausted
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.ExhaustedPlacement
+          elementRelationship: atomic
+    - name: failure
+      type:
+        namedType: io.remuda.machine.v1beta1.PoolFailure
+    - name: lastGood
+      type:
+        namedType: io.remuda.machine.v1beta1.PoolLastGood
+    - name: observedGeneration
+      type:
+        scalar: numeric
+    - name: overdueReplicas
+      type:
+        scalar: numeric
+    - name: pendingRemovals
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.PendingRemoval
+          elementRelationship: associative
+          keys:
+          - machine
+    - name: readyReplicas
+      type:
+        scalar: numeric
+      default: 0
+    - name: replicas
+      type:
+        scalar: numeric
+      default: 0
+    - name: shape
+      type:
+        namedType: io.remuda.machine.v1beta1.NodeShape
+    - name: zones
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.ZoneReplicas
+          elementRelationship: associative
+          keys:
+          - name
+- name: io.remuda.machine.v1beta1.MachineSpec
+  map:
+    fields:
+    - name: account
+      type:
+        scalar: string
+    - name: className
+      type:
+        scalar: string
+    - name: deletion
+      type:
+        namedType: io.remuda.machine.v1beta1.DeletionSettings
+      default: {}
+    - name: fallback
+      type:
+        scalar: string
+    - name: instanceName
+      type:
+        scalar: string
+    - name: key
+      type:
+        scalar: string
+    - name: kubernetesVersion
+      type:
+        scalar: string
+    - name: lifecycleHooks
+      type:
+        namedType: io.remuda.machine.v1beta1.LifecycleHooks
+      default: {}
+    - name: node
+      type:
+        namedType: io.remuda.machine.v1beta1.NodeSettings
+      default: {}
+    - name: os
+      type:
+        namedType: io.remuda.machine.v1beta1.OSSpec
+      default: {}
+    - name: provider
+      type:
+        namedType: io.remuda.machine.v1beta1.ProviderSpec
+      default: {}
+    - name: providerID
+      type:
+        scalar: string
+    - name: role
+      type:
+        scalar: string
+    - name: zone
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.MachineStatus
+  map:
+    fields:
+    - name: addresses
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.api.core.v1.NodeAddress
+          elementRelationship: atomic
+    - name: boot
+      type:
+        namedType: io.remuda.machine.v1beta1.BootStatus
+    - name: capacity
+      type:
+        map:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: classNode
+      type:
+        namedType: io.remuda.machine.v1beta1.ClassNodeSettings
+      default: {}
+    - name: conditions
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Condition
+          elementRelationship: associative
+          keys:
+          - type
+    - name: createRequestedAt
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: deletionAttempts
+      type:
+        scalar: numeric
+    - name: detachStartedAt
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: disruption
+      type:
+        namedType: io.remuda.machine.v1beta1.Disruption
+    - name: doNotDisruptSince
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: drainStartedAt
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: drainedAt
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: drift
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.Drift
+          elementRelationship: associative
+          keys:
+          - reason
+    - name: failureMessage
+      type:
+        scalar: string
+    - name: failureReason
+      type:
+        scalar: string
+    - name: firstUsableAt
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: instanceState
+      type:
+        scalar: string
+    - name: instanceType
+      type:
+        scalar: string
+    - name: nodeKeys
+      type:
+        namedType: io.remuda.machine.v1beta1.NodeKeys
+      default: {}
+    - name: nodeRef
+      type:
+        namedType: io.remuda.machine.v1beta1.NodeReference
+    - name: observedGeneration
+      type:
+        scalar: numeric
+    - name: phase
+      type:
+        scalar: string
+    - name: profileHash
+      type:
+        scalar: string
+    - name: providerID
+      type:
+        scalar: string
+    - name: provisionedAt
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: reboot
+      type:
+        namedType: io.remuda.machine.v1beta1.RebootStatus
+    - name: region
+      type:
+        scalar: string
+    - name: replaceRequestedAt
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: zone
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.MachineTemplate
+  map:
+    fields:
+    - name: metadata
+      type:
+        namedType: io.remuda.machine.v1beta1.TemplateMetadata
+      default: {}
+    - name: spec
+      type:
+        namedType: io.remuda.machine.v1beta1.MachineSpec
+      default: {}
+- name: io.remuda.machine.v1beta1.MaintenanceWindow
+  map:
+    fields:
+    - name: duration
+      type:
+        namedType: io.remuda.machine.v1beta1.Duration
+    - name: schedule
+      type:
+        scalar: string
+      default: ""
+    - name: timeZone
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.NodeKeys
+  map:
+    fields:
+    - name: annotations
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+    - name: labels
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+    - name: taints
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+- name: io.remuda.machine.v1beta1.NodeReference
+  map:
+    fields:
+    - name: name
+      type:
+        scalar: string
+      default: ""
+    - name: uid
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.NodeSettings
+  map:
+    fields:
+    - name: annotations
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: labels
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: readinessGates
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.ReadinessGate
+          elementRelationship: associative
+          keys:
+          - conditionType
+    - name: startupTaints
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.api.core.v1.Taint
+          elementRelationship: atomic
+    - name: startupTimeout
+      type:
+        namedType: io.remuda.machine.v1beta1.Duration
+    - name: taints
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.api.core.v1.Taint
+          elementRelationship: atomic
+- name: io.remuda.machine.v1beta1.NodeShape
+  map:
+    fields:
+    - name: allocatable
+      type:
+        map:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: capacity
+      type:
+        map:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: labels
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: observedFor
+      type:
+        scalar: string
+    - name: taints
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.api.core.v1.Taint
+          elementRelationship: atomic
+    - name: zones
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.ZoneShape
+          elementRelationship: associative
+          keys:
+          - name
+- name: io.remuda.machine.v1beta1.NutanixCategory
+  map:
+    fields:
+    - name: key
+      type:
+        scalar: string
+      default: ""
+    - name: value
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.NutanixDisk
+  map:
+    fields:
+    - name: adapter
+      type:
+        scalar: string
+    - name: deviceIndex
+      type:
+        scalar: numeric
+    - name: deviceType
+      type:
+        scalar: string
+    - name: flashMode
+      type:
+        scalar: boolean
+    - name: image
+      type:
+        scalar: string
+    - name: size
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: storageContainerUUID
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.NutanixGPU
+  map:
+    fields:
+    - name: deviceID
+      type:
+        scalar: numeric
+    - name: name
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.NutanixOverrides
+  map:
+    fields:
+    - name: cluster
+      type:
+        scalar: string
+    - name: gpus
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.NutanixGPU
+          elementRelationship: atomic
+    - name: image
+      type:
+        scalar: string
+    - name: memory
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: subnets
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+    - name: vcpuSockets
+      type:
+        scalar: numeric
+    - name: vcpusPerSocket
+      type:
+        scalar: numeric
+- name: io.remuda.machine.v1beta1.NutanixSpec
+  map:
+    fields:
+    - name: bootType
+      type:
+        scalar: string
+    - name: categories
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.NutanixCategory
+          elementRelationship: atomic
+    - name: cluster
+      type:
+        scalar: string
+      default: ""
+    - name: cpuPassthrough
+      type:
+        scalar: boolean
+    - name: dataDisks
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.NutanixDisk
+          elementRelationship: atomic
+    - name: gpus
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.NutanixGPU
+          elementRelationship: atomic
+    - name: image
+      type:
+        scalar: string
+    - name: memory
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: project
+      type:
+        scalar: string
+    - name: subnets
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+    - name: systemDiskSize
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: vcpuSockets
+      type:
+        scalar: numeric
+      default: 0
+    - name: vcpusPerSocket
+      type:
+        scalar: numeric
+- name: io.remuda.machine.v1beta1.OSSpec
+  map:
+    fields:
+    - name: architecture
+      type:
+        scalar: string
+    - name: bootImage
+      type:
+        scalar: string
+    - name: kubeletConfig
+      type:
+        namedType: __untyped_atomic_
+    - name: profile
+      type:
+        scalar: string
+    - name: software
+      type:
+        scalar: string
+    - name: sshPublicKeys
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+    - name: updates
+      type:
+        scalar: string
+    - name: userDataSecretRef
+      type:
+        namedType: io.remuda.machine.v1beta1.SecretReference
+- name: io.remuda.machine.v1beta1.OpenNebulaOverrides
+  map:
+    fields:
+    - name: cpu
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: datastore
+      type:
+        scalar: string
+    - name: image
+      type:
+        scalar: string
+    - name: memory
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: networks
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+    - name: templateAttributes
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: vcpus
+      type:
+        scalar: numeric
+- name: io.remuda.machine.v1beta1.OpenNebulaSpec
+  map:
+    fields:
+    - name: cpu
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: datastore
+      type:
+        scalar: string
+    - name: diskSize
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: enableVNC
+      type:
+        scalar: boolean
+    - name: image
+      type:
+        scalar: string
+    - name: memory
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: networks
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+    - name: templateAttributes
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: vcpus
+      type:
+        scalar: numeric
+      default: 0
+- name: io.remuda.machine.v1beta1.OpenStackAddressPair
+  map:
+    fields:
+    - name: ipAddress
+      type:
+        scalar: string
+      default: ""
+    - name: macAddress
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.OpenStackBlockDevice
+  map:
+    fields:
+    - name: availabilityZone
+      type:
+        scalar: string
+    - name: name
+      type:
+        scalar: string
+      default: ""
+    - name: size
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: storage
+      type:
+        scalar: string
+    - name: type
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.OpenStackFilter
+  map:
+    fields:
+    - name: id
+      type:
+        scalar: string
+    - name: name
+      type:
+        scalar: string
+    - name: tags
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+- name: io.remuda.machine.v1beta1.OpenStackFixedIP
+  map:
+    fields:
+    - name: ipAddress
+      type:
+        scalar: string
+    - name: subnet
+      type:
+        namedType: io.remuda.machine.v1beta1.OpenStackFilter
+- name: io.remuda.machine.v1beta1.OpenStackFloatingIP
+  map:
+    fields:
+    - name: address
+      type:
+        scalar: string
+    - name: network
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.OpenStackOverrides
+  map:
+    fields:
+    - name: additionalBlockDevices
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.OpenStackBlockDevice
+          elementRelationship: atomic
+    - name: availabilityZone
+      type:
+        scalar: string
+    - name: flavor
+      type:
+        scalar: string
+    - name: ports
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.OpenStackPort
+          elementRelationship: atomic
+    - name: primarySubnet
+      type:
+        scalar: string
+    - name: rootVolume
+      type:
+        namedType: io.remuda.machine.v1beta1.OpenStackVolume
+    - name: serverGroup
+      type:
+        namedType: io.remuda.machine.v1beta1.OpenStackServerGroup
+- name: io.remuda.machine.v1beta1.OpenStackPool
+  map:
+    fields:
+    - name: id
+      type:
+        scalar: string
+      default: ""
+    - name: port
+      type:
+        scalar: numeric
+      default: 0
+- name: io.remuda.machine.v1beta1.OpenStackPort
+  map:
+    fields:
+    - name: allowedAddressPairs
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.OpenStackAddressPair
+          elementRelationship: atomic
+    - name: fixedIPs
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.OpenStackFixedIP
+          elementRelationship: atomic
+    - name: network
+      type:
+        namedType: io.remuda.machine.v1beta1.OpenStackFilter
+    - name: portSecurity
+      type:
+        scalar: boolean
+    - name: profile
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: securityGroups
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: trunk
+      type:
+        scalar: boolean
+    - name: vnicType
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.OpenStackServerGroup
+  map:
+    fields:
+    - name: name
+      type:
+        scalar: string
+      default: ""
+    - name: policy
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.OpenStackSpec
+  map:
+    fields:
+    - name: additionalBlockDevices
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.OpenStackBlockDevice
+          elementRelationship: associative
+          keys:
+          - name
+    - name: availabilityZone
+      type:
+        scalar: string
+    - name: computeAPIVersion
+      type:
+        scalar: string
+    - name: configDrive
+      type:
+        scalar: boolean
+    - name: flavor
+      type:
+        scalar: string
+      default: ""
+    - name: floatingIP
+      type:
+        namedType: io.remuda.machine.v1beta1.OpenStackFloatingIP
+    - name: image
+      type:
+        scalar: string
+    - name: keyName
+      type:
+        scalar: string
+    - name: loadBalancerPools
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.OpenStackPool
+          elementRelationship: atomic
+    - name: metadata
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: ports
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.OpenStackPort
+          elementRelationship: atomic
+    - name: primarySubnet
+      type:
+        scalar: string
+    - name: rootVolume
+      type:
+        namedType: io.remuda.machine.v1beta1.OpenStackVolume
+    - name: securityGroups
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: serverGroup
+      type:
+        namedType: io.remuda.machine.v1beta1.OpenStackServerGroup
+    - name: tags
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+- name: io.remuda.machine.v1beta1.OpenStackVolume
+  map:
+    fields:
+    - name: availabilityZone
+      type:
+        scalar: string
+    - name: size
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: type
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.OperatingSystemProfile
+  map:
+    fields:
+    - name: apiVersion
+      type:
+        scalar: string
+    - name: kind
+      type:
+        scalar: string
+    - name: metadata
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta
+      default: {}
+    - name: spec
+      type:
+        namedType: io.remuda.machine.v1beta1.OperatingSystemProfileSpec
+      default: {}
+    - name: status
+      type:
+        namedType: io.remuda.machine.v1beta1.OperatingSystemProfileStatus
+      default: {}
+- name: io.remuda.machine.v1beta1.OperatingSystemProfileSpec
+  map:
+    fields:
+    - name: extends
+      type:
+        scalar: string
+    - name: files
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.ProfileFile
+          elementRelationship: associative
+          keys:
+          - path
+    - name: format
+      type:
+        scalar: string
+    - name: kubeletConfig
+      type:
+        namedType: __untyped_atomic_
+    - name: packages
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: preInstallCommands
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+    - name: preJoinCommands
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+    - name: replaceWithin
+      type:
+        namedType: io.remuda.machine.v1beta1.Duration
+    - name: subscription
+      type:
+        namedType: io.remuda.machine.v1beta1.RHELSubscription
+    - name: units
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.ProfileUnit
+          elementRelationship: associative
+          keys:
+          - name
+    - name: versions
+      type:
+        namedType: io.remuda.machine.v1beta1.SoftwareVersions
+      default: {}
+- name: io.remuda.machine.v1beta1.OperatingSystemProfileStatus
+  map:
+    fields:
+    - name: lastGood
+      type:
+        namedType: io.remuda.machine.v1beta1.OperatingSystemProfileSpec
+    - name: version
+      type:
+        namedType: io.remuda.machine.v1beta1.VersionStatus
+      default: {}
+- name: io.remuda.machine.v1beta1.Orphan
+  map:
+    fields:
+    - name: key
+      type:
+        scalar: string
+    - name: machine
+      type:
+        scalar: string
+    - name: name
+      type:
+        scalar: string
+    - name: providerID
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.PendingRemoval
+  map:
+    fields:
+    - name: machine
+      type:
+        scalar: string
+      default: ""
+    - name: uid
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.PoolBackoff
+  map:
+    fields:
+    - name: failures
+      type:
+        scalar: numeric
+      default: 0
+    - name: lastFailureAt
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: message
+      type:
+        scalar: string
+    - name: reason
+      type:
+        scalar: string
+      default: ""
+    - name: retryAt
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: specHash
+      type:
+        scalar: string
+      default: ""
+    - name: zone
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.PoolFailure
+  map:
+    fields:
+    - name: failedAt
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: machineSet
+      type:
+        scalar: string
+    - name: message
+      type:
+        scalar: string
+      default: ""
+    - name: specHash
+      type:
+        scalar: string
+      default: ""
+    - name: versions
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+- name: io.remuda.machine.v1beta1.PoolLastGood
+  map:
+    fields:
+    - name: machineSet
+      type:
+        scalar: string
+    - name: versions
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+- name: io.remuda.machine.v1beta1.PowerVSLoadBalancer
+  map:
+    fields:
+    - name: name
+      type:
+        scalar: string
+      default: ""
+    - name: pool
+      type:
+        scalar: string
+    - name: port
+      type:
+        scalar: numeric
+- name: io.remuda.machine.v1beta1.PowerVSOverrides
+  map:
+    fields:
+    - name: image
+      type:
+        scalar: string
+    - name: memory
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: network
+      type:
+        scalar: string
+    - name: placementGroup
+      type:
+        scalar: string
+    - name: processorType
+      type:
+        scalar: string
+    - name: processors
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: systemType
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.PowerVSSpec
+  map:
+    fields:
+    - name: image
+      type:
+        scalar: string
+    - name: keyPairName
+      type:
+        scalar: string
+    - name: loadBalancers
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.PowerVSLoadBalancer
+          elementRelationship: atomic
+    - name: memory
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: network
+      type:
+        scalar: string
+    - name: networkPattern
+      type:
+        scalar: string
+    - name: placementGroup
+      type:
+        scalar: string
+    - name: processorType
+      type:
+        scalar: string
+    - name: processors
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: storageType
+      type:
+        scalar: string
+    - name: systemType
+      type:
+        scalar: string
+    - name: tags
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+- name: io.remuda.machine.v1beta1.ProfileFile
+  map:
+    fields:
+    - name: content
+      type:
+        scalar: string
+    - name: contentFrom
+      type:
+        namedType: io.remuda.machine.v1beta1.SecretKeyReference
+    - name: path
+      type:
+        scalar: string
+      default: ""
+    - name: permissions
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.ProfileUnit
+  map:
+    fields:
+    - name: content
+      type:
+        scalar: string
+      default: ""
+    - name: name
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.ProviderOverrides
+  map:
+    fields:
+    - name: alibaba
+      type:
+        namedType: io.remuda.machine.v1beta1.AlibabaOverrides
+    - name: aws
+      type:
+        namedType: io.remuda.machine.v1beta1.AWSOverrides
+    - name: azure
+      type:
+        namedType: io.remuda.machine.v1beta1.AzureOverrides
+    - name: azureStackHub
+      type:
+        namedType: io.remuda.machine.v1beta1.AzureStackHubOverrides
+    - name: bareMetal
+      type:
+        namedType: io.remuda.machine.v1beta1.BareMetalOverrides
+    - name: cloudDirector
+      type:
+        namedType: io.remuda.machine.v1beta1.CloudDirectorOverrides
+    - name: digitalOcean
+      type:
+        namedType: io.remuda.machine.v1beta1.DigitalOceanOverrides
+    - name: external
+      type:
+        namedType: io.remuda.machine.v1beta1.ExternalOverrides
+    - name: gcp
+      type:
+        namedType: io.remuda.machine.v1beta1.GCPOverrides
+    - name: hetzner
+      type:
+        namedType: io.remuda.machine.v1beta1.HetznerOverrides
+    - name: ibmCloud
+      type:
+        namedType: io.remuda.machine.v1beta1.IBMCloudOverrides
+    - name: kubeVirt
+      type:
+        namedType: io.remuda.machine.v1beta1.KubeVirtOverrides
+    - name: libvirt
+      type:
+        namedType: io.remuda.machine.v1beta1.LibvirtOverrides
+    - name: linode
+      type:
+        namedType: io.remuda.machine.v1beta1.LinodeOverrides
+    - name: nutanix
+      type:
+        namedType: io.remuda.machine.v1beta1.NutanixOverrides
+    - name: openNebula
+      type:
+        namedType: io.remuda.machine.v1beta1.OpenNebulaOverrides
+    - name: openstack
+      type:
+        namedType: io.remuda.machine.v1beta1.OpenStackOverrides
+    - name: powerVS
+      type:
+        namedType: io.remuda.machine.v1beta1.PowerVSOverrides
+    - name: simulated
+      type:
+        namedType: io.remuda.machine.v1beta1.SimulatedOverrides
+    - name: userProvisioned
+      type:
+        namedType: io.remuda.machine.v1beta1.UserProvisionedOverrides
+    - name: vsphere
+      type:
+        namedType: io.remuda.machine.v1beta1.VSphereOverrides
+    - name: vultr
+      type:
+        namedType: io.remuda.machine.v1beta1.VultrOverrides
+- name: io.remuda.machine.v1beta1.ProviderSpec
+  map:
+    fields:
+    - name: alibaba
+      type:
+        namedType: io.remuda.machine.v1beta1.AlibabaSpec
+    - name: aws
+      type:
+        namedType: io.remuda.machine.v1beta1.AWSSpec
+    - name: azure
+      type:
+        namedType: io.remuda.machine.v1beta1.AzureSpec
+    - name: azureStackHub
+      type:
+        namedType: io.remuda.machine.v1beta1.AzureStackHubSpec
+    - name: bareMetal
+      type:
+        namedType: io.remuda.machine.v1beta1.BareMetalSpec
+    - name: cloudDirector
+      type:
+        namedType: io.remuda.machine.v1beta1.CloudDirectorSpec
+    - name: digitalOcean
+      type:
+        namedType: io.remuda.machine.v1beta1.DigitalOceanSpec
+    - name: external
+      type:
+        namedType: io.remuda.machine.v1beta1.ExternalSpec
+    - name: gcp
+      type:
+        namedType: io.remuda.machine.v1beta1.GCPSpec
+    - name: hetzner
+      type:
+        namedType: io.remuda.machine.v1beta1.HetznerSpec
+    - name: ibmCloud
+      type:
+        namedType: io.remuda.machine.v1beta1.IBMCloudSpec
+    - name: kubeVirt
+      type:
+        namedType: io.remuda.machine.v1beta1.KubeVirtSpec
+    - name: libvirt
+      type:
+        namedType: io.remuda.machine.v1beta1.LibvirtSpec
+    - name: linode
+      type:
+        namedType: io.remuda.machine.v1beta1.LinodeSpec
+    - name: nutanix
+      type:
+        namedType: io.remuda.machine.v1beta1.NutanixSpec
+    - name: openNebula
+      type:
+        namedType: io.remuda.machine.v1beta1.OpenNebulaSpec
+    - name: openstack
+      type:
+        namedType: io.remuda.machine.v1beta1.OpenStackSpec
+    - name: powerVS
+      type:
+        namedType: io.remuda.machine.v1beta1.PowerVSSpec
+    - name: simulated
+      type:
+        namedType: io.remuda.machine.v1beta1.SimulatedSpec
+    - name: userProvisioned
+      type:
+        namedType: io.remuda.machine.v1beta1.UserProvisionedSpec
+    - name: vsphere
+      type:
+        namedType: io.remuda.machine.v1beta1.VSphereSpec
+    - name: vultr
+      type:
+        namedType: io.remuda.machine.v1beta1.VultrSpec
+- name: io.remuda.machine.v1beta1.ProxySettings
+  map:
+    fields:
+    - name: httpProxy
+      type:
+        scalar: string
+    - name: httpsProxy
+      type:
+        scalar: string
+    - name: noProxy
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+- name: io.remuda.machine.v1beta1.RHELSubscription
+  map:
+    fields:
+    - name: caBundle
+      type:
+        scalar: string
+    - name: organization
+      type:
+        scalar: string
+      default: ""
+    - name: satelliteURL
+      type:
+        scalar: string
+    - name: secretRef
+      type:
+        namedType: io.remuda.machine.v1beta1.SecretReference
+      default: {}
+- name: io.remuda.machine.v1beta1.ReadinessGate
+  map:
+    fields:
+    - name: conditionType
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.RebootRemediation
+  map:
+    fields:
+    - name: timeout
+      type:
+        namedType: io.remuda.machine.v1beta1.Duration
+- name: io.remuda.machine.v1beta1.RebootStatus
+  map:
+    fields:
+    - name: error
+      type:
+        scalar: string
+    - name: handledAt
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: requestedAt
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+- name: io.remuda.machine.v1beta1.RegistryMirror
+  map:
+    fields:
+    - name: endpoints
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+    - name: registry
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.Remediation
+  map:
+    fields:
+    - name: action
+      type:
+        scalar: string
+      default: ""
+    - name: cause
+      type:
+        scalar: string
+    - name: machine
+      type:
+        scalar: string
+      default: ""
+    - name: machineLabels
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: pool
+      type:
+        scalar: string
+    - name: startedAt
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: template
+      type:
+        namedType: io.remuda.machine.v1beta1.RemediationTemplateReference
+    - name: uid
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.RemediationSettings
+  map:
+    fields:
+    - name: maxQuietNodes
+      type:
+        namedType: io.k8s.apimachinery.pkg.util.intstr.IntOrString
+    - name: paused
+      type:
+        scalar: boolean
+- name: io.remuda.machine.v1beta1.RemediationTemplateReference
+  map:
+    fields:
+    - name: apiVersion
+      type:
+        scalar: string
+      default: ""
+    - name: kind
+      type:
+        scalar: string
+      default: ""
+    - name: name
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.ResourceLimits
+  map:
+    fields:
+    - name: cores
+      type:
+        namedType: io.remuda.machine.v1beta1.ResourceRange
+    - name: gpus
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.GPULimit
+          elementRelationship: associative
+          keys:
+          - type
+    - name: maxNodesTotal
+      type:
+        scalar: numeric
+    - name: memory
+      type:
+        namedType: io.remuda.machine.v1beta1.ResourceRange
+- name: io.remuda.machine.v1beta1.ResourceRange
+  map:
+    fields:
+    - name: max
+      type:
+        scalar: numeric
+      default: 0
+    - name: min
+      type:
+        scalar: numeric
+- name: io.remuda.machine.v1beta1.RollingUpdate
+  map:
+    fields:
+    - name: maxSurge
+      type:
+        namedType: io.k8s.apimachinery.pkg.util.intstr.IntOrString
+    - name: maxUnavailable
+      type:
+        namedType: io.k8s.apimachinery.pkg.util.intstr.IntOrString
+- name: io.remuda.machine.v1beta1.ScaleDownConfig
+  map:
+    fields:
+    - name: cordonNodeBeforeTerminating
+      type:
+        scalar: string
+    - name: delayAfterAdd
+      type:
+        namedType: io.remuda.machine.v1beta1.Duration
+    - name: delayAfterDelete
+      type:
+        namedType: io.remuda.machine.v1beta1.Duration
+    - name: delayAfterFailure
+      type:
+        namedType: io.remuda.machine.v1beta1.Duration
+    - name: enabled
+      type:
+        scalar: boolean
+    - name: unneededTime
+      type:
+        namedType: io.remuda.machine.v1beta1.Duration
+    - name: utilizationThreshold
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.ScaleTargetReference
+  map:
+    fields:
+    - name: apiVersion
+      type:
+        scalar: string
+    - name: kind
+      type:
+        scalar: string
+      default: ""
+    - name: name
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.ScaleUpConfig
+  map:
+    fields:
+    - name: newPodScaleUpDelay
+      type:
+        namedType: io.remuda.machine.v1beta1.Duration
+- name: io.remuda.machine.v1beta1.SecretKeyReference
+  map:
+    fields:
+    - name: key
+      type:
+        scalar: string
+      default: ""
+    - name: name
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.SecretReference
+  map:
+    fields:
+    - name: name
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.ServiceEndpoint
+  map:
+    fields:
+    - name: name
+      type:
+        scalar: string
+      default: ""
+    - name: url
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.ShapeOverrides
+  map:
+    fields:
+    - name: allocatable
+      type:
+        map:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: labels
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: taints
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.api.core.v1.Taint
+          elementRelationship: atomic
+- name: io.remuda.machine.v1beta1.SimulatedOverrides
+  map:
+    fields:
+    - name: image
+      type:
+        scalar: string
+    - name: size
+      type:
+        scalar: string
+    - name: spot
+      type:
+        scalar: boolean
+    - name: zone
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.SimulatedSpec
+  map:
+    fields:
+    - name: image
+      type:
+        scalar: string
+    - name: loadBalancers
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: size
+      type:
+        scalar: string
+    - name: spot
+      type:
+        scalar: boolean
+    - name: zone
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.SoftwareVersions
+  map:
+    fields:
+    - name: cniPlugins
+      type:
+        scalar: string
+    - name: containerd
+      type:
+        scalar: string
+    - name: runc
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.TemplateMetadata
+  map:
+    fields:
+    - name: annotations
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: labels
+      type:
+        map:
+          elementType:
+            scalar: string
+- name: io.remuda.machine.v1beta1.TenancySettings
+  map:
+    fields:
+    - name: allowedNodeKeys
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+- name: io.remuda.machine.v1beta1.UnhealthyCondition
+  map:
+    fields:
+    - name: status
+      type:
+        scalar: string
+      default: ""
+    - name: timeout
+      type:
+        namedType: io.remuda.machine.v1beta1.Duration
+    - name: type
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.UserProvisionedOverrides
+  map:
+    fields:
+    - name: hostSelector
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector
+- name: io.remuda.machine.v1beta1.UserProvisionedSpec
+  map:
+    fields:
+    - name: hostSelector
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector
+- name: io.remuda.machine.v1beta1.VSphereDisk
+  map:
+    fields:
+    - name: name
+      type:
+        scalar: string
+      default: ""
+    - name: provisioningMode
+      type:
+        scalar: string
+    - name: size
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+- name: io.remuda.machine.v1beta1.VSphereNetwork
+  map:
+    fields:
+    - name: ipPools
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: name
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.VSphereOverrides
+  map:
+    fields:
+    - name: cluster
+      type:
+        scalar: string
+    - name: cpus
+      type:
+        scalar: numeric
+    - name: datacenter
+      type:
+        scalar: string
+    - name: datastore
+      type:
+        scalar: string
+    - name: datastoreCluster
+      type:
+        scalar: string
+    - name: folder
+      type:
+        scalar: string
+    - name: memory
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: networks
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.VSphereNetwork
+          elementRelationship: atomic
+    - name: pciDevices
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.VSpherePCIDevice
+          elementRelationship: atomic
+    - name: resourcePool
+      type:
+        scalar: string
+    - name: tagIDs
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: template
+      type:
+        scalar: string
+    - name: vmGroup
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.VSpherePCIDevice
+  map:
+    fields:
+    - name: deviceID
+      type:
+        scalar: numeric
+    - name: vendorID
+      type:
+        scalar: numeric
+    - name: vgpuProfile
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.VSphereSpec
+  map:
+    fields:
+    - name: antiAffinityGroup
+      type:
+        scalar: string
+    - name: cloneMode
+      type:
+        scalar: string
+    - name: cluster
+      type:
+        scalar: string
+    - name: coresPerSocket
+      type:
+        scalar: numeric
+    - name: cpus
+      type:
+        scalar: numeric
+    - name: dataDisks
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.VSphereDisk
+          elementRelationship: associative
+          keys:
+          - name
+    - name: datacenter
+      type:
+        scalar: string
+      default: ""
+    - name: datastore
+      type:
+        scalar: string
+    - name: datastoreCluster
+      type:
+        scalar: string
+    - name: diskSize
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: extraConfig
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: folder
+      type:
+        scalar: string
+    - name: memory
+      type:
+        namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: networks
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.VSphereNetwork
+          elementRelationship: atomic
+    - name: pciDevices
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.VSpherePCIDevice
+          elementRelationship: atomic
+    - name: resourcePool
+      type:
+        scalar: string
+    - name: snapshot
+      type:
+        scalar: string
+    - name: tagIDs
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: template
+      type:
+        scalar: string
+    - name: vmGroup
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.VersionStatus
+  map:
+    fields:
+    - name: editedAt
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: number
+      type:
+        scalar: numeric
+    - name: state
+      type:
+        scalar: string
+    - name: supersededAt
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: trial
+      type:
+        namedType: io.remuda.machine.v1beta1.VersionTrial
+- name: io.remuda.machine.v1beta1.VersionTrial
+  map:
+    fields:
+    - name: namespaceHashes
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+    - name: poolUID
+      type:
+        scalar: string
+      default: ""
+    - name: since
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+- name: io.remuda.machine.v1beta1.VultrOverrides
+  map:
+    fields:
+    - name: plan
+      type:
+        scalar: string
+    - name: region
+      type:
+        scalar: string
+    - name: vpcIDs
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+- name: io.remuda.machine.v1beta1.VultrSpec
+  map:
+    fields:
+    - name: enableIPv6
+      type:
+        scalar: boolean
+    - name: enableVPC
+      type:
+        scalar: boolean
+    - name: firewallGroupID
+      type:
+        scalar: string
+    - name: image
+      type:
+        scalar: string
+    - name: loadBalancerIDs
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: physicalMachine
+      type:
+        scalar: boolean
+    - name: plan
+      type:
+        scalar: string
+      default: ""
+    - name: region
+      type:
+        scalar: string
+      default: ""
+    - name: reservedIPv4
+      type:
+        scalar: string
+    - name: sshKeyIDs
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: tags
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: vpcIDs
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+- name: io.remuda.machine.v1beta1.WorkloadIdentity
+  map:
+    fields:
+    - name: audience
+      type:
+        scalar: string
+    - name: principal
+      type:
+        scalar: string
+    - name: tenant
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.Zone
+  map:
+    fields:
+    - name: name
+      type:
+        scalar: string
+      default: ""
+    - name: provider
+      type:
+        namedType: io.remuda.machine.v1beta1.ProviderOverrides
+      default: {}
+- name: io.remuda.machine.v1beta1.ZoneReplicas
+  map:
+    fields:
+    - name: name
+      type:
+        scalar: string
+      default: ""
+    - name: replicas
+      type:
+        scalar: numeric
+      default: 0
+- name: io.remuda.machine.v1beta1.ZoneShape
+  map:
+    fields:
+    - name: capacity
+      type:
+        map:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: labels
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: name
+      type:
+        scalar: string
+      default: ""
+- name: io.k8s.api.core.v1.NodeAddress
+  map:
+    fields:
+    - name: address
+      type:
+        scalar: string
+      default: ""
+    - name: type
+      type:
+        scalar: string
+      default: ""
+- name: io.k8s.api.core.v1.NodeAffinity
+  map:
+    fields:
+    - name: preferredDuringSchedulingIgnoredDuringExecution
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.api.core.v1.PreferredSchedulingTerm
+          elementRelationship: atomic
+    - name: requiredDuringSchedulingIgnoredDuringExecution
+      type:
+        namedType: io.k8s.api.core.v1.NodeSelector
+- name: io.k8s.api.core.v1.NodeSelector
+  map:
+    fields:
+    - name: nodeSelectorTerms
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.api.core.v1.NodeSelectorTerm
+          elementRelationship: atomic
+    elementRelationship: atomic
+- name: io.k8s.api.core.v1.NodeSelectorRequirement
+  map:
+    fields:
+    - name: key
+      type:
+        scalar: string
+      default: ""
+    - name: operator
+      type:
+        scalar: string
+      default: ""
+    - name: values
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+- name: io.k8s.api.core.v1.NodeSelectorTerm
+  map:
+    fields:
+    - name: matchExpressions
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.api.core.v1.NodeSelectorRequirement
+          elementRelationship: atomic
+    - name: matchFields
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.api.core.v1.NodeSelectorRequirement
+          elementRelationship: atomic
+    elementRelationship: atomic
+- name: io.k8s.api.core.v1.PodDNSConfig
+  map:
+    fields:
+    - name: nameservers
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+    - name: options
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.api.core.v1.PodDNSConfigOption
+          elementRelationship: atomic
+    - name: searches
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+- name: io.k8s.api.core.v1.PodDNSConfigOption
+  map:
+    fields:
+    - name: name
+      type:
+        scalar: string
+    - name: value
+      type:
+        scalar: string
+- name: io.k8s.api.core.v1.PreferredSchedulingTerm
+  map:
+    fields:
+    - name: preference
+      type:
+        namedType: io.k8s.api.core.v1.NodeSelectorTerm
+      default: {}
+    - name: weight
+      type:
+        scalar: numeric
+      default: 0
+- name: io.k8s.api.core.v1.Taint
+  map:
+    fields:
+    - name: effect
+      type:
+        scalar: string
+      default: ""
+    - name: key
+      type:
+        scalar: string
+      default: ""
+    - name: timeAdded
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: value
+      type:
+        scalar: string
+- name: io.k8s.api.core.v1.Toleration
+  map:
+    fields:
+    - name: effect
+      type:
+        scalar: string
+    - name: key
+      type:
+        scalar: string
+    - name: operator
+      type:
+        scalar: string
+    - name: tolerationSeconds
+      type:
+        scalar: numeric
+    - name: value
+      type:
+        scalar: string
+- name: io.k8s.apimachinery.pkg.api.resource.Quantity
+  scalar: untyped
+- name: io.k8s.apimachinery.pkg.apis.meta.v1.Condition
+  map:
+    fields:
+    - name: lastTransitionTime
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: message
+      type:
+        scalar: string
+      default: ""
+    - name: observedGeneration
+      type:
+        scalar: numeric
+    - name: reason
+      type:
+        scalar: string
+      default: ""
+    - name: status
+      type:
+        scalar: string
+      default: ""
+    - name: type
+      type:
+        scalar: string
+      default: ""
+- name: io.k8s.apimachinery.pkg.apis.meta.v1.FieldsV1
+  map:
+    elementType:
+      scalar: untyped
+      list:
+        elementType:
+          namedType: __untyped_atomic_
+        elementRelationship: atomic
+      map:
+        elementType:
+          namedType: __untyped_deduced_
+        elementRelationship: separable
+- name: io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector
+  map:
+    fields:
+    - name: matchExpressions
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelectorRequirement
+          elementRelationship: atomic
+    - name: matchLabels
+      type:
+        map:
+          elementType:
+            scalar: string
+    elementRelationship: atomic
+- name: io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelectorRequirement
+  map:
+    fields:
+    - name: key
+      type:
+        scalar: string
+      default: ""
+    - name: operator
+      type:
+        scalar: string
+      default: ""
+    - name: values
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+- name: io.k8s.apimachinery.pkg.apis.meta.v1.ManagedFieldsEntry
+  map:
+    fields:
+    - name: apiVersion
+      type:
+        scalar: string
+    - name: fieldsType
+      type:
+        scalar: string
+    - name: fieldsV1
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.FieldsV1
+    - name: manager
+      type:
+        scalar: string
+    - name: operation
+      type:
+        scalar: string
+    - name: subresource
+      type:
+        scalar: string
+    - name: time
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+- name: io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta
+  map:
+    fields:
+    - name: annotations
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: creationTimestamp
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: deletionGracePeriodSeconds
+      type:
+        scalar: numeric
+    - name: deletionTimestamp
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: finalizers
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: generateName
+      type:
+        scalar: string
+    - name: generation
+      type:
+        scalar: numeric
+    - name: labels
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: managedFields
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.apis.meta.v1.ManagedFieldsEntry
+          elementRelationship: atomic
+    - name: name
+      type:
+        scalar: string
+    - name: namespace
+      type:
+        scalar: string
+    - name: ownerReferences
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.apis.meta.v1.OwnerReference
+          elementRelationship: associative
+          keys:
+          - uid
+    - name: resourceVersion
+      type:
+        scalar: string
+    - name: selfLink
+      type:
+        scalar: string
+    - name: uid
+      type:
+        scalar: string
+- name: io.k8s.apimachinery.pkg.apis.meta.v1.OwnerReference
+  map:
+    fields:
+    - name: apiVersion
+      type:
+        scalar: string
+      default: ""
+    - name: blockOwnerDeletion
+      type:
+        scalar: boolean
+    - name: controller
+      type:
+        scalar: boolean
+    - name: kind
+      type:
+        scalar: string
+      default: ""
+    - name: name
+      type:
+        scalar: string
+      default: ""
+    - name: uid
+      type:
+        scalar: string
+      default: ""
+    elementRelationship: atomic
+- name: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+  scalar: untyped
+- name: io.k8s.apimachinery.pkg.runtime.RawExtension
+  map:
+    elementType:
+      scalar: untyped
+      list:
+        elementType:
+          namedType: __untyped_atomic_
+        elementRelationship: atomic
+      map:
+        elementType:
+          namedType: __untyped_deduced_
+        elementRelationship: separable
+- name: io.k8s.apimachinery.pkg.util.intstr.IntOrString
+  scalar: untyped
 - name: __untyped_atomic_
   scalar: untyped
   list:

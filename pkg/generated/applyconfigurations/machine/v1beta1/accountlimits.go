@@ -3,7 +3,7 @@
 package v1beta1
 
 import (
-	v1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 // AccountLimitsApplyConfiguration represents a declarative configuration of the AccountLimits type for use
@@ -18,7 +18,7 @@ type AccountLimitsApplyConfiguration struct {
 	// maxCreatesInFlight is how many instances may be under construction at once.
 	MaxCreatesInFlight *int32 `json:"maxCreatesInFlight,omitempty"`
 	// listInterval is the time between List calls while nothing is in flight.
-	ListInterval *v1.Duration `json:"listInterval,omitempty"`
+	ListInterval *machinev1beta1.Duration `json:"listInterval,omitempty"`
 }
 
 // AccountLimitsApplyConfiguration constructs a declarative configuration of the AccountLimits type for use with
@@ -54,7 +54,7 @@ func (b *AccountLimitsApplyConfiguration) WithMaxCreatesInFlight(value int32) *A
 // WithListInterval sets the ListInterval field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the ListInterval field is set to the value of the last call.
-func (b *AccountLimitsApplyConfiguration) WithListInterval(value v1.Duration) *AccountLimitsApplyConfiguration {
+func (b *AccountLimitsApplyConfiguration) WithListInterval(value machinev1beta1.Duration) *AccountLimitsApplyConfiguration {
 	b.ListInterval = &value
 	return b
 }

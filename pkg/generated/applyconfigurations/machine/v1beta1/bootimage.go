@@ -3,8 +3,11 @@
 package v1beta1
 
 import (
+	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	internal "github.com/remuda-io/remuda/pkg/generated/applyconfigurations/internal"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	types "k8s.io/apimachinery/pkg/types"
+	managedfields "k8s.io/apimachinery/pkg/util/managedfields"
 	v1 "k8s.io/client-go/applyconfigurations/meta/v1"
 )
 
@@ -31,6 +34,46 @@ func BootImage(name string) *BootImageApplyConfiguration {
 	b.WithKind("BootImage")
 	b.WithAPIVersion("machine.remuda.io/v1beta1")
 	return b
+}
+
+// ExtractBootImageFrom extracts the applied configuration owned by fieldManager from
+// bootImage for the specified subresource. Pass an empty string for subresource to extract
+// the main resource. Common subresources include "status", "scale", etc.
+// bootImage must be a unmodified BootImage API object that was retrieved from the Kubernetes API.
+// ExtractBootImageFrom provides a way to perform a extract/modify-in-place/apply workflow.
+// Note that an extracted apply configuration will contain fewer fields than what the fieldManager previously
+// applied if another fieldManager has updated or force applied any of the previously applied fields.
+func ExtractBootImageFrom(bootImage *machinev1beta1.BootImage, fieldManager string, subresource string) (*BootImageApplyConfiguration, error) {
+	b := &BootImageApplyConfiguration{}
+	err := managedfields.ExtractInto(bootImage, internal.Parser().Type("io.remuda.machine.v1beta1.BootImage"), fieldManager, b, subresource)
+	if err != nil {
+		return nil, err
+	}
+	b.WithName(bootImage.Name)
+
+	b.WithKind("BootImage")
+	b.WithAPIVersion("machine.remuda.io/v1beta1")
+	return b, nil
+}
+
+// ExtractBootImage extracts the applied configuration owned by fieldManager from
+// bootImage. If no managedFields are found in bootImage for fieldManager, a
+// BootImageApplyConfiguration is returned with only the Name, Namespace (if applicable),
+// APIVersion and Kind populated. It is possible that no managed fields were found for because other
+// field managers have taken ownership of all the fields previously owned by fieldManager, or because
+// the fieldManager never owned fields any fields.
+// bootImage must be a unmodified BootImage API object that was retrieved from the Kubernetes API.
+// ExtractBootImage provides a way to perform a extract/modify-in-place/apply workflow.
+// Note that an extracted apply configuration will contain fewer fields than what the fieldManager previously
+// applied if another fieldManager has updated or force applied any of the previously applied fields.
+func ExtractBootImage(bootImage *machinev1beta1.BootImage, fieldManager string) (*BootImageApplyConfiguration, error) {
+	return ExtractBootImageFrom(bootImage, fieldManager, "")
+}
+
+// ExtractBootImageStatus extracts the applied configuration owned by fieldManager from
+// bootImage for the status subresource.
+func ExtractBootImageStatus(bootImage *machinev1beta1.BootImage, fieldManager string) (*BootImageApplyConfiguration, error) {
+	return ExtractBootImageFrom(bootImage, fieldManager, "status")
 }
 
 func (b BootImageApplyConfiguration) IsApplyConfiguration() {}

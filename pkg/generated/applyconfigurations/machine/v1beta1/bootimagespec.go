@@ -3,7 +3,7 @@
 package v1beta1
 
 import (
-	v1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 // BootImageSpecApplyConfiguration represents a declarative configuration of the BootImageSpec type for use
@@ -15,7 +15,7 @@ type BootImageSpecApplyConfiguration struct {
 	Images []BootImageEntryApplyConfiguration `json:"images,omitempty"`
 	// replaceWithin is how long a Machine may stay after an edit has made it drift. Sets and deployments replace it
 	// whatever their own settings. That long after the edit, no Machine is created from the last good version any more.
-	ReplaceWithin *v1.Duration `json:"replaceWithin,omitempty"`
+	ReplaceWithin *machinev1beta1.Duration `json:"replaceWithin,omitempty"`
 }
 
 // BootImageSpecApplyConfiguration constructs a declarative configuration of the BootImageSpec type for use with
@@ -40,7 +40,7 @@ func (b *BootImageSpecApplyConfiguration) WithImages(values ...*BootImageEntryAp
 // WithReplaceWithin sets the ReplaceWithin field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the ReplaceWithin field is set to the value of the last call.
-func (b *BootImageSpecApplyConfiguration) WithReplaceWithin(value v1.Duration) *BootImageSpecApplyConfiguration {
+func (b *BootImageSpecApplyConfiguration) WithReplaceWithin(value machinev1beta1.Duration) *BootImageSpecApplyConfiguration {
 	b.ReplaceWithin = &value
 	return b
 }

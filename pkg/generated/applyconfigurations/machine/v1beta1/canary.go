@@ -3,7 +3,7 @@
 package v1beta1
 
 import (
-	v1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 // CanaryApplyConfiguration represents a declarative configuration of the Canary type for use
@@ -14,7 +14,7 @@ type CanaryApplyConfiguration struct {
 	// replicas is how many Machines are replaced first. The default is 1.
 	Replicas *int32 `json:"replicas,omitempty"`
 	// soak is how long they must have been available, without a break, before the rollout goes on. The default is 0s.
-	Soak *v1.Duration `json:"soak,omitempty"`
+	Soak *machinev1beta1.Duration `json:"soak,omitempty"`
 }
 
 // CanaryApplyConfiguration constructs a declarative configuration of the Canary type for use with
@@ -34,7 +34,7 @@ func (b *CanaryApplyConfiguration) WithReplicas(value int32) *CanaryApplyConfigu
 // WithSoak sets the Soak field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the Soak field is set to the value of the last call.
-func (b *CanaryApplyConfiguration) WithSoak(value v1.Duration) *CanaryApplyConfiguration {
+func (b *CanaryApplyConfiguration) WithSoak(value machinev1beta1.Duration) *CanaryApplyConfiguration {
 	b.Soak = &value
 	return b
 }

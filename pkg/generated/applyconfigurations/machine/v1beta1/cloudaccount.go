@@ -3,8 +3,11 @@
 package v1beta1
 
 import (
+	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	internal "github.com/remuda-io/remuda/pkg/generated/applyconfigurations/internal"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	types "k8s.io/apimachinery/pkg/types"
+	managedfields "k8s.io/apimachinery/pkg/util/managedfields"
 	v1 "k8s.io/client-go/applyconfigurations/meta/v1"
 )
 
@@ -31,6 +34,46 @@ func CloudAccount(name string) *CloudAccountApplyConfiguration {
 	b.WithKind("CloudAccount")
 	b.WithAPIVersion("machine.remuda.io/v1beta1")
 	return b
+}
+
+// ExtractCloudAccountFrom extracts the applied configuration owned by fieldManager from
+// cloudAccount for the specified subresource. Pass an empty string for subresource to extract
+// the main resource. Common subresources include "status", "scale", etc.
+// cloudAccount must be a unmodified CloudAccount API object that was retrieved from the Kubernetes API.
+// ExtractCloudAccountFrom provides a way to perform a extract/modify-in-place/apply workflow.
+// Note that an extracted apply configuration will contain fewer fields than what the fieldManager previously
+// applied if another fieldManager has updated or force applied any of the previously applied fields.
+func ExtractCloudAccountFrom(cloudAccount *machinev1beta1.CloudAccount, fieldManager string, subresource string) (*CloudAccountApplyConfiguration, error) {
+	b := &CloudAccountApplyConfiguration{}
+	err := managedfields.ExtractInto(cloudAccount, internal.Parser().Type("io.remuda.machine.v1beta1.CloudAccount"), fieldManager, b, subresource)
+	if err != nil {
+		return nil, err
+	}
+	b.WithName(cloudAccount.Name)
+
+	b.WithKind("CloudAccount")
+	b.WithAPIVersion("machine.remuda.io/v1beta1")
+	return b, nil
+}
+
+// ExtractCloudAccount extracts the applied configuration owned by fieldManager from
+// cloudAccount. If no managedFields are found in cloudAccount for fieldManager, a
+// CloudAccountApplyConfiguration is returned with only the Name, Namespace (if applicable),
+// APIVersion and Kind populated. It is possible that no managed fields were found for because other
+// field managers have taken ownership of all the fields previously owned by fieldManager, or because
+// the fieldManager never owned fields any fields.
+// cloudAccount must be a unmodified CloudAccount API object that was retrieved from the Kubernetes API.
+// ExtractCloudAccount provides a way to perform a extract/modify-in-place/apply workflow.
+// Note that an extracted apply configuration will contain fewer fields than what the fieldManager previously
+// applied if another fieldManager has updated or force applied any of the previously applied fields.
+func ExtractCloudAccount(cloudAccount *machinev1beta1.CloudAccount, fieldManager string) (*CloudAccountApplyConfiguration, error) {
+	return ExtractCloudAccountFrom(cloudAccount, fieldManager, "")
+}
+
+// ExtractCloudAccountStatus extracts the applied configuration owned by fieldManager from
+// cloudAccount for the status subresource.
+func ExtractCloudAccountStatus(cloudAccount *machinev1beta1.CloudAccount, fieldManager string) (*CloudAccountApplyConfiguration, error) {
+	return ExtractCloudAccountFrom(cloudAccount, fieldManager, "status")
 }
 
 func (b CloudAccountApplyConfiguration) IsApplyConfiguration() {}

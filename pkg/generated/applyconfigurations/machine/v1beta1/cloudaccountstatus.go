@@ -11,7 +11,7 @@ import (
 //
 // CloudAccountStatus says whether a cloud answers.
 type CloudAccountStatusApplyConfiguration struct {
-	// observedGeneration is the generation that this status describes.
+	// observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.
 	ObservedGeneration *int64 `json:"observedGeneration,omitempty"`
 	// conditions include Ready, which is true while the account's instances can be listed, and otherwise says why not.
 	Conditions []v1.ConditionApplyConfiguration `json:"conditions,omitempty"`

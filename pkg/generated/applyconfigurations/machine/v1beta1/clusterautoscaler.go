@@ -3,8 +3,11 @@
 package v1beta1
 
 import (
+	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	internal "github.com/remuda-io/remuda/pkg/generated/applyconfigurations/internal"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	types "k8s.io/apimachinery/pkg/types"
+	managedfields "k8s.io/apimachinery/pkg/util/managedfields"
 	v1 "k8s.io/client-go/applyconfigurations/meta/v1"
 )
 
@@ -31,6 +34,46 @@ func ClusterAutoscaler(name string) *ClusterAutoscalerApplyConfiguration {
 	b.WithKind("ClusterAutoscaler")
 	b.WithAPIVersion("machine.remuda.io/v1beta1")
 	return b
+}
+
+// ExtractClusterAutoscalerFrom extracts the applied configuration owned by fieldManager from
+// clusterAutoscaler for the specified subresource. Pass an empty string for subresource to extract
+// the main resource. Common subresources include "status", "scale", etc.
+// clusterAutoscaler must be a unmodified ClusterAutoscaler API object that was retrieved from the Kubernetes API.
+// ExtractClusterAutoscalerFrom provides a way to perform a extract/modify-in-place/apply workflow.
+// Note that an extracted apply configuration will contain fewer fields than what the fieldManager previously
+// applied if another fieldManager has updated or force applied any of the previously applied fields.
+func ExtractClusterAutoscalerFrom(clusterAutoscaler *machinev1beta1.ClusterAutoscaler, fieldManager string, subresource string) (*ClusterAutoscalerApplyConfiguration, error) {
+	b := &ClusterAutoscalerApplyConfiguration{}
+	err := managedfields.ExtractInto(clusterAutoscaler, internal.Parser().Type("io.remuda.machine.v1beta1.ClusterAutoscaler"), fieldManager, b, subresource)
+	if err != nil {
+		return nil, err
+	}
+	b.WithName(clusterAutoscaler.Name)
+
+	b.WithKind("ClusterAutoscaler")
+	b.WithAPIVersion("machine.remuda.io/v1beta1")
+	return b, nil
+}
+
+// ExtractClusterAutoscaler extracts the applied configuration owned by fieldManager from
+// clusterAutoscaler. If no managedFields are found in clusterAutoscaler for fieldManager, a
+// ClusterAutoscalerApplyConfiguration is returned with only the Name, Namespace (if applicable),
+// APIVersion and Kind populated. It is possible that no managed fields were found for because other
+// field managers have taken ownership of all the fields previously owned by fieldManager, or because
+// the fieldManager never owned fields any fields.
+// clusterAutoscaler must be a unmodified ClusterAutoscaler API object that was retrieved from the Kubernetes API.
+// ExtractClusterAutoscaler provides a way to perform a extract/modify-in-place/apply workflow.
+// Note that an extracted apply configuration will contain fewer fields than what the fieldManager previously
+// applied if another fieldManager has updated or force applied any of the previously applied fields.
+func ExtractClusterAutoscaler(clusterAutoscaler *machinev1beta1.ClusterAutoscaler, fieldManager string) (*ClusterAutoscalerApplyConfiguration, error) {
+	return ExtractClusterAutoscalerFrom(clusterAutoscaler, fieldManager, "")
+}
+
+// ExtractClusterAutoscalerStatus extracts the applied configuration owned by fieldManager from
+// clusterAutoscaler for the status subresource.
+func ExtractClusterAutoscalerStatus(clusterAutoscaler *machinev1beta1.ClusterAutoscaler, fieldManager string) (*ClusterAutoscalerApplyConfiguration, error) {
+	return ExtractClusterAutoscalerFrom(clusterAutoscaler, fieldManager, "status")
 }
 
 func (b ClusterAutoscalerApplyConfiguration) IsApplyConfiguration() {}

@@ -4,7 +4,6 @@ package v1beta1
 
 import (
 	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
-	v1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // ClusterAutoscalerSpecApplyConfiguration represents a declarative configuration of the ClusterAutoscalerSpec type for use
@@ -28,7 +27,7 @@ type ClusterAutoscalerSpecApplyConfiguration struct {
 	MaxPodGracePeriod *int32 `json:"maxPodGracePeriod,omitempty"`
 	// maxNodeProvisionTime is how long a new machine may take to become usable, before it is withdrawn
 	// and another pool is tried. The default is 15m.
-	MaxNodeProvisionTime *v1.Duration `json:"maxNodeProvisionTime,omitempty"`
+	MaxNodeProvisionTime *machinev1beta1.Duration `json:"maxNodeProvisionTime,omitempty"`
 	// expanders choose between pools that could run the same pods. Each breaks the ties of the one
 	// before. The default is LeastWaste.
 	Expanders []machinev1beta1.Expander `json:"expanders,omitempty"`
@@ -107,7 +106,7 @@ func (b *ClusterAutoscalerSpecApplyConfiguration) WithMaxPodGracePeriod(value in
 // WithMaxNodeProvisionTime sets the MaxNodeProvisionTime field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the MaxNodeProvisionTime field is set to the value of the last call.
-func (b *ClusterAutoscalerSpecApplyConfiguration) WithMaxNodeProvisionTime(value v1.Duration) *ClusterAutoscalerSpecApplyConfiguration {
+func (b *ClusterAutoscalerSpecApplyConfiguration) WithMaxNodeProvisionTime(value machinev1beta1.Duration) *ClusterAutoscalerSpecApplyConfiguration {
 	b.MaxNodeProvisionTime = &value
 	return b
 }

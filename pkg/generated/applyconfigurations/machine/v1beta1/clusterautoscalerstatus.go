@@ -11,7 +11,7 @@ import (
 //
 // ClusterAutoscalerStatus says whether autoscaling works.
 type ClusterAutoscalerStatusApplyConfiguration struct {
-	// observedGeneration is the generation that this status describes.
+	// observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.
 	ObservedGeneration *int64 `json:"observedGeneration,omitempty"`
 	// conditions include Ready, which is false while the autoscaler stands still, and then says why.
 	Conditions []v1.ConditionApplyConfiguration `json:"conditions,omitempty"`

@@ -3,8 +3,11 @@
 package v1beta1
 
 import (
+	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	internal "github.com/remuda-io/remuda/pkg/generated/applyconfigurations/internal"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	types "k8s.io/apimachinery/pkg/types"
+	managedfields "k8s.io/apimachinery/pkg/util/managedfields"
 	v1 "k8s.io/client-go/applyconfigurations/meta/v1"
 )
 
@@ -32,6 +35,47 @@ func ControlPlaneMachineSet(name, namespace string) *ControlPlaneMachineSetApply
 	b.WithKind("ControlPlaneMachineSet")
 	b.WithAPIVersion("machine.remuda.io/v1beta1")
 	return b
+}
+
+// ExtractControlPlaneMachineSetFrom extracts the applied configuration owned by fieldManager from
+// controlPlaneMachineSet for the specified subresource. Pass an empty string for subresource to extract
+// the main resource. Common subresources include "status", "scale", etc.
+// controlPlaneMachineSet must be a unmodified ControlPlaneMachineSet API object that was retrieved from the Kubernetes API.
+// ExtractControlPlaneMachineSetFrom provides a way to perform a extract/modify-in-place/apply workflow.
+// Note that an extracted apply configuration will contain fewer fields than what the fieldManager previously
+// applied if another fieldManager has updated or force applied any of the previously applied fields.
+func ExtractControlPlaneMachineSetFrom(controlPlaneMachineSet *machinev1beta1.ControlPlaneMachineSet, fieldManager string, subresource string) (*ControlPlaneMachineSetApplyConfiguration, error) {
+	b := &ControlPlaneMachineSetApplyConfiguration{}
+	err := managedfields.ExtractInto(controlPlaneMachineSet, internal.Parser().Type("io.remuda.machine.v1beta1.ControlPlaneMachineSet"), fieldManager, b, subresource)
+	if err != nil {
+		return nil, err
+	}
+	b.WithName(controlPlaneMachineSet.Name)
+	b.WithNamespace(controlPlaneMachineSet.Namespace)
+
+	b.WithKind("ControlPlaneMachineSet")
+	b.WithAPIVersion("machine.remuda.io/v1beta1")
+	return b, nil
+}
+
+// ExtractControlPlaneMachineSet extracts the applied configuration owned by fieldManager from
+// controlPlaneMachineSet. If no managedFields are found in controlPlaneMachineSet for fieldManager, a
+// ControlPlaneMachineSetApplyConfiguration is returned with only the Name, Namespace (if applicable),
+// APIVersion and Kind populated. It is possible that no managed fields were found for because other
+// field managers have taken ownership of all the fields previously owned by fieldManager, or because
+// the fieldManager never owned fields any fields.
+// controlPlaneMachineSet must be a unmodified ControlPlaneMachineSet API object that was retrieved from the Kubernetes API.
+// ExtractControlPlaneMachineSet provides a way to perform a extract/modify-in-place/apply workflow.
+// Note that an extracted apply configuration will contain fewer fields than what the fieldManager previously
+// applied if another fieldManager has updated or force applied any of the previously applied fields.
+func ExtractControlPlaneMachineSet(controlPlaneMachineSet *machinev1beta1.ControlPlaneMachineSet, fieldManager string) (*ControlPlaneMachineSetApplyConfiguration, error) {
+	return ExtractControlPlaneMachineSetFrom(controlPlaneMachineSet, fieldManager, "")
+}
+
+// ExtractControlPlaneMachineSetStatus extracts the applied configuration owned by fieldManager from
+// controlPlaneMachineSet for the status subresource.
+func ExtractControlPlaneMachineSetStatus(controlPlaneMachineSet *machinev1beta1.ControlPlaneMachineSet, fieldManager string) (*ControlPlaneMachineSetApplyConfiguration, error) {
+	return ExtractControlPlaneMachineSetFrom(controlPlaneMachineSet, fieldManager, "status")
 }
 
 func (b ControlPlaneMachineSetApplyConfiguration) IsApplyConfiguration() {}

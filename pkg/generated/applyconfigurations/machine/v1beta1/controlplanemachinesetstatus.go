@@ -11,7 +11,7 @@ import (
 //
 // ControlPlaneMachineSetStatus is the state of the control plane's Machines.
 type ControlPlaneMachineSetStatusApplyConfiguration struct {
-	// observedGeneration is the generation that this status describes.
+	// observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.
 	ObservedGeneration *int64 `json:"observedGeneration,omitempty"`
 	// replicas counts the control-plane Machines, including those that are being deleted.
 	Replicas *int32 `json:"replicas,omitempty"`

@@ -4,7 +4,6 @@ package v1beta1
 
 import (
 	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
-	v1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // DeletionSettingsApplyConfiguration represents a declarative configuration of the DeletionSettings type for use
@@ -15,9 +14,9 @@ type DeletionSettingsApplyConfiguration struct {
 	// drain is Evict (the default), which honours PodDisruptionBudgets, or Skip.
 	Drain *machinev1beta1.DrainPolicy `json:"drain,omitempty"`
 	// drainTimeout is how long to wait for pods to leave before continuing without them. The default is no limit.
-	DrainTimeout *v1.Duration `json:"drainTimeout,omitempty"`
+	DrainTimeout *machinev1beta1.Duration `json:"drainTimeout,omitempty"`
 	// volumeDetachTimeout is how long to wait for volumes to detach after the drain. The default is no limit.
-	VolumeDetachTimeout *v1.Duration `json:"volumeDetachTimeout,omitempty"`
+	VolumeDetachTimeout *machinev1beta1.Duration `json:"volumeDetachTimeout,omitempty"`
 	// instance is Delete (the default), or Release, which leaves the instance and its Node as they are.
 	Instance *machinev1beta1.InstancePolicy `json:"instance,omitempty"`
 }
@@ -39,7 +38,7 @@ func (b *DeletionSettingsApplyConfiguration) WithDrain(value machinev1beta1.Drai
 // WithDrainTimeout sets the DrainTimeout field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the DrainTimeout field is set to the value of the last call.
-func (b *DeletionSettingsApplyConfiguration) WithDrainTimeout(value v1.Duration) *DeletionSettingsApplyConfiguration {
+func (b *DeletionSettingsApplyConfiguration) WithDrainTimeout(value machinev1beta1.Duration) *DeletionSettingsApplyConfiguration {
 	b.DrainTimeout = &value
 	return b
 }
@@ -47,7 +46,7 @@ func (b *DeletionSettingsApplyConfiguration) WithDrainTimeout(value v1.Duration)
 // WithVolumeDetachTimeout sets the VolumeDetachTimeout field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the VolumeDetachTimeout field is set to the value of the last call.
-func (b *DeletionSettingsApplyConfiguration) WithVolumeDetachTimeout(value v1.Duration) *DeletionSettingsApplyConfiguration {
+func (b *DeletionSettingsApplyConfiguration) WithVolumeDetachTimeout(value machinev1beta1.Duration) *DeletionSettingsApplyConfiguration {
 	b.VolumeDetachTimeout = &value
 	return b
 }

@@ -3,7 +3,7 @@
 package v1beta1
 
 import (
-	v1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	intstr "k8s.io/apimachinery/pkg/util/intstr"
 )
 
@@ -18,7 +18,7 @@ type DisruptionSettingsApplyConfiguration struct {
 	MaxConcurrent *intstr.IntOrString `json:"maxConcurrent,omitempty"`
 	// doNotDisruptTimeout is how long pods and Nodes that ask not to be disrupted may hold back the
 	// replacement of a Machine. With 0s they hold back none. The default is 72h.
-	DoNotDisruptTimeout *v1.Duration `json:"doNotDisruptTimeout,omitempty"`
+	DoNotDisruptTimeout *machinev1beta1.Duration `json:"doNotDisruptTimeout,omitempty"`
 }
 
 // DisruptionSettingsApplyConfiguration constructs a declarative configuration of the DisruptionSettings type for use with
@@ -38,7 +38,7 @@ func (b *DisruptionSettingsApplyConfiguration) WithMaxConcurrent(value intstr.In
 // WithDoNotDisruptTimeout sets the DoNotDisruptTimeout field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the DoNotDisruptTimeout field is set to the value of the last call.
-func (b *DisruptionSettingsApplyConfiguration) WithDoNotDisruptTimeout(value v1.Duration) *DisruptionSettingsApplyConfiguration {
+func (b *DisruptionSettingsApplyConfiguration) WithDoNotDisruptTimeout(value machinev1beta1.Duration) *DisruptionSettingsApplyConfiguration {
 	b.DoNotDisruptTimeout = &value
 	return b
 }

@@ -3,8 +3,11 @@
 package v1beta1
 
 import (
+	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	internal "github.com/remuda-io/remuda/pkg/generated/applyconfigurations/internal"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	types "k8s.io/apimachinery/pkg/types"
+	managedfields "k8s.io/apimachinery/pkg/util/managedfields"
 	v1 "k8s.io/client-go/applyconfigurations/meta/v1"
 )
 
@@ -31,6 +34,46 @@ func FleetConfig(name string) *FleetConfigApplyConfiguration {
 	b.WithKind("FleetConfig")
 	b.WithAPIVersion("machine.remuda.io/v1beta1")
 	return b
+}
+
+// ExtractFleetConfigFrom extracts the applied configuration owned by fieldManager from
+// fleetConfig for the specified subresource. Pass an empty string for subresource to extract
+// the main resource. Common subresources include "status", "scale", etc.
+// fleetConfig must be a unmodified FleetConfig API object that was retrieved from the Kubernetes API.
+// ExtractFleetConfigFrom provides a way to perform a extract/modify-in-place/apply workflow.
+// Note that an extracted apply configuration will contain fewer fields than what the fieldManager previously
+// applied if another fieldManager has updated or force applied any of the previously applied fields.
+func ExtractFleetConfigFrom(fleetConfig *machinev1beta1.FleetConfig, fieldManager string, subresource string) (*FleetConfigApplyConfiguration, error) {
+	b := &FleetConfigApplyConfiguration{}
+	err := managedfields.ExtractInto(fleetConfig, internal.Parser().Type("io.remuda.machine.v1beta1.FleetConfig"), fieldManager, b, subresource)
+	if err != nil {
+		return nil, err
+	}
+	b.WithName(fleetConfig.Name)
+
+	b.WithKind("FleetConfig")
+	b.WithAPIVersion("machine.remuda.io/v1beta1")
+	return b, nil
+}
+
+// ExtractFleetConfig extracts the applied configuration owned by fieldManager from
+// fleetConfig. If no managedFields are found in fleetConfig for fieldManager, a
+// FleetConfigApplyConfiguration is returned with only the Name, Namespace (if applicable),
+// APIVersion and Kind populated. It is possible that no managed fields were found for because other
+// field managers have taken ownership of all the fields previously owned by fieldManager, or because
+// the fieldManager never owned fields any fields.
+// fleetConfig must be a unmodified FleetConfig API object that was retrieved from the Kubernetes API.
+// ExtractFleetConfig provides a way to perform a extract/modify-in-place/apply workflow.
+// Note that an extracted apply configuration will contain fewer fields than what the fieldManager previously
+// applied if another fieldManager has updated or force applied any of the previously applied fields.
+func ExtractFleetConfig(fleetConfig *machinev1beta1.FleetConfig, fieldManager string) (*FleetConfigApplyConfiguration, error) {
+	return ExtractFleetConfigFrom(fleetConfig, fieldManager, "")
+}
+
+// ExtractFleetConfigStatus extracts the applied configuration owned by fieldManager from
+// fleetConfig for the status subresource.
+func ExtractFleetConfigStatus(fleetConfig *machinev1beta1.FleetConfig, fieldManager string) (*FleetConfigApplyConfiguration, error) {
+	return ExtractFleetConfigFrom(fleetConfig, fieldManager, "status")
 }
 
 func (b FleetConfigApplyConfiguration) IsApplyConfiguration() {}

@@ -11,7 +11,7 @@ import (
 //
 // FleetConfigStatus reports an installation's identity and health.
 type FleetConfigStatusApplyConfiguration struct {
-	// observedGeneration is the generation that this status describes.
+	// observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.
 	ObservedGeneration *int64 `json:"observedGeneration,omitempty"`
 	// version is the release of the running controller-manager.
 	Version *string `json:"version,omitempty"`

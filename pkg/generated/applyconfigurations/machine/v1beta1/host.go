@@ -3,8 +3,11 @@
 package v1beta1
 
 import (
+	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	internal "github.com/remuda-io/remuda/pkg/generated/applyconfigurations/internal"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	types "k8s.io/apimachinery/pkg/types"
+	managedfields "k8s.io/apimachinery/pkg/util/managedfields"
 	v1 "k8s.io/client-go/applyconfigurations/meta/v1"
 )
 
@@ -30,6 +33,46 @@ func Host(name string) *HostApplyConfiguration {
 	b.WithKind("Host")
 	b.WithAPIVersion("machine.remuda.io/v1beta1")
 	return b
+}
+
+// ExtractHostFrom extracts the applied configuration owned by fieldManager from
+// host for the specified subresource. Pass an empty string for subresource to extract
+// the main resource. Common subresources include "status", "scale", etc.
+// host must be a unmodified Host API object that was retrieved from the Kubernetes API.
+// ExtractHostFrom provides a way to perform a extract/modify-in-place/apply workflow.
+// Note that an extracted apply configuration will contain fewer fields than what the fieldManager previously
+// applied if another fieldManager has updated or force applied any of the previously applied fields.
+func ExtractHostFrom(host *machinev1beta1.Host, fieldManager string, subresource string) (*HostApplyConfiguration, error) {
+	b := &HostApplyConfiguration{}
+	err := managedfields.ExtractInto(host, internal.Parser().Type("io.remuda.machine.v1beta1.Host"), fieldManager, b, subresource)
+	if err != nil {
+		return nil, err
+	}
+	b.WithName(host.Name)
+
+	b.WithKind("Host")
+	b.WithAPIVersion("machine.remuda.io/v1beta1")
+	return b, nil
+}
+
+// ExtractHost extracts the applied configuration owned by fieldManager from
+// host. If no managedFields are found in host for fieldManager, a
+// HostApplyConfiguration is returned with only the Name, Namespace (if applicable),
+// APIVersion and Kind populated. It is possible that no managed fields were found for because other
+// field managers have taken ownership of all the fields previously owned by fieldManager, or because
+// the fieldManager never owned fields any fields.
+// host must be a unmodified Host API object that was retrieved from the Kubernetes API.
+// ExtractHost provides a way to perform a extract/modify-in-place/apply workflow.
+// Note that an extracted apply configuration will contain fewer fields than what the fieldManager previously
+// applied if another fieldManager has updated or force applied any of the previously applied fields.
+func ExtractHost(host *machinev1beta1.Host, fieldManager string) (*HostApplyConfiguration, error) {
+	return ExtractHostFrom(host, fieldManager, "")
+}
+
+// ExtractHostStatus extracts the applied configuration owned by fieldManager from
+// host for the status subresource.
+func ExtractHostStatus(host *machinev1beta1.Host, fieldManager string) (*HostApplyConfiguration, error) {
+	return ExtractHostFrom(host, fieldManager, "status")
 }
 
 func (b HostApplyConfiguration) IsApplyConfiguration() {}

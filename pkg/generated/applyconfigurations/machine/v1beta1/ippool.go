@@ -3,8 +3,11 @@
 package v1beta1
 
 import (
+	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	internal "github.com/remuda-io/remuda/pkg/generated/applyconfigurations/internal"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	types "k8s.io/apimachinery/pkg/types"
+	managedfields "k8s.io/apimachinery/pkg/util/managedfields"
 	v1 "k8s.io/client-go/applyconfigurations/meta/v1"
 )
 
@@ -30,6 +33,46 @@ func IPPool(name string) *IPPoolApplyConfiguration {
 	b.WithKind("IPPool")
 	b.WithAPIVersion("machine.remuda.io/v1beta1")
 	return b
+}
+
+// ExtractIPPoolFrom extracts the applied configuration owned by fieldManager from
+// iPPool for the specified subresource. Pass an empty string for subresource to extract
+// the main resource. Common subresources include "status", "scale", etc.
+// iPPool must be a unmodified IPPool API object that was retrieved from the Kubernetes API.
+// ExtractIPPoolFrom provides a way to perform a extract/modify-in-place/apply workflow.
+// Note that an extracted apply configuration will contain fewer fields than what the fieldManager previously
+// applied if another fieldManager has updated or force applied any of the previously applied fields.
+func ExtractIPPoolFrom(iPPool *machinev1beta1.IPPool, fieldManager string, subresource string) (*IPPoolApplyConfiguration, error) {
+	b := &IPPoolApplyConfiguration{}
+	err := managedfields.ExtractInto(iPPool, internal.Parser().Type("io.remuda.machine.v1beta1.IPPool"), fieldManager, b, subresource)
+	if err != nil {
+		return nil, err
+	}
+	b.WithName(iPPool.Name)
+
+	b.WithKind("IPPool")
+	b.WithAPIVersion("machine.remuda.io/v1beta1")
+	return b, nil
+}
+
+// ExtractIPPool extracts the applied configuration owned by fieldManager from
+// iPPool. If no managedFields are found in iPPool for fieldManager, a
+// IPPoolApplyConfiguration is returned with only the Name, Namespace (if applicable),
+// APIVersion and Kind populated. It is possible that no managed fields were found for because other
+// field managers have taken ownership of all the fields previously owned by fieldManager, or because
+// the fieldManager never owned fields any fields.
+// iPPool must be a unmodified IPPool API object that was retrieved from the Kubernetes API.
+// ExtractIPPool provides a way to perform a extract/modify-in-place/apply workflow.
+// Note that an extracted apply configuration will contain fewer fields than what the fieldManager previously
+// applied if another fieldManager has updated or force applied any of the previously applied fields.
+func ExtractIPPool(iPPool *machinev1beta1.IPPool, fieldManager string) (*IPPoolApplyConfiguration, error) {
+	return ExtractIPPoolFrom(iPPool, fieldManager, "")
+}
+
+// ExtractIPPoolStatus extracts the applied configuration owned by fieldManager from
+// iPPool for the status subresource.
+func ExtractIPPoolStatus(iPPool *machinev1beta1.IPPool, fieldManager string) (*IPPoolApplyConfiguration, error) {
+	return ExtractIPPoolFrom(iPPool, fieldManager, "status")
 }
 
 func (b IPPoolApplyConfiguration) IsApplyConfiguration() {}

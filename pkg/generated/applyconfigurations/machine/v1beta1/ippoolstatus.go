@@ -11,7 +11,7 @@ import (
 //
 // IPPoolStatus records who has claimed which address.
 type IPPoolStatusApplyConfiguration struct {
-	// observedGeneration is the generation that this status describes.
+	// observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.
 	ObservedGeneration *int64 `json:"observedGeneration,omitempty"`
 	// free counts the addresses that are not claimed, up to 2147483647.
 	Free *int32 `json:"free,omitempty"`

@@ -4,7 +4,6 @@ package v1beta1
 
 import (
 	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
-	v1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // JoinSettingsApplyConfiguration represents a declarative configuration of the JoinSettings type for use
@@ -34,9 +33,9 @@ type JoinSettingsApplyConfiguration struct {
 	// downloads replace the places from which programs are fetched.
 	Downloads *DownloadMirrorsApplyConfiguration `json:"downloads,omitempty"`
 	// tokenTTL is how long a bootstrap token lasts unless Remuda extends it. The default is 30m.
-	TokenTTL *v1.Duration `json:"tokenTTL,omitempty"`
+	TokenTTL *machinev1beta1.Duration `json:"tokenTTL,omitempty"`
 	// tokenLimit is how long after its instance is complete a token is still extended. The default is 2h.
-	TokenLimit *v1.Duration `json:"tokenLimit,omitempty"`
+	TokenLimit *machinev1beta1.Duration `json:"tokenLimit,omitempty"`
 	// nodeAddressRanges, if given, are the only CIDRs for whose addresses a kubelet gets a serving certificate.
 	NodeAddressRanges []string `json:"nodeAddressRanges,omitempty"`
 }
@@ -137,7 +136,7 @@ func (b *JoinSettingsApplyConfiguration) WithDownloads(value *DownloadMirrorsApp
 // WithTokenTTL sets the TokenTTL field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the TokenTTL field is set to the value of the last call.
-func (b *JoinSettingsApplyConfiguration) WithTokenTTL(value v1.Duration) *JoinSettingsApplyConfiguration {
+func (b *JoinSettingsApplyConfiguration) WithTokenTTL(value machinev1beta1.Duration) *JoinSettingsApplyConfiguration {
 	b.TokenTTL = &value
 	return b
 }
@@ -145,7 +144,7 @@ func (b *JoinSettingsApplyConfiguration) WithTokenTTL(value v1.Duration) *JoinSe
 // WithTokenLimit sets the TokenLimit field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the TokenLimit field is set to the value of the last call.
-func (b *JoinSettingsApplyConfiguration) WithTokenLimit(value v1.Duration) *JoinSettingsApplyConfiguration {
+func (b *JoinSettingsApplyConfiguration) WithTokenLimit(value machinev1beta1.Duration) *JoinSettingsApplyConfiguration {
 	b.TokenLimit = &value
 	return b
 }

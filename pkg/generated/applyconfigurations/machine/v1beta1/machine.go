@@ -3,8 +3,11 @@
 package v1beta1
 
 import (
+	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	internal "github.com/remuda-io/remuda/pkg/generated/applyconfigurations/internal"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	types "k8s.io/apimachinery/pkg/types"
+	managedfields "k8s.io/apimachinery/pkg/util/managedfields"
 	v1 "k8s.io/client-go/applyconfigurations/meta/v1"
 )
 
@@ -32,6 +35,59 @@ func Machine(name, namespace string) *MachineApplyConfiguration {
 	b.WithKind("Machine")
 	b.WithAPIVersion("machine.remuda.io/v1beta1")
 	return b
+}
+
+// ExtractMachineFrom extracts the applied configuration owned by fieldManager from
+// machine for the specified subresource. Pass an empty string for subresource to extract
+// the main resource. Common subresources include "status", "scale", etc.
+// machine must be a unmodified Machine API object that was retrieved from the Kubernetes API.
+// ExtractMachineFrom provides a way to perform a extract/modify-in-place/apply workflow.
+// Note that an extracted apply configuration will contain fewer fields than what the fieldManager previously
+// applied if another fieldManager has updated or force applied any of the previously applied fields.
+func ExtractMachineFrom(machine *machinev1beta1.Machine, fieldManager string, subresource string) (*MachineApplyConfiguration, error) {
+	b := &MachineApplyConfiguration{}
+	err := managedfields.ExtractInto(machine, internal.Parser().Type("io.remuda.machine.v1beta1.Machine"), fieldManager, b, subresource)
+	if err != nil {
+		return nil, err
+	}
+	b.WithName(machine.Name)
+	b.WithNamespace(machine.Namespace)
+
+	b.WithKind("Machine")
+	b.WithAPIVersion("machine.remuda.io/v1beta1")
+	return b, nil
+}
+
+// ExtractMachine extracts the applied configuration owned by fieldManager from
+// machine. If no managedFields are found in machine for fieldManager, a
+// MachineApplyConfiguration is returned with only the Name, Namespace (if applicable),
+// APIVersion and Kind populated. It is possible that no managed fields were found for because other
+// field managers have taken ownership of all the fields previously owned by fieldManager, or because
+// the fieldManager never owned fields any fields.
+// machine must be a unmodified Machine API object that was retrieved from the Kubernetes API.
+// ExtractMachine provides a way to perform a extract/modify-in-place/apply workflow.
+// Note that an extracted apply configuration will contain fewer fields than what the fieldManager previously
+// applied if another fieldManager has updated or force applied any of the previously applied fields.
+func ExtractMachine(machine *machinev1beta1.Machine, fieldManager string) (*MachineApplyConfiguration, error) {
+	return ExtractMachineFrom(machine, fieldManager, "")
+}
+
+// ExtractMachineReboot extracts the applied configuration owned by fieldManager from
+// machine for the reboot subresource.
+func ExtractMachineReboot(machine *machinev1beta1.Machine, fieldManager string) (*MachineApplyConfiguration, error) {
+	return ExtractMachineFrom(machine, fieldManager, "reboot")
+}
+
+// ExtractMachineReplace extracts the applied configuration owned by fieldManager from
+// machine for the replace subresource.
+func ExtractMachineReplace(machine *machinev1beta1.Machine, fieldManager string) (*MachineApplyConfiguration, error) {
+	return ExtractMachineFrom(machine, fieldManager, "replace")
+}
+
+// ExtractMachineStatus extracts the applied configuration owned by fieldManager from
+// machine for the status subresource.
+func ExtractMachineStatus(machine *machinev1beta1.Machine, fieldManager string) (*MachineApplyConfiguration, error) {
+	return ExtractMachineFrom(machine, fieldManager, "status")
 }
 
 func (b MachineApplyConfiguration) IsApplyConfiguration() {}

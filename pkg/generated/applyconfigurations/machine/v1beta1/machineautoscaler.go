@@ -3,8 +3,11 @@
 package v1beta1
 
 import (
+	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	internal "github.com/remuda-io/remuda/pkg/generated/applyconfigurations/internal"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	types "k8s.io/apimachinery/pkg/types"
+	managedfields "k8s.io/apimachinery/pkg/util/managedfields"
 	v1 "k8s.io/client-go/applyconfigurations/meta/v1"
 )
 
@@ -32,6 +35,47 @@ func MachineAutoscaler(name, namespace string) *MachineAutoscalerApplyConfigurat
 	b.WithKind("MachineAutoscaler")
 	b.WithAPIVersion("machine.remuda.io/v1beta1")
 	return b
+}
+
+// ExtractMachineAutoscalerFrom extracts the applied configuration owned by fieldManager from
+// machineAutoscaler for the specified subresource. Pass an empty string for subresource to extract
+// the main resource. Common subresources include "status", "scale", etc.
+// machineAutoscaler must be a unmodified MachineAutoscaler API object that was retrieved from the Kubernetes API.
+// ExtractMachineAutoscalerFrom provides a way to perform a extract/modify-in-place/apply workflow.
+// Note that an extracted apply configuration will contain fewer fields than what the fieldManager previously
+// applied if another fieldManager has updated or force applied any of the previously applied fields.
+func ExtractMachineAutoscalerFrom(machineAutoscaler *machinev1beta1.MachineAutoscaler, fieldManager string, subresource string) (*MachineAutoscalerApplyConfiguration, error) {
+	b := &MachineAutoscalerApplyConfiguration{}
+	err := managedfields.ExtractInto(machineAutoscaler, internal.Parser().Type("io.remuda.machine.v1beta1.MachineAutoscaler"), fieldManager, b, subresource)
+	if err != nil {
+		return nil, err
+	}
+	b.WithName(machineAutoscaler.Name)
+	b.WithNamespace(machineAutoscaler.Namespace)
+
+	b.WithKind("MachineAutoscaler")
+	b.WithAPIVersion("machine.remuda.io/v1beta1")
+	return b, nil
+}
+
+// ExtractMachineAutoscaler extracts the applied configuration owned by fieldManager from
+// machineAutoscaler. If no managedFields are found in machineAutoscaler for fieldManager, a
+// MachineAutoscalerApplyConfiguration is returned with only the Name, Namespace (if applicable),
+// APIVersion and Kind populated. It is possible that no managed fields were found for because other
+// field managers have taken ownership of all the fields previously owned by fieldManager, or because
+// the fieldManager never owned fields any fields.
+// machineAutoscaler must be a unmodified MachineAutoscaler API object that was retrieved from the Kubernetes API.
+// ExtractMachineAutoscaler provides a way to perform a extract/modify-in-place/apply workflow.
+// Note that an extracted apply configuration will contain fewer fields than what the fieldManager previously
+// applied if another fieldManager has updated or force applied any of the previously applied fields.
+func ExtractMachineAutoscaler(machineAutoscaler *machinev1beta1.MachineAutoscaler, fieldManager string) (*MachineAutoscalerApplyConfiguration, error) {
+	return ExtractMachineAutoscalerFrom(machineAutoscaler, fieldManager, "")
+}
+
+// ExtractMachineAutoscalerStatus extracts the applied configuration owned by fieldManager from
+// machineAutoscaler for the status subresource.
+func ExtractMachineAutoscalerStatus(machineAutoscaler *machinev1beta1.MachineAutoscaler, fieldManager string) (*MachineAutoscalerApplyConfiguration, error) {
+	return ExtractMachineAutoscalerFrom(machineAutoscaler, fieldManager, "status")
 }
 
 func (b MachineAutoscalerApplyConfiguration) IsApplyConfiguration() {}

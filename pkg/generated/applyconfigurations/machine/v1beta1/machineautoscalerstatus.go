@@ -11,7 +11,7 @@ import (
 //
 // MachineAutoscalerStatus says whether a pool is being autoscaled.
 type MachineAutoscalerStatusApplyConfiguration struct {
-	// observedGeneration is the generation that this status describes.
+	// observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.
 	ObservedGeneration *int64 `json:"observedGeneration,omitempty"`
 	// conditions include Ready and, when they apply, Conflict, if something else scales the pool, and
 	// Blocked, while the pool cannot grow.

@@ -3,8 +3,11 @@
 package v1beta1
 
 import (
+	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	internal "github.com/remuda-io/remuda/pkg/generated/applyconfigurations/internal"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	types "k8s.io/apimachinery/pkg/types"
+	managedfields "k8s.io/apimachinery/pkg/util/managedfields"
 	v1 "k8s.io/client-go/applyconfigurations/meta/v1"
 )
 
@@ -31,6 +34,46 @@ func MachineClass(name string) *MachineClassApplyConfiguration {
 	b.WithKind("MachineClass")
 	b.WithAPIVersion("machine.remuda.io/v1beta1")
 	return b
+}
+
+// ExtractMachineClassFrom extracts the applied configuration owned by fieldManager from
+// machineClass for the specified subresource. Pass an empty string for subresource to extract
+// the main resource. Common subresources include "status", "scale", etc.
+// machineClass must be a unmodified MachineClass API object that was retrieved from the Kubernetes API.
+// ExtractMachineClassFrom provides a way to perform a extract/modify-in-place/apply workflow.
+// Note that an extracted apply configuration will contain fewer fields than what the fieldManager previously
+// applied if another fieldManager has updated or force applied any of the previously applied fields.
+func ExtractMachineClassFrom(machineClass *machinev1beta1.MachineClass, fieldManager string, subresource string) (*MachineClassApplyConfiguration, error) {
+	b := &MachineClassApplyConfiguration{}
+	err := managedfields.ExtractInto(machineClass, internal.Parser().Type("io.remuda.machine.v1beta1.MachineClass"), fieldManager, b, subresource)
+	if err != nil {
+		return nil, err
+	}
+	b.WithName(machineClass.Name)
+
+	b.WithKind("MachineClass")
+	b.WithAPIVersion("machine.remuda.io/v1beta1")
+	return b, nil
+}
+
+// ExtractMachineClass extracts the applied configuration owned by fieldManager from
+// machineClass. If no managedFields are found in machineClass for fieldManager, a
+// MachineClassApplyConfiguration is returned with only the Name, Namespace (if applicable),
+// APIVersion and Kind populated. It is possible that no managed fields were found for because other
+// field managers have taken ownership of all the fields previously owned by fieldManager, or because
+// the fieldManager never owned fields any fields.
+// machineClass must be a unmodified MachineClass API object that was retrieved from the Kubernetes API.
+// ExtractMachineClass provides a way to perform a extract/modify-in-place/apply workflow.
+// Note that an extracted apply configuration will contain fewer fields than what the fieldManager previously
+// applied if another fieldManager has updated or force applied any of the previously applied fields.
+func ExtractMachineClass(machineClass *machinev1beta1.MachineClass, fieldManager string) (*MachineClassApplyConfiguration, error) {
+	return ExtractMachineClassFrom(machineClass, fieldManager, "")
+}
+
+// ExtractMachineClassStatus extracts the applied configuration owned by fieldManager from
+// machineClass for the status subresource.
+func ExtractMachineClassStatus(machineClass *machinev1beta1.MachineClass, fieldManager string) (*MachineClassApplyConfiguration, error) {
+	return ExtractMachineClassFrom(machineClass, fieldManager, "status")
 }
 
 func (b MachineClassApplyConfiguration) IsApplyConfiguration() {}

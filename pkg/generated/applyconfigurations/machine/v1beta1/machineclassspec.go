@@ -3,7 +3,7 @@
 package v1beta1
 
 import (
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	v1 "k8s.io/client-go/applyconfigurations/meta/v1"
 )
 
@@ -34,7 +34,7 @@ type MachineClassSpecApplyConfiguration struct {
 	Dedicated *bool `json:"dedicated,omitempty"`
 	// replaceWithin is how long a Machine may stay after an edit has made it drift. Sets and deployments replace it
 	// whatever their own settings. That long after the edit, no Machine is created from the last good version any more.
-	ReplaceWithin *metav1.Duration `json:"replaceWithin,omitempty"`
+	ReplaceWithin *machinev1beta1.Duration `json:"replaceWithin,omitempty"`
 }
 
 // MachineClassSpecApplyConfiguration constructs a declarative configuration of the MachineClassSpec type for use with
@@ -128,7 +128,7 @@ func (b *MachineClassSpecApplyConfiguration) WithDedicated(value bool) *MachineC
 // WithReplaceWithin sets the ReplaceWithin field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the ReplaceWithin field is set to the value of the last call.
-func (b *MachineClassSpecApplyConfiguration) WithReplaceWithin(value metav1.Duration) *MachineClassSpecApplyConfiguration {
+func (b *MachineClassSpecApplyConfiguration) WithReplaceWithin(value machinev1beta1.Duration) *MachineClassSpecApplyConfiguration {
 	b.ReplaceWithin = &value
 	return b
 }

@@ -12,7 +12,7 @@ import (
 //
 // MachineClassStatus gives the size of a class's machines.
 type MachineClassStatusApplyConfiguration struct {
-	// observedGeneration is the generation that this status describes.
+	// observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.
 	ObservedGeneration *int64 `json:"observedGeneration,omitempty"`
 	// capacity is the cpu, memory and machine.remuda.io/gpu of one machine.
 	Capacity *v1.ResourceList `json:"capacity,omitempty"`

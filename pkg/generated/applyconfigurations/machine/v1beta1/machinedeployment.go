@@ -3,8 +3,11 @@
 package v1beta1
 
 import (
+	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	internal "github.com/remuda-io/remuda/pkg/generated/applyconfigurations/internal"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	types "k8s.io/apimachinery/pkg/types"
+	managedfields "k8s.io/apimachinery/pkg/util/managedfields"
 	v1 "k8s.io/client-go/applyconfigurations/meta/v1"
 )
 
@@ -32,6 +35,59 @@ func MachineDeployment(name, namespace string) *MachineDeploymentApplyConfigurat
 	b.WithKind("MachineDeployment")
 	b.WithAPIVersion("machine.remuda.io/v1beta1")
 	return b
+}
+
+// ExtractMachineDeploymentFrom extracts the applied configuration owned by fieldManager from
+// machineDeployment for the specified subresource. Pass an empty string for subresource to extract
+// the main resource. Common subresources include "status", "scale", etc.
+// machineDeployment must be a unmodified MachineDeployment API object that was retrieved from the Kubernetes API.
+// ExtractMachineDeploymentFrom provides a way to perform a extract/modify-in-place/apply workflow.
+// Note that an extracted apply configuration will contain fewer fields than what the fieldManager previously
+// applied if another fieldManager has updated or force applied any of the previously applied fields.
+func ExtractMachineDeploymentFrom(machineDeployment *machinev1beta1.MachineDeployment, fieldManager string, subresource string) (*MachineDeploymentApplyConfiguration, error) {
+	b := &MachineDeploymentApplyConfiguration{}
+	err := managedfields.ExtractInto(machineDeployment, internal.Parser().Type("io.remuda.machine.v1beta1.MachineDeployment"), fieldManager, b, subresource)
+	if err != nil {
+		return nil, err
+	}
+	b.WithName(machineDeployment.Name)
+	b.WithNamespace(machineDeployment.Namespace)
+
+	b.WithKind("MachineDeployment")
+	b.WithAPIVersion("machine.remuda.io/v1beta1")
+	return b, nil
+}
+
+// ExtractMachineDeployment extracts the applied configuration owned by fieldManager from
+// machineDeployment. If no managedFields are found in machineDeployment for fieldManager, a
+// MachineDeploymentApplyConfiguration is returned with only the Name, Namespace (if applicable),
+// APIVersion and Kind populated. It is possible that no managed fields were found for because other
+// field managers have taken ownership of all the fields previously owned by fieldManager, or because
+// the fieldManager never owned fields any fields.
+// machineDeployment must be a unmodified MachineDeployment API object that was retrieved from the Kubernetes API.
+// ExtractMachineDeployment provides a way to perform a extract/modify-in-place/apply workflow.
+// Note that an extracted apply configuration will contain fewer fields than what the fieldManager previously
+// applied if another fieldManager has updated or force applied any of the previously applied fields.
+func ExtractMachineDeployment(machineDeployment *machinev1beta1.MachineDeployment, fieldManager string) (*MachineDeploymentApplyConfiguration, error) {
+	return ExtractMachineDeploymentFrom(machineDeployment, fieldManager, "")
+}
+
+// ExtractMachineDeploymentRemove extracts the applied configuration owned by fieldManager from
+// machineDeployment for the remove subresource.
+func ExtractMachineDeploymentRemove(machineDeployment *machinev1beta1.MachineDeployment, fieldManager string) (*MachineDeploymentApplyConfiguration, error) {
+	return ExtractMachineDeploymentFrom(machineDeployment, fieldManager, "remove")
+}
+
+// ExtractMachineDeploymentScale extracts the applied configuration owned by fieldManager from
+// machineDeployment for the scale subresource.
+func ExtractMachineDeploymentScale(machineDeployment *machinev1beta1.MachineDeployment, fieldManager string) (*MachineDeploymentApplyConfiguration, error) {
+	return ExtractMachineDeploymentFrom(machineDeployment, fieldManager, "scale")
+}
+
+// ExtractMachineDeploymentStatus extracts the applied configuration owned by fieldManager from
+// machineDeployment for the status subresource.
+func ExtractMachineDeploymentStatus(machineDeployment *machinev1beta1.MachineDeployment, fieldManager string) (*MachineDeploymentApplyConfiguration, error) {
+	return ExtractMachineDeploymentFrom(machineDeployment, fieldManager, "status")
 }
 
 func (b MachineDeploymentApplyConfiguration) IsApplyConfiguration() {}

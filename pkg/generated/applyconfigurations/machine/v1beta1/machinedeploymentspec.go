@@ -20,7 +20,7 @@ type MachineDeploymentSpecApplyConfiguration struct {
 	Paused *bool `json:"paused,omitempty"`
 	// maxAge is the age by which a Machine has drifted. Each drifts up to a tenth earlier, so that
 	// Machines created together do not expire together. They are replaced if strategy.replaceOn lists MaxAge.
-	MaxAge *v1.Duration `json:"maxAge,omitempty"`
+	MaxAge *machinev1beta1.Duration `json:"maxAge,omitempty"`
 	// restartAt, once it has passed, makes every Machine that was created until then out of date.
 	RestartAt *v1.Time `json:"restartAt,omitempty"`
 	// revisionHistoryLimit is how many empty sets of earlier revisions are kept. The default is 5.
@@ -131,7 +131,7 @@ func (b *MachineDeploymentSpecApplyConfiguration) WithPaused(value bool) *Machin
 // WithMaxAge sets the MaxAge field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the MaxAge field is set to the value of the last call.
-func (b *MachineDeploymentSpecApplyConfiguration) WithMaxAge(value v1.Duration) *MachineDeploymentSpecApplyConfiguration {
+func (b *MachineDeploymentSpecApplyConfiguration) WithMaxAge(value machinev1beta1.Duration) *MachineDeploymentSpecApplyConfiguration {
 	b.MaxAge = &value
 	return b
 }

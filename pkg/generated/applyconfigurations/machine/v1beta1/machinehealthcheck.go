@@ -3,8 +3,11 @@
 package v1beta1
 
 import (
+	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	internal "github.com/remuda-io/remuda/pkg/generated/applyconfigurations/internal"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	types "k8s.io/apimachinery/pkg/types"
+	managedfields "k8s.io/apimachinery/pkg/util/managedfields"
 	v1 "k8s.io/client-go/applyconfigurations/meta/v1"
 )
 
@@ -32,6 +35,47 @@ func MachineHealthCheck(name, namespace string) *MachineHealthCheckApplyConfigur
 	b.WithKind("MachineHealthCheck")
 	b.WithAPIVersion("machine.remuda.io/v1beta1")
 	return b
+}
+
+// ExtractMachineHealthCheckFrom extracts the applied configuration owned by fieldManager from
+// machineHealthCheck for the specified subresource. Pass an empty string for subresource to extract
+// the main resource. Common subresources include "status", "scale", etc.
+// machineHealthCheck must be a unmodified MachineHealthCheck API object that was retrieved from the Kubernetes API.
+// ExtractMachineHealthCheckFrom provides a way to perform a extract/modify-in-place/apply workflow.
+// Note that an extracted apply configuration will contain fewer fields than what the fieldManager previously
+// applied if another fieldManager has updated or force applied any of the previously applied fields.
+func ExtractMachineHealthCheckFrom(machineHealthCheck *machinev1beta1.MachineHealthCheck, fieldManager string, subresource string) (*MachineHealthCheckApplyConfiguration, error) {
+	b := &MachineHealthCheckApplyConfiguration{}
+	err := managedfields.ExtractInto(machineHealthCheck, internal.Parser().Type("io.remuda.machine.v1beta1.MachineHealthCheck"), fieldManager, b, subresource)
+	if err != nil {
+		return nil, err
+	}
+	b.WithName(machineHealthCheck.Name)
+	b.WithNamespace(machineHealthCheck.Namespace)
+
+	b.WithKind("MachineHealthCheck")
+	b.WithAPIVersion("machine.remuda.io/v1beta1")
+	return b, nil
+}
+
+// ExtractMachineHealthCheck extracts the applied configuration owned by fieldManager from
+// machineHealthCheck. If no managedFields are found in machineHealthCheck for fieldManager, a
+// MachineHealthCheckApplyConfiguration is returned with only the Name, Namespace (if applicable),
+// APIVersion and Kind populated. It is possible that no managed fields were found for because other
+// field managers have taken ownership of all the fields previously owned by fieldManager, or because
+// the fieldManager never owned fields any fields.
+// machineHealthCheck must be a unmodified MachineHealthCheck API object that was retrieved from the Kubernetes API.
+// ExtractMachineHealthCheck provides a way to perform a extract/modify-in-place/apply workflow.
+// Note that an extracted apply configuration will contain fewer fields than what the fieldManager previously
+// applied if another fieldManager has updated or force applied any of the previously applied fields.
+func ExtractMachineHealthCheck(machineHealthCheck *machinev1beta1.MachineHealthCheck, fieldManager string) (*MachineHealthCheckApplyConfiguration, error) {
+	return ExtractMachineHealthCheckFrom(machineHealthCheck, fieldManager, "")
+}
+
+// ExtractMachineHealthCheckStatus extracts the applied configuration owned by fieldManager from
+// machineHealthCheck for the status subresource.
+func ExtractMachineHealthCheckStatus(machineHealthCheck *machinev1beta1.MachineHealthCheck, fieldManager string) (*MachineHealthCheckApplyConfiguration, error) {
+	return ExtractMachineHealthCheckFrom(machineHealthCheck, fieldManager, "status")
 }
 
 func (b MachineHealthCheckApplyConfiguration) IsApplyConfiguration() {}

@@ -3,7 +3,7 @@
 package v1beta1
 
 import (
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	intstr "k8s.io/apimachinery/pkg/util/intstr"
 	v1 "k8s.io/client-go/applyconfigurations/meta/v1"
 )
@@ -20,7 +20,7 @@ type MachineHealthCheckSpecApplyConfiguration struct {
 	UnhealthyConditions []UnhealthyConditionApplyConfiguration `json:"unhealthyConditions,omitempty"`
 	// nodeStartupTimeout is how long a Node may take to join and turn Ready, from when its instance is
 	// complete. The default is 10m, and 0s is no limit.
-	NodeStartupTimeout *metav1.Duration `json:"nodeStartupTimeout,omitempty"`
+	NodeStartupTimeout *machinev1beta1.Duration `json:"nodeStartupTimeout,omitempty"`
 	// maxUnhealthy stops new remediations while more Machines than this are unhealthy or being remediated. A
 	// percentage is rounded down. The default is 40%, and at least one Machine.
 	MaxUnhealthy *intstr.IntOrString `json:"maxUnhealthy,omitempty"`
@@ -62,7 +62,7 @@ func (b *MachineHealthCheckSpecApplyConfiguration) WithUnhealthyConditions(value
 // WithNodeStartupTimeout sets the NodeStartupTimeout field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the NodeStartupTimeout field is set to the value of the last call.
-func (b *MachineHealthCheckSpecApplyConfiguration) WithNodeStartupTimeout(value metav1.Duration) *MachineHealthCheckSpecApplyConfiguration {
+func (b *MachineHealthCheckSpecApplyConfiguration) WithNodeStartupTimeout(value machinev1beta1.Duration) *MachineHealthCheckSpecApplyConfiguration {
 	b.NodeStartupTimeout = &value
 	return b
 }

@@ -11,7 +11,7 @@ import (
 //
 // MachineHealthCheckStatus is the state of a MachineHealthCheck.
 type MachineHealthCheckStatusApplyConfiguration struct {
-	// observedGeneration is the generation that this status describes.
+	// observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.
 	ObservedGeneration *int64 `json:"observedGeneration,omitempty"`
 	// expectedMachines counts the selected Machines.
 	ExpectedMachines *int32 `json:"expectedMachines,omitempty"`

@@ -3,8 +3,11 @@
 package v1beta1
 
 import (
+	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	internal "github.com/remuda-io/remuda/pkg/generated/applyconfigurations/internal"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	types "k8s.io/apimachinery/pkg/types"
+	managedfields "k8s.io/apimachinery/pkg/util/managedfields"
 	v1 "k8s.io/client-go/applyconfigurations/meta/v1"
 )
 
@@ -32,6 +35,59 @@ func MachineSet(name, namespace string) *MachineSetApplyConfiguration {
 	b.WithKind("MachineSet")
 	b.WithAPIVersion("machine.remuda.io/v1beta1")
 	return b
+}
+
+// ExtractMachineSetFrom extracts the applied configuration owned by fieldManager from
+// machineSet for the specified subresource. Pass an empty string for subresource to extract
+// the main resource. Common subresources include "status", "scale", etc.
+// machineSet must be a unmodified MachineSet API object that was retrieved from the Kubernetes API.
+// ExtractMachineSetFrom provides a way to perform a extract/modify-in-place/apply workflow.
+// Note that an extracted apply configuration will contain fewer fields than what the fieldManager previously
+// applied if another fieldManager has updated or force applied any of the previously applied fields.
+func ExtractMachineSetFrom(machineSet *machinev1beta1.MachineSet, fieldManager string, subresource string) (*MachineSetApplyConfiguration, error) {
+	b := &MachineSetApplyConfiguration{}
+	err := managedfields.ExtractInto(machineSet, internal.Parser().Type("io.remuda.machine.v1beta1.MachineSet"), fieldManager, b, subresource)
+	if err != nil {
+		return nil, err
+	}
+	b.WithName(machineSet.Name)
+	b.WithNamespace(machineSet.Namespace)
+
+	b.WithKind("MachineSet")
+	b.WithAPIVersion("machine.remuda.io/v1beta1")
+	return b, nil
+}
+
+// ExtractMachineSet extracts the applied configuration owned by fieldManager from
+// machineSet. If no managedFields are found in machineSet for fieldManager, a
+// MachineSetApplyConfiguration is returned with only the Name, Namespace (if applicable),
+// APIVersion and Kind populated. It is possible that no managed fields were found for because other
+// field managers have taken ownership of all the fields previously owned by fieldManager, or because
+// the fieldManager never owned fields any fields.
+// machineSet must be a unmodified MachineSet API object that was retrieved from the Kubernetes API.
+// ExtractMachineSet provides a way to perform a extract/modify-in-place/apply workflow.
+// Note that an extracted apply configuration will contain fewer fields than what the fieldManager previously
+// applied if another fieldManager has updated or force applied any of the previously applied fields.
+func ExtractMachineSet(machineSet *machinev1beta1.MachineSet, fieldManager string) (*MachineSetApplyConfiguration, error) {
+	return ExtractMachineSetFrom(machineSet, fieldManager, "")
+}
+
+// ExtractMachineSetRemove extracts the applied configuration owned by fieldManager from
+// machineSet for the remove subresource.
+func ExtractMachineSetRemove(machineSet *machinev1beta1.MachineSet, fieldManager string) (*MachineSetApplyConfiguration, error) {
+	return ExtractMachineSetFrom(machineSet, fieldManager, "remove")
+}
+
+// ExtractMachineSetScale extracts the applied configuration owned by fieldManager from
+// machineSet for the scale subresource.
+func ExtractMachineSetScale(machineSet *machinev1beta1.MachineSet, fieldManager string) (*MachineSetApplyConfiguration, error) {
+	return ExtractMachineSetFrom(machineSet, fieldManager, "scale")
+}
+
+// ExtractMachineSetStatus extracts the applied configuration owned by fieldManager from
+// machineSet for the status subresource.
+func ExtractMachineSetStatus(machineSet *machinev1beta1.MachineSet, fieldManager string) (*MachineSetApplyConfiguration, error) {
+	return ExtractMachineSetFrom(machineSet, fieldManager, "status")
 }
 
 func (b MachineSetApplyConfiguration) IsApplyConfiguration() {}

@@ -16,7 +16,7 @@ import (
 type MachineStatusApplyConfiguration struct {
 	// phase sums up the conditions: Provisioning, Provisioned, Running, Failed or Deleting.
 	Phase *machinev1beta1.MachinePhase `json:"phase,omitempty"`
-	// observedGeneration is the generation that this status describes.
+	// observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.
 	ObservedGeneration *int64 `json:"observedGeneration,omitempty"`
 	// conditions say what the Machine has reached, and what it waits for: InstanceReady, Joined, Ready,
 	// Usable and, when they apply, LoadBalanced, Conflict, Interrupted, Drifted, Overdue and Deleting.

@@ -3,7 +3,7 @@
 package v1beta1
 
 import (
-	v1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 // MaintenanceWindowApplyConfiguration represents a declarative configuration of the MaintenanceWindow type for use
@@ -14,7 +14,7 @@ type MaintenanceWindowApplyConfiguration struct {
 	// schedule is when the window opens, in the five fields of cron, such as "0 2 * * SAT".
 	Schedule *string `json:"schedule,omitempty"`
 	// duration is how long the window stays open, such as 4h.
-	Duration *v1.Duration `json:"duration,omitempty"`
+	Duration *machinev1beta1.Duration `json:"duration,omitempty"`
 	// timeZone is the IANA name of the schedule's time zone, such as Europe/Berlin. The default is UTC.
 	TimeZone *string `json:"timeZone,omitempty"`
 }
@@ -36,7 +36,7 @@ func (b *MaintenanceWindowApplyConfiguration) WithSchedule(value string) *Mainte
 // WithDuration sets the Duration field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the Duration field is set to the value of the last call.
-func (b *MaintenanceWindowApplyConfiguration) WithDuration(value v1.Duration) *MaintenanceWindowApplyConfiguration {
+func (b *MaintenanceWindowApplyConfiguration) WithDuration(value machinev1beta1.Duration) *MaintenanceWindowApplyConfiguration {
 	b.Duration = &value
 	return b
 }

@@ -3,8 +3,8 @@
 package v1beta1
 
 import (
+	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // NodeSettingsApplyConfiguration represents a declarative configuration of the NodeSettings type for use
@@ -26,7 +26,7 @@ type NodeSettingsApplyConfiguration struct {
 	// startupTimeout is how long the Machine may take to become usable, from when its instance is complete,
 	// before it counts as a failure of its pool. The default is 20m, or the nodeStartupTimeout of a health
 	// check that selects the Machine, if that is longer.
-	StartupTimeout *metav1.Duration `json:"startupTimeout,omitempty"`
+	StartupTimeout *machinev1beta1.Duration `json:"startupTimeout,omitempty"`
 }
 
 // NodeSettingsApplyConfiguration constructs a declarative configuration of the NodeSettings type for use with
@@ -99,7 +99,7 @@ func (b *NodeSettingsApplyConfiguration) WithReadinessGates(values ...*Readiness
 // WithStartupTimeout sets the StartupTimeout field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the StartupTimeout field is set to the value of the last call.
-func (b *NodeSettingsApplyConfiguration) WithStartupTimeout(value metav1.Duration) *NodeSettingsApplyConfiguration {
+func (b *NodeSettingsApplyConfiguration) WithStartupTimeout(value machinev1beta1.Duration) *NodeSettingsApplyConfiguration {
 	b.StartupTimeout = &value
 	return b
 }

@@ -3,8 +3,11 @@
 package v1beta1
 
 import (
+	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	internal "github.com/remuda-io/remuda/pkg/generated/applyconfigurations/internal"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	types "k8s.io/apimachinery/pkg/types"
+	managedfields "k8s.io/apimachinery/pkg/util/managedfields"
 	v1 "k8s.io/client-go/applyconfigurations/meta/v1"
 )
 
@@ -31,6 +34,46 @@ func OperatingSystemProfile(name string) *OperatingSystemProfileApplyConfigurati
 	b.WithKind("OperatingSystemProfile")
 	b.WithAPIVersion("machine.remuda.io/v1beta1")
 	return b
+}
+
+// ExtractOperatingSystemProfileFrom extracts the applied configuration owned by fieldManager from
+// operatingSystemProfile for the specified subresource. Pass an empty string for subresource to extract
+// the main resource. Common subresources include "status", "scale", etc.
+// operatingSystemProfile must be a unmodified OperatingSystemProfile API object that was retrieved from the Kubernetes API.
+// ExtractOperatingSystemProfileFrom provides a way to perform a extract/modify-in-place/apply workflow.
+// Note that an extracted apply configuration will contain fewer fields than what the fieldManager previously
+// applied if another fieldManager has updated or force applied any of the previously applied fields.
+func ExtractOperatingSystemProfileFrom(operatingSystemProfile *machinev1beta1.OperatingSystemProfile, fieldManager string, subresource string) (*OperatingSystemProfileApplyConfiguration, error) {
+	b := &OperatingSystemProfileApplyConfiguration{}
+	err := managedfields.ExtractInto(operatingSystemProfile, internal.Parser().Type("io.remuda.machine.v1beta1.OperatingSystemProfile"), fieldManager, b, subresource)
+	if err != nil {
+		return nil, err
+	}
+	b.WithName(operatingSystemProfile.Name)
+
+	b.WithKind("OperatingSystemProfile")
+	b.WithAPIVersion("machine.remuda.io/v1beta1")
+	return b, nil
+}
+
+// ExtractOperatingSystemProfile extracts the applied configuration owned by fieldManager from
+// operatingSystemProfile. If no managedFields are found in operatingSystemProfile for fieldManager, a
+// OperatingSystemProfileApplyConfiguration is returned with only the Name, Namespace (if applicable),
+// APIVersion and Kind populated. It is possible that no managed fields were found for because other
+// field managers have taken ownership of all the fields previously owned by fieldManager, or because
+// the fieldManager never owned fields any fields.
+// operatingSystemProfile must be a unmodified OperatingSystemProfile API object that was retrieved from the Kubernetes API.
+// ExtractOperatingSystemProfile provides a way to perform a extract/modify-in-place/apply workflow.
+// Note that an extracted apply configuration will contain fewer fields than what the fieldManager previously
+// applied if another fieldManager has updated or force applied any of the previously applied fields.
+func ExtractOperatingSystemProfile(operatingSystemProfile *machinev1beta1.OperatingSystemProfile, fieldManager string) (*OperatingSystemProfileApplyConfiguration, error) {
+	return ExtractOperatingSystemProfileFrom(operatingSystemProfile, fieldManager, "")
+}
+
+// ExtractOperatingSystemProfileStatus extracts the applied configuration owned by fieldManager from
+// operatingSystemProfile for the status subresource.
+func ExtractOperatingSystemProfileStatus(operatingSystemProfile *machinev1beta1.OperatingSystemProfile, fieldManager string) (*OperatingSystemProfileApplyConfiguration, error) {
+	return ExtractOperatingSystemProfileFrom(operatingSystemProfile, fieldManager, "status")
 }
 
 func (b OperatingSystemProfileApplyConfiguration) IsApplyConfiguration() {}

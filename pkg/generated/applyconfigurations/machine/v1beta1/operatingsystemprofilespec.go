@@ -4,7 +4,6 @@ package v1beta1
 
 import (
 	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
-	v1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	runtime "k8s.io/apimachinery/pkg/runtime"
 )
 
@@ -37,7 +36,7 @@ type OperatingSystemProfileSpecApplyConfiguration struct {
 	Subscription *RHELSubscriptionApplyConfiguration `json:"subscription,omitempty"`
 	// replaceWithin is how long a Machine may stay after an edit has made it drift. Sets and deployments replace it
 	// whatever their own settings. That long after the edit, no Machine is created from the last good version any more.
-	ReplaceWithin *v1.Duration `json:"replaceWithin,omitempty"`
+	ReplaceWithin *machinev1beta1.Duration `json:"replaceWithin,omitempty"`
 }
 
 // OperatingSystemProfileSpecApplyConfiguration constructs a declarative configuration of the OperatingSystemProfileSpec type for use with
@@ -145,7 +144,7 @@ func (b *OperatingSystemProfileSpecApplyConfiguration) WithSubscription(value *R
 // WithReplaceWithin sets the ReplaceWithin field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the ReplaceWithin field is set to the value of the last call.
-func (b *OperatingSystemProfileSpecApplyConfiguration) WithReplaceWithin(value v1.Duration) *OperatingSystemProfileSpecApplyConfiguration {
+func (b *OperatingSystemProfileSpecApplyConfiguration) WithReplaceWithin(value machinev1beta1.Duration) *OperatingSystemProfileSpecApplyConfiguration {
 	b.ReplaceWithin = &value
 	return b
 }

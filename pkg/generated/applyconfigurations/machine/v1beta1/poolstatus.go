@@ -11,7 +11,7 @@ import (
 //
 // PoolStatus is what the statuses of sets and deployments have in common.
 type PoolStatusApplyConfiguration struct {
-	// observedGeneration is the generation that this status describes.
+	// observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.
 	ObservedGeneration *int64 `json:"observedGeneration,omitempty"`
 	// replicas counts the Machines that are not being deleted.
 	Replicas *int32 `json:"replicas,omitempty"`
@@ -40,7 +40,7 @@ type PoolStatusApplyConfiguration struct {
 	Exhausted []ExhaustedPlacementApplyConfiguration `json:"exhausted,omitempty"`
 	// shape is the node template: what a new Node of this pool will look like. Autoscalers use it to scale from zero.
 	Shape *NodeShapeApplyConfiguration `json:"shape,omitempty"`
-	// conditions say whether the pool is Ready, and whether it is Blocked from creating Machines.
+	// conditions say whether the pool is Ready, Reconciling or Stalled, and whether it is Blocked from creating Machines.
 	Conditions []v1.ConditionApplyConfiguration `json:"conditions,omitempty"`
 }
 

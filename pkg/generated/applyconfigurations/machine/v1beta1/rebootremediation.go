@@ -3,7 +3,7 @@
 package v1beta1
 
 import (
-	v1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 // RebootRemediationApplyConfiguration represents a declarative configuration of the RebootRemediation type for use
@@ -12,7 +12,7 @@ import (
 // RebootRemediation restarts an unhealthy machine before anything else is tried.
 type RebootRemediationApplyConfiguration struct {
 	// timeout is how long the machine has to recover. It counts as being remediated for all that time. The default is 5m.
-	Timeout *v1.Duration `json:"timeout,omitempty"`
+	Timeout *machinev1beta1.Duration `json:"timeout,omitempty"`
 }
 
 // RebootRemediationApplyConfiguration constructs a declarative configuration of the RebootRemediation type for use with
@@ -24,7 +24,7 @@ func RebootRemediation() *RebootRemediationApplyConfiguration {
 // WithTimeout sets the Timeout field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the Timeout field is set to the value of the last call.
-func (b *RebootRemediationApplyConfiguration) WithTimeout(value v1.Duration) *RebootRemediationApplyConfiguration {
+func (b *RebootRemediationApplyConfiguration) WithTimeout(value machinev1beta1.Duration) *RebootRemediationApplyConfiguration {
 	b.Timeout = &value
 	return b
 }

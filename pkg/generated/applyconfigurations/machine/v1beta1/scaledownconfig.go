@@ -4,7 +4,6 @@ package v1beta1
 
 import (
 	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
-	v1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // ScaleDownConfigApplyConfiguration represents a declarative configuration of the ScaleDownConfig type for use
@@ -15,13 +14,13 @@ type ScaleDownConfigApplyConfiguration struct {
 	// enabled is true by default. If it is false, no machine that has joined is ever removed.
 	Enabled *bool `json:"enabled,omitempty"`
 	// delayAfterAdd is the pause after a pool has grown. The default is 10m.
-	DelayAfterAdd *v1.Duration `json:"delayAfterAdd,omitempty"`
+	DelayAfterAdd *machinev1beta1.Duration `json:"delayAfterAdd,omitempty"`
 	// delayAfterDelete is the pause after a pool has shrunk. The default is 0s.
-	DelayAfterDelete *v1.Duration `json:"delayAfterDelete,omitempty"`
+	DelayAfterDelete *machinev1beta1.Duration `json:"delayAfterDelete,omitempty"`
 	// delayAfterFailure is the pause after a removal from a pool has failed. The default is 3m.
-	DelayAfterFailure *v1.Duration `json:"delayAfterFailure,omitempty"`
+	DelayAfterFailure *machinev1beta1.Duration `json:"delayAfterFailure,omitempty"`
 	// unneededTime is how long a node must have been unneeded before it is removed. The default is 10m.
-	UnneededTime *v1.Duration `json:"unneededTime,omitempty"`
+	UnneededTime *machinev1beta1.Duration `json:"unneededTime,omitempty"`
 	// utilizationThreshold is the share of its CPU and memory, or of its GPUs, below which a node may be
 	// unneeded: a number from 0 to 1, in a string. The default is "0.5".
 	UtilizationThreshold *string `json:"utilizationThreshold,omitempty"`
@@ -47,7 +46,7 @@ func (b *ScaleDownConfigApplyConfiguration) WithEnabled(value bool) *ScaleDownCo
 // WithDelayAfterAdd sets the DelayAfterAdd field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the DelayAfterAdd field is set to the value of the last call.
-func (b *ScaleDownConfigApplyConfiguration) WithDelayAfterAdd(value v1.Duration) *ScaleDownConfigApplyConfiguration {
+func (b *ScaleDownConfigApplyConfiguration) WithDelayAfterAdd(value machinev1beta1.Duration) *ScaleDownConfigApplyConfiguration {
 	b.DelayAfterAdd = &value
 	return b
 }
@@ -55,7 +54,7 @@ func (b *ScaleDownConfigApplyConfiguration) WithDelayAfterAdd(value v1.Duration)
 // WithDelayAfterDelete sets the DelayAfterDelete field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the DelayAfterDelete field is set to the value of the last call.
-func (b *ScaleDownConfigApplyConfiguration) WithDelayAfterDelete(value v1.Duration) *ScaleDownConfigApplyConfiguration {
+func (b *ScaleDownConfigApplyConfiguration) WithDelayAfterDelete(value machinev1beta1.Duration) *ScaleDownConfigApplyConfiguration {
 	b.DelayAfterDelete = &value
 	return b
 }
@@ -63,7 +62,7 @@ func (b *ScaleDownConfigApplyConfiguration) WithDelayAfterDelete(value v1.Durati
 // WithDelayAfterFailure sets the DelayAfterFailure field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the DelayAfterFailure field is set to the value of the last call.
-func (b *ScaleDownConfigApplyConfiguration) WithDelayAfterFailure(value v1.Duration) *ScaleDownConfigApplyConfiguration {
+func (b *ScaleDownConfigApplyConfiguration) WithDelayAfterFailure(value machinev1beta1.Duration) *ScaleDownConfigApplyConfiguration {
 	b.DelayAfterFailure = &value
 	return b
 }
@@ -71,7 +70,7 @@ func (b *ScaleDownConfigApplyConfiguration) WithDelayAfterFailure(value v1.Durat
 // WithUnneededTime sets the UnneededTime field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the UnneededTime field is set to the value of the last call.
-func (b *ScaleDownConfigApplyConfiguration) WithUnneededTime(value v1.Duration) *ScaleDownConfigApplyConfiguration {
+func (b *ScaleDownConfigApplyConfiguration) WithUnneededTime(value machinev1beta1.Duration) *ScaleDownConfigApplyConfiguration {
 	b.UnneededTime = &value
 	return b
 }

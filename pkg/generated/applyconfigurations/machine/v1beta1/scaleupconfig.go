@@ -3,7 +3,7 @@
 package v1beta1
 
 import (
-	v1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 // ScaleUpConfigApplyConfiguration represents a declarative configuration of the ScaleUpConfig type for use
@@ -12,7 +12,7 @@ import (
 // ScaleUpConfig says when pools grow.
 type ScaleUpConfigApplyConfiguration struct {
 	// newPodScaleUpDelay is how old a pod must be to get a machine. The default is 0s.
-	NewPodScaleUpDelay *v1.Duration `json:"newPodScaleUpDelay,omitempty"`
+	NewPodScaleUpDelay *machinev1beta1.Duration `json:"newPodScaleUpDelay,omitempty"`
 }
 
 // ScaleUpConfigApplyConfiguration constructs a declarative configuration of the ScaleUpConfig type for use with
@@ -24,7 +24,7 @@ func ScaleUpConfig() *ScaleUpConfigApplyConfiguration {
 // WithNewPodScaleUpDelay sets the NewPodScaleUpDelay field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the NewPodScaleUpDelay field is set to the value of the last call.
-func (b *ScaleUpConfigApplyConfiguration) WithNewPodScaleUpDelay(value v1.Duration) *ScaleUpConfigApplyConfiguration {
+func (b *ScaleUpConfigApplyConfiguration) WithNewPodScaleUpDelay(value machinev1beta1.Duration) *ScaleUpConfigApplyConfiguration {
 	b.NewPodScaleUpDelay = &value
 	return b
 }

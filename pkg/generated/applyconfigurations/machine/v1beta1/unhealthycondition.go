@@ -3,8 +3,8 @@
 package v1beta1
 
 import (
+	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // UnhealthyConditionApplyConfiguration represents a declarative configuration of the UnhealthyCondition type for use
@@ -17,7 +17,7 @@ type UnhealthyConditionApplyConfiguration struct {
 	// status of the condition: True, False or Unknown.
 	Status *v1.ConditionStatus `json:"status,omitempty"`
 	// timeout is how long the condition must have had that status.
-	Timeout *metav1.Duration `json:"timeout,omitempty"`
+	Timeout *machinev1beta1.Duration `json:"timeout,omitempty"`
 }
 
 // UnhealthyConditionApplyConfiguration constructs a declarative configuration of the UnhealthyCondition type for use with
@@ -45,7 +45,7 @@ func (b *UnhealthyConditionApplyConfiguration) WithStatus(value v1.ConditionStat
 // WithTimeout sets the Timeout field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the Timeout field is set to the value of the last call.
-func (b *UnhealthyConditionApplyConfiguration) WithTimeout(value metav1.Duration) *UnhealthyConditionApplyConfiguration {
+func (b *UnhealthyConditionApplyConfiguration) WithTimeout(value machinev1beta1.Duration) *UnhealthyConditionApplyConfiguration {
 	b.Timeout = &value
 	return b
 }

@@ -4,6 +4,7 @@ package v1beta1
 
 import (
 	context "context"
+	fmt "fmt"
 
 	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	applyconfigurationsmachinev1beta1 "github.com/remuda-io/remuda/pkg/generated/applyconfigurations/machine/v1beta1"
@@ -12,7 +13,9 @@ import (
 	v1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	types "k8s.io/apimachinery/pkg/types"
 	watch "k8s.io/apimachinery/pkg/watch"
+	applyconfigurationsautoscalingv1 "k8s.io/client-go/applyconfigurations/autoscaling/v1"
 	gentype "k8s.io/client-go/gentype"
+	apply "k8s.io/client-go/util/apply"
 )
 
 // MachineDeploymentsGetter has a method to return a MachineDeploymentInterface.
@@ -38,6 +41,7 @@ type MachineDeploymentInterface interface {
 	ApplyStatus(ctx context.Context, machineDeployment *applyconfigurationsmachinev1beta1.MachineDeploymentApplyConfiguration, opts v1.ApplyOptions) (result *machinev1beta1.MachineDeployment, err error)
 	GetScale(ctx context.Context, machineDeploymentName string, options v1.GetOptions) (*autoscalingv1.Scale, error)
 	UpdateScale(ctx context.Context, machineDeploymentName string, scale *autoscalingv1.Scale, opts v1.UpdateOptions) (*autoscalingv1.Scale, error)
+	ApplyScale(ctx context.Context, machineDeploymentName string, scale *applyconfigurationsautoscalingv1.ScaleApplyConfiguration, opts v1.ApplyOptions) (*autoscalingv1.Scale, error)
 	Remove(ctx context.Context, machineDeploymentName string, removeRequest *machinev1beta1.RemoveRequest, opts v1.CreateOptions) (*machinev1beta1.MachineDeployment, error)
 
 	MachineDeploymentExpansion
@@ -86,6 +90,30 @@ func (c *machineDeployments) UpdateScale(ctx context.Context, machineDeploymentN
 		SubResource("scale").
 		VersionedParams(&opts, scheme.ParameterCodec).
 		Body(scale).
+		Do(ctx).
+		Into(result)
+	return
+}
+
+// ApplyScale takes top resource name and the apply declarative configuration for scale,
+// applies it and returns the applied scale, and an error, if there is any.
+func (c *machineDeployments) ApplyScale(ctx context.Context, machineDeploymentName string, scale *applyconfigurationsautoscalingv1.ScaleApplyConfiguration, opts v1.ApplyOptions) (result *autoscalingv1.Scale, err error) {
+	if scale == nil {
+		return nil, fmt.Errorf("scale provided to ApplyScale must not be nil")
+	}
+	patchOpts := opts.ToPatchOptions()
+	request, err := apply.NewRequest(c.GetClient(), scale)
+	if err != nil {
+		return nil, err
+	}
+
+	result = &autoscalingv1.Scale{}
+	err = request.
+		Namespace(c.GetNamespace()).
+		Resource("machinedeployments").
+		Name(machineDeploymentName).
+		SubResource("scale").
+		VersionedParams(&patchOpts, scheme.ParameterCodec).
 		Do(ctx).
 		Into(result)
 	return
