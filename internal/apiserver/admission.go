@@ -53,7 +53,9 @@ func addAdmission(config *genericapiserver.RecommendedConfig, host kubernetes.In
 	if err != nil {
 		return err
 	}
-	config.AdmissionControl = admission.NewChainHandler(config.AdmissionControl, tenancy, charge)
+	chain := admission.NewChainHandler(config.AdmissionControl, tenancy, charge)
+	config.AdmissionControl = chain
+	stores.AdmitWith(chain)
 
 	usage, err := quota.NewController(host, config.SharedInformerFactory, stores.Machines)
 	if err != nil {

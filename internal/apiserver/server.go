@@ -91,7 +91,9 @@ func (o *options) serve(ctx context.Context) error {
 	if err := server.InstallAPIGroup(&group); err != nil {
 		return err
 	}
-	if err := server.PrepareRun().RunWithContext(ctx); err != nil {
+	prepared := server.PrepareRun()
+	withdrawSharedDocuments(server.OpenAPIV3VersionedService)
+	if err := prepared.RunWithContext(ctx); err != nil {
 		return err
 	}
 	if cause := context.Cause(ctx); !errors.Is(cause, context.Canceled) {
@@ -119,6 +121,7 @@ func (o *options) configure(ctx context.Context, config *genericapiserver.Recomm
 	}
 	namer := openapinamer.NewDefinitionNamer(published)
 	config.OpenAPIConfig = genericapiserver.DefaultOpenAPIConfig(openapi.GetOpenAPIDefinitions, namer)
+	config.OpenAPIConfig.PostProcessSpec = withoutKubernetesTypes
 	config.OpenAPIV3Config = genericapiserver.DefaultOpenAPIV3Config(openapi.GetOpenAPIDefinitions, namer)
 	config.OpenAPIConfig.Info.Title, config.OpenAPIConfig.Info.Version = "Remuda", version.String()
 	config.OpenAPIV3Config.Info.Title, config.OpenAPIV3Config.Info.Version = "Remuda", version.String()

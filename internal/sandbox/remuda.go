@@ -150,7 +150,7 @@ func (s *Sandbox) register(ctx context.Context, port int) error {
 		&apiregistrationv1.APIService{
 			ObjectMeta: metav1.ObjectMeta{Name: APIServiceName},
 			Spec: apiregistrationv1.APIServiceSpec{
-				Group: v1beta1.GroupName, Version: v1beta1.SchemeGroupVersion.Version, GroupPriorityMinimum: 1000, VersionPriority: 15,
+				Group: v1beta1.GroupName, Version: v1beta1.SchemeGroupVersion.Version, GroupPriorityMinimum: 10, VersionPriority: 15,
 				Service:  &apiregistrationv1.ServiceReference{Namespace: v1beta1.SystemNamespace, Name: ServiceName, Port: ptr.To(int32(port))},
 				CABundle: s.ca.pem,
 			},

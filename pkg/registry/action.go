@@ -55,7 +55,7 @@ func (a *action[T, R]) Create(ctx context.Context, name string, body runtime.Obj
 		return object, a.apply(ctx, object, request)
 	}
 	changed, _, err := a.store.actions.Update(ctx, name, rest.DefaultUpdatedObjectInfo(nil, change),
-		rest.ValidateAllObjectFunc, rest.ValidateAllObjectUpdateFunc, false, &metav1.UpdateOptions{DryRun: options.DryRun})
+		rest.ValidateAllObjectFunc, a.store.admitAsScale(options.DryRun), false, &metav1.UpdateOptions{DryRun: options.DryRun})
 	return changed, err
 }
 

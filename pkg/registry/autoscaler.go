@@ -13,7 +13,8 @@ import (
 func clusterAutoscalerKind() anyKind {
 	type autoscaler = *v1beta1.ClusterAutoscaler
 	return &kind[autoscaler]{
-		resource: "clusterautoscalers",
+		resource:   "clusterautoscalers",
+		shortNames: []string{"rcas"},
 		columns: []column[autoscaler]{
 			textColumn("Engine", "What decides on the sizes of pools.", func(a autoscaler) string { return string(v1beta1.WithDefaults(&a.Spec).Engine) }),
 			readyColumn(func(a autoscaler) []metav1.Condition { return a.Status.Conditions }),
@@ -27,7 +28,7 @@ func machineAutoscalerKind() anyKind {
 	return &kind[autoscaler]{
 		resource:   "machineautoscalers",
 		namespaced: true,
-		shortNames: []string{"mas"},
+		shortNames: []string{"rmas", "mas"},
 		columns: []column[autoscaler]{
 			textColumn("Target", "The pool that is scaled.", func(a autoscaler) string { return a.Spec.ScaleTargetRef.Kind + "/" + a.Spec.ScaleTargetRef.Name }),
 			numberColumn("Min", "The fewest machines.", func(a autoscaler) int32 { return a.Spec.MinReplicas }),

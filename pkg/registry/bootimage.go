@@ -8,7 +8,8 @@ import (
 func bootImageKind() anyKind {
 	type image = *v1beta1.BootImage
 	return &kind[image]{
-		resource: "bootimages",
+		resource:   "bootimages",
+		shortNames: []string{"rimage"},
 		columns: []column[image]{
 			numberColumn("Images", "The number of entries.", func(i image) int32 { return int32(len(i.Spec.Images)) }),
 			versionColumn[image](),

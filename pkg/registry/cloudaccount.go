@@ -13,7 +13,8 @@ import (
 func cloudAccountKind() anyKind {
 	type account = *v1beta1.CloudAccount
 	return &kind[account]{
-		resource: "cloudaccounts",
+		resource:   "cloudaccounts",
+		shortNames: []string{"raccount"},
 		columns: []column[account]{
 			textColumn("Provider", "The sort of cloud.", func(a account) string { return a.Spec.Provider }),
 			textColumn("Region", "The cloud's region.", func(a account) string { return a.Spec.Region }),

@@ -107,6 +107,7 @@ func (r *Registry) BoundPatches(next http.Handler, maxBytes int64) http.Handler 
 				responsewriters.ErrorNegotiated(apierrors.NewBadRequest(err.Error()), codecs, groupVersion, w, req)
 				return
 			}
+			req = r.expandFreeForm(req, info)
 		}
 		next.ServeHTTP(w, req)
 	})

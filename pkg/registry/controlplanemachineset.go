@@ -20,7 +20,7 @@ func controlPlaneMachineSetKind() anyKind {
 	return &kind[set]{
 		resource:   "controlplanemachinesets",
 		namespaced: true,
-		shortNames: []string{"cpms"},
+		shortNames: []string{"rcpms", "cpms"},
 		columns: []column[set]{
 			numberColumn("Desired", "The number of Machines wanted.", func(s set) int32 { return ptr.Deref(s.Spec.Replicas, 0) }),
 			numberColumn("Current", "The control-plane Machines that exist.", func(s set) int32 { return s.Status.Replicas }),

@@ -15,7 +15,8 @@ import (
 func fleetConfigKind() anyKind {
 	type config = *v1beta1.FleetConfig
 	return &kind[config]{
-		resource: "fleetconfigs",
+		resource:   "fleetconfigs",
+		shortNames: []string{"rfleet"},
 		columns: []column[config]{
 			textColumn("Version", "Remuda's release.", func(c config) string { return c.Status.Version }),
 			readyColumn(func(c config) []metav1.Condition { return c.Status.Conditions }),
@@ -32,7 +33,7 @@ func fleetConfigKind() anyKind {
 				return nil
 			}
 			return apierrors.NewForbidden(v1beta1.Resource("fleetconfigs"), c.Name, fmt.Errorf(
-				`deleting it would reset %s for the whole fleet; to do that, run: kubectl patch fleetconfig %s --type=merge -p '{"spec":null}'`, strings.Join(settings, ", "), c.Name))
+				`deleting it would reset %s for the whole fleet; to do that, run: kubectl patch rfleet %s --type=merge -p '{"spec":null}'`, strings.Join(settings, ", "), c.Name))
 		},
 	}
 }

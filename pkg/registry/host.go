@@ -15,7 +15,8 @@ func hostKind() anyKind {
 	type host = *v1beta1.Host
 	account := func(h host) string { return h.Spec.Account }
 	return &kind[host]{
-		resource: "hosts",
+		resource:   "hosts",
+		shortNames: []string{"rhost"},
 		columns: []column[host]{
 			textColumn("Account", "The account whose Machines may claim it.", account),
 			textColumn("Addresses", "The addresses of its Node.", func(h host) string { return strings.Join(h.Spec.Addresses, ",") }),

@@ -13,7 +13,8 @@ import (
 func ipPoolKind() anyKind {
 	type ipPool = *v1beta1.IPPool
 	return &kind[ipPool]{
-		resource: "ippools",
+		resource:   "ippools",
+		shortNames: []string{"rippool"},
 		columns: []column[ipPool]{
 			textColumn("Account", "The account whose Machines may use it.", func(p ipPool) string { return p.Spec.Account }),
 			textColumn("Subnet", "The network.", func(p ipPool) string { return p.Spec.Subnet }),

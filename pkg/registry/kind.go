@@ -19,6 +19,7 @@ type kind[T Object] struct {
 	// resource is the plural in lower case.
 	resource   string
 	namespaced bool
+	// shortNames start with one that no other project uses, which is the one to give in advice.
 	shortNames []string
 	// columns go between NAME and AGE, or after AGE if they are wide.
 	columns []column[T]

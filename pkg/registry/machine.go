@@ -22,7 +22,7 @@ func machineKind() anyKind {
 	return &kind[machine]{
 		resource:   "machines",
 		namespaced: true,
-		shortNames: []string{"ma"},
+		shortNames: []string{"rma", "ma"},
 		columns: []column[machine]{
 			textColumn("Phase", "The sum of the conditions.", phase),
 			textColumn("Type", "The cloud's name for the size.", func(m machine) string { return m.Status.InstanceType }),

@@ -17,6 +17,7 @@ import (
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
+	"github.com/remuda-io/remuda/pkg/apis/machine/summary"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/apis/machine/validation"
 )
@@ -59,10 +60,10 @@ func prepareMachine(ctx context.Context, r *Registry, m *v1beta1.Machine) error 
 	if class != nil {
 		m.Status.ClassNode = *class.Spec.Node.DeepCopy()
 	}
-	summary := m.Spec.Provider.Summary()
-	m.Status.InstanceType = summary.InstanceType
-	m.Status.Region = cmp.Or(summary.Region, region)
-	m.Status.Zone = cmp.Or(summary.Zone, m.Spec.Zone)
+	instance := m.Spec.Provider.Summary()
+	m.Status.InstanceType = instance.InstanceType
+	m.Status.Region = cmp.Or(instance.Region, region)
+	m.Status.Zone = cmp.Or(instance.Zone, m.Spec.Zone)
 	m.Status.Capacity = resolve.Capacity(&m.Spec, class)
 	m.Status.Phase = m.Phase()
 	return nil
@@ -173,6 +174,7 @@ func prepareMachineStatus(m, old *v1beta1.Machine) {
 		m.Status.Capacity = old.Status.Capacity.DeepCopy()
 	}
 	m.Status.Phase = m.Phase()
+	summary.Machine(m)
 }
 
 // prepareMachineDeletion records a cause for a deletion that the gate has not granted, in the write that starts it.

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -26,13 +27,16 @@ func machineClassKind() anyKind {
 		}
 	}
 	return &kind[class]{
-		resource: "machineclasses",
+		resource:   "machineclasses",
+		shortNames: []string{"rclass"},
 		columns: []column[class]{
 			textColumn("Provider", "The sort of cloud.", func(c class) string { return c.Spec.Provider.Name() }),
 			textColumn("CPU", "The CPUs of one machine.", size(corev1.ResourceCPU)),
 			textColumn("Memory", "The memory of one machine.", size(corev1.ResourceMemory)),
 			textColumn("GPU", "The GPUs of one machine.", size(v1beta1.ResourceGPU)),
 			readyColumn(func(c class) []metav1.Condition { return c.Status.Conditions }),
+			textColumn("Zones", "The zones that a pool can pick.", func(c class) string { return strings.Join(resolve.ZoneNames(c), ",") }),
+			textColumn("Fallbacks", "The fallbacks that a pool can pick.", func(c class) string { return strings.Join(resolve.FallbackNames(c), ",") }),
 			versionColumn[class]().wide(),
 			textColumn("Type", "The cloud's name for the size.", func(c class) string { return c.Spec.Provider.Summary().InstanceType }).wide(),
 			textColumn("Account", "The CloudAccount.", func(c class) string { return c.Spec.Account }).wide(),

@@ -16,7 +16,7 @@ func machineDeploymentKind() anyKind {
 	return &kind[deployment]{
 		resource:   "machinedeployments",
 		namespaced: true,
-		shortNames: []string{"md"},
+		shortNames: []string{"rmd", "md"},
 		columns: append(poolColumns(pool),
 			numberColumn("Up-to-date", "Machines that are as the template describes them, and have not drifted.", func(d deployment) int32 { return d.Status.UpdatedReplicas }),
 			textColumn("Rollout", "The reason of the Progressing condition.", func(d deployment) string {

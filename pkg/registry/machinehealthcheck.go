@@ -14,7 +14,7 @@ func machineHealthCheckKind() anyKind {
 	return &kind[check]{
 		resource:   "machinehealthchecks",
 		namespaced: true,
-		shortNames: []string{"mhc"},
+		shortNames: []string{"rmhc", "mhc"},
 		columns: []column[check]{
 			numberColumn("Machines", "The selected Machines.", func(c check) int32 { return c.Status.ExpectedMachines }),
 			numberColumn("Healthy", "Those with a healthy Node.", func(c check) int32 { return c.Status.CurrentHealthy }),

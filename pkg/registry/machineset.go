@@ -12,7 +12,7 @@ func machineSetKind() anyKind {
 	return &kind[*v1beta1.MachineSet]{
 		resource:       "machinesets",
 		namespaced:     true,
-		shortNames:     []string{"ms"},
+		shortNames:     []string{"rms", "ms"},
 		columns:        poolColumns(pool),
 		pool:           pool,
 		poolLabel:      v1beta1.SetLabel,

@@ -16,7 +16,7 @@ func operatingSystemProfileKind() anyKind {
 	type profile = *v1beta1.OperatingSystemProfile
 	return &kind[profile]{
 		resource:   "operatingsystemprofiles",
-		shortNames: []string{"osp"},
+		shortNames: []string{"rosp", "osp"},
 		columns: []column[profile]{
 			textColumn("Extends", "The built-in profile to which it adds.", func(p profile) string {
 				if p.IsBuiltIn() {

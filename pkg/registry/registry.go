@@ -13,6 +13,7 @@ import (
 	metainternalversion "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/registry/generic"
 	"k8s.io/apiserver/pkg/registry/rest"
@@ -58,10 +59,11 @@ type Options struct {
 
 // Registry contains the stores of all kinds.
 type Registry struct {
-	options  Options
-	kinds    map[reflect.Type]anyKind
-	storage  map[string]rest.Storage
-	onDelete func(Object)
+	options   Options
+	kinds     map[reflect.Type]anyKind
+	storage   map[string]rest.Storage
+	onDelete  func(Object)
+	admission admission.ValidationInterface
 }
 
 // New returns a Registry that has no stores until Open.
@@ -188,6 +190,9 @@ func (r *Registry) Ready() error {
 
 // OnDelete sets a function to call after this server has removed an object. Call it before serving.
 func (r *Registry) OnDelete(notify func(Object)) { r.onDelete = notify }
+
+// AdmitWith sets the server's admission, for the writes that an action makes. Call it before serving.
+func (r *Registry) AdmitWith(chain admission.ValidationInterface) { r.admission = chain }
 
 // Template returns the template that an object contains, or nil. A Machine's is its own spec.
 func (r *Registry) Template(object runtime.Object) *Template {

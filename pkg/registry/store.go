@@ -103,7 +103,7 @@ func (s *store[T]) Create(ctx context.Context, object runtime.Object, validate r
 
 func (s *store[T]) Update(ctx context.Context, name string, info rest.UpdatedObjectInfo, create rest.ValidateObjectFunc,
 	update rest.ValidateObjectUpdateFunc, forceCreate bool, options *metav1.UpdateOptions) (runtime.Object, bool, error) {
-	return s.Store.Update(ctx, name, skew.KeepUnknown(ctx, info), create, update, forceCreate, options)
+	return s.Store.Update(ctx, name, skew.KeepUnknown(ctx, info), create, s.ifStillAsExpanded(update), forceCreate, options)
 }
 
 // Watch rejects a version that the store has not reached. The client saw it in a store that has since been

@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,6 +24,9 @@ import (
 // maxObjectBytes bounds metadata and spec. It is far enough below etcd's limit that a status, or the
 // write that finishes a deletion, always fits.
 const maxObjectBytes = 256 << 10
+
+// unobserved is the observedGeneration of an object that no controller has seen.
+const unobserved = -1
 
 // strategy is how the main resource of every kind is created, updated and deleted.
 type strategy[T Object] struct {
@@ -52,6 +57,10 @@ func (s strategy[T]) beginCreate(ctx context.Context, object runtime.Object, _ *
 	typed.SetGeneration(1)
 	if status := part(object, "Status"); status.IsValid() {
 		status.SetZero()
+		// GitOps tools take an object that lacks the field for one that needs no controller, and call it healthy.
+		if observed := status.FieldByName("ObservedGeneration"); observed.IsValid() {
+			observed.SetInt(unobserved)
+		}
 	}
 	if s.kind.pool != nil {
 		pool, _ := s.kind.pool(typed)
@@ -179,10 +188,31 @@ func (s statusStrategy[T]) PrepareForUpdate(_ context.Context, object, old runti
 }
 
 func (s statusStrategy[T]) ValidateUpdate(_ context.Context, object, old runtime.Object) field.ErrorList {
-	if s.kind.validateStatus == nil {
-		return nil
+	errs := newErrors(negativeCounts(object), negativeCounts(old))
+	if s.kind.validateStatus != nil {
+		errs = append(errs, s.kind.validateStatus(object.(T), old.(T))...)
 	}
-	return s.kind.validateStatus(object.(T), old.(T))
+	return errs
+}
+
+// negativeCounts checks the numbers at the top of a status, which all count something.
+func negativeCounts(object runtime.Object) (errs field.ErrorList) {
+	var check func(reflect.Value)
+	check = func(status reflect.Value) {
+		for i := range status.NumField() {
+			switch value := status.Field(i); {
+			case value.Kind() == reflect.Struct && status.Type().Field(i).Anonymous:
+				check(value)
+			case value.CanInt() && value.Int() < 0:
+				name, _, _ := strings.Cut(status.Type().Field(i).Tag.Get("json"), ",")
+				if name != "observedGeneration" || value.Int() != unobserved {
+					errs = append(errs, apivalidation.ValidateNonnegativeField(value.Int(), field.NewPath("status", name))...)
+				}
+			}
+		}
+	}
+	check(part(object, "Status"))
+	return errs
 }
 
 // actionStrategy stores what the server's own code changed, in spec and status at once.

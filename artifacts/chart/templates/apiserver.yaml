@@ -144,6 +144,7 @@ metadata:
 spec:
   group: machine.remuda.io
   version: v1beta1
-  groupPriorityMinimum: 1000
+  # Below the 1000 of custom resources, so that a name such as machines keeps reaching theirs.
+  groupPriorityMinimum: 10
   versionPriority: 15
   service: {namespace: remuda-system, name: remuda-apiserver, port: {{ $server.port }}}

@@ -112,7 +112,7 @@ func (c *accountController) recognizer(name string, now access) func(account.Lis
 			cause = "The account's credential has changed, so give it one for the same cloud and project"
 		}
 		return cloud.Errorf(v1beta1.ReasonOtherCloud, "this cloud lacks the instances of %d Machines, such as %s, so nothing is created or destroyed. %s. "+
-			"If the account has moved without them, run: kubectl annotate --overwrite cloudaccount %s %s=%s",
+			"If the account has moved without them, run: kubectl annotate --overwrite raccount %s %s=%s",
 			len(missing), missing[0].name, cause, name, v1beta1.ConfirmMoveAnnotation, now.token())
 	}
 }
