@@ -41,6 +41,10 @@ data:
           end
         end
         if is("Progressing", "True") and conditions.Progressing.reason ~= "Complete" then
+          local waitsAsTold = {OutsideWindow = true, WaitingForDeletion = true, AwaitingDeletion = true}
+          if waitsAsTold[conditions.Progressing.reason] and is("Ready", "True") then
+            return health("Suspended", conditions.Progressing.message)
+          end
           return health("Progressing", conditions.Progressing.message)
         end
 

@@ -168,6 +168,8 @@ func (sc *scope) writeStatus(blocker *framework.Blocker) {
 
 	wanted := ptr.Deref(sc.Spec.Replicas, 1)
 	switch progress := fmt.Sprintf("%d of %d Machines are available", status.AvailableReplicas, wanted); {
+	case sc.Object.GetDeletionTimestamp() != nil:
+		sc.SetCondition(v1beta1.ConditionReady, false, *framework.Blockerf(v1beta1.ReasonPoolDeleting, "The pool is being deleted, and has %d Machines left", len(sc.members)))
 	case status.AvailableReplicas < wanted:
 		sc.SetCondition(v1beta1.ConditionReady, false, framework.Blocker{Reason: v1beta1.ReasonMachinesUnavailable, Message: progress})
 	case status.Replicas > wanted:

@@ -34,8 +34,9 @@ const (
 
 type reconciler struct {
 	*Guard
-	gate disruption.Gate
-	wake func()
+	gate    disruption.Gate
+	wake    func()
+	vacancy *vacancy
 }
 
 // New returns the controller of the ControlPlaneMachineSet.
@@ -44,7 +45,7 @@ func New(env *framework.Env, gate disruption.Gate, guard *Guard) (framework.Cont
 	wake := func() {
 		worker.Add(cache.ObjectName{Namespace: v1beta1.SystemNamespace, Name: v1beta1.ControlPlaneMachineSetName})
 	}
-	worker = framework.NewWorker("controlplanemachineset", 1, reconciler{guard, gate, wake}.reconcile)
+	worker = framework.NewWorker("controlplanemachineset", 1, reconciler{guard, gate, wake, &vacancy{}}.reconcile)
 	informers := env.Informers.Machine().V1beta1()
 	framework.Watch(informers.ControlPlaneMachineSets().Informer(), func(before, after *v1beta1.ControlPlaneMachineSet) {
 		if before == nil || after == nil || before.Generation != after.Generation || before.UID != after.UID {
@@ -72,9 +73,13 @@ func (r reconciler) reconcile(ctx context.Context, _ cache.ObjectName) (time.Dur
 			r.gate.Withdraw(filingKey)
 		}
 	}()
+	reserved := r.vacancy.reservedFor(o.set != nil, r.env.Clock.Now())
 	if o.set == nil {
 		if len(o.machines) == 0 {
 			return 0, nil
+		}
+		if reserved > 0 {
+			return reserved, r.disown(ctx, o)
 		}
 		return idleRecheck, errors.Join(r.disown(ctx, o), r.generate(ctx, o))
 	}

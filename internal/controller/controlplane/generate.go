@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"reflect"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -15,6 +16,25 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
+
+// reservation is how long the name of a set that was deleted is left to whoever deleted it. replicas cannot change, so
+// they may be about to create it again, as kubectl replace --force does.
+const reservation = 15 * time.Second
+
+// vacancy tracks since when the set has been missing.
+type vacancy struct {
+	occupied bool
+	since    time.Time
+}
+
+// reservedFor is told whether the set exists, and returns how much longer none may be generated.
+func (v *vacancy) reservedFor(exists bool, now time.Time) time.Duration {
+	if v.occupied && !exists {
+		v.since = now
+	}
+	v.occupied = exists
+	return v.since.Add(reservation).Sub(now)
+}
 
 // generate creates an Inactive set once the whole control plane has Machines. It waits for all of them,
 // since replicas cannot change, and for the end of a hold, during which a restore may bring the set.

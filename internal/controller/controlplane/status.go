@@ -13,6 +13,7 @@ import (
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
+	"github.com/remuda-io/remuda/pkg/apis/machine/summary"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -86,6 +87,7 @@ func (r reconciler) report(ctx context.Context, o *observation, halt, progress *
 	// As on a deployment, Progressing stays true once a rollout is complete.
 	condition(v1beta1.ConditionProgressing, halt == nil && set.Spec.State == v1beta1.ControlPlaneActive, progress)
 	condition(v1beta1.ConditionDegraded, halt != nil, cmp.Or(halt, &framework.Blocker{Reason: v1beta1.ReasonAsExpected}))
+	summary.Pool(&status.Conditions, set.Generation)
 	if equality.Semantic.DeepEqual(set.Status, o.set.Status) {
 		return nil
 	}

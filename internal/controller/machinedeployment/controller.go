@@ -5,6 +5,7 @@ package machinedeployment
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -18,6 +19,7 @@ import (
 	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
+	"github.com/remuda-io/remuda/pkg/apis/machine/summary"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	listers "github.com/remuda-io/remuda/pkg/generated/listers/machine/v1beta1"
 )
@@ -104,6 +106,8 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time
 	d, err := r.deployments.MachineDeployments(name.Namespace).Get(name.Name)
 	if err != nil || d.DeletionTimestamp != nil {
 		r.syncer.Withdraw(disruption.Key{Kind: deploymentKind.Kind, Namespace: name.Namespace, Name: name.Name})
+	}
+	if err != nil {
 		return 0, nil // the garbage collector sees to its sets
 	}
 	client := r.env.Remuda.MachineV1beta1().MachineDeployments(name.Namespace)
@@ -112,6 +116,10 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time
 		Object: d, Spec: &d.Spec.PoolSpec, Status: &p.updated.Status.PoolStatus,
 		Wake: func() { r.wake(name) },
 		Live: func(ctx context.Context) (pool.Object, error) { return client.Get(ctx, name.Name, metav1.GetOptions{}) },
+	}
+	if d.DeletionTimestamp != nil {
+		p.countRemains()
+		return 0, p.writeStatus(ctx)
 	}
 
 	if err := p.claimSets(ctx); err != nil {
@@ -127,14 +135,37 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time
 		return 0, err
 	}
 	requeueAfter, err := p.roll(ctx)
-	if !equality.Semantic.DeepEqual(d.Status, p.updated.Status) {
-		_, statusErr := patch.Status(ctx, client, d, p.updated)
-		err = errors.Join(err, statusErr)
-	}
+	err = errors.Join(err, p.writeStatus(ctx))
 	if p.Blocked != nil {
 		requeueAfter = framework.MinRequeue(requeueAfter, pool.CreateRetryDelay)
 	}
 	return requeueAfter, err
+}
+
+func (sc *scope) writeStatus(ctx context.Context) error {
+	d := sc.deployment
+	if sc.updated == d {
+		return nil // nothing was decided
+	}
+	if summary.Pool(&sc.updated.Status.Conditions, d.Generation); equality.Semantic.DeepEqual(d.Status, sc.updated.Status) {
+		return nil
+	}
+	_, err := patch.Status(ctx, sc.env.Remuda.MachineV1beta1().MachineDeployments(d.Namespace), d, sc.updated)
+	return err
+}
+
+// countRemains updates the status of a deployment that is being deleted.
+func (sc *scope) countRemains() {
+	sets, _ := sc.sets.MachineSets(sc.deployment.Namespace).List(labels.Everything()) // a lister's List cannot fail
+	sc.Sets = slices.DeleteFunc(sets, func(set *v1beta1.MachineSet) bool { return !metav1.IsControlledBy(set, sc.deployment) })
+	// No revision is current any more, and no count that is kept depends on one.
+	sc.Current = &v1beta1.MachineSet{}
+	sc.syncer.Observe(&sc.Pool)
+	status := &sc.updated.Status
+	status.UpdatedReplicas, status.OutdatedReplicas = min(status.UpdatedReplicas, status.Replicas), 0
+	status.ReplacingReplicas, status.LastProgressAt = 0, nil
+	meta.RemoveStatusCondition(&status.Conditions, v1beta1.ConditionProgressing)
+	sc.SetCondition(v1beta1.ConditionAvailable, false, *framework.Blockerf(v1beta1.ReasonPoolDeleting, "The pool is being deleted"))
 }
 
 // roll creates and deletes Machines, and updates the status to match.

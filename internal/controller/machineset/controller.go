@@ -16,6 +16,7 @@ import (
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
+	"github.com/remuda-io/remuda/pkg/apis/machine/summary"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	listers "github.com/remuda-io/remuda/pkg/generated/listers/machine/v1beta1"
 )
@@ -88,6 +89,7 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time
 		requeueAfter = outcome.RequeueAfter
 	}
 
+	summary.Pool(&updated.Status.Conditions, set.Generation)
 	var statusErr error
 	if !equality.Semantic.DeepEqual(set.Status, updated.Status) {
 		_, statusErr = patch.Status(ctx, client, set, updated)
