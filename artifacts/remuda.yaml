@@ -102,7 +102,7 @@ rules:
     resources: [apiservices]
     resourceNames: [v1beta1.machine.remuda.io]
     verbs: [get, patch]
-  # It restores the roles for users. Having what they grant, which it serves itself, spares it the verb escalate.
+  # It restores the roles for users. Having what they grant spares it the verb escalate.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles]
     resourceNames: [remuda-admin, remuda-tenant, remuda-scaler, remuda-viewer, "remuda:class-reader"]
@@ -110,6 +110,9 @@ rules:
   - apiGroups: [machine.remuda.io]
     resources: ["*"]
     verbs: ["*"]
+  - apiGroups: ["", events.k8s.io]
+    resources: [events]
+    verbs: [get, list, watch]
 ---
 # Source: remuda/templates/rbac.yaml
 # What the autoscaler reads, beside what a drain does.
@@ -172,6 +175,10 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
+  # To say what the deletion of a namespace waits for.
+  - apiGroups: [""]
+    resources: [namespaces/status]
+    verbs: [patch]
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [create, patch]
@@ -262,8 +269,7 @@ aggregationRule:
         machine.remuda.io/aggregate-to-remediation: "true"
 ---
 # Source: remuda/templates/rbac.yaml
-# Roles for administrators to bind. None is aggregated into admin, edit or view: the right to add a
-# node is not one that every namespace's editor should have. The API server restores their rules.
+# Roles for administrators to bind. The API server restores their rules.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -291,6 +297,9 @@ rules:
     verbs: [create]
   - apiGroups: [""]
     resources: [resourcequotas]
+    verbs: [get, list, watch]
+  - apiGroups: ["", events.k8s.io]
+    resources: [events]
     verbs: [get, list, watch]
 ---
 # Source: remuda/templates/rbac.yaml
@@ -863,7 +872,8 @@ metadata:
 spec:
   group: machine.remuda.io
   version: v1beta1
-  groupPriorityMinimum: 1000
+  # Below the 1000 of custom resources, so that a name such as machines keeps reaching theirs.
+  groupPriorityMinimum: 10
   versionPriority: 15
   service: {namespace: remuda-system, name: remuda-apiserver, port: 10260}
 ---

@@ -71,6 +71,10 @@ podSecurityContext:
   fsGroupChangePolicy: OnRootMismatch
   seccompProfile: {type: RuntimeDefault}
 
+rbac:
+  # Add Remuda's namespaced kinds to the cluster's roles view, edit and admin. Using a class still needs its own grant.
+  aggregateToDefaultRoles: false
+
 certManager:
   # Have cert-manager issue the serving certificate. Otherwise Remuda issues and rotates its own.
   enabled: false

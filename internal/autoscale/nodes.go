@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/remuda-io/remuda/internal/autoscale/fit"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -114,6 +115,22 @@ func expectedNode(shape *v1beta1.NodeShape, zone, name string) *corev1.Node {
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: nodeLabels},
 		Spec:       corev1.NodeSpec{Taints: shape.Taints},
 		Status:     corev1.NodeStatus{Capacity: capacity, Allocatable: shape.Allocatable},
+	}
+}
+
+// Takes returns a test for the pods that would fit an empty Node of a template, in any of its zones.
+func Takes(shape *v1beta1.NodeShape) func(*corev1.Pod) bool {
+	cluster := fit.NewCluster(fit.Objects{})
+	var nodes []*fit.Node
+	for _, zone := range shape.Zones {
+		nodes = append(nodes, cluster.AddNode(expectedNode(shape, zone.Name, "new")))
+	}
+	if len(nodes) == 0 {
+		nodes = append(nodes, cluster.AddNode(expectedNode(shape, "", "new")))
+	}
+	return func(pod *corev1.Pod) bool {
+		p := cluster.NewPod(pod)
+		return slices.ContainsFunc(nodes, func(node *fit.Node) bool { return cluster.Check(p, node).Rule == "" })
 	}
 }
 

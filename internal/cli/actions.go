@@ -96,7 +96,7 @@ func (p *plugin) removeCommand() *cobra.Command {
 func (p *plugin) remove(ctx context.Context, m *v1beta1.Machine, dryRun []string) (string, error) {
 	owner := metav1.GetControllerOfNoCopy(m)
 	if owner == nil {
-		return "", fmt.Errorf("the Machine %s belongs to no set; kubectl delete removes it", m.Name)
+		return "", fmt.Errorf("the Machine %s belongs to no set; kubectl delete rma %[1]s removes it", m.Name)
 	}
 	set, err := p.remuda.MachineSets(m.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
 	if err != nil {

@@ -64,7 +64,7 @@ func newRoot(streams genericiooptions.IOStreams) *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("Look", p.statusCommand(), p.whyCommand(), p.doctorCommand(), p.orphansCommand())
+	group("Look", p.statusCommand(), p.whyCommand(), p.classesCommand(), p.doctorCommand(), p.orphansCommand())
 	group("Act", p.rolloutCommand(), p.rebootCommand(), p.replaceCommand(), p.removeCommand(), p.adoptCommand(), p.releaseCommand())
 	group("Operate", p.installCommand(), p.uninstallCommand(), p.holdCommand(), p.backupCommand(), p.restoreCommand(), p.convertCommand())
 	return root

@@ -38,6 +38,7 @@ func (p *plugin) checks() []check {
 		{"Kubernetes", p.checkKubernetes, true},
 		{"Remuda's API", p.checkAPIService, true},
 		{"Front proxy", p.checkFrontProxy, false},
+		{"Resource names", p.checkNames, false},
 		{"Controller-manager", p.checkLeader, false},
 		{"Hold", p.checkHold, false},
 		{"Cloud accounts", p.checkAccounts, false},

@@ -28,7 +28,7 @@ var (
 
 func (k kind) spelt(word string) bool {
 	word = strings.TrimSuffix(strings.ToLower(word), "."+v1beta1.GroupName)
-	return word == k.name || word == k.name+"s" || word == k.short
+	return word == k.name || word == k.name+"s" || word == k.short || (k != nodeKind && word == "r"+k.short)
 }
 
 func (p *plugin) objects(k kind) dynamic.ResourceInterface {

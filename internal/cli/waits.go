@@ -33,6 +33,7 @@ var waitConditions = []struct {
 	{v1beta1.ConditionDegraded, metav1.ConditionFalse},
 	{v1beta1.ConditionUsingLastGood, metav1.ConditionFalse},
 	{v1beta1.ConditionBlocked, metav1.ConditionFalse},
+	{v1beta1.ConditionHPAMisconfigured, metav1.ConditionFalse},
 	{v1beta1.ConditionDisruptionBlocked, metav1.ConditionFalse},
 	{v1beta1.ConditionInterrupted, metav1.ConditionFalse},
 	{v1beta1.ConditionInstanceReady, metav1.ConditionTrue},

@@ -13,13 +13,16 @@ import (
 	"github.com/remuda-io/remuda/internal/controller/drift"
 	"github.com/remuda-io/remuda/internal/controller/fleetconfig"
 	"github.com/remuda-io/remuda/internal/controller/healthcheck"
+	"github.com/remuda-io/remuda/internal/controller/hpa"
 	"github.com/remuda-io/remuda/internal/controller/ippool"
 	"github.com/remuda-io/remuda/internal/controller/machine"
 	"github.com/remuda-io/remuda/internal/controller/machineclass"
 	"github.com/remuda-io/remuda/internal/controller/machinedeployment"
 	"github.com/remuda-io/remuda/internal/controller/machineset"
+	"github.com/remuda-io/remuda/internal/controller/namespace"
 	"github.com/remuda-io/remuda/internal/controller/nodeshape"
 	"github.com/remuda-io/remuda/internal/controller/osprofile"
+	"github.com/remuda-io/remuda/internal/controller/poolmetrics"
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/node/join"
 	"github.com/remuda-io/remuda/internal/pool"
@@ -68,11 +71,14 @@ var controllerSpecs = []controllerSpec{
 	{name: "drift", build: fromEnv(drift.New)},
 	{name: "healthcheck", build: func(p parts) (framework.Controller, error) { return healthcheck.New(p.env, p.gate, p.syncer, p.guard) }},
 	{name: "autoscaler", serial: true, build: func(p parts) (framework.Controller, error) { return autoscaler.New(p.env, p.gate) }},
+	{name: "hpa", serial: true, build: fromEnv(hpa.New)},
+	{name: "poolmetrics", serial: true, build: fromEnv(poolmetrics.New)},
 	{name: "csr", build: fromEnv(csr.New)},
 	{name: "autoapproval", serial: true, build: fromEnv(csr.NewAutoApprovalWarning)},
 	{name: "secretprotection", serial: true, build: fromEnv(cloudaccount.NewSecretProtection)},
 	{name: "fleetconfig", serial: true, build: fromEnv(fleetconfig.New)},
 	{name: "ippool", serial: true, build: fromEnv(ippool.New)},
+	{name: "namespace", serial: true, build: fromEnv(namespace.New)},
 	{name: "osprofile", serial: true, build: fromEnv(osprofile.New)},
 }
 

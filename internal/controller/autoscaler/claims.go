@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/remuda-io/remuda/internal/framework"
@@ -42,15 +41,15 @@ func (a *autoscaler) claims(config *v1beta1.ClusterAutoscaler) []*claim {
 		idle := func(reason, format string, args ...any) {
 			c.idle = &framework.Blocker{Reason: reason, Message: fmt.Sprintf(format, args...)}
 		}
-		switch hpa := a.hpaOf(bounds); {
+		switch hpas := scale.HPAsOf(a.hpas, ref.Kind, bounds.Namespace, ref.Name); {
 		case c.target == nil || c.target.GetDeletionTimestamp() != nil:
 			idle(v1beta1.ReasonTargetNotFound, "There is no %s %s in this namespace", ref.Kind, ref.Name)
 			continue
 		case c.target.Deployment() != "":
 			idle(v1beta1.ReasonTargetOwned, "MachineSet %s belongs to the MachineDeployment %s; name that instead", ref.Name, c.target.Deployment())
-		case hpa != "":
+		case len(hpas) > 0:
 			c.conflict = true
-			idle(v1beta1.ReasonConflictWithHPA, "The HorizontalPodAutoscaler %s scales %s %s too; delete one of the two", hpa, ref.Kind, ref.Name)
+			idle(v1beta1.ReasonConflictWithHPA, "The HorizontalPodAutoscaler %s scales %s %s too; delete one of the two", hpas[0].Name, ref.Kind, ref.Name)
 		case owners[c.target.GetUID()] != "":
 			c.conflict = true
 			idle(v1beta1.ReasonConflictWithMachineAutoscaler, "The older MachineAutoscaler %s names %s %s too; delete one of the two", owners[c.target.GetUID()], ref.Kind, ref.Name)
@@ -60,20 +59,6 @@ func (a *autoscaler) claims(config *v1beta1.ClusterAutoscaler) []*claim {
 		owners[c.target.GetUID()] = cmp.Or(owners[c.target.GetUID()], bounds.Name)
 	}
 	return claims
-}
-
-// hpaOf names a HorizontalPodAutoscaler with the same target, or returns "".
-func (a *autoscaler) hpaOf(bounds *v1beta1.MachineAutoscaler) string {
-	hpas, _ := a.hpas.HorizontalPodAutoscalers(bounds.Namespace).List(labels.Everything()) // listing a cache cannot fail
-	var first string
-	for _, hpa := range hpas {
-		ref, ours := hpa.Spec.ScaleTargetRef, bounds.Spec.ScaleTargetRef
-		if schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group == v1beta1.GroupName && ref.Kind == ours.Kind && ref.Name == ours.Name &&
-			(first == "" || hpa.Name < first) {
-			first = hpa.Name
-		}
-	}
-	return first
 }
 
 // effective returns the claims that have an effect, by the UID of their pool.

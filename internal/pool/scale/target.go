@@ -204,9 +204,15 @@ func (s *Store) Update(ctx context.Context, t, changed *Target) (*Target, error)
 }
 
 // SetShape writes a target's status.shape, unless the target has changed.
-func (s *Store) SetShape(ctx context.Context, t *Target, shape *v1beta1.NodeShape) (err error) {
-	api, changed := s.env.Remuda.MachineV1beta1(), t.Copy()
+func (s *Store) SetShape(ctx context.Context, t *Target, shape *v1beta1.NodeShape) error {
+	changed := t.Copy()
 	changed.Status.Shape = shape
+	return s.UpdateStatus(ctx, t, changed)
+}
+
+// UpdateStatus writes what a copy changes in a target's status, unless the target has changed.
+func (s *Store) UpdateStatus(ctx context.Context, t, changed *Target) (err error) {
+	api := s.env.Remuda.MachineV1beta1()
 	if set, ok := t.Object.(*v1beta1.MachineSet); ok {
 		_, err = patch.Status(ctx, api.MachineSets(set.Namespace), set, changed.Object.(*v1beta1.MachineSet))
 	} else {

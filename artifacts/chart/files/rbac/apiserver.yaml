@@ -37,7 +37,7 @@ rules:
     resources: [apiservices]
     resourceNames: [v1beta1.machine.remuda.io]
     verbs: [get, patch]
-  # It restores the roles for users. Having what they grant, which it serves itself, spares it the verb escalate.
+  # It restores the roles for users. Having what they grant spares it the verb escalate.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles]
     resourceNames: [remuda-admin, remuda-tenant, remuda-scaler, remuda-viewer, "remuda:class-reader"]
@@ -45,6 +45,9 @@ rules:
   - apiGroups: [machine.remuda.io]
     resources: ["*"]
     verbs: ["*"]
+  - apiGroups: ["", events.k8s.io]
+    resources: [events]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -34,6 +34,10 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
+  # To say what the deletion of a namespace waits for.
+  - apiGroups: [""]
+    resources: [namespaces/status]
+    verbs: [patch]
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [create, patch]

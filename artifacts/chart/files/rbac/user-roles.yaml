@@ -1,5 +1,4 @@
-# Roles for administrators to bind. None is aggregated into admin, edit or view: the right to add a
-# node is not one that every namespace's editor should have. The API server restores their rules.
+# Roles for administrators to bind. The API server restores their rules.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -26,6 +25,9 @@ rules:
     verbs: [create]
   - apiGroups: [""]
     resources: [resourcequotas]
+    verbs: [get, list, watch]
+  - apiGroups: ["", events.k8s.io]
+    resources: [events]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
