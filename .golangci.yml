@@ -27,8 +27,15 @@ linters:
             - {pkg: github.com/remuda-io/remuda/, desc: "see the layers in docs/architecture.md"}
         version-and-artifacts:
           list-mode: lax
-          files: ["**/internal/version/**", "**/artifacts/**", "!$test"]
+          files: ["**/internal/version/**", "**/artifacts/**", "!**/artifacts/examples/**", "!$test"]
           deny: *module
+        examples:
+          list-mode: lax
+          files: ["**/artifacts/examples/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/remuda-io/remuda/pkg/apis/machine/v1beta1$
+            - github.com/remuda-io/remuda/pkg/generated/
         apis:
           list-mode: lax
           files: ["**/pkg/apis/**", "!$test"]
