@@ -32,7 +32,8 @@ const autoscalingExamples = "../../artifacts/examples/autoscaling/"
 
 func TestHPAScalesADeployment(t *testing.T) {
 	s := newScaling(t)
-	queued := s.serveExternalMetric("queued_builds")
+	var queued atomic.Int64
+	s.serveExternalMetric("queued_builds", func(string, labels.Set) ([]float64, error) { return []float64{float64(queued.Load())}, nil })
 	s.apply("MachineDeployment", "builders", simulatedTemplate("simulated", "", ""))
 	queued.Store(30)
 	s.Kubectl("apply", "-f", autoscalingExamples+"hpa.yaml")
@@ -42,28 +43,40 @@ func TestHPAScalesADeployment(t *testing.T) {
 	s.WaitRunning(1)
 }
 
-// serveExternalMetric registers a server of the external metrics API, with one metric, and returns its value.
-func (s scaling) serveExternalMetric(name string) *atomic.Int64 {
-	var value atomic.Int64
+// serveExternalMetric registers a server of the external metrics API, with one metric.
+func (s scaling) serveExternalMetric(name string, read func(namespace string, selector labels.Set) ([]float64, error)) {
 	group := externalmetrics.SchemeGroupVersion.String()
 	routes := http.NewServeMux()
-	answer := func(path string, body func() any) {
-		routes.HandleFunc("GET /apis/"+group+path, func(w http.ResponseWriter, _ *http.Request) {
+	answer := func(path string, body func(*http.Request) (any, error)) {
+		routes.HandleFunc("GET /apis/"+group+path, func(w http.ResponseWriter, request *http.Request) {
+			content, err := body(request)
+			if err != nil {
+				http.Error(w, err.Error(), http.StatusInternalServerError)
+				return
+			}
 			w.Header().Set("Content-Type", "application/json")
-			_ = json.NewEncoder(w).Encode(body())
+			_ = json.NewEncoder(w).Encode(content)
 		})
 	}
-	answer("", func() any {
+	answer("", func(*http.Request) (any, error) {
 		return metav1.APIResourceList{
 			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "APIResourceList"}, GroupVersion: group,
 			APIResources: []metav1.APIResource{{Name: name, Namespaced: true, Kind: "ExternalMetricValueList", Verbs: []string{"get"}}},
-		}
+		}, nil
 	})
-	answer("/namespaces/{namespace}/"+name, func() any {
-		return externalmetrics.ExternalMetricValueList{
-			TypeMeta: metav1.TypeMeta{APIVersion: group, Kind: "ExternalMetricValueList"},
-			Items:    []externalmetrics.ExternalMetricValue{{MetricName: name, Timestamp: metav1.Now(), Value: *resource.NewQuantity(value.Load(), resource.DecimalSI)}},
+	answer("/namespaces/{namespace}/"+name, func(request *http.Request) (any, error) {
+		selector, err := labels.ConvertSelectorToLabelsMap(request.FormValue("labelSelector"))
+		if err != nil {
+			return nil, err
 		}
+		values, err := read(request.PathValue("namespace"), selector)
+		list := externalmetrics.ExternalMetricValueList{TypeMeta: metav1.TypeMeta{APIVersion: group, Kind: "ExternalMetricValueList"}}
+		for _, value := range values {
+			list.Items = append(list.Items, externalmetrics.ExternalMetricValue{
+				MetricName: name, Timestamp: metav1.Now(), Value: *resource.NewMilliQuantity(int64(value*1000), resource.DecimalSI),
+			})
+		}
+		return list, err
 	})
 	server := httptest.NewTLSServer(routes)
 	s.T.Cleanup(server.Close)
@@ -84,7 +97,6 @@ spec:
 `, s.Namespace, server.Listener.Addr().(*net.TCPAddr).Port))
 	s.T.Cleanup(func() { s.Kubectl("delete", "apiservice", "v1beta1.external.metrics.k8s.io") })
 	s.Kubectl("wait", "--for=condition=Available", "--timeout=2m", "apiservice/v1beta1.external.metrics.k8s.io")
-	return &value
 }
 
 // TestUpstreamAutoscalersRequests makes the requests of the upstream clusterapi provider, with the

@@ -3,12 +3,15 @@ package e2e
 import (
 	"context"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -94,7 +97,10 @@ func TestEveryManifestInTheManualApplies(t *testing.T) {
 		}
 	}
 
-	count := 0
+	f.Apply(customResource("keda.sh", "ScaledObject", ""), "--server-side")
+	f.Kubectl("wait", "--for=condition=Established", "crd/scaledobjects.keda.sh")
+
+	var manifests []string
 	for _, page := range manualPages(f) {
 		for _, block := range codeBlocks(f, page) {
 			if block.language != "yaml" {
@@ -103,14 +109,25 @@ func TestEveryManifestInTheManualApplies(t *testing.T) {
 			if applied, err := applyBlock(f, block.text); err != nil {
 				t.Errorf("%s:%d: show a whole, valid manifest, or start the block with \"# Fragment\": %v", page, block.line, err)
 			} else if applied {
-				count++
+				manifests = append(manifests, block.text)
 			}
 		}
 	}
-	if count == 0 {
+	if len(manifests) == 0 {
 		t.Fatal("found no manifests")
 	}
-	t.Logf("applied %d blocks", count)
+	t.Logf("applied %d blocks", len(manifests))
+
+	t.Run("twice, as do the examples, and the second time changes nothing", func(t *testing.T) {
+		for _, component := range []string{sandbox.KubeControllerManager, sandbox.KubeScheduler} {
+			f.Must(f.Sandbox.Processes.Stop(component, syscall.SIGKILL))
+		}
+		files := examples(f)
+		for _, name := range slices.Sorted(maps.Keys(files)) {
+			manifests = append(manifests, files[name])
+		}
+		expectSecondApplyToChangeNothing(f.In(t, f.Namespace), manifests)
+	})
 }
 
 // followPage saves a page's named manifests, runs its sh blocks in the test's namespace, and returns their output.

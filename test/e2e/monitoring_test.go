@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -26,22 +27,26 @@ import (
 
 const monitoringDir = chartDir + "/files/monitoring"
 
-// startPrometheus scrapes the sandbox, with the shipped rules, and returns a function that counts a query's series.
+// startPrometheus scrapes the sandbox, with the shipped rules, and returns a function that gives a query's values.
 // An API server has so many metrics that a busy machine needs long to scrape them.
-func startPrometheus(f *harness.Fixture) func(query string) (int, error) {
+func startPrometheus(f *harness.Fixture, withAPIServers bool) func(query string) ([]float64, error) {
 	program, dir, address := testenv.Program(f.T, "prometheus"), f.T.TempDir(), fmt.Sprint("127.0.0.1:", testenv.FreePort(f.T))
 	rules, err := filepath.Abs(monitoringDir + "/alerts.yaml")
 	f.Must(err)
 	tlsConfig := fmt.Sprintf("scheme: https, tls_config: {insecure_skip_verify: true, cert_file: %q, key_file: %q}",
 		f.Sandbox.Path("pki", "admin-client.crt"), f.Sandbox.Path("pki", "admin-client.key"))
-	f.Must(os.WriteFile(filepath.Join(dir, "config.yaml"), fmt.Appendf(nil, `
+	config := fmt.Appendf(nil, `
 global: {scrape_interval: 2s, evaluation_interval: 1s}
 rule_files: [%q]
 scrape_configs:
   - {job_name: remuda-controller-manager, static_configs: [{targets: [%q]}]}
-  - {job_name: remuda-apiserver, scrape_interval: 25s, scrape_timeout: 25s, static_configs: [{targets: [%q]}], %[5]s}
-  - {job_name: apiserver, scrape_interval: 25s, scrape_timeout: 25s, static_configs: [{targets: [%[4]q]}], %[5]s}
-`, rules, f.Sandbox.Address(sandbox.ControllerManager), f.Sandbox.Address(sandbox.APIServer), f.Sandbox.Address(sandbox.KubeAPIServer), tlsConfig), 0o600))
+`, rules, f.Sandbox.Address(sandbox.ControllerManager))
+	if withAPIServers {
+		for job, server := range map[string]string{"remuda-apiserver": sandbox.APIServer, "apiserver": sandbox.KubeAPIServer} {
+			config = fmt.Appendf(config, "  - {job_name: %s, scrape_interval: 25s, scrape_timeout: 25s, static_configs: [{targets: [%q]}], %s}\n", job, f.Sandbox.Address(server), tlsConfig)
+		}
+	}
+	f.Must(os.WriteFile(filepath.Join(dir, "config.yaml"), config, 0o600))
 	f.Must(f.Sandbox.Processes.Run(process.Spec{Name: "prometheus", Command: []string{
 		program, "--config.file=" + filepath.Join(dir, "config.yaml"), "--storage.tsdb.path=" + dir, "--web.listen-address=" + address,
 	}}))
@@ -57,32 +62,41 @@ scrape_configs:
 		}
 	})
 
-	return func(query string) (int, error) {
+	return func(query string) (values []float64, _ error) {
 		response, err := http.Get("http://" + address + "/api/v1/query?query=" + url.QueryEscape(query))
 		if err != nil {
-			return 0, fmt.Errorf("%w\n%s", err, f.Sandbox.Processes.LogTail("prometheus", 5))
+			return nil, fmt.Errorf("%w\n%s", err, f.Sandbox.Processes.LogTail("prometheus", 5))
 		}
 		defer func() { _ = response.Body.Close() }()
 		var answer struct {
 			Error string
-			Data  struct{ Result []json.RawMessage }
+			Data  struct {
+				Result []struct{ Value [2]any }
+			}
 		}
 		if err := json.NewDecoder(response.Body).Decode(&answer); err != nil || answer.Error != "" {
-			return 0, fmt.Errorf("%s: %v %s", response.Status, err, answer.Error)
+			return nil, fmt.Errorf("%s: %v %s", response.Status, err, answer.Error)
 		}
-		return len(answer.Data.Result), nil
+		for _, series := range answer.Data.Result {
+			value, err := strconv.ParseFloat(fmt.Sprint(series.Value[1]), 64)
+			if err != nil {
+				return nil, err
+			}
+			values = append(values, value)
+		}
+		return values, nil
 	}
 }
 
 func TestPrometheusRaisesTheAlertsAndFillsTheDashboard(t *testing.T) {
 	f := harness.New(t)
-	count := startPrometheus(f)
+	ask := startPrometheus(f, true)
 	expectSeries := func(query string, wanted bool) {
 		t.Helper()
 		f.Eventually(fmt.Sprintf("series=%t for %s", wanted, query), func() error {
-			series, err := count(query)
-			if err == nil && (series > 0) != wanted {
-				return fmt.Errorf("there are %d", series)
+			series, err := ask(query)
+			if err == nil && (len(series) > 0) != wanted {
+				return fmt.Errorf("there are %d", len(series))
 			}
 			return err
 		})

@@ -63,5 +63,5 @@ func TestTheManualsStepsOnboardATeam(t *testing.T) {
 	})
 	f.WaitVMs(f.WaitRunning(3))
 	f.Apply(manifests[2])
-	f.Kubectl("wait", "pod/hello", "--for=condition=Ready", "--timeout=100s")
+	f.Kubectl("wait", "deployment/hello", "--for=condition=Available", "--timeout=100s")
 }
