@@ -24,7 +24,9 @@ awk '$2 ~ "^/var/lib/kubelet/" { print $2 }' /proc/mounts | sort -r | while read
   umount "$(printf %b "${mount//\\/\\0}")"
 done
 [[ ! -d /var/lib/kubelet ]] || find /var/lib/kubelet/ -xdev -mindepth 1 -delete
-rm -rf /etc/kubernetes/kubelet.conf /var/lib/remuda
+# The boot script's folder may also be where an administrator keeps Remuda's etcd.
+rm -rf /etc/kubernetes/kubelet.conf /var/lib/remuda/{*.done,*.log,downloads}
+rmdir /var/lib/remuda 2>/dev/null || true
 
 while IFS= read -rd '' path; do
   if [[ $path == /etc/systemd/system/* && $path != */containerd.service && -f $path && ! -e $path.before-remuda ]]; then
