@@ -3,8 +3,10 @@
 package framework
 
 import (
+	"cmp"
 	"context"
 
+	corev1 "k8s.io/api/core/v1"
 	kubeinformers "k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -43,6 +45,16 @@ type Controller interface {
 // Installation returns the installation's identity and hold switch.
 func (e *Env) Installation() installation.State {
 	return installation.FromLister(e.SystemInformers.Core().V1().ConfigMaps().Lister())
+}
+
+// WatchInstallation calls changed when the installation's identity or hold does. The rest of its ConfigMap changes
+// every few seconds while Remuda is busy.
+func (e *Env) WatchInstallation(changed func()) {
+	Watch(e.SystemInformers.Core().V1().ConfigMaps().Informer(), func(before, after *corev1.ConfigMap) {
+		if cmp.Or(after, before).Name == installation.ConfigMapName && installation.FromConfigMap(before) != installation.FromConfigMap(after) {
+			changed()
+		}
+	})
 }
 
 // Watch calls changed for every event of an informer, with a nil before for an add and a nil after for a delete.

@@ -10,7 +10,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/remuda-io/remuda/internal/framework"
-	"github.com/remuda-io/remuda/internal/installation"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -61,11 +60,7 @@ func WatchDependencies(env *framework.Env, changed func(namespace string)) {
 	framework.Watch(informers.MachineClasses().Informer(), func(_, _ *v1beta1.MachineClass) { changed(metav1.NamespaceAll) })
 	framework.Watch(informers.BootImages().Informer(), func(_, _ *v1beta1.BootImage) { changed(metav1.NamespaceAll) })
 	framework.Watch(informers.OperatingSystemProfiles().Informer(), func(_, _ *v1beta1.OperatingSystemProfile) { changed(metav1.NamespaceAll) })
-	framework.Watch(env.SystemInformers.Core().V1().ConfigMaps().Informer(), func(before, after *corev1.ConfigMap) {
-		if cmp.Or(after, before).Name == installation.ConfigMapName {
-			changed(metav1.NamespaceAll)
-		}
-	})
+	env.WatchInstallation(func() { changed(metav1.NamespaceAll) })
 	framework.Watch(env.KubeInformers.Core().V1().ResourceQuotas().Informer(), func(before, after *corev1.ResourceQuota) {
 		changed(cmp.Or(after, before).Namespace)
 	})

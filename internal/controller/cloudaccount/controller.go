@@ -20,7 +20,6 @@ import (
 
 	"github.com/remuda-io/remuda/internal/account"
 	"github.com/remuda-io/remuda/internal/framework"
-	"github.com/remuda-io/remuda/internal/installation"
 	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
@@ -58,11 +57,9 @@ func New(env *framework.Env, connections *account.Manager) (framework.Controller
 			c.worker.Enqueue(user)
 		}
 	})
-	framework.Watch(system.ConfigMaps().Informer(), func(before, after *corev1.ConfigMap) {
-		if cmp.Or(after, before).Name == installation.ConfigMapName {
-			for _, cloudAccount := range all(c.accounts) {
-				c.worker.Enqueue(cloudAccount)
-			}
+	env.WatchInstallation(func() {
+		for _, cloudAccount := range all(c.accounts) {
+			c.worker.Enqueue(cloudAccount)
 		}
 	})
 	connections.Listen(func(name, key string) {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -55,7 +54,7 @@ func New(env *framework.Env) (framework.Controller, error) {
 	worker.Add(name)
 	framework.Watch(informers.FleetConfigs().Informer(), func(_, _ *v1beta1.FleetConfig) { worker.Add(name) })
 	framework.Watch(informers.CloudAccounts().Informer(), func(_, _ *v1beta1.CloudAccount) { worker.Add(name) })
-	framework.Watch(env.SystemInformers.Core().V1().ConfigMaps().Informer(), func(_, _ *corev1.ConfigMap) { worker.Add(name) })
+	env.WatchInstallation(func() { worker.Add(name) })
 	return worker, nil
 }
 

@@ -12,7 +12,6 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/remuda-io/remuda/internal/framework"
-	"github.com/remuda-io/remuda/internal/installation"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -44,11 +43,7 @@ func (c *Controller) watch() {
 			c.enqueueBy(framework.ByNodeName, before.Spec.NodeName)
 		}
 	})
-	framework.Watch(c.env.SystemInformers.Core().V1().ConfigMaps().Informer(), func(before, after *corev1.ConfigMap) {
-		if cmp.Or(after, before).Name == installation.ConfigMapName {
-			c.enqueueNamespace(metav1.NamespaceAll)
-		}
-	})
+	c.env.WatchInstallation(func() { c.enqueueNamespace(metav1.NamespaceAll) })
 	c.connections.Listen(func(account, key string) {
 		if key == "" {
 			c.enqueueBy(framework.ByAccount, account)
