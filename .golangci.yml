@@ -234,6 +234,12 @@ linters:
             - github.com/remuda-io/remuda/internal/pool/
             - github.com/remuda-io/remuda/internal/autoscale$
             - github.com/remuda-io/remuda/internal/autoscale/
+            # The preview of a hold runs these on a copy of the fleet.
+            - github.com/remuda-io/remuda/internal/framework$
+            - github.com/remuda-io/remuda/internal/controller/controlplane$
+            - github.com/remuda-io/remuda/internal/controller/healthcheck$
+            - github.com/remuda-io/remuda/internal/controller/machinedeployment$
+            - github.com/remuda-io/remuda/internal/controller/machineset$
             - github.com/remuda-io/remuda/internal/cli$
             - github.com/remuda-io/remuda/internal/cli/
         programs:

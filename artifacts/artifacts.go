@@ -7,12 +7,13 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
-//go:embed chart/files/rbac/*.yaml remuda.yaml
+//go:embed chart/files/rbac/*.yaml namespace.yaml remuda.yaml plugin/claim.yaml
 var files embed.FS
 
 // ExampleMachineSet is the pool with which a sandbox starts.
@@ -20,9 +21,25 @@ var files embed.FS
 //go:embed examples/machineset.yaml
 var ExampleMachineSet string
 
-// Manifest returns the objects of the chart with its default values, in the order in which to apply them.
-func Manifest() ([]*unstructured.Unstructured, error) {
-	return read("remuda.yaml")
+// Manifest returns the namespace and the objects of the chart, in the order in which to apply them. The chart has its
+// default values or, with onClaim, one member of Remuda's etcd on a claim.
+func Manifest(onClaim bool) ([]*unstructured.Unstructured, error) {
+	if onClaim {
+		return withClaim()
+	}
+	namespace, namespaceErr := read("namespace.yaml")
+	objects, err := read("remuda.yaml")
+	return append(namespace, objects...), errors.Join(namespaceErr, err)
+}
+
+// withClaim puts the objects that depend on the placement around the roles, which do not.
+func withClaim() ([]*unstructured.Unstructured, error) {
+	objects, err := read("plugin/claim.yaml")
+	roles, rolesErr := RBAC()
+	if err := errors.Join(err, rolesErr); err != nil {
+		return nil, err
+	}
+	return slices.Insert(objects, 1, roles...), nil
 }
 
 // RBAC returns the service accounts, roles, bindings and flow schemas that the chart installs.

@@ -11,15 +11,33 @@ import (
 )
 
 func TestManifestCreatesTheNamespaceFirstAndTheAPIServiceAfterItsServer(t *testing.T) {
-	objects, err := Manifest()
-	if err != nil {
-		t.Fatal(err)
+	for onClaim, server := range map[bool]string{false: "DaemonSet", true: "Deployment"} {
+		objects, err := Manifest(onClaim)
+		if err != nil {
+			t.Fatal(err)
+		}
+		position := func(kind string) int {
+			return slices.IndexFunc(objects, func(object *unstructured.Unstructured) bool { return object.GetKind() == kind })
+		}
+		if namespace, pods, service := position("Namespace"), position(server), position("APIService"); namespace != 0 || pods < position("ServiceAccount") || service < pods {
+			t.Errorf("the Namespace is at %d, a %s at %d and the APIService at %d", namespace, server, pods, service)
+		}
+		for _, object := range objects {
+			if kept := object.GetAnnotations(); containsData(object) && (kept["helm.sh/resource-policy"] != "keep" ||
+				kept["kustomize.toolkit.fluxcd.io/prune"] != "disabled" || kept["argocd.argoproj.io/sync-options"] != "Prune=false,Delete=false") {
+				t.Errorf("a prune would delete the %s %s", object.GetKind(), object.GetName())
+			}
+		}
 	}
-	position := func(kind string) int {
-		return slices.IndexFunc(objects, func(object *unstructured.Unstructured) bool { return object.GetKind() == kind })
-	}
-	if namespace, deployment, service := position("Namespace"), position("Deployment"), position("APIService"); namespace != 0 || deployment < 0 || service < deployment {
-		t.Errorf("the Namespace is at %d, a Deployment at %d and the APIService at %d", namespace, deployment, service)
+}
+
+func containsData(object *unstructured.Unstructured) bool {
+	return slices.Contains([]string{"Namespace", "PersistentVolumeClaim", "PersistentVolume", "Secret", "ConfigMap"}, object.GetKind())
+}
+
+func TestDeletingThePlainManifestDeletesNoData(t *testing.T) {
+	if objects, err := read("remuda.yaml"); err != nil || len(objects) == 0 || slices.ContainsFunc(objects, containsData) {
+		t.Errorf("it has %d objects, of which some contain data: %v", len(objects), err)
 	}
 }
 

@@ -1,30 +1,5 @@
 # Generated from artifacts/chart by hack/update-manifest.sh. Do not edit.
 ---
-# Source: remuda/templates/namespace.yaml
-apiVersion: v1
-kind: Namespace
-metadata:
-  name: remuda-system
-  labels:
-    pod-security.kubernetes.io/enforce: restricted
-  annotations:
-    # It contains etcd's volume, the installation's identity and the clouds' credentials.
-    helm.sh/resource-policy: keep
-    argocd.argoproj.io/sync-options: Prune=false,Delete=false
----
-# Source: remuda/templates/apiserver.yaml
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: remuda-apiserver
-  namespace: remuda-system
-spec:
-  maxUnavailable: 1
-  selector:
-    matchLabels:
-      app.kubernetes.io/name: remuda-apiserver
-      app.kubernetes.io/part-of: remuda
----
 # Source: remuda/templates/controller-manager.yaml
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -53,21 +28,6 @@ metadata:
   name: remuda-controller-manager
   namespace: remuda-system
 ---
-# Source: remuda/templates/storage.yaml
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata:
-  name: remuda-store
-  namespace: remuda-system
-  annotations:
-    helm.sh/resource-policy: keep
-    argocd.argoproj.io/sync-options: Prune=false,Delete=false
-spec:
-  accessModes: [ReadWriteOnce]
-  resources:
-    requests:
-      storage: "10Gi"
----
 # Source: remuda/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -90,6 +50,10 @@ rules:
       - validatingadmissionpolicies
       - validatingadmissionpolicybindings
     verbs: [get, list, watch]
+  # A member of Remuda's etcd ends with its Node.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get]
   # Priority and fairness.
   - apiGroups: [flowcontrol.apiserver.k8s.io]
     resources: [flowschemas, prioritylevelconfigurations]
@@ -186,6 +150,13 @@ rules:
   - apiGroups: [""]
     resources: [resourcequotas]
     verbs: [get, list, watch]
+  # It asks who reads its metrics, and whether they may.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
   # Draining.
   - apiGroups: [""]
     resources: [pods]
@@ -453,11 +424,25 @@ rules:
     verbs: [create]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [remuda-installation]
+    resourceNames: [remuda-installation, remuda-backup]
     verbs: [get, update]
   - apiGroups: [""]
     resources: [secrets]
-    resourceNames: [remuda-serving-cert]
+    resourceNames: [remuda-serving-cert, remuda-store-peers]
+    verbs: [get, update]
+  # The chunks of the backup in the cluster. Naming them keeps the clouds' credentials out of the server's reach.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [
+      remuda-backup-a0, remuda-backup-a1, remuda-backup-a2, remuda-backup-a3,
+      remuda-backup-a4, remuda-backup-a5, remuda-backup-a6, remuda-backup-a7,
+      remuda-backup-a8, remuda-backup-a9, remuda-backup-a10, remuda-backup-a11,
+      remuda-backup-a12, remuda-backup-a13, remuda-backup-a14, remuda-backup-a15,
+      remuda-backup-b0, remuda-backup-b1, remuda-backup-b2, remuda-backup-b3,
+      remuda-backup-b4, remuda-backup-b5, remuda-backup-b6, remuda-backup-b7,
+      remuda-backup-b8, remuda-backup-b9, remuda-backup-b10, remuda-backup-b11,
+      remuda-backup-b12, remuda-backup-b13, remuda-backup-b14, remuda-backup-b15,
+    ]
     verbs: [get, update]
 ---
 # Source: remuda/templates/rbac.yaml
@@ -650,7 +635,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "remuda:brake"}
 subjects:
   - {kind: ServiceAccount, name: remuda-controller-manager, namespace: remuda-system}
 ---
-# Source: remuda/templates/apiserver.yaml
+# Source: remuda/templates/service.yaml
 apiVersion: v1
 kind: Service
 metadata:
@@ -665,7 +650,7 @@ spec:
 ---
 # Source: remuda/templates/apiserver.yaml
 apiVersion: apps/v1
-kind: Deployment
+kind: DaemonSet
 metadata:
   name: remuda-apiserver
   namespace: remuda-system
@@ -673,9 +658,10 @@ metadata:
     app.kubernetes.io/name: remuda-apiserver
     app.kubernetes.io/part-of: remuda
 spec:
-  replicas: 1
-  strategy:
-    type: Recreate
+  minReadySeconds: 5
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 1, maxSurge: 0}
   selector:
     matchLabels:
       app.kubernetes.io/name: remuda-apiserver
@@ -688,7 +674,7 @@ spec:
     spec:
       serviceAccountName: remuda-apiserver
       priorityClassName: "system-cluster-critical"
-      hostNetwork: false
+      hostNetwork: true
       dnsPolicy: Default
       securityContext:
         fsGroup: 65532
@@ -715,20 +701,32 @@ spec:
           operator: Exists
       affinity:
         nodeAffinity:
-          preferredDuringSchedulingIgnoredDuringExecution:
-            - weight: 100
-              preference:
-                matchExpressions:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
                   - {key: node-role.kubernetes.io/control-plane, operator: Exists}
-        podAntiAffinity:
-          preferredDuringSchedulingIgnoredDuringExecution:
-            - weight: 100
-              podAffinityTerm:
-                topologyKey: kubernetes.io/hostname
-                labelSelector:
-                  matchLabels:
-                    app.kubernetes.io/name: remuda-apiserver
-                    app.kubernetes.io/part-of: remuda
+      # The kubelet creates the directory for root, and the server does not run as root.
+      initContainers:
+        - name: prepare-data-dir
+          image: "localhost/remuda:v0.2.0"
+          imagePullPolicy: IfNotPresent
+          command: [/remuda-apiserver, prepare-data-dir, /var/lib/remuda]
+          args:
+            - --user=65532
+            - --group=65532
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            runAsUser: 0
+            runAsNonRoot: false
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL], add: [CHOWN]}
+          resources:
+            requests:
+              cpu: 100m
+              memory: 256Mi
+          volumeMounts:
+            - {name: store, mountPath: /var/lib/remuda}
       containers:
         - name: apiserver
           image: "localhost/remuda:v0.2.0"
@@ -744,17 +742,21 @@ spec:
             - --data-dir=/var/lib/remuda
             - "--snapshot-interval=1h"
             - --snapshots-kept=24
+            - --node-name=$(NODE_NAME)
+            - --store-peer-host=$(NODE_ADDRESS)
+            - --store-peer-port=10262
+            - --shutdown-delay-duration=5s
+          env:
+            - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+            - {name: NODE_ADDRESS, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}
           ports:
             - {name: https, containerPort: 10260}
-          startupProbe:
-            httpGet: {scheme: HTTPS, port: https, path: "/livez?exclude=etcd"}
-            periodSeconds: 2
-            failureThreshold: 150
-          # A restart does not cure an external etcd.
+            - {name: peer, containerPort: 10262}
+          # A restart brings no quorum back. The threshold covers a start that loads a large backup.
           livenessProbe:
             httpGet: {scheme: HTTPS, port: https, path: "/livez?exclude=etcd"}
             timeoutSeconds: 10
-            failureThreshold: 6
+            failureThreshold: 30
           readinessProbe:
             httpGet: {scheme: HTTPS, port: https, path: /readyz}
             periodSeconds: 3
@@ -767,7 +769,7 @@ spec:
             - {name: store, mountPath: /var/lib/remuda}
       volumes:
         - name: store
-          persistentVolumeClaim: {claimName: "remuda-store"}
+          hostPath: {path: "/var/lib/remuda-store", type: DirectoryOrCreate}
 ---
 # Source: remuda/templates/controller-manager.yaml
 apiVersion: apps/v1
@@ -779,7 +781,7 @@ metadata:
     app.kubernetes.io/name: remuda-controller-manager
     app.kubernetes.io/part-of: remuda
 spec:
-  replicas: 1
+  replicas: 2
   strategy:
     type: RollingUpdate
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
@@ -822,10 +824,9 @@ spec:
           operator: Exists
       affinity:
         nodeAffinity:
-          preferredDuringSchedulingIgnoredDuringExecution:
-            - weight: 100
-              preference:
-                matchExpressions:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
                   - {key: node-role.kubernetes.io/control-plane, operator: Exists}
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
@@ -848,8 +849,10 @@ spec:
             capabilities: {drop: [ALL]}
           args:
             - --health-bind-address=:10261
+            - --metrics-bind-address=:10263
           ports:
             - {name: http, containerPort: 10261}
+            - {name: metrics, containerPort: 10263}
           livenessProbe:
             httpGet: {port: http, path: /healthz}
             timeoutSeconds: 10
@@ -863,7 +866,7 @@ spec:
               cpu: 100m
               memory: 128Mi
 ---
-# Source: remuda/templates/apiserver.yaml
+# Source: remuda/templates/service.yaml
 # caBundle is left out: it is filled in at run time, so there is nothing for a GitOps tool to fight over.
 apiVersion: apiregistration.k8s.io/v1
 kind: APIService

@@ -25,7 +25,7 @@ for platform in "$@"; do
 	# The same layout as the checkout's, so that the manual's links and commands work.
 	cp -R LICENSE README.md CHANGELOG.md CONTRIBUTING.md SECURITY.md docs "$work/$name"
 	mkdir "$work/$name/artifacts"
-	cp -R artifacts/{remuda.yaml,chart,examples,argocd,kustomize,schemas} "$work/$name/artifacts"
+	cp -R artifacts/{namespace.yaml,remuda.yaml,chart,examples,argocd,kustomize,schemas} "$work/$name/artifacts"
 	tar -C "$work" -czf "dist/$name.tar.gz" "$name"
 	rm -rf "${work:?}/$name"
 	echo "dist/$name.tar.gz"

@@ -8,10 +8,21 @@ image:
   pullSecrets: []
 
 storage:
-  # embedded: one API server, with etcd inside it, on a volume.
-  # external: several API servers on an etcd that you run.
+  # embedded: each API server contains a member of Remuda's etcd.
+  # external: the API servers use an etcd that you run.
   mode: embedded
   embedded:
+    # nodes: a member on the disk of each control-plane Node. It needs the privileged Pod Security level.
+    # claims: members on PersistentVolumeClaims.
+    # The default is claims if members, storageClass, existingClaim or node is set, or if Helm finds the claim
+    # remuda-store of an earlier install. Otherwise it is nodes.
+    placement: ""
+    # The port on which the members reach each other.
+    peerPort: 10262
+    # With nodes, the directory on each Node. It is created if it is missing.
+    hostPath: /var/lib/remuda-store
+    # With claims, 1 or 3. The default is 1.
+    members: null
     size: 10Gi
     # At most one of storageClass, existingClaim and node. With none, the default StorageClass is used.
     storageClass: ""
@@ -28,7 +39,7 @@ storage:
     tlsSecret: ""
 
 apiserver:
-  # The default is 1 with embedded storage, which allows no more, and 2 with external.
+  # Only for an external etcd. The default is 2.
   replicas: null
   port: 10260
   extraArgs: []
@@ -39,7 +50,7 @@ apiserver:
     requests: {cpu: 100m, memory: 256Mi}
 
 controllerManager:
-  # The default is 1 with embedded storage, and 2 with external.
+  # The default is 2, or 1 if Remuda's etcd is on a single claim.
   replicas: null
   port: 10261
   extraArgs: []
@@ -49,13 +60,13 @@ controllerManager:
     requests: {cpu: 100m, memory: 128Mi}
 
 # For a cluster whose pod network is not up yet, or that kube-apiserver cannot reach.
-# The namespace then needs the privileged Pod Security level.
+# The namespace then needs the privileged Pod Security level. API servers on the Nodes' disks always use the host's network.
 hostNetwork: false
 # Default uses the node's resolver, so that Remuda starts without cluster DNS.
 dnsPolicy: Default
 priorityClassName: system-cluster-critical
 nodeSelector: {}
-# The default prefers control-plane nodes, and spreads replicas.
+# The default spreads replicas, and requires control-plane Nodes with the placement nodes. Otherwise it prefers them.
 affinity: {}
 tolerations:
   - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
@@ -82,8 +93,10 @@ certManager:
   issuerRef: {}
 
 monitoring:
-  # A PodMonitor and a PrometheusRule for the Prometheus operator. This opens the API server's /metrics to anonymous readers.
+  # A PodMonitor and a PrometheusRule for the Prometheus operator, and a ServiceAccount that may read the metrics.
   prometheus: false
+  # The port on which the controller-manager serves its metrics.
+  port: 10263
   # A ConfigMap with the label grafana_dashboard.
   grafana: false
   # Labels by which your Prometheus selects these objects.

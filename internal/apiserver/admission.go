@@ -46,10 +46,10 @@ func (r serviceResolver) ResolveEndpoint(namespace, name string, port int32) (*u
 }
 
 // addAdmission puts the restriction plugin and quota after the library's plugins, where flags cannot reach them.
-func addAdmission(config *genericapiserver.RecommendedConfig, host kubernetes.Interface, stores *registry.Registry) error {
-	namespaces := config.SharedInformerFactory.Core().V1().Namespaces()
-	tenancy := &restriction.Plugin{Registry: stores, Authorizer: config.Authorization.Authorizer, Host: host, Namespaces: namespaces.Lister()}
-	charge, err := quota.NewAdmission(host, config.SharedInformerFactory, tenancy.Restoring, config.DrainedNotify())
+func addAdmission(config *genericapiserver.RecommendedConfig, host kubernetes.Interface, tenancy *restriction.Plugin) error {
+	namespaces, stores := config.SharedInformerFactory.Core().V1().Namespaces(), tenancy.Registry
+	tenancy.Authorizer, tenancy.Host, tenancy.Namespaces = config.Authorization.Authorizer, host, namespaces.Lister()
+	charge, err := quota.NewAdmission(host, config.SharedInformerFactory, config.DrainedNotify())
 	if err != nil {
 		return err
 	}

@@ -3,12 +3,16 @@ package apiserver
 
 import (
 	"errors"
+	"io/fs"
+	"net"
+	"os"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 	genericoptions "k8s.io/apiserver/pkg/server/options"
 
-	"github.com/remuda-io/remuda/internal/apiserver/etcd"
+	"github.com/remuda-io/remuda/internal/apiserver/store"
 	"github.com/remuda-io/remuda/internal/version"
 )
 
@@ -16,7 +20,7 @@ import (
 type options struct {
 	run         *genericoptions.ServerRunOptions
 	recommended *genericoptions.RecommendedOptions
-	embedded    etcd.Options
+	embedded    store.Options
 }
 
 // NewCommand returns the API server's command. It serves until its context ends.
@@ -48,6 +52,9 @@ func NewCommand() *cobra.Command {
 			if o.embedded.QuotaBytes <= 0 {
 				return errors.New("--store-quota-bytes must be greater than zero")
 			}
+			if o.embedded.PeerBindAddress == "" {
+				o.embedded.PeerBindAddress = net.JoinHostPort(o.recommended.SecureServing.BindAddress.String(), strconv.Itoa(o.embedded.PeerPort))
+			}
 			return o.serve(command.Context())
 		},
 	}
@@ -60,5 +67,34 @@ func NewCommand() *cobra.Command {
 	flags.DurationVar(&o.embedded.SnapshotInterval, "snapshot-interval", time.Hour, "Time between snapshots of the embedded etcd. 0 turns them off.")
 	flags.IntVar(&o.embedded.SnapshotsKept, "snapshots-kept", 24, "Number of snapshots of the embedded etcd to keep.")
 	flags.StringVar(&o.embedded.SnapshotDir, "snapshot-dir", "", "Directory for snapshots of the embedded etcd. The default is snapshots in --data-dir.")
+	flags.StringVar(&o.embedded.Name, "store-member", "", "Name of this server's member of the embedded etcd. The default is --node-name, or else default.")
+	flags.StringVar(&o.embedded.Node, "node-name", "", "The Node on whose disk --data-dir is. The member is removed with that Node.")
+	flags.StringVar(&o.embedded.PeerHost, "store-peer-host", "", "IP address at which the other members reach this one. Without this or --store-peer-service there is one member.")
+	flags.StringVar(&o.embedded.PeerService, "store-peer-service", "", "Service in remuda-system at whose cluster IP the other members reach this one.")
+	flags.IntVar(&o.embedded.PeerPort, "store-peer-port", 10262, "Port at which the other members reach this one.")
+	flags.StringVar(&o.embedded.PeerBindAddress, "store-peer-bind-address", "", "IP address and port on which to listen for the other members. The default is --bind-address with --store-peer-port.")
+	command.MarkFlagsMutuallyExclusive("store-peer-host", "store-peer-service")
+	command.AddCommand(newPrepareCommand())
+	command.CompletionOptions.DisableDefaultCmd = true
+	return command
+}
+
+// newPrepareCommand is for an init container. The kubelet creates a directory on the Node for root alone.
+func newPrepareCommand() *cobra.Command {
+	var owner, group int
+	command := &cobra.Command{
+		Use:   "prepare-data-dir DIRECTORY",
+		Short: "Give a directory to the user as whom the server runs",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			// Without the capability FOWNER, the mode can be set only until the directory has been given away.
+			if err := os.Chmod(args[0], 0o700); err != nil && !errors.Is(err, fs.ErrPermission) {
+				return err
+			}
+			return os.Chown(args[0], owner, group)
+		},
+	}
+	command.Flags().IntVar(&owner, "user", 65532, "ID of the user")
+	command.Flags().IntVar(&group, "group", 65532, "ID of the group")
 	return command
 }

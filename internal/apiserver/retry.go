@@ -1,13 +1,17 @@
 package apiserver
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
+
+	"github.com/remuda-io/remuda/internal/apiserver/store"
 )
 
 const (
@@ -19,13 +23,15 @@ const (
 func untilDone(ctx context.Context, what string, step func(context.Context) error) error {
 	var last error
 	err := wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, startTimeout, true, func(ctx context.Context) (bool, error) {
-		if last = attempt(ctx, step); last != nil {
+		if last = attempt(ctx, step); errors.Is(last, store.ErrRestart) {
+			return false, last
+		} else if last != nil {
 			klog.InfoS("Trying again", "step", what, "cause", last)
 		}
 		return last == nil, nil
 	})
 	if err != nil {
-		return fmt.Errorf("%s: %w", what, last)
+		return fmt.Errorf("%s: %w", what, cmp.Or(last, err))
 	}
 	return nil
 }
@@ -33,7 +39,7 @@ func untilDone(ctx context.Context, what string, step func(context.Context) erro
 // keep repeats a step at an interval until ctx ends. A conflict means that another replica was first.
 func keep(ctx context.Context, what string, interval time.Duration, step func(context.Context) error) {
 	wait.JitterUntilWithContext(ctx, func(ctx context.Context) {
-		if err := attempt(ctx, step); err != nil && ctx.Err() == nil && !apierrors.IsConflict(err) {
+		if err := attempt(ctx, step); err != nil && ctx.Err() == nil && !apierrors.IsConflict(err) && !errors.Is(err, store.ErrChanged) {
 			klog.ErrorS(err, "A periodic step failed, and will be tried again", "step", what)
 		}
 	}, interval, 0.1, true)

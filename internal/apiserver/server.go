@@ -4,18 +4,24 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
+	"strconv"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	openapinamer "k8s.io/apiserver/pkg/endpoints/openapi"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/klog/v2"
 	apiregistration "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
 
-	"github.com/remuda-io/remuda/internal/apiserver/etcd"
+	"github.com/remuda-io/remuda/internal/apiserver/admission/restriction"
+	"github.com/remuda-io/remuda/internal/apiserver/backup"
 	"github.com/remuda-io/remuda/internal/apiserver/servingcert"
+	"github.com/remuda-io/remuda/internal/apiserver/store"
 	"github.com/remuda-io/remuda/internal/version"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/generated/openapi"
@@ -25,44 +31,70 @@ import (
 
 // How often the server reads what it keeps in the host cluster. It writes only what has changed.
 const (
-	identityInterval    = 10 * time.Second
+	identityInterval    = 2 * time.Second
+	backupInterval      = 3 * time.Second
 	certificateInterval = 10 * time.Second
 	rolesInterval       = time.Minute
 )
 
-// serve runs the server until ctx ends.
+// lastBackupTimeout fits in a pod's grace period.
+const lastBackupTimeout = 10 * time.Second
+
+// serve runs the server until ctx ends. With store.ErrRestart it returns at once and cleans nothing up, since requests
+// would wait out their timeouts for an etcd that is gone.
 func (o *options) serve(ctx context.Context) error {
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-
-	storage := &o.recommended.Etcd.StorageConfig
-	store, err := etcd.Open(ctx, o.embedded, storage)
-	if err != nil {
-		return err
-	}
-	defer store.Close()
-	go func() { stop(store.Run(ctx)) }()
-
 	scheme, err := registry.NewScheme()
 	if err != nil {
 		return err
 	}
-	codecs := serializer.NewCodecFactory(scheme)
+	storage := &o.recommended.Etcd.StorageConfig
 	storage.Codec = registry.NewStorageCodec(scheme)
 	storage.EncodeVersioner = v1beta1.SchemeGroupVersion
-
-	config := genericapiserver.NewRecommendedConfig(codecs)
+	config := genericapiserver.NewRecommendedConfig(serializer.NewCodecFactory(scheme))
 	host, err := o.connectToHost(config)
 	if err != nil {
 		return err
 	}
-	// The hold must be in place before a controller can see an empty etcd.
-	identity := &identityController{store: store, configMaps: host.CoreV1().ConfigMaps(v1beta1.SystemNamespace)}
-	if err := untilDone(ctx, "recording the installation's identity", identity.reconcile); err != nil {
+	etcd, err := o.openStore(ctx, host)
+	if err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
 		return err
 	}
-	go keep(ctx, "checking the installation's identity", identityInterval, identity.reconcile)
 
+	// The member outlives ctx, for the requests in flight and the last backup.
+	membership, endMembership := context.WithCancel(context.WithoutCancel(ctx))
+	defer endMembership()
+	left, served := make(chan error, 1), make(chan error, 1)
+	go func() { left <- etcd.Run(membership) }()
+	go func() { served <- o.serveFrom(ctx, etcd, scheme, config, host) }()
+	select {
+	case err = <-left:
+	case err = <-served:
+		if !errors.Is(err, store.ErrRestart) {
+			endMembership()
+			<-left
+			etcd.Close()
+		}
+	}
+	return err
+}
+
+// openStore answers the kubelet's probes meanwhile.
+func (o *options) openStore(ctx context.Context, host kubernetes.Interface) (*store.Store, error) {
+	serving := o.recommended.SecureServing
+	room, err := openWaitingRoom(net.JoinHostPort(serving.BindAddress.String(), strconv.Itoa(serving.BindPort)))
+	if err != nil {
+		return nil, err
+	}
+	defer room.close()
+	o.embedded.Waiting = room.explain
+	return store.Open(ctx, o.embedded, host.CoreV1(), &o.recommended.Etcd.StorageConfig)
+}
+
+// serveFrom serves the objects in an etcd, and backs them up once more when it has served the last request.
+func (o *options) serveFrom(ctx context.Context, etcd *store.Store, scheme *runtime.Scheme, config *genericapiserver.RecommendedConfig, host kubernetes.Interface) error {
 	stores := registry.New(registry.Options{
 		Scheme:         scheme,
 		HostVersion:    (&hostVersion{discovery: host.Discovery()}).get,
@@ -71,11 +103,48 @@ func (o *options) serve(ctx context.Context) error {
 	if err := o.configure(ctx, config, host); err != nil {
 		return err
 	}
-	buildChain := config.BuildHandlerChainFunc
+	backups := &backup.Backups{Objects: store.Objects{Store: etcd, Transformers: config.ResourceTransformers}, Cluster: host.CoreV1(), Registry: stores, Scheme: scheme}
+	identity := &identityController{store: etcd, backups: backups, cluster: host.CoreV1()}
+	// The hold must be in place before a controller can see an etcd that lacks something.
+	if err := untilDone(ctx, "recording the installation's identity", identity.reconcile); err != nil {
+		return err
+	}
+	ended := make(chan error, 2)
+	go keep(ctx, "checking the installation's identity", identityInterval, func(ctx context.Context) error {
+		err := identity.reconcile(ctx)
+		if errors.Is(err, store.ErrRestart) {
+			ended <- err
+		}
+		return err
+	})
+	go keep(ctx, "backing up into the cluster", backupInterval, func(context.Context) error { return backups.SaveIfDue(ctx) })
+	go func() {
+		ended <- o.serveAPI(ctx, scheme, config, host, &restriction.Plugin{Registry: stores, MayBeOnHold: identity.onHold.Load}, backups)
+	}()
+	if err := <-ended; err != nil {
+		return err
+	}
+
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastBackupTimeout)
+	defer cancel()
+	if err := untilDone(last, "taking the last backup", func(ctx context.Context) error {
+		if err := identity.flush(ctx); err != nil {
+			return err
+		}
+		return backups.Save(ctx)
+	}); err != nil {
+		klog.ErrorS(err, "The backup in the cluster may lack the latest changes")
+	}
+	return nil
+}
+
+func (o *options) serveAPI(ctx context.Context, scheme *runtime.Scheme, config *genericapiserver.RecommendedConfig, host kubernetes.Interface, tenancy *restriction.Plugin, backups *backup.Backups) error {
+	stores, codecs, buildChain := tenancy.Registry, serializer.NewCodecFactory(scheme), config.BuildHandlerChainFunc
 	config.BuildHandlerChainFunc = func(api http.Handler, config *genericapiserver.Config) http.Handler {
+		api = backups.ServeRestores(restriction.RecognizeCollector(api), tenancy.MayRestore)
 		return buildChain(stores.BoundPatches(skew.WithClientRelease(api), config.MaxRequestBodyBytes), config)
 	}
-	if err := addAdmission(config, host, stores); err != nil {
+	if err := addAdmission(config, host, tenancy); err != nil {
 		return err
 	}
 	go keep(ctx, "restoring the shipped roles", rolesInterval, func(ctx context.Context) error { return reconcileRoles(ctx, host.RbacV1().ClusterRoles()) })
@@ -93,13 +162,7 @@ func (o *options) serve(ctx context.Context) error {
 	}
 	prepared := server.PrepareRun()
 	withdrawSharedDocuments(server.OpenAPIV3VersionedService)
-	if err := prepared.RunWithContext(ctx); err != nil {
-		return err
-	}
-	if cause := context.Cause(ctx); !errors.Is(cause, context.Canceled) {
-		return cause
-	}
-	return nil
+	return prepared.RunWithContext(ctx)
 }
 
 // connectToHost applies --kubeconfig ahead of the other options, to lift its client's limit of five

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remuda-io/remuda/internal/cli/backup"
+	"github.com/remuda-io/remuda/internal/installation"
 )
 
 func (p *plugin) backupCommand() *cobra.Command {
@@ -27,7 +28,7 @@ func (p *plugin) backupCommand() *cobra.Command {
 				_, err := client.Backup(ctx, p.Out)
 				return err
 			}
-			var summary backup.Summary
+			var summary installation.Summary
 			if err := writeWhole(args[0], func(w io.Writer) (err error) {
 				summary, err = client.Backup(ctx, w)
 				return err
@@ -37,7 +38,7 @@ func (p *plugin) backupCommand() *cobra.Command {
 			return p.result(summary, func() {
 				p.say("Wrote %s to %s. Secrets are not included.", counted(summary.Objects), args[0])
 				if summary.Quarantined > 0 {
-					p.say("%d of them are quarantined, and a restore leaves those out.", summary.Quarantined)
+					p.say("%d of them are quarantined, and stay so in a restore.", summary.Quarantined)
 				}
 			})
 		}),
@@ -84,23 +85,24 @@ func (p *plugin) restoreCommand() *cobra.Command {
 				from = file
 			}
 			report, err := client.Restore(ctx, from)
-			if len(report.Results) == 0 && err != nil {
+			if err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
-			return errors.Join(err, p.result(report, func() { p.printReport(report, err == nil) }))
+			return p.result(report, func() { p.printReport(report) })
 		}),
 	})
 }
 
-func (p *plugin) printReport(report backup.Report, complete bool) {
-	outcomes := map[backup.Outcome]int{}
+func (p *plugin) printReport(report installation.RestoreReport) {
+	outcomes := map[installation.Outcome]int{}
 	for _, result := range report.Results {
-		if outcomes[result.Outcome]++; result.Outcome == backup.Skipped {
+		if outcomes[result.Outcome]++; result.Outcome == installation.Skipped {
 			p.say("Skipped the %s: %s", result.Ref, result.Reason)
 		}
 	}
 	p.say("From the backup of %s: %s.", report.TakenAt.Format(time.RFC3339), strings.ToLower(counted(outcomes)))
-	if complete {
-		p.say("Remuda is on hold. kubectl remuda hold release shows what will follow, and releases it.")
+	if report.Quarantined > 0 {
+		p.say("%d objects were quarantined, and still are.", report.Quarantined)
 	}
+	p.say("Remuda is on hold. kubectl remuda hold release shows what will follow, and releases it.")
 }

@@ -66,7 +66,7 @@ func newRoot(streams genericiooptions.IOStreams) *cobra.Command {
 	}
 	group("Look", p.statusCommand(), p.whyCommand(), p.classesCommand(), p.doctorCommand(), p.orphansCommand())
 	group("Act", p.rolloutCommand(), p.rebootCommand(), p.replaceCommand(), p.removeCommand(), p.adoptCommand(), p.releaseCommand())
-	group("Operate", p.installCommand(), p.uninstallCommand(), p.holdCommand(), p.backupCommand(), p.restoreCommand(), p.convertCommand())
+	group("Operate", p.installCommand(), p.uninstallCommand(), p.holdCommand(), p.storeCommand(), p.backupCommand(), p.restoreCommand(), p.convertCommand())
 	return root
 }
 

@@ -36,6 +36,7 @@ var apiServices = schema.GroupVersionResource{Group: "apiregistration.k8s.io", V
 func (p *plugin) checks() []check {
 	return []check{
 		{"Kubernetes", p.checkKubernetes, true},
+		{"Remuda's etcd", p.checkStore, false},
 		{"Remuda's API", p.checkAPIService, true},
 		{"Front proxy", p.checkFrontProxy, false},
 		{"Resource names", p.checkNames, false},

@@ -5,20 +5,15 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
-	k8swait "k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/cli-runtime/pkg/printers"
 
 	"github.com/remuda-io/remuda/internal/cli/backup"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// adoptionTimeout is how long a release waits for owners to adopt their restored objects.
-const adoptionTimeout = time.Minute
-
-// withBackup makes the RunE of a command that works on the store as a whole.
+// withBackup makes the RunE of a command that works on Remuda's etcd as a whole.
 func (p *plugin) withBackup(run func(ctx context.Context, client *backup.Client, args []string) error) func(*cobra.Command, []string) error {
 	return p.connected(func(ctx context.Context, args []string) error {
 		client, err := backup.New(p.config)
@@ -84,25 +79,22 @@ func (p *plugin) setHold(ctx context.Context, client *backup.Client, message str
 }
 
 func (p *plugin) releaseHold(ctx context.Context, client *backup.Client, confirmed bool) error {
-	var preview backup.Preview
-	err := k8swait.PollUntilContextTimeout(ctx, 500*time.Millisecond, adoptionTimeout, true, func(context.Context) (done bool, err error) {
-		preview, err = client.Preview(ctx)
-		return preview.Hold == "" || len(preview.Unadopted) == 0, err
-	})
-	if err != nil && (ctx.Err() != nil || !k8swait.Interrupted(err)) {
+	preview, err := client.Preview(ctx)
+	switch {
+	case err != nil && preview.Hold == "":
 		return err
+	case err != nil:
+		p.say("%s: %s\nWhat follows from releasing it is not known: %v", p.toned(waiting, "On hold"), harmless(preview.Hold), err)
+	default:
+		p.printPreview(preview)
 	}
-	p.printPreview(preview)
 	if preview.Hold == "" {
 		return nil
 	}
-	if len(preview.Unadopted) > 0 {
-		return errors.New("the hold stays; is the controller-manager running?")
+	if (err != nil || preview.Acts()) && !confirmed && !p.confirm("Release the hold?") {
+		return errors.New("the hold stays; give --yes to accept the creates and deletes that follow")
 	}
-	if len(preview.Creates)+len(preview.Deletes) > 0 && !confirmed && !p.confirm("Release the hold?") {
-		return errors.New("the hold stays; give --yes to accept these creates and deletes")
-	}
-	if err := client.Release(ctx); err != nil {
+	if err := client.Release(ctx, preview.Hold); err != nil {
 		return err
 	}
 	p.say("The hold is released.")
@@ -126,7 +118,7 @@ func (p *plugin) printPreview(preview backup.Preview) {
 		return
 	}
 	p.say("%s: %s", p.toned(waiting, "On hold"), harmless(preview.Hold))
-	if len(preview.Creates)+len(preview.Deletes) == 0 {
+	if !preview.Acts() {
 		p.say("Releasing it creates and destroys nothing.")
 	}
 	list := func(t tone, heading string, changes []backup.Change) {
@@ -134,13 +126,14 @@ func (p *plugin) printPreview(preview backup.Preview) {
 			p.say("%s", p.toned(t, heading))
 		}
 		for _, change := range changes {
-			p.say("  %d of %s: %s", change.Count, change.Ref, change.Reason)
+			p.say("  %d of %s: %s", change.Count, change.Ref, harmless(change.Reason))
 		}
 	}
 	list(good, "Releasing it creates:", preview.Creates)
 	list(bad, "Releasing it destroys:", preview.Deletes)
 	list(plain, "These have no Machine, and are left alone:", preview.Orphans)
-	if waiting := preview.Unadopted; len(waiting) > 0 {
-		p.say("It cannot be released until owners have adopted %d objects, such as the %s.", len(waiting), waiting[0])
+	list(plain, "These Machines have no instance any more:", preview.Vanished)
+	for _, change := range preview.Undecided {
+		p.say("More may follow from the %s: %s", change.Ref, harmless(change.Reason))
 	}
 }

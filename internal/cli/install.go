@@ -39,23 +39,24 @@ func (p *plugin) installCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "install --image IMAGE",
 		Short: "Install or upgrade Remuda, with its embedded etcd",
-		Long:  "Install or upgrade Remuda, with its embedded etcd.\n\nAn upgrade keeps etcd's volume as it is. For an external etcd, or other settings, use the Helm chart.",
-		Args:  cobra.NoArgs,
+		Long: "Install or upgrade Remuda, with its embedded etcd.\n\nThat etcd has a member on each control-plane Node, unless a flag asks for a volume, or an earlier install made one.\n" +
+			"An upgrade keeps the data where it is. For an external etcd, or other settings, use the Helm chart.",
+		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, args []string) error {
-			objects, err := o.manifest()
+			if !o.dryRun {
+				return p.connected(func(ctx context.Context, _ []string) error { return p.install(ctx, o) })(command, args)
+			}
+			objects, err := o.manifest(o.asksForClaim())
 			if err != nil {
 				return err
 			}
-			if o.dryRun {
-				return p.printObjects(objects)
-			}
-			return p.connected(func(ctx context.Context, _ []string) error { return p.install(ctx, objects, o) })(command, args)
+			return p.printObjects(objects)
 		},
 	}
 	flags := command.Flags()
 	flags.StringVar(&o.image, "image", "", "Remuda's image, in a registry that the cluster can reach")
-	flags.StringVar(&o.storageClass, "storage-class", "", "StorageClass of the volume of Remuda's etcd; the default is the cluster's")
-	flags.StringVar(&o.node, "node", "", "Keep Remuda's etcd on the disk of the Node with this hostname label, which needs no CSI driver")
+	flags.StringVar(&o.storageClass, "storage-class", "", "Keep Remuda's etcd, as one member, on a volume of this StorageClass")
+	flags.StringVar(&o.node, "node", "", "Keep Remuda's etcd, as one member, on the disk of the Node with this hostname label")
 	flags.StringVar(&o.path, "path", "/var/lib/remuda", "With --node, the folder for Remuda's etcd, which must exist")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "Print the objects, and contact no cluster")
 	flags.DurationVar(&o.timeout, "timeout", 5*time.Minute, "How long to wait until Remuda serves; 0 does not wait")
@@ -64,9 +65,11 @@ func (p *plugin) installCommand() *cobra.Command {
 	return p.withOutput(command)
 }
 
+func (o installOptions) asksForClaim() bool { return o.storageClass != "" || o.node != "" }
+
 // manifest returns the shipped objects with the options applied.
-func (o installOptions) manifest() ([]*unstructured.Unstructured, error) {
-	objects, err := artifacts.Manifest()
+func (o installOptions) manifest(onClaim bool) ([]*unstructured.Unstructured, error) {
+	objects, err := artifacts.Manifest(onClaim)
 	if err != nil {
 		return nil, err
 	}
@@ -75,9 +78,13 @@ func (o installOptions) manifest() ([]*unstructured.Unstructured, error) {
 		switch object.GetKind() {
 		case "Deployment":
 			err = errors.Join(err, edit(object, func(d *appsv1.Deployment) { d.Spec.Template.Spec.Containers[0].Image = o.image }))
+		case "DaemonSet":
+			err = errors.Join(err, edit(object, func(d *appsv1.DaemonSet) {
+				d.Spec.Template.Spec.InitContainers[0].Image, d.Spec.Template.Spec.Containers[0].Image = o.image, o.image
+			}))
 		case claimKind:
 			err = errors.Join(err, edit(object, func(claim *corev1.PersistentVolumeClaim) {
-				if o.storageClass != "" || o.node != "" {
+				if o.asksForClaim() {
 					claim.Spec.StorageClassName = &o.storageClass
 				}
 				if o.node != "" {
@@ -125,14 +132,14 @@ func (p *plugin) clientFor(object *unstructured.Unstructured) dynamic.ResourceIn
 
 // helmRelease names the Helm release that installed Remuda, if one did.
 func (p *plugin) helmRelease(ctx context.Context) (string, error) {
-	server, err := p.kube.AppsV1().Deployments(v1beta1.SystemNamespace).Get(ctx, apiServerName, metav1.GetOptions{})
+	server, err := p.kube.AppsV1().Deployments(v1beta1.SystemNamespace).Get(ctx, controllerManagerName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return "", nil
 	}
 	return server.Annotations[v1beta1.HelmReleaseAnnotation], err
 }
 
-func (p *plugin) install(ctx context.Context, objects []*unstructured.Unstructured, o installOptions) error {
+func (p *plugin) install(ctx context.Context, o installOptions) error {
 	if _, err := p.checkKubernetes(ctx); err != nil {
 		return err
 	}
@@ -141,7 +148,8 @@ func (p *plugin) install(ctx context.Context, objects []*unstructured.Unstructur
 	} else if release != "" {
 		return fmt.Errorf("the Helm release %s installed Remuda; use helm upgrade, which keeps its settings", release)
 	}
-	if err := p.prepareStore(ctx, objects, o); err != nil {
+	objects, err := p.prepareStore(ctx, o)
+	if err != nil {
 		return err
 	}
 	for _, object := range objects {
@@ -153,7 +161,7 @@ func (p *plugin) install(ctx context.Context, objects []*unstructured.Unstructur
 		return errors.Join(p.printObjects(objects), p.awaitServing(ctx, o.timeout))
 	}
 	p.say("Applied %d objects.", len(objects))
-	err := p.awaitServing(ctx, o.timeout)
+	err = p.awaitServing(ctx, o.timeout)
 	if err == nil && o.timeout > 0 {
 		p.say("Remuda is serving. Next, create a CloudAccount and run kubectl remuda doctor.")
 	}
@@ -192,15 +200,20 @@ func (p *plugin) awaitServing(ctx context.Context, timeout time.Duration) error 
 	return nil
 }
 
-// serving looks at the Deployments too, since in an upgrade the old release serves at first.
+// serving looks at the pods too, since in an upgrade the old release serves at first.
 func (p *plugin) serving(ctx context.Context) error {
+	apps := p.kube.AppsV1()
 	for _, name := range []string{apiServerName, controllerManagerName} {
-		d, err := p.kube.AppsV1().Deployments(v1beta1.SystemNamespace).Get(ctx, name, metav1.GetOptions{})
-		if err != nil {
+		var rolledOut bool
+		if d, err := apps.Deployments(v1beta1.SystemNamespace).Get(ctx, name, metav1.GetOptions{}); err == nil {
+			rolledOut = d.Status.ObservedGeneration >= d.Generation && d.Status.UpdatedReplicas >= d.Status.Replicas && d.Status.AvailableReplicas > 0
+		} else if d, err := apps.DaemonSets(v1beta1.SystemNamespace).Get(ctx, name, metav1.GetOptions{}); err == nil {
+			rolledOut = d.Status.ObservedGeneration >= d.Generation && d.Status.UpdatedNumberScheduled >= d.Status.DesiredNumberScheduled && d.Status.NumberAvailable > 0
+		} else {
 			return err
 		}
-		if s := d.Status; s.ObservedGeneration < d.Generation || s.UpdatedReplicas < s.Replicas || s.AvailableReplicas == 0 {
-			return fmt.Errorf("%s has no new pod that is ready; see kubectl describe pods -n %s", name, v1beta1.SystemNamespace)
+		if !rolledOut {
+			return fmt.Errorf("%s has no new pod that is ready; see kubectl remuda doctor", name)
 		}
 	}
 	_, err := p.checkAPIService(ctx)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,20 +16,53 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
+
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-var errStoreIsElsewhere = errors.New("the volume of Remuda's etcd exists, elsewhere than the flags say, and install does not move it; leave them out, or see docs/backup.md")
+var errStoreIsElsewhere = errors.New("the data of Remuda's etcd is elsewhere than the flags say, and install does not move it; leave them out, or see docs/backup.md")
 
-// prepareStore rejects options for Remuda's etcd that could not take effect, and keeps an etcd on a Node's
-// disk from eviction in an upgrade too, which need not name the Node again.
-func (p *plugin) prepareStore(ctx context.Context, objects []*unstructured.Unstructured, o installOptions) error {
-	shipped := objects[slices.IndexFunc(objects, func(object *unstructured.Unstructured) bool { return object.GetKind() == claimKind })]
-	claim, err := p.kube.CoreV1().PersistentVolumeClaims(shipped.GetNamespace()).Get(ctx, shipped.GetName(), metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return p.checkHostname(ctx, o.node)
-	} else if err != nil {
-		return err
+// claimName is the chart's.
+const claimName = "remuda-store"
+
+// prepareStore returns the objects that keep Remuda's etcd where it is, or put it where the options say.
+func (p *plugin) prepareStore(ctx context.Context, o installOptions) ([]*unstructured.Unstructured, error) {
+	claim, err := p.kube.CoreV1().PersistentVolumeClaims(v1beta1.SystemNamespace).Get(ctx, claimName, metav1.GetOptions{})
+	if err == nil {
+		objects, err := o.manifest(true)
+		if err != nil {
+			return nil, err
+		}
+		return objects, p.keepClaim(ctx, claim, objects, o)
+	} else if !apierrors.IsNotFound(err) {
+		return nil, err
 	}
+	if !o.asksForClaim() {
+		if err := p.checkControlPlane(ctx); err != nil {
+			return nil, err
+		}
+		return o.manifest(false)
+	}
+	if _, err := p.kube.AppsV1().DaemonSets(v1beta1.SystemNamespace).Get(ctx, apiServerName, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+		return nil, cmp.Or(err, errStoreIsElsewhere)
+	}
+	if err := p.checkHostname(ctx, o.node); err != nil {
+		return nil, err
+	}
+	return o.manifest(true)
+}
+
+func (p *plugin) checkControlPlane(ctx context.Context) error {
+	nodes, err := p.kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: v1beta1.ControlPlaneRoleLabel})
+	if err == nil && len(nodes.Items) == 0 {
+		return fmt.Errorf("no Node has the label %s, so Remuda's etcd needs a volume; give --storage-class", v1beta1.ControlPlaneRoleLabel)
+	}
+	return err
+}
+
+// keepClaim rejects options that could not take effect, and keeps an etcd on a Node's disk from eviction in an
+// upgrade too, which need not name the Node again.
+func (p *plugin) keepClaim(ctx context.Context, claim *corev1.PersistentVolumeClaim, objects []*unstructured.Unstructured, o installOptions) error {
 	local := claim.Spec.VolumeName == claim.Name
 	if (o.node != "" && !local) || (o.storageClass != "" && o.storageClass != ptr.Deref(claim.Spec.StorageClassName, "")) {
 		return errStoreIsElsewhere

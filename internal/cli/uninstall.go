@@ -8,9 +8,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	appsv1 "k8s.io/api/apps/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	k8swait "k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/remuda-io/remuda/artifacts"
@@ -28,7 +31,7 @@ func (p *plugin) uninstallCommand() *cobra.Command {
 		Use:   "uninstall",
 		Short: "Remove Remuda's servers and roles",
 		Long: "Remove Remuda's servers and roles.\n\n" +
-			"The namespace stays, with etcd's volume, the installation's ID and your Secrets, so a later install carries on.",
+			"The data of its etcd stays, and the namespace with the installation's ID and your Secrets, so a later install carries on.",
 		Args: cobra.NoArgs,
 		RunE: p.connected(func(ctx context.Context, _ []string) error { return p.uninstall(ctx, keepInstances) }),
 	}
@@ -44,9 +47,19 @@ func (p *plugin) uninstall(ctx context.Context, keepInstances bool) error {
 	if err != nil {
 		return err
 	}
-	objects, err := artifacts.Manifest()
+	objects, err := artifacts.Manifest(false)
 	if err != nil {
 		return err
+	}
+	// The chart runs the API server in one of three ways.
+	for _, kind := range []schema.GroupVersionKind{
+		appsv1.SchemeGroupVersion.WithKind("Deployment"), appsv1.SchemeGroupVersion.WithKind("StatefulSet"), policyv1.SchemeGroupVersion.WithKind("PodDisruptionBudget"),
+	} {
+		other := &unstructured.Unstructured{}
+		other.SetGroupVersionKind(kind)
+		other.SetNamespace(v1beta1.SystemNamespace)
+		other.SetName(apiServerName)
+		objects = append(objects, other)
 	}
 	objects = slices.DeleteFunc(objects, func(object *unstructured.Unstructured) bool {
 		return containsData(object) || (keepInstances && object.GetName() == renewalBinding)
@@ -60,7 +73,7 @@ func (p *plugin) uninstall(ctx context.Context, keepInstances bool) error {
 	if err := p.freeSecrets(ctx); err != nil {
 		return err
 	}
-	p.say("Remuda is uninstalled. Its etcd's volume and your Secrets remain in the namespace %s.", v1beta1.SystemNamespace)
+	p.say("Remuda is uninstalled. The data of its etcd remains, and so do its backup and your Secrets in the namespace %s.", v1beta1.SystemNamespace)
 	if release != "" {
 		p.say("To forget its Helm release too: helm uninstall %s -n %s", release, v1beta1.SystemNamespace)
 	}
@@ -101,19 +114,22 @@ func removalOrder(object *unstructured.Unstructured) int {
 		return 0
 	case object.GetKind() == "APIService":
 		return 1
-	case object.GetKind() == "Deployment":
+	case runsPods(object):
 		return 2
 	}
 	return 3
 }
 
+func runsPods(object *unstructured.Unstructured) bool {
+	return object.GroupVersionKind().Group == appsv1.GroupName
+}
+
 func (p *plugin) delete(ctx context.Context, object *unstructured.Unstructured) error {
 	client := p.clientFor(object)
-	if err := client.Delete(ctx, object.GetName(), metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
-		return err
-	}
-	if object.GetKind() != "Deployment" {
+	if err := client.Delete(ctx, object.GetName(), metav1.DeleteOptions{}); apierrors.IsNotFound(err) {
 		return nil
+	} else if err != nil || !runsPods(object) {
+		return err
 	}
 	// Pods on a Node that is down never finish terminating, and are no reason to stop.
 	_ = k8swait.PollUntilContextTimeout(ctx, 500*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {

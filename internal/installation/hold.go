@@ -16,6 +16,9 @@ const (
 	MessageStoreReplaced    = "the store is not the one that this installation last used"
 	MessageConfigMapMissing = "the store has objects, but the ConfigMap " + ConfigMapName + " was missing"
 	MessageUninstalled      = "Remuda was uninstalled, and its instances kept"
+	// MessageRewound begins like MessageStoreReplaced, so that no release takes a backup during this hold.
+	MessageRewound   = MessageStoreReplaced + ": it went back in time; if a backup is newer, restore that, and then release the hold (see docs/backup.md)"
+	MessageRecovered = "Remuda's etcd was recovered, and may lack the latest changes; look at the preview, then release the hold"
 )
 
 // HoldData returns the ConfigMap's entries for a hold. An empty message releases it.
@@ -56,5 +59,5 @@ func digest(message string) string {
 
 // Incomplete reports whether the hold says that Remuda's etcd may lack objects.
 func (s State) Incomplete() bool {
-	return s.HoldReason == v1beta1.HoldRestoring || s.HoldReason == v1beta1.HoldStoreReplaced
+	return s.HoldReason == v1beta1.HoldRestoring || s.HoldReason == v1beta1.HoldStoreReplaced || s.HoldReason == v1beta1.HoldStoreRewound
 }

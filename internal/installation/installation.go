@@ -1,5 +1,5 @@
-// Package installation reads the installation's identity and its hold switch. They live in a
-// ConfigMap of the host cluster, because Remuda's own etcd is the thing that may be lost.
+// Package installation contains what Remuda keeps in the host cluster, because its own etcd is the thing that may be
+// lost: the installation's identity, the hold switch, the members of that etcd, and the formats of its backups.
 package installation
 
 import (
@@ -19,11 +19,9 @@ const (
 	HoldReasonKey = "holdReason"
 	// HoldDigestKey ties the reason to the message with which it was written.
 	HoldDigestKey = "holdDigest"
+	storeKey      = "store"
+	markKey       = "mark"
 )
-
-// RestoreManager is the field manager under which a restore writes. Admission knows a restore by it,
-// together with the hold and the adopt verb.
-const RestoreManager = "remuda-restore"
 
 // State is the content of the ConfigMap.
 type State struct {

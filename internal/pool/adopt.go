@@ -47,9 +47,7 @@ func SetController(object metav1.Object, owner *metav1.OwnerReference) {
 	object.SetOwnerReferences(append(others, *owner))
 }
 
-// adopt takes the ownerless Machines that a pool's sets claim. During a hold it also takes those
-// whose owner has a set's name and another UID, as after a restore; at other times they belong to a
-// deleted set, and are the garbage collector's. It fails until the cache shows them all as owned,
+// adopt takes the ownerless Machines that a pool's sets claim. It fails until the cache shows them all as owned,
 // so that nothing is created in their place.
 func (s *Syncer) adopt(ctx context.Context, pool *Pool) error {
 	type adoption struct{ before, after *v1beta1.Machine }
@@ -59,14 +57,13 @@ func (s *Syncer) adopt(ctx context.Context, pool *Pool) error {
 			continue
 		}
 		candidates := s.env.Machines(byClaimant, set.Namespace+"/")
-		if namesakes := s.env.Machines(byClaimant, set.Namespace+"/"+set.Name); s.env.Installation().Hold != "" {
-			candidates = append(candidates, namesakes...)
-		} else if err := s.ConfirmOwners(ctx, slices.DeleteFunc(namesakes, func(m *v1beta1.Machine) bool { return ownedBy(m, set.UID) })); err != nil {
+		namesakes := s.env.Machines(byClaimant, set.Namespace+"/"+set.Name)
+		if err := s.ConfirmOwners(ctx, slices.DeleteFunc(namesakes, func(m *v1beta1.Machine) bool { return ownedBy(m, set.UID) })); err != nil {
 			return err
 		}
 		claims := rollout.Claims(&set.Spec.PoolSpec)
 		for _, m := range candidates {
-			if !ownedBy(m, set.UID) && claims(m) && s.counts(m) {
+			if claims(m) && s.counts(m) {
 				owned := m.DeepCopy()
 				SetController(owned, metav1.NewControllerRef(set, setKind))
 				adopted = append(adopted, adoption{m, owned})

@@ -87,6 +87,8 @@ type Outcome struct {
 type Syncer struct {
 	env  *framework.Env
 	gate disruption.Gate
+	// preview is set in a Syncer that does not act.
+	preview func(Object, Forecast)
 
 	mu           sync.Mutex
 	expectations map[types.UID]*expectations
@@ -162,6 +164,10 @@ func (s *Syncer) Sync(ctx context.Context, pool *Pool) (*Outcome, error) {
 	steering := s.steer(ctx, pool)
 	stored := pool.Status.DeepCopy()
 	p := s.computePlan(pool, stored)
+	if s.preview != nil {
+		s.preview(pool.Object, p.forecast())
+		return nil, nil
+	}
 	if read, err := p.readLiveIfNeeded(ctx); err != nil {
 		return nil, err
 	} else if read {

@@ -62,6 +62,7 @@ func newCommand() *cobra.Command {
 	flags.StringVar(&options.KubeBinDir, "kube-bin-dir", "", "folder with kube-apiserver, kube-controller-manager, kube-scheduler and kubectl")
 	flags.DurationVar(&options.CallDelay, "call-delay", 0, "time added to each vCenter call")
 	flags.DurationVar(&options.CloneDelay, "clone-delay", 0, "time added to each vCenter clone task")
+	flags.IntVar(&options.Members, "members", 1, "number of API servers, each with a member of Remuda's etcd")
 	flags.BoolVar(&options.NoGuests, "no-guests", false, "boot no simulated kubelets, so that Machines stop at Provisioned")
 	flags.StringVar(&vms.Image, "image", "", "a cloud image in qcow2 or raw format, from which to run real VMs on this machine's libvirt")
 	flags.StringVar(&vms.Profile, "profile", v1beta1.ProfileDebian, "the built-in OperatingSystemProfile that suits --image")

@@ -36,7 +36,29 @@ func (s *Sandbox) Replicas(server string) []string {
 	if s.options.HighAvailability {
 		return []string{server, server + "-2"}
 	}
-	return []string{server}
+	names := []string{server}
+	for i := 2; server == APIServer && i <= s.options.Members; i++ {
+		names = append(names, fmt.Sprint(server, "-", i))
+	}
+	return names
+}
+
+// StoreDir is the directory of an API server's embedded etcd.
+func (s *Sandbox) StoreDir(server string) string {
+	return s.Path("store" + strings.TrimPrefix(server, APIServer))
+}
+
+// PeerAddress is where an API server listens for the other members, with Options.Members.
+func (s *Sandbox) PeerAddress(server string) string { return s.Address(peerOf(server)) }
+
+// embeddedFlags gives an API server its member, and with Options.Members that member its Node.
+func (s *Sandbox) embeddedFlags(ctx context.Context, server string) ([]string, error) {
+	flags := []string{"--data-dir=" + s.StoreDir(server)}
+	if s.options.Members < 2 {
+		return flags, nil
+	}
+	return append(flags, "--node-name="+server, "--store-peer-host=127.0.0.1", "--store-peer-port="+strconv.Itoa(s.ports[peerOf(server)])),
+		s.Apply(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: server}})
 }
 
 func (s *Sandbox) remudaListeners() []string {
@@ -45,6 +67,11 @@ func (s *Sandbox) remudaListeners() []string {
 		names = append(names, balancer)
 		for _, member := range StoreMembers {
 			names = append(names, member, peerOf(member))
+		}
+	} else if s.options.Members > 1 {
+		names = append(names, balancer)
+		for _, server := range s.Replicas(APIServer) {
+			names = append(names, peerOf(server))
 		}
 	}
 	return names
@@ -93,22 +120,30 @@ func (s *Sandbox) startAPIServers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	storage, front := "--data-dir="+s.Path("store"), APIServer
+	var external []string
 	if s.options.HighAvailability {
-		urls, err := s.StartStore(ctx)
-		if err != nil {
+		if external, err = s.StartStore(ctx); err != nil {
 			return err
 		}
+	}
+	front := APIServer
+	if len(s.Replicas(APIServer)) > 1 {
+		front = balancer
 		if err := s.forward(s.Address(balancer), s.Replicas(APIServer)...); err != nil {
 			return err
 		}
-		storage, front = "--etcd-servers="+strings.Join(urls, ","), balancer
 	}
 	for _, name := range s.Replicas(APIServer) {
-		if err := s.RunComponent(name, APIServer, storage,
+		storage := []string{"--etcd-servers=" + strings.Join(external, ",")}
+		if external == nil {
+			if storage, err = s.embeddedFlags(ctx, name); err != nil {
+				return err
+			}
+		}
+		if err := s.RunComponent(name, APIServer, append(storage,
 			"--kubeconfig="+kubeconfig, "--authentication-kubeconfig="+kubeconfig, "--authorization-kubeconfig="+kubeconfig,
 			"--bind-address=127.0.0.1", "--secure-port="+strconv.Itoa(s.ports[name]),
-			"--tls-cert-file="+serving.cert(), "--tls-private-key-file="+serving.key()); err != nil {
+			"--tls-cert-file="+serving.cert(), "--tls-private-key-file="+serving.key())...); err != nil {
 			return err
 		}
 	}

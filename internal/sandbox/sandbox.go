@@ -63,6 +63,8 @@ type Options struct {
 	NoRemuda bool
 	// HighAvailability runs two of each of Remuda's servers, on an etcd of three members.
 	HighAvailability bool
+	// Members runs so many API servers, if it is above one, each with a member of the embedded etcd and a Node of its name.
+	Members int
 	// VMs adds the libvirt of this machine as a third cloud.
 	VMs *VMOptions
 	// Log gets progress and restarts.

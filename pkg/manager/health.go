@@ -9,12 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"k8s.io/component-base/metrics/legacyregistry"
 	_ "k8s.io/component-base/metrics/prometheus/clientgo" // metrics of clients and the election
-
-	"github.com/remuda-io/remuda/internal/framework"
 )
 
 type health struct{ synced, leading atomic.Bool }
@@ -28,15 +23,18 @@ func serveHealth(ctx context.Context, address string, profiling bool) (*health, 
 	if err != nil {
 		return nil, fmt.Errorf("serving health endpoints: %w", err)
 	}
-	server := &http.Server{Handler: h.routes(profiling), ReadHeaderTimeout: 10 * time.Second}
+	server := &http.Server{Handler: h.routes(profiling, listener.Addr().(*net.TCPAddr).IP.IsLoopback()), ReadHeaderTimeout: 10 * time.Second}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	go func() { _ = server.Serve(listener) }() // it returns only when closed
 	return h, nil
 }
 
-func (h *health) routes(profiling bool) http.Handler {
+// routes include the metrics only where no other machine can reach them.
+func (h *health) routes(profiling, loopback bool) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("/metrics", promhttp.HandlerFor(prometheus.Gatherers{legacyregistry.DefaultGatherer, framework.Metrics}, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}))
+	if loopback {
+		mux.Handle(metricsPath, metricsHandler())
+	}
 	mux.Handle("/healthz", check(func() bool { return true }, ""))
 	mux.Handle("/readyz", check(h.synced.Load, "the caches have not synced; is Remuda's APIService available?"))
 	mux.Handle("/leader", check(h.leading.Load, "standing by"))

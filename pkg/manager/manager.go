@@ -18,7 +18,11 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// Run runs the controllers until the context ends, or the leader's lease is lost, which is an error.
+// errStoreChanged drops all that the controllers remember. Objects may have gone back to earlier states, under the same UIDs.
+var errStoreChanged = errors.New("the etcd of Remuda has been recovered or replaced, so the controller-manager has to start again")
+
+// Run runs the controllers until the context ends, or with an error until the leader's lease is lost or Remuda's
+// etcd is recovered or replaced. The process should then start again.
 //
 // The keys of providers are the values of a CloudAccount's spec.provider. If all are out-of-tree names,
 // which contain a dot, Run reconciles only the accounts and Machines of those providers, under a lease
@@ -31,8 +35,8 @@ func Run(ctx context.Context, config *rest.Config, providers map[string]cloud.Pr
 	if err := options.validate(); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
 
 	lease := &lease{options: options, eligible: make(chan struct{})}
 	env, stopEvents, err := newEnv(ctx, config, lease.held)
@@ -49,6 +53,17 @@ func Run(ctx context.Context, config *rest.Config, providers map[string]cloud.Pr
 	if err != nil {
 		return err
 	}
+	if err := serveMetrics(ctx, options.MetricsBindAddress, config); err != nil {
+		return err
+	}
+	var storeID string
+	env.WatchInstallation(func() {
+		if now := env.Installation().StoreID; storeID == "" {
+			storeID = now
+		} else if now != "" && now != storeID {
+			cancel(errStoreChanged)
+		}
+	})
 
 	// A standby fills its caches too, so that it takes over at once.
 	klog.FromContext(ctx).Info("Filling the caches", "version", version.String())
@@ -59,7 +74,7 @@ func Run(ctx context.Context, config *rest.Config, providers map[string]cloud.Pr
 		}
 	}()
 
-	return lease.lead(ctx, config, leaseName(accounts, providers), func(ctx context.Context) {
+	err = lease.lead(ctx, config, leaseName(accounts, providers), func(ctx context.Context) {
 		health.leading.Store(true)
 		defer health.leading.Store(false)
 		var running sync.WaitGroup
@@ -69,4 +84,8 @@ func Run(ctx context.Context, config *rest.Config, providers map[string]cloud.Pr
 		}
 		running.Wait()
 	})
+	if cause := context.Cause(ctx); errors.Is(cause, errStoreChanged) {
+		return cause
+	}
+	return err
 }

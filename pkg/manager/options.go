@@ -28,8 +28,10 @@ const (
 
 // Options adjust Run. The zero value has the defaults, and serves no health endpoints.
 type Options struct {
-	// HealthBindAddress is where /healthz, /readyz, /leader and /metrics are served.
+	// HealthBindAddress is where /healthz, /readyz and /leader are served. A loopback address has /metrics too.
 	HealthBindAddress string
+	// MetricsBindAddress is where /metrics is served over HTTPS, to callers that may get that URL.
+	MetricsBindAddress string
 	// ServiceAccount, in remuda-system, is the one whose tokens serve as workload identity.
 	ServiceAccount string
 	// LeaseDuration, RenewDeadline and RetryPeriod time the leader election.
@@ -77,7 +79,8 @@ func NewCommand(providers map[string]cloud.Provider) *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.StringVar(&kubeconfig, "kubeconfig", "", "Path to a kubeconfig. Leave it out inside a cluster.")
-	flags.StringVar(&options.HealthBindAddress, "health-bind-address", ":8081", "Address for /healthz, /readyz, /leader and /metrics. Empty serves none.")
+	flags.StringVar(&options.HealthBindAddress, "health-bind-address", ":8081", "Address for /healthz, /readyz and /leader. Empty serves none. A loopback address has /metrics too.")
+	flags.StringVar(&options.MetricsBindAddress, "metrics-bind-address", "", "Address for /metrics over HTTPS, for callers that may get that URL. Empty serves none.")
 	flags.StringVar(&options.ServiceAccount, "service-account", options.ServiceAccount, "ServiceAccount in remuda-system whose tokens serve as workload identity.")
 	flags.DurationVar(&options.LeaseDuration, "leader-elect-lease-duration", options.LeaseDuration, "How long a standby waits after the leader's last renewal.")
 	flags.DurationVar(&options.RenewDeadline, "leader-elect-renew-deadline", options.RenewDeadline, "How long the leader tries to renew before it stops.")

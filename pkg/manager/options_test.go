@@ -80,7 +80,7 @@ func TestProfilesAreServedOnlyWhenAskedForAndQueuesAlways(t *testing.T) {
 	for profiling, want := range map[bool]int{false: http.StatusNotFound, true: http.StatusOK} {
 		get := func(path string) *httptest.ResponseRecorder {
 			recorder := httptest.NewRecorder()
-			new(health).routes(profiling).ServeHTTP(recorder, httptest.NewRequest(http.MethodGet, path, nil))
+			new(health).routes(profiling, true).ServeHTTP(recorder, httptest.NewRequest(http.MethodGet, path, nil))
 			return recorder
 		}
 		if got := get("/debug/pprof/goroutine").Code; got != want {

@@ -67,9 +67,10 @@ func TestALostStoreTouchesNoVMAndARestoreBringsTheFleetBack(t *testing.T) {
 		return nil
 	}
 
-	// The controller-manager and the garbage collector run throughout.
+	// The garbage collector runs throughout, and sees every owner go.
 	f.Stop(sandbox.APIServer)
 	f.Must(os.RemoveAll(f.Sandbox.Path("store")))
+	f.Kubectl("delete", "configmap", installation.BackupName, "-n", v1beta1.SystemNamespace, "--ignore-not-found")
 	f.Start(sandbox.APIServer)
 	if state, err := client.State(f.Ctx); err != nil || state.Hold == "" || state.ID != summary.InstallationID {
 		t.Fatalf("with an empty etcd, the installation is %+v, %v", state, err)
@@ -99,26 +100,23 @@ func TestALostStoreTouchesNoVMAndARestoreBringsTheFleetBack(t *testing.T) {
 		t.Errorf("without a restore, the preview is %+v, %v", preview, err)
 	}
 
-	// Neither a quota nor withdrawn access keeps out what exists already. With no controller, nothing adopts.
+	// Neither a quota nor withdrawn access keeps out what exists already.
 	f.Kubectl("patch", "quota/full", "-p", `{"spec":{"hard":{"count/machines.machine.remuda.io":"1"}}}`)
 	f.Stop(sandbox.ControllerManager)
 	_, err = client.Restore(f.Ctx, bytes.NewReader(file.Bytes()))
 	f.Must(err)
-	if err := client.Release(f.Ctx); !errors.Is(err, backup.ErrNotReady) {
-		t.Fatalf("releasing before the owners have adopted returned %v", err)
-	}
 	f.Start(sandbox.ControllerManager)
 	_, err = client.Restore(f.Ctx, bytes.NewReader(file.Bytes()))
 	f.Must(err)
 	f.Kubectl("delete", "quota/full")
 	f.Eventually("a preview with nothing to do, and one orphan", func() error {
 		preview, err := client.Preview(f.Ctx)
-		if err == nil && (len(preview.Creates)+len(preview.Deletes)+len(preview.Unadopted) > 0 || backupCount(preview.Orphans) != 1) {
+		if err == nil && (len(preview.Creates)+len(preview.Deletes)+len(preview.Undecided) > 0 || backupCount(preview.Orphans) != 1) {
 			return fmt.Errorf("it is %+v", preview)
 		}
 		return err
 	})
-	f.Must(client.Release(f.Ctx))
+	pluginSays(f, "released", "hold", "release")
 
 	f.WaitObserved()
 	f.Consistently(3*time.Second, "no VM is created or touched", untouched)
@@ -196,9 +194,9 @@ func backupIdentities(machines []v1beta1.Machine) (identities []string) {
 	for _, m := range machines {
 		owner := "nobody"
 		if ref := metav1.GetControllerOf(&m); ref != nil {
-			owner = ref.Name
+			owner = ref.Name + " " + string(ref.UID)
 		}
-		identities = append(identities, fmt.Sprintf("%s of %s: %s %s on %v", m.Name, owner, m.Spec.Key, m.Spec.ProviderID, *m.Status.NodeRef))
+		identities = append(identities, fmt.Sprintf("%s %s of %s: %s %s on %v", m.Name, m.UID, owner, m.Spec.Key, m.Spec.ProviderID, *m.Status.NodeRef))
 	}
 	return slices.Sorted(slices.Values(identities))
 }

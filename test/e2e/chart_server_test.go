@@ -2,8 +2,11 @@ package e2e
 
 import (
 	"bytes"
+	"crypto/tls"
+	"errors"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -58,6 +61,44 @@ func expectAuditedAndEncrypted(f *harness.Fixture) {
 	if !encrypted {
 		f.T.Error("Remuda's etcd has nothing that is encrypted")
 	}
+}
+
+// expectEncryptedBackupLoads erases the disk of an API server that has stopped, and starts it once more.
+func expectEncryptedBackupLoads(system *harness.Fixture) {
+	chunk, err := system.Kube.CoreV1().Secrets(system.Namespace).Get(system.Ctx, "remuda-backup-a0", metav1.GetOptions{})
+	if system.Must(err); !bytes.HasPrefix(chunk.Data["chunk"], []byte("k8s:enc:secretbox:v1:one")) {
+		system.T.Error("the backup in the cluster is not encrypted")
+	}
+	system.Must(os.RemoveAll(system.Sandbox.Path("volumes", "store")))
+	system.Start(sandbox.APIServer)
+	if machines := strings.Fields(system.Kubectl("get", "machines", "--all-namespaces", "-o", "name")); len(machines) != 2 {
+		system.T.Errorf("the backup has brought back %q", machines)
+	}
+	system.Stop(sandbox.APIServer)
+}
+
+func expectMetricsNeedPermission(f *harness.Fixture, port int) {
+	scraper := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}}
+	token := strings.TrimSpace(f.Kubectl("create", "token", "default"))
+	expect := func(token string, want int) {
+		f.Eventually(fmt.Sprint("the status ", want), func() error {
+			request, err := http.NewRequestWithContext(f.Ctx, http.MethodGet, fmt.Sprintf("https://127.0.0.1:%d/metrics", port), nil)
+			f.Must(err)
+			request.Header.Set("Authorization", "Bearer "+token)
+			response, err := scraper.Do(request)
+			if err != nil {
+				return err
+			}
+			if _ = response.Body.Close(); response.StatusCode != want {
+				return errors.New(response.Status)
+			}
+			return nil
+		})
+	}
+	expect("", http.StatusUnauthorized)
+	expect(token, http.StatusForbidden)
+	f.Kubectl("create", "clusterrolebinding", "scraper", "--clusterrole=system:monitoring", "--serviceaccount="+f.Namespace+":default")
+	expect(token, http.StatusOK)
 }
 
 // damageRoles returns the check that two roles have been restored, and that the one which opted out has not.

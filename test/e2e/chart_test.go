@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -53,7 +54,9 @@ func TestChartLintsAndEachVariantIsAccepted(t *testing.T) {
 		external + ",hostNetwork=true":                  {"hostNetwork: true", "maxSurge: 0", "enforce: privileged"},
 		"controllerManager.replicas=0":                  {"replicas: 0"},
 		"certManager.enabled=true":                      {"inject-ca-from", "--tls-cert-file", "isCA: true"},
-		"monitoring.prometheus=true":                    {"kind: PodMonitor", "alert: RemudaOnHold", "/livez,/metrics"},
+		"monitoring.prometheus=true":                    {"kind: PodMonitor", "alert: RemudaOnHold", "credentials: {name: remuda-metrics"},
+		"storage.embedded.hostPath=/data":               {"kind: DaemonSet", `path: "/data"`, "hostNetwork: true", "replicas: 2", "enforce: privileged"},
+		"storage.embedded.members=3":                    {"kind: StatefulSet", "name: remuda-apiserver-2", "--store-peer-service", "enforce: restricted"},
 		"monitoring.grafana=true":                       {`"title": "Remuda"`},
 	} {
 		manifest, err := runHelm(t, "template", "remuda", chartDir, "--kube-version=1.31.0", "--set", values)
@@ -68,7 +71,7 @@ func TestChartLintsAndEachVariantIsAccepted(t *testing.T) {
 		for _, object := range objects {
 			// The sandbox has its own Service and APIService, and no operator's kinds.
 			if resource, ok := map[string]string{
-				"Deployment": "deployments", "PersistentVolumeClaim": "persistentvolumeclaims", "PersistentVolume": "persistentvolumes",
+				"Deployment": "deployments", "DaemonSet": "daemonsets", "StatefulSet": "statefulsets", "PersistentVolumeClaim": "persistentvolumeclaims", "PersistentVolume": "persistentvolumes",
 				"PodDisruptionBudget": "poddisruptionbudgets", "ConfigMap": "configmaps",
 			}[object.GetKind()]; ok {
 				if _, err := f.Dynamic.Resource(object.GroupVersionKind().GroupVersion().WithResource(resource)).Namespace(object.GetNamespace()).
@@ -85,9 +88,12 @@ func TestChartRejectsValuesThatWouldLoseData(t *testing.T) {
 	for values, want := range map[string]string{
 		"apiserver.replicas=2":  "needs storage.mode=external",
 		"storage.mode=external": "needs storage.external.endpoints",
-		"storage.external.endpoints={https://etcd.example.com:2379}": "needs storage.mode=external",
-		"storage.embedded.node=a,storage.embedded.storageClass=b":    "at most one",
-		"storage.embedded.storageclass=misspelt":                     "storageclass",
+		"storage.external.endpoints={https://etcd.example.com:2379}":        "needs storage.mode=external",
+		"storage.embedded.node=a,storage.embedded.storageClass=b":           "at most one",
+		"storage.embedded.placement=nodes,storage.embedded.existingClaim=a": "placement=claims",
+		"storage.embedded.members=3,storage.embedded.existingClaim=a":       "for one member",
+		"storage.embedded.members=2":                                        "members",
+		"storage.embedded.storageclass=misspelt":                            "storageclass",
 	} {
 		if _, err := runHelm(t, "template", "remuda", chartDir, "--kube-version=1.31.0", "--set", values); err == nil || !strings.Contains(strings.ReplaceAll(err.Error(), values, ""), want) {
 			t.Errorf("with %s: %v, want an error with %q", values, err, want)
@@ -107,7 +113,23 @@ func TestHelmInstallsUnderRestrictedPodSecurityAndTheServersRunAsGiven(t *testin
 		_, err := runHelm(t, append(args, "--kubeconfig", f.Sandbox.Kubeconfig(), "--namespace", system.Namespace)...)
 		f.Must(err)
 	}
-	values := fmt.Sprintf("apiserver.port=%d,controllerManager.port=%d,storage.embedded.node=cp-1", testenv.FreePort(f.T), testenv.FreePort(f.T))
+	rejected := func(want string, values string) {
+		t.Helper()
+		if _, err := runHelm(t, "install", "remuda", chartDir, "--set", values, "--kubeconfig", f.Sandbox.Kubeconfig(), "--namespace", system.Namespace); err == nil || !strings.Contains(err.Error(), want) {
+			t.Fatalf("with %s, the install returned %v, want %q", values, err, want)
+		}
+	}
+	rejected("enforces the restricted Pod Security level", "image.tag=v1")
+	rejected("has no default StorageClass", "storage.embedded.placement=claims")
+	rejected("correct storage.embedded.existingClaim", "storage.embedded.existingClaim=missing")
+	rejected("correct storage.embedded.node", "storage.embedded.node=cp-1")
+	f.Apply(`{apiVersion: v1, kind: Node, metadata: {name: cp-1, labels: {kubernetes.io/hostname: cp-1}}}`)
+	f.Kubectl("label", "namespace", system.Namespace, "pod-security.kubernetes.io/enforce-")
+	rejected("no Node has the label node-role.kubernetes.io/control-plane; set storage.embedded.placement=claims", "image.tag=v1")
+	f.Kubectl("label", "namespace", system.Namespace, "pod-security.kubernetes.io/enforce=restricted")
+
+	metricsPort := testenv.FreePort(f.T)
+	values := fmt.Sprintf("apiserver.port=%d,controllerManager.port=%d,monitoring.port=%d,storage.embedded.node=cp-1", testenv.FreePort(f.T), testenv.FreePort(f.T), metricsPort)
 	helm("install", "remuda", chartDir, "--set", values, "--values", auditAndEncryptionValues(system))
 	expectRemediations := damageRoles(f)
 	system.Kubectl("wait", "pvc/remuda-store", "--for=jsonpath={.status.phase}=Bound", "--timeout=100s")
@@ -125,6 +147,7 @@ func TestHelmInstallsUnderRestrictedPodSecurityAndTheServersRunAsGiven(t *testin
 	f.CreateSet("workers", 2, f.VSphereSpec())
 	expectConfiguredAndJoined(f, f.WaitRunning(2))
 	expectRemediations()
+	expectMetricsNeedPermission(f, metricsPort)
 	expectAuditedAndEncrypted(f)
 	f.Kubectl("delete", "operatingsystemprofile/flatcar")
 	f.Kubectl("wait", "operatingsystemprofile/flatcar", "--for=create", "--timeout=100s")
@@ -135,7 +158,8 @@ func TestHelmInstallsUnderRestrictedPodSecurityAndTheServersRunAsGiven(t *testin
 
 	// Helm removes their Deployments before their roles.
 	f.Stop(sandbox.ControllerManager)
-	f.Stop(sandbox.APIServer)
+	f.Must(f.Sandbox.Processes.Stop(sandbox.APIServer, syscall.SIGTERM))
+	expectEncryptedBackupLoads(system)
 	helm("uninstall", "remuda")
 	f.Kubectl("wait", "apiservice/"+sandbox.APIServiceName, "--for=delete", "--timeout=100s")
 	for _, kept := range []string{"pvc/remuda-store", "pv/remuda-store", "configmap/remuda-installation"} {

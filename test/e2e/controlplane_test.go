@@ -168,12 +168,6 @@ func (c controlPlane) newcomer(old []v1beta1.Machine) v1beta1.Machine {
 	})[0]
 }
 
-const storePod = `
-apiVersion: v1
-kind: Pod
-metadata: {name: store, labels: {app.kubernetes.io/name: remuda-apiserver}}
-spec: {nodeName: %s, containers: [{name: c, image: c}], volumes: [{name: store, hostPath: {path: /var/lib/remuda}}]}`
-
 func (c controlPlane) activate() {
 	released := c.ListMachines()
 	c.Kubectl("delete", "machines", "--all")
@@ -187,13 +181,7 @@ func (c controlPlane) activate() {
 	c.Must(c.Sandbox.Apply(c.Ctx,
 		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: "pki"}, Data: c.etcd.pki},
 		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: "files"}, Data: map[string][]byte{"vip": []byte("kind: Pod")}}))
-	c.Apply(fmt.Sprintf(storePod, released[0].Spec.InstanceName))
 	c.Must(c.patch(`spec: {kubeadm: {pkiSecretRef: {name: pki}, extraFiles: [{path: /etc/kubernetes/manifests/vip.yaml, secretRef: {name: files}, key: vip}]}}`))
-	c.wait(v1beta1.ConditionDegraded, v1beta1.ReasonStoreOnControlPlane)
-	if err := c.patch(`spec: {state: Active}`); !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), "move it") {
-		c.T.Fatalf("activating with Remuda's etcd on a control-plane disk gave %v", err)
-	}
-	c.Kubectl("delete", "pod", "store")
 
 	c.WaitMachines(3, "in the load balancer", func(m *v1beta1.Machine) bool {
 		return meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionLoadBalanced)

@@ -197,6 +197,15 @@ func TestPluginInstallsUpgradesAndUninstalls(t *testing.T) {
 		t.Fatalf("got %v:\n%s", err, output)
 	}
 	f.Apply(`{apiVersion: v1, kind: Node, metadata: {name: cp-1.example, labels: {kubernetes.io/hostname: cp-1}}}`)
+	pluginRejects(f, "give --storage-class", "install", "--image=example.com/remuda:1", "--timeout=0")
+	f.Kubectl("label", "node/cp-1.example", v1beta1.ControlPlaneRoleLabel+"=")
+	pluginRejects(f, "remuda-apiserver has no new pod that is ready", "install", "--image=example.com/remuda:0", "--timeout=1s")
+	if got := f.Kubectl("get", "-n", v1beta1.SystemNamespace, "daemonsets,pvc", "-o", "jsonpath={..image}{..accessModes}"); got != "example.com/remuda:0 example.com/remuda:0" {
+		t.Errorf("by default it installs %s", got)
+	}
+	pluginRejects(f, "install does not move it", "install", "--image=example.com/remuda:1", "--node=cp-1", "--timeout=0")
+	f.Kubectl("delete", "-n", v1beta1.SystemNamespace, "daemonset/remuda-apiserver")
+
 	pluginRejects(f, "no Node has the label", "install", "--image=example.com/remuda:1", "--node=cp-1.example", "--timeout=0")
 	for range 2 {
 		pluginSays(f, "Applied", "install", "--image=example.com/remuda:1", "--node=cp-1", "--timeout=0")

@@ -280,8 +280,9 @@ func TestObjectsThatOutliveTheirNamespaceAreQuarantined(t *testing.T) {
 	t.Cleanup(func() { _, _ = tryPlugin(f, "hold", "release", "--yes") })
 	file := filepath.Join(t.TempDir(), "fleet.json")
 	pluginSays(f, "of them are quarantined", "backup", file)
-	pluginSays(f, "Skipped the MachineSet "+f.Namespace+"/left: it was quarantined", "restore", file)
+	pluginSays(f, "were quarantined, and still are", "restore", file)
 	pluginSays(f, "released", "hold", "release", "--yes")
+	team.rejected(quarantined, "", "scale", "machineset/left", "--replicas=0")
 
 	f.Kubectl(handOver...)
 	team.do("", "scale", "machineset/left", "--replicas=0")

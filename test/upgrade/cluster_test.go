@@ -10,7 +10,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/remuda-io/remuda/internal/installation"
 	"github.com/remuda-io/remuda/internal/sandbox"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/test/harness"
 )
 
@@ -50,6 +52,7 @@ func (c cluster) eraseStore() {
 	c.stop(sandbox.ControllerManager)
 	c.stop(sandbox.APIServer)
 	c.Must(os.RemoveAll(c.Sandbox.Path("store")))
+	c.Kubectl("delete", "configmap", installation.BackupName, "-n", v1beta1.SystemNamespace, "--ignore-not-found")
 }
 
 func (c cluster) tryOldPlugin(args ...string) error {

@@ -123,6 +123,9 @@ func (c cluster) snapshot() snapshot {
 	}
 	state, err := c.Kube.CoreV1().ConfigMaps(v1beta1.SystemNamespace).Get(c.Ctx, installation.ConfigMapName, metav1.GetOptions{})
 	c.Must(err)
+	// These move with every write and every start.
+	delete(state.Data, "mark")
+	delete(state.Data, "store")
 	c.Must(s.add("ConfigMap", state.Name, state.Data))
 	return s
 }
@@ -142,10 +145,8 @@ var (
 	}, byAnyWrite...)
 	// byEdits is what remains of an edit that has been undone.
 	byEdits = append([]string{`\.(generation|observedGeneration)$`}, byControllers...)
-	// byARestore is what a new store gives out itself.
+	// byARestore is what a new etcd gives out itself.
 	byARestore = append([]string{
-		`^[^N][^.]+\.metadata\.(uid|creationTimestamp|deletionTimestamp|generateName|ownerReferences\[\d+\]\.uid)$`,
-		`\.status\.pendingRemovals`,
 		`\.storeID$`,
 	}, byEdits...)
 )

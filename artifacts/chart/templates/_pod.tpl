@@ -7,19 +7,26 @@ app.kubernetes.io/part-of: remuda
 {{/* Takes (list $ values-of-a-server). Zero is a number that someone may mean. */}}
 {{- define "remuda.replicas" -}}
 {{- $replicas := (index . 1).replicas }}
-{{- if kindIs "invalid" $replicas }}{{ eq (first .).Values.storage.mode "external" | ternary 2 1 }}{{ else }}{{ int $replicas }}{{ end }}
+{{- if kindIs "invalid" $replicas }}{{ include "remuda.single" (first .) | empty | ternary 2 1 }}{{ else }}{{ int $replicas }}{{ end }}
 {{- end }}
 
 {{/* What both servers' pods have in common. Takes (list $ name-of-a-server). */}}
 {{- define "remuda.pod" -}}
 {{- $values := (first .).Values }}
-{{- $server := index . 1 -}}
+{{- $server := index . 1 }}
+{{- $workload := include "remuda.workload" (first .) }}
+{{- $member := and (eq $server "apiserver") (ne $workload "Deployment") -}}
 serviceAccountName: remuda-{{ $server }}
 priorityClassName: {{ $values.priorityClassName | quote }}
-hostNetwork: {{ $values.hostNetwork }}
+hostNetwork: {{ or $values.hostNetwork (and $member (eq $workload "DaemonSet")) }}
 dnsPolicy: {{ $values.dnsPolicy }}
 securityContext:
+  {{- /* OpenShift assigns the IDs itself, and rejects the chart's. */}}
+  {{- if and (include "remuda.openshift" (first .)) (eq (int $values.podSecurityContext.runAsUser) 65532) }}
+  {{- omit $values.podSecurityContext "runAsUser" "runAsGroup" "fsGroup" | toYaml | nindent 2 }}
+  {{- else }}
   {{- toYaml $values.podSecurityContext | nindent 2 }}
+  {{- end }}
 {{- with $values.image.pullSecrets }}
 imagePullSecrets:
   {{- range . }}
@@ -37,11 +44,19 @@ affinity:
   {{- toYaml . | nindent 2 }}
   {{- else }}
   nodeAffinity:
+    {{- if eq $workload "DaemonSet" }}
+    requiredDuringSchedulingIgnoredDuringExecution:
+      nodeSelectorTerms:
+        - matchExpressions:
+            - {key: node-role.kubernetes.io/control-plane, operator: Exists}
+    {{- else }}
     preferredDuringSchedulingIgnoredDuringExecution:
       - weight: 100
         preference:
           matchExpressions:
             - {key: node-role.kubernetes.io/control-plane, operator: Exists}
+    {{- end }}
+  {{- if not $member }}
   podAntiAffinity:
     preferredDuringSchedulingIgnoredDuringExecution:
       - weight: 100
@@ -50,15 +65,27 @@ affinity:
           labelSelector:
             matchLabels:
               {{- include "remuda.selector" $server | nindent 14 }}
+  {{- else if eq $workload "StatefulSet" }}
+  podAntiAffinity:
+    requiredDuringSchedulingIgnoredDuringExecution:
+      - topologyKey: kubernetes.io/hostname
+        labelSelector:
+          matchLabels:
+            {{- include "remuda.selector" $server | nindent 12 }}
   {{- end }}
+  {{- end }}
+{{- end }}
+
+{{- define "remuda.image" -}}
+image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{- end }}
 
 {{/* What both servers' containers have in common. Takes (list $ name-of-a-server). */}}
 {{- define "remuda.container" -}}
 {{- $root := first . -}}
 name: {{ index . 1 }}
-image: {{ printf "%s:%s" $root.Values.image.repository ($root.Values.image.tag | default $root.Chart.AppVersion) | quote }}
-imagePullPolicy: {{ $root.Values.image.pullPolicy }}
+{{ include "remuda.image" $root }}
 command: [/remuda-{{ index . 1 }}]
 terminationMessagePolicy: FallbackToLogsOnError
 securityContext:

@@ -1,31 +1,49 @@
 {{- $server := .Values.apiserver }}
 {{- $storage := .Values.storage }}
 {{- $embedded := eq $storage.mode "embedded" }}
-{{- $replicas := include "remuda.replicas" (list . $server) | int }}
-{{- if and $embedded (gt $replicas 1) }}
-{{- fail "apiserver.replicas above 1 needs storage.mode=external: each replica would have an etcd of its own" }}
-{{- end }}
-{{- if and (not $embedded) (not $storage.external.endpoints) }}
-{{- fail "storage.mode=external needs storage.external.endpoints" }}
-{{- end }}
-{{- if and $embedded $storage.external.endpoints }}
-{{- fail "storage.external.endpoints needs storage.mode=external" }}
-{{- end }}
+{{- $workload := include "remuda.workload" . }}
+{{- $peerPort := $storage.embedded.peerPort | default 10262 }}
 apiVersion: apps/v1
-kind: Deployment
+kind: {{ $workload }}
 metadata:
   name: remuda-apiserver
   namespace: remuda-system
   labels:
     {{- include "remuda.selector" "apiserver" | nindent 4 }}
 spec:
-  replicas: {{ $replicas }}
+  {{- if eq $workload "DaemonSet" }}
+  minReadySeconds: 5
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 1, maxSurge: 0}
+  {{- else if eq $workload "StatefulSet" }}
+  replicas: {{ $storage.embedded.members }}
+  minReadySeconds: 5
+  serviceName: remuda-apiserver
+  # No member is ready until a majority runs.
+  podManagementPolicy: Parallel
+  volumeClaimTemplates:
+    - metadata:
+        name: store
+        annotations:
+          {{- include "remuda.keep" . | nindent 10 }}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests:
+            storage: {{ $storage.embedded.size | quote }}
+        {{- with $storage.embedded.storageClass }}
+        storageClassName: {{ quote . }}
+        {{- end }}
+  {{- else }}
+  replicas: {{ include "remuda.replicas" (list . $server) }}
   strategy:
     {{- if $embedded }}
     type: Recreate
     {{- else }}
     {{- include "remuda.rollingUpdate" . | nindent 4 }}
     {{- end }}
+  {{- end }}
   selector:
     matchLabels:
       {{- include "remuda.selector" "apiserver" | nindent 6 }}
@@ -35,6 +53,27 @@ spec:
         {{- include "remuda.selector" "apiserver" | nindent 8 }}
     spec:
       {{- include "remuda.pod" (list . "apiserver") | nindent 6 }}
+      {{- if eq $workload "DaemonSet" }}
+      # The kubelet creates the directory for root, and the server does not run as root.
+      initContainers:
+        - name: prepare-data-dir
+          {{- include "remuda.image" . | nindent 10 }}
+          command: [/remuda-apiserver, prepare-data-dir, /var/lib/remuda]
+          args:
+            - --user={{ .Values.podSecurityContext.runAsUser | default 65532 | int }}
+            - --group={{ .Values.podSecurityContext.runAsGroup | default 65532 | int }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            runAsUser: 0
+            runAsNonRoot: false
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL], add: [CHOWN]}
+          resources:
+            {{- toYaml $server.resources | nindent 12 }}
+          volumeMounts:
+            - {name: store, mountPath: /var/lib/remuda}
+      {{- end }}
       containers:
         - {{ include "remuda.container" (list . "apiserver") | indent 10 | trim }}
           args:
@@ -46,35 +85,50 @@ spec:
             {{- else }}
             - {{ printf "--etcd-servers=%s" (join "," $storage.external.endpoints) | quote }}
             - {{ printf "--etcd-prefix=%s" $storage.external.prefix | quote }}
-            {{- /* It serves on until the Service has turned to the other replicas. */}}
-            - --shutdown-delay-duration=5s
             {{- if $storage.external.tlsSecret }}
             - --etcd-cafile=/etc/remuda/etcd/ca.crt
             - --etcd-certfile=/etc/remuda/etcd/tls.crt
             - --etcd-keyfile=/etc/remuda/etcd/tls.key
             {{- end }}
             {{- end }}
+            {{- if eq $workload "DaemonSet" }}
+            - --node-name=$(NODE_NAME)
+            - --store-peer-host=$(NODE_ADDRESS)
+            - --store-peer-port={{ $peerPort }}
+            {{- else if eq $workload "StatefulSet" }}
+            - --store-member=$(POD_NAME)
+            - --store-peer-service=$(POD_NAME)
+            - --store-peer-port={{ $peerPort }}
+            {{- end }}
+            {{- if not (include "remuda.single" .) }}
+            {{- /* It serves on until the Service has turned to the other replicas. */}}
+            - --shutdown-delay-duration=5s
+            {{- end }}
             {{- if .Values.certManager.enabled }}
             - --tls-cert-file=/etc/remuda/serving/tls.crt
             - --tls-private-key-file=/etc/remuda/serving/tls.key
             {{- end }}
-            {{- if .Values.monitoring.prometheus }}
-            - --authorization-always-allow-paths=/healthz,/readyz,/livez,/metrics
-            {{- end }}
             {{- range $server.extraArgs }}
             - {{ quote . }}
             {{- end }}
+          {{- if eq $workload "DaemonSet" }}
+          env:
+            - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+            - {name: NODE_ADDRESS, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}
+          {{- else if eq $workload "StatefulSet" }}
+          env:
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+          {{- end }}
           ports:
             - {name: https, containerPort: {{ $server.port }}}
-          startupProbe:
-            httpGet: {scheme: HTTPS, port: https, path: "/livez?exclude=etcd"}
-            periodSeconds: 2
-            failureThreshold: 150
-          # A restart does not cure an external etcd.
+            {{- if ne $workload "Deployment" }}
+            - {name: peer, containerPort: {{ $peerPort }}}
+            {{- end }}
+          # A restart brings no quorum back. The threshold covers a start that loads a large backup.
           livenessProbe:
             httpGet: {scheme: HTTPS, port: https, path: "/livez?exclude=etcd"}
             timeoutSeconds: 10
-            failureThreshold: 6
+            failureThreshold: 30
           readinessProbe:
             httpGet: {scheme: HTTPS, port: https, path: /readyz}
             periodSeconds: 3
@@ -97,7 +151,11 @@ spec:
         {{- with $server.extraVolumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
-        {{- if $embedded }}
+        {{- if eq $workload "DaemonSet" }}
+        - name: store
+          hostPath: {path: {{ $storage.embedded.hostPath | default "/var/lib/remuda-store" | quote }}, type: DirectoryOrCreate}
+        {{- else if eq $workload "StatefulSet" }}
+        {{- else if $embedded }}
         - name: store
           persistentVolumeClaim: {claimName: {{ $storage.embedded.existingClaim | default "remuda-store" | quote }}}
         {{- else if $storage.external.tlsSecret }}
@@ -108,6 +166,8 @@ spec:
         - name: serving
           secret: {secretName: remuda-apiserver-tls}
         {{- end }}
+{{- /* A drain does not evict the pods of a DaemonSet. */}}
+{{- if ne $workload "DaemonSet" }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -120,31 +180,21 @@ spec:
   selector:
     matchLabels:
       {{- include "remuda.selector" "apiserver" | nindent 6 }}
+{{- end }}
+{{- if eq $workload "StatefulSet" }}
+{{- range until (int $storage.embedded.members) }}
 ---
+# A member's address, which outlives its pod and needs no DNS.
 apiVersion: v1
 kind: Service
 metadata:
-  name: remuda-apiserver
+  name: remuda-apiserver-{{ . }}
   namespace: remuda-system
 spec:
+  publishNotReadyAddresses: true
   selector:
-    {{- include "remuda.selector" "apiserver" | nindent 4 }}
+    statefulset.kubernetes.io/pod-name: remuda-apiserver-{{ . }}
   ports:
-    - {name: https, port: {{ $server.port }}, targetPort: https}
----
-# caBundle is left out: it is filled in at run time, so there is nothing for a GitOps tool to fight over.
-apiVersion: apiregistration.k8s.io/v1
-kind: APIService
-metadata:
-  name: v1beta1.machine.remuda.io
-  {{- if .Values.certManager.enabled }}
-  annotations:
-    cert-manager.io/inject-ca-from: remuda-system/remuda-apiserver
-  {{- end }}
-spec:
-  group: machine.remuda.io
-  version: v1beta1
-  # Below the 1000 of custom resources, so that a name such as machines keeps reaching theirs.
-  groupPriorityMinimum: 10
-  versionPriority: 15
-  service: {namespace: remuda-system, name: remuda-apiserver, port: {{ $server.port }}}
+    - {name: peer, port: {{ $peerPort }}, targetPort: peer}
+{{- end }}
+{{- end }}

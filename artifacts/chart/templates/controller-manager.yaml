@@ -1,4 +1,5 @@
 {{- $server := .Values.controllerManager }}
+{{- $metricsPort := .Values.monitoring.port | default 10263 }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -23,11 +24,13 @@ spec:
         - {{ include "remuda.container" (list . "controller-manager") | indent 10 | trim }}
           args:
             - --health-bind-address=:{{ $server.port }}
+            - --metrics-bind-address=:{{ $metricsPort }}
             {{- range $server.extraArgs }}
             - {{ quote . }}
             {{- end }}
           ports:
             - {name: http, containerPort: {{ $server.port }}}
+            - {name: metrics, containerPort: {{ $metricsPort }}}
           livenessProbe:
             httpGet: {port: http, path: /healthz}
             timeoutSeconds: 10

@@ -12,13 +12,50 @@ spec:
     matchLabels:
       app.kubernetes.io/part-of: remuda
   podMetricsEndpoints:
-    # The label namespace is the Machine's, and not the pod's.
-    - port: http
+    # The certificates do not name the pods' addresses. The token is good for nothing but metrics.
+    - port: metrics
+      scheme: https
+      tlsConfig: {insecureSkipVerify: true}
+      authorization:
+        credentials: {name: remuda-metrics, key: token}
+      # The label namespace is the Machine's, and not the pod's.
       honorLabels: true
-    # The scrape carries no credential, and the certificate does not name the pod's address.
     - port: https
       scheme: https
       tlsConfig: {insecureSkipVerify: true}
+      authorization:
+        credentials: {name: remuda-metrics, key: token}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: remuda-metrics
+  namespace: remuda-system
+---
+apiVersion: v1
+kind: Secret
+type: kubernetes.io/service-account-token
+metadata:
+  name: remuda-metrics
+  namespace: remuda-system
+  annotations:
+    kubernetes.io/service-account.name: remuda-metrics
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: remuda:metrics
+rules:
+  - nonResourceURLs: [/metrics]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: remuda:metrics
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "remuda:metrics"}
+subjects:
+  - {kind: ServiceAccount, name: remuda-metrics, namespace: remuda-system}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule

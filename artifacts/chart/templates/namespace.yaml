@@ -5,9 +5,8 @@ kind: Namespace
 metadata:
   name: remuda-system
   labels:
-    pod-security.kubernetes.io/enforce: {{ .Values.hostNetwork | ternary "privileged" "restricted" }}
+    pod-security.kubernetes.io/enforce: {{ or .Values.hostNetwork (eq (include "remuda.placement" .) "nodes") | ternary "privileged" "restricted" }}
   annotations:
-    # It contains etcd's volume, the installation's identity and the clouds' credentials.
-    helm.sh/resource-policy: keep
-    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    # It contains the installation's identity, its backup and the clouds' credentials.
+    {{- include "remuda.keep" . | nindent 4 }}
 {{- end }}

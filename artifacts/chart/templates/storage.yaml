@@ -1,8 +1,5 @@
 {{- $embedded := .Values.storage.embedded }}
-{{- if eq .Values.storage.mode "embedded" }}
-{{- if gt (len (compact (list $embedded.storageClass $embedded.existingClaim $embedded.node))) 1 }}
-{{- fail "give at most one of storage.embedded.storageClass, existingClaim and node" }}
-{{- end }}
+{{- if include "remuda.single" . }}
 {{- if not $embedded.existingClaim }}
 apiVersion: v1
 kind: PersistentVolumeClaim
@@ -10,8 +7,7 @@ metadata:
   name: remuda-store
   namespace: remuda-system
   annotations:
-    helm.sh/resource-policy: keep
-    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    {{- include "remuda.keep" . | nindent 4 }}
 spec:
   accessModes: [ReadWriteOnce]
   resources:
@@ -31,8 +27,7 @@ kind: PersistentVolume
 metadata:
   name: remuda-store
   annotations:
-    helm.sh/resource-policy: keep
-    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    {{- include "remuda.keep" . | nindent 4 }}
 spec:
   accessModes: [ReadWriteOnce]
   capacity:

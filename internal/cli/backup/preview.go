@@ -7,11 +7,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
-	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
+	"github.com/remuda-io/remuda/internal/controller/controlplane"
+	"github.com/remuda-io/remuda/internal/controller/healthcheck"
+	"github.com/remuda-io/remuda/internal/installation"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -22,7 +24,7 @@ const (
 	controlPlaneKind = "ControlPlaneMachineSet"
 )
 
-// Preview is what follows from releasing the hold now. Health checks and autoscalers may add to it.
+// Preview is what follows from releasing the hold now.
 type Preview struct {
 	// Hold is why the installation is on hold, or "" if it is not.
 	Hold string `json:"hold"`
@@ -31,246 +33,197 @@ type Preview struct {
 	// Creates and Deletes count instances. A replacement is in both.
 	Creates []Change `json:"creates,omitempty"`
 	Deletes []Change `json:"deletes,omitempty"`
-	// Unadopted objects wait for their owners. While there are any, Release fails.
-	Unadopted []Ref `json:"unadopted,omitempty"`
+	// Undecided are the objects that may create and delete more.
+	Undecided []Change `json:"undecided,omitempty"`
 	// Orphans are instances that belong to no Machine. They are left alone.
 	Orphans []Change `json:"orphans,omitempty"`
+	// Vanished counts, for each account, the Machines whose instances the cloud does not have.
+	Vanished []Change `json:"vanished,omitempty"`
+
+	// leaving contains the Machines that are in Deletes.
+	leaving sets.Set[types.UID]
 }
 
 // Change is a number of instances of one pool, Machine or account.
 type Change struct {
-	Ref
+	installation.Ref
 	Count  int    `json:"count"`
 	Reason string `json:"reason"`
 }
 
-// fleet is what a preview is worked out from.
-type fleet struct {
-	machines []v1beta1.Machine
-	owners   []owner
-	accounts []v1beta1.CloudAccount
+// Acts reports whether anything may be created or destroyed.
+func (p *Preview) Acts() bool { return len(p.Creates)+len(p.Deletes)+len(p.Undecided) > 0 }
+
+func add(changes *[]Change, ref installation.Ref, count int, reason string) {
+	if count <= 0 {
+		return
+	}
+	if i := slices.IndexFunc(*changes, func(c Change) bool { return c.Ref == ref && c.Reason == reason }); i >= 0 {
+		(*changes)[i].Count += count
+		return
+	}
+	*changes = append(*changes, Change{Ref: ref, Count: count, Reason: reason})
 }
 
-// owner is a set, a deployment or the control plane.
-type owner struct {
-	kind     string
-	meta     *metav1.ObjectMeta
-	selector *metav1.LabelSelector
-	replicas int
-	// outdated counts the Machines that a rollout will replace.
-	outdated int
-	// idle is true for a control plane that only reports.
-	idle bool
-	// firstSet is the template hash of a deployment whose set is still to be created.
-	firstSet string
-}
-
-// Preview works out what the controllers will create and delete once there is no hold.
+// Preview asks the controllers' code what it will create and delete once there is no hold. It needs no running
+// controller-manager, but only one of those compares the Machines with the clouds.
 func (c *Client) Preview(ctx context.Context) (Preview, error) {
 	state, err := c.State(ctx)
+	p := Preview{Hold: state.Hold, HoldReason: state.HoldReason, leaving: sets.New[types.UID]()}
+	if err != nil || p.Hold == "" {
+		return p, err
+	}
+	f, err := c.copyFleet(ctx)
 	if err != nil {
-		return Preview{}, err
+		return p, err
 	}
-	f, err := c.readFleet(ctx)
+	forecasts, err := f.settle(ctx)
 	if err != nil {
-		return Preview{}, err
+		return p, err
 	}
-	preview := f.preview()
-	preview.Hold, preview.HoldReason = state.Hold, state.HoldReason
-	return preview, nil
-}
-
-// readFleet reads owned objects before their owners, so that a new owner is never taken for a lost one.
-func (c *Client) readFleet(ctx context.Context) (*fleet, error) {
-	api, all := c.remuda.MachineV1beta1(), metav1.ListOptions{}
-	machines, err := api.Machines("").List(ctx, all)
-	if err != nil {
-		return nil, err
-	}
-	sets, err := api.MachineSets("").List(ctx, all)
-	if err != nil {
-		return nil, err
-	}
-	deployments, err := api.MachineDeployments("").List(ctx, all)
-	if err != nil {
-		return nil, err
-	}
-	controlPlanes, err := api.ControlPlaneMachineSets("").List(ctx, all)
-	if err != nil {
-		return nil, err
-	}
-	accounts, err := api.CloudAccounts().List(ctx, all)
-	if err != nil {
-		return nil, err
-	}
-	f := &fleet{machines: machines.Items, accounts: accounts.Items}
-	for _, set := range sets.Items {
-		f.owners = append(f.owners, owner{kind: setKind, meta: &set.ObjectMeta, selector: set.Spec.Selector, replicas: int(ptr.Deref(set.Spec.Replicas, 1))})
-	}
-	for _, d := range deployments.Items {
-		o := owner{kind: deploymentKind, meta: &d.ObjectMeta, selector: d.Spec.Selector, replicas: int(ptr.Deref(d.Spec.Replicas, 1))}
-		if !slices.ContainsFunc(sets.Items, func(set v1beta1.MachineSet) bool { return metav1.IsControlledBy(&set, &d) }) {
-			o.firstSet = rollout.TemplateHash(&d.Spec.Template.Spec)
+	caches := f.Informers.Machine().V1beta1()
+	machines := slices.DeleteFunc(cached[v1beta1.Machine](caches.Machines().Informer()), func(m *v1beta1.Machine) bool {
+		return meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionConflict) // a copy creates and destroys nothing
+	})
+	doomed := p.addDeletions(f, machines)
+	for _, forecast := range forecasts {
+		if !doomed.Has(forecast.pool) {
+			p.addPool(forecast)
 		}
-		if !d.Spec.Paused {
-			o.outdated = int(d.Status.OutdatedReplicas)
-		}
-		f.owners = append(f.owners, o)
 	}
-	for _, set := range controlPlanes.Items {
-		o := owner{kind: controlPlaneKind, meta: &set.ObjectMeta, replicas: int(ptr.Deref(set.Spec.Replicas, 0)), idle: set.Spec.State != v1beta1.ControlPlaneActive}
-		if set.Spec.Strategy.Type != v1beta1.ControlPlaneOnDelete {
-			o.outdated = int(set.Status.Replicas - set.Status.UpdatedReplicas)
-		}
-		f.owners = append(f.owners, o)
+	p.addRemediations(f)
+	for _, set := range cached[v1beta1.ControlPlaneMachineSet](caches.ControlPlaneMachineSets().Informer()) {
+		p.addControlPlane(set, machines)
 	}
-	return f, nil
-}
-
-func (f *fleet) preview() Preview {
-	var p Preview
-	byUID := map[types.UID]*owner{}
-	for i := range f.owners {
-		byUID[f.owners[i].meta.UID] = &f.owners[i]
-	}
-	// pools maps each owner to the one whose replicas count. A set's is its deployment.
-	pools := map[types.UID]*owner{}
-	collected := map[types.UID]bool{}
-	for _, o := range byUID {
-		pools[o.meta.UID] = o
-	}
-	for i := range f.owners {
-		o := &f.owners[i]
-		parent, restoreAction := f.parentOf(o.meta, byUID, func(parent *owner) bool {
-			return o.kind == setKind && parent.kind == deploymentKind && parent.selects(o.meta)
-		})
+	for _, m := range machines {
 		switch {
-		case restoreAction == awaitsAdoption:
-			p.Unadopted = append(p.Unadopted, refTo(o.kind, o.meta))
-			pools[o.meta.UID] = parent
-		case restoreAction == ownerGone:
-			collected[o.meta.UID] = true
-		case parent != nil:
-			pools[o.meta.UID] = parent
+		case m.Status.FailureReason == v1beta1.ReasonInstanceVanished:
+			add(&p.Vanished, installation.Ref{Kind: "CloudAccount", Name: m.Spec.Account}, 1, "the cloud does not have their instances")
+		case m.Status.FailureReason == "" && m.Spec.ProviderID == "" && m.Status.ProvisionedAt == nil && !p.leaving.Has(m.UID):
+			add(&p.Creates, installation.RefTo(machineKind, m), 1, "it has no instance yet")
 		}
 	}
-
-	sizes := map[*owner]int{}
-	for i := range f.machines {
-		m := &f.machines[i]
-		ref := refTo(machineKind, m)
-		parent, restoreAction := f.parentOf(&m.ObjectMeta, byUID, func(parent *owner) bool { return parent.wants(m) })
-		if restoreAction == awaitsAdoption {
-			p.Unadopted = append(p.Unadopted, ref)
-		} else if metav1.GetControllerOfNoCopy(m) == nil {
-			parent = f.futureOwner(m)
-		}
-		switch {
-		case meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionConflict):
-			// A copy creates and destroys nothing.
-		case m.DeletionTimestamp != nil:
-			p.Deletes = append(p.Deletes, Change{ref, 1, "it is being deleted"})
-		case restoreAction == ownerGone || (parent != nil && collected[parent.meta.UID]):
-			p.Deletes = append(p.Deletes, Change{ref, 1, "its owner is gone"})
-		case m.Phase() == v1beta1.PhaseFailed:
-			// It has no instance to lose, and its pool makes up for it.
-		default:
-			if parent != nil {
-				sizes[pools[parent.meta.UID]]++
-			}
-			if !hasInstance(m) {
-				p.Creates = append(p.Creates, Change{ref, 1, "it has no instance yet"})
-			}
-		}
+	for _, account := range cached[v1beta1.CloudAccount](caches.CloudAccounts().Informer()) {
+		p.addOrphans(account)
 	}
-
-	for i := range f.owners {
-		if o := &f.owners[i]; pools[o.meta.UID] == o && !collected[o.meta.UID] && o.meta.DeletionTimestamp == nil && !o.idle {
-			p.addPool(o, sizes[o])
-		}
+	for _, autoscaler := range cached[v1beta1.ClusterAutoscaler](caches.ClusterAutoscalers().Informer()) {
+		p.Undecided = append(p.Undecided, Change{Ref: installation.RefTo("ClusterAutoscaler", autoscaler), Reason: "it scales pools by the pods that it finds then"})
 	}
-	for i := range f.accounts {
-		p.addOrphans(&f.accounts[i])
-	}
-	return p
+	return p, nil
 }
 
-func (p *Preview) addPool(pool *owner, size int) {
-	ref, reason := refTo(pool.kind, pool.meta), fmt.Sprintf("it has %d Machines and wants %d", size, pool.replicas)
-	if size < pool.replicas {
-		p.Creates = append(p.Creates, Change{ref, pool.replicas - size, reason})
-	} else if size > pool.replicas {
-		p.Deletes = append(p.Deletes, Change{ref, size - pool.replicas, reason})
+// addDeletions enters what has been deleted, and what Kubernetes will delete. It returns the pools among that.
+func (p *Preview) addDeletions(f *fleetCopy, machines []*v1beta1.Machine) sets.Set[installation.Ref] {
+	caches, doomed := f.Informers.Machine().V1beta1(), sets.New[installation.Ref]()
+	// owners contains the pools that keep their dependents from the garbage collector.
+	owners := sets.New[types.UID]()
+	why := func(object metav1.Object) string {
+		refs := object.GetOwnerReferences()
+		switch {
+		case object.GetDeletionTimestamp() != nil:
+			return "it is being deleted"
+		case f.terminating[object.GetNamespace()]:
+			return "its namespace is being deleted"
+		case len(refs) > 0 && !slices.ContainsFunc(refs, func(ref metav1.OwnerReference) bool {
+			return owners.Has(ref.UID) || ref.APIVersion != v1beta1.SchemeGroupVersion.String() || (ref.Kind != setKind && ref.Kind != deploymentKind)
+		}):
+			return "its owner is gone"
+		}
+		return ""
 	}
-	if replaced := min(pool.outdated, size, pool.replicas); replaced > 0 {
-		change := Change{ref, replaced, "its rollout replaces outdated Machines"}
-		p.Creates, p.Deletes = append(p.Creates, change), append(p.Deletes, change)
+	enter := func(kind string, pool metav1.Object) {
+		if why(pool) != "" {
+			doomed.Insert(installation.RefTo(kind, pool))
+		}
+		if why(pool) == "" || slices.Contains(pool.GetFinalizers(), metav1.FinalizerOrphanDependents) {
+			owners.Insert(pool.GetUID())
+		}
+	}
+	for _, d := range cached[v1beta1.MachineDeployment](caches.MachineDeployments().Informer()) {
+		enter(deploymentKind, d)
+	}
+	for _, set := range cached[v1beta1.MachineSet](caches.MachineSets().Informer()) {
+		enter(setKind, set)
+	}
+	for _, m := range machines {
+		if cause := why(m); cause != "" {
+			p.leaving.Insert(m.UID)
+			add(&p.Deletes, installation.RefTo(machineKind, m), 1, cause)
+		}
+	}
+	return doomed
+}
+
+func (p *Preview) addPool(forecast poolForecast) {
+	if forecast.err != nil {
+		p.Undecided = append(p.Undecided, Change{Ref: forecast.pool, Reason: fmt.Sprintf("it has no plan yet (%v); see kubectl remuda why", forecast.err)})
+	}
+	add(&p.Creates, forecast.pool, forecast.Missing, "it has fewer Machines than replicas")
+	for _, leaving := range forecast.Leaving {
+		why := fmt.Sprintf("%s (%s)", leaving.Message, leaving.Cause)
+		p.leaving.Insert(leaving.Machine.UID)
+		if add(&p.Deletes, forecast.pool, 1, why); leaving.Replaced {
+			add(&p.Creates, forecast.pool, 1, why)
+		}
+	}
+}
+
+// addRemediations includes those that a limit delays, and reboots, which end in a replacement if they do not help.
+func (p *Preview) addRemediations(f *fleetCopy) {
+	guard, namespaces := controlplane.NewGuard(f.Env), sets.New[string]()
+	for _, check := range cached[v1beta1.MachineHealthCheck](f.Informers.Machine().V1beta1().MachineHealthChecks().Informer()) {
+		namespaces.Insert(check.Namespace)
+	}
+	for _, namespace := range sets.List(namespaces) {
+		for _, request := range healthcheck.Preview(f.Env, guard, namespace) {
+			ref, why := installation.RefTo(machineKind, request.Machine), request.By+" remediates it: "+request.Message
+			switch {
+			case p.leaving.Has(request.Machine.UID), request.Blocker != nil && request.Blocker.Reason == v1beta1.ReasonNoPool:
+			case request.Action != v1beta1.ActionDelete:
+				p.Undecided = append(p.Undecided, Change{Ref: ref, Count: 1, Reason: fmt.Sprintf("%s (%s)", why, request.Action)})
+			default:
+				p.leaving.Insert(request.Machine.UID)
+				add(&p.Deletes, ref, 1, why)
+				add(&p.Creates, ref, 1, why)
+			}
+		}
+	}
+}
+
+// addControlPlane goes by the set's status, since its plan depends on the cluster's etcd, which only the controller reaches.
+func (p *Preview) addControlPlane(set *v1beta1.ControlPlaneMachineSet, machines []*v1beta1.Machine) {
+	if set.Spec.State != v1beta1.ControlPlaneActive || set.DeletionTimestamp != nil {
+		return
+	}
+	living, replaced := 0, 0
+	for _, m := range machines {
+		if m.Spec.Role == v1beta1.RoleControlPlane && m.DeletionTimestamp == nil {
+			if living++; m.Status.ReplaceRequestedAt != nil {
+				replaced++
+			}
+		}
+	}
+	ref, replicas := installation.RefTo(controlPlaneKind, set), int(ptr.Deref(set.Spec.Replicas, 0))
+	if set.Spec.Strategy.Type != v1beta1.ControlPlaneOnDelete {
+		replaced = max(replaced, min(living, replicas)-int(set.Status.UpdatedReplicas))
+	}
+	const why = "it replaces the Machines that are outdated, unhealthy or asked to be replaced"
+	add(&p.Creates, ref, replicas-living, "it has fewer Machines than replicas")
+	add(&p.Deletes, ref, living-replicas, "it has more Machines than replicas")
+	add(&p.Creates, ref, replaced, why)
+	add(&p.Deletes, ref, replaced, why)
+	if set.Status.ObservedGeneration != set.Generation {
+		p.Undecided = append(p.Undecided, Change{Ref: ref, Reason: "the controller-manager has not seen its latest change"})
 	}
 }
 
 func (p *Preview) addOrphans(account *v1beta1.CloudAccount) {
-	ref, doomed := refTo("CloudAccount", account), 0
+	ref, doomed := installation.RefTo("CloudAccount", account), 0
 	for _, orphan := range account.Status.Orphans {
 		if slices.Contains(account.Spec.RemoveOrphans, orphan.ProviderID) {
 			doomed++
 		}
 	}
-	if doomed > 0 {
-		p.Deletes = append(p.Deletes, Change{ref, doomed, "its spec.removeOrphans lists them"})
-	}
-	if spared := int(account.Status.OrphanCount) - doomed; spared > 0 {
-		p.Orphans = append(p.Orphans, Change{ref, spared, "they carry this installation's ID and belong to no Machine"})
-	}
-}
-
-type restoreAction int
-
-const (
-	settled restoreAction = iota
-	awaitsAdoption
-	ownerGone
-)
-
-// parentOf returns the owner that controls an object, or that is about to.
-func (f *fleet) parentOf(object *metav1.ObjectMeta, byUID map[types.UID]*owner, wants func(*owner) bool) (*owner, restoreAction) {
-	ref := metav1.GetControllerOfNoCopy(object)
-	if ref != nil && (byUID[ref.UID] != nil || ref.APIVersion != v1beta1.SchemeGroupVersion.String()) {
-		return byUID[ref.UID], settled
-	}
-	for i := range f.owners {
-		o := &f.owners[i]
-		if object.DeletionTimestamp == nil && o.meta.DeletionTimestamp == nil && o.meta.Namespace == object.Namespace && wants(o) &&
-			(ref == nil || (ref.Kind == o.kind && ref.Name == o.meta.Name)) {
-			return o, awaitsAdoption
-		}
-	}
-	if ref != nil {
-		return nil, ownerGone
-	}
-	return nil, settled
-}
-
-// futureOwner returns the deployment whose first set will adopt a Machine. No set is created during a hold.
-func (f *fleet) futureOwner(m *v1beta1.Machine) *owner {
-	for i := range f.owners {
-		if o := &f.owners[i]; o.firstSet != "" && o.firstSet == m.Labels[v1beta1.TemplateHashLabel] && o.meta.Namespace == m.Namespace && o.selects(&m.ObjectMeta) {
-			return o
-		}
-	}
-	return nil
-}
-
-func (o *owner) wants(m *v1beta1.Machine) bool {
-	switch {
-	case meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionConflict):
-		return false
-	case m.Spec.Role == v1beta1.RoleControlPlane:
-		return o.kind == controlPlaneKind && !o.idle
-	}
-	return o.kind == setKind && o.selects(&m.ObjectMeta)
-}
-
-func (o *owner) selects(object *metav1.ObjectMeta) bool {
-	selector, err := metav1.LabelSelectorAsSelector(o.selector)
-	return err == nil && selector.Matches(labels.Set(object.Labels))
+	add(&p.Deletes, ref, doomed, "its spec.removeOrphans lists them")
+	add(&p.Orphans, ref, int(account.Status.OrphanCount)-doomed, "they carry this installation's ID and belong to no Machine")
 }

@@ -57,23 +57,11 @@ func (r rig) backup() []byte {
 	return written.Bytes()
 }
 
-func (r rig) restore(content []byte) (Report, error) {
-	return r.client.Restore(r.T.Context(), bytes.NewReader(content))
-}
-
-func (r rig) state() (id, hold string) {
+func (r rig) hold() string {
 	r.T.Helper()
 	state, err := r.client.State(r.T.Context())
 	r.Must(err)
-	return state.ID, state.Hold
-}
-
-// read fills in an object of the namespace a from that storage.
-func (r rig) read(plural, name string, into fc.Object) {
-	r.T.Helper()
-	stored, err := r.store.Tracker().Get(v1beta1.SchemeGroupVersion.WithResource(plural), "a", name)
-	r.Must(err)
-	r.Must(runtime.DefaultUnstructuredConverter.FromUnstructured(stored.(*unstructured.Unstructured).Object, into))
+	return state.Hold
 }
 
 const (
@@ -91,8 +79,8 @@ func set(metadata string, replicas int) *v1beta1.MachineSet {
 	return fc.Make[v1beta1.MachineSet]("a/set", "metadata: {labels: {pool: p}, %s}, spec: {replicas: %d, selector: {matchLabels: {pool: p}}}", metadata, replicas)
 }
 
-func deployment(spec, status string) fc.Object {
-	return fc.Make[v1beta1.MachineDeployment]("a/d", "spec: {selector: {matchLabels: {pool: p}}, %s}, status: {%s}", spec, status)
+func deployment(spec string) fc.Object {
+	return fc.Make[v1beta1.MachineDeployment]("a/d", "spec: {selector: {matchLabels: {pool: p}}, %s}", spec)
 }
 
 var inSet, inDeployment = fc.OwnedBy("MachineSet", "set"), fc.OwnedBy("MachineDeployment", "d")

@@ -102,12 +102,8 @@ func (r reconciler) reconcile(ctx context.Context, _ cache.ObjectName) (time.Dur
 	return requeueAfter, errors.Join(err, r.report(ctx, o, halt, progress))
 }
 
-// degraded returns what halts the set. Remuda's etcd comes first, since the server does not activate a set with that
-// reason.
+// degraded returns what halts the set.
 func (r reconciler) degraded(ctx context.Context, o *observation) (*framework.Blocker, error) {
-	if m := first(o.machines, func(m *machine) bool { return m.hostsStore }); m != nil {
-		return framework.Blockerf(v1beta1.ReasonStoreOnControlPlane, "%s", storeAdvice(m.name)), nil
-	}
 	if o.unusable != "" {
 		return framework.Blockerf(v1beta1.ReasonKubeadmUnusable, "%s", o.unusable), nil
 	}

@@ -39,7 +39,7 @@ func parse(text string) *state {
 		}
 		m := &machine{
 			name: name, index: int(name[1] - '0'), aliases: []string{name, "address-" + name}, built: true, joining: is("joining"),
-			nodeReady: !is("notready") && !is("dead"), deleting: is("deleted"), unwanted: is("replace"), hostsStore: is("store"),
+			nodeReady: !is("notready") && !is("dead"), deleting: is("deleted"), unwanted: is("replace"),
 		}
 		if m.index > 2 {
 			m.index = noIndex
@@ -163,7 +163,6 @@ func TestRemovalSteps(t *testing.T) {
 		{"a failed join", "d0 deleted joining learner, a0, b1, c2", "remove 1", "remove 1"},
 		{"two voters that never served", "c2 deleted joining, a0, b1, d2 deleted joining", "go", "remove c2"},
 		{"unready, and its successor too", "a0 deleted notready, b1, c2, d0 joining", "stays until 3", "stays until 3"},
-		{"Remuda's etcd", "a0 deleted store, b1, c2, d0", "own etcd", "own etcd"},
 		{"external etcd keeps its API servers", "a0 deleted external, b1 external, c2 external", "stays until 3", "stays until 3"},
 		{"external etcd, replaced", "a0 deleted external, b1 external, c2 external, d0 external", "go", "go"},
 		{"external etcd, down", "a0 deleted notready external, b1 external", "go", "go"},
@@ -300,23 +299,6 @@ func TestAGeneratedSetMatchesItsMachines(t *testing.T) {
 	set.Spec.Template.Spec.Provider.Simulated.Size = "small"
 	if got := differences(edited, &set.Spec, "a"); got == "" {
 		t.Error("a Machine that a webhook edited is up to date with any template")
-	}
-}
-
-func TestWhichStoresEndWithTheirNode(t *testing.T) {
-	const affinity = `nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: %s, operator: In, values: [%s]}]}]}}`
-	for volume, want := range map[string]bool{
-		`local: {path: /x}`: true, `hostPath: {path: /x}`: true, `nfs: {server: s, path: /x}`: false,
-		fmt.Sprintf(affinity, "topology.example.com/node", "node"): true,
-		fmt.Sprintf(affinity, corev1.LabelTopologyZone, "a"):       false,
-	} {
-		if volumeIsLocal(decode[corev1.PersistentVolumeSpec](t, volume), "node") != want {
-			t.Errorf("%s: want %t", volume, want)
-		}
-	}
-	pod := decode[corev1.Pod](t, `spec: {nodeName: node, containers: [{name: a, args: ["--etcd-servers=https://10.0.0.1:2379,https://[::1]:2379"]}]}`)
-	if got := strings.Join(etcdHosts(pod), " "); got != "10.0.0.1 node" {
-		t.Errorf("Remuda's etcd is on %s", got)
 	}
 }
 

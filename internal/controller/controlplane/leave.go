@@ -22,8 +22,6 @@ func (s *state) planRemoval(m *machine, drained bool) removalStep {
 	switch halt := s.etcdBlocker(); {
 	case halt != nil:
 		return removalStep{wait: halt.Message}
-	case m.hostsStore:
-		return removalStep{wait: storeAdvice(m.name)}
 	case s.managed && m.member == nil:
 		if stranger := first(s.voters(), func(v *member) bool { return v.machine == nil && !v.dead }); stranger != nil {
 			return waitFor("the etcd member %s matches no Machine by name or address, so it may be this one's; adopt its instance, or remove the member", stranger)

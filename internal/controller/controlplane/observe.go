@@ -95,10 +95,6 @@ func (g *Guard) observeMachines(ctx context.Context, o *observation) (etcdURLs [
 	if err != nil {
 		return nil, err
 	}
-	store, err := storeHosts(ctx, g.env.Kube)
-	if err != nil {
-		return nil, fmt.Errorf("finding where Remuda's etcd runs: %w", err)
-	}
 	slices.SortFunc(list.Items, func(a, b v1beta1.Machine) int {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
@@ -109,7 +105,6 @@ func (g *Guard) observeMachines(ctx context.Context, o *observation) (etcdURLs [
 		}
 		own := pods[framework.NodeName(object)]
 		m := describe(object, g.env.NodeOf(object), own)
-		m.hostsStore = slices.ContainsFunc(store, func(host string) bool { return slices.Contains(m.aliases, host) })
 		if pod := own["etcd"]; pod != nil && pod.Annotations[v1beta1.EtcdClientURLsAnnotation] != "" {
 			etcdURLs = append(etcdURLs, strings.Split(pod.Annotations[v1beta1.EtcdClientURLsAnnotation], ",")...)
 		}

@@ -49,8 +49,6 @@ type machine struct {
 	unwell    string
 	// unusable is why it is not usable, as pools understand that.
 	unusable string
-	// hostsStore is true if Remuda's own etcd would end with it.
-	hostsStore bool
 
 	// outdated is how it differs from the template, and unwanted is true if it should be deleted whatever the strategy.
 	outdated string

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 
@@ -49,6 +50,8 @@ type Controller struct {
 	evictor         *evictor
 	doomed          doomedPods
 	liveAttachments attachmentReader
+	// storeVolumes maps the UIDs of the API server's pods to their volumes.
+	storeVolumes *utilcache.Expiring
 
 	machines    listers.MachineLister
 	accounts    listers.CloudAccountLister
@@ -57,6 +60,7 @@ type Controller struct {
 	autoscalers listers.ClusterAutoscalerLister
 	namespaces  corelisters.NamespaceLister
 	nodes       corelisters.NodeLister
+	systemPods  corelisters.PodLister
 	nodeCache   cache.SharedIndexInformer
 	attachments cache.SharedIndexInformer
 }
@@ -65,7 +69,7 @@ type Controller struct {
 func New(env *framework.Env, connections *account.Manager, joiner Joiner, guard ControlPlaneGuard) (framework.Controller, error) {
 	informers := env.Informers.Machine().V1beta1()
 	c := &Controller{
-		env: env, connections: connections, joiner: joiner, guard: guard, evictor: newEvictor(env),
+		env: env, connections: connections, joiner: joiner, guard: guard, evictor: newEvictor(env), storeVolumes: utilcache.NewExpiring(),
 		machines:    informers.Machines().Lister(),
 		accounts:    informers.CloudAccounts().Lister(),
 		fleet:       informers.FleetConfigs().Lister(),
@@ -73,6 +77,7 @@ func New(env *framework.Env, connections *account.Manager, joiner Joiner, guard 
 		autoscalers: informers.ClusterAutoscalers().Lister(),
 		namespaces:  env.KubeInformers.Core().V1().Namespaces().Lister(),
 		nodes:       env.KubeInformers.Core().V1().Nodes().Lister(),
+		systemPods:  env.SystemInformers.Core().V1().Pods().Lister(),
 		nodeCache:   env.KubeInformers.Core().V1().Nodes().Informer(),
 		attachments: env.KubeInformers.Storage().V1().VolumeAttachments().Informer(),
 	}

@@ -78,6 +78,7 @@ func (d *deletion) takeSteps(ctx context.Context) (*framework.Blocker, error) {
 		d.awaitNextAttempt,
 		awaitHooks(v1beta1.ReasonPreDrainHook, hooks.PreDrain),
 		d.awaitGuard(ControlPlaneGuard.BeforeDrain),
+		d.awaitStore,
 		d.closeNode,
 		d.leaveLoadBalancersFirst,
 		d.evictPods,

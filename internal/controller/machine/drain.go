@@ -86,6 +86,7 @@ func (sc *scope) reopenNode(ctx context.Context) error {
 		return nil
 	}
 	reopened := withoutStatus(node)
+	delete(reopened.Annotations, v1beta1.LeaveStoreAnnotation)
 	if _, own := sc.machine.NodeSettings().Labels[corev1.LabelNodeExcludeBalancers]; !own && slices.Contains(keys.Labels, corev1.LabelNodeExcludeBalancers) {
 		delete(reopened.Labels, corev1.LabelNodeExcludeBalancers)
 	}

@@ -58,17 +58,14 @@ func (sc *scope) claimSets(ctx context.Context) error {
 	return nil
 }
 
-// mayAdopt admits a set that has no controller, or, during a hold, one whose controller is this deployment as it
-// was before a restore. It fails while the cache does not show that an earlier deployment has orphaned the set.
+// mayAdopt admits a set that has no controller. It fails while the cache does not show that an earlier deployment has
+// orphaned the set.
 func (sc *scope) mayAdopt(ctx context.Context, set *v1beta1.MachineSet) (bool, error) {
 	if metav1.GetControllerOfNoCopy(set) == nil {
 		return rollout.ClaimsSet(sc.deployment, set), nil
 	}
 	if owner := pool.ControllerRef(set, deploymentKind.Kind); owner == nil || owner.Name != sc.deployment.Name || !rollout.ClaimsSet(sc.deployment, set) {
 		return false, nil
-	}
-	if sc.env.Installation().Hold != "" {
-		return true, nil
 	}
 	live, err := sc.setClient().Get(ctx, set.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) || (err == nil && metav1.GetControllerOfNoCopy(live) == nil) {

@@ -89,4 +89,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The newest snapshot of Remuda's embedded etcd is over six hours old.
-          description: Read `kubectl logs -n remuda-system deployment/remuda-apiserver`. The volume may be full.
+          description: Read `kubectl logs -n remuda-system -l app.kubernetes.io/name=remuda-apiserver`. The disk may be full.
+      - alert: RemudaBackupBehind
+        expr: min(remuda_store_backup_behind_seconds) > 900
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Remuda's backup in the cluster has lacked a change for over 15 minutes.
+          description: Run `kubectl remuda store`. Remuda takes no backup while a hold says that objects may be missing.

@@ -25,6 +25,10 @@ rules:
       - validatingadmissionpolicies
       - validatingadmissionpolicybindings
     verbs: [get, list, watch]
+  # A member of Remuda's etcd ends with its Node.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get]
   # Priority and fairness.
   - apiGroups: [flowcontrol.apiserver.k8s.io]
     resources: [flowschemas, prioritylevelconfigurations]
@@ -61,11 +65,25 @@ rules:
     verbs: [create]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [remuda-installation]
+    resourceNames: [remuda-installation, remuda-backup]
     verbs: [get, update]
   - apiGroups: [""]
     resources: [secrets]
-    resourceNames: [remuda-serving-cert]
+    resourceNames: [remuda-serving-cert, remuda-store-peers]
+    verbs: [get, update]
+  # The chunks of the backup in the cluster. Naming them keeps the clouds' credentials out of the server's reach.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [
+      remuda-backup-a0, remuda-backup-a1, remuda-backup-a2, remuda-backup-a3,
+      remuda-backup-a4, remuda-backup-a5, remuda-backup-a6, remuda-backup-a7,
+      remuda-backup-a8, remuda-backup-a9, remuda-backup-a10, remuda-backup-a11,
+      remuda-backup-a12, remuda-backup-a13, remuda-backup-a14, remuda-backup-a15,
+      remuda-backup-b0, remuda-backup-b1, remuda-backup-b2, remuda-backup-b3,
+      remuda-backup-b4, remuda-backup-b5, remuda-backup-b6, remuda-backup-b7,
+      remuda-backup-b8, remuda-backup-b9, remuda-backup-b10, remuda-backup-b11,
+      remuda-backup-b12, remuda-backup-b13, remuda-backup-b14, remuda-backup-b15,
+    ]
     verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

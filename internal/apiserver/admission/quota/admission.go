@@ -35,17 +35,13 @@ const (
 
 var machineResources = []corev1.ResourceName{quotaCount, quotaCPU, quotaMemory, quotaGPU}
 
-// Exemption says whether a request may pass although a quota rejects it.
-type Exemption func(context.Context, admission.Attributes) (bool, error)
-
 // plugin is the library's, which counts the objects of any kind, with an evaluator for Machines.
 type plugin struct {
 	*resourcequota.QuotaAdmission
-	exempt Exemption
 }
 
 // NewAdmission returns the plugin, which must be the last in its chain.
-func NewAdmission(host kubernetes.Interface, factory informers.SharedInformerFactory, exempt Exemption, drained <-chan struct{}) (admission.Interface, error) {
+func NewAdmission(host kubernetes.Interface, factory informers.SharedInformerFactory, drained <-chan struct{}) (admission.Interface, error) {
 	library, err := resourcequota.NewResourceQuota(&resourcequotaapi.Configuration{}, evaluators)
 	if err != nil {
 		return nil, err
@@ -55,16 +51,13 @@ func NewAdmission(host kubernetes.Interface, factory informers.SharedInformerFac
 	library.SetExternalKubeInformerFactory(factory)
 	machines := machineEvaluator{generic.NewObjectCountEvaluator(v1beta1.Resource("machines"), nil, "")}
 	library.SetQuotaConfiguration(generic.NewConfiguration([]quotav1.Evaluator{machines}, nil))
-	return plugin{library, exempt}, library.ValidateInitialization()
+	return plugin{library}, library.ValidateInitialization()
 }
 
 func (p plugin) Validate(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
 	rejection := p.QuotaAdmission.Validate(ctx, a, o)
 	if rejection == nil {
 		return nil
-	}
-	if exempt, err := p.exempt(ctx, a); exempt || err != nil {
-		return err
 	}
 	return withCause(rejection, a)
 }

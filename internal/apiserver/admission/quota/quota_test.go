@@ -46,12 +46,10 @@ func usedOf(c *fc.Cluster, name corev1.ResourceName) string {
 func TestAMachineIsChargedWhenItIsCreated(t *testing.T) {
 	for name, tc := range map[string]struct {
 		resource, hard, used, capacity string
-		exempt                         bool
 		charged, rejection             string
 	}{
 		"the last that fits":              {resource: count, hard: "2", used: "1", charged: "2"},
 		"one too many":                    {resource: count, hard: "2", used: "2", charged: "2", rejection: "exceeded quota"},
-		"one too many, in a restore":      {resource: count, hard: "2", used: "2", exempt: true, charged: "2"},
 		"CPUs that fit":                   {resource: cpus, hard: "8", used: "4", capacity: medium, charged: "8"},
 		"too many CPUs":                   {resource: cpus, hard: "7", used: "4", capacity: medium, charged: "4", rejection: "exceeded quota"},
 		"memory":                          {resource: memory, hard: "32Gi", used: "8Gi", capacity: medium, charged: "24Gi"},
@@ -63,8 +61,7 @@ func TestAMachineIsChargedWhenItIsCreated(t *testing.T) {
 	} {
 		fc.Test(t, name, func(t *testing.T, c *fc.Cluster) {
 			c.Put(limit(tc.resource, tc.hard, tc.used, ""))
-			exempt := func(context.Context, admission.Attributes) (bool, error) { return tc.exempt, nil }
-			plugin, err := NewAdmission(c.Kube, c.Env.KubeInformers, exempt, t.Context().Done())
+			plugin, err := NewAdmission(c.Kube, c.Env.KubeInformers, t.Context().Done())
 			c.Must(err)
 			c.Start()
 			m := machine("", tc.capacity)

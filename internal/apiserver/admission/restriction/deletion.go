@@ -88,8 +88,8 @@ func (r *review) protectedOwner(ctx context.Context, object registry.Object) (st
 	return "", nil
 }
 
-// checkHold rejects every caller. A deletion cannot be taken back, and after a restore the garbage
-// collector would start one for each Machine whose owner has a new UID.
+// checkHold rejects every caller. A deletion cannot be taken back, and during a restore the garbage
+// collector would start one for each Machine whose owner is not back yet.
 func (r *review) checkHold(ctx context.Context) error {
 	if r.Registry.Template(r.old) == nil {
 		return nil
@@ -98,19 +98,5 @@ func (r *review) checkHold(ctx context.Context) error {
 	if hold == "" {
 		return err
 	}
-	if r.deletesPlaceholder() {
-		if granted, err := r.hasPermission(ctx, adopt); granted || err != nil {
-			return err
-		}
-	}
 	return reject("Remuda is on hold, so no Machine or pool can be deleted until the hold is released: %s", hold)
-}
-
-// deletesPlaceholder says whether the request deletes one exact version of a Machine that has neither created nor
-// adopted an instance. A restore does so when a manifest was applied again under the name of a Machine in the backup.
-func (r *review) deletesPlaceholder() bool {
-	m, isMachine := r.old.(*v1beta1.Machine)
-	options, _ := r.GetOperationOptions().(*metav1.DeleteOptions)
-	return isMachine && m.Status.CreateRequestedAt == nil && m.Status.ProvisionedAt == nil &&
-		options != nil && options.Preconditions != nil && options.Preconditions.ResourceVersion != nil
 }

@@ -41,18 +41,18 @@ func TestDeletionProtection(t *testing.T) {
 }
 
 func TestTheHoldStopsEveryonesDeletes(t *testing.T) {
-	hold, exactly := given(fc.Installation("moving")), &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: new("7")}}
+	hold := given(fc.Installation("moving"))
 	const onHold = "until the hold is released: moving"
 	requested := fc.Make[v1beta1.Machine]("a/m", `status: {createRequestedAt: "2000-01-01T00:00:00Z"}`)
 	judgeAll(t, map[string]write{
-		"a Machine":                     {by: administrator, old: machine("", inline), given: hold, rejection: onHold},
-		"a set":                         {by: administrator, old: set("", inline), given: hold, rejection: onHold},
-		"a deployment":                  {by: administrator, old: fc.Make[v1beta1.MachineDeployment]("a/d", ""), given: hold, rejection: onHold},
-		"a health check":                {old: fc.Make[v1beta1.MachineHealthCheck]("a/h", ""), given: hold},
-		"a ConfigMap without an ID":     {old: machine("", inline), given: given(fc.Make[corev1.ConfigMap]("remuda-system/remuda-installation", "")), rejection: "on hold"},
-		"a restore's placeholder":       {by: adopter, old: machine("", inline), options: exactly, given: hold},
-		"the same without adopt":        {by: namespaceOwner, old: machine("", inline), options: exactly, given: hold, rejection: onHold},
-		"one that may have an instance": {by: adopter, old: requested, options: exactly, given: hold, rejection: onHold},
+		"a Machine":                 {by: administrator, old: machine("", inline), given: hold, rejection: onHold},
+		"a set":                     {by: administrator, old: set("", inline), given: hold, rejection: onHold},
+		"a deployment":              {by: administrator, old: fc.Make[v1beta1.MachineDeployment]("a/d", ""), given: hold, rejection: onHold},
+		"a health check":            {old: fc.Make[v1beta1.MachineHealthCheck]("a/h", ""), given: hold},
+		"a ConfigMap without an ID": {old: machine("", inline), given: given(fc.Make[corev1.ConfigMap]("remuda-system/remuda-installation", "")), rejection: "on hold"},
+		"a request for an instance": {by: administrator, old: machine("", ""), new: requested, subresource: "status", given: hold, rejection: "no instance can be created"},
+		"the same without a hold":   {by: administrator, old: machine("", ""), new: requested, subresource: "status"},
+		"another write to a status": {by: administrator, old: requested, new: requested, subresource: "status", given: hold},
 	})
 }
 

@@ -28,6 +28,8 @@ type Plugin struct {
 	Authorizer authorizer.UnconditionalAuthorizer
 	Host       kubernetes.Interface
 	Namespaces corelisters.NamespaceLister
+	// MayBeOnHold reports, without asking the cluster, whether this server last saw a hold.
+	MayBeOnHold func() bool
 }
 
 // Handles implements admission.Interface.
@@ -67,7 +69,7 @@ func (p *Plugin) Validate(ctx context.Context, a admission.Attributes, _ admissi
 	r := p.review(a)
 	switch subresource := a.GetSubresource(); {
 	case subresource == "status":
-		return r.run(ctx, r.checkStatusWriter)
+		return r.run(ctx, r.checkStatusWriter, r.checkCreateRequest)
 	case subresource == "bootreport":
 		return nil // its storage checks the token against the Machine
 	case subresource != "":
@@ -75,7 +77,7 @@ func (p *Plugin) Validate(ctx context.Context, a admission.Attributes, _ admissi
 	case a.GetOperation() == admission.Update:
 		return r.run(ctx, slices.Insert(r.contentChecks(), 0, r.checkQuarantine, r.checkOrphaning)...)
 	case a.GetOperation() == admission.Delete && r.old != nil && r.old.GetDeletionTimestamp() == nil:
-		return r.run(ctx, r.checkQuarantine, r.checkDeletionProtection, r.checkHold, r.checkInUse)
+		return r.run(ctx, r.checkQuarantine, r.checkDeletionProtection, r.checkHold, r.checkCollection, r.checkInUse)
 	}
 	return nil
 }
@@ -196,23 +198,4 @@ func (p *Plugin) hold(ctx context.Context) (string, error) {
 		return "", err
 	}
 	return installation.FromConfigMap(configMap).Hold, nil
-}
-
-// Restoring says whether a request is part of a restore. What a restore brings back exists already, so
-// neither quota nor access that was withdrawn since may keep it out.
-func (p *Plugin) Restoring(ctx context.Context, a admission.Attributes) (bool, error) {
-	var manager string
-	switch options := a.GetOperationOptions().(type) {
-	case *metav1.CreateOptions:
-		manager = options.FieldManager
-	case *metav1.UpdateOptions:
-		manager = options.FieldManager
-	}
-	if manager != installation.RestoreManager {
-		return false, nil
-	}
-	if hold, err := p.hold(ctx); hold == "" {
-		return false, err
-	}
-	return p.review(a).hasPermission(ctx, adopt)
 }

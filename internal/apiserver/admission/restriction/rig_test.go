@@ -124,6 +124,7 @@ func (w write) judge(t *testing.T) error {
 	host.Must(err)
 	// The cache of namespaces is empty, as it is for one that has just been created.
 	plugin := &Plugin{Registry: stores, Authorizer: w.by, Host: host.Kube, Namespaces: host.Env.KubeInformers.Core().V1().Namespaces().Lister()}
+	plugin.MayBeOnHold = func() bool { return true }
 
 	operation, subject := admission.Update, w.new
 	if w.old == nil {

@@ -105,9 +105,6 @@ func (r *review) checkAllowed(ctx context.Context, kind, name string, allowed *m
 	if err != nil || resolve.Admits(allowed, namespace) {
 		return err
 	}
-	if restoring, err := r.Restoring(ctx, r.Attributes); restoring || err != nil {
-		return err
-	}
 	return reject("the %s %q does not admit the namespace %q: an administrator can change its spec.allowedNamespaces", kind, name, namespace.Name)
 }
 

@@ -4,7 +4,6 @@ import (
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	fc "github.com/remuda-io/remuda/test/fakecluster"
@@ -14,7 +13,6 @@ func TestUse(t *testing.T) {
 	const needsClass = `the verb "use" on machineclasses "small"`
 	inB := func(spec string) fc.Object { return fc.Make[v1beta1.Machine]("b/m", "spec: {%s}", spec) }
 	closed := fc.Make[v1beta1.CloudAccount]("lab", "")
-	restore, hold := &metav1.CreateOptions{FieldManager: "remuda-restore"}, fc.Installation("restoring")
 	judgeAll(t, map[string]write{
 		"a granted class":                     {by: classTenant, new: machine("", classed+"kubernetesVersion: 1.34.0, zone: a")},
 		"a class whose account admits nobody": {by: classTenant, new: machine("", classed), given: given(closed)},
@@ -41,11 +39,6 @@ func TestUse(t *testing.T) {
 		"deleting after access is withdrawn": {old: machine("", inline), given: given(closed)},
 		"another version after that":         {old: set("", inline), new: set("", inline+"kubernetesVersion: 1.34.0"), rejection: needsAccount},
 		"another zone after that":            {old: set("", inline), new: set("zones: [{name: a}]", inline), rejection: needsAccount},
-
-		"a restore after access is withdrawn": {by: adopter, new: machine("", inline), options: restore, given: given(closed, hold)},
-		"a restore without a hold":            {by: adopter, new: machine("", inline), options: restore, given: given(closed), rejection: "does not admit"},
-		"a restore without adopt":             {by: namespaceOwner, new: machine("", inline), options: restore, given: given(closed, hold), rejection: "does not admit"},
-		"another write during a hold":         {by: adopter, new: machine("", inline), given: given(closed, hold), rejection: "does not admit"},
 	})
 }
 

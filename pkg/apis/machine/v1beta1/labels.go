@@ -33,6 +33,9 @@ const (
 	// ConfirmMoveAnnotation, on a CloudAccount, confirms that it has moved to a cloud that lacks its instances. The
 	// account's Ready condition gives the value, which holds only for the present endpoints and credential.
 	ConfirmMoveAnnotation = GroupName + "/confirm-move"
+	// LeaveStoreAnnotation, on a Node, has its member of Remuda's etcd leave, unless that is the last one. Any value that
+	// is not empty will do. Remuda sets it before it drains the Node of a deleted Machine.
+	LeaveStoreAnnotation = GroupName + "/leave-store"
 )
 
 // Annotations that Remuda sets, and that you can read.
@@ -88,9 +91,6 @@ const (
 	// PublishedAnnotation, on a pool, names the MachineAutoscaler for which Remuda maintains the upstream
 	// cluster-autoscaler's annotations. Without it they are the user's own, and are left alone.
 	PublishedAnnotation = GroupName + "/autoscaler"
-	// RestoringAnnotation, on an object that is being restored, stays until its status is back, so that the next restore
-	// can tell it from an object that survived.
-	RestoringAnnotation = GroupName + "/restoring"
 	// TokenHolderAnnotation, on a bootstrap token's Secret, identifies its Machine. That tells it from the token of a copy
 	// with the same key, and from another key's token with the same ID.
 	TokenHolderAnnotation = GroupName + "/holder"

@@ -133,6 +133,11 @@ const (
 	HoldRestored = "Restored"
 	// HoldStoreReplaced, on a hold, means that Remuda's etcd was erased or replaced. Backups are rejected.
 	HoldStoreReplaced = "StoreReplaced"
+	// HoldStoreRewound, on a hold, means that Remuda's etcd went back to an earlier state. Backups are rejected.
+	HoldStoreRewound = "StoreRewound"
+	// HoldRecovered, on a hold, means that Remuda's etcd was rebuilt from one member's disk, or from the backup in the
+	// cluster.
+	HoldRecovered = "Recovered"
 	// HoldConfigMapMissing, on a hold, means that the ConfigMap is or was missing, although this is no first install.
 	HoldConfigMapMissing = "ConfigMapMissing"
 	// HoldUninstalled, on a hold, means that Remuda was uninstalled, and its instances were kept.

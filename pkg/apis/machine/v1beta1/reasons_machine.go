@@ -140,6 +140,9 @@ const (
 	// ReasonControlPlaneGuard, on a Machine's LoadBalanced or Deleting, means that the step waits until it is safe for the
 	// control plane and for etcd's quorum.
 	ReasonControlPlaneGuard = "ControlPlaneGuard"
+	// ReasonStoreGuard, on a Machine's Deleting, means that Remuda's own etcd would lose its quorum or its only disk with
+	// the Machine.
+	ReasonStoreGuard = "StoreGuard"
 )
 
 // The steps at which a Machine's deletion waits.

@@ -115,9 +115,6 @@ const (
 	ReasonAwaitingDeletion = "AwaitingDeletion"
 	// ReasonAsExpected, on a ControlPlaneMachineSet's Degraded, means that the set has not halted.
 	ReasonAsExpected = "AsExpected"
-	// ReasonStoreOnControlPlane, on a ControlPlaneMachineSet's Degraded, means that a rollout would erase Remuda's own
-	// etcd. Such a set cannot be made Active.
-	ReasonStoreOnControlPlane = "StoreOnControlPlane"
 	// ReasonKubeadmUnusable, on a ControlPlaneMachineSet's Degraded, means that the cluster's PKI or kubeadm configuration
 	// cannot be used.
 	ReasonKubeadmUnusable = "KubeadmUnusable"

@@ -5,7 +5,6 @@ import (
 	"path"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -95,9 +94,6 @@ func ValidateControlPlaneMachineSetUpdate(set, old *v1beta1.ControlPlaneMachineS
 	provider, oldProvider := set.Spec.Template.Spec.Provider.Name(), old.Spec.Template.Spec.Provider.Name()
 	c.forbid(wasActive && provider != oldProvider && (v1beta1.IsOutOfTree(provider) || v1beta1.IsOutOfTree(oldProvider)),
 		specPath.Child("template", "spec", "provider"), "an Active set cannot change to or from an out-of-tree provider")
-	if degraded := meta.FindStatusCondition(old.Status.Conditions, v1beta1.ConditionDegraded); active && !wasActive && degraded != nil {
-		c.forbid(degraded.Reason == v1beta1.ReasonStoreOnControlPlane, specPath.Child("state"), degraded.Message)
-	}
 
 	// The controller checks the version against the machines; this only catches a slip early.
 	from, fromErr := version.ParseSemantic(old.Spec.Template.Spec.KubernetesVersion)

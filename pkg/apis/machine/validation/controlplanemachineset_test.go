@@ -54,6 +54,4 @@ func TestControlPlaneMachineSetUpdate(t *testing.T) {
 		"spec: {state: Inactive}":                               "cannot be undone",
 		"spec: {replicas: 5}":                                   "immutable",
 	})
-	checkPatches(t, activeControlPlane, from("{spec: {state: Inactive}, status: {conditions: [{type: Degraded, reason: StoreOnControlPlane, message: move it}]}}"),
-		map[string]string{"{}": "move it", "spec: {state: Inactive}": ""})
 }

@@ -1,10 +1,9 @@
-package etcd
+package store
 
 import (
 	"context"
 	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -51,7 +50,7 @@ func (s *Store) maintain(ctx context.Context, now time.Time) {
 // reclaim gives compacted space back. A full etcd rejects all writes, the routine compaction's too,
 // until it has been compacted and defragmented and its alarm is cleared.
 func (s *Store) reclaim(ctx context.Context, minWaste int64) error {
-	status, err := s.client.Status(ctx, s.embedded.endpoint)
+	status, err := s.client.Status(ctx, s.member.endpoint())
 	if err != nil {
 		return err
 	}
@@ -65,7 +64,7 @@ func (s *Store) reclaim(ctx context.Context, minWaste int64) error {
 			klog.ErrorS(err, "Could not compact the full etcd")
 		}
 	}
-	if _, err := s.client.Defragment(ctx, s.embedded.endpoint); err != nil || !full {
+	if _, err := s.client.Defragment(ctx, s.member.endpoint()); err != nil || !full {
 		return err
 	}
 	_, err = s.client.AlarmDisarm(ctx, &clientv3.AlarmMember{})
@@ -73,7 +72,7 @@ func (s *Store) reclaim(ctx context.Context, minWaste int64) error {
 }
 
 func (s *Store) snapshotIfDue(ctx context.Context, now time.Time) error {
-	options := s.embedded.options
+	options := s.member.Options
 	if options.SnapshotInterval <= 0 {
 		return nil
 	}
@@ -101,7 +100,7 @@ func (s *Store) snapshotIfDue(ctx context.Context, now time.Time) error {
 	if err != nil || (objects.Count == 0 && len(names) > 0) {
 		return err
 	}
-	if err := s.snapshot(ctx, filepath.Join(options.SnapshotDir, now.UTC().Format(snapshotLayout))); err != nil {
+	if err := s.download(ctx, filepath.Join(options.SnapshotDir, now.UTC().Format(snapshotLayout))); err != nil {
 		return err
 	}
 	newest = now
@@ -111,19 +110,7 @@ func (s *Store) snapshotIfDue(ctx context.Context, now time.Time) error {
 	return err
 }
 
-// snapshot writes a file that `etcdutl snapshot restore` reads. The database contains snapshotKey only
-// meanwhile, so a database that starts with that key came from a snapshot; unless the flag file is there
-// too, which means that this etcd crashed while it took one.
-func (s *Store) snapshot(ctx context.Context, file string) error {
-	if err := os.WriteFile(s.snapshotFlag(), nil, 0o600); err != nil {
-		return err
-	}
-	if _, err := s.client.Put(ctx, s.key(snapshotKey), ""); err != nil {
-		return err
-	}
-	return errors.Join(s.download(ctx, file), s.endSnapshot(ctx))
-}
-
+// download writes a file that `etcdutl snapshot restore` reads.
 func (s *Store) download(ctx context.Context, file string) error {
 	response, err := s.client.SnapshotWithVersion(ctx)
 	if err != nil {
@@ -140,24 +127,3 @@ func (s *Store) download(ctx context.Context, file string) error {
 	}
 	return os.Rename(partial.Name(), file)
 }
-
-func (s *Store) endSnapshot(ctx context.Context) error {
-	if _, err := s.client.Delete(ctx, s.key(snapshotKey)); err != nil {
-		return err
-	}
-	return os.Remove(s.snapshotFlag())
-}
-
-// noticeRestore drops the store ID of a database that came from a snapshot. The new one does not match the
-// installation's, which sets the hold.
-func (s *Store) noticeRestore(ctx context.Context) error {
-	if _, err := os.Stat(s.snapshotFlag()); !errors.Is(err, fs.ErrNotExist) {
-		return errors.Join(err, s.endSnapshot(ctx))
-	}
-	marker := s.key(snapshotKey)
-	_, err := s.client.Txn(ctx).If(clientv3.Compare(clientv3.CreateRevision(marker), ">", 0)).
-		Then(clientv3.OpDelete(marker), clientv3.OpDelete(s.key(storeIDKey))).Commit()
-	return err
-}
-
-func (s *Store) snapshotFlag() string { return filepath.Join(s.embedded.dataDir(), "taking-snapshot") }

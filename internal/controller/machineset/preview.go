@@ -1,0 +1,17 @@
+package machineset
+
+import (
+	"context"
+
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/internal/pool"
+)
+
+// Preview reconciles one MachineSet, with a Syncer from pool.NewPreview. It writes through env, which must be a copy.
+func Preview(ctx context.Context, env *framework.Env, syncer *pool.Syncer, name cache.ObjectName) error {
+	r := &reconciler{env: env, syncer: syncer, wake: func(cache.ObjectName) {}, sets: env.Informers.Machine().V1beta1().MachineSets().Lister()}
+	_, err := r.reconcile(ctx, name)
+	return err
+}
