@@ -21,7 +21,7 @@ TAGS := $(shell echo selected_providers $(addprefix provider_,$(PROVIDERS)) | tr
 bin/remuda-controller-manager dist image: GOFLAGS += -tags=$(TAGS)
 endif
 
-.PHONY: help build run run-vm test-vm test-cluster test test-unit test-unit-race test-e2e test-upgrade test-race test-versions test-host test-corpus test-dist bench chaos generate lint dist image clean FORCE
+.PHONY: help build run run-vm test-vm test-cluster test test-unit test-unit-race test-e2e test-upgrade test-store test-race test-versions test-host test-corpus test-dist bench chaos generate lint dist image clean FORCE
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -61,11 +61,14 @@ test-unit-race: ## Run the unit tests of the concurrent packages under the race 
 	CGO_ENABLED=1 $(GOTEST) -race $(CONCURRENT) $(ARGS)
 
 # One package at a time: each starts a cluster.
-test-e2e: ## Run the end-to-end tests and a short chaos run; ARGS='-run TestName -v' picks some
-	$(GOTEST) -p 1 -timeout 40m $(wildcard ./test/e2e ./test/chaos) $(ARGS)
+test-e2e: ## Run the end-to-end tests and short runs of faults; ARGS='-run TestName -v' picks some
+	$(GOTEST) -p 1 -timeout 40m $(wildcard ./test/e2e ./test/chaos ./test/store) $(ARGS)
 
 test-upgrade: ## Make a fleet with the last release, built from git's history, and upgrade it to this build
 	$(GOTEST) -v -timeout 30m ./test/upgrade $(ARGS)
+
+test-store: ## Inject 200 faults, or FAULTS, into three members of Remuda's etcd, and check the history; SEED picks the run
+	$(GOTEST) -timeout 0 -v -run RandomFaults ./test/store -faults=$(or $(FAULTS),200) $(if $(SEED),-seed=$(SEED)) $(ARGS)
 
 # The test binary is also both servers, and the harness fails a run if their logs report a race.
 test-race: ## Run the end-to-end tests under the race detector (needs a C compiler)
@@ -99,9 +102,8 @@ test-dist: ## Build this platform's archive and image, and run the programs outs
 bench: ## Measure speed and scale; ARGS=-list names the rows
 	go run ./test/bench $(ARGS)
 
-FAULTS ?= 1000
-chaos: ## Inject FAULTS faults into a random workload; SEED repeats a run
-	$(GOTEST) -timeout 0 -v -run RandomFaults ./test/chaos -faults=$(FAULTS) $(if $(SEED),-seed=$(SEED)) $(ARGS)
+chaos: ## Inject 1000 faults, or FAULTS, into a random workload; SEED repeats a run
+	$(GOTEST) -timeout 0 -v -run RandomFaults ./test/chaos -faults=$(or $(FAULTS),1000) $(if $(SEED),-seed=$(SEED)) $(ARGS)
 
 generate: ## Regenerate clients, OpenAPI, schemas, the plain manifest and the reference pages
 	hack/update-codegen.sh

@@ -17,6 +17,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/remuda-io/remuda/internal/cli/backup"
+	"github.com/remuda-io/remuda/internal/installation"
 	"github.com/remuda-io/remuda/internal/sandbox"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -102,6 +104,21 @@ func (c *cluster) metric(ctx context.Context, name string, values ...string) (su
 		}
 	}
 	return sum, err
+}
+
+// currentBackup waits until the backup in the cluster has lacked no change for a few seconds, and returns it.
+func (c *cluster) currentBackup(ctx context.Context) (*installation.SavedBackup, error) {
+	client, err := backup.New(c.Config)
+	for current := 0; err == nil; err = sleep(ctx, time.Second) {
+		status, err := client.Store(ctx)
+		if current++; !status.BackupCurrent {
+			current = 0
+		}
+		if err != nil || current > 5 {
+			return status.Backup, err
+		}
+	}
+	return nil, err
 }
 
 // writes counts Remuda's write requests since a time: those to Machines, and all but the leader's lease.

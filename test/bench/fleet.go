@@ -59,6 +59,11 @@ func fleet(ctx context.Context, c *cluster) error {
 	if err := c.reportLatency(ctx, "one new Machine at the provider, the others at rest"); err != nil {
 		return err
 	}
+	saved, err := c.currentBackup(ctx)
+	if err != nil {
+		return err
+	}
+	report("the backup in the cluster", float64(saved.Bytes)/1024, "KiB")
 	manager, err := c.peakMiB(sandbox.ControllerManager)
 	if err != nil {
 		return err

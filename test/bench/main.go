@@ -41,6 +41,7 @@ var (
 		{"failover", "kill -9 of the leader", noBoot, failover},
 		{"fleet", "1,000 and 10,000 simulated machines", noBoot, fleet},
 		{"crd", "creating 1,000 Machines, against the same objects as a CRD", noBoot, againstCRD},
+		{"crd-3", "the same, with three members of Remuda's etcd", sandbox.Options{NoGuests: true, Members: 3}, againstCRD},
 		{"scale-up", "the autoscaler's answer to an unschedulable pod", noBoot, scaleUp},
 		{"decision", "the autoscaler on 5,000 pending pods, 20 pools, and 1,000 nodes with 20,000 pods", noBoot, decision},
 	}

@@ -98,6 +98,9 @@ func (c *cluster) atRest(ctx context.Context) error {
 	if err := sleep(ctx, settling); err != nil {
 		return err
 	}
+	if _, err := c.currentBackup(ctx); err != nil {
+		return err
+	}
 	began := time.Now()
 	before, beforeErr := c.vCenterCalls(ctx)
 	if err := sleep(ctx, *rest); err != nil {

@@ -8,9 +8,11 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/remuda-io/remuda/internal/installation"
 	"github.com/remuda-io/remuda/internal/sandbox"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/test/lab"
@@ -37,7 +39,7 @@ func TestRemudaInPodsAddsAWorkerThatRunsAPod(t *testing.T) {
 	account := filepath.Join(t.TempDir(), "account.yaml")
 	secret := l.Secret()
 	c.Must(os.WriteFile(account, fmt.Appendf(nil, accountManifest, secret["tls.crt"], secret["tls.key"], l.TLSURI(), l.CA), 0o600))
-	t.Log(c.Shell(checkout, strings.NewReplacer("control-plane-1", c.ControlPlane.Name, "account.yaml", account).Replace(documentedInstall(t))))
+	t.Log(c.Shell(checkout, strings.ReplaceAll(documentedInstall(t), "account.yaml", account)))
 	logLeadership(c)
 
 	l.Step("Remuda adds a worker")
@@ -50,14 +52,51 @@ func TestRemudaInPodsAddsAWorkerThatRunsAPod(t *testing.T) {
 	l.WaitWorkload(c.Fixture, worker.Spec.InstanceName)
 	c.Kubectl("rollout", "status", "daemonset/kube-proxy", "-n", metav1.NamespaceSystem, "--timeout=10m")
 
+	l.Step("all of Remuda's pods are deleted at once")
+	survives(c, worker, func() {
+		c.Kubectl("delete", "pods", "--all", "-n", v1beta1.SystemNamespace, "--timeout=10m")
+	})
+	l.Step("the control-plane Node reboots")
+	survives(c, worker, c.ControlPlane.Reboot)
+	t.Log(c.Shell(checkout, "bin/kubectl-remuda store"))
+	if owner := strings.TrimSpace(c.ControlPlane.Run("stat -c %u /var/lib/remuda-store/etcd/member/snap/db")); owner != "65532" {
+		t.Errorf("the server writes as the user %s", owner)
+	}
+
 	l.Step("Remuda removes the worker")
-	c.Scale("workers", 0)
+	c.Eventually("the pool to be scaled", func() error {
+		_, err := c.TryKubectl("", "scale", "machineset/workers", "--replicas=0")
+		return err
+	})
 	c.WaitGone(worker.Name)
 	if left := fmt.Sprint(l.Domains(), l.Volumes()) + c.Kubectl("get", "nodes", "-o", "name"); strings.Contains(left, worker.Spec.InstanceName) || strings.Contains(left, worker.Spec.Key) {
 		t.Errorf("something of the worker is left: %s", left)
 	}
 	t.Log(c.Kubectl("get", "pods", "--all-namespaces"))
 	l.Step("done")
+}
+
+// survives fails unless Remuda comes back from an outage with the same etcd, the last write before it, and no hold.
+func survives(c *lab.Cluster, worker *v1beta1.Machine, outage func()) {
+	c.T.Helper()
+	before, err := installation.Load(c.Ctx, c.Kube.CoreV1())
+	c.Must(err)
+	stamp := time.Now().Format(time.RFC3339Nano)
+	c.Kubectl("annotate", "--overwrite", "machineset/workers", "example.com/written="+stamp)
+	outage()
+
+	var set *v1beta1.MachineSet
+	var m *v1beta1.Machine
+	c.Eventually("Remuda's API", func() (err error) {
+		if set, err = c.Sets().Get(c.Ctx, "workers", metav1.GetOptions{}); err == nil {
+			m, err = c.Machines().Get(c.Ctx, worker.Name, metav1.GetOptions{})
+		}
+		return err
+	})
+	after, err := installation.Load(c.Ctx, c.Kube.CoreV1())
+	if c.Must(err); after.State != before.State || after.Hold != "" || set.Annotations["example.com/written"] != stamp || m.UID != worker.UID {
+		c.T.Fatalf("the installation %+v is now %+v, the set has the annotations %v, and the Machine the UID %s", before.State, after.State, set.Annotations, m.UID)
+	}
 }
 
 // documentedInstall returns the commands under the manual's heading for kubeadm.

@@ -3,6 +3,7 @@ package lab
 import (
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -10,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -44,6 +46,8 @@ IdentitiesOnly yes
 IdentityAgent none
 BatchMode yes
 ConnectTimeout 30
+ServerAliveInterval 30
+ServerAliveCountMax 10
 StrictHostKeyChecking accept-new
 UserKnownHostsFile %s
 LogLevel ERROR
@@ -90,6 +94,22 @@ func (l *Lab) StartServer(name, address string, vm *v1beta1.LibvirtSpec) *Server
 	})
 	s.Run("update-ca-certificates")
 	return s
+}
+
+// Reboot restarts the server without stopping its programs first, and waits until it answers again.
+func (s *Server) Reboot() {
+	s.lab.t.Helper()
+	const bootID = "cat /proc/sys/kernel/random/boot_id"
+	before := s.Run(bootID)
+	s.Run("systemd-run --on-active=5 --timer-property=AccuracySec=1 systemctl reboot --force --force")
+	harness.Within(s.lab.t, Timeout, s.Name+" to boot again", func() error {
+		time.Sleep(10 * time.Second) // each login is work for an emulated processor
+		now, err := s.Try(bootID)
+		if err == nil && now == before {
+			return errors.New("it has not gone down yet")
+		}
+		return err
+	})
 }
 
 // Try runs a bash script on the server as root, and returns its standard output.
