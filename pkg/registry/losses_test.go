@@ -52,7 +52,7 @@ func (c *client) decode(fields string, into runtime.Object) runtime.Object {
 
 func (c *client) create(resource, fields string) Object {
 	c.Helper()
-	s := c.registry.storage[resource].(rest.Creater)
+	s := c.registry.storage[resource].(rest.StandardStorage)
 	created, err := s.Create(c.context(resource), c.decode(fields, s.New()), rest.ValidateAllObjectFunc, &metav1.CreateOptions{DryRun: c.dryRun})
 	c.must(err)
 	return created.(Object)

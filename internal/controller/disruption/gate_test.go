@@ -94,10 +94,15 @@ func TestAGrantIsCarriedOut(t *testing.T) {
 	})
 	fc.Test(t, "while another namespace's hangs", func(t *testing.T, c *fc.Cluster) {
 		r, hanging := start(c, "slow/s", "a/m"), make(chan struct{})
-		go r.ask(r.filing("slow/s", v1beta1.DisruptionResize), disruption.Asker{Commit: func(context.Context, *disruption.Request, []corev1.Pod) error {
-			<-hanging
-			return nil
-		}})
+		slow := r.filing("slow/s", v1beta1.DisruptionResize)
+		go func() {
+			if _, err := r.gate.Ask(t.Context(), slow, disruption.Asker{Wake: func() {}, Commit: func(context.Context, *disruption.Request, []corev1.Pod) error {
+				<-hanging
+				return nil
+			}}); err != nil {
+				t.Error(err)
+			}
+		}()
 		c.Settle()
 		if answer := r.ask(r.filing("a/m", v1beta1.DisruptionResize), disruption.Asker{}); answer.Verdict != disruption.Granted {
 			t.Errorf("the answer is %+v", answer)

@@ -185,7 +185,7 @@ func (d *deletion) evictReturned(ctx context.Context, short []budgetUse) *framew
 			due = append(due, pod)
 		}
 	}
-	d.evict(ctx, due)
+	_ = d.evict(ctx, due) // the cause of the wait is another
 	return framework.Blockerf(v1beta1.ReasonEvictionBlocked, "pods that tolerate the cordon come back to the Node, and the PodDisruptionBudget %s cannot spare them. "+
 		"Add Nodes, narrow their tolerations, or set spec.deletion.drainTimeout", summarizeNames(names))
 }
@@ -227,7 +227,7 @@ func (d *deletion) stopDaemons(ctx context.Context) (*framework.Blocker, error) 
 		d.state.daemons[pod.UID], names = asked, append(names, podName(pod))
 		d.lookAgain(d.now.Sub(asked))
 	}
-	d.evict(ctx, running)
+	_ = d.evict(ctx, running) // the cause of the wait is another
 	return &framework.Blocker{Reason: v1beta1.ReasonStoppingDaemons, Message: "waiting for these pods of DaemonSets to stop: " + summarizeNames(names)}, nil
 }
 

@@ -108,10 +108,10 @@ func templateSettings(template *registry.Template) []setting {
 		add("deletion.instance", string(spec.Deletion.Instance))
 	}
 	if timeout := spec.Deletion.DrainTimeout; timeout != nil {
-		add("deletion.drainTimeout", timeout.Duration.String())
+		add("deletion.drainTimeout", timeout.String())
 	}
 	if timeout := spec.Deletion.VolumeDetachTimeout; timeout != nil {
-		add("deletion.volumeDetachTimeout", timeout.Duration.String())
+		add("deletion.volumeDetachTimeout", timeout.String())
 	}
 	return found
 }

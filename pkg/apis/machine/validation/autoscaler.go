@@ -82,7 +82,7 @@ func (c *checker) fraction(path *field.Path, text string) {
 // delay checks an optional duration that may be zero.
 func (c *checker) delay(path *field.Path, duration *v1beta1.Duration) {
 	if duration != nil {
-		c.check(duration.Duration >= 0, path, duration.Duration.String(), "may not be negative")
+		c.check(duration.Duration >= 0, path, duration.String(), "may not be negative")
 	}
 }
 

@@ -48,7 +48,7 @@ func ValidateCloudAccount(account *v1beta1.CloudAccount) field.ErrorList {
 	c.add(apivalidation.ValidateNonnegativeField(int64(spec.Limits.Burst), limits.Child("burst"))...)
 	c.add(apivalidation.ValidateNonnegativeField(int64(spec.Limits.MaxCreatesInFlight), limits.Child("maxCreatesInFlight"))...)
 	if interval := spec.Limits.ListInterval; interval != nil {
-		c.check(interval.Duration >= 100*time.Millisecond, limits.Child("listInterval"), interval.Duration.String(), "must be at least 100ms")
+		c.check(interval.Duration >= 100*time.Millisecond, limits.Child("listInterval"), interval.String(), "must be at least 100ms")
 	}
 	c.stringSet(specPath.Child("cordonedZones"), spec.CordonedZones)
 	c.stringSet(specPath.Child("removeOrphans"), spec.RemoveOrphans)

@@ -83,7 +83,7 @@ func (c *checker) registryMirrors(path *field.Path, mirrors []v1beta1.RegistryMi
 
 func (c *checker) tokenTime(path *field.Path, duration *v1beta1.Duration) {
 	if duration != nil {
-		c.check(duration.Duration >= minTokenTime, path, duration.Duration.String(), "must be at least "+minTokenTime.String())
+		c.check(duration.Duration >= minTokenTime, path, duration.String(), "must be at least "+minTokenTime.String())
 	}
 }
 

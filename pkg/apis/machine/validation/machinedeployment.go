@@ -33,7 +33,7 @@ func ValidateMachineDeployment(d *v1beta1.MachineDeployment) field.ErrorList {
 	c.strategy(specPath.Child("strategy"), &spec.Strategy)
 
 	if age := spec.MaxAge; age != nil {
-		c.check(age.Duration >= time.Minute, specPath.Child("maxAge"), age.Duration.String(), "must be at least 1m")
+		c.check(age.Duration >= time.Minute, specPath.Child("maxAge"), age.String(), "must be at least 1m")
 	}
 	if limit := spec.RevisionHistoryLimit; limit != nil {
 		c.between(specPath.Child("revisionHistoryLimit"), *limit, 0, maxRevisions)
@@ -64,7 +64,7 @@ func (c *checker) strategy(path *field.Path, strategy *v1beta1.DeploymentStrateg
 			c.check(*replicas > 0, at.Child("replicas"), *replicas, "must be at least 1")
 		}
 		if soak := canary.Soak; soak != nil {
-			c.check(0 <= soak.Duration && soak.Duration <= maxSoak, at.Child("soak"), soak.Duration.String(), "must be between 0s and 720h")
+			c.check(0 <= soak.Duration && soak.Duration <= maxSoak, at.Child("soak"), soak.String(), "must be between 0s and 720h")
 		}
 	}
 	seen := map[string]bool{}
@@ -89,7 +89,7 @@ func (c *checker) maintenanceWindows(path *field.Path, windows []v1beta1.Mainten
 			c.add(field.Invalid(path.Index(i).Child("timeZone"), w.TimeZone, "must be an IANA name, such as Europe/Berlin"))
 		}
 		c.check(time.Minute <= w.Duration.Duration && w.Duration.Duration <= 366*24*time.Hour,
-			path.Index(i).Child("duration"), w.Duration.Duration.String(), "must be between a minute and a year")
+			path.Index(i).Child("duration"), w.Duration.String(), "must be between a minute and a year")
 	}
 }
 

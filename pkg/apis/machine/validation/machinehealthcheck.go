@@ -34,7 +34,7 @@ func ValidateMachineHealthCheck(check *v1beta1.MachineHealthCheck) field.ErrorLi
 		c.distinct(at, string(rule.Type)+"="+string(rule.Status), seen)
 	}
 	if timeout := spec.NodeStartupTimeout; timeout != nil {
-		c.check(timeout.Duration >= 0, specPath.Child("nodeStartupTimeout"), timeout.Duration.String(), "may not be negative")
+		c.check(timeout.Duration >= 0, specPath.Child("nodeStartupTimeout"), timeout.String(), "may not be negative")
 	}
 	c.countOrPercent(specPath.Child("maxUnhealthy"), spec.MaxUnhealthy)
 	if spec.Reboot != nil {

@@ -36,7 +36,7 @@ func (c *checker) labelSelector(path *field.Path, selector *metav1.LabelSelector
 
 func (c *checker) positiveDuration(path *field.Path, duration *v1beta1.Duration) {
 	if duration != nil {
-		c.check(duration.Duration > 0, path, duration.Duration.String(), "must be greater than zero")
+		c.check(duration.Duration > 0, path, duration.String(), "must be greater than zero")
 	}
 }
 
