@@ -25,7 +25,8 @@ import (
 const (
 	// A member looks at the ConfigMap at idleInterval, and at busyInterval while it or another waits to join.
 	idleInterval, busyInterval = 2 * time.Second, 400 * time.Millisecond
-	requestTimeout             = 10 * time.Second
+	// A step makes several requests. A member that does not serve yet has nothing better to do than to wait for a slow cluster.
+	stepTimeout, startStepTimeout = 10 * time.Second, time.Minute
 	// foundingDelay gives the members that have data the time to say so, if the ConfigMap has been lost.
 	foundingDelay = 3 * time.Second
 	// After maxFailedStarts a member offers, for offerTime, to be replaced. Only a quorum of the others can accept.
@@ -84,7 +85,7 @@ func startMember(ctx context.Context, options Options, cluster corev1client.Core
 		return nil, err
 	}
 	for said, changedAt := "", time.Now(); ; {
-		err := m.step(ctx)
+		err := m.step(ctx, startStepTimeout)
 		if err == nil && m.waiting == "" {
 			return m, nil
 		}
@@ -128,7 +129,7 @@ func (m *member) run(ctx context.Context) error {
 		case <-m.etcd.Server.StopNotify():
 		case <-time.After(pause):
 		}
-		switch err := m.step(ctx); {
+		switch err := m.step(ctx, stepTimeout); {
 		case errors.Is(err, ErrRestart):
 			return err
 		case err != nil && ctx.Err() == nil && !apierrors.IsConflict(err):
@@ -147,11 +148,11 @@ type scope struct {
 }
 
 // step does what is due. It starts etcd, and leaves stopping it to its caller.
-func (m *member) step(lifetime context.Context) (err error) {
+func (m *member) step(lifetime context.Context, timeout time.Duration) (err error) {
 	if m.etcd != nil && closed(m.etcd.Server.StopNotify()) {
 		return fmt.Errorf("%w: its member has stopped, or has been removed", ErrRestart)
 	}
-	ctx, cancel := context.WithTimeout(lifetime, requestTimeout)
+	ctx, cancel := context.WithTimeout(lifetime, timeout)
 	defer cancel()
 	if err := m.preparePeering(ctx); err != nil {
 		return err
@@ -180,7 +181,7 @@ func (m *member) step(lifetime context.Context) (err error) {
 	if err := sc.begin(ctx, lifetime, next); err != nil || m.etcd == nil {
 		return err
 	}
-	return m.step(lifetime)
+	return m.step(lifetime, timeout)
 }
 
 // order carries out the actions that only change the Record, and returns the one that follows.
