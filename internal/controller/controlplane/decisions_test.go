@@ -214,6 +214,10 @@ func TestDeathTakesTimeWithAQuorum(t *testing.T) {
 		{time.Hour, "a0 silent notready, b1 silent, c2", false},
 		{time.Hour, "a0 silent notready, b1, c2", false},
 		{deadWithNodeAfter, "a0 silent notready, b1, c2", true},
+		{time.Second, "a0, b1, c2", false},
+		{0, "a0 silent notready joining, b1, c2", false},
+		{deadAfter - time.Second, "a0 silent notready joining, b1, c2", false},
+		{time.Second, "a0 silent notready joining, b1, c2", true},
 	} {
 		clock.Step(probe.after)
 		s := parse(probe.state)

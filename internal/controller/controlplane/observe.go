@@ -259,7 +259,8 @@ func (g *Guard) markFailedMembers(s *state) {
 			failing[m.id] = since
 		}
 		limit := deadWithNodeAfter
-		if m.machine != nil && m.machine.nodeReady {
+		// A Node that is joining is not Ready yet, and the pod that gives its member's address appears late.
+		if m.machine != nil && (m.machine.nodeReady || m.machine.joining) {
 			limit = deadAfter
 		}
 		m.dead = now.Sub(failing[m.id]) >= limit
