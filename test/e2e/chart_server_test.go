@@ -70,10 +70,17 @@ func expectEncryptedBackupLoads(system *harness.Fixture) {
 		system.T.Error("the backup in the cluster is not encrypted")
 	}
 	system.Must(os.RemoveAll(system.Sandbox.Path("volumes", "store")))
-	system.Start(sandbox.APIServer)
-	if machines := strings.Fields(system.Kubectl("get", "machines", "--all-namespaces", "-o", "name")); len(machines) != 2 {
-		system.T.Errorf("the backup has brought back %q", machines)
-	}
+	// It listens on the chart's port, and not on the sandbox's, for which Start would wait.
+	spec, err := system.Sandbox.Processes.Spec(sandbox.APIServer)
+	system.Must(err)
+	system.Must(system.Sandbox.Processes.Run(spec))
+	system.Eventually("the backup to bring both Machines back", func() error {
+		machines, err := system.Remuda.MachineV1beta1().Machines(metav1.NamespaceAll).List(system.Ctx, metav1.ListOptions{})
+		if err == nil && len(machines.Items) != 2 {
+			return fmt.Errorf("there are %d", len(machines.Items))
+		}
+		return err
+	})
 	system.Stop(sandbox.APIServer)
 }
 
