@@ -41,7 +41,7 @@ func TestHelmUpgradeKeepsTheDataOfEachStorageMode(t *testing.T) {
 	port := testenv.FreePort(t)
 
 	for _, mode := range []struct{ name, values string }{
-		{"Default", "image.tag="}, {"StorageClass", "storage.embedded.storageClass=fast"}, {"ExistingClaim", "storage.embedded.existingClaim=mine"},
+		{"GitOps", "image.tag="}, {"Default", "image.tag="}, {"StorageClass", "storage.embedded.storageClass=fast"}, {"ExistingClaim", "storage.embedded.existingClaim=mine"},
 		{"Node", "storage.embedded.node=cp-1"}, {"External", "storage.mode=external,storage.external.endpoints={" + strings.Join(external, ",") + "}"},
 	} {
 		if !t.Run(mode.name, func(t *testing.T) {
@@ -54,17 +54,17 @@ func TestHelmUpgradeKeepsTheDataOfEachStorageMode(t *testing.T) {
 			})
 			uid, before := c.accountUID(), c.record()
 			c.Must(c.Sandbox.Processes.Stop(sandbox.APIServer, syscall.SIGTERM))
-			if mode.name == "Default" {
+			if mode.name == "GitOps" {
 				c.waitsUnderGitOps()
+			} else {
+				c.helm("upgrade", "remuda", newChart, "--reset-then-reuse-values")
+				c.runServer(mode.name, c.serverPod(), "")
+				if now, after := c.accountUID(), c.record(); now != uid || after.State != before.State || after.Hold != "" {
+					t.Errorf("the account %s is now %s, and the installation %+v is %+v", uid, now, before.State, after.State)
+				}
+				c.Must(c.Sandbox.Processes.Stop(sandbox.APIServer, syscall.SIGKILL))
 			}
 
-			c.helm("upgrade", "remuda", newChart, "--reset-then-reuse-values")
-			c.runServer(mode.name, c.serverPod(), "")
-			if now, after := c.accountUID(), c.record(); now != uid || after.State != before.State || after.Hold != "" {
-				t.Errorf("the account %s is now %s, and the installation %+v is %+v", uid, now, before.State, after.State)
-			}
-
-			c.Must(c.Sandbox.Processes.Stop(sandbox.APIServer, syscall.SIGKILL))
 			c.helm("uninstall", "remuda")
 			c.Kubectl("delete", "configmaps", installation.ConfigMapName, installation.BackupName, "--ignore-not-found")
 			// No controller runs that would remove a claim's finalizer.
@@ -80,7 +80,8 @@ func TestHelmUpgradeKeepsTheDataOfEachStorageMode(t *testing.T) {
 // waitsUnderGitOps runs what a tool renders that cannot look at the cluster.
 func (c charted) waitsUnderGitOps() {
 	rendered := c.helm("template", "remuda", newChart, "--kube-version=1.34.0", "--show-only=templates/rbac.yaml", "--show-only=templates/apiserver.yaml")
-	c.Apply(rendered)
+	// The objects are in several namespaces.
+	c.Apply(rendered, "--namespace=")
 	set, err := c.Kube.AppsV1().DaemonSets(c.Namespace).Get(c.Ctx, sandbox.ServiceName, metav1.GetOptions{})
 	c.Must(err)
 	before := c.record()
@@ -98,7 +99,8 @@ func (c charted) waitsUnderGitOps() {
 		c.T.Errorf("the doctor says %s", shown)
 	}
 	c.Must(c.Sandbox.Processes.Stop(sandbox.APIServer, syscall.SIGTERM))
-	c.Kubectl("delete", "daemonset", sandbox.ServiceName)
+	_, err = c.TryKubectl(rendered, "delete", "-f", "-", "--namespace=", "--wait=false")
+	c.Must(err)
 }
 
 func (c charted) helm(args ...string) string {
