@@ -148,7 +148,7 @@ func (c cluster) waitSteady(machines int) {
 		}
 		for _, d := range list.Items {
 			want, s := *d.Spec.Replicas, d.Status
-			if s.ObservedGeneration != d.Generation || s.Revision == 0 || s.Replicas != want || s.UpdatedReplicas != want || s.AvailableReplicas != want || s.DeletingReplicas > 0 {
+			if s.ObservedGeneration != d.Generation || s.Revision == 0 || s.Replicas != want || s.UpdatedReplicas+s.DriftedReplicas < want || s.AvailableReplicas != want || s.DeletingReplicas > 0 {
 				return fmt.Errorf("%s, at generation %d, has the status %+v", d.Name, d.Generation, s)
 			}
 		}

@@ -143,8 +143,9 @@ var (
 		`^FleetConfig/default\.status\.version$`,
 		`^Machine(Set|Deployment)/[^.]+\.status\.(exhausted|lastProgressAt|shape)`,
 	}, byAnyWrite...)
-	// byEdits is what remains of an edit that has been undone.
-	byEdits = append([]string{`\.(generation|observedGeneration)$`}, byControllers...)
+	// byEdits is what remains of an edit that has been undone, or of a change of release: only the old one counts a
+	// drifted Machine as updated.
+	byEdits = append([]string{`\.(generation|observedGeneration)$`, `^MachineDeployment/drifted\.status\.updatedReplicas$`}, byControllers...)
 	// byARestore is what a new etcd gives out itself.
 	byARestore = append([]string{
 		`\.storeID$`,
