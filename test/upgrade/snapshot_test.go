@@ -6,8 +6,10 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -56,6 +58,12 @@ func flatten(fields map[string]string, path string, value any) {
 			flatten(fields, fmt.Sprintf("%s[%d]", path, i), item)
 		}
 	case nil:
+	case string:
+		// The old release respells a duration, and this build keeps it as it is written.
+		if length, err := time.ParseDuration(value); err == nil {
+			value = length.String()
+		}
+		fields[path] = strconv.Quote(value)
 	default:
 		fields[path] = fmt.Sprintf("%#v", value)
 	}
