@@ -111,7 +111,7 @@ func TestTheBackupInTheClusterOutlivesAnEtcdThatIsErasedOrGoesBack(t *testing.T)
 	pluginSays(f, "has 3 Machines. Objects have changed", "store")
 	f.Start(sandbox.APIServer)
 	pluginSays(f, "from the backup", "store", "recover", "--from-backup", "--yes")
-	record = waitForHold(f, v1beta1.HoldRecovered, record)
+	waitForHold(f, v1beta1.HoldRecovered, record)
 	wantFleet()
 
 	t.Log("So is one of the same generation, and a newer file then wins over what it has")

@@ -75,9 +75,9 @@ func (r rig) expectSnapshots(newest time.Time, hours ...int) {
 	r.t.Helper()
 	var want []string
 	for _, hour := range hours {
-		want = append(want, filepath.Join(r.member.Options.SnapshotDir, fmt.Sprintf("remuda-20300101T%d0000Z.db", hour)))
+		want = append(want, filepath.Join(r.member.SnapshotDir, fmt.Sprintf("remuda-20300101T%d0000Z.db", hour)))
 	}
-	files, _ := filepath.Glob(filepath.Join(r.member.Options.SnapshotDir, "*"))
+	files, _ := filepath.Glob(filepath.Join(r.member.SnapshotDir, "*"))
 	reported, err := testutil.GetGaugeMetricValue(lastBackup.WithLabelValues())
 	if must(r.t, err); !slices.Equal(files, want) || int64(reported) != newest.Unix() {
 		r.t.Errorf("the snapshots are %v, and the newest is reported at %v; want %v and %v", files, time.Unix(int64(reported), 0), want, newest)
@@ -97,7 +97,7 @@ func TestSnapshotsRotateButNeverMakeWayForThoseOfAnErasedStore(t *testing.T) {
 	r.maintain(t.Context(), noon.Add(5*time.Hour))
 	r.expectSnapshots(noon.Add(2*time.Hour), 13, 14)
 
-	dir := r.member.Options.SnapshotDir
+	dir := r.member.SnapshotDir
 	must(t, errors.Join(os.RemoveAll(dir), os.WriteFile(dir, nil, 0o600)))
 	if r.snapshotIfDue(t.Context(), noon) == nil {
 		t.Error("a snapshot into a folder that cannot be created succeeded")
