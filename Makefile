@@ -42,7 +42,7 @@ run-vm: bin/remuda-sandbox bin/kubectl-remuda ## Start it with a real VM on this
 	@bin/remuda-sandbox --dir $(SANDBOX_DIR)-vm --image "$$IMAGE" $(if $(PROFILE),--profile $(PROFILE)) $(ARGS)
 
 # go test does not show what a passing package skipped.
-OPTIONAL := bsdtar cloud-init curl moto_server prometheus shellcheck systemd-analyze unshare
+OPTIONAL := bsdtar cloud-init curl moto_server prometheus promtool shellcheck systemd-analyze unshare
 test: test-unit test-e2e ## Run the unit and end-to-end tests
 	@for program in $(OPTIONAL); do command -v $$program >/dev/null || echo "SKIPPED: the tests that need $$program, which is not on PATH"; done
 

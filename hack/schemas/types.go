@@ -44,6 +44,9 @@ func readKinds(root string) (kinds []kind, _ error) {
 			return nil, err
 		}
 		for _, found := range kindDeclaration.FindAllStringSubmatch(string(source), -1) {
+			if found[2] == "MachineRecord" || found[2] == "CloudQuery" {
+				continue // nobody writes a manifest of these
+			}
 			kinds = append(kinds, kind{v1beta1.SchemeGroupVersion.WithKind(found[2]), !strings.Contains(found[1], "+genclient:nonNamespaced")})
 		}
 	}

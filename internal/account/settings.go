@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remuda-io/remuda/pkg/apis/machine/redact"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -71,17 +72,23 @@ const (
 
 var bootstrapToken = regexp.MustCompile(`\b[a-z0-9]{6}\.[a-z0-9]{16}\b`)
 
+// withoutSecrets removes bootstrap tokens and the values of the account's Secret.
+func (s Settings) withoutSecrets(text string) string {
+	text = bootstrapToken.ReplaceAllString(text, redact.Mark)
+	for _, value := range s.Secret {
+		if secret := strings.TrimSpace(string(value)); len(secret) >= minSecretLength {
+			text = strings.ReplaceAll(text, secret, redact.Mark)
+		}
+	}
+	return text
+}
+
 // scrub makes an error fit for a condition, in case that a cloud or an SDK has echoed a secret.
 func (s Settings) scrub(err error) error {
 	if err == nil {
 		return nil
 	}
-	text := bootstrapToken.ReplaceAllString(err.Error(), "[redacted]")
-	for _, value := range s.Secret {
-		if secret := strings.TrimSpace(string(value)); len(secret) >= minSecretLength {
-			text = strings.ReplaceAll(text, secret, "[redacted]")
-		}
-	}
+	text := s.withoutSecrets(err.Error())
 	if len(text) > maxErrorLength {
 		text = strings.ToValidUTF8(text[:maxErrorLength], "") + "…"
 	}

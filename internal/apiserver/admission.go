@@ -22,7 +22,10 @@ import (
 	"github.com/remuda-io/remuda/pkg/registry"
 )
 
-const quarantineInterval = 5 * time.Minute
+const (
+	quarantineInterval = 5 * time.Minute
+	pruneInterval      = 10 * time.Second
+)
 
 // webhooksWithoutDNS has the cluster's webhooks called as kube-apiserver calls them, at their Services'
 // addresses. The library would look their names up, and the server runs without the cluster's DNS.
@@ -56,6 +59,7 @@ func addAdmission(config *genericapiserver.RecommendedConfig, host kubernetes.In
 	chain := admission.NewChainHandler(config.AdmissionControl, tenancy, charge)
 	config.AdmissionControl = chain
 	stores.AdmitWith(chain)
+	stores.GuardReads(tenancy.Visible)
 
 	usage, err := quota.NewController(host, config.SharedInformerFactory, stores.Machines)
 	if err != nil {
@@ -66,6 +70,7 @@ func addAdmission(config *genericapiserver.RecommendedConfig, host kubernetes.In
 		go usage.Run(hook)
 		go func(ctx context.Context) {
 			if cache.WaitForCacheSync(ctx.Done(), namespaces.Informer().HasSynced, func() bool { return stores.Ready() == nil }) {
+				go keep(ctx, "pruning the MachineRecords", pruneInterval, stores.Pruner())
 				keep(ctx, "looking for Machines without a namespace", quarantineInterval, tenancy.ReportQuarantine)
 			}
 		}(hook)

@@ -14,10 +14,12 @@ import (
 
 	"github.com/remuda-io/remuda/internal/apiserver/store"
 	"github.com/remuda-io/remuda/internal/version"
+	"github.com/remuda-io/remuda/pkg/registry"
 )
 
 // options are the library's flags, and Remuda's own.
 type options struct {
+	retention   registry.Retention
 	run         *genericoptions.ServerRunOptions
 	recommended *genericoptions.RecommendedOptions
 	embedded    store.Options
@@ -49,6 +51,9 @@ func NewCommand() *cobra.Command {
 			if external := len(o.recommended.Etcd.StorageConfig.Transport.ServerList) > 0; external == (o.embedded.Dir != "") {
 				return errors.New("give either --data-dir, for an embedded etcd, or --etcd-servers")
 			}
+			if o.retention.Age <= 0 || o.retention.Count <= 0 {
+				return errors.New("--record-retention and --records-kept must be greater than zero")
+			}
 			if o.embedded.QuotaBytes <= 0 {
 				return errors.New("--store-quota-bytes must be greater than zero")
 			}
@@ -62,6 +67,8 @@ func NewCommand() *cobra.Command {
 	o.run.AddUniversalFlags(flags)
 	o.recommended.AddFlags(flags)
 	flags.Lookup("cert-dir").Hidden = true // the certificate that the server issues lives in a Secret
+	flags.DurationVar(&o.retention.Age, "record-retention", 30*24*time.Hour, "How long a MachineRecord is kept after its Machine has gone.")
+	flags.IntVar(&o.retention.Count, "records-kept", 20000, "Number of MachineRecords to keep of Machines that have gone.")
 	flags.StringVar(&o.embedded.Dir, "data-dir", "", "Directory in which an embedded etcd keeps all objects. Give either this or --etcd-servers.")
 	flags.Int64Var(&o.embedded.QuotaBytes, "store-quota-bytes", 2<<30, "Size at which the embedded etcd rejects writes.")
 	flags.DurationVar(&o.embedded.SnapshotInterval, "snapshot-interval", time.Hour, "Time between snapshots of the embedded etcd. 0 turns them off.")

@@ -99,6 +99,7 @@ func (o *options) serveFrom(ctx context.Context, etcd *store.Store, scheme *runt
 		Scheme:         scheme,
 		HostVersion:    (&hostVersion{discovery: host.Discovery()}).get,
 		TemplateChecks: []registry.TemplateCheck{registry.CheckProfile, registry.CheckKubeletVersion},
+		Retention:      o.retention,
 	})
 	if err := o.configure(ctx, config, host); err != nil {
 		return err

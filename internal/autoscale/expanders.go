@@ -139,7 +139,7 @@ func (p *plan) balancingLabels(pool *poolPlan) map[string]string {
 	kept := maps.Clone(pool.Shape.Labels)
 	maps.DeleteFunc(kept, func(key, _ string) bool {
 		return key == corev1.LabelHostname || strings.HasPrefix(key, "topology.") || strings.Contains(key, "beta.kubernetes.io/") ||
-			slices.Contains(p.Policy.IgnoredLabels, key)
+			key == v1beta1.PoolLabel || key == v1beta1.ClassLabel || slices.Contains(p.Policy.IgnoredLabels, key)
 	})
 	return kept
 }

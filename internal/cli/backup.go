@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/remuda-io/remuda/internal/cli/backup"
 	"github.com/remuda-io/remuda/internal/installation"
@@ -70,7 +72,7 @@ func counted[K ~string](counts map[K]int) string {
 }
 
 func (p *plugin) restoreCommand() *cobra.Command {
-	return p.withOutput(&cobra.Command{
+	command := p.withOutput(&cobra.Command{
 		Use:   "restore FILE",
 		Short: "Set the hold, and bring back the objects of a backup",
 		Args:  cobra.ExactArgs(1),
@@ -84,12 +86,35 @@ func (p *plugin) restoreCommand() *cobra.Command {
 				defer func() { _ = file.Close() }()
 				from = file
 			}
+			if p.dryRun {
+				return p.checkBackup(from, args[0])
+			}
 			report, err := client.Restore(ctx, from)
 			if err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
 			return p.result(report, func() { p.printReport(report) })
 		}),
+	})
+	command.Flags().BoolVar(&p.dryRun, "dry-run", false, "Check the file and count its objects, and change nothing")
+	return command
+}
+
+func (p *plugin) checkBackup(from io.Reader, name string) error {
+	file, err := installation.ReadBackup(from)
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	summary := installation.Summary{TakenAt: file.TakenAt, InstallationID: file.InstallationID, Objects: map[string]int{}}
+	for _, text := range file.Objects {
+		var object metav1.TypeMeta
+		if err := json.Unmarshal(text, &object); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		summary.Objects[object.Kind]++
+	}
+	return p.result(summary, func() {
+		p.confirmed("The backup of %s, from the installation %s, has %s.", file.TakenAt.Format(time.RFC3339), harmless(file.InstallationID), harmless(counted(summary.Objects)))
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"strings"
 
@@ -44,7 +45,8 @@ func Main(ctx context.Context, argv []string, streams genericiooptions.IOStreams
 func newRoot(streams genericiooptions.IOStreams) *cobra.Command {
 	p := &plugin{flags: genericclioptions.NewConfigFlags(true), printer: newPrinter(streams)}
 	root := &cobra.Command{
-		Use:           "remuda",
+		// Completion scripts register for this name.
+		Use:           "kubectl-remuda",
 		Short:         "Manage the machines under a Kubernetes cluster",
 		Version:       version.String(),
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl remuda"},
@@ -64,7 +66,8 @@ func newRoot(streams genericiooptions.IOStreams) *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("Look", p.statusCommand(), p.whyCommand(), p.classesCommand(), p.doctorCommand(), p.orphansCommand())
+	group("Look", p.statusCommand(), p.whyCommand(), p.historyCommand(), p.logsCommand(), p.classesCommand(), p.orphansCommand())
+	group("Diagnose", p.doctorCommand(), p.supportBundleCommand(), p.versionCommand())
 	group("Act", p.rolloutCommand(), p.rebootCommand(), p.replaceCommand(), p.removeCommand(), p.adoptCommand(), p.releaseCommand())
 	group("Operate", p.installCommand(), p.uninstallCommand(), p.holdCommand(), p.storeCommand(), p.backupCommand(), p.restoreCommand(), p.convertCommand())
 	return root
@@ -74,6 +77,8 @@ func newRoot(streams genericiooptions.IOStreams) *cobra.Command {
 type plugin struct {
 	*printer
 	flags *genericclioptions.ConfigFlags
+	// everywhere is -A, and dryRun is --dry-run.
+	everywhere, dryRun bool
 
 	config    *rest.Config
 	namespace string
@@ -97,6 +102,9 @@ func (p *plugin) connect() (err error) {
 		return err
 	}
 	p.config.QPS, p.config.Burst = 100, 200
+	if p.dryRun {
+		p.config.Wrap(func(next http.RoundTripper) http.RoundTripper { return dryRunTransport{next} })
+	}
 	p.config.WarningHandler = rest.NewWarningWriter(p.ErrOut, rest.WarningWriterOptions{Deduplicate: true})
 	if p.namespace, _, err = p.flags.ToRawKubeConfigLoader().Namespace(); err != nil {
 		return err

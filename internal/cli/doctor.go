@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,6 +17,8 @@ type finding struct {
 	Result string `json:"result"`
 	Detail string `json:"detail"`
 }
+
+var errDryRun = errors.New("not tried in a dry run")
 
 // warning is the error of a check that found something which does not keep machines out.
 type warning struct{ error }
@@ -30,20 +33,30 @@ type check struct {
 }
 
 func (p *plugin) doctorCommand() *cobra.Command {
-	return p.withOutput(&cobra.Command{
+	var account string
+	command := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check that this cluster is ready to take a machine",
-		Long:  "Check that this cluster is ready to take a machine.\n\nThe only thing that it writes is a bootstrap token, which it tries and deletes.",
-		Args:  cobra.NoArgs,
+		Long: "Check that this cluster is ready to take a machine.\n\n" +
+			"It also has the cloud look up what the pools of the namespace name, which creates nothing.\n" +
+			"The only thing that it writes is a bootstrap token, which it tries and deletes.",
+		Args: cobra.NoArgs,
 		RunE: p.connected(func(ctx context.Context, _ []string) error {
-			findings, healthy := runChecks(ctx, p.checks())
+			p.everywhere = p.everywhere || account != ""
+			findings, healthy := p.diagnose(ctx, account)
 			err := p.result(findings, func() { p.printFindings(findings) })
 			if !healthy {
 				return errors.Join(err, errors.New("this cluster is not ready to take a machine"))
 			}
 			return err
 		}),
-	})
+	}
+	command.Flags().StringVar(&account, "account", "", "Check the pools of this CloudAccount, in all namespaces")
+	return p.withOutput(p.withDryRun(p.withAllNamespaces(command)))
+}
+
+func (p *plugin) diagnose(ctx context.Context, account string) (findings []finding, healthy bool) {
+	return runChecks(ctx, append(p.checks(), p.poolChecks(ctx, account)...))
 }
 
 func runChecks(ctx context.Context, checks []check) (findings []finding, healthy bool) {
@@ -56,7 +69,7 @@ func runChecks(ctx context.Context, checks []check) (findings []finding, healthy
 		}
 		if _, mild := errors.AsType[warning](err); mild {
 			result = "warning"
-		} else if apierrors.IsForbidden(err) {
+		} else if apierrors.IsForbidden(err) || errors.Is(err, errDryRun) {
 			result = "skipped"
 		}
 		findings = append(findings, finding{c.name, result, detail})
@@ -72,8 +85,15 @@ func runChecks(ctx context.Context, checks []check) (findings []finding, healthy
 func (p *plugin) printFindings(findings []finding) {
 	tones := map[string]tone{"ok": good, "warning": waiting, "skipped": plain, "failed": bad}
 	var rows [][]string
+	var skipped []string
 	for _, f := range findings {
-		rows = append(rows, []string{p.toned(tones[f.Result], f.Result), f.Check, harmless(f.Detail)})
+		if f.Result == "skipped" && f.Detail != errDryRun.Error() {
+			skipped = append(skipped, f.Check)
+		} else {
+			rows = append(rows, []string{p.toned(tones[f.Result], f.Result), f.Check, harmless(f.Detail)})
+		}
 	}
-	p.table(rows)
+	if p.table(rows); len(skipped) > 0 {
+		p.say("\nYou lack the permissions to check: %s.", strings.Join(skipped, ", "))
+	}
 }

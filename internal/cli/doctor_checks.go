@@ -186,6 +186,9 @@ func (p *plugin) checkDNS(ctx context.Context) (string, error) {
 
 // checkTokens tries a token, since no API tells whether the API server accepts them.
 func (p *plugin) checkTokens(ctx context.Context) (string, error) {
+	if p.dryRun {
+		return "", errDryRun
+	}
 	token, err := bootstraputil.GenerateBootstrapToken()
 	if err != nil {
 		return "", err

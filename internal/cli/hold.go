@@ -57,7 +57,7 @@ func (p *plugin) holdCommand() *cobra.Command {
 		}),
 	}
 	release.Flags().BoolVarP(&confirmed, "yes", "y", false, "Do not ask, although instances will be created or destroyed")
-	command.AddCommand(set, release)
+	command.AddCommand(p.withDryRun(set), p.withDryRun(release))
 	return command
 }
 
@@ -74,7 +74,7 @@ func (p *plugin) setHold(ctx context.Context, client *backup.Client, message str
 	if err := client.Hold(ctx, v1beta1.HoldManual, message); err != nil {
 		return err
 	}
-	p.say("Remuda is on hold.")
+	p.confirmed("Remuda is on hold.")
 	return nil
 }
 
@@ -88,7 +88,7 @@ func (p *plugin) releaseHold(ctx context.Context, client *backup.Client, confirm
 	default:
 		p.printPreview(preview)
 	}
-	if preview.Hold == "" {
+	if preview.Hold == "" || p.dryRun {
 		return nil
 	}
 	if (err != nil || preview.Acts()) && !confirmed && !p.confirm("Release the hold?") {

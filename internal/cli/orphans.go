@@ -44,7 +44,7 @@ func (p *plugin) orphansCommand() *cobra.Command {
 		RunE:  p.connected(func(ctx context.Context, args []string) error { return p.removeOrphans(ctx, args, evenIfNode) }),
 	}
 	remove.Flags().BoolVar(&evenIfNode, "even-if-node", false, "Destroy an orphan although it still has a Node, which is not drained")
-	command.AddCommand(remove)
+	command.AddCommand(p.withDryRun(remove))
 	return command
 }
 
@@ -104,7 +104,7 @@ func (p *plugin) removeOrphans(ctx context.Context, names []string, evenIfNode b
 		if err := retry.RetryOnConflict(retry.DefaultBackoff, func() error { return p.requestRemoval(ctx, o) }); err != nil {
 			return err
 		}
-		p.say("%s will be destroyed", o.ProviderID)
+		p.confirmed("%s will be destroyed", o.ProviderID)
 	}
 	return nil
 }

@@ -38,8 +38,9 @@ func (p *plugin) rolloutCommand() *cobra.Command {
 	undo.Flags().Int64Var(&wanted, "to-revision", 0, "The revision to restore; 0 is the one before this")
 
 	command := &cobra.Command{Use: "rollout", Short: "Follow and steer the rollout of a MachineDeployment", Args: cobra.NoArgs, RunE: func(c *cobra.Command, _ []string) error { return c.Help() }}
-	command.AddCommand(status, undo,
-		p.withOutput(p.deploymentCommand("history", "List the revisions", p.rolloutHistory)),
+	command.AddCommand(status, p.withOutput(p.deploymentCommand("history", "List the revisions", p.rolloutHistory)))
+	for _, writing := range []*cobra.Command{
+		undo,
 		p.deploymentCommand("pause", "Start no more replacements", func(ctx context.Context, d *v1beta1.MachineDeployment) error {
 			return p.done(deploymentKind, d.Name, "paused", revision.SetPaused(ctx, p.remuda, d.Namespace, d.Name, true))
 		}),
@@ -49,7 +50,9 @@ func (p *plugin) rolloutCommand() *cobra.Command {
 		p.deploymentCommand("restart", "Replace every Machine, within the budgets", func(ctx context.Context, d *v1beta1.MachineDeployment) error {
 			return p.done(deploymentKind, d.Name, "restarted", revision.Restart(ctx, p.remuda, d.Namespace, d.Name, time.Now()))
 		}),
-	)
+	} {
+		command.AddCommand(p.withDryRun(writing))
+	}
 	return command
 }
 
@@ -73,7 +76,7 @@ func (p *plugin) deploymentCommand(verb, short string, run func(context.Context,
 // done confirms an action as kubectl does, unless it failed.
 func (p *plugin) done(k kind, name, what string, err error) error {
 	if err == nil {
-		p.say("%s/%s %s", k.name, name, what)
+		p.confirmed("%s/%s %s", k.name, name, what)
 	}
 	return err
 }

@@ -36,7 +36,7 @@ func (p *plugin) storeCommand() *cobra.Command {
 		}),
 	})
 	var options backup.RecoveryOptions
-	var confirmed bool
+	var confirmed, dryRun bool
 	recovery := &cobra.Command{
 		Use:   "recover",
 		Short: "Start Remuda's etcd again after it has lost its quorum for good",
@@ -44,7 +44,7 @@ func (p *plugin) storeCommand() *cobra.Command {
 			"It starts from the most advanced member that still runs, or else from the backup in the cluster. Remuda is then on hold.",
 		Args: cobra.NoArgs,
 		RunE: p.withBackup(func(ctx context.Context, client *backup.Client, _ []string) error {
-			return p.recoverStore(ctx, client, options, confirmed)
+			return p.recoverStore(ctx, client, options, confirmed, dryRun)
 		}),
 	}
 	flags := recovery.Flags()
@@ -52,6 +52,7 @@ func (p *plugin) storeCommand() *cobra.Command {
 	flags.BoolVar(&options.FromBackup, "from-backup", false, "Start from the backup in the cluster, even if there is a quorum")
 	flags.DurationVar(&options.Timeout, "timeout", 30*time.Second, "How long to wait for members that do not answer")
 	flags.BoolVarP(&confirmed, "yes", "y", false, "Do not ask")
+	flags.BoolVar(&dryRun, "dry-run", false, "Ask the members, say what a recovery would start from, and stop")
 	recovery.MarkFlagsMutuallyExclusive("from", "from-backup")
 	command.AddCommand(recovery)
 	return command
@@ -89,7 +90,7 @@ func describeBackup(status backup.StoreStatus) string {
 	return fmt.Sprintf("The backup in the cluster is %s old, and has %d Machines. %s", age(metav1.NewTime(status.Backup.TakenAt)), status.Backup.Objects["Machine"], currency)
 }
 
-func (p *plugin) recoverStore(ctx context.Context, client *backup.Client, options backup.RecoveryOptions, confirmed bool) error {
+func (p *plugin) recoverStore(ctx context.Context, client *backup.Client, options backup.RecoveryOptions, confirmed, dryRun bool) error {
 	p.note("Asking the members what their disks contain…")
 	recovery, err := client.PlanRecovery(ctx, options)
 	if err != nil {
@@ -111,6 +112,10 @@ func (p *plugin) recoverStore(ctx context.Context, client *backup.Client, option
 	}
 	if len(recovery.Silent) > 0 {
 		p.say("These did not answer, and any later changes that they have will be lost: %s.", harmless(strings.Join(recovery.Silent, ", ")))
+	}
+	if dryRun {
+		p.say("This was a dry run, and nothing was recovered.")
+		return nil
 	}
 	if !confirmed && !p.confirm("Recover?") {
 		return errors.New("nothing was changed; give --yes to recover")

@@ -9,9 +9,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	machinesummary "github.com/remuda-io/remuda/pkg/apis/machine/summary"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -29,6 +31,7 @@ type branch struct {
 	Children []*branch `json:"children,omitempty"`
 
 	uid, owner types.UID
+	labels     labels.Set
 	failed     bool
 	// retired is true of a deployment's set that has no Machines and wants none.
 	retired bool
@@ -124,7 +127,7 @@ func graft(branches []*branch) (roots []*branch) {
 
 func newBranch(kind string, object metav1.Object, conditions []metav1.Condition) *branch {
 	b := &branch{
-		Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), Created: object.GetCreationTimestamp(), uid: object.GetUID(),
+		Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), Created: object.GetCreationTimestamp(), uid: object.GetUID(), labels: object.GetLabels(),
 		Ready: meta.IsStatusConditionTrue(conditions, v1beta1.ConditionReady), Waits: waitsOf(conditions),
 	}
 	if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
@@ -158,7 +161,13 @@ func machineBranch(m *v1beta1.Machine) *branch {
 		}
 		b.Children = []*branch{{Kind: "Node", Name: node.Name, Ready: b.Ready, State: state}}
 	}
-	b.Ready = b.Ready && m.DeletionTimestamp == nil
+	b.Ready = machinesummary.Readiness(m).Status == metav1.ConditionTrue && m.DeletionTimestamp == nil
+	if m.Phase() == v1beta1.PhaseRunning && !b.Ready {
+		b.State = "NotReady"
+		if state := m.Status.InstanceState; state != "" && state != v1beta1.InstanceRunning {
+			b.State = string(state)
+		}
+	}
 	b.Waits = machineWaits(m, b.Waits)
 	return b
 }

@@ -36,7 +36,7 @@ func (p *plugin) uninstallCommand() *cobra.Command {
 		RunE: p.connected(func(ctx context.Context, _ []string) error { return p.uninstall(ctx, keepInstances) }),
 	}
 	command.Flags().BoolVar(&keepInstances, "keep-instances", false, "Go ahead although Machines exist; their instances and Nodes run on, unmanaged")
-	return command
+	return p.withDryRun(command)
 }
 
 func (p *plugin) uninstall(ctx context.Context, keepInstances bool) error {
@@ -73,7 +73,7 @@ func (p *plugin) uninstall(ctx context.Context, keepInstances bool) error {
 	if err := p.freeSecrets(ctx); err != nil {
 		return err
 	}
-	p.say("Remuda is uninstalled. The data of its etcd remains, and so do its backup and your Secrets in the namespace %s.", v1beta1.SystemNamespace)
+	p.confirmed("Remuda is uninstalled. The data of its etcd remains, and so do its backup and your Secrets in the namespace %s.", v1beta1.SystemNamespace)
 	if release != "" {
 		p.say("To forget its Helm release too: helm uninstall %s -n %s", release, v1beta1.SystemNamespace)
 	}
@@ -127,6 +127,9 @@ func runsPods(object *unstructured.Unstructured) bool {
 func (p *plugin) delete(ctx context.Context, object *unstructured.Unstructured) error {
 	client := p.clientFor(object)
 	if err := client.Delete(ctx, object.GetName(), metav1.DeleteOptions{}); apierrors.IsNotFound(err) {
+		return nil
+	} else if err == nil && p.dryRun {
+		p.confirmed("%s/%s deleted", object.GetKind(), object.GetName())
 		return nil
 	} else if err != nil || !runsPods(object) {
 		return err

@@ -16,11 +16,14 @@ type wait struct {
 	Reason  string      `json:"reason"`
 	Message string      `json:"message"`
 	Since   metav1.Time `json:"since,omitzero"`
-	// Advice is what to do, where the message does not say.
+	// Advice is what the caller of why can do, where the message does not say.
 	Advice string `json:"advice,omitempty"`
+
+	// condition is the type of the one that reports it, if any does.
+	condition string
 }
 
-var unseen = wait{Reason: v1beta1.ReasonNotSeen, Message: "the controller-manager has not acted on the latest spec", Advice: "If this lasts, run kubectl remuda doctor."}
+var unseen = wait{Reason: v1beta1.ReasonNotSeen, Message: "the controller-manager has not acted on the latest spec"}
 
 // waitConditions lists, the most telling first, the conditions that can report a wait, with the status that does not.
 var waitConditions = []struct {
@@ -45,21 +48,6 @@ var waitConditions = []struct {
 	{v1beta1.ConditionDrifted, metav1.ConditionFalse},
 }
 
-var advice = map[string]string{
-	v1beta1.ReasonNoCapacity:               "Remuda retries. Give the pool more zones or fallbacks, or choose another size.",
-	v1beta1.ReasonQuota:                    "Raise the quota, or free some. Remuda then continues automatically.",
-	v1beta1.ReasonUnauthorized:             "Correct the account's Secret, or its permissions in the cloud. A changed Secret is tried at once.",
-	v1beta1.ReasonAccountUnavailable:       "See kubectl describe cloudaccounts.",
-	v1beta1.ReasonCloudError:               "Remuda retries. If this lasts, check the cloud's own status.",
-	v1beta1.ReasonInvalidConfig:            "Correct the pool's template. A Machine that has no pool must be deleted and created again.",
-	v1beta1.ReasonInstanceVanished:         "A pool replaces it. A Machine that has no pool must be deleted and created again.",
-	v1beta1.ReasonProgressDeadlineExceeded: "Correct the template, or go back with kubectl remuda rollout undo.",
-	v1beta1.ReasonRevisionFailed:           "Correct the template, or go back for good with kubectl remuda rollout undo.",
-	v1beta1.ReasonVersionFailed:            "An administrator can correct the class, BootImage or profile, or take the edit back.",
-	v1beta1.ReasonWaitingForNode:           "If this lasts, check that the instance can reach the API server, and run kubectl remuda doctor.",
-	v1beta1.ReasonNodeNotReady:             "kubectl remuda reboot restarts the instance, and kubectl remuda replace gets a new one.",
-}
-
 func waitsOf(conditions []metav1.Condition) []wait {
 	var waits []wait
 	for _, kind := range waitConditions {
@@ -68,7 +56,7 @@ func waitsOf(conditions []metav1.Condition) []wait {
 			continue
 		}
 		if !slices.ContainsFunc(waits, func(w wait) bool { return w.Message == c.Message }) {
-			waits = append(waits, wait{Reason: c.Reason, Message: c.Message, Since: c.LastTransitionTime, Advice: advice[c.Reason]})
+			waits = append(waits, wait{Reason: c.Reason, Message: c.Message, Since: c.LastTransitionTime, condition: c.Type})
 		}
 	}
 	return waits
@@ -88,7 +76,6 @@ func machineWaits(m *v1beta1.Machine, waits []wait) []wait {
 		report := wait{Reason: v1beta1.ReasonBooting, Message: "the boot script is at " + boot.Step, Since: boot.ReportedAt}
 		if boot.Failed {
 			report.Reason, report.Message = v1beta1.ReasonBootFailed, fmt.Sprintf("failed at %s: %s", boot.Step, strings.TrimSpace(boot.Output))
-			report.Advice = "Remove the cause. If the instance does not join then, delete the Machine."
 		}
 		waits = append([]wait{report}, slices.DeleteFunc(waits, func(w wait) bool { return w.Reason == v1beta1.ReasonWaitingForNode })...)
 	}

@@ -1,34 +1,70 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 func (p *plugin) whyCommand() *cobra.Command {
-	return p.withOutput(&cobra.Command{
-		Use:               "why NAME",
+	return p.withOutput(p.withAllNamespaces(&cobra.Command{
+		Use:               "why [NAME]",
 		Short:             "Say what a Machine, Node or pool waits for, and what to do",
-		Example:           "  kubectl remuda why workers\n  kubectl remuda why node/workers-x7k2m9qd",
-		Args:              cobra.ExactArgs(1),
+		Long:              "Say what a Machine, Node or pool waits for, and what to do.\n\nWithout a name, it lists everything that waits.",
+		Example:           "  kubectl remuda why workers\n  kubectl remuda why node/workers-x7k2m9qd\n  kubectl remuda why -A",
+		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: p.complete(deploymentKind, setKind, machineKind),
 		RunE: p.connected(func(ctx context.Context, args []string) error {
-			found, err := p.findBranch(ctx, args[0])
-			if err != nil {
+			answers, err := p.explainAll(ctx, args)
+			switch {
+			case err != nil:
 				return err
+			case len(args) == 1:
+				return p.result(answers[0], func() { p.printExplanation(answers[0]) })
 			}
-			answer := explain(found)
-			return p.result(answer, func() { p.printExplanation(found, answer) })
+			return p.result(answers, func() {
+				if len(answers) == 0 {
+					p.say("Nothing waits %s.", p.where())
+				}
+				for i, answer := range answers {
+					if i > 0 {
+						p.say("")
+					}
+					p.printExplanation(answer)
+				}
+			})
 		}),
-	})
+	}))
+}
+
+// explainAll explains the object that an argument names, or without one all that wait for something.
+func (p *plugin) explainAll(ctx context.Context, args []string) ([]explanation, error) {
+	roots, err := p.readRoots(ctx, args)
+	answers, access := []explanation{}, map[string]func(permission) bool{}
+	for _, root := range roots {
+		if answer := explain(root); len(answer.Causes) > 0 || len(args) == 1 {
+			if access[root.Namespace] == nil {
+				access[root.Namespace] = p.access(ctx, root.Namespace)
+			}
+			answer.advise(access[root.Namespace])
+			answers = append(answers, answer)
+		}
+	}
+	return answers, err
 }
 
 // findBranch returns the object that an argument names, with its descendants. A Node stands for its Machine.
 func (p *plugin) findBranch(ctx context.Context, argument string) (*branch, error) {
+	if p.everywhere {
+		return nil, errors.New("give either a name or -A")
+	}
 	k, name, err := p.find(ctx, argument, machineKind, deploymentKind, setKind, controlPlaneKind, nodeKind)
 	if err != nil {
 		return nil, err
@@ -57,6 +93,8 @@ type explanation struct {
 	Name      string  `json:"name"`
 	State     string  `json:"state"`
 	Causes    []cause `json:"causes"`
+
+	tone tone
 }
 
 // cause is a wait of the object itself, or one that some of its Machines share.
@@ -66,7 +104,7 @@ type cause struct {
 }
 
 func explain(root *branch) explanation {
-	answer := explanation{Kind: root.Kind, Namespace: root.Namespace, Name: root.Name, State: root.State, Causes: []cause{}}
+	answer := explanation{Kind: root.Kind, Namespace: root.Namespace, Name: root.Name, State: root.State, Causes: []cause{}, tone: root.tone()}
 	for _, w := range root.Waits {
 		answer.Causes = append(answer.Causes, cause{wait: w})
 	}
@@ -85,11 +123,26 @@ func explain(root *branch) explanation {
 		}
 	}
 	gather(root.Children)
+	slices.SortStableFunc(answer.Causes, func(a, b cause) int { return cmp.Compare(a.distance(), b.distance()) })
 	return answer
 }
 
-func (p *plugin) printExplanation(b *branch, answer explanation) {
-	p.say("%s %s/%s: %s", answer.Kind, answer.Namespace, answer.Name, p.toned(b.tone(), answer.State))
+// symptoms follow from other causes, or are the ordinary course of things. The later ones say least.
+var symptoms = []string{
+	v1beta1.ReasonProgressDeadlineExceeded, v1beta1.ReasonRolling, v1beta1.ReasonScaling, v1beta1.ReasonSurgeLimit, v1beta1.ReasonMachinesUnavailable,
+	v1beta1.ReasonSurplusMachines, v1beta1.ReasonWaitingForReplacement,
+}
+
+// distance is 0 for a cause that stands by itself.
+func (c cause) distance() int {
+	if c.condition == v1beta1.ConditionDrifted {
+		return len(symptoms) + 1
+	}
+	return slices.Index(symptoms, c.Reason) + 1
+}
+
+func (p *plugin) printExplanation(answer explanation) {
+	p.say("%s %s/%s: %s", answer.Kind, answer.Namespace, answer.Name, p.toned(answer.tone, answer.State))
 	if len(answer.Causes) == 0 {
 		p.say("It waits for nothing.")
 	}

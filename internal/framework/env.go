@@ -32,7 +32,9 @@ type Env struct {
 	SystemInformers kubeinformers.SharedInformerFactory
 
 	Recorder record.EventRecorder
-	Clock    clock.WithTicker
+	// History takes a pool's events about its Machines, which are too many to share Recorder's limits.
+	History record.EventRecorder
+	Clock   clock.WithTicker
 	// Leading reports whether the lease is held. The clients above check that themselves before a write.
 	Leading func() bool
 }

@@ -32,6 +32,7 @@ func (e *Env) Register() error {
 	// Several controllers read these, and any that watches them may be turned off.
 	kinds := e.Informers.Machine().V1beta1()
 	kinds.CloudAccounts().Informer()
+	kinds.ControlPlaneMachineSets().Informer()
 	kinds.FleetConfigs().Informer()
 	kinds.MachineClasses().Informer()
 	kinds.MachineDeployments().Informer()

@@ -6,7 +6,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 )
 
-// Metrics contains the metrics of Workers. Those of their queues have client-go's usual names, but are
+// Metrics contains the metrics of Workers, and the counters of pools. Those of the queues have client-go's usual names, but are
 // kept here, because the library cannot drop the series of a queue that has gone.
 var Metrics = prometheus.NewRegistry()
 

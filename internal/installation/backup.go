@@ -33,6 +33,10 @@ const (
 	ManifestKey = "manifest"
 )
 
+// RecordKind outlives its namespace as a matter of course. A backup lists such a record as quarantined, so that it
+// does not pass to a new tenant, and no summary counts it so.
+const RecordKind = "MachineRecord"
+
 // Backup is all objects as of one instant. They stay as text, so that a plugin older than the server loses no field.
 type Backup struct {
 	Format         string            `json:"format"`

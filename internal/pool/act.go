@@ -31,12 +31,18 @@ var setKind = v1beta1.SchemeGroupVersion.WithKind("MachineSet")
 // createMachines doubles the batch from one, so that a pool whose creates are all rejected asks once.
 func (sc *scope) createMachines(ctx context.Context) error {
 	expected := sc.expectationsOf(sc.Current)
-	waiting := sc.plan.create[:min(len(sc.plan.create), writesPerReconcile)]
+	var waiting []*v1beta1.Machine
+	replacement := sc.replacementOrigin()
+	for i, at := range sc.plan.create[:min(len(sc.plan.create), writesPerReconcile)] {
+		m := newMachine(sc.Current, at, sc.options.pins)
+		v1beta1.SetOrigin(m, v1beta1.HistoryEntry{Origin: sc.creationOrigin(i, replacement)})
+		waiting = append(waiting, m)
+	}
 	for size := 1; len(waiting) > 0; size *= 2 {
 		batch := waiting[:min(size, len(waiting))]
 		waiting = waiting[len(batch):]
-		err := inParallel(ctx, batch, func(at placement) error {
-			created, err := sc.env.Remuda.MachineV1beta1().Machines(sc.Current.Namespace).Create(ctx, newMachine(sc.Current, at, sc.options.pins), metav1.CreateOptions{})
+		err := inParallel(ctx, batch, func(m *v1beta1.Machine) error {
+			created, err := sc.env.Remuda.MachineV1beta1().Machines(sc.Current.Namespace).Create(ctx, m, metav1.CreateOptions{})
 			if err == nil {
 				expected.expectCreate(created)
 			} else if !turnedDown(err) {

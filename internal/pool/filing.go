@@ -108,6 +108,7 @@ func (sc *scope) ask(ctx context.Context, confirm func(context.Context, []*disru
 		creation.Refused = (*disruption.Wait)(sc.options.blocker)
 	}
 	filing := sc.planner.file(sc.Key(), creation)
+	sc.attribute(filing.Requests)
 	for _, r := range filing.Requests {
 		r.Blocker = (*disruption.Wait)(sc.forbids(r))
 	}

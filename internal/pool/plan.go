@@ -221,7 +221,7 @@ func (p *planner) allowed(wanted int) int {
 // grow completes the plan. The answers are in the order of p.leaving, and may end before it does.
 func (p *planner) grow(outcome *disruption.Outcome) plan {
 	staying, present := perZone(p.staying), perZone(p.staying)
-	living, surged := len(p.staying), 0
+	living := len(p.staying)
 	for i, d := range p.leaving {
 		verdict := disruption.Waits
 		if i < len(outcome.Answers) {
@@ -235,13 +235,14 @@ func (p *planner) grow(outcome *disruption.Outcome) plan {
 			living++
 			present[d.zone]++
 			if verdict == disruption.SurgeFirst {
-				surged++
+				p.surged = append(p.surged, d.member)
 			} else if !d.covered {
 				staying[d.zone]++
 			}
 		}
 	}
-	wanted := max(0, p.replicas-living) + surged
+	p.missing = max(0, p.replicas-living)
+	wanted := p.missing + len(p.surged)
 	p.create = p.place(min(p.allowed(wanted), p.surge()), staying, present)
 	p.lacking = max(wanted, max(0, p.replicas-len(p.living()))+p.waitingToStart()) - len(p.create)
 	p.replacing = outcome.Replacing

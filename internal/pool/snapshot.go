@@ -106,6 +106,10 @@ type backoffLimit struct {
 type plan struct {
 	create []placement
 	delete []*member
+	// missing counts the Machines that the pool is short of, and surged are those whose replacements come first.
+	// create serves them in that order.
+	missing int
+	surged  []*member
 	// lacking counts the Machines that the pool wants, and may not create yet.
 	lacking int
 	// replacing counts the voluntary replacements that are under way once the plan is applied.

@@ -167,6 +167,9 @@ func (sc *scope) writeStatus(blocker *framework.Blocker) {
 	status.PendingRemovals = slices.DeleteFunc(status.PendingRemovals, func(removal v1beta1.PendingRemoval) bool { return !present[removal.UID] })
 
 	wanted := ptr.Deref(sc.Spec.Replicas, 1)
+	if status.Replicas == wanted {
+		status.PendingResizes = nil
+	}
 	switch progress := fmt.Sprintf("%d of %d Machines are available", status.AvailableReplicas, wanted); {
 	case sc.Object.GetDeletionTimestamp() != nil:
 		sc.SetCondition(v1beta1.ConditionReady, false, *framework.Blockerf(v1beta1.ReasonPoolDeleting, "The pool is being deleted, and has %d Machines left", len(sc.members)))

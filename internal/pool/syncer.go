@@ -138,8 +138,10 @@ type scope struct {
 	poolState
 	options  placementOptions
 	occupied map[types.UID]bool
-	planner  *planner
-	plan     plan
+	// origins says, of each Machine that the gate has been asked about, who is behind that.
+	origins map[types.UID]v1beta1.Origin
+	planner *planner
+	plan    plan
 	// wait is Outcome's, and recheck is when to ask the gate again although it will not say so.
 	wait    *framework.Blocker
 	recheck time.Duration
@@ -164,14 +166,14 @@ func (s *Syncer) Sync(ctx context.Context, pool *Pool) (*Outcome, error) {
 	steering := s.steer(ctx, pool)
 	stored := pool.Status.DeepCopy()
 	p := s.computePlan(pool, stored)
-	if s.preview != nil {
-		s.preview(pool.Object, p.forecast())
-		return nil, nil
-	}
 	if read, err := p.readLiveIfNeeded(ctx); err != nil {
 		return nil, err
 	} else if read {
 		p = s.computePlan(pool, stored)
+	}
+	if s.preview != nil {
+		s.preview(pool.Object, p.forecast())
+		return nil, nil
 	}
 	if !p.options.frozen {
 		if err := steering.claim(ctx, p.planner); err != nil {

@@ -70,7 +70,7 @@ func newCommand() *cobra.Command {
 	flags.StringVar(&vms.StoragePool, "libvirt-pool", "default", "libvirt's storage pool for the VMs' disks")
 	flags.StringVar(&vms.Network, "libvirt-network", "default", "libvirt's virtual network for the VMs")
 
-	command.AddCommand(&cobra.Command{
+	command.AddCommand(faultCommand(&options.Dir), &cobra.Command{
 		Use: "cloud", Short: "Print the vCenter simulator's own list of VMs, and its count of Remuda's calls", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			report, err := ReadVCenter(command.Context(), options.Dir)

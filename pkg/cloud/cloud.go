@@ -18,7 +18,7 @@ type Provider interface {
 }
 
 // Cloud serves one account. Its methods are called concurrently, though never two at once for one
-// key, and none waits for a task of the cloud.
+// key, apart from ConsoleOutput, and none waits for a task of the cloud.
 type Cloud interface {
 	// Ensure takes the next steps towards a complete, running instance, and is called until it is done.
 	// It tags whatever it creates, in the call that creates it, and picks up what an earlier call left. It
@@ -81,6 +81,23 @@ type Adopter interface {
 // Rebooter is a Cloud that can restart an instance, and start one that is stopped.
 type Rebooter interface {
 	Reboot(context.Context, Ref) error
+}
+
+// ConsoleReader is a Cloud that keeps what an instance writes to its serial console.
+type ConsoleReader interface {
+	// ConsoleOutput returns that text, or at least its last MaxConsoleBytes. It reads only an instance that carries
+	// the Ref's tags. Remuda removes secrets from the text.
+	ConsoleOutput(context.Context, Ref) ([]byte, error)
+}
+
+// MaxConsoleBytes is how much of the end of a console's output is shown.
+const MaxConsoleBytes = 128 << 10
+
+// Checker is a Cloud that can tell whether Ensure would find what a config names.
+type Checker interface {
+	// Check creates and changes nothing. It lists in a word each what it has found in order, such as "image" and
+	// "network". The Ref is that of no Machine.
+	Check(context.Context, Ref) (checked []string, err error)
 }
 
 // LoadBalancer is a Cloud that can put an instance in the load balancers that its config names. Both

@@ -7,6 +7,7 @@ import (
 	"github.com/remuda-io/remuda/internal/account"
 	"github.com/remuda-io/remuda/internal/controller/autoscaler"
 	"github.com/remuda-io/remuda/internal/controller/cloudaccount"
+	"github.com/remuda-io/remuda/internal/controller/cloudquery"
 	"github.com/remuda-io/remuda/internal/controller/controlplane"
 	"github.com/remuda-io/remuda/internal/controller/csr"
 	"github.com/remuda-io/remuda/internal/controller/disruption"
@@ -57,9 +58,10 @@ func fromEnv(build func(*framework.Env) (framework.Controller, error)) func(part
 }
 
 var controllerSpecs = []controllerSpec{
-	// It opens the connections through which the next three reach their clouds.
+	// It opens the connections through which the next four reach their clouds.
 	{name: "cloudaccount", callsProviders: true, required: true, build: func(p parts) (framework.Controller, error) { return cloudaccount.New(p.env, p.accounts) }},
 	{name: "machine", callsProviders: true, build: func(p parts) (framework.Controller, error) { return machine.New(p.env, p.accounts, p.joiner, p.guard) }},
+	{name: "cloudquery", callsProviders: true, build: func(p parts) (framework.Controller, error) { return cloudquery.New(p.env, p.accounts) }},
 	{name: "machineclass", callsProviders: true, build: func(p parts) (framework.Controller, error) { return machineclass.New(p.env, p.accounts) }},
 	{name: "nodeshape", callsProviders: true, build: func(p parts) (framework.Controller, error) { return nodeshape.New(p.env, p.accounts) }},
 

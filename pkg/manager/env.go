@@ -55,16 +55,30 @@ func newEnv(ctx context.Context, config *rest.Config, leading func() bool) (*fra
 
 	events := record.NewBroadcaster(record.WithContext(ctx))
 	events.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: kube.CoreV1().Events("")})
+	// The defaults would merge a pool's tenth event with the next, and drop all after the 25th.
+	history := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{BurstSize: historyBurst, QPS: 1, KeyFunc: eachItsOwn}))
+	history.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: kube.CoreV1().Events("")})
+
 	env := &framework.Env{
 		Config: config, Kube: kube, Remuda: remuda,
 		Informers:       informers.NewSharedInformerFactoryWithOptions(remuda, 0, informers.WithTransform(slim)),
 		KubeInformers:   kubeinformers.NewSharedInformerFactoryWithOptions(kube, 0, kubeinformers.WithTransform(slim)),
 		SystemInformers: kubeinformers.NewSharedInformerFactoryWithOptions(kube, 0, kubeinformers.WithTransform(slim), kubeinformers.WithNamespace(v1beta1.SystemNamespace)),
 		Recorder:        events.NewRecorder(scheme, corev1.EventSource{Component: component}),
+		History:         history.NewRecorder(scheme, corev1.EventSource{Component: component}),
 		Clock:           clock.RealClock{},
 		Leading:         leading,
 	}
-	return env, events.Shutdown, env.Register()
+	return env, func() { events.Shutdown(); history.Shutdown() }, env.Register()
+}
+
+// historyBurst is how many events about its Machines a pool gets at once. After that it gets one a second.
+const historyBurst = 500
+
+// eachItsOwn makes no two events similar.
+func eachItsOwn(event *corev1.Event) (group, member string) {
+	group, member = record.EventAggregatorByReasonFunc(event)
+	return group + member, member
 }
 
 // slim drops from cached objects what is large and never read. A write without managed fields keeps the stored ones.

@@ -20,7 +20,7 @@ func TestBootOutputLosesSecretsAndKeepsTheCause(t *testing.T) {
 		"+ register --activationkey k1 PASSWORD=k2":          "+ register --activationkey [redacted] PASSWORD=[redacted]",
 		"a\n-----BEGIN EC PRIVATE KEY-----\nMHc":             "a\n[redacted]",
 		"MHc\n-----END EC PRIVATE KEY-----\nb":               "[redacted]\nb",
-		"\x1b[2Jcleared\r":                                   "[2Jcleared",
+		"\x1b[2Jcleared\r":                                   "cleared",
 		strings.Repeat("é", maxBootOutput) + "x":             strings.Repeat("é", maxBootOutput/2-1) + "x",
 	} {
 		if got := printable([]byte(output)); got != want {

@@ -34,6 +34,7 @@ func cloudAccountKind() anyKind {
 		},
 		validate:       validation.ValidateCloudAccount,
 		validateUpdate: validation.ValidateCloudAccountUpdate,
+		beforeUpdate:   recordOrphanRemovals,
 		warnOnUpdate:   forecastOrphanRemoval,
 		warnings: func(a account) []string {
 			if a.Spec.SecretRef != nil && strings.HasPrefix(a.Spec.Endpoint, "http:") {

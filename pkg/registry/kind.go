@@ -21,7 +21,7 @@ type kind[T Object] struct {
 	namespaced bool
 	// shortNames start with one that no other project uses, which is the one to give in advice.
 	shortNames []string
-	// columns go between NAME and AGE, or after AGE if they are wide.
+	// columns go between NAME and AGE, or after AGE if they are wide or trailing.
 	columns []column[T]
 	// fields are the field selectors, beside name and namespace.
 	fields map[string]func(T) string
@@ -42,7 +42,7 @@ type kind[T Object] struct {
 	// prepareStatus runs on status writes, after the spec has been reset.
 	prepareStatus func(object, old T)
 	// prepareDelete runs in the write that sets deletionTimestamp.
-	prepareDelete func(context.Context, T)
+	prepareDelete func(context.Context, *Registry, T)
 
 	// validate checks a whole object. On update, errors that the old object has too are dropped, so
 	// that a stricter release never blocks a deletion.
@@ -59,6 +59,10 @@ type kind[T Object] struct {
 	// warnOnUpdate says how many Machines a change to the spec replaces, or "". It is sent as a warning.
 	warnOnUpdate forecast[T]
 
+	// beforeUpdate runs once an update has been admitted, unless it is a dry run. Its error fails the update.
+	beforeUpdate func(ctx context.Context, r *Registry, object, old T) error
+	// readOnly serves the kind in place of its store, which then has no watch cache.
+	readOnly func(*store[T]) rest.Storage
 	// subresources are those beside status, scale and remove, by name. See newAction.
 	subresources func(*store[T]) map[string]rest.Storage
 }

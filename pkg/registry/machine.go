@@ -10,6 +10,7 @@ import (
 	"k8s.io/apiserver/pkg/warning"
 	"k8s.io/utils/ptr"
 
+	"github.com/remuda-io/remuda/pkg/apis/machine/summary"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/apis/machine/validation"
 )
@@ -31,6 +32,8 @@ func machineKind() anyKind {
 			textColumn("Node", "The Node, once it has joined.", node).wide(),
 			textColumn("ProviderID", "The instance's ID.", providerID).wide(),
 			textColumn("State", "The instance's state.", func(m machine) string { return string(m.Status.InstanceState) }).wide(),
+			textColumn("Ready", "Whether the instance runs, and its Node is Ready.", func(m machine) string { return string(summary.Readiness(m).Status) }).trailing(),
+			textColumn("Reason", "What is wrong, or what the Machine waits for.", func(m machine) string { return summary.Readiness(m).Reason }).trailing(),
 		},
 		fields: map[string]func(machine) string{
 			"status.phase":        phase,
@@ -44,12 +47,14 @@ func machineKind() anyKind {
 		prepareUpdate:  restoreMachineFields,
 		prepareStatus:  prepareMachineStatus,
 		prepareDelete:  prepareMachineDeletion,
+		beforeUpdate:   keepRecord,
 		validate:       validation.ValidateMachine,
 		validateUpdate: validation.ValidateMachineUpdate,
 		validateStatus: validation.ValidateMachineStatusUpdate,
 		subresources: func(s *store[machine]) map[string]rest.Storage {
 			return map[string]rest.Storage{
 				"bootreport": newAction(s, newBootReports().record),
+				"log":        newInquiry(s, s.registry.consoleLog),
 				"reboot":     newAction(s, requestReboot),
 				"replace":    newAction(s, requestReplace),
 			}
@@ -58,12 +63,12 @@ func machineKind() anyKind {
 }
 
 // requestReboot records a reboot, unless one is waiting already.
-func requestReboot(ctx context.Context, m *v1beta1.Machine, _ *v1beta1.RebootRequest) error {
+func requestReboot(ctx context.Context, m *v1beta1.Machine, request *v1beta1.RebootRequest) error {
 	if m.Spec.ProviderID == "" || m.Phase() == v1beta1.PhaseDeleting || m.Phase() == v1beta1.PhaseFailed {
 		return apierrors.NewConflict(v1beta1.Resource("machines"), m.Name, errors.New("it cannot reboot while it is "+string(m.Phase())))
 	}
 	if m.Status.Reboot == nil || m.Status.Reboot.HandledAt != nil {
-		m.Status.Reboot = &v1beta1.RebootStatus{RequestedAt: metav1.Now()}
+		m.Status.Reboot = &v1beta1.RebootStatus{RequestedAt: metav1.Now(), Origin: originOf(ctx, request.DeepCopy(), v1beta1.CauseReboot)}
 		warning.AddWarning(ctx, "", "rebooting the Machine "+m.Name+" stops its pods without a drain")
 	}
 	return nil
@@ -76,6 +81,7 @@ func requestReplace(ctx context.Context, m *v1beta1.Machine, _ *v1beta1.ReplaceR
 	}
 	if m.DeletionTimestamp == nil {
 		restore(&m.Status.ReplaceRequestedAt, ptr.To(metav1.Now()))
+		restore(&m.Status.ReplaceRequestedBy, userOf(ctx))
 		warnOfLoss(ctx, "replacing the Machine "+m.Name, m)
 	}
 	return nil

@@ -63,10 +63,33 @@ func prepareMachine(ctx context.Context, r *Registry, m *v1beta1.Machine) error 
 	instance := m.Spec.Provider.Summary()
 	m.Status.InstanceType = instance.InstanceType
 	m.Status.Region = cmp.Or(instance.Region, region)
-	m.Status.Zone = cmp.Or(instance.Zone, m.Spec.Zone)
+	if m.Status.Zone = instance.Zone; m.Status.Zone == "" && m.Spec.Zone != "" {
+		zones, err := r.zonesOf(ctx, m, class)
+		if err != nil {
+			return err
+		}
+		if !resolve.OnlyAName(zones, m.Spec.Zone) {
+			m.Status.Zone = m.Spec.Zone
+		}
+	}
 	m.Status.Capacity = resolve.Capacity(&m.Spec, class)
 	m.Status.Phase = m.Phase()
 	return nil
+}
+
+// zonesOf returns the zones among which a Machine was placed, if its class or its set has any.
+func (r *Registry) zonesOf(ctx context.Context, m *v1beta1.Machine, class *v1beta1.MachineClass) ([]v1beta1.Zone, error) {
+	if class != nil {
+		return class.Spec.Zones, nil
+	}
+	if !ownedByPool(m) {
+		return nil, nil
+	}
+	set, err := Find[*v1beta1.MachineSet](ctx, r, request.NamespaceValue(ctx), metav1.GetControllerOfNoCopy(m).Name)
+	if set == nil {
+		return nil, err
+	}
+	return set.Spec.Zones, nil
 }
 
 // resolveClass copies the class into the spec, and returns it. A Machine from a dump or a backup has
@@ -178,14 +201,14 @@ func prepareMachineStatus(m, old *v1beta1.Machine) {
 }
 
 // prepareMachineDeletion records a cause for a deletion that the gate has not granted, in the write that starts it.
-func prepareMachineDeletion(ctx context.Context, m *v1beta1.Machine) {
+func prepareMachineDeletion(ctx context.Context, r *Registry, m *v1beta1.Machine) {
 	m.Status.Phase = v1beta1.PhaseDeleting
 	meta.RemoveStatusCondition(&m.Status.Conditions, v1beta1.ConditionDisruptionBlocked)
-	if m.DeletionGranted() {
-		return
+	if !m.DeletionGranted() {
+		origin := r.originOfDeletion(ctx, m)
+		m.Status.Disruption = &v1beta1.Disruption{
+			Cause: v1beta1.DisruptionDelete, Action: v1beta1.ActionDelete, RequestedBy: origin.RequestedBy, Message: origin.Message, GrantedAt: metav1.Now(),
+		}
 	}
-	m.Status.Disruption = &v1beta1.Disruption{Cause: v1beta1.DisruptionDelete, Action: v1beta1.ActionDelete, GrantedAt: metav1.Now()}
-	if user, known := request.UserFrom(ctx); known {
-		m.Status.Disruption.RequestedBy = user.GetName()
-	}
+	m.Record(v1beta1.HistoryDelete, time.Now(), m.Status.Disruption.Origin())
 }

@@ -130,7 +130,9 @@ func (s *store[T]) remove(ctx context.Context, object T, request *v1beta1.Remove
 	}
 	warnOfLoss(ctx, "removing the Machine "+machine.Name, machine)
 	*spec.Replicas--
-	status.PendingRemovals = append(status.PendingRemovals, v1beta1.PendingRemoval{Machine: machine.Name, UID: machine.UID})
+	status.PendingRemovals = append(status.PendingRemovals, v1beta1.PendingRemoval{
+		Machine: machine.Name, UID: machine.UID, Origin: originOf(ctx, request.DeepCopy(), string(v1beta1.DisruptionResize)),
+	})
 	return nil
 }
 

@@ -26,6 +26,7 @@ func kinds() []anyKind {
 	return []anyKind{
 		bootImageKind(),
 		cloudAccountKind(),
+		cloudQueryKind(),
 		clusterAutoscalerKind(),
 		controlPlaneMachineSetKind(),
 		fleetConfigKind(),
@@ -36,6 +37,7 @@ func kinds() []anyKind {
 		machineClassKind(),
 		machineDeploymentKind(),
 		machineHealthCheckKind(),
+		machineRecordKind(),
 		machineSetKind(),
 		operatingSystemProfileKind(),
 	}
@@ -55,6 +57,8 @@ type Options struct {
 	HostVersion func(context.Context) (string, error)
 	// TemplateChecks run on each Machine and template that is created, or whose instance changes.
 	TemplateChecks []TemplateCheck
+	// Retention bounds the MachineRecords.
+	Retention Retention
 }
 
 // Registry contains the stores of all kinds.
@@ -64,11 +68,16 @@ type Registry struct {
 	storage   map[string]rest.Storage
 	onDelete  func(Object)
 	admission admission.ValidationInterface
+	records   *recordStore
+	readers   ReadGuard
+	// queries limits, by namespace, the questions that are put to clouds.
+	queries *limiters
 }
 
 // New returns a Registry that has no stores until Open.
 func New(options Options) *Registry {
 	r := &Registry{options: options, kinds: map[reflect.Type]anyKind{}, storage: map[string]rest.Storage{}, onDelete: func(Object) {}}
+	r.queries = newLimiters(queryInterval, queryBurst)
 	for _, k := range kinds() {
 		r.kinds[k.goType()] = k
 	}

@@ -86,6 +86,7 @@ var samples = map[string]struct {
 }{
 	"bootimages":              {valid: "images: [{provider: aws, image: a}]", invalid: "images: [{provider: aws}]"},
 	"cloudaccounts":           {valid: "provider: simulated, endpoint: 'http://127.0.0.1:1'", invalid: "provider: none"},
+	"cloudqueries":            {valid: "account: lab", invalid: "account: ''"},
 	"clusterautoscalers":      {invalid: "engine: None", single: true},
 	"controlplanemachinesets": {valid: "replicas: 3, template: {spec: {kubernetesVersion: 1.34.3, role: ControlPlane, " + inline + "}}", invalid: "replicas: 4", single: true},
 	"fleetconfigs":            {invalid: "join: {cloudProvider: Other}", single: true},
@@ -103,6 +104,9 @@ var samples = map[string]struct {
 func TestEveryStorePassesTheGenericSuite(t *testing.T) {
 	_, etcd := etcdtest.NewUnsecuredEtcd3TestClientServer(t)
 	for _, k := range kinds() {
+		if k.plural() == "machinerecords" {
+			continue // they are read-only
+		}
 		sample, known := samples[k.plural()]
 		if !known {
 			t.Fatalf("samples has none of the %s", k.plural())

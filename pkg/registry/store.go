@@ -54,6 +54,9 @@ func (k *kind[T]) open(r *Registry, getter generic.RESTOptionsGetter) error {
 		ResetFieldsStrategy: main,
 		TableConvertor:      table[T](k.columns),
 	}}
+	if k.readOnly != nil {
+		getter = uncached{getter}
+	}
 	if err := s.CompleteWithOptions(&generic.StoreOptions{RESTOptions: getter, AttrFunc: k.attributes}); err != nil {
 		return err
 	}
@@ -61,7 +64,9 @@ func (k *kind[T]) open(r *Registry, getter generic.RESTOptionsGetter) error {
 	actions.UpdateStrategy = actionStrategy[T]{main}
 	s.actions = &actions
 
-	r.storage[k.resource] = s
+	if r.storage[k.resource] = s; k.readOnly != nil {
+		r.storage[k.resource] = k.readOnly(s)
+	}
 	if part(s.New(), "Status").IsValid() {
 		status := *s.Store
 		status.UpdateStrategy, status.ResetFieldsStrategy = statusStrategy[T]{main}, statusStrategy[T]{main}
@@ -70,6 +75,7 @@ func (k *kind[T]) open(r *Registry, getter generic.RESTOptionsGetter) error {
 	if k.pool != nil {
 		r.storage[k.resource+"/scale"] = scaleREST[T]{s}
 		r.storage[k.resource+"/remove"] = newAction(s, s.remove)
+		r.storage[k.resource+"/check"] = newInquiry(s, s.check)
 	}
 	if k.subresources != nil {
 		for name, subresource := range k.subresources(s) {
@@ -103,7 +109,19 @@ func (s *store[T]) Create(ctx context.Context, object runtime.Object, validate r
 
 func (s *store[T]) Update(ctx context.Context, name string, info rest.UpdatedObjectInfo, create rest.ValidateObjectFunc,
 	update rest.ValidateObjectUpdateFunc, forceCreate bool, options *metav1.UpdateOptions) (runtime.Object, bool, error) {
-	return s.Store.Update(ctx, name, skew.KeepUnknown(ctx, info), create, s.ifStillAsExpanded(update), forceCreate, options)
+	return s.Store.Update(ctx, name, skew.KeepUnknown(ctx, info), create, s.guardUpdate(s.ifStillAsExpanded(update), options), forceCreate, options)
+}
+
+func (s *store[T]) guardUpdate(admit rest.ValidateObjectUpdateFunc, options *metav1.UpdateOptions) rest.ValidateObjectUpdateFunc {
+	if s.kind.beforeUpdate == nil || len(options.DryRun) > 0 {
+		return admit
+	}
+	return func(ctx context.Context, object, old runtime.Object) error {
+		if err := admit(ctx, object, old); err != nil {
+			return err
+		}
+		return s.kind.beforeUpdate(ctx, s.registry, object.(T), old.(T))
+	}
 }
 
 // Watch rejects a version that the store has not reached. The client saw it in a store that has since been
@@ -140,6 +158,7 @@ func (s *store[T]) guardDelete(admit rest.ValidateObjectFunc, options *metav1.De
 			return err
 		}
 		s.warnOfDelete(ctx, object.(T), options)
+		s.recordPoolDeletion(ctx, object.(T), options)
 		return nil
 	}
 }

@@ -84,10 +84,11 @@ func (s strategy[T]) beginCreate(ctx context.Context, object runtime.Object, _ *
 		}
 	}
 	s.kind.storeDefaults(typed)
+	s.kind.attributeCreate(ctx, typed)
 	return func(context.Context, bool) {}, nil
 }
 
-func (s strategy[T]) PrepareForUpdate(_ context.Context, object, old runtime.Object) {
+func (s strategy[T]) PrepareForUpdate(ctx context.Context, object, old runtime.Object) {
 	typed, was := object.(T), old.(T)
 	copyPart(object, old, "Status")
 	if s.kind.pool != nil {
@@ -106,12 +107,13 @@ func (s strategy[T]) PrepareForUpdate(_ context.Context, object, old runtime.Obj
 	if SpecChanged(object, old) {
 		typed.SetGeneration(was.GetGeneration() + 1)
 	}
+	s.kind.attributeUpdate(ctx, typed, was)
 }
 
 // CheckGracefulDelete is the library's only call before the write that starts a deletion. No kind has a grace period.
 func (s strategy[T]) CheckGracefulDelete(ctx context.Context, object runtime.Object, _ *metav1.DeleteOptions) bool {
 	if s.kind.prepareDelete != nil {
-		s.kind.prepareDelete(ctx, object.(T))
+		s.kind.prepareDelete(ctx, s.registry, object.(T))
 	}
 	return false
 }
@@ -182,6 +184,7 @@ func (statusStrategy[T]) GetResetFields() map[fieldpath.APIVersion]*fieldpath.Se
 func (s statusStrategy[T]) PrepareForUpdate(_ context.Context, object, old runtime.Object) {
 	copyPart(object, old, "Spec")
 	metav1.ResetObjectMetaForStatus(object.(T), old.(T))
+	dateReasons(object, old)
 	if s.kind.prepareStatus != nil {
 		s.kind.prepareStatus(object.(T), old.(T))
 	}

@@ -16,16 +16,18 @@ import (
 type column[T Object] struct {
 	definition metav1.TableColumnDefinition
 	cell       func(T) any
+	// place orders the columns: the ordinary ones with AGE, the wide ones, and the trailing ones.
+	place int
 }
 
 func textColumn[T Object](name, description string, cell func(T) string) column[T] {
-	return column[T]{metav1.TableColumnDefinition{Name: name, Type: "string", Description: description},
-		func(object T) any { return cell(object) }}
+	return column[T]{definition: metav1.TableColumnDefinition{Name: name, Type: "string", Description: description},
+		cell: func(object T) any { return cell(object) }}
 }
 
 func numberColumn[T Object](name, description string, cell func(T) int32) column[T] {
-	return column[T]{metav1.TableColumnDefinition{Name: name, Type: "integer", Description: description},
-		func(object T) any { return int64(cell(object)) }}
+	return column[T]{definition: metav1.TableColumnDefinition{Name: name, Type: "integer", Description: description},
+		cell: func(object T) any { return int64(cell(object)) }}
 }
 
 // readyColumn shows the status of the Ready condition.
@@ -37,7 +39,13 @@ func readyColumn[T Object](conditions func(T) []metav1.Condition) column[T] {
 
 // wide shows a column only with -o wide.
 func (c column[T]) wide() column[T] {
-	c.definition.Priority = 1
+	c.definition.Priority, c.place = 1, 1
+	return c
+}
+
+// trailing puts a column last, where it moves none that a script reads by its position.
+func (c column[T]) trailing() column[T] {
+	c.place = 2
 	return c
 }
 
@@ -59,7 +67,7 @@ func table[T Object](own []column[T]) tableConvertor[T] {
 		return metatable.ConvertToHumanReadableDateType(object.GetCreationTimestamp())
 	})
 	columns := slices.Concat([]column[T]{name}, own, []column[T]{age})
-	slices.SortStableFunc(columns, func(a, b column[T]) int { return int(a.definition.Priority - b.definition.Priority) })
+	slices.SortStableFunc(columns, func(a, b column[T]) int { return a.place - b.place })
 	return columns
 }
 

@@ -54,6 +54,7 @@ func (r *Registry) checkTemplate(ctx context.Context, object Object, template *T
 		return nil
 	}
 	spec, path := template.Spec, template.Path
+	warnOfBareZones(ctx, template)
 	if spec.ClassName != "" && spec.Account == "" {
 		class, err := Find[*v1beta1.MachineClass](ctx, r, "", spec.ClassName)
 		if err != nil {
@@ -97,6 +98,15 @@ func (r *Registry) checkAccount(ctx context.Context, spec *v1beta1.MachineSpec, 
 			fmt.Sprintf("must be %s, the provider of the CloudAccount %s", account.Spec.Provider, account.Name))}
 	}
 	return nil
+}
+
+func warnOfBareZones(ctx context.Context, template *Template) {
+	for i, zone := range template.Zones {
+		if template.Spec.ClassName == "" && template.Spec.Provider.Summary().Zone != zone.Name && resolve.OnlyAName(template.Zones, zone.Name) {
+			warning.AddWarning(ctx, "", fmt.Sprintf("%s: the zone %q overrides nothing, so its Machines are placed like any others, and their Nodes are not labelled with it",
+				specPath.Child("zones").Index(i), zone.Name))
+		}
+	}
 }
 
 func warnUnknownVariants(ctx context.Context, template *Template, class *v1beta1.MachineClass) {

@@ -71,7 +71,7 @@ func TestEveryKindAnswersAsADeploymentDoes(t *testing.T) {
 		}
 	}
 	t.Run("kinds", func(t *testing.T) {
-		for _, resource := range slices.DeleteFunc(served.APIResources, func(r metav1.APIResource) bool { return strings.Contains(r.Name, "/") }) {
+		for _, resource := range slices.DeleteFunc(served.APIResources, func(r metav1.APIResource) bool { return !forManifests(r) }) {
 			t.Run(resource.Kind, func(t *testing.T) {
 				t.Parallel()
 				s, known := samples[resource.Kind]

@@ -31,7 +31,7 @@ func TestEachDeletionCarriesItsCauseAndACountTakesTheDrainedMachine(t *testing.T
 	f.Kubectl("wait", "ms/pool", "--for=jsonpath={.status.availableReplicas}=2", "--timeout=100s")
 	f.Guests.SetReady(drained.Spec.InstanceName, true)
 	f.Kubectl("wait", "ms/pool", "--for=jsonpath={.status.availableReplicas}=3", "--timeout=100s")
-	if got := cause(drained.Name, func() { f.Scale("pool", 2) }); got.Cause != v1beta1.DisruptionResize || got.RequestedBy != "MachineSet/pool" {
+	if got := cause(drained.Name, func() { f.Scale("pool", 2) }); got.Cause != v1beta1.DisruptionResize || got.RequestedBy != userOf(f) {
 		t.Errorf("the scale-down left %+v", got)
 	}
 	if got := cause(deleted, func() { f.Kubectl("delete", "machine", deleted, "--wait=false") }); got.Cause != v1beta1.DisruptionDelete || got.RequestedBy == "" {

@@ -104,6 +104,8 @@ func TestPrometheusRaisesTheAlertsAndFillsTheDashboard(t *testing.T) {
 
 	account := f.NewAccount("simulated")
 	f.CreateMachine("well", account.Spec)
+	createDeployment(f, "pool", 1, account.Spec)
+	waitRolledOut(f, "pool")
 	invalid := *account.Spec.DeepCopy()
 	invalid.Provider.Simulated.Size = "no-such-size"
 	f.CreateMachine("invalid", invalid)
@@ -118,6 +120,10 @@ func TestPrometheusRaisesTheAlertsAndFillsTheDashboard(t *testing.T) {
 	for _, name := range []string{"RemudaAccountThrottled", "RemudaMachinesStuckDeleting"} {
 		expectSeries(alert(name), true)
 	}
+
+	editDeployment(f, "pool", `{"replicas":2}`)
+	expectSeries(fmt.Sprintf(`remuda_pool_desired_machines{namespace=%q} - remuda_pool_available_machines == 1`, f.Namespace), true)
+	expectSeries(fmt.Sprintf(`remuda_machine_actions_total{namespace=%q, pool="pool", action="Join", cause="Resize"} == 1`, f.Namespace), true)
 
 	// A rule on a metric that does not exist would stay silent for ever.
 	rules, err := os.ReadFile(monitoringDir + "/alerts.yaml")
@@ -137,7 +143,7 @@ func TestPrometheusRaisesTheAlertsAndFillsTheDashboard(t *testing.T) {
 	}
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
-			expectSeries(strings.NewReplacer("$account", account.Name, "$__rate_interval", "1m").Replace(target.Expr), true)
+			expectSeries(strings.NewReplacer("$account", account.Name, "$namespace", f.Namespace, "$pool", "pool", "$__rate_interval", "1m").Replace(target.Expr), true)
 		}
 	}
 }

@@ -87,7 +87,7 @@ func othersKeepTheirNames(f *harness.Fixture) {
 	served, err := f.Kube.Discovery().ServerResourcesForGroupVersion(v1beta1.SchemeGroupVersion.String())
 	f.Must(err)
 	for _, r := range served.APIResources {
-		if !strings.Contains(r.Name, "/") && (len(r.ShortNames) == 0 || r.ShortNames[0][0] != 'r') {
+		if forManifests(r) && (len(r.ShortNames) == 0 || r.ShortNames[0][0] != 'r') {
 			f.T.Errorf("%s has the short names %v", r.Name, r.ShortNames)
 		}
 	}

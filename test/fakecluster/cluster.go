@@ -48,7 +48,7 @@ func New(t *testing.T, objects ...Object) *Cluster {
 	Serve(&c.Kube.Fake, c.Kube.Tracker())
 	Serve(&c.Remuda.Fake, c.Remuda.Tracker())
 	c.Env = &framework.Env{
-		Kube: c.Kube, Remuda: c.Remuda, Recorder: recorder, Clock: clock.RealClock{}, Leading: func() bool { return true },
+		Kube: c.Kube, Remuda: c.Remuda, Recorder: recorder, History: &record.FakeRecorder{}, Clock: clock.RealClock{}, Leading: func() bool { return true },
 		Informers:       informers.NewSharedInformerFactory(c.Remuda, 0),
 		KubeInformers:   kubeinformers.NewSharedInformerFactory(c.Kube, 0),
 		SystemInformers: kubeinformers.NewSharedInformerFactoryWithOptions(c.Kube, 0, kubeinformers.WithNamespace(v1beta1.SystemNamespace)),

@@ -11,7 +11,11 @@ rules:
     resources: [machines, machinesets, machinedeployments, machinehealthchecks, machineautoscalers]
     verbs: [get, list, watch]
   - apiGroups: [machine.remuda.io]
+    resources: [machinerecords]
+    verbs: [get, list]
+  - apiGroups: [machine.remuda.io]
     resources:
+      - machines/log
       - machines/status
       - machinesets/status
       - machinesets/scale

@@ -141,7 +141,7 @@ func bind(saved []entry, quarantined []types.UID, namespaces map[string]types.UI
 	missing, stays := sets.New[string](), sets.New(quarantined...)
 	for _, object := range saved {
 		switch uid, exists := namespaces[object.GetNamespace()]; {
-		case object.GetNamespace() == "" || stays.Has(object.GetUID()):
+		case object.GetNamespace() == "" || stays.Has(object.GetUID()), !exists && object.kind == installation.RecordKind:
 		case !exists:
 			missing.Insert(object.GetNamespace())
 		default:

@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
@@ -110,15 +111,18 @@ func (b *Backups) restore(r *http.Request, authorize Authorizer) (*installation.
 		return nil, apierrors.NewBadRequest(err.Error())
 	}
 	report := &installation.RestoreReport{Summary: installation.Summary{
-		TakenAt: file.TakenAt, InstallationID: file.InstallationID, Objects: map[string]int{}, Quarantined: len(file.Quarantined),
+		TakenAt: file.TakenAt, InstallationID: file.InstallationID, Objects: map[string]int{},
 	}}
 	var objects []registry.Object
+	quarantined := sets.New(file.Quarantined...)
 	for _, object := range saved {
 		if errs := b.Registry.Validate(object.Object); len(errs) > 0 {
 			return nil, apierrors.NewBadRequest(fmt.Sprintf("the %s is invalid; correct it in the file: %v", object.ref(), errs.ToAggregate()))
 		}
 		objects = append(objects, object.Object)
-		report.Objects[object.kind]++
+		if report.Objects[object.kind]++; quarantined.Has(object.GetUID()) && object.kind != installation.RecordKind {
+			report.Quarantined++
+		}
 	}
 	if err := authorize(ctx, who, objects...); err != nil {
 		return nil, err

@@ -168,7 +168,9 @@ func (b *Backups) export(ctx context.Context, stored store.Identity) (installati
 		}
 		saved.Objects[head.Kind]++
 		if bound := head.Metadata.Annotations[v1beta1.NamespaceUIDAnnotation]; bound != "" && bound != string(namespaces[head.Metadata.Namespace]) {
-			quarantined = append(quarantined, head.Metadata.UID)
+			if quarantined = append(quarantined, head.Metadata.UID); head.Kind != installation.RecordKind {
+				saved.Quarantined++
+			}
 		}
 		_, _ = file.Write([]byte(separator))
 		_, err := file.Write(object.JSON)
@@ -186,7 +188,7 @@ func (b *Backups) export(ctx context.Context, stored store.Identity) (installati
 		return saved, nil, err
 	}
 	content, err := b.Objects.Transformer(encryptedLike).TransformToStorage(ctx, compressed.Bytes(), value.DefaultContext(installation.BackupName))
-	saved.Quarantined, saved.Bytes, saved.SHA256 = len(quarantined), len(content), hash(content)
+	saved.Bytes, saved.SHA256 = len(content), hash(content)
 	return saved, content, err
 }
 

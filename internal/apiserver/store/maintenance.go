@@ -32,18 +32,41 @@ var (
 		Name: "remuda_store_fullness_ratio",
 		Help: "The size of the embedded etcd's database, as a part of the size at which it rejects writes.",
 	}, nil)
+	voters = metrics.NewGaugeVec(&metrics.GaugeOpts{
+		Name: "remuda_store_voters",
+		Help: "The number of voting members of the embedded etcd. Each of them that runs reports it.",
+	}, nil)
 )
 
-func init() { legacyregistry.MustRegister(lastBackup, fullness) }
+func init() { legacyregistry.MustRegister(lastBackup, fullness, voters) }
 
 // maintain reclaims space, and takes a snapshot if one is due. The API server's storage layer does the
 // routine compaction, at --etcd-compaction-interval.
 func (s *Store) maintain(ctx context.Context, now time.Time) {
+	s.countVoters(ctx)
 	if err := s.reclaim(ctx, minWaste); err != nil && ctx.Err() == nil {
 		klog.ErrorS(err, "Could not defragment the embedded etcd")
 	}
 	if err := s.snapshotIfDue(ctx, now); err != nil && ctx.Err() == nil {
 		klog.ErrorS(err, "Could not take a snapshot of the embedded etcd")
+	}
+}
+
+// countVoters reports nothing from a member that does not vote, or does not answer.
+func (s *Store) countVoters(ctx context.Context) {
+	listed, err := s.client.MemberList(ctx, clientv3.WithSerializable())
+	if err != nil {
+		voters.Reset()
+		return
+	}
+	count, votes := 0, false
+	for _, member := range listed.Members {
+		if !member.IsLearner {
+			count, votes = count+1, votes || member.ID == listed.Header.MemberId
+		}
+	}
+	if voters.WithLabelValues().Set(float64(count)); !votes {
+		voters.Reset()
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -92,7 +93,12 @@ func (c *Client) Backup(ctx context.Context, w io.Writer) (installation.Summary,
 	if backup.Quarantined, err = c.quarantined(ctx, objects); err != nil {
 		return installation.Summary{}, err
 	}
-	summary.Quarantined = len(backup.Quarantined)
+	quarantined := sets.New(backup.Quarantined...)
+	for _, object := range objects {
+		if quarantined.Has(object.GetUID()) && object.GetKind() != installation.RecordKind {
+			summary.Quarantined++
+		}
+	}
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", " ")
 	return summary, encoder.Encode(backup)

@@ -73,6 +73,7 @@ func (sc *scope) resize(ctx context.Context, resize autoscale.Resize) error {
 	err := sc.write(ctx, resize.Pool, func(live *scale.Target) (*scale.Target, error) {
 		resized := live.Copy()
 		resized.Spec.Replicas = new(int32(resize.Replicas))
+		v1beta1.SetOrigin(resized, v1beta1.HistoryEntry{Origin: originOf(v1beta1.DisruptionResize, resize.Why)})
 		if resize.Zones != nil {
 			setAnnotation(resized, v1beta1.WantedZonesAnnotation, formatZones(resize.Zones))
 		}
@@ -89,7 +90,7 @@ func (sc *scope) resize(ctx context.Context, resize autoscale.Resize) error {
 	if resize.Replicas < resize.Pool.Replicas {
 		reason = v1beta1.ReasonWithdrawn
 	}
-	sc.event(ctx, sc.objects[resize.Pool.UID].Object, corev1.EventTypeNormal, reason, "Scaled "+change+", as "+resize.Why)
+	sc.decided(ctx, resize.Pool, corev1.EventTypeNormal, reason, "Scaled "+change+", as "+resize.Why)
 	for _, pod := range resize.Pods[:min(len(resize.Pods), maxEvents)] {
 		sc.event(ctx, pod, corev1.EventTypeNormal, v1beta1.ReasonTriggeredScaleUp, resize.Pool.Name+" grows "+change+" for the pod")
 	}
@@ -107,17 +108,22 @@ func formatZones(sizes map[string]int) string {
 	return strings.Join(entries, ",")
 }
 
-func (sc *scope) remove(ctx context.Context, removal autoscale.Removal) error {
+// originOf is what the records of a decision's Machines say.
+func originOf(cause v1beta1.DisruptionCause, why string) v1beta1.Origin {
+	return v1beta1.Origin{Cause: string(cause), RequestedBy: filingKey.Kind + "/" + filingKey.Name, Message: why}
+}
+
+func (sc *scope) remove(ctx context.Context, removal autoscale.Removal, cause v1beta1.DisruptionCause) error {
 	return sc.write(ctx, removal.Pool, func(live *scale.Target) (*scale.Target, error) {
-		return sc.targets.Remove(ctx, live, removal.Machine.Name)
+		return sc.targets.Remove(ctx, live, removal.Machine.Name, originOf(cause, removal.Why))
 	})
 }
 
 func (sc *scope) withdraw(ctx context.Context, withdrawal autoscale.Removal) error {
-	if err := sc.remove(ctx, withdrawal); err != nil {
+	if err := sc.remove(ctx, withdrawal, v1beta1.DisruptionWithdrawal); err != nil {
 		return sc.failed(ctx, withdrawal.Pool, "Withdrawing Machine "+withdrawal.Machine.Name, err)
 	}
-	sc.event(ctx, sc.objects[withdrawal.Pool.UID].Object, corev1.EventTypeWarning, v1beta1.ReasonWithdrawn,
+	sc.decided(ctx, withdrawal.Pool, corev1.EventTypeWarning, v1beta1.ReasonWithdrawn,
 		fmt.Sprintf("Withdrew Machine %s, which is not coming up (%s)", withdrawal.Machine.Name, withdrawal.Why))
 	return nil
 }
@@ -126,6 +132,6 @@ func (sc *scope) failed(ctx context.Context, pool *autoscale.Pool, action string
 	if errors.Is(err, errOvertaken) {
 		return errOvertaken
 	}
-	sc.event(ctx, sc.objects[pool.UID].Object, corev1.EventTypeWarning, v1beta1.ReasonScalingFailed, action+" failed: "+err.Error())
+	sc.decided(ctx, pool, corev1.EventTypeWarning, v1beta1.ReasonScalingFailed, action+" failed: "+err.Error())
 	return fmt.Errorf("%s: %w", pool.Name, err)
 }

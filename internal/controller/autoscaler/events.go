@@ -8,6 +8,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/remuda-io/remuda/internal/autoscale"
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool"
 )
 
@@ -44,6 +45,13 @@ func (sc *scope) tell(ctx context.Context, events []autoscale.Event) (untold boo
 	}
 	sc.told = told
 	return untold
+}
+
+// decided tells of something that was done to a pool, and counts it.
+func (sc *scope) decided(ctx context.Context, about *autoscale.Pool, kind, reason, message string) {
+	target := sc.objects[about.UID]
+	sc.env.CountDecision(framework.PoolName{Namespace: target.GetNamespace(), Kind: target.Kind, Name: target.GetName()}, reason)
+	sc.event(ctx, target.Object, kind, reason, message)
 }
 
 func (sc *scope) event(ctx context.Context, about pool.Object, kind, reason, message string) {

@@ -61,7 +61,7 @@ func (sc *scope) scaleDown(ctx context.Context, removals []autoscale.Removal) (e
 			}
 			writing.Lock()
 			defer writing.Unlock()
-			return sc.remove(ctx, removal)
+			return sc.remove(ctx, removal, v1beta1.DisruptionScaleDown)
 		},
 	})
 	if outcome == nil {
@@ -98,7 +98,7 @@ func asJudged(live []corev1.Pod, judged []*corev1.Pod) bool {
 func (sc *scope) removed(ctx context.Context, removal autoscale.Removal) error {
 	node := sc.nodes[removal.Machine.NodeName]
 	sc.engine.Removed(removal, sc.env.Clock.Now())
-	sc.event(ctx, sc.objects[removal.Pool.UID].Object, corev1.EventTypeNormal, v1beta1.ReasonScaledDown,
+	sc.decided(ctx, removal.Pool, corev1.EventTypeNormal, v1beta1.ReasonScaledDown,
 		fmt.Sprintf("Removing Machine %s, as %s", removal.Machine.Name, removal.Why))
 	for _, pod := range removal.Pods {
 		if autoscale.Evicted(pod) {

@@ -26,6 +26,26 @@ func (m *machine) cause() v1beta1.DisruptionCause {
 	return v1beta1.DisruptionWithdrawal
 }
 
+// askerFor returns the user behind a Machine's replacement, or else the set.
+func (o *observation) askerFor(m *machine, cause v1beta1.DisruptionCause) string {
+	self, status := filingKey.Kind+"/"+filingKey.Name, &o.objects[m].Status
+	switch edit := o.set.Status.LastEdit; {
+	case cause == v1beta1.DisruptionReplace:
+		return cmp.Or(status.ReplaceRequestedBy, self)
+	case cause == v1beta1.DisruptionRollout && edit != nil && len(status.Drift) == 0:
+		return edit.RequestedBy
+	}
+	return self
+}
+
+// originOf says why a step creates a Machine.
+func (o *observation) originOf(next step) v1beta1.Origin {
+	if next.replaces == nil {
+		return v1beta1.Origin{Cause: v1beta1.CauseReplacement, RequestedBy: filingKey.Kind + "/" + filingKey.Name, Message: next.progress.Message}
+	}
+	return v1beta1.Origin{Cause: string(next.cause), RequestedBy: o.askerFor(next.replaces, next.cause), Message: next.progress.Message}
+}
+
 // ask has the gate delete a step's Machine, or allow its replacement to begin. It returns why not, or nil.
 func (r reconciler) ask(ctx context.Context, o *observation, next step) (*framework.Blocker, error) {
 	m := cmp.Or(next.delete, next.replaces)
@@ -34,7 +54,7 @@ func (r reconciler) ask(ctx context.Context, o *observation, next step) (*framew
 	}
 	filing := &disruption.Filing{Key: filingKey, Requests: []*disruption.Request{{
 		Machine: o.objects[m], Cause: next.cause, Action: v1beta1.ActionDelete, Covered: next.delete != nil,
-		By: filingKey.Kind + "/" + filingKey.Name, Message: next.progress.Message,
+		By: o.askerFor(m, next.cause), Message: next.progress.Message,
 	}}}
 	for _, voter := range o.voters() {
 		vote := disruption.Vote{Name: voter.String(), Healthy: voter.healthy}

@@ -167,7 +167,7 @@ func (r reconciler) advance(ctx context.Context, o *observation) (*framework.Blo
 		if zone := o.zones[*next.create]; r.cordoned(spec.Template.Spec.Account, zone) {
 			return framework.Blockerf(v1beta1.ReasonZonesCordoned, "Index %d belongs in zone %s, which is cordoned; uncordon it, or take it out of spec.zones", *next.create, zone), nil
 		}
-		err = r.create(ctx, o, *next.create)
+		err = r.create(ctx, o, *next.create, o.originOf(next))
 		if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) {
 			return framework.Blockerf(v1beta1.ReasonCreateRefused, "%v", err), nil
 		}
@@ -180,7 +180,7 @@ func (r reconciler) cordoned(account, zone string) bool {
 	return err == nil && slices.Contains(found.Spec.CordonedZones, zone)
 }
 
-func (r reconciler) create(ctx context.Context, o *observation, index int) error {
+func (r reconciler) create(ctx context.Context, o *observation, index int, origin v1beta1.Origin) error {
 	set := o.set
 	// A machine takes its version from kubeadm-config, so that changes first.
 	if err := o.config.SetVersion(ctx, r.env.Kube, set.Spec.Template.Spec.KubernetesVersion); err != nil {
@@ -194,7 +194,9 @@ func (r reconciler) create(ctx context.Context, o *observation, index int) error
 	m := &v1beta1.Machine{Spec: specFor(&set.Spec, o.zones[index])}
 	m.Name = fmt.Sprintf("%s-%d-%.5s", v1beta1.WithDefaults(&set.Spec).MachineNamePrefix, index, meaning.Hash(seen))
 	m.Annotations = map[string]string{v1beta1.CreatedForAnnotation: stampOf(&m.Spec)}
-	m, err := r.env.Remuda.MachineV1beta1().Machines(set.Namespace).Create(ctx, owned(set, m, index), metav1.CreateOptions{})
+	m = owned(set, m, index)
+	v1beta1.SetOrigin(m, v1beta1.HistoryEntry{Origin: origin})
+	m, err := r.env.Remuda.MachineV1beta1().Machines(set.Namespace).Create(ctx, m, metav1.CreateOptions{})
 	if err == nil {
 		r.env.Recorder.Eventf(set, corev1.EventTypeNormal, v1beta1.ReasonMachineCreated, "Created %s for index %d", m.Name, index)
 	}

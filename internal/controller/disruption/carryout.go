@@ -71,6 +71,10 @@ func (g *Gate) disrupt(ctx context.Context, r *disruption.Request, asker disrupt
 	marked.Status.Disruption = &v1beta1.Disruption{
 		Cause: r.Cause, Action: r.Action, RequestedBy: r.By, Message: r.Message, GrantedAt: metav1.NewTime(g.env.Clock.Now()),
 	}
+	origin := marked.Status.Disruption.Origin()
+	if r.Action == v1beta1.ActionExternal {
+		marked.Record(v1beta1.HistoryRemediate, g.env.Clock.Now(), origin)
+	}
 	meta.RemoveStatusCondition(&marked.Status.Conditions, v1beta1.ConditionDisruptionBlocked)
 	g.setState(m, writing)
 	if m, err = patch.Status(ctx, client, m, marked); err != nil {
@@ -88,6 +92,9 @@ func (g *Gate) disrupt(ctx context.Context, r *disruption.Request, asker disrupt
 	}
 	if asker.Commit != nil {
 		if err := asker.Commit(ctx, r, pods); err != nil || r.Action != v1beta1.ActionDelete {
+			if err == nil && r.Action == v1beta1.ActionExternal {
+				g.env.Announce(ctx, m, v1beta1.HistoryRemediate, origin)
+			}
 			return nil, err
 		}
 	}

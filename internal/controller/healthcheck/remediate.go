@@ -204,6 +204,9 @@ func (r *reconciler) apply(ctx context.Context, o remediation) (err error) {
 	switch o.record.Action {
 	case v1beta1.RemediationReboot:
 		request := &v1beta1.RebootRequest{ObjectMeta: metav1.ObjectMeta{Name: m.Name, UID: m.UID}}
+		v1beta1.SetOrigin(request, v1beta1.HistoryEntry{Origin: v1beta1.Origin{
+			Cause: string(v1beta1.DisruptionRemediation), RequestedBy: "MachineHealthCheck/" + o.check.Name, Message: o.record.Cause,
+		}})
 		_, err = r.env.Remuda.MachineV1beta1().Machines(m.Namespace).Reboot(ctx, m.Name, request, metav1.CreateOptions{})
 	case v1beta1.RemediationExternal:
 		err = r.external.begin(ctx, m, o.record, false)

@@ -42,7 +42,7 @@ func seniority(a, b *v1beta1.Machine) int {
 // reconcileConflict leaves the instance, the token and the Node to the original.
 func (sc *scope) reconcileConflict(ctx context.Context, original *v1beta1.Machine) error {
 	if sc.machine.DeletionTimestamp != nil {
-		return sc.removeFinalizer(ctx)
+		return sc.removeFinalizer(ctx, v1beta1.HistoryForget, "it was a copy of another Machine")
 	}
 	message := fmt.Sprintf("Machine %s/%s is older, and has the same key or providerID; deleting this copy touches nothing", original.Namespace, original.Name)
 	sc.set(v1beta1.ConditionConflict, metav1.ConditionTrue, v1beta1.ReasonCopy, message)

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -28,6 +29,8 @@ type deletion struct {
 	// node is as the server has just shown it, or nil if there is nothing to drain.
 	node *corev1.Node
 	plan drainPlan
+	// draining is true once the deletion has found a Node to drain.
+	draining bool
 	// evicting is true if the deletion stands at a step that evicts.
 	evicting    bool
 	confirmedAt time.Time
@@ -52,7 +55,7 @@ func (sc *scope) reconcileDelete(ctx context.Context) error {
 			return err
 		}
 		sc.env.Recorder.Eventf(m, corev1.EventTypeNormal, v1beta1.ReasonInstanceReleased, "The instance %s and its Node stay as they are", m.Spec.InstanceName)
-		return sc.removeFinalizer(ctx)
+		return sc.removeFinalizer(ctx, v1beta1.HistoryRelease, "")
 	}
 
 	if o, err := d.takeSteps(ctx); o != nil || err != nil {
@@ -68,7 +71,10 @@ func (sc *scope) reconcileDelete(ctx context.Context) error {
 		sc.set(v1beta1.ConditionDeleting, metav1.ConditionTrue, v1beta1.ReasonReleasing, err.Error())
 		return fmt.Errorf("releasing the machine's addresses and subscription: %w", err)
 	}
-	return sc.removeFinalizer(ctx)
+	if !sc.touchedCloud() {
+		return sc.removeFinalizer(ctx, v1beta1.HistoryForget, "it never had an instance")
+	}
+	return sc.removeFinalizer(ctx, v1beta1.HistoryDestroy, "")
 }
 
 func (d *deletion) takeSteps(ctx context.Context) (*framework.Blocker, error) {
@@ -189,13 +195,20 @@ func (sc *scope) ownNode(ctx context.Context) (*corev1.Node, error) {
 	return node, err
 }
 
-func (sc *scope) removeFinalizer(ctx context.Context) error {
+// removeFinalizer tells the server, for the Machine's record, how the deletion has ended.
+func (sc *scope) removeFinalizer(ctx context.Context, end v1beta1.HistoryAction, detail string) error {
 	m := sc.stored.DeepCopy()
 	m.Finalizers = slices.DeleteFunc(m.Finalizers, func(finalizer string) bool { return finalizer == v1beta1.MachineFinalizer })
 	if len(m.Finalizers) == len(sc.stored.Finalizers) {
 		return nil
 	}
-	if _, err := patch.Object(ctx, sc.env.Remuda.MachineV1beta1().Machines(m.Namespace), sc.stored, m); err != nil && !apierrors.IsNotFound(err) {
+	deleted, _ := m.Latest(v1beta1.HistoryDelete)
+	deleted.Message = cmp.Or(detail, deleted.Message)
+	v1beta1.SetOrigin(m, v1beta1.HistoryEntry{Action: end, Origin: deleted.Origin})
+	switch _, err := patch.Object(ctx, sc.env.Remuda.MachineV1beta1().Machines(m.Namespace), sc.stored, m); {
+	case err == nil:
+		sc.env.Announce(ctx, m, end, deleted.Origin)
+	case !apierrors.IsNotFound(err):
 		return fmt.Errorf("removing the finalizer: %w", err)
 	}
 	sc.state.finished = true

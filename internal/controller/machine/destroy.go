@@ -44,6 +44,9 @@ func (d *deletion) confirm(ctx context.Context) (*framework.Blocker, error) {
 		return o, nil
 	}
 	d.machine.Status.DeletionAttempts++
+	if _, begun := d.machine.Latest(v1beta1.HistoryDrain); d.draining && !begun {
+		d.machine.Record(v1beta1.HistoryDrain, d.now, d.machine.OriginOf(v1beta1.HistoryDelete))
+	}
 	if err := d.save(ctx); err != nil {
 		return nil, err
 	}

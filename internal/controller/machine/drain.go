@@ -62,7 +62,7 @@ func (d *deletion) closeNode(ctx context.Context) (*framework.Blocker, error) {
 		closed.Spec.Taints = append(closed.Spec.Taints, taint)
 		status.NodeKeys.Taints = withKey(status.NodeKeys.Taints, taintID(taint))
 	}
-	if !d.state.drainConfirmed {
+	if d.draining = true; !d.state.drainConfirmed {
 		if o, err := d.confirm(ctx); o != nil || err != nil {
 			return o, err
 		}

@@ -24,6 +24,7 @@ func taintID(taint corev1.Taint) string { return taint.Key + ":" + string(taint.
 func (sc *scope) applyNodeSettings(ctx context.Context, node *corev1.Node) error {
 	status, provider := &sc.machine.Status, &sc.machine.Spec.Provider
 	wanted, keys := withSettings(node, sc.machine)
+	sc.labelMembership(wanted)
 	if config, err := sc.fleet.Get(v1beta1.FleetConfigName); err != nil || !bootstrap.HasCloudController(&config.Spec.Join, provider) {
 		initialise(wanted, sc.machine, sc.providerID())
 	} else if provider.Capabilities().CloudControllerNeedsProviderID {
@@ -43,6 +44,22 @@ func (sc *scope) applyNodeSettings(ctx context.Context, node *corev1.Node) error
 	}
 	status.NodeKeys = keys
 	return nil
+}
+
+// labelMembership names the Machine's pool and class. A Machine whose pool has gone, or is not cached yet, keeps what it has.
+func (sc *scope) labelMembership(node *corev1.Node) {
+	labels := map[string]string{v1beta1.ClassLabel: sc.machine.Spec.ClassName}
+	if pool, _ := sc.env.PoolOf(sc.machine); pool.UID != "" || pool.Name == "" {
+		labels[v1beta1.PoolLabel] = pool.Name
+	}
+	for key, value := range labels {
+		if _, own := sc.machine.NodeSettings().Labels[key]; own {
+			continue
+		}
+		if delete(node.Labels, key); value != "" && len(validation.IsValidLabelValue(value)) == 0 {
+			node.Labels[key] = value
+		}
+	}
 }
 
 // onlyMarked returns what the mark of v0.1.0 lists beyond keys. Either it has just left the Machine, or the kubelet made it up.
@@ -90,7 +107,7 @@ func initialise(node *corev1.Node, m *v1beta1.Machine, providerID string) {
 	node.Spec.ProviderID = cmp.Or(node.Spec.ProviderID, providerID)
 	for label, value := range map[string]string{
 		corev1.LabelTopologyRegion:     m.Status.Region,
-		corev1.LabelTopologyZone:       cmp.Or(m.Status.Zone, m.Spec.Zone),
+		corev1.LabelTopologyZone:       m.Status.Zone,
 		corev1.LabelInstanceTypeStable: m.Status.InstanceType,
 	} {
 		if node.Labels[label] == "" && value != "" && len(validation.IsValidLabelValue(value)) == 0 {

@@ -107,6 +107,10 @@ func (sc *scope) reboot(ctx context.Context) error {
 		sc.requeueIn(wait)
 		return nil
 	}
+	// One entry stands for all attempts at a request.
+	if last, _ := sc.machine.Latest(v1beta1.HistoryReboot); request.Error == "" || last.At.Before(&request.RequestedAt) {
+		sc.machine.Record(v1beta1.HistoryReboot, sc.now, request.Origin)
+	}
 	request.HandledAt, request.Error = sc.timestamp(), ""
 	if err := sc.save(ctx); err != nil {
 		return err
@@ -115,12 +119,14 @@ func (sc *scope) reboot(ctx context.Context) error {
 	switch err := sc.connection.Reboot(ctx, sc.ref()); {
 	case err == nil:
 		sc.env.Recorder.Event(sc.machine, corev1.EventTypeNormal, v1beta1.ReasonRebooted, "The cloud is restarting the instance")
+		sc.env.Announce(ctx, sc.machine, v1beta1.HistoryReboot, request.Origin)
 	case account.NotAttempted(err), cloud.KindOf(err) == cloud.Throttled:
 		sc.machine.Status.Reboot.HandledAt, sc.machine.Status.Reboot.Error = nil, "waiting: "+err.Error()
 		sc.state.rebootAt = sc.now.Add(max(blockedRetry, cloud.RetryAfterOf(err)))
 		sc.requeueIn(sc.state.rebootAt.Sub(sc.now))
 	default:
 		sc.machine.Status.Reboot.Error = err.Error()
+		sc.noteFailedReboot(err)
 		sc.env.Recorder.Event(sc.machine, corev1.EventTypeWarning, v1beta1.ReasonRebootFailed, err.Error())
 	}
 	return nil

@@ -105,6 +105,7 @@ func (sc *scope) save(ctx context.Context) error {
 	}
 	written.ManagedFields = nil
 	sc.recordEvents(sc.stored, written)
+	sc.announce(ctx, sc.stored, written)
 	sc.stored, sc.state.written = written, written
 	written.DeepCopyInto(sc.machine)
 	return nil
@@ -123,17 +124,7 @@ func (sc *scope) recordEvents(before, after *v1beta1.Machine) {
 	}
 }
 
-func (sc *scope) ref() cloud.Ref {
-	m := sc.machine
-	ref := cloud.Ref{
-		Identity: cloud.Identity{Installation: sc.env.Installation().ID, Key: m.Spec.Key, Namespace: m.Namespace, Machine: m.Name},
-		Name:     m.Spec.InstanceName, ProviderID: sc.providerID(), Config: v1beta1.WithDefaults(&m.Spec.Provider),
-	}
-	if owner := metav1.GetControllerOfNoCopy(m); owner != nil {
-		ref.Owner = owner.Name
-	}
-	return ref
-}
+func (sc *scope) ref() cloud.Ref { return account.RefTo(sc.machine, sc.env.Installation().ID) }
 
 // providerID is in the status alone until that has been saved.
 func (sc *scope) providerID() string {

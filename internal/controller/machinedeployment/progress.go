@@ -95,6 +95,10 @@ func progress(d *v1beta1.MachineDeployment, status *v1beta1.MachineDeploymentSta
 
 	counts := fmt.Sprintf("%d of %d Machines are up to date and available", outcome.UpdatedAvailable, replicas)
 	reason := v1beta1.ReasonRolling
+	// A rollout lasts until the last of its new Machines is available.
+	if outcome.Outdated+outcome.Draining == 0 && (was == nil || was.Reason != v1beta1.ReasonRolling) {
+		reason = v1beta1.ReasonScaling
+	}
 	if outcome.Outdated > 0 && wait != nil {
 		reason, counts = wait.Reason, counts+"; "+wait.Message
 		// Replacements that have started count against the fleet's limit, so their clock runs on.

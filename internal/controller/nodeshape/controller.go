@@ -128,6 +128,7 @@ func (p *publisher) publish(ctx context.Context, t *scale.Target) (requeueAfter 
 		klog.FromContext(ctx).V(2).Info("The size of a pool's machines is unknown", "pool", t.String(), "cause", err)
 		return retryDelay, nil
 	case shape != nil:
+		labelPool(shape, t.GetName(), spec, class)
 		shape = correct(shape, t.Status.Shape, specs, p.sampleNodes(t, specs), p.startupKeys())
 	}
 	if equality.Semantic.DeepEqual(shape, t.Status.Shape) {

@@ -82,6 +82,24 @@ func estimate(specs []*v1beta1.MachineSpec, sizes []cloud.Shape, profile *v1beta
 	return shape, nil
 }
 
+// labelPool gives an estimate the labels that follow from its pool, and takes away those of zones that are only names.
+func labelPool(shape *v1beta1.NodeShape, name string, pool *v1beta1.PoolSpec, class *v1beta1.MachineClass) {
+	for key, value := range map[string]string{v1beta1.PoolLabel: name, v1beta1.ClassLabel: pool.Template.Spec.ClassName} {
+		if _, own := shape.Labels[key]; !own && value != "" && len(content.IsLabelValue(value)) == 0 {
+			shape.Labels[key] = value
+		}
+	}
+	zones, provider := pool.Zones, &pool.Template.Spec.Provider
+	if class != nil {
+		zones, provider = class.Spec.Zones, &class.Spec.Provider
+	}
+	for _, zone := range shape.Zones {
+		if resolve.OnlyAName(zones, zone.Name) && provider.Summary().Zone == "" && zone.Labels[corev1.LabelTopologyZone] == zone.Name {
+			delete(zone.Labels, corev1.LabelTopologyZone)
+		}
+	}
+}
+
 func capacity(size cloud.Shape) corev1.ResourceList {
 	list := corev1.ResourceList{
 		corev1.ResourceCPU:              *resource.NewQuantity(size.CPUs, resource.DecimalSI),

@@ -1,4 +1,4 @@
-// Package poolmetrics exports how much of each pool its pods request, for HorizontalPodAutoscalers to scale it by.
+// Package poolmetrics exports how each pool stands, and how much of each pool its pods request, for HorizontalPodAutoscalers to scale it by.
 package poolmetrics
 
 import (
@@ -41,6 +41,7 @@ type collector struct {
 // New returns the controller.
 func New(env *framework.Env) (framework.Controller, error) {
 	targets, err := scale.NewStore(env)
+	env.Informers.Machine().V1beta1().MachineHealthChecks().Informer()
 	return &collector{env: env, targets: targets}, err
 }
 
@@ -55,8 +56,10 @@ func (c *collector) Run(ctx context.Context) {
 		return pods
 	})
 	// That fails only if another manager in this process exports them.
-	if legacyregistry.Registerer().Register(c) == nil {
-		defer legacyregistry.Registerer().Unregister(c)
+	for _, exported := range []prometheus.Collector{c, states{c}} {
+		if legacyregistry.Registerer().Register(exported) == nil {
+			defer legacyregistry.Registerer().Unregister(exported)
+		}
 	}
 	<-ctx.Done()
 }

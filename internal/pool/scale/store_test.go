@@ -82,7 +82,7 @@ func TestWritesGoToTheRightKindAndOnlyToTheVersionThatWasRead(t *testing.T) {
 				request = action.(clienttesting.CreateAction).GetObject().(*v1beta1.RemoveRequest)
 				return true, written.Object, nil
 			})
-			_, err = store.Remove(t.Context(), written, "old")
+			_, err = store.Remove(t.Context(), written, "old", v1beta1.Origin{})
 			if c.Must(err); request.Machine != "old" || request.UID != written.GetUID() || request.ResourceVersion != written.GetResourceVersion() {
 				t.Errorf("the request is %+v", request)
 			}

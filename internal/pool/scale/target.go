@@ -222,11 +222,12 @@ func (s *Store) UpdateStatus(ctx context.Context, t, changed *Target) (err error
 }
 
 // Remove takes one Machine out of a target, unless the target has changed.
-func (s *Store) Remove(ctx context.Context, t *Target, machine string) (*Target, error) {
+func (s *Store) Remove(ctx context.Context, t *Target, machine string, origin v1beta1.Origin) (*Target, error) {
 	api := s.env.Remuda.MachineV1beta1()
 	request := &v1beta1.RemoveRequest{
 		ObjectMeta: metav1.ObjectMeta{Name: t.GetName(), UID: t.GetUID(), ResourceVersion: t.GetResourceVersion()}, Machine: machine,
 	}
+	v1beta1.SetOrigin(request, v1beta1.HistoryEntry{Origin: origin})
 	if t.Kind == KindSet {
 		set, err := api.MachineSets(t.GetNamespace()).Remove(ctx, t.GetName(), request, metav1.CreateOptions{})
 		return orNil(set, ofSet), err

@@ -56,6 +56,8 @@ type Instance struct {
 	Interrupted       bool     `json:",omitempty"`
 	// Reboots counts restarts, and starts after a stop.
 	Reboots int `json:",omitempty"`
+	// Console is what the guest has written to its console.
+	Console string `json:",omitempty"`
 	Created time.Time
 	// Until is when the state Starting or Terminating ends.
 	Until time.Time `json:",omitzero"`

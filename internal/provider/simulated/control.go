@@ -36,6 +36,12 @@ func (c *Control) Set(ctx context.Context, settings Settings) error {
 	return c.call(ctx, http.MethodPut, "/settings", settings, nil)
 }
 
+// Settings returns the account's settings.
+func (c *Control) Settings(ctx context.Context) (settings Settings, err error) {
+	err = c.call(ctx, http.MethodGet, "/settings", nil, &settings)
+	return settings, err
+}
+
 // ExpireLogins ends the account's sessions. A new Password takes effect only then.
 func (c *Control) ExpireLogins(ctx context.Context) error {
 	return c.call(ctx, http.MethodPost, "/logout", nil, nil)
@@ -54,7 +60,7 @@ func (c *Control) Events(ctx context.Context) (events []Event, err error) {
 }
 
 // Calls counts the provider's calls since the server started, rejected ones included, by name: login,
-// list, find, get, create, delete, reboot, tag and balance. Those that a Dead account left unanswered
+// list, find, get, create, delete, reboot, tag, balance, console and image. Those that a Dead account left unanswered
 // until the caller gave up also count as abandoned.
 func (c *Control) Calls(ctx context.Context) (calls map[string]int, err error) {
 	err = c.call(ctx, http.MethodGet, "/calls", nil, &calls)
@@ -81,6 +87,11 @@ func (c *Control) SetAddresses(ctx context.Context, id string, addresses []corev
 // SetState makes an instance Stopped, Unknown or Running.
 func (c *Control) SetState(ctx context.Context, id string, state v1beta1.InstanceState) error {
 	return c.call(ctx, http.MethodPut, c.path(id)+"/state", state, nil)
+}
+
+// WriteConsole adds to an instance's console output.
+func (c *Control) WriteConsole(ctx context.Context, id, text string) error {
+	return c.call(ctx, http.MethodPost, c.path(id)+"/console", text, nil)
 }
 
 // Interrupt announces that the cloud will take an instance back. It runs on until it is destroyed.

@@ -185,6 +185,8 @@ func (s *Server) routeCloud() {
 	})
 	handle("create", "POST", "/instances", withBody(func(a *account, _ string, request createRequest) (any, error) { return a.create(request) }))
 	handle("get", "GET", "/instances/{id}", func(a *account, r *http.Request) (any, error) { return a.get(r.PathValue("id")) })
+	handle("console", "GET", "/instances/{id}/console", func(a *account, r *http.Request) (any, error) { return a.console(r.PathValue("id")) })
+	handle("image", "GET", "/image", func(a *account, r *http.Request) (any, error) { return nil, a.findImage(r.FormValue("name")) })
 	handle("delete", "DELETE", "/instances/{id}", func(a *account, r *http.Request) (any, error) { return a.delete(r.PathValue("id")) })
 	handle("reboot", "POST", "/instances/{id}/reboot", change(Rebooted, func(i *Instance) {
 		if i.Reboots++; i.State == v1beta1.InstanceStopped {
@@ -251,6 +253,7 @@ func (s *Server) routeControl() {
 		a.session = rand.Text()
 		return nil, nil
 	})
+	handle("GET", "/settings", func(a *account, _ *http.Request) (any, error) { return a.settings, nil })
 	handle("GET", "/calls", func(a *account, _ *http.Request) (any, error) { return maps.Clone(a.calls), nil })
 	handle("GET", "/events", func(a *account, _ *http.Request) (any, error) { return a.events, nil })
 	handle("GET", "/instances", func(a *account, _ *http.Request) (any, error) { return a.all(), nil })
@@ -267,6 +270,9 @@ func (s *Server) routeControl() {
 	}))
 	handle("PUT", "/instances/{id}/state", withBody(func(a *account, id string, state v1beta1.InstanceState) (any, error) {
 		return a.update(id, "", func(i *Instance) { i.State, i.Until = state, time.Time{} })
+	}))
+	handle("POST", "/instances/{id}/console", withBody(func(a *account, id, text string) (any, error) {
+		return a.update(id, "", func(i *Instance) { i.Console += text })
 	}))
 	handle("POST", "/instances/{id}/interrupt", change("", func(i *Instance) { i.Interrupted = true }))
 	handle("DELETE", "/instances/{id}", change(Destroyed, func(i *Instance) { i.State = v1beta1.InstanceGone }))

@@ -156,8 +156,8 @@ func (a *account) admit(instance Instance) error {
 	if _, ok := sizes[instance.Size]; !ok {
 		return &problem{http.StatusBadRequest, codeInvalid, fmt.Sprintf("there is no size %q", instance.Size)}
 	}
-	if slices.Contains(a.settings.MissingImages, instance.Image) {
-		return &problem{http.StatusBadRequest, codeInvalid, fmt.Sprintf("there is no image %q", instance.Image)}
+	if err := a.findImage(instance.Image); err != nil {
+		return err
 	}
 	if quota := a.settings.Quota; quota != nil && len(a.instances) >= *quota {
 		return &problem{http.StatusForbidden, codeQuota, fmt.Sprintf("the quota of %d instances is used up", *quota)}
@@ -175,6 +175,13 @@ func (a *account) admit(instance Instance) error {
 		if used >= limit.Instances {
 			return &problem{http.StatusConflict, codeNoCapacity, fmt.Sprintf("zone %q has no capacity for a %s instance", instance.Zone, instance.Size)}
 		}
+	}
+	return nil
+}
+
+func (a *account) findImage(name string) error {
+	if slices.Contains(a.settings.MissingImages, name) {
+		return &problem{http.StatusBadRequest, codeInvalid, fmt.Sprintf("there is no image %q", name)}
 	}
 	return nil
 }

@@ -100,6 +100,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.BootStatusApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("Canary"):
 		return &machinev1beta1.CanaryApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("CheckResult"):
+		return &machinev1beta1.CheckResultApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("ClassNodeSettings"):
 		return &machinev1beta1.ClassNodeSettingsApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("CloudAccount"):
@@ -114,6 +116,12 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.CloudDirectorOverridesApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("CloudDirectorSpec"):
 		return &machinev1beta1.CloudDirectorSpecApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("CloudQuery"):
+		return &machinev1beta1.CloudQueryApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("CloudQuerySpec"):
+		return &machinev1beta1.CloudQuerySpecApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("CloudQueryStatus"):
+		return &machinev1beta1.CloudQueryStatusApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("ClusterAutoscaler"):
 		return &machinev1beta1.ClusterAutoscalerApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("ClusterAutoscalerSpec"):
@@ -190,6 +198,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.HetznerOverridesApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("HetznerSpec"):
 		return &machinev1beta1.HetznerSpecApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("HistoryEntry"):
+		return &machinev1beta1.HistoryEntryApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("Host"):
 		return &machinev1beta1.HostApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("HostClaim"):
@@ -278,6 +288,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.MachineHealthCheckSpecApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("MachineHealthCheckStatus"):
 		return &machinev1beta1.MachineHealthCheckStatusApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("MachineReference"):
+		return &machinev1beta1.MachineReferenceApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("MachineSet"):
 		return &machinev1beta1.MachineSetApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("MachineSetSpec"):
@@ -342,12 +354,16 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.OperatingSystemProfileSpecApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("OperatingSystemProfileStatus"):
 		return &machinev1beta1.OperatingSystemProfileStatusApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("Origin"):
+		return &machinev1beta1.OriginApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("Orphan"):
 		return &machinev1beta1.OrphanApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("OSSpec"):
 		return &machinev1beta1.OSSpecApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("PendingRemoval"):
 		return &machinev1beta1.PendingRemovalApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("PendingResize"):
+		return &machinev1beta1.PendingResizeApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("PoolBackoff"):
 		return &machinev1beta1.PoolBackoffApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("PoolFailure"):

@@ -41,6 +41,8 @@ func (f *sharedInformerFactory) ForResource(resource schema.GroupVersionResource
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Machine().V1beta1().BootImages().Informer()}, nil
 	case v1beta1.SchemeGroupVersion.WithResource("cloudaccounts"):
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Machine().V1beta1().CloudAccounts().Informer()}, nil
+	case v1beta1.SchemeGroupVersion.WithResource("cloudqueries"):
+		return &genericInformer{resource: resource.GroupResource(), informer: f.Machine().V1beta1().CloudQueries().Informer()}, nil
 	case v1beta1.SchemeGroupVersion.WithResource("clusterautoscalers"):
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Machine().V1beta1().ClusterAutoscalers().Informer()}, nil
 	case v1beta1.SchemeGroupVersion.WithResource("controlplanemachinesets"):

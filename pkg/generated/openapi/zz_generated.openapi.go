@@ -65,6 +65,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.BootReportRequest{}.OpenAPIModelName():                 schema_pkg_apis_machine_v1beta1_BootReportRequest(ref),
 		v1beta1.BootStatus{}.OpenAPIModelName():                        schema_pkg_apis_machine_v1beta1_BootStatus(ref),
 		v1beta1.Canary{}.OpenAPIModelName():                            schema_pkg_apis_machine_v1beta1_Canary(ref),
+		v1beta1.CheckResult{}.OpenAPIModelName():                       schema_pkg_apis_machine_v1beta1_CheckResult(ref),
 		v1beta1.ClassNodeSettings{}.OpenAPIModelName():                 schema_pkg_apis_machine_v1beta1_ClassNodeSettings(ref),
 		v1beta1.CloudAccount{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_CloudAccount(ref),
 		v1beta1.CloudAccountList{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_CloudAccountList(ref),
@@ -73,10 +74,15 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.CloudDirectorNetwork{}.OpenAPIModelName():              schema_pkg_apis_machine_v1beta1_CloudDirectorNetwork(ref),
 		v1beta1.CloudDirectorOverrides{}.OpenAPIModelName():            schema_pkg_apis_machine_v1beta1_CloudDirectorOverrides(ref),
 		v1beta1.CloudDirectorSpec{}.OpenAPIModelName():                 schema_pkg_apis_machine_v1beta1_CloudDirectorSpec(ref),
+		v1beta1.CloudQuery{}.OpenAPIModelName():                        schema_pkg_apis_machine_v1beta1_CloudQuery(ref),
+		v1beta1.CloudQueryList{}.OpenAPIModelName():                    schema_pkg_apis_machine_v1beta1_CloudQueryList(ref),
+		v1beta1.CloudQuerySpec{}.OpenAPIModelName():                    schema_pkg_apis_machine_v1beta1_CloudQuerySpec(ref),
+		v1beta1.CloudQueryStatus{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_CloudQueryStatus(ref),
 		v1beta1.ClusterAutoscaler{}.OpenAPIModelName():                 schema_pkg_apis_machine_v1beta1_ClusterAutoscaler(ref),
 		v1beta1.ClusterAutoscalerList{}.OpenAPIModelName():             schema_pkg_apis_machine_v1beta1_ClusterAutoscalerList(ref),
 		v1beta1.ClusterAutoscalerSpec{}.OpenAPIModelName():             schema_pkg_apis_machine_v1beta1_ClusterAutoscalerSpec(ref),
 		v1beta1.ClusterAutoscalerStatus{}.OpenAPIModelName():           schema_pkg_apis_machine_v1beta1_ClusterAutoscalerStatus(ref),
+		v1beta1.ConsoleLog{}.OpenAPIModelName():                        schema_pkg_apis_machine_v1beta1_ConsoleLog(ref),
 		v1beta1.ControlPlaneFile{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_ControlPlaneFile(ref),
 		v1beta1.ControlPlaneMachineSet{}.OpenAPIModelName():            schema_pkg_apis_machine_v1beta1_ControlPlaneMachineSet(ref),
 		v1beta1.ControlPlaneMachineSetList{}.OpenAPIModelName():        schema_pkg_apis_machine_v1beta1_ControlPlaneMachineSetList(ref),
@@ -115,6 +121,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.HetznerLoadBalancer{}.OpenAPIModelName():               schema_pkg_apis_machine_v1beta1_HetznerLoadBalancer(ref),
 		v1beta1.HetznerOverrides{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_HetznerOverrides(ref),
 		v1beta1.HetznerSpec{}.OpenAPIModelName():                       schema_pkg_apis_machine_v1beta1_HetznerSpec(ref),
+		v1beta1.HistoryEntry{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_HistoryEntry(ref),
 		v1beta1.Host{}.OpenAPIModelName():                              schema_pkg_apis_machine_v1beta1_Host(ref),
 		v1beta1.HostClaim{}.OpenAPIModelName():                         schema_pkg_apis_machine_v1beta1_HostClaim(ref),
 		v1beta1.HostList{}.OpenAPIModelName():                          schema_pkg_apis_machine_v1beta1_HostList(ref),
@@ -166,6 +173,10 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.MachineHealthCheckSpec{}.OpenAPIModelName():            schema_pkg_apis_machine_v1beta1_MachineHealthCheckSpec(ref),
 		v1beta1.MachineHealthCheckStatus{}.OpenAPIModelName():          schema_pkg_apis_machine_v1beta1_MachineHealthCheckStatus(ref),
 		v1beta1.MachineList{}.OpenAPIModelName():                       schema_pkg_apis_machine_v1beta1_MachineList(ref),
+		v1beta1.MachineRecord{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_MachineRecord(ref),
+		v1beta1.MachineRecordList{}.OpenAPIModelName():                 schema_pkg_apis_machine_v1beta1_MachineRecordList(ref),
+		v1beta1.MachineRecordSpec{}.OpenAPIModelName():                 schema_pkg_apis_machine_v1beta1_MachineRecordSpec(ref),
+		v1beta1.MachineReference{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_MachineReference(ref),
 		v1beta1.MachineSet{}.OpenAPIModelName():                        schema_pkg_apis_machine_v1beta1_MachineSet(ref),
 		v1beta1.MachineSetList{}.OpenAPIModelName():                    schema_pkg_apis_machine_v1beta1_MachineSetList(ref),
 		v1beta1.MachineSetSpec{}.OpenAPIModelName():                    schema_pkg_apis_machine_v1beta1_MachineSetSpec(ref),
@@ -201,9 +212,12 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.OperatingSystemProfileList{}.OpenAPIModelName():        schema_pkg_apis_machine_v1beta1_OperatingSystemProfileList(ref),
 		v1beta1.OperatingSystemProfileSpec{}.OpenAPIModelName():        schema_pkg_apis_machine_v1beta1_OperatingSystemProfileSpec(ref),
 		v1beta1.OperatingSystemProfileStatus{}.OpenAPIModelName():      schema_pkg_apis_machine_v1beta1_OperatingSystemProfileStatus(ref),
+		v1beta1.Origin{}.OpenAPIModelName():                            schema_pkg_apis_machine_v1beta1_Origin(ref),
 		v1beta1.Orphan{}.OpenAPIModelName():                            schema_pkg_apis_machine_v1beta1_Orphan(ref),
 		v1beta1.PendingRemoval{}.OpenAPIModelName():                    schema_pkg_apis_machine_v1beta1_PendingRemoval(ref),
+		v1beta1.PendingResize{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_PendingResize(ref),
 		v1beta1.PoolBackoff{}.OpenAPIModelName():                       schema_pkg_apis_machine_v1beta1_PoolBackoff(ref),
+		v1beta1.PoolCheck{}.OpenAPIModelName():                         schema_pkg_apis_machine_v1beta1_PoolCheck(ref),
 		v1beta1.PoolFailure{}.OpenAPIModelName():                       schema_pkg_apis_machine_v1beta1_PoolFailure(ref),
 		v1beta1.PoolLastGood{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_PoolLastGood(ref),
 		v1beta1.PoolSpec{}.OpenAPIModelName():                          schema_pkg_apis_machine_v1beta1_PoolSpec(ref),
@@ -3031,6 +3045,59 @@ func schema_pkg_apis_machine_v1beta1_Canary(ref common.ReferenceCallback) common
 	}
 }
 
+func schema_pkg_apis_machine_v1beta1_CheckResult(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "CheckResult is what a cloud says of the config that a new Machine would have.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"zone": {
+						SchemaProps: spec.SchemaProps{
+							Description: "zone is the pool's zone that the config is for.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"fallback": {
+						SchemaProps: spec.SchemaProps{
+							Description: "fallback is the pool's fallback that it is for.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"checked": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "checked lists what was found in order, such as size, image and network.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"error": {
+						SchemaProps: spec.SchemaProps{
+							Description: "error says what was not.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+			},
+		},
+	}
+}
+
 func schema_pkg_apis_machine_v1beta1_ClassNodeSettings(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -3692,6 +3759,208 @@ func schema_pkg_apis_machine_v1beta1_CloudDirectorSpec(ref common.ReferenceCallb
 	}
 }
 
+func schema_pkg_apis_machine_v1beta1_CloudQuery(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "CloudQuery carries a question for a cloud from the API server, which has no credentials, to the controller-manager. One exists while a request to the subresource log or check waits. You need not create any.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata is the standard object metadata.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(metav1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"spec": {
+						SchemaProps: spec.SchemaProps{
+							Description: "spec is the question.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1beta1.CloudQuerySpec{}.OpenAPIModelName()),
+						},
+					},
+					"status": {
+						SchemaProps: spec.SchemaProps{
+							Description: "status is the answer.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1beta1.CloudQueryStatus{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"spec"},
+			},
+		},
+		Dependencies: []string{
+			v1beta1.CloudQuerySpec{}.OpenAPIModelName(), v1beta1.CloudQueryStatus{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_CloudQueryList(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "CloudQueryList is a list of CloudQueries.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata is the standard list metadata.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(metav1.ListMeta{}.OpenAPIModelName()),
+						},
+					},
+					"items": {
+						SchemaProps: spec.SchemaProps{
+							Description: "items are the CloudQueries.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.CloudQuery{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"items"},
+			},
+		},
+		Dependencies: []string{
+			v1beta1.CloudQuery{}.OpenAPIModelName(), metav1.ListMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_CloudQuerySpec(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "CloudQuerySpec asks for an instance's console output, or for configs to be checked.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"account": {
+						SchemaProps: spec.SchemaProps{
+							Description: "account names the CloudAccount to ask.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"console": {
+						SchemaProps: spec.SchemaProps{
+							Description: "console identifies the Machine whose console output is wanted.",
+							Ref:         ref(v1beta1.MachineReference{}.OpenAPIModelName()),
+						},
+					},
+					"checks": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "checks are the configs to look up in the cloud.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.ProviderSpec{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"account"},
+			},
+		},
+		Dependencies: []string{
+			v1beta1.MachineReference{}.OpenAPIModelName(), v1beta1.ProviderSpec{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_CloudQueryStatus(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "CloudQueryStatus is the controller-manager's answer.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"answeredAt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "answeredAt is set with the answer.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"error": {
+						SchemaProps: spec.SchemaProps{
+							Description: "error says why the cloud gave none.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"output": {
+						SchemaProps: spec.SchemaProps{
+							Description: "output is the end of the console output, without secrets.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"results": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "results are in the order of spec.checks.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.CheckResult{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			v1beta1.CheckResult{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+	}
+}
+
 func schema_pkg_apis_machine_v1beta1_ClusterAutoscaler(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -3997,6 +4266,51 @@ func schema_pkg_apis_machine_v1beta1_ClusterAutoscalerStatus(ref common.Referenc
 	}
 }
 
+func schema_pkg_apis_machine_v1beta1_ConsoleLog(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ConsoleLog is what a Machine's log subresource answers with.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata gives the Machine's name.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(metav1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"output": {
+						SchemaProps: spec.SchemaProps{
+							Description: "output is the end of what the instance has written to its serial console, without secrets.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"output"},
+			},
+		},
+		Dependencies: []string{
+			metav1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
 func schema_pkg_apis_machine_v1beta1_ControlPlaneFile(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -4273,6 +4587,12 @@ func schema_pkg_apis_machine_v1beta1_ControlPlaneMachineSetStatus(ref common.Ref
 							Format:      "int32",
 						},
 					},
+					"lastEdit": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lastEdit says who made the latest change that replaces Machines, and to which fields.",
+							Ref:         ref(v1beta1.Origin{}.OpenAPIModelName()),
+						},
+					},
 					"conditions": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -4300,7 +4620,7 @@ func schema_pkg_apis_machine_v1beta1_ControlPlaneMachineSetStatus(ref common.Ref
 			},
 		},
 		Dependencies: []string{
-			metav1.Condition{}.OpenAPIModelName()},
+			v1beta1.Origin{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
 	}
 }
 
@@ -4665,7 +4985,7 @@ func schema_pkg_apis_machine_v1beta1_Disruption(ref common.ReferenceCallback) co
 					},
 					"requestedBy": {
 						SchemaProps: spec.SchemaProps{
-							Description: "requestedBy is who asked: an object, as \"<kind>/<name>\", or the user who deleted the Machine.",
+							Description: "requestedBy is who asked: the user behind a scale, an edit or a delete, or else an object, as \"<kind>/<name>\".",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -6200,6 +6520,58 @@ func schema_pkg_apis_machine_v1beta1_HetznerSpec(ref common.ReferenceCallback) c
 		},
 		Dependencies: []string{
 			v1beta1.HetznerLoadBalancer{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_HistoryEntry(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "HistoryEntry is one thing that was done to a machine.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"action": {
+						SchemaProps: spec.SchemaProps{
+							Description: "action is Create, Join, Reboot, Remediate, Delete, Drain, Destroy, Release or Forget.\n\nPossible enum values:\n - `\"Create\"` is the creation of the Machine.\n - `\"Delete\"` is the start of its deletion.\n - `\"Destroy\"` ends a deletion with the instance and the Node gone.\n - `\"Drain\"` is the start of its Node's drain.\n - `\"Forget\"` ends one that did nothing in the cloud.\n - `\"Join\"` is the link to its Node.\n - `\"Reboot\"` is a restart of its instance.\n - `\"Release\"` ends one with both left as they are.\n - `\"Remediate\"` hands it to an external remediation.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"Create", "Delete", "Destroy", "Drain", "Forget", "Join", "Reboot", "Release", "Remediate"},
+						},
+					},
+					"at": {
+						SchemaProps: spec.SchemaProps{
+							Description: "at is when it was done.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"cause": {
+						SchemaProps: spec.SchemaProps{
+							Description: "cause is one of those of a Machine's status.disruption, or Create, Adoption, Replacement, Reboot, Release or Orphan.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"requestedBy": {
+						SchemaProps: spec.SchemaProps{
+							Description: "requestedBy is a user, or an object as \"<kind>/<name>\".",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"message": {
+						SchemaProps: spec.SchemaProps{
+							Description: "message gives the details, or the evidence on which a controller acted.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"action", "at"},
+			},
+		},
+		Dependencies: []string{
+			metav1.Time{}.OpenAPIModelName()},
 	}
 }
 
@@ -9346,6 +9718,24 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentStatus(ref common.Referenc
 							},
 						},
 					},
+					"pendingResizes": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "pendingResizes say who has changed replicas, until the pool has that many Machines.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.PendingResize{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 					"backoff": {
 						SchemaProps: spec.SchemaProps{
 							Description: "backoff is present while new Machines keep failing.",
@@ -9446,11 +9836,17 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentStatus(ref common.Referenc
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
+					"lastEdit": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lastEdit says who made the latest change that replaces Machines, and to which fields.",
+							Ref:         ref(v1beta1.Origin{}.OpenAPIModelName()),
+						},
+					},
 				},
 			},
 		},
 		Dependencies: []string{
-			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), v1beta1.PoolFailure{}.OpenAPIModelName(), v1beta1.PoolLastGood{}.OpenAPIModelName(), v1beta1.ZoneReplicas{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.Origin{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PendingResize{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), v1beta1.PoolFailure{}.OpenAPIModelName(), v1beta1.PoolLastGood{}.OpenAPIModelName(), v1beta1.ZoneReplicas{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
 	}
 }
 
@@ -9769,6 +10165,270 @@ func schema_pkg_apis_machine_v1beta1_MachineList(ref common.ReferenceCallback) c
 	}
 }
 
+func schema_pkg_apis_machine_v1beta1_MachineRecord(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "MachineRecord says what was done to one machine, why and for whom. It is read-only, and outlives the Machine and its namespace.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata is the standard object metadata. The name is the Machine's, with the start of its uid.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(metav1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"spec": {
+						SchemaProps: spec.SchemaProps{
+							Description: "spec describes the machine and its life.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1beta1.MachineRecordSpec{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"spec"},
+			},
+		},
+		Dependencies: []string{
+			v1beta1.MachineRecordSpec{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_MachineRecordList(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "MachineRecordList is a list of MachineRecords.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata is the standard list metadata.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(metav1.ListMeta{}.OpenAPIModelName()),
+						},
+					},
+					"items": {
+						SchemaProps: spec.SchemaProps{
+							Description: "items are the MachineRecords.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.MachineRecord{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"items"},
+			},
+		},
+		Dependencies: []string{
+			v1beta1.MachineRecord{}.OpenAPIModelName(), metav1.ListMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_MachineRecordSpec(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "MachineRecordSpec describes a machine and its life.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"machine": {
+						SchemaProps: spec.SchemaProps{
+							Description: "machine is the name of the Machine.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"machineUID": {
+						SchemaProps: spec.SchemaProps{
+							Description: "machineUID is its uid. It is absent for an orphan.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"pool": {
+						SchemaProps: spec.SchemaProps{
+							Description: "pool is its deployment, set or control-plane set, as \"<kind>/<name>\".",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"revision": {
+						SchemaProps: spec.SchemaProps{
+							Description: "revision is the deployment's revision that it belongs to.",
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"className": {
+						SchemaProps: spec.SchemaProps{
+							Description: "className names its MachineClass.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"account": {
+						SchemaProps: spec.SchemaProps{
+							Description: "account names its CloudAccount.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"size": {
+						SchemaProps: spec.SchemaProps{
+							Description: "size is the cloud's name for the instance's size.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"capacity": {
+						SchemaProps: spec.SchemaProps{
+							Description: "capacity is the instance's cpu, memory and machine.remuda.io/gpu, where known.",
+							Type:        []string{"object"},
+							AdditionalProperties: &spec.SchemaOrBool{
+								Allows: true,
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(resource.Quantity{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"zone": {
+						SchemaProps: spec.SchemaProps{
+							Description: "zone is the zone of the instance.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"providerID": {
+						SchemaProps: spec.SchemaProps{
+							Description: "providerID identifies the instance.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"node": {
+						SchemaProps: spec.SchemaProps{
+							Description: "node is the name of its Node.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"failure": {
+						SchemaProps: spec.SchemaProps{
+							Description: "failure is why the Machine failed, if it did.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"history": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "history is what was done, oldest first.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.HistoryEntry{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"endedAt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "endedAt is when the Machine went. The record expires from then on.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"machine", "history"},
+			},
+		},
+		Dependencies: []string{
+			v1beta1.HistoryEntry{}.OpenAPIModelName(), resource.Quantity{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_MachineReference(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "MachineReference identifies one Machine, and not a later one of the same name.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"namespace": {
+						SchemaProps: spec.SchemaProps{
+							Description: "namespace of the Machine.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"name": {
+						SchemaProps: spec.SchemaProps{
+							Description: "name of the Machine.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"uid": {
+						SchemaProps: spec.SchemaProps{
+							Description: "uid of the Machine.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"namespace", "name", "uid"},
+			},
+		},
+	}
+}
+
 func schema_pkg_apis_machine_v1beta1_MachineSet(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -10079,6 +10739,24 @@ func schema_pkg_apis_machine_v1beta1_MachineSetStatus(ref common.ReferenceCallba
 							},
 						},
 					},
+					"pendingResizes": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "pendingResizes say who has changed replicas, until the pool has that many Machines.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.PendingResize{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 					"backoff": {
 						SchemaProps: spec.SchemaProps{
 							Description: "backoff is present while new Machines keep failing.",
@@ -10148,7 +10826,7 @@ func schema_pkg_apis_machine_v1beta1_MachineSetStatus(ref common.ReferenceCallba
 			},
 		},
 		Dependencies: []string{
-			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), v1beta1.PoolFailure{}.OpenAPIModelName(), v1beta1.PoolLastGood{}.OpenAPIModelName(), v1beta1.ZoneReplicas{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
+			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PendingResize{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), v1beta1.PoolFailure{}.OpenAPIModelName(), v1beta1.PoolLastGood{}.OpenAPIModelName(), v1beta1.ZoneReplicas{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
 	}
 }
 
@@ -10504,6 +11182,13 @@ func schema_pkg_apis_machine_v1beta1_MachineStatus(ref common.ReferenceCallback)
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
+					"replaceRequestedBy": {
+						SchemaProps: spec.SchemaProps{
+							Description: "replaceRequestedBy is the user who asked for that.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 					"disruption": {
 						SchemaProps: spec.SchemaProps{
 							Description: "disruption says why the Machine is being deleted, and who asked. Before that it holds the last reboot or external remediation that a health check was granted.",
@@ -10516,11 +11201,29 @@ func schema_pkg_apis_machine_v1beta1_MachineStatus(ref common.ReferenceCallback)
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
+					"history": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "history is what has been done to the Machine, oldest first. Its MachineRecord keeps it afterwards.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.HistoryEntry{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 				},
 			},
 		},
 		Dependencies: []string{
-			v1beta1.BootStatus{}.OpenAPIModelName(), v1beta1.ClassNodeSettings{}.OpenAPIModelName(), v1beta1.Disruption{}.OpenAPIModelName(), v1beta1.Drift{}.OpenAPIModelName(), v1beta1.NodeKeys{}.OpenAPIModelName(), v1beta1.NodeReference{}.OpenAPIModelName(), v1beta1.RebootStatus{}.OpenAPIModelName(), corev1.NodeAddress{}.OpenAPIModelName(), resource.Quantity{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+			v1beta1.BootStatus{}.OpenAPIModelName(), v1beta1.ClassNodeSettings{}.OpenAPIModelName(), v1beta1.Disruption{}.OpenAPIModelName(), v1beta1.Drift{}.OpenAPIModelName(), v1beta1.HistoryEntry{}.OpenAPIModelName(), v1beta1.NodeKeys{}.OpenAPIModelName(), v1beta1.NodeReference{}.OpenAPIModelName(), v1beta1.RebootStatus{}.OpenAPIModelName(), corev1.NodeAddress{}.OpenAPIModelName(), resource.Quantity{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
 	}
 }
 
@@ -12497,6 +13200,40 @@ func schema_pkg_apis_machine_v1beta1_OperatingSystemProfileStatus(ref common.Ref
 	}
 }
 
+func schema_pkg_apis_machine_v1beta1_Origin(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Origin says why something is done, and who asked.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"cause": {
+						SchemaProps: spec.SchemaProps{
+							Description: "cause is one of those of a Machine's status.disruption, or Create, Adoption, Replacement, Reboot, Release or Orphan.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"requestedBy": {
+						SchemaProps: spec.SchemaProps{
+							Description: "requestedBy is a user, or an object as \"<kind>/<name>\".",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"message": {
+						SchemaProps: spec.SchemaProps{
+							Description: "message gives the details, or the evidence on which a controller acted.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+			},
+		},
+	}
+}
+
 func schema_pkg_apis_machine_v1beta1_Orphan(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -12563,8 +13300,80 @@ func schema_pkg_apis_machine_v1beta1_PendingRemoval(ref common.ReferenceCallback
 							Format:      "",
 						},
 					},
+					"cause": {
+						SchemaProps: spec.SchemaProps{
+							Description: "cause is one of those of a Machine's status.disruption, or Create, Adoption, Replacement, Reboot, Release or Orphan.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"requestedBy": {
+						SchemaProps: spec.SchemaProps{
+							Description: "requestedBy is a user, or an object as \"<kind>/<name>\".",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"message": {
+						SchemaProps: spec.SchemaProps{
+							Description: "message gives the details, or the evidence on which a controller acted.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 				},
 				Required: []string{"machine", "uid"},
+			},
+		},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_PendingResize(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "PendingResize is a change to a pool's replicas that its Machines do not show yet.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"from": {
+						SchemaProps: spec.SchemaProps{
+							Description: "from is the number of replicas before.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"to": {
+						SchemaProps: spec.SchemaProps{
+							Description: "to is the number after.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"cause": {
+						SchemaProps: spec.SchemaProps{
+							Description: "cause is one of those of a Machine's status.disruption, or Create, Adoption, Replacement, Reboot, Release or Orphan.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"requestedBy": {
+						SchemaProps: spec.SchemaProps{
+							Description: "requestedBy is a user, or an object as \"<kind>/<name>\".",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"message": {
+						SchemaProps: spec.SchemaProps{
+							Description: "message gives the details, or the evidence on which a controller acted.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"from", "to"},
 			},
 		},
 	}
@@ -12633,6 +13442,61 @@ func schema_pkg_apis_machine_v1beta1_PoolBackoff(ref common.ReferenceCallback) c
 		},
 		Dependencies: []string{
 			metav1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_PoolCheck(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "PoolCheck is what the check subresource of a set or deployment answers with. The check creates nothing.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata gives the pool's name.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(metav1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"results": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "results has one entry for each of the pool's zones and fallbacks.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.CheckResult{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"results"},
+			},
+		},
+		Dependencies: []string{
+			v1beta1.CheckResult{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
 	}
 }
 
@@ -12948,6 +13812,24 @@ func schema_pkg_apis_machine_v1beta1_PoolStatus(ref common.ReferenceCallback) co
 							},
 						},
 					},
+					"pendingResizes": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "pendingResizes say who has changed replicas, until the pool has that many Machines.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.PendingResize{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 					"backoff": {
 						SchemaProps: spec.SchemaProps{
 							Description: "backoff is present while new Machines keep failing.",
@@ -13017,7 +13899,7 @@ func schema_pkg_apis_machine_v1beta1_PoolStatus(ref common.ReferenceCallback) co
 			},
 		},
 		Dependencies: []string{
-			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), v1beta1.PoolFailure{}.OpenAPIModelName(), v1beta1.PoolLastGood{}.OpenAPIModelName(), v1beta1.ZoneReplicas{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
+			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PendingResize{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), v1beta1.PoolFailure{}.OpenAPIModelName(), v1beta1.PoolLastGood{}.OpenAPIModelName(), v1beta1.ZoneReplicas{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
 	}
 }
 
@@ -13803,6 +14685,27 @@ func schema_pkg_apis_machine_v1beta1_RebootStatus(ref common.ReferenceCallback) 
 					"error": {
 						SchemaProps: spec.SchemaProps{
 							Description: "error says why the instance was not rebooted.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"cause": {
+						SchemaProps: spec.SchemaProps{
+							Description: "cause is one of those of a Machine's status.disruption, or Create, Adoption, Replacement, Reboot, Release or Orphan.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"requestedBy": {
+						SchemaProps: spec.SchemaProps{
+							Description: "requestedBy is a user, or an object as \"<kind>/<name>\".",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"message": {
+						SchemaProps: spec.SchemaProps{
+							Description: "message gives the details, or the evidence on which a controller acted.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -15255,6 +16158,13 @@ func schema_pkg_apis_machine_v1beta1_VersionStatus(ref common.ReferenceCallback)
 						SchemaProps: spec.SchemaProps{
 							Description: "editedAt is when the latest of those edits was made.",
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"editedBy": {
+						SchemaProps: spec.SchemaProps{
+							Description: "editedBy is the user who made it.",
+							Type:        []string{"string"},
+							Format:      "",
 						},
 					},
 					"supersededAt": {

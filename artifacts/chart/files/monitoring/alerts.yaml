@@ -69,6 +69,37 @@ groups:
         annotations:
           summary: Machines in {{ $labels.namespace }} have not been replaced by their deadline.
           description: Run `kubectl remuda status -n {{ $labels.namespace }}` to see them, and what they wait for.
+      - alert: RemudaPoolShort
+        # A pool that gains machines is busy, and not stuck.
+        expr: |
+          max by (namespace, kind, pool) (remuda_pool_available_machines) < max by (namespace, kind, pool) (remuda_pool_desired_machines)
+          unless max by (namespace, kind, pool) (delta(remuda_pool_available_machines[15m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The pool {{ $labels.namespace }}/{{ $labels.pool }} has too few available machines.
+          description: Run `kubectl remuda why {{ $labels.kind }}/{{ $labels.pool }} -n {{ $labels.namespace }}`.
+      - alert: RemudaRolloutStalled
+        expr: max by (namespace, kind, pool) (remuda_pool_stalled) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The rollout of {{ $labels.namespace }}/{{ $labels.pool }} has stalled or failed.
+          description: Run `kubectl remuda why {{ $labels.kind }}/{{ $labels.pool }} -n {{ $labels.namespace }}`.
+      - alert: RemudaRemediationStopped
+        expr: max by (namespace, check) (remuda_remediation_stopped) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Unhealthy machines are not being remediated.
+          description: Read the conditions of the MachineHealthCheck that the labels name, or else of the FleetConfig.
+      - alert: RemudaDrainStuck
+        expr: max by (namespace, kind, pool) (remuda_pool_longest_drain_seconds) > 3600
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A drain in {{ $labels.namespace }}/{{ $labels.pool }} has lasted over an hour.
+          description: Run `kubectl remuda why {{ $labels.kind }}/{{ $labels.pool }} -n {{ $labels.namespace }}`.
       - alert: RemudaOrphanedInstances
         expr: max by (account) (remuda_orphans) > 0
         for: 1h
@@ -83,6 +114,14 @@ groups:
         annotations:
           summary: Remuda's embedded etcd is over 80% full, and will reject writes at 100%.
           description: Look for a namespace with very many objects, or raise the API server's --store-quota-bytes.
+      - alert: RemudaStoreWithoutRedundancy
+        # Each voter that runs reports one series.
+        expr: count(remuda_store_voters) <= floor(max(remuda_store_voters) / 2) + 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Remuda's embedded etcd would not survive the loss of one more member.
+          description: Run `kubectl remuda store` to see which members serve.
       - alert: RemudaBackupOld
         expr: time() - max(remuda_store_last_backup_timestamp_seconds) > 6 * 3600
         for: 15m

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/admission"
@@ -52,14 +51,12 @@ func (r *review) checkCreateRequest(ctx context.Context) error {
 	return reject("Remuda is on hold, so no instance can be created until the hold is released: %s", hold)
 }
 
-type byCollector struct{}
-
 // RecognizeCollector marks the requests of the cluster's garbage collector. Its user differs from cluster to cluster,
 // and a client that passes for it only restricts itself.
 func RecognizeCollector(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if request.Method == http.MethodDelete && strings.HasSuffix(request.UserAgent(), "generic-garbage-collector") {
-			request = request.WithContext(context.WithValue(request.Context(), byCollector{}, true))
+		if request.Method == http.MethodDelete {
+			request = request.WithContext(registry.WithUserAgent(request.Context(), request.UserAgent()))
 		}
 		next.ServeHTTP(w, request)
 	})
@@ -68,7 +65,7 @@ func RecognizeCollector(next http.Handler) http.Handler {
 // checkCollection keeps the garbage collector from deleting what has an owner. It remembers a UID that it has once
 // seen gone, and does not look again after a restore has brought that owner back.
 func (r *review) checkCollection(ctx context.Context) error {
-	if ctx.Value(byCollector{}) == nil {
+	if !registry.ByCollector(ctx) {
 		return nil
 	}
 	for _, ref := range r.old.GetOwnerReferences() {

@@ -69,6 +69,13 @@ func Offered(pool *v1beta1.PoolSpec, class *v1beta1.MachineClassSpec) ([]v1beta1
 	}), fallbacks
 }
 
+// OnlyAName reports whether nothing puts the Machines of a zone in a place of their own. The template itself can
+// describe one of several zones, which then needs no overrides.
+func OnlyAName(zones []v1beta1.Zone, name string) bool {
+	bare := slices.DeleteFunc(slices.Clone(zones), func(zone v1beta1.Zone) bool { return zone.Provider != (v1beta1.ProviderOverrides{}) })
+	return (len(bare) > 1 || len(zones) == 1) && slices.ContainsFunc(bare, func(zone v1beta1.Zone) bool { return zone.Name == name })
+}
+
 // Node returns the node settings that a Machine stores when it is given wanted. A Machine of a
 // dedicated class keeps that taint, which is in no template.
 func Node(wanted v1beta1.NodeSettings, machine *v1beta1.MachineSpec) v1beta1.NodeSettings {

@@ -48,6 +48,17 @@ func MayReplace(before, after *v1beta1.MachineDeploymentSpec) bool {
 	return !meaning.Equal(causes(before), causes(after))
 }
 
+// EditedFields returns the paths of the differences between two specs that can make Machines outdated.
+func EditedFields(before, after *v1beta1.MachineDeploymentSpec) []string {
+	outdating := func(spec *v1beta1.MachineDeploymentSpec) v1beta1.MachineDeploymentSpec {
+		return v1beta1.MachineDeploymentSpec{
+			PoolSpec:  v1beta1.PoolSpec{Template: v1beta1.MachineTemplate{Spec: ImmutableFields(&spec.Template.Spec)}, Zones: spec.Zones, Fallbacks: spec.Fallbacks},
+			RestartAt: spec.RestartAt,
+		}
+	}
+	return meaning.Differences("spec", outdating(before), outdating(after))
+}
+
 // Impact says how many Machines a change to a deployment replaces, and for which fields, or is empty.
 func Impact(before, after *v1beta1.MachineDeploymentSpec, members []Member, now time.Time) string {
 	type cause struct {

@@ -166,6 +166,9 @@ type ControlPlaneMachineSetStatus struct {
 	// unavailableReplicas counts the indexes that have no ready Machine.
 	// +optional
 	UnavailableReplicas int32 `json:"unavailableReplicas"`
+	// lastEdit says who made the latest change that replaces Machines, and to which fields.
+	// +optional
+	LastEdit *Origin `json:"lastEdit,omitempty"`
 	// conditions include Ready, Progressing and Degraded. While Degraded is true, the set changes nothing.
 	// +optional
 	// +listType=map

@@ -11,7 +11,7 @@ type Disruption struct {
 	Cause DisruptionCause `json:"cause"`
 	// action is Delete, Reboot or External.
 	Action DisruptionAction `json:"action"`
-	// requestedBy is who asked: an object, as "<kind>/<name>", or the user who deleted the Machine.
+	// requestedBy is who asked: the user behind a scale, an edit or a delete, or else an object, as "<kind>/<name>".
 	// +optional
 	RequestedBy string `json:"requestedBy,omitempty"`
 	// message gives the details of the cause.

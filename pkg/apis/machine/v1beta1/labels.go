@@ -16,6 +16,10 @@ const (
 	ControlPlaneIndexLabel = GroupName + "/control-plane-index"
 	// NamespaceLabel, on a Node, is the namespace of its Machine. A kubelet cannot set it.
 	NamespaceLabel = "node-restriction.kubernetes.io/remuda-namespace"
+	// PoolLabel, on a Node, names the MachineDeployment, or else the MachineSet, of its Machine.
+	PoolLabel = GroupName + "/pool"
+	// ClassLabel, on a Node, names the MachineClass of its Machine.
+	ClassLabel = GroupName + "/class"
 	// InterruptibleLabel, on a Node, marks an instance that the cloud may reclaim.
 	InterruptibleLabel = GroupName + "/interruptible-instance"
 	// NoPodsLabel, on no object, is both required and forbidden by the selector of a pool's scale subresource, which
@@ -91,6 +95,9 @@ const (
 	// PublishedAnnotation, on a pool, names the MachineAutoscaler for which Remuda maintains the upstream
 	// cluster-autoscaler's annotations. Without it they are the user's own, and are left alone.
 	PublishedAnnotation = GroupName + "/autoscaler"
+	// OriginAnnotation, on a write by the controller-manager, gives its cause and who asked. The API server moves that
+	// into the status, and never stores the annotation.
+	OriginAnnotation = GroupName + "/origin"
 	// TokenHolderAnnotation, on a bootstrap token's Secret, identifies its Machine. That tells it from the token of a copy
 	// with the same key, and from another key's token with the same ID.
 	TokenHolderAnnotation = GroupName + "/holder"

@@ -104,6 +104,9 @@ type MachineStatus struct {
 	// and then deletes this one.
 	// +optional
 	ReplaceRequestedAt *metav1.Time `json:"replaceRequestedAt,omitempty"`
+	// replaceRequestedBy is the user who asked for that.
+	// +optional
+	ReplaceRequestedBy string `json:"replaceRequestedBy,omitempty"`
 	// disruption says why the Machine is being deleted, and who asked. Before that it holds the last
 	// reboot or external remediation that a health check was granted.
 	// +optional
@@ -112,6 +115,10 @@ type MachineStatus struct {
 	// FleetConfig's doNotDisruptTimeout runs from it.
 	// +optional
 	DoNotDisruptSince *metav1.Time `json:"doNotDisruptSince,omitempty"`
+	// history is what has been done to the Machine, oldest first. Its MachineRecord keeps it afterwards.
+	// +optional
+	// +listType=atomic
+	History []HistoryEntry `json:"history,omitempty"`
 }
 
 // MachinePhase sums up the state of a Machine.
@@ -199,6 +206,8 @@ type RebootStatus struct {
 	// error says why the instance was not rebooted.
 	// +optional
 	Error string `json:"error,omitempty"`
+
+	Origin `json:",inline"`
 }
 
 // Phase derives a Machine's phase. The server stores the result in status.phase.

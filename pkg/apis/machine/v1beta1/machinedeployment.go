@@ -163,4 +163,7 @@ type MachineDeploymentStatus struct {
 	// lastProgressAt is when the current rollout last advanced. The progress deadline runs from it.
 	// +optional
 	LastProgressAt *metav1.Time `json:"lastProgressAt,omitempty"`
+	// lastEdit says who made the latest change that replaces Machines, and to which fields.
+	// +optional
+	LastEdit *Origin `json:"lastEdit,omitempty"`
 }

@@ -163,6 +163,10 @@ type PoolStatus struct {
 	// +patchStrategy=merge
 	// +patchMergeKey=machine
 	PendingRemovals []PendingRemoval `json:"pendingRemovals,omitempty" patchStrategy:"merge" patchMergeKey:"machine"`
+	// pendingResizes say who has changed replicas, until the pool has that many Machines.
+	// +optional
+	// +listType=atomic
+	PendingResizes []PendingResize `json:"pendingResizes,omitempty"`
 	// backoff is present while new Machines keep failing.
 	// +optional
 	Backoff *PoolBackoff `json:"backoff,omitempty"`
@@ -227,6 +231,8 @@ type PendingRemoval struct {
 	Machine string `json:"machine"`
 	// uid is the UID of the Machine.
 	UID types.UID `json:"uid"`
+
+	Origin `json:",inline"`
 }
 
 // ZoneReplicas is a zone's share of a pool.

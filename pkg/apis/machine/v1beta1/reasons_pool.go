@@ -60,6 +60,9 @@ const (
 	ReasonBelowMinimum = "BelowMinimum"
 	// ReasonRolling, on a MachineDeployment's Progressing, means that a rollout is under way.
 	ReasonRolling = "Rolling"
+	// ReasonScaling, on a MachineDeployment's Progressing, means that no Machine is outdated, and the pool does not have
+	// as many available Machines as replicas yet.
+	ReasonScaling = "Scaling"
 	// ReasonRolloutComplete, on Progressing, means that all Machines are up to date and available, and no other is left.
 	ReasonRolloutComplete = "Complete"
 	// ReasonProgressDeadlineExceeded, on a MachineDeployment's Progressing and its event, means that the rollout has

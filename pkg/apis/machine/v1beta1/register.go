@@ -23,6 +23,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(SchemeGroupVersion,
 		&BootImage{}, &BootImageList{},
 		&CloudAccount{}, &CloudAccountList{},
+		&CloudQuery{}, &CloudQueryList{},
 		&ClusterAutoscaler{}, &ClusterAutoscalerList{},
 		&ControlPlaneMachineSet{}, &ControlPlaneMachineSetList{},
 		&FleetConfig{}, &FleetConfigList{},
@@ -33,9 +34,11 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&MachineClass{}, &MachineClassList{},
 		&MachineDeployment{}, &MachineDeploymentList{},
 		&MachineHealthCheck{}, &MachineHealthCheckList{},
+		&MachineRecord{}, &MachineRecordList{},
 		&MachineSet{}, &MachineSetList{},
 		&OperatingSystemProfile{}, &OperatingSystemProfileList{},
 		&BootReportRequest{}, &RebootRequest{}, &RemoveRequest{}, &ReplaceRequest{},
+		&ConsoleLog{}, &PoolCheck{},
 	)
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
 	return nil

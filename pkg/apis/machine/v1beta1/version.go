@@ -17,6 +17,9 @@ type VersionStatus struct {
 	// editedAt is when the latest of those edits was made.
 	// +optional
 	EditedAt *metav1.Time `json:"editedAt,omitempty"`
+	// editedBy is the user who made it.
+	// +optional
+	EditedBy string `json:"editedBy,omitempty"`
 	// supersededAt is when an edit took the place of the last good version.
 	// +optional
 	SupersededAt *metav1.Time `json:"supersededAt,omitempty"`

@@ -226,6 +226,11 @@ func (in Canary) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in CheckResult) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.CheckResult"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in ClassNodeSettings) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.ClassNodeSettings"
 }
@@ -266,6 +271,26 @@ func (in CloudDirectorSpec) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in CloudQuery) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.CloudQuery"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in CloudQueryList) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.CloudQueryList"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in CloudQuerySpec) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.CloudQuerySpec"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in CloudQueryStatus) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.CloudQueryStatus"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in ClusterAutoscaler) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.ClusterAutoscaler"
 }
@@ -283,6 +308,11 @@ func (in ClusterAutoscalerSpec) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in ClusterAutoscalerStatus) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.ClusterAutoscalerStatus"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ConsoleLog) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.ConsoleLog"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
@@ -473,6 +503,11 @@ func (in HetznerOverrides) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in HetznerSpec) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.HetznerSpec"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in HistoryEntry) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.HistoryEntry"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
@@ -736,6 +771,26 @@ func (in MachineList) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in MachineRecord) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.MachineRecord"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in MachineRecordList) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.MachineRecordList"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in MachineRecordSpec) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.MachineRecordSpec"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in MachineReference) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.MachineReference"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in MachineSet) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.MachineSet"
 }
@@ -911,6 +966,11 @@ func (in OperatingSystemProfileStatus) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Origin) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.Origin"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Orphan) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.Orphan"
 }
@@ -921,8 +981,18 @@ func (in PendingRemoval) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in PendingResize) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.PendingResize"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in PoolBackoff) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.PoolBackoff"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in PoolCheck) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.PoolCheck"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.

@@ -888,6 +888,24 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: soak
       type:
         namedType: io.remuda.machine.v1beta1.Duration
+- name: io.remuda.machine.v1beta1.CheckResult
+  map:
+    fields:
+    - name: checked
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+    - name: error
+      type:
+        scalar: string
+    - name: fallback
+      type:
+        scalar: string
+    - name: zone
+      type:
+        scalar: string
 - name: io.remuda.machine.v1beta1.ClassNodeSettings
   map:
     fields:
@@ -1112,6 +1130,61 @@ var schemaYAML = typed.YAMLObject(`types:
       type:
         scalar: string
       default: ""
+- name: io.remuda.machine.v1beta1.CloudQuery
+  map:
+    fields:
+    - name: apiVersion
+      type:
+        scalar: string
+    - name: kind
+      type:
+        scalar: string
+    - name: metadata
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta
+      default: {}
+    - name: spec
+      type:
+        namedType: io.remuda.machine.v1beta1.CloudQuerySpec
+      default: {}
+    - name: status
+      type:
+        namedType: io.remuda.machine.v1beta1.CloudQueryStatus
+      default: {}
+- name: io.remuda.machine.v1beta1.CloudQuerySpec
+  map:
+    fields:
+    - name: account
+      type:
+        scalar: string
+      default: ""
+    - name: checks
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.ProviderSpec
+          elementRelationship: atomic
+    - name: console
+      type:
+        namedType: io.remuda.machine.v1beta1.MachineReference
+- name: io.remuda.machine.v1beta1.CloudQueryStatus
+  map:
+    fields:
+    - name: answeredAt
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: error
+      type:
+        scalar: string
+    - name: output
+      type:
+        scalar: string
+    - name: results
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.CheckResult
+          elementRelationship: atomic
 - name: io.remuda.machine.v1beta1.ClusterAutoscaler
   map:
     fields:
@@ -1290,6 +1363,9 @@ var schemaYAML = typed.YAMLObject(`types:
           elementRelationship: associative
           keys:
           - type
+    - name: lastEdit
+      type:
+        namedType: io.remuda.machine.v1beta1.Origin
     - name: observedGeneration
       type:
         scalar: numeric
@@ -1957,6 +2033,25 @@ var schemaYAML = typed.YAMLObject(`types:
           elementType:
             scalar: string
           elementRelationship: associative
+- name: io.remuda.machine.v1beta1.HistoryEntry
+  map:
+    fields:
+    - name: action
+      type:
+        scalar: string
+      default: ""
+    - name: at
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: cause
+      type:
+        scalar: string
+    - name: message
+      type:
+        scalar: string
+    - name: requestedBy
+      type:
+        scalar: string
 - name: io.remuda.machine.v1beta1.Host
   map:
     fields:
@@ -3015,6 +3110,9 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: failure
       type:
         namedType: io.remuda.machine.v1beta1.PoolFailure
+    - name: lastEdit
+      type:
+        namedType: io.remuda.machine.v1beta1.Origin
     - name: lastGood
       type:
         namedType: io.remuda.machine.v1beta1.PoolLastGood
@@ -3038,6 +3136,12 @@ var schemaYAML = typed.YAMLObject(`types:
           elementRelationship: associative
           keys:
           - machine
+    - name: pendingResizes
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.PendingResize
+          elementRelationship: atomic
     - name: readyReplicas
       type:
         scalar: numeric
@@ -3149,6 +3253,21 @@ var schemaYAML = typed.YAMLObject(`types:
       type:
         scalar: numeric
       default: 0
+- name: io.remuda.machine.v1beta1.MachineReference
+  map:
+    fields:
+    - name: name
+      type:
+        scalar: string
+      default: ""
+    - name: namespace
+      type:
+        scalar: string
+      default: ""
+    - name: uid
+      type:
+        scalar: string
+      default: ""
 - name: io.remuda.machine.v1beta1.MachineSet
   map:
     fields:
@@ -3256,6 +3375,12 @@ var schemaYAML = typed.YAMLObject(`types:
           elementRelationship: associative
           keys:
           - machine
+    - name: pendingResizes
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.PendingResize
+          elementRelationship: atomic
     - name: readyReplicas
       type:
         scalar: numeric
@@ -3392,6 +3517,12 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: firstUsableAt
       type:
         namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: history
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.HistoryEntry
+          elementRelationship: atomic
     - name: instanceState
       type:
         scalar: string
@@ -3429,6 +3560,9 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: replaceRequestedAt
       type:
         namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: replaceRequestedBy
+      type:
+        scalar: string
     - name: zone
       type:
         scalar: string
@@ -4104,6 +4238,18 @@ var schemaYAML = typed.YAMLObject(`types:
       type:
         namedType: io.remuda.machine.v1beta1.VersionStatus
       default: {}
+- name: io.remuda.machine.v1beta1.Origin
+  map:
+    fields:
+    - name: cause
+      type:
+        scalar: string
+    - name: message
+      type:
+        scalar: string
+    - name: requestedBy
+      type:
+        scalar: string
 - name: io.remuda.machine.v1beta1.Orphan
   map:
     fields:
@@ -4123,14 +4269,43 @@ var schemaYAML = typed.YAMLObject(`types:
 - name: io.remuda.machine.v1beta1.PendingRemoval
   map:
     fields:
+    - name: cause
+      type:
+        scalar: string
     - name: machine
       type:
         scalar: string
       default: ""
+    - name: message
+      type:
+        scalar: string
+    - name: requestedBy
+      type:
+        scalar: string
     - name: uid
       type:
         scalar: string
       default: ""
+- name: io.remuda.machine.v1beta1.PendingResize
+  map:
+    fields:
+    - name: cause
+      type:
+        scalar: string
+    - name: from
+      type:
+        scalar: numeric
+      default: 0
+    - name: message
+      type:
+        scalar: string
+    - name: requestedBy
+      type:
+        scalar: string
+    - name: to
+      type:
+        scalar: numeric
+      default: 0
 - name: io.remuda.machine.v1beta1.PoolBackoff
   map:
     fields:
@@ -4488,15 +4663,24 @@ var schemaYAML = typed.YAMLObject(`types:
 - name: io.remuda.machine.v1beta1.RebootStatus
   map:
     fields:
+    - name: cause
+      type:
+        scalar: string
     - name: error
       type:
         scalar: string
     - name: handledAt
       type:
         namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: message
+      type:
+        scalar: string
     - name: requestedAt
       type:
         namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: requestedBy
+      type:
+        scalar: string
 - name: io.remuda.machine.v1beta1.RegistryMirror
   map:
     fields:
@@ -4968,6 +5152,9 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: editedAt
       type:
         namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: editedBy
+      type:
+        scalar: string
     - name: number
       type:
         scalar: numeric

@@ -17,7 +17,7 @@ type DisruptionApplyConfiguration struct {
 	Cause *machinev1beta1.DisruptionCause `json:"cause,omitempty"`
 	// action is Delete, Reboot or External.
 	Action *machinev1beta1.DisruptionAction `json:"action,omitempty"`
-	// requestedBy is who asked: an object, as "<kind>/<name>", or the user who deleted the Machine.
+	// requestedBy is who asked: the user behind a scale, an edit or a delete, or else an object, as "<kind>/<name>".
 	RequestedBy *string `json:"requestedBy,omitempty"`
 	// message gives the details of the cause.
 	Message *string `json:"message,omitempty"`

@@ -24,6 +24,8 @@ type MachineDeploymentStatusApplyConfiguration struct {
 	Revision *int64 `json:"revision,omitempty"`
 	// lastProgressAt is when the current rollout last advanced. The progress deadline runs from it.
 	LastProgressAt *v1.Time `json:"lastProgressAt,omitempty"`
+	// lastEdit says who made the latest change that replaces Machines, and to which fields.
+	LastEdit *OriginApplyConfiguration `json:"lastEdit,omitempty"`
 }
 
 // MachineDeploymentStatusApplyConfiguration constructs a declarative configuration of the MachineDeploymentStatus type for use with
@@ -110,6 +112,19 @@ func (b *MachineDeploymentStatusApplyConfiguration) WithPendingRemovals(values .
 			panic("nil value passed to WithPendingRemovals")
 		}
 		b.PoolStatusApplyConfiguration.PendingRemovals = append(b.PoolStatusApplyConfiguration.PendingRemovals, *values[i])
+	}
+	return b
+}
+
+// WithPendingResizes adds the given value to the PendingResizes field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the PendingResizes field.
+func (b *MachineDeploymentStatusApplyConfiguration) WithPendingResizes(values ...*PendingResizeApplyConfiguration) *MachineDeploymentStatusApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithPendingResizes")
+		}
+		b.PoolStatusApplyConfiguration.PendingResizes = append(b.PoolStatusApplyConfiguration.PendingResizes, *values[i])
 	}
 	return b
 }
@@ -209,5 +224,13 @@ func (b *MachineDeploymentStatusApplyConfiguration) WithRevision(value int64) *M
 // If called multiple times, the LastProgressAt field is set to the value of the last call.
 func (b *MachineDeploymentStatusApplyConfiguration) WithLastProgressAt(value v1.Time) *MachineDeploymentStatusApplyConfiguration {
 	b.LastProgressAt = &value
+	return b
+}
+
+// WithLastEdit sets the LastEdit field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the LastEdit field is set to the value of the last call.
+func (b *MachineDeploymentStatusApplyConfiguration) WithLastEdit(value *OriginApplyConfiguration) *MachineDeploymentStatusApplyConfiguration {
+	b.LastEdit = value
 	return b
 }

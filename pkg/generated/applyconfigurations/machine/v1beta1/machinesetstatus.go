@@ -102,6 +102,19 @@ func (b *MachineSetStatusApplyConfiguration) WithPendingRemovals(values ...*Pend
 	return b
 }
 
+// WithPendingResizes adds the given value to the PendingResizes field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the PendingResizes field.
+func (b *MachineSetStatusApplyConfiguration) WithPendingResizes(values ...*PendingResizeApplyConfiguration) *MachineSetStatusApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithPendingResizes")
+		}
+		b.PoolStatusApplyConfiguration.PendingResizes = append(b.PoolStatusApplyConfiguration.PendingResizes, *values[i])
+	}
+	return b
+}
+
 // WithBackoff sets the Backoff field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the Backoff field is set to the value of the last call.

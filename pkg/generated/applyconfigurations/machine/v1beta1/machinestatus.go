@@ -72,12 +72,16 @@ type MachineStatusApplyConfiguration struct {
 	// replaceRequestedAt is set by the replace subresource. The Machine's pool brings up a new machine,
 	// and then deletes this one.
 	ReplaceRequestedAt *metav1.Time `json:"replaceRequestedAt,omitempty"`
+	// replaceRequestedBy is the user who asked for that.
+	ReplaceRequestedBy *string `json:"replaceRequestedBy,omitempty"`
 	// disruption says why the Machine is being deleted, and who asked. Before that it holds the last
 	// reboot or external remediation that a health check was granted.
 	Disruption *DisruptionApplyConfiguration `json:"disruption,omitempty"`
 	// doNotDisruptSince is when a pod or the Node first held the Machine's replacement back. The
 	// FleetConfig's doNotDisruptTimeout runs from it.
 	DoNotDisruptSince *metav1.Time `json:"doNotDisruptSince,omitempty"`
+	// history is what has been done to the Machine, oldest first. Its MachineRecord keeps it afterwards.
+	History []HistoryEntryApplyConfiguration `json:"history,omitempty"`
 }
 
 // MachineStatusApplyConfiguration constructs a declarative configuration of the MachineStatus type for use with
@@ -314,6 +318,14 @@ func (b *MachineStatusApplyConfiguration) WithReplaceRequestedAt(value metav1.Ti
 	return b
 }
 
+// WithReplaceRequestedBy sets the ReplaceRequestedBy field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the ReplaceRequestedBy field is set to the value of the last call.
+func (b *MachineStatusApplyConfiguration) WithReplaceRequestedBy(value string) *MachineStatusApplyConfiguration {
+	b.ReplaceRequestedBy = &value
+	return b
+}
+
 // WithDisruption sets the Disruption field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the Disruption field is set to the value of the last call.
@@ -327,5 +339,18 @@ func (b *MachineStatusApplyConfiguration) WithDisruption(value *DisruptionApplyC
 // If called multiple times, the DoNotDisruptSince field is set to the value of the last call.
 func (b *MachineStatusApplyConfiguration) WithDoNotDisruptSince(value metav1.Time) *MachineStatusApplyConfiguration {
 	b.DoNotDisruptSince = &value
+	return b
+}
+
+// WithHistory adds the given value to the History field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the History field.
+func (b *MachineStatusApplyConfiguration) WithHistory(values ...*HistoryEntryApplyConfiguration) *MachineStatusApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithHistory")
+		}
+		b.History = append(b.History, *values[i])
+	}
 	return b
 }

@@ -14,7 +14,8 @@ type PendingRemovalApplyConfiguration struct {
 	// machine is the name of the Machine.
 	Machine *string `json:"machine,omitempty"`
 	// uid is the UID of the Machine.
-	UID *types.UID `json:"uid,omitempty"`
+	UID                      *types.UID `json:"uid,omitempty"`
+	OriginApplyConfiguration `json:""`
 }
 
 // PendingRemovalApplyConfiguration constructs a declarative configuration of the PendingRemoval type for use with
@@ -36,5 +37,29 @@ func (b *PendingRemovalApplyConfiguration) WithMachine(value string) *PendingRem
 // If called multiple times, the UID field is set to the value of the last call.
 func (b *PendingRemovalApplyConfiguration) WithUID(value types.UID) *PendingRemovalApplyConfiguration {
 	b.UID = &value
+	return b
+}
+
+// WithCause sets the Cause field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Cause field is set to the value of the last call.
+func (b *PendingRemovalApplyConfiguration) WithCause(value string) *PendingRemovalApplyConfiguration {
+	b.OriginApplyConfiguration.Cause = &value
+	return b
+}
+
+// WithRequestedBy sets the RequestedBy field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the RequestedBy field is set to the value of the last call.
+func (b *PendingRemovalApplyConfiguration) WithRequestedBy(value string) *PendingRemovalApplyConfiguration {
+	b.OriginApplyConfiguration.RequestedBy = &value
+	return b
+}
+
+// WithMessage sets the Message field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Message field is set to the value of the last call.
+func (b *PendingRemovalApplyConfiguration) WithMessage(value string) *PendingRemovalApplyConfiguration {
+	b.OriginApplyConfiguration.Message = &value
 	return b
 }

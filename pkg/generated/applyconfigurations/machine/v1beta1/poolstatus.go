@@ -30,6 +30,8 @@ type PoolStatusApplyConfiguration struct {
 	Zones []ZoneReplicasApplyConfiguration `json:"zones,omitempty"`
 	// pendingRemovals are the Machines named to the remove subresource that have not gone yet.
 	PendingRemovals []PendingRemovalApplyConfiguration `json:"pendingRemovals,omitempty"`
+	// pendingResizes say who has changed replicas, until the pool has that many Machines.
+	PendingResizes []PendingResizeApplyConfiguration `json:"pendingResizes,omitempty"`
 	// backoff is present while new Machines keep failing.
 	Backoff *PoolBackoffApplyConfiguration `json:"backoff,omitempty"`
 	// lastGood is what the pool has had available Machines of.
@@ -128,6 +130,19 @@ func (b *PoolStatusApplyConfiguration) WithPendingRemovals(values ...*PendingRem
 			panic("nil value passed to WithPendingRemovals")
 		}
 		b.PendingRemovals = append(b.PendingRemovals, *values[i])
+	}
+	return b
+}
+
+// WithPendingResizes adds the given value to the PendingResizes field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the PendingResizes field.
+func (b *PoolStatusApplyConfiguration) WithPendingResizes(values ...*PendingResizeApplyConfiguration) *PoolStatusApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithPendingResizes")
+		}
+		b.PendingResizes = append(b.PendingResizes, *values[i])
 	}
 	return b
 }

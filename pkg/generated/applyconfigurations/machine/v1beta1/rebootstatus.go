@@ -16,7 +16,8 @@ type RebootStatusApplyConfiguration struct {
 	// handledAt is when it was passed to the cloud, or found impossible.
 	HandledAt *v1.Time `json:"handledAt,omitempty"`
 	// error says why the instance was not rebooted.
-	Error *string `json:"error,omitempty"`
+	Error                    *string `json:"error,omitempty"`
+	OriginApplyConfiguration `json:""`
 }
 
 // RebootStatusApplyConfiguration constructs a declarative configuration of the RebootStatus type for use with
@@ -46,5 +47,29 @@ func (b *RebootStatusApplyConfiguration) WithHandledAt(value v1.Time) *RebootSta
 // If called multiple times, the Error field is set to the value of the last call.
 func (b *RebootStatusApplyConfiguration) WithError(value string) *RebootStatusApplyConfiguration {
 	b.Error = &value
+	return b
+}
+
+// WithCause sets the Cause field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Cause field is set to the value of the last call.
+func (b *RebootStatusApplyConfiguration) WithCause(value string) *RebootStatusApplyConfiguration {
+	b.OriginApplyConfiguration.Cause = &value
+	return b
+}
+
+// WithRequestedBy sets the RequestedBy field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the RequestedBy field is set to the value of the last call.
+func (b *RebootStatusApplyConfiguration) WithRequestedBy(value string) *RebootStatusApplyConfiguration {
+	b.OriginApplyConfiguration.RequestedBy = &value
+	return b
+}
+
+// WithMessage sets the Message field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Message field is set to the value of the last call.
+func (b *RebootStatusApplyConfiguration) WithMessage(value string) *RebootStatusApplyConfiguration {
+	b.OriginApplyConfiguration.Message = &value
 	return b
 }

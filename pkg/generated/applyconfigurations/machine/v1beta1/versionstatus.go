@@ -19,6 +19,8 @@ type VersionStatusApplyConfiguration struct {
 	State *machinev1beta1.VersionState `json:"state,omitempty"`
 	// editedAt is when the latest of those edits was made.
 	EditedAt *v1.Time `json:"editedAt,omitempty"`
+	// editedBy is the user who made it.
+	EditedBy *string `json:"editedBy,omitempty"`
 	// supersededAt is when an edit took the place of the last good version.
 	SupersededAt *v1.Time `json:"supersededAt,omitempty"`
 	// trial is the latest attempt at this version. It is absent until a pool needs a new Machine.
@@ -52,6 +54,14 @@ func (b *VersionStatusApplyConfiguration) WithState(value machinev1beta1.Version
 // If called multiple times, the EditedAt field is set to the value of the last call.
 func (b *VersionStatusApplyConfiguration) WithEditedAt(value v1.Time) *VersionStatusApplyConfiguration {
 	b.EditedAt = &value
+	return b
+}
+
+// WithEditedBy sets the EditedBy field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the EditedBy field is set to the value of the last call.
+func (b *VersionStatusApplyConfiguration) WithEditedBy(value string) *VersionStatusApplyConfiguration {
+	b.EditedBy = &value
 	return b
 }
 

@@ -12,6 +12,8 @@ type Interface interface {
 	BootImages() TypedBootImageInformer
 	// CloudAccounts returns a CloudAccountInformer.
 	CloudAccounts() TypedCloudAccountInformer
+	// CloudQueries returns a CloudQueryInformer.
+	CloudQueries() TypedCloudQueryInformer
 	// ClusterAutoscalers returns a ClusterAutoscalerInformer.
 	ClusterAutoscalers() TypedClusterAutoscalerInformer
 	// ControlPlaneMachineSets returns a ControlPlaneMachineSetInformer.
@@ -57,6 +59,11 @@ func (v *version) BootImages() TypedBootImageInformer {
 // CloudAccounts returns a TypedCloudAccountInformer.
 func (v *version) CloudAccounts() TypedCloudAccountInformer {
 	return &cloudAccountInformer{factory: v.factory, tweakListOptions: v.tweakListOptions}
+}
+
+// CloudQueries returns a TypedCloudQueryInformer.
+func (v *version) CloudQueries() TypedCloudQueryInformer {
+	return &cloudQueryInformer{factory: v.factory, tweakListOptions: v.tweakListOptions}
 }
 
 // ClusterAutoscalers returns a TypedClusterAutoscalerInformer.

@@ -10,6 +10,10 @@ type BootImageListerExpansion interface{}
 // CloudAccountLister.
 type CloudAccountListerExpansion interface{}
 
+// CloudQueryListerExpansion allows custom methods to be added to
+// CloudQueryLister.
+type CloudQueryListerExpansion interface{}
+
 // ClusterAutoscalerListerExpansion allows custom methods to be added to
 // ClusterAutoscalerLister.
 type ClusterAutoscalerListerExpansion interface{}
@@ -69,6 +73,14 @@ type MachineHealthCheckListerExpansion interface{}
 // MachineHealthCheckNamespaceListerExpansion allows custom methods to be added to
 // MachineHealthCheckNamespaceLister.
 type MachineHealthCheckNamespaceListerExpansion interface{}
+
+// MachineRecordListerExpansion allows custom methods to be added to
+// MachineRecordLister.
+type MachineRecordListerExpansion interface{}
+
+// MachineRecordNamespaceListerExpansion allows custom methods to be added to
+// MachineRecordNamespaceLister.
+type MachineRecordNamespaceListerExpansion interface{}
 
 // MachineSetListerExpansion allows custom methods to be added to
 // MachineSetLister.

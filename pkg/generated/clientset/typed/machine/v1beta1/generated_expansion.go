@@ -6,6 +6,8 @@ type BootImageExpansion interface{}
 
 type CloudAccountExpansion interface{}
 
+type CloudQueryExpansion interface{}
+
 type ClusterAutoscalerExpansion interface{}
 
 type ControlPlaneMachineSetExpansion interface{}
@@ -25,6 +27,8 @@ type MachineClassExpansion interface{}
 type MachineDeploymentExpansion interface{}
 
 type MachineHealthCheckExpansion interface{}
+
+type MachineRecordExpansion interface{}
 
 type MachineSetExpansion interface{}
 

@@ -14,6 +14,7 @@ type MachineV1beta1Interface interface {
 	RESTClient() rest.Interface
 	BootImagesGetter
 	CloudAccountsGetter
+	CloudQueriesGetter
 	ClusterAutoscalersGetter
 	ControlPlaneMachineSetsGetter
 	FleetConfigsGetter
@@ -24,6 +25,7 @@ type MachineV1beta1Interface interface {
 	MachineClassesGetter
 	MachineDeploymentsGetter
 	MachineHealthChecksGetter
+	MachineRecordsGetter
 	MachineSetsGetter
 	OperatingSystemProfilesGetter
 }
@@ -39,6 +41,10 @@ func (c *MachineV1beta1Client) BootImages() BootImageInterface {
 
 func (c *MachineV1beta1Client) CloudAccounts() CloudAccountInterface {
 	return newCloudAccounts(c)
+}
+
+func (c *MachineV1beta1Client) CloudQueries() CloudQueryInterface {
+	return newCloudQueries(c)
 }
 
 func (c *MachineV1beta1Client) ClusterAutoscalers() ClusterAutoscalerInterface {
@@ -79,6 +85,10 @@ func (c *MachineV1beta1Client) MachineDeployments(namespace string) MachineDeplo
 
 func (c *MachineV1beta1Client) MachineHealthChecks(namespace string) MachineHealthCheckInterface {
 	return newMachineHealthChecks(c, namespace)
+}
+
+func (c *MachineV1beta1Client) MachineRecords(namespace string) MachineRecordInterface {
+	return newMachineRecords(c, namespace)
 }
 
 func (c *MachineV1beta1Client) MachineSets(namespace string) MachineSetInterface {

@@ -20,6 +20,10 @@ func (c *FakeMachineV1beta1) CloudAccounts() v1beta1.CloudAccountInterface {
 	return newFakeCloudAccounts(c)
 }
 
+func (c *FakeMachineV1beta1) CloudQueries() v1beta1.CloudQueryInterface {
+	return newFakeCloudQueries(c)
+}
+
 func (c *FakeMachineV1beta1) ClusterAutoscalers() v1beta1.ClusterAutoscalerInterface {
 	return newFakeClusterAutoscalers(c)
 }
@@ -58,6 +62,10 @@ func (c *FakeMachineV1beta1) MachineDeployments(namespace string) v1beta1.Machin
 
 func (c *FakeMachineV1beta1) MachineHealthChecks(namespace string) v1beta1.MachineHealthCheckInterface {
 	return newFakeMachineHealthChecks(c, namespace)
+}
+
+func (c *FakeMachineV1beta1) MachineRecords(namespace string) v1beta1.MachineRecordInterface {
+	return newFakeMachineRecords(c, namespace)
 }
 
 func (c *FakeMachineV1beta1) MachineSets(namespace string) v1beta1.MachineSetInterface {

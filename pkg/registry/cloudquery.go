@@ -1,0 +1,185 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/apiserver/pkg/registry/rest"
+
+	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
+	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+)
+
+const (
+	// queryTimeout is longer than the controller-manager waits for a cloud, and shorter than a request may take.
+	queryTimeout = 45 * time.Second
+	queryPoll    = 100 * time.Millisecond
+	// A namespace's questions use up the rate limit of an account that it may share with others.
+	queryInterval, queryBurst = time.Second, 20
+)
+
+func cloudQueryKind() anyKind {
+	type query = *v1beta1.CloudQuery
+	return &kind[query]{
+		resource: "cloudqueries",
+		columns:  []column[query]{textColumn("Account", "The account that is asked.", func(q query) string { return q.Spec.Account })},
+		validate: func(q query) field.ErrorList {
+			if q.Spec.Account == "" {
+				return field.ErrorList{field.Required(specPath.Child("account"), "")}
+			}
+			return nil
+		},
+	}
+}
+
+// inquiry is a subresource that answers a GET with an R, for which it has a cloud asked.
+type inquiry[T, R Object] struct {
+	store  *store[T]
+	answer func(context.Context, T) (R, error)
+}
+
+func newInquiry[T, R Object](s *store[T], answer func(context.Context, T) (R, error)) rest.Storage {
+	return inquiry[T, R]{s, answer}
+}
+
+func (inquiry[T, R]) New() runtime.Object { return newObject[R]() }
+
+// Destroy does nothing, because the main resource owns the store.
+func (inquiry[T, R]) Destroy() {}
+
+func (i inquiry[T, R]) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runtime.Object, error) {
+	r, namespace := i.store.registry, request.NamespaceValue(ctx)
+	object, err := Get[T](ctx, r, namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	if visible, err := r.visibleTo(ctx)(object); err != nil {
+		return nil, err
+	} else if !visible {
+		return nil, apierrors.NewForbidden(i.store.DefaultQualifiedResource, name, errors.New("it was created in an earlier namespace of this name"))
+	}
+	if !r.queries.allow(namespace) {
+		return nil, apierrors.NewTooManyRequests("the namespace has put too many questions to its clouds", int(queryInterval.Seconds()))
+	}
+	answer, err := i.answer(ctx, object)
+	if err != nil {
+		return nil, err
+	}
+	answer.SetNamespace(namespace)
+	answer.SetName(name)
+	return answer, nil
+}
+
+// ask puts a question to the controller-manager, and waits. It goes through etcd, since the answer may reach another server.
+func (r *Registry) ask(ctx context.Context, question v1beta1.CloudQuerySpec) (*v1beta1.CloudQueryStatus, error) {
+	queries := r.storage["cloudqueries"].(*store[*v1beta1.CloudQuery])
+	ctx = request.WithNamespace(ctx, metav1.NamespaceNone)
+	query := &v1beta1.CloudQuery{ObjectMeta: metav1.ObjectMeta{GenerateName: "query-"}, Spec: question}
+	created, err := queries.Create(ctx, query, rest.ValidateAllObjectFunc, &metav1.CreateOptions{})
+	if err != nil {
+		return nil, err
+	}
+	name := created.(Object).GetName()
+	defer func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+		defer cancel()
+		_ = remove(ctx, queries, types.NamespacedName{Name: name}) // what is left is pruned
+	}()
+	err = wait.PollUntilContextTimeout(ctx, queryPoll, queryTimeout, false, func(context.Context) (done bool, err error) {
+		query, err = Get[*v1beta1.CloudQuery](ctx, r, "", name)
+		return err == nil && query.Status.AnsweredAt != nil, err
+	})
+	switch {
+	case wait.Interrupted(err):
+		return nil, unanswered(fmt.Sprintf("no controller-manager has answered for the CloudAccount %s", question.Account))
+	case err != nil:
+		return nil, err
+	case query.Status.Error != "":
+		return nil, unanswered(query.Status.Error)
+	}
+	return &query.Status, nil
+}
+
+// unanswered has a code of its own, since clients take 503 and 504 to be about this server, and try again.
+func unanswered(why string) error {
+	return &apierrors.StatusError{ErrStatus: metav1.Status{Status: metav1.StatusFailure, Code: http.StatusFailedDependency, Message: why}}
+}
+
+// pruneQueries deletes those whose server stopped while it waited.
+func (r *Registry) pruneQueries(ctx context.Context, now time.Time) error {
+	queries, err := List[*v1beta1.CloudQuery](ctx, r, "")
+	for _, query := range queries {
+		if now.Sub(query.CreationTimestamp.Time) > 2*queryTimeout {
+			err = errors.Join(err, remove(ctx, r.storage["cloudqueries"].(rest.GracefulDeleter), types.NamespacedName{Name: query.Name}))
+		}
+	}
+	return err
+}
+
+func (r *Registry) consoleLog(ctx context.Context, m *v1beta1.Machine) (*v1beta1.ConsoleLog, error) {
+	if m.Status.CreateRequestedAt == nil && m.Status.ProvisionedAt == nil {
+		return nil, apierrors.NewBadRequest("the Machine " + m.Name + " has no instance yet; kubectl remuda why says what it waits for")
+	}
+	answer, err := r.ask(ctx, v1beta1.CloudQuerySpec{Account: m.Spec.Account, Console: &v1beta1.MachineReference{Namespace: m.Namespace, Name: m.Name, UID: m.UID}})
+	if err != nil {
+		return nil, err
+	}
+	return &v1beta1.ConsoleLog{Output: answer.Output}, nil
+}
+
+// check has the cloud look at the config that a new Machine would get in each of a pool's zones, and with each of its
+// fallbacks in the first.
+func (s *store[T]) check(ctx context.Context, object T) (*v1beta1.PoolCheck, error) {
+	pool, _ := s.kind.pool(object)
+	zones, fallbacks := pool.Zones, pool.Fallbacks
+	class, err := Find[*v1beta1.MachineClass](ctx, s.registry, "", pool.Template.Spec.ClassName)
+	if err != nil {
+		return nil, err
+	} else if class != nil {
+		zones, fallbacks = resolve.Offered(pool, &class.Spec)
+	}
+	check := &v1beta1.PoolCheck{Results: make([]v1beta1.CheckResult, max(1, len(zones)))}
+	for i, zone := range zones {
+		check.Results[i].Zone = zone.Name
+	}
+	for _, fallback := range fallbacks {
+		check.Results = append(check.Results, v1beta1.CheckResult{Zone: check.Results[0].Zone, Fallback: fallback.Name})
+	}
+
+	var question v1beta1.CloudQuerySpec
+	var asked []*v1beta1.CheckResult
+	for i := range check.Results {
+		result, m := &check.Results[i], &v1beta1.Machine{ObjectMeta: metav1.ObjectMeta{Namespace: object.GetNamespace(), Name: object.GetName()}}
+		m.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(object, groupVersion.WithKind(s.kind.name()))}
+		rollout.Place(m, pool, result.Zone, result.Fallback)
+		if err := prepareMachine(ctx, s.registry, m); apierrors.IsInvalid(err) {
+			result.Error = "a new " + err.Error()
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		question.Account, question.Checks, asked = m.Spec.Account, append(question.Checks, m.Spec.Provider), append(asked, result)
+	}
+	if len(asked) == 0 {
+		return check, nil
+	}
+	answer, err := s.registry.ask(ctx, question)
+	if err != nil {
+		return nil, err
+	}
+	for i, result := range answer.Results[:min(len(asked), len(answer.Results))] {
+		asked[i].Checked, asked[i].Error = result.Checked, result.Error
+	}
+	return check, nil
+}
