@@ -234,9 +234,10 @@ linters:
             - github.com/remuda-io/remuda/internal/pool/
             - github.com/remuda-io/remuda/internal/autoscale$
             - github.com/remuda-io/remuda/internal/autoscale/
-            # The preview of a hold runs these on a copy of the fleet.
+            # The preview of a hold, and plan, run these on a copy of the fleet.
             - github.com/remuda-io/remuda/internal/framework$
             - github.com/remuda-io/remuda/internal/controller/controlplane$
+            - github.com/remuda-io/remuda/internal/controller/drift$
             - github.com/remuda-io/remuda/internal/controller/healthcheck$
             - github.com/remuda-io/remuda/internal/controller/machinedeployment$
             - github.com/remuda-io/remuda/internal/controller/machineset$

@@ -35,6 +35,9 @@ func Main(ctx context.Context, argv []string, streams genericiooptions.IOStreams
 	if err == nil {
 		return 0
 	}
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
 	if apierrors.IsServiceUnavailable(err) || isUnknownPath(err) {
 		err = fmt.Errorf("%w\nRemuda's API does not answer; kubectl remuda doctor says why", err)
 	}
@@ -68,7 +71,7 @@ func newRoot(streams genericiooptions.IOStreams) *cobra.Command {
 	}
 	group("Look", p.statusCommand(), p.whyCommand(), p.historyCommand(), p.logsCommand(), p.classesCommand(), p.orphansCommand())
 	group("Diagnose", p.doctorCommand(), p.supportBundleCommand(), p.versionCommand())
-	group("Act", p.rolloutCommand(), p.rebootCommand(), p.replaceCommand(), p.removeCommand(), p.adoptCommand(), p.releaseCommand())
+	group("Act", p.planCommand(), p.rolloutCommand(), p.rebootCommand(), p.replaceCommand(), p.removeCommand(), p.adoptCommand(), p.releaseCommand())
 	group("Operate", p.installCommand(), p.uninstallCommand(), p.holdCommand(), p.storeCommand(), p.backupCommand(), p.restoreCommand(), p.convertCommand())
 	return root
 }

@@ -172,7 +172,7 @@ func (s *Syncer) Sync(ctx context.Context, pool *Pool) (*Outcome, error) {
 		p = s.computePlan(pool, stored)
 	}
 	if s.preview != nil {
-		s.preview(pool.Object, p.forecast())
+		s.preview(pool.Object, p.forecast(ctx))
 		return nil, nil
 	}
 	if !p.options.frozen {

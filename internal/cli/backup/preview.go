@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
+	"github.com/remuda-io/remuda/internal/cli/forecast"
 	"github.com/remuda-io/remuda/internal/controller/controlplane"
 	"github.com/remuda-io/remuda/internal/controller/healthcheck"
 	"github.com/remuda-io/remuda/internal/installation"
@@ -77,22 +78,22 @@ func (c *Client) Preview(ctx context.Context) (Preview, error) {
 	if err != nil {
 		return p, err
 	}
-	forecasts, err := f.settle(ctx)
+	forecasts, err := f.Settle(ctx, nil)
 	if err != nil {
 		return p, err
 	}
 	caches := f.Informers.Machine().V1beta1()
-	machines := slices.DeleteFunc(cached[v1beta1.Machine](caches.Machines().Informer()), func(m *v1beta1.Machine) bool {
+	machines := slices.DeleteFunc(forecast.Cached[v1beta1.Machine](caches.Machines().Informer()), func(m *v1beta1.Machine) bool {
 		return meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionConflict) // a copy creates and destroys nothing
 	})
 	doomed := p.addDeletions(f, machines)
-	for _, forecast := range forecasts {
-		if !doomed.Has(forecast.pool) {
-			p.addPool(forecast)
+	for _, planned := range forecasts {
+		if !doomed.Has(planned.Ref) {
+			p.addPool(planned)
 		}
 	}
 	p.addRemediations(f)
-	for _, set := range cached[v1beta1.ControlPlaneMachineSet](caches.ControlPlaneMachineSets().Informer()) {
+	for _, set := range forecast.Cached[v1beta1.ControlPlaneMachineSet](caches.ControlPlaneMachineSets().Informer()) {
 		p.addControlPlane(set, machines)
 	}
 	for _, m := range machines {
@@ -103,10 +104,10 @@ func (c *Client) Preview(ctx context.Context) (Preview, error) {
 			add(&p.Creates, installation.RefTo(machineKind, m), 1, "it has no instance yet")
 		}
 	}
-	for _, account := range cached[v1beta1.CloudAccount](caches.CloudAccounts().Informer()) {
+	for _, account := range forecast.Cached[v1beta1.CloudAccount](caches.CloudAccounts().Informer()) {
 		p.addOrphans(account)
 	}
-	for _, autoscaler := range cached[v1beta1.ClusterAutoscaler](caches.ClusterAutoscalers().Informer()) {
+	for _, autoscaler := range forecast.Cached[v1beta1.ClusterAutoscaler](caches.ClusterAutoscalers().Informer()) {
 		p.Undecided = append(p.Undecided, Change{Ref: installation.RefTo("ClusterAutoscaler", autoscaler), Reason: "it scales pools by the pods that it finds then"})
 	}
 	return p, nil
@@ -139,10 +140,10 @@ func (p *Preview) addDeletions(f *fleetCopy, machines []*v1beta1.Machine) sets.S
 			owners.Insert(pool.GetUID())
 		}
 	}
-	for _, d := range cached[v1beta1.MachineDeployment](caches.MachineDeployments().Informer()) {
+	for _, d := range forecast.Cached[v1beta1.MachineDeployment](caches.MachineDeployments().Informer()) {
 		enter(deploymentKind, d)
 	}
-	for _, set := range cached[v1beta1.MachineSet](caches.MachineSets().Informer()) {
+	for _, set := range forecast.Cached[v1beta1.MachineSet](caches.MachineSets().Informer()) {
 		enter(setKind, set)
 	}
 	for _, m := range machines {
@@ -154,16 +155,16 @@ func (p *Preview) addDeletions(f *fleetCopy, machines []*v1beta1.Machine) sets.S
 	return doomed
 }
 
-func (p *Preview) addPool(forecast poolForecast) {
-	if forecast.err != nil {
-		p.Undecided = append(p.Undecided, Change{Ref: forecast.pool, Reason: fmt.Sprintf("it has no plan yet (%v); see kubectl remuda why", forecast.err)})
+func (p *Preview) addPool(planned forecast.Pool) {
+	if planned.Err != nil {
+		p.Undecided = append(p.Undecided, Change{Ref: planned.Ref, Reason: fmt.Sprintf("it has no plan yet (%v); see kubectl remuda why", planned.Err)})
 	}
-	add(&p.Creates, forecast.pool, forecast.Missing, "it has fewer Machines than replicas")
-	for _, leaving := range forecast.Leaving {
+	add(&p.Creates, planned.Ref, planned.Missing, "it has fewer Machines than replicas")
+	for _, leaving := range planned.Leaving {
 		why := fmt.Sprintf("%s (%s)", leaving.Message, leaving.Cause)
 		p.leaving.Insert(leaving.Machine.UID)
-		if add(&p.Deletes, forecast.pool, 1, why); leaving.Replaced {
-			add(&p.Creates, forecast.pool, 1, why)
+		if add(&p.Deletes, planned.Ref, 1, why); leaving.Replaced {
+			add(&p.Creates, planned.Ref, 1, why)
 		}
 	}
 }
@@ -171,7 +172,7 @@ func (p *Preview) addPool(forecast poolForecast) {
 // addRemediations includes those that a limit delays, and reboots, which end in a replacement if they do not help.
 func (p *Preview) addRemediations(f *fleetCopy) {
 	guard, namespaces := controlplane.NewGuard(f.Env), sets.New[string]()
-	for _, check := range cached[v1beta1.MachineHealthCheck](f.Informers.Machine().V1beta1().MachineHealthChecks().Informer()) {
+	for _, check := range forecast.Cached[v1beta1.MachineHealthCheck](f.Informers.Machine().V1beta1().MachineHealthChecks().Informer()) {
 		namespaces.Insert(check.Namespace)
 	}
 	for _, namespace := range sets.List(namespaces) {
