@@ -49,7 +49,11 @@ func TestAPodRunsThroughARebootABrokenImageAndARollout(t *testing.T) {
 	spec.OS.KubeletConfig = runtime.RawExtension{Raw: []byte(`{"maxPods": 42, "kubeReserved": {"cpu": "150m"}}`)}
 	f.Must(f.Sandbox.Apply(f.Ctx, d))
 	l.RunWorkload(f, "pool: real")
+	finishStray := startStray(f)
 	first := f.WaitRunning(1)[0]
+
+	l.Step("logs shows why a VM on the wrong network has not joined")
+	finishStray()
 
 	l.Step("a pod runs on it")
 	pod, firstBoot := l.WaitWorkload(f, first.Spec.InstanceName)

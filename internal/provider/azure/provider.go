@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"strings"
 	"time"
 
@@ -72,6 +73,8 @@ type subscription struct {
 	publicIPs *armnetwork.PublicIPAddressesClient
 	balancers *armnetwork.LoadBalancersClient
 	catalogue catalogue
+	// storage sends no token, since the URL of a blob carries its own.
+	storage *http.Client
 }
 
 func (p provider) Connect(ctx context.Context, account cloud.Account) (cloud.Cloud, error) {
@@ -82,6 +85,7 @@ func (p provider) Connect(ctx context.Context, account cloud.Account) (cloud.Clo
 	}
 	s := &subscription{
 		id: cmp.Or(account.Project, account.Credential(keySubscription)), location: account.Region, hub: p.hub, versions: azureVersions,
+		storage: account.HTTP,
 	}
 	if s.id == "" || s.location == "" {
 		return nil, cloud.Errorf(cloud.InvalidConfig, "the account needs the subscription's ID in spec.project, and the location in spec.region")

@@ -70,6 +70,8 @@ type hypervisor struct {
 
 	// creating is locked from the check for capacity to the start of the domain that takes it.
 	creating sync.Mutex
+	// reading is locked while logPool exists.
+	reading sync.Mutex
 	// probing is locked while guests are asked for their addresses.
 	probing sync.Mutex
 	// probePanic waits for the next List call to report it.

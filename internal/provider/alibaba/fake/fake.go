@@ -260,6 +260,9 @@ func (f *Fake) onInstance(action string, query url.Values) any {
 	case i == nil:
 		return Rejection{http.StatusNotFound, "InvalidInstanceId.NotFound"}
 	case action == "DescribeInstanceAttribute":
+	case action == "GetInstanceConsoleOutput":
+		// https://www.alibabacloud.com/help/en/ecs/developer-reference/api-ecs-2014-05-26-getinstanceconsoleoutput
+		return object{"ConsoleOutput": []byte("Booting " + i.id)}
 	case action == "TagResources":
 		maps.Copy(i.tags, tagsOf(query))
 	case action == "DeleteInstance" && f.Now().Before(i.settled):

@@ -112,7 +112,7 @@ type action func(url.Values) (any, *failure)
 
 func (c *Cloud) actions() map[string]action {
 	return map[string]action{
-		"RunInstances": c.runInstances, "DescribeInstances": c.describeInstances, "CreateTags": c.createTags,
+		"RunInstances": c.runInstances, "DescribeInstances": c.describeInstances, "CreateTags": c.createTags, "GetConsoleOutput": c.consoleOutput,
 		"TerminateInstances": c.onInstance(c.terminate), "RebootInstances": c.onInstance(c.reboot), "StartInstances": c.onInstance(c.start),
 		"DescribeSpotInstanceRequests": c.describeSpotRequests, "CancelSpotInstanceRequests": c.cancelSpotRequest,
 		"DescribeImages": describeImages, "DescribeSubnets": describeSubnets,
@@ -137,6 +137,9 @@ func (c *Cloud) serve(w http.ResponseWriter, r *http.Request) {
 		failed = bad("InvalidAction", "The action %s is not valid for this web service.", name)
 	case c.Denied[name]:
 		failed = &failure{http.StatusForbidden, "UnauthorizedOperation", "You are not authorized to perform this operation."}
+	case form.Get("DryRun") == "true":
+		// https://docs.aws.amazon.com/AWSEC2/latest/APIReference/API_RunInstances.html
+		failed = &failure{http.StatusPreconditionFailed, "DryRunOperation", "Request would have succeeded, but DryRun flag is set."}
 	default:
 		result, failed = run(form)
 	}

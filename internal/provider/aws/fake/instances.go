@@ -204,6 +204,17 @@ func (c *Cloud) onInstance(act func(*instance) *failure) action {
 	}
 }
 
+// consoleOutput is that of an instance which is not built on Nitro.
+// https://docs.aws.amazon.com/AWSEC2/latest/APIReference/API_GetConsoleOutput.html
+func (c *Cloud) consoleOutput(form url.Values) (any, *failure) {
+	if form.Get("Latest") == "true" {
+		return nil, bad("UnsupportedOperation", "This instance type does not support retrieving the latest console output.")
+	}
+	return struct {
+		Output string `xml:"output"`
+	}{base64.StdEncoding.EncodeToString([]byte("Booting " + form.Get("InstanceId")))}, nil
+}
+
 func (c *Cloud) terminate(i *instance) *failure {
 	if i.State != "terminated" && i.State != "shutting-down" {
 		i.State = "shutting-down"

@@ -53,6 +53,8 @@ func (c *Cloud) serveVM(call request) reply {
 		return notFound(call)
 	case call.action == "instanceView":
 		return ok(v.view())
+	case call.action == "retrieveBootDiagnosticsData":
+		return ok(armcompute.RetrieveBootDiagnosticsDataResult{SerialConsoleLogBlobURI: new(c.URL + consoleBlob + "?sig=signature")})
 	case call.action == "restart" && v.power != "running":
 		return reject(http.StatusConflict, "OperationNotAllowed", "The operation requires the VM to be running.")
 	case call.action == "restart":

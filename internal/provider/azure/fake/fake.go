@@ -39,6 +39,8 @@ const (
 
 	prefix      = "/subscriptions/" + Subscription + "/resourceGroups/" + Group + "/providers/"
 	hubAudience = "https://management.hub.example/1234"
+	// consoleBlob is a page blob. See https://learn.microsoft.com/rest/api/compute/virtual-machines/retrieve-boot-diagnostics-data.
+	consoleBlob = "/bootdiagnostics/serialconsole.log"
 	listLag     = 20 * time.Second
 )
 
@@ -144,6 +146,9 @@ func (c *Cloud) serve(w http.ResponseWriter, r *http.Request) {
 		answer = ok(fakecloud.Object{"authentication": fakecloud.Object{"loginEndpoint": login, "audiences": []string{hubAudience}}})
 	case strings.HasSuffix(r.URL.Path, "/token"):
 		answer = c.issueToken(r)
+	case r.URL.Path == consoleBlob && token == "" && r.FormValue("sig") != "":
+		_, _ = w.Write(append([]byte("Booting the VM"), make([]byte, 2*cloud.MaxConsoleBytes)...))
+		return
 	case !c.LoggedIn(token):
 		answer = reject(http.StatusUnauthorized, "ExpiredAuthenticationToken", "The access token has expired.")
 	default:
@@ -186,6 +191,9 @@ func (c *Cloud) route(r *http.Request) reply {
 	}
 	if rejection, rejected := c.checkHub(call); rejected {
 		return rejection
+	}
+	if strings.EqualFold(r.URL.Path, subnetID) {
+		return ok(fakecloud.Object{"id": subnetID})
 	}
 	if call.name == "" {
 		return c.list(call)
@@ -252,6 +260,11 @@ func (c *Cloud) list(call request) reply {
 		return page(c, call, c.search(call.URL.Query().Get("$filter")))
 	case "skus":
 		return page(c, call, skus)
+	case "versions":
+		if strings.Contains(call.URL.Path, "/offers/"+strings.Split(Image, ":")[1]+"/") {
+			return ok([]fakecloud.Object{{"name": "1.0.0"}})
+		}
+		return reject(http.StatusNotFound, "NotFound", "Artifact: VMImage was not found.")
 	case "vmsizes":
 		return ok(fakecloud.Object{"value": []fakecloud.Object{{"name": "Standard_DS3_v2", "numberOfCores": 4, "memoryInMB": 14336}}})
 	}

@@ -107,6 +107,15 @@ func (f *Fake) routes() http.Handler {
 	route("GET", zone, "instances/{name}", f.onInstance)
 	route("DELETE", zone, "instances/{name}", f.onInstance)
 	route("POST", zone, "instances/{name}/{action}", f.onInstance)
+	// https://cloud.google.com/compute/docs/reference/rest/v1/instances/getSerialPortOutput
+	route("GET", zone, "instances/{name}/serialPort", func(w http.ResponseWriter, r *http.Request) {
+		fakecloud.JSON(w, http.StatusOK, compute.SerialPortOutput{Contents: "Booting " + r.PathValue("name")})
+	})
+	exists := func(w http.ResponseWriter, _ *http.Request) { fakecloud.JSON(w, http.StatusOK, fakecloud.Object{}) }
+	route("GET", "global", "images/node", exists)
+	route("GET", "global", "images/family/nodes", exists)
+	route("GET", "global", "networks/default", exists)
+	route("GET", region, "subnetworks/nodes", exists)
 	route("GET", zone, "machineTypes/g2-standard-4", func(w http.ResponseWriter, _ *http.Request) {
 		fakecloud.JSON(w, http.StatusOK, compute.MachineType{
 			GuestCpus: 4, MemoryMb: 16384, Accelerators: []*compute.MachineTypeAccelerators{{GuestAcceleratorType: "nvidia-l4", GuestAcceleratorCount: 1}},

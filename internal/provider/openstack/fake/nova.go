@@ -256,6 +256,10 @@ func (f *Fake) act(w http.ResponseWriter, r *http.Request, s *Server) {
 	reboot, _ := body["reboot"].(map[string]any)
 	_, forceDelete := body["forceDelete"]
 	switch {
+	case body["os-getConsoleOutput"] != nil:
+		// https://docs.openstack.org/api-ref/compute/#show-console-output-os-getconsoleoutput-action
+		fakecloud.JSON(w, http.StatusOK, object{"output": "Booting " + s.Name})
+		return
 	case forceDelete:
 		f.startDelete(s)
 	case s.Task == "" && reboot != nil && (s.Status == "ACTIVE" || (s.Status == "SHUTOFF" && reboot["type"] == "HARD")):
