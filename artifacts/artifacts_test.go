@@ -7,6 +7,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
 )
 
@@ -38,6 +39,28 @@ func containsData(object *unstructured.Unstructured) bool {
 func TestDeletingThePlainManifestDeletesNoData(t *testing.T) {
 	if objects, err := read("remuda.yaml"); err != nil || len(objects) == 0 || slices.ContainsFunc(objects, containsData) {
 		t.Errorf("it has %d objects, of which some contain data: %v", len(objects), err)
+	}
+}
+
+// Flux prunes only after it has applied everything, and the API server rejects another selector.
+func TestThePlainManifestCannotBeAppliedOverAnInstallationOnAClaim(t *testing.T) {
+	selectorOf := func(onClaim bool) labels.Set {
+		objects, err := Manifest(onClaim)
+		if err != nil {
+			t.Fatal(err)
+		}
+		deployment := objects[slices.IndexFunc(objects, func(o *unstructured.Unstructured) bool {
+			return o.GetKind() == "Deployment" && o.GetName() == "remuda-controller-manager"
+		})].Object
+		selector, _, _ := unstructured.NestedStringMap(deployment, "spec", "selector", "matchLabels")
+		if pods, _, _ := unstructured.NestedStringMap(deployment, "spec", "template", "metadata", "labels"); !labels.Equals(selector, pods) {
+			t.Errorf("the selector is %v, and the pods have the labels %v", selector, pods)
+		}
+		return selector
+	}
+	const released = "app.kubernetes.io/name=remuda-controller-manager,app.kubernetes.io/part-of=remuda"
+	if plain, onClaim := selectorOf(false).String(), selectorOf(true).String(); plain == released || onClaim != released {
+		t.Errorf("the selector is %s, and on a claim %s", plain, onClaim)
 	}
 }
 

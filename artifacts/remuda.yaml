@@ -795,11 +795,13 @@ spec:
     matchLabels:
       app.kubernetes.io/name: remuda-controller-manager
       app.kubernetes.io/part-of: remuda
+      machine.remuda.io/placement: nodes
   template:
     metadata:
       labels:
         app.kubernetes.io/name: remuda-controller-manager
         app.kubernetes.io/part-of: remuda
+        machine.remuda.io/placement: nodes
     spec:
       serviceAccountName: remuda-controller-manager
       priorityClassName: "system-cluster-critical"
@@ -843,6 +845,7 @@ spec:
                   matchLabels:
                     app.kubernetes.io/name: remuda-controller-manager
                     app.kubernetes.io/part-of: remuda
+                    machine.remuda.io/placement: nodes
       containers:
         - name: controller-manager
           image: "localhost/remuda:v0.2.0"
