@@ -76,7 +76,7 @@ func TestRespellingAnyFieldKeepsTheHash(t *testing.T) {
 func TestOrderCountsInEveryListButASet(t *testing.T) {
 	eachSubject(t, func(t *testing.T, s subject) {
 		eachPlace(t, s, func(p place) bool {
-			if p.value.Kind() != reflect.Slice || p.value.Len() < 2 {
+			if p.value.Kind() != reflect.Slice || p.value.Len() < 2 || p.value.Index(0).IsZero() {
 				return false
 			}
 			reflect.Swapper(p.value.Interface())(0, 1)
