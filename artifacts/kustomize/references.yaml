@@ -92,6 +92,15 @@ nameReference:
     path: spec/provider/vsphere/networks/ipPools
   - group: machine.remuda.io
     kind: MachineClass
+    path: spec/sizes/provider/external/networks/ipPools
+  - group: machine.remuda.io
+    kind: MachineClass
+    path: spec/sizes/provider/libvirt/networks/ipPools
+  - group: machine.remuda.io
+    kind: MachineClass
+    path: spec/sizes/provider/vsphere/networks/ipPools
+  - group: machine.remuda.io
+    kind: MachineClass
     path: spec/zones/provider/external/networks/ipPools
   - group: machine.remuda.io
     kind: MachineClass
@@ -108,6 +117,15 @@ nameReference:
   - group: machine.remuda.io
     kind: MachineDeployment
     path: spec/fallbacks/provider/vsphere/networks/ipPools
+  - group: machine.remuda.io
+    kind: MachineDeployment
+    path: spec/sizes/provider/external/networks/ipPools
+  - group: machine.remuda.io
+    kind: MachineDeployment
+    path: spec/sizes/provider/libvirt/networks/ipPools
+  - group: machine.remuda.io
+    kind: MachineDeployment
+    path: spec/sizes/provider/vsphere/networks/ipPools
   - group: machine.remuda.io
     kind: MachineDeployment
     path: spec/template/spec/provider/external/networks/ipPools
@@ -135,6 +153,15 @@ nameReference:
   - group: machine.remuda.io
     kind: MachineSet
     path: spec/fallbacks/provider/vsphere/networks/ipPools
+  - group: machine.remuda.io
+    kind: MachineSet
+    path: spec/sizes/provider/external/networks/ipPools
+  - group: machine.remuda.io
+    kind: MachineSet
+    path: spec/sizes/provider/libvirt/networks/ipPools
+  - group: machine.remuda.io
+    kind: MachineSet
+    path: spec/sizes/provider/vsphere/networks/ipPools
   - group: machine.remuda.io
     kind: MachineSet
     path: spec/template/spec/provider/external/networks/ipPools

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -65,4 +67,21 @@ func (c *Connection) Check(ctx context.Context, config *v1beta1.ProviderSpec) (c
 		return err
 	})
 	return checked, err
+}
+
+// Sizes returns the cloud's catalogue by name, or nothing if it has no fixed sizes.
+func (c *Connection) Sizes(ctx context.Context) (sizes []v1beta1.CloudSize, err error) {
+	var shapes map[string]cloud.Shape
+	err = c.call(ctx, "sizes", func(ctx context.Context, connected cloud.Cloud) (err error) {
+		if catalogue, ok := connected.(cloud.Catalogue); ok {
+			shapes, err = catalogue.Sizes(ctx)
+		}
+		return err
+	})
+	for _, name := range slices.Sorted(maps.Keys(shapes)) {
+		if capacity := Capacity(shapes[name]); capacity != nil {
+			sizes = append(sizes, v1beta1.CloudSize{Name: name, Capacity: capacity, Architecture: shapes[name].Architecture})
+		}
+	}
+	return sizes, err
 }

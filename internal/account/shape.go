@@ -19,7 +19,7 @@ const (
 	shapeLifetime      = 6 * time.Hour
 	shapeErrorLifetime = 30 * time.Second
 	shapeTimeout       = 20 * time.Second
-	maxShapes          = 1024
+	maxShapes          = 4096
 )
 
 // shapeCache asks one question at a time, so that a hundred new Machines of one pool ask once.

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/remuda-io/remuda/internal/autoscale/fit"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -24,10 +25,13 @@ type option struct {
 // bestOption tries each group on the pods, and returns the one that the expanders prefer, or nil.
 func (p *plan) bestOption(groups [][]*poolPlan, pods []*fit.Pod) *option {
 	var options []*option
+	groups = slices.DeleteFunc(slices.Clone(groups), func(group []*poolPlan) bool {
+		return !slices.ContainsFunc(group, func(pool *poolPlan) bool { return pool.size < pool.Max })
+	})
+	if len(groups) == 1 {
+		return &option{group: groups[0]}
+	}
 	for _, group := range groups {
-		if !slices.ContainsFunc(group, func(pool *poolPlan) bool { return pool.size < pool.Max }) {
-			continue
-		}
 		p.cluster.Try(func() bool {
 			if packed := p.pack(group, pods); len(packed.launches) > 0 {
 				options = append(options, &option{group: group, waste: waste(packed.launches), lot: p.engine.random.Uint64()})
@@ -114,7 +118,7 @@ func (p *plan) similar(a, b *poolPlan) bool {
 		}
 		return 0
 	}
-	return a.Priority == b.Priority &&
+	return a.Priority == b.Priority && a.sizes == 1 && b.sizes == 1 &&
 		within(a.Shape.Capacity, b.Shape.Capacity, capacityTolerance) &&
 		within(a.Shape.Allocatable, b.Shape.Allocatable, func(corev1.ResourceName) float64 { return 0.05 }) &&
 		maps.Equal(p.balancingLabels(a), p.balancingLabels(b)) && equality.Semantic.DeepEqual(a.Shape.Taints, b.Shape.Taints)
@@ -136,10 +140,10 @@ func within(a, b corev1.ResourceList, tolerance func(corev1.ResourceName) float6
 }
 
 func (p *plan) balancingLabels(pool *poolPlan) map[string]string {
-	kept := maps.Clone(pool.Shape.Labels)
+	kept := labels.Merge(pool.Shape.Labels, pool.Shape.Variant(pool.all[0]).Labels)
 	maps.DeleteFunc(kept, func(key, _ string) bool {
 		return key == corev1.LabelHostname || strings.HasPrefix(key, "topology.") || strings.Contains(key, "beta.kubernetes.io/") ||
-			key == v1beta1.PoolLabel || key == v1beta1.ClassLabel || slices.Contains(p.Policy.IgnoredLabels, key)
+			key == v1beta1.PoolLabel || key == v1beta1.ClassLabel || key == v1beta1.SizeLabel || slices.Contains(p.Policy.IgnoredLabels, key)
 	})
 	return kept
 }

@@ -1,11 +1,13 @@
 package autoscale
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/remuda-io/remuda/internal/autoscale/fit"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -81,4 +83,41 @@ func (l limits) againstRemoving(node *corev1.Node) string {
 		}
 	}
 	return ""
+}
+
+// quota is what a namespace's ResourceQuotas leave, in thousandths.
+type quota map[corev1.ResourceName]int64
+
+// quotaUse returns what a node's Machine takes of a resource.
+func quotaUse(name corev1.ResourceName, node *corev1.Node) int64 {
+	switch name {
+	case v1beta1.ResourceCPU:
+		return node.Status.Capacity.Cpu().MilliValue()
+	case v1beta1.ResourceMemory:
+		return node.Status.Capacity.Memory().MilliValue()
+	case v1beta1.ResourceGPU:
+		return 1000 * gpus(fit.ResourcesOf(node.Status.Capacity))
+	}
+	return 1000 // it counts Machines
+}
+
+func (q quota) charge(node *corev1.Node, times int64) {
+	for name := range q {
+		q[name] -= times * quotaUse(name, node)
+	}
+}
+
+// againstAdding says why the namespace could not have a further node, or returns "".
+func (q quota) againstAdding(node *corev1.Node) string {
+	for name, left := range q {
+		if use := quotaUse(name, node); use > 0 && use > left {
+			return "its namespace's ResourceQuota is used up"
+		}
+	}
+	return ""
+}
+
+// againstAdding says which limit or quota a machine of a template would break, or returns "".
+func (p *plan) againstAdding(t *template) string {
+	return cmp.Or(p.limits.againstAdding(t.node), p.quotas[t.pool.Namespace].againstAdding(t.node))
 }

@@ -20,23 +20,20 @@ import (
 var DefaultMaxPods = resource.MustParse("110")
 
 // Settled reports whether a Node has finished starting: it is Ready, has lost the taints that it starts with,
-// has the labels that no kubelet may set, and offers the GPUs of its node template, which needs their driver.
-func Settled(node *corev1.Node, shape *v1beta1.NodeShape, startupTaints []corev1.Taint, startupKeys []string) bool {
+// has the labels that no kubelet may set, and offers the GPUs of the Node that was expected, which needs their driver.
+func Settled(node, expected *corev1.Node, startupTaints []corev1.Taint, startupKeys []string) bool {
 	ofCondition := func(taint corev1.Taint) bool {
 		return taint.Key == corev1.TaintNodeNotReady || taint.Key == corev1.TaintNodeNetworkUnavailable
 	}
 	if !isReady(node) || slices.ContainsFunc(node.Spec.Taints, ofCondition) || StartupTaint(node, startupTaints, startupKeys) != nil {
 		return false
 	}
-	if shape == nil {
-		return true
-	}
 	// All those labels come in one patch with this one.
-	if shape.Labels[v1beta1.NamespaceLabel] != "" && node.Labels[v1beta1.NamespaceLabel] == "" {
+	if expected.Labels[v1beta1.NamespaceLabel] != "" && node.Labels[v1beta1.NamespaceLabel] == "" {
 		return false
 	}
-	for name, expected := range shape.Allocatable {
-		if offered := node.Status.Allocatable[name]; IsGPU(name) && !expected.IsZero() && offered.IsZero() {
+	for name, amount := range expected.Status.Allocatable {
+		if offered := node.Status.Allocatable[name]; IsGPU(name) && !amount.IsZero() && offered.IsZero() {
 			return false
 		}
 	}
@@ -83,50 +80,77 @@ func WithOverrides(shape *v1beta1.NodeShape, overrides v1beta1.ShapeOverrides) *
 	merged := shape.DeepCopy()
 	merged.Labels = labels.Merge(shape.Labels, overrides.Labels)
 	merged.Taints = append(merged.Taints, overrides.Taints...)
-	merged.Allocatable = corev1.ResourceList{corev1.ResourcePods: DefaultMaxPods}
-	maps.Copy(merged.Allocatable, shape.Allocatable)
-	maps.Copy(merged.Allocatable, overrides.Allocatable)
-
-	// The limits count capacity, which is never less than what is allocatable.
-	merged.Capacity = maps.Clone(merged.Allocatable)
-	for name, capacity := range shape.Capacity {
-		if capacity.Cmp(merged.Capacity[name]) > 0 {
-			merged.Capacity[name] = capacity
-		}
+	merged.Capacity, merged.Allocatable = overridden(shape.Capacity, shape.Allocatable, overrides.Allocatable)
+	for i := range merged.Variants {
+		v := &merged.Variants[i]
+		v.Capacity, v.Allocatable = overridden(v.Capacity, v.Allocatable, overrides.Allocatable)
+		maps.DeleteFunc(v.Labels, func(key, _ string) bool { _, given := overrides.Labels[key]; return given })
 	}
 	return merged
 }
 
-// expectedNode returns the Node that a pool would create in a zone.
-func expectedNode(shape *v1beta1.NodeShape, zone, name string) *corev1.Node {
-	nodeLabels := labels.Merge(shape.Labels, labels.Set{corev1.LabelHostname: name})
-	capacity := shape.Capacity
-	for _, candidate := range shape.Zones {
-		if candidate.Name == zone {
-			maps.Copy(nodeLabels, candidate.Labels)
-			if candidate.Capacity != nil {
-				capacity = corev1.ResourceList{}
-				maps.Copy(capacity, shape.Capacity)
-				maps.Copy(capacity, candidate.Capacity)
+func overridden(capacity, allocatable, overrides corev1.ResourceList) (_, _ corev1.ResourceList) {
+	merged := corev1.ResourceList{corev1.ResourcePods: DefaultMaxPods}
+	maps.Copy(merged, allocatable)
+	maps.Copy(merged, overrides)
+	// The limits count capacity, which is never less than what is allocatable.
+	most := maps.Clone(merged)
+	for name, amount := range capacity {
+		if amount.Cmp(most[name]) > 0 {
+			most[name] = amount
+		}
+	}
+	return most, merged
+}
+
+// placementsOf returns all that a node template describes: by fallback, then by size, then by zone.
+func placementsOf(shape *v1beta1.NodeShape) (all []v1beta1.Placement) {
+	zones, variants := []string{""}, []v1beta1.VariantShape{{}}
+	if len(shape.Zones) > 0 {
+		zones = nil
+		for _, zone := range shape.Zones {
+			zones = append(zones, zone.Name)
+		}
+	}
+	if len(shape.Variants) > 0 {
+		variants = shape.Variants
+	}
+	for _, v := range variants {
+		for _, zone := range zones {
+			if len(v.Zones) == 0 || slices.Contains(v.Zones, zone) {
+				all = append(all, v1beta1.Placement{Zone: zone, Size: v.Size, Fallback: v.Fallback})
 			}
+		}
+	}
+	return all
+}
+
+// expectedNode returns the Node that a pool would create in a placement.
+func expectedNode(shape *v1beta1.NodeShape, at v1beta1.Placement, name string) *corev1.Node {
+	variant := shape.Variant(at)
+	nodeLabels := labels.Merge(shape.Labels, variant.Labels)
+	nodeLabels[corev1.LabelHostname] = name
+	for _, zone := range shape.Zones {
+		if zone.Name == at.Zone {
+			maps.Copy(nodeLabels, zone.Labels)
 		}
 	}
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: nodeLabels},
 		Spec:       corev1.NodeSpec{Taints: shape.Taints},
-		Status:     corev1.NodeStatus{Capacity: capacity, Allocatable: shape.Allocatable},
+		Status:     corev1.NodeStatus{Capacity: variant.Capacity, Allocatable: variant.Allocatable},
 	}
 }
 
-// Takes returns a test for the pods that would fit an empty Node of a template, in any of its zones.
+// Takes returns a test for the pods that would fit an empty Node of a template, in its first size and any zone.
 func Takes(shape *v1beta1.NodeShape) func(*corev1.Pod) bool {
 	cluster := fit.NewCluster(fit.Objects{})
 	var nodes []*fit.Node
-	for _, zone := range shape.Zones {
-		nodes = append(nodes, cluster.AddNode(expectedNode(shape, zone.Name, "new")))
-	}
-	if len(nodes) == 0 {
-		nodes = append(nodes, cluster.AddNode(expectedNode(shape, "", "new")))
+	all := placementsOf(shape)
+	for _, at := range all {
+		if at.Size == all[0].Size && at.Fallback == "" {
+			nodes = append(nodes, cluster.AddNode(expectedNode(shape, at, "new")))
+		}
 	}
 	return func(pod *corev1.Pod) bool {
 		p := cluster.NewPod(pod)

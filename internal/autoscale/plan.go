@@ -12,21 +12,25 @@ import (
 	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/remuda-io/remuda/internal/autoscale/fit"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 // plan is one decision in the making: the cluster as it will be once all machines have come.
 type plan struct {
 	*Snapshot
-	engine   *Engine
-	cluster  *fit.Cluster
-	limits   limits
-	pools    []*poolPlan
-	daemons  []*fit.Pod
-	pending  []*fit.Pod
-	members  map[*fit.Node]*member
-	unready  int
-	imagined int
-	decision Decision
+	engine  *Engine
+	cluster *fit.Cluster
+	limits  limits
+	// quotas are by namespace.
+	quotas  map[string]quota
+	pools   []*poolPlan
+	daemons []*fit.Pod
+	pending []*fit.Pod
+	members map[*fit.Node]*member
+	// unready counts Nodes, and nodeless the machines whose Nodes have been deleted.
+	unready, nodeless int
+	imagined          int
+	decision          Decision
 }
 
 // poolPlan is a pool's part of a plan.
@@ -34,15 +38,24 @@ type poolPlan struct {
 	*Pool
 	history *history
 	// size is the replicas that the plan has come to.
-	size      int
+	size int
+	// zoneSizes counts the machines that work or are expected to, and counts all of them.
 	zoneSizes map[string]int
-	templates []*template
-	members   []*member
-	// failing are the machines that are not coming up, and spare is how many of them can be withdrawn.
-	failing []*member
-	spare   int
+	counts    map[v1beta1.Placement]int
+	// wanted contains the placements that the pool is to be told of.
+	wanted map[v1beta1.Placement]bool
+	// rechosen is true if a placement that was wanted has closed.
+	rechosen bool
+	policy   Policy
+	catalogue
+	members []*member
+	// failing are the machines that are not coming up, and withdrawable is how many of them the pool can do without.
+	failing      []*member
+	withdrawable int
 	// grownFor are the pods on the machines that the plan adds.
 	grownFor []*corev1.Pod
+	// grownToSpare is true if it adds any to keep capacity free.
+	grownToSpare bool
 }
 
 // member is a pool's machine in a plan. One that the pool has yet to create has no name.
@@ -54,24 +67,22 @@ type member struct {
 	coming bool
 	// awaited is true if a pending pod is to run on it.
 	awaited bool
-}
-
-// template is the node that a pool creates in one zone.
-type template struct {
-	pool    *poolPlan
-	zone    string
-	node    *corev1.Node
-	daemons []*fit.Pod
+	// spare is true if it is one of the pool's spare machines.
+	spare bool
 }
 
 func newPlan(engine *Engine, snapshot *Snapshot) *plan {
 	p := &plan{
 		Snapshot: snapshot, engine: engine, cluster: fit.NewCluster(snapshot.Objects), limits: limitsOf(snapshot.Policy.Limits),
-		members: map[*fit.Node]*member{}, decision: Decision{Blocked: map[*Pool]string{}},
+		members: map[*fit.Node]*member{}, quotas: map[string]quota{},
+		decision: Decision{Blocked: map[*Pool]string{}, Savings: map[*Pool]float64{}, AtMaximum: map[*Pool]int{}},
 	}
 	for _, set := range p.DaemonSets {
 		p.daemons = append(p.daemons, p.cluster.NewPod(daemonPod(set)))
 	}
+	slices.SortFunc(p.daemons, func(a, b *fit.Pod) int {
+		return cmp.Or(cmp.Compare(a.Requests.Weight(), b.Requests.Weight()), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
 	joined := map[string]*member{}
 	for _, pool := range p.Pools {
 		planned := p.addPool(pool)
@@ -90,47 +101,23 @@ func newPlan(engine *Engine, snapshot *Snapshot) *plan {
 }
 
 func (p *plan) addPool(pool *Pool) *poolPlan {
-	planned := &poolPlan{Pool: pool, history: p.engine.historyOf(pool), size: pool.Replicas, zoneSizes: map[string]int{}}
+	planned := &poolPlan{
+		Pool: pool, history: p.engine.historyOf(pool), size: pool.Replicas, policy: p.Policy.with(pool.Delays),
+		zoneSizes: map[string]int{}, counts: map[v1beta1.Placement]int{}, wanted: map[v1beta1.Placement]bool{},
+	}
+	planned.history.firstDrainPause = max(planned.policy.UnneededTime, time.Second)
 	p.pools = append(p.pools, planned)
+	if p.quotas[pool.Namespace] == nil {
+		p.quotas[pool.Namespace] = maps.Clone(pool.Quota)
+	}
 	for _, machine := range pool.Machines {
 		planned.members = append(planned.members, &member{Machine: machine, pool: planned})
+		planned.history.learn(machine.Placement, p.Objects.Extras[machine.NodeName])
 	}
-	if pool.Shape == nil {
-		return planned
-	}
-	for _, zone := range pool.Shape.Zones {
-		if !slices.Contains(pool.ClosedZones, zone.Name) {
-			planned.templates = append(planned.templates, p.newTemplate(planned, zone.Name))
-		}
-	}
-	if len(pool.Shape.Zones) == 0 {
-		planned.templates = []*template{p.newTemplate(planned, "")}
+	if pool.Shape != nil {
+		p.openCatalogue(planned)
 	}
 	return planned
-}
-
-func (p *plan) newTemplate(pool *poolPlan, zone string) *template {
-	t := &template{pool: pool, zone: zone, node: expectedNode(pool.Shape, zone, "(new)")}
-	for _, daemon := range p.daemons {
-		if p.cluster.Wants(daemon, t.node) {
-			t.daemons = append(t.daemons, daemon)
-		}
-	}
-	return t
-}
-
-// addTemplateNode adds a node that does not exist yet, with its DaemonSets' pods.
-func (p *plan) addTemplateNode(t *template) *fit.Node {
-	p.imagined++
-	object := *t.node
-	object.Name = fmt.Sprintf("(new %d)", p.imagined)
-	object.Labels = maps.Clone(object.Labels)
-	object.Labels[corev1.LabelHostname] = object.Name
-	node := p.cluster.AddNode(&object)
-	for _, daemon := range t.daemons {
-		p.cluster.Bind(daemon, node)
-	}
-	return node
 }
 
 // addNodes adds the Nodes that exist, with their pods. The busiest come first, so that pods are
@@ -183,116 +170,34 @@ func (p *plan) sortPods() map[string][]*fit.Pod {
 			p.pending = append(p.pending, p.cluster.NewPod(pod))
 		}
 	}
+	// The cache has no order, and the same cluster should give the same decision.
+	for _, pods := range bound {
+		slices.SortFunc(pods, func(a, b *fit.Pod) int { return cmp.Compare(a.UID, b.UID) })
+	}
 	return bound
 }
 
 func (p *plan) stillStarting(m *member, node *corev1.Node) bool {
-	return !m.Leaving && m.pool.Shape != nil && (m.Untried || !Settled(node, m.pool.Shape, m.StartupTaints, p.Policy.StartupTaints)) &&
-		p.before(m.Created.Add(p.Policy.ProvisionTime))
+	if m.Leaving || m.pool.Shape == nil || !p.Now.Before(m.Created.Add(p.Policy.ProvisionTime)) {
+		return false
+	}
+	t := p.templateAt(m.pool, m.Placement)
+	awaitsDevices := len(t.extras.Slices) > 0 && len(p.Objects.Extras[node.Name].Slices) == 0
+	return (m.Untried || awaitsDevices || !Settled(node, t.node, m.StartupTaints, p.Policy.StartupTaints)) && p.before(m.Created.Add(p.Policy.ProvisionTime))
 }
 
 // addStarting adds a Node as it will be when it has settled.
 func (p *plan) addStarting(m *member, object *corev1.Node, pods []*fit.Pod) {
-	t := p.newTemplate(m.pool, m.Zone)
-	t.node.Name, t.node.Labels = object.Name, labels.Merge(t.node.Labels, object.Labels)
-	m.node, m.coming = p.cluster.AddNode(t.node), true
+	t := p.templateAt(m.pool, m.Placement)
+	settled := *t.node
+	settled.Name, settled.Labels = object.Name, labels.Merge(t.node.Labels, object.Labels)
+	m.node, m.coming = p.cluster.AddNode(&settled), true
+	m.node.Extras = t.extras
 	p.members[m.node] = m
 	p.limits.pay(t.node)
 	for _, pod := range slices.Concat(t.daemons, slices.DeleteFunc(pods, func(pod *fit.Pod) bool { return fit.BelongsToNode(pod.Pod) })) {
 		p.cluster.Bind(pod, m.node)
 	}
-}
-
-// addComing adds a pool's machines that have no Node yet, including those that it has yet to create.
-// Those that are not coming up are marked as failing.
-func (p *plan) addComing(pool *poolPlan) {
-	counted, working := 0, 0
-	for _, m := range pool.members {
-		if m.Leaving {
-			continue
-		}
-		counted++
-		blocker := p.blockerOf(m)
-		if blocker != "" {
-			p.markFailing(m, blocker)
-			continue
-		}
-		working++
-		pool.zoneSizes[m.Zone]++
-		if m.NodeName == "" && pool.Shape != nil {
-			p.expect(m, p.newTemplate(pool, m.Zone))
-		}
-	}
-	for range pool.Replicas - counted {
-		m := &member{Machine: &Machine{}, pool: pool}
-		t := pool.nextTemplate()
-		if pool.Blocker != "" || t == nil {
-			p.markFailing(m, cmp.Or(pool.Blocker, pool.whyNoTemplate()))
-			continue
-		}
-		working++
-		pool.zoneSizes[t.zone]++
-		p.expect(m, t)
-	}
-
-	pool.history.failing = nil
-	for _, m := range pool.failing {
-		pool.history.failing = append(pool.history.failing, m.Name)
-	}
-
-	// In a rollout a failing machine may be the surge, and withdrawing that would cost a working one.
-	if pool.Autoscaled {
-		pool.spare = max(0, min(len(pool.failing), pool.Replicas-max(working, pool.Min)))
-	}
-	if pool.Shape != nil {
-		for range len(pool.failing) - pool.spare {
-			p.limits.pay(expectedNode(pool.Shape, "", ""))
-		}
-	}
-}
-
-func (p *plan) blockerOf(m *member) string {
-	switch {
-	case m.NodeName != "":
-		return ""
-	case m.Blocker != "":
-		return m.Blocker
-	case !p.before(m.Created.Add(p.Policy.ProvisionTime)):
-		return fmt.Sprintf("a machine has not joined within %s", p.Policy.ProvisionTime)
-	}
-	return ""
-}
-
-func (p *plan) markFailing(m *member, blocker string) {
-	m.pool.failing = append(m.pool.failing, m)
-	// A machine counts against its pool once, or one that is stuck would keep the pool from ever growing.
-	if m.pool.Shape != nil && (m.Name == "" || !slices.Contains(m.pool.history.failing, m.Name)) {
-		m.pool.history.backOff(blocker, p.Now)
-	}
-}
-
-func (p *plan) expect(m *member, t *template) {
-	m.node, m.coming = p.addTemplateNode(t), true
-	p.members[m.node] = m
-	p.limits.pay(t.node)
-}
-
-// nextTemplate predicts the zone of the pool's next machine: one that was asked for, or else the smallest.
-func (pool *poolPlan) nextTemplate() *template {
-	if len(pool.templates) == 0 {
-		return nil
-	}
-	shortfall := func(t *template) int { return max(0, pool.WantedZones[t.zone]-pool.zoneSizes[t.zone]) }
-	return slices.MinFunc(pool.templates, func(a, b *template) int {
-		return cmp.Or(cmp.Compare(shortfall(b), shortfall(a)), cmp.Compare(pool.zoneSizes[a.zone], pool.zoneSizes[b.zone]))
-	})
-}
-
-func (pool *poolPlan) whyNoTemplate() string {
-	if pool.Shape == nil {
-		return "the size of its machines is not known yet; spec.shape.allocatable of its MachineAutoscaler can supply it"
-	}
-	return "all its zones are cordoned or out of capacity"
 }
 
 // before reports whether a time is still to come, and if so asks for another decision then.

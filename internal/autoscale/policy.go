@@ -1,6 +1,7 @@
 package autoscale
 
 import (
+	"cmp"
 	"strconv"
 	"time"
 
@@ -25,6 +26,8 @@ type Policy struct {
 	UtilizationThreshold                               float64
 	IgnoreDaemonSets, KeepLocalStorage, Cordon         bool
 	MaxPodGraceSeconds                                 int32
+	// Consolidation is empty if each pool's sizes decide.
+	Consolidation v1beta1.AutoscalerSwitch
 }
 
 // PolicyOf applies the defaults to a valid spec.
@@ -52,8 +55,17 @@ func PolicyOf(spec *v1beta1.ClusterAutoscalerSpec) Policy {
 		KeepLocalStorage:     *spec.SkipNodesWithLocalStorage,
 		Cordon:               spec.ScaleDown.CordonNodeBeforeTerminating != v1beta1.AutoscalerDisabled,
 		MaxPodGraceSeconds:   *spec.MaxPodGracePeriod,
+		Consolidation:        spec.ScaleDown.Consolidation,
 	}
 }
 
+// with returns the policy of a pool that has delays of its own.
+func (p Policy) with(own v1beta1.PoolScaleDown) Policy {
+	p.DelayAfterAdd = cmp.Or(own.DelayAfterAdd, &v1beta1.Duration{Duration: p.DelayAfterAdd}).Duration
+	p.DelayAfterDelete = cmp.Or(own.DelayAfterDelete, &v1beta1.Duration{Duration: p.DelayAfterDelete}).Duration
+	p.UnneededTime = cmp.Or(own.UnneededTime, &v1beta1.Duration{Duration: p.UnneededTime}).Duration
+	return p
+}
+
 // Limited reports whether the cluster has any resource limit.
-func (p *Policy) Limited() bool { return len(limitsOf(p.Limits)) > 0 }
+func (p Policy) Limited() bool { return len(limitsOf(p.Limits)) > 0 }

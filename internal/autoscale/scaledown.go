@@ -49,11 +49,18 @@ func (p *plan) scaleDown() {
 		}
 	}
 	var candidates []candidate
+	settled := map[*poolPlan][]candidate{}
 	for _, pool := range p.pools {
 		s.cutToMaximum(pool)
-		candidates = append(candidates, s.candidatesOf(pool, before)...)
+		s.removeNodeless(pool)
+		settled[pool] = s.candidatesOf(pool, before)
+		candidates = append(candidates, slices.DeleteFunc(slices.Clone(settled[pool]), func(c candidate) bool { return !s.mayBeUnneeded(c) })...)
 	}
 	s.rescheduleLeaving()
+	for _, pool := range p.pools {
+		s.continueConsolidation(pool, settled[pool])
+	}
+	s.setSpareAside()
 
 	// Those that have been unneeded longest keep their turn, or the clock would never run out.
 	slices.SortFunc(candidates, func(a, b candidate) int {
@@ -61,6 +68,39 @@ func (p *plan) scaleDown() {
 	})
 	for _, c := range candidates {
 		s.consider(c)
+	}
+	s.consolidate(settled)
+}
+
+// mayBeUnneeded leaves to consolidation, where that may act, the machines that have pods.
+func (s *shrinking) mayBeUnneeded(c candidate) bool {
+	pool := c.pool
+	underused := c.utilization < s.Policy.UtilizationThreshold && (!s.consolidates(pool) || pool.Unsettled != "")
+	return len(pool.Consolidating) == 0 && (pool.Replicas > pool.Max || (!c.awaited && !c.spare && (c.empty || underused)))
+}
+
+// setSpareAside keeps other machines' pods from counting on the room that makes a machine spare.
+func (s *shrinking) setSpareAside() {
+	for _, pool := range s.pools {
+		for _, m := range pool.members {
+			if m.spare && m.node.Open() {
+				s.reschedule(s.cluster.Drain(m.node))
+			}
+		}
+	}
+}
+
+// removeNodeless frees the places of machines whose Nodes were deleted, and have not come back.
+func (s *shrinking) removeNodeless(pool *poolPlan) {
+	for _, m := range pool.members {
+		if !pool.Autoscaled || s.resizes(pool) || m.node != nil || m.NodeGone.IsZero() || m.Leaving || m.Outlives ||
+			pool.Replicas-s.unneeded[pool] <= 0 || (pool.Replicas-s.unneeded[pool] <= pool.Min && !s.Policy.EnforceMin) {
+			continue
+		}
+		if !s.before(m.NodeGone.Add(s.Policy.ProvisionTime)) && !s.before(pool.history.removalFailed.Add(s.Policy.DelayAfterFailure)) {
+			s.unneeded[pool]++
+			s.remove(candidate{member: m, empty: true}, v1beta1.DisruptionScaleDown, fmt.Sprintf("its Node was deleted, and has not come back within %s", s.Policy.ProvisionTime))
+		}
 	}
 }
 
@@ -76,7 +116,7 @@ func compareBool(a, b bool) int {
 
 // cutToMaximum lowers the replicas of a pool above its maximum, as far as that costs no machine that has joined.
 func (s *shrinking) cutToMaximum(pool *poolPlan) {
-	if !pool.Autoscaled || pool.size != pool.Replicas || s.withdrawsFrom(pool) {
+	if !pool.Autoscaled || s.resizes(pool) {
 		return
 	}
 	joined := 0
@@ -91,8 +131,9 @@ func (s *shrinking) cutToMaximum(pool *poolPlan) {
 	}
 }
 
+// candidatesOf returns the machines that the autoscaler may judge at all.
 func (s *shrinking) candidatesOf(pool *poolPlan, unneededSince map[string]time.Time) []candidate {
-	staying := slices.DeleteFunc(slices.Clone(pool.members), func(m *member) bool { return m.Leaving || slices.Contains(pool.failing, m) })
+	staying := slices.DeleteFunc(slices.Clone(pool.members), func(m *member) bool { return m.Leaving || m.LacksCapacity || slices.Contains(pool.failing, m) })
 	slices.SortFunc(staying, func(a, b *member) int { return cmp.Or(b.Created.Compare(a.Created), cmp.Compare(a.Name, b.Name)) })
 
 	var candidates []candidate
@@ -105,16 +146,13 @@ func (s *shrinking) candidatesOf(pool *poolPlan, unneededSince map[string]time.T
 			m.node.Close()
 			continue
 		}
-		if !pool.Autoscaled || pool.size != pool.Replicas || s.withdrawsFrom(pool) {
+		if !pool.Autoscaled || s.resizes(pool) {
 			continue
 		}
-		c := candidate{
+		candidates = append(candidates, candidate{
 			member: m, pods: slices.Clone(m.node.Pods), empty: !slices.ContainsFunc(m.node.Pods, s.needsANode),
 			utilization: s.utilization(m.node), since: cmp.Or(unneededSince[m.NodeName], s.Now),
-		}
-		if pool.Replicas > pool.Max || (!m.awaited && (c.empty || c.utilization < s.Policy.UtilizationThreshold)) {
-			candidates = append(candidates, c)
-		}
+		})
 	}
 	return candidates
 }
@@ -145,7 +183,7 @@ func (s *shrinking) rescheduleLeaving() {
 	for _, pool := range s.pools {
 		for _, m := range pool.members {
 			if m.Leaving && m.node != nil {
-				pods := s.cluster.RemoveNode(m.node)
+				pods := s.cluster.Drain(m.node)
 				s.budgets.spend(pods)
 				// On a Node that is down, pods never finish terminating.
 				ending := isReady(m.node.Node) && slices.ContainsFunc(pods, s.terminating)
@@ -178,15 +216,6 @@ func (s *shrinking) successorsOf(pods []*fit.Pod) (successors []*fit.Pod) {
 	return successors
 }
 
-// reschedule places the pods that need a node, and returns those that found none.
-func (s *shrinking) reschedule(pods []*fit.Pod) []*fit.Pod {
-	moving := slices.DeleteFunc(slices.Clone(pods), func(pod *fit.Pod) bool { return !s.needsANode(pod) })
-	slices.SortFunc(moving, func(a, b *fit.Pod) int {
-		return cmp.Or(cmp.Compare(b.Requests.MilliCPU, a.Requests.MilliCPU), cmp.Compare(a.Name, b.Name))
-	})
-	return s.placeAll(moving, func(pod *fit.Pod) bool { return s.cluster.ClassOf(pod).Unmodelled == "" && s.cluster.Place(pod) != nil })
-}
-
 func (s *shrinking) consider(c candidate) {
 	pool := c.pool
 	excess := pool.Replicas-s.unneeded[pool] > pool.Max
@@ -197,9 +226,11 @@ func (s *shrinking) consider(c candidate) {
 		s.poolEvent(pool, v1beta1.ReasonNotScaledDown, "Underused nodes stay, as the pool keeps its minimum of %d", pool.Min)
 		return
 	}
+	var wait string
 	blocker := s.againstRemoving(c)
 	if blocker == "" {
-		blocker = s.takeOut(c, excess)
+		wait = s.againstRemovingYet(c, excess)
+		blocker = s.takeOut(c, excess, wait == "" && len(s.decision.Removals) < maxRemovals)
 	}
 	if blocker != "" {
 		s.poolEvent(pool, v1beta1.ReasonNotScaledDown, "Node %s stays, as %s", c.NodeName, blocker)
@@ -216,11 +247,11 @@ func (s *shrinking) consider(c candidate) {
 	if excess {
 		why = fmt.Sprintf("the pool is above its maximum of %d", pool.Max)
 	}
-	if wait := s.againstRemovingYet(c, excess); wait != "" {
+	if wait != "" {
 		s.poolEvent(pool, v1beta1.ReasonUnneeded, "Node %s is unneeded, as %s; it will be removed %s", c.NodeName, why, wait)
 		return
 	}
-	s.remove(c, why)
+	s.remove(c, v1beta1.DisruptionScaleDown, why)
 }
 
 // againstRemoving says why a machine must stay, even if its pods fit elsewhere, or returns "".
@@ -245,48 +276,83 @@ func (s *shrinking) againstRemoving(c candidate) string {
 	return s.limits.againstRemoving(c.node.Node)
 }
 
-// takeOut moves a node's pods to other nodes, or says which cannot move. A pool above its maximum
-// shrinks even so.
-func (s *shrinking) takeOut(c candidate, excess bool) (blocker string) {
+// takeOut moves a node's pods to other nodes, or says why they cannot move. If it is drained now, they must also find
+// their way there by the scheduler's choices.
+func (s *shrinking) takeOut(c candidate, excess, now bool) (blocker string) {
+	if now && !c.empty {
+		blocker = s.explainStranded(s.rehearse([][]*member{{c.member}}, nil, plannedGuesses))
+	}
+	if blocker != "" {
+		return blocker
+	}
 	s.cluster.Try(func() bool {
-		if stranded := s.reschedule(s.cluster.RemoveNode(c.node)); len(stranded) > 0 && !excess {
-			pod := stranded[0]
-			blocker = fmt.Sprintf("pod %s/%s fits on no other node", pod.Namespace, pod.Name)
-			if unmodelled := s.cluster.ClassOf(pod).Unmodelled; unmodelled != "" {
-				blocker = fmt.Sprintf("it cannot be told where else pod %s/%s fits: %s", pod.Namespace, pod.Name, unmodelled)
-			}
+		if blocker = s.explainStranded(s.reschedule(s.cluster.Drain(c.node))); blocker == "" && !excess && s.lacksSpare(c.pool, nil) {
+			blocker = "the pool keeps spare capacity"
 		}
 		return blocker == ""
 	})
 	return blocker
 }
 
+func (s *shrinking) explainStranded(stranded []*fit.Pod) string {
+	if len(stranded) == 0 {
+		return ""
+	}
+	pod := stranded[0]
+	if unmodelled := s.cluster.ClassOf(pod).Unmodelled; unmodelled != "" {
+		return fmt.Sprintf("it cannot be told where else pod %s/%s fits: %s", pod.Namespace, pod.Name, unmodelled)
+	}
+	return fmt.Sprintf("pod %s/%s fits on no other node", pod.Namespace, pod.Name)
+}
+
 // againstRemovingYet says what an unneeded machine waits for, or returns "".
 func (s *shrinking) againstRemovingYet(c candidate, excess bool) string {
-	history := c.pool.history
-	// A machine's age survives a restart, which the history does not.
-	grew := history.grew
-	for _, m := range c.pool.members {
-		if m.Created.After(grew) {
+	var wait string
+	if !excess {
+		wait = s.againstShrinkingYet(c.pool, c.since)
+	}
+	return cmp.Or(wait, s.againstDrainingYet(c.pool, c.empty))
+}
+
+// againstShrinkingYet gives a pool's load the time to come back.
+func (s *shrinking) againstShrinkingYet(pool *poolPlan, since time.Time) string {
+	switch {
+	case s.before(since.Add(pool.policy.UnneededTime)):
+		return fmt.Sprintf("once it has been so for %s", pool.policy.UnneededTime)
+	case s.before(pool.lastGrowth().Add(pool.policy.DelayAfterAdd)):
+		return fmt.Sprintf("%s after the pool last grew", pool.policy.DelayAfterAdd)
+	}
+	return ""
+}
+
+// lastGrowth also goes by the age of the machines, which survives a restart. Those that consolidation adds are no growth.
+func (pool *poolPlan) lastGrowth() time.Time {
+	h, grew := pool.history, pool.history.grew
+	own := h.firstBegan.Truncate(time.Second)
+	for _, m := range pool.members {
+		if m.Created.After(grew) && (own.IsZero() || m.Created.Before(own)) {
 			grew = m.Created
 		}
 	}
+	return grew
+}
+
+func (s *shrinking) againstDrainingYet(pool *poolPlan, empty bool) string {
+	history, policy := pool.history, &pool.policy
 	switch {
-	case s.before(history.removalFailed.Add(s.Policy.DelayAfterFailure)):
-		return fmt.Sprintf("%s after the last failed removal", s.Policy.DelayAfterFailure)
-	case !excess && s.before(c.since.Add(s.Policy.UnneededTime)):
-		return fmt.Sprintf("once it has been so for %s", s.Policy.UnneededTime)
-	case !excess && s.before(grew.Add(s.Policy.DelayAfterAdd)):
-		return fmt.Sprintf("%s after the pool last grew", s.Policy.DelayAfterAdd)
-	case s.before(history.shrank.Add(s.Policy.DelayAfterDelete)), s.Policy.DelayAfterDelete > 0 && s.removed[c.pool] > 0:
-		return fmt.Sprintf("%s after the pool last shrank", s.Policy.DelayAfterDelete)
-	case !c.empty && s.draining[c.pool]:
+	case s.before(history.removalFailed.Add(policy.DelayAfterFailure)):
+		return fmt.Sprintf("%s after the last failed removal", policy.DelayAfterFailure)
+	case s.before(history.shrank.Add(policy.DelayAfterDelete)), policy.DelayAfterDelete > 0 && s.removed[pool] > 0:
+		return fmt.Sprintf("%s after the pool last shrank", policy.DelayAfterDelete)
+	case !empty && s.before(history.drains.until):
+		return fmt.Sprintf("after a pause of %s, as %s", history.drains.pause, history.drains.cause)
+	case !empty && s.draining[pool]:
 		return "when the pool's other drain has finished"
 	}
 	return ""
 }
 
-func (s *shrinking) remove(c candidate, why string) {
+func (s *shrinking) remove(c candidate, cause v1beta1.DisruptionCause, why string) {
 	if len(s.decision.Removals) == maxRemovals {
 		return // the removals bring about the next decision
 	}
@@ -297,5 +363,5 @@ func (s *shrinking) remove(c candidate, why string) {
 	for i, pod := range c.pods {
 		pods[i] = pod.Pod
 	}
-	s.decision.Removals = append(s.decision.Removals, Removal{Pool: c.pool.Pool, Machine: c.Machine, Pods: pods, Why: why})
+	s.decision.Removals = append(s.decision.Removals, Removal{Pool: c.pool.Pool, Machine: c.Machine, Pods: pods, Cause: cause, Why: why})
 }

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -57,7 +58,7 @@ func TestWhatKeepsANode(t *testing.T) {
 		"insufficient capacity":          {func(s subject) { s.running(s.Nodes[0], "500m") }, "fits on no other node"},
 		"expendable pod":                 {func(s subject) { s.running(s.Nodes[0], "500m"); s.pod.Spec.Priority = new(int32(-11)) }, ""},
 		"pinned pod":                     {func(s subject) { s.pod.Spec.NodeSelector = map[string]string{corev1.LabelHostname: s.node.Name} }, "fits on no other node"},
-		"unmodelled pod":                 {func(s subject) { s.pod.Spec.SchedulerName = "volcano" }, "cannot be told"},
+		"unmodelled pod":                 {func(s subject) { s.pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu"}} }, "cannot be told"},
 		"unready node":                   {func(s subject) { s.node.Status.Conditions = nil }, "not ready"},
 		"released instance":              {func(s subject) { s.Pools[0].Machines[1].Outlives = true }, "leave the instance running"},
 		"pool's minimum":                 {func(s subject) { s.Pools[0].Min = 2 }, "minimum of 2"},
@@ -196,15 +197,18 @@ func TestScaleDown(t *testing.T) {
 			pool.Replicas = 2
 			w.expectEventually("")
 		},
-		"brings a pool down to its maximum, unjoined machines first": func(w *world) {
+		"brings a pool down to its maximum, unjoined machines first, and strands no pod": func(w *world) {
 			pool := w.pool("a", "4", "16Gi")
 			pool.Max = 1
-			w.node(pool, "4")
+			w.node(pool, "2")
 			w.node(pool, "3")
 			w.machine(pool)
 			w.expect("a=2")
 			pool.Machines, pool.Replicas = pool.Machines[:2], 2
-			w.expect("remove:a-1")
+			w.expect("")
+			w.expectEvent("fits on no other node")
+			w.Pods[0].Spec.Containers[0].Resources.Requests["cpu"] = resource.MustParse("1")
+			w.expect("remove:a-0")
 		},
 	})
 }

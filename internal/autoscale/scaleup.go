@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/remuda-io/remuda/internal/autoscale/fit"
@@ -19,8 +21,6 @@ const (
 	schedulerGracePeriod = time.Minute
 	// uselessLaunches is how many machines may stay empty beside a pod that they were created for.
 	uselessLaunches = 2
-	// maxExplained is how many pools an event on a pod lists.
-	maxExplained = 5
 )
 
 func (p *plan) raiseToMinimums() {
@@ -31,15 +31,13 @@ func (p *plan) raiseToMinimums() {
 		if blocked := p.againstGrowing(pool); blocked != "" {
 			p.decision.Blocked[pool.Pool] = blocked
 		}
-		for p.Policy.EnforceMin && pool.size < pool.Min && len(pool.templates) > 0 {
-			t := pool.nextTemplate()
+		for (p.Policy.EnforceMin || pool.size < pool.Replicas) && pool.size < pool.Min && len(pool.open) > 0 {
+			t := pool.firstTemplate()
 			if limit := p.limits.againstAdding(t.node); limit != "" {
 				p.decision.Blocked[pool.Pool] = "it is below its minimum, but " + limit
 				break
 			}
-			pool.size++
-			pool.zoneSizes[t.zone]++
-			p.expect(&member{Machine: &Machine{}, pool: pool}, t)
+			p.expect(p.grow(t))
 		}
 	}
 }
@@ -47,12 +45,12 @@ func (p *plan) raiseToMinimums() {
 // againstGrowing says why a pool should get no machine for any pod, or returns "".
 func (p *plan) againstGrowing(pool *poolPlan) string {
 	switch {
-	case len(pool.templates) == 0:
+	case len(pool.open) == 0:
 		return pool.whyNoTemplate()
 	case pool.Blocker != "":
 		return "it cannot deliver: " + pool.Blocker
-	case p.before(pool.history.backoff.until):
-		return "it is backed off: " + pool.history.blocker
+	case p.before(pool.history.growth.until):
+		return "it is backed off: " + pool.history.growth.cause
 	}
 	return ""
 }
@@ -67,7 +65,10 @@ func (p *plan) placePending() {
 		if best == nil {
 			break
 		}
-		waiting = p.commit(best.group, waiting)
+		before := len(waiting)
+		if waiting = p.commit(best.group, waiting); len(waiting) == before {
+			break
+		}
 	}
 	p.explain(p.waitForFailing(waiting))
 }
@@ -87,11 +88,9 @@ func (p *plan) worthAMachine() []*fit.Pod {
 			pods = append(pods, pod)
 		}
 	}
-	// A core weighs as much as 4 GiB, as it does in most instance types.
-	weight := func(pod *fit.Pod) int64 { return pod.Requests.MilliCPU + pod.Requests.Memory>>22 }
 	slices.SortFunc(pods, func(a, b *fit.Pod) int {
 		return cmp.Or(cmp.Compare(schedulinghelpers.PodPriority(b.Pod), schedulinghelpers.PodPriority(a.Pod)),
-			cmp.Compare(weight(b), weight(a)), strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
+			cmp.Compare(b.Requests.Weight(), a.Requests.Weight()), strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
 	})
 	return pods
 }
@@ -113,15 +112,30 @@ func (p *plan) placeAll(pods []*fit.Pod, place func(*fit.Pod) bool) []*fit.Pod {
 	}
 }
 
-// placeOnKnown places pods without adding a machine, and returns the rest.
+// placeOnKnown places pods without adding a machine, and returns the rest. Where sizes were chosen for a mixture of the
+// pods, they may fit only as that.
 func (p *plan) placeOnKnown(pods []*fit.Pod) []*fit.Pod {
-	return p.placeAll(pods, func(pod *fit.Pod) bool {
+	leaves := func(pods []*fit.Pod) (left int) {
+		p.cluster.Try(func() bool {
+			left = len(p.placeAll(pods, func(pod *fit.Pod) bool { return p.cluster.Place(pod) != nil }))
+			return false
+		})
+		return left
+	}
+	order := pods
+	if slices.ContainsFunc(p.pools, func(pool *poolPlan) bool { return pool.sizes > 1 }) {
+		if mixture := mixed(pods); leaves(mixture) <= leaves(pods) {
+			order = mixture
+		}
+	}
+	left := sets.New(p.placeAll(order, func(pod *fit.Pod) bool {
 		node := p.cluster.Place(pod)
 		if node != nil {
 			p.await(pod, node)
 		}
 		return node != nil
-	})
+	})...)
+	return slices.DeleteFunc(pods, func(pod *fit.Pod) bool { return !left.Has(pod) })
 }
 
 // await records that a pod should run on a node that the plan has not added for it.
@@ -131,7 +145,7 @@ func (p *plan) await(pod *fit.Pod, node *fit.Node) {
 		m.awaited = true
 	}
 	if m != nil && m.coming {
-		if p.engine.launches[launchKey{pod.UID, m.pool.UID}] == nil {
+		if !p.engine.triggered[pod.UID] {
 			p.podEvent(pod, v1beta1.ReasonWaitingForMachine, "A machine of %s is on its way, and has capacity for the pod", m.pool.Name)
 		}
 		return
@@ -142,41 +156,51 @@ func (p *plan) await(pod *fit.Pod, node *fit.Node) {
 	}
 	if !p.before(since.Add(schedulerGracePeriod)) {
 		p.podEvent(pod, v1beta1.ReasonNotModelled, "The pod gets no machine, as an existing node seems to have capacity. "+
-			"If it stays pending, a rule that the autoscaler does not model keeps it off, such as a limit on attached volumes")
+			"If it stays pending, a rule that the autoscaler does not model keeps it off")
 	}
 }
 
-// giveUpOnUselessLaunches stops growing a pool for a pod when the machines that were created for it sit
-// empty. The pool's node template then promises something that its nodes do not have.
+// giveUpOnUselessLaunches stops growing a pool for a workload when machines that came after its pods sit empty,
+// although the pool's node template promises that the pods fit them.
 func (p *plan) giveUpOnUselessLaunches(waiting []*fit.Pod) {
 	for _, pool := range p.pools {
-		var empty []*member
-		for _, m := range pool.members {
-			if m.node != nil && !m.coming && !m.Leaving && !slices.ContainsFunc(m.node.Pods, p.needsANode) {
-				empty = append(empty, m)
-			}
-		}
-		if len(empty) == 0 {
+		empty := slices.DeleteFunc(slices.Clone(pool.members), func(m *member) bool {
+			return m.node == nil || m.coming || m.Leaving || slices.ContainsFunc(m.node.Pods, p.needsANode)
+		})
+		if len(empty) == 0 || !pool.Autoscaled || pool.Shape == nil {
 			continue
 		}
 		slices.SortFunc(empty, func(a, b *member) int { return b.Created.Compare(a.Created) })
+		seen := map[types.UID]bool{}
 		for _, pod := range waiting {
-			record := p.engine.launches[launchKey{pod.UID, pool.UID}]
-			if record == nil || record.count == 0 {
+			uid := workloadOf(pod.Pod)
+			if seen[uid] || !p.serves(pool, pod) {
 				continue
 			}
+			seen[uid] = true
+			record := cmp.Or(pool.history.workloads[uid], &workload{})
 			for _, m := range empty[:min(len(empty), uselessLaunches)] {
 				// Creation times are in whole seconds.
-				if !m.Created.Before(record.first.Truncate(time.Second)) && !slices.Contains(record.useless, m.Name) {
-					record.useless = append(record.useless, m.Name)
+				if !m.Created.Before(pod.CreationTimestamp.Time) && !m.Created.Before(record.until.Truncate(time.Second)) &&
+					!slices.Contains(record.useless, m.Name) && p.checkOn(p.templateAt(pool, m.Placement), pod).Rule == "" {
+					record.useless, pool.history.workloads[uid] = append(record.useless, m.Name), record
 				}
 			}
-			if record.count >= uselessLaunches && len(record.useless) >= uselessLaunches {
-				record.count, record.useless = 0, nil
-				record.backoff.start(p.Now, firstLaunchBackoff, longestLaunchBackoff)
+			if len(record.useless) >= uselessLaunches {
+				record.useless = nil
+				record.start(p.Now, firstLaunchBackoff, longestLaunchBackoff)
 			}
 		}
 	}
+}
+
+// checkOn returns what would keep a pod off a new node.
+func (p *plan) checkOn(t *template, pod *fit.Pod) (failure fit.FilterFailure) {
+	p.cluster.Try(func() bool {
+		failure = p.cluster.Check(pod, p.addTemplateNode(t))
+		return false
+	})
+	return failure
 }
 
 // againstGrowingFor says why a pool should not grow for one pod, or returns "".
@@ -184,7 +208,7 @@ func (p *plan) againstGrowingFor(pool *poolPlan, pod *fit.Pod) string {
 	if !p.serves(pool, pod) {
 		return "it does not grow for this namespace"
 	}
-	if record := p.engine.launches[launchKey{pod.UID, pool.UID}]; record != nil && p.before(record.backoff.until) {
+	if record := pool.history.workloads[workloadOf(pod.Pod)]; record != nil && p.before(record.until) {
 		return "machines that were added for this pod did not help; compare its status.shape with its Nodes"
 	}
 	return ""
@@ -201,10 +225,8 @@ func (p *plan) commit(group []*poolPlan, waiting []*fit.Pod) []*fit.Pod {
 	p.limits = packed.limits
 	added := map[*fit.Node]bool{}
 	for _, launch := range packed.launches {
-		pool := launch.template.pool
-		pool.size++
-		pool.zoneSizes[launch.template.zone]++
-		p.members[launch.node] = &member{Machine: &Machine{}, pool: pool, node: launch.node, coming: true}
+		m := p.grow(launch.template)
+		m.node, p.members[launch.node] = launch.node, m
 		added[launch.node] = true
 	}
 	for _, placed := range packed.placements {
@@ -226,11 +248,11 @@ func (p *plan) waitForFailing(waiting []*fit.Pod) []*fit.Pod {
 			continue
 		}
 		for i, m := range pool.failing {
-			t := p.newTemplate(pool, m.Zone)
+			t := p.templateAt(pool, m.Placement)
 			if next := pool.nextTemplate(); m.Name == "" && next != nil {
 				t = next
 			}
-			withdrawable := i < pool.spare
+			withdrawable := i < pool.withdrawable
 			if len(waiting) == 0 || (withdrawable && p.limits.againstAdding(t.node) != "") {
 				continue
 			}
@@ -254,7 +276,7 @@ func (p *plan) waitOn(m *member, pod *fit.Pod) bool {
 		return false
 	}
 	p.cluster.Bind(pod, m.node)
-	p.podEvent(pod, v1beta1.ReasonWaitingForMachine, "No other pool can take the pod, so it waits for %s, which cannot deliver yet: %s", m.pool.Name, m.pool.history.blocker)
+	p.podEvent(pod, v1beta1.ReasonWaitingForMachine, "No other pool can take the pod, so it waits for %s, which cannot deliver yet: %s", m.pool.Name, m.pool.history.growth.cause)
 	return true
 }
 
@@ -265,13 +287,13 @@ func (p *plan) withdrawFailing() {
 		if pool.Shape == nil {
 			continue
 		}
-		for _, m := range pool.failing[:pool.spare] {
+		for _, m := range pool.failing[:pool.withdrawable] {
 			switch {
 			case m.awaited:
 			case m.Name == "":
 				pool.size--
 			default:
-				p.decision.Withdrawals = append(p.decision.Withdrawals, Removal{Pool: pool.Pool, Machine: m.Machine, Why: p.blockerOf(m)})
+				p.decision.Withdrawals = append(p.decision.Withdrawals, Removal{Pool: pool.Pool, Machine: m.Machine, Cause: v1beta1.DisruptionWithdrawal, Why: p.blockerOf(m)})
 			}
 		}
 	}
@@ -279,71 +301,34 @@ func (p *plan) withdrawFailing() {
 
 func (p *plan) proposeResizes() {
 	for _, pool := range p.pools {
-		resize := Resize{Pool: pool.Pool, Replicas: pool.size, Pods: pool.grownFor}
-		switch {
-		case pool.size == pool.Replicas || p.withdrawsFrom(pool):
-			continue
-		case pool.size < pool.Replicas:
-			resize.Why = "it cannot create the machines: " + pool.history.blocker
-		case len(pool.grownFor) == 0:
-			resize.Why = "that is its minimum"
-		default:
-			resize.Why = fmt.Sprintf("%d pending pod(s) need capacity", len(pool.grownFor))
+		if _, known := p.decision.AtMaximum[pool.Pool]; !known && pool.Autoscaled && pool.size >= pool.Max {
+			p.decision.AtMaximum[pool.Pool] = 0
 		}
-		if pool.size > pool.Replicas && len(pool.Shape.Zones) > 1 {
-			resize.Zones = pool.zoneSizes
+		resize := Resize{Pool: pool.Pool, Replicas: pool.size, Pods: pool.grownFor, Wanted: pool.wantedCounts()}
+		switch {
+		case !p.resizes(pool) || p.withdrawsFrom(pool):
+			continue
+		case pool.rechosen:
+			resize.Why = "a size or zone that was chosen takes no new machines now"
+		case pool.size < pool.Replicas:
+			resize.Why = "it cannot create the machines: " + pool.history.growth.cause
+		case len(pool.grownFor) > 0:
+			resize.Why = fmt.Sprintf("%d pending pod(s) need capacity", len(pool.grownFor))
+		case pool.grownToSpare:
+			resize.Why = "it keeps spare capacity"
+		default:
+			resize.Why = "that is its minimum"
 		}
 		p.decision.Resizes = append(p.decision.Resizes, resize)
 	}
 }
 
+// resizes reports whether the plan so far changes a pool.
+func (p *plan) resizes(pool *poolPlan) bool {
+	return pool.size != pool.Replicas || pool.rechosen || p.withdrawsFrom(pool)
+}
+
 // withdrawsFrom reports whether withdrawals are about to change a pool's replicas.
 func (p *plan) withdrawsFrom(pool *poolPlan) bool {
 	return slices.ContainsFunc(p.decision.Withdrawals, func(withdrawal Removal) bool { return withdrawal.Pool == pool.Pool })
-}
-
-// explain tells each pod why no pool grows for it. It does not name the pools of other tenants.
-func (p *plan) explain(waiting []*fit.Pod) {
-	blockers := map[*fit.Class]map[*poolPlan]string{}
-	for _, pod := range waiting {
-		class := p.cluster.ClassOf(pod)
-		if blockers[class] == nil {
-			blockers[class] = map[*poolPlan]string{}
-		}
-		var reasons []string
-		for _, pool := range p.pools {
-			if !pool.Autoscaled || !p.serves(pool, pod) {
-				continue
-			}
-			if len(reasons) == maxExplained {
-				reasons = append(reasons, "and further pools")
-				break
-			}
-			if blockers[class][pool] == "" {
-				blockers[class][pool] = p.blockerIn(pool, pod)
-			}
-			reasons = append(reasons, pool.Name+": "+cmp.Or(p.againstGrowingFor(pool, pod), blockers[class][pool]))
-		}
-		if len(reasons) == 0 {
-			reasons = []string{"no active MachineAutoscaler serves its namespace"}
-		}
-		p.podEvent(pod, v1beta1.ReasonNotTriggerScaleUp, "No pool can grow for the pod: %s", strings.Join(reasons, "; "))
-	}
-}
-
-func (p *plan) blockerIn(pool *poolPlan, pod *fit.Pod) string {
-	var blocker fit.FilterFailure
-	for _, t := range pool.templates {
-		p.cluster.Try(func() bool {
-			blocker = p.cluster.Check(pod, p.addTemplateNode(t))
-			return false
-		})
-		if blocker.Rule == "" {
-			return cmp.Or(p.decision.Blocked[pool.Pool], p.limits.againstAdding(t.node), fmt.Sprintf("it is at its maximum of %d", pool.Max))
-		}
-	}
-	if len(pool.templates) > 0 && len(pool.ClosedZones) > 0 {
-		return fmt.Sprintf("%s (zones %s are cordoned or out of capacity)", blocker, strings.Join(pool.ClosedZones, ", "))
-	}
-	return cmp.Or(blocker.String(), pool.whyNoTemplate())
 }

@@ -32,7 +32,11 @@ func (w *world) pendingForGPU(count int) {
 
 func (w *world) expectZones(want map[string]int) {
 	w.Helper()
-	if got := w.last.Resizes[0].Zones; !maps.Equal(got, want) {
+	got := map[string]int{}
+	for at, count := range w.last.Resizes[0].Wanted {
+		got[at.Zone] = count
+	}
+	if !maps.Equal(got, want) {
 		w.Fatalf("zones are %v, want %v", got, want)
 	}
 }
@@ -123,9 +127,21 @@ func TestScaleUp(t *testing.T) {
 		},
 		"does not guess": func(w *world) {
 			w.pool("a", "4", "16Gi")
-			w.pending(1, "1")[0].Spec.SchedulerName = "volcano"
+			w.pending(1, "1")[0].Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu"}}
 			w.expect("")
 			w.expectEvent("NotModelled")
+		},
+		"serves another scheduler by the same rules": func(w *world) {
+			w.pool("a", "4", "16Gi")
+			w.pending(1, "1")[0].Spec.SchedulerName = "volcano"
+			w.expect("a=1")
+		},
+		"is not stopped by a DaemonSet that does not fit": func(w *world) {
+			w.pool("a", "4", "16Gi")
+			w.DaemonSets = []*appsv1.DaemonSet{{Spec: appsv1.DaemonSetSpec{Template: corev1.PodTemplateSpec{Spec: w.pending(1, "6")[0].Spec}}}}
+			w.Pods = nil
+			w.pending(1, "3")
+			w.expect("a=1")
 		},
 		"speaks up when the scheduler rejects a node that seems to fit": func(w *world) {
 			w.node(w.pool("a", "4", "16Gi"))
@@ -251,7 +267,7 @@ func TestZones(t *testing.T) {
 	runCases(t, map[string]func(*world){
 		"are balanced, skipping a closed one": func(w *world) {
 			pool := w.pool("p", "4", "16Gi", "a", "b", "c")
-			pool.ClosedZones = []string{"b"}
+			pool.CordonedZones = []string{"b"}
 			w.node(pool, "4")
 			w.pending(3, "3")
 			w.expect("p=4")
@@ -264,7 +280,7 @@ func TestZones(t *testing.T) {
 			}
 			w.expect("p=2")
 			w.expectZones(map[string]int{"b": 2})
-			pool.Replicas, pool.WantedZones = 2, w.last.Resizes[0].Zones
+			pool.Replicas, pool.Wanted = 2, w.last.Resizes[0].Wanted
 			w.expect("")
 		},
 		"get only the machines that a spread needs": func(w *world) {
@@ -275,7 +291,7 @@ func TestZones(t *testing.T) {
 				pod.Spec.TopologySpreadConstraints = spreadOver("zone", "web")
 			}
 			w.expect("p=3")
-			w.expectZones(map[string]int{"a": 1, "b": 2})
+			w.expectZones(map[string]int{"b": 2})
 		},
 	})
 }
@@ -368,8 +384,11 @@ func TestLaunchesWhoseNodesNeverSettleStopThoughEachIsRemoved(t *testing.T) {
 func TestALargerZoneIsChargedItsOwnSize(t *testing.T) {
 	w := newWorld(t)
 	w.Policy.Limits.Cores = &v1beta1.ResourceRange{Max: 20}
-	w.pool("mixed", "4", "16Gi", "a", "b").Shape.Zones[1].Capacity = size("16", "64Gi")
-	w.pending(5, "3")
+	w.pool("mixed", "4", "16Gi", "a", "b").Shape.Variants = []v1beta1.VariantShape{
+		{Zones: []string{"a"}, Capacity: size("4", "16Gi"), Allocatable: size("4", "16Gi")},
+		{Zones: []string{"b"}, Capacity: size("16", "64Gi"), Allocatable: size("16", "64Gi")},
+	}
+	w.pending(9, "3")
 	w.expect("mixed=2")
 }
 

@@ -37,10 +37,15 @@ type Pool struct {
 	Replicas int
 	// Shape is nil while the size of the pool's machines is unknown.
 	Shape *v1beta1.NodeShape
-	// ClosedZones get no new machines: they are cordoned, or out of capacity.
-	ClosedZones []string
-	// WantedZones are the sizes of zones that an earlier scale-up has asked for.
-	WantedZones map[string]int
+	// CordonedZones get no new machines, and Exhausted are the placements that lately had no capacity.
+	CordonedZones []string
+	Exhausted     []v1beta1.Placement
+	// Wanted is how many machines an earlier decision has asked for in some placements, and Shares how many of each
+	// size belong in each zone.
+	Wanted, Shares map[v1beta1.Placement]int
+	// Quota is what the ResourceQuotas of the Namespace leave, in thousandths.
+	Namespace string
+	Quota     map[corev1.ResourceName]int64
 	// Blocker is why the pool cannot get the machines that it lacks, or "".
 	Blocker  string
 	Machines []*Machine
@@ -50,19 +55,35 @@ type Pool struct {
 	Min, Max      int
 	Priority      int32
 	PodNamespaces labels.Selector
+	Spare         v1beta1.SpareCapacity
+	Delays        v1beta1.PoolScaleDown
+	// Backoffs are what an earlier process has left.
+	Backoffs []v1beta1.ScalingBackoff
+
+	// Consolidating names the machines that a consolidation under way is to remove, in order.
+	Consolidating []string
+	// Unsettled is why none may begin, such as a rollout or a closed window, or "".
+	Unsettled string
 }
 
 // Machine is one of a pool's Machines.
 type Machine struct {
-	Name, Zone string
-	Created    time.Time
+	Name string
+	v1beta1.Placement
+	Created time.Time
 	// NodeName is empty until the Node has joined.
 	NodeName      string
 	StartupTaints []corev1.Taint
+	// NodeGone is when that Node was found deleted, or zero.
+	NodeGone time.Time
 	// Unusable is true unless the Machine's Usable condition is, and Untried if it never has been.
 	Unusable, Untried bool
+	// Warming is true while it is usable, and has not been so for its pool's minReadySeconds.
+	Warming bool
 	// Blocker is why the machine is not coming up, or "".
 	Blocker string
+	// LacksCapacity is true if that might be different in another placement.
+	LacksCapacity bool
 	// Leaving is true once the machine's removal has been asked for. It no longer counts towards replicas.
 	Leaving bool
 	// Outlives is true if the instance stays when its Machine is deleted.
@@ -74,13 +95,22 @@ type Decision struct {
 	Withdrawals []Removal
 	Resizes     []Resize
 	Removals    []Removal
+	// Consolidation is one that should begin, or nil. Consolidated are the pools whose own is over.
+	Consolidation *Consolidation
+	Consolidated  []*Pool
+	// Avoided names the Nodes that consolidations are about to drain.
+	Avoided []string
+	// Savings estimates what consolidation could save an hour, for the pools that were looked at.
+	Savings map[*Pool]float64
+	// AtMaximum contains the pools that may have no more machines, each with the number of pods that wait for that reason.
+	AtMaximum map[*Pool]int
 	// Events explain all that was and was not decided. One that still applies is repeated in every decision.
 	Events []Event
 	// Blocked says why each pool that cannot grow cannot.
 	Blocked map[*Pool]string
 	// Halted is why nothing at all is decided, or "".
 	Halted string
-	// Again is how soon the mere passing of time can change the decision, or zero.
+	// RequeueAfter is how soon the mere passing of time can change the decision, or zero.
 	RequeueAfter time.Duration
 }
 
@@ -88,8 +118,8 @@ type Decision struct {
 type Resize struct {
 	Pool     *Pool
 	Replicas int
-	// Zones are the sizes that the pool's zones should reach.
-	Zones map[string]int
+	// Wanted replaces the pool's. It is nil if the pool has no choice of placements.
+	Wanted map[v1beta1.Placement]int
 	// Pods are those that the new machines are for.
 	Pods []*corev1.Pod
 	Why  string
@@ -100,8 +130,15 @@ type Removal struct {
 	Pool    *Pool
 	Machine *Machine
 	// Pods are all that were on its Node, when the removal was found safe.
-	Pods []*corev1.Pod
-	Why  string
+	Pods  []*corev1.Pod
+	Cause v1beta1.DisruptionCause
+	Why   string
+}
+
+// Consolidation adds cheaper machines, if it needs any, and names those that are removed once they are available.
+type Consolidation struct {
+	Resize
+	Machines []*Machine
 }
 
 // Event explains something about a pod or, if Pod is nil, about a pool.

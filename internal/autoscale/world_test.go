@@ -61,7 +61,7 @@ func (w *world) machine(pool *Pool) *Machine {
 
 func (w *world) join(pool *Pool, machine *Machine) *corev1.Node {
 	machine.NodeName = machine.Name
-	node := expectedNode(pool.Shape.DeepCopy(), machine.Zone, machine.Name)
+	node := expectedNode(pool.Shape.DeepCopy(), machine.Placement, machine.Name)
 	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
 	w.Nodes = append(w.Nodes, node)
 	return node

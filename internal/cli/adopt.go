@@ -206,7 +206,7 @@ func (p *plugin) poolMember(ctx context.Context, a adoption) (*v1beta1.Machine, 
 		return nil, err
 	}
 	m := &v1beta1.Machine{ObjectMeta: metav1.ObjectMeta{Labels: pool.Template.Metadata.Labels}}
-	rollout.Place(m, pool, a.zone, "")
+	rollout.Place(m, pool, v1beta1.Placement{Zone: a.zone})
 	m.Spec, err = inZone(pool, a.zone)
 	return m, err
 }

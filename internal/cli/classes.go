@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -19,6 +18,7 @@ type offer struct {
 	Name      string              `json:"name"`
 	Capacity  corev1.ResourceList `json:"capacity,omitempty"`
 	Zones     []string            `json:"zones,omitempty"`
+	Sizes     []string            `json:"sizes,omitempty"`
 	Fallbacks []string            `json:"fallbacks,omitempty"`
 	// Rejection is the server's answer, for a class that may not be used.
 	Rejection string `json:"rejection,omitempty"`
@@ -50,7 +50,8 @@ func (p *plugin) readOffers(ctx context.Context, all bool) ([]offer, error) {
 	}
 	offers := []offer{}
 	for _, class := range classes.Items {
-		o := offer{Name: class.Name, Capacity: class.Status.Capacity, Zones: resolve.ZoneNames(&class), Fallbacks: resolve.FallbackNames(&class)}
+		variants := class.Spec.Variants()
+		o := offer{Name: class.Name, Capacity: class.Status.Capacity, Zones: variants.ZoneNames(), Sizes: variants.SizeNames(), Fallbacks: variants.FallbackNames()}
 		trial := &v1beta1.MachineSet{ObjectMeta: metav1.ObjectMeta{GenerateName: "trial-"}}
 		trial.Spec.Replicas, trial.Spec.Template.Spec.ClassName = new(int32(0)), class.Name
 		_, err := p.remuda.MachineSets(p.namespace).Create(ctx, trial, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
@@ -70,7 +71,7 @@ func (p *plugin) readOffers(ctx context.Context, all bool) ([]offer, error) {
 }
 
 func (p *plugin) printOffers(offers []offer) {
-	rows := [][]string{{"NAME", "CPU", "MEMORY", "GPU", "ZONES", "FALLBACKS"}}
+	rows := [][]string{{"NAME", "CPU", "MEMORY", "GPU", "ZONES", "FALLBACKS", "SIZES"}}
 	var rejected []offer
 	for _, o := range offers {
 		if o.Rejection != "" {
@@ -85,7 +86,7 @@ func (p *plugin) printOffers(offers []offer) {
 				row = append(row, "-")
 			}
 		}
-		rows = append(rows, append(row, cmp.Or(strings.Join(o.Zones, ","), "-"), cmp.Or(strings.Join(o.Fallbacks, ","), "-")))
+		rows = append(rows, append(row, cmp.Or(strings.Join(o.Zones, ","), "-"), cmp.Or(strings.Join(o.Fallbacks, ","), "-"), cmp.Or(strings.Join(o.Sizes, ","), "-")))
 	}
 	switch {
 	case len(rows) > 1:

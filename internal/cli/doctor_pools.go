@@ -75,6 +75,8 @@ func (p *plugin) checkPool(ctx context.Context, k kind, pool metav1.Object) (str
 			checked = result.Checked
 		case result.Fallback != "":
 			problems = append(problems, "fallback "+result.Fallback+": "+result.Error)
+		case result.Size != "":
+			problems = append(problems, strings.TrimSuffix("size "+result.Size+" in zone "+result.Zone, " in zone ")+": "+result.Error)
 		case result.Zone != "":
 			problems = append(problems, "zone "+result.Zone+": "+result.Error)
 		default:

@@ -97,13 +97,22 @@ func (p *plugin) plan(ctx context.Context, o planOptions) (*forecast.Plan, error
 }
 
 func (p *plugin) printPlan(plan *forecast.Plan) {
-	rows, total := [][]string{{"POOL", "CREATE", "REPLACE", "DESTROY", "PODS EVICTED"}}, forecast.Change{}
+	rows, total := [][]string{{"POOL", "CREATE", "REPLACE", "DESTROY", "PODS EVICTED", "PRICE/H"}}, forecast.Change{Price: new(0.0)}
 	row := func(name string, c forecast.Change) {
-		rows = append(rows, []string{name, fmt.Sprint(c.Create), fmt.Sprint(c.Replace), fmt.Sprint(c.Destroy), fmt.Sprint(c.Pods)})
+		change := "-"
+		if c.Price != nil {
+			change = fmt.Sprintf("%+.4f", *c.Price)
+		}
+		rows = append(rows, []string{name, fmt.Sprint(c.Create), fmt.Sprint(c.Replace), fmt.Sprint(c.Destroy), fmt.Sprint(c.Pods), change})
 	}
 	for _, c := range plan.Changes {
 		row(c.Ref.String(), c)
 		total.Create, total.Replace, total.Destroy, total.Pods = total.Create+c.Create, total.Replace+c.Replace, total.Destroy+c.Destroy, total.Pods+c.Pods
+		if c.Price == nil || total.Price == nil {
+			total.Price = nil
+		} else {
+			*total.Price += *c.Price
+		}
 	}
 	if len(plan.Changes) > 1 {
 		row("Total", total)

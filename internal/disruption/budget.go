@@ -151,7 +151,7 @@ func (b *budget) surge(r *Request) {
 	b.living++
 	b.starting++
 	b.room--
-	b.free.add(b.Creation.Need, -1)
+	b.free.add(b.Creation.NeedFor(r.Machine), -1)
 	if r.voluntary() {
 		b.surged++
 		b.starts--
@@ -172,7 +172,7 @@ func (b *budget) remove(m *Member, r *Request, covered bool) {
 		b.room--
 		b.starts--
 		b.free.credit(m.Machine)
-		b.free.add(b.Creation.Need, -1)
+		b.free.add(b.Creation.NeedFor(m.Machine), -1)
 	}
 }
 
@@ -181,9 +181,9 @@ func (b *budget) spares(m *Member, floor int) bool {
 	return b.counted > floor && (!m.Available || b.available > floor)
 }
 
-// full returns why the pool has no room for one more Machine, or nil.
-func (b *budget) full() *Wait {
-	if b.Creation.Crowded == nil && !b.free.Fits(b.Creation.Need, nil) {
+// full returns why the pool has no room for the replacement of a Machine beside it, or nil.
+func (b *budget) full(m *Member) *Wait {
+	if b.Creation.Crowded == nil && !b.free.Fits(b.Creation.NeedFor(m.Machine), nil) {
 		return b.Creation.OverQuota
 	}
 	return b.Creation.Crowded
@@ -235,14 +235,14 @@ func (b *budget) start(m *Member, r *Request) (Verdict, *Wait) {
 	if wait := b.closed(r); wait != nil {
 		return Waits, wait
 	}
-	full, unavailable := b.full(), b.MaxUnavailable
+	full, unavailable := b.full(m), b.MaxUnavailable
 	switch {
 	case r.Cause == v1beta1.DisruptionReplace && (!b.Budgeted || b.MaxSurge > 0):
 		unavailable = 0
 	case r.Cause == v1beta1.DisruptionOverduePatch && full != nil && b.draining == 0:
 		unavailable = max(unavailable, 1)
 	}
-	fits := b.free.Fits(b.Creation.Need, m.Machine)
+	fits := b.free.Fits(b.Creation.NeedFor(m.Machine), m.Machine)
 	switch {
 	case unavailable > 0 && fits && b.spares(m, b.Replicas-unavailable):
 		return Granted, nil

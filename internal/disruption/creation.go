@@ -72,6 +72,14 @@ func (free Amounts) credit(m *v1beta1.Machine) {
 	}
 }
 
+// NeedFor returns what the replacement of a Machine takes. That keeps its size, if it has one.
+func (c *Creation) NeedFor(m *v1beta1.Machine) Amounts {
+	if m.Spec.Size == "" || m.Spec.Fallback != "" || len(m.Status.Capacity) == 0 {
+		return c.Need
+	}
+	return AmountsOf(m.Status.Capacity)
+}
+
 // Full returns why no Machine could be created beside those that exist, or nil.
 func (c *Creation) Full() *Wait {
 	if c.Crowded == nil && !c.Free.Fits(c.Need, nil) {

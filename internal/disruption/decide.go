@@ -193,6 +193,8 @@ func (d *decision) homeless(f *Filing, r *Request) *Wait {
 // afford asks the budgets of the filing's pool, which is nil if it has none, and the fleet's limit.
 func (d *decision) afford(b *budget, r *Request, covered bool) (Verdict, *Wait) {
 	switch {
+	case r.Cause == v1beta1.DisruptionConsolidation && d.slots >= d.Limit:
+		return Waits, d.limitReached()
 	case !covered && r.Replaces() && b == nil:
 		return SurgeFirst, waitsForReplacement
 	case b == nil, !covered && !r.Replaces():
@@ -212,7 +214,11 @@ func (d *decision) afford(b *budget, r *Request, covered bool) (Verdict, *Wait) 
 	if b.slots() > 0 {
 		return Waits, waitsForReplacement
 	}
-	return Waits, waitf(v1beta1.ReasonDisruptionLimit, "FleetConfig's spec.disruption.maxConcurrent allows %d replacements at once, and leaves none for this pool", d.Limit)
+	return Waits, d.limitReached()
+}
+
+func (d *decision) limitReached() *Wait {
+	return waitf(v1beta1.ReasonDisruptionLimit, "FleetConfig's spec.disruption.maxConcurrent allows %d replacements at once, and leaves none for this pool", d.Limit)
 }
 
 func (d *decision) debit(own *budget, r *Request, verdict Verdict, covered bool) {
@@ -232,6 +238,7 @@ func (d *decision) debit(own *budget, r *Request, verdict Verdict, covered bool)
 		return
 	}
 	d.granted[uid] = r.Action
+	d.slots += count(r.Cause == v1beta1.DisruptionConsolidation)
 	if r.Cause == v1beta1.DisruptionRemediation {
 		d.remediated.Insert(uid)
 	}

@@ -49,7 +49,7 @@ func (o *Occupancy) Drained() bool { return o.Err == nil && o.Cordoned && o.Pods
 
 // Objection returns why what runs on a request's Node holds it back, or nil.
 func Objection(r *Request, o *Occupancy, timeout time.Duration, now time.Time) *Wait {
-	expires := r.Cause != v1beta1.DisruptionScaleDown
+	expires := !r.byAutoscaler()
 	since := r.Machine.Status.DoNotDisruptSince
 	switch {
 	case o.Err != nil:

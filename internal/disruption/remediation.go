@@ -80,7 +80,7 @@ func (d *decision) irreplaceable(r *Request) *Wait {
 		return nil
 	case c.Refused != nil:
 		return waitf(c.Refused.Reason, "no replacement could be made: %s", c.Refused.Message)
-	case !c.Free.Fits(c.Need, r.Machine):
+	case !c.Free.Fits(c.NeedFor(r.Machine), r.Machine):
 		return waitf(c.OverQuota.Reason, "no replacement could be made: %s", c.OverQuota.Message)
 	}
 	return nil

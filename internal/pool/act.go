@@ -85,7 +85,7 @@ func newMachine(set *v1beta1.MachineSet, at placement, pins string) *v1beta1.Mac
 	}
 	maps.Copy(m.Annotations, template.Metadata.Annotations)
 	annotate(m, v1beta1.LastGoodAnnotation, pins)
-	rollout.Place(m, &set.Spec.PoolSpec, at.zone, at.fallback)
+	rollout.Place(m, &set.Spec.PoolSpec, at)
 	rollout.HooksOf(set, template).Apply(m)
 	settingsOf(template).record(m)
 	return m

@@ -14,7 +14,7 @@ import (
 const (
 	firstRetry = 15 * time.Second
 	lastRetry  = 10 * time.Minute
-	// exhaustedFor is how long a zone and fallback without capacity is skipped.
+	// exhaustedFor is how long a placement without capacity is skipped.
 	exhaustedFor = 5 * time.Minute
 )
 
@@ -44,7 +44,7 @@ func nextBackoff(last *v1beta1.PoolBackoff, members []*member, replicas int, spe
 	}
 
 	next := &v1beta1.PoolBackoff{
-		Failures: 1, LastFailureAt: metav1.NewTime(now).Rfc3339Copy(), Reason: failure(failed), Zone: failed.zone, SpecHash: specHash,
+		Failures: 1, LastFailureAt: metav1.NewTime(now).Rfc3339Copy(), Reason: failure(failed), Zone: failed.Zone, SpecHash: specHash,
 		Message: fmt.Sprintf("Machine %s failed: %s", failed.name, failed.machine.Status.FailureMessage),
 	}
 	switch next.Reason {
@@ -106,13 +106,13 @@ func nextExhausted(last []v1beta1.ExhaustedPlacement, members []*member, now tim
 	for _, entry := range last {
 		if entry.Until.After(now) {
 			next = append(next, entry)
-			exhausted[placement{entry.Zone, entry.Fallback}] = true
+			exhausted[entry.Placement()] = true
 		}
 	}
 	for _, m := range members {
 		if m.noCapacity && !m.deleting && !m.outdated && !exhausted[m.placement] {
 			until := metav1.NewTime(now.Add(exhaustedFor)).Rfc3339Copy()
-			next = append(next, v1beta1.ExhaustedPlacement{Zone: m.zone, Fallback: m.fallback, Until: until})
+			next = append(next, v1beta1.ExhaustedPlacement{Zone: m.Zone, Size: m.Size, Fallback: m.Fallback, Until: until})
 			exhausted[m.placement] = true
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/remuda-io/remuda/internal/disruption"
+	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -52,7 +53,7 @@ func (s *Syncer) creation(ctx context.Context, set *v1beta1.MachineSet, options 
 		}
 	}
 
-	m := newMachine(set, placement{zone: options.zones[0]}, options.pins)
+	m := newMachine(set, options.first(), options.pins)
 	s.readQuotas(&c, m)
 	// A generated name would change the error's text with each attempt.
 	m.Name, m.GenerateName = strings.TrimRight(fmt.Sprintf("%.50s", set.Name), ".-")+"-dry-run", ""
@@ -71,20 +72,7 @@ func (s *Syncer) creation(ctx context.Context, set *v1beta1.MachineSet, options 
 
 // readQuotas fills in what the namespace's ResourceQuotas leave, and what a new Machine takes of them.
 func (s *Syncer) readQuotas(c *disruption.Creation, m *v1beta1.Machine) {
-	quotas, _ := s.env.KubeInformers.Core().V1().ResourceQuotas().Lister().ResourceQuotas(m.Namespace).List(labels.Everything()) // a lister's List cannot fail
-	c.Free = disruption.Amounts{}
-	for _, quota := range quotas {
-		if len(quota.Spec.Scopes) > 0 || quota.Spec.ScopeSelector != nil {
-			continue
-		}
-		for name := range disruption.Usage(corev1.ResourceList{}) {
-			hard, limited := quota.Status.Hard[name]
-			used := quota.Status.Used[name]
-			if least, seen := c.Free[name]; limited && (!seen || hard.MilliValue()-used.MilliValue() < least) {
-				c.Free[name] = hard.MilliValue() - used.MilliValue()
-			}
-		}
-	}
+	c.Free = FreeQuota(s.env, m.Namespace)
 	spec := &m.Spec
 	class, _ := s.env.Informers.Machine().V1beta1().MachineClasses().Lister().Get(spec.ClassName) // "not found" is nil
 	if class != nil {
@@ -97,4 +85,23 @@ func (s *Syncer) readQuotas(c *disruption.Creation, m *v1beta1.Machine) {
 	c.OverQuota = &disruption.Wait{
 		Reason: v1beta1.ReasonResourceQuota, Message: "the namespace's ResourceQuota has no room for it; raise the quota, or let a rollout delete first with maxUnavailable",
 	}
+}
+
+// FreeQuota returns what a namespace's ResourceQuotas leave of each resource that they limit.
+func FreeQuota(env *framework.Env, namespace string) disruption.Amounts {
+	quotas, _ := env.KubeInformers.Core().V1().ResourceQuotas().Lister().ResourceQuotas(namespace).List(labels.Everything()) // a lister's List cannot fail
+	free := disruption.Amounts{}
+	for _, quota := range quotas {
+		if len(quota.Spec.Scopes) > 0 || quota.Spec.ScopeSelector != nil {
+			continue
+		}
+		for name := range disruption.Usage(corev1.ResourceList{}) {
+			hard, limited := quota.Status.Hard[name]
+			used := quota.Status.Used[name]
+			if least, seen := free[name]; limited && (!seen || hard.MilliValue()-used.MilliValue() < least) {
+				free[name] = hard.MilliValue() - used.MilliValue()
+			}
+		}
+	}
+	return free
 }

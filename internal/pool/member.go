@@ -49,11 +49,11 @@ func (s *poolState) add(machine *v1beta1.Machine) {
 		machine:    machine,
 		name:       machine.Name,
 		created:    machine.CreationTimestamp.Time,
-		placement:  placement{machine.Spec.Zone, machine.Spec.Fallback},
+		placement:  machine.Spec.Placement(),
 		deleting:   machine.DeletionTimestamp != nil,
 		gone:       status.FailureReason == v1beta1.ReasonInstanceVanished,
 		lost:       status.FailureReason != "" || s.removed[machine.UID] || interrupted(machine, s.now),
-		noCapacity: waitsFor(machine, v1beta1.ReasonNoCapacity) != nil && machine.Spec.ProviderID == "",
+		noCapacity: LacksCapacity(machine),
 		joined:     status.NodeRef != nil,
 		outdated:   s.outdated(machine),
 		annotated:  machine.Annotations[v1beta1.DeleteMachineAnnotation] != "",
@@ -99,6 +99,12 @@ func interrupted(m *v1beta1.Machine, now time.Time) bool {
 	}
 	rebooting := m.Status.Reboot != nil && now.Sub(m.Status.Reboot.RequestedAt.Time) < settling
 	return m.Status.InstanceState == v1beta1.InstanceStopped && m.Status.ProvisionedAt != nil && !rebooting && m.Spec.Provider.Summary().Interruptible
+}
+
+// LacksCapacity reports whether a Machine has no instance, and might get one in another placement. Clouds have a quota for
+// each family of sizes.
+func LacksCapacity(m *v1beta1.Machine) bool {
+	return m.Spec.ProviderID == "" && (waitsFor(m, v1beta1.ReasonNoCapacity) != nil || (m.Spec.Size != "" && waitsFor(m, v1beta1.ReasonQuota) != nil))
 }
 
 var stuckReasons = []string{v1beta1.ReasonNoCapacity, v1beta1.ReasonQuota, v1beta1.ReasonNoAddress, v1beta1.ReasonUnauthorized}

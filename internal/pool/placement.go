@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -16,8 +14,8 @@ import (
 
 // placementOptions is where a pool builds.
 type placementOptions struct {
-	// zones and fallbacks are those that take new Machines.
-	zones, fallbacks []string
+	// zones, sizes and fallbacks are those that take new Machines.
+	zones, sizes, fallbacks []string
 	// blocker is why no instance could be built now.
 	blocker *framework.Blocker
 	// frozen is true if no Machine may be created or deleted.
@@ -33,7 +31,7 @@ func placementOptionsOf(env *framework.Env, spec *v1beta1.PoolSpec, course *cour
 		return placementOptions{blocker: &framework.Blocker{Reason: v1beta1.ReasonCreateRefused, Message: "only a ControlPlaneMachineSet creates control-plane Machines"}, frozen: true}
 	}
 	s := placementOptions{pins: course.pins()}
-	account, zones, fallbacks := spec.Template.Spec.Account, spec.Zones, spec.Fallbacks
+	account, offered := spec.Template.Spec.Account, spec.Variants()
 	if name := spec.Template.Spec.ClassName; name != "" {
 		class, err := env.Informers.Machine().V1beta1().MachineClasses().Lister().Get(name)
 		if err != nil {
@@ -44,23 +42,16 @@ func placementOptionsOf(env *framework.Env, spec *v1beta1.PoolSpec, course *cour
 		}
 		class = cmp.Or(course.class(), class)
 		account, s.classGeneration = class.Spec.Account, class.Generation
-		if zones, fallbacks = resolve.Offered(spec, &class.Spec); len(zones) == 0 && len(spec.Zones) > 0 {
+		var missing string
+		if offered, missing = resolve.Offered(spec, class); missing != "" {
 			return placementOptions{
-				blocker: &framework.Blocker{Reason: v1beta1.ReasonCreateRefused, Message: fmt.Sprintf("MachineClass %s has none of the pool's zones; name some that it has", name)},
+				blocker: &framework.Blocker{Reason: v1beta1.ReasonCreateRefused, Message: fmt.Sprintf("MachineClass %s has none of the pool's %s; name some that it has", name, missing)},
 				frozen:  env.Installation().Hold != "",
 			}
 		}
 	}
-	for _, fallback := range fallbacks {
-		s.fallbacks = append(s.fallbacks, fallback.Name)
-	}
-
-	s.zones = []string{""}
-	if len(zones) > 0 {
-		s.zones = nil
-		for _, zone := range zones {
-			s.zones = append(s.zones, zone.Name)
-		}
+	if s.zones, s.sizes, s.fallbacks = offered.ZoneNames(), offered.SizeNames(), offered.FallbackNames(); len(s.zones) == 0 {
+		s.zones = []string{""}
 	}
 	if found, err := env.Informers.Machine().V1beta1().CloudAccounts().Lister().Get(account); err == nil {
 		s.zones = slices.DeleteFunc(s.zones, func(zone string) bool { return zone != "" && slices.Contains(found.Spec.CordonedZones, zone) })
@@ -91,14 +82,11 @@ func AccountBlocker(env *framework.Env, name string) *framework.Blocker {
 	}
 }
 
-// WantedZones reads WantedZonesAnnotation. It is only a preference, so what cannot be read is ignored.
-func WantedZones(annotations map[string]string) map[string]int {
-	wanted := map[string]int{}
-	for entry := range strings.SplitSeq(annotations[v1beta1.WantedZonesAnnotation], ",") {
-		zone, text, _ := strings.Cut(entry, "=")
-		if size, err := strconv.Atoi(text); err == nil {
-			wanted[zone] = size
-		}
+// first is the placement that stands for a new Machine in checks. There must be a zone.
+func (o *placementOptions) first() placement {
+	at := placement{Zone: o.zones[0]}
+	if len(o.sizes) > 0 {
+		at.Size = o.sizes[0]
 	}
-	return wanted
+	return at
 }

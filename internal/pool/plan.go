@@ -21,6 +21,8 @@ type planner struct {
 	failed *member
 	// homes is how many of the replicas belong in each zone.
 	homes map[string]int
+	// shares is how many of them have each size in each zone.
+	shares map[placement]int
 }
 
 // departure is a request that the pool files.
@@ -57,7 +59,8 @@ func (p *planner) leave(members []*member, as departure) {
 
 // dropLost asks for what is of no use, and so needs no budget: it serves nothing, or is about to stop.
 func (p *planner) dropLost() {
-	_, capacityElsewhere := p.candidates()
+	useful, _ := split(p.members, func(m *member) bool { return !m.deleting && !m.lost })
+	present := tallyOf(useful)
 	drop := func(m *member, cause v1beta1.DisruptionCause, message string) {
 		p.leaving = append(p.leaving, departure{member: m, cause: cause, message: message, useless: true})
 	}
@@ -77,7 +80,7 @@ func (p *planner) dropLost() {
 			drop(m, v1beta1.DisruptionWithdrawal, "it is not usable, and its pool has given up what it was made from")
 		case m.lost:
 			drop(m, v1beta1.DisruptionFailure, failure)
-		case m.noCapacity && capacityElsewhere:
+		case m.noCapacity && p.movesOn(m, present):
 			drop(m, v1beta1.DisruptionWithdrawal, "its zone or size has no capacity")
 		case m.stuck && m.outdated && m.machine.Spec.ProviderID == "" && p.mayStart():
 			drop(m, v1beta1.DisruptionWithdrawal, "it became outdated before it had an instance")
@@ -220,7 +223,7 @@ func (p *planner) allowed(wanted int) int {
 
 // grow completes the plan. The answers are in the order of p.leaving, and may end before it does.
 func (p *planner) grow(outcome *disruption.Outcome) plan {
-	staying, present := perZone(p.staying), perZone(p.staying)
+	staying, present := tallyOf(p.staying), tallyOf(p.staying)
 	living := len(p.staying)
 	for i, d := range p.leaving {
 		verdict := disruption.Waits
@@ -233,11 +236,11 @@ func (p *planner) grow(outcome *disruption.Outcome) plan {
 		case d.useless:
 		default:
 			living++
-			present[d.zone]++
+			present.add(d.placement, 1)
 			if verdict == disruption.SurgeFirst {
 				p.surged = append(p.surged, d.member)
 			} else if !d.covered {
-				staying[d.zone]++
+				staying.add(d.placement, 1)
 			}
 		}
 	}

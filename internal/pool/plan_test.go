@@ -25,7 +25,7 @@ func members(text string) (all []*member) {
 		is := func(flag string) bool { return slices.Contains(strings.Split(flags, ","), flag) }
 		m := &member{
 			machine: &v1beta1.Machine{ObjectMeta: metav1.ObjectMeta{UID: types.UID(name)}, Spec: v1beta1.MachineSpec{Zone: name[:1]}},
-			name:    name, created: epoch.Add(time.Duration(i) * time.Minute), placement: placement{zone: name[:1]},
+			name:    name, created: epoch.Add(time.Duration(i) * time.Minute), placement: placement{Zone: name[:1]},
 			deleting: is("deleting"), gone: is("vanished"), failedBeforeJoin: is("failed"), lost: is("failed") || is("vanished") || is("removed"),
 			noCapacity: is("noCapacity"), starting: is("starting") || is("noCapacity"), outdated: is("old") || is("overdue"), annotated: is("annotated"),
 			named: is("removed"), overdue: is("overdue"), drained: is("drained"), objects: is("objects"),
@@ -71,7 +71,7 @@ func decide(s snapshot, limit int) plan {
 func (p plan) String() string {
 	var steps []string
 	for _, at := range p.create {
-		steps = append(steps, "+"+at.zone+at.fallback)
+		steps = append(steps, "+"+at.Zone+at.Fallback)
 	}
 	for _, m := range p.delete {
 		steps = append(steps, "-"+m.name)
@@ -123,7 +123,7 @@ func TestDecide(t *testing.T) {
 		want     string
 	}{
 		{"grows over the emptiest zones", 5, "a1 a2", with{threeZones}, "+b +c +b"},
-		{"grows where the autoscaler asks", 4, "a1 a2", with{threeZones, func(s *snapshot) { s.wantedZones = map[string]int{"a": 3} }}, "+a +b"},
+		{"grows where the autoscaler asks", 4, "a1 a2", with{threeZones, func(s *snapshot) { s.wanted = map[placement]int{{Zone: "a"}: 3} }}, "+a +b"},
 		{"shrinks the fullest zones", 3, "a1 b1 b2 b3 c1", with{threeZones}, "-b1 -b2"},
 		{"shrinks by rank", 1, "a1 a2:old a3:unready a4:starting a5:annotated", nil, "-a5 -a4 -a3 -a2"},
 		{"shrinks the newest", 1, "a3 a1 a2", with{func(s *snapshot) { s.policy = v1beta1.DeleteNewest }}, "-a2 -a1"},
@@ -143,9 +143,9 @@ func TestDecide(t *testing.T) {
 		{"removes only the named Machine", 2, "a1:unready a2:removed a3", nil, "-a2"},
 		{"counts a removal once", 2, "a1 a2:removed,deleting a3", nil, ""},
 		{"a set replaces while the old one drains", 2, "a1:deleting a2:vanished", nil, "+a +a -a2"},
-		{"moves out of a full zone", 1, "a1:noCapacity", with{full(placement{"a", ""})}, "+b -a1"},
-		{"falls back when every zone is full", 1, "b1:noCapacity", with{full(placement{"a", ""}, placement{"b", ""})}, "+a2 -b1"},
-		{"waits when everything is full", 1, "b1:noCapacity", with{full(placement{"a", ""}, placement{"b", ""}, placement{"a", "2"}, placement{"b", "2"})}, ""},
+		{"moves out of a full zone", 1, "a1:noCapacity", with{full(placement{Zone: "a"})}, "+b -a1"},
+		{"falls back when every zone is full", 1, "b1:noCapacity", with{full(placement{Zone: "a"}, placement{Zone: "b"})}, "+a2 -b1"},
+		{"waits when everything is full", 1, "b1:noCapacity", with{full(placement{Zone: "a"}, placement{Zone: "b"}, placement{Zone: "a", Fallback: "2"}, placement{Zone: "b", Fallback: "2"})}, ""},
 		{"creates nothing with every zone cordoned", 1, "", with{func(s *snapshot) { s.zones = nil }}, ""},
 		{"keeps the last failure", 3, "a1:failed a2:failed a3:failed", with{waiting}, "-a1 -a2"},
 		{"tries one, elsewhere", 3, "a3:failed", with{threeZones, probing}, "+b"},

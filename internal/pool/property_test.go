@@ -214,7 +214,7 @@ func (w *world) reconcile(loseReplies bool) plan {
 
 	for _, at := range p.create {
 		w.created++
-		m := &v1beta1.Machine{Spec: v1beta1.MachineSpec{Zone: at.zone, KubernetesVersion: w.revision}}
+		m := &v1beta1.Machine{Spec: v1beta1.MachineSpec{Zone: at.Zone, KubernetesVersion: w.revision}}
 		m.Name, m.CreationTimestamp = fmt.Sprintf("m%d-%d", w.IntN(100), w.created), metav1.NewTime(w.now)
 		m.UID = types.UID(m.Name)
 		if w.change(m, func(*v1beta1.Machine) {}); loseReplies {

@@ -3,6 +3,8 @@ package pool
 import (
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -44,8 +46,7 @@ type member struct {
 	replaceAt time.Time
 }
 
-// placement is a zone and a fallback, either of which may be empty.
-type placement struct{ zone, fallback string }
+type placement = v1beta1.Placement
 
 // Rollout is what a deployment adds to a pool.
 type Rollout struct {
@@ -80,13 +81,17 @@ type snapshot struct {
 	rollout *Rollout
 
 	// zones are those that take new Machines. A pool without zones has one, with the empty name.
-	zones     []string
-	fallbacks []string
-	exhausted map[placement]bool
-	// wantedZones contains the sizes that the autoscaler wants some zones to reach, whatever the balance.
-	wantedZones map[string]int
+	zones []string
+	// sizes are empty for a pool that has none, and capacities contains those that are known.
+	sizes, fallbacks []string
+	capacities       map[string]corev1.ResourceList
+	exhausted        map[placement]bool
+	// wanted is how many Machines the autoscaler wants some placements to have, whatever the balance.
+	wanted map[placement]int
 	// lastHomes is how many of the replicas belonged in each zone at the last reconcile.
 	lastHomes map[string]int
+	// lastShares is the same for each size in each zone.
+	lastShares map[placement]int
 
 	// canCreate is false while the account could not build a replacement.
 	canCreate bool

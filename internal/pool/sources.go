@@ -36,14 +36,14 @@ func sourcesOf(env *framework.Env, set *v1beta1.MachineSet, now time.Time, choos
 		return s
 	}
 	informers, spec := env.Informers.Machine().V1beta1(), &set.Spec.PoolSpec
-	os, samples := &spec.Template.Spec.OS, func() []*v1beta1.Machine { return samplesOf(set, spec.Zones, spec.Fallbacks) }
+	os, samples := &spec.Template.Spec.OS, func() []*v1beta1.Machine { return samplesOf(set, spec.Variants()) }
 	if newest, err := informers.MachineClasses().Lister().Get(spec.Template.Spec.ClassName); err == nil {
 		offered := func(class *v1beta1.MachineClass) []*v1beta1.Machine {
-			zones, fallbacks := resolve.Offered(spec, &class.Spec)
-			if len(zones) == 0 && len(spec.Zones) > 0 {
+			variants, missing := resolve.Offered(spec, class)
+			if missing != "" {
 				return nil
 			}
-			return samplesOf(set, zones, fallbacks)
+			return samplesOf(set, variants)
 		}
 		class := add(newest, func() []*v1beta1.Machine {
 			if earlier, found := resolve.LastGood(newest, now); found {
@@ -63,19 +63,13 @@ func sourcesOf(env *framework.Env, set *v1beta1.MachineSet, now time.Time, choos
 	return sources
 }
 
-// samplesOf returns a Machine for each zone and fallback.
-func samplesOf(set *v1beta1.MachineSet, zones []v1beta1.Zone, fallbacks []v1beta1.Fallback) []*v1beta1.Machine {
-	if len(zones) == 0 {
-		zones = []v1beta1.Zone{{}}
-	}
-	var samples []*v1beta1.Machine
-	for _, zone := range zones {
-		for _, fallback := range append([]v1beta1.Fallback{{}}, fallbacks...) {
-			m := &v1beta1.Machine{}
-			m.Namespace = set.Namespace
-			rollout.Place(m, &set.Spec.PoolSpec, zone.Name, fallback.Name)
-			samples = append(samples, m)
-		}
+// samplesOf returns Machines in which each zone, size and fallback occurs.
+func samplesOf(set *v1beta1.MachineSet, variants v1beta1.Variants) (samples []*v1beta1.Machine) {
+	for _, at := range variants.Samples() {
+		m := &v1beta1.Machine{}
+		m.Namespace = set.Namespace
+		rollout.Place(m, &set.Spec.PoolSpec, at)
+		samples = append(samples, m)
 	}
 	return samples
 }

@@ -156,6 +156,8 @@ func (sc *scope) writeStatus(blocker *framework.Blocker) {
 	status.Replicas = int32(len(sc.members)) - status.DeletingReplicas
 	status.ReadyReplicas = int32(count(sc.members, func(m *member) bool { return m.ready }))
 	status.AvailableReplicas = int32(count(sc.members, isAvailable))
+	status.FallbackReplicas = int32(count(sc.members, func(m *member) bool { return !m.deleting && m.Fallback != "" }))
+	status.ReplicasDefaulted = status.ReplicasDefaulted && status.ReadyReplicas == 0
 	sc.showDrift()
 
 	present := map[types.UID]bool{}

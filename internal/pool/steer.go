@@ -76,10 +76,10 @@ func (s *steering) soak() time.Duration {
 // attemptHash changes with anything that could make new Machines work, and with a restart.
 func (s *steering) attemptHash() string {
 	set := &s.Current.Spec
-	template := rollout.ImmutableFields(&set.Template.Spec)
-	template.Node = set.Template.Spec.Node
+	made := rollout.Instances(&set.PoolSpec)
+	made.Template.Spec.Node = set.Template.Spec.Node
 	return meaning.SpellingHash([]any{
-		meaning.Hash(v1beta1.PoolSpec{Template: v1beta1.MachineTemplate{Spec: template}, Zones: set.Zones, Fallbacks: set.Fallbacks}),
+		meaning.Hash(made),
 		s.spec.RestartAt, tokens(sourcesOf(s.env, s.Current, s.now, func(*source) {})),
 	})
 }

@@ -29,6 +29,9 @@ import (
 // logging it.
 var ErrStale = apierrors.NewConflict(v1beta1.Resource("machinesets"), "", errors.New("the cache is behind"))
 
+// autoscalerGrace is how long a new pool without replicas waits for a MachineAutoscaler that is applied with it.
+const autoscalerGrace = 3 * time.Second
+
 // Object is a MachineSet or a MachineDeployment.
 type Object interface {
 	metav1.Object
@@ -193,12 +196,15 @@ func (s *Syncer) Sync(ctx context.Context, pool *Pool) (*Outcome, error) {
 	if answers == nil || unconfirmed != nil {
 		return nil, err
 	}
-	p.plan, pool.Status.Zones = p.planner.grow(answers), p.planner.zoneReplicas()
+	p.plan, pool.Status.Zones, pool.Status.Sizes = p.planner.grow(answers), p.planner.zoneReplicas(), p.planner.sizeReplicas()
 	if p.options.frozen {
 		p.plan.create, p.plan.lacking = nil, p.plan.lacking+len(p.plan.create)
 	}
 	if len(p.options.zones) == 0 {
-		pool.Status.Zones = stored.Zones
+		pool.Status.Zones, pool.Status.Sizes = stored.Zones, stored.Sizes
+	}
+	if wait := pool.Object.GetCreationTimestamp().Add(autoscalerGrace).Sub(p.now); stored.ReplicasDefaulted && wait > 0 && wait <= autoscalerGrace {
+		p.plan.create, p.recheck = nil, framework.MinRequeue(p.recheck, wait)
 	}
 	if len(p.plan.create) > 0 {
 		if err := confirm(); err != nil {
@@ -281,11 +287,15 @@ func (k *Syncer) computePlan(pool *Pool, stored *v1beta1.PoolStatus) *scope {
 	p.options = placementOptionsOf(k.env, spec, &pool.course)
 	s := snapshot{
 		replicas: int(ptr.Deref(pool.Spec.Replicas, 1)), members: p.members, policy: pool.Spec.DeletePolicy, rollout: pool.Rollout,
-		zones: p.options.zones, fallbacks: p.options.fallbacks, wantedZones: WantedZones(pool.Object.GetAnnotations()), canCreate: p.options.blocker == nil,
-		lastHomes: homesOf(stored.Zones),
+		zones: p.options.zones, sizes: p.options.sizes, fallbacks: p.options.fallbacks, wanted: Wanted(pool.Object.GetAnnotations()), canCreate: p.options.blocker == nil,
+		lastHomes: homesOf(stored.Zones), lastShares: Shares(stored.Sizes), capacities: capacitiesOf(stored.Shape),
 	}
-	normal := meaning.Normal(v1beta1.PoolSpec{Template: v1beta1.MachineTemplate{Spec: rollout.ImmutableFields(&spec.Template.Spec)}, Zones: spec.Zones, Fallbacks: spec.Fallbacks})
-	specHash := meaning.SpellingHash(append([]any{normal.Template.Spec, normal.Zones, normal.Fallbacks, p.options.classGeneration}, pool.course.versions()...))
+	normal := meaning.Normal(rollout.Instances(spec))
+	hashed := append([]any{normal.Template.Spec, normal.Zones, normal.Fallbacks, p.options.classGeneration}, pool.course.versions()...)
+	for _, size := range normal.Sizes {
+		hashed = append(hashed, size)
+	}
+	specHash := meaning.SpellingHash(hashed)
 	pool.Status.Backoff = nextBackoff(stored.Backoff, p.members, s.replicas, specHash, p.now)
 	s.backoff = restrain(pool.Status.Backoff, p.members, p.now)
 	pool.Status.Exhausted, s.exhausted = nextExhausted(stored.Exhausted, p.members, p.now)

@@ -8,25 +8,6 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// candidates returns where new Machines are placed: every zone that has capacity for the template, or else
-// for the first fallback that has some anywhere. If there is none, they wait with the template.
-func (p *planner) candidates() (placements []placement, haveCapacity bool) {
-	for _, fallback := range append([]string{""}, p.fallbacks...) {
-		for _, zone := range p.zones {
-			if at := (placement{zone, fallback}); !p.exhausted[at] {
-				placements = append(placements, at)
-			}
-		}
-		if len(placements) > 0 {
-			return placements, true
-		}
-	}
-	for _, zone := range p.zones {
-		placements = append(placements, placement{zone: zone})
-	}
-	return placements, false
-}
-
 // findHomes says how many of the replicas belong in each zone. A zone keeps its share while a Machine of it is
 // missing or being replaced, and loses it only to one that has come up elsewhere, or when the pool shrinks.
 func (p *planner) findHomes(living []*member) {
@@ -35,7 +16,8 @@ func (p *planner) findHomes(living []*member) {
 		last = p.lastHomes
 	}
 	settled, _ := split(living, func(m *member) bool { return m.joined && !p.due(m) && m.replaceAt.IsZero() })
-	present, kept, total := perZone(living), perZone(settled), 0
+	p.findShares(living, settled)
+	present, kept, total := perZone(living).zones, perZone(settled).zones, 0
 	p.homes = map[string]int{}
 	for _, zone := range p.zones {
 		p.homes[zone] = max(last[zone], kept[zone])
@@ -59,51 +41,29 @@ func (p *planner) findHomes(living []*member) {
 	}
 }
 
-// beyondHomes returns by how many Machines each zone exceeds its share.
-func (p *planner) beyondHomes(groups ...[]*member) map[string]int {
-	size := perZone(groups...)
+// beyondHomes returns by how many Machines each zone, and each size in it, exceeds its share.
+func (p *planner) beyondHomes(groups ...[]*member) tally {
+	size := tallyOf(groups...)
 	for zone, share := range p.homes {
-		size[zone] -= share
+		size.zones[zone] -= share
+	}
+	for at, share := range p.shares {
+		size.sizes[at] -= share
 	}
 	return size
 }
 
-// place puts each of n new Machines in a zone that is short of its wanted size, or else that lacks one of its share,
-// or else where fewest stay. It changes the sizes, of which present also counts the Machines that are being replaced.
-func (p *planner) place(n int, staying, present map[string]int) []placement {
-	candidates, _ := p.candidates()
-	if p.backoff != nil && len(candidates) > 1 {
-		candidates = slices.DeleteFunc(candidates, func(at placement) bool { return at.zone == p.backoff.avoid })
-	}
-	if len(candidates) == 0 {
-		return nil
-	}
-	lacks := func(size map[string]int, zone string) int { return min(1, max(0, p.homes[zone]-size[zone])) }
-	short := func(zone string) int { return max(0, p.wantedZones[zone]-staying[zone]) }
-	var placed []placement
-	for range n {
-		at := slices.MinFunc(candidates, func(a, b placement) int {
-			return cmp.Or(short(b.zone)-short(a.zone), lacks(present, b.zone)-lacks(present, a.zone),
-				lacks(staying, b.zone)-lacks(staying, a.zone), staying[a.zone]-staying[b.zone])
-		})
-		staying[at.zone]++
-		present[at.zone]++
-		placed = append(placed, at)
-	}
-	return placed
-}
-
 // pick takes up to n of the eligible members, in the order in which they should be deleted: by rank, then
-// from the zone with the greatest size, which it lowers, then by the delete policy.
-func (p *planner) pick(members []*member, n int, eligible func(*member) bool, size map[string]int) (picked, others []*member) {
+// from the size and the zone with the greatest count, which it lowers, then by the delete policy.
+func (p *planner) pick(members []*member, n int, eligible func(*member) bool, size tally) (picked, others []*member) {
 	if n <= 0 {
 		return nil, members
 	}
 	members, others = split(members, eligible)
 	slices.SortFunc(members, func(a, b *member) int { return cmp.Or(rank(a)-rank(b), p.byPolicy(a, b)) })
-	lines := map[string][]*member{}
+	lines := map[placement][]*member{}
 	for _, m := range members {
-		lines[m.zone] = append(lines[m.zone], m)
+		lines[m.slot()] = append(lines[m.slot()], m)
 	}
 	for range min(n, len(members)) {
 		var next *member
@@ -111,12 +71,12 @@ func (p *planner) pick(members []*member, n int, eligible func(*member) bool, si
 			if len(line) == 0 {
 				continue
 			}
-			if m := line[0]; next == nil || cmp.Or(rank(m)-rank(next), size[next.zone]-size[m.zone], p.byPolicy(m, next)) < 0 {
+			if m := line[0]; next == nil || cmp.Or(rank(m)-rank(next), size.sizes[next.slot()]-size.sizes[m.slot()], size.zones[next.Zone]-size.zones[m.Zone], p.byPolicy(m, next)) < 0 {
 				next = m
 			}
 		}
-		lines[next.zone] = lines[next.zone][1:]
-		size[next.zone]--
+		lines[next.slot()] = lines[next.slot()][1:]
+		size.add(next.placement, -1)
 		picked = append(picked, next)
 	}
 	return picked, append(others, slices.DeleteFunc(members, among(picked))...)
@@ -154,16 +114,6 @@ func (p *planner) byPolicy(a, b *member) int {
 
 func byAge(a, b *member) int {
 	return cmp.Or(a.created.Compare(b.created), cmp.Compare(a.name, b.name))
-}
-
-func perZone(groups ...[]*member) map[string]int {
-	size := map[string]int{}
-	for _, members := range groups {
-		for _, m := range members {
-			size[m.zone]++
-		}
-	}
-	return size
 }
 
 // homesOf reads a pool's status.zones.

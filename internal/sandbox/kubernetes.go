@@ -37,7 +37,7 @@ var kubeControllers = []string{
 	"node-lifecycle-controller", "persistentvolume-binder-controller", "persistentvolume-protection-controller",
 	"persistentvolumeclaim-protection-controller", "pod-garbage-collector-controller", "replicaset-controller",
 	"resourcequota-controller", "serviceaccount-controller", "statefulset-controller", "taint-eviction-controller",
-	"token-cleaner-controller", "root-ca-certificate-publisher-controller",
+	"token-cleaner-controller", "root-ca-certificate-publisher-controller", "resourceclaim-controller",
 }
 
 // auditPolicy records every write that Remuda's two servers ask for, and nothing else.

@@ -100,6 +100,12 @@ type Checker interface {
 	Check(context.Context, Ref) (checked []string, err error)
 }
 
+// Catalogue is a Cloud whose instances come in fixed sizes.
+type Catalogue interface {
+	// Sizes returns those that the account can use, by the names that a config gives. Prices and disks may be left out.
+	Sizes(context.Context) (map[string]Shape, error)
+}
+
 // LoadBalancer is a Cloud that can put an instance in the load balancers that its config names. Both
 // methods are idempotent, and are done at once if it names none. Delete also leaves them.
 type LoadBalancer interface {

@@ -138,4 +138,6 @@ type Shape struct {
 	GPUResource string
 	// Architecture is amd64, arm64 or ppc64le.
 	Architecture string
+	// Price is what the instance costs an hour, in the account's currency, or zero if the cloud does not say.
+	Price float64
 }

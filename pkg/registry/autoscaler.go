@@ -43,7 +43,7 @@ func machineAutoscalerKind() anyKind {
 			}
 			// The bounds stay the tenant's. The rest decides whose pods come to which machines.
 			spec := a.Spec
-			spec.MinReplicas, spec.MaxReplicas = 0, 0
+			spec.MinReplicas, spec.MaxReplicas, spec.Schedules, spec.Paused = 0, 0, nil, false
 			encoded, _ := json.Marshal(meaning.Normal(spec)) // API types always marshal
 			return []Privilege{{Path: "spec.podNamespaces", Value: string(encoded)}}
 		},

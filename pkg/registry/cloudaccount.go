@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apiserver/pkg/registry/rest"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/apis/machine/validation"
@@ -36,6 +37,9 @@ func cloudAccountKind() anyKind {
 		validateUpdate: validation.ValidateCloudAccountUpdate,
 		beforeUpdate:   recordOrphanRemovals,
 		warnOnUpdate:   forecastOrphanRemoval,
+		subresources: func(s *store[account]) map[string]rest.Storage {
+			return map[string]rest.Storage{"sizes": newInquiry(s, s.registry.sizeCatalogue)}
+		},
 		warnings: func(a account) []string {
 			if a.Spec.SecretRef != nil && strings.HasPrefix(a.Spec.Endpoint, "http:") {
 				return []string{"spec.endpoint: over http, the credential travels in the clear"}

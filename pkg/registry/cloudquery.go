@@ -138,31 +138,35 @@ func (r *Registry) consoleLog(ctx context.Context, m *v1beta1.Machine) (*v1beta1
 	return &v1beta1.ConsoleLog{Output: answer.Output}, nil
 }
 
+func (r *Registry) sizeCatalogue(ctx context.Context, account *v1beta1.CloudAccount) (*v1beta1.SizeCatalogue, error) {
+	answer, err := r.ask(ctx, v1beta1.CloudQuerySpec{Account: account.Name, Sizes: true})
+	if err != nil {
+		return nil, err
+	}
+	return &v1beta1.SizeCatalogue{Sizes: answer.Sizes}, nil
+}
+
 // check has the cloud look at the config that a new Machine would get in each of a pool's zones, and with each of its
-// fallbacks in the first.
+// sizes and fallbacks in the first.
 func (s *store[T]) check(ctx context.Context, object T) (*v1beta1.PoolCheck, error) {
 	pool, _ := s.kind.pool(object)
-	zones, fallbacks := pool.Zones, pool.Fallbacks
 	class, err := Find[*v1beta1.MachineClass](ctx, s.registry, "", pool.Template.Spec.ClassName)
 	if err != nil {
 		return nil, err
-	} else if class != nil {
-		zones, fallbacks = resolve.Offered(pool, &class.Spec)
 	}
-	check := &v1beta1.PoolCheck{Results: make([]v1beta1.CheckResult, max(1, len(zones)))}
-	for i, zone := range zones {
-		check.Results[i].Zone = zone.Name
+	offered, _ := resolve.Offered(pool, class)
+	check := &v1beta1.PoolCheck{}
+	for _, at := range offered.Samples() {
+		if at.Fallback == "" || at.Zone == offered.First().Zone {
+			check.Results = append(check.Results, v1beta1.CheckResult{Zone: at.Zone, Size: at.Size, Fallback: at.Fallback})
+		}
 	}
-	for _, fallback := range fallbacks {
-		check.Results = append(check.Results, v1beta1.CheckResult{Zone: check.Results[0].Zone, Fallback: fallback.Name})
-	}
-
 	var question v1beta1.CloudQuerySpec
 	var asked []*v1beta1.CheckResult
 	for i := range check.Results {
 		result, m := &check.Results[i], &v1beta1.Machine{ObjectMeta: metav1.ObjectMeta{Namespace: object.GetNamespace(), Name: object.GetName()}}
 		m.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(object, groupVersion.WithKind(s.kind.name()))}
-		rollout.Place(m, pool, result.Zone, result.Fallback)
+		rollout.Place(m, pool, v1beta1.Placement{Zone: result.Zone, Size: result.Size, Fallback: result.Fallback})
 		if err := prepareMachine(ctx, s.registry, m); apierrors.IsInvalid(err) {
 			result.Error = "a new " + err.Error()
 			continue

@@ -32,7 +32,7 @@ func controlPlaneMachineSetKind() anyKind {
 			}),
 		},
 		template: func(s set) *Template {
-			return &Template{Spec: &s.Spec.Template.Spec, Path: templatePath, Zones: s.Spec.Zones}
+			return &Template{Spec: &s.Spec.Template.Spec, Path: templatePath, Variants: v1beta1.Variants{Zones: s.Spec.Zones}}
 		},
 		// Every field has a hand in what runs with the cluster's keys.
 		privileges: func(s set) []Privilege {

@@ -77,7 +77,7 @@ func (a adoptees) outdated(pool *v1beta1.PoolSpec) int32 {
 
 // inherit fills in the replicas and the version that a new pool leaves out, so that it keeps what it adopts.
 // The pool has its selector.
-func (r *Registry) inherit(ctx context.Context, kind string, object Object, pool *v1beta1.PoolSpec) error {
+func (r *Registry) inherit(ctx context.Context, kind string, object Object, pool *v1beta1.PoolSpec, status *v1beta1.PoolStatus) error {
 	adopted, err := r.adopteesOf(ctx, object)
 	if err != nil {
 		return err
@@ -88,7 +88,7 @@ func (r *Registry) inherit(ctx context.Context, kind string, object Object, pool
 			return err
 		}
 		if !given && len(adopted.sets) == 0 {
-			minimum = 1
+			minimum, status.ReplicasDefaulted = 1, adopted.size() == 0
 		}
 		pool.Replicas = new(max(minimum, adopted.size()))
 	}

@@ -96,7 +96,7 @@ func (k *kind[T]) templateOf(object runtime.Object) *Template {
 	switch {
 	case k.pool != nil:
 		pool, _ := k.pool(object.(T))
-		return &Template{Spec: &pool.Template.Spec, Path: templatePath, Zones: pool.Zones, Fallbacks: pool.Fallbacks,
+		return &Template{Spec: &pool.Template.Spec, Path: templatePath, Variants: pool.Variants(),
 			Selector: pool.Selector, Labels: pool.Template.Metadata.Labels}
 	case k.template != nil:
 		return k.template(object.(T))

@@ -27,7 +27,7 @@ func forecastMaximum(ctx context.Context, r *Registry, a *v1beta1.MachineAutosca
 	if excess <= 0 {
 		return "", err
 	}
-	return fmt.Sprintf("spec.maxReplicas of %d %s", a.Spec.MaxReplicas, loses(&machines[0].Spec, excess, len(machines))), nil
+	return fmt.Sprintf("spec.maxReplicas of %d %s, as far as their pods fit elsewhere", a.Spec.MaxReplicas, loses(&machines[0].Spec, excess, len(machines))), nil
 }
 
 // findCached returns nil if there is no such object.

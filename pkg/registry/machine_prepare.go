@@ -56,6 +56,7 @@ func prepareMachine(ctx context.Context, r *Registry, m *v1beta1.Machine) error 
 	}
 	restore(&m.Spec.InstanceName, instanceName(m.Name, &m.Spec))
 	addFinalizer(m, v1beta1.MachineFinalizer)
+	labelSize(m)
 
 	if class != nil {
 		m.Status.ClassNode = *class.Spec.Node.DeepCopy()
@@ -75,6 +76,12 @@ func prepareMachine(ctx context.Context, r *Registry, m *v1beta1.Machine) error 
 	m.Status.Capacity = resolve.Capacity(&m.Spec, class)
 	m.Status.Phase = m.Phase()
 	return nil
+}
+
+func labelSize(m *v1beta1.Machine) {
+	if m.Spec.Size != "" {
+		metav1.SetMetaDataLabel(&m.ObjectMeta, v1beta1.SizeLabel, m.Spec.Size)
+	}
 }
 
 // zonesOf returns the zones among which a Machine was placed, if its class or its set has any.
@@ -113,6 +120,9 @@ func resolveClass(ctx context.Context, r *Registry, m *v1beta1.Machine) (*v1beta
 		return nil, invalid(m, field.Invalid(specPath.Child("kubernetesVersion"), m.Spec.KubernetesVersion, "must be absent or "+imposed+", the version of the MachineClass"))
 	}
 	class = resolve.VersionFor(m, class, time.Now())
+	if m.Spec.Role != v1beta1.RoleControlPlane && m.Spec.ProviderID == "" {
+		restore(&m.Spec.Size, class.Spec.Variants().First().Size)
+	}
 	resolved, err := resolve.Class(&m.Spec, class, request.NamespaceValue(ctx))
 	if err != nil {
 		return nil, asInvalid(m, err)
@@ -172,6 +182,7 @@ func restoreMachineFields(m, old *v1beta1.Machine) {
 	restore(&spec.InstanceName, was.InstanceName)
 	restore(&spec.ProviderID, was.ProviderID)
 	if spec.ClassName != "" {
+		restore(&spec.Size, was.Size)
 		restore(&spec.Account, was.Account)
 		restore(&spec.Provider, was.Provider)
 		if equality.Semantic.DeepEqual(spec.OS, v1beta1.OSSpec{}) {
@@ -183,6 +194,7 @@ func restoreMachineFields(m, old *v1beta1.Machine) {
 		config.SetImage(was.Provider.Summary().Image)
 	}
 	spec.Node = resolve.Node(spec.Node, was)
+	labelSize(m)
 	if old.DeletionTimestamp == nil {
 		addFinalizer(m, v1beta1.MachineFinalizer)
 	}

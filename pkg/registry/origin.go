@@ -84,6 +84,8 @@ func (k *kind[T]) attributeUpdate(ctx context.Context, object, old T) {
 	if k.pool != nil {
 		was, _ := k.pool(old)
 		k.attributeResize(ctx, object, ptr.Deref(was.Replicas, 0))
+		spec, status := k.pool(object)
+		status.ReplicasDefaulted = status.ReplicasDefaulted && ptr.Equal(spec.Replicas, was.Replicas)
 	}
 	if m, isMachine := any(object).(*v1beta1.Machine); isMachine {
 		attributeEnd(ctx, m, any(old).(*v1beta1.Machine))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/validate/content"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/apis/machine/validation"
+	"github.com/remuda-io/remuda/pkg/apis/machine/window"
 )
 
 // minimumReplicas returns the minimum of a pool's autoscaler, and whether it has one.
@@ -31,7 +33,8 @@ func (r *Registry) minimumReplicas(ctx context.Context, kind string, pool Object
 		oldest := slices.MinFunc(autoscalers, func(a, b *v1beta1.MachineAutoscaler) int {
 			return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
 		})
-		return oldest.Spec.MinReplicas, true, nil
+		least, _, _ := window.Bounds(&oldest.Spec, time.Now())
+		return least, true, nil
 	}
 	if minimum, err := strconv.ParseInt(pool.GetAnnotations()[v1beta1.MinSizeAnnotation], 10, 32); err == nil {
 		return int32(minimum), true, nil
@@ -87,6 +90,7 @@ func poolColumns[T Object](pool func(T) (*v1beta1.PoolSpec, *v1beta1.PoolStatus)
 		textColumn("Class", "The template's MachineClass.", func(o T) string { return spec(o).Template.Spec.ClassName }).wide(),
 		textColumn("Account", "The template's CloudAccount.", func(o T) string { return spec(o).Template.Spec.Account }).wide(),
 		textColumn("Version", "The template's Kubernetes version.", func(o T) string { return spec(o).Template.Spec.KubernetesVersion }).wide(),
+		numberColumn("On-fallback", "Machines that were created with a fallback.", func(o T) int32 { return status(o).FallbackReplicas }).wide(),
 	}
 }
 

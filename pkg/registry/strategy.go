@@ -63,11 +63,11 @@ func (s strategy[T]) beginCreate(ctx context.Context, object runtime.Object, _ *
 		}
 	}
 	if s.kind.pool != nil {
-		pool, _ := s.kind.pool(typed)
+		pool, status := s.kind.pool(typed)
 		if err := setPoolFields(pool, s.kind.poolLabel, typed.GetName()); err != nil {
 			return nil, invalid(typed, err)
 		}
-		if err := s.registry.inherit(ctx, s.kind.name(), typed, pool); err != nil {
+		if err := s.registry.inherit(ctx, s.kind.name(), typed, pool, status); err != nil {
 			return nil, err
 		}
 	}

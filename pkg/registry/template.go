@@ -24,9 +24,8 @@ type Template struct {
 	// Spec points into the object, at Path.
 	Spec *v1beta1.MachineSpec
 	Path *field.Path
-	// Zones and Fallbacks are the object's spec.zones and spec.fallbacks.
-	Zones     []v1beta1.Zone
-	Fallbacks []v1beta1.Fallback
+	// Variants are the object's spec.zones, spec.sizes and spec.fallbacks.
+	v1beta1.Variants
 	// Selector and Labels are a set's or deployment's spec.selector, and the labels of its Machines.
 	Selector *metav1.LabelSelector
 	Labels   map[string]string
@@ -38,7 +37,7 @@ func (t *Template) SameInstance(other *Template) bool {
 		spec := *t.Spec
 		spec.Node, spec.Deletion, spec.LifecycleHooks = v1beta1.NodeSettings{}, v1beta1.DeletionSettings{}, v1beta1.LifecycleHooks{}
 		spec.ProviderID = ""
-		return v1beta1.PoolSpec{Template: v1beta1.MachineTemplate{Spec: spec}, Zones: t.Zones, Fallbacks: t.Fallbacks}
+		return v1beta1.PoolSpec{Template: v1beta1.MachineTemplate{Spec: spec}, Zones: t.Zones, Sizes: t.Sizes, Fallbacks: t.Fallbacks}
 	}
 	return meaning.Equal(fixed(t), fixed(other))
 }
@@ -110,16 +109,17 @@ func warnOfBareZones(ctx context.Context, template *Template) {
 }
 
 func warnUnknownVariants(ctx context.Context, template *Template, class *v1beta1.MachineClass) {
-	for i, zone := range template.Zones {
-		if !slices.ContainsFunc(class.Spec.Zones, func(known v1beta1.Zone) bool { return known.Name == zone.Name }) {
-			warnMissing(ctx, specPath.Child("zones").Index(i), "class's zone", zone.Name)
+	warn := func(what string, named, known []string) {
+		for i, name := range named {
+			if !slices.Contains(known, name) {
+				warnMissing(ctx, specPath.Child(what+"s").Index(i), "class's "+what, name)
+			}
 		}
 	}
-	for i, fallback := range template.Fallbacks {
-		if !slices.ContainsFunc(class.Spec.Fallbacks, func(known v1beta1.Fallback) bool { return known.Name == fallback.Name }) {
-			warnMissing(ctx, specPath.Child("fallbacks").Index(i), "class's fallback", fallback.Name)
-		}
-	}
+	offered := class.Spec.Variants()
+	warn("zone", template.ZoneNames(), offered.ZoneNames())
+	warn("size", template.SizeNames(), offered.SizeNames())
+	warn("fallback", template.FallbackNames(), offered.FallbackNames())
 }
 
 func warnMissing(ctx context.Context, path *field.Path, what, name string) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -68,11 +69,8 @@ func addBusyPool(snapshot *autoscale.Snapshot, i int) {
 
 	for n := range pool.Replicas {
 		name, zone := fmt.Sprint(name, "-", n), pool.Shape.Zones[n%3]
-		pool.Machines = append(pool.Machines, &autoscale.Machine{Name: name, NodeName: name, Zone: zone.Name, Created: snapshot.Now.Add(-24 * time.Hour)})
-		snapshot.Nodes = append(snapshot.Nodes, &corev1.Node{
-			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels.Merge(labels.Merge(pool.Shape.Labels, zone.Labels), labels.Set{corev1.LabelHostname: name})},
-			Status:     corev1.NodeStatus{Capacity: size, Allocatable: size, Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
-		})
+		pool.Machines = append(pool.Machines, &autoscale.Machine{Name: name, NodeName: name, Placement: v1beta1.Placement{Zone: zone.Name}, Created: snapshot.Now.Add(-24 * time.Hour)})
+		snapshot.Nodes = append(snapshot.Nodes, readyNode(name, labels.Merge(pool.Shape.Labels, zone.Labels), size))
 		for p := range 20 {
 			addPod(snapshot, fmt.Sprint("running", (n*20+p)%500), cores*48).Spec.NodeName = name
 		}
@@ -106,4 +104,54 @@ func addPod(snapshot *autoscale.Snapshot, app string, milliCPU int) *corev1.Pod 
 	pod.UID, pod.OwnerReferences = types.UID(pod.Name), []metav1.OwnerReference{{Kind: "ReplicaSet", Controller: new(true)}}
 	snapshot.Pods = append(snapshot.Pods, pod)
 	return pod
+}
+
+// consolidation times the first decision on one pool whose nodes are 55% full, which begins a consolidation.
+func consolidation(context.Context, *cluster) error {
+	snapshot := &autoscale.Snapshot{Now: time.Now(), Policy: autoscale.PolicyOf(&v1beta1.ClusterAutoscalerSpec{})}
+	snapshot.Objects.Namespaces = map[string]*corev1.Namespace{namespace: {}}
+	pool := &autoscale.Pool{UID: "pool", Name: "pool", Replicas: 1000, Autoscaled: true, Max: 2000, PodNamespaces: labels.Everything(), Shape: &v1beta1.NodeShape{}}
+	snapshot.Pools = []*autoscale.Pool{pool}
+	for i := range 100 {
+		name, cores := fmt.Sprint("size", i), 4+4*(i/5)
+		size := corev1.ResourceList{
+			corev1.ResourceCPU: resource.MustParse(fmt.Sprint(cores)), corev1.ResourceMemory: resource.MustParse(fmt.Sprint(cores*(2+i%5), "Gi")),
+			corev1.ResourcePods: autoscale.DefaultMaxPods,
+		}
+		pool.Shape.Variants = append(pool.Shape.Variants, v1beta1.VariantShape{
+			Size: name, Capacity: size, Allocatable: size, Labels: map[string]string{v1beta1.SizeLabel: name},
+			Price: fmt.Sprintf("%.4f", listPrice(float64(cores), float64(cores*(2+i%5)))),
+		})
+	}
+	pool.Shape.Capacity, pool.Shape.Allocatable = pool.Shape.Variants[0].Capacity, pool.Shape.Variants[0].Allocatable
+	for n := range pool.Replicas {
+		name, size := fmt.Sprint("node", n), pool.Shape.Variants[n%100]
+		pool.Machines = append(pool.Machines, &autoscale.Machine{Name: name, NodeName: name, Placement: v1beta1.Placement{Size: size.Size}, Created: snapshot.Now.Add(-24 * time.Hour)})
+		snapshot.Nodes = append(snapshot.Nodes, readyNode(name, size.Labels, size.Capacity))
+		for p := range 20 {
+			pod := addPod(snapshot, fmt.Sprint("app", n%100, "-", p%5), int(size.Capacity.Cpu().MilliValue())*(25+p%5)/1000)
+			pod.Spec.NodeName, pod.Spec.Containers[0].Resources.Requests[corev1.ResourceMemory] = name, *resource.NewQuantity(size.Capacity.Memory().Value()/37, resource.BinarySI)
+		}
+	}
+
+	var samples []float64
+	for seed := range uint64(5) {
+		engine := autoscale.NewEngine(seed)
+		engine.Decide(snapshot)
+		snapshot.Now = snapshot.Now.Add(snapshot.Policy.UnneededTime)
+		began := time.Now()
+		if engine.Decide(snapshot).Consolidation == nil {
+			return errors.New("no consolidation begins")
+		}
+		samples = append(samples, time.Since(began).Seconds())
+	}
+	reportFive("one decision", samples, "s", 2)
+	return nil
+}
+
+func readyNode(name string, own labels.Set, size corev1.ResourceList) *corev1.Node {
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels.Merge(own, labels.Set{corev1.LabelHostname: name})},
+		Status:     corev1.NodeStatus{Capacity: size, Allocatable: size, Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
+	}
 }

@@ -30,9 +30,16 @@ type Node struct {
 	Free Resources
 	*corev1.Node
 	Pods []*Pod
+	// Extras may be set while the node is empty.
+	Extras Extras
+	// Avoided is true if the scheduler uses the node only when it has to.
+	Avoided     bool
+	allocatable Resources
+	// attached counts the pods that use each volume, by driver.
+	attached map[string]map[string]int
 
 	ports           []corev1.ContainerPort
-	closed, removed bool
+	closed, drained bool
 	// seenBy are the spread counters that have caught up with the node.
 	seenBy []*counter
 }
@@ -70,7 +77,8 @@ func (c *Cluster) onUndo(undo func()) {
 
 // AddNode adds an empty node. Place prefers the nodes that were added first.
 func (c *Cluster) AddNode(object *corev1.Node) *Node {
-	node := &Node{Node: object, Free: ResourcesOf(object.Status.Allocatable)}
+	node := &Node{Node: object, Free: ResourcesOf(object.Status.Allocatable), Extras: c.objects.Extras[object.Name]}
+	node.allocatable = Resources{MilliCPU: node.Free.MilliCPU, Memory: node.Free.Memory}
 	c.nodes = append(c.nodes, node)
 	c.onUndo(func() {
 		node.count(-1)
@@ -82,21 +90,33 @@ func (c *Cluster) AddNode(object *corev1.Node) *Node {
 	return node
 }
 
+// Nodes returns all that have been added. The list must not be changed.
+func (c *Cluster) Nodes() []*Node { return c.nodes }
+
 // Close lets no further pod on a node. It cannot be undone.
 func (n *Node) Close() { n.closed = true }
 
-// RemoveNode takes a node out, and returns the pods that were on it.
-func (c *Cluster) RemoveNode(node *Node) []*Pod {
+// Open reports whether further pods may come.
+func (n *Node) Open() bool { return !n.closed && !n.drained }
+
+// Drain takes the pods off a node, returns them, and lets no others on it. The node is still there while those pods
+// look for another, so it stays a domain of their spread constraints, and the emptiest.
+func (c *Cluster) Drain(node *Node) []*Pod {
 	pods := node.Pods
 	for _, p := range pods {
 		c.countPod(p, node, -1)
+		if c.hasDevices(p) {
+			c.onUndo(c.objects.Devices.Release(p.Pod))
+		}
 	}
 	node.count(-1)
-	node.Pods, node.removed = nil, true
+	node.Pods, node.drained = nil, true
+	node.count(1)
 	// The pods that were removed may have been all that kept others out of their zone.
 	c.forgetSkips()
 	c.onUndo(func() {
-		node.Pods, node.removed = pods, false
+		node.count(-1)
+		node.Pods, node.drained = pods, false
 		node.count(1)
 		for _, p := range pods {
 			c.countPod(p, node, 1)
@@ -117,6 +137,9 @@ func (c *Cluster) Bind(p *Pod, node *Node) {
 	node.Pods = append(node.Pods, p)
 	node.ports = append(node.ports, p.ports...)
 	c.countPod(p, node, 1)
+	if c.hasDevices(p) {
+		c.onUndo(c.objects.Devices.Take(p.Pod, node.Node, node.Extras.Slices))
+	}
 	c.onUndo(func() {
 		c.countPod(p, node, -1)
 		node.ports = node.ports[:len(node.ports)-len(p.ports)]
@@ -132,6 +155,7 @@ func (n *Node) count(change int) {
 
 func (c *Cluster) countPod(p *Pod, node *Node, change int) {
 	node.Free.Add(&p.Requests, int64(-change))
+	node.attach(p.attachments, change)
 	adjust(p.identity.nodes, node, change)
 	for _, counter := range p.identity.countedBy {
 		counter.countPods(node, change)
@@ -151,7 +175,7 @@ func (c *Cluster) Place(p *Pod) *Node {
 	for i := class.skip; i < len(c.nodes); i++ {
 		node := c.nodes[i]
 		// Most nodes are full, so the cheapest test comes first.
-		if node.Free.lacks(&p.Requests) != "" || node.closed || node.removed || p.permanentFailure(node).Rule != "" {
+		if node.Free.Lacks(&p.Requests) != "" || !node.Open() || p.permanentFailure(node).Rule != "" {
 			if i == class.skip {
 				class.skip++
 			}
@@ -175,29 +199,45 @@ func (c *Cluster) Check(p *Pod, node *Node) FilterFailure {
 	if blocker := p.permanentFailure(node); blocker.Rule != "" {
 		return blocker
 	}
-	if resource := node.Free.lacks(&p.Requests); resource != "" {
+	if resource := node.Free.Lacks(&p.Requests); resource != "" {
 		return FilterFailure{"too little ", string(resource)}
 	}
 	return c.transientFailure(p, node)
 }
 
-// permanentFailure applies the rules, other than resources, that no further pod can come to satisfy.
-func (p *Pod) permanentFailure(node *Node) FilterFailure {
-	if !p.class.selects(node.Node) {
+// Suits reports whether a pod could run on a node as far as its labels and taints go.
+func (c *Cluster) Suits(p *Pod, node *corev1.Node) bool {
+	c.ClassOf(p)
+	return p.mismatch(node).Rule == ""
+}
+
+func (p *Pod) mismatch(node *corev1.Node) FilterFailure {
+	if !p.class.selects(node) {
 		return FilterFailure{Rule: "no match for the node selector or affinity"}
 	}
-	if taint := untolerated(p.Pod, node.Node); taint != "" {
+	if taint := untolerated(p.Pod, node); taint != "" {
 		return FilterFailure{"untolerated taint ", taint}
 	}
 	for _, volume := range p.class.volumes {
-		if !volume.reaches(node.Node) {
+		if !volume.reaches(node) {
 			return FilterFailure{"out of reach of the claim ", volume.claim}
 		}
+	}
+	return FilterFailure{}
+}
+
+// permanentFailure applies the rules, other than resources, that no further pod can come to satisfy.
+func (p *Pod) permanentFailure(node *Node) FilterFailure {
+	if failure := p.mismatch(node.Node); failure.Rule != "" {
+		return failure
 	}
 	for _, wanted := range p.ports {
 		if slices.ContainsFunc(node.ports, func(taken corev1.ContainerPort) bool { return portsClash(wanted, taken) }) {
 			return FilterFailure{Rule: "a host port is taken"}
 		}
+	}
+	if driver := node.overLimit(p.attachments); driver != "" {
+		return FilterFailure{"too many volumes of ", driver}
 	}
 	if p.repelledFrom(node) {
 		return FilterFailure{Rule: "ruled out by pod anti-affinity"}
@@ -214,6 +254,10 @@ func (c *Cluster) transientFailure(p *Pod, node *Node) FilterFailure {
 		if constraint.catchUp(c.nodes); !constraint.allows(node) {
 			return FilterFailure{"ruled out by the spread over ", constraint.key}
 		}
+	}
+	// This costs most, so it comes last.
+	if c.hasDevices(p) && !c.objects.Devices.Fits(p.Pod, node.Node, node.Extras.Slices) {
+		return FilterFailure{Rule: "no devices for its resource claims"}
 	}
 	return FilterFailure{}
 }

@@ -145,7 +145,7 @@ func TestWhereAPodFits(t *testing.T) {
 
 func TestWhatIsNotModelledIsNamed(t *testing.T) {
 	for spec, want := range map[string]string{
-		"schedulerName: volcano":           `the scheduler "volcano"`,
+		"schedulerName: volcano":           "",
 		"resourceClaims: [{name: gpu}]":    "resource claims",
 		"volumes: [{name: d, iscsi: {}}]":  "names a disk directly",
 		claiming("missing"):                `claim "missing" does not exist`,
@@ -173,15 +173,14 @@ func TestAnyHistoryAnswersLikeAFreshCluster(t *testing.T) {
 	firstFitAfresh := func(from *Cluster, pending *corev1.Pod) string {
 		fresh := NewCluster(Objects{})
 		for _, node := range from.nodes {
-			if !node.removed {
-				copied := fresh.AddNode(node.Node)
-				for _, p := range node.Pods {
-					fresh.Bind(fresh.NewPod(p.Pod), copied)
-				}
+			copied := fresh.AddNode(node.Node)
+			copied.drained = node.drained
+			for _, p := range node.Pods {
+				fresh.Bind(fresh.NewPod(p.Pod), copied)
 			}
 		}
 		for _, node := range fresh.nodes {
-			if fresh.Check(fresh.NewPod(pending), node).Rule == "" {
+			if node.Open() && fresh.Check(fresh.NewPod(pending), node).Rule == "" {
 				return node.Name
 			}
 		}
@@ -198,8 +197,8 @@ func TestAnyHistoryAnswersLikeAFreshCluster(t *testing.T) {
 					created++
 					cluster.AddNode(node(fmt.Sprint("n", created), rapid.SampledFrom([]string{"a", "b", "c", ""}).Draw(t, "zone")))
 				case step == 2:
-					if node := cluster.nodes[rapid.IntRange(0, len(cluster.nodes)-1).Draw(t, "node")]; !node.removed {
-						cluster.RemoveNode(node)
+					if node := cluster.nodes[rapid.IntRange(0, len(cluster.nodes)-1).Draw(t, "node")]; !node.drained {
+						cluster.Drain(node)
 					}
 				case step == 3 && depth < 2:
 					cluster.Try(func() bool { steps(depth + 1); return rapid.Bool().Draw(t, "keep") })

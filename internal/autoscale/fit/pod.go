@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apiresource "k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/component-helpers/resource"
 	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
@@ -19,10 +21,11 @@ type Pod struct {
 	*corev1.Pod
 	Requests Resources
 
-	ports    []corev1.ContainerPort
-	identity *identity
-	repels   []*antiAffinityTerm
-	class    *Class
+	ports       []corev1.ContainerPort
+	attachments []attachment
+	identity    *identity
+	repels      []*antiAffinityTerm
+	class       *Class
 }
 
 // Class is what pods have in common that the scheduler cannot tell apart.
@@ -44,10 +47,11 @@ type Class struct {
 // NewPod prepares a pod for this cluster. It is on no node yet.
 func (c *Cluster) NewPod(pod *corev1.Pod) *Pod {
 	p := &Pod{
-		Pod:      pod,
-		Requests: ResourcesOf(resource.PodRequests(pod, resource.PodResourcesOptions{UseStatusResources: resizing(pod), Reuse: c.scratch})),
-		ports:    hostPorts(pod),
-		identity: c.identityOf(pod),
+		Pod:         pod,
+		Requests:    ResourcesOf(resource.PodRequests(pod, resource.PodResourcesOptions{UseStatusResources: resizing(pod), Reuse: c.scratch})),
+		ports:       hostPorts(pod),
+		attachments: c.objects.attachmentsOf(pod),
+		identity:    c.identityOf(pod),
 	}
 	p.Requests.Pods = 1
 	for _, term := range antiAffinityTerms(pod) {
@@ -99,11 +103,15 @@ func constraintsOf(p *Pod) string {
 		TopologySpreadConstraints: p.Spec.TopologySpreadConstraints, Containers: []corev1.Container{{Ports: p.ports}},
 	}
 	encoded, _ := spec.Marshal() // encoding into memory cannot fail
-	return fmt.Sprint(p.Requests, claimNames(p.Pod), unmodelled(p.Pod), string(encoded))
+	var own types.UID
+	if len(p.Spec.ResourceClaims) > 0 {
+		own = p.UID
+	}
+	return fmt.Sprint(p.Requests, claimNames(p.Pod), own, directDisk(p.Pod), string(encoded))
 }
 
 func (c *Cluster) newClass(p *Pod) *Class {
-	class := &Class{nodeAffinity: nodeaffinity.GetRequiredNodeAffinity(p.Pod), Unmodelled: unmodelled(p.Pod)}
+	class := &Class{nodeAffinity: nodeaffinity.GetRequiredNodeAffinity(p.Pod), Unmodelled: cmp.Or(directDisk(p.Pod), c.unmodelledDevices(p))}
 	if class.Unmodelled == "" {
 		class.volumes, class.Unmodelled = c.objects.volumeRules(p.Pod)
 	}
@@ -112,13 +120,7 @@ func (c *Cluster) newClass(p *Pod) *Class {
 	return class
 }
 
-func unmodelled(pod *corev1.Pod) string {
-	switch {
-	case pod.Spec.SchedulerName != "" && pod.Spec.SchedulerName != corev1.DefaultSchedulerName:
-		return fmt.Sprintf("it uses the scheduler %q, whose rules are unknown", pod.Spec.SchedulerName)
-	case len(pod.Spec.ResourceClaims) > 0:
-		return "it has resource claims (dynamic resource allocation)"
-	}
+func directDisk(pod *corev1.Pod) string {
 	for _, volume := range pod.Spec.Volumes {
 		if volume.ISCSI != nil || volume.RBD != nil || volume.GCEPersistentDisk != nil || volume.AWSElasticBlockStore != nil {
 			return fmt.Sprintf("its volume %q names a disk directly, not through a claim", volume.Name)

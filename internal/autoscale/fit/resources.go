@@ -47,9 +47,9 @@ func (r *Resources) addExtended(name corev1.ResourceName, amount int64) {
 	r.Extended[name] += amount
 }
 
-// lacks names a resource of which r has less than is wanted, or returns "". A pod that wants none of
+// Lacks names a resource of which r has less than is wanted, or returns "". A pod that wants none of
 // a resource fits a node that is overcommitted in it.
-func (r *Resources) lacks(wanted *Resources) corev1.ResourceName {
+func (r *Resources) Lacks(wanted *Resources) corev1.ResourceName {
 	switch {
 	case wanted.MilliCPU > max(r.MilliCPU, 0):
 		return corev1.ResourceCPU
@@ -70,3 +70,6 @@ func (r *Resources) lacks(wanted *Resources) corev1.ResourceName {
 	}
 	return first
 }
+
+// Weight ranks pods by size. A core weighs as much as 4 GiB, as it does in most instance types.
+func (r *Resources) Weight() int64 { return r.MilliCPU + r.Memory>>22 }

@@ -57,7 +57,9 @@ type counter struct {
 
 	// The rest is only for spreading, which also needs to know the emptiest domain.
 	eligible func(*corev1.Node) bool
-	nodes    map[string]int
+	// honoursTaints is true if a node that is being drained takes no part.
+	honoursTaints bool
+	nodes         map[string]int
 	// domainsWith[n] is the number of domains that run n pods.
 	domainsWith map[int]int
 	// seen is how many of the cluster's nodes it has looked at.
@@ -107,9 +109,7 @@ func (t *counter) countPods(node *Node, change int) {
 func (t *counter) catchUp(nodes []*Node) {
 	for _, node := range nodes[t.seen:] {
 		node.seenBy = append(node.seenBy, t)
-		if !node.removed {
-			t.countNode(node, 1)
-		}
+		t.countNode(node, 1)
 	}
 	t.seen = len(nodes)
 }
@@ -117,7 +117,7 @@ func (t *counter) catchUp(nodes []*Node) {
 // countNode records that an empty node has come (1) or gone (-1).
 func (t *counter) countNode(node *Node, change int) {
 	domain, counts := t.domainOf(node)
-	if !counts {
+	if !counts || (node.drained && t.honoursTaints) {
 		return
 	}
 	before := len(t.nodes)
@@ -246,7 +246,7 @@ func (c *Cluster) addSpread(class *Class, p *Pod) {
 			selects: func(id *identity) bool {
 				return id.namespace == p.Namespace && !id.terminating && !selector.Empty() && selector.Matches(id.labels)
 			},
-			eligible: spreadEligibility(class, p.Pod, constraint, required),
+			eligible: spreadEligibility(class, p.Pod, constraint, required), honoursTaints: honoursTaints(constraint),
 		}
 		rule := spread{
 			counter: c.counterFor(fmt.Sprintf("spread/%s/%d/%s/%s", p.Namespace, i, selector, eligibility), blank),
@@ -273,15 +273,18 @@ func spreadSelector(constraint corev1.TopologySpreadConstraint, podLabels map[st
 // spreadEligibility returns which nodes take part in a constraint. A node needs the keys of all of the pod's constraints.
 func spreadEligibility(class *Class, pod *corev1.Pod, constraint corev1.TopologySpreadConstraint, all []corev1.TopologySpreadConstraint) func(*corev1.Node) bool {
 	honourAffinity := ptr.Deref(constraint.NodeAffinityPolicy, corev1.NodeInclusionPolicyHonor) == corev1.NodeInclusionPolicyHonor
-	honourTaints := ptr.Deref(constraint.NodeTaintsPolicy, corev1.NodeInclusionPolicyIgnore) == corev1.NodeInclusionPolicyHonor
 	return func(node *corev1.Node) bool {
 		for i := range all {
 			if _, found := node.Labels[all[i].TopologyKey]; !found {
 				return false
 			}
 		}
-		return (!honourAffinity || class.selects(node)) && (!honourTaints || untolerated(pod, node) == "")
+		return (!honourAffinity || class.selects(node)) && (!honoursTaints(constraint) || untolerated(pod, node) == "")
 	}
+}
+
+func honoursTaints(constraint corev1.TopologySpreadConstraint) bool {
+	return ptr.Deref(constraint.NodeTaintsPolicy, corev1.NodeInclusionPolicyIgnore) == corev1.NodeInclusionPolicyHonor
 }
 
 func (s spread) allows(node *Node) bool {

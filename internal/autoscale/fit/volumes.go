@@ -19,6 +19,10 @@ type Objects struct {
 	Claims         map[cache.ObjectName]*corev1.PersistentVolumeClaim
 	Volumes        map[string]*corev1.PersistentVolume
 	StorageClasses map[string]*storagev1.StorageClass
+	// Extras are by the name of the Node.
+	Extras map[string]Extras
+	// Devices is nil if the cluster has no dynamic resource allocation. A Cluster changes it.
+	Devices Devices
 }
 
 // volumeRule says from which nodes a claim's volume can be reached.

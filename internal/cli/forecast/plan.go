@@ -16,6 +16,7 @@ import (
 	"github.com/remuda-io/remuda/internal/autoscale"
 	"github.com/remuda-io/remuda/internal/disruption"
 	"github.com/remuda-io/remuda/internal/pool"
+	"github.com/remuda-io/remuda/pkg/apis/machine/price"
 	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -40,6 +41,8 @@ type Change struct {
 	// Pods counts those that run on the leaving Machines, and that a drain evicts.
 	Pods    int         `json:"pods"`
 	Leaving []Departure `json:"leaving,omitempty"`
+	// Price is the change in the pool's price an hour. It is absent if that of any of the Machines is not known.
+	Price *float64 `json:"price,omitempty"`
 }
 
 // Departure is a Machine that is replaced or destroyed.
@@ -215,6 +218,9 @@ func (p *planning) addPool(planned Pool) {
 			change.Destroy++
 		}
 		change.Leaving = append(change.Leaving, departure)
+	}
+	if planned.Unpriced == 0 && planned.Blocker == nil {
+		change.Price = new(price.Round(planned.PriceChange))
 	}
 	slices.SortFunc(change.Leaving, func(a, b Departure) int { return cmp.Compare(a.Machine, b.Machine) })
 	if change.Create+len(change.Leaving) > 0 {

@@ -72,7 +72,7 @@ func History(ctx context.Context, client typed.MachineV1beta1Interface, d *v1bet
 	return history, nil
 }
 
-// Undo gives a deployment the template, zones and fallbacks of a revision, or of the previous one if
+// Undo gives a deployment the template, zones, sizes and fallbacks of a revision, or of the previous one if
 // revision is 0, and returns which. The settings that change in place stay as they are.
 func Undo(ctx context.Context, client typed.MachineV1beta1Interface, namespace, name string, revision int64) (restored int64, err error) {
 	err = edit(ctx, client, namespace, name, func(d *v1beta1.MachineDeployment) error {
@@ -91,7 +91,8 @@ func Undo(ctx context.Context, client typed.MachineV1beta1Interface, namespace, 
 			old := entry.Set.Spec.Template.Spec
 			if (revision != 0 && entry.Revision == revision) || (revision == 0 && !serves(entry.Set)) {
 				old.Node, old.Deletion, old.LifecycleHooks = spec.Node, spec.Deletion, spec.LifecycleHooks
-				*spec, d.Spec.Zones, d.Spec.Fallbacks, restored = old, entry.Set.Spec.Zones, entry.Set.Spec.Fallbacks, entry.Revision
+				*spec, restored = old, entry.Revision
+				d.Spec.SetVariants(entry.Set.Spec.Variants())
 				return nil
 			}
 		}
@@ -103,7 +104,7 @@ func Undo(ctx context.Context, client typed.MachineV1beta1Interface, namespace, 
 	return restored, err
 }
 
-// checkNoZoneEdit fails while an edit of zones or fallbacks is rolling out. Such an edit creates no revision,
+// checkNoZoneEdit fails while an edit of zones, sizes or fallbacks is rolling out. Such an edit creates no revision,
 // so going back one would undo an earlier change instead.
 func checkNoZoneEdit(ctx context.Context, client typed.MachineV1beta1Interface, d *v1beta1.MachineDeployment, history []Entry) error {
 	machines, err := client.Machines(d.Namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(d.Spec.Selector)})
@@ -113,7 +114,7 @@ func checkNoZoneEdit(ctx context.Context, client typed.MachineV1beta1Interface, 
 	placementChanged, serves := rollout.PlacementChanged(&d.Spec.PoolSpec), rollout.Serves(&d.Spec.Template.Spec)
 	for _, entry := range history {
 		if serves(entry.Set) && slices.ContainsFunc(machines.Items, func(m v1beta1.Machine) bool { return metav1.IsControlledBy(&m, entry.Set) && placementChanged(&m) }) {
-			return fmt.Errorf("deployment %s is rolling out an edit of its zones or fallbacks, which created no revision; edit them back, or name a revision", d.Name)
+			return fmt.Errorf("deployment %s is rolling out an edit of its zones, sizes or fallbacks, which created no revision; edit them back, or name a revision", d.Name)
 		}
 	}
 	return nil

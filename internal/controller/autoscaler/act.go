@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/remuda-io/remuda/internal/autoscale"
+	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/internal/pool/scale"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -39,7 +40,14 @@ func (sc *scope) apply(ctx context.Context, decision *autoscale.Decision) error 
 		err := sc.resize(ctx, resize)
 		errs, freed = append(errs, err), freed && (grows || err == nil)
 	}
-	errs = append(errs, sc.scaleDown(ctx, decision.Removals)...)
+	for _, pool := range decision.Consolidated {
+		errs = append(errs, sc.endConsolidation(ctx, pool))
+	}
+	if err := sc.avoid(ctx, decision.Avoided); err != nil {
+		errs = append(errs, err)
+	} else {
+		errs = append(errs, sc.scaleDown(ctx, decision.Removals, decision.Consolidation)...)
+	}
 	if slices.Contains(errs, errOvertaken) {
 		sc.batcher.soon()
 	}
@@ -59,7 +67,7 @@ func (sc *scope) write(ctx context.Context, pool *autoscale.Pool, change func(li
 			return errOvertaken
 		}
 		if live, err = change(live); err == nil {
-			sc.objects[pool.UID], sc.written[pool.UID] = live, live.GetGeneration()
+			sc.objects[pool.UID], sc.written[pool.UID] = live, live.GetResourceVersion()
 		}
 		return err
 	})
@@ -69,13 +77,17 @@ func (sc *scope) write(ctx context.Context, pool *autoscale.Pool, change func(li
 	return err
 }
 
-func (sc *scope) resize(ctx context.Context, resize autoscale.Resize) error {
+// writeResize sets the replicas and the choice of machines in one write, with the Machines that those replace, if any.
+func (sc *scope) writeResize(ctx context.Context, resize autoscale.Resize, cause v1beta1.DisruptionCause, replaced ...string) error {
 	err := sc.write(ctx, resize.Pool, func(live *scale.Target) (*scale.Target, error) {
 		resized := live.Copy()
 		resized.Spec.Replicas = new(int32(resize.Replicas))
-		v1beta1.SetOrigin(resized, v1beta1.HistoryEntry{Origin: originOf(v1beta1.DisruptionResize, resize.Why)})
-		if resize.Zones != nil {
-			setAnnotation(resized, v1beta1.WantedZonesAnnotation, formatZones(resize.Zones))
+		v1beta1.SetOrigin(resized, v1beta1.HistoryEntry{Origin: originOf(cause, resize.Why)})
+		if resize.Wanted != nil {
+			setAnnotation(resized, v1beta1.WantedZonesAnnotation, pool.FormatWanted(resize.Wanted))
+		}
+		if len(replaced) > 0 {
+			setAnnotation(resized, v1beta1.ConsolidatingAnnotation, strings.Join(replaced, ","))
 		}
 		return sc.targets.Update(ctx, live, resized)
 	})
@@ -84,6 +96,21 @@ func (sc *scope) resize(ctx context.Context, resize autoscale.Resize) error {
 			sc.engine.ResizeFailed(resize.Pool, err.Error(), sc.env.Clock.Now())
 		}
 		return sc.failed(ctx, resize.Pool, "Changing the replicas", err)
+	}
+	return nil
+}
+
+func (sc *scope) endConsolidation(ctx context.Context, pool *autoscale.Pool) error {
+	return sc.write(ctx, pool, func(live *scale.Target) (*scale.Target, error) {
+		ended := live.Copy()
+		setAnnotation(ended, v1beta1.ConsolidatingAnnotation, "")
+		return sc.targets.Update(ctx, live, ended)
+	})
+}
+
+func (sc *scope) resize(ctx context.Context, resize autoscale.Resize) error {
+	if err := sc.writeResize(ctx, resize, v1beta1.DisruptionResize); err != nil {
+		return err
 	}
 	sc.engine.Resized(resize, sc.snapshot.Now) // from before the write, so no new machine is older
 	reason, change := v1beta1.ReasonScaledUp, fmt.Sprintf("from %d to %d replicas", resize.Pool.Replicas, resize.Replicas)
@@ -97,30 +124,19 @@ func (sc *scope) resize(ctx context.Context, resize autoscale.Resize) error {
 	return nil
 }
 
-func formatZones(sizes map[string]int) string {
-	var entries []string
-	for zone, size := range sizes {
-		if zone != "" {
-			entries = append(entries, fmt.Sprintf("%s=%d", zone, size))
-		}
-	}
-	slices.Sort(entries)
-	return strings.Join(entries, ",")
-}
-
 // originOf is what the records of a decision's Machines say.
 func originOf(cause v1beta1.DisruptionCause, why string) v1beta1.Origin {
 	return v1beta1.Origin{Cause: string(cause), RequestedBy: filingKey.Kind + "/" + filingKey.Name, Message: why}
 }
 
-func (sc *scope) remove(ctx context.Context, removal autoscale.Removal, cause v1beta1.DisruptionCause) error {
+func (sc *scope) remove(ctx context.Context, removal autoscale.Removal) error {
 	return sc.write(ctx, removal.Pool, func(live *scale.Target) (*scale.Target, error) {
-		return sc.targets.Remove(ctx, live, removal.Machine.Name, originOf(cause, removal.Why))
+		return sc.targets.Remove(ctx, live, removal.Machine.Name, originOf(removal.Cause, removal.Why))
 	})
 }
 
 func (sc *scope) withdraw(ctx context.Context, withdrawal autoscale.Removal) error {
-	if err := sc.remove(ctx, withdrawal, v1beta1.DisruptionWithdrawal); err != nil {
+	if err := sc.remove(ctx, withdrawal); err != nil {
 		return sc.failed(ctx, withdrawal.Pool, "Withdrawing Machine "+withdrawal.Machine.Name, err)
 	}
 	sc.decided(ctx, withdrawal.Pool, corev1.EventTypeWarning, v1beta1.ReasonWithdrawn,

@@ -20,7 +20,8 @@ import (
 // capacityKeys are the annotations, after CapacityAnnotationPrefix, that are derived from a node template.
 var capacityKeys = []string{"cpu", "memory", "ephemeral-disk", "maxPods", "gpu-count", "gpu-type", "labels", "taints"}
 
-// annotate keeps the pools' annotations in step: the upstream autoscaler's, and the wanted zones.
+// annotate keeps the pools' annotations in step: the upstream autoscaler's, and those of the built-in engine
+// that are over.
 func (a *autoscaler) annotate(ctx context.Context, config *v1beta1.ClusterAutoscaler, pools []*scale.Target, claims []*claim) error {
 	claimed := effective(claims)
 	var errs []error
@@ -29,16 +30,19 @@ func (a *autoscaler) annotate(ctx context.Context, config *v1beta1.ClusterAutosc
 			continue
 		}
 		wanted := maps.Clone(t.GetAnnotations())
-		if zonesDelivered(t) {
-			delete(wanted, v1beta1.WantedZonesAnnotation)
-		}
 		c := claimed[t.GetUID()]
 		external := c != nil && config.Spec.Engine == v1beta1.EngineExternal
+		if c == nil || external {
+			delete(wanted, v1beta1.ConsolidatingAnnotation)
+		}
+		if c == nil || external || zonesDelivered(t) {
+			delete(wanted, v1beta1.WantedZonesAnnotation)
+		}
 		if external || wanted[v1beta1.PublishedAnnotation] != "" {
 			maps.DeleteFunc(wanted, func(key, _ string) bool { return isPublished(key) })
 		}
 		if external {
-			wanted = labels.Merge(wanted, upstreamAnnotations(c.MachineAutoscaler, t.Status.Shape))
+			wanted = labels.Merge(wanted, upstreamAnnotations(c, t.Status.Shape))
 			errs = append(errs, a.showRollouts(ctx, t))
 		}
 		if !maps.Equal(wanted, t.GetAnnotations()) {
@@ -63,11 +67,11 @@ func isPublished(key string) bool {
 }
 
 // upstreamAnnotations gives allocatable amounts as the capacity, since the upstream autoscaler takes the two to be equal.
-func upstreamAnnotations(bounds *v1beta1.MachineAutoscaler, shape *v1beta1.NodeShape) map[string]string {
+func upstreamAnnotations(bounds *claim, shape *v1beta1.NodeShape) map[string]string {
 	annotations := map[string]string{
 		v1beta1.PublishedAnnotation: bounds.Name,
-		v1beta1.MinSizeAnnotation:   strconv.Itoa(int(bounds.Spec.MinReplicas)),
-		v1beta1.MaxSizeAnnotation:   strconv.Itoa(int(bounds.Spec.MaxReplicas)),
+		v1beta1.MinSizeAnnotation:   strconv.Itoa(int(bounds.least)),
+		v1beta1.MaxSizeAnnotation:   strconv.Itoa(int(bounds.most)),
 	}
 	if shape = autoscale.WithOverrides(shape, bounds.Spec.Shape); shape == nil {
 		return annotations
@@ -89,6 +93,10 @@ func upstreamAnnotations(bounds *v1beta1.MachineAutoscaler, shape *v1beta1.NodeS
 			set("gpu-type", string(name))
 			set("gpu-count", strconv.FormatInt(amount.Value(), 10))
 		}
+	}
+	// It gets the first size, in any zone.
+	if len(shape.Variants) > 0 && len(shape.Variants[0].Zones) == 0 {
+		maps.Copy(shape.Labels, shape.Variants[0].Labels)
 	}
 	// It cannot ask for a zone, so it is promised one only if the pool has no other.
 	if len(shape.Zones) == 1 {
@@ -122,6 +130,11 @@ func (a *autoscaler) showRollouts(ctx context.Context, t *scale.Target) error {
 	return errors.Join(errs...)
 }
 
+// setAnnotation removes one whose value is empty.
 func setAnnotation(t *scale.Target, key, value string) {
-	t.SetAnnotations(labels.Merge(t.GetAnnotations(), labels.Set{key: value}))
+	annotations := labels.Merge(t.GetAnnotations(), labels.Set{key: value})
+	if value == "" {
+		delete(annotations, key)
+	}
+	t.SetAnnotations(annotations)
 }

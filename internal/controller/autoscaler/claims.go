@@ -2,15 +2,20 @@ package autoscaler
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool/scale"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	"github.com/remuda-io/remuda/pkg/apis/machine/window"
 )
 
 // claim is a MachineAutoscaler with the pool that it names.
@@ -21,6 +26,9 @@ type claim struct {
 	idle *framework.Blocker
 	// conflict is true if the cause is something else that scales the pool.
 	conflict bool
+	// least and most are its bounds now, and boundsUntil is when its schedules may change them, or zero.
+	least, most int32
+	boundsUntil time.Time
 }
 
 // claims judges every MachineAutoscaler. The config is nil if there is no ClusterAutoscaler.
@@ -37,6 +45,7 @@ func (a *autoscaler) claims(config *v1beta1.ClusterAutoscaler) []*claim {
 		}
 		ref := bounds.Spec.ScaleTargetRef
 		c := &claim{MachineAutoscaler: bounds, target: a.targets.Get(ref.Kind, bounds.Namespace, ref.Name)}
+		c.least, c.most, c.boundsUntil = window.Bounds(&bounds.Spec, a.env.Clock.Now())
 		claims = append(claims, c)
 		idle := func(reason, format string, args ...any) {
 			c.idle = &framework.Blocker{Reason: reason, Message: fmt.Sprintf(format, args...)}
@@ -53,6 +62,8 @@ func (a *autoscaler) claims(config *v1beta1.ClusterAutoscaler) []*claim {
 		case owners[c.target.GetUID()] != "":
 			c.conflict = true
 			idle(v1beta1.ReasonConflictWithMachineAutoscaler, "The older MachineAutoscaler %s names %s %s too; delete one of the two", owners[c.target.GetUID()], ref.Kind, ref.Name)
+		case bounds.Spec.Paused:
+			idle(v1beta1.ReasonAutoscalerPaused, "The pool stays as it is until spec.paused is unset")
 		case config == nil:
 			idle(v1beta1.ReasonNoClusterAutoscaler, "Nothing is scaled until an administrator creates the ClusterAutoscaler named %s", v1beta1.ClusterAutoscalerName)
 		}
@@ -70,4 +81,24 @@ func effective(claims []*claim) map[types.UID]*claim {
 		}
 	}
 	return byPool
+}
+
+// startAtMinimums gives the new pools that left replicas out what they would have had, had their MachineAutoscalers
+// come first. It reports whether it has changed any.
+func (a *autoscaler) startAtMinimums(ctx context.Context, claims []*claim) (changed bool, _ error) {
+	var errs []error
+	for _, c := range claims {
+		if (c.idle != nil && c.idle.Reason != v1beta1.ReasonNoClusterAutoscaler) || !c.target.Status.ReplicasDefaulted ||
+			ptr.Deref(c.target.Spec.Replicas, 1) == c.least || a.env.Installation().Hold != "" {
+			continue
+		}
+		resized := c.target.Copy()
+		resized.Spec.Replicas = &c.least
+		v1beta1.SetOrigin(resized, v1beta1.HistoryEntry{Origin: originOf(v1beta1.DisruptionResize, "that is its minimum")})
+		written, err := a.targets.Update(ctx, c.target, resized)
+		if errs = append(errs, err); err == nil {
+			a.written[written.GetUID()], changed = written.GetResourceVersion(), true
+		}
+	}
+	return changed, errors.Join(errs...)
 }

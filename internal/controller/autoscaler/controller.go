@@ -5,12 +5,14 @@ package autoscaler
 import (
 	"context"
 	"errors"
+	"maps"
 	"math/rand/v2"
 	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	autoscalinglisters "k8s.io/client-go/listers/autoscaling/v2"
 	"k8s.io/client-go/tools/cache"
 
@@ -39,8 +41,8 @@ type autoscaler struct {
 	// The rest belongs to the worker. workloads is nil unless the built-in engine is on.
 	workloads *workloads
 	engine    *autoscale.Engine
-	// written contains the generation to which each pool was last written, until the cache shows it.
-	written map[types.UID]int64
+	// written contains the resourceVersion to which each pool was last written, until the cache shows it.
+	written map[types.UID]string
 	told    map[eventKey]bool
 }
 
@@ -54,7 +56,7 @@ func New(env *framework.Env, gate disruption.Gate) (framework.Controller, error)
 	a := &autoscaler{
 		env: env, gate: gate, targets: targets, configs: informers.ClusterAutoscalers().Lister(), bounds: informers.MachineAutoscalers().Lister(),
 		accounts: informers.CloudAccounts().Lister(), hpas: hpas.Lister(),
-		engine: autoscale.NewEngine(rand.Uint64()), written: map[types.UID]int64{},
+		engine: autoscale.NewEngine(rand.Uint64()), written: map[types.UID]string{},
 	}
 	worker := framework.NewWorker("autoscaler", 1, a.reconcile)
 	a.batcher = &batcher{clock: env.Clock, after: func(delay time.Duration) { worker.AddAfter(theCluster, delay) }}
@@ -87,13 +89,20 @@ func (a *autoscaler) reconcile(ctx context.Context, _ cache.ObjectName) (time.Du
 	}
 	config, _ := a.configs.Get(v1beta1.ClusterAutoscalerName) // a lister's only error is "not found"
 	claims := a.claims(config)
-	a.watchWorkloads(ctx, config != nil && config.Spec.Engine != v1beta1.EngineExternal)
-	errs := []error{a.unmarkStaying(ctx)}
+	changed, startErr := a.startAtMinimums(ctx, claims)
+	if changed {
+		return batchIdle, startErr
+	}
+	if err := a.watchWorkloads(ctx, config != nil && config.Spec.Engine != v1beta1.EngineExternal); err != nil {
+		return 0, err
+	}
+	errs := []error{startErr, a.unmarkStaying(ctx)}
 
 	var outcome outcome
 	switch hold := a.env.Installation().Hold; {
 	case a.workloads == nil:
 		a.gate.Withdraw(filingKey)
+		errs = append(errs, a.avoid(ctx, nil))
 	case hold != "":
 		outcome.halted = &framework.Blocker{Reason: v1beta1.ReasonHold, Message: "Remuda is on hold: " + hold}
 	case !a.workloads.synced():
@@ -106,13 +115,16 @@ func (a *autoscaler) reconcile(ctx context.Context, _ cache.ObjectName) (time.Du
 	}
 
 	errs = append(errs, a.annotate(ctx, config, pools, claims), a.report(ctx, config, claims, outcome))
+	for _, c := range claims {
+		outcome.requeueAfter = framework.MinRequeue(outcome.requeueAfter, c.boundsUntil.Sub(a.env.Clock.Now()))
+	}
 	return outcome.requeueAfter, errors.Join(errs...)
 }
 
 // behind reports whether the cache lacks one of our own writes. Deciding without it would repeat the decision.
 func (a *autoscaler) behind(pools []*scale.Target) bool {
 	for _, t := range pools {
-		if t.GetGeneration() < a.written[t.GetUID()] {
+		if order, err := resourceversion.CompareResourceVersion(t.GetResourceVersion(), a.written[t.GetUID()]); err == nil && order < 0 {
 			return true
 		}
 	}
@@ -122,8 +134,11 @@ func (a *autoscaler) behind(pools []*scale.Target) bool {
 
 // outcome is what the statuses need to know of a decision.
 type outcome struct {
-	halted       *framework.Blocker
+	halted *framework.Blocker
+	// The maps are by pool, and are those of autoscale.Decision.
 	blocked      map[types.UID]string
+	atMaximum    map[types.UID]int
+	savings      map[types.UID]float64
 	requeueAfter time.Duration
 }
 
@@ -133,16 +148,24 @@ func (a *autoscaler) decide(ctx context.Context, config *v1beta1.ClusterAutoscal
 	decision := a.engine.Decide(&r.snapshot)
 	a.batcher.decisionTook(a.env.Clock.Since(started))
 
-	result := outcome{requeueAfter: decision.RequeueAfter, blocked: r.frozen}
+	result := outcome{
+		requeueAfter: framework.MinRequeue(decision.RequeueAfter, r.requeueAfter), blocked: r.frozen, atMaximum: byUID(decision.AtMaximum), savings: byUID(decision.Savings),
+	}
 	if decision.Halted != "" {
 		result.halted = &framework.Blocker{Reason: v1beta1.ReasonTooManyUnreadyNodes, Message: decision.Halted}
 	}
-	for blocked, why := range decision.Blocked {
-		result.blocked[blocked.UID] = why
-	}
+	maps.Copy(result.blocked, byUID(decision.Blocked))
 	err := r.apply(ctx, &decision)
 	if untold := r.tell(ctx, decision.Events); untold {
 		result.requeueAfter = framework.MinRequeue(result.requeueAfter, 5*time.Second)
 	}
 	return result, err
+}
+
+func byUID[T any](byPool map[*autoscale.Pool]T) map[types.UID]T {
+	keyed := map[types.UID]T{}
+	for p, value := range byPool {
+		keyed[p.UID] = value
+	}
+	return keyed
 }

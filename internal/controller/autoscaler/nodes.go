@@ -22,8 +22,11 @@ const ownMark = "remuda"
 
 func isOwnMark(taint corev1.Taint) bool { return isRemovalTaint(taint) && taint.Value == ownMark }
 
-// changeNode applies a change to the live Node. One that is gone needs none.
+// changeNode applies a change to the live Node. One that is gone, or nil, needs none.
 func (a *autoscaler) changeNode(ctx context.Context, node *corev1.Node, change func(*corev1.Node) error) error {
+	if node == nil {
+		return nil
+	}
 	nodes := a.env.Kube.CoreV1().Nodes()
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		live, err := nodes.Get(ctx, node.Name, metav1.GetOptions{})
@@ -77,6 +80,25 @@ func (a *autoscaler) unmarkStaying(ctx context.Context) error {
 		errs = append(errs, a.changeNode(ctx, node, func(live *corev1.Node) error {
 			live.Spec.Taints = slices.DeleteFunc(live.Spec.Taints, isOwnMark)
 			delete(live.Annotations, v1beta1.MaxPodGraceAnnotation)
+			return nil
+		}))
+	}
+	return errors.Join(errs...)
+}
+
+// avoid keeps ConsolidatingTaint on just the named Nodes, so that pods which leave one do not go to the next.
+func (a *autoscaler) avoid(ctx context.Context, names []string) error {
+	ours := func(taint corev1.Taint) bool { return taint.Key == v1beta1.ConsolidatingTaint }
+	var errs []error
+	for _, node := range list[*corev1.Node](a.env.KubeInformers.Core().V1().Nodes().Informer()) {
+		wanted := slices.Contains(names, node.Name)
+		if wanted == slices.ContainsFunc(node.Spec.Taints, ours) || slices.ContainsFunc(node.Spec.Taints, isRemovalTaint) {
+			continue
+		}
+		errs = append(errs, a.changeNode(ctx, node, func(live *corev1.Node) error {
+			if live.Spec.Taints = slices.DeleteFunc(live.Spec.Taints, ours); wanted {
+				live.Spec.Taints = append(live.Spec.Taints, corev1.Taint{Key: v1beta1.ConsolidatingTaint, Effect: corev1.TaintEffectPreferNoSchedule})
+			}
 			return nil
 		}))
 	}

@@ -21,8 +21,9 @@ import (
 
 var filingKey = disruption.Key{Kind: "ClusterAutoscaler", Name: v1beta1.ClusterAutoscalerName}
 
-// scaleDown asks the gate to remove the unneeded machines, and returns an error, or nil, for each.
-func (sc *scope) scaleDown(ctx context.Context, removals []autoscale.Removal) (errs []error) {
+// scaleDown asks the gate to remove the unneeded machines, and whether a consolidation, which may be nil, can begin.
+// It returns an error, or nil, for each.
+func (sc *scope) scaleDown(ctx context.Context, removals []autoscale.Removal, consolidation *autoscale.Consolidation) (errs []error) {
 	filing := &disruption.Filing{Key: filingKey, KnownLeaving: sets.New[types.UID]()}
 	byRequest := map[*disruption.Request]autoscale.Removal{}
 	for _, removal := range removals {
@@ -31,11 +32,15 @@ func (sc *scope) scaleDown(ctx context.Context, removals []autoscale.Removal) (e
 		if !pool.HasDeletionSettings(m, &target.Spec.Template) {
 			continue
 		}
-		request := &disruption.Request{
-			Machine: m, Cause: v1beta1.DisruptionScaleDown, Action: v1beta1.ActionDelete, By: filingKey.Kind + "/" + filingKey.Name, Message: removal.Why,
-			Displaces: slices.ContainsFunc(removal.Pods, autoscale.Evicted),
-		}
+		request := requestFor(m, removal.Cause, removal.Why)
+		request.Displaces, request.Covered = slices.ContainsFunc(removal.Pods, autoscale.Evicted), removal.Cause == v1beta1.DisruptionConsolidation
 		filing.Requests, byRequest[request] = append(filing.Requests, request), removal
+	}
+	filed := len(filing.Requests)
+	if consolidation != nil {
+		for _, m := range consolidation.Machines {
+			filing.Requests = append(filing.Requests, requestFor(sc.machines[m], v1beta1.DisruptionConsolidation, consolidation.Why))
+		}
 	}
 	if len(filing.Requests) == 0 {
 		sc.gate.Withdraw(filingKey)
@@ -61,13 +66,16 @@ func (sc *scope) scaleDown(ctx context.Context, removals []autoscale.Removal) (e
 			}
 			writing.Lock()
 			defer writing.Unlock()
-			return sc.remove(ctx, removal, v1beta1.DisruptionScaleDown)
+			return sc.remove(ctx, removal)
 		},
 	})
 	if outcome == nil {
 		return []error{err}
 	}
-	for i, answer := range outcome.Answers {
+	if consolidation != nil && !slices.ContainsFunc(outcome.Answers[filed:], func(a disruption.Answer) bool { return a.Verdict != disruption.SurgeFirst }) {
+		errs = append(errs, sc.beginConsolidation(ctx, consolidation))
+	}
+	for i, answer := range outcome.Answers[:filed] {
 		switch removal := byRequest[filing.Requests[i]]; {
 		case answer.Verdict == disruption.Granted:
 			errs = append(errs, sc.removed(ctx, removal))
@@ -79,6 +87,23 @@ func (sc *scope) scaleDown(ctx context.Context, removals []autoscale.Removal) (e
 		}
 	}
 	return errs
+}
+
+func requestFor(m *v1beta1.Machine, cause v1beta1.DisruptionCause, why string) *disruption.Request {
+	return &disruption.Request{Machine: m, Cause: cause, Action: v1beta1.ActionDelete, By: filingKey.Kind + "/" + filingKey.Name, Message: why}
+}
+
+func (sc *scope) beginConsolidation(ctx context.Context, c *autoscale.Consolidation) error {
+	var names []string
+	for _, m := range c.Machines {
+		names = append(names, m.Name)
+	}
+	if err := sc.writeResize(ctx, c.Resize, v1beta1.DisruptionConsolidation, names...); err != nil {
+		return err
+	}
+	sc.engine.Consolidating(c.Pool, sc.snapshot.Now)
+	sc.decided(ctx, c.Pool, corev1.EventTypeNormal, v1beta1.ReasonConsolidating, "Consolidating, as "+c.Why)
+	return nil
 }
 
 // asJudged reports whether a Node's live pods are only those that were judged, as they were judged.
@@ -102,7 +127,7 @@ func (sc *scope) removed(ctx context.Context, removal autoscale.Removal) error {
 		fmt.Sprintf("Removing Machine %s, as %s", removal.Machine.Name, removal.Why))
 	for _, pod := range removal.Pods {
 		if autoscale.Evicted(pod) {
-			sc.event(ctx, pod, corev1.EventTypeNormal, v1beta1.ReasonScaledDown, "The pod is evicted, as the autoscaler removes Node "+node.Name)
+			sc.event(ctx, pod, corev1.EventTypeNormal, v1beta1.ReasonScaledDown, "The pod is evicted, as the autoscaler removes Node "+removal.Machine.NodeName)
 		}
 	}
 	if !sc.snapshot.Policy.Cordon {

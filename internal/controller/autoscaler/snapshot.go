@@ -3,6 +3,8 @@ package autoscaler
 import (
 	"cmp"
 	"slices"
+	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -16,8 +18,8 @@ import (
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/internal/pool/scale"
-	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	"github.com/remuda-io/remuda/pkg/apis/machine/window"
 )
 
 // scope is one decision, from its snapshot to its last write.
@@ -33,8 +35,9 @@ type scope struct {
 	// counted contains the Machines that the pools account for.
 	counted map[types.UID]bool
 	// machines are the objects behind the engine's Machines, and staying those that it does not know to be leaving.
-	machines map[*autoscale.Machine]*v1beta1.Machine
-	staying  map[types.UID]bool
+	machines     map[*autoscale.Machine]*v1beta1.Machine
+	staying      map[types.UID]bool
+	requeueAfter time.Duration
 }
 
 func (a *autoscaler) newScope(config *v1beta1.ClusterAutoscaler, pools []*scale.Target, claims []*claim) *scope {
@@ -72,38 +75,89 @@ func (sc *scope) describe(t *scale.Target, c *claim) *autoscale.Pool {
 	if t.GetDeletionTimestamp() != nil {
 		p.Replicas = 0
 	}
-	p.WantedZones = pool.WantedZones(t.GetAnnotations())
+	p.Namespace, p.Quota = t.GetNamespace(), pool.FreeQuota(sc.env, t.GetNamespace())
+	p.Wanted, p.Shares = pool.Wanted(t.GetAnnotations()), pool.Shares(t.Status.Sizes)
 	var overrides v1beta1.ShapeOverrides
 	if c != nil {
 		overrides = c.Spec.Shape
-		p.Autoscaled, p.Min, p.Max, p.Priority = true, int(c.Spec.MinReplicas), int(c.Spec.MaxReplicas), c.Spec.Priority
-		p.PodNamespaces = podNamespaces(c.MachineAutoscaler)
+		p.Autoscaled, p.Min, p.Max, p.Priority = true, int(c.least), int(c.most), c.Spec.Priority
+		p.PodNamespaces, p.Spare, p.Delays, p.Backoffs = podNamespaces(c.MachineAutoscaler), c.Spec.Spare, c.Spec.ScaleDown, c.Status.Backoffs
+		p.Consolidating = strings.FieldsFunc(t.GetAnnotations()[v1beta1.ConsolidatingAnnotation], func(r rune) bool { return r == ',' })
+		p.Unsettled = sc.unsettled(t)
 	}
 	p.Shape = autoscale.WithOverrides(t.Status.Shape, overrides)
 
-	accountName, fallbacks := t.Spec.Template.Spec.Account, t.Spec.Fallbacks
-	if spec, class := sc.targets.Building(t); class != nil {
+	accountName := t.Spec.Template.Spec.Account
+	if _, class := sc.targets.Building(t); class != nil {
 		accountName = class.Spec.Account
-		_, fallbacks = resolve.Offered(spec, &class.Spec)
 	}
-	if blocked := meta.FindStatusCondition(t.Status.Conditions, v1beta1.ConditionBlocked); blocked != nil && blocked.Status == metav1.ConditionTrue {
-		p.Blocker = blocked.Message
-	}
+	p.Blocker = sc.blocker(t)
 	if accountBlocker := pool.AccountBlocker(sc.env, accountName); accountBlocker != nil {
 		p.Blocker = cmp.Or(p.Blocker, accountBlocker.Message)
 		if accountBlocker.Reason == v1beta1.ReasonPaused && p.Autoscaled {
 			p.Autoscaled, sc.frozen[p.UID] = false, accountBlocker.Message
 		}
 	}
-	p.ClosedZones = sc.closedZones(t, p.Shape, accountName, len(fallbacks))
+	if account, err := sc.accounts.Get(accountName); err == nil {
+		p.CordonedZones = account.Spec.CordonedZones
+	}
+	for _, entry := range t.Status.Exhausted {
+		if entry.Until.After(sc.snapshot.Now) {
+			p.Exhausted = append(p.Exhausted, entry.Placement())
+		}
+	}
 
 	for _, m := range sc.targets.Machines(t) {
-		if described := sc.describeMachine(t, p, m); described != nil {
+		if described := sc.describeMachine(t, m); described != nil {
 			p.Machines, sc.counted[m.UID] = append(p.Machines, described), p.Shape != nil
 			sc.machines[described], sc.staying[m.UID] = m, !described.Leaving
 		}
 	}
 	return p
+}
+
+// briefSurge is how long a pool may wait for deleted Machines to make way, before it counts as unable to deliver.
+const briefSurge = 2 * time.Minute
+
+// blocker returns why a pool cannot get the Machines that it lacks, or "". A lack of capacity is the engine's to get round.
+func (sc *scope) blocker(t *scale.Target) string {
+	blocked := meta.FindStatusCondition(t.Status.Conditions, v1beta1.ConditionBlocked)
+	switch {
+	case blocked == nil || blocked.Status != metav1.ConditionTrue:
+	case blocked.Reason == v1beta1.ReasonNoCapacity, blocked.Reason == v1beta1.ReasonQuota && len(t.Status.Sizes) > 0:
+	case blocked.Reason == v1beta1.ReasonSurgeLimit && sc.before(blocked.LastTransitionTime.Add(briefSurge)):
+	default:
+		return blocked.Message
+	}
+	return ""
+}
+
+// unsettled says why no consolidation may begin in a pool, or returns "".
+func (sc *scope) unsettled(t *scale.Target) string {
+	if t.Status.Backoff != nil || t.Status.Failure != nil {
+		return "its new Machines have been failing"
+	}
+	d, rolls := t.Object.(*v1beta1.MachineDeployment)
+	if !rolls {
+		return ""
+	}
+	open, until, _ := window.Open(d.Spec.Strategy.MaintenanceWindows, sc.snapshot.Now) // one that cannot be read is closed
+	switch sc.before(until); {
+	case d.Spec.Paused:
+		return "it is paused"
+	case !open:
+		return "its maintenance windows are closed"
+	case d.Status.ReplacingReplicas > 0 || (d.Status.OutdatedReplicas > 0 && d.Spec.Strategy.Type != v1beta1.DeploymentOnDelete):
+		return "it is rolling out"
+	}
+	return ""
+}
+
+// before reports whether a time is still to come, and if so asks for another decision then.
+func (sc *scope) before(moment time.Time) bool {
+	wait := moment.Sub(sc.snapshot.Now)
+	sc.requeueAfter = framework.MinRequeue(sc.requeueAfter, wait)
+	return wait > 0
 }
 
 func podNamespaces(bounds *v1beta1.MachineAutoscaler) labels.Selector {
@@ -116,35 +170,18 @@ func podNamespaces(bounds *v1beta1.MachineAutoscaler) labels.Selector {
 	return labels.SelectorFromValidatedSet(labels.Set{corev1.LabelMetadataName: bounds.Namespace})
 }
 
-// closedZones are those that are cordoned, or have capacity for neither the template nor a fallback.
-func (sc *scope) closedZones(t *scale.Target, shape *v1beta1.NodeShape, accountName string, fallbacks int) []string {
-	if shape == nil {
-		return nil
-	}
-	account, _ := sc.accounts.Get(accountName) // "not found" is nil
-	var closed []string
-	for _, zone := range shape.Zones {
-		exhausted := 0
-		for _, entry := range t.Status.Exhausted {
-			if entry.Zone == zone.Name && entry.Until.After(sc.snapshot.Now) {
-				exhausted++
-			}
-		}
-		if exhausted > fallbacks || (account != nil && slices.Contains(account.Spec.CordonedZones, zone.Name)) {
-			closed = append(closed, zone.Name)
-		}
-	}
-	return closed
-}
-
 // describeMachine returns nil for a Machine that is of no account, because its pool is about to create another in
 // its place.
-func (sc *scope) describeMachine(t *scale.Target, p *autoscale.Pool, m *v1beta1.Machine) *autoscale.Machine {
+func (sc *scope) describeMachine(t *scale.Target, m *v1beta1.Machine) *autoscale.Machine {
 	described := &autoscale.Machine{
-		Name: m.Name, Zone: m.Spec.Zone, Created: m.CreationTimestamp.Time, StartupTaints: m.NodeSettings().StartupTaints,
+		Name: m.Name, Placement: m.Spec.Placement(), Created: m.CreationTimestamp.Time, StartupTaints: m.NodeSettings().StartupTaints,
 		Leaving:  leaving(t, m) || m.Status.FailureReason != "" || meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionInterrupted),
 		Unusable: disruption.Usable(m).Status != metav1.ConditionTrue, Untried: !disruption.WasUsable(m),
-		Outlives: m.Spec.Deletion.Instance == v1beta1.InstanceRelease,
+		Outlives: m.Spec.Deletion.Instance == v1beta1.InstanceRelease, LacksCapacity: pool.LacksCapacity(m),
+		Warming: !disruption.Available(m, time.Duration(t.Spec.MinReadySeconds)*time.Second, sc.snapshot.Now) && disruption.Usable(m).Status == metav1.ConditionTrue,
+	}
+	if joined := meta.FindStatusCondition(m.Status.Conditions, v1beta1.ConditionJoined); joined != nil && joined.Reason == v1beta1.ReasonNodeGone {
+		described.NodeGone = joined.LastTransitionTime.Time
 	}
 	// The caches of Machines and Nodes learn of a join at different moments. Either way round, it is one machine.
 	name := framework.NodeName(m)
@@ -161,12 +198,6 @@ func (sc *scope) describeMachine(t *scale.Target, p *autoscale.Pool, m *v1beta1.
 	}
 	switch instance.Reason {
 	case v1beta1.ReasonCreating, v1beta1.ReasonQueued, v1beta1.ReasonThrottled:
-	case v1beta1.ReasonNoCapacity:
-		if elsewhere := len(t.Spec.Fallbacks) > 0 || (p.Shape != nil && len(p.Shape.Zones) > 1); elsewhere && p.Blocker == "" {
-			sc.counted[m.UID] = true
-			return nil
-		}
-		fallthrough
 	default:
 		described.Blocker = "Machine " + m.Name + ": " + instance.Message
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
+	"github.com/remuda-io/remuda/pkg/apis/machine/price"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -32,6 +33,11 @@ func (a *autoscaler) report(ctx context.Context, config *v1beta1.ClusterAutoscal
 	for _, c := range claims {
 		updated := c.DeepCopy()
 		updated.Status = c.status(outcome, working)
+		if c.idle == nil {
+			if backoffs, known := a.engine.Backoffs(c.target.GetUID()); known {
+				updated.Status.Backoffs = backoffs
+			}
+		}
 		if !equality.Semantic.DeepEqual(updated.Status, c.Status) {
 			_, err := patch.Status(ctx, api.MachineAutoscalers(c.Namespace), c.MachineAutoscaler, updated)
 			errs = append(errs, err)
@@ -55,9 +61,32 @@ func (c *claim) status(outcome outcome, working framework.Blocker) v1beta1.Machi
 		blocked = &framework.Blocker{Reason: v1beta1.ReasonCannotGrow, Message: "The pool gets no new machines: " + outcome.blocked[c.target.GetUID()]}
 	}
 	setReady(&status.Conditions, c.Generation, unready, working)
+	var limited *framework.Blocker
+	if c.idle != nil {
+		status.Saving = ""
+	} else if unready == nil {
+		limited = c.limited(outcome)
+		if saving, known := outcome.savings[c.target.GetUID()]; known {
+			if status.Saving = price.Format(saving); saving == 0 {
+				status.Saving = ""
+			}
+		}
+	}
+	setWhile(&status.Conditions, c.Generation, v1beta1.ConditionScalingLimited, limited)
 	setWhile(&status.Conditions, c.Generation, v1beta1.ConditionConflict, conflict)
 	setWhile(&status.Conditions, c.Generation, v1beta1.ConditionBlocked, blocked)
 	return status
+}
+
+func (c *claim) limited(outcome outcome) *framework.Blocker {
+	waiting, limited := outcome.atMaximum[c.target.GetUID()]
+	switch {
+	case !limited:
+		return nil
+	case waiting > 0:
+		return framework.Blockerf(v1beta1.ReasonAtMaximum, "The pool is at its maximum of %d, and pods wait that it could run; raise maxReplicas", c.most)
+	}
+	return framework.Blockerf(v1beta1.ReasonAtMaximum, "The pool is at its maximum of %d", c.most)
 }
 
 func setReady(conditions *[]metav1.Condition, generation int64, blocker *framework.Blocker, otherwise framework.Blocker) {

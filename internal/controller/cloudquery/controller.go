@@ -1,5 +1,5 @@
-// Package cloudquery answers the questions that the API server has for clouds: an instance's console output, and
-// whether a pool's configs name what exists.
+// Package cloudquery answers the questions that the API server has for clouds: an instance's console output,
+// whether a pool's configs name what exists, and which sizes there are.
 package cloudquery
 
 import (
@@ -82,6 +82,11 @@ func (c *controller) answer(ctx context.Context, query *v1beta1.CloudQuery) erro
 	}
 	if err := connection.Problem(); err != nil {
 		return fmt.Errorf("the CloudAccount %s is not ready: %w", query.Spec.Account, err)
+	}
+	if query.Spec.Sizes {
+		var err error
+		query.Status.Sizes, err = connection.Sizes(ctx)
+		return err
 	}
 	for _, config := range query.Spec.Checks {
 		if config.Name() != connection.Provider() {

@@ -47,6 +47,9 @@ func (g *Gate) snapshot(files []*file) *disruption.Snapshot {
 			delete(g.grants, uid)
 		} else if granted.action == v1beta1.ActionDelete {
 			s.Leaving.Insert(uid)
+			if err == nil && cached.DeletionGranted() && cached.Status.Disruption.Cause == v1beta1.DisruptionConsolidation {
+				s.Unfiled++
+			}
 		}
 	}
 	// A grant is forgotten once its Machine has left the cache, which an asker may have read a moment before.

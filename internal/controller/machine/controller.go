@@ -49,12 +49,15 @@ type Controller struct {
 
 	evictor         *evictor
 	doomed          doomedPods
-	liveAttachments attachmentReader
+	liveAttachments sharedRead[map[string][]string]
+	liveHalt        sharedRead[*framework.Blocker]
 	// storeVolumes maps the UIDs of the API server's pods to their volumes.
 	storeVolumes *utilcache.Expiring
 
 	machines    listers.MachineLister
 	accounts    listers.CloudAccountLister
+	sets        listers.MachineSetLister
+	classes     listers.MachineClassLister
 	fleet       listers.FleetConfigLister
 	checks      listers.MachineHealthCheckLister
 	autoscalers listers.ClusterAutoscalerLister
@@ -72,6 +75,8 @@ func New(env *framework.Env, connections *account.Manager, joiner Joiner, guard 
 		env: env, connections: connections, joiner: joiner, guard: guard, evictor: newEvictor(env), storeVolumes: utilcache.NewExpiring(),
 		machines:    informers.Machines().Lister(),
 		accounts:    informers.CloudAccounts().Lister(),
+		sets:        informers.MachineSets().Lister(),
+		classes:     informers.MachineClasses().Lister(),
 		fleet:       informers.FleetConfigs().Lister(),
 		checks:      informers.MachineHealthChecks().Lister(),
 		autoscalers: informers.ClusterAutoscalers().Lister(),
@@ -83,6 +88,7 @@ func New(env *framework.Env, connections *account.Manager, joiner Joiner, guard 
 	}
 	c.queues = newAccountQueues(c.reconcile)
 	c.watch()
+	c.watchPrices()
 	return c, errors.Join(
 		env.IndexMachines(byProviderID, func(m *v1beta1.Machine) string { return connections.NormalizeProviderID(m.Spec.ProviderID) }),
 		framework.Index(c.nodeCache, nodesByProviderID, func(node *corev1.Node) string { return connections.NormalizeProviderID(node.Spec.ProviderID) }),
@@ -134,6 +140,7 @@ func (sc *scope) run(ctx context.Context) error {
 	var err error
 	if m.Status.FailureReason == "" && m.Status.ProvisionedAt != nil {
 		sc.observe()
+		sc.setPrice(ctx)
 		err = errors.Join(sc.followNode(ctx), sc.reboot(ctx))
 	}
 	if m.Status.FailureReason != "" {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -117,5 +118,23 @@ func TestAGuestThatReportsOnlyItsNameKeepsItsAddress(t *testing.T) {
 		if p.setInstanceStatus(&cloud.Instance{Addresses: step.reported}); !slices.Equal(p.machine.Status.Addresses, step.want) {
 			t.Errorf("after %v, the addresses are %v", step.reported, p.machine.Status.Addresses)
 		}
+	}
+}
+
+func TestLargePodsAreEvictedFirst(t *testing.T) {
+	now := time.Now()
+	podOf := func(cpu string) *corev1.Pod {
+		return &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": resource.MustParse(cpu)}}}}}}
+	}
+	small, large := podOf("100m"), podOf("4")
+	goes := func(pod *corev1.Pod, after time.Duration) bool {
+		return slices.Contains(largestFirst([]*corev1.Pod{small, large}, now.Add(after)), pod)
+	}
+	if !goes(large, 0) || goes(small, time.Hour) {
+		t.Error("the small pod does not wait for the large one")
+	}
+	large.DeletionTimestamp, large.DeletionGracePeriodSeconds = &metav1.Time{Time: now.Add(time.Hour)}, new(int64(3600))
+	if goes(small, 0) || !goes(small, waveGap) {
+		t.Error("the small pod does not wait for just as long as the large one's replacement needs")
 	}
 }

@@ -31,17 +31,9 @@ func (d *deletion) confirm(ctx context.Context) (*framework.Blocker, error) {
 	if d.env.Clock.Since(d.confirmedAt) < confirmationLasts {
 		return nil, nil
 	}
-	configMap, err := d.env.Kube.CoreV1().ConfigMaps(v1beta1.SystemNamespace).Get(ctx, installation.ConfigMapName, metav1.GetOptions{})
-	if err != nil {
-		return nil, fmt.Errorf("reading the hold: %w", err)
-	}
-	cloudAccount, err := d.env.Remuda.MachineV1beta1().CloudAccounts().Get(ctx, d.machine.Spec.Account, metav1.GetOptions{})
-	if err != nil {
-		return nil, fmt.Errorf("reading the CloudAccount: %w", err)
-	}
-	if o := halted(installation.FromConfigMap(configMap), cloudAccount); o != nil {
+	if o, err := d.readHalt(ctx); o != nil || err != nil {
 		d.requeueIn(blockedRetry)
-		return o, nil
+		return o, err
 	}
 	d.machine.Status.DeletionAttempts++
 	if _, begun := d.machine.Latest(v1beta1.HistoryDrain); d.draining && !begun {
@@ -52,6 +44,20 @@ func (d *deletion) confirm(ctx context.Context) (*framework.Blocker, error) {
 	}
 	d.confirmedAt = d.env.Clock.Now()
 	return nil, nil
+}
+
+func (d *deletion) readHalt(ctx context.Context) (*framework.Blocker, error) {
+	return d.liveHalt.do(d.machine.Spec.Account, func() (*framework.Blocker, error) {
+		configMap, err := d.env.Kube.CoreV1().ConfigMaps(v1beta1.SystemNamespace).Get(ctx, installation.ConfigMapName, metav1.GetOptions{})
+		if err != nil {
+			return nil, fmt.Errorf("reading the hold: %w", err)
+		}
+		cloudAccount, err := d.env.Remuda.MachineV1beta1().CloudAccounts().Get(ctx, d.machine.Spec.Account, metav1.GetOptions{})
+		if err != nil {
+			return nil, fmt.Errorf("reading the CloudAccount: %w", err)
+		}
+		return halted(installation.FromConfigMap(configMap), cloudAccount), nil
+	})
 }
 
 // awaitNextAttempt keeps the write of one attempt from causing the checks and the write of another.

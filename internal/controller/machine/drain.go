@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
 
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -162,6 +163,9 @@ func (d *deletion) evictPods(ctx context.Context) (*framework.Blocker, error) {
 		return d.evictReturned(ctx, short), nil
 	}
 	next := firstToStop(left)
+	if cause := ptr.Deref(status.Disruption, v1beta1.Disruption{}).Cause; cause == v1beta1.DisruptionScaleDown || cause == v1beta1.DisruptionConsolidation {
+		next = largestFirst(next, d.now)
+	}
 	if stale, err := d.staleBudgets(ctx, next); err != nil {
 		return nil, err
 	} else if len(stale) > 0 {

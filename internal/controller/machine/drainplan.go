@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/remuda-io/remuda/internal/autoscale/fit"
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -76,6 +77,22 @@ func firstToStop(pods []*corev1.Pod) []*corev1.Pod {
 	}
 	first := rank(slices.MinFunc(pods, func(a, b *corev1.Pod) int { return cmp.Compare(rank(a), rank(b)) }))
 	return slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return rank(pod) != first })
+}
+
+// waveGap is how long the replacements of large pods have to find Nodes before smaller pods are evicted.
+const waveGap = 5 * time.Second
+
+// largestFirst holds pods back until those of earlier waves have left. The autoscaler has found room for them in that
+// order, and small pods that came first would split up the room that the large ones need.
+func largestFirst(pods []*corev1.Pod, now time.Time) []*corev1.Pod {
+	current := 0
+	for _, pod := range pods {
+		grace := time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second
+		if pod.DeletionTimestamp == nil || now.Before(pod.DeletionTimestamp.Add(waveGap-grace)) {
+			current = max(current, fit.WaveOf(pod))
+		}
+	}
+	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && fit.WaveOf(pod) < current })
 }
 
 func podName(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }

@@ -46,9 +46,9 @@ func (sc *scope) applyNodeSettings(ctx context.Context, node *corev1.Node) error
 	return nil
 }
 
-// labelMembership names the Machine's pool and class. A Machine whose pool has gone, or is not cached yet, keeps what it has.
+// labelMembership names the Machine's pool, class and size. A Machine whose pool has gone, or is not cached yet, keeps what it has.
 func (sc *scope) labelMembership(node *corev1.Node) {
-	labels := map[string]string{v1beta1.ClassLabel: sc.machine.Spec.ClassName}
+	labels := map[string]string{v1beta1.ClassLabel: sc.machine.Spec.ClassName, v1beta1.SizeLabel: sc.machine.Spec.Size}
 	if pool, _ := sc.env.PoolOf(sc.machine); pool.UID != "" || pool.Name == "" {
 		labels[v1beta1.PoolLabel] = pool.Name
 	}

@@ -92,6 +92,7 @@ func (sc *scope) create(ctx context.Context) (bool, error) {
 		m.Status.CreateRequestedAt = sc.timestamp()
 		sc.notReady(creating)
 		sc.measure(ctx)
+		sc.setPrice(ctx)
 		if err := sc.save(ctx); err != nil {
 			// Nothing extends the token until the request is on record, so the next try prepares again.
 			sc.state.boot = nil

@@ -26,6 +26,8 @@ type machineState struct {
 	minted, revoked bool
 	// byHand is whether a person has to run the join command, once that has been read.
 	byHand *bool
+	// cloudPrice is the cloud's own, once that has been read.
+	cloudPrice *float64
 	// shownError is the error that a condition has shown since shownErrorAt.
 	shownError   error
 	shownErrorAt time.Time

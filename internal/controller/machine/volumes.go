@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
-	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -13,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/pager"
 	"k8s.io/component-helpers/storage/ephemeral"
 
@@ -54,7 +51,7 @@ func (d *deletion) attachedVolumes(ctx context.Context) ([]string, error) {
 	if attached, err := d.withoutStaying(ctx, cached); len(attached) > 0 || err != nil {
 		return attached, err
 	}
-	live, err := d.liveAttachments.read(ctx, d.env.Kube, d.node.Name)
+	live, err := d.attachedTo(ctx, d.node.Name)
 	if err != nil {
 		return nil, fmt.Errorf("listing VolumeAttachments: %w", err)
 	}
@@ -91,38 +88,20 @@ func (d *deletion) withoutStaying(ctx context.Context, volumes []string) ([]stri
 	return attached.UnsortedList(), nil
 }
 
-// attachmentReader reads VolumeAttachments from the server. They cannot be selected by Node, so drains that ask
+// attachedTo reads a Node's volumes from the server. VolumeAttachments cannot be selected by Node, so drains that ask
 // at the same time share a List call.
-type attachmentReader struct {
-	begun atomic.Int64
-
-	mu sync.Mutex
-	// byNode contains the volumes that the call with this number found.
-	byNode map[string][]string
-	number int64
-}
-
-// read returns a Node's volumes, from a List call that began after read was called.
-func (r *attachmentReader) read(ctx context.Context, client kubernetes.Interface, node string) ([]string, error) {
-	stale := r.begun.Load()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.number > stale {
-		return r.byNode[node], nil
-	}
-	number, byNode := r.begun.Add(1), map[string][]string{}
-	err := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return client.StorageV1().VolumeAttachments().List(ctx, options)
-	}).EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
-		attachment := item.(*storagev1.VolumeAttachment)
-		byNode[attachment.Spec.NodeName] = appendVolume(byNode[attachment.Spec.NodeName], attachment)
-		return nil
+func (c *Controller) attachedTo(ctx context.Context, node string) ([]string, error) {
+	byNode, err := c.liveAttachments.do("", func() (map[string][]string, error) {
+		byNode := map[string][]string{}
+		return byNode, pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			return c.env.Kube.StorageV1().VolumeAttachments().List(ctx, options)
+		}).EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+			attachment := item.(*storagev1.VolumeAttachment)
+			byNode[attachment.Spec.NodeName] = appendVolume(byNode[attachment.Spec.NodeName], attachment)
+			return nil
+		})
 	})
-	if err != nil {
-		return nil, err
-	}
-	r.number, r.byNode = number, byNode
-	return byNode[node], nil
+	return byNode[node], err
 }
 
 // volumesOf returns a pod's persistent volumes, under both names: the PersistentVolume's, which

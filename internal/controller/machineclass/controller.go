@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -56,17 +58,29 @@ func (c *classController) reconcile(ctx context.Context, name cache.ObjectName) 
 		return 0, nil
 	}
 	// A size that is known stays known, so an outage of the cloud costs tenants nothing here.
-	if cached.Status.ObservedGeneration == cached.Generation && meta.IsStatusConditionTrue(cached.Status.Conditions, v1beta1.ConditionReady) {
-		return 0, nil
+	class, configs := cached.DeepCopy(), configsOf(cached)
+	if cached.Status.ObservedGeneration != cached.Generation || !meta.IsStatusConditionTrue(cached.Status.Conditions, v1beta1.ConditionReady) {
+		var shape cloud.Shape
+		shape, err = c.connections.Shape(ctx, cached.Spec.Account, resolve.Measured(&cached.Spec))
+		class.Status.Capacity, class.Status.Architecture = account.Capacity(shape), shape.Architecture
 	}
-	shape, err := c.connections.Shape(ctx, cached.Spec.Account, resolve.Measured(&cached.Spec))
+	class.Status.ObservedGeneration, class.Status.Capacities = class.Generation, nil
+	for _, key := range slices.Sorted(maps.Keys(configs)) {
+		capacity, config := resolve.MeasuredAs(&cached.Status, key), configs[key]
+		// One size that does not exist keeps no other from being measured.
+		if capacity == nil && (err == nil || cloud.KindOf(err) == cloud.InvalidConfig) {
+			shape, failure := c.connections.Shape(ctx, config.account, &config.provider)
+			if capacity = account.Capacity(shape); config.current {
+				err = cmp.Or(err, failure)
+			}
+		}
+		if capacity != nil {
+			class.Status.Capacities = append(class.Status.Capacities, v1beta1.MeasuredCapacity{Key: key, Capacity: capacity})
+		}
+	}
 	if errors.Is(err, account.ErrConnecting) {
 		return 0, nil
 	}
-
-	class := cached.DeepCopy()
-	class.Status.ObservedGeneration = class.Generation
-	class.Status.Capacity, class.Status.Architecture = account.Capacity(shape), shape.Architecture
 	ready := metav1.Condition{Type: v1beta1.ConditionReady, Status: framework.StatusOf(err == nil), Reason: v1beta1.ReasonMeasured, ObservedGeneration: class.Generation}
 	var requeueAfter time.Duration
 	if err != nil {
@@ -78,4 +92,26 @@ func (c *classController) reconcile(ctx context.Context, name cache.ObjectName) 
 	}
 	_, err = patch.Status(ctx, c.env.Remuda.MachineV1beta1().MachineClasses(), cached, class)
 	return requeueAfter, err
+}
+
+// config is one of the sizes that a class gives. current is false if only its last good version does.
+type config struct {
+	account  string
+	provider v1beta1.ProviderSpec
+	current  bool
+}
+
+// configsOf returns them by their resolve.SizeKey.
+func configsOf(class *v1beta1.MachineClass) map[string]config {
+	configs := map[string]config{}
+	for _, spec := range []*v1beta1.MachineClassSpec{class.Status.LastGood, &class.Spec} {
+		if spec == nil {
+			continue
+		}
+		for _, at := range spec.Variants().Placements() {
+			provider := spec.Variants().Apply(&spec.Provider, at)
+			configs[resolve.SizeKey(spec.Account, &provider)] = config{spec.Account, provider, spec == &class.Spec}
+		}
+	}
+	return configs
 }

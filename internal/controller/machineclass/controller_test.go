@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/remuda-io/remuda/internal/account"
+	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	fc "github.com/remuda-io/remuda/test/fakecluster"
@@ -83,6 +84,17 @@ func TestAClassShowsItsSize(t *testing.T) {
 		c.Put(fc.Get[v1beta1.MachineClass](c, "class"))
 		c.Settle()
 		wantSize(c, gpu)
+	})
+	fc.Test(t, "for quota, in each size and fallback", func(t *testing.T, c *fc.Cluster) {
+		c.Put(class(`provider: {simulated: {}}, sizes: [{name: s, provider: {simulated: {size: small}}}], fallbacks: [{name: f, provider: {simulated: {size: gpu}}}]`))
+		start(c, &catalogue{})
+		measured := fc.Get[v1beta1.MachineClass](c, "class")
+		for fallback, want := range map[string]int64{"": 2, "f": 8} {
+			spec, err := resolve.Class(&v1beta1.MachineSpec{Size: "s", Fallback: fallback}, measured, "a")
+			if c.Must(err); new(resolve.Capacity(spec, measured)).Cpu().Value() != want {
+				t.Errorf("with the fallback %q, the capacity is %v", fallback, resolve.Capacity(spec, measured))
+			}
+		}
 	})
 	fc.Test(t, "unless another controller-manager has its provider", func(_ *testing.T, c *fc.Cluster) {
 		c.Put(class(`provider: {external: {name: pasture.example.com}}`))

@@ -184,7 +184,7 @@ func copySettings(set *v1beta1.MachineSet, d *v1beta1.MachineDeployment) {
 	set.Spec.MinReadySeconds, set.Spec.DeletePolicy = d.Spec.MinReadySeconds, d.Spec.DeletePolicy
 }
 
-// updateSets passes the settings on to every set, and the zones and fallbacks to the current one.
+// updateSets passes the settings on to every set, and the zones, sizes and fallbacks to the current one.
 func (sc *scope) updateSets(ctx context.Context) error {
 	for i, set := range sc.Sets {
 		wanted := set.DeepCopy()
@@ -195,7 +195,7 @@ func (sc *scope) updateSets(ctx context.Context) error {
 			delete(wanted.Annotations, v1beta1.FailureAnnotation)
 		}
 		if set == sc.Current && !sc.pending {
-			wanted.Spec.Zones, wanted.Spec.Fallbacks = sc.Spec.Zones, sc.Spec.Fallbacks
+			wanted.Spec.SetVariants(sc.Spec.Variants())
 			// A default that is written out holds in a zone that changes the field on which it depends.
 			if template := &sc.Spec.Template.Spec; len(rollout.ChangedFields(template, &set.Spec.Template.Spec)) == 0 {
 				wanted.Spec.Template.Spec.Provider = template.Provider

@@ -71,7 +71,7 @@ func (sc *scope) setFor(hash string, machines []*v1beta1.Machine) *v1beta1.Machi
 	set.Spec.Replicas = new(int32(len(machines)))
 	if !slices.ContainsFunc(machines, func(m *v1beta1.Machine) bool { return rollout.MadeFrom(sc.Spec, m) }) {
 		first := slices.MinFunc(machines, func(a, b *v1beta1.Machine) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
-		set.Spec.Template.Spec, set.Spec.Zones, set.Spec.Fallbacks = rollout.TemplateOf(first), nil, nil
+		set.Spec.Template.Spec, set.Spec.Zones, set.Spec.Sizes, set.Spec.Fallbacks = rollout.TemplateOf(first), nil, nil, nil
 	}
 	copySettings(set, sc.deployment)
 	return set

@@ -5,14 +5,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
@@ -21,8 +20,8 @@ import (
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/internal/pool/scale"
+	"github.com/remuda-io/remuda/pkg/apis/machine/price"
 	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
-	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 	listers "github.com/remuda-io/remuda/pkg/generated/listers/machine/v1beta1"
@@ -114,22 +113,34 @@ func (p *publisher) reconcile(ctx context.Context, name cache.ObjectName) (reque
 
 func (p *publisher) publish(ctx context.Context, t *scale.Target) (requeueAfter time.Duration, err error) {
 	spec, class := p.targets.Building(t)
-	specs := placements(spec, class, t.GetNamespace())
-	if len(specs) == 0 || specs[0].Account == "" || !p.connections.Serves(specs[0].Provider.Name()) {
+	offers, offered := offersOf(spec, class, t.GetNamespace())
+	if len(offers) == 0 || offers[0].spec.Account == "" || !p.connections.Serves(offers[0].spec.Provider.Name()) {
 		return 0, nil
 	}
-	shape, err := p.estimate(ctx, specs, t.GetNamespace())
+	from := &origin{namespace: t.GetNamespace(), pool: t.GetName(), zones: spec.Zones}
+	if class != nil {
+		from.zones = class.Spec.Zones
+	}
+	offers, err = p.measure(ctx, from, offers, offered)
 	switch {
 	case errors.Is(err, account.ErrConnecting):
 		return 0, nil
 	case cloud.KindOf(err) == cloud.InvalidConfig:
-		requeueAfter = retryDelay // and the node template of an earlier revision is dropped
+		requeueAfter = retryDelay // and what an earlier revision offered is dropped
 	case err != nil:
 		klog.FromContext(ctx).V(2).Info("The size of a pool's machines is unknown", "pool", t.String(), "cause", err)
 		return retryDelay, nil
-	case shape != nil:
-		labelPool(shape, t.GetName(), spec, class)
-		shape = correct(shape, t.Status.Shape, specs, p.sampleNodes(t, specs), p.startupKeys())
+	}
+	var shape *v1beta1.NodeShape
+	if len(offers) > 0 {
+		zones, variants, err := from.estimate(offers)
+		if err != nil {
+			klog.FromContext(ctx).V(2).Info("What a pool's kubelets reserve is unknown", "pool", t.String(), "cause", err)
+			return retryDelay, nil
+		}
+		if shape, err = p.teacher(ctx, t).correct(zones, variants, t.Status.Shape); err != nil {
+			return 0, err
+		}
 	}
 	if equality.Semantic.DeepEqual(shape, t.Status.Shape) {
 		return requeueAfter, nil
@@ -137,9 +148,10 @@ func (p *publisher) publish(ctx context.Context, t *scale.Target) (requeueAfter 
 	return requeueAfter, p.targets.SetShape(ctx, t, shape)
 }
 
-// estimate returns nil for machines whose size their provider cannot know.
-func (p *publisher) estimate(ctx context.Context, specs []*v1beta1.MachineSpec, namespace string) (*v1beta1.NodeShape, error) {
-	owner, err := p.accounts.Get(specs[0].Account)
+// measure completes the origin and the offers. It leaves out those whose size their provider cannot know, and with an
+// InvalidConfig error those that the cloud does not have.
+func (p *publisher) measure(ctx context.Context, from *origin, offers []offer, offered v1beta1.Variants) (measured []offer, invalid error) {
+	owner, err := p.accounts.Get(offers[0].spec.Account)
 	if err != nil {
 		return nil, err
 	}
@@ -147,48 +159,44 @@ func (p *publisher) estimate(ctx context.Context, specs []*v1beta1.MachineSpec, 
 	if !meta.IsStatusConditionTrue(owner.Status.Conditions, v1beta1.ConditionReady) {
 		return nil, account.ErrConnecting
 	}
-	var sizes []cloud.Shape
-	for _, spec := range specs {
-		size, err := p.connections.Shape(ctx, spec.Account, &spec.Provider)
-		if err != nil || size.CPUs == 0 || size.MemoryBytes == 0 {
-			return nil, err
-		}
-		sizes = append(sizes, size)
-	}
-	var settings *v1beta1.OperatingSystemProfileSpec
-	if name := specs[0].OS.ProfileName(); name != "" {
+	from.region = owner.Spec.Region
+	if name := offers[0].spec.OS.ProfileName(); name != "" {
 		profile, err := resolve.Profile(name, p.profiles.Get)
 		if profile == nil {
 			return nil, err
 		}
-		settings = &profile.Spec
+		from.profile = &profile.Spec
 	}
-	return estimate(specs, sizes, settings, namespace, owner.Spec.Region)
-}
-
-// sampleNodes leaves out the machines of earlier templates and of fallbacks, which may be of any other size.
-func (p *publisher) sampleNodes(t *scale.Target, specs []*v1beta1.MachineSpec) []sampleNode {
-	var sampleNodes []sampleNode
-	for _, m := range p.targets.Machines(t) {
-		node := p.env.NodeOf(m)
-		if node != nil && m.Spec.Fallback == "" && slices.ContainsFunc(specs, func(spec *v1beta1.MachineSpec) bool { return createdFrom(m, spec) }) {
-			sampleNodes = append(sampleNodes, sampleNode{&m.Spec, node})
+	for _, o := range offers {
+		switch o.size, err = p.connections.Shape(ctx, owner.Name, &o.spec.Provider); {
+		case cloud.KindOf(err) == cloud.InvalidConfig:
+			invalid = err
+		case err != nil:
+			return nil, err
+		case account.Capacity(o.size) != nil:
+			o.price = price.Of(price.Inputs{Variants: offered, Spec: o.spec, Cloud: o.size.Price, Rates: owner.Spec.Rates, Capacity: account.Capacity(o.size)})
+			measured = append(measured, o)
 		}
 	}
-	return sampleNodes
+	return measured, invalid
 }
 
-// createdFrom compares what decides on a Node's size and labels. The provider as a whole would differ in a resolved boot image.
-func createdFrom(m *v1beta1.Machine, spec *v1beta1.MachineSpec) bool {
-	if m.Spec.Zone != spec.Zone || !maps.Equal(m.NodeSettings().Labels, spec.Node.Labels) {
-		return false
-	}
-	return len(rollout.Deviations(&m.Spec, spec)) == 0
-}
-
-func (p *publisher) startupKeys() []string {
+func (p *publisher) teacher(ctx context.Context, pool *scale.Target) *teacher {
+	// The cache has no managed fields.
+	t := &teacher{byHand: func(node *corev1.Node) (sets.Set[string], error) {
+		live, err := p.env.Kube.CoreV1().Nodes().Get(ctx, node.Name, metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
+		return setByHand(live), nil
+	}}
 	if autoscaler, err := p.autoscalers.Get(v1beta1.ClusterAutoscalerName); err == nil {
-		return autoscaler.Spec.StartupTaints
+		t.startupKeys = autoscaler.Spec.StartupTaints
 	}
-	return nil
+	for _, m := range p.targets.Machines(pool) {
+		if node := p.env.NodeOf(m); node != nil && m.DeletionTimestamp == nil {
+			t.samples = append(t.samples, sampleNode{m, node})
+		}
+	}
+	return t
 }

@@ -21,83 +21,121 @@ import (
 // corrected by the first Node, but one that is too low would never get a Node to correct it.
 const assumedDisk = 100 << 30
 
-// placements returns the spec of a new Machine in each of a pool's zones. A pool without zones has one.
-// The class is nil for an inline template.
-func placements(pool *v1beta1.PoolSpec, class *v1beta1.MachineClass, namespace string) []*v1beta1.MachineSpec {
-	zones := pool.Zones
-	if len(zones) == 0 && class != nil {
-		zones = class.Spec.Zones
+// offer is a new Machine in one placement.
+type offer struct {
+	spec *v1beta1.MachineSpec
+	// size and price are filled in once the cloud has been asked.
+	size  cloud.Shape
+	price string
+}
+
+// offersOf returns a pool's offers, and the variants that they come from. The class is nil for an inline template.
+func offersOf(pool *v1beta1.PoolSpec, class *v1beta1.MachineClass, namespace string) (offers []offer, variants v1beta1.Variants) {
+	variants, missing := resolve.Offered(pool, class)
+	if missing != "" {
+		return nil, variants
 	}
-	if len(zones) == 0 {
-		zones = []v1beta1.Zone{{}}
-	}
-	var specs []*v1beta1.MachineSpec
-	for _, zone := range zones {
+	for _, at := range variants.Placements() {
 		spec := pool.Template.Spec.DeepCopy()
-		spec.Zone, spec.Provider = zone.Name, spec.Provider.With(zone.Provider)
-		if class == nil {
-			specs = append(specs, spec)
+		if spec.SetPlacement(at); class == nil {
+			spec.Provider = variants.Apply(&spec.Provider, at)
+			offers = append(offers, offer{spec: spec})
 		} else if resolved, err := resolve.Class(spec, class, namespace); err == nil {
 			resolved.Node = resolved.Node.With(class.Spec.Node)
-			specs = append(specs, resolved)
+			offers = append(offers, offer{spec: resolved})
 		}
 	}
-	return specs
+	return offers, variants
 }
 
-// estimate derives a node template from a pool's placements, and the sizes that the cloud gives for them. Where
-// zones differ in size, it promises only what the smallest has. The profile is nil for the user's own user data.
-func estimate(specs []*v1beta1.MachineSpec, sizes []cloud.Shape, profile *v1beta1.OperatingSystemProfileSpec, namespace, region string) (*v1beta1.NodeShape, error) {
-	spec := specs[0]
-	size := slices.MinFunc(sizes, func(a, b cloud.Shape) int {
-		return cmp.Or(cmp.Compare(a.GPUs, b.GPUs), cmp.Compare(a.CPUs, b.CPUs), cmp.Compare(a.MemoryBytes, b.MemoryBytes))
+// origin is what all of a pool's Nodes come from.
+type origin struct {
+	namespace, pool, region string
+	// zones are all those of the class, or else of the pool.
+	zones []v1beta1.Zone
+	// profile is nil for the user's own user data.
+	profile *v1beta1.OperatingSystemProfileSpec
+}
+
+// variant is the offers of one size and fallback whose Nodes are alike but for their place. Its labels are whole.
+type variant struct {
+	v1beta1.VariantShape
+	specs []*v1beta1.MachineSpec
+}
+
+// estimate derives the zones and the variants from offers, of which there is at least one.
+func (o *origin) estimate(offers []offer) (zones []v1beta1.ZoneShape, variants []*variant, err error) {
+	type likeness struct {
+		size, fallback, price, labels string
+		shape                         cloud.Shape
+	}
+	known := map[likeness]*variant{}
+	for _, offer := range offers {
+		spec, own := offer.spec, o.nodeLabels(offer.spec, offer.size.Architecture)
+		if spec.Zone != "" {
+			if !slices.ContainsFunc(zones, func(zone v1beta1.ZoneShape) bool { return zone.Name == spec.Zone }) {
+				zones = append(zones, v1beta1.ZoneShape{Name: spec.Zone, Labels: only(own, isZonal)})
+			}
+			maps.DeleteFunc(own, func(key, _ string) bool { return isZonal(key) })
+		}
+		key := likeness{spec.Size, spec.Fallback, offer.price, labels.Set(own).String(), offer.size}
+		v := known[key]
+		if v == nil {
+			v = &variant{VariantShape: v1beta1.VariantShape{Size: spec.Size, Fallback: spec.Fallback, Capacity: capacity(offer.size), Labels: own, Price: offer.price}}
+			if v.Allocatable = maps.Clone(v.Capacity); o.profile != nil {
+				if v.Allocatable, err = bootstrap.Allocatable(v.Capacity, o.profile, spec); err != nil {
+					return nil, nil, err
+				}
+			}
+			known[key], variants = v, append(variants, v)
+		}
+		v.specs, v.Zones = append(v.specs, spec), append(v.Zones, spec.Zone)
+	}
+	for _, v := range variants {
+		if len(v.Zones) >= len(zones) {
+			v.Zones = nil
+		}
+	}
+	return zones, variants, nil
+}
+
+// assemble returns the node template. Its own figures, which are all that other autoscalers read, promise only what the
+// smallest zone of the first size has.
+func assemble(zones []v1beta1.ZoneShape, variants []*variant) *v1beta1.NodeShape {
+	first := slices.DeleteFunc(slices.Clone(variants), func(v *variant) bool { return v.Size != variants[0].Size || v.Fallback != variants[0].Fallback })
+	smallest := slices.MinFunc(first, func(a, b *variant) int {
+		return cmp.Or(len(a.Capacity)-len(b.Capacity), a.Capacity.Cpu().Cmp(*b.Capacity.Cpu()), a.Capacity.Memory().Cmp(*b.Capacity.Memory()))
 	})
-	shape := &v1beta1.NodeShape{Capacity: capacity(size), Taints: spec.Node.Taints}
-	shape.Allocatable = maps.Clone(shape.Capacity)
-	if profile != nil {
-		var err error
-		if shape.Allocatable, err = bootstrap.Allocatable(shape.Capacity, profile, spec); err != nil {
-			return nil, err
-		}
-	}
-
-	// What all zones share is the pool's, and the rest is each zone's own.
 	var all []map[string]string
-	for _, spec := range specs {
-		all = append(all, nodeLabels(spec, size.Architecture, namespace, region))
+	for _, v := range variants {
+		all = append(all, v.Labels)
 	}
-	shape.Labels = common(all)
-	if spec.Zone == "" {
-		return shape, nil
+	shape := &v1beta1.NodeShape{
+		Capacity: smallest.Capacity, Allocatable: smallest.Allocatable, Price: smallest.Price, Labels: common(all), Taints: smallest.specs[0].Node.Taints, Zones: zones,
 	}
-	maps.DeleteFunc(shape.Labels, func(key, _ string) bool { return isZonal(key) })
-	for i, spec := range specs {
-		maps.DeleteFunc(all[i], func(key, _ string) bool { _, shared := shape.Labels[key]; return shared })
-		zone := v1beta1.ZoneShape{Name: spec.Zone, Labels: all[i]}
-		if own := capacity(sizes[i]); !equality.Semantic.DeepEqual(own, shape.Capacity) {
-			zone.Capacity = own
+	for _, v := range first {
+		for i, zone := range zones {
+			if slices.Contains(v.Zones, zone.Name) && !equality.Semantic.DeepEqual(v.Capacity, shape.Capacity) {
+				zones[i].Capacity = v.Capacity
+			}
 		}
-		shape.Zones = append(shape.Zones, zone)
 	}
-	return shape, nil
+	if len(variants) == 1 && smallest.Size == "" && smallest.Fallback == "" {
+		return shape
+	}
+	for _, v := range variants {
+		own := v.VariantShape
+		own.Labels = only(v.Labels, func(key string) bool { _, shared := shape.Labels[key]; return !shared })
+		shape.Variants = append(shape.Variants, own)
+	}
+	return shape
 }
 
-// labelPool gives an estimate the labels that follow from its pool, and takes away those of zones that are only names.
-func labelPool(shape *v1beta1.NodeShape, name string, pool *v1beta1.PoolSpec, class *v1beta1.MachineClass) {
-	for key, value := range map[string]string{v1beta1.PoolLabel: name, v1beta1.ClassLabel: pool.Template.Spec.ClassName} {
-		if _, own := shape.Labels[key]; !own && value != "" && len(content.IsLabelValue(value)) == 0 {
-			shape.Labels[key] = value
-		}
-	}
-	zones, provider := pool.Zones, &pool.Template.Spec.Provider
-	if class != nil {
-		zones, provider = class.Spec.Zones, &class.Spec.Provider
-	}
-	for _, zone := range shape.Zones {
-		if resolve.OnlyAName(zones, zone.Name) && provider.Summary().Zone == "" && zone.Labels[corev1.LabelTopologyZone] == zone.Name {
-			delete(zone.Labels, corev1.LabelTopologyZone)
-		}
-	}
+// only returns the labels whose keys pass a test.
+func only(all map[string]string, test func(key string) bool) map[string]string {
+	kept := maps.Clone(all)
+	maps.DeleteFunc(kept, func(key, _ string) bool { return !test(key) })
+	return kept
 }
 
 func capacity(size cloud.Shape) corev1.ResourceList {
@@ -112,15 +150,21 @@ func capacity(size cloud.Shape) corev1.ResourceList {
 	return list
 }
 
-func nodeLabels(spec *v1beta1.MachineSpec, architecture, namespace, region string) map[string]string {
+func (o *origin) nodeLabels(spec *v1beta1.MachineSpec, architecture string) map[string]string {
 	summary, capabilities := spec.Provider.Summary(), spec.Provider.Capabilities()
 	known := labels.Set{
 		corev1.LabelOSStable:           "linux",
 		corev1.LabelArchStable:         cmp.Or(architecture, spec.OS.Architecture, v1beta1.DefaultArchitecture),
 		corev1.LabelInstanceTypeStable: summary.InstanceType,
-		corev1.LabelTopologyRegion:     cmp.Or(summary.Region, region),
+		corev1.LabelTopologyRegion:     cmp.Or(summary.Region, o.region),
 		corev1.LabelTopologyZone:       cmp.Or(summary.Zone, spec.Zone),
-		v1beta1.NamespaceLabel:         namespace,
+		v1beta1.NamespaceLabel:         o.namespace,
+		v1beta1.PoolLabel:              o.pool,
+		v1beta1.ClassLabel:             spec.ClassName,
+		v1beta1.SizeLabel:              spec.Size,
+	}
+	if summary.Zone == "" && resolve.OnlyAName(o.zones, spec.Zone) {
+		delete(known, corev1.LabelTopologyZone)
 	}
 	if capabilities.NumberedZones && len(summary.Zone) == 1 {
 		known[corev1.LabelTopologyZone] = known[corev1.LabelTopologyRegion] + "-" + summary.Zone

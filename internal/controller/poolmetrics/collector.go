@@ -15,6 +15,7 @@ import (
 	"github.com/remuda-io/remuda/internal/autoscale"
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool/scale"
+	"github.com/remuda-io/remuda/pkg/apis/machine/price"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -28,6 +29,8 @@ var (
 	requestedMachines = prometheus.NewDesc("remuda_pool_requested_machines",
 		"How many machines the requests of a pool's pods would fill, with pending pods and without those of DaemonSets.",
 		[]string{"namespace", "kind", "pool", "resource"}, nil)
+	requestedPrice = prometheus.NewDesc("remuda_pool_requested_hourly_price",
+		"The part of a pool's price an hour that pays for what pods request.", []string{"namespace", "kind", "pool"}, nil)
 )
 
 type collector struct {
@@ -42,6 +45,7 @@ type collector struct {
 func New(env *framework.Env) (framework.Controller, error) {
 	targets, err := scale.NewStore(env)
 	env.Informers.Machine().V1beta1().MachineHealthChecks().Informer()
+	env.Informers.Machine().V1beta1().MachineAutoscalers().Informer()
 	return &collector{env: env, targets: targets}, err
 }
 
@@ -68,6 +72,7 @@ func (c *collector) Run(ctx context.Context) {
 func (c *collector) Describe(out chan<- *prometheus.Desc) {
 	out <- requestedRatio
 	out <- requestedMachines
+	out <- requestedPrice
 }
 
 // Collect exports nothing until all pods are known: no value makes an autoscaler wait, and a low one makes it shrink the pool.
@@ -99,11 +104,18 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 
 func (c *collector) collectPool(out chan<- prometheus.Metric, t *scale.Target, byNode map[string]nodeLoad, waiting []*claim) {
 	var sum load
+	var used float64
 	for _, m := range c.targets.Machines(t) {
 		if node := c.env.NodeOf(m); node != nil {
 			sum.addNode(amountsOf(node.Status.Allocatable), byNode[node.Name], m.DeletionTimestamp != nil)
+			requests := byNode[node.Name].workloads
+			requests.add(byNode[node.Name].overhead)
+			if whole := autoscale.WorthOf(node.Status.Capacity); whole > 0 {
+				used += price.Parse(m.Status.Price) * min(1, autoscale.Worth(requests[0], requests[1], requests[2])/whole)
+			}
 		}
 	}
+	out <- prometheus.MustNewConstMetric(requestedPrice, prometheus.GaugeValue, used, t.GetNamespace(), t.Kind, t.GetName())
 	var template amounts
 	if shape := autoscale.WithOverrides(t.Status.Shape, v1beta1.ShapeOverrides{}); shape != nil {
 		template = amountsOf(shape.Allocatable)

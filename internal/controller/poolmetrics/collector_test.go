@@ -24,7 +24,11 @@ func scrape(c *fc.Cluster) map[string]float64 {
 	for _, family := range families {
 		if name, ours := strings.CutPrefix(family.GetName(), "remuda_pool_requested_"); ours {
 			for _, metric := range family.Metric {
-				values[name+" "+metric.Label[3].GetValue()] = math.Round(metric.Gauge.GetValue()*1000) / 1000
+				key := name
+				if len(metric.Label) > 3 {
+					key += " " + metric.Label[3].GetValue()
+				}
+				values[key] = math.Round(metric.Gauge.GetValue()*1000) / 1000
 			}
 		}
 	}
@@ -44,28 +48,29 @@ func TestWhatAPoolsPodsRequest(t *testing.T) {
 	}
 	machine := func(node, metadata string) []fc.Object {
 		return []fc.Object{
-			fc.Make[v1beta1.Machine]("a/"+node, "metadata: {%s, %s}, status: {nodeRef: {name: %s, uid: uid-%[3]s}}", fc.OwnedBy("MachineSet", "pool"), metadata, node),
-			fc.Make[corev1.Node](node, "status: {allocatable: %s}", size),
+			fc.Make[v1beta1.Machine]("a/"+node, "metadata: {%s, %s}, status: {price: '6', nodeRef: {name: %s, uid: uid-%[3]s}}", fc.OwnedBy("MachineSet", "pool"), metadata, node),
+			fc.Make[corev1.Node](node, "status: {allocatable: %s, capacity: {cpu: 6}}", size),
 			pod("system/agent-"+node, "cpu: 1", daemon, "nodeName: "+node, ""),
 		}
 	}
 	for name, test := range map[string]struct {
 		objects []fc.Object
 		want    string
+		price   float64
 	}{
-		"an empty pool": {nil, "machines 0 0 0 0"},
-		"only daemons":  {machine("one", ""), "machines 0 0 0 0, ratio 0.2 0 0 0.091"},
+		"an empty pool": {nil, "machines 0 0 0 0", 0},
+		"only daemons":  {machine("one", ""), "machines 0 0 0 0, ratio 0.2 0 0 0.091", 1},
 		"workloads": {append(append(machine("one", ""), machine("two", "")...),
 			pod("a/web", "cpu: 3, memory: 2Gi", "", "nodeName: one", ""), pod("b/train", "cpu: 3, nvidia.com/gpu: 1", "", "nodeName: two", ""),
 			pod("a/done", "cpu: 1", "", "nodeName: one", "phase: Succeeded"), pod("a/leaving", "cpu: 1", deleted, "nodeName: one", ""),
 			pod("a/elsewhere", "cpu: 1", "", "nodeName: other", ""),
-		), "machines 1.5 0.25 0.5 0.2, ratio 0.8 0.125 0.25 0.182"},
-		"a machine that is being drained": {append(machine("one", deleted), pod("a/web", "cpu: 2", "", "nodeName: one", "")), "machines 0.5 0 0 0.1"},
+		), "machines 1.5 0.25 0.5 0.2, ratio 0.8 0.125 0.25 0.182", 10.25},
+		"a machine that is being drained": {append(machine("one", deleted), pod("a/web", "cpu: 2", "", "nodeName: one", "")), "machines 0.5 0 0 0.1", 0},
 		"pending pods": {[]fc.Object{
 			pod("a/fits", "cpu: 4", "", allowed+", nodeSelector: {zone: b}", waits), pod("a/best-effort", "", "", allowed, waits),
 			pod("a/untried", "cpu: 1", "", allowed, ""), pod("a/too-large", "cpu: 6", "", allowed, waits), pod("a/intolerant", "cpu: 1", "", "", waits),
 			pod("a/choosy", "cpu: 1", "", allowed+", nodeSelector: {zone: c}", waits), pod("b/foreign", "cpu: 1", "", allowed, waits),
-		}, "machines 0.8 0 0 0.182"},
+		}, "machines 0.8 0 0 0.182", 0},
 	} {
 		fc.Test(t, name, func(t *testing.T, c *fc.Cluster) {
 			c.Put(append(test.objects, fc.Make[v1beta1.MachineSet]("a/pool", `status: {shape: {allocatable: %s, taints: [{key: gpu, effect: NoSchedule}],
@@ -76,7 +81,7 @@ func TestWhatAPoolsPodsRequest(t *testing.T) {
 					t.Fatal("pods are read before the first scrape")
 				}
 			}
-			want := map[string]float64{}
+			want := map[string]float64{"hourly_price": test.price}
 			for row := range strings.SplitSeq(test.want, ", ") {
 				var metric string
 				var values amounts

@@ -9,6 +9,7 @@ import (
 
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool/scale"
+	"github.com/remuda-io/remuda/pkg/apis/machine/price"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -19,6 +20,8 @@ var (
 	drifted   = prometheus.NewDesc("remuda_pool_drifted_machines", "A pool's Machines that have drifted.", []string{"namespace", "kind", "pool"}, nil)
 	overdue   = prometheus.NewDesc("remuda_pool_overdue_machines", "A pool's Machines that are past a replaceWithin.", []string{"namespace", "kind", "pool"}, nil)
 	fallback  = prometheus.NewDesc("remuda_pool_fallback_machines", "A pool's Machines that were created with a fallback.", []string{"namespace", "kind", "pool"}, nil)
+	hourly    = prometheus.NewDesc("remuda_pool_hourly_price", "What those of a pool's Machines that have a price cost an hour.", []string{"namespace", "kind", "pool"}, nil)
+	saving    = prometheus.NewDesc("remuda_pool_hourly_saving", "By how much consolidation could lower an autoscaled pool's price an hour.", []string{"namespace", "kind", "pool"}, nil)
 	stalled   = prometheus.NewDesc("remuda_pool_stalled", "1 if a deployment's rollout has passed its deadline or has failed, else 0.", []string{"namespace", "kind", "pool"}, nil)
 	draining  = prometheus.NewDesc("remuda_pool_longest_drain_seconds", "How long the oldest of a pool's drains has waited for pods or volumes, or 0.", []string{"namespace", "kind", "pool"}, nil)
 	blocked   = prometheus.NewDesc("remuda_pool_blocked", "1 while a pool has the condition Blocked or DisruptionBlocked, with its reason, else 0.",
@@ -32,7 +35,7 @@ type states struct{ *collector }
 
 // Describe implements prometheus.Collector.
 func (states) Describe(out chan<- *prometheus.Desc) {
-	for _, gauge := range []*prometheus.Desc{desired, available, updated, drifted, overdue, fallback, stalled, draining, blocked, stopped} {
+	for _, gauge := range []*prometheus.Desc{desired, available, updated, drifted, overdue, fallback, hourly, saving, stalled, draining, blocked, stopped} {
 		out <- gauge
 	}
 }
@@ -67,13 +70,20 @@ func (s states) collectState(out chan<- prometheus.Metric, t *scale.Target) {
 	export := func(gauge *prometheus.Desc, value float64, more ...string) {
 		out <- prometheus.MustNewConstMetric(gauge, prometheus.GaugeValue, value, append([]string{t.GetNamespace(), t.Kind, t.GetName()}, more...)...)
 	}
-	var onFallback, longestDrain float64
+	var onFallback, longestDrain, cost, saved float64
 	for _, m := range s.targets.Machines(t) {
+		cost += price.Parse(m.Status.Price)
 		if m.DeletionTimestamp == nil && m.Spec.Fallback != "" {
 			onFallback++
 		}
 		if drain, begun := m.Latest(v1beta1.HistoryDrain); begun && m.Status.DrainedAt == nil {
 			longestDrain = max(longestDrain, s.env.Clock.Since(drain.At.Time).Seconds())
+		}
+	}
+	autoscalers, _ := s.env.Informers.Machine().V1beta1().MachineAutoscalers().Lister().MachineAutoscalers(t.GetNamespace()).List(labels.Everything()) // listing a cache cannot fail
+	for _, a := range autoscalers {
+		if a.Spec.ScaleTargetRef.Kind == t.Kind && a.Spec.ScaleTargetRef.Name == t.GetName() {
+			saved = max(saved, price.Parse(a.Status.Saving))
 		}
 	}
 	upToDate := t.Status.Replicas - t.Status.DriftedReplicas
@@ -87,6 +97,8 @@ func (s states) collectState(out chan<- prometheus.Metric, t *scale.Target) {
 	export(drifted, float64(t.Status.DriftedReplicas))
 	export(overdue, float64(t.Status.OverdueReplicas))
 	export(fallback, onFallback)
+	export(hourly, cost)
+	export(saving, saved)
 	export(stalled, halted)
 	export(draining, longestDrain)
 	for _, conditionType := range []string{v1beta1.ConditionBlocked, v1beta1.ConditionDisruptionBlocked} {

@@ -29,6 +29,22 @@ type catalogue struct {
 var amdGPU = regexp.MustCompile(`^standard_(nv\d+as_v4|ng\d|.*_(mi300x|v710)_)`)
 
 func (s *subscription) Shape(ctx context.Context, config *v1beta1.ProviderSpec) (cloud.Shape, error) {
+	shapes, err := s.Sizes(ctx)
+	if err != nil {
+		return cloud.Shape{}, err
+	}
+	spec := specOf(config)
+	for name, shape := range shapes {
+		if strings.EqualFold(name, spec.VMSize) {
+			shape.DiskBytes = int64(get(gibibytes(spec.OSDisk.Size))) << 30
+			return shape, nil
+		}
+	}
+	return cloud.Shape{}, cloud.Errorf(cloud.InvalidConfig, "%s has no VM size %s", s.location, spec.VMSize)
+}
+
+// Sizes implements cloud.Catalogue.
+func (s *subscription) Sizes(ctx context.Context) (map[string]cloud.Shape, error) {
 	s.catalogue.mu.Lock()
 	defer s.catalogue.mu.Unlock()
 	if time.Since(s.catalogue.readAt) > catalogueLife {
@@ -38,17 +54,11 @@ func (s *subscription) Shape(ctx context.Context, config *v1beta1.ProviderSpec) 
 		}
 		shapes, err := read(ctx)
 		if err != nil {
-			return cloud.Shape{}, err
+			return nil, err
 		}
 		s.catalogue.shapes, s.catalogue.readAt = shapes, time.Now()
 	}
-	spec := specOf(config)
-	shape, ok := s.catalogue.shapes[strings.ToLower(spec.VMSize)]
-	if !ok {
-		return shape, cloud.Errorf(cloud.InvalidConfig, "%s has no VM size %s", s.location, spec.VMSize)
-	}
-	shape.DiskBytes = int64(get(gibibytes(spec.OSDisk.Size))) << 30
-	return shape, nil
+	return s.catalogue.shapes, nil
 }
 
 func (s *subscription) readSKUs(ctx context.Context) (map[string]cloud.Shape, error) {
@@ -56,8 +66,8 @@ func (s *subscription) readSKUs(ctx context.Context) (map[string]cloud.Shape, er
 	skus, err := collect(ctx, "VM sizes", pages, func(page armcompute.ResourceSKUsClientListResponse) []*armcompute.ResourceSKU { return page.Value })
 	shapes := map[string]cloud.Shape{}
 	for _, sku := range skus {
-		if name := strings.ToLower(get(sku.Name)); get(sku.ResourceType) == "virtualMachines" {
-			shapes[name] = shapeOf(name, sku.Capabilities)
+		if name := get(sku.Name); get(sku.ResourceType) == "virtualMachines" {
+			shapes[name] = shapeOf(strings.ToLower(name), sku.Capabilities)
 		}
 	}
 	return shapes, err
@@ -89,7 +99,7 @@ func (s *subscription) readHubSizes(ctx context.Context) (map[string]cloud.Shape
 	err := s.manager.call(ctx, http.MethodGet, url, nil, &sizes)
 	shapes := map[string]cloud.Shape{}
 	for _, size := range sizes.Value {
-		shapes[strings.ToLower(get(size.Name))] = cloud.Shape{CPUs: int64(get(size.NumberOfCores)), MemoryBytes: int64(get(size.MemoryInMB)) << 20, Architecture: "amd64"}
+		shapes[get(size.Name)] = cloud.Shape{CPUs: int64(get(size.NumberOfCores)), MemoryBytes: int64(get(size.MemoryInMB)) << 20, Architecture: "amd64"}
 	}
 	return shapes, err
 }

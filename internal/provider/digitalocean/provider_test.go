@@ -31,7 +31,7 @@ func newMachine(t *testing.T, fields string) (*fake.Fake, *providertest.Machine)
 func TestConformance(t *testing.T) {
 	cloudtest.Run(t, cloudtest.Suite{
 		Provider: New(), Lacks: providertest.StaticToken, CreateCalls: 8, ListCalls: 4,
-		Shape: cloud.Shape{CPUs: 4, MemoryBytes: 8 << 30, DiskBytes: 160 << 30, Architecture: "amd64"},
+		Shape: cloud.Shape{CPUs: 4, MemoryBytes: 8 << 30, DiskBytes: 160 << 30, Architecture: "amd64", Price: 0.07143},
 		Start: func(t *testing.T) cloudtest.Backend {
 			_, backend := start(t)
 			return backend

@@ -11,7 +11,7 @@ import (
 )
 
 func (c *connection) Shape(ctx context.Context, config *v1beta1.ProviderSpec) (cloud.Shape, error) {
-	sizes, err := restapi.AllPages(func(size godo.Size) string { return size.Slug }, pages(ctx, c.api.Sizes.List))
+	sizes, err := c.sizes(ctx)
 	if err != nil {
 		return cloud.Shape{}, err
 	}
@@ -19,11 +19,29 @@ func (c *connection) Shape(ctx context.Context, config *v1beta1.ProviderSpec) (c
 	if err != nil {
 		return cloud.Shape{}, err
 	}
-	shape := cloud.Shape{CPUs: int64(size.Vcpus), MemoryBytes: int64(size.Memory) << 20, DiskBytes: int64(size.Disk) << 30, Architecture: "amd64"}
+	return shapeOf(size), nil
+}
+
+func (c *connection) sizes(ctx context.Context) ([]godo.Size, error) {
+	return restapi.AllPages(func(size godo.Size) string { return size.Slug }, pages(ctx, c.api.Sizes.List))
+}
+
+// Sizes implements cloud.Catalogue.
+func (c *connection) Sizes(ctx context.Context) (map[string]cloud.Shape, error) {
+	listed, err := c.sizes(ctx)
+	sizes := map[string]cloud.Shape{}
+	for _, size := range listed {
+		sizes[size.Slug] = shapeOf(size)
+	}
+	return sizes, err
+}
+
+func shapeOf(size godo.Size) cloud.Shape {
+	shape := cloud.Shape{CPUs: int64(size.Vcpus), MemoryBytes: int64(size.Memory) << 20, DiskBytes: int64(size.Disk) << 30, Architecture: "amd64", Price: size.PriceHourly}
 	if gpu := size.GPUInfo; gpu != nil && gpu.Count > 0 {
 		if shape.GPUs, shape.GPUResource = int64(gpu.Count), "nvidia.com/gpu"; restapi.ContainsAny(gpu.Model, "amd") {
 			shape.GPUResource = "amd.com/gpu"
 		}
 	}
-	return shape, nil
+	return shape
 }

@@ -34,7 +34,7 @@ func newMachine(t *testing.T, config string) (*fake.Fake, *providertest.Machine)
 func TestConformance(t *testing.T) {
 	cloudtest.Run(t, cloudtest.Suite{
 		Provider: New(), Lacks: providertest.StaticToken, CreateCalls: 9, ListCalls: 3,
-		Shape: cloud.Shape{CPUs: 4, MemoryBytes: 8 << 30, DiskBytes: 80e9, Architecture: "arm64"},
+		Shape: cloud.Shape{CPUs: 4, MemoryBytes: 8 << 30, DiskBytes: 80e9, Architecture: "arm64", Price: 0.0104},
 		Start: func(t *testing.T) cloudtest.Backend {
 			_, backend := start(t)
 			return backend

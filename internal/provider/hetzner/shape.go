@@ -2,6 +2,7 @@ package hetzner
 
 import (
 	"context"
+	"strconv"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
@@ -14,10 +15,31 @@ func (c *connection) Shape(ctx context.Context, config *v1beta1.ProviderSpec) (c
 	if err != nil {
 		return cloud.Shape{}, err
 	}
-	kind := found[0]
+	shape := shapeOf(found[0])
+	// Without a location Hetzner chooses one, which may be the dearest.
+	for _, pricing := range found[0].Pricings {
+		if location := config.Hetzner.Location; location == "" || (pricing.Location != nil && pricing.Location.Name == location) {
+			net, _ := strconv.ParseFloat(pricing.Hourly.Net, 64) // what cannot be read is no price
+			shape.Price = max(shape.Price, net)
+		}
+	}
+	return shape, nil
+}
+
+// Sizes implements cloud.Catalogue.
+func (c *connection) Sizes(ctx context.Context) (map[string]cloud.Shape, error) {
+	kinds, err := c.api.ServerType.All(ctx)
+	sizes := map[string]cloud.Shape{}
+	for _, kind := range kinds {
+		sizes[kind.Name] = shapeOf(kind)
+	}
+	return sizes, err
+}
+
+func shapeOf(kind *hcloud.ServerType) cloud.Shape {
 	shape := cloud.Shape{CPUs: int64(kind.Cores), MemoryBytes: int64(kind.Memory*1024) << 20, DiskBytes: int64(kind.Disk) * 1e9, Architecture: "amd64"}
 	if kind.Architecture == hcloud.ArchitectureARM {
 		shape.Architecture = "arm64"
 	}
-	return shape, nil
+	return shape
 }

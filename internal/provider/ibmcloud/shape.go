@@ -18,24 +18,40 @@ func (a amount) get() int64 { return cmp.Or(a.Value, a.Default) }
 
 var gpuResources = map[string]string{"nvidia": "nvidia.com/gpu", "amd": "amd.com/gpu", "intel": "habana.ai/gaudi"}
 
-func (r *region) Shape(ctx context.Context, config *v1beta1.ProviderSpec) (cloud.Shape, error) {
-	spec := config.IBMCloud
-	var profile struct {
-		CPUs         amount `json:"vcpu_count"`
-		Memory       amount
-		GPUs         amount                    `json:"gpu_count"`
-		GPUMaker     struct{ Values []string } `json:"gpu_manufacturer"`
-		Architecture struct{ Value string }    `json:"vcpu_architecture"`
-	}
-	if err := r.vpc.Call(ctx, http.MethodGet, ibm.Path("instance", "profiles", spec.Profile), nil, nil, &profile); err != nil {
-		return cloud.Shape{}, restapi.Classify(err, createRules)
-	}
-	shape := cloud.Shape{
-		CPUs: profile.CPUs.get(), MemoryBytes: profile.Memory.get() << 30, DiskBytes: bootVolume(spec).Capacity << 30,
-		GPUs: profile.GPUs.get(), Architecture: profile.Architecture.Value,
-	}
-	if makers := profile.GPUMaker.Values; shape.GPUs > 0 && len(makers) > 0 {
+type profile struct {
+	Name         string
+	CPUs         amount `json:"vcpu_count"`
+	Memory       amount
+	GPUs         amount                    `json:"gpu_count"`
+	GPUMaker     struct{ Values []string } `json:"gpu_manufacturer"`
+	Architecture struct{ Value string }    `json:"vcpu_architecture"`
+}
+
+func (p *profile) shape() cloud.Shape {
+	shape := cloud.Shape{CPUs: p.CPUs.get(), MemoryBytes: p.Memory.get() << 30, GPUs: p.GPUs.get(), Architecture: p.Architecture.Value}
+	if makers := p.GPUMaker.Values; shape.GPUs > 0 && len(makers) > 0 {
 		shape.GPUResource = gpuResources[makers[0]]
 	}
+	return shape
+}
+
+func (r *region) Shape(ctx context.Context, config *v1beta1.ProviderSpec) (cloud.Shape, error) {
+	var found profile
+	if err := r.vpc.Call(ctx, http.MethodGet, ibm.Path("instance", "profiles", config.IBMCloud.Profile), nil, nil, &found); err != nil {
+		return cloud.Shape{}, restapi.Classify(err, createRules)
+	}
+	shape := found.shape()
+	shape.DiskBytes = bootVolume(config.IBMCloud).Capacity << 30
 	return shape, nil
+}
+
+// Sizes implements cloud.Catalogue. This collection has no pages.
+func (r *region) Sizes(ctx context.Context) (map[string]cloud.Shape, error) {
+	var listed struct{ Profiles []profile }
+	err := r.vpc.Call(ctx, http.MethodGet, ibm.Path("instance", "profiles"), nil, nil, &listed)
+	sizes := map[string]cloud.Shape{}
+	for _, found := range listed.Profiles {
+		sizes[found.Name] = found.shape()
+	}
+	return sizes, err
 }

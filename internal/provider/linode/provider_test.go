@@ -36,7 +36,7 @@ func newMachine(t *testing.T, fields string) (*fake.Fake, *providertest.Machine)
 func TestConformance(t *testing.T) {
 	cloudtest.Run(t, cloudtest.Suite{
 		Provider: New(), Lacks: providertest.StaticToken, CreateCalls: 6, ListCalls: 4,
-		Shape: cloud.Shape{CPUs: 16, MemoryBytes: 64 << 30, DiskBytes: 1280 << 30, GPUs: 2, GPUResource: "nvidia.com/gpu", Architecture: "amd64"},
+		Shape: cloud.Shape{CPUs: 16, MemoryBytes: 64 << 30, DiskBytes: 1280 << 30, GPUs: 2, GPUResource: "nvidia.com/gpu", Architecture: "amd64", Price: 3.5},
 		Start: func(t *testing.T) cloudtest.Backend {
 			_, backend := start(t)
 			return backend

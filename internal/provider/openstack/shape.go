@@ -57,3 +57,13 @@ func gpusOf(extra map[string]string) int64 {
 	}
 	return gpus
 }
+
+// Sizes implements cloud.Catalogue. A flavor has no architecture, and its GPUs would cost a call each.
+func (c *connection) Sizes(ctx context.Context) (map[string]cloud.Shape, error) {
+	listed, err := all(ctx, "listing flavors", flavors.ListDetail(c.compute, nil), flavors.ExtractFlavors)
+	sizes := map[string]cloud.Shape{}
+	for _, flavor := range listed {
+		sizes[flavor.Name] = cloud.Shape{CPUs: int64(flavor.VCPUs), MemoryBytes: int64(flavor.RAM) << 20}
+	}
+	return sizes, err
+}

@@ -101,7 +101,7 @@ func TestConformance(t *testing.T) {
 			cloudtest.Run(t, cloudtest.Suite{
 				Provider:    New(),
 				Start:       func(t *testing.T) cloudtest.Backend { return backend(t, settings) },
-				Shape:       cloud.Shape{CPUs: 8, MemoryBytes: 32 << 30, DiskBytes: 160 << 30, Architecture: "amd64", GPUs: 1, GPUResource: "nvidia.com/gpu"},
+				Shape:       cloud.Shape{CPUs: 8, MemoryBytes: 32 << 30, DiskBytes: 160 << 30, Architecture: "amd64", GPUs: 1, GPUResource: "nvidia.com/gpu", Price: 2},
 				CreateCalls: 9, ListCalls: 3,
 			})
 		})

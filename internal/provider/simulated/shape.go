@@ -17,6 +17,8 @@ var sizes = map[string]cloud.Shape{
 	"arm":    {CPUs: 4, MemoryBytes: 16 * gib, DiskBytes: 80 * gib, Architecture: "arm64"},
 }
 
+var hourly = map[string]float64{"small": 0.08, "medium": 0.2, "large": 0.76, "gpu": 2, "arm": 0.16}
+
 // Shape returns the size of the instance, which its guest reports as the Node's capacity.
 func (i *Instance) Shape() cloud.Shape { return sizes[i.Size] }
 
@@ -26,5 +28,11 @@ func (c *connection) Shape(_ context.Context, config *v1beta1.ProviderSpec) (clo
 	if !ok {
 		return shape, cloud.Errorf(cloud.InvalidConfig, "there is no size %q", size)
 	}
+	if shape.Price = hourly[size]; config.Summary().Interruptible {
+		shape.Price /= 4
+	}
 	return shape, nil
 }
+
+// Sizes implements cloud.Catalogue.
+func (*connection) Sizes(context.Context) (map[string]cloud.Shape, error) { return sizes, nil }

@@ -36,13 +36,13 @@ func conform(t *testing.T, fields string, suite cloudtest.Suite) {
 
 func TestConformance(t *testing.T) {
 	conform(t, balanced, cloudtest.Suite{
-		Lacks: providertest.StaticToken, CreateCalls: 6, Shape: cloud.Shape{CPUs: 4, MemoryBytes: 8 << 30, DiskBytes: 160e9, Architecture: "amd64"},
+		Lacks: providertest.StaticToken, CreateCalls: 6, Shape: cloud.Shape{CPUs: 4, MemoryBytes: 8 << 30, DiskBytes: 160e9, Architecture: "amd64", Price: 0.0625},
 	})
 }
 
 func TestConformanceOfBareMetal(t *testing.T) {
 	conform(t, physical, cloudtest.Suite{
-		Lacks:       map[string]string{"ExpiredLogin": providertest.StaticToken["ExpiredLogin"], "LoadBalancers": "load balancers take only instances"},
+		Lacks:       map[string]string{"ExpiredLogin": providertest.StaticToken["ExpiredLogin"], "LoadBalancers": "load balancers take only instances", "Catalogue": "it lists only the virtual plans"},
 		CreateCalls: 8, Shape: cloud.Shape{CPUs: 8, MemoryBytes: 32 << 30, DiskBytes: 240e9, Architecture: "amd64"},
 	})
 }

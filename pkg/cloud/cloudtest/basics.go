@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -81,6 +82,25 @@ func shape(d *driver) {
 	if d.checkRedacted(err) != nil || got != d.suite.Shape || got.CPUs == 0 {
 		d.Fatalf("Shape = %+v, %v; want %+v", got, err, d.suite.Shape)
 	}
+}
+
+// catalogue asks nothing of a cloud without fixed sizes.
+func catalogue(d *driver) {
+	listing, fixed := d.conn.(cloud.Catalogue)
+	if !fixed {
+		return
+	}
+	sizes, err := listing.Sizes(d.Context())
+	if d.checkRedacted(err) != nil {
+		d.Fatalf("Sizes: %v", err)
+	}
+	for name, got := range sizes {
+		own := d.Config.Summary().InstanceType
+		if (own == "" || strings.EqualFold(name, own)) && got.CPUs == d.suite.Shape.CPUs && got.MemoryBytes == d.suite.Shape.MemoryBytes {
+			return
+		}
+	}
+	d.Fatalf("Sizes = %+v, which lacks the size of the config", sizes)
 }
 
 func invalidConfig(d *driver) {

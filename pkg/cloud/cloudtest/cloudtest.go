@@ -82,6 +82,7 @@ var cases = []testCase{
 	{"Addresses", addresses},
 	{"UserData", userData},
 	{"Shape", shape},
+	{"Catalogue", catalogue},
 	{"InvalidConfig", invalidConfig},
 	{"CreateBudget", createBudget},
 	{"ListBudget", listBudget},

@@ -122,6 +122,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.CloudQuerySpecApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("CloudQueryStatus"):
 		return &machinev1beta1.CloudQueryStatusApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("CloudSize"):
+		return &machinev1beta1.CloudSizeApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("ClusterAutoscaler"):
 		return &machinev1beta1.ClusterAutoscalerApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("ClusterAutoscalerSpec"):
@@ -304,6 +306,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.MachineTemplateApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("MaintenanceWindow"):
 		return &machinev1beta1.MaintenanceWindowApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("MeasuredCapacity"):
+		return &machinev1beta1.MeasuredCapacityApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("NodeKeys"):
 		return &machinev1beta1.NodeKeysApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("NodeReference"):
@@ -370,6 +374,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.PoolFailureApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("PoolLastGood"):
 		return &machinev1beta1.PoolLastGoodApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("PoolScaleDown"):
+		return &machinev1beta1.PoolScaleDownApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("PoolSpec"):
 		return &machinev1beta1.PoolSpecApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("PoolStatus"):
@@ -390,6 +396,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.ProviderSpecApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("ProxySettings"):
 		return &machinev1beta1.ProxySettingsApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("Rates"):
+		return &machinev1beta1.RatesApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("ReadinessGate"):
 		return &machinev1beta1.ReadinessGateApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("RebootRemediation"):
@@ -418,6 +426,10 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.ScaleTargetReferenceApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("ScaleUpConfig"):
 		return &machinev1beta1.ScaleUpConfigApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("ScalingBackoff"):
+		return &machinev1beta1.ScalingBackoffApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("ScalingSchedule"):
+		return &machinev1beta1.ScalingScheduleApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("SecretKeyReference"):
 		return &machinev1beta1.SecretKeyReferenceApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("SecretReference"):
@@ -430,8 +442,14 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.SimulatedOverridesApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("SimulatedSpec"):
 		return &machinev1beta1.SimulatedSpecApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("Size"):
+		return &machinev1beta1.SizeApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("SizeReplicas"):
+		return &machinev1beta1.SizeReplicasApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("SoftwareVersions"):
 		return &machinev1beta1.SoftwareVersionsApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("SpareCapacity"):
+		return &machinev1beta1.SpareCapacityApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("TemplateMetadata"):
 		return &machinev1beta1.TemplateMetadataApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("TenancySettings"):
@@ -442,6 +460,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.UserProvisionedOverridesApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("UserProvisionedSpec"):
 		return &machinev1beta1.UserProvisionedSpecApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("VariantShape"):
+		return &machinev1beta1.VariantShapeApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("VersionStatus"):
 		return &machinev1beta1.VersionStatusApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("VersionTrial"):

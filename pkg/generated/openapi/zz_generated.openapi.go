@@ -78,6 +78,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.CloudQueryList{}.OpenAPIModelName():                    schema_pkg_apis_machine_v1beta1_CloudQueryList(ref),
 		v1beta1.CloudQuerySpec{}.OpenAPIModelName():                    schema_pkg_apis_machine_v1beta1_CloudQuerySpec(ref),
 		v1beta1.CloudQueryStatus{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_CloudQueryStatus(ref),
+		v1beta1.CloudSize{}.OpenAPIModelName():                         schema_pkg_apis_machine_v1beta1_CloudSize(ref),
 		v1beta1.ClusterAutoscaler{}.OpenAPIModelName():                 schema_pkg_apis_machine_v1beta1_ClusterAutoscaler(ref),
 		v1beta1.ClusterAutoscalerList{}.OpenAPIModelName():             schema_pkg_apis_machine_v1beta1_ClusterAutoscalerList(ref),
 		v1beta1.ClusterAutoscalerSpec{}.OpenAPIModelName():             schema_pkg_apis_machine_v1beta1_ClusterAutoscalerSpec(ref),
@@ -185,6 +186,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.MachineStatus{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_MachineStatus(ref),
 		v1beta1.MachineTemplate{}.OpenAPIModelName():                   schema_pkg_apis_machine_v1beta1_MachineTemplate(ref),
 		v1beta1.MaintenanceWindow{}.OpenAPIModelName():                 schema_pkg_apis_machine_v1beta1_MaintenanceWindow(ref),
+		v1beta1.MeasuredCapacity{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_MeasuredCapacity(ref),
 		v1beta1.NodeKeys{}.OpenAPIModelName():                          schema_pkg_apis_machine_v1beta1_NodeKeys(ref),
 		v1beta1.NodeReference{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_NodeReference(ref),
 		v1beta1.NodeSettings{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_NodeSettings(ref),
@@ -220,6 +222,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.PoolCheck{}.OpenAPIModelName():                         schema_pkg_apis_machine_v1beta1_PoolCheck(ref),
 		v1beta1.PoolFailure{}.OpenAPIModelName():                       schema_pkg_apis_machine_v1beta1_PoolFailure(ref),
 		v1beta1.PoolLastGood{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_PoolLastGood(ref),
+		v1beta1.PoolScaleDown{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_PoolScaleDown(ref),
 		v1beta1.PoolSpec{}.OpenAPIModelName():                          schema_pkg_apis_machine_v1beta1_PoolSpec(ref),
 		v1beta1.PoolStatus{}.OpenAPIModelName():                        schema_pkg_apis_machine_v1beta1_PoolStatus(ref),
 		v1beta1.PowerVSLoadBalancer{}.OpenAPIModelName():               schema_pkg_apis_machine_v1beta1_PowerVSLoadBalancer(ref),
@@ -231,6 +234,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.ProviderSpec{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_ProviderSpec(ref),
 		v1beta1.ProxySettings{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_ProxySettings(ref),
 		v1beta1.RHELSubscription{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_RHELSubscription(ref),
+		v1beta1.Rates{}.OpenAPIModelName():                             schema_pkg_apis_machine_v1beta1_Rates(ref),
 		v1beta1.ReadinessGate{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_ReadinessGate(ref),
 		v1beta1.RebootRemediation{}.OpenAPIModelName():                 schema_pkg_apis_machine_v1beta1_RebootRemediation(ref),
 		v1beta1.RebootRequest{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_RebootRequest(ref),
@@ -247,13 +251,19 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.ScaleDownConfig{}.OpenAPIModelName():                   schema_pkg_apis_machine_v1beta1_ScaleDownConfig(ref),
 		v1beta1.ScaleTargetReference{}.OpenAPIModelName():              schema_pkg_apis_machine_v1beta1_ScaleTargetReference(ref),
 		v1beta1.ScaleUpConfig{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_ScaleUpConfig(ref),
+		v1beta1.ScalingBackoff{}.OpenAPIModelName():                    schema_pkg_apis_machine_v1beta1_ScalingBackoff(ref),
+		v1beta1.ScalingSchedule{}.OpenAPIModelName():                   schema_pkg_apis_machine_v1beta1_ScalingSchedule(ref),
 		v1beta1.SecretKeyReference{}.OpenAPIModelName():                schema_pkg_apis_machine_v1beta1_SecretKeyReference(ref),
 		v1beta1.SecretReference{}.OpenAPIModelName():                   schema_pkg_apis_machine_v1beta1_SecretReference(ref),
 		v1beta1.ServiceEndpoint{}.OpenAPIModelName():                   schema_pkg_apis_machine_v1beta1_ServiceEndpoint(ref),
 		v1beta1.ShapeOverrides{}.OpenAPIModelName():                    schema_pkg_apis_machine_v1beta1_ShapeOverrides(ref),
 		v1beta1.SimulatedOverrides{}.OpenAPIModelName():                schema_pkg_apis_machine_v1beta1_SimulatedOverrides(ref),
 		v1beta1.SimulatedSpec{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_SimulatedSpec(ref),
+		v1beta1.Size{}.OpenAPIModelName():                              schema_pkg_apis_machine_v1beta1_Size(ref),
+		v1beta1.SizeCatalogue{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_SizeCatalogue(ref),
+		v1beta1.SizeReplicas{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_SizeReplicas(ref),
 		v1beta1.SoftwareVersions{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_SoftwareVersions(ref),
+		v1beta1.SpareCapacity{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_SpareCapacity(ref),
 		v1beta1.TemplateMetadata{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_TemplateMetadata(ref),
 		v1beta1.TenancySettings{}.OpenAPIModelName():                   schema_pkg_apis_machine_v1beta1_TenancySettings(ref),
 		v1beta1.UnhealthyCondition{}.OpenAPIModelName():                schema_pkg_apis_machine_v1beta1_UnhealthyCondition(ref),
@@ -264,6 +274,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.VSphereOverrides{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_VSphereOverrides(ref),
 		v1beta1.VSpherePCIDevice{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_VSpherePCIDevice(ref),
 		v1beta1.VSphereSpec{}.OpenAPIModelName():                       schema_pkg_apis_machine_v1beta1_VSphereSpec(ref),
+		v1beta1.VariantShape{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_VariantShape(ref),
 		v1beta1.VersionStatus{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_VersionStatus(ref),
 		v1beta1.VersionTrial{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_VersionTrial(ref),
 		v1beta1.VultrOverrides{}.OpenAPIModelName():                    schema_pkg_apis_machine_v1beta1_VultrOverrides(ref),
@@ -3059,6 +3070,13 @@ func schema_pkg_apis_machine_v1beta1_CheckResult(ref common.ReferenceCallback) c
 							Format:      "",
 						},
 					},
+					"size": {
+						SchemaProps: spec.SchemaProps{
+							Description: "size is the pool's size that it is for.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 					"fallback": {
 						SchemaProps: spec.SchemaProps{
 							Description: "fallback is the pool's fallback that it is for.",
@@ -3347,6 +3365,13 @@ func schema_pkg_apis_machine_v1beta1_CloudAccountSpec(ref common.ReferenceCallba
 							Ref:         ref(v1beta1.AccountLimits{}.OpenAPIModelName()),
 						},
 					},
+					"rates": {
+						SchemaProps: spec.SchemaProps{
+							Description: "rates give the price of a machine for which neither its size nor the cloud gives one.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1beta1.Rates{}.OpenAPIModelName()),
+						},
+					},
 					"paused": {
 						SchemaProps: spec.SchemaProps{
 							Description: "paused stops all creates, deletes, rollouts and remediations in this account.",
@@ -3399,7 +3424,7 @@ func schema_pkg_apis_machine_v1beta1_CloudAccountSpec(ref common.ReferenceCallba
 			},
 		},
 		Dependencies: []string{
-			v1beta1.AccountLimits{}.OpenAPIModelName(), v1beta1.SecretReference{}.OpenAPIModelName(), v1beta1.ServiceEndpoint{}.OpenAPIModelName(), v1beta1.WorkloadIdentity{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName()},
+			v1beta1.AccountLimits{}.OpenAPIModelName(), v1beta1.Rates{}.OpenAPIModelName(), v1beta1.SecretReference{}.OpenAPIModelName(), v1beta1.ServiceEndpoint{}.OpenAPIModelName(), v1beta1.WorkloadIdentity{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName()},
 	}
 }
 
@@ -3763,7 +3788,7 @@ func schema_pkg_apis_machine_v1beta1_CloudQuery(ref common.ReferenceCallback) co
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "CloudQuery carries a question for a cloud from the API server, which has no credentials, to the controller-manager. One exists while a request to the subresource log or check waits. You need not create any.",
+				Description: "CloudQuery carries a question for a cloud from the API server, which has no credentials, to the controller-manager. One exists while a request to the subresource log, check or sizes waits. You need not create any.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -3864,7 +3889,7 @@ func schema_pkg_apis_machine_v1beta1_CloudQuerySpec(ref common.ReferenceCallback
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "CloudQuerySpec asks for an instance's console output, or for configs to be checked.",
+				Description: "CloudQuerySpec asks for an instance's console output, for configs to be checked, or for the cloud's sizes.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"account": {
@@ -3897,6 +3922,13 @@ func schema_pkg_apis_machine_v1beta1_CloudQuerySpec(ref common.ReferenceCallback
 									},
 								},
 							},
+						},
+					},
+					"sizes": {
+						SchemaProps: spec.SchemaProps{
+							Description: "sizes asks for the cloud's catalogue.",
+							Type:        []string{"boolean"},
+							Format:      "",
 						},
 					},
 				},
@@ -3953,11 +3985,74 @@ func schema_pkg_apis_machine_v1beta1_CloudQueryStatus(ref common.ReferenceCallba
 							},
 						},
 					},
+					"sizes": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "sizes are the cloud's catalogue.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.CloudSize{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 				},
 			},
 		},
 		Dependencies: []string{
-			v1beta1.CheckResult{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+			v1beta1.CheckResult{}.OpenAPIModelName(), v1beta1.CloudSize{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_CloudSize(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "CloudSize is an entry of a cloud's catalogue.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"name": {
+						SchemaProps: spec.SchemaProps{
+							Description: "name is the cloud's name for the size.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"capacity": {
+						SchemaProps: spec.SchemaProps{
+							Description: "capacity is its cpu, memory and machine.remuda.io/gpu.",
+							Type:        []string{"object"},
+							AdditionalProperties: &spec.SchemaOrBool{
+								Allows: true,
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(resource.Quantity{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"architecture": {
+						SchemaProps: spec.SchemaProps{
+							Description: "architecture is amd64, arm64 or ppc64le.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"name", "capacity"},
+			},
+		},
+		Dependencies: []string{
+			resource.Quantity{}.OpenAPIModelName()},
 	}
 }
 
@@ -5162,12 +5257,19 @@ func schema_pkg_apis_machine_v1beta1_ExhaustedPlacement(ref common.ReferenceCall
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "ExhaustedPlacement is a zone and fallback for which the cloud had no capacity.",
+				Description: "ExhaustedPlacement is a zone, size and fallback for which the cloud had no capacity.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"zone": {
 						SchemaProps: spec.SchemaProps{
 							Description: "zone is the name of the zone, if the pool has zones.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"size": {
+						SchemaProps: spec.SchemaProps{
+							Description: "size is the name of the size, if the pool has sizes.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -8976,7 +9078,7 @@ func schema_pkg_apis_machine_v1beta1_MachineAutoscalerSpec(ref common.ReferenceC
 					},
 					"maxReplicas": {
 						SchemaProps: spec.SchemaProps{
-							Description: "maxReplicas is the most machines. It is at least 1, and at least minReplicas.",
+							Description: "maxReplicas is the most machines. It is at least 1, and at least minReplicas. A pool above it loses only machines whose pods fit elsewhere.",
 							Default:     0,
 							Minimum:     ptr.To[float64](1),
 							Maximum:     ptr.To[float64](10000),
@@ -9004,12 +9106,52 @@ func schema_pkg_apis_machine_v1beta1_MachineAutoscalerSpec(ref common.ReferenceC
 							Ref:         ref(v1beta1.ShapeOverrides{}.OpenAPIModelName()),
 						},
 					},
+					"spare": {
+						SchemaProps: spec.SchemaProps{
+							Description: "spare is capacity that the pool keeps free, so that new pods need not wait for a machine.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1beta1.SpareCapacity{}.OpenAPIModelName()),
+						},
+					},
+					"schedules": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "schedules replace the bounds at certain times. If several apply, the highest minimum and the lowest maximum count. A schedule's maximum also lowers the minimum.",
+							MaxItems:    ptr.To[int64](32),
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.ScalingSchedule{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"scaleDown": {
+						SchemaProps: spec.SchemaProps{
+							Description: "scaleDown replaces the ClusterAutoscaler's delays for this pool.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1beta1.PoolScaleDown{}.OpenAPIModelName()),
+						},
+					},
+					"paused": {
+						SchemaProps: spec.SchemaProps{
+							Description: "paused keeps the autoscaler from changing the pool.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
 				},
 				Required: []string{"scaleTargetRef", "maxReplicas"},
 			},
 		},
 		Dependencies: []string{
-			v1beta1.ScaleTargetReference{}.OpenAPIModelName(), v1beta1.ShapeOverrides{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName()},
+			v1beta1.PoolScaleDown{}.OpenAPIModelName(), v1beta1.ScaleTargetReference{}.OpenAPIModelName(), v1beta1.ScalingSchedule{}.OpenAPIModelName(), v1beta1.ShapeOverrides{}.OpenAPIModelName(), v1beta1.SpareCapacity{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName()},
 	}
 }
 
@@ -9027,6 +9169,31 @@ func schema_pkg_apis_machine_v1beta1_MachineAutoscalerStatus(ref common.Referenc
 							Format:      "int64",
 						},
 					},
+					"saving": {
+						SchemaProps: spec.SchemaProps{
+							Description: "saving estimates by how much consolidation could lower the pool's price an hour, whether or not it is enabled.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"backoffs": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "backoffs are the pauses that keep the autoscaler from repeating what has not worked.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.ScalingBackoff{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 					"conditions": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -9039,7 +9206,7 @@ func schema_pkg_apis_machine_v1beta1_MachineAutoscalerStatus(ref common.Referenc
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "conditions include Ready and, when they apply, Conflict, if something else scales the pool, and Blocked, while the pool cannot grow.",
+							Description: "conditions include Ready and, when they apply, Conflict, if something else scales the pool, Blocked, while the pool cannot grow, and ScalingLimited, while it is at its maximum.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -9054,7 +9221,7 @@ func schema_pkg_apis_machine_v1beta1_MachineAutoscalerStatus(ref common.Referenc
 			},
 		},
 		Dependencies: []string{
-			metav1.Condition{}.OpenAPIModelName()},
+			v1beta1.ScalingBackoff{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
 	}
 }
 
@@ -9226,6 +9393,25 @@ func schema_pkg_apis_machine_v1beta1_MachineClassSpec(ref common.ReferenceCallba
 							},
 						},
 					},
+					"sizes": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "sizes are those that users of the class can pick by name. The first is the default.",
+							MaxItems:    ptr.To[int64](100),
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.Size{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 					"fallbacks": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -9269,7 +9455,7 @@ func schema_pkg_apis_machine_v1beta1_MachineClassSpec(ref common.ReferenceCallba
 			},
 		},
 		Dependencies: []string{
-			v1beta1.ClassNodeSettings{}.OpenAPIModelName(), v1beta1.Duration{}.OpenAPIModelName(), v1beta1.Fallback{}.OpenAPIModelName(), v1beta1.OSSpec{}.OpenAPIModelName(), v1beta1.ProviderSpec{}.OpenAPIModelName(), v1beta1.Zone{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName()},
+			v1beta1.ClassNodeSettings{}.OpenAPIModelName(), v1beta1.Duration{}.OpenAPIModelName(), v1beta1.Fallback{}.OpenAPIModelName(), v1beta1.OSSpec{}.OpenAPIModelName(), v1beta1.ProviderSpec{}.OpenAPIModelName(), v1beta1.Size{}.OpenAPIModelName(), v1beta1.Zone{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName()},
 	}
 }
 
@@ -9301,6 +9487,24 @@ func schema_pkg_apis_machine_v1beta1_MachineClassStatus(ref common.ReferenceCall
 							},
 						},
 					},
+					"capacities": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "capacities are those of all the sizes that the class's zones, sizes and fallbacks give, also in its last good version. Quota is charged by them.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.MeasuredCapacity{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 					"architecture": {
 						SchemaProps: spec.SchemaProps{
 							Description: "architecture is amd64, arm64 or ppc64le.",
@@ -9319,20 +9523,6 @@ func schema_pkg_apis_machine_v1beta1_MachineClassStatus(ref common.ReferenceCall
 						SchemaProps: spec.SchemaProps{
 							Description: "lastGood is the latest earlier spec with which they have.",
 							Ref:         ref(v1beta1.MachineClassSpec{}.OpenAPIModelName()),
-						},
-					},
-					"lastGoodCapacity": {
-						SchemaProps: spec.SchemaProps{
-							Description: "lastGoodCapacity is the capacity of that spec.",
-							Type:        []string{"object"},
-							AdditionalProperties: &spec.SchemaOrBool{
-								Allows: true,
-								Schema: &spec.Schema{
-									SchemaProps: spec.SchemaProps{
-										Ref: ref(resource.Quantity{}.OpenAPIModelName()),
-									},
-								},
-							},
 						},
 					},
 					"conditions": {
@@ -9362,7 +9552,7 @@ func schema_pkg_apis_machine_v1beta1_MachineClassStatus(ref common.ReferenceCall
 			},
 		},
 		Dependencies: []string{
-			v1beta1.MachineClassSpec{}.OpenAPIModelName(), v1beta1.VersionStatus{}.OpenAPIModelName(), resource.Quantity{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
+			v1beta1.MachineClassSpec{}.OpenAPIModelName(), v1beta1.MeasuredCapacity{}.OpenAPIModelName(), v1beta1.VersionStatus{}.OpenAPIModelName(), resource.Quantity{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
 	}
 }
 
@@ -9520,6 +9710,25 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentSpec(ref common.ReferenceC
 							},
 						},
 					},
+					"sizes": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "sizes are those in which Machines are created. The autoscaler chooses among them by price. Otherwise a new Machine gets the first, and a replacement keeps its size. With a class, they are names of the class's sizes, and default to all of them.",
+							MaxItems:    ptr.To[int64](100),
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.Size{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 					"fallbacks": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -9609,7 +9818,7 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentSpec(ref common.ReferenceC
 			},
 		},
 		Dependencies: []string{
-			v1beta1.DeploymentStrategy{}.OpenAPIModelName(), v1beta1.Duration{}.OpenAPIModelName(), v1beta1.Fallback{}.OpenAPIModelName(), v1beta1.MachineTemplate{}.OpenAPIModelName(), v1beta1.Zone{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+			v1beta1.DeploymentStrategy{}.OpenAPIModelName(), v1beta1.Duration{}.OpenAPIModelName(), v1beta1.Fallback{}.OpenAPIModelName(), v1beta1.MachineTemplate{}.OpenAPIModelName(), v1beta1.Size{}.OpenAPIModelName(), v1beta1.Zone{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
 	}
 }
 
@@ -9693,6 +9902,38 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentStatus(ref common.Referenc
 									},
 								},
 							},
+						},
+					},
+					"sizes": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "sizes say how many of the replicas have each size, so that a replacement keeps its size.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.SizeReplicas{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"fallbackReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "fallbackReplicas counts the Machines that are not being deleted, and were created with a fallback.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"replicasDefaulted": {
+						SchemaProps: spec.SchemaProps{
+							Description: "replicasDefaulted is true while replicas is 1 only because the new pool left it out. A MachineAutoscaler that follows at once replaces that with its minimum.",
+							Type:        []string{"boolean"},
+							Format:      "",
 						},
 					},
 					"pendingRemovals": {
@@ -9846,7 +10087,7 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentStatus(ref common.Referenc
 			},
 		},
 		Dependencies: []string{
-			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.Origin{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PendingResize{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), v1beta1.PoolFailure{}.OpenAPIModelName(), v1beta1.PoolLastGood{}.OpenAPIModelName(), v1beta1.ZoneReplicas{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.Origin{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PendingResize{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), v1beta1.PoolFailure{}.OpenAPIModelName(), v1beta1.PoolLastGood{}.OpenAPIModelName(), v1beta1.SizeReplicas{}.OpenAPIModelName(), v1beta1.ZoneReplicas{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
 	}
 }
 
@@ -10583,6 +10824,25 @@ func schema_pkg_apis_machine_v1beta1_MachineSetSpec(ref common.ReferenceCallback
 							},
 						},
 					},
+					"sizes": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "sizes are those in which Machines are created. The autoscaler chooses among them by price. Otherwise a new Machine gets the first, and a replacement keeps its size. With a class, they are names of the class's sizes, and default to all of them.",
+							MaxItems:    ptr.To[int64](100),
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.Size{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 					"fallbacks": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -10630,7 +10890,7 @@ func schema_pkg_apis_machine_v1beta1_MachineSetSpec(ref common.ReferenceCallback
 			},
 		},
 		Dependencies: []string{
-			v1beta1.Fallback{}.OpenAPIModelName(), v1beta1.MachineTemplate{}.OpenAPIModelName(), v1beta1.Zone{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName()},
+			v1beta1.Fallback{}.OpenAPIModelName(), v1beta1.MachineTemplate{}.OpenAPIModelName(), v1beta1.Size{}.OpenAPIModelName(), v1beta1.Zone{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName()},
 	}
 }
 
@@ -10714,6 +10974,38 @@ func schema_pkg_apis_machine_v1beta1_MachineSetStatus(ref common.ReferenceCallba
 									},
 								},
 							},
+						},
+					},
+					"sizes": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "sizes say how many of the replicas have each size, so that a replacement keeps its size.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.SizeReplicas{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"fallbackReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "fallbackReplicas counts the Machines that are not being deleted, and were created with a fallback.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"replicasDefaulted": {
+						SchemaProps: spec.SchemaProps{
+							Description: "replicasDefaulted is true while replicas is 1 only because the new pool left it out. A MachineAutoscaler that follows at once replaces that with its minimum.",
+							Type:        []string{"boolean"},
+							Format:      "",
 						},
 					},
 					"pendingRemovals": {
@@ -10826,7 +11118,7 @@ func schema_pkg_apis_machine_v1beta1_MachineSetStatus(ref common.ReferenceCallba
 			},
 		},
 		Dependencies: []string{
-			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PendingResize{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), v1beta1.PoolFailure{}.OpenAPIModelName(), v1beta1.PoolLastGood{}.OpenAPIModelName(), v1beta1.ZoneReplicas{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
+			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PendingResize{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), v1beta1.PoolFailure{}.OpenAPIModelName(), v1beta1.PoolLastGood{}.OpenAPIModelName(), v1beta1.SizeReplicas{}.OpenAPIModelName(), v1beta1.ZoneReplicas{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
 	}
 }
 
@@ -10883,6 +11175,13 @@ func schema_pkg_apis_machine_v1beta1_MachineSpec(ref common.ReferenceCallback) c
 					"zone": {
 						SchemaProps: spec.SchemaProps{
 							Description: "zone names the zone, of its class or its set, in which the Machine was placed. The zone's overrides are already part of provider.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"size": {
+						SchemaProps: spec.SchemaProps{
+							Description: "size names the size, of its class or its set, in which the Machine was created. The size's overrides are already part of provider. If the class has sizes, the default is its first.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -11071,6 +11370,13 @@ func schema_pkg_apis_machine_v1beta1_MachineStatus(ref common.ReferenceCallback)
 							},
 						},
 					},
+					"price": {
+						SchemaProps: spec.SchemaProps{
+							Description: "price is what the instance costs an hour, if that is known: its size's price, or else the cloud's own, or else what follows from its account's rates.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 					"nodeRef": {
 						SchemaProps: spec.SchemaProps{
 							Description: "nodeRef identifies the Node, once it has joined.",
@@ -11243,7 +11549,7 @@ func schema_pkg_apis_machine_v1beta1_MachineTemplate(ref common.ReferenceCallbac
 					},
 					"spec": {
 						SchemaProps: spec.SchemaProps{
-							Description: "spec is the spec of each Machine, without zone, fallback, key, instanceName and providerID.",
+							Description: "spec is the spec of each Machine, without zone, size, fallback, key, instanceName and providerID.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1beta1.MachineSpec{}.OpenAPIModelName()),
 						},
@@ -11291,6 +11597,44 @@ func schema_pkg_apis_machine_v1beta1_MaintenanceWindow(ref common.ReferenceCallb
 		},
 		Dependencies: []string{
 			v1beta1.Duration{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_MeasuredCapacity(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "MeasuredCapacity is the size that a cloud has reported for a config.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"key": {
+						SchemaProps: spec.SchemaProps{
+							Description: "key is a hash of the account, and of the provider's fields that decide on the size.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"capacity": {
+						SchemaProps: spec.SchemaProps{
+							Description: "capacity is the cpu, memory and machine.remuda.io/gpu of one machine.",
+							Type:        []string{"object"},
+							AdditionalProperties: &spec.SchemaOrBool{
+								Allows: true,
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(resource.Quantity{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"key", "capacity"},
+			},
+		},
+		Dependencies: []string{
+			resource.Quantity{}.OpenAPIModelName()},
 	}
 }
 
@@ -11599,6 +11943,31 @@ func schema_pkg_apis_machine_v1beta1_NodeShape(ref common.ReferenceCallback) com
 							},
 						},
 					},
+					"price": {
+						SchemaProps: spec.SchemaProps{
+							Description: "price is what the instance costs an hour, if that is known.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"variants": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "variants describe each size and fallback, and the zones that differ in size or price. If there are any, the capacity, allocatable and price above are those of the smallest zone of the first size.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.VariantShape{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 					"observedFor": {
 						SchemaProps: spec.SchemaProps{
 							Description: "observedFor is set once Nodes have corrected the estimate. It identifies the template that they were created from, so that the corrections outlive the Nodes but not the template.",
@@ -11610,7 +11979,7 @@ func schema_pkg_apis_machine_v1beta1_NodeShape(ref common.ReferenceCallback) com
 			},
 		},
 		Dependencies: []string{
-			v1beta1.ZoneShape{}.OpenAPIModelName(), corev1.Taint{}.OpenAPIModelName(), resource.Quantity{}.OpenAPIModelName()},
+			v1beta1.VariantShape{}.OpenAPIModelName(), v1beta1.ZoneShape{}.OpenAPIModelName(), corev1.Taint{}.OpenAPIModelName(), resource.Quantity{}.OpenAPIModelName()},
 	}
 }
 
@@ -13480,7 +13849,7 @@ func schema_pkg_apis_machine_v1beta1_PoolCheck(ref common.ReferenceCallback) com
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "results has one entry for each of the pool's zones and fallbacks.",
+							Description: "results has one entry for each of the pool's zones, sizes and fallbacks.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -13603,6 +13972,39 @@ func schema_pkg_apis_machine_v1beta1_PoolLastGood(ref common.ReferenceCallback) 
 	}
 }
 
+func schema_pkg_apis_machine_v1beta1_PoolScaleDown(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "PoolScaleDown says when one pool shrinks. What is absent is the ClusterAutoscaler's.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"delayAfterAdd": {
+						SchemaProps: spec.SchemaProps{
+							Description: "delayAfterAdd is the pause after the pool has grown.",
+							Ref:         ref(v1beta1.Duration{}.OpenAPIModelName()),
+						},
+					},
+					"delayAfterDelete": {
+						SchemaProps: spec.SchemaProps{
+							Description: "delayAfterDelete is the pause after the pool has shrunk.",
+							Ref:         ref(v1beta1.Duration{}.OpenAPIModelName()),
+						},
+					},
+					"unneededTime": {
+						SchemaProps: spec.SchemaProps{
+							Description: "unneededTime is how long a node must have been unneeded before it is removed.",
+							Ref:         ref(v1beta1.Duration{}.OpenAPIModelName()),
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			v1beta1.Duration{}.OpenAPIModelName()},
+	}
+}
+
 func schema_pkg_apis_machine_v1beta1_PoolSpec(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -13656,6 +14058,25 @@ func schema_pkg_apis_machine_v1beta1_PoolSpec(ref common.ReferenceCallback) comm
 							},
 						},
 					},
+					"sizes": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "sizes are those in which Machines are created. The autoscaler chooses among them by price. Otherwise a new Machine gets the first, and a replacement keeps its size. With a class, they are names of the class's sizes, and default to all of them.",
+							MaxItems:    ptr.To[int64](100),
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.Size{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 					"fallbacks": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -13703,7 +14124,7 @@ func schema_pkg_apis_machine_v1beta1_PoolSpec(ref common.ReferenceCallback) comm
 			},
 		},
 		Dependencies: []string{
-			v1beta1.Fallback{}.OpenAPIModelName(), v1beta1.MachineTemplate{}.OpenAPIModelName(), v1beta1.Zone{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName()},
+			v1beta1.Fallback{}.OpenAPIModelName(), v1beta1.MachineTemplate{}.OpenAPIModelName(), v1beta1.Size{}.OpenAPIModelName(), v1beta1.Zone{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName()},
 	}
 }
 
@@ -13787,6 +14208,38 @@ func schema_pkg_apis_machine_v1beta1_PoolStatus(ref common.ReferenceCallback) co
 									},
 								},
 							},
+						},
+					},
+					"sizes": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "sizes say how many of the replicas have each size, so that a replacement keeps its size.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.SizeReplicas{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"fallbackReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "fallbackReplicas counts the Machines that are not being deleted, and were created with a fallback.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"replicasDefaulted": {
+						SchemaProps: spec.SchemaProps{
+							Description: "replicasDefaulted is true while replicas is 1 only because the new pool left it out. A MachineAutoscaler that follows at once replaces that with its minimum.",
+							Type:        []string{"boolean"},
+							Format:      "",
 						},
 					},
 					"pendingRemovals": {
@@ -13899,7 +14352,7 @@ func schema_pkg_apis_machine_v1beta1_PoolStatus(ref common.ReferenceCallback) co
 			},
 		},
 		Dependencies: []string{
-			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PendingResize{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), v1beta1.PoolFailure{}.OpenAPIModelName(), v1beta1.PoolLastGood{}.OpenAPIModelName(), v1beta1.ZoneReplicas{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
+			v1beta1.ExhaustedPlacement{}.OpenAPIModelName(), v1beta1.NodeShape{}.OpenAPIModelName(), v1beta1.PendingRemoval{}.OpenAPIModelName(), v1beta1.PendingResize{}.OpenAPIModelName(), v1beta1.PoolBackoff{}.OpenAPIModelName(), v1beta1.PoolFailure{}.OpenAPIModelName(), v1beta1.PoolLastGood{}.OpenAPIModelName(), v1beta1.SizeReplicas{}.OpenAPIModelName(), v1beta1.ZoneReplicas{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
 	}
 }
 
@@ -14203,7 +14656,7 @@ func schema_pkg_apis_machine_v1beta1_ProviderOverrides(ref common.ReferenceCallb
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "ProviderOverrides replace fields of a ProviderSpec, for a zone or a fallback. At most one member is set, the same as in the spec. Each field that is given replaces the spec's field of that name, whole.",
+				Description: "ProviderOverrides replace fields of a ProviderSpec, for a zone, a size or a fallback. At most one member is set, the same as in the spec. Each field that is given replaces the spec's field of that name, whole.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"vsphere": {
@@ -14581,6 +15034,47 @@ func schema_pkg_apis_machine_v1beta1_RHELSubscription(ref common.ReferenceCallba
 		},
 		Dependencies: []string{
 			v1beta1.SecretReference{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_Rates(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Rates are what resources cost an hour, as decimal numbers such as \"0.025\".",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"cpu": {
+						SchemaProps: spec.SchemaProps{
+							Description: "cpu is the price of one CPU.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"memory": {
+						SchemaProps: spec.SchemaProps{
+							Description: "memory is the price of one GiB.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"gpu": {
+						SchemaProps: spec.SchemaProps{
+							Description: "gpu is the price of one GPU.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"spotShare": {
+						SchemaProps: spec.SchemaProps{
+							Description: "spotShare is the share of that price which a spot instance costs, from 0 to 1. If absent, it costs the same.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+			},
+		},
 	}
 }
 
@@ -15148,6 +15642,14 @@ func schema_pkg_apis_machine_v1beta1_ScaleDownConfig(ref common.ReferenceCallbac
 							Format:      "",
 						},
 					},
+					"consolidation": {
+						SchemaProps: spec.SchemaProps{
+							Description: "consolidation is Enabled or Disabled for all pools. If absent, it is enabled for the pools that have several sizes. It removes machines whatever their utilization, and replaces machines with cheaper ones.\n\nPossible enum values:\n - `\"Disabled\"` turns it off.\n - `\"Enabled\"` turns the behaviour on.",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"Disabled", "Enabled"},
+						},
+					},
 					"cordonNodeBeforeTerminating": {
 						SchemaProps: spec.SchemaProps{
 							Description: "cordonNodeBeforeTerminating is Enabled (the default), which cordons a Node as soon as it is chosen, or Disabled, which only taints it until its drain starts.\n\nPossible enum values:\n - `\"Disabled\"` turns it off.\n - `\"Enabled\"` turns the behaviour on.",
@@ -15215,6 +15717,132 @@ func schema_pkg_apis_machine_v1beta1_ScaleUpConfig(ref common.ReferenceCallback)
 						},
 					},
 				},
+			},
+		},
+		Dependencies: []string{
+			v1beta1.Duration{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_ScalingBackoff(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ScalingBackoff is a pause that doubles each time.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"of": {
+						SchemaProps: spec.SchemaProps{
+							Description: "of is what pauses: ScaleUp, Drain or Workload.\n\nPossible enum values:\n - `\"Drain\"` keeps the autoscaler from draining Nodes, after pods have not gone where it expected.\n - `\"ScaleUp\"` keeps a pool whose new machines fail from growing.\n - `\"Workload\"` keeps a pool from growing for pods that its new machines did not help.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"Drain", "ScaleUp", "Workload"},
+						},
+					},
+					"workload": {
+						SchemaProps: spec.SchemaProps{
+							Description: "workload is the uid of the pods' controller, or of a pod that has none.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"until": {
+						SchemaProps: spec.SchemaProps{
+							Description: "until is when the pause ends. It is absent before the first.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"seconds": {
+						SchemaProps: spec.SchemaProps{
+							Description: "seconds is how long the latest pause is.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"useless": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "useless names the Machines that have stayed empty beside the workload's pending pods since then.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"message": {
+						SchemaProps: spec.SchemaProps{
+							Description: "message says what went wrong.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"of"},
+			},
+		},
+		Dependencies: []string{
+			metav1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_ScalingSchedule(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ScalingSchedule is a recurring stretch of time with bounds of its own.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"schedule": {
+						SchemaProps: spec.SchemaProps{
+							Description: "schedule is when the window opens, in the five fields of cron, such as \"0 2 * * SAT\".",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"duration": {
+						SchemaProps: spec.SchemaProps{
+							Description: "duration is how long the window stays open, such as 4h.",
+							Ref:         ref(v1beta1.Duration{}.OpenAPIModelName()),
+						},
+					},
+					"timeZone": {
+						SchemaProps: spec.SchemaProps{
+							Description: "timeZone is the IANA name of the schedule's time zone, such as Europe/Berlin. The default is UTC.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"minReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "minReplicas is the fewest machines during that time.",
+							Minimum:     ptr.To[float64](0),
+							Maximum:     ptr.To[float64](10000),
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"maxReplicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "maxReplicas is the most machines during that time. It may be 0.",
+							Minimum:     ptr.To[float64](0),
+							Maximum:     ptr.To[float64](10000),
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+				},
+				Required: []string{"schedule", "duration"},
 			},
 		},
 		Dependencies: []string{
@@ -15470,6 +16098,135 @@ func schema_pkg_apis_machine_v1beta1_SimulatedSpec(ref common.ReferenceCallback)
 	}
 }
 
+func schema_pkg_apis_machine_v1beta1_Size(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Size is one of the sizes in which Machines can be created.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"name": {
+						SchemaProps: spec.SchemaProps{
+							Description: "name identifies the size. It is the value of the label machine.remuda.io/size.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"provider": {
+						SchemaProps: spec.SchemaProps{
+							Description: "provider replaces fields of the template's provider, after the zone's overrides and before the fallback's.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1beta1.ProviderOverrides{}.OpenAPIModelName()),
+						},
+					},
+					"price": {
+						SchemaProps: spec.SchemaProps{
+							Description: "price is what one machine of this size costs an hour, without a fallback, such as \"0.2344\". If absent, it is the cloud's own price, or else follows from the account's rates.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"name"},
+			},
+		},
+		Dependencies: []string{
+			v1beta1.ProviderOverrides{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_SizeCatalogue(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "SizeCatalogue is what a CloudAccount's sizes subresource answers with.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata gives the account's name.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(metav1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"sizes": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "sizes are those that the cloud offers. There are none if it has no fixed sizes.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.CloudSize{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			v1beta1.CloudSize{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_SizeReplicas(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "SizeReplicas is a size's share of a pool in one zone.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"name": {
+						SchemaProps: spec.SchemaProps{
+							Description: "name of the size.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"zone": {
+						SchemaProps: spec.SchemaProps{
+							Description: "zone is the name of the zone, if the pool has zones.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"replicas": {
+						SchemaProps: spec.SchemaProps{
+							Description: "replicas is the number of Machines that have this size there.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+				},
+				Required: []string{"name", "replicas"},
+			},
+		},
+	}
+}
+
 func schema_pkg_apis_machine_v1beta1_SoftwareVersions(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -15501,6 +16258,45 @@ func schema_pkg_apis_machine_v1beta1_SoftwareVersions(ref common.ReferenceCallba
 				},
 			},
 		},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_SpareCapacity(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "SpareCapacity is what a pool keeps free, within its maximum. Give one of the two.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"machines": {
+						SchemaProps: spec.SchemaProps{
+							Description: "machines is how many machines of the first size the pool has beyond those that its pods need.",
+							Minimum:     ptr.To[float64](0),
+							Maximum:     ptr.To[float64](10000),
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"resources": {
+						SchemaProps: spec.SchemaProps{
+							Description:   "resources, such as cpu and memory, are free on the pool's Nodes together.",
+							MaxProperties: ptr.To[int64](256),
+							Type:          []string{"object"},
+							AdditionalProperties: &spec.SchemaOrBool{
+								Allows: true,
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(resource.Quantity{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			resource.Quantity{}.OpenAPIModelName()},
 	}
 }
 
@@ -16132,6 +16928,111 @@ func schema_pkg_apis_machine_v1beta1_VSphereSpec(ref common.ReferenceCallback) c
 	}
 }
 
+func schema_pkg_apis_machine_v1beta1_VariantShape(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "VariantShape describes the Nodes that a pool creates in one size and with one fallback.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"size": {
+						SchemaProps: spec.SchemaProps{
+							Description: "size is the name of the size, if the pool has sizes.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"fallback": {
+						SchemaProps: spec.SchemaProps{
+							Description: "fallback is the name of the fallback, or absent for none.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"zones": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "zones are those for which it holds, if that is not all.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"capacity": {
+						SchemaProps: spec.SchemaProps{
+							Description: "capacity is the size of the instance.",
+							Type:        []string{"object"},
+							AdditionalProperties: &spec.SchemaOrBool{
+								Allows: true,
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(resource.Quantity{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"allocatable": {
+						SchemaProps: spec.SchemaProps{
+							Description: "allocatable is what is left for pods.",
+							Type:        []string{"object"},
+							AdditionalProperties: &spec.SchemaOrBool{
+								Allows: true,
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(resource.Quantity{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"labels": {
+						SchemaProps: spec.SchemaProps{
+							Description: "labels are those that every such Node has, beside the pool's and its zone's.",
+							Type:        []string{"object"},
+							AdditionalProperties: &spec.SchemaOrBool{
+								Allows: true,
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"price": {
+						SchemaProps: spec.SchemaProps{
+							Description: "price is what the instance costs an hour, if that is known.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"observedFor": {
+						SchemaProps: spec.SchemaProps{
+							Description: "observedFor is set once Nodes have corrected the estimate, and identifies what they were created from.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			resource.Quantity{}.OpenAPIModelName()},
+	}
+}
+
 func schema_pkg_apis_machine_v1beta1_VersionStatus(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -16542,7 +17443,7 @@ func schema_pkg_apis_machine_v1beta1_ZoneShape(ref common.ReferenceCallback) com
 					},
 					"capacity": {
 						SchemaProps: spec.SchemaProps{
-							Description: "capacity is the size of this zone's instances, where that is not the pool's. The autoscaler's limits count it.",
+							Description: "capacity is the size of this zone's instances, where that is not the pool's.",
 							Type:        []string{"object"},
 							AdditionalProperties: &spec.SchemaOrBool{
 								Allows: true,

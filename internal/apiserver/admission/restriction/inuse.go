@@ -61,14 +61,7 @@ func neededBy(object registry.Object) func(*registry.Template) bool {
 }
 
 func takesAddressesFrom(t *registry.Template, ipPool string) bool {
-	overrides := []v1beta1.ProviderOverrides{{}}
-	for _, zone := range t.Zones {
-		overrides = append(overrides, zone.Provider)
-	}
-	for _, fallback := range t.Fallbacks {
-		overrides = append(overrides, fallback.Provider)
-	}
-	return slices.ContainsFunc(overrides, func(o v1beta1.ProviderOverrides) bool {
+	return slices.ContainsFunc(append(t.Overrides(), v1beta1.ProviderOverrides{}), func(o v1beta1.ProviderOverrides) bool {
 		return slices.Contains(slices.Concat(new(t.Spec.Provider.With(o)).IPPools()...), ipPool)
 	})
 }
@@ -81,8 +74,8 @@ func withClass(t *registry.Template, classes []*v1beta1.MachineClass) *registry.
 	}
 	class := &classes[i].Spec
 	return &registry.Template{
-		Spec:  &v1beta1.MachineSpec{ClassName: t.Spec.ClassName, Account: class.Account, Provider: class.Provider, OS: class.OS},
-		Zones: class.Zones, Fallbacks: class.Fallbacks,
+		Spec:     &v1beta1.MachineSpec{ClassName: t.Spec.ClassName, Account: class.Account, Provider: class.Provider, OS: class.OS},
+		Variants: class.Variants(),
 	}
 }
 

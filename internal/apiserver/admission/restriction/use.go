@@ -91,8 +91,7 @@ func (r *review) use(resource, name string) permission {
 
 func exceedsClass(template *registry.Template) bool {
 	return len(validation.ValidateClassOnly(template.Spec, template.Path)) > 0 ||
-		slices.ContainsFunc(template.Zones, func(zone v1beta1.Zone) bool { return len(zone.Provider.Members()) > 0 }) ||
-		slices.ContainsFunc(template.Fallbacks, func(fallback v1beta1.Fallback) bool { return len(fallback.Provider.Members()) > 0 })
+		slices.ContainsFunc(template.Overrides(), func(overrides v1beta1.ProviderOverrides) bool { return len(overrides.Members()) > 0 })
 }
 
 // checkAllowed applies to every caller: a namespace's owner can grant itself any verb there, and a

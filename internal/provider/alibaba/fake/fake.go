@@ -160,8 +160,8 @@ func (f *Fake) answer(action string, query url.Values) any {
 	case "2014-05-26 DescribeSecurityGroups":
 		return catalogue(query, "SecurityGroups", "SecurityGroup", securityGroups)
 	case "2014-05-26 DescribeInstanceTypes":
-		size := object{"CpuCoreCount": 8, "MemorySize": 30.5, "GPUAmount": 1, "GPUSpec": "NVIDIA A10", "CpuArchitecture": "X86"}
-		return object{"InstanceTypes": object{"InstanceType": map[string][]object{"ecs.gn7i": {size}}[query.Get("InstanceTypes.1")]}}
+		size := object{"InstanceTypeId": "ecs.gn7i", "CpuCoreCount": 8, "MemorySize": 30.5, "GPUAmount": 1, "GPUSpec": "NVIDIA A10", "CpuArchitecture": "X86"}
+		return object{"InstanceTypes": object{"InstanceType": map[string][]object{"": {size}, "ecs.gn7i": {size}}[query.Get("InstanceTypes.1")]}}
 	case "2014-05-26 DescribeInstances":
 		return f.describe(query)
 	case "2014-05-26 RunInstances":

@@ -119,12 +119,12 @@ func describeSecurityGroups(form url.Values) (any, *failure) {
 }
 
 func describeInstanceTypes(form url.Values) (any, *failure) {
-	if form.Get("InstanceType.1") != "g5g.xlarge" {
+	if form.Has("InstanceType.1") && form.Get("InstanceType.1") != "g5g.xlarge" {
 		return nil, bad("InvalidInstanceType", "The following supplied instance types do not exist: %v", list(form, "InstanceType"))
 	}
 	return struct {
 		XML string `xml:",innerxml"`
-	}{`<instanceTypeSet><item>
+	}{`<instanceTypeSet><item><instanceType>g5g.xlarge</instanceType>
 		<vCpuInfo><defaultVCpus>4</defaultVCpus></vCpuInfo><memoryInfo><sizeInMiB>8192</sizeInMiB></memoryInfo>
 		<processorInfo><supportedArchitectures><item>arm64</item></supportedArchitectures></processorInfo>
 		<gpuInfo><gpus><item><manufacturer>NVIDIA</manufacturer><count>1</count></item></gpus></gpuInfo>

@@ -42,7 +42,7 @@ var (
 		{Slug: "s-1vcpu-1gb", Vcpus: 1, Memory: 1024, Disk: 25},
 		{Slug: "s-2vcpu-4gb", Vcpus: 2, Memory: 4096, Disk: 80},
 		{Slug: "gpu-mi300x1-192gb", Vcpus: 20, Memory: 245760, Disk: 720, GPUInfo: &godo.GPUInfo{Count: 1, Model: "amd_mi300x"}},
-		{Slug: "s-4vcpu-8gb", Vcpus: 4, Memory: 8192, Disk: 160},
+		{Slug: "s-4vcpu-8gb", Vcpus: 4, Memory: 8192, Disk: 160, PriceHourly: 0.07143},
 	}
 )
 

@@ -116,10 +116,13 @@ func (f *Fake) routes() http.Handler {
 	route("GET", "global", "images/family/nodes", exists)
 	route("GET", "global", "networks/default", exists)
 	route("GET", region, "subnetworks/nodes", exists)
-	route("GET", zone, "machineTypes/g2-standard-4", func(w http.ResponseWriter, _ *http.Request) {
-		fakecloud.JSON(w, http.StatusOK, compute.MachineType{
-			GuestCpus: 4, MemoryMb: 16384, Accelerators: []*compute.MachineTypeAccelerators{{GuestAcceleratorType: "nvidia-l4", GuestAcceleratorCount: 1}},
-		})
+	size := &compute.MachineType{
+		Name: "g2-standard-4", GuestCpus: 4, MemoryMb: 16384, Accelerators: []*compute.MachineTypeAccelerators{{GuestAcceleratorType: "nvidia-l4", GuestAcceleratorCount: 1}},
+	}
+	route("GET", zone, "machineTypes/"+size.Name, func(w http.ResponseWriter, _ *http.Request) { fakecloud.JSON(w, http.StatusOK, size) })
+	// https://cloud.google.com/compute/docs/reference/rest/v1/machineTypes/aggregatedList
+	route("GET", "aggregated", "machineTypes", func(w http.ResponseWriter, _ *http.Request) {
+		fakecloud.JSON(w, http.StatusOK, compute.MachineTypeAggregatedList{Items: map[string]compute.MachineTypesScopedList{zone: {MachineTypes: []*compute.MachineType{size}}}})
 	})
 	for _, scope := range []string{zone, region} {
 		route("GET", scope, "operations/{name}", func(w http.ResponseWriter, r *http.Request) {

@@ -31,7 +31,10 @@ type (
 
 var serverTypes = []schema.ServerType{
 	{ID: 1, Name: "cx33", Cores: 4, Memory: 8, Disk: 80, Architecture: "x86"},
-	{ID: 2, Name: "cax21", Cores: 4, Memory: 8, Disk: 80, Architecture: "arm"},
+	{ID: 2, Name: "cax21", Cores: 4, Memory: 8, Disk: 80, Architecture: "arm", Prices: []schema.PricingServerTypePrice{
+		{Location: "fsn1", PriceHourly: schema.Price{Net: "0.0104000000", Gross: "0.0123760000000000"}},
+		{Location: "hel1", PriceHourly: schema.Price{Net: "0.0200000000", Gross: "0.0238000000000000"}},
+	}},
 }
 
 // Fake is the cloud. Its fields need its lock.

@@ -100,9 +100,11 @@ func New(t *testing.T) *Fake {
 	routes.HandleFunc("POST /v1/instances", f.create)
 	routes.HandleFunc("/v1/instances/{id}", f.onInstance)
 	routes.HandleFunc("/v1/instances/{id}/{part...}", f.onInstance)
-	routes.HandleFunc("GET /v1/instance/profiles/gx3-16x80x1l4", func(w http.ResponseWriter, _ *http.Request) {
-		fakecloud.JSON(w, http.StatusOK, json.RawMessage(`{"vcpu_count": {"type": "fixed", "value": 16}, "memory": {"type": "range", "default": 80},
-			"gpu_count": {"type": "fixed", "value": 1}, "gpu_manufacturer": {"type": "enum", "values": ["nvidia"]}, "vcpu_architecture": {"type": "fixed", "value": "amd64"}}`))
+	profile := json.RawMessage(`{"name": "gx3-16x80x1l4", "vcpu_count": {"type": "fixed", "value": 16}, "memory": {"type": "range", "default": 80},
+		"gpu_count": {"type": "fixed", "value": 1}, "gpu_manufacturer": {"type": "enum", "values": ["nvidia"]}, "vcpu_architecture": {"type": "fixed", "value": "amd64"}}`)
+	routes.HandleFunc("GET /v1/instance/profiles/gx3-16x80x1l4", func(w http.ResponseWriter, _ *http.Request) { fakecloud.JSON(w, http.StatusOK, profile) })
+	routes.HandleFunc("GET /v1/instance/profiles", func(w http.ResponseWriter, _ *http.Request) {
+		fakecloud.JSON(w, http.StatusOK, object{"profiles": []json.RawMessage{profile}})
 	})
 	routes.HandleFunc("GET /v2/resource_groups", func(w http.ResponseWriter, r *http.Request) {
 		if r.FormValue("account_id") != "acc0unt" {

@@ -26,12 +26,15 @@ type (
 )
 
 var catalogue = map[string]any{
-	"regions/de-fra-2":              linodego.Region{ID: "de-fra-2", Capabilities: []string{"Linodes", "Metadata"}},
-	"regions/us-old":                linodego.Region{ID: "us-old", Capabilities: []string{"Linodes"}},
-	"images/linode/ubuntu24.04":     object{"id": "linode/ubuntu24.04", "capabilities": []string{"cloud-init"}},
-	"images/private/1":              object{"id": "private/1", "capabilities": []string{}},
-	"linode/types/g6-standard-4":    linodego.LinodeType{VCPUs: 4, Memory: 8192, Disk: 163840},
-	"linode/types/g1-gpu-rtx6000-2": linodego.LinodeType{VCPUs: 16, Memory: 65536, Disk: 1310720, GPUs: 2},
+	"regions/de-fra-2":           linodego.Region{ID: "de-fra-2", Capabilities: []string{"Linodes", "Metadata"}},
+	"regions/us-old":             linodego.Region{ID: "us-old", Capabilities: []string{"Linodes"}},
+	"images/linode/ubuntu24.04":  object{"id": "linode/ubuntu24.04", "capabilities": []string{"cloud-init"}},
+	"images/private/1":           object{"id": "private/1", "capabilities": []string{}},
+	"linode/types/g6-standard-4": linodego.LinodeType{ID: "g6-standard-4", VCPUs: 4, Memory: 8192, Disk: 163840},
+	"linode/types/g1-gpu-rtx6000-2": linodego.LinodeType{
+		ID: "g1-gpu-rtx6000-2", VCPUs: 16, Memory: 65536, Disk: 1310720, GPUs: 2,
+		Price: &linodego.LinodePrice{Hourly: 3}, RegionPrices: []linodego.LinodeRegionPrice{{ID: "id-cgk", Hourly: 4}, {ID: "de-fra-2", Hourly: 3.5}},
+	},
 }
 
 // Fake is the cloud. Its fields need its lock.
@@ -54,6 +57,9 @@ func Start() *Fake {
 	f.routeInstances()
 	f.routeTags()
 	f.routeBalancer()
+	f.Handle("GET /v4/linode/types", func(w http.ResponseWriter, r *http.Request) {
+		page(w, r, []any{catalogue["linode/types/g6-standard-4"], catalogue["linode/types/g1-gpu-rtx6000-2"]})
+	})
 	f.Handle("GET /v4/", func(w http.ResponseWriter, r *http.Request) {
 		if item := catalogue[strings.TrimPrefix(r.URL.Path, "/v4/")]; item != nil {
 			fakecloud.JSON(w, http.StatusOK, item)

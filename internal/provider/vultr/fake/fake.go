@@ -30,7 +30,7 @@ var (
 		{ID: "vc2-1c-1gb", VCPUCount: 1, RAM: 1024, Disk: 25},
 		{ID: "vcg-a16-2c-8g-2vram", VCPUCount: 2, RAM: 8192, Disk: 50, GPUVRAM: 2, GPUType: "NVIDIA_A16"},
 		{ID: "vcg-a16-12c-128g-32vram", VCPUCount: 12, RAM: 131072, Disk: 700, GPUVRAM: 32, GPUType: "NVIDIA_A16"},
-		{ID: "vc2-4c-8gb", VCPUCount: 4, RAM: 8192, Disk: 160},
+		{ID: "vc2-4c-8gb", VCPUCount: 4, RAM: 8192, Disk: 160, MonthlyCost: 42},
 	}
 	metalPlans = []govultr.BareMetalPlan{{ID: "vbm-4c-32gb", CPUCount: 4, CPUThreads: 8, RAM: 32768, Disk: 240}}
 )

@@ -17,6 +17,7 @@ var sets = map[string][]string{
 	"JoinSettings":               {"RegistryMirrors", "NodeAddressRanges"},
 	"KubeadmSettings":            {"ExtraFiles"},
 	"LifecycleHooks":             {"PreDrain", "PreTerminate"},
+	"MachineAutoscalerSpec":      {"Schedules"},
 	"MachineClassSpec":           {"Zones"},
 	"MachineHealthCheckSpec":     {"UnhealthyConditions"},
 	"NodeSettings":               {"Taints", "StartupTaints", "ReadinessGates"},

@@ -4,12 +4,9 @@ package resolve
 
 import (
 	"cmp"
-	"maps"
-	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -17,28 +14,20 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// Class returns a copy of spec with the class's account, provider, os and version, the overrides of the zone and
+// Class returns a copy of spec with the class's account, provider, os and version, the overrides of the zone, size and
 // fallback that spec names, and the taint of a dedicated class. Its error is a *field.Error.
 func Class(spec *v1beta1.MachineSpec, class *v1beta1.MachineClass, namespace string) (*v1beta1.MachineSpec, error) {
+	zone, size, fallback := class.Spec.Variants().Pick(spec.Placement())
+	for _, v := range []struct{ field, named, found string }{{"zone", spec.Zone, zone.Name}, {"size", spec.Size, size.Name}, {"fallback", spec.Fallback, fallback.Name}} {
+		if v.named != v.found {
+			return nil, field.Invalid(field.NewPath("spec", v.field), v.named, "the MachineClass "+class.Name+" has no such "+v.field)
+		}
+	}
 	resolved := spec.DeepCopy()
 	resolved.Account = class.Spec.Account
-	resolved.Provider = *class.Spec.Provider.DeepCopy()
+	resolved.Provider = class.Spec.Provider.With(zone.Provider, size.Provider, fallback.Provider)
 	resolved.OS = *class.Spec.OS.DeepCopy()
 	resolved.KubernetesVersion = cmp.Or(ClassVersion(spec, class), spec.KubernetesVersion)
-	if spec.Zone != "" {
-		i := slices.IndexFunc(class.Spec.Zones, func(zone v1beta1.Zone) bool { return zone.Name == spec.Zone })
-		if i < 0 {
-			return nil, field.Invalid(field.NewPath("spec", "zone"), spec.Zone, "the MachineClass "+class.Name+" has no such zone")
-		}
-		resolved.Provider = resolved.Provider.With(class.Spec.Zones[i].Provider)
-	}
-	if spec.Fallback != "" {
-		i := slices.IndexFunc(class.Spec.Fallbacks, func(fallback v1beta1.Fallback) bool { return fallback.Name == spec.Fallback })
-		if i < 0 {
-			return nil, field.Invalid(field.NewPath("spec", "fallback"), spec.Fallback, "the MachineClass "+class.Name+" has no such fallback")
-		}
-		resolved.Provider = resolved.Provider.With(class.Spec.Fallbacks[i].Provider)
-	}
 	if class.Spec.Dedicated {
 		resolved.Node.Taints = append(slices.DeleteFunc(resolved.Node.Taints, isDedication),
 			corev1.Taint{Key: v1beta1.DedicatedTaint, Value: namespace, Effect: corev1.TaintEffectNoSchedule})
@@ -55,18 +44,39 @@ func ClassVersion(spec *v1beta1.MachineSpec, class *v1beta1.MachineClass) string
 	return class.Spec.KubernetesVersion
 }
 
-// Offered returns the zones and fallbacks in which a pool can create Machines of a class: those that it
-// names and the class has, and the class's zones if it names none.
-func Offered(pool *v1beta1.PoolSpec, class *v1beta1.MachineClassSpec) ([]v1beta1.Zone, []v1beta1.Fallback) {
-	fallbacks := slices.DeleteFunc(slices.Clone(pool.Fallbacks), func(named v1beta1.Fallback) bool {
-		return !slices.ContainsFunc(class.Fallbacks, func(known v1beta1.Fallback) bool { return known.Name == named.Name })
-	})
-	if len(pool.Zones) == 0 {
-		return class.Zones, fallbacks
+// Offered returns the variants in which a pool can create Machines. With a class, those are the class's that the
+// pool names, and all its zones or sizes if the pool names none. missing is "zones" or "sizes" if the class has none
+// of those that the pool names.
+func Offered(pool *v1beta1.PoolSpec, class *v1beta1.MachineClass) (offered v1beta1.Variants, missing string) {
+	if class == nil {
+		return pool.Variants(), ""
 	}
-	return slices.DeleteFunc(slices.Clone(pool.Zones), func(named v1beta1.Zone) bool {
-		return !slices.ContainsFunc(class.Zones, func(known v1beta1.Zone) bool { return known.Name == named.Name })
-	}), fallbacks
+	own, all := pool.Variants(), class.Spec.Variants()
+	offered = v1beta1.Variants{
+		Zones: named(all.Zones, all.ZoneNames(), own.ZoneNames()), Sizes: named(all.Sizes, all.SizeNames(), own.SizeNames()),
+		Fallbacks: named(all.Fallbacks, all.FallbackNames(), own.FallbackNames()),
+	}
+	if len(own.Sizes) == 0 {
+		offered.Sizes = all.Sizes
+	} else if len(offered.Sizes) == 0 {
+		missing = "sizes"
+	}
+	if len(own.Zones) == 0 {
+		offered.Zones = all.Zones
+	} else if len(offered.Zones) == 0 {
+		missing = "zones"
+	}
+	return offered, missing
+}
+
+// named returns the items that have the wanted names, in the order of those.
+func named[T any](items []T, names, wanted []string) (found []T) {
+	for _, name := range wanted {
+		if i := slices.Index(names, name); i >= 0 {
+			found = append(found, items[i])
+		}
+	}
+	return found
 }
 
 // OnlyAName reports whether nothing puts the Machines of a zone in a place of their own. The template itself can
@@ -88,43 +98,6 @@ func Node(wanted v1beta1.NodeSettings, machine *v1beta1.MachineSpec) v1beta1.Nod
 
 func isDedication(taint corev1.Taint) bool { return taint.Key == v1beta1.DedicatedTaint }
 
-// Capacity returns the size of a resolved spec as far as it is known without asking the cloud. The class may be nil.
-func Capacity(spec *v1beta1.MachineSpec, class *v1beta1.MachineClass) corev1.ResourceList {
-	summary := spec.Provider.Summary()
-	// The class's status describes one size at one generation. Any other would be charged wrongly.
-	if class == nil || class.Status.Capacity == nil || class.Status.ObservedGeneration != class.Generation || !sameSize(&spec.Provider, Measured(&class.Spec)) {
-		return summary.Capacity
-	}
-	capacity := class.Status.Capacity.DeepCopy()
-	maps.Copy(capacity, summary.Capacity)
-	return capacity
-}
-
-// Measured returns what a class's status describes. That is its first zone, since a class may leave required fields to its zones.
-func Measured(class *v1beta1.MachineClassSpec) *v1beta1.ProviderSpec {
-	if len(class.Zones) == 0 {
-		return &class.Provider
-	}
-	return new(class.Provider.With(class.Zones[0].Provider))
-}
-
-// sizeFields are those, beside the instance type, by which a zone or fallback of any provider changes the size.
-var sizeFields = []string{"CPUs", "VCPUs", "VCPUSockets", "VCPUsPerSocket", "Processors", "ProcessorType", "Memory", "GPUs", "PCIDevices", "SizingPolicy", "Instancetype"}
-
-func sameSize(a, b *v1beta1.ProviderSpec) bool {
-	if a.Config() == nil || a.Name() != b.Name() || a.Summary().InstanceType != b.Summary().InstanceType {
-		return false
-	}
-	if a.Capabilities().SizeFromImage && a.Summary().Capacity == nil && a.Summary().Image != b.Summary().Image {
-		return false
-	}
-	one, other := reflect.ValueOf(v1beta1.WithDefaults(a).Config()).Elem(), reflect.ValueOf(v1beta1.WithDefaults(b).Config()).Elem()
-	return !slices.ContainsFunc(sizeFields, func(name string) bool {
-		value := one.FieldByName(name)
-		return value.IsValid() && !equality.Semantic.DeepEqual(value.Interface(), other.FieldByName(name).Interface())
-	})
-}
-
 // Admits says whether the allowedNamespaces of a class or account admit a namespace.
 func Admits(allowed *metav1.LabelSelector, namespace *corev1.Namespace) bool {
 	if allowed == nil {
@@ -132,20 +105,4 @@ func Admits(allowed *metav1.LabelSelector, namespace *corev1.Namespace) bool {
 	}
 	selector, err := metav1.LabelSelectorAsSelector(allowed)
 	return err == nil && selector.Matches(labels.Set(namespace.Labels))
-}
-
-// ZoneNames lists the zones that a class offers.
-func ZoneNames(class *v1beta1.MachineClass) (names []string) {
-	for _, zone := range class.Spec.Zones {
-		names = append(names, zone.Name)
-	}
-	return names
-}
-
-// FallbackNames lists the fallbacks that a class offers.
-func FallbackNames(class *v1beta1.MachineClass) (names []string) {
-	for _, fallback := range class.Spec.Fallbacks {
-		names = append(names, fallback.Name)
-	}
-	return names
 }

@@ -84,20 +84,13 @@ func Supersede(object, old Versioned, now time.Time) {
 		return
 	}
 	next := v1beta1.VersionStatus{Number: v.Status.Number + 1, EditedAt: new(metav1.NewTime(now).Rfc3339Copy())}
-	class, isClass := object.(*v1beta1.MachineClass)
 	switch {
 	case v.lastGood != nil && meaning.Equal(v.current, v.lastGood):
 		next.State = v1beta1.VersionGood
-		if v.keep(nil); isClass {
-			class.Status.LastGoodCapacity = nil
-		}
+		v.keep(nil)
 	case v.Status.State == v1beta1.VersionGood:
 		next.State, next.SupersededAt = v1beta1.VersionOnTrial, next.EditedAt
-		if v.keep(old); isClass && class.Status.ObservedGeneration == old.GetGeneration() {
-			class.Status.LastGoodCapacity = class.Status.Capacity.DeepCopy()
-		} else if isClass {
-			class.Status.LastGoodCapacity = nil
-		}
+		v.keep(old)
 	case v.lastGood != nil:
 		next.State, next.SupersededAt = v1beta1.VersionOnTrial, v.Status.SupersededAt
 	}
@@ -129,7 +122,7 @@ func LastGood[T Versioned](object T, now time.Time) (earlier T, found bool) {
 	earlier = object.DeepCopyObject().(T)
 	VersionsOf(earlier).revert()
 	if class, isClass := any(earlier).(*v1beta1.MachineClass); isClass {
-		class.Status.Capacity, class.Status.ObservedGeneration = class.Status.LastGoodCapacity, class.Generation
+		class.Status.Capacity = MeasuredAs(&class.Status, SizeKey(class.Spec.Account, Measured(&class.Spec)))
 	}
 	return earlier, true
 }

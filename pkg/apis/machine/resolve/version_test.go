@@ -83,15 +83,16 @@ func TestTheLastGoodVersionIsTheLatestThatWorkedUntilItIsWithdrawn(t *testing.T)
 }
 
 func TestTheLastGoodClassHasItsOwnSizeAndTodaysNamespaces(t *testing.T) {
-	old := &v1beta1.MachineClass{Spec: v1beta1.MachineClassSpec{Account: "old", AllowedNamespaces: &metav1.LabelSelector{}}}
+	old := &v1beta1.MachineClass{Spec: v1beta1.MachineClassSpec{Account: "old", Provider: v1beta1.ProviderSpec{Simulated: &v1beta1.SimulatedSpec{}}, AllowedNamespaces: &metav1.LabelSelector{}}}
 	old.Status.Version.State, old.Status.Capacity = v1beta1.VersionGood, corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2")}
+	old.Status.Capacities = []v1beta1.MeasuredCapacity{{Key: SizeKey("old", &old.Spec.Provider), Capacity: old.Status.Capacity.DeepCopy()}}
 	class := old.DeepCopy()
 	class.Spec, class.Generation = v1beta1.MachineClassSpec{Account: "new"}, 1
 	Supersede(class, old, time.Now())
 	class.Status.Capacity[corev1.ResourceCPU] = resource.MustParse("8")
 
 	got, found := LastGood(class, time.Now())
-	if !found || got.Spec.Account != "old" || got.Spec.AllowedNamespaces != nil || got.Status.Capacity.Cpu().Value() != 2 || got.Status.ObservedGeneration != 1 {
+	if !found || got.Spec.Account != "old" || got.Spec.AllowedNamespaces != nil || got.Status.Capacity.Cpu().Value() != 2 {
 		t.Errorf("got %+v", got)
 	}
 }

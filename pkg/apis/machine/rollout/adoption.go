@@ -72,7 +72,7 @@ func MadeFrom(pool *v1beta1.PoolSpec, m *v1beta1.Machine) bool {
 		return true
 	}
 	var wanted v1beta1.Machine
-	Place(&wanted, pool, m.Spec.Zone, m.Spec.Fallback)
+	Place(&wanted, pool, m.Spec.Placement())
 	return len(Deviations(&former.Spec.Template.Spec, &wanted.Spec)) == 0
 }
 

@@ -19,7 +19,7 @@ import (
 func ClassDrift(m *v1beta1.Machine, class *v1beta1.MachineClass) []string {
 	now, err := resolve.Class(&m.Spec, class, m.Namespace)
 	if err != nil {
-		return []string{"zones or fallbacks"}
+		return []string{"zones, sizes or fallbacks"}
 	}
 	changed := Deviations(&m.Spec, now)
 	if class.Spec.Dedicated && !slices.ContainsFunc(m.Spec.Node.Taints, func(taint corev1.Taint) bool { return taint.Key == v1beta1.DedicatedTaint }) {

@@ -40,7 +40,7 @@ func Members(d *v1beta1.MachineDeployment, sets []*v1beta1.MachineSet, machines 
 func MayReplace(before, after *v1beta1.MachineDeploymentSpec) bool {
 	causes := func(spec *v1beta1.MachineDeploymentSpec) v1beta1.MachineDeploymentSpec {
 		return v1beta1.MachineDeploymentSpec{
-			PoolSpec:  v1beta1.PoolSpec{Template: v1beta1.MachineTemplate{Spec: ImmutableFields(&spec.Template.Spec)}, Zones: spec.Zones, Fallbacks: spec.Fallbacks},
+			PoolSpec:  Instances(&spec.PoolSpec),
 			Strategy:  v1beta1.DeploymentStrategy{Type: spec.Strategy.Type, ReplaceOn: spec.Strategy.ReplaceOn},
 			RestartAt: spec.RestartAt, MaxAge: spec.MaxAge, Paused: spec.Paused,
 		}
@@ -52,7 +52,7 @@ func MayReplace(before, after *v1beta1.MachineDeploymentSpec) bool {
 func EditedFields(before, after *v1beta1.MachineDeploymentSpec) []string {
 	outdating := func(spec *v1beta1.MachineDeploymentSpec) v1beta1.MachineDeploymentSpec {
 		return v1beta1.MachineDeploymentSpec{
-			PoolSpec:  v1beta1.PoolSpec{Template: v1beta1.MachineTemplate{Spec: ImmutableFields(&spec.Template.Spec)}, Zones: spec.Zones, Fallbacks: spec.Fallbacks},
+			PoolSpec:  Instances(&spec.PoolSpec),
 			RestartAt: spec.RestartAt,
 		}
 	}
@@ -66,7 +66,7 @@ func Impact(before, after *v1beta1.MachineDeploymentSpec, members []Member, now 
 		test  func(*v1beta1.MachineDeploymentSpec) func(*v1beta1.Machine) bool
 	}
 	causes := []cause{
-		{"spec.zones or spec.fallbacks", func(spec *v1beta1.MachineDeploymentSpec) func(*v1beta1.Machine) bool {
+		{"spec.zones, spec.sizes or spec.fallbacks", func(spec *v1beta1.MachineDeploymentSpec) func(*v1beta1.Machine) bool {
 			return PlacementChanged(&spec.PoolSpec)
 		}},
 		{"spec.restartAt", func(spec *v1beta1.MachineDeploymentSpec) func(*v1beta1.Machine) bool {

@@ -33,7 +33,7 @@ func TestAMachineIsMisplacedOnlyWhenItsOverridesMeanSomethingElse(t *testing.T) 
 	}
 	for name, edit := range machines {
 		m := &v1beta1.Machine{}
-		Place(m, pool(template, zone), "a", "")
+		Place(m, pool(template, zone), v1beta1.Placement{Zone: "a"})
 		edit(m)
 		for now, want := range map[string]bool{
 			zone:                                    false,
@@ -52,7 +52,7 @@ func TestAMachineIsMisplacedOnlyWhenItsOverridesMeanSomethingElse(t *testing.T) 
 	}
 
 	m := &v1beta1.Machine{}
-	Place(m, pool(template, zone), "a", "")
+	Place(m, pool(template, zone), v1beta1.Placement{Zone: "a"})
 	if !PlacementChanged(pool(template+", processors: 1", zone))(m) {
 		t.Error("the template's processors now hold in the zone too, and its Machine is not misplaced")
 	}

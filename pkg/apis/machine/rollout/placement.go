@@ -1,45 +1,48 @@
 package rollout
 
 import (
-	"slices"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// placement is what a pool's zone and fallback do to its template.
+// placement is what a pool's zone, size and fallback do to its template.
 type placement struct {
 	Zone     v1beta1.ProviderOverrides `json:"zone,omitzero"`
+	Size     v1beta1.ProviderOverrides `json:"size,omitzero"`
 	Fallback v1beta1.ProviderOverrides `json:"fallback,omitzero"`
 	template *v1beta1.MachineSpec
 }
 
-// placementOf also reports whether the pool still lists the zone and the fallback.
-func placementOf(pool *v1beta1.PoolSpec, zone, fallback string) (p placement, listed bool) {
-	p.template = &pool.Template.Spec
-	z := slices.IndexFunc(pool.Zones, func(z v1beta1.Zone) bool { return z.Name == zone })
-	if z >= 0 {
-		p.Zone = pool.Zones[z].Provider
+// placementOf also reports whether the pool still lists all of a placement. One that names none of its class's sizes
+// has them all, and a Machine from before the pool had sizes is in none.
+func placementOf(pool *v1beta1.PoolSpec, at v1beta1.Placement) (p placement, listed bool) {
+	zone, size, fallback := pool.Variants().Pick(at)
+	return placement{zone.Provider, size.Provider, fallback.Provider, &pool.Template.Spec},
+		(zone.Name != "" || len(pool.Zones) == 0) && fallback.Name == at.Fallback &&
+			(size.Name == at.Size || (len(pool.Sizes) == 0 && pool.Template.Spec.ClassName != ""))
+}
+
+// Instances returns the part of a pool's spec that says what instances are made of.
+func Instances(pool *v1beta1.PoolSpec) v1beta1.PoolSpec {
+	instances := v1beta1.PoolSpec{Template: v1beta1.MachineTemplate{Spec: ImmutableFields(&pool.Template.Spec)}, Zones: pool.Zones, Fallbacks: pool.Fallbacks}
+	for _, size := range pool.Sizes {
+		instances.Sizes = append(instances.Sizes, v1beta1.Size{Name: size.Name, Provider: size.Provider})
 	}
-	f := slices.IndexFunc(pool.Fallbacks, func(f v1beta1.Fallback) bool { return f.Name == fallback })
-	if f >= 0 {
-		p.Fallback = pool.Fallbacks[f].Provider
-	}
-	return p, (z >= 0 || len(pool.Zones) == 0) && (f >= 0 || fallback == "")
+	return instances
 }
 
 func (p placement) spec() *v1beta1.MachineSpec {
 	spec := p.template.DeepCopy()
-	spec.Provider = new(spec.Provider.With(p.Zone)).With(p.Fallback)
+	spec.Provider = spec.Provider.With(p.Zone, p.Size, p.Fallback)
 	return spec
 }
 
 // stamp digests the effect of the overrides, so one that repeats the template's value is none. It is empty
 // if they have no effect.
 func (p placement) stamp() string {
-	if p.Zone == (v1beta1.ProviderOverrides{}) && p.Fallback == (v1beta1.ProviderOverrides{}) {
+	if p == (placement{template: p.template}) {
 		return ""
 	}
 	effect := meaning.Changes(p.template.Provider, p.spec().Provider)
@@ -49,12 +52,12 @@ func (p placement) stamp() string {
 	return meaning.Stamp(effect)
 }
 
-// Place gives a new Machine the spec of a pool's template in a zone and with a fallback, and records what they
-// overrode. Those of a class have no overrides here, and are resolved by the server.
-func Place(m *v1beta1.Machine, pool *v1beta1.PoolSpec, zone, fallback string) {
-	p, _ := placementOf(pool, zone, fallback)
+// Place gives a new Machine the spec of a pool's template in a zone, in a size and with a fallback, and records what
+// they overrode. Those of a class have no overrides here, and are resolved by the server.
+func Place(m *v1beta1.Machine, pool *v1beta1.PoolSpec, at v1beta1.Placement) {
+	p, _ := placementOf(pool, at)
 	m.Spec = *p.spec()
-	m.Spec.Zone, m.Spec.Fallback = zone, fallback
+	m.Spec.SetPlacement(at)
 	// A controller-manager that reads only the first of these would replace a Machine without it.
 	for key, hash := range map[string]string{v1beta1.PlacementAnnotation: meaning.SpellingHash(p), v1beta1.OverridesAnnotation: p.stamp()} {
 		if delete(m.Annotations, key); hash != "" {
@@ -63,8 +66,8 @@ func Place(m *v1beta1.Machine, pool *v1beta1.PoolSpec, zone, fallback string) {
 	}
 }
 
-// PlacementChanged returns a test for Machines whose zone or fallback the pool has dropped or changed. Adding
-// a zone or a fallback misplaces none.
+// PlacementChanged returns a test for Machines whose zone, size or fallback the pool has dropped or changed. Adding
+// one misplaces none.
 //
 // The recorded hashes vouch for a Machine that differs from its template, because it was adopted or a webhook
 // edited it. A Machine that has the provider which it would get now needs none.
@@ -74,12 +77,12 @@ func PlacementChanged(pool *v1beta1.PoolSpec) func(*v1beta1.Machine) bool {
 		spelling, stamp string
 		spec            *v1beta1.MachineSpec
 	}
-	known := map[[2]string]wanted{}
+	known := map[v1beta1.Placement]wanted{}
 	return func(m *v1beta1.Machine) bool {
-		at := [2]string{m.Spec.Zone, m.Spec.Fallback}
+		at := m.Spec.Placement()
 		now, ok := known[at]
 		if !ok {
-			p, listed := placementOf(pool, m.Spec.Zone, m.Spec.Fallback)
+			p, listed := placementOf(pool, at)
 			now = wanted{listed, meaning.SpellingHash(p), p.stamp(), p.spec()}
 			known[at] = now
 		}

@@ -85,7 +85,7 @@ func TestImpact(t *testing.T) {
 		{func(s *spec) { s.Replicas = new(int32(9)) }, ""},
 		{func(s *spec) { s.Template.Spec.Node.Labels = map[string]string{"a": "b"} }, ""},
 		{func(s *spec) { s.Zones = append(s.Zones, v1beta1.Zone{Name: "c"}) }, ""},
-		{func(s *spec) { s.Zones = slices.Delete(s.Zones, 0, 1) }, "changing spec.zones or spec.fallbacks replaces 2 of 3 Machines"},
+		{func(s *spec) { s.Zones = slices.Delete(s.Zones, 0, 1) }, "changing spec.zones, spec.sizes or spec.fallbacks replaces 2 of 3 Machines"},
 		{func(s *spec) { s.Template.Spec.KubernetesVersion = "1.34.0" }, "changing spec.template.spec.kubernetesVersion replaces 3 of 3 Machines"},
 		{func(s *spec) { s.Template.Spec.Account, s.Paused = "other", true }, "changing spec.template.spec.account replaces 3 of 3 Machines, once the deployment is resumed"},
 		{func(s *spec) { s.RestartAt = &metav1.Time{Time: epoch} }, "changing spec.restartAt replaces 3 of 3 Machines"},

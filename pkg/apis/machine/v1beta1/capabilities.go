@@ -21,6 +21,8 @@ type ProviderCapabilities struct {
 	ImageOptional bool
 	// SizeFromImage is true if an instance whose spec states no size has that of its image.
 	SizeFromImage bool
+	// Priced is true if the cloud's API tells what a size costs.
+	Priced bool
 
 	// Preinstalled is true if the host already runs a system, and is joined by a shell script.
 	Preinstalled bool
@@ -68,29 +70,33 @@ var builtInCapabilities = map[string]ProviderCapabilities{
 	"azureStackHub": {LoadBalancerEgress: true},
 	"bareMetal":     {NoIgnition: true, NoCloudController: true},
 	"cloudDirector": {SizeFromImage: true},
+	"digitalOcean":  {Priced: true},
 	"gcp":           {WorkloadIdentity: true, ControlPlane: true, InterruptionNotice: "gcp", CSIZoneLabel: "topology.gke.io/zone"},
+	"hetzner":       {Priced: true},
 	"kubeVirt":      {QEMUGuestAgent: true},
 	"libvirt": {
 		ControlPlane: true, NoCloudController: true, InterfaceDrivers: "virtio_net",
 		// libvirt gives the first PCIe ports to the adapters.
 		InterfaceNames: []string{"enp1s0", "enp2s0", "enp3s0", "enp4s0", "enp5s0", "enp6s0", "enp7s0", "enp8s0", "enp9s0", "enp10s0"},
 	},
+	"linode":          {Priced: true},
 	"nutanix":         {ControlPlane: true, ISCSI: true},
 	"openNebula":      {NoIgnition: true},
 	"openstack":       {ControlPlane: true, CSIZoneLabel: "topology.cinder.csi.openstack.org/zone"},
 	"powerVS":         {MaxInstanceName: 47, Architecture: "ppc64le"},
-	"simulated":       {ControlPlane: true, ImageOptional: true, AmazonLinux: true},
+	"simulated":       {ControlPlane: true, ImageOptional: true, AmazonLinux: true, Priced: true},
 	"userProvisioned": {Preinstalled: true, AmazonLinux: true, NoCloudController: true},
 	"vsphere": {
 		ControlPlane: true, SizeFromImage: true, InterfaceDrivers: "vmxnet3 e1000 e1000e",
 		// They follow from the adapters' PCI slots.
 		InterfaceNames: []string{"ens192", "ens224", "ens256", "ens161", "ens193", "ens225", "ens257", "ens162", "ens194", "ens226"},
 	},
+	"vultr": {Priced: true},
 }
 
 // outOfTreeCapabilities forbid nothing. The API server cannot ask such a provider, which reports what it
 // cannot do in the conditions of its account or Machine.
-var outOfTreeCapabilities = ProviderCapabilities{WorkloadIdentity: true, ControlPlane: true, AmazonLinux: true}
+var outOfTreeCapabilities = ProviderCapabilities{WorkloadIdentity: true, ControlPlane: true, AmazonLinux: true, Priced: true}
 
 // IsOutOfTree reports whether a provider's name is that of an out-of-tree provider.
 func IsOutOfTree(provider string) bool { return strings.Contains(provider, ".") }

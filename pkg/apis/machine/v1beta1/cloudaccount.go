@@ -77,6 +77,9 @@ type CloudAccountSpec struct {
 	// limits replace the provider's default limits.
 	// +optional
 	Limits AccountLimits `json:"limits,omitzero"`
+	// rates give the price of a machine for which neither its size nor the cloud gives one.
+	// +optional
+	Rates Rates `json:"rates,omitzero"`
 	// paused stops all creates, deletes, rollouts and remediations in this account.
 	// +optional
 	Paused bool `json:"paused,omitempty"`
@@ -91,6 +94,22 @@ type CloudAccountSpec struct {
 	// +listType=set
 	// +k8s:validation:maxItems=1000
 	RemoveOrphans []string `json:"removeOrphans,omitempty"`
+}
+
+// Rates are what resources cost an hour, as decimal numbers such as "0.025".
+type Rates struct {
+	// cpu is the price of one CPU.
+	// +optional
+	CPU string `json:"cpu,omitempty"`
+	// memory is the price of one GiB.
+	// +optional
+	Memory string `json:"memory,omitempty"`
+	// gpu is the price of one GPU.
+	// +optional
+	GPU string `json:"gpu,omitempty"`
+	// spotShare is the share of that price which a spot instance costs, from 0 to 1. If absent, it costs the same.
+	// +optional
+	SpotShare string `json:"spotShare,omitempty"`
 }
 
 // ServiceEndpoint is the URL of one of a cloud's services.

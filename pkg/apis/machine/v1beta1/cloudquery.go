@@ -1,6 +1,7 @@
 package v1beta1
 
 import (
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -10,7 +11,7 @@ import (
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 
 // CloudQuery carries a question for a cloud from the API server, which has no credentials, to the controller-manager.
-// One exists while a request to the subresource log or check waits. You need not create any.
+// One exists while a request to the subresource log, check or sizes waits. You need not create any.
 type CloudQuery struct {
 	metav1.TypeMeta `json:",inline"`
 	// metadata is the standard object metadata.
@@ -36,7 +37,7 @@ type CloudQueryList struct {
 	Items []CloudQuery `json:"items"`
 }
 
-// CloudQuerySpec asks for an instance's console output, or for configs to be checked.
+// CloudQuerySpec asks for an instance's console output, for configs to be checked, or for the cloud's sizes.
 type CloudQuerySpec struct {
 	// account names the CloudAccount to ask.
 	Account string `json:"account"`
@@ -47,6 +48,9 @@ type CloudQuerySpec struct {
 	// +optional
 	// +listType=atomic
 	Checks []ProviderSpec `json:"checks,omitempty"`
+	// sizes asks for the cloud's catalogue.
+	// +optional
+	Sizes bool `json:"sizes,omitempty"`
 }
 
 // MachineReference identifies one Machine, and not a later one of the same name.
@@ -74,6 +78,10 @@ type CloudQueryStatus struct {
 	// +optional
 	// +listType=atomic
 	Results []CheckResult `json:"results,omitempty"`
+	// sizes are the cloud's catalogue.
+	// +optional
+	// +listType=atomic
+	Sizes []CloudSize `json:"sizes,omitempty"`
 }
 
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
@@ -98,7 +106,7 @@ type PoolCheck struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// results has one entry for each of the pool's zones and fallbacks.
+	// results has one entry for each of the pool's zones, sizes and fallbacks.
 	// +listType=atomic
 	Results []CheckResult `json:"results"`
 }
@@ -108,6 +116,9 @@ type CheckResult struct {
 	// zone is the pool's zone that the config is for.
 	// +optional
 	Zone string `json:"zone,omitempty"`
+	// size is the pool's size that it is for.
+	// +optional
+	Size string `json:"size,omitempty"`
 	// fallback is the pool's fallback that it is for.
 	// +optional
 	Fallback string `json:"fallback,omitempty"`
@@ -118,4 +129,29 @@ type CheckResult struct {
 	// error says what was not.
 	// +optional
 	Error string `json:"error,omitempty"`
+}
+
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+
+// SizeCatalogue is what a CloudAccount's sizes subresource answers with.
+type SizeCatalogue struct {
+	metav1.TypeMeta `json:",inline"`
+	// metadata gives the account's name.
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+	// sizes are those that the cloud offers. There are none if it has no fixed sizes.
+	// +optional
+	// +listType=atomic
+	Sizes []CloudSize `json:"sizes,omitempty"`
+}
+
+// CloudSize is an entry of a cloud's catalogue.
+type CloudSize struct {
+	// name is the cloud's name for the size.
+	Name string `json:"name"`
+	// capacity is its cpu, memory and machine.remuda.io/gpu.
+	Capacity corev1.ResourceList `json:"capacity"`
+	// architecture is amd64, arm64 or ppc64le.
+	// +optional
+	Architecture string `json:"architecture,omitempty"`
 }

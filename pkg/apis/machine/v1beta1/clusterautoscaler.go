@@ -197,6 +197,10 @@ type ScaleDownConfig struct {
 	// unneeded: a number from 0 to 1, in a string. The default is "0.5".
 	// +optional
 	UtilizationThreshold string `json:"utilizationThreshold,omitempty"`
+	// consolidation is Enabled or Disabled for all pools. If absent, it is enabled for the pools that have several
+	// sizes. It removes machines whatever their utilization, and replaces machines with cheaper ones.
+	// +optional
+	Consolidation AutoscalerSwitch `json:"consolidation,omitempty"`
 	// cordonNodeBeforeTerminating is Enabled (the default), which cordons a Node as soon as it is
 	// chosen, or Disabled, which only taints it until its drain starts.
 	// +optional

@@ -24,6 +24,8 @@ const (
 	// ConditionConflict, on a Machine or a MachineAutoscaler, is true while another object has the better claim: an older
 	// Machine with the same key or providerID, or another scaler of the same pool.
 	ConditionConflict = "Conflict"
+	// ConditionScalingLimited, on a MachineAutoscaler, is true while its pool has as many machines as it may have.
+	ConditionScalingLimited = "ScalingLimited"
 	// ConditionInterrupted, on a Machine, is true once the cloud has announced that it will reclaim the instance.
 	ConditionInterrupted = "Interrupted"
 	// ConditionDrifted, on a Machine, is true when something that it names has changed, or it has passed maxAge. The

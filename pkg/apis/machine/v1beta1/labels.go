@@ -20,6 +20,8 @@ const (
 	PoolLabel = GroupName + "/pool"
 	// ClassLabel, on a Node, names the MachineClass of its Machine.
 	ClassLabel = GroupName + "/class"
+	// SizeLabel, on a Machine and its Node, names the size in which it was created.
+	SizeLabel = GroupName + "/size"
 	// InterruptibleLabel, on a Node, marks an instance that the cloud may reclaim.
 	InterruptibleLabel = GroupName + "/interruptible-instance"
 	// NoPodsLabel, on no object, is both required and forbidden by the selector of a pool's scale subresource, which
@@ -52,9 +54,13 @@ const (
 	RevisionHistoryAnnotation = GroupName + "/revision-history"
 	// RemediatedAnnotation, on a Machine, says why a health check deleted it.
 	RemediatedAnnotation = GroupName + "/remediated"
-	// WantedZonesAnnotation, on a pool, is a list such as "a=2,b=5". A new Machine is placed first in a zone that has
-	// fewer than that. The autoscaler sets it during a scale-up.
+	// WantedZonesAnnotation, on a pool, is a list such as "a=2,b/8x32=5", of a zone, with any size and fallback after
+	// slashes, and a number. A new Machine is placed first where there are fewer than that. The autoscaler sets it during
+	// a scale-up.
 	WantedZonesAnnotation = GroupName + "/wanted-zones"
+	// ConsolidatingAnnotation, on a pool, lists the Machines that the autoscaler removes once their cheaper replacements
+	// are available.
+	ConsolidatingAnnotation = GroupName + "/consolidating"
 	// MaxPodGraceAnnotation, on a Node, is the most seconds that its drain gives a pod. The autoscaler sets it on the
 	// Nodes that it removes.
 	MaxPodGraceAnnotation = GroupName + "/max-pod-grace-period"
@@ -69,8 +75,8 @@ const (
 	// PlacementAnnotation, on a Machine, is the hash of the zone's and the fallback's overrides with which its pool
 	// created it, as they were spelled. It counts only on a Machine without OverridesAnnotation.
 	PlacementAnnotation = GroupName + "/placement-hash"
-	// OverridesAnnotation, on a Machine, is the hash, with its version, of what the overrides of its zone and fallback
-	// changed in its pool's template.
+	// OverridesAnnotation, on a Machine, is the hash, with its version, of what the overrides of its zone, size and
+	// fallback changed in its pool's template.
 	OverridesAnnotation = GroupName + "/overrides-hash"
 	// CreatedForAnnotation, on a control-plane Machine, is the hash, with its version, of the spec that its set asked for.
 	// A Machine that a mutating webhook has edited is up to date for as long as the set would ask for the same.
@@ -113,6 +119,8 @@ const (
 	// RemovalTaint, on a Node, keeps pods away once it has been chosen for removal, and during its drain. Kubernetes also
 	// takes such a Node out of load balancers.
 	RemovalTaint = "ToBeDeletedByClusterAutoscaler"
+	// ConsolidatingTaint, on a Node, has the scheduler prefer other Nodes, because the autoscaler is about to drain it.
+	ConsolidatingTaint = GroupName + "/consolidating"
 	// MachineFinalizer, on a Machine, keeps it until its instance and Node are gone.
 	MachineFinalizer = GroupName + "/instance"
 	// InUseFinalizer, on a CloudAccount and its Secret, keeps them while Machines need them. Pools keep the Secret too.

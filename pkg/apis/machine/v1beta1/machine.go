@@ -64,6 +64,10 @@ type MachineSpec struct {
 	// overrides are already part of provider.
 	// +optional
 	Zone string `json:"zone,omitempty"`
+	// size names the size, of its class or its set, in which the Machine was created. The size's overrides are
+	// already part of provider. If the class has sizes, the default is its first.
+	// +optional
+	Size string `json:"size,omitempty"`
 	// fallback names the fallback, of its class or its set, with which the Machine was created. The
 	// fallback's overrides are already part of provider.
 	// +optional
@@ -217,7 +221,7 @@ type MachineTemplate struct {
 	// metadata contains labels and annotations for the Machines. Those for Nodes belong in spec.node.
 	// +optional
 	Metadata TemplateMetadata `json:"metadata,omitzero"`
-	// spec is the spec of each Machine, without zone, fallback, key, instanceName and providerID.
+	// spec is the spec of each Machine, without zone, size, fallback, key, instanceName and providerID.
 	Spec MachineSpec `json:"spec"`
 }
 

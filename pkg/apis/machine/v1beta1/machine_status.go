@@ -51,6 +51,10 @@ type MachineStatus struct {
 	// capacity is the instance's cpu, memory and machine.remuda.io/gpu, where known. Quota is charged by it.
 	// +optional
 	Capacity corev1.ResourceList `json:"capacity,omitempty"`
+	// price is what the instance costs an hour, if that is known: its size's price, or else the cloud's own, or else
+	// what follows from its account's rates.
+	// +optional
+	Price string `json:"price,omitempty"`
 	// nodeRef identifies the Node, once it has joined.
 	// +optional
 	NodeRef *NodeReference `json:"nodeRef,omitempty"`

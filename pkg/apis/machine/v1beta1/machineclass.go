@@ -63,6 +63,11 @@ type MachineClassSpec struct {
 	// +patchMergeKey=name
 	// +k8s:validation:maxItems=32
 	Zones []Zone `json:"zones,omitempty" patchStrategy:"merge" patchMergeKey:"name"`
+	// sizes are those that users of the class can pick by name. The first is the default.
+	// +optional
+	// +listType=atomic
+	// +k8s:validation:maxItems=100
+	Sizes []Size `json:"sizes,omitempty"`
 	// fallbacks are the alternatives that users of the class can pick by name.
 	// +optional
 	// +listType=atomic
@@ -120,6 +125,11 @@ type MachineClassStatus struct {
 	// capacity is the cpu, memory and machine.remuda.io/gpu of one machine.
 	// +optional
 	Capacity corev1.ResourceList `json:"capacity,omitempty"`
+	// capacities are those of all the sizes that the class's zones, sizes and fallbacks give, also in its last good
+	// version. Quota is charged by them.
+	// +optional
+	// +listType=atomic
+	Capacities []MeasuredCapacity `json:"capacities,omitempty"`
 	// architecture is amd64, arm64 or ppc64le.
 	// +optional
 	Architecture string `json:"architecture,omitempty"`
@@ -129,9 +139,6 @@ type MachineClassStatus struct {
 	// lastGood is the latest earlier spec with which they have.
 	// +optional
 	LastGood *MachineClassSpec `json:"lastGood,omitempty"`
-	// lastGoodCapacity is the capacity of that spec.
-	// +optional
-	LastGoodCapacity corev1.ResourceList `json:"lastGoodCapacity,omitempty"`
 	// conditions include Ready, which is false while the size cannot be found out.
 	// +optional
 	// +listType=map
@@ -139,4 +146,12 @@ type MachineClassStatus struct {
 	// +patchStrategy=merge
 	// +patchMergeKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty" patchStrategy:"merge" patchMergeKey:"type"`
+}
+
+// MeasuredCapacity is the size that a cloud has reported for a config.
+type MeasuredCapacity struct {
+	// key is a hash of the account, and of the provider's fields that decide on the size.
+	Key string `json:"key"`
+	// capacity is the cpu, memory and machine.remuda.io/gpu of one machine.
+	Capacity corev1.ResourceList `json:"capacity"`
 }

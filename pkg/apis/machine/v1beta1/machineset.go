@@ -1,7 +1,6 @@
 package v1beta1
 
 import (
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -73,6 +72,13 @@ type PoolSpec struct {
 	// +patchMergeKey=name
 	// +k8s:validation:maxItems=32
 	Zones []Zone `json:"zones,omitempty" patchStrategy:"merge" patchMergeKey:"name"`
+	// sizes are those in which Machines are created. The autoscaler chooses among them by price. Otherwise a new Machine
+	// gets the first, and a replacement keeps its size. With a class, they are names of the class's sizes, and
+	// default to all of them.
+	// +optional
+	// +listType=atomic
+	// +k8s:validation:maxItems=100
+	Sizes []Size `json:"sizes,omitempty"`
 	// fallbacks are tried in order when the cloud has no capacity for the template in any zone. With a
 	// class, they are names of the class's fallbacks.
 	// +optional
@@ -92,24 +98,6 @@ type PoolSpec struct {
 	// No deployment adopts a set that has it. The pool still scales and replaces Machines.
 	// +optional
 	DeletionProtection bool `json:"deletionProtection,omitempty"`
-}
-
-// Zone is a failure domain.
-type Zone struct {
-	// name identifies the zone. A CloudAccount can cordon it by this name.
-	Name string `json:"name"`
-	// provider replaces fields of the template's provider for Machines in this zone.
-	// +optional
-	Provider ProviderOverrides `json:"provider,omitzero"`
-}
-
-// Fallback is an alternative to a template, for when the cloud has no capacity.
-type Fallback struct {
-	// name identifies the fallback.
-	Name string `json:"name"`
-	// provider replaces fields of the template's provider, after the zone's overrides.
-	// +optional
-	Provider ProviderOverrides `json:"provider,omitzero"`
 }
 
 // DeletePolicy picks the Machines to delete when a pool shrinks.
@@ -156,6 +144,17 @@ type PoolStatus struct {
 	// +patchStrategy=merge
 	// +patchMergeKey=name
 	Zones []ZoneReplicas `json:"zones,omitempty" patchStrategy:"merge" patchMergeKey:"name"`
+	// sizes say how many of the replicas have each size, so that a replacement keeps its size.
+	// +optional
+	// +listType=atomic
+	Sizes []SizeReplicas `json:"sizes,omitempty"`
+	// fallbackReplicas counts the Machines that are not being deleted, and were created with a fallback.
+	// +optional
+	FallbackReplicas int32 `json:"fallbackReplicas,omitempty"`
+	// replicasDefaulted is true while replicas is 1 only because the new pool left it out. A MachineAutoscaler that
+	// follows at once replaces that with its minimum.
+	// +optional
+	ReplicasDefaulted bool `json:"replicasDefaulted,omitempty"`
 	// pendingRemovals are the Machines named to the remove subresource that have not gone yet.
 	// +optional
 	// +listType=map
@@ -213,18 +212,6 @@ type PoolBackoff struct {
 	SpecHash string `json:"specHash"`
 }
 
-// ExhaustedPlacement is a zone and fallback for which the cloud had no capacity.
-type ExhaustedPlacement struct {
-	// zone is the name of the zone, if the pool has zones.
-	// +optional
-	Zone string `json:"zone,omitempty"`
-	// fallback is the name of the fallback, or absent for the template itself.
-	// +optional
-	Fallback string `json:"fallback,omitempty"`
-	// until is when it is tried again.
-	Until metav1.Time `json:"until"`
-}
-
 // PendingRemoval is a Machine for which a pool's replicas have already been lowered.
 type PendingRemoval struct {
 	// machine is the name of the Machine.
@@ -233,52 +220,4 @@ type PendingRemoval struct {
 	UID types.UID `json:"uid"`
 
 	Origin `json:",inline"`
-}
-
-// ZoneReplicas is a zone's share of a pool.
-type ZoneReplicas struct {
-	// name of the zone.
-	Name string `json:"name"`
-	// replicas is the number of Machines that belong there.
-	Replicas int32 `json:"replicas"`
-}
-
-// NodeShape describes the Nodes that a pool creates.
-type NodeShape struct {
-	// capacity is the size of the instance.
-	// +optional
-	Capacity corev1.ResourceList `json:"capacity,omitempty"`
-	// allocatable is what is left for pods: estimated at first, then as settled Nodes report it.
-	// +optional
-	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
-	// labels are those that every Node of the pool has.
-	// +optional
-	Labels map[string]string `json:"labels,omitempty"`
-	// taints are those that every Node of the pool keeps.
-	// +optional
-	// +listType=atomic
-	Taints []corev1.Taint `json:"taints,omitempty"`
-	// zones contain the further labels of the Nodes in each of the pool's zones.
-	// +optional
-	// +listType=map
-	// +listMapKey=name
-	// +patchStrategy=merge
-	// +patchMergeKey=name
-	Zones []ZoneShape `json:"zones,omitempty" patchStrategy:"merge" patchMergeKey:"name"`
-	// observedFor is set once Nodes have corrected the estimate. It identifies the template that they
-	// were created from, so that the corrections outlive the Nodes but not the template.
-	// +optional
-	ObservedFor string `json:"observedFor,omitempty"`
-}
-
-// ZoneShape describes the Nodes that a pool creates in one zone.
-type ZoneShape struct {
-	// name of the zone.
-	Name string `json:"name"`
-	// capacity is the size of this zone's instances, where that is not the pool's. The autoscaler's limits count it.
-	// +optional
-	Capacity corev1.ResourceList `json:"capacity,omitempty"`
-	// labels are those that every Node of the pool in this zone has, beside the pool's.
-	// +optional
-	Labels map[string]string `json:"labels,omitempty"`
 }

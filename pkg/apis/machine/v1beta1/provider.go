@@ -79,7 +79,7 @@ type ProviderSpec struct {
 	External *ExternalSpec `json:"external,omitempty"`
 }
 
-// ProviderOverrides replace fields of a ProviderSpec, for a zone or a fallback. At most one member is
+// ProviderOverrides replace fields of a ProviderSpec, for a zone, a size or a fallback. At most one member is
 // set, the same as in the spec. Each field that is given replaces the spec's field of that name, whole.
 type ProviderOverrides struct {
 	// vsphere replaces fields of provider.vsphere.
@@ -262,15 +262,28 @@ func (p *ProviderSpec) Summary() ProviderSummary {
 	return ProviderSummary{}
 }
 
-// With returns a copy of the spec with the overrides applied. Overrides of another provider change nothing.
-func (p *ProviderSpec) With(overrides ProviderOverrides) ProviderSpec {
+// With returns a copy of the spec with the overrides applied in order. Overrides of another provider change nothing.
+func (p *ProviderSpec) With(overrides ...ProviderOverrides) ProviderSpec {
 	merged := p.DeepCopy()
-	for member, override := range reflect.ValueOf(overrides.DeepCopy()).Elem().Fields() {
-		spec := reflect.ValueOf(merged).Elem().FieldByName(member.Name)
-		if override.IsNil() || spec.IsNil() {
+	for _, layer := range overrides {
+		if layer != (ProviderOverrides{}) {
+			merged.override(layer.DeepCopy())
+		}
+	}
+	return *merged
+}
+
+func (p *ProviderSpec) override(overrides *ProviderOverrides) {
+	members := reflect.ValueOf(overrides).Elem()
+	for i := range members.NumField() {
+		if members.Field(i).IsNil() {
 			continue
 		}
-		for field, value := range override.Elem().Fields() {
+		spec := reflect.ValueOf(p).Elem().FieldByName(members.Type().Field(i).Name)
+		if spec.IsNil() {
+			continue
+		}
+		for field, value := range members.Field(i).Elem().Fields() {
 			if value.IsZero() {
 				continue
 			}
@@ -282,7 +295,6 @@ func (p *ProviderSpec) With(overrides ProviderOverrides) ProviderSpec {
 			target.Set(value)
 		}
 	}
-	return *merged
 }
 
 func memberNames[T ProviderSpec | ProviderOverrides](union *T) []string {

@@ -61,6 +61,11 @@ const (
 	// ReasonCannotGrow, on a MachineAutoscaler's Blocked, means that the pool is skipped for scale-up, because it gets no
 	// new machines.
 	ReasonCannotGrow = "CannotGrow"
+	// ReasonAtMaximum, on a MachineAutoscaler's ScalingLimited, means that the pool has reached maxReplicas, or the maximum
+	// of a schedule.
+	ReasonAtMaximum = "AtMaximum"
+	// ReasonAutoscalerPaused, on a MachineAutoscaler's Ready, means that its spec.paused is set.
+	ReasonAutoscalerPaused = "AutoscalerPaused"
 )
 
 // The autoscaler's events. Where the upstream cluster-autoscaler has a reason for the same thing, it is the same.
@@ -75,6 +80,10 @@ const (
 	ReasonNotModelled = "NotModelled"
 	// ReasonScaledUp, on an event of a pool, means that the autoscaler raised its replicas.
 	ReasonScaledUp = "ScaledUp"
+	// ReasonConsolidating, on an event of a pool, means that the autoscaler begins to move pods to fewer or cheaper machines.
+	ReasonConsolidating = "Consolidating"
+	// ReasonNotConsolidated, on an event of a pool, means that a consolidation waits, or was given up.
+	ReasonNotConsolidated = "NotConsolidated"
 	// ReasonScaledDown, on an event of a pool or a pod, means that the autoscaler removes a Node.
 	ReasonScaledDown = "ScaledDown"
 	// ReasonUnneeded, on an event of a pool, means that one of its Nodes is unneeded, and will be removed.

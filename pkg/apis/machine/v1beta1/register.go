@@ -38,7 +38,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&MachineSet{}, &MachineSetList{},
 		&OperatingSystemProfile{}, &OperatingSystemProfileList{},
 		&BootReportRequest{}, &RebootRequest{}, &RemoveRequest{}, &ReplaceRequest{},
-		&ConsoleLog{}, &PoolCheck{},
+		&ConsoleLog{}, &PoolCheck{}, &SizeCatalogue{},
 	)
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
 	return nil

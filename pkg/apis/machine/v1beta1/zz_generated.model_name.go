@@ -291,6 +291,11 @@ func (in CloudQueryStatus) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in CloudSize) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.CloudSize"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in ClusterAutoscaler) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.ClusterAutoscaler"
 }
@@ -831,6 +836,11 @@ func (in MaintenanceWindow) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in MeasuredCapacity) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.MeasuredCapacity"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in NodeKeys) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.NodeKeys"
 }
@@ -986,6 +996,11 @@ func (in PendingResize) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Placement) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.Placement"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in PoolBackoff) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.PoolBackoff"
 }
@@ -1003,6 +1018,11 @@ func (in PoolFailure) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in PoolLastGood) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.PoolLastGood"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in PoolScaleDown) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.PoolScaleDown"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
@@ -1068,6 +1088,11 @@ func (in ProxySettings) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in RHELSubscription) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.RHELSubscription"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Rates) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.Rates"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
@@ -1151,6 +1176,16 @@ func (in ScaleUpConfig) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ScalingBackoff) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.ScalingBackoff"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ScalingSchedule) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.ScalingSchedule"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in SecretKeyReference) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.SecretKeyReference"
 }
@@ -1181,8 +1216,28 @@ func (in SimulatedSpec) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Size) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.Size"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in SizeCatalogue) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.SizeCatalogue"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in SizeReplicas) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.SizeReplicas"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in SoftwareVersions) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.SoftwareVersions"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in SpareCapacity) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.SpareCapacity"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
@@ -1233,6 +1288,16 @@ func (in VSpherePCIDevice) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in VSphereSpec) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.VSphereSpec"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in VariantShape) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.VariantShape"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Variants) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.Variants"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.

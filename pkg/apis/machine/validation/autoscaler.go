@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strconv"
 
+	corev1 "k8s.io/api/core/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -71,6 +73,7 @@ func (c *checker) scaleDown(path *field.Path, config *v1beta1.ScaleDownConfig) {
 	if config.UtilizationThreshold != "" {
 		c.fraction(path.Child("utilizationThreshold"), config.UtilizationThreshold)
 	}
+	c.add(oneOf(path.Child("consolidation"), config.Consolidation, v1beta1.AutoscalerEnabled, v1beta1.AutoscalerDisabled)...)
 	c.add(oneOf(path.Child("cordonNodeBeforeTerminating"), config.CordonNodeBeforeTerminating, v1beta1.AutoscalerEnabled, v1beta1.AutoscalerDisabled)...)
 }
 
@@ -111,16 +114,48 @@ func ValidateMachineAutoscaler(autoscaler *v1beta1.MachineAutoscaler) field.Erro
 	c.labelSelector(specPath.Child("podNamespaces"), spec.PodNamespaces)
 
 	path = specPath.Child("shape")
-	c.maxItems(path.Child("allocatable"), len(spec.Shape.Allocatable), maxNodeKeys)
-	for _, name := range slices.Sorted(maps.Keys(spec.Shape.Allocatable)) {
-		amount, path := spec.Shape.Allocatable[name], path.Child("allocatable").Key(string(name))
-		c.add(metavalidation.ValidateLabelName(string(name), path)...)
-		c.check(amount.Sign() >= 0 && amount.CmpInt64(maxAllocatable) <= 0, path, amount.String(), "must be between 0 and 256Ti")
-	}
+	c.amounts(path.Child("allocatable"), spec.Shape.Allocatable)
 	c.maxItems(path.Child("labels"), len(spec.Shape.Labels), maxNodeKeys)
 	c.add(metavalidation.ValidateLabels(spec.Shape.Labels, path.Child("labels"))...)
 	c.nodeTaints(path.Child("taints"), spec.Shape.Taints, map[string]bool{})
+
+	path = specPath.Child("spare")
+	c.between(path.Child("machines"), spec.Spare.Machines, 0, MaxReplicas)
+	c.amounts(path.Child("resources"), spec.Spare.Resources)
+	c.forbid(spec.Spare.Machines > 0 && len(spec.Spare.Resources) > 0, path, "give either machines or resources")
+	path = specPath.Child("scaleDown")
+	c.delay(path.Child("delayAfterAdd"), spec.ScaleDown.DelayAfterAdd)
+	c.delay(path.Child("delayAfterDelete"), spec.ScaleDown.DelayAfterDelete)
+	c.delay(path.Child("unneededTime"), spec.ScaleDown.UnneededTime)
+	c.schedules(specPath.Child("schedules"), spec)
 	return c.errs
+}
+
+func (c *checker) amounts(path *field.Path, amounts corev1.ResourceList) {
+	c.maxItems(path, len(amounts), maxNodeKeys)
+	for _, name := range slices.Sorted(maps.Keys(amounts)) {
+		amount, path := amounts[name], path.Key(string(name))
+		c.add(metavalidation.ValidateLabelName(string(name), path)...)
+		c.check(amount.Sign() >= 0 && amount.CmpInt64(maxAllocatable) <= 0, path, amount.String(), "must be between 0 and 256Ti")
+	}
+}
+
+func (c *checker) schedules(path *field.Path, spec *v1beta1.MachineAutoscalerSpec) {
+	if c.maxItems(path, len(spec.Schedules), maxWindows); len(spec.Schedules) > maxWindows {
+		return
+	}
+	for i, schedule := range spec.Schedules {
+		path, most := path.Index(i), ptr.Deref(schedule.MaxReplicas, spec.MaxReplicas)
+		c.window(path, &schedule.MaintenanceWindow)
+		if schedule.MaxReplicas != nil {
+			c.between(path.Child("maxReplicas"), most, 0, MaxReplicas)
+		}
+		if least := schedule.MinReplicas; least != nil {
+			c.check(*least >= 0 && *least <= most, path.Child("minReplicas"), *least, fmt.Sprintf("must be between 0 and the maximum of %d", most))
+		} else if schedule.MaxReplicas == nil {
+			c.add(field.Required(path, "give minReplicas, maxReplicas or both"))
+		}
+	}
 }
 
 // maxAllocatable keeps the sum over a pool's machines within 64 bits.

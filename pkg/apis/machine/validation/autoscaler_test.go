@@ -50,17 +50,23 @@ func TestClusterAutoscaler(t *testing.T) {
 
 func TestMachineAutoscaler(t *testing.T) {
 	checkPatches(t, "spec: {scaleTargetRef: {kind: MachineSet, name: a}, maxReplicas: 3}", ValidateMachineAutoscaler, map[string]string{
-		"spec: {minReplicas: 3, podNamespaces: {}}":                "",
-		"spec: {minReplicas: 4}":                                   "spec.maxReplicas",
-		"spec: {minReplicas: -1}":                                  "spec.minReplicas",
-		"spec: {maxReplicas: 0}":                                   "spec.maxReplicas",
-		"spec: {scaleTargetRef: {kind: ControlPlaneMachineSet}}":   "spec.scaleTargetRef.kind",
-		"spec: {scaleTargetRef: {apiVersion: apps/v1}}":            "spec.scaleTargetRef.apiVersion",
-		"spec: {scaleTargetRef: {name: ''}}":                       "spec.scaleTargetRef.name",
-		"spec: {shape: {allocatable: {cpu: -1}}}":                  "spec.shape.allocatable[cpu]",
-		"spec: {shape: {allocatable: {memory: 8Ei}}}":              "spec.shape.allocatable[memory]",
-		"spec: {shape: {taints: [{key: a}]}}":                      "spec.shape.taints[0].effect",
-		"spec: {podNamespaces: {matchExpressions: [{key: team}]}}": "spec.podNamespaces",
+		"spec: {minReplicas: 3, podNamespaces: {}}":                                                       "",
+		"spec: {schedules: [{schedule: 0 22 * * *, duration: 8h, maxReplicas: 0}], spare: {machines: 1}}": "",
+		"spec: {schedules: [{schedule: 0 7 * * *, duration: 8h, minReplicas: 4}]}":                        "spec.schedules[0].minReplicas",
+		"spec: {schedules: [{schedule: 0 7 * * *, duration: 8h}]}":                                        "give minReplicas",
+		"spec: {schedules: [{schedule: daily, duration: 8h, minReplicas: 1}]}":                            "spec.schedules[0].schedule",
+		"spec: {spare: {machines: 1, resources: {cpu: 1}}}":                                               "either machines or resources",
+		"spec: {scaleDown: {unneededTime: -1s}}":                                                          "spec.scaleDown.unneededTime",
+		"spec: {minReplicas: 4}":                                                                          "spec.maxReplicas",
+		"spec: {minReplicas: -1}":                                                                         "spec.minReplicas",
+		"spec: {maxReplicas: 0}":                                                                          "spec.maxReplicas",
+		"spec: {scaleTargetRef: {kind: ControlPlaneMachineSet}}":                                          "spec.scaleTargetRef.kind",
+		"spec: {scaleTargetRef: {apiVersion: apps/v1}}":                                                   "spec.scaleTargetRef.apiVersion",
+		"spec: {scaleTargetRef: {name: ''}}":                                                              "spec.scaleTargetRef.name",
+		"spec: {shape: {allocatable: {cpu: -1}}}":                                                         "spec.shape.allocatable[cpu]",
+		"spec: {shape: {allocatable: {memory: 8Ei}}}":                                                     "spec.shape.allocatable[memory]",
+		"spec: {shape: {taints: [{key: a}]}}":                                                             "spec.shape.taints[0].effect",
+		"spec: {podNamespaces: {matchExpressions: [{key: team}]}}":                                        "spec.podNamespaces",
 	})
 }
 

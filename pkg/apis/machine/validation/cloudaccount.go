@@ -9,6 +9,7 @@ import (
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/remuda-io/remuda/pkg/apis/machine/price"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -43,6 +44,12 @@ func ValidateCloudAccount(account *v1beta1.CloudAccount) field.ErrorList {
 		specPath.Child("workloadIdentity"), "works only with "+providersWith(func(c v1beta1.ProviderCapabilities) bool { return c.WorkloadIdentity }))
 	c.labelSelector(specPath.Child("allowedNamespaces"), spec.AllowedNamespaces)
 
+	rates := specPath.Child("rates")
+	c.price(rates.Child("cpu"), spec.Rates.CPU)
+	c.price(rates.Child("memory"), spec.Rates.Memory)
+	c.price(rates.Child("gpu"), spec.Rates.GPU)
+	share := spec.Rates.SpotShare
+	c.check(share == "" || (price.Valid(share) && price.Parse(share) <= 1), rates.Child("spotShare"), share, `must be a number from 0 to 1, such as "0.3"`)
 	limits := specPath.Child("limits")
 	c.add(apivalidation.ValidateNonnegativeField(int64(spec.Limits.RequestsPerMinute), limits.Child("requestsPerMinute"))...)
 	c.add(apivalidation.ValidateNonnegativeField(int64(spec.Limits.Burst), limits.Child("burst"))...)

@@ -42,7 +42,7 @@ func ValidateControlPlaneMachineSet(set *v1beta1.ControlPlaneMachineSet) field.E
 
 func (c *checker) controlPlaneTemplate(set *v1beta1.ControlPlaneMachineSetSpec) {
 	spec, at := &set.Template.Spec, specPath.Child("template", "spec")
-	c.add(validateTemplate(&set.Template, set.Zones, nil, v1beta1.SystemNamespace, specPath)...)
+	c.add(validateTemplate(&set.Template, v1beta1.Variants{Zones: set.Zones}, v1beta1.SystemNamespace, specPath)...)
 	c.check(spec.Role == v1beta1.RoleControlPlane, at.Child("role"), spec.Role, "must be ControlPlane")
 	c.forbid(spec.ClassName != "", at.Child("className"), "a change to a class would replace the control plane unseen: give account, provider and os")
 	c.forbid(spec.Deletion.Instance == v1beta1.InstanceRelease, at.Child("deletion", "instance"), "a released instance would stay a member of etcd")

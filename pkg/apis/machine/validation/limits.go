@@ -5,6 +5,10 @@ const (
 	// MaxReplicas bounds the size of one pool.
 	MaxReplicas = 10000
 
+	// MaxSizes bounds the sizes of a pool or a class.
+	MaxSizes = 100
+
+	maxPlacements     = 1200
 	maxZones          = 32
 	maxFallbacks      = 16
 	maxNodeKeys       = 256

@@ -11,7 +11,7 @@ func ValidateMachineClass(class *v1beta1.MachineClass) field.ErrorList {
 	var c checker
 	spec := &class.Spec
 	supplied := v1beta1.MachineSpec{Account: spec.Account, Provider: spec.Provider, OS: spec.OS}
-	c.inlineInstance(specPath, specPath, &supplied, spec.Zones, spec.Fallbacks)
+	c.inlineInstance(specPath, specPath, &supplied, spec.Variants())
 	c.labelSelector(specPath.Child("allowedNamespaces"), spec.AllowedNamespaces)
 	c.positiveDuration(specPath.Child("replaceWithin"), spec.ReplaceWithin)
 	c.machineSettings(specPath, &v1beta1.MachineSpec{KubernetesVersion: spec.KubernetesVersion, Node: v1beta1.NodeSettings{}.With(spec.Node)}, "")

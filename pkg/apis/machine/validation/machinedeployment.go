@@ -81,16 +81,20 @@ func (c *checker) maintenanceWindows(path *field.Path, windows []v1beta1.Mainten
 	if c.maxItems(path, len(windows), maxWindows); len(windows) > maxWindows {
 		return
 	}
-	for i, w := range windows {
-		if _, err := window.ParseSchedule(w.Schedule); err != nil {
-			c.add(field.Invalid(path.Index(i).Child("schedule"), w.Schedule, `must be five cron fields, such as "0 2 * * SAT": `+err.Error()))
-		}
-		if _, err := window.ParseTimeZone(w.TimeZone); err != nil {
-			c.add(field.Invalid(path.Index(i).Child("timeZone"), w.TimeZone, "must be an IANA name, such as Europe/Berlin"))
-		}
-		c.check(time.Minute <= w.Duration.Duration && w.Duration.Duration <= 366*24*time.Hour,
-			path.Index(i).Child("duration"), w.Duration.String(), "must be between a minute and a year")
+	for i := range windows {
+		c.window(path.Index(i), &windows[i])
 	}
+}
+
+func (c *checker) window(path *field.Path, w *v1beta1.MaintenanceWindow) {
+	if _, err := window.ParseSchedule(w.Schedule); err != nil {
+		c.add(field.Invalid(path.Child("schedule"), w.Schedule, `must be five cron fields, such as "0 2 * * SAT": `+err.Error()))
+	}
+	if _, err := window.ParseTimeZone(w.TimeZone); err != nil {
+		c.add(field.Invalid(path.Child("timeZone"), w.TimeZone, "must be an IANA name, such as Europe/Berlin"))
+	}
+	c.check(time.Minute <= w.Duration.Duration && w.Duration.Duration <= 366*24*time.Hour,
+		path.Child("duration"), w.Duration.String(), "must be between a minute and a year")
 }
 
 // countOrPercent checks an optional number or percentage, and returns its figure, or -1 if it has none.

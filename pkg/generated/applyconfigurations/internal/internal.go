@@ -903,6 +903,9 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: fallback
       type:
         scalar: string
+    - name: size
+      type:
+        scalar: string
     - name: zone
       type:
         scalar: string
@@ -976,6 +979,10 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: proxyURL
       type:
         scalar: string
+    - name: rates
+      type:
+        namedType: io.remuda.machine.v1beta1.Rates
+      default: {}
     - name: region
       type:
         scalar: string
@@ -1167,6 +1174,9 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: console
       type:
         namedType: io.remuda.machine.v1beta1.MachineReference
+    - name: sizes
+      type:
+        scalar: boolean
 - name: io.remuda.machine.v1beta1.CloudQueryStatus
   map:
     fields:
@@ -1185,6 +1195,27 @@ var schemaYAML = typed.YAMLObject(`types:
           elementType:
             namedType: io.remuda.machine.v1beta1.CheckResult
           elementRelationship: atomic
+    - name: sizes
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.CloudSize
+          elementRelationship: atomic
+- name: io.remuda.machine.v1beta1.CloudSize
+  map:
+    fields:
+    - name: architecture
+      type:
+        scalar: string
+    - name: capacity
+      type:
+        map:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: name
+      type:
+        scalar: string
+      default: ""
 - name: io.remuda.machine.v1beta1.ClusterAutoscaler
   map:
     fields:
@@ -1571,6 +1602,9 @@ var schemaYAML = typed.YAMLObject(`types:
   map:
     fields:
     - name: fallback
+      type:
+        scalar: string
+    - name: size
       type:
         scalar: string
     - name: until
@@ -2873,23 +2907,46 @@ var schemaYAML = typed.YAMLObject(`types:
       type:
         scalar: numeric
       default: 0
+    - name: paused
+      type:
+        scalar: boolean
     - name: podNamespaces
       type:
         namedType: io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector
     - name: priority
       type:
         scalar: numeric
+    - name: scaleDown
+      type:
+        namedType: io.remuda.machine.v1beta1.PoolScaleDown
+      default: {}
     - name: scaleTargetRef
       type:
         namedType: io.remuda.machine.v1beta1.ScaleTargetReference
       default: {}
+    - name: schedules
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.ScalingSchedule
+          elementRelationship: atomic
     - name: shape
       type:
         namedType: io.remuda.machine.v1beta1.ShapeOverrides
       default: {}
+    - name: spare
+      type:
+        namedType: io.remuda.machine.v1beta1.SpareCapacity
+      default: {}
 - name: io.remuda.machine.v1beta1.MachineAutoscalerStatus
   map:
     fields:
+    - name: backoffs
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.ScalingBackoff
+          elementRelationship: atomic
     - name: conditions
       type:
         list:
@@ -2901,6 +2958,9 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: observedGeneration
       type:
         scalar: numeric
+    - name: saving
+      type:
+        scalar: string
 - name: io.remuda.machine.v1beta1.MachineClass
   map:
     fields:
@@ -2959,6 +3019,12 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: replaceWithin
       type:
         namedType: io.remuda.machine.v1beta1.Duration
+    - name: sizes
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.Size
+          elementRelationship: atomic
     - name: zones
       type:
         list:
@@ -2973,6 +3039,12 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: architecture
       type:
         scalar: string
+    - name: capacities
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.MeasuredCapacity
+          elementRelationship: atomic
     - name: capacity
       type:
         map:
@@ -2989,11 +3061,6 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: lastGood
       type:
         namedType: io.remuda.machine.v1beta1.MachineClassSpec
-    - name: lastGoodCapacity
-      type:
-        map:
-          elementType:
-            namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
     - name: observedGeneration
       type:
         scalar: numeric
@@ -3061,6 +3128,12 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: selector
       type:
         namedType: io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector
+    - name: sizes
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.Size
+          elementRelationship: atomic
     - name: strategy
       type:
         namedType: io.remuda.machine.v1beta1.DeploymentStrategy
@@ -3110,6 +3183,9 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: failure
       type:
         namedType: io.remuda.machine.v1beta1.PoolFailure
+    - name: fallbackReplicas
+      type:
+        scalar: numeric
     - name: lastEdit
       type:
         namedType: io.remuda.machine.v1beta1.Origin
@@ -3153,12 +3229,21 @@ var schemaYAML = typed.YAMLObject(`types:
       type:
         scalar: numeric
       default: 0
+    - name: replicasDefaulted
+      type:
+        scalar: boolean
     - name: revision
       type:
         scalar: numeric
     - name: shape
       type:
         namedType: io.remuda.machine.v1beta1.NodeShape
+    - name: sizes
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.SizeReplicas
+          elementRelationship: atomic
     - name: updatedReplicas
       type:
         scalar: numeric
@@ -3313,6 +3398,12 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: selector
       type:
         namedType: io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector
+    - name: sizes
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.Size
+          elementRelationship: atomic
     - name: template
       type:
         namedType: io.remuda.machine.v1beta1.MachineTemplate
@@ -3358,6 +3449,9 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: failure
       type:
         namedType: io.remuda.machine.v1beta1.PoolFailure
+    - name: fallbackReplicas
+      type:
+        scalar: numeric
     - name: lastGood
       type:
         namedType: io.remuda.machine.v1beta1.PoolLastGood
@@ -3389,9 +3483,18 @@ var schemaYAML = typed.YAMLObject(`types:
       type:
         scalar: numeric
       default: 0
+    - name: replicasDefaulted
+      type:
+        scalar: boolean
     - name: shape
       type:
         namedType: io.remuda.machine.v1beta1.NodeShape
+    - name: sizes
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.SizeReplicas
+          elementRelationship: atomic
     - name: zones
       type:
         list:
@@ -3445,6 +3548,9 @@ var schemaYAML = typed.YAMLObject(`types:
       type:
         scalar: string
     - name: role
+      type:
+        scalar: string
+    - name: size
       type:
         scalar: string
     - name: zone
@@ -3542,6 +3648,9 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: phase
       type:
         scalar: string
+    - name: price
+      type:
+        scalar: string
     - name: profileHash
       type:
         scalar: string
@@ -3590,6 +3699,18 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: timeZone
       type:
         scalar: string
+- name: io.remuda.machine.v1beta1.MeasuredCapacity
+  map:
+    fields:
+    - name: capacity
+      type:
+        map:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: key
+      type:
+        scalar: string
+      default: ""
 - name: io.remuda.machine.v1beta1.NodeKeys
   map:
     fields:
@@ -3678,11 +3799,20 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: observedFor
       type:
         scalar: string
+    - name: price
+      type:
+        scalar: string
     - name: taints
       type:
         list:
           elementType:
             namedType: io.k8s.api.core.v1.Taint
+          elementRelationship: atomic
+    - name: variants
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.VariantShape
           elementRelationship: atomic
     - name: zones
       type:
@@ -4368,6 +4498,18 @@ var schemaYAML = typed.YAMLObject(`types:
           elementType:
             scalar: string
           elementRelationship: atomic
+- name: io.remuda.machine.v1beta1.PoolScaleDown
+  map:
+    fields:
+    - name: delayAfterAdd
+      type:
+        namedType: io.remuda.machine.v1beta1.Duration
+    - name: delayAfterDelete
+      type:
+        namedType: io.remuda.machine.v1beta1.Duration
+    - name: unneededTime
+      type:
+        namedType: io.remuda.machine.v1beta1.Duration
 - name: io.remuda.machine.v1beta1.PowerVSLoadBalancer
   map:
     fields:
@@ -4647,6 +4789,21 @@ var schemaYAML = typed.YAMLObject(`types:
       type:
         namedType: io.remuda.machine.v1beta1.SecretReference
       default: {}
+- name: io.remuda.machine.v1beta1.Rates
+  map:
+    fields:
+    - name: cpu
+      type:
+        scalar: string
+    - name: gpu
+      type:
+        scalar: string
+    - name: memory
+      type:
+        scalar: string
+    - name: spotShare
+      type:
+        scalar: string
 - name: io.remuda.machine.v1beta1.ReadinessGate
   map:
     fields:
@@ -4792,6 +4949,9 @@ var schemaYAML = typed.YAMLObject(`types:
 - name: io.remuda.machine.v1beta1.ScaleDownConfig
   map:
     fields:
+    - name: consolidation
+      type:
+        scalar: string
     - name: cordonNodeBeforeTerminating
       type:
         scalar: string
@@ -4833,6 +4993,50 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: newPodScaleUpDelay
       type:
         namedType: io.remuda.machine.v1beta1.Duration
+- name: io.remuda.machine.v1beta1.ScalingBackoff
+  map:
+    fields:
+    - name: message
+      type:
+        scalar: string
+    - name: of
+      type:
+        scalar: string
+      default: ""
+    - name: seconds
+      type:
+        scalar: numeric
+    - name: until
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: useless
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+    - name: workload
+      type:
+        scalar: string
+- name: io.remuda.machine.v1beta1.ScalingSchedule
+  map:
+    fields:
+    - name: duration
+      type:
+        namedType: io.remuda.machine.v1beta1.Duration
+    - name: maxReplicas
+      type:
+        scalar: numeric
+    - name: minReplicas
+      type:
+        scalar: numeric
+    - name: schedule
+      type:
+        scalar: string
+      default: ""
+    - name: timeZone
+      type:
+        scalar: string
 - name: io.remuda.machine.v1beta1.SecretKeyReference
   map:
     fields:
@@ -4917,6 +5121,34 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: zone
       type:
         scalar: string
+- name: io.remuda.machine.v1beta1.Size
+  map:
+    fields:
+    - name: name
+      type:
+        scalar: string
+      default: ""
+    - name: price
+      type:
+        scalar: string
+    - name: provider
+      type:
+        namedType: io.remuda.machine.v1beta1.ProviderOverrides
+      default: {}
+- name: io.remuda.machine.v1beta1.SizeReplicas
+  map:
+    fields:
+    - name: name
+      type:
+        scalar: string
+      default: ""
+    - name: replicas
+      type:
+        scalar: numeric
+      default: 0
+    - name: zone
+      type:
+        scalar: string
 - name: io.remuda.machine.v1beta1.SoftwareVersions
   map:
     fields:
@@ -4929,6 +5161,17 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: runc
       type:
         scalar: string
+- name: io.remuda.machine.v1beta1.SpareCapacity
+  map:
+    fields:
+    - name: machines
+      type:
+        scalar: numeric
+    - name: resources
+      type:
+        map:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
 - name: io.remuda.machine.v1beta1.TemplateMetadata
   map:
     fields:
@@ -5146,6 +5389,42 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: vmGroup
       type:
         scalar: string
+- name: io.remuda.machine.v1beta1.VariantShape
+  map:
+    fields:
+    - name: allocatable
+      type:
+        map:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: capacity
+      type:
+        map:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: fallback
+      type:
+        scalar: string
+    - name: labels
+      type:
+        map:
+          elementType:
+            scalar: string
+    - name: observedFor
+      type:
+        scalar: string
+    - name: price
+      type:
+        scalar: string
+    - name: size
+      type:
+        scalar: string
+    - name: zones
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
 - name: io.remuda.machine.v1beta1.VersionStatus
   map:
     fields:

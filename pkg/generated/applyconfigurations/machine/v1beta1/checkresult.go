@@ -9,6 +9,8 @@ package v1beta1
 type CheckResultApplyConfiguration struct {
 	// zone is the pool's zone that the config is for.
 	Zone *string `json:"zone,omitempty"`
+	// size is the pool's size that it is for.
+	Size *string `json:"size,omitempty"`
 	// fallback is the pool's fallback that it is for.
 	Fallback *string `json:"fallback,omitempty"`
 	// checked lists what was found in order, such as size, image and network.
@@ -28,6 +30,14 @@ func CheckResult() *CheckResultApplyConfiguration {
 // If called multiple times, the Zone field is set to the value of the last call.
 func (b *CheckResultApplyConfiguration) WithZone(value string) *CheckResultApplyConfiguration {
 	b.Zone = &value
+	return b
+}
+
+// WithSize sets the Size field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Size field is set to the value of the last call.
+func (b *CheckResultApplyConfiguration) WithSize(value string) *CheckResultApplyConfiguration {
+	b.Size = &value
 	return b
 }
 

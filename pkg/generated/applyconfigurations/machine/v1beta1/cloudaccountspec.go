@@ -37,6 +37,8 @@ type CloudAccountSpecApplyConfiguration struct {
 	AllowedNamespaces *v1.LabelSelectorApplyConfiguration `json:"allowedNamespaces,omitempty"`
 	// limits replace the provider's default limits.
 	Limits *AccountLimitsApplyConfiguration `json:"limits,omitempty"`
+	// rates give the price of a machine for which neither its size nor the cloud gives one.
+	Rates *RatesApplyConfiguration `json:"rates,omitempty"`
 	// paused stops all creates, deletes, rollouts and remediations in this account.
 	Paused *bool `json:"paused,omitempty"`
 	// cordonedZones get no new Machines.
@@ -142,6 +144,14 @@ func (b *CloudAccountSpecApplyConfiguration) WithAllowedNamespaces(value *v1.Lab
 // If called multiple times, the Limits field is set to the value of the last call.
 func (b *CloudAccountSpecApplyConfiguration) WithLimits(value *AccountLimitsApplyConfiguration) *CloudAccountSpecApplyConfiguration {
 	b.Limits = value
+	return b
+}
+
+// WithRates sets the Rates field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Rates field is set to the value of the last call.
+func (b *CloudAccountSpecApplyConfiguration) WithRates(value *RatesApplyConfiguration) *CloudAccountSpecApplyConfiguration {
+	b.Rates = value
 	return b
 }
 

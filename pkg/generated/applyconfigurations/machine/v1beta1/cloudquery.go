@@ -15,7 +15,7 @@ import (
 // with apply.
 //
 // CloudQuery carries a question for a cloud from the API server, which has no credentials, to the controller-manager.
-// One exists while a request to the subresource log or check waits. You need not create any.
+// One exists while a request to the subresource log, check or sizes waits. You need not create any.
 type CloudQueryApplyConfiguration struct {
 	v1.TypeMetaApplyConfiguration `json:""`
 	// metadata is the standard object metadata.

@@ -5,7 +5,7 @@ package v1beta1
 // CloudQuerySpecApplyConfiguration represents a declarative configuration of the CloudQuerySpec type for use
 // with apply.
 //
-// CloudQuerySpec asks for an instance's console output, or for configs to be checked.
+// CloudQuerySpec asks for an instance's console output, for configs to be checked, or for the cloud's sizes.
 type CloudQuerySpecApplyConfiguration struct {
 	// account names the CloudAccount to ask.
 	Account *string `json:"account,omitempty"`
@@ -13,6 +13,8 @@ type CloudQuerySpecApplyConfiguration struct {
 	Console *MachineReferenceApplyConfiguration `json:"console,omitempty"`
 	// checks are the configs to look up in the cloud.
 	Checks []ProviderSpecApplyConfiguration `json:"checks,omitempty"`
+	// sizes asks for the cloud's catalogue.
+	Sizes *bool `json:"sizes,omitempty"`
 }
 
 // CloudQuerySpecApplyConfiguration constructs a declarative configuration of the CloudQuerySpec type for use with
@@ -47,5 +49,13 @@ func (b *CloudQuerySpecApplyConfiguration) WithChecks(values ...*ProviderSpecApp
 		}
 		b.Checks = append(b.Checks, *values[i])
 	}
+	return b
+}
+
+// WithSizes sets the Sizes field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Sizes field is set to the value of the last call.
+func (b *CloudQuerySpecApplyConfiguration) WithSizes(value bool) *CloudQuerySpecApplyConfiguration {
+	b.Sizes = &value
 	return b
 }

@@ -19,6 +19,8 @@ type CloudQueryStatusApplyConfiguration struct {
 	Output *string `json:"output,omitempty"`
 	// results are in the order of spec.checks.
 	Results []CheckResultApplyConfiguration `json:"results,omitempty"`
+	// sizes are the cloud's catalogue.
+	Sizes []CloudSizeApplyConfiguration `json:"sizes,omitempty"`
 }
 
 // CloudQueryStatusApplyConfiguration constructs a declarative configuration of the CloudQueryStatus type for use with
@@ -60,6 +62,19 @@ func (b *CloudQueryStatusApplyConfiguration) WithResults(values ...*CheckResultA
 			panic("nil value passed to WithResults")
 		}
 		b.Results = append(b.Results, *values[i])
+	}
+	return b
+}
+
+// WithSizes adds the given value to the Sizes field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the Sizes field.
+func (b *CloudQueryStatusApplyConfiguration) WithSizes(values ...*CloudSizeApplyConfiguration) *CloudQueryStatusApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithSizes")
+		}
+		b.Sizes = append(b.Sizes, *values[i])
 	}
 	return b
 }

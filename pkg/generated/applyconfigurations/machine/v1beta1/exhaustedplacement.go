@@ -9,10 +9,12 @@ import (
 // ExhaustedPlacementApplyConfiguration represents a declarative configuration of the ExhaustedPlacement type for use
 // with apply.
 //
-// ExhaustedPlacement is a zone and fallback for which the cloud had no capacity.
+// ExhaustedPlacement is a zone, size and fallback for which the cloud had no capacity.
 type ExhaustedPlacementApplyConfiguration struct {
 	// zone is the name of the zone, if the pool has zones.
 	Zone *string `json:"zone,omitempty"`
+	// size is the name of the size, if the pool has sizes.
+	Size *string `json:"size,omitempty"`
 	// fallback is the name of the fallback, or absent for the template itself.
 	Fallback *string `json:"fallback,omitempty"`
 	// until is when it is tried again.
@@ -30,6 +32,14 @@ func ExhaustedPlacement() *ExhaustedPlacementApplyConfiguration {
 // If called multiple times, the Zone field is set to the value of the last call.
 func (b *ExhaustedPlacementApplyConfiguration) WithZone(value string) *ExhaustedPlacementApplyConfiguration {
 	b.Zone = &value
+	return b
+}
+
+// WithSize sets the Size field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Size field is set to the value of the last call.
+func (b *ExhaustedPlacementApplyConfiguration) WithSize(value string) *ExhaustedPlacementApplyConfiguration {
+	b.Size = &value
 	return b
 }
 

@@ -15,7 +15,8 @@ type MachineAutoscalerSpecApplyConfiguration struct {
 	ScaleTargetRef *ScaleTargetReferenceApplyConfiguration `json:"scaleTargetRef,omitempty"`
 	// minReplicas is the fewest machines. It may be 0.
 	MinReplicas *int32 `json:"minReplicas,omitempty"`
-	// maxReplicas is the most machines. It is at least 1, and at least minReplicas.
+	// maxReplicas is the most machines. It is at least 1, and at least minReplicas. A pool above it loses
+	// only machines whose pods fit elsewhere.
 	MaxReplicas *int32 `json:"maxReplicas,omitempty"`
 	// priority ranks the pool for the Priority expander. The highest comes first.
 	Priority *int32 `json:"priority,omitempty"`
@@ -24,6 +25,15 @@ type MachineAutoscalerSpecApplyConfiguration struct {
 	PodNamespaces *v1.LabelSelectorApplyConfiguration `json:"podNamespaces,omitempty"`
 	// shape corrects what the pool's status.shape says of a new Node.
 	Shape *ShapeOverridesApplyConfiguration `json:"shape,omitempty"`
+	// spare is capacity that the pool keeps free, so that new pods need not wait for a machine.
+	Spare *SpareCapacityApplyConfiguration `json:"spare,omitempty"`
+	// schedules replace the bounds at certain times. If several apply, the highest minimum and the lowest maximum
+	// count. A schedule's maximum also lowers the minimum.
+	Schedules []ScalingScheduleApplyConfiguration `json:"schedules,omitempty"`
+	// scaleDown replaces the ClusterAutoscaler's delays for this pool.
+	ScaleDown *PoolScaleDownApplyConfiguration `json:"scaleDown,omitempty"`
+	// paused keeps the autoscaler from changing the pool.
+	Paused *bool `json:"paused,omitempty"`
 }
 
 // MachineAutoscalerSpecApplyConfiguration constructs a declarative configuration of the MachineAutoscalerSpec type for use with
@@ -77,5 +87,42 @@ func (b *MachineAutoscalerSpecApplyConfiguration) WithPodNamespaces(value *v1.La
 // If called multiple times, the Shape field is set to the value of the last call.
 func (b *MachineAutoscalerSpecApplyConfiguration) WithShape(value *ShapeOverridesApplyConfiguration) *MachineAutoscalerSpecApplyConfiguration {
 	b.Shape = value
+	return b
+}
+
+// WithSpare sets the Spare field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Spare field is set to the value of the last call.
+func (b *MachineAutoscalerSpecApplyConfiguration) WithSpare(value *SpareCapacityApplyConfiguration) *MachineAutoscalerSpecApplyConfiguration {
+	b.Spare = value
+	return b
+}
+
+// WithSchedules adds the given value to the Schedules field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the Schedules field.
+func (b *MachineAutoscalerSpecApplyConfiguration) WithSchedules(values ...*ScalingScheduleApplyConfiguration) *MachineAutoscalerSpecApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithSchedules")
+		}
+		b.Schedules = append(b.Schedules, *values[i])
+	}
+	return b
+}
+
+// WithScaleDown sets the ScaleDown field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the ScaleDown field is set to the value of the last call.
+func (b *MachineAutoscalerSpecApplyConfiguration) WithScaleDown(value *PoolScaleDownApplyConfiguration) *MachineAutoscalerSpecApplyConfiguration {
+	b.ScaleDown = value
+	return b
+}
+
+// WithPaused sets the Paused field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Paused field is set to the value of the last call.
+func (b *MachineAutoscalerSpecApplyConfiguration) WithPaused(value bool) *MachineAutoscalerSpecApplyConfiguration {
+	b.Paused = &value
 	return b
 }

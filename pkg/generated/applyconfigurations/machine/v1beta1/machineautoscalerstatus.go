@@ -13,8 +13,12 @@ import (
 type MachineAutoscalerStatusApplyConfiguration struct {
 	// observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.
 	ObservedGeneration *int64 `json:"observedGeneration,omitempty"`
-	// conditions include Ready and, when they apply, Conflict, if something else scales the pool, and
-	// Blocked, while the pool cannot grow.
+	// saving estimates by how much consolidation could lower the pool's price an hour, whether or not it is enabled.
+	Saving *string `json:"saving,omitempty"`
+	// backoffs are the pauses that keep the autoscaler from repeating what has not worked.
+	Backoffs []ScalingBackoffApplyConfiguration `json:"backoffs,omitempty"`
+	// conditions include Ready and, when they apply, Conflict, if something else scales the pool, Blocked, while the
+	// pool cannot grow, and ScalingLimited, while it is at its maximum.
 	Conditions []v1.ConditionApplyConfiguration `json:"conditions,omitempty"`
 }
 
@@ -29,6 +33,27 @@ func MachineAutoscalerStatus() *MachineAutoscalerStatusApplyConfiguration {
 // If called multiple times, the ObservedGeneration field is set to the value of the last call.
 func (b *MachineAutoscalerStatusApplyConfiguration) WithObservedGeneration(value int64) *MachineAutoscalerStatusApplyConfiguration {
 	b.ObservedGeneration = &value
+	return b
+}
+
+// WithSaving sets the Saving field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Saving field is set to the value of the last call.
+func (b *MachineAutoscalerStatusApplyConfiguration) WithSaving(value string) *MachineAutoscalerStatusApplyConfiguration {
+	b.Saving = &value
+	return b
+}
+
+// WithBackoffs adds the given value to the Backoffs field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the Backoffs field.
+func (b *MachineAutoscalerStatusApplyConfiguration) WithBackoffs(values ...*ScalingBackoffApplyConfiguration) *MachineAutoscalerStatusApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithBackoffs")
+		}
+		b.Backoffs = append(b.Backoffs, *values[i])
+	}
 	return b
 }
 

@@ -25,6 +25,8 @@ type MachineClassSpecApplyConfiguration struct {
 	Node *ClassNodeSettingsApplyConfiguration `json:"node,omitempty"`
 	// zones are the failure domains that users of the class can pick by name.
 	Zones []ZoneApplyConfiguration `json:"zones,omitempty"`
+	// sizes are those that users of the class can pick by name. The first is the default.
+	Sizes []SizeApplyConfiguration `json:"sizes,omitempty"`
 	// fallbacks are the alternatives that users of the class can pick by name.
 	Fallbacks []FallbackApplyConfiguration `json:"fallbacks,omitempty"`
 	// allowedNamespaces selects the namespaces that may use the class. If absent, only remuda-system
@@ -92,6 +94,19 @@ func (b *MachineClassSpecApplyConfiguration) WithZones(values ...*ZoneApplyConfi
 			panic("nil value passed to WithZones")
 		}
 		b.Zones = append(b.Zones, *values[i])
+	}
+	return b
+}
+
+// WithSizes adds the given value to the Sizes field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the Sizes field.
+func (b *MachineClassSpecApplyConfiguration) WithSizes(values ...*SizeApplyConfiguration) *MachineClassSpecApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithSizes")
+		}
+		b.Sizes = append(b.Sizes, *values[i])
 	}
 	return b
 }

@@ -16,14 +16,15 @@ type MachineClassStatusApplyConfiguration struct {
 	ObservedGeneration *int64 `json:"observedGeneration,omitempty"`
 	// capacity is the cpu, memory and machine.remuda.io/gpu of one machine.
 	Capacity *v1.ResourceList `json:"capacity,omitempty"`
+	// capacities are those of all the sizes that the class's zones, sizes and fallbacks give, also in its last good
+	// version. Quota is charged by them.
+	Capacities []MeasuredCapacityApplyConfiguration `json:"capacities,omitempty"`
 	// architecture is amd64, arm64 or ppc64le.
 	Architecture *string `json:"architecture,omitempty"`
 	// version says whether machines have come up with the spec.
 	Version *VersionStatusApplyConfiguration `json:"version,omitempty"`
 	// lastGood is the latest earlier spec with which they have.
 	LastGood *MachineClassSpecApplyConfiguration `json:"lastGood,omitempty"`
-	// lastGoodCapacity is the capacity of that spec.
-	LastGoodCapacity *v1.ResourceList `json:"lastGoodCapacity,omitempty"`
 	// conditions include Ready, which is false while the size cannot be found out.
 	Conditions []metav1.ConditionApplyConfiguration `json:"conditions,omitempty"`
 }
@@ -50,6 +51,19 @@ func (b *MachineClassStatusApplyConfiguration) WithCapacity(value v1.ResourceLis
 	return b
 }
 
+// WithCapacities adds the given value to the Capacities field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the Capacities field.
+func (b *MachineClassStatusApplyConfiguration) WithCapacities(values ...*MeasuredCapacityApplyConfiguration) *MachineClassStatusApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithCapacities")
+		}
+		b.Capacities = append(b.Capacities, *values[i])
+	}
+	return b
+}
+
 // WithArchitecture sets the Architecture field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the Architecture field is set to the value of the last call.
@@ -71,14 +85,6 @@ func (b *MachineClassStatusApplyConfiguration) WithVersion(value *VersionStatusA
 // If called multiple times, the LastGood field is set to the value of the last call.
 func (b *MachineClassStatusApplyConfiguration) WithLastGood(value *MachineClassSpecApplyConfiguration) *MachineClassStatusApplyConfiguration {
 	b.LastGood = value
-	return b
-}
-
-// WithLastGoodCapacity sets the LastGoodCapacity field in the declarative configuration to the given value
-// and returns the receiver, so that objects can be built by chaining "With" function invocations.
-// If called multiple times, the LastGoodCapacity field is set to the value of the last call.
-func (b *MachineClassStatusApplyConfiguration) WithLastGoodCapacity(value v1.ResourceList) *MachineClassStatusApplyConfiguration {
-	b.LastGoodCapacity = &value
 	return b
 }
 

@@ -75,6 +75,19 @@ func (b *MachineDeploymentSpecApplyConfiguration) WithZones(values ...*ZoneApply
 	return b
 }
 
+// WithSizes adds the given value to the Sizes field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the Sizes field.
+func (b *MachineDeploymentSpecApplyConfiguration) WithSizes(values ...*SizeApplyConfiguration) *MachineDeploymentSpecApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithSizes")
+		}
+		b.PoolSpecApplyConfiguration.Sizes = append(b.PoolSpecApplyConfiguration.Sizes, *values[i])
+	}
+	return b
+}
+
 // WithFallbacks adds the given value to the Fallbacks field in the declarative configuration
 // and returns the receiver, so that objects can be build by chaining "With" function invocations.
 // If called multiple times, values provided by each call will be appended to the Fallbacks field.

@@ -103,6 +103,35 @@ func (b *MachineDeploymentStatusApplyConfiguration) WithZones(values ...*ZoneRep
 	return b
 }
 
+// WithSizes adds the given value to the Sizes field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the Sizes field.
+func (b *MachineDeploymentStatusApplyConfiguration) WithSizes(values ...*SizeReplicasApplyConfiguration) *MachineDeploymentStatusApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithSizes")
+		}
+		b.PoolStatusApplyConfiguration.Sizes = append(b.PoolStatusApplyConfiguration.Sizes, *values[i])
+	}
+	return b
+}
+
+// WithFallbackReplicas sets the FallbackReplicas field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the FallbackReplicas field is set to the value of the last call.
+func (b *MachineDeploymentStatusApplyConfiguration) WithFallbackReplicas(value int32) *MachineDeploymentStatusApplyConfiguration {
+	b.PoolStatusApplyConfiguration.FallbackReplicas = &value
+	return b
+}
+
+// WithReplicasDefaulted sets the ReplicasDefaulted field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the ReplicasDefaulted field is set to the value of the last call.
+func (b *MachineDeploymentStatusApplyConfiguration) WithReplicasDefaulted(value bool) *MachineDeploymentStatusApplyConfiguration {
+	b.PoolStatusApplyConfiguration.ReplicasDefaulted = &value
+	return b
+}
+
 // WithPendingRemovals adds the given value to the PendingRemovals field in the declarative configuration
 // and returns the receiver, so that objects can be build by chaining "With" function invocations.
 // If called multiple times, values provided by each call will be appended to the PendingRemovals field.

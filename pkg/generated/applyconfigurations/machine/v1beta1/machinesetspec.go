@@ -58,6 +58,19 @@ func (b *MachineSetSpecApplyConfiguration) WithZones(values ...*ZoneApplyConfigu
 	return b
 }
 
+// WithSizes adds the given value to the Sizes field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the Sizes field.
+func (b *MachineSetSpecApplyConfiguration) WithSizes(values ...*SizeApplyConfiguration) *MachineSetSpecApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithSizes")
+		}
+		b.PoolSpecApplyConfiguration.Sizes = append(b.PoolSpecApplyConfiguration.Sizes, *values[i])
+	}
+	return b
+}
+
 // WithFallbacks adds the given value to the Fallbacks field in the declarative configuration
 // and returns the receiver, so that objects can be build by chaining "With" function invocations.
 // If called multiple times, values provided by each call will be appended to the Fallbacks field.

@@ -28,6 +28,9 @@ type MachineSpecApplyConfiguration struct {
 	// zone names the zone, of its class or its set, in which the Machine was placed. The zone's
 	// overrides are already part of provider.
 	Zone *string `json:"zone,omitempty"`
+	// size names the size, of its class or its set, in which the Machine was created. The size's overrides are
+	// already part of provider. If the class has sizes, the default is its first.
+	Size *string `json:"size,omitempty"`
 	// fallback names the fallback, of its class or its set, with which the Machine was created. The
 	// fallback's overrides are already part of provider.
 	Fallback *string `json:"fallback,omitempty"`
@@ -106,6 +109,14 @@ func (b *MachineSpecApplyConfiguration) WithRole(value machinev1beta1.MachineRol
 // If called multiple times, the Zone field is set to the value of the last call.
 func (b *MachineSpecApplyConfiguration) WithZone(value string) *MachineSpecApplyConfiguration {
 	b.Zone = &value
+	return b
+}
+
+// WithSize sets the Size field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Size field is set to the value of the last call.
+func (b *MachineSpecApplyConfiguration) WithSize(value string) *MachineSpecApplyConfiguration {
+	b.Size = &value
 	return b
 }
 

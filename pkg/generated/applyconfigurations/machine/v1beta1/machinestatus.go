@@ -39,6 +39,9 @@ type MachineStatusApplyConfiguration struct {
 	Addresses []corev1.NodeAddress `json:"addresses,omitempty"`
 	// capacity is the instance's cpu, memory and machine.remuda.io/gpu, where known. Quota is charged by it.
 	Capacity *corev1.ResourceList `json:"capacity,omitempty"`
+	// price is what the instance costs an hour, if that is known: its size's price, or else the cloud's own, or else
+	// what follows from its account's rates.
+	Price *string `json:"price,omitempty"`
 	// nodeRef identifies the Node, once it has joined.
 	NodeRef *NodeReferenceApplyConfiguration `json:"nodeRef,omitempty"`
 	// nodeKeys lists what Remuda has put on the Node for this Machine. It removes nothing else from there.
@@ -190,6 +193,14 @@ func (b *MachineStatusApplyConfiguration) WithAddresses(values ...corev1.NodeAdd
 // If called multiple times, the Capacity field is set to the value of the last call.
 func (b *MachineStatusApplyConfiguration) WithCapacity(value corev1.ResourceList) *MachineStatusApplyConfiguration {
 	b.Capacity = &value
+	return b
+}
+
+// WithPrice sets the Price field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Price field is set to the value of the last call.
+func (b *MachineStatusApplyConfiguration) WithPrice(value string) *MachineStatusApplyConfiguration {
+	b.Price = &value
 	return b
 }
 

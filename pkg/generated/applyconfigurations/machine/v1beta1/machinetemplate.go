@@ -9,7 +9,7 @@ package v1beta1
 type MachineTemplateApplyConfiguration struct {
 	// metadata contains labels and annotations for the Machines. Those for Nodes belong in spec.node.
 	Metadata *TemplateMetadataApplyConfiguration `json:"metadata,omitempty"`
-	// spec is the spec of each Machine, without zone, fallback, key, instanceName and providerID.
+	// spec is the spec of each Machine, without zone, size, fallback, key, instanceName and providerID.
 	Spec *MachineSpecApplyConfiguration `json:"spec,omitempty"`
 }
 

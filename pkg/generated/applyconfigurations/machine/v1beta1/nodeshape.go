@@ -21,6 +21,11 @@ type NodeShapeApplyConfiguration struct {
 	Taints []v1.Taint `json:"taints,omitempty"`
 	// zones contain the further labels of the Nodes in each of the pool's zones.
 	Zones []ZoneShapeApplyConfiguration `json:"zones,omitempty"`
+	// price is what the instance costs an hour, if that is known.
+	Price *string `json:"price,omitempty"`
+	// variants describe each size and fallback, and the zones that differ in size or price. If there are any, the
+	// capacity, allocatable and price above are those of the smallest zone of the first size.
+	Variants []VariantShapeApplyConfiguration `json:"variants,omitempty"`
 	// observedFor is set once Nodes have corrected the estimate. It identifies the template that they
 	// were created from, so that the corrections outlive the Nodes but not the template.
 	ObservedFor *string `json:"observedFor,omitempty"`
@@ -81,6 +86,27 @@ func (b *NodeShapeApplyConfiguration) WithZones(values ...*ZoneShapeApplyConfigu
 			panic("nil value passed to WithZones")
 		}
 		b.Zones = append(b.Zones, *values[i])
+	}
+	return b
+}
+
+// WithPrice sets the Price field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Price field is set to the value of the last call.
+func (b *NodeShapeApplyConfiguration) WithPrice(value string) *NodeShapeApplyConfiguration {
+	b.Price = &value
+	return b
+}
+
+// WithVariants adds the given value to the Variants field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the Variants field.
+func (b *NodeShapeApplyConfiguration) WithVariants(values ...*VariantShapeApplyConfiguration) *NodeShapeApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithVariants")
+		}
+		b.Variants = append(b.Variants, *values[i])
 	}
 	return b
 }

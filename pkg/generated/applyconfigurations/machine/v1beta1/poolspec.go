@@ -23,6 +23,10 @@ type PoolSpecApplyConfiguration struct {
 	// zones are failure domains over which the Machines are kept balanced. With a class, they are names
 	// of the class's zones, and default to all of them.
 	Zones []ZoneApplyConfiguration `json:"zones,omitempty"`
+	// sizes are those in which Machines are created. The autoscaler chooses among them by price. Otherwise a new Machine
+	// gets the first, and a replacement keeps its size. With a class, they are names of the class's sizes, and
+	// default to all of them.
+	Sizes []SizeApplyConfiguration `json:"sizes,omitempty"`
 	// fallbacks are tried in order when the cloud has no capacity for the template in any zone. With a
 	// class, they are names of the class's fallbacks.
 	Fallbacks []FallbackApplyConfiguration `json:"fallbacks,omitempty"`
@@ -76,6 +80,19 @@ func (b *PoolSpecApplyConfiguration) WithZones(values ...*ZoneApplyConfiguration
 			panic("nil value passed to WithZones")
 		}
 		b.Zones = append(b.Zones, *values[i])
+	}
+	return b
+}
+
+// WithSizes adds the given value to the Sizes field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the Sizes field.
+func (b *PoolSpecApplyConfiguration) WithSizes(values ...*SizeApplyConfiguration) *PoolSpecApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithSizes")
+		}
+		b.Sizes = append(b.Sizes, *values[i])
 	}
 	return b
 }

@@ -28,6 +28,13 @@ type PoolStatusApplyConfiguration struct {
 	// zones say how many of the replicas belong in each zone. A replacement goes to the zone that
 	// lacks a Machine, since that is where its pods' volumes are.
 	Zones []ZoneReplicasApplyConfiguration `json:"zones,omitempty"`
+	// sizes say how many of the replicas have each size, so that a replacement keeps its size.
+	Sizes []SizeReplicasApplyConfiguration `json:"sizes,omitempty"`
+	// fallbackReplicas counts the Machines that are not being deleted, and were created with a fallback.
+	FallbackReplicas *int32 `json:"fallbackReplicas,omitempty"`
+	// replicasDefaulted is true while replicas is 1 only because the new pool left it out. A MachineAutoscaler that
+	// follows at once replaces that with its minimum.
+	ReplicasDefaulted *bool `json:"replicasDefaulted,omitempty"`
 	// pendingRemovals are the Machines named to the remove subresource that have not gone yet.
 	PendingRemovals []PendingRemovalApplyConfiguration `json:"pendingRemovals,omitempty"`
 	// pendingResizes say who has changed replicas, until the pool has that many Machines.
@@ -118,6 +125,35 @@ func (b *PoolStatusApplyConfiguration) WithZones(values ...*ZoneReplicasApplyCon
 		}
 		b.Zones = append(b.Zones, *values[i])
 	}
+	return b
+}
+
+// WithSizes adds the given value to the Sizes field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the Sizes field.
+func (b *PoolStatusApplyConfiguration) WithSizes(values ...*SizeReplicasApplyConfiguration) *PoolStatusApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithSizes")
+		}
+		b.Sizes = append(b.Sizes, *values[i])
+	}
+	return b
+}
+
+// WithFallbackReplicas sets the FallbackReplicas field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the FallbackReplicas field is set to the value of the last call.
+func (b *PoolStatusApplyConfiguration) WithFallbackReplicas(value int32) *PoolStatusApplyConfiguration {
+	b.FallbackReplicas = &value
+	return b
+}
+
+// WithReplicasDefaulted sets the ReplicasDefaulted field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the ReplicasDefaulted field is set to the value of the last call.
+func (b *PoolStatusApplyConfiguration) WithReplicasDefaulted(value bool) *PoolStatusApplyConfiguration {
+	b.ReplicasDefaulted = &value
 	return b
 }
 

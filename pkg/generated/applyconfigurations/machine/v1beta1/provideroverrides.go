@@ -5,7 +5,7 @@ package v1beta1
 // ProviderOverridesApplyConfiguration represents a declarative configuration of the ProviderOverrides type for use
 // with apply.
 //
-// ProviderOverrides replace fields of a ProviderSpec, for a zone or a fallback. At most one member is
+// ProviderOverrides replace fields of a ProviderSpec, for a zone, a size or a fallback. At most one member is
 // set, the same as in the spec. Each field that is given replaces the spec's field of that name, whole.
 type ProviderOverridesApplyConfiguration struct {
 	// vsphere replaces fields of provider.vsphere.

@@ -24,6 +24,9 @@ type ScaleDownConfigApplyConfiguration struct {
 	// utilizationThreshold is the share of its CPU and memory, or of its GPUs, below which a node may be
 	// unneeded: a number from 0 to 1, in a string. The default is "0.5".
 	UtilizationThreshold *string `json:"utilizationThreshold,omitempty"`
+	// consolidation is Enabled or Disabled for all pools. If absent, it is enabled for the pools that have several
+	// sizes. It removes machines whatever their utilization, and replaces machines with cheaper ones.
+	Consolidation *machinev1beta1.AutoscalerSwitch `json:"consolidation,omitempty"`
 	// cordonNodeBeforeTerminating is Enabled (the default), which cordons a Node as soon as it is
 	// chosen, or Disabled, which only taints it until its drain starts.
 	CordonNodeBeforeTerminating *machinev1beta1.AutoscalerSwitch `json:"cordonNodeBeforeTerminating,omitempty"`
@@ -80,6 +83,14 @@ func (b *ScaleDownConfigApplyConfiguration) WithUnneededTime(value machinev1beta
 // If called multiple times, the UtilizationThreshold field is set to the value of the last call.
 func (b *ScaleDownConfigApplyConfiguration) WithUtilizationThreshold(value string) *ScaleDownConfigApplyConfiguration {
 	b.UtilizationThreshold = &value
+	return b
+}
+
+// WithConsolidation sets the Consolidation field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Consolidation field is set to the value of the last call.
+func (b *ScaleDownConfigApplyConfiguration) WithConsolidation(value machinev1beta1.AutoscalerSwitch) *ScaleDownConfigApplyConfiguration {
+	b.Consolidation = &value
 	return b
 }
 

@@ -13,7 +13,7 @@ import (
 type ZoneShapeApplyConfiguration struct {
 	// name of the zone.
 	Name *string `json:"name,omitempty"`
-	// capacity is the size of this zone's instances, where that is not the pool's. The autoscaler's limits count it.
+	// capacity is the size of this zone's instances, where that is not the pool's.
 	Capacity *v1.ResourceList `json:"capacity,omitempty"`
 	// labels are those that every Node of the pool in this zone has, beside the pool's.
 	Labels map[string]string `json:"labels,omitempty"`
