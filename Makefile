@@ -21,7 +21,7 @@ TAGS := $(shell echo selected_providers $(addprefix provider_,$(PROVIDERS)) | tr
 bin/remuda-controller-manager dist image: GOFLAGS += -tags=$(TAGS)
 endif
 
-.PHONY: help build run run-vm test-vm test-cluster test test-unit test-unit-race test-e2e test-upgrade test-store test-race test-versions test-host test-corpus test-dist bench chaos generate lint dist image clean FORCE
+.PHONY: help build run run-vm test-vm test-cluster test test-unit test-unit-race test-e2e test-upgrade test-store test-scheduler test-race test-versions test-host test-corpus test-dist bench chaos generate lint dist image clean FORCE
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -102,7 +102,10 @@ test-dist: ## Build this platform's archive and image, and run the programs outs
 bench: ## Measure speed and scale; ARGS=-list names the rows
 	go run ./test/bench $(ARGS)
 
-chaos: ## Inject 1000 faults, or FAULTS, into a random workload; SEED repeats a run
+test-scheduler: ## Have the real scheduler judge scale-up, scale-down and consolidation, on 50 seeds
+	AUTOSCALER_SEEDS=$$(seq 50 | paste -sd, -) $(GOTEST) -timeout 0 -v -parallel 6 -run '^TestAutoscaler$$/^agrees' ./test/e2e $(ARGS)
+
+chaos: test-scheduler ## Run test-scheduler, and inject 1000 faults, or FAULTS, into a random workload; SEED repeats a run
 	$(GOTEST) -timeout 0 -v -run RandomFaults ./test/chaos -faults=$(or $(FAULTS),1000) $(if $(SEED),-seed=$(SEED)) $(ARGS)
 
 generate: ## Regenerate clients, OpenAPI, schemas, the plain manifest and the reference pages

@@ -41,7 +41,12 @@ func TestAutoscaler(t *testing.T) {
 	s.parallel("stops when launches do not help", scalingInVain)
 	s.parallel("serves the namespaces that it is told to", scalingForNamespaces)
 	s.parallel("reports conflicts", scalingConflicts)
+	s.parallel("chooses a size, and later a cheaper one", scalingBySize)
+	s.parallel("keeps the size of a machine that is replaced", replacementKeepsItsSize)
+	s.parallel("keeps spare machines, and follows schedules", scalingBySchedule)
+	s.parallel("counts devices", scalingForDevices)
 	for _, seed := range oracleSeeds(t) {
+		s.parallel(fmt.Sprint("agrees with the scheduler on shrinking, seed ", seed), func(s scaling) { shrinkingAgainstTheScheduler(s, seed) })
 		s.parallel(fmt.Sprint("agrees with the scheduler, seed ", seed), func(s scaling) { scalingAgainstTheScheduler(s, seed) })
 	}
 }
