@@ -44,6 +44,12 @@ var (
 		{"crd-3", "the same, with three members of Remuda's etcd", sandbox.Options{NoGuests: true, Members: 3}, againstCRD},
 		{"scale-up", "the autoscaler's answer to an unschedulable pod", noBoot, scaleUp},
 		{"decision", "the autoscaler on 5,000 pending pods, 20 pools, and 1,000 nodes with 20,000 pods", noBoot, decision},
+		{"consolidate", "the autoscaler on 1,000 half-full nodes of 100 sizes, with 20,000 pods", noBoot, consolidation},
+		{"bill-1", "the price of a random workload on 18 sizes", sandbox.Options{}, bill(101, noRule)},
+		{"bill-2", "the price of another", sandbox.Options{}, bill(102, noRule)},
+		{"bill-spread", "the price of one in which a third is spread over three zones", sandbox.Options{}, bill(103, spreadOverZones, "a", "b", "c")},
+		{"bill-apart", "the price of one in which a third has one pod for each Node", sandbox.Options{}, bill(104, oneForEachNode)},
+		{"bill-budget", "the price of one in which a third has PodDisruptionBudgets", sandbox.Options{}, bill(105, withBudget)},
 	}
 
 	list     = flag.Bool("list", false, "name the rows")
