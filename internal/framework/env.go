@@ -59,12 +59,22 @@ func (e *Env) WatchInstallation(changed func()) {
 	})
 }
 
+type informerKey struct{}
+
+// ForInformers marks a context as that of informers, whose requests wait an outage out.
+func ForInformers(ctx context.Context) context.Context {
+	return context.WithValue(ctx, informerKey{}, true)
+}
+
+// IsInformer reports whether a context has that mark.
+func IsInformer(ctx context.Context) bool { return ctx.Value(informerKey{}) != nil }
+
 // Watch calls changed for every event of an informer, with a nil before for an add and a nil after for a delete.
-func Watch[T any](informer cache.SharedInformer, changed func(before, requeueIn *T)) {
+func Watch[T any](informer cache.SharedInformer, changed func(before, after *T)) {
 	// Adding a handler fails only once the informer has stopped, and then there is nothing to handle.
 	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(added any) { changed(nil, added.(*T)) },
-		UpdateFunc: func(before, requeueIn any) { changed(before.(*T), requeueIn.(*T)) },
+		UpdateFunc: func(before, after any) { changed(before.(*T), after.(*T)) },
 		DeleteFunc: func(deleted any) {
 			if tombstone, ok := deleted.(cache.DeletedFinalStateUnknown); ok {
 				deleted = tombstone.Obj

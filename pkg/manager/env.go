@@ -94,9 +94,9 @@ func slim(object any) (any, error) {
 
 // fillCaches starts the informers, and returns false if the context ends before they have synced.
 func fillCaches(ctx context.Context, env *framework.Env) bool {
-	env.Informers.StartWithContext(forInformers(ctx))
-	env.KubeInformers.StartWithContext(forInformers(ctx))
-	env.SystemInformers.StartWithContext(forInformers(ctx))
+	env.Informers.StartWithContext(framework.ForInformers(ctx))
+	env.KubeInformers.StartWithContext(framework.ForInformers(ctx))
+	env.SystemInformers.StartWithContext(framework.ForInformers(ctx))
 	env.Informers.WaitForCacheSync(ctx.Done())
 	env.KubeInformers.WaitForCacheSync(ctx.Done())
 	env.SystemInformers.WaitForCacheSync(ctx.Done())

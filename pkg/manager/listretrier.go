@@ -1,25 +1,19 @@
 package manager
 
 import (
-	"context"
 	"io"
 	"net/http"
 	"time"
 
 	"golang.org/x/time/rate"
 	"k8s.io/klog/v2"
+
+	"github.com/remuda-io/remuda/internal/framework"
 )
 
 const outageRetry = time.Second
 
-type informerKey struct{}
-
-// forInformers marks a context as that of informers, whose requests wait an outage out.
-func forInformers(ctx context.Context) context.Context {
-	return context.WithValue(ctx, informerKey{}, true)
-}
-
-// patience repeats an informer's request every second until the API serves it. An informer that saw
+// listRetrier repeats an informer's request every second until the API serves it. An informer that saw
 // the failures would back off for up to a minute, which a shared informer has no setting for.
 type listRetrier struct {
 	next http.RoundTripper
@@ -32,7 +26,7 @@ func newListRetrier(next http.RoundTripper) http.RoundTripper {
 
 func (p listRetrier) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx := request.Context()
-	if ctx.Value(informerKey{}) == nil {
+	if !framework.IsInformer(ctx) {
 		return p.next.RoundTrip(request)
 	}
 	for {

@@ -61,7 +61,7 @@ func TestWhichControllersRun(t *testing.T) {
 	}{
 		{"simulated", nil, all},
 		{"simulated", controllerNames(controllerSpec.optional), []string{"cloudaccount", "disruption"}},
-		{"cloud.example.com", []string{"nodeshape"}, []string{"cloudaccount", "machine", "machineclass"}},
+		{"cloud.example.com", []string{"nodeshape"}, []string{"cloudaccount", "cloudquery", "machine", "machineclass"}},
 	} {
 		env, stop, err := newEnv(t.Context(), &rest.Config{Host: "http://cluster.invalid", Transport: &emptyCluster{}}, func() bool { return true })
 		if err != nil {

@@ -49,7 +49,7 @@ func New(env *framework.Env, connections *account.Manager) (framework.Controller
 
 // Run implements framework.Controller.
 func (c *controller) Run(ctx context.Context) {
-	c.factory.StartWithContext(ctx)
+	c.factory.StartWithContext(framework.ForInformers(ctx))
 	c.worker.Run(ctx)
 }
 
