@@ -14,6 +14,7 @@ import (
 
 	"github.com/remuda-io/remuda/internal/apiserver/store"
 	"github.com/remuda-io/remuda/internal/version"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/registry"
 )
 
@@ -38,6 +39,8 @@ func NewCommand() *cobra.Command {
 	o.recommended.SecureServing.ServerCert.CertDirectory = ""
 	o.recommended.Features.EnableProfiling = false
 	o.recommended.Etcd.DeleteCollectionWorkers = 4
+	// Without a watch cache, records cost the server no memory.
+	o.recommended.Etcd.WatchCacheSizes = []string{"machinerecords." + v1beta1.GroupName + "#0"}
 
 	command := &cobra.Command{
 		Use:     "remuda-apiserver",

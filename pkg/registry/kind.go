@@ -61,7 +61,7 @@ type kind[T Object] struct {
 
 	// beforeUpdate runs once an update has been admitted, unless it is a dry run. Its error fails the update.
 	beforeUpdate func(ctx context.Context, r *Registry, object, old T) error
-	// readOnly serves the kind in place of its store, which then has no watch cache.
+	// readOnly serves the kind in place of its store.
 	readOnly func(*store[T]) rest.Storage
 	// subresources are those beside status, scale and remove, by name. See newAction.
 	subresources func(*store[T]) map[string]rest.Storage

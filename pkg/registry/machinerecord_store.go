@@ -14,25 +14,14 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/endpoints/request"
-	"k8s.io/apiserver/pkg/registry/generic"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/storage"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
-
-// uncached opens a store straight on etcd, so that its objects cost the server no memory.
-type uncached struct{ generic.RESTOptionsGetter }
-
-func (u uncached) GetRESTOptions(resource schema.GroupResource, example runtime.Object) (generic.RESTOptions, error) {
-	options, err := u.RESTOptionsGetter.GetRESTOptions(resource, example)
-	options.Decorator = generic.UndecoratedStorage
-	return options, err
-}
 
 // ReadGuard returns the test for which objects a request may see, beyond what RBAC says.
 type ReadGuard func(context.Context) func(Object) (bool, error)

@@ -54,9 +54,6 @@ func (k *kind[T]) open(r *Registry, getter generic.RESTOptionsGetter) error {
 		ResetFieldsStrategy: main,
 		TableConvertor:      table[T](k.columns),
 	}}
-	if k.readOnly != nil {
-		getter = uncached{getter}
-	}
 	if err := s.CompleteWithOptions(&generic.StoreOptions{RESTOptions: getter, AttrFunc: k.attributes}); err != nil {
 		return err
 	}
