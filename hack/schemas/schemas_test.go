@@ -174,7 +174,7 @@ func rejects(t *testing.T, all spec.Definitions, k kind, p place, size int) bool
 		must(t, unstructured.SetNestedField(content, value, "spec", name))
 	}
 	// Zones are looked at only beside a provider.
-	if p.name() == "zones" || p.name() == "fallbacks" {
+	if p.name() == "zones" || p.name() == "sizes" || p.name() == "fallbacks" {
 		for _, path := range [][]string{{"spec"}, {"spec", "template", "spec"}} {
 			must(t, unstructured.SetNestedMap(content, map[string]any{}, append(path, "provider", "simulated")...))
 		}

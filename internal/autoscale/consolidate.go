@@ -151,7 +151,7 @@ func (s *shrinking) continueConsolidation(pool *poolPlan, settled []candidate) {
 
 // drainNext removes the next machines, unless they must wait. It says why they never can, or returns "".
 func (s *shrinking) drainNext(pool *poolPlan, out []candidate) (failure string) {
-	if s.resizes(pool) || pool.awaitsMachines() || s.againstDrainingYet(pool, false) != "" {
+	if pool.Unsettled != "" || s.resizes(pool) || pool.awaitsMachines() || s.againstDrainingYet(pool, false) != "" {
 		return ""
 	}
 	if len(out) == 0 {

@@ -122,7 +122,9 @@ func TestConsolidation(t *testing.T) {
 			w.join(pool, added)
 			added.Warming = true
 			w.expect("")
-			added.Warming = false
+			added.Warming, pool.Unsettled = false, "it is paused"
+			w.expect("")
+			pool.Unsettled = ""
 			w.expect("remove:a-0")
 		},
 		"gives up when the room has been taken": func(w *world) {

@@ -193,7 +193,7 @@ func (d *decision) homeless(f *Filing, r *Request) *Wait {
 // afford asks the budgets of the filing's pool, which is nil if it has none, and the fleet's limit.
 func (d *decision) afford(b *budget, r *Request, covered bool) (Verdict, *Wait) {
 	switch {
-	case r.Cause == v1beta1.DisruptionConsolidation && d.slots >= d.Limit:
+	case b == nil && r.Cause == v1beta1.DisruptionConsolidation && d.slots >= d.Limit:
 		return Waits, d.limitReached()
 	case !covered && r.Replaces() && b == nil:
 		return SurgeFirst, waitsForReplacement
@@ -238,7 +238,7 @@ func (d *decision) debit(own *budget, r *Request, verdict Verdict, covered bool)
 		return
 	}
 	d.granted[uid] = r.Action
-	d.slots += count(r.Cause == v1beta1.DisruptionConsolidation)
+	d.slots += count(own == nil && r.Cause == v1beta1.DisruptionConsolidation)
 	if r.Cause == v1beta1.DisruptionRemediation {
 		d.remediated.Insert(uid)
 	}

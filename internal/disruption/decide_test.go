@@ -51,7 +51,7 @@ var rules = []rule{
 	}},
 	{"do not disrupt", slices.Concat(rollouts, scaleDown), func(f *modelFleet, m *modelMachine, r *Request, _ Verdict) bool {
 		since := m.Status.DoNotDisruptSince
-		return m.objects && (r.Cause == v1beta1.DisruptionScaleDown || since == nil || f.Now.Sub(since.Time) < f.DoNotDisruptTimeout)
+		return m.objects && (r.byAutoscaler() || since == nil || f.Now.Sub(since.Time) < f.DoNotDisruptTimeout)
 	}},
 	{"no room for pods", append(causes{v1beta1.DisruptionConsolidation}, scaleDown...), func(_ *modelFleet, m *modelMachine, _ *Request, _ Verdict) bool { return m.unplaced }},
 	{"window", rollouts, func(_ *modelFleet, m *modelMachine, r *Request, _ Verdict) bool { return m.pool.closed && !r.Covered }},

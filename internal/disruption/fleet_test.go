@@ -240,7 +240,7 @@ func (f *modelFleet) heal() {
 		for _, m := range p.machines {
 			m.unplaced = false
 			m.unhealthy = m.unhealthy && !p.controlPlane
-			m.objects = m.objects && !slices.Contains(m.asked, v1beta1.DisruptionScaleDown)
+			m.objects = m.objects && !slices.Contains(m.asked, v1beta1.DisruptionScaleDown) && !slices.Contains(m.asked, v1beta1.DisruptionConsolidation)
 		}
 	}
 }

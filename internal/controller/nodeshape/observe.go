@@ -152,9 +152,8 @@ func isZonal(key string) bool {
 
 // isStandard reports whether a kubelet or a cloud's own controller sets a label, on every Node alike.
 func isStandard(key string) bool {
-	return isZonal(key) || slices.Contains([]string{
-		corev1.LabelArchStable, corev1.LabelOSStable, corev1.LabelInstanceTypeStable, corev1.LabelInstanceType, "beta.kubernetes.io/arch", "beta.kubernetes.io/os",
-	}, key)
+	return isZonal(key) || strings.HasPrefix(key, "beta.kubernetes.io/") ||
+		slices.Contains([]string{corev1.LabelArchStable, corev1.LabelOSStable, corev1.LabelInstanceTypeStable}, key)
 }
 
 // setByHand returns the keys of the labels and resources that kubectl manages.

@@ -65,7 +65,7 @@ func TestWhatAPoolsPodsRequest(t *testing.T) {
 			pod("a/done", "cpu: 1", "", "nodeName: one", "phase: Succeeded"), pod("a/leaving", "cpu: 1", deleted, "nodeName: one", ""),
 			pod("a/elsewhere", "cpu: 1", "", "nodeName: other", ""),
 		), "machines 1.5 0.25 0.5 0.2, ratio 0.8 0.125 0.25 0.182", 10.25},
-		"a machine that is being drained": {append(machine("one", deleted), pod("a/web", "cpu: 2", "", "nodeName: one", "")), "machines 0.5 0 0 0.1", 0},
+		"a machine that is being drained": {append(machine("one", deleted), pod("a/web", "cpu: 2", "", "nodeName: one", "")), "machines 0.5 0 0 0.1", 3},
 		"pending pods": {[]fc.Object{
 			pod("a/fits", "cpu: 4", "", allowed+", nodeSelector: {zone: b}", waits), pod("a/best-effort", "", "", allowed, waits),
 			pod("a/untried", "cpu: 1", "", allowed, ""), pod("a/too-large", "cpu: 6", "", allowed, waits), pod("a/intolerant", "cpu: 1", "", "", waits),

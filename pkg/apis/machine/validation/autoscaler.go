@@ -151,7 +151,8 @@ func (c *checker) schedules(path *field.Path, spec *v1beta1.MachineAutoscalerSpe
 			c.between(path.Child("maxReplicas"), most, 0, MaxReplicas)
 		}
 		if least := schedule.MinReplicas; least != nil {
-			c.check(*least >= 0 && *least <= most, path.Child("minReplicas"), *least, fmt.Sprintf("must be between 0 and the maximum of %d", most))
+			c.between(path.Child("minReplicas"), *least, 0, MaxReplicas)
+			c.check(*least <= most, path.Child("minReplicas"), *least, fmt.Sprintf("exceeds the pool's maximum of %d", most))
 		} else if schedule.MaxReplicas == nil {
 			c.add(field.Required(path, "give minReplicas, maxReplicas or both"))
 		}

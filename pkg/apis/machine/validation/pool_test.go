@@ -38,6 +38,6 @@ func TestSizes(t *testing.T) {
 		`sizes: [{name: a, provider: {aws: {instanceType: m7i.large}}}]`:          "sizes[0].provider.aws",
 		"sizes: " + named(100):                                                    "",
 		"sizes: " + named(101):                                                    "sizes",
-		"{sizes: " + named(100) + ", zones: " + named(13) + "}":                   "sizes",
+		"sizes: " + named(100) + ", zones: " + named(13):                          "sizes",
 	})
 }
