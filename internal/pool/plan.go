@@ -247,6 +247,7 @@ func (p *planner) grow(outcome *disruption.Outcome) plan {
 	p.missing = max(0, p.replicas-living)
 	wanted := p.missing + len(p.surged)
 	p.create = p.place(min(p.allowed(wanted), p.surge()), staying, present)
+	p.giveHomes(present)
 	p.lacking = max(wanted, max(0, p.replicas-len(p.living()))+p.waitingToStart()) - len(p.create)
 	p.replacing = outcome.Replacing
 	return p.plan

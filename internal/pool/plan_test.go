@@ -88,6 +88,14 @@ func TestAZoneLosesItsShareOnlyToAMachineThatHasComeUp(t *testing.T) {
 	}
 }
 
+func TestAZoneHasItsShareFromWhenItsMachineIsCreated(t *testing.T) {
+	homes := map[string]int{}
+	decide(snapshot{replicas: 3, zones: []string{"a", "b"}, lastHomes: homes, canCreate: true}, 1)
+	if want := map[string]int{"a": 2, "b": 1}; !maps.Equal(homes, want) {
+		t.Errorf("the shares are %v, want %v", homes, want)
+	}
+}
+
 func TestDecide(t *testing.T) {
 	rolling := func(surge, unavailable int) func(*snapshot) {
 		return func(s *snapshot) {

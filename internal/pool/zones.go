@@ -41,6 +41,21 @@ func (p *planner) findHomes(living []*member) {
 	}
 }
 
+// giveHomes gives the shares that no zone has to those of the new Machines. The next reconcile may already find one of
+// those without capacity, and its zone would then never have had a share.
+func (p *planner) giveHomes(present tally) {
+	free := p.replicas
+	for _, share := range p.homes {
+		free -= share
+	}
+	for _, at := range p.create {
+		if free > 0 && p.homes[at.Zone] < present.zones[at.Zone] {
+			p.homes[at.Zone]++
+			free--
+		}
+	}
+}
+
 // beyondHomes returns by how many Machines each zone, and each size in it, exceeds its share.
 func (p *planner) beyondHomes(groups ...[]*member) tally {
 	size := tallyOf(groups...)
