@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -168,6 +169,24 @@ func (p *plugin) install(ctx context.Context, o installOptions) error {
 	return err
 }
 
+// keepSelector gives a Deployment the selector that it has in the cluster. That cannot change, and the manifests for
+// Nodes and for a claim differ in it.
+func (p *plugin) keepSelector(ctx context.Context, object *unstructured.Unstructured) error {
+	if object.GetKind() != "Deployment" {
+		return nil
+	}
+	live, err := p.kube.AppsV1().Deployments(object.GetNamespace()).Get(ctx, object.GetName(), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return edit(object, func(d *appsv1.Deployment) {
+		d.Spec.Selector = live.Spec.Selector
+		maps.Copy(d.Spec.Template.Labels, live.Spec.Selector.MatchLabels)
+	})
+}
+
 // apply never changes the namespace or etcd's volume once they exist.
 func (p *plugin) apply(ctx context.Context, object *unstructured.Unstructured) (err error) {
 	const manager = "kubectl-remuda"
@@ -175,6 +194,9 @@ func (p *plugin) apply(ctx context.Context, object *unstructured.Unstructured) (
 		if _, err = p.clientFor(object).Create(ctx, object, metav1.CreateOptions{FieldManager: manager}); apierrors.IsAlreadyExists(err) {
 			return nil
 		}
+		return err
+	}
+	if err := p.keepSelector(ctx, object); err != nil {
 		return err
 	}
 	_, err = p.clientFor(object).Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: manager, Force: true})
