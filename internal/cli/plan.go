@@ -106,7 +106,7 @@ func (p *plugin) printPlan(plan *forecast.Plan) {
 		rows = append(rows, []string{name, fmt.Sprint(c.Create), fmt.Sprint(c.Replace), fmt.Sprint(c.Destroy), fmt.Sprint(c.Pods), change})
 	}
 	for _, c := range plan.Changes {
-		row(c.Ref.String(), c)
+		row(c.String(), c)
 		total.Create, total.Replace, total.Destroy, total.Pods = total.Create+c.Create, total.Replace+c.Replace, total.Destroy+c.Destroy, total.Pods+c.Pods
 		if c.Price == nil || total.Price == nil {
 			total.Price = nil
@@ -128,7 +128,7 @@ func (p *plugin) printPlan(plan *forecast.Plan) {
 		}
 		for _, remark := range remarks {
 			if remark.Kind != "" {
-				remark.Message = remark.Ref.String() + ": " + remark.Message
+				remark.Message = remark.String() + ": " + remark.Message
 			}
 			p.say("  %s", oneLine(remark.Message))
 		}

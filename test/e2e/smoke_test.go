@@ -24,8 +24,8 @@ func TestSmokeASetBecomesVMsAndNodesAndScales(t *testing.T) {
 	expectConfiguredAndJoined(f, machines)
 
 	first := machines[0]
-	expectTable(t, f.Kubectl("get", "machines"), "NAME PHASE TYPE REGION ZONE AGE", first.Name, "Running")
-	expectTable(t, f.Kubectl("get", "ma", "-o", "wide"), "NAME PHASE TYPE REGION ZONE AGE NODE PROVIDERID STATE", first.Spec.ProviderID)
+	expectTable(t, f.Kubectl("get", "machines"), "NAME PHASE TYPE REGION ZONE AGE READY REASON", first.Name, "Running")
+	expectTable(t, f.Kubectl("get", "ma", "-o", "wide"), "NAME PHASE TYPE REGION ZONE AGE NODE PROVIDERID STATE SIZE FALLBACK PRICE READY REASON", first.Spec.ProviderID)
 	for _, selector := range []string{"status.phase=Running", "spec.account=vcsim"} {
 		if names := strings.Fields(f.Kubectl("get", "machines", "-o", "name", "--field-selector", selector)); len(names) != 3 {
 			t.Errorf("%s selects %v, want all three", selector, names)

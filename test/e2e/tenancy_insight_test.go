@@ -24,7 +24,7 @@ func TestATenantSeesItsClassesItsEventsAndWhatItsNamespaceWaitsFor(t *testing.T)
 			Zones: []v1beta1.Zone{{Name: "a"}, {Name: "b"}}, Fallbacks: []v1beta1.Fallback{{Name: "spare"}},
 		})
 	}
-	pluginSays(team.Fixture, `^NAME +CPU +MEMORY +GPU +ZONES +FALLBACKS\n`+granted+` +4 +\S+Gi +\S+ +a,b +spare\n$`, "classes", "--as", team.Namespace)
+	pluginSays(team.Fixture, `^NAME +CPU +MEMORY +GPU +ZONES +FALLBACKS +SIZES\n`+granted+` +4 +\S+Gi +\S+ +a,b +spare +-\n$`, "classes", "--as", team.Namespace)
 	pluginSays(team.Fixture, `(?s)`+closed+`:\n[^\n]*does not admit.*`+ungranted+`:\n[^\n]*the verb "use"`, "classes", "--all", "--as", team.Namespace)
 
 	team.do(tenantManifest("Machine", "name: own", "className: "+granted+", lifecycleHooks: {preDrain: [{name: Backup, owner: team}]}"), "create", "--validate=false", "-f", "-")

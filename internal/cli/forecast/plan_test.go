@@ -216,7 +216,7 @@ func TestAPlanNamesWhatIsInTheWay(t *testing.T) {
 			c.Settle()
 			var got []string
 			for _, obstacle := range r.plan(r.edit(tc.wanted)).Obstacles {
-				got = append(got, obstacle.Ref.String()+": "+obstacle.Message)
+				got = append(got, obstacle.String()+": "+obstacle.Message)
 			}
 			if (tc.want == "") != (got == nil) || (got != nil && !slices.ContainsFunc(got, func(text string) bool { return strings.Contains(text, tc.want) })) {
 				t.Errorf("the obstacles are %q, want %q", got, tc.want)
