@@ -218,6 +218,17 @@ func TestNoPodIsStranded(t *testing.T) {
 			w.expectEventually("")
 			w.expectEvent("fits on no other node")
 		},
+		"by its affinity to the pod that it replaces": func(w *world) {
+			pool := w.pool("a", "4", "16Gi", "x", "y")
+			other := w.node(pool)
+			w.running(other, "2500m").Labels["app"] = "other"
+			terms := apart("web").PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+			terms[0].TopologyKey = "zone"
+			w.running(w.node(pool), "1").Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: terms}}
+			w.expectEventually("")
+			other.Labels["zone"] = "y"
+			w.expectEventually("remove:a-1")
+		},
 		"by a lower maximum": func(w *world) {
 			pool := w.pool("a", "4", "16Gi")
 			w.node(pool, "3")

@@ -3,6 +3,7 @@
 package fit
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -105,6 +106,9 @@ func (c *Cluster) Drain(node *Node) []*Pod {
 	pods := node.Pods
 	for _, p := range pods {
 		c.countPod(p, node, -1)
+		before := p.drainedFrom
+		p.drainedFrom = cmp.Or(before, node)
+		c.onUndo(func() { p.drainedFrom = before })
 		if c.hasDevices(p) {
 			c.onUndo(c.objects.Devices.Release(p.Pod))
 		}
@@ -247,7 +251,7 @@ func (p *Pod) permanentFailure(node *Node) FilterFailure {
 
 // transientFailure applies the rules that may be satisfied once other pods have been placed.
 func (c *Cluster) transientFailure(p *Pod, node *Node) FilterFailure {
-	if !p.class.satisfiesAffinity(node) {
+	if !p.satisfiesAffinity(node) {
 		return FilterFailure{Rule: "no match for the pod affinity"}
 	}
 	for _, constraint := range p.class.spread {

@@ -26,6 +26,8 @@ type Pod struct {
 	identity    *identity
 	repels      []*antiAffinityTerm
 	class       *Class
+	// drainedFrom is the node that a Drain has taken it off, or nil.
+	drainedFrom *Node
 }
 
 // Class is what pods have in common that the scheduler cannot tell apart.

@@ -308,17 +308,20 @@ func (s spread) allows(node *Node) bool {
 	return true
 }
 
-func (class *Class) satisfiesAffinity(node *Node) bool {
-	company, anywhere := true, false
-	for _, term := range class.affinity {
+// satisfiesAffinity lets the first pod of a group start anywhere. A drained one is not the first, since its predecessor
+// counts until it has terminated.
+func (p *Pod) satisfiesAffinity(node *Node) bool {
+	company, anywhere, first := true, false, p.class.attractsItself
+	for _, term := range p.class.affinity {
 		domain, found := node.Labels[term.key]
 		if !found {
 			return false
 		}
 		company = company && term.pods[domain] > 0
 		anywhere = anywhere || term.total > 0
+		first = first && (p.drainedFrom == nil || p.drainedFrom.Labels[term.key] == domain)
 	}
-	return company || (!anywhere && class.attractsItself)
+	return company || (!anywhere && first)
 }
 
 func (p *Pod) repelledFrom(node *Node) bool {
