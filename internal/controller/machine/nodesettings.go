@@ -24,7 +24,6 @@ func taintID(taint corev1.Taint) string { return taint.Key + ":" + string(taint.
 func (sc *scope) applyNodeSettings(ctx context.Context, node *corev1.Node) error {
 	status, provider := &sc.machine.Status, &sc.machine.Spec.Provider
 	wanted, keys := withSettings(node, sc.machine)
-	sc.labelMembership(wanted)
 	if config, err := sc.fleet.Get(v1beta1.FleetConfigName); err != nil || !bootstrap.HasCloudController(&config.Spec.Join, provider) {
 		initialise(wanted, sc.machine, sc.providerID())
 	} else if provider.Capabilities().CloudControllerNeedsProviderID {
@@ -33,6 +32,7 @@ func (sc *scope) applyNodeSettings(ctx context.Context, node *corev1.Node) error
 	if !sameSettings(node, wanted) {
 		delete(wanted.Annotations, v1beta1.ManagedAnnotation)
 	}
+	sc.labelMembership(wanted)
 	if err := sc.patchNode(ctx, node, wanted); err != nil {
 		return err
 	}
