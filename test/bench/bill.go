@@ -26,6 +26,7 @@ import (
 const (
 	// unneeded is the autoscaler's delay here, and a fleet that has not changed for calm has settled.
 	unneeded, calm = 3 * time.Second, 20 * time.Second
+	patience       = 4 * time.Minute
 	billGoal       = 1.07
 )
 
@@ -128,7 +129,7 @@ func (c *cluster) createSizedSet(ctx context.Context, zones []string) error {
 		}
 	}
 	for _, zone := range zones {
-		set.Spec.Zones = append(set.Spec.Zones, v1beta1.Zone{Name: zone})
+		set.Spec.Zones = append(set.Spec.Zones, v1beta1.Zone{Name: zone, Provider: v1beta1.ProviderOverrides{VSphere: &v1beta1.VSphereOverrides{Cluster: set.Spec.Template.Spec.Provider.VSphere.Cluster}}})
 	}
 	api, delay := c.Remuda.MachineV1beta1(), &v1beta1.Duration{Duration: unneeded}
 	_, setErr := api.MachineSets(namespace).Create(ctx, set, metav1.CreateOptions{})
@@ -180,6 +181,9 @@ func (c *cluster) untilSettled(ctx context.Context, pods int) (price, seconds fl
 		}
 		for _, app := range apps.Items {
 			ready += int(app.Status.ReadyReplicas)
+		}
+		if time.Since(began) > patience {
+			return 0, 0, fmt.Errorf("the fleet has not settled within %s; %d of %d pods run", patience, ready, pods)
 		}
 		if state != last || ready != pods {
 			last, changed = state, time.Now()
