@@ -95,8 +95,9 @@ func progress(d *v1beta1.MachineDeployment, status *v1beta1.MachineDeploymentSta
 
 	counts := fmt.Sprintf("%d of %d Machines are up to date and available", outcome.UpdatedAvailable, replicas)
 	reason := v1beta1.ReasonRolling
-	// A rollout lasts until the last of its new Machines is available.
-	if outcome.Outdated+outcome.Draining == 0 && (was == nil || was.Reason != v1beta1.ReasonRolling) {
+	// A rollout lasts until the last of its new Machines is available. The old ones can be gone before any status has said so.
+	begun := was != nil && (was.Reason == v1beta1.ReasonRolling || last.OutdatedReplicas > 0 || (last.Revision != 0 && last.Revision != status.Revision))
+	if outcome.Outdated+outcome.Draining == 0 && !begun {
 		reason = v1beta1.ReasonScaling
 	}
 	if outcome.Outdated > 0 && wait != nil {
