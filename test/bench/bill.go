@@ -18,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 
 	"github.com/remuda-io/remuda/internal/sandbox"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -143,7 +145,13 @@ func (c *cluster) createSizedSet(ctx context.Context, zones []string) error {
 
 // countEvictions counts until its result is called.
 func (c *cluster) countEvictions(ctx context.Context) (func() int, error) {
-	pods, err := c.Kube.CoreV1().Pods(namespace).Watch(ctx, metav1.ListOptions{})
+	client := c.Kube.CoreV1().Pods(namespace)
+	now, err := client.List(ctx, metav1.ListOptions{Limit: 1})
+	if err != nil {
+		return nil, err
+	}
+	// The server ends a watch that falls behind a burst.
+	pods, err := watchtools.NewRetryWatcherWithContext(ctx, now.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: client.Watch})
 	if err != nil {
 		return nil, err
 	}
