@@ -6,7 +6,7 @@ export DEBIAN_FRONTEND=noninteractive
 
 # An emulated processor has no time to spare for the kubelet's log on a serial port.
 mkdir -p /etc/systemd/system/{kubelet,containerd}.service.d
-printf '[Service]\nStandardOutput=append:/var/log/%%N.log\nEnvironment=GOGC=800\n' | tee /etc/systemd/system/{kubelet,containerd}.service.d/log.conf
+printf '[Service]\nStandardOutput=append:/var/log/%%N.log\n' | tee /etc/systemd/system/{kubelet,containerd}.service.d/log.conf
 
 echo "$ADDRESS $(hostname)" >>/etc/hosts
 apt-get -qq update
@@ -37,7 +37,7 @@ systemctl restart containerd
 cat >/etc/systemd/system/kubelet.service <<'EOF'
 [Service]
 EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
-ExecStart=/usr/bin/kubelet --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf --kubeconfig=/etc/kubernetes/kubelet.conf --config=/var/lib/kubelet/config.yaml --housekeeping-interval=1m $KUBELET_KUBEADM_ARGS
+ExecStart=/usr/bin/kubelet --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf --kubeconfig=/etc/kubernetes/kubelet.conf --config=/var/lib/kubelet/config.yaml $KUBELET_KUBEADM_ARGS
 Restart=always
 RestartSec=5
 [Install]
@@ -70,20 +70,12 @@ kubernetesVersion: v$VERSION
 controlPlaneEndpoint: $ADDRESS:6443
 imageRepository: $REGISTRY
 dns: {disabled: true}
-controllerManager: {extraArgs: [{name: leader-elect, value: "false"}, {name: node-monitor-grace-period, value: 5m}]}
+controllerManager: {extraArgs: [{name: leader-elect, value: "false"}]}
 scheduler: {extraArgs: [{name: leader-elect, value: "false"}]}
 etcd: {local: {extraArgs: [{name: heartbeat-interval, value: "500"}, {name: election-timeout, value: "5000"}]}}
 ---
 apiVersion: kubeproxy.config.k8s.io/v1alpha1
 kind: KubeProxyConfiguration
 mode: nftables
----
-apiVersion: kubelet.config.k8s.io/v1beta1
-kind: KubeletConfiguration
-fileCheckFrequency: 2m
-localStorageCapacityIsolation: false
-nodeLeaseDurationSeconds: 120
-nodeStatusUpdateFrequency: 30s
-syncFrequency: 5m
 EOF
 kubeadm init --config /etc/kubeadm.yaml
