@@ -224,14 +224,14 @@ rules:
     verbs: [create]
 ---
 # Source: remuda/templates/rbac.yaml
-# The server accepts a report only from the token of the Machine concerned.
+# The server answers only the token of the Machine concerned.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: remuda:boot-reporter
 rules:
   - apiGroups: [machine.remuda.io]
-    resources: [machines/bootreport]
+    resources: [machines/bootfiles, machines/bootreport]
     verbs: [create]
 ---
 # Source: remuda/templates/rbac.yaml
@@ -366,6 +366,20 @@ subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:bootstrappers:remuda-control-plane"}
 ---
 # Source: remuda/templates/rbac.yaml
+# Current releases of kubeadm put the API server's certificate for kubelets in no privileged group, and kubeadm join
+# creates no binding for it. Without this one, kubectl logs and exec would fail on a new control-plane machine.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: remuda:apiserver-kubelet-client
+  annotations:
+    # Control-plane machines that outlive an uninstall still need it.
+    helm.sh/resource-policy: keep
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:kubelet-api-admin"}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: User, name: kube-apiserver-kubelet-client}
+---
+# Source: remuda/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
@@ -439,6 +453,10 @@ rules:
     resources: [configmaps]
     resourceNames: [remuda-installation, remuda-backup]
     verbs: [get, update]
+  # The files that machines fetch as they boot. Only a machine's own request has the key to them.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get]
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [remuda-serving-cert, remuda-store-peers]
@@ -470,6 +488,15 @@ rules:
     resources: [configmaps]
     resourceNames: [kubeadm-config]
     verbs: [get, update]
+  # kubeadm's add-ons follow an upgrade.
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    resourceNames: [kube-proxy]
+    verbs: [get, patch]
+  - apiGroups: [apps]
+    resources: [deployments]
+    resourceNames: [coredns]
+    verbs: [get, patch]
 ---
 # Source: remuda/templates/rbac.yaml
 # What kubeadm join reads with the token of a control-plane Machine.
@@ -521,6 +548,11 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, create, update, patch, delete]
+  # The cluster's DNS address and domain.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [kubelet-config]
+    verbs: [get]
 ---
 # Source: remuda/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -541,9 +573,9 @@ metadata:
   name: remuda:join-commands
   namespace: remuda-system
 rules:
-  # The join command of a Host without SSH.
+  # The files that a machine fetches as it boots, and the join command of a Host without SSH.
   - apiGroups: [""]
-    resources: [secrets]
+    resources: [configmaps, secrets]
     verbs: [create, delete]
 ---
 # Source: remuda/templates/rbac.yaml

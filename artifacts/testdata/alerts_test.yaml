@@ -96,3 +96,14 @@ tests:
       - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="RemudaStoreWithoutRedundancy", alertstate="firing"})
         eval_time: 65m
         exp_samples: []
+  - name: certificates that expire in 14 days and an hour
+    interval: 1m
+    input_series:
+      - {series: 'remuda_control_plane_certificate_expiry_timestamp_seconds{machine="a"}', values: 1213200x130}
+    promql_expr_test:
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="RemudaCertificatesExpiring", alertstate="firing"})
+        eval_time: 110m
+        exp_samples: []
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="RemudaCertificatesExpiring", alertstate="firing"})
+        eval_time: 125m
+        exp_samples: [{labels: '{machine="a"}', value: 1}]

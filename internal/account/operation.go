@@ -174,6 +174,16 @@ func onBalancer(method func(cloud.LoadBalancer, context.Context, cloud.Ref) (clo
 	}
 }
 
+// WithdrawUserData stops an instance's user data from being served.
+func (c *Connection) WithdrawUserData(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
+	return c.simpleStep(ctx, "withdrawUserData", ref, func(ctx context.Context, connected cloud.Cloud, ref cloud.Ref) (cloud.Progress, error) {
+		if withdrawer, ok := connected.(cloud.UserDataWithdrawer); ok {
+			return withdrawer.WithdrawUserData(ctx, ref)
+		}
+		return cloud.Progress{Done: true}, nil
+	})
+}
+
 // Reboot restarts an instance.
 func (c *Connection) Reboot(ctx context.Context, ref cloud.Ref) error {
 	ref.Observed = c.Find(ref.Key, ref.ProviderID)

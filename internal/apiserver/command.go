@@ -24,6 +24,9 @@ type options struct {
 	run         *genericoptions.ServerRunOptions
 	recommended *genericoptions.RecommendedOptions
 	embedded    store.Options
+
+	// lacking are the host's APIs without which the server has started.
+	lacking []hostAPI
 }
 
 // NewCommand returns the API server's command. It serves until its context ends.

@@ -15,10 +15,24 @@ import (
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
 
+	"github.com/remuda-io/remuda/internal/apiserver/store"
+	"github.com/remuda-io/remuda/pkg/apis/machine/bootfiles"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
+
+// hostAPI is a resource that not every supported cluster serves.
+type hostAPI struct{ groupVersion, resource string }
+
+func (api hostAPI) servedBy(host discovery.DiscoveryInterface) (bool, error) {
+	served, err := host.ServerResourcesForGroupVersion(api.groupVersion)
+	if apierrors.IsNotFound(err) {
+		return false, nil
+	}
+	return err == nil && slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == api.resource }), err
+}
 
 // fitToHost turns off what needs an API that the host lacks. Left on, it would wait for that API for
 // ever, and the server would reject every write.
@@ -27,20 +41,38 @@ func (o *options) fitToHost(host discovery.DiscoveryInterface) error {
 		return func() { o.recommended.Admission.DefaultOffPlugins.Insert(name) }
 	}
 	for _, need := range []struct {
-		feature, groupVersion, resource string
-		disable                         func()
+		feature string
+		hostAPI
+		disable func()
 	}{
-		{mutatingpolicy.PluginName, "admissionregistration.k8s.io/v1", "mutatingadmissionpolicies", disablePlugin(mutatingpolicy.PluginName)},
-		{validatingpolicy.PluginName, "admissionregistration.k8s.io/v1", "validatingadmissionpolicies", disablePlugin(validatingpolicy.PluginName)},
-		{"priority and fairness", "flowcontrol.apiserver.k8s.io/v1", "flowschemas", func() { o.recommended.Features.EnablePriorityAndFairness = false }},
+		{mutatingpolicy.PluginName, hostAPI{"admissionregistration.k8s.io/v1", "mutatingadmissionpolicies"}, disablePlugin(mutatingpolicy.PluginName)},
+		{validatingpolicy.PluginName, hostAPI{"admissionregistration.k8s.io/v1", "validatingadmissionpolicies"}, disablePlugin(validatingpolicy.PluginName)},
+		{"priority and fairness", hostAPI{"flowcontrol.apiserver.k8s.io/v1", "flowschemas"}, func() { o.recommended.Features.EnablePriorityAndFairness = false }},
 	} {
-		served, err := host.ServerResourcesForGroupVersion(need.groupVersion)
-		if err != nil && !apierrors.IsNotFound(err) {
+		served, err := need.servedBy(host)
+		if err != nil {
 			return err
 		}
-		if err != nil || !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == need.resource }) {
+		if !served {
 			klog.InfoS("Turning off a feature whose API the cluster does not serve", "feature", need.feature, "api", need.groupVersion+"/"+need.resource)
 			need.disable()
+			o.lacking = append(o.lacking, need.hostAPI)
+		}
+	}
+	return nil
+}
+
+// hostInterval is how often the server looks for APIs that the host lacked.
+const hostInterval = 5 * time.Minute
+
+// stillFits returns store.ErrRestart once an upgrade has given the host one of them. Otherwise its admission
+// policies would be skipped.
+func (o *options) stillFits(host discovery.DiscoveryInterface) error {
+	for _, api := range o.lacking {
+		if served, err := api.servedBy(host); err != nil {
+			return err
+		} else if served {
+			return fmt.Errorf("%w: the cluster now serves %s", store.ErrRestart, api.resource)
 		}
 	}
 	return nil
@@ -91,4 +123,14 @@ func controllerShortcut(delegate authorizer.Authorizer) authorizer.Authorizer {
 		}
 		return delegate.Authorize(ctx, a)
 	})
+}
+
+func bootFilesIn(host kubernetes.Interface) func(context.Context, string) ([]byte, error) {
+	return func(ctx context.Context, name string) ([]byte, error) {
+		configMap, err := host.CoreV1().ConfigMaps(v1beta1.SystemNamespace).Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
+		return configMap.BinaryData[bootfiles.DataKey], nil
+	}
 }

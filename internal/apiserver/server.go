@@ -98,7 +98,8 @@ func (o *options) serveFrom(ctx context.Context, etcd *store.Store, scheme *runt
 	stores := registry.New(registry.Options{
 		Scheme:         scheme,
 		HostVersion:    (&hostVersion{discovery: host.Discovery()}).get,
-		TemplateChecks: []registry.TemplateCheck{registry.CheckProfile, registry.CheckKubeletVersion},
+		BootFiles:      bootFilesIn(host),
+		TemplateChecks: []registry.TemplateCheck{registry.CheckProfile, registry.CheckKubeletVersion, registry.CheckFirewall},
 		Retention:      o.retention,
 	})
 	if err := o.configure(ctx, config, host); err != nil {
@@ -110,14 +111,15 @@ func (o *options) serveFrom(ctx context.Context, etcd *store.Store, scheme *runt
 	if err := untilDone(ctx, "recording the installation's identity", identity.reconcile); err != nil {
 		return err
 	}
-	ended := make(chan error, 2)
-	go keep(ctx, "checking the installation's identity", identityInterval, func(ctx context.Context) error {
-		err := identity.reconcile(ctx)
+	ended := make(chan error, 3)
+	mayEnd := func(err error) error {
 		if errors.Is(err, store.ErrRestart) {
 			ended <- err
 		}
 		return err
-	})
+	}
+	go keep(ctx, "checking the installation's identity", identityInterval, func(ctx context.Context) error { return mayEnd(identity.reconcile(ctx)) })
+	go keep(ctx, "looking for new APIs in the cluster", hostInterval, func(context.Context) error { return mayEnd(o.stillFits(host.Discovery())) })
 	go keep(ctx, "backing up into the cluster", backupInterval, func(context.Context) error { return backups.SaveIfDue(ctx) })
 	go func() {
 		ended <- o.serveAPI(ctx, scheme, config, host, &restriction.Plugin{Registry: stores, MayBeOnHold: identity.onHold.Load}, backups)

@@ -22,6 +22,7 @@ import (
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 	bootstraputil "k8s.io/cluster-bootstrap/token/util"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/yaml"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -173,6 +174,11 @@ func (p *plugin) checkDNS(ctx context.Context) (string, error) {
 	}
 	if addresses := config.Spec.Join.ClusterDNS; len(addresses) > 0 {
 		return strings.Join(addresses, ", "), nil
+	}
+	var kubelet struct{ ClusterDNS []string }
+	if stored, err := p.kube.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, "kubelet-config", metav1.GetOptions{}); err == nil &&
+		yaml.Unmarshal([]byte(stored.Data["kubelet"]), &kubelet) == nil && len(kubelet.ClusterDNS) > 0 {
+		return strings.Join(kubelet.ClusterDNS, ", ") + ", from kube-system/kubelet-config", nil
 	}
 	service, err := p.kube.CoreV1().Services(metav1.NamespaceSystem).Get(ctx, "kube-dns", metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {

@@ -113,6 +113,12 @@ type LoadBalancer interface {
 	LeaveLoadBalancers(context.Context, Ref) (Progress, error)
 }
 
+// UserDataWithdrawer is a Cloud that serves user data to whoever asks, until its instance has joined.
+type UserDataWithdrawer interface {
+	// WithdrawUserData is called until it is done, and does not disturb the instance.
+	WithdrawUserData(context.Context, Ref) (Progress, error)
+}
+
 // DuplicateRemover is a Cloud that can remove a second instance of a key, and nothing else of that key.
 type DuplicateRemover interface {
 	RemoveDuplicate(ctx context.Context, ref Ref, duplicate Instance) error

@@ -33,15 +33,11 @@ func newBootReports() *bootReports {
 }
 
 func (b *bootReports) record(ctx context.Context, m *v1beta1.Machine, report *v1beta1.BootReportRequest) error {
-	machines := v1beta1.Resource("machines/bootreport")
-	if user, ok := request.UserFrom(ctx); !ok || !slices.Contains(user.GetGroups(), v1beta1.BootstrapGroupOf(m.Spec.Key)) {
-		return apierrors.NewForbidden(machines, m.Name, errors.New("only the Machine's own bootstrap token may report"))
+	if err := checkBootingMachine(ctx, m); err != nil {
+		return apierrors.NewForbidden(v1beta1.Resource("machines/bootreport"), m.Name, err)
 	}
 	if errs := validation.ValidateBootReport(report); len(errs) > 0 {
 		return apierrors.NewInvalid(groupVersion.WithKind("BootReportRequest").GroupKind(), m.Name, errs)
-	}
-	if m.Status.NodeRef != nil {
-		return apierrors.NewForbidden(machines, m.Name, errors.New("the Machine has joined"))
 	}
 	if !b.allow(m.Spec.Key) {
 		return apierrors.NewTooManyRequests("too many boot reports", int(bootReportInterval.Seconds()))
@@ -52,6 +48,18 @@ func (b *bootReports) record(ctx context.Context, m *v1beta1.Machine, report *v1
 	}
 	if last := m.Status.Boot; last == nil || last.Step != status.Step || last.Failed != status.Failed || last.Output != status.Output {
 		m.Status.Boot = status
+	}
+	return nil
+}
+
+// checkBootingMachine says why the caller is not the Machine's own instance on its way to joining. The cluster
+// accepts a token for some seconds after it has been revoked.
+func checkBootingMachine(ctx context.Context, m *v1beta1.Machine) error {
+	if user, ok := request.UserFrom(ctx); !ok || !slices.Contains(user.GetGroups(), v1beta1.BootstrapGroupOf(m.Spec.Key)) {
+		return errors.New("only the Machine's own bootstrap token may do this")
+	}
+	if m.Status.NodeRef != nil {
+		return errors.New("the Machine has joined")
 	}
 	return nil
 }

@@ -56,6 +56,7 @@ func machineKind() anyKind {
 		validateStatus: validation.ValidateMachineStatusUpdate,
 		subresources: func(s *store[machine]) map[string]rest.Storage {
 			return map[string]rest.Storage{
+				"bootfiles":  newBootFiles(s),
 				"bootreport": newAction(s, newBootReports().record),
 				"log":        newInquiry(s, s.registry.consoleLog),
 				"reboot":     newAction(s, requestReboot),

@@ -46,14 +46,22 @@ func CheckProfile(ctx context.Context, r *Registry, spec *v1beta1.MachineSpec, p
 	}
 	if profile == nil {
 		warnMissing(ctx, path, "OperatingSystemProfile", name)
-	} else if why := validation.Incompatibility(&profile.Spec, spec.Provider.Name(), &spec.OS); why != "" {
+	} else if why := validation.Incompatibility(&profile.Spec, spec); why != "" {
 		return nil, field.ErrorList{field.Invalid(path, name, why)}
 	}
 	return nil, nil
 }
 
+// CheckFirewall is the TemplateCheck that warns of a public address which the cloud does not filter.
+func CheckFirewall(_ context.Context, _ *Registry, spec *v1beta1.MachineSpec, path *field.Path) ([]string, field.ErrorList) {
+	if config, ok := spec.Provider.Config().(interface{ PublicWithoutFirewall() bool }); ok && config.PublicWithoutFirewall() {
+		return []string{fmt.Sprintf("%s: the instances get public addresses and name no firewall, so anyone can reach their kubelets and NodePorts", path.Child("provider", spec.Provider.Name()))}, nil
+	}
+	return nil, nil
+}
+
 // The minor releases of Kubernetes for which the built-in profiles are written.
-const oldestKnownMinor, newestKnownMinor = 31, 34
+const oldestKnownMinor, newestKnownMinor = 31, 37
 
 // maxKubeletLag is how many minor releases a kubelet may be behind the control plane.
 const maxKubeletLag = 3

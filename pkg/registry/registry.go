@@ -55,6 +55,8 @@ type Options struct {
 	Scheme *runtime.Scheme
 	// HostVersion returns the cluster's Kubernetes version, such as 1.34.3.
 	HostVersion func(context.Context) (string, error)
+	// BootFiles reads the sealed files in a ConfigMap of remuda-system.
+	BootFiles func(ctx context.Context, configMap string) ([]byte, error)
 	// TemplateChecks run on each Machine and template that is created, or whose instance changes.
 	TemplateChecks []TemplateCheck
 	// Retention bounds the MachineRecords.

@@ -16,6 +16,7 @@ import (
 	"github.com/remuda-io/remuda/internal/sandbox"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/test/lab"
+	"github.com/remuda-io/remuda/test/mirror"
 )
 
 const checkout = "../.."
@@ -48,7 +49,7 @@ func TestRemudaInPodsAddsAWorkerThatRunsAPod(t *testing.T) {
 	t.Log(c.Kubectl("get", "machines,nodes", "-o", "wide"))
 
 	l.Step("a pod runs on the worker")
-	l.RunWorkload(c.Fixture, "pool: real")
+	l.RunWorkload(c.Fixture, "pool: real", "web")
 	l.WaitWorkload(c.Fixture, worker.Spec.InstanceName)
 	c.Kubectl("rollout", "status", "daemonset/kube-proxy", "-n", metav1.NamespaceSystem, "--timeout=10m")
 
@@ -119,7 +120,7 @@ func logLeadership(c *lab.Cluster) {
 func addWorker(l *lab.Lab, c *lab.Cluster) *v1beta1.Machine {
 	named := metav1.ObjectMeta{Name: "lab"}
 	_, err := c.Remuda.MachineV1beta1().OperatingSystemProfiles().Create(c.Ctx, &v1beta1.OperatingSystemProfile{ObjectMeta: named, Spec: v1beta1.OperatingSystemProfileSpec{
-		Extends: v1beta1.ProfileDebian, Files: []v1beta1.ProfileFile{sandbox.BridgeNetwork("10.244.1.0/24")},
+		Extends: v1beta1.ProfileDebian, Versions: mirror.Versions, Files: []v1beta1.ProfileFile{sandbox.BridgeNetwork("10.244.1.0/24")},
 	}}, metav1.CreateOptions{})
 	c.Must(err)
 

@@ -44,6 +44,7 @@ func TestControlPlane(t *testing.T) {
 	}{
 		{"AdoptionAndActivation", controlPlane.activate},
 		{"Upgrade", controlPlane.upgrade},
+		{"AnUpgradeThatIsTakenBack", controlPlane.takeBack},
 		{"ControllerKilledAtEachStep", controlPlane.killAtEachStep},
 		{"ReplacementNeverJoins", controlPlane.neverJoin},
 		{"TwoDeadAndThenOne", controlPlane.die},
@@ -67,6 +68,7 @@ type controlPlane struct {
 // install brings up a control plane as workers, whose instances stay when they are deleted, ready to be adopted.
 func (s *stacked) install() {
 	s.Apply(fmt.Sprintf(kubeadmConfig, s.Sandbox.Address(sandbox.KubeAPIServer)), "-n", metav1.NamespaceSystem)
+	s.Apply(kubeadmAddons, "-n", metav1.NamespaceSystem)
 	for i, zone := range []string{"b", "c", "a"} {
 		spec := *s.account.Spec.DeepCopy()
 		spec.KubernetesVersion, spec.Deletion.Instance = "1.33.4", v1beta1.InstanceRelease
@@ -215,14 +217,46 @@ func (c controlPlane) upgrade() {
 	}
 	c.etcd.checkKeysStaySecret(files)
 	c.T.Run("RealKubeadm", func(t *testing.T) { c.etcd.checkRealKubeadm(t, files, "1.34.3") })
+	if images := c.addonImages(); images != "images.example/kube-proxy:v1.33.4 images.example/coredns:v1.12.0" {
+		c.T.Errorf("ahead of the control plane, the add-ons have the images %s", images)
+	}
 	boot()
 	c.settle(old...)
+	c.Kubectl("wait", "cpms/cluster", "--for=jsonpath={.status.addonsVersion}=1.34.3", "--timeout=1m")
+	c.T.Run("AddonsAsKubeadmWouldHaveThem", func(t *testing.T) { checkAddonImages(t, c.addonImages(), "1.34.3") })
+	if allowed := c.Kubectl("auth", "can-i", "get", "nodes", "--subresource=proxy", "--all-namespaces", "--as=kube-apiserver-kubelet-client"); strings.TrimSpace(allowed) != "yes" {
+		c.T.Errorf("may the API server reach kubelets without a group? %s", allowed)
+	}
 	c.Eventually("the upload to be deleted with the last token", func() error {
 		if _, err := c.Kube.CoreV1().Secrets(metav1.NamespaceSystem).Get(c.Ctx, kubeadm.CertsSecretName, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 			return errors.Join(errors.New("it is there"), err)
 		}
 		return nil
 	})
+}
+
+func (c controlPlane) addonImages() string {
+	return c.Kubectl("get", "daemonset/kube-proxy", "deployment/coredns", "-n", metav1.NamespaceSystem, "-o", "jsonpath={.items[*].spec.template.spec.containers[0].image}")
+}
+
+func (c controlPlane) takeBack() {
+	old := c.settle()
+	waitConfig := func(version string) {
+		c.Eventually("kubeadm-config to have "+version, func() error {
+			if config, err := kubeadm.ReadConfig(c.Ctx, c.Kube); err != nil || config.Version != version {
+				return errors.Join(fmt.Errorf("it is %+v", config), err)
+			}
+			return nil
+		})
+	}
+	boot := c.etcd.stopAt(atBoot)
+	defer boot()
+	c.Must(c.patch(`spec: {template: {spec: {kubernetesVersion: 1.35.0}}}`))
+	attempt := c.newcomer(old)
+	waitConfig("1.35.0")
+	c.Must(c.patch(`spec: {template: {spec: {kubernetesVersion: 1.34.3}}}`))
+	c.settle(attempt)
+	waitConfig("1.34.3")
 }
 
 const hangingPod = `

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -62,4 +63,18 @@ func TestMachinesClaimMatchingHostsWithoutARaceAndWaitForAFreeOne(t *testing.T) 
 	}
 	f.DeletePools()
 	f.Must(f.Remuda.MachineV1beta1().CloudAccounts().Delete(f.Ctx, f.Namespace, metav1.DeleteOptions{}))
+}
+
+func TestAHostStaysWithTheNamespaceThatUsedIt(t *testing.T) {
+	f := harness.New(t)
+	f.Apply(fmt.Sprintf(`{apiVersion: machine.remuda.io/v1beta1, kind: Host, metadata: {name: %[1]s}, spec: {account: %[1]s, addresses: [192.0.2.77]}}`, f.Namespace))
+	const claim = `{"claim": {"installation": "i", "key": "k", "machine": "team-a/one", "instanceName": "one", "started": %t}}`
+	var seen []string
+	for _, status := range []string{fmt.Sprintf(claim, false), `{"claim": null}`, fmt.Sprintf(claim, true), `{"usedBy": null}`, `{"claim": null}`, `{"usedBy": null}`} {
+		seen = append(seen, f.Kubectl("patch", "rhost", f.Namespace, "--subresource=status", "--type=merge", "-p", `{"status": `+status+`}`, "-o", "jsonpath={.status.usedBy}"))
+	}
+	if want := []string{"", "", "team-a", "team-a", "team-a", ""}; !slices.Equal(seen, want) {
+		t.Errorf("status.usedBy was %q, want %q", seen, want)
+	}
+	f.Kubectl("delete", "rhost", f.Namespace)
 }

@@ -37,6 +37,7 @@ type joiner struct {
 	instance simulated.Instance
 	// token is a client with the bootstrap token of the instance's user data.
 	token kubernetes.Interface
+	stage userdata.FirstStage
 }
 
 func newJoiner(f *harness.Fixture, account harness.Account, name string) *joiner {
@@ -54,7 +55,7 @@ func newJoiner(f *harness.Fixture, account harness.Account, name string) *joiner
 	config, err := clientcmd.RESTConfigFromKubeConfig(files[userdata.BootstrapKubeconfigPath])
 	f.Must(err)
 	config.QPS = -1
-	j.token = kubernetes.NewForConfigOrDie(config)
+	j.token, j.stage = kubernetes.NewForConfigOrDie(config), userdata.ReadFirstStage(files)
 	return j
 }
 
@@ -272,7 +273,7 @@ func TestATokenIsMintedLateExtendedThroughARestartAndEndedAtItsLimit(t *testing.
 	}
 }
 
-func TestFleetConfigWarnsWhileTheClusterApprovesEveryBootstrapper(t *testing.T) {
+func TestTenantsGetNoTokenWhileTheClusterApprovesEveryBootstrapper(t *testing.T) {
 	f := harness.Serial(t)
 	waitWarning := func(want metav1.ConditionStatus, naming string) {
 		f.Eventually(fmt.Sprint("the warning to be ", want), func() error {
@@ -290,6 +291,13 @@ func TestFleetConfigWarnsWhileTheClusterApprovesEveryBootstrapper(t *testing.T) 
 	t.Cleanup(unbind)
 	f.Kubectl("create", "clusterrolebinding", f.Namespace, "--group=system:bootstrappers", "--clusterrole=system:certificates.k8s.io:certificatesigningrequests:nodeclient")
 	waitWarning(metav1.ConditionTrue, f.Namespace)
+	f.CreateMachine("one", f.SimulatedSpec())
+	if m := f.WaitMachine("one", "to wait", conditionSays(v1beta1.ConditionInstanceReady, v1beta1.ReasonTokenWithheld)); !tokenExpiry(f, m).IsZero() {
+		t.Error("the Machine has a token")
+	}
+	f.SetJoinSettings(v1beta1.JoinSettings{BootstrapAutoApproval: v1beta1.AutoApprovalAccept})
+	f.WaitRunning(1)
+	f.Kubectl("patch", "fleetconfig", "default", "--type=merge", "-p", `{"spec":{"join":{"bootstrapAutoApproval":null}}}`)
 	unbind()
 	waitWarning(metav1.ConditionFalse, "its own node name")
 }

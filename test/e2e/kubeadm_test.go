@@ -51,7 +51,40 @@ data:
     cgroupDriver: systemd
 `
 
-// checkKeysStaySecret looks at a booting machine's user data, and at the upload.
+// kubeadmAddons have the names, labels and images that kubeadm 1.33 gives them, and run nowhere.
+const kubeadmAddons = `
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: kube-proxy, labels: {k8s-app: kube-proxy}}
+spec:
+  selector: {matchLabels: {k8s-app: kube-proxy}}
+  template:
+    metadata: {labels: {k8s-app: kube-proxy}}
+    spec: {nodeSelector: {on-no: node}, containers: [{name: kube-proxy, image: "images.example/kube-proxy:v1.33.4"}]}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: coredns, labels: {k8s-app: kube-dns}}
+spec:
+  replicas: 0
+  selector: {matchLabels: {k8s-app: kube-dns}}
+  template:
+    metadata: {labels: {k8s-app: kube-dns}}
+    spec: {containers: [{name: coredns, image: "images.example/coredns:v1.12.0"}]}
+`
+
+// checkAddonImages compares images with those that the real kubeadm lists for a version.
+func checkAddonImages(t *testing.T, images, version string) {
+	listed, err := exec.CommandContext(t.Context(), testenv.Installed(t, kubebin.Kubeadm),
+		"config", "images", "list", "--image-repository=images.example", "--kubernetes-version="+version).Output()
+	for image := range strings.FieldsSeq(images) {
+		if err != nil || !strings.Contains(string(listed), image+"\n") {
+			t.Errorf("%s is not among kubeadm's images: %v\n%s", image, err, listed)
+		}
+	}
+}
+
+// checkKeysStaySecret looks at a booting machine's files, and at the upload.
 func (s *stacked) checkKeysStaySecret(files map[string][]byte) {
 	s.T.Helper()
 	upload, err := s.Kube.CoreV1().Secrets(metav1.NamespaceSystem).Get(s.Ctx, kubeadm.CertsSecretName, metav1.GetOptions{})

@@ -237,7 +237,8 @@ func TestPluginInstallsUpgradesAndUninstalls(t *testing.T) {
 			left = append(left, name)
 		}
 	}
-	if got, _ := json.Marshal(left); string(got) != `["persistentvolumeclaim/remuda-store","persistentvolume/remuda-store","clusterrolebinding.rbac.authorization.k8s.io/remuda:node-client-renewal"]` {
+	if got, _ := json.Marshal(left); string(got) != `["persistentvolumeclaim/remuda-store","persistentvolume/remuda-store",`+
+		`"clusterrolebinding.rbac.authorization.k8s.io/remuda:apiserver-kubelet-client","clusterrolebinding.rbac.authorization.k8s.io/remuda:node-client-renewal"]` {
 		t.Errorf("these are left: %s", got)
 	}
 }

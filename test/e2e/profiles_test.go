@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/base64"
 	"encoding/pem"
@@ -13,7 +14,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/remuda-io/remuda/internal/node/bootstrap/userdata"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/test/harness"
 )
@@ -47,9 +47,10 @@ func TestVersionsAndSystemsThatCannotWorkAreRejectedOrWarnedOf(t *testing.T) {
 		rejected   bool
 	}{
 		{fmt.Sprintf(simulated+"kubernetesVersion: 1.%d.0", minor+1), "a kubelet may not be newer than the control plane", true},
-		{simulated + "kubernetesVersion: 1.99.0", "Warning: spec.kubernetesVersion: this release of Remuda knows Kubernetes 1.31 to 1.34", true},
+		{simulated + "kubernetesVersion: 1.99.0", "Warning: spec.kubernetesVersion: this release of Remuda knows Kubernetes 1.31 to 1.37", true},
 		{fmt.Sprintf(simulated+"kubernetesVersion: 1.%d.0", minor-4), "more than 3 minor releases older", false},
 		{"account: vcsim, provider: {vsphere: {datacenter: DC0, template: t}}, os: {profile: amzn2}", "amzn2 runs on aws, not on vsphere", true},
+		{"account: absent, provider: {hetzner: {serverType: cx22, location: fsn1, image: ubuntu-24.04}}", "name no firewall", false},
 		{simulated + "os: {profile: flatcar, architecture: ppc64le}", "not built for ppc64le", true},
 		{simulated + "os: {kubeletConfig: {maxPod: 5}}", `unknown field "maxPod"`, true},
 	} {
@@ -112,8 +113,12 @@ func TestARHELMachineIsUnregisteredFromItsSatelliteAfterAnOutage(t *testing.T) {
 	satellite := httptest.NewTLSServer(mux)
 	defer satellite.Close()
 
-	account := f.NewAccount("simulated")
-	spec := account.Spec
+	var booted atomic.Pointer[string]
+	f.Guests.OnBoot(func(_ context.Context, _ *v1beta1.Machine, files map[string][]byte) error {
+		booted.Store(new(fmt.Sprintf("%s", files)))
+		return nil
+	})
+	spec := f.SimulatedSpec()
 	spec.OS.Profile = f.Namespace
 	registered.Store(&f.CreateMachine("one", spec).Spec.InstanceName)
 	f.WaitMachine("one", "the missing profile", conditionSays(v1beta1.ConditionInstanceReady, v1beta1.ReasonProfileMissing, f.Namespace))
@@ -124,13 +129,8 @@ func TestARHELMachineIsUnregisteredFromItsSatelliteAfterAnOutage(t *testing.T) {
 		CABundle: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: satellite.Certificate().Raw})),
 	}})
 	f.WaitRunning(1)
-
-	data, err := account.Cloud.UserData(f.Ctx, wantInstanceCount(f, account, 1)[0].ID)
-	f.Must(err)
-	files, err := userdata.Files(data)
-	f.Must(err)
-	if all := fmt.Sprintf("%s", files); !strings.Contains(all, activationKey) || strings.Contains(all, password) {
-		t.Error("the user data must contain the activation key, and not the password")
+	if all := *booted.Load(); !strings.Contains(all, activationKey) || strings.Contains(all, password) {
+		t.Error("the machine must get the activation key, and not the password")
 	}
 
 	f.Must(f.Machines().Delete(f.Ctx, "one", metav1.DeleteOptions{}))

@@ -26,15 +26,15 @@ type Cloud struct {
 
 // Faults are the ways in which a Cloud misbehaves.
 type Faults struct {
-	// Ensure, Delete and List are returned by those methods, which then do nothing.
-	Ensure, Delete, List error
+	// These are returned by the methods of their names, which then do nothing.
+	Ensure, Delete, List, WithdrawUserData error
 	// Building keeps Ensure from being done.
 	Building bool
 }
 
-// Accounts returns connections whose providers "simulated" and "userProvisioned" are this cloud.
+// Accounts returns connections whose providers "simulated", "bareMetal" and "userProvisioned" are this cloud.
 func (c *Cloud) Accounts(env *framework.Env) *account.Manager {
-	return account.NewManager(account.Options{Providers: map[string]cloud.Provider{"simulated": c, "userProvisioned": c}, Clock: env.Clock, Leading: env.Leading})
+	return account.NewManager(account.Options{Providers: map[string]cloud.Provider{"simulated": c, "bareMetal": c, "userProvisioned": c}, Clock: env.Clock, Leading: env.Leading})
 }
 
 // Set replaces the faults.
@@ -111,6 +111,13 @@ func (c *Cloud) List(context.Context, cloud.Filter) ([]cloud.Instance, error) {
 		return nil, c.faults.List
 	}
 	return slices.Clone(c.instances), nil
+}
+
+// WithdrawUserData implements cloud.UserDataWithdrawer.
+func (c *Cloud) WithdrawUserData(context.Context, cloud.Ref) (cloud.Progress, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return cloud.Progress{Done: c.faults.WithdrawUserData == nil}, c.faults.WithdrawUserData
 }
 
 // Shape implements cloud.Cloud.

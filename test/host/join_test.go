@@ -26,6 +26,7 @@ kind: OperatingSystemProfile
 metadata: {name: container}
 spec:
   extends: debian
+  versions: {containerd: 1.7.0, runc: 1.1.0, cniPlugins: 1.1.0}
   kubeletConfig:
     cgroupDriver: cgroupfs
     cgroupsPerQOS: false
@@ -54,9 +55,10 @@ func TestHosts(t *testing.T) {
 	join.APIServerURL = exposeAPIServer(f)
 	// Nothing listens there, so the hosts join only if they go straight to the API server and the mirror.
 	join.Proxy = v1beta1.ProxySettings{HTTPSProxy: "http://me:p$w@" + gateway + ":1", NoProxy: []string{gateway}}
+	join.NodeAddressRanges = []string{"0.0.0.0/0"}
 	f.SetJoinSettings(join)
 	f.Apply(containerProfile)
-	f.Apply(strings.Replace(containerProfile, "name: container", "name: unlucky", 1) + "  versions: {containerd: " + faultyVersion + "}\n")
+	f.Apply(strings.NewReplacer("name: container", "name: unlucky", "containerd: 1.7.0", "containerd: "+faultyVersion).Replace(containerProfile))
 
 	for name, test := range map[string]func(*harness.Fixture){
 		"AHostJoinsFromItsUserData":                     joinFromUserData,
@@ -133,12 +135,19 @@ func joinFromUserData(f *harness.Fixture) {
 			t.Errorf("%s contains %q, want %q", path, got, want)
 		}
 	}
+	if _, fetched := m.Latest(v1beta1.HistoryFetch); !fetched {
+		t.Errorf("the proxy's password was not fetched: %+v", m.Status.History)
+	}
+	if got := c.read("/etc/remuda/masked"); !strings.Contains(got, "apt-daily-upgrade.timer") {
+		t.Errorf("the masked units are %q", got)
+	}
+	c.run("grep -aq -- --node-ip=" + c.address + " /proc/$(systemctl show -P MainPID kubelet)/cmdline")
 	if boot := m.Status.Boot; boot == nil || boot.Step != "join" || boot.Failed {
 		t.Errorf("the last report is %+v", boot)
 	}
 	f.Eventually("the boot script to finish, and remove its token", func() error {
-		if c.read("/etc/remuda/settings") != "" {
-			return errors.New("its settings are still there")
+		if c.read("/etc/remuda/token") != "" {
+			return errors.New("it is still there")
 		}
 		return nil
 	})

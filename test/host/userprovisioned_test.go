@@ -58,7 +58,7 @@ func (c *computer) joinAndLeave(m *v1beta1.Machine) {
 
 func (c *computer) wantReset() {
 	t := c.f.T
-	for _, path := range []string{"/etc/remuda", "/opt/remuda", "/var/lib/kubelet/pki", "/etc/kubernetes/kubelet.conf", "/etc/systemd/system/kubelet.service"} {
+	for _, path := range []string{"/etc/remuda", "/opt/remuda", "/var/lib/kubelet/pki", "/etc/kubernetes/kubelet.conf", "/etc/systemd/system/kubelet.service", "/etc/systemd/system/apt-daily.timer"} {
 		if _, err := os.Lstat(c.root + path); err == nil {
 			t.Errorf("the reset left %s", path)
 		}

@@ -3,7 +3,7 @@
 #
 #   DIR/debian.qcow2   a cloud image for BIOS and UEFI, with nothing that Debian's own genericcloud image lacks
 #   DIR/apt            a flat APT repository with the packages that the guests install
-#   DIR/programs       Debian's containerd, runc and CNI plugins, unpacked
+#   DIR/programs       Debian's containerd, runc, CNI plugins and etcd, unpacked
 #   DIR/container.tar  the root file system of the tests' container images
 set -euo pipefail
 
@@ -12,8 +12,8 @@ mirror=${2:?usage: build-image.sh DIR MIRROR_URL}
 suite=trixie
 stock=linux-image-cloud-amd64,systemd-sysv,udev,dbus,apparmor,cloud-init,cloud-guest-utils,e2fsprogs,netplan.io,systemd-resolved
 stock+=,iproute2,openssh-server,sudo,ca-certificates,procps,grub-common,grub-pc-bin,grub-efi-amd64-bin
-runtime=(containerd runc containernetworking-plugins)
-served=(conntrack curl ethtool iptables kmod socat "${runtime[@]}")
+runtime=(containerd runc containernetworking-plugins etcd-server)
+served=(conntrack curl ethtool iptables kmod nfs-common socat ufw "${runtime[@]}")
 
 root=$dir/root
 mkdir -p "$dir/apt" "$dir/programs"

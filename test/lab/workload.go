@@ -29,9 +29,9 @@ spec:
 `
 
 // RunWorkload starts a Deployment of one small web server, on the Nodes that a label such as "pool: real" selects.
-func (l *Lab) RunWorkload(f *harness.Fixture, nodeSelector string) {
+func (l *Lab) RunWorkload(f *harness.Fixture, nodeSelector, image string) {
 	f.T.Helper()
-	f.Apply(fmt.Sprintf(workload, nodeSelector, l.Images.Add("web", nil)))
+	f.Apply(fmt.Sprintf(workload, nodeSelector, l.Images.Add(image, nil)))
 }
 
 // WaitWorkload waits until that Deployment's only pod serves on a Node, and kubectl logs and exec reach it.

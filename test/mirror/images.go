@@ -23,6 +23,9 @@ type Images struct {
 	byName sync.Map
 }
 
+// The image named Private is served only with this login.
+const Private, User, Password = "private", "puller", "password-of-the-registry"
+
 // NewImages serves under /v2/. All its images have the root file system of a tar file, and the one named pause sleeps.
 func NewImages(t *testing.T, mux *http.ServeMux, root string) *Images {
 	images := &Images{t: t, base: static.NewLayer(read(t, root), types.OCIUncompressedLayer)}
@@ -54,6 +57,9 @@ func (i *Images) handle(serve func(http.ResponseWriter, *http.Request, v1.Image)
 	return func(w http.ResponseWriter, r *http.Request) {
 		if image, found := i.byName.Load(r.PathValue("name")); !found {
 			http.NotFound(w, r)
+		} else if user, password, _ := r.BasicAuth(); r.PathValue("name") == Private && (user != User || password != Password) {
+			w.Header().Set("WWW-Authenticate", `Basic realm="images"`)
+			w.WriteHeader(http.StatusUnauthorized)
 		} else if err := serve(w, r, image.(v1.Image)); err != nil {
 			i.t.Logf("serving %s: %v", r.URL.Path, err)
 		}

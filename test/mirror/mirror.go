@@ -49,6 +49,10 @@ func Serve(t *testing.T, address string, handler http.Handler) Server {
 	return Server{server.URL, string(cert)}
 }
 
+// Versions are those to ask the server for. It has Debian's builds, which do not match the checksums that Remuda
+// has for its default versions.
+var Versions = v1beta1.SoftwareVersions{Containerd: "1.7.0", Runc: "1.1.0", CNIPlugins: "1.1.0"}
+
 // JoinSettings send machines to the server for everything.
 func (s Server) JoinSettings() v1beta1.JoinSettings {
 	return v1beta1.JoinSettings{

@@ -18,6 +18,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/test/harness"
 	"github.com/remuda-io/remuda/test/lab"
+	"github.com/remuda-io/remuda/test/mirror"
 )
 
 func TestMain(m *testing.M) { lab.Main(m) }
@@ -37,6 +38,7 @@ func TestAPodRunsThroughARebootABrokenImageAndARollout(t *testing.T) {
 	f.Timeout = lab.Timeout
 	t.Cleanup(f.DescribeIfFailed)
 	f.SetJoinSettings(l.Mirror.JoinSettings())
+	useSecretsAndAFirewall(f)
 	addBlankImage(t, l)
 	baseVolumes := l.Volumes()
 
@@ -48,7 +50,7 @@ func TestAPodRunsThroughARebootABrokenImageAndARollout(t *testing.T) {
 	spec.Node.Labels = map[string]string{"pool": "real"}
 	spec.OS.KubeletConfig = runtime.RawExtension{Raw: []byte(`{"maxPods": 42, "kubeReserved": {"cpu": "150m"}}`)}
 	f.Must(f.Sandbox.Apply(f.Ctx, d))
-	l.RunWorkload(f, "pool: real")
+	l.RunWorkload(f, "pool: real", mirror.Private)
 	finishStray := startStray(f)
 	first := f.WaitRunning(1)[0]
 
@@ -58,6 +60,7 @@ func TestAPodRunsThroughARebootABrokenImageAndARollout(t *testing.T) {
 	l.Step("a pod runs on it")
 	pod, firstBoot := l.WaitWorkload(f, first.Spec.InstanceName)
 	wantInstalledPackages(t, l, &first)
+	wantProfileApplied(f, &first, pod)
 	wantSimulationToAgree(f, nodeOf(f, &first), spec, pod)
 
 	l.Step("the VM is rebooted")
@@ -80,6 +83,8 @@ func TestAPodRunsThroughARebootABrokenImageAndARollout(t *testing.T) {
 
 	l.Step("a rollout moves the pod to a second VM")
 	f.Apply(ipPool)
+	// The second VM does without the firewall, to save time.
+	f.Kubectl("patch", "rosp", sandbox.Libvirt, "--type=merge", "-p", `{"spec": {"preInstallCommands": null}}`)
 	f.Kubectl("patch", "machinedeployment", "vms", "--type=merge", "-p", secondRevision)
 	f.WaitGone(first.Name)
 	second := f.WaitRunning(1)[0]
@@ -111,7 +116,7 @@ func nodeOf(f *harness.Fixture, m *v1beta1.Machine) *corev1.Node {
 
 // wantInstalledPackages shows that the image lacked what the boot script installs.
 func wantInstalledPackages(t *testing.T, l *lab.Lab, m *v1beta1.Machine) {
-	if console, err := os.ReadFile(l.ConsolePath(m.Spec.InstanceName)); !strings.Contains(string(console), "Setting up conntrack") {
+	if console, err := os.ReadFile(l.ConsolePath(m.Spec.InstanceName)); !strings.Contains(string(console), "Setting up conntrack") || !strings.Contains(string(console), "Setting up nfs-common") {
 		t.Errorf("the console does not show that packages were installed: %v", err)
 	}
 }

@@ -98,7 +98,7 @@ func (m *machine) operatingSystem(f, config field) {
 			os.Updates = v1beta1.UpdatesOnFirstBoot
 		}
 	}
-	if why := validation.Incompatibility(&v1beta1.OperatingSystemProfileSpec{Extends: os.Profile}, m.Spec.Provider.Name(), os); why != "" {
+	if why := validation.Incompatibility(&v1beta1.OperatingSystemProfileSpec{Extends: os.Profile}, &m.Spec); why != "" {
 		config.at("operatingSystem").fail("Remuda lacks this system on this provider: %s", why)
 	}
 	options.dropAll("a Red Hat subscription is set in an OperatingSystemProfile, from a Secret",

@@ -34,9 +34,10 @@ const (
 
 type reconciler struct {
 	*Guard
-	gate    disruption.Gate
-	wake    func()
-	vacancy *vacancy
+	gate         disruption.Gate
+	wake         func()
+	vacancy      *vacancy
+	certificates certificates
 }
 
 // New returns the controller of the ControlPlaneMachineSet.
@@ -45,7 +46,7 @@ func New(env *framework.Env, gate disruption.Gate, guard *Guard) (framework.Cont
 	wake := func() {
 		worker.Add(cache.ObjectName{Namespace: v1beta1.SystemNamespace, Name: v1beta1.ControlPlaneMachineSetName})
 	}
-	worker = framework.NewWorker("controlplanemachineset", 1, reconciler{guard, gate, wake, &vacancy{}}.reconcile)
+	worker = framework.NewWorker("controlplanemachineset", 1, reconciler{guard, gate, wake, &vacancy{}, certificates{}}.reconcile)
 	informers := env.Informers.Machine().V1beta1()
 	framework.Watch(informers.ControlPlaneMachineSets().Informer(), func(before, after *v1beta1.ControlPlaneMachineSet) {
 		if before == nil || after == nil || before.Generation != after.Generation || before.UID != after.UID {
@@ -73,6 +74,7 @@ func (r reconciler) reconcile(ctx context.Context, _ cache.ObjectName) (time.Dur
 			r.gate.Withdraw(filingKey)
 		}
 	}()
+	r.certificates.observe(ctx, o, r.env.Clock.Now())
 	reserved := r.vacancy.reservedFor(o.set != nil, r.env.Clock.Now())
 	if o.set == nil {
 		if len(o.machines) == 0 {
@@ -144,6 +146,9 @@ func (r reconciler) advance(ctx context.Context, o *observation) (*framework.Blo
 	// An index is on record before anything follows from it. The write brings the next reconcile.
 	if changed, err := r.own(ctx, o); changed || err != nil {
 		return next.progress, err
+	}
+	if next.progress.Reason == v1beta1.ReasonRolloutComplete {
+		return next.progress, r.settle(ctx, o)
 	}
 	if next.create == nil && next.delete == nil && next.remove == nil {
 		return next.progress, nil

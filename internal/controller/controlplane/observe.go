@@ -3,6 +3,7 @@ package controlplane
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"slices"
@@ -44,8 +45,11 @@ type observation struct {
 	// zones contains the zone of each index.
 	zones []string
 	// unusable is why no machine could join.
-	unusable kubeadm.Unusable
-	etcd     etcdClient
+	unusable     kubeadm.Unusable
+	etcd         etcdClient
+	apiServerTLS *tls.Config
+	// addonsVersion is the set's status.addonsVersion, as it is to be.
+	addonsVersion string
 	// asked is true once the set has filed a request that follows from it.
 	asked bool
 }
@@ -58,6 +62,7 @@ func (g *Guard) observe(ctx context.Context) (*observation, error) {
 	set, err := api.ControlPlaneMachineSets(v1beta1.SystemNamespace).Get(ctx, v1beta1.ControlPlaneMachineSetName, metav1.GetOptions{})
 	if err == nil {
 		o.set, o.replicas, o.managed = set, int(ptr.Deref(set.Spec.Replicas, 3)), set.Spec.Etcd.Membership != v1beta1.EtcdUnmanaged
+		o.addonsVersion = set.Status.AddonsVersion
 	} else if !apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("reading the ControlPlaneMachineSet: %w", err)
 	}
@@ -146,6 +151,9 @@ func describe(object *v1beta1.Machine, node *corev1.Node, pods map[string]*corev
 	}
 	if index, err := strconv.Atoi(object.Labels[v1beta1.ControlPlaneIndexLabel]); err == nil {
 		m.index = index
+	}
+	if pod := pods["kube-apiserver"]; pod != nil && len(pod.Spec.Containers) > 0 {
+		m.endpoint, m.apiServerImage = pod.Annotations[v1beta1.APIServerEndpointAnnotation], pod.Spec.Containers[0].Image
 	}
 	addresses := status.Addresses
 	if node != nil {
@@ -240,7 +248,10 @@ func (g *Guard) readKubeadm(ctx context.Context, o *observation) (err error) {
 		return kubeadm.Unusable(fmt.Sprintf("there is no Secret %s/%s with the cluster's PKI; create it", v1beta1.SystemNamespace, ref.Name))
 	}
 	pki, err := kubeadm.ParsePKI(secret, o.config.ExternalEtcd)
-	if err == nil && o.managed {
+	if err != nil {
+		return err
+	}
+	if o.apiServerTLS = pki.APIServerTLS(); o.managed {
 		o.etcd.tls, err = pki.EtcdTLS(g.env.Clock.Now())
 	}
 	return err

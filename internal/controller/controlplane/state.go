@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -56,6 +57,12 @@ type machine struct {
 	// overdue is true once an administrator's deadline overrules the maintenance windows.
 	overdue  bool
 	deleting bool
+
+	// endpoint and apiServerImage are those of its kube-apiserver pod.
+	endpoint, apiServerImage string
+	// expires is when its certificates do, if that is known.
+	expires    time.Time
+	renewalDue bool
 }
 
 // member is a member of etcd.

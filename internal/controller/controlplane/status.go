@@ -87,6 +87,12 @@ func (r reconciler) report(ctx context.Context, o *observation, halt, progress *
 	// As on a deployment, Progressing stays true once a rollout is complete.
 	condition(v1beta1.ConditionProgressing, halt == nil && set.Spec.State == v1beta1.ControlPlaneActive, progress)
 	condition(v1beta1.ConditionDegraded, halt != nil, cmp.Or(halt, &framework.Blocker{Reason: v1beta1.ReasonAsExpected}))
+	if due, why := o.expiry(); why != nil {
+		condition(v1beta1.ConditionCertificatesExpiring, due, why)
+	} else {
+		meta.RemoveStatusCondition(&status.Conditions, v1beta1.ConditionCertificatesExpiring)
+	}
+	status.AddonsVersion = o.addonsVersion
 	summary.Pool(&status.Conditions, set.Generation)
 	if equality.Semantic.DeepEqual(set.Status, o.set.Status) {
 		return nil

@@ -43,10 +43,16 @@ func (j *fakeJoiner) Extend(context.Context, *v1beta1.Machine) (time.Duration, e
 	return time.Hour, nil
 }
 
-type fakeGuard struct{ noQuorum atomic.Bool }
+type fakeGuard struct{ noQuorum, needed atomic.Bool }
 
-func (*fakeGuard) Serving(context.Context, *v1beta1.Machine) (string, error)     { return "", nil }
-func (*fakeGuard) BeforeDrain(context.Context, *v1beta1.Machine) (string, error) { return "", nil }
+func (*fakeGuard) Serving(context.Context, *v1beta1.Machine) (string, error) { return "", nil }
+
+func (g *fakeGuard) BeforeDrain(context.Context, *v1beta1.Machine) (string, error) {
+	if g.needed.Load() {
+		return "the others have failed", nil
+	}
+	return "", nil
+}
 
 func (g *fakeGuard) BeforeTerminate(context.Context, *v1beta1.Machine) (string, error) {
 	if g.noQuorum.Load() {

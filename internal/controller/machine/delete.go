@@ -83,7 +83,7 @@ func (d *deletion) takeSteps(ctx context.Context) (*framework.Blocker, error) {
 		d.awaitPermission,
 		d.awaitNextAttempt,
 		awaitHooks(v1beta1.ReasonPreDrainHook, hooks.PreDrain),
-		d.awaitGuard(ControlPlaneGuard.BeforeDrain),
+		d.awaitBeingSpare,
 		d.awaitStore,
 		d.closeNode,
 		d.leaveLoadBalancersFirst,

@@ -51,7 +51,9 @@ func (sc *scope) followNode(ctx context.Context) error {
 	}
 	if sc.machine.Status.NodeRef == nil {
 		sc.machine.Record(v1beta1.HistoryJoin, sc.now, sc.machine.OriginOf(v1beta1.HistoryCreate))
+		sc.noteExposedUserData()
 	}
+	sc.withdrawUserData(ctx)
 	sc.machine.Status.NodeRef = &v1beta1.NodeReference{Name: node.Name, UID: node.UID}
 	if boot := sc.machine.Status.Boot; boot != nil && boot.Failed {
 		sc.machine.Status.Boot = nil // the last step has worked after all, and no report follows it

@@ -29,6 +29,22 @@ func (sc *scope) joinLoadBalancers(ctx context.Context) {
 	}
 }
 
+// awaitBeingSpare has a control-plane Machine serve again, if it is needed after it has left its load balancers.
+func (sc *scope) awaitBeingSpare(ctx context.Context) (*framework.Blocker, error) {
+	needed := sc.ask(ctx, ControlPlaneGuard.BeforeDrain)
+	if needed == nil || sc.reasonOf(v1beta1.ConditionLoadBalanced) != v1beta1.ReasonLeftLoadBalancers || sc.ask(ctx, ControlPlaneGuard.Serving) != nil {
+		return needed, nil
+	}
+	progress, err := sc.connection.JoinLoadBalancers(ctx, sc.ref())
+	if err != nil {
+		return framework.Blockerf(needed.Reason, "%s; it cannot return to its load balancers: %s", needed.Message, cloudBlocker(err).Message), nil
+	}
+	if progress.Done {
+		sc.set(v1beta1.ConditionLoadBalanced, metav1.ConditionTrue, v1beta1.ReasonJoinedLoadBalancers, "")
+	}
+	return needed, nil
+}
+
 // leaveLoadBalancersFirst stops the traffic to a worker before its pods stop. The load balancers of the control
 // plane are for its API server, which serves throughout the drain.
 func (sc *scope) leaveLoadBalancersFirst(ctx context.Context) (*framework.Blocker, error) {

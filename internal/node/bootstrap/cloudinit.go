@@ -14,8 +14,10 @@ import (
 type cloudConfig struct {
 	Hostname string      `yaml:"hostname"`
 	SSHKeys  []yaml.Node `yaml:"ssh_authorized_keys,omitempty"`
-	Files    []cloudFile `yaml:"write_files"`
-	Commands [][]string  `yaml:"runcmd,flow"`
+	// RepoUpgrade is known only to Amazon's cloud-init.
+	RepoUpgrade string      `yaml:"repo_upgrade,omitempty"`
+	Files       []cloudFile `yaml:"write_files"`
+	Commands    [][]string  `yaml:"runcmd,flow"`
 }
 
 type cloudFile struct {
@@ -35,6 +37,9 @@ var startCommands = [][]string{
 // cloudConfig keeps files readable, unless compact is set.
 func (in Input) cloudConfig(files []file, compact bool) ([]byte, error) {
 	config := cloudConfig{Hostname: in.Machine.Spec.InstanceName, Commands: startCommands}
+	if in.system().upgradesAtBoot && in.holdsUpdates() {
+		config.RepoUpgrade = "none"
+	}
 	for _, key := range in.Machine.Spec.OS.SSHPublicKeys {
 		config.SSHKeys = append(config.SSHKeys, scalar(strings.TrimSpace(key), yaml.DoubleQuotedStyle))
 	}

@@ -31,6 +31,7 @@ WantedBy=multi-user.target
 const containerdDropIn = `[Service]
 Environment=CONTAINERD_CONFIG=/etc/containerd/config.toml
 EnvironmentFile=/etc/remuda/proxy.env
+OOMScoreAdjust=-999
 `
 
 func (in Input) containerdFiles() []file {
@@ -39,8 +40,11 @@ func (in Input) containerdFiles() []file {
 	if in.Join.SandboxImage != "" {
 		config += "sandbox_image = " + tomlString(in.Join.SandboxImage) + "\n"
 	}
+	if in.confinesPods() {
+		config += "enable_selinux = true\n"
+	}
 	// Distributions build containerd to look elsewhere, and its Node is then Ready and starts no pod.
-	if in.Machine.Spec.OS.Software != v1beta1.SoftwarePreinstalled {
+	if !in.preinstalled() {
 		config += "cni.bin_dir = \"/opt/cni/bin\"\n"
 	}
 	config += `[plugins."io.containerd.grpc.v1.cri".registry]

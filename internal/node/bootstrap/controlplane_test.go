@@ -6,21 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
-	"github.com/remuda-io/remuda/pkg/cloud"
 )
-
-func TestAControlPlaneMachineFitsInSixteenKilobytes(t *testing.T) {
-	for _, profile := range []string{v1beta1.ProfileUbuntu, v1beta1.ProfileFlatcar} {
-		in := input(profile)
-		in.ControlPlane = &ControlPlane{CertificateKey: strings.Repeat("0f", 32), Files: map[string][]byte{"/etc/kubernetes/audit.yaml": []byte("rules: []")}}
-		_, files := render(t, in, cloud.Traits{MaxUserData: 16 << 10, GzipUserData: true})
-		if !strings.Contains(string(files[KubeadmConfigPath]), in.ControlPlane.CertificateKey) || string(files["/etc/kubernetes/audit.yaml"]) != "rules: []" {
-			t.Errorf("%s: the configuration is %s", profile, files[KubeadmConfigPath])
-		}
-	}
-}
 
 func TestAControlPlaneJoinContinuesWithoutItsToken(t *testing.T) {
 	for _, test := range []struct{ existing, skipped, discovery string }{

@@ -49,25 +49,34 @@ func (in Input) kubeletFiles() ([]file, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []file{
-		{"/etc/kubernetes/pki/ca.crt", 0o644, in.Join.CABundle},
+	files := []file{
+		{clusterCAPath, 0o644, in.Join.CABundle},
 		{userdata.BootstrapKubeconfigPath, 0o600, string(kubeconfig)},
 		{userdata.KubeletConfigPath, 0o644, string(config)},
-		{userdata.KubeletUnitPath, 0o644, `[Unit]
+		// An image with kubeadm's package has a drop-in of this name, which would replace the arguments.
+		{userdata.KubeletUnitPath + ".d/10-kubeadm.conf", 0o644, "[Service]\n"},
+	}
+	var before string
+	start := commandLine("/opt/bin/kubelet", in.kubeletArguments()...)
+	if !choicesIn(config).swaps() {
+		before += "ExecStartPre=-/sbin/swapoff -a\n"
+	}
+	if search := in.addressSearch(); search != nil {
+		files = append(files, file{nodeAddressPath, 0o755, nodeAddressScript})
+		before += "EnvironmentFile=-/run/remuda-node-address\nExecStartPre=" + commandLine(nodeAddressPath, search...) + "\n"
+		start += " \\\n  $NODE_IP"
+	}
+	return append(files, file{userdata.KubeletUnitPath, 0o644, `[Unit]
 Description=kubelet
 Wants=containerd.service network-online.target
 After=containerd.service network-online.target
 [Service]
-EnvironmentFile=/etc/remuda/proxy.env
-ExecStartPre=-/sbin/swapoff -a
-` + execStart("/opt/bin/kubelet", in.kubeletArguments()...) + `Restart=always
+EnvironmentFile=` + proxyPath + "\n" + before + "ExecStart=" + start + `
+Restart=always
 RestartSec=5
 [Install]
 WantedBy=multi-user.target
-`},
-		// An image with kubeadm's package has a drop-in of this name, which would replace the arguments.
-		{userdata.KubeletUnitPath + ".d/10-kubeadm.conf", 0o644, "[Service]\n"},
-	}, nil
+`}), nil
 }
 
 func (in Input) bootstrapKubeconfig() ([]byte, error) {
@@ -94,12 +103,42 @@ func (in Input) kubeletConfig() ([]byte, error) {
 			config, err = jsonpatch.MergePatch(config, patch)
 		}
 	}
-	// A kubelet that pulls one image at a time does not start with our limit on parallel pulls.
-	var merged struct{ SerializeImagePulls bool }
-	if err == nil && json.Unmarshal(config, &merged) == nil && merged.SerializeImagePulls {
-		return jsonpatch.MergePatch(config, []byte(`{"maxParallelImagePulls": null}`))
+	if err != nil {
+		return nil, err
 	}
-	return config, err
+	return jsonpatch.MergePatch(config, choicesIn(config).consequences())
+}
+
+// choices are the fields of a kubelet's configuration on which some of our defaults depend.
+type choices struct {
+	SerializeImagePulls bool
+	FailSwapOn          *bool
+	MemorySwap          struct{ SwapBehavior string }
+
+	ShutdownGracePeriod, ShutdownGracePeriodCriticalPods, ShutdownGracePeriodByPodPriority json.RawMessage
+}
+
+func choicesIn(config []byte) (c choices) {
+	_ = json.Unmarshal(config, &c) // validation has checked the types
+	return c
+}
+
+func (c choices) swaps() bool { return c.MemorySwap.SwapBehavior == "LimitedSwap" }
+
+// consequences returns those defaults, as a merge patch. Beside other choices, each would keep the kubelet from starting.
+func (c choices) consequences() []byte {
+	var fields []string
+	if c.SerializeImagePulls {
+		fields = append(fields, `"maxParallelImagePulls": null`)
+	}
+	if c.swaps() && c.FailSwapOn == nil {
+		fields = append(fields, `"failSwapOn": false`)
+	}
+	if c.ShutdownGracePeriod == nil && c.ShutdownGracePeriodCriticalPods == nil && c.ShutdownGracePeriodByPodPriority == nil {
+		// Ubuntu lets nothing delay a shutdown for longer.
+		fields = append(fields, `"shutdownGracePeriod": "30s", "shutdownGracePeriodCriticalPods": "10s"`)
+	}
+	return []byte("{" + strings.Join(fields, ",") + "}")
 }
 
 func (in Input) clusterDomain() string {
@@ -118,10 +157,18 @@ func (in Input) kubeletArguments() []string {
 	}
 	if HasCloudController(&in.Join, &in.Machine.Spec.Provider) {
 		arguments = append(arguments, "--cloud-provider=external")
-	} else if addresses := in.nodeIPs(); len(addresses) > 0 {
+	}
+	if addresses := in.nodeIPs(); len(addresses) > 0 && !in.hasKubeletFlag("--node-ip") {
 		arguments = append(arguments, "--node-ip="+strings.Join(addresses, ","))
 	}
-	return arguments
+	if len(in.Profile.ImageCredentialProviders) > 0 {
+		arguments = append(arguments, "--image-credential-provider-config="+credentialProviderConfigPath, "--image-credential-provider-bin-dir="+credentialProviderDirectory)
+	}
+	return append(arguments, in.Profile.KubeletFlags...)
+}
+
+func (in Input) hasKubeletFlag(name string) bool {
+	return slices.ContainsFunc(in.Profile.KubeletFlags, func(flag string) bool { return strings.HasPrefix(flag, name+"=") })
 }
 
 // HasCloudController reports whether a cloud-controller-manager initialises a provider's Nodes. Where none
@@ -145,15 +192,4 @@ func (in Input) kubeletLabels() []string {
 		labels = append(labels, v1beta1.InterruptibleLabel+"=")
 	}
 	return labels
-}
-
-// nodeIPs are the static addresses of the first interface, of which there is at most one for each family.
-func (in Input) nodeIPs() []string {
-	var addresses []string
-	for _, static := range in.Addresses {
-		if static.Interface == 0 {
-			addresses = append(addresses, static.Address.Addr().String())
-		}
-	}
-	return addresses
 }

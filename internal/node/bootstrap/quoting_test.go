@@ -47,7 +47,7 @@ func TestUsersTextStaysTextInTheShell(t *testing.T) {
 		bash := tool(t, "bash", "-eu")
 		bash.Env = []string{"PATH=/nonexistent"}
 		bash.Dir = t.TempDir()
-		bash.Stdin = bytes.NewReader(slices.Concat(files["/etc/remuda/proxy.env"], files[settingsPath],
+		bash.Stdin = bytes.NewReader(slices.Concat(files[proxyPath], files[settingsPath],
 			[]byte(`printf '%s\0' "$https_proxy" "${RUNC_URL%x}" "${PRE_JOIN[@]}" "${SUBSCRIPTION[1]}"`)))
 		if output, err := bash.CombinedOutput(); err != nil || string(output) != strings.Repeat(text+"\x00", 5) {
 			r.Fatalf("bash read %q: %v", output, err)

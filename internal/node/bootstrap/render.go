@@ -1,10 +1,11 @@
-// Package bootstrap turns a Machine and its OperatingSystemProfile into user data. One static script
-// does the work on every system, and users' text reaches it only as quoted values.
+// Package bootstrap turns a Machine and its OperatingSystemProfile into user data, and the files that it fetches.
+// One static script does the work on every system, and users' text reaches it only as quoted values.
 package bootstrap
 
 import (
 	"fmt"
 	"io/fs"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,6 +24,8 @@ type Input struct {
 	// Secrets contains the value of each of SecretsOf(Profile).
 	Secrets   map[v1beta1.SecretKeyReference][]byte
 	Addresses []cloud.StaticAddress
+	// ServiceRanges are the cluster's, where it publishes them.
+	ServiceRanges []netip.Prefix
 	// ControlPlane is nil for a worker.
 	ControlPlane *ControlPlane
 }
@@ -34,13 +37,10 @@ type file struct {
 	content string
 }
 
-// Render returns the user data of a machine. What can never work is a cloud.InvalidConfig error.
-func Render(in Input, traits cloud.Traits) (cloud.Boot, error) {
-	files, err := in.files()
-	if err != nil {
-		return cloud.Boot{}, cloud.Errorf(cloud.InvalidConfig, "rendering the user data: %w", err)
-	}
-	boot := cloud.Boot{Format: in.format(), Addresses: in.Addresses}
+// userData encodes files, and the token, as the machine's system and cloud take them.
+func (in Input) userData(files []file, fetches bool, traits cloud.Traits) (boot cloud.Boot, err error) {
+	files = append(slices.Clone(files), in.tokenFile(fetches))
+	boot = cloud.Boot{Format: in.format(), Addresses: in.Addresses}
 	switch boot.Format {
 	case cloud.Shell:
 		boot.UserData = shellInstaller(files)
@@ -60,7 +60,7 @@ func Render(in Input, traits cloud.Traits) (cloud.Boot, error) {
 	if err != nil {
 		return cloud.Boot{}, fmt.Errorf("encoding the user data: %w", err)
 	}
-	return boot, CheckSize(boot, traits)
+	return boot, nil
 }
 
 // CheckSize returns a cloud.InvalidConfig error if the cloud cannot take the user data.
@@ -100,9 +100,13 @@ func (in Input) format() cloud.Format {
 	}
 }
 
-// files returns every file of the machine, each path once.
+// files returns every file of the machine but the token's, each path once.
 func (in Input) files() ([]file, error) {
 	kubelet, err := in.kubeletFiles()
+	if err != nil {
+		return nil, err
+	}
+	credentials, err := in.credentialProviderFiles()
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +114,7 @@ func (in Input) files() ([]file, error) {
 	if err != nil {
 		return nil, err
 	}
-	files := slices.Concat(in.hostFiles(), []file{in.settings()}, in.containerdFiles(), kubelet, in.interruptionFiles())
+	files := slices.Concat(in.hostFiles(), []file{in.settings()}, in.containerdFiles(), kubelet, credentials, in.interruptionFiles())
 	files = slices.DeleteFunc(files, func(f file) bool {
 		return slices.ContainsFunc(own, func(replacement file) bool { return replacement.path == f.path })
 	})

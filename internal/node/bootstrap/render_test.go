@@ -2,6 +2,7 @@ package bootstrap
 
 import (
 	"encoding/json"
+	"maps"
 	"net/netip"
 	"strings"
 	"testing"
@@ -42,13 +43,25 @@ func must(t failer, err error) {
 	}
 }
 
+func renderStages(t failer, in Input, traits cloud.Traits) (stages Stages, first, fetched map[string][]byte) {
+	t.Helper()
+	stages, err := Render(in, traits)
+	must(t, err)
+	first, err = userdata.Files(stages.Boot.UserData)
+	must(t, err)
+	if stages.Fetched != nil {
+		fetched, err = userdata.Files(stages.Fetched)
+		must(t, err)
+	}
+	return stages, first, fetched
+}
+
+// render returns the files of both stages.
 func render(t failer, in Input, traits cloud.Traits) (cloud.Boot, map[string][]byte) {
 	t.Helper()
-	boot, err := Render(in, traits)
-	must(t, err)
-	files, err := userdata.Files(boot.UserData)
-	must(t, err)
-	return boot, files
+	stages, files, fetched := renderStages(t, in, traits)
+	maps.Copy(files, fetched)
+	return stages.Boot, files
 }
 
 func TestTheKubeletRegistersWithItsTaintsAndTheLabelsThatItMaySet(t *testing.T) {
@@ -114,14 +127,6 @@ func TestEveryProfileFitsTheSmallestLimits(t *testing.T) {
 				t.Errorf("%s, gzip %t: the script does not come back, or Gzipped is %t", profile, gzip, boot.Gzipped)
 			}
 		}
-	}
-}
-
-func TestTooMuchUserDataIsReportedWithBothSizes(t *testing.T) {
-	boot, err := Render(input(v1beta1.ProfileUbuntu), cloud.Traits{MaxUserData: 2048, GzipUserData: true})
-	size, _ := json.Marshal(len(boot.UserData))
-	if err == nil || cloud.KindOf(err) != cloud.InvalidConfig || !strings.Contains(err.Error(), string(size)+" bytes") || !strings.Contains(err.Error(), "2048") {
-		t.Errorf("got %v", err)
 	}
 }
 

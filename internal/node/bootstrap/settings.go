@@ -1,55 +1,51 @@
 package bootstrap
 
 import (
-	"cmp"
 	"net/url"
 	"strings"
 
+	"github.com/remuda-io/remuda/internal/node/bootstrap/userdata"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// What this release installs, and from where, unless told otherwise.
-const (
-	containerdVersion = "2.1.5"
-	runcVersion       = "1.3.3"
-	cniVersion        = "1.8.0"
+// tokenFile has the variables of the boot script's first stage. The script removes it once it has joined.
+func (in Input) tokenFile(fetches bool) file {
+	var v variables
+	v.set("TOKEN", in.Token)
+	v.set("MACHINE_URL", in.apiURL("apis", v1beta1.SchemeGroupVersion.String(), "namespaces", in.Machine.Namespace, "machines", in.Machine.Name))
+	v.flag("FETCH", fetches)
+	return file{userdata.TokenPath, 0o600, v.text.String()}
+}
 
-	kubernetesURL = "https://dl.k8s.io/release"
-	containerdURL = "https://github.com/containerd/containerd/releases/download"
-	runcURL       = "https://github.com/opencontainers/runc/releases/download"
-	cniURL        = "https://github.com/containernetworking/plugins/releases/download"
-)
-
-// settings returns the variables that the boot script reads. The script removes the file once it has joined.
+// settings has the variables of the rest.
 func (in Input) settings() file {
-	m, mirrors, versions := in.Machine, in.Join.Downloads, in.Profile.Versions
+	m := in.Machine
 	var v variables
 	v.set("SYSTEM", in.Profile.Extends)
-	v.set("TOKEN", in.Token)
-	v.set("REPORT_URL", in.apiURL("apis", v1beta1.SchemeGroupVersion.String(), "namespaces", m.Namespace, "machines", m.Name, "bootreport"))
 	v.set("NODE_URL", in.apiURL("api/v1/nodes", m.Spec.InstanceName))
-	v.flag("PREINSTALLED", m.Spec.OS.Software == v1beta1.SoftwarePreinstalled)
+	v.flag("PREINSTALLED", in.preinstalled())
 	v.flag("UPGRADE", m.Spec.OS.Updates == v1beta1.UpdatesOnFirstBoot)
-	v.release("KUBERNETES", cmp.Or(mirrors.Kubernetes, kubernetesURL), m.Spec.KubernetesVersion)
-	v.release("CONTAINERD", cmp.Or(mirrors.Containerd, containerdURL), cmp.Or(versions.Containerd, containerdVersion))
-	v.release("RUNC", cmp.Or(mirrors.Runc, runcURL), cmp.Or(versions.Runc, runcVersion))
-	v.release("CNI", cmp.Or(mirrors.CNIPlugins, cniURL), cmp.Or(versions.CNIPlugins, cniVersion))
-	v.set("MASKED_UNITS", strings.Join(in.maskedUnits(), " "))
+	v.flag("HOLD_UPDATES", in.holdsUpdates())
+	v.flag("PERMISSIVE", in.Profile.SELinux == v1beta1.SELinuxPermissive)
+	in.setDownloads(&v)
+	in.setFirewall(&v)
+	v.list("MASKED_UNITS", in.maskedUnits())
 	v.list("PACKAGES", in.packages())
+	v.set("NFS_PACKAGE", in.nfsPackage())
+	v.set("SELINUX_PACKAGE", in.selinuxPackage())
+	v.set("MODULES_PACKAGE", in.system().modules)
 	v.list("UNITS", in.startedUnits())
 	v.list("PRE_INSTALL", in.Profile.PreInstallCommands)
 	v.list("PRE_JOIN", in.Profile.PreJoinCommands)
 
-	var key string
+	var registration []string
 	if subscription := in.Profile.Subscription; subscription != nil {
-		key = strings.TrimSpace(string(in.Secrets[activationKey(subscription)]))
-		arguments := []string{"--org", subscription.Organization, "--name", m.Spec.InstanceName}
+		registration = []string{"--org", subscription.Organization, "--name", m.Spec.InstanceName}
 		if satellite := strings.TrimRight(subscription.SatelliteURL, "/"); satellite != "" {
-			arguments = append(arguments, "--serverurl", satellite+"/rhsm", "--baseurl", satellite+"/pulp/content")
+			registration = append(registration, "--serverurl", satellite+"/rhsm", "--baseurl", satellite+"/pulp/content")
 		}
-		v.list("SUBSCRIPTION", arguments)
 	}
-	v.set("ACTIVATION_KEY", key)
+	v.list("SUBSCRIPTION", registration)
 	return file{settingsPath, 0o600, v.text.String()}
 }
 
@@ -97,11 +93,6 @@ func (v *variables) flag(name string, on bool) {
 	} else {
 		v.set(name, "")
 	}
-}
-
-func (v *variables) release(name, base, version string) {
-	v.set(name+"_URL", strings.TrimRight(base, "/"))
-	v.set(name+"_VERSION", strings.TrimPrefix(version, "v"))
 }
 
 func (v *variables) list(name string, values []string) {

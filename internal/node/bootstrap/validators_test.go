@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -40,6 +41,8 @@ func withEverything(in Input) Input {
 	in.Profile.Files = []v1beta1.ProfileFile{{Path: "/etc/motd", Content: "\tgrüß\n", Permissions: "640"}, {Path: "/etc/empty"}}
 	in.Profile.Units = []v1beta1.ProfileUnit{{Name: "own.service", Content: "[Service]\nExecStart=/bin/true\n[Install]\nWantedBy=multi-user.target\n"}}
 	in.Profile.PreInstallCommands, in.Profile.PreJoinCommands = []string{"echo one"}, []string{"echo two"}
+	in.Join.NodeAddressRanges, in.Profile.KubeletFlags = []string{"192.0.2.0/24"}, []string{"--v=2"}
+	in.Profile.ImageCredentialProviders = []v1beta1.ImageCredentialProvider{{Name: v1beta1.CredentialProviderACR}}
 	if in.Profile.Extends == v1beta1.ProfileRHEL {
 		in.Profile.Subscription = &v1beta1.RHELSubscription{Organization: "org", SatelliteURL: "https://satellite.example", CABundle: in.Join.CABundle}
 		in.Secrets = map[v1beta1.SecretKeyReference][]byte{{Key: "activationKey"}: []byte("key\n")}
@@ -57,14 +60,14 @@ type variant struct {
 func variants(t *testing.T) []variant {
 	var all []variant
 	for _, profile := range v1beta1.BuiltInProfiles() {
-		for _, version := range []string{"1.31.4", "1.32.2", "1.33.4", "1.34.3"} {
+		for _, version := range []string{"1.31.4", "1.32.2", "1.33.4", "1.34.3", "1.35.0", "1.36.0", "1.37.0"} {
 			for _, architecture := range []string{"amd64", "arm64", "ppc64le"} {
 				for settings, in := range map[string]Input{"plain": input(profile), "everything": withEverything(input(profile))} {
 					in.Machine.Spec.KubernetesVersion, in.Machine.Spec.OS.Architecture = version, architecture
-					if validation.Incompatibility(in.Profile, "aws", &in.Machine.Spec.OS) == "" {
+					if validation.Incompatibility(in.Profile, &in.Machine.Spec) == "" {
 						var traits cloud.Traits
 						if settings == "everything" && !in.Profile.UsesIgnition() {
-							traits.MaxUserData = 23000 // so that the files are compressed
+							traits.MaxUserData = 30000 // so that the files are compressed
 						}
 						boot, files := render(t, in, traits)
 						all = append(all, variant{strings.Join([]string{profile, version, architecture, settings}, "-"), boot, files})
@@ -118,8 +121,9 @@ func TestCloudInitAcceptsEveryVariant(t *testing.T) {
 	t.Parallel()
 	contents := map[string][]byte{}
 	for _, v := range variants(t) {
-		if v.boot.Format == cloud.CloudInit {
-			contents[v.name] = v.boot.UserData
+		// The version changes nothing but one quoted value, and only Amazon's cloud-init knows repo_upgrade.
+		if v.boot.Format == cloud.CloudInit && strings.Contains(v.name, "1.34.3") {
+			contents[v.name] = bytes.Replace(v.boot.UserData, []byte("repo_upgrade: none\n"), nil, 1)
 		}
 	}
 	paths := writeDistinct(t, contents)
@@ -157,7 +161,7 @@ func TestIgnitionAndTheKubeletAcceptEveryVariant(t *testing.T) {
 
 func TestShellcheckAcceptsEveryVariant(t *testing.T) {
 	t.Parallel()
-	contents := map[string][]byte{"reset": []byte(resetScript), "control-plane": []byte(controlPlaneScript)}
+	contents := map[string][]byte{"reset": []byte(resetScript), "control-plane": []byte(controlPlaneScript), "host": []byte(hostScript), "steps": []byte(stepsScript)}
 	for _, v := range variants(t) {
 		for path, content := range v.files {
 			if bytes.HasPrefix(content, []byte("#!")) {
@@ -171,7 +175,7 @@ func TestShellcheckAcceptsEveryVariant(t *testing.T) {
 	in.Machine.Spec.Provider = v1beta1.ProviderSpec{UserProvisioned: &v1beta1.UserProvisionedSpec{}}
 	installer, err := Render(in, cloud.Traits{})
 	must(t, err)
-	contents["installer"] = installer.UserData
+	contents["installer"] = installer.Boot.UserData
 	if output, err := tool(t, "shellcheck", writeDistinct(t, contents)...).CombinedOutput(); err != nil {
 		t.Errorf("shellcheck: %v\n%s", err, output)
 	}
@@ -184,7 +188,7 @@ func TestSystemdAcceptsTheUnits(t *testing.T) {
 	for path, content := range files {
 		if strings.HasSuffix(path, ".service") {
 			// The programs are not on this machine.
-			units[filepath.Base(path)] = bytes.ReplaceAll(content, []byte("ExecStart=/opt/"), []byte("ExecStart=/bin/echo /opt/"))
+			units[filepath.Base(path)] = regexp.MustCompile(`(?m)^(Exec\w+=)/opt/`).ReplaceAll(content, []byte("${1}/bin/echo /opt/"))
 		}
 	}
 	output, err := tool(t, "systemd-analyze", append([]string{"verify"}, writeDistinct(t, units)...)...).CombinedOutput()

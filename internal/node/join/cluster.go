@@ -3,12 +3,14 @@ package join
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/netip"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
@@ -17,6 +19,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/internal/node/kubeadm"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	listers "github.com/remuda-io/remuda/pkg/generated/listers/machine/v1beta1"
 )
@@ -28,6 +31,7 @@ type Cluster struct {
 	services corelisters.ServiceLister
 
 	published     recent[clientcmdapi.Cluster]
+	dns           recent[kubeadm.DNS]
 	apiAddresses  recent[[]string]
 	serviceRanges recent[[]netip.Prefix]
 }
@@ -49,23 +53,51 @@ func (c *Cluster) configured() v1beta1.JoinSettings {
 	return v1beta1.JoinSettings{}
 }
 
-// Settings returns the join settings, with what they leave out taken from the cluster. If the API
-// server's URL or CA stays unknown, it returns the rest with a Blocked error.
+// checkTokenScope keeps a token from a tenant while it would be good for any Node's name, and so for the Secrets
+// of every pod. An instance that has been requested may have its token already.
+func (c *Cluster) checkTokenScope(m *v1beta1.Machine) error {
+	config, err := c.configs.Get(v1beta1.FleetConfigName)
+	if err != nil || m.Namespace == v1beta1.SystemNamespace || m.Status.CreateRequestedAt != nil ||
+		config.Spec.Join.BootstrapAutoApproval == v1beta1.AutoApprovalAccept || !meta.IsStatusConditionTrue(config.Status.Conditions, v1beta1.ConditionBootstrapAutoApproved) {
+		return nil
+	}
+	return framework.Blockerf(v1beta1.ReasonTokenWithheld, "the cluster would accept this Machine's token for any Node name; an administrator must narrow the binding "+
+		"that the FleetConfig's BootstrapAutoApproved condition names, or set spec.join.bootstrapAutoApproval: Accept")
+}
+
+// Settings returns the join settings, with what they leave out taken from the cluster. If some of that
+// stays unknown, it returns the rest with a Blocked error.
 func (c *Cluster) Settings(ctx context.Context) (v1beta1.JoinSettings, error) {
 	settings := c.configured()
-	if dns, err := c.services.Services(metav1.NamespaceSystem).Get("kube-dns"); err == nil && len(settings.ClusterDNS) == 0 && dns.Spec.ClusterIP != corev1.ClusterIPNone {
-		settings.ClusterDNS = dns.Spec.ClusterIPs
-	}
+	err := cmp.Or(c.fillInServer(ctx, &settings), c.fillInDNS(ctx, &settings))
+	return settings, err
+}
+
+func (c *Cluster) fillInServer(ctx context.Context, settings *v1beta1.JoinSettings) error {
 	if settings.APIServerURL != "" && settings.CABundle != "" {
-		return settings, nil
+		return nil
 	}
 	published, err := c.published.get(ctx, c.env.Clock, c.readClusterInfo)
-	if err != nil {
-		return settings, err
-	}
 	settings.APIServerURL = cmp.Or(settings.APIServerURL, published.Server)
 	settings.CABundle = cmp.Or(settings.CABundle, string(published.CertificateAuthorityData))
-	return settings, nil
+	return err
+}
+
+func (c *Cluster) fillInDNS(ctx context.Context, settings *v1beta1.JoinSettings) error {
+	if len(settings.ClusterDNS) > 0 && settings.ClusterDomain != "" {
+		return nil
+	}
+	dns, err := c.dns.get(ctx, c.env.Clock, func(ctx context.Context) (kubeadm.DNS, error) { return kubeadm.ReadDNS(ctx, c.env.Kube) })
+	if service, err := c.services.Services(metav1.NamespaceSystem).Get("kube-dns"); err == nil && len(dns.Addresses) == 0 && service.Spec.ClusterIP != corev1.ClusterIPNone {
+		dns.Addresses = service.Spec.ClusterIPs
+	}
+	if settings.ClusterDomain = cmp.Or(settings.ClusterDomain, dns.Domain); len(settings.ClusterDNS) == 0 {
+		settings.ClusterDNS = dns.Addresses
+	}
+	if unusable, ok := errors.AsType[kubeadm.Unusable](err); ok {
+		return framework.Blockerf(v1beta1.ReasonJoinSettingsMissing, "%s", unusable)
+	}
+	return err
 }
 
 func (c *Cluster) readClusterInfo(ctx context.Context) (clientcmdapi.Cluster, error) {

@@ -27,7 +27,7 @@ func tokenGroups(m *v1beta1.Machine) string {
 	return groups
 }
 
-// controlPlane uploads the PKI for a control-plane Machine, and returns what its user data needs to fetch it.
+// controlPlane uploads the PKI for a control-plane Machine, and returns what it needs to fetch that.
 func (j *Joiner) controlPlane(ctx context.Context, in bootstrap.Input) (*bootstrap.ControlPlane, error) {
 	if in.Machine.Spec.Role != v1beta1.RoleControlPlane {
 		return nil, nil
@@ -42,9 +42,6 @@ func (j *Joiner) controlPlane(ctx context.Context, in bootstrap.Input) (*bootstr
 	for _, file := range settings.ExtraFiles {
 		if files[file.Path], err = j.secretValue(ctx, v1beta1.SystemNamespace, file.SecretRef.Name, file.Key); err != nil {
 			return nil, err
-		}
-		if pki.ShownIn(files[file.Path]) {
-			return nil, framework.Blockerf(v1beta1.ReasonControlPlaneUnusable, "the extra file %s contains a key of the PKI, and user data is not secret enough for that; remove it", file.Path)
 		}
 	}
 	key, sealed, err := pki.Seal(in.Token)

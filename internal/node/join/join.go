@@ -28,6 +28,8 @@ type Joiner struct {
 	cluster   *Cluster
 	addresses *ipam.Allocator
 	tokens    *tokens
+	// withoutFiles has the holders that are known to have been offered no files. It only saves calls.
+	withoutFiles sync.Map
 	// unsubscribeFailures counts, by Machine key, the failed attempts to unregister it.
 	unsubscribeFailures sync.Map
 }
@@ -60,8 +62,11 @@ func (j *Joiner) Prepare(ctx context.Context, m *v1beta1.Machine, account Accoun
 	if err != nil {
 		return Prepared{}, err
 	}
-	if why := validation.Incompatibility(&profile.Spec, m.Spec.Provider.Name(), &m.Spec.OS); why != "" {
+	if why := validation.Incompatibility(&profile.Spec, &m.Spec); why != "" {
 		return Prepared{}, cloud.Errorf(cloud.InvalidConfig, "%s", why)
+	}
+	if err := j.cluster.checkTokenScope(m); err != nil {
+		return Prepared{}, err
 	}
 	in := bootstrap.Input{Machine: m, Profile: &profile.Spec, Secrets: map[v1beta1.SecretKeyReference][]byte{}}
 	for _, ref := range bootstrap.SecretsOf(&profile.Spec) {
@@ -72,17 +77,27 @@ func (j *Joiner) Prepare(ctx context.Context, m *v1beta1.Machine, account Accoun
 	if in.Join, err = j.cluster.Settings(ctx); err != nil {
 		return Prepared{}, err
 	}
+	if in.ServiceRanges, err = j.cluster.ServiceRanges(ctx); err != nil {
+		return Prepared{}, err
+	}
 	if in.Addresses, err = j.claimAddresses(ctx, m, account); err != nil {
 		return Prepared{}, err
 	}
-	if in.Token, err = j.tokens.mint(ctx, m); err != nil {
+	var fresh bool
+	if in.Token, fresh, err = j.tokens.mint(ctx, m); err != nil {
 		return Prepared{}, err
+	}
+	if fresh && m.Status.CreateRequestedAt == nil {
+		j.withoutFiles.Store(holder(m), true)
 	}
 	if in.ControlPlane, err = j.controlPlane(ctx, in); err != nil {
 		return Prepared{}, err
 	}
-	boot, err := bootstrap.Render(in, account.Traits())
-	return Prepared{Boot: boot, ProfileHash: rollout.ProfileHash(profile)}, err
+	stages, err := bootstrap.Render(in, account.Traits())
+	if err != nil {
+		return Prepared{}, err
+	}
+	return Prepared{Boot: stages.Boot, ProfileHash: rollout.ProfileHash(profile)}, j.offerFiles(ctx, m, in.Token, stages.Fetched)
 }
 
 // Release gives back what a Machine was assigned while it had an instance. Call it once that is gone.

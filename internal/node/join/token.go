@@ -75,10 +75,11 @@ func (t *tokens) lifetimes() (ttl, limit time.Duration) {
 	return settings.TokenTTL.Duration, settings.TokenLimit.Duration
 }
 
-func (t *tokens) mint(ctx context.Context, m *v1beta1.Machine) (string, error) {
+// mint returns a Machine's token, which is fresh unless it had one.
+func (t *tokens) mint(ctx context.Context, m *v1beta1.Machine) (token string, fresh bool, _ error) {
 	random, err := bootstraputil.GenerateBootstrapToken()
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
 	ttl, _ := t.lifetimes()
 	secret, err := t.secrets.Create(ctx, &corev1.Secret{
@@ -94,21 +95,22 @@ func (t *tokens) mint(ctx context.Context, m *v1beta1.Machine) (string, error) {
 	}, metav1.CreateOptions{})
 	switch {
 	case err == nil:
+		fresh = true
 		t.known.Store(holder(m), lease{secret.UID, t.env.Clock.Now().Add(ttl / 2)})
 	case !apierrors.IsAlreadyExists(err):
-		return "", fmt.Errorf("creating the bootstrap token: %w", err)
+		return "", false, fmt.Errorf("creating the bootstrap token: %w", err)
 	default:
 		if secret, err = t.find(ctx, m); err != nil {
-			return "", err
+			return "", false, err
 		}
 		if secret == nil {
-			return "", framework.Blockerf(v1beta1.ReasonTokenTaken, "the Secret kube-system/%s is another machine's token; this ends when that machine joins", TokenSecretName(m))
+			return "", false, framework.Blockerf(v1beta1.ReasonTokenTaken, "the Secret kube-system/%s is another machine's token; this ends when that machine joins", TokenSecretName(m))
 		}
 		if _, err := t.renew(ctx, m, secret); err != nil {
-			return "", err
+			return "", false, err
 		}
 	}
-	return bootstraputil.TokenFromIDAndSecret(tokenID(m), string(secret.Data[bootstrapapi.BootstrapTokenSecretKey])), nil
+	return bootstraputil.TokenFromIDAndSecret(tokenID(m), string(secret.Data[bootstrapapi.BootstrapTokenSecretKey])), fresh, nil
 }
 
 // find returns a Machine's token, or nil if it has none.
@@ -194,11 +196,14 @@ func (j *Joiner) expire(ctx context.Context, m *v1beta1.Machine) error {
 	return framework.Blockerf(v1beta1.ReasonTokenExpired, "the instance did not join within %s, the FleetConfig's spec.join.tokenLimit, and its bootstrap token is revoked; delete the Machine", limit)
 }
 
-// Revoke deletes a Machine's token, if it has one.
+// Revoke deletes a Machine's token and the files that it opens, if it has them.
 func (j *Joiner) Revoke(ctx context.Context, m *v1beta1.Machine) error {
 	t := j.tokens
 	if m.Spec.OS.UserDataSecretRef != nil {
 		return nil
+	}
+	if err := j.withdrawFiles(ctx, m); err != nil {
+		return err
 	}
 	var uid types.UID
 	if known, ok := t.known.Load(holder(m)); ok {

@@ -54,7 +54,7 @@ func reasonOf(err error) string {
 func TestATokenIsExtendedUntilTwoHoursAfterItsInstanceIsComplete(t *testing.T) {
 	fc.Test(t, "however long the create has waited", func(t *testing.T, c *fc.Cluster) {
 		j, m, began := startJoiner(c), requested("m"), time.Now()
-		_, err := j.tokens.mint(t.Context(), m)
+		_, _, err := j.tokens.mint(t.Context(), m)
 		for err == nil && time.Since(began) < 24*time.Hour {
 			if left := timeLeft(c, m); left < 0 || left > 30*time.Minute {
 				t.Fatalf("after %v, the token has %v left", time.Since(began), left)
@@ -79,14 +79,14 @@ func TestATokenIsExtendedUntilTwoHoursAfterItsInstanceIsComplete(t *testing.T) {
 func TestATokenIsOneMachinesAndGoodForOneRequest(t *testing.T) {
 	fc.Test(t, "through a restart", func(t *testing.T, c *fc.Cluster) {
 		j, m, twin := startJoiner(c), requested("m"), requested("twin")
-		first, err := j.tokens.mint(t.Context(), m)
+		first, _, err := j.tokens.mint(t.Context(), m)
 		c.Must(err)
 		j.tokens = newTokens(c.Env, j.cluster)
-		if again, err := j.tokens.mint(t.Context(), m); err != nil || again != first {
+		if again, fresh, err := j.tokens.mint(t.Context(), m); err != nil || fresh || again != first {
 			t.Errorf("minting again gave another token, or %v", err)
 		}
 
-		if _, err := j.tokens.mint(t.Context(), twin); reasonOf(err) != "TokenTaken" {
+		if _, _, err := j.tokens.mint(t.Context(), twin); reasonOf(err) != "TokenTaken" {
 			t.Errorf("a Machine with the same token ID got %v", err)
 		}
 		if c.Must(j.Revoke(t.Context(), twin)); timeLeft(c, m) == 0 || !errors.Is(SpendToken(t.Context(), c.Env, twin, "theirs"), ErrTokenSpent) {

@@ -20,7 +20,8 @@ func WhyNotJoined(m *v1beta1.Machine) framework.Blocker {
 	case m.Spec.Provider.Capabilities().Preinstalled:
 		return framework.Blocker{Reason: v1beta1.ReasonWaitingForNode, Message: "the Node has not registered yet; if the Host has no spec.ssh, run on it what this prints: " + hosts.ShowJoinCommand(m.Spec.InstanceName)}
 	default:
-		return framework.Blocker{Reason: v1beta1.ReasonWaitingForNode, Message: "the Node has not registered yet; status.boot shows how far the machine has come"}
+		return framework.Blocker{Reason: v1beta1.ReasonWaitingForNode, Message: "the Node has not registered yet; status.boot shows how far the machine has come. " +
+			"If that stays absent, the image lacks cloud-init or Ignition, or cannot reach the API server; see kubectl remuda logs"}
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package kubeadm reads and writes what kubeadm keeps in a cluster: its configuration, and the
+// Package kubeadm reads and writes what kubeadm keeps in a cluster: its configuration, its add-ons, and the
 // encrypted certificates that a new control-plane machine downloads.
 package kubeadm
 
@@ -33,7 +33,9 @@ type Config struct {
 	Version      string
 	ExternalEtcd bool
 
-	stored *corev1.ConfigMap
+	// ownProxy and ownDNS are true for an add-on that kubeadm is told to leave out, or to keep at a version.
+	ownProxy, ownDNS bool
+	stored           *corev1.ConfigMap
 }
 
 // ReadConfig returns the configuration, if further control-plane machines can join with it.
@@ -49,9 +51,13 @@ func ReadConfig(ctx context.Context, client kubernetes.Interface) (*Config, erro
 
 func parseConfig(stored *corev1.ConfigMap) (*Config, error) {
 	var fields struct {
-		Version  string `yaml:"kubernetesVersion"`
-		Endpoint string `yaml:"controlPlaneEndpoint"`
-		Etcd     struct{ External *struct{} }
+		Version    string `yaml:"kubernetesVersion"`
+		Endpoint   string `yaml:"controlPlaneEndpoint"`
+		Etcd       struct{ External *struct{} }
+		Proxy, DNS struct {
+			Disabled bool
+			ImageTag string `yaml:"imageTag"`
+		}
 	}
 	switch err := yaml.Unmarshal([]byte(stored.Data[ConfigKey]), &fields); {
 	case err != nil:
@@ -61,7 +67,10 @@ func parseConfig(stored *corev1.ConfigMap) (*Config, error) {
 	case fields.Endpoint == "":
 		return nil, unusable("the %s in kube-system/%s has no controlPlaneEndpoint; give the API servers an address that outlives their machines, and set it there", ConfigKey, ConfigMapName)
 	}
-	return &Config{Version: strings.TrimPrefix(fields.Version, "v"), ExternalEtcd: fields.Etcd.External != nil, stored: stored}, nil
+	return &Config{
+		Version: strings.TrimPrefix(fields.Version, "v"), ExternalEtcd: fields.Etcd.External != nil,
+		ownProxy: fields.Proxy.Disabled, ownDNS: fields.DNS.Disabled || fields.DNS.ImageTag != "", stored: stored,
+	}, nil
 }
 
 // SetVersion changes the version at which machines join. It fails if the ConfigMap has changed since it was read.

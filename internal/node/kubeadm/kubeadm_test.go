@@ -76,9 +76,6 @@ func TestPKI(t *testing.T) {
 	if !pki.TrustedBy(string(stranger)+string(certificate)) || pki.TrustedBy(string(stranger)) {
 		t.Error("it mistakes whose CA it has")
 	}
-	if !pki.ShownIn(append([]byte("# a file\n"), key...)) || pki.ShownIn(strangersKey) {
-		t.Error("it mistakes whose keys a file has")
-	}
 	first, sealed, err := pki.Seal("one")
 	must(err)
 	requeueAfter, _, _ := pki.Seal("one")

@@ -83,14 +83,11 @@ func (p *PKI) TrustedBy(bundle string) bool {
 	})
 }
 
-// ShownIn reports whether content contains one of the private keys.
-func (p *PKI) ShownIn(content []byte) bool {
-	for name, file := range p.files {
-		if strings.HasSuffix(name, ".key") && bytes.Contains(content, bytes.TrimSpace(file)) {
-			return true
-		}
-	}
-	return false
+// APIServerTLS verifies any of the cluster's API servers, at whatever address.
+func (p *PKI) APIServerTLS() *tls.Config {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(p.files["ca.crt"])
+	return &tls.Config{RootCAs: roots, ServerName: "kubernetes"}
 }
 
 // Seal encrypts the files as kubeadm's upload does: AES-256-GCM, with the nonce in front. The key is

@@ -159,6 +159,10 @@ func addresses(instance types.Instance) []corev1.NodeAddress {
 	primary := len(all)
 	for _, nic := range instance.NetworkInterfaces {
 		add(corev1.NodeInternalIP, nic.PrivateIpAddress)
+		// The cloud-controller-manager gives the Node these too, so its kubelet asks for a certificate with them.
+		for _, secondary := range nic.PrivateIpAddresses {
+			add(corev1.NodeInternalIP, secondary.PrivateIpAddress)
+		}
 		for _, address := range nic.Ipv6Addresses {
 			add(corev1.NodeInternalIP, address.Ipv6Address)
 		}

@@ -94,6 +94,24 @@ func TestAnOlderControllerWithAFullDriveInstallsOnce(t *testing.T) {
 	}
 }
 
+func TestTheSeedIsWithdrawnFromARunningHost(t *testing.T) {
+	r := fake.NewRack(1)
+	m := providertest.NewMachine(t, New(), backend(t, r), config)
+	m.Create()
+	before := r.Leftovers()
+	for range 2 {
+		if _, err := m.Drive(func(ref cloud.Ref) (cloud.Progress, error) {
+			return m.Cloud.(cloud.UserDataWithdrawer).WithdrawUserData(t.Context(), ref)
+		}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	server := r.Servers["host-0"]
+	if left := r.Leftovers(); len(left) != len(before)-2 || server.Drives["USB"] != "" || server.Drives["CD"] == "" || server.Power != "On" || server.Installs != 1 {
+		t.Errorf("the rack had %q, and has %q", before, left)
+	}
+}
+
 func TestAControllerWithOneDriveIsRejected(t *testing.T) {
 	r := fake.NewRack(1)
 	delete(r.Servers["host-0"].Drives, "USB")

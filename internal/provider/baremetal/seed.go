@@ -56,3 +56,21 @@ func (s seed) call(ctx context.Context, method string, body []byte) error {
 	}
 	return cloud.FromHTTP(response.StatusCode, response.Header, fmt.Errorf("%s of the user data at the account's endpoint: %s", method, response.Status))
 }
+
+// WithdrawUserData leaves the image in its drive, since a host may be running from it.
+func (c *connection) WithdrawUserData(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
+	host, err := c.claims.Find(ctx, ref)
+	if host == nil || host.Spec.Redfish == nil {
+		return cloud.Progress{Done: err == nil}, err
+	}
+	server, err := c.server(ctx, host)
+	if err != nil {
+		return cloud.Progress{}, hostError(host, err)
+	}
+	seed := c.seedOf(host, ref, server)
+	if holds(server.seedDrive, seed.url) {
+		return cloud.Wait(pollInterval, ""), hostError(host, server.seedDrive.EjectMedia())
+	}
+	err = seed.remove(ctx)
+	return cloud.Progress{Done: err == nil}, err
+}

@@ -2,7 +2,10 @@ package guest
 
 import (
 	"context"
+	"encoding/json"
 	"log/slog"
+	"maps"
+	"os"
 	"sync"
 	"time"
 
@@ -10,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/util/keyutil"
 
 	"github.com/remuda-io/remuda/internal/node/bootstrap"
 	"github.com/remuda-io/remuda/internal/node/bootstrap/userdata"
@@ -67,6 +71,13 @@ func (g *guest) configure(ctx context.Context, userData []byte) error {
 	if err != nil {
 		return err
 	}
+	if stage := userdata.ReadFirstStage(files); stage.Fetches && !g.retry(ctx, "fetching its files", func(ctx context.Context) error {
+		fetched, err := g.fetch(ctx, stage)
+		maps.Copy(files, fetched)
+		return err
+	}) {
+		return ctx.Err()
+	}
 	if err := g.runHooks(ctx, g.instance, files); err != nil {
 		return err
 	}
@@ -76,6 +87,28 @@ func (g *guest) configure(ctx context.Context, userData []byte) error {
 	g.version = kubeletVersion(files)
 	g.allocatable, err = bootstrap.AllocatableUnder(files[userdata.KubeletConfigPath], g.instance.Capacity)
 	return err
+}
+
+// fetch keeps the files on the disk, since they are served only until the machine has joined.
+func (g *guest) fetch(ctx context.Context, stage userdata.FirstStage) (files map[string][]byte, err error) {
+	path := g.diskPath("files.json")
+	if kept, err := os.ReadFile(path); err == nil && json.Unmarshal(kept, &files) == nil {
+		return files, nil
+	}
+	ctx, disconnect := context.WithCancel(ctx)
+	defer disconnect()
+	client, err := g.connectAsTold(ctx, stage.Config)
+	if err != nil {
+		return nil, err
+	}
+	if files, err = stage.Fetch(ctx, client); err != nil {
+		return nil, err
+	}
+	kept, err := json.Marshal(files)
+	if err != nil {
+		return nil, err
+	}
+	return files, keyutil.WriteKey(path, kept)
 }
 
 // retry repeats a step until it works, and returns false if the power goes first.

@@ -29,7 +29,7 @@ const certificateTimeout = 5 * time.Minute
 // authenticate gives the kubelet its client: with the certificate on its disk after a restart, and
 // otherwise with one that it asks for with the bootstrap token.
 func (g *guest) authenticate(ctx context.Context) error {
-	path := g.diskPath("client")
+	path := g.diskPath("client.pem")
 	pem, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if pem, err = g.requestClientCertificate(ctx); err == nil {
@@ -50,6 +50,17 @@ func (g *guest) requestClientCertificate(ctx context.Context) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	ctx, disconnect := context.WithCancel(ctx)
+	defer disconnect()
+	client, err := g.connectAsTold(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	return g.request(ctx, client, certificatesv1.KubeAPIServerClientKubeletSignerName, certificatesv1.UsageClientAuth, nil, nil)
+}
+
+// connectAsTold connects to the API server that the user data names.
+func (g *guest) connectAsTold(ctx context.Context, config *rest.Config) (kubernetes.Interface, error) {
 	if config.Host == g.Alias {
 		config.Host = g.server.Host
 	}
@@ -57,17 +68,11 @@ func (g *guest) requestClientCertificate(ctx context.Context) ([]byte, error) {
 	if server, err := url.Parse(config.Host); err != nil || (server.Hostname() != "localhost" && !net.ParseIP(server.Hostname()).IsLoopback()) {
 		return nil, errors.New("the user data names the API server " + config.Host + ", and a simulated kubelet reaches only loopback")
 	}
-	ctx, disconnect := context.WithCancel(ctx)
-	defer disconnect()
-	client, err := connect(ctx, config)
-	if err != nil {
-		return nil, err
-	}
-	return g.request(ctx, client, certificatesv1.KubeAPIServerClientKubeletSignerName, certificatesv1.UsageClientAuth, nil, nil)
+	return connect(ctx, config)
 }
 
 func (g *guest) requestServingCertificate(ctx context.Context) error {
-	path := g.diskPath("serving")
+	path := g.diskPath("serving.pem")
 	if _, err := os.Stat(path); err == nil {
 		return nil
 	}
@@ -108,8 +113,8 @@ func (g *guest) request(ctx context.Context, client kubernetes.Interface, signer
 	return append(certificate, keyPEM...), err
 }
 
-func (g *guest) diskPath(certificate string) string {
-	return filepath.Join(g.disks, url.PathEscape(g.instance.ID)+"-"+certificate+".pem")
+func (g *guest) diskPath(name string) string {
+	return filepath.Join(g.disks, url.PathEscape(g.instance.ID)+"-"+name)
 }
 
 // connect returns a client with a connection of its own, which is closed when the context ends.

@@ -53,7 +53,7 @@ type Guests struct {
 	// Alias is a further URL of the cluster's API server. Set it before Run.
 	Alias string
 
-	// disks is the folder in which simulated kubelets keep their certificates.
+	// disks is the folder in which simulated kubelets keep their certificates, and the files that they fetch.
 	disks  string
 	server *rest.Config
 	log    *slog.Logger

@@ -27,7 +27,7 @@ func configured(t *testing.T, apiServerURL, kubeletConfig string) *guest {
 		t.Fatal(err)
 	}
 	g := &guest{Guests: &Guests{}, instance: Instance{Capacity: corev1.ResourceList{"cpu": resource.MustParse("4"), "memory": resource.MustParse("4Gi")}}}
-	if err := g.configure(t.Context(), boot.UserData); err != nil {
+	if err := g.configure(t.Context(), boot.Boot.UserData); err != nil {
 		t.Fatal(err)
 	}
 	return g

@@ -222,6 +222,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.IBMCloudSpecApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("IBMCloudVolume"):
 		return &machinev1beta1.IBMCloudVolumeApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("ImageCredentialProvider"):
+		return &machinev1beta1.ImageCredentialProviderApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("IPPool"):
 		return &machinev1beta1.IPPoolApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("IPPoolSpec"):

@@ -138,6 +138,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.IPPoolList{}.OpenAPIModelName():                        schema_pkg_apis_machine_v1beta1_IPPoolList(ref),
 		v1beta1.IPPoolSpec{}.OpenAPIModelName():                        schema_pkg_apis_machine_v1beta1_IPPoolSpec(ref),
 		v1beta1.IPPoolStatus{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_IPPoolStatus(ref),
+		v1beta1.ImageCredentialProvider{}.OpenAPIModelName():           schema_pkg_apis_machine_v1beta1_ImageCredentialProvider(ref),
 		v1beta1.JoinSettings{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_JoinSettings(ref),
 		v1beta1.KubeVirtDisk{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_KubeVirtDisk(ref),
 		v1beta1.KubeVirtImageImport{}.OpenAPIModelName():               schema_pkg_apis_machine_v1beta1_KubeVirtImageImport(ref),
@@ -4682,6 +4683,13 @@ func schema_pkg_apis_machine_v1beta1_ControlPlaneMachineSetStatus(ref common.Ref
 							Format:      "int32",
 						},
 					},
+					"addonsVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "addonsVersion is the Kubernetes version for which the set has last upgraded kube-proxy and CoreDNS.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 					"lastEdit": {
 						SchemaProps: spec.SchemaProps{
 							Description: "lastEdit says who made the latest change that replaces Machines, and to which fields.",
@@ -4700,7 +4708,7 @@ func schema_pkg_apis_machine_v1beta1_ControlPlaneMachineSetStatus(ref common.Ref
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "conditions include Ready, Progressing and Degraded. While Degraded is true, the set changes nothing.",
+							Description: "conditions include Ready, Progressing, CertificatesExpiring and Degraded. While Degraded is true, the set changes nothing.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -6634,11 +6642,11 @@ func schema_pkg_apis_machine_v1beta1_HistoryEntry(ref common.ReferenceCallback) 
 				Properties: map[string]spec.Schema{
 					"action": {
 						SchemaProps: spec.SchemaProps{
-							Description: "action is Create, Join, Reboot, Remediate, Delete, Drain, Destroy, Release or Forget.\n\nPossible enum values:\n - `\"Create\"` is the creation of the Machine.\n - `\"Delete\"` is the start of its deletion.\n - `\"Destroy\"` ends a deletion with the instance and the Node gone.\n - `\"Drain\"` is the start of its Node's drain.\n - `\"Forget\"` ends one that did nothing in the cloud.\n - `\"Join\"` is the link to its Node.\n - `\"Reboot\"` is a restart of its instance.\n - `\"Release\"` ends one with both left as they are.\n - `\"Remediate\"` hands it to an external remediation.",
+							Description: "action is Create, Fetch, Join, Reboot, Remediate, Delete, Drain, Destroy, Release or Forget.\n\nPossible enum values:\n - `\"Create\"` is the creation of the Machine.\n - `\"Delete\"` is the start of its deletion.\n - `\"Destroy\"` ends a deletion with the instance and the Node gone.\n - `\"Drain\"` is the start of its Node's drain.\n - `\"Fetch\"` is the delivery of the files that its user data leaves out.\n - `\"Forget\"` ends one that did nothing in the cloud.\n - `\"Join\"` is the link to its Node.\n - `\"Reboot\"` is a restart of its instance.\n - `\"Release\"` ends one with both left as they are.\n - `\"Remediate\"` hands it to an external remediation.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
-							Enum:        []interface{}{"Create", "Delete", "Destroy", "Drain", "Forget", "Join", "Reboot", "Release", "Remediate"},
+							Enum:        []interface{}{"Create", "Delete", "Destroy", "Drain", "Fetch", "Forget", "Join", "Reboot", "Release", "Remediate"},
 						},
 					},
 					"at": {
@@ -6990,6 +6998,13 @@ func schema_pkg_apis_machine_v1beta1_HostStatus(ref common.ReferenceCallback) co
 						SchemaProps: spec.SchemaProps{
 							Description: "claim is set while a Machine has claimed the host.",
 							Ref:         ref(v1beta1.HostClaim{}.OpenAPIModelName()),
+						},
+					},
+					"usedBy": {
+						SchemaProps: spec.SchemaProps{
+							Description: "usedBy is the namespace whose Machine last ran on the host. What that left on the disks stays, so no other namespace can claim the host until an administrator has wiped it and removed this field.",
+							Type:        []string{"string"},
+							Format:      "",
 						},
 					},
 				},
@@ -7545,6 +7560,66 @@ func schema_pkg_apis_machine_v1beta1_IPPoolStatus(ref common.ReferenceCallback) 
 	}
 }
 
+func schema_pkg_apis_machine_v1beta1_ImageCredentialProvider(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ImageCredentialProvider is a program that the kubelet asks for a registry's password.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"name": {
+						SchemaProps: spec.SchemaProps{
+							Description: "name is that of the program, in /opt/credential-providers. Remuda downloads ecr-credential-provider, acr-credential-provider and auth-provider-gcp if they are missing. The image or the profile supplies any other.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"matchImages": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "matchImages are the patterns of the images for which it is asked, such as *.registry.example.com. The three that Remuda installs have their cloud's registries as the default.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"args": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "args are its arguments. The three that Remuda installs use the instance's identity by default.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"name"},
+			},
+		},
+	}
+}
+
 func schema_pkg_apis_machine_v1beta1_JoinSettings(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -7581,7 +7656,7 @@ func schema_pkg_apis_machine_v1beta1_JoinSettings(ref common.ReferenceCallback) 
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "clusterDNS are the addresses that pods use for DNS. The default is from the Service kube-system/kube-dns.",
+							Description: "clusterDNS are the addresses that pods use for DNS. The default is from kubeadm's ConfigMap kube-system/kubelet-config, or else from the Service kube-system/kube-dns.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -7595,7 +7670,7 @@ func schema_pkg_apis_machine_v1beta1_JoinSettings(ref common.ReferenceCallback) 
 					},
 					"clusterDomain": {
 						SchemaProps: spec.SchemaProps{
-							Description: "clusterDomain is the cluster's DNS domain. The default is cluster.local.",
+							Description: "clusterDomain is the cluster's DNS domain. The default is from that ConfigMap, or else cluster.local.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -7670,7 +7745,7 @@ func schema_pkg_apis_machine_v1beta1_JoinSettings(ref common.ReferenceCallback) 
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "nodeAddressRanges, if given, are the only CIDRs for whose addresses a kubelet gets a serving certificate.",
+							Description: "nodeAddressRanges, if given, are the only CIDRs for whose addresses a kubelet gets a serving certificate. A Node whose address nothing else decides takes one from them, for each of the cluster's IP families.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -7680,6 +7755,14 @@ func schema_pkg_apis_machine_v1beta1_JoinSettings(ref common.ReferenceCallback) 
 									},
 								},
 							},
+						},
+					},
+					"bootstrapAutoApproval": {
+						SchemaProps: spec.SchemaProps{
+							Description: "bootstrapAutoApproval matters while the FleetConfig's BootstrapAutoApproved condition is true. With Reject (the default), Machines outside remuda-system then get no token. Accept gives them tokens that are good for any Node name.\n\nPossible enum values:\n - `\"Accept\"` trusts every tenant with every Node's identity.\n - `\"Reject\"` gives them none.",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"Accept", "Reject"},
 						},
 					},
 				},
@@ -8225,6 +8308,14 @@ func schema_pkg_apis_machine_v1beta1_KubeadmSettings(ref common.ReferenceCallbac
 									},
 								},
 							},
+						},
+					},
+					"addons": {
+						SchemaProps: spec.SchemaProps{
+							Description: "addons is Managed (the default), with which the set upgrades kubeadm's kube-proxy and CoreDNS after the control plane, or Unmanaged.\n\nPossible enum values:\n - `\"Managed\"` upgrades those that kubeadm installed, unless another tool has taken them over.\n - `\"Unmanaged\"` leaves them as they are.",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"Managed", "Unmanaged"},
 						},
 					},
 				},
@@ -12358,7 +12449,7 @@ func schema_pkg_apis_machine_v1beta1_OSSpec(ref common.ReferenceCallback) common
 				Properties: map[string]spec.Schema{
 					"profile": {
 						SchemaProps: spec.SchemaProps{
-							Description: "profile names an OperatingSystemProfile, such as ubuntu, debian, flatcar, rhel, rockylinux or amzn2. The default is ubuntu.",
+							Description: "profile names an OperatingSystemProfile, such as ubuntu, debian, flatcar, rhel, rockylinux or al2023. The default is ubuntu.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -12419,7 +12510,7 @@ func schema_pkg_apis_machine_v1beta1_OSSpec(ref common.ReferenceCallback) common
 					},
 					"updates": {
 						SchemaProps: spec.SchemaProps{
-							Description: "updates is None (the default), OnFirstBoot, which upgrades all packages before the machine joins, or Automatic, which lets Flatcar update itself and reboot without a drain.\n\nPossible enum values:\n - `\"Automatic\"` leaves Flatcar's update engine on.\n - `\"None\"` starts no update, and turns off Flatcar's own.\n - `\"OnFirstBoot\"` upgrades all packages before the machine joins.",
+							Description: "updates is None (the default), OnFirstBoot, which upgrades all packages before the machine joins, or Automatic, which lets the system update itself as its image is set up to. Flatcar then reboots without a drain.\n\nPossible enum values:\n - `\"Automatic\"` leaves the system's own updates on.\n - `\"None\"` starts no update, and turns off the system's own.\n - `\"OnFirstBoot\"` upgrades all packages before the machine joins, and none afterwards.",
 							Type:        []string{"string"},
 							Format:      "",
 							Enum:        []interface{}{"Automatic", "None", "OnFirstBoot"},
@@ -13286,7 +13377,7 @@ func schema_pkg_apis_machine_v1beta1_OperatingSystemProfile(ref common.Reference
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "OperatingSystemProfile says how an operating system becomes a node. The profiles ubuntu, debian, flatcar, rhel, rockylinux and amzn2 are built in. They cannot be changed, but a profile of your own can be named debian.",
+				Description: "OperatingSystemProfile says how an operating system becomes a node. The profiles ubuntu, debian, flatcar, rhel, rockylinux, almalinux, amzn2 and al2023 are built in. They cannot be changed, but a profile of your own can be named debian, almalinux or al2023.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -13436,7 +13527,7 @@ func schema_pkg_apis_machine_v1beta1_OperatingSystemProfileSpec(ref common.Refer
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "files are written before anything runs. One with the path of a file of Remuda's replaces that file.",
+							Description: "files are written before any command runs. One with the path of a file of Remuda's replaces that file.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -13514,6 +13605,66 @@ func schema_pkg_apis_machine_v1beta1_OperatingSystemProfileSpec(ref common.Refer
 							Ref:         ref(runtime.RawExtension{}.OpenAPIModelName()),
 						},
 					},
+					"kubeletFlags": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "kubeletFlags are further arguments of the kubelet, each in the form --name=value.",
+							MaxItems:    ptr.To[int64](64),
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"imageCredentialProviders": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-map-keys": []interface{}{
+									"name",
+								},
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "name",
+								"x-kubernetes-patch-strategy":  "merge",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "imageCredentialProviders are the programs that the kubelet asks for a registry's password.",
+							MaxItems:    ptr.To[int64](16),
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.ImageCredentialProvider{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"selinux": {
+						SchemaProps: spec.SchemaProps{
+							Description: "selinux is Unchanged (the default), which keeps the image's mode, or Permissive.\n\nPossible enum values:\n - `\"Permissive\"` has SELinux log what it would deny.\n - `\"Unchanged\"` keeps the mode that the image has.",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"Permissive", "Unchanged"},
+						},
+					},
+					"firewall": {
+						SchemaProps: spec.SchemaProps{
+							Description: "firewall says what becomes of an active firewalld or ufw: OpenPorts (the default), Unchanged or Disabled.\n\nPossible enum values:\n - `\"Disabled\"` stops and masks it.\n - `\"OpenPorts\"` lets in the traffic of Kubernetes and of the usual network plugins.\n - `\"Unchanged\"` leaves the firewall to the image or to the profile's commands.",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"Disabled", "OpenPorts", "Unchanged"},
+						},
+					},
 					"versions": {
 						SchemaProps: spec.SchemaProps{
 							Description: "versions replace those that this release of Remuda installs.",
@@ -13537,7 +13688,7 @@ func schema_pkg_apis_machine_v1beta1_OperatingSystemProfileSpec(ref common.Refer
 			},
 		},
 		Dependencies: []string{
-			v1beta1.Duration{}.OpenAPIModelName(), v1beta1.ProfileFile{}.OpenAPIModelName(), v1beta1.ProfileUnit{}.OpenAPIModelName(), v1beta1.RHELSubscription{}.OpenAPIModelName(), v1beta1.SoftwareVersions{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
+			v1beta1.Duration{}.OpenAPIModelName(), v1beta1.ImageCredentialProvider{}.OpenAPIModelName(), v1beta1.ProfileFile{}.OpenAPIModelName(), v1beta1.ProfileUnit{}.OpenAPIModelName(), v1beta1.RHELSubscription{}.OpenAPIModelName(), v1beta1.SoftwareVersions{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
 	}
 }
 
@@ -14602,7 +14753,7 @@ func schema_pkg_apis_machine_v1beta1_ProfileFile(ref common.ReferenceCallback) c
 					},
 					"contentFrom": {
 						SchemaProps: spec.SchemaProps{
-							Description: "contentFrom takes the content from a Secret in remuda-system. It becomes part of the user data.",
+							Description: "contentFrom takes the content from a Secret in remuda-system. The machine fetches it as it boots.",
 							Ref:         ref(v1beta1.SecretKeyReference{}.OpenAPIModelName()),
 						},
 					},
@@ -15009,7 +15160,7 @@ func schema_pkg_apis_machine_v1beta1_RHELSubscription(ref common.ReferenceCallba
 					},
 					"secretRef": {
 						SchemaProps: spec.SchemaProps{
-							Description: "secretRef names a Secret in remuda-system. Its activationKey becomes part of the user data. For unregistering it contains offlineToken, or a Satellite's username and password, which stay with Remuda.",
+							Description: "secretRef names a Secret in remuda-system. The machine fetches its activationKey as it boots. For unregistering it contains offlineToken, or a Satellite's username and password, which stay with Remuda.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1beta1.SecretReference{}.OpenAPIModelName()),
 						},
@@ -16231,7 +16382,7 @@ func schema_pkg_apis_machine_v1beta1_SoftwareVersions(ref common.ReferenceCallba
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "SoftwareVersions are versions such as 2.1.5, without a leading v.",
+				Description: "SoftwareVersions are versions such as 2.3.4, without a leading v.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"containerd": {

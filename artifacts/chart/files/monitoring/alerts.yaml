@@ -136,3 +136,10 @@ groups:
         annotations:
           summary: Remuda's backup in the cluster has lacked a change for over 15 minutes.
           description: Run `kubectl remuda store`. Remuda takes no backup while a hold says that objects may be missing.
+      - alert: RemudaCertificatesExpiring
+        expr: min by (machine) (remuda_control_plane_certificate_expiry_timestamp_seconds) - time() < 14 * 86400
+        for: 1h
+        labels: {severity: critical}
+        annotations:
+          summary: The certificates of the control-plane Machine {{ $labels.machine }} expire within 14 days.
+          description: Run `kubectl -n remuda-system describe rcpms cluster` to see why it has not been replaced.

@@ -67,6 +67,10 @@ rules:
     resources: [configmaps]
     resourceNames: [remuda-installation, remuda-backup]
     verbs: [get, update]
+  # The files that machines fetch as they boot. Only a machine's own request has the key to them.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get]
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [remuda-serving-cert, remuda-store-peers]

@@ -9,6 +9,15 @@ rules:
     resources: [configmaps]
     resourceNames: [kubeadm-config]
     verbs: [get, update]
+  # kubeadm's add-ons follow an upgrade.
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    resourceNames: [kube-proxy]
+    verbs: [get, patch]
+  - apiGroups: [apps]
+    resources: [deployments]
+    resourceNames: [coredns]
+    verbs: [get, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -61,3 +70,16 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "remuda:kubeadm-join"}
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:bootstrappers:remuda-control-plane"}
+---
+# Current releases of kubeadm put the API server's certificate for kubelets in no privileged group, and kubeadm join
+# creates no binding for it. Without this one, kubectl logs and exec would fail on a new control-plane machine.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: remuda:apiserver-kubelet-client
+  annotations:
+    # Control-plane machines that outlive an uninstall still need it.
+    helm.sh/resource-policy: keep
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:kubelet-api-admin"}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: User, name: kube-apiserver-kubelet-client}

@@ -53,6 +53,11 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, create, update, patch, delete]
+  # The cluster's DNS address and domain.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [kubelet-config]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -92,14 +97,14 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:bootstrappers:remuda"}
 ---
-# The server accepts a report only from the token of the Machine concerned.
+# The server answers only the token of the Machine concerned.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: remuda:boot-reporter
 rules:
   - apiGroups: [machine.remuda.io]
-    resources: [machines/bootreport]
+    resources: [machines/bootfiles, machines/bootreport]
     verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -128,9 +133,9 @@ metadata:
   name: remuda:join-commands
   namespace: remuda-system
 rules:
-  # The join command of a Host without SSH.
+  # The files that a machine fetches as it boots, and the join command of a Host without SSH.
   - apiGroups: [""]
-    resources: [secrets]
+    resources: [configmaps, secrets]
     verbs: [create, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

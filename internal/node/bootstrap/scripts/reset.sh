@@ -35,6 +35,7 @@ while IFS= read -rd '' path; do
   [[ $path == /opt/remuda/reset ]] || rm -f -- "$path"
   [[ ! -e $path.before-remuda ]] || mv -- "$path.before-remuda" "$path"
 done < <(sort -zu /etc/remuda/files)
+[[ ! -e /etc/remuda/masked ]] || xargs -r systemctl unmask </etc/remuda/masked
 systemctl daemon-reload
 # A containerd that the host had before goes back to its own settings, and ours has no unit left.
 if systemctl cat containerd.service >/dev/null 2>&1; then

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -24,7 +25,10 @@ const (
 	KubeletUnitPath         = "/etc/systemd/system/kubelet.service"
 )
 
-// Files returns, by path, the files that a cloud-config or an Ignition config writes. It may be gzipped.
+// TokenPath is where it keeps the variables of the boot script's first stage.
+const TokenPath = "/etc/remuda/token"
+
+// Files returns, by path, the files that a cloud-config, an Ignition config or Remuda's script writes. It may be gzipped.
 func Files(userData []byte) (map[string][]byte, error) {
 	userData, err := gunzipIf(bytes.HasPrefix(userData, []byte{0x1f, 0x8b}), userData)
 	switch {
@@ -34,9 +38,28 @@ func Files(userData []byte) (map[string][]byte, error) {
 		return cloudConfigFiles(userData)
 	case bytes.HasPrefix(userData, []byte("{")):
 		return ignitionFiles(userData)
+	case putLine.Match(userData):
+		return scriptFiles(userData)
 	default:
 		return nil, errors.New("the user data is neither a cloud-config nor an Ignition config")
 	}
+}
+
+var putLine = regexp.MustCompile(`(?m)^put [0-7]{4} '(.*)' (\S+)$`)
+
+func scriptFiles(script []byte) (map[string][]byte, error) {
+	files := map[string][]byte{}
+	for _, line := range putLine.FindAllSubmatch(script, -1) {
+		path := strings.ReplaceAll(string(line[1]), `'\''`, "'")
+		content, err := base64.StdEncoding.DecodeString(string(line[2]))
+		if err == nil {
+			files[path], err = gunzipIf(true, content)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	return files, nil
 }
 
 func cloudConfigFiles(userData []byte) (map[string][]byte, error) {

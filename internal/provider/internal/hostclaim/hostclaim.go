@@ -65,6 +65,11 @@ func (c Claims) Acquire(ctx context.Context, ref cloud.Ref, selector *metav1.Lab
 	free := slices.DeleteFunc(hosts, func(host v1beta1.Host) bool {
 		return host.Status.Claim != nil || host.Spec.Unclaimable || host.DeletionTimestamp != nil
 	})
+	unclaimed := len(free)
+	free = slices.DeleteFunc(free, func(host v1beta1.Host) bool { return host.Status.UsedBy != "" && host.Status.UsedBy != ref.Namespace })
+	if len(free) == 0 && unclaimed > 0 {
+		return nil, cloud.Errorf(cloud.NoCapacity, "no Host is free: the %d that are unclaimed were used by other namespaces; an administrator must wipe one, and remove its status.usedBy", unclaimed)
+	}
 	if len(free) == 0 {
 		return nil, cloud.Errorf(cloud.NoCapacity, "no Host is free: %d of the account's match, and each is claimed, unclaimable or already a Node; add a Host, or delete a Machine", total)
 	}

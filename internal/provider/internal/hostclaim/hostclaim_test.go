@@ -75,3 +75,19 @@ func TestOnlyAMatchingHostThatAnswersIsClaimed(t *testing.T) {
 		t.Fatalf("with only a dead Host left, got %v", err)
 	}
 }
+
+func TestAUsedHostGoesOnlyToItsNamespace(t *testing.T) {
+	claims := newClaims(1)
+	claims.Hosts.(*fake.Hosts).Edit(func(host *v1beta1.Host) { host.Status.UsedBy = "team-a" })
+	for key, test := range []struct {
+		namespace string
+		gets      bool
+	}{{"team-b", false}, {"team-a", true}} {
+		ref := refOf(key)
+		ref.Namespace = test.namespace
+		host, err := claims.Acquire(t.Context(), ref, nil, func(*v1beta1.Host) error { return nil })
+		if (host != nil) != test.gets || (!test.gets && cloud.KindOf(err) != cloud.NoCapacity) {
+			t.Errorf("%s gets %v: %v", test.namespace, host, err)
+		}
+	}
+}

@@ -21,7 +21,7 @@ var sets = map[string][]string{
 	"MachineClassSpec":           {"Zones"},
 	"MachineHealthCheckSpec":     {"UnhealthyConditions"},
 	"NodeSettings":               {"Taints", "StartupTaints", "ReadinessGates"},
-	"OperatingSystemProfileSpec": {"Packages", "Files", "Units"},
+	"OperatingSystemProfileSpec": {"Packages", "Files", "Units", "ImageCredentialProviders"},
 	"OSSpec":                     {"SSHPublicKeys"},
 	"PoolSpec":                   {"Zones"},
 	"ProxySettings":              {"NoProxy"},

@@ -28,7 +28,7 @@ type ProviderCapabilities struct {
 	Preinstalled bool
 	// NoIgnition is true if Ignition cannot read the user data that the provider passes.
 	NoIgnition bool
-	// AmazonLinux is true if the profile amzn2 can run there.
+	// AmazonLinux is true if the profiles amzn2 and al2023 can run there.
 	AmazonLinux bool
 	// ISCSI is true if the cloud's volumes need an iSCSI initiator on the node.
 	ISCSI bool
@@ -37,6 +37,10 @@ type ProviderCapabilities struct {
 	// InterruptionNotice names the dialect of the metadata service that warns a spot instance, where only
 	// the instance itself is told in time.
 	InterruptionNotice string
+	// PublicFirstInterface is true if an instance's default route is public, and its private network is on another interface.
+	PublicFirstInterface bool
+	// ExposedUserData is true if the user data is served without a login, until the provider withdraws it.
+	ExposedUserData bool
 	// InterfaceNames are the names that a guest may give its network interfaces in place of eth0, eth1
 	// and so on, in the order of the spec's networks.
 	InterfaceNames []string
@@ -68,11 +72,11 @@ var builtInCapabilities = map[string]ProviderCapabilities{
 		LoadBalancerEgress: true, NumberedZones: true, CSIZoneLabel: "topology.disk.csi.azure.com/zone",
 	},
 	"azureStackHub": {LoadBalancerEgress: true},
-	"bareMetal":     {NoIgnition: true, NoCloudController: true},
+	"bareMetal":     {NoIgnition: true, NoCloudController: true, ExposedUserData: true},
 	"cloudDirector": {SizeFromImage: true},
-	"digitalOcean":  {Priced: true},
+	"digitalOcean":  {Priced: true, PublicFirstInterface: true},
 	"gcp":           {WorkloadIdentity: true, ControlPlane: true, InterruptionNotice: "gcp", CSIZoneLabel: "topology.gke.io/zone"},
-	"hetzner":       {Priced: true},
+	"hetzner":       {Priced: true, PublicFirstInterface: true},
 	"kubeVirt":      {QEMUGuestAgent: true},
 	"libvirt": {
 		ControlPlane: true, NoCloudController: true, InterfaceDrivers: "virtio_net",
@@ -91,7 +95,7 @@ var builtInCapabilities = map[string]ProviderCapabilities{
 		// They follow from the adapters' PCI slots.
 		InterfaceNames: []string{"ens192", "ens224", "ens256", "ens161", "ens193", "ens225", "ens257", "ens162", "ens194", "ens226"},
 	},
-	"vultr": {Priced: true},
+	"vultr": {Priced: true, PublicFirstInterface: true},
 }
 
 // outOfTreeCapabilities forbid nothing. The API server cannot ask such a provider, which reports what it

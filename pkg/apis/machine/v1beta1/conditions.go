@@ -34,6 +34,9 @@ const (
 	// ConditionLoadBalanced, on a Machine, is true once the instance is in the load balancers that it names. A worker
 	// that names none lacks it.
 	ConditionLoadBalanced = "LoadBalanced"
+	// ConditionUserDataExposed, on a Machine that has joined, is present until its provider has stopped serving its user
+	// data to whoever asks.
+	ConditionUserDataExposed = "UserDataExposed"
 	// ConditionDeleting, on a Machine, names the step at which its deletion waits.
 	ConditionDeleting = "Deleting"
 )
@@ -56,6 +59,9 @@ const (
 	ConditionUsingLastGood = "UsingLastGood"
 	// ConditionDegraded, on a ControlPlaneMachineSet, is true while it has halted. The message says what to do.
 	ConditionDegraded = "Degraded"
+	// ConditionCertificatesExpiring, on a ControlPlaneMachineSet, is true while a Machine's certificates are due for
+	// renewal. It is absent while Remuda can read none of them.
+	ConditionCertificatesExpiring = "CertificatesExpiring"
 	// ConditionHPAMisconfigured, on a pool, is present and true while a HorizontalPodAutoscaler that targets it cannot
 	// work. The message says what to do instead.
 	ConditionHPAMisconfigured = "HPAMisconfigured"

@@ -118,7 +118,22 @@ type KubeadmSettings struct {
 	// +patchMergeKey=path
 	// +k8s:validation:maxItems=32
 	ExtraFiles []ControlPlaneFile `json:"extraFiles,omitempty" patchStrategy:"merge" patchMergeKey:"path"`
+	// addons is Managed (the default), with which the set upgrades kubeadm's kube-proxy and CoreDNS after the control
+	// plane, or Unmanaged.
+	// +optional
+	Addons AddonPolicy `json:"addons,omitempty"`
 }
+
+// AddonPolicy says whether Remuda upgrades kube-proxy and CoreDNS.
+// +enum
+type AddonPolicy string
+
+const (
+	// AddonsManaged upgrades those that kubeadm installed, unless another tool has taken them over.
+	AddonsManaged AddonPolicy = "Managed"
+	// AddonsUnmanaged leaves them as they are.
+	AddonsUnmanaged AddonPolicy = "Unmanaged"
+)
 
 // ControlPlaneFile is a file for control-plane machines. Only root can read it.
 type ControlPlaneFile struct {
@@ -166,10 +181,13 @@ type ControlPlaneMachineSetStatus struct {
 	// unavailableReplicas counts the indexes that have no ready Machine.
 	// +optional
 	UnavailableReplicas int32 `json:"unavailableReplicas"`
+	// addonsVersion is the Kubernetes version for which the set has last upgraded kube-proxy and CoreDNS.
+	// +optional
+	AddonsVersion string `json:"addonsVersion,omitempty"`
 	// lastEdit says who made the latest change that replaces Machines, and to which fields.
 	// +optional
 	LastEdit *Origin `json:"lastEdit,omitempty"`
-	// conditions include Ready, Progressing and Degraded. While Degraded is true, the set changes nothing.
+	// conditions include Ready, Progressing, CertificatesExpiring and Degraded. While Degraded is true, the set changes nothing.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

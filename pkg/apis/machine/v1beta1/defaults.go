@@ -14,7 +14,7 @@ import (
 const (
 	// DefaultArchitecture is that of a machine, an image or a host that states none.
 	DefaultArchitecture = "amd64"
-	// DefaultClusterDomain is the DNS domain of a cluster whose FleetConfig states none.
+	// DefaultClusterDomain is the DNS domain of a cluster that states none, in its FleetConfig or in kubeadm's settings.
 	DefaultClusterDomain = "cluster.local"
 	// DefaultProgressDeadlineSeconds is the progress deadline of a deployment that states none.
 	DefaultProgressDeadlineSeconds = 1800
@@ -82,6 +82,8 @@ func (s *ControlPlaneMachineSetSpec) defaults(d defaulter) {
 
 func (s *ControlPlaneStrategy) defaults(d defaulter) { fixed(d, &s.Type, ControlPlaneRollingUpdate) }
 
+func (s *KubeadmSettings) defaults(d defaulter) { implied(d, &s.Addons, AddonsManaged) }
+
 func (s *EtcdSettings) defaults(d defaulter) { fixed(d, &s.Membership, EtcdManaged) }
 
 func (s *MachineHealthCheckSpec) defaults(d defaulter) {
@@ -104,7 +106,7 @@ func (s *DisruptionSettings) defaults(d defaulter) {
 
 func (s *JoinSettings) defaults(d defaulter) {
 	fixed(d, &s.CloudProvider, CloudProviderNone)
-	fixed(d, &s.ClusterDomain, DefaultClusterDomain)
+	implied(d, &s.BootstrapAutoApproval, AutoApprovalReject)
 	fixed(d, &s.TokenTTL, lasting(30*time.Minute))
 	fixed(d, &s.TokenLimit, lasting(2*time.Hour))
 }
@@ -138,6 +140,8 @@ func (s *HostSSH) defaults(d defaulter) { fixed(d, &s.User, "root") }
 
 func (s *OperatingSystemProfileSpec) defaults(d defaulter) {
 	redundant(d, &s.KubeletConfig, emptyObject())
+	implied(d, &s.SELinux, SELinuxUnchanged)
+	implied(d, &s.Firewall, FirewallOpenPorts)
 }
 
 func (s *ProfileFile) defaults(d defaulter) {

@@ -27,11 +27,14 @@ func (d *Disruption) Origin() Origin {
 	return Origin{Cause: string(d.Cause), RequestedBy: d.RequestedBy, Message: d.Message}
 }
 
-// Record adds an entry to a Machine's history. A full one keeps its creation and its join, and drops the next oldest.
+// Record adds an entry to a Machine's history. A full one keeps what led to the join, and drops the next oldest.
 func (m *Machine) Record(action HistoryAction, at time.Time, origin Origin) {
 	history := append(slices.Clone(m.Status.History), HistoryEntry{Action: action, At: metav1.NewTime(at).Rfc3339Copy(), Origin: origin.Bounded()})
 	if len(history) > maxHistoryEntries {
-		history = slices.Delete(history, 2, 3)
+		oldest := max(2, slices.IndexFunc(history, func(entry HistoryEntry) bool {
+			return entry.Action != HistoryCreate && entry.Action != HistoryFetch && entry.Action != HistoryJoin
+		}))
+		history = slices.Delete(history, oldest, oldest+1)
 	}
 	m.Status.History = history
 }

@@ -87,6 +87,10 @@ type HostStatus struct {
 	// claim is set while a Machine has claimed the host.
 	// +optional
 	Claim *HostClaim `json:"claim,omitempty"`
+	// usedBy is the namespace whose Machine last ran on the host. What that left on the disks stays, so no other
+	// namespace can claim the host until an administrator has wiped it and removed this field.
+	// +optional
+	UsedBy string `json:"usedBy,omitempty"`
 }
 
 // HostClaim gives a host to one Machine.

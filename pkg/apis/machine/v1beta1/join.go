@@ -12,11 +12,12 @@ type JoinSettings struct {
 	// cloudProvider is External if a cloud-controller-manager initialises Nodes, or None (the default).
 	// +optional
 	CloudProvider CloudProviderMode `json:"cloudProvider,omitempty"`
-	// clusterDNS are the addresses that pods use for DNS. The default is from the Service kube-system/kube-dns.
+	// clusterDNS are the addresses that pods use for DNS. The default is from kubeadm's ConfigMap
+	// kube-system/kubelet-config, or else from the Service kube-system/kube-dns.
 	// +optional
 	// +listType=atomic
 	ClusterDNS []string `json:"clusterDNS,omitempty"`
-	// clusterDomain is the cluster's DNS domain. The default is cluster.local.
+	// clusterDomain is the cluster's DNS domain. The default is from that ConfigMap, or else cluster.local.
 	// +optional
 	ClusterDomain string `json:"clusterDomain,omitempty"`
 
@@ -47,10 +48,26 @@ type JoinSettings struct {
 	// +optional
 	TokenLimit *Duration `json:"tokenLimit,omitempty"`
 	// nodeAddressRanges, if given, are the only CIDRs for whose addresses a kubelet gets a serving certificate.
+	// A Node whose address nothing else decides takes one from them, for each of the cluster's IP families.
 	// +optional
 	// +listType=set
 	NodeAddressRanges []string `json:"nodeAddressRanges,omitempty"`
+	// bootstrapAutoApproval matters while the FleetConfig's BootstrapAutoApproved condition is true. With Reject (the
+	// default), Machines outside remuda-system then get no token. Accept gives them tokens that are good for any Node name.
+	// +optional
+	BootstrapAutoApproval AutoApprovalPolicy `json:"bootstrapAutoApproval,omitempty"`
 }
+
+// AutoApprovalPolicy says whether tenants get tokens in a cluster that approves the requests of every token.
+// +enum
+type AutoApprovalPolicy string
+
+const (
+	// AutoApprovalReject gives them none.
+	AutoApprovalReject AutoApprovalPolicy = "Reject"
+	// AutoApprovalAccept trusts every tenant with every Node's identity.
+	AutoApprovalAccept AutoApprovalPolicy = "Accept"
+)
 
 // ProxySettings name the proxies through which machines reach the outside.
 type ProxySettings struct {

@@ -170,6 +170,10 @@ const (
 	ComponentLabel = "component"
 	// EtcdClientURLsAnnotation, on kubeadm's etcd pod, says where Remuda reaches that member.
 	EtcdClientURLsAnnotation = "kubeadm.kubernetes.io/etcd.advertise-client-urls"
+	// APIServerEndpointAnnotation, on kubeadm's kube-apiserver pod, says where Remuda reads that server's certificate.
+	APIServerEndpointAnnotation = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint"
+	// ArgoCDTrackingAnnotation, on kube-proxy or CoreDNS, shows that Argo CD upgrades it.
+	ArgoCDTrackingAnnotation = "argocd.argoproj.io/tracking-id"
 	// AppNameLabel, on Remuda's own pods, names the program that they run.
 	AppNameLabel = "app.kubernetes.io/name"
 	// HelmReleaseAnnotation, on Remuda's own objects, shows that Helm installed them.

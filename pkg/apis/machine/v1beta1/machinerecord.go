@@ -81,7 +81,7 @@ type MachineRecordSpec struct {
 
 // HistoryEntry is one thing that was done to a machine.
 type HistoryEntry struct {
-	// action is Create, Join, Reboot, Remediate, Delete, Drain, Destroy, Release or Forget.
+	// action is Create, Fetch, Join, Reboot, Remediate, Delete, Drain, Destroy, Release or Forget.
 	Action HistoryAction `json:"action"`
 	// at is when it was done.
 	At metav1.Time `json:"at"`
@@ -109,6 +109,8 @@ type HistoryAction string
 const (
 	// HistoryCreate is the creation of the Machine.
 	HistoryCreate HistoryAction = "Create"
+	// HistoryFetch is the delivery of the files that its user data leaves out.
+	HistoryFetch HistoryAction = "Fetch"
 	// HistoryJoin is the link to its Node.
 	HistoryJoin HistoryAction = "Join"
 	// HistoryReboot is a restart of its instance.

@@ -13,17 +13,19 @@ import (
 
 // The names of the built-in profiles.
 const (
-	ProfileUbuntu       = "ubuntu"
-	ProfileDebian       = "debian"
-	ProfileFlatcar      = "flatcar"
-	ProfileRHEL         = "rhel"
-	ProfileRockyLinux   = "rockylinux"
-	ProfileAmazonLinux2 = "amzn2"
+	ProfileUbuntu          = "ubuntu"
+	ProfileDebian          = "debian"
+	ProfileFlatcar         = "flatcar"
+	ProfileRHEL            = "rhel"
+	ProfileRockyLinux      = "rockylinux"
+	ProfileAlmaLinux       = "almalinux"
+	ProfileAmazonLinux2    = "amzn2"
+	ProfileAmazonLinux2023 = "al2023"
 )
 
 // BuiltInProfiles returns the names of the built-in profiles.
 func BuiltInProfiles() []string {
-	return []string{ProfileUbuntu, ProfileDebian, ProfileFlatcar, ProfileRHEL, ProfileRockyLinux, ProfileAmazonLinux2}
+	return []string{ProfileUbuntu, ProfileDebian, ProfileFlatcar, ProfileRHEL, ProfileRockyLinux, ProfileAlmaLinux, ProfileAmazonLinux2, ProfileAmazonLinux2023}
 }
 
 // BuiltInProfile returns the built-in profile of this name, or nil. Its steps are part of Remuda's
@@ -35,10 +37,10 @@ func BuiltInProfile(name string) *OperatingSystemProfile {
 	return &OperatingSystemProfile{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: OperatingSystemProfileSpec{Extends: name}}
 }
 
-// ReservedProfile reports whether a name always means a built-in profile. Administrators had their own profiles
-// named debian before there was a built-in one, so a profile of theirs by that name takes its place.
+// ReservedProfile reports whether a name always means a built-in profile. The other built-in ones came when
+// administrators may have had their own by those names, so a profile of theirs takes the place of one.
 func ReservedProfile(name string) bool {
-	return name != ProfileDebian && BuiltInProfile(name) != nil
+	return slices.Contains([]string{ProfileUbuntu, ProfileFlatcar, ProfileRHEL, ProfileRockyLinux, ProfileAmazonLinux2}, name)
 }
 
 // IsBuiltIn reports whether the profile is one of the release's, with nothing added.
@@ -52,7 +54,8 @@ func (p *OperatingSystemProfile) IsBuiltIn() bool {
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 
 // OperatingSystemProfile says how an operating system becomes a node. The profiles ubuntu, debian, flatcar,
-// rhel, rockylinux and amzn2 are built in. They cannot be changed, but a profile of your own can be named debian.
+// rhel, rockylinux, almalinux, amzn2 and al2023 are built in. They cannot be changed, but a profile of your own can
+// be named debian, almalinux or al2023.
 type OperatingSystemProfile struct {
 	metav1.TypeMeta `json:",inline"`
 	// metadata is the standard object metadata.
@@ -93,7 +96,7 @@ type OperatingSystemProfileSpec struct {
 	// +optional
 	// +listType=set
 	Packages []string `json:"packages,omitempty"`
-	// files are written before anything runs. One with the path of a file of Remuda's replaces that file.
+	// files are written before any command runs. One with the path of a file of Remuda's replaces that file.
 	// +optional
 	// +listType=map
 	// +listMapKey=path
@@ -118,6 +121,25 @@ type OperatingSystemProfileSpec struct {
 	// kubeletConfig contains fields of a KubeletConfiguration. It is merged over Remuda's as a JSON merge patch.
 	// +optional
 	KubeletConfig runtime.RawExtension `json:"kubeletConfig,omitzero"`
+	// kubeletFlags are further arguments of the kubelet, each in the form --name=value.
+	// +optional
+	// +listType=atomic
+	// +k8s:validation:maxItems=64
+	KubeletFlags []string `json:"kubeletFlags,omitempty"`
+	// imageCredentialProviders are the programs that the kubelet asks for a registry's password.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +patchStrategy=merge
+	// +patchMergeKey=name
+	// +k8s:validation:maxItems=16
+	ImageCredentialProviders []ImageCredentialProvider `json:"imageCredentialProviders,omitempty" patchStrategy:"merge" patchMergeKey:"name"`
+	// selinux is Unchanged (the default), which keeps the image's mode, or Permissive.
+	// +optional
+	SELinux SELinuxPolicy `json:"selinux,omitempty"`
+	// firewall says what becomes of an active firewalld or ufw: OpenPorts (the default), Unchanged or Disabled.
+	// +optional
+	Firewall FirewallPolicy `json:"firewall,omitempty"`
 	// versions replace those that this release of Remuda installs.
 	// +optional
 	Versions SoftwareVersions `json:"versions,omitzero"`
@@ -154,6 +176,58 @@ const (
 	FormatIgnition UserDataFormat = "Ignition"
 )
 
+// SELinuxPolicy says what becomes of SELinux.
+// +enum
+type SELinuxPolicy string
+
+const (
+	// SELinuxUnchanged keeps the mode that the image has.
+	SELinuxUnchanged SELinuxPolicy = "Unchanged"
+	// SELinuxPermissive has SELinux log what it would deny.
+	SELinuxPermissive SELinuxPolicy = "Permissive"
+)
+
+// FirewallPolicy says what becomes of a machine's own firewall.
+// +enum
+type FirewallPolicy string
+
+const (
+	// FirewallOpenPorts lets in the traffic of Kubernetes and of the usual network plugins.
+	FirewallOpenPorts FirewallPolicy = "OpenPorts"
+	// FirewallUnchanged leaves the firewall to the image or to the profile's commands.
+	FirewallUnchanged FirewallPolicy = "Unchanged"
+	// FirewallDisabled stops and masks it.
+	FirewallDisabled FirewallPolicy = "Disabled"
+)
+
+// The image credential providers that Remuda installs.
+const (
+	CredentialProviderECR              = "ecr-credential-provider"
+	CredentialProviderACR              = "acr-credential-provider"
+	CredentialProviderArtifactRegistry = "auth-provider-gcp"
+)
+
+// ImageCredentialProvider is a program that the kubelet asks for a registry's password.
+type ImageCredentialProvider struct {
+	// name is that of the program, in /opt/credential-providers. Remuda downloads ecr-credential-provider,
+	// acr-credential-provider and auth-provider-gcp if they are missing. The image or the profile supplies any other.
+	Name string `json:"name"`
+	// matchImages are the patterns of the images for which it is asked, such as *.registry.example.com. The three
+	// that Remuda installs have their cloud's registries as the default.
+	// +optional
+	// +listType=atomic
+	MatchImages []string `json:"matchImages,omitempty"`
+	// args are its arguments. The three that Remuda installs use the instance's identity by default.
+	// +optional
+	// +listType=atomic
+	Args []string `json:"args,omitempty"`
+}
+
+// BuiltIn reports whether Remuda installs the program.
+func (p *ImageCredentialProvider) BuiltIn() bool {
+	return p.Name == CredentialProviderECR || p.Name == CredentialProviderACR || p.Name == CredentialProviderArtifactRegistry
+}
+
 // ProfileFile is a file on a machine, owned by root.
 type ProfileFile struct {
 	// path is absolute.
@@ -161,7 +235,7 @@ type ProfileFile struct {
 	// content is the file's text.
 	// +optional
 	Content string `json:"content,omitempty"`
-	// contentFrom takes the content from a Secret in remuda-system. It becomes part of the user data.
+	// contentFrom takes the content from a Secret in remuda-system. The machine fetches it as it boots.
 	// +optional
 	ContentFrom *SecretKeyReference `json:"contentFrom,omitempty"`
 	// permissions are in octal. The default is "0644", or "0600" with contentFrom.
@@ -185,7 +259,7 @@ type ProfileUnit struct {
 	Content string `json:"content"`
 }
 
-// SoftwareVersions are versions such as 2.1.5, without a leading v.
+// SoftwareVersions are versions such as 2.3.4, without a leading v.
 type SoftwareVersions struct {
 	// containerd is the version of containerd. Flatcar uses the one in its image.
 	// +optional
@@ -202,7 +276,7 @@ type SoftwareVersions struct {
 type RHELSubscription struct {
 	// organization is the ID of the Red Hat organisation, or the label of the Satellite's.
 	Organization string `json:"organization"`
-	// secretRef names a Secret in remuda-system. Its activationKey becomes part of the user data. For
+	// secretRef names a Secret in remuda-system. The machine fetches its activationKey as it boots. For
 	// unregistering it contains offlineToken, or a Satellite's username and password, which stay with Remuda.
 	SecretRef SecretReference `json:"secretRef"`
 	// satelliteURL is the HTTPS URL of a Satellite, to register with in place of Red Hat.

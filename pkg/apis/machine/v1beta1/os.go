@@ -4,7 +4,7 @@ import "k8s.io/apimachinery/pkg/runtime"
 
 // OSSpec says how an instance becomes a node.
 type OSSpec struct {
-	// profile names an OperatingSystemProfile, such as ubuntu, debian, flatcar, rhel, rockylinux or amzn2.
+	// profile names an OperatingSystemProfile, such as ubuntu, debian, flatcar, rhel, rockylinux or al2023.
 	// The default is ubuntu.
 	// +optional
 	Profile string `json:"profile,omitempty"`
@@ -33,7 +33,7 @@ type OSSpec struct {
 	// +optional
 	Software SoftwareSource `json:"software,omitempty"`
 	// updates is None (the default), OnFirstBoot, which upgrades all packages before the machine joins,
-	// or Automatic, which lets Flatcar update itself and reboot without a drain.
+	// or Automatic, which lets the system update itself as its image is set up to. Flatcar then reboots without a drain.
 	// +optional
 	Updates UpdatePolicy `json:"updates,omitempty"`
 }
@@ -64,10 +64,10 @@ const (
 type UpdatePolicy string
 
 const (
-	// UpdatesNone starts no update, and turns off Flatcar's own.
+	// UpdatesNone starts no update, and turns off the system's own.
 	UpdatesNone UpdatePolicy = "None"
-	// UpdatesOnFirstBoot upgrades all packages before the machine joins.
+	// UpdatesOnFirstBoot upgrades all packages before the machine joins, and none afterwards.
 	UpdatesOnFirstBoot UpdatePolicy = "OnFirstBoot"
-	// UpdatesAutomatic leaves Flatcar's update engine on.
+	// UpdatesAutomatic leaves the system's own updates on.
 	UpdatesAutomatic UpdatePolicy = "Automatic"
 )

@@ -75,3 +75,9 @@ func (s *HetznerSpec) Summary() ProviderSummary {
 
 // SetImage implements ImageConfig.
 func (s *HetznerSpec) SetImage(image string) { s.Image = image }
+
+// PublicWithoutFirewall reports whether the whole internet could reach the server's ports.
+func (s *HetznerSpec) PublicWithoutFirewall() bool {
+	complete := WithDefaults(s)
+	return len(s.Firewalls) == 0 && (*complete.AssignPublicIPv4 || *complete.AssignPublicIPv6)
+}

@@ -49,6 +49,9 @@ const (
 	// ReasonTokenTaken, on a Machine's InstanceReady, means that another machine has to join before this one can get a
 	// bootstrap token.
 	ReasonTokenTaken = "TokenTaken"
+	// ReasonTokenWithheld, on a Machine's InstanceReady, means that the cluster would accept the Machine's token for any
+	// Node name, and no administrator has accepted that.
+	ReasonTokenWithheld = "TokenWithheld"
 	// ReasonControlPlaneUnusable, on a Machine's InstanceReady, means that the ControlPlaneMachineSet's kubeadm settings
 	// do not let a control-plane machine join.
 	ReasonControlPlaneUnusable = "ControlPlaneUnusable"
@@ -137,6 +140,8 @@ const (
 	// ReasonLeftLoadBalancers, on a Machine's LoadBalanced, means that the instance has been taken out of its load
 	// balancers.
 	ReasonLeftLoadBalancers = "Left"
+	// ReasonWithdrawing, on a Machine's UserDataExposed, means that Remuda is withdrawing the user data.
+	ReasonWithdrawing = "Withdrawing"
 	// ReasonControlPlaneGuard, on a Machine's LoadBalanced or Deleting, means that the step waits until it is safe for the
 	// control plane and for etcd's quorum.
 	ReasonControlPlaneGuard = "ControlPlaneGuard"

@@ -151,4 +151,14 @@ const (
 	// ReasonMemberRemoved, on an event of a ControlPlaneMachineSet or its Machine, means that a member was removed from
 	// the cluster's etcd.
 	ReasonMemberRemoved = "MemberRemoved"
+	// ReasonAddonUpgraded, on an event of a ControlPlaneMachineSet, means that it changed the image of kube-proxy or CoreDNS.
+	ReasonAddonUpgraded = "AddonUpgraded"
+	// ReasonAddonSkipped, on an event of a ControlPlaneMachineSet, means that an administrator has to upgrade kube-proxy
+	// or CoreDNS.
+	ReasonAddonSkipped = "AddonSkipped"
+	// ReasonRenewalDue, on a ControlPlaneMachineSet's CertificatesExpiring, means that a Machine has to be replaced, or
+	// its certificates renewed.
+	ReasonRenewalDue = "RenewalDue"
+	// ReasonCertificatesValid, on a ControlPlaneMachineSet's CertificatesExpiring, means that no renewal is due yet.
+	ReasonCertificatesValid = "CertificatesValid"
 )

@@ -591,6 +591,11 @@ func (in IPPoolStatus) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ImageCredentialProvider) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.ImageCredentialProvider"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in JoinSettings) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.JoinSettings"
 }

@@ -71,6 +71,7 @@ func (c *checker) kubeadm(at *field.Path, set *v1beta1.ControlPlaneMachineSetSpe
 	} else if set.State == v1beta1.ControlPlaneActive {
 		c.add(field.Required(at.Child("pkiSecretRef"), "an Active set needs the cluster's PKI, to let machines join and to reach etcd"))
 	}
+	c.add(oneOf(at.Child("addons"), set.Kubeadm.Addons, v1beta1.AddonsManaged, v1beta1.AddonsUnmanaged)...)
 	c.maxItems(at.Child("extraFiles"), len(set.Kubeadm.ExtraFiles), maxExtraFiles)
 	seen := map[string]bool{}
 	for i, file := range set.Kubeadm.ExtraFiles {

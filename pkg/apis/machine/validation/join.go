@@ -44,6 +44,7 @@ func validateJoin(join *v1beta1.JoinSettings, path *field.Path) field.ErrorList 
 
 	c.tokenTime(path.Child("tokenTTL"), join.TokenTTL)
 	c.tokenTime(path.Child("tokenLimit"), join.TokenLimit)
+	c.add(oneOf(path.Child("bootstrapAutoApproval"), join.BootstrapAutoApproval, v1beta1.AutoApprovalReject, v1beta1.AutoApprovalAccept)...)
 	c.stringSet(path.Child("nodeAddressRanges"), join.NodeAddressRanges)
 	for i, text := range join.NodeAddressRanges {
 		_, err := netip.ParsePrefix(text)

@@ -1386,6 +1386,9 @@ var schemaYAML = typed.YAMLObject(`types:
 - name: io.remuda.machine.v1beta1.ControlPlaneMachineSetStatus
   map:
     fields:
+    - name: addonsVersion
+      type:
+        scalar: string
     - name: conditions
       type:
         list:
@@ -2188,6 +2191,9 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: claim
       type:
         namedType: io.remuda.machine.v1beta1.HostClaim
+    - name: usedBy
+      type:
+        scalar: string
 - name: io.remuda.machine.v1beta1.IBMCloudLoadBalancer
   map:
     fields:
@@ -2369,10 +2375,32 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: observedGeneration
       type:
         scalar: numeric
+- name: io.remuda.machine.v1beta1.ImageCredentialProvider
+  map:
+    fields:
+    - name: args
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+    - name: matchImages
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+    - name: name
+      type:
+        scalar: string
+      default: ""
 - name: io.remuda.machine.v1beta1.JoinSettings
   map:
     fields:
     - name: apiServerURL
+      type:
+        scalar: string
+    - name: bootstrapAutoApproval
       type:
         scalar: string
     - name: caBundle
@@ -2608,6 +2636,9 @@ var schemaYAML = typed.YAMLObject(`types:
 - name: io.remuda.machine.v1beta1.KubeadmSettings
   map:
     fields:
+    - name: addons
+      type:
+        scalar: string
     - name: extraFiles
       type:
         list:
@@ -4316,12 +4347,29 @@ var schemaYAML = typed.YAMLObject(`types:
           elementRelationship: associative
           keys:
           - path
+    - name: firewall
+      type:
+        scalar: string
     - name: format
       type:
         scalar: string
+    - name: imageCredentialProviders
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.ImageCredentialProvider
+          elementRelationship: associative
+          keys:
+          - name
     - name: kubeletConfig
       type:
         namedType: __untyped_atomic_
+    - name: kubeletFlags
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
     - name: packages
       type:
         list:
@@ -4343,6 +4391,9 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: replaceWithin
       type:
         namedType: io.remuda.machine.v1beta1.Duration
+    - name: selinux
+      type:
+        scalar: string
     - name: subscription
       type:
         namedType: io.remuda.machine.v1beta1.RHELSubscription

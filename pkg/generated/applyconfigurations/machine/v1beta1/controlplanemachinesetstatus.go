@@ -21,9 +21,11 @@ type ControlPlaneMachineSetStatusApplyConfiguration struct {
 	UpdatedReplicas *int32 `json:"updatedReplicas,omitempty"`
 	// unavailableReplicas counts the indexes that have no ready Machine.
 	UnavailableReplicas *int32 `json:"unavailableReplicas,omitempty"`
+	// addonsVersion is the Kubernetes version for which the set has last upgraded kube-proxy and CoreDNS.
+	AddonsVersion *string `json:"addonsVersion,omitempty"`
 	// lastEdit says who made the latest change that replaces Machines, and to which fields.
 	LastEdit *OriginApplyConfiguration `json:"lastEdit,omitempty"`
-	// conditions include Ready, Progressing and Degraded. While Degraded is true, the set changes nothing.
+	// conditions include Ready, Progressing, CertificatesExpiring and Degraded. While Degraded is true, the set changes nothing.
 	Conditions []v1.ConditionApplyConfiguration `json:"conditions,omitempty"`
 }
 
@@ -70,6 +72,14 @@ func (b *ControlPlaneMachineSetStatusApplyConfiguration) WithUpdatedReplicas(val
 // If called multiple times, the UnavailableReplicas field is set to the value of the last call.
 func (b *ControlPlaneMachineSetStatusApplyConfiguration) WithUnavailableReplicas(value int32) *ControlPlaneMachineSetStatusApplyConfiguration {
 	b.UnavailableReplicas = &value
+	return b
+}
+
+// WithAddonsVersion sets the AddonsVersion field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the AddonsVersion field is set to the value of the last call.
+func (b *ControlPlaneMachineSetStatusApplyConfiguration) WithAddonsVersion(value string) *ControlPlaneMachineSetStatusApplyConfiguration {
+	b.AddonsVersion = &value
 	return b
 }
 

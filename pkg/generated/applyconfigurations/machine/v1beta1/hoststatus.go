@@ -9,6 +9,9 @@ package v1beta1
 type HostStatusApplyConfiguration struct {
 	// claim is set while a Machine has claimed the host.
 	Claim *HostClaimApplyConfiguration `json:"claim,omitempty"`
+	// usedBy is the namespace whose Machine last ran on the host. What that left on the disks stays, so no other
+	// namespace can claim the host until an administrator has wiped it and removed this field.
+	UsedBy *string `json:"usedBy,omitempty"`
 }
 
 // HostStatusApplyConfiguration constructs a declarative configuration of the HostStatus type for use with
@@ -22,5 +25,13 @@ func HostStatus() *HostStatusApplyConfiguration {
 // If called multiple times, the Claim field is set to the value of the last call.
 func (b *HostStatusApplyConfiguration) WithClaim(value *HostClaimApplyConfiguration) *HostStatusApplyConfiguration {
 	b.Claim = value
+	return b
+}
+
+// WithUsedBy sets the UsedBy field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the UsedBy field is set to the value of the last call.
+func (b *HostStatusApplyConfiguration) WithUsedBy(value string) *HostStatusApplyConfiguration {
+	b.UsedBy = &value
 	return b
 }

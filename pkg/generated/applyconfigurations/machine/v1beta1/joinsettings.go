@@ -18,9 +18,10 @@ type JoinSettingsApplyConfiguration struct {
 	CABundle *string `json:"caBundle,omitempty"`
 	// cloudProvider is External if a cloud-controller-manager initialises Nodes, or None (the default).
 	CloudProvider *machinev1beta1.CloudProviderMode `json:"cloudProvider,omitempty"`
-	// clusterDNS are the addresses that pods use for DNS. The default is from the Service kube-system/kube-dns.
+	// clusterDNS are the addresses that pods use for DNS. The default is from kubeadm's ConfigMap
+	// kube-system/kubelet-config, or else from the Service kube-system/kube-dns.
 	ClusterDNS []string `json:"clusterDNS,omitempty"`
-	// clusterDomain is the cluster's DNS domain. The default is cluster.local.
+	// clusterDomain is the cluster's DNS domain. The default is from that ConfigMap, or else cluster.local.
 	ClusterDomain *string `json:"clusterDomain,omitempty"`
 	// proxy is used by the boot script, containerd and the kubelet.
 	Proxy *ProxySettingsApplyConfiguration `json:"proxy,omitempty"`
@@ -37,7 +38,11 @@ type JoinSettingsApplyConfiguration struct {
 	// tokenLimit is how long after its instance is complete a token is still extended. The default is 2h.
 	TokenLimit *machinev1beta1.Duration `json:"tokenLimit,omitempty"`
 	// nodeAddressRanges, if given, are the only CIDRs for whose addresses a kubelet gets a serving certificate.
+	// A Node whose address nothing else decides takes one from them, for each of the cluster's IP families.
 	NodeAddressRanges []string `json:"nodeAddressRanges,omitempty"`
+	// bootstrapAutoApproval matters while the FleetConfig's BootstrapAutoApproved condition is true. With Reject (the
+	// default), Machines outside remuda-system then get no token. Accept gives them tokens that are good for any Node name.
+	BootstrapAutoApproval *machinev1beta1.AutoApprovalPolicy `json:"bootstrapAutoApproval,omitempty"`
 }
 
 // JoinSettingsApplyConfiguration constructs a declarative configuration of the JoinSettings type for use with
@@ -156,5 +161,13 @@ func (b *JoinSettingsApplyConfiguration) WithNodeAddressRanges(values ...string)
 	for i := range values {
 		b.NodeAddressRanges = append(b.NodeAddressRanges, values[i])
 	}
+	return b
+}
+
+// WithBootstrapAutoApproval sets the BootstrapAutoApproval field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the BootstrapAutoApproval field is set to the value of the last call.
+func (b *JoinSettingsApplyConfiguration) WithBootstrapAutoApproval(value machinev1beta1.AutoApprovalPolicy) *JoinSettingsApplyConfiguration {
+	b.BootstrapAutoApproval = &value
 	return b
 }

@@ -2,6 +2,10 @@
 
 package v1beta1
 
+import (
+	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+)
+
 // KubeadmSettingsApplyConfiguration represents a declarative configuration of the KubeadmSettings type for use
 // with apply.
 //
@@ -13,6 +17,9 @@ type KubeadmSettingsApplyConfiguration struct {
 	PKISecretRef *SecretReferenceApplyConfiguration `json:"pkiSecretRef,omitempty"`
 	// extraFiles are written on each new machine before it joins.
 	ExtraFiles []ControlPlaneFileApplyConfiguration `json:"extraFiles,omitempty"`
+	// addons is Managed (the default), with which the set upgrades kubeadm's kube-proxy and CoreDNS after the control
+	// plane, or Unmanaged.
+	Addons *machinev1beta1.AddonPolicy `json:"addons,omitempty"`
 }
 
 // KubeadmSettingsApplyConfiguration constructs a declarative configuration of the KubeadmSettings type for use with
@@ -39,5 +46,13 @@ func (b *KubeadmSettingsApplyConfiguration) WithExtraFiles(values ...*ControlPla
 		}
 		b.ExtraFiles = append(b.ExtraFiles, *values[i])
 	}
+	return b
+}
+
+// WithAddons sets the Addons field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Addons field is set to the value of the last call.
+func (b *KubeadmSettingsApplyConfiguration) WithAddons(value machinev1beta1.AddonPolicy) *KubeadmSettingsApplyConfiguration {
+	b.Addons = &value
 	return b
 }

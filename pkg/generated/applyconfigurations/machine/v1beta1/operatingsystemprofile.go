@@ -15,7 +15,8 @@ import (
 // with apply.
 //
 // OperatingSystemProfile says how an operating system becomes a node. The profiles ubuntu, debian, flatcar,
-// rhel, rockylinux and amzn2 are built in. They cannot be changed, but a profile of your own can be named debian.
+// rhel, rockylinux, almalinux, amzn2 and al2023 are built in. They cannot be changed, but a profile of your own can
+// be named debian, almalinux or al2023.
 type OperatingSystemProfileApplyConfiguration struct {
 	v1.TypeMetaApplyConfiguration `json:""`
 	// metadata is the standard object metadata.

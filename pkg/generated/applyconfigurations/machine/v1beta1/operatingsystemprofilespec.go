@@ -20,7 +20,7 @@ type OperatingSystemProfileSpecApplyConfiguration struct {
 	Format *machinev1beta1.UserDataFormat `json:"format,omitempty"`
 	// packages are installed beside those of the built-in profile. Flatcar has no packages.
 	Packages []string `json:"packages,omitempty"`
-	// files are written before anything runs. One with the path of a file of Remuda's replaces that file.
+	// files are written before any command runs. One with the path of a file of Remuda's replaces that file.
 	Files []ProfileFileApplyConfiguration `json:"files,omitempty"`
 	// units are systemd units. Those with an [Install] section are enabled and started before the kubelet.
 	Units []ProfileUnitApplyConfiguration `json:"units,omitempty"`
@@ -30,6 +30,14 @@ type OperatingSystemProfileSpecApplyConfiguration struct {
 	PreJoinCommands []string `json:"preJoinCommands,omitempty"`
 	// kubeletConfig contains fields of a KubeletConfiguration. It is merged over Remuda's as a JSON merge patch.
 	KubeletConfig *runtime.RawExtension `json:"kubeletConfig,omitempty"`
+	// kubeletFlags are further arguments of the kubelet, each in the form --name=value.
+	KubeletFlags []string `json:"kubeletFlags,omitempty"`
+	// imageCredentialProviders are the programs that the kubelet asks for a registry's password.
+	ImageCredentialProviders []ImageCredentialProviderApplyConfiguration `json:"imageCredentialProviders,omitempty"`
+	// selinux is Unchanged (the default), which keeps the image's mode, or Permissive.
+	SELinux *machinev1beta1.SELinuxPolicy `json:"selinux,omitempty"`
+	// firewall says what becomes of an active firewalld or ufw: OpenPorts (the default), Unchanged or Disabled.
+	Firewall *machinev1beta1.FirewallPolicy `json:"firewall,omitempty"`
 	// versions replace those that this release of Remuda installs.
 	Versions *SoftwareVersionsApplyConfiguration `json:"versions,omitempty"`
 	// subscription registers machines with Red Hat or a Satellite. The profile must extend rhel.
@@ -122,6 +130,45 @@ func (b *OperatingSystemProfileSpecApplyConfiguration) WithPreJoinCommands(value
 // If called multiple times, the KubeletConfig field is set to the value of the last call.
 func (b *OperatingSystemProfileSpecApplyConfiguration) WithKubeletConfig(value runtime.RawExtension) *OperatingSystemProfileSpecApplyConfiguration {
 	b.KubeletConfig = &value
+	return b
+}
+
+// WithKubeletFlags adds the given value to the KubeletFlags field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the KubeletFlags field.
+func (b *OperatingSystemProfileSpecApplyConfiguration) WithKubeletFlags(values ...string) *OperatingSystemProfileSpecApplyConfiguration {
+	for i := range values {
+		b.KubeletFlags = append(b.KubeletFlags, values[i])
+	}
+	return b
+}
+
+// WithImageCredentialProviders adds the given value to the ImageCredentialProviders field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the ImageCredentialProviders field.
+func (b *OperatingSystemProfileSpecApplyConfiguration) WithImageCredentialProviders(values ...*ImageCredentialProviderApplyConfiguration) *OperatingSystemProfileSpecApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithImageCredentialProviders")
+		}
+		b.ImageCredentialProviders = append(b.ImageCredentialProviders, *values[i])
+	}
+	return b
+}
+
+// WithSELinux sets the SELinux field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the SELinux field is set to the value of the last call.
+func (b *OperatingSystemProfileSpecApplyConfiguration) WithSELinux(value machinev1beta1.SELinuxPolicy) *OperatingSystemProfileSpecApplyConfiguration {
+	b.SELinux = &value
+	return b
+}
+
+// WithFirewall sets the Firewall field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Firewall field is set to the value of the last call.
+func (b *OperatingSystemProfileSpecApplyConfiguration) WithFirewall(value machinev1beta1.FirewallPolicy) *OperatingSystemProfileSpecApplyConfiguration {
+	b.Firewall = &value
 	return b
 }
 

@@ -12,7 +12,7 @@ import (
 //
 // OSSpec says how an instance becomes a node.
 type OSSpecApplyConfiguration struct {
-	// profile names an OperatingSystemProfile, such as ubuntu, debian, flatcar, rhel, rockylinux or amzn2.
+	// profile names an OperatingSystemProfile, such as ubuntu, debian, flatcar, rhel, rockylinux or al2023.
 	// The default is ubuntu.
 	Profile *string `json:"profile,omitempty"`
 	// bootImage names a BootImage, which supplies the provider's image.
@@ -31,7 +31,7 @@ type OSSpecApplyConfiguration struct {
 	// and all packages, in which case nothing is fetched.
 	Software *machinev1beta1.SoftwareSource `json:"software,omitempty"`
 	// updates is None (the default), OnFirstBoot, which upgrades all packages before the machine joins,
-	// or Automatic, which lets Flatcar update itself and reboot without a drain.
+	// or Automatic, which lets the system update itself as its image is set up to. Flatcar then reboots without a drain.
 	Updates *machinev1beta1.UpdatePolicy `json:"updates,omitempty"`
 }
 

@@ -11,7 +11,7 @@ type ProfileFileApplyConfiguration struct {
 	Path *string `json:"path,omitempty"`
 	// content is the file's text.
 	Content *string `json:"content,omitempty"`
-	// contentFrom takes the content from a Secret in remuda-system. It becomes part of the user data.
+	// contentFrom takes the content from a Secret in remuda-system. The machine fetches it as it boots.
 	ContentFrom *SecretKeyReferenceApplyConfiguration `json:"contentFrom,omitempty"`
 	// permissions are in octal. The default is "0644", or "0600" with contentFrom.
 	Permissions *string `json:"permissions,omitempty"`

@@ -9,7 +9,7 @@ package v1beta1
 type RHELSubscriptionApplyConfiguration struct {
 	// organization is the ID of the Red Hat organisation, or the label of the Satellite's.
 	Organization *string `json:"organization,omitempty"`
-	// secretRef names a Secret in remuda-system. Its activationKey becomes part of the user data. For
+	// secretRef names a Secret in remuda-system. The machine fetches its activationKey as it boots. For
 	// unregistering it contains offlineToken, or a Satellite's username and password, which stay with Remuda.
 	SecretRef *SecretReferenceApplyConfiguration `json:"secretRef,omitempty"`
 	// satelliteURL is the HTTPS URL of a Satellite, to register with in place of Red Hat.

@@ -5,7 +5,7 @@ package v1beta1
 // SoftwareVersionsApplyConfiguration represents a declarative configuration of the SoftwareVersions type for use
 // with apply.
 //
-// SoftwareVersions are versions such as 2.1.5, without a leading v.
+// SoftwareVersions are versions such as 2.3.4, without a leading v.
 type SoftwareVersionsApplyConfiguration struct {
 	// containerd is the version of containerd. Flatcar uses the one in its image.
 	Containerd *string `json:"containerd,omitempty"`
