@@ -14,6 +14,7 @@ import (
 
 	"github.com/remuda-io/remuda/internal/installation"
 	"github.com/remuda-io/remuda/internal/sandbox"
+	"github.com/remuda-io/remuda/internal/sandbox/kubebin"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/test/lab"
 	"github.com/remuda-io/remuda/test/mirror"
@@ -30,17 +31,12 @@ metadata: {name: lab}
 spec: {provider: libvirt, endpoint: %q, caBundle: %q, secretRef: {name: lab}, allowedNamespaces: {}}
 `
 
-func TestMain(m *testing.M) { lab.Main(m) }
+func TestMain(m *testing.M) { lab.Main(m, oldRelease) }
 
 func TestRemudaInPodsAddsAWorkerThatRunsAPod(t *testing.T) {
 	l := lab.Start(t)
-	c := l.StartCluster()
-
-	l.Step("the commands of the manual install Remuda")
-	account := filepath.Join(t.TempDir(), "account.yaml")
-	secret := l.Secret()
-	c.Must(os.WriteFile(account, fmt.Appendf(nil, accountManifest, secret["tls.crt"], secret["tls.key"], l.TLSURI(), l.CA), 0o600))
-	t.Log(c.Shell(checkout, strings.ReplaceAll(documentedInstall(t), "account.yaml", account)))
+	c := l.StartCluster(kubebin.DefaultVersion)
+	install(l, c)
 	logLeadership(c)
 
 	l.Step("Remuda adds a worker")
@@ -75,6 +71,15 @@ func TestRemudaInPodsAddsAWorkerThatRunsAPod(t *testing.T) {
 	}
 	t.Log(c.Kubectl("get", "pods", "--all-namespaces"))
 	l.Step("done")
+}
+
+func install(l *lab.Lab, c *lab.Cluster) {
+	t := c.T
+	l.Step("the commands of the manual install Remuda")
+	account := filepath.Join(t.TempDir(), "account.yaml")
+	secret := l.Secret()
+	c.Must(os.WriteFile(account, fmt.Appendf(nil, accountManifest, secret["tls.crt"], secret["tls.key"], l.TLSURI(), l.CA), 0o600))
+	t.Log(c.Shell(checkout, strings.ReplaceAll(documentedInstall(t), "account.yaml", account)))
 }
 
 // survives fails unless Remuda comes back from an outage with the same etcd, the last write before it, and no hold.

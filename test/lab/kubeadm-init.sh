@@ -12,7 +12,7 @@ echo "$ADDRESS $(hostname)" >>/etc/hosts
 apt-get -qq update
 apt-get -qqy -o Dpkg::Options::=--force-unsafe-io install --no-install-recommends conntrack containerd containernetworking-plugins curl iptables
 for program in kubeadm kubelet; do
-  curl -fsS -o /usr/bin/$program "$MIRROR/kubernetes/v$VERSION/bin/linux/amd64/$program"
+  curl -fsS -o /usr/bin/$program "$MIRROR/programs/$program"
   chmod +x /usr/bin/$program
 done
 
@@ -54,7 +54,7 @@ spec:
     - {name: $component, env: [{name: GOGC, value: "400"}], livenessProbe: null, readinessProbe: null, startupProbe: null}
 EOF
 done
-# There is no image of CoreDNS.
+# There is no image of CoreDNS. kubeadm chooses etcd's flags by its tag.
 cat >/etc/kubeadm.yaml <<EOF
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: InitConfiguration
@@ -72,7 +72,7 @@ imageRepository: $REGISTRY
 dns: {disabled: true}
 controllerManager: {extraArgs: [{name: leader-elect, value: "false"}]}
 scheduler: {extraArgs: [{name: leader-elect, value: "false"}]}
-etcd: {local: {extraArgs: [{name: heartbeat-interval, value: "500"}, {name: election-timeout, value: "5000"}]}}
+etcd: {local: {imageTag: 3.5.16-0, extraArgs: [{name: heartbeat-interval, value: "500"}, {name: election-timeout, value: "5000"}]}}
 ---
 apiVersion: kubeproxy.config.k8s.io/v1alpha1
 kind: KubeProxyConfiguration

@@ -4,7 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
-	"log/slog"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -34,20 +34,16 @@ type Cluster struct {
 }
 
 // StartCluster boots a server named control-plane, and runs kubeadm init on it.
-func (l *Lab) StartCluster() *Cluster {
+func (l *Lab) StartCluster(release string) *Cluster {
 	l.t.Helper()
-	programs, err := kubebin.Find(l.t.Context(), "", kubebin.DefaultVersion, slog.Default())
-	l.must(err)
-	programs[kubebin.KubeProxy], programs[etcd] = testenv.Installed(l.t, kubebin.KubeProxy), l.buildEtcd()
-	for _, name := range []string{kubebin.APIServer, kubebin.ControllerManager, kubebin.Scheduler, kubebin.KubeProxy, etcd} {
-		l.Images.Add(name, nil, programs[name])
-	}
+	programs := l.ServeImages(release)
+	l.mux.Handle("/programs/", http.StripPrefix("/programs/", http.FileServer(http.Dir(filepath.Dir(programs[kubebin.Kubeadm])))))
 
 	l.Step("a server boots")
 	server := l.StartServer("control-plane", "192.0.2.10", l.VM("6Gi"))
 	l.Step("kubeadm init runs on it")
 	server.Run(fmt.Sprintf("MIRROR=%s REGISTRY=%s VERSION=%s ADDRESS=%s POD_NETWORK='%s'\n%s",
-		l.Mirror.URL, mirror.Registry, kubebin.DefaultVersion, server.Address, sandbox.BridgeNetwork("10.244.0.0/24").Content, kubeadmInit))
+		l.Mirror.URL, mirror.Registry, release, server.Address, sandbox.BridgeNetwork("10.244.0.0/24").Content, kubeadmInit))
 
 	c := &Cluster{ControlPlane: server, home: l.t.TempDir()}
 	kubeconfig := filepath.Join(c.home, "kubeconfig")
@@ -73,17 +69,15 @@ func (l *Lab) StartCluster() *Cluster {
 	return c
 }
 
-const etcd = "etcd"
-
-// buildEtcd builds the release that Remuda embeds.
-func (l *Lab) buildEtcd() string {
-	path := filepath.Join(l.t.TempDir(), etcd)
-	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", path, "go.etcd.io/etcd/server/v3")
-	build.Env = append(build.Environ(), "GOPROXY=off", "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		l.t.Fatalf("building etcd: %v\n%s", err, output)
+// ServeImages serves the images that kubeadm runs for a release, and returns the release's programs. etcd is Debian's.
+func (l *Lab) ServeImages(release string) kubebin.Paths {
+	programs, err := programsOf(l.t.Context(), release)
+	l.must(err)
+	for _, name := range []string{kubebin.APIServer, kubebin.ControllerManager, kubebin.Scheduler, kubebin.KubeProxy} {
+		l.Images.Add(name+":v"+release, nil, programs[name])
 	}
-	return path
+	l.Images.Add("etcd", nil, filepath.Join(os.Getenv(builtVariable), "programs/usr/bin/etcd"))
+	return programs
 }
 
 // Shell runs commands in a folder as the administrator would: kubectl and helm lead to the cluster, and ssh to its

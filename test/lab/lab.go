@@ -28,6 +28,7 @@ type Lab struct {
 	Hypervisor hypervisor.Options
 
 	t     *testing.T
+	mux   *http.ServeMux
 	began time.Time
 }
 
@@ -35,13 +36,12 @@ type Lab struct {
 func Start(t *testing.T) *Lab {
 	t.Helper()
 	built := os.Getenv(builtVariable)
-	l := &Lab{Daemon: libvirtd.Start(t, libvirtd.Options{}), t: t, began: time.Now()}
+	l := &Lab{Daemon: libvirtd.Start(t, libvirtd.Options{}), t: t, mux: http.NewServeMux(), began: time.Now()}
 	l.Hypervisor = hypervisor.Options{Image: filepath.Join(built, "debian.qcow2"), Socket: l.Socket, StoragePool: "default", Network: "default"}
 
-	mux := http.NewServeMux()
-	mux.Handle("/", mirror.Releases(t, filepath.Join(built, "programs")))
-	l.Images = mirror.NewImages(t, mux, filepath.Join(built, "container.tar"))
-	l.Mirror = mirror.Serve(t, l.Gateway, mux)
+	l.mux.Handle("/", mirror.Releases(t, filepath.Join(built, "programs")))
+	l.Images = mirror.NewImages(t, l.mux, filepath.Join(built, "container.tar"))
+	l.Mirror = mirror.Serve(t, l.Gateway, l.mux)
 
 	listener, err := net.Listen("tcp", aptMirror)
 	l.must(err)

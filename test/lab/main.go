@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -32,7 +33,8 @@ const builtVariable = "REMUDA_LAB"
 const minFreeBytes = 8 << 30
 
 // Main is a package's TestMain. It fetches what is needed while there is still a network, and then leaves that.
-func Main(m *testing.M) {
+// Releases are those of Kubernetes that the tests need, beside the default one.
+func Main(m *testing.M, releases ...string) {
 	if os.Getenv(builtVariable) != "" {
 		harness.Main(m, nil)
 	}
@@ -42,7 +44,7 @@ func Main(m *testing.M) {
 		return
 	}
 	if err == nil {
-		err = fetchAndIsolate()
+		err = fetchAndIsolate(append(releases, kubebin.DefaultVersion))
 	}
 	fmt.Println("FAIL:", err)
 	os.Exit(1)
@@ -60,7 +62,7 @@ func missing() error {
 	return err
 }
 
-func fetchAndIsolate() error {
+func fetchAndIsolate(releases []string) error {
 	var disk syscall.Statfs_t
 	if err := syscall.Statfs(os.TempDir(), &disk); err != nil {
 		return err
@@ -72,15 +74,25 @@ func fetchAndIsolate() error {
 	if err != nil {
 		return err
 	}
-	if _, err := kubebin.Find(context.Background(), "", kubebin.DefaultVersion, slog.Default()); err != nil {
-		return err
-	}
-	for _, program := range []string{kubebin.Kubelet, kubebin.Helm} {
-		if _, err := kubebin.Program(context.Background(), program, slog.Default()); err != nil {
+	for _, release := range releases {
+		if _, err := programsOf(context.Background(), release); err != nil {
 			return err
 		}
 	}
+	if _, err := kubebin.Program(context.Background(), kubebin.Helm, slog.Default()); err != nil {
+		return err
+	}
 	return testenv.Isolate(builtVariable + "=" + built)
+}
+
+func programsOf(ctx context.Context, release string) (kubebin.Paths, error) {
+	programs, err := kubebin.Find(ctx, "", release, slog.Default())
+	if err != nil {
+		return nil, err
+	}
+	node, err := kubebin.FindNode(ctx, release, slog.Default())
+	maps.Copy(programs, node)
+	return programs, err
 }
 
 // build keeps the image in the user's cache, until the script changes.

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	virt "github.com/digitalocean/go-libvirt"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/remuda-io/remuda/internal/provider/libvirt"
@@ -24,7 +25,7 @@ import (
 
 // Server is a Debian machine that an administrator has set up by hand, and no Machine owns.
 type Server struct {
-	Name, Address string
+	Name, Address, ProviderID string
 	// SSHConfig is a file for ssh -F, with which the server answers to its name.
 	SSHConfig string
 
@@ -85,9 +86,15 @@ func (l *Lab) StartServer(name, address string, vm *v1beta1.LibvirtSpec) *Server
 		progress, err := hypervisor.Ensure(ctx, ref, boot)
 		if ref.Resume = progress.Resume; err == nil && !progress.Done {
 			return fmt.Errorf("it is at %+v", progress)
+		} else if err == nil {
+			s.ProviderID = progress.Instance.ProviderID
 		}
 		return err
 	})
+	// The provider has marked it as a Machine's.
+	domain, err := l.Client.DomainLookupByName(name)
+	l.must(err)
+	l.must(l.Client.DomainSetMetadata(domain, int32(virt.DomainMetadataElement), nil, nil, virt.OptString{"https://machine.remuda.io/libvirt"}, virt.DomainAffectConfig|virt.DomainAffectLive))
 	harness.Within(l.t, Timeout, "cloud-init on "+name, func() error {
 		_, err := s.Try("test -e /var/lib/cloud/instance/boot-finished")
 		return err

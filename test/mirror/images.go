@@ -16,11 +16,12 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
-// Images is the part of a registry that a pull needs. Each image answers to every tag.
+// Images is the part of a registry that a pull needs. An image that is added without a tag answers to every tag.
 type Images struct {
-	t      *testing.T
-	base   v1.Layer
-	byName sync.Map
+	t    *testing.T
+	base v1.Layer
+	// found has the images by name, by name and tag, and by the digests of their parts.
+	found sync.Map
 }
 
 // The image named Private is served only with this login.
@@ -31,7 +32,7 @@ func NewImages(t *testing.T, mux *http.ServeMux, root string) *Images {
 	images := &Images{t: t, base: static.NewLayer(read(t, root), types.OCIUncompressedLayer)}
 	images.Add("pause", []string{"sleep", "infinity"})
 	mux.HandleFunc("GET /v2/{name}/manifests/{reference}", images.handle(serveManifest))
-	mux.HandleFunc("GET /v2/{name}/blobs/{digest}", images.handle(serveBlob))
+	mux.HandleFunc("GET /v2/{name}/blobs/{reference}", images.handle(serveBlob))
 	return images
 }
 
@@ -49,18 +50,41 @@ func (i *Images) Add(name string, command []string, programs ...string) string {
 	}
 	image, err = mutate.AppendLayers(image, layers...)
 	must(i.t, err)
-	i.byName.Store(name, image)
-	return Registry + "/" + name + ":latest"
+	i.Put(name, image)
+	return Registry + "/" + name
+}
+
+// Put serves an image as it is.
+func (i *Images) Put(name string, image v1.Image) {
+	i.t.Helper()
+	manifest, err := image.Manifest()
+	must(i.t, err)
+	whole, err := partial.Descriptor(image)
+	must(i.t, err)
+	for _, part := range append([]v1.Descriptor{*whole, manifest.Config}, manifest.Layers...) {
+		i.found.Store(part.Digest.String(), image)
+	}
+	i.found.Store(name, image)
+}
+
+func (i *Images) find(r *http.Request) v1.Image {
+	name, reference := r.PathValue("name"), r.PathValue("reference")
+	for _, key := range []string{reference, name + ":" + reference, name} {
+		if image, found := i.found.Load(key); found {
+			return image.(v1.Image)
+		}
+	}
+	return nil
 }
 
 func (i *Images) handle(serve func(http.ResponseWriter, *http.Request, v1.Image) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if image, found := i.byName.Load(r.PathValue("name")); !found {
+		if image := i.find(r); image == nil {
 			http.NotFound(w, r)
 		} else if user, password, _ := r.BasicAuth(); r.PathValue("name") == Private && (user != User || password != Password) {
 			w.Header().Set("WWW-Authenticate", `Basic realm="images"`)
 			w.WriteHeader(http.StatusUnauthorized)
-		} else if err := serve(w, r, image.(v1.Image)); err != nil {
+		} else if err := serve(w, r, image); err != nil {
 			i.t.Logf("serving %s: %v", r.URL.Path, err)
 		}
 	}
@@ -83,7 +107,7 @@ func serveManifest(w http.ResponseWriter, _ *http.Request, image v1.Image) error
 }
 
 func serveBlob(w http.ResponseWriter, r *http.Request, image v1.Image) error {
-	digest, err := v1.NewHash(r.PathValue("digest"))
+	digest, err := v1.NewHash(r.PathValue("reference"))
 	if err != nil {
 		return err
 	}

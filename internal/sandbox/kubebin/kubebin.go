@@ -74,6 +74,11 @@ func Program(ctx context.Context, name string, log *slog.Logger) (string, error)
 	return paths[name], nil
 }
 
+// FindNode finds or installs Kubeadm, Kubelet and KubeProxy, of one release.
+func FindNode(ctx context.Context, release string, log *slog.Logger) (Paths, error) {
+	return node(release).find(ctx, log, func(paths Paths) error { return checkVersion(ctx, paths[Kubelet], release) })
+}
+
 func completeVersion(wanted string) (string, error) {
 	wanted = strings.TrimPrefix(wanted, "v")
 	parsed, err := version.ParseSemantic(cmp.Or(testedPatches[wanted], wanted))

@@ -1,0 +1,264 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/layout"
+	"github.com/google/go-containerregistry/pkg/v1/partial"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/yaml"
+
+	"github.com/remuda-io/remuda/internal/installation"
+	"github.com/remuda-io/remuda/internal/sandbox"
+	"github.com/remuda-io/remuda/internal/sandbox/kubebin"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	"github.com/remuda-io/remuda/test/lab"
+	"github.com/remuda-io/remuda/test/mirror"
+)
+
+const (
+	oldRelease = "1.33.4"
+	// newAddress is the only one in its IPPool, so the set never has more guests than two processors can emulate.
+	newAddress = "192.0.2.21"
+	ipPool     = `{apiVersion: machine.remuda.io/v1beta1, kind: IPPool, metadata: {name: control-plane},
+  spec: {account: lab, subnet: 192.0.2.0/24, ranges: [` + newAddress + `], gateway: 192.0.2.1}}`
+)
+
+// emulated gives a new machine the allowances that the first one has.
+const emulated = `
+mkdir -p /etc/systemd/system/{kubelet,containerd}.service.d /etc/kubeadm-patches
+printf '[Service]\nStandardOutput=append:/var/log/%%N.log\n' | tee /etc/systemd/system/{kubelet,containerd}.service.d/log.conf
+for component in etcd kube-apiserver kube-controller-manager kube-scheduler; do
+  echo "spec: {containers: [{name: $component, env: [{name: GOGC, value: '400'}], livenessProbe: null, readinessProbe: null, startupProbe: null}]}" \
+    >/etc/kubeadm-patches/$component.yaml
+done
+timeouts='{"controlPlaneComponentHealthCheck": "10m", "kubernetesAPICall": "5m", "etcdAPICall": "5m"}'
+grep -q NumCPU /etc/remuda/kubeadm.json ||
+  sed -i 's|"Swap"|&, "NumCPU"|; s|^{|{"patches": {"directory": "/etc/kubeadm-patches"}, "timeouts": '"$timeouts"', |' /etc/remuda/kubeadm.json
+`
+
+func TestANewerMachineJoinsAnAdoptedControlPlane(t *testing.T) {
+	l := lab.Start(t)
+	c := l.StartCluster(oldRelease)
+	install(l, c)
+	c.Fixture = c.In(t, v1beta1.SystemNamespace)
+	t.Cleanup(func() { describeJoinIfFailed(l, c) })
+	serveRemuda(l, c)
+
+	l.Step("the control plane is adopted")
+	spec := v1beta1.MachineSpec{Account: "lab", Provider: v1beta1.ProviderSpec{Libvirt: l.VM("4Gi")}, OS: v1beta1.OSSpec{Profile: "control-plane"}}
+	adopt(c, spec)
+	finishWriting := keepWriting(c)
+
+	l.Step("a machine whose etcd does not start becomes a learner")
+	l.ServeImages(kubebin.DefaultVersion)
+	l.Images.Add("etcd", nil)
+	activate(c, spec)
+	waitMembers(c, 1, 1)
+
+	l.Step("deleting its Machine removes its member")
+	l.ServeImages(kubebin.DefaultVersion)
+	broken := waitNewcomer(c, "a Machine with an instance", func(m *v1beta1.Machine) bool { return m.Status.ProvisionedAt != nil })
+	c.Eventually("the deletion", func() error { return c.Machines().Delete(c.Ctx, broken.Name, metav1.DeleteOptions{}) })
+	c.WaitGone(broken.Name)
+	waitMembers(c, 1, 0)
+
+	l.Step("the next machine joins")
+	waitMembers(c, 2, 0)
+	l.Step("its etcd member votes")
+	joined := waitNewcomer(c, "a Machine that serves", func(m *v1beta1.Machine) bool { return m.Status.FirstUsableAt != nil })
+
+	l.Step("kubectl logs works through its API server")
+	c.Eventually("a log", func() error {
+		log, err := c.TryKubectl("", "--server=https://"+newAddress+":6443", "logs", "-n", metav1.NamespaceSystem, "--limit-bytes=4000", "kube-apiserver-"+joined.Spec.InstanceName)
+		if err == nil && !strings.Contains(log, "v"+kubebin.DefaultVersion) {
+			return fmt.Errorf("it does not name the release: %s", log)
+		}
+		return err
+	})
+
+	l.Step("Remuda's etcd gets a member on it")
+	c.Eventually("two members that serve", func() error {
+		ready, err := c.TryKubectl("", "get", "daemonset", "remuda-apiserver", "-o", "jsonpath={.status.numberReady}")
+		if err == nil && ready != "2" {
+			return fmt.Errorf("%s are ready", ready)
+		}
+		return err
+	})
+	c.Eventually("the set to have read both certificates", func() error {
+		_, err := c.TryKubectl("", "wait", "rcpms/cluster", "--for=jsonpath={.status.readyReplicas}=2", "--for=condition=CertificatesExpiring=False", "--timeout=1m")
+		return err
+	})
+	t.Log(c.Shell(checkout, "bin/kubectl-remuda store; kubectl get nodes -o wide; kubectl get rcpms,machines -n remuda-system"))
+	finishWriting()
+	if after, err := installation.Load(c.Ctx, c.Kube.CoreV1()); err != nil || after.Hold != "" {
+		t.Errorf("the installation is %+v: %v", after, err)
+	}
+	l.Step("done")
+}
+
+// serveRemuda lets new machines pull the image that the install has built.
+func serveRemuda(l *lab.Lab, c *lab.Cluster) {
+	index, err := layout.ImageIndexFromPath(filepath.Join(checkout, "dist/image"))
+	c.Must(err)
+	tagged, err := partial.FindIndexes(index, func(v1.Descriptor) bool { return true })
+	c.Must(err)
+	images, err := partial.FindImages(tagged[0], func(v1.Descriptor) bool { return true })
+	c.Must(err)
+	l.Images.Put("remuda", images[0])
+	join := l.Mirror.JoinSettings()
+	join.RegistryMirrors = append(join.RegistryMirrors, v1beta1.RegistryMirror{Registry: "localhost", Endpoints: []string{l.Mirror.URL}})
+	c.SetJoinSettings(join)
+}
+
+// adopt takes the manual's first two steps.
+func adopt(c *lab.Cluster, spec v1beta1.MachineSpec) {
+	_, err := c.Remuda.MachineV1beta1().OperatingSystemProfiles().Create(c.Ctx, &v1beta1.OperatingSystemProfile{
+		ObjectMeta: metav1.ObjectMeta{Name: spec.OS.Profile},
+		Spec: v1beta1.OperatingSystemProfileSpec{
+			Extends: v1beta1.ProfileDebian, Versions: mirror.Versions,
+			Files: []v1beta1.ProfileFile{sandbox.BridgeNetwork("10.244.1.0/24")}, PreInstallCommands: []string{emulated},
+		},
+	}, metav1.CreateOptions{})
+	c.Must(err)
+	manifest, err := yaml.Marshal(v1beta1.Machine{TypeMeta: typeOf("Machine"), Spec: spec})
+	file := filepath.Join(c.T.TempDir(), "control-plane-machine.yaml")
+	c.Must(errors.Join(err, os.WriteFile(file, manifest, 0o600)))
+	c.Shell(checkout, fmt.Sprintf("bin/kubectl-remuda adopt %s --control-plane -n remuda-system -f '%s' --provider-id %s", c.ControlPlane.Name, file, c.ControlPlane.ProviderID))
+
+	pki := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "cluster-pki"}, StringData: map[string]string{}}
+	names := []string{"ca.crt", "ca.key", "sa.pub", "sa.key", "front-proxy-ca.crt", "front-proxy-ca.key", "etcd/ca.crt", "etcd/ca.key"}
+	contents := strings.Split(c.ControlPlane.Run("cd /etc/kubernetes/pki; for name in "+strings.Join(names, " ")+`; do cat $name; printf '\0'; done`), "\x00")
+	for i, name := range names {
+		pki.StringData[strings.ReplaceAll(name, "/", "-")] = contents[i]
+	}
+	_, err = c.Kube.CoreV1().Secrets(c.Namespace).Create(c.Ctx, pki, metav1.CreateOptions{})
+	c.Must(err)
+	c.WaitRunning(1)
+}
+
+func typeOf(kind string) metav1.TypeMeta {
+	return metav1.TypeMeta{APIVersion: v1beta1.SchemeGroupVersion.String(), Kind: kind}
+}
+
+func activate(c *lab.Cluster, spec v1beta1.MachineSpec) {
+	c.Apply(ipPool)
+	spec.Role, spec.KubernetesVersion = v1beta1.RoleControlPlane, kubebin.DefaultVersion
+	spec.Provider.Libvirt.Networks[0].IPPools = []string{"control-plane"}
+	set := v1beta1.ControlPlaneMachineSet{TypeMeta: typeOf("ControlPlaneMachineSet"), ObjectMeta: metav1.ObjectMeta{Name: v1beta1.ControlPlaneMachineSetName}}
+	set.Spec.State, set.Spec.Template.Spec, set.Spec.Kubeadm.PKISecretRef = v1beta1.ControlPlaneActive, spec, &v1beta1.SecretReference{Name: "cluster-pki"}
+	manifest, err := yaml.Marshal(set)
+	c.Must(err)
+	c.Apply(string(manifest))
+}
+
+// slowly spares the emulated API server.
+const slowly = 10 * time.Second
+
+func waitNewcomer(c *lab.Cluster, what string, is func(*v1beta1.Machine) bool) (found v1beta1.Machine) {
+	c.T.Helper()
+	c.Eventually(what, func() error {
+		list, err := c.Machines().List(c.Ctx, metav1.ListOptions{})
+		if err == nil {
+			if i := slices.IndexFunc(list.Items, func(m v1beta1.Machine) bool { return m.Name != c.ControlPlane.Name && is(&m) }); i >= 0 {
+				found = list.Items[i]
+				return nil
+			}
+		}
+		time.Sleep(slowly)
+		return errors.Join(errors.New("there is none"), err)
+	})
+	return found
+}
+
+// waitMembers asks the first machine's etcd member.
+func waitMembers(c *lab.Cluster, voters, learners int) {
+	c.T.Helper()
+	const list = "cd /etc/kubernetes/pki/etcd; curl -fsS --cacert ca.crt --cert healthcheck-client.crt --key healthcheck-client.key -d '{}' https://127.0.0.1:2379/v3/cluster/member/list"
+	c.Eventually(fmt.Sprintf("%d voters and %d learners", voters, learners), func() error {
+		var cluster struct{ Members []json.RawMessage }
+		answer, err := c.ControlPlane.Try(list)
+		if err == nil {
+			err = json.Unmarshal([]byte(answer), &cluster)
+		}
+		if learning := strings.Count(answer, `"isLearner":true`); err == nil && learning == learners && len(cluster.Members) == voters+learners {
+			return nil
+		}
+		time.Sleep(3 * slowly)
+		return errors.Join(errors.New("etcd has "+answer), err)
+	})
+}
+
+// keepWriting counts up in both the cluster's etcd and Remuda's. The function that it returns fails the test if an
+// acknowledged write was lost.
+func keepWriting(c *lab.Cluster) (finish func()) {
+	const key = "example.com/count"
+	writes := []func(context.Context, []byte) (metav1.Object, error){
+		func(ctx context.Context, patch []byte) (metav1.Object, error) {
+			return c.Kube.CoreV1().Namespaces().Patch(ctx, metav1.NamespaceDefault, types.MergePatchType, patch, metav1.PatchOptions{})
+		},
+		func(ctx context.Context, patch []byte) (metav1.Object, error) {
+			return c.Remuda.MachineV1beta1().OperatingSystemProfiles().Patch(ctx, "control-plane", types.MergePatchType, patch, metav1.PatchOptions{})
+		},
+	}
+	acknowledged, failed, count := make([][]string, len(writes)), 0, 0
+	ctx, stop := context.WithCancel(c.Ctx)
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		wait.UntilWithContext(ctx, func(ctx context.Context) {
+			count++
+			for i, write := range writes {
+				if _, err := write(ctx, fmt.Appendf(nil, `{"metadata": {"annotations": {"%s%d": ""}}}`, key, count)); err == nil {
+					acknowledged[i] = append(acknowledged[i], key+strconv.Itoa(count))
+				} else if ctx.Err() == nil {
+					failed++
+				}
+			}
+		}, slowly)
+	}()
+	c.T.Cleanup(stop)
+	return func() {
+		stop()
+		<-stopped
+		c.T.Logf("%d and %d writes were acknowledged, and %d failed", len(acknowledged[0]), len(acknowledged[1]), failed)
+		for i, write := range writes {
+			var object metav1.Object
+			c.Eventually("a last write", func() (err error) {
+				object, err = write(c.Ctx, []byte("{}"))
+				return err
+			})
+			lost := slices.DeleteFunc(slices.Clone(acknowledged[i]), func(key string) bool {
+				_, kept := object.GetAnnotations()[key]
+				return kept
+			})
+			if len(lost) > 0 || len(acknowledged[i]) == 0 {
+				c.T.Errorf("of %d writes to %s, these are lost: %v", len(acknowledged[i]), object.GetName(), lost)
+			}
+		}
+	}
+}
+
+func describeJoinIfFailed(l *lab.Lab, c *lab.Cluster) {
+	if !c.T.Failed() {
+		return
+	}
+	for _, domain := range l.Domains() {
+		console, err := os.ReadFile(l.ConsolePath(domain.Name))
+		c.T.Logf("the console of %s ends with: %v\n%s", domain.Name, err, console[max(0, len(console)-6000):])
+	}
+}
