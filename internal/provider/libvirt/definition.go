@@ -81,7 +81,7 @@ func (p *plan) machine(ref cloud.Ref) *libvirtxml.Domain {
 	domain := &libvirtxml.Domain{
 		Type: string(p.DomainType), Name: ref.Name, UUID: ownUUID(ref.Identity).String(),
 		Memory: &libvirtxml.DomainMemory{Value: uint(p.Memory.Value() >> 20), Unit: "MiB"},
-		VCPU:   &libvirtxml.DomainVCPU{Value: uint(p.CPUs)},
+		VCPU:   &libvirtxml.DomainVCPU{Value: uint(p.possibleCPUs()), Current: uint(p.CPUs)},
 		CPU:    p.processor(),
 		OS: &libvirtxml.DomainOS{
 			Type:        &libvirtxml.DomainOSType{Type: "hvm", Arch: p.architecture, Machine: "virt"},
@@ -111,8 +111,17 @@ func (p *plan) machine(ref cloud.Ref) *libvirtxml.Domain {
 	return domain
 }
 
+// possibleCPUs gives an emulated guest with one CPU room for a second. QEMU otherwise leaves out the guest's memory
+// barriers, and the guest can then miss the end of a disk request and hang.
+func (p *plan) possibleCPUs() int32 {
+	if p.DomainType == v1beta1.LibvirtQEMU {
+		return max(2, p.CPUs)
+	}
+	return p.CPUs
+}
+
 func (p *plan) processor() *libvirtxml.DomainCPU {
-	cpu := &libvirtxml.DomainCPU{Topology: &libvirtxml.DomainCPUTopology{Sockets: 1, Cores: int(p.CPUs), Threads: 1}}
+	cpu := &libvirtxml.DomainCPU{Topology: &libvirtxml.DomainCPUTopology{Sockets: 1, Cores: int(p.possibleCPUs()), Threads: 1}}
 	switch {
 	case p.CPUMode == v1beta1.LibvirtCustomCPU:
 		cpu.Mode, cpu.Model = "custom", &libvirtxml.DomainCPUModel{Value: p.CPUModel, Fallback: "forbid"}

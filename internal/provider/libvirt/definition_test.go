@@ -38,14 +38,14 @@ func TestDefinitionsMatchTheSchemas(t *testing.T) {
 		format             cloud.Format
 		want               []string
 	}{
-		{"", "x86_64", cloud.CloudInit, []string{`<domain type="kvm">`, `<cpu mode="host-passthrough">`, `machine="q35"`, `<source network="default">`}},
-		{"domainType: qemu", "x86_64", cloud.Ignition, []string{`<domain type="qemu">`, `<cpu mode="maximum">`, `<sysinfo type="fwcfg">`}},
-		{"cpuMode: HostModel, firmware: UEFI, dataDisks: [{name: a, size: 1Gi}], networks: [{bridge: br0}, {network: b}]", "x86_64", cloud.CloudInit,
+		{"cpus: 1", "x86_64", cloud.CloudInit, []string{`<vcpu current="1">1</vcpu>`, `<domain type="kvm">`, `<cpu mode="host-passthrough">`, `machine="q35"`, `<source network="default">`}},
+		{"domainType: qemu, cpus: 1", "x86_64", cloud.Ignition, []string{`<domain type="qemu">`, `<vcpu current="1">2</vcpu>`, `<cpu mode="maximum">`, `<sysinfo type="fwcfg">`}},
+		{"cpus: 4, cpuMode: HostModel, firmware: UEFI, dataDisks: [{name: a, size: 1Gi}], networks: [{bridge: br0}, {network: b}]", "x86_64", cloud.CloudInit,
 			[]string{`<cpu mode="host-model">`, `<os firmware="efi">`, `<source bridge="br0">`, `<target dev="vdc" bus="virtio">`}},
-		{"cpuMode: Custom, cpuModel: cortex-a72, firmware: UEFI", "aarch64", cloud.CloudInit, []string{`>cortex-a72</model>`, `arch="aarch64" machine="virt"`}},
+		{"cpus: 4, cpuMode: Custom, cpuModel: cortex-a72, firmware: UEFI", "aarch64", cloud.CloudInit, []string{`>cortex-a72</model>`, `arch="aarch64" machine="virt"`}},
 	} {
 		p := &plan{
-			LibvirtSpec: providertest.Config(t, "libvirt: {cpus: 4, memory: 8Gi, "+c.spec+"}").Libvirt, architecture: c.architecture, folder: "/images", diskBytes: 1 << 30,
+			LibvirtSpec: providertest.Config(t, "libvirt: {memory: 8Gi, "+c.spec+"}").Libvirt, architecture: c.architecture, folder: "/images", diskBytes: 1 << 30,
 			base: libvirtxml.StorageVolumeBackingStore{Path: "/images/base", Format: &libvirtxml.StorageVolumeTargetFormat{Type: "qcow2"}},
 		}
 		b, err := p.resolvedSpec(cloud.Ref{Name: "worker", Identity: cloud.Identity{Installation: "i", Key: "k"}},
