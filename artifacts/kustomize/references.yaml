@@ -24,11 +24,17 @@ nameReference:
     kind: ControlPlaneMachineSet
     path: spec/template/spec/account
   - group: machine.remuda.io
+    kind: ControlPlaneMachineSet
+    path: spec/zones/account
+  - group: machine.remuda.io
     kind: Host
     path: spec/account
   - group: machine.remuda.io
     kind: IPPool
     path: spec/account
+  - group: machine.remuda.io
+    kind: IPPool
+    path: spec/otherAccounts
   - group: machine.remuda.io
     kind: Machine
     path: spec/account
@@ -36,11 +42,20 @@ nameReference:
     kind: MachineClass
     path: spec/account
   - group: machine.remuda.io
+    kind: MachineClass
+    path: spec/zones/account
+  - group: machine.remuda.io
     kind: MachineDeployment
     path: spec/template/spec/account
   - group: machine.remuda.io
+    kind: MachineDeployment
+    path: spec/zones/account
+  - group: machine.remuda.io
     kind: MachineSet
     path: spec/template/spec/account
+  - group: machine.remuda.io
+    kind: MachineSet
+    path: spec/zones/account
   group: machine.remuda.io
   kind: CloudAccount
   version: v1beta1
@@ -253,6 +268,9 @@ nameReference:
 - fieldSpecs:
   - group: machine.remuda.io
     kind: CloudAccount
+    path: spec/proxySecretRef/name
+  - group: machine.remuda.io
+    kind: CloudAccount
     path: spec/secretRef/name
   - group: machine.remuda.io
     kind: ControlPlaneMachineSet
@@ -263,6 +281,12 @@ nameReference:
   - group: machine.remuda.io
     kind: ControlPlaneMachineSet
     path: spec/template/spec/os/userDataSecretRef/name
+  - group: machine.remuda.io
+    kind: FleetConfig
+    path: spec/join/proxy/secretRef/name
+  - group: machine.remuda.io
+    kind: FleetConfig
+    path: spec/join/registryMirrors/secretRef/name
   - group: machine.remuda.io
     kind: Machine
     path: spec/os/userDataSecretRef/name

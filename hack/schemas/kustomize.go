@@ -81,6 +81,7 @@ var poolKinds = []string{"MachineDeployment", "MachineSet"}
 // referents gives the kinds that a field can name, by its type and name, or by its name alone.
 var referents = map[string][]string{
 	"account":                   {"CloudAccount"},
+	"otherAccounts":             {"CloudAccount"},
 	"ipPools":                   {"IPPool"},
 	"MachineSpec.className":     {"MachineClass"},
 	"OSSpec.bootImage":          {"BootImage"},

@@ -128,7 +128,7 @@ func TestKeyedListsAreMergedByTheirKeyInEveryKindOfPatch(t *testing.T) {
 var validators = map[string]any{
 	"BootImage": validation.ValidateBootImage, "CloudAccount": validation.ValidateCloudAccount, "ClusterAutoscaler": validation.ValidateClusterAutoscaler,
 	"ControlPlaneMachineSet": validation.ValidateControlPlaneMachineSet, "FleetConfig": validation.ValidateFleetConfig, "Host": validation.ValidateHost,
-	"IPPool": validation.ValidateIPPool, "Machine": validation.ValidateMachine, "MachineAutoscaler": validation.ValidateMachineAutoscaler,
+	"IPClaim": validation.ValidateIPClaim, "IPPool": validation.ValidateIPPool, "Machine": validation.ValidateMachine, "MachineAutoscaler": validation.ValidateMachineAutoscaler,
 	"MachineClass": validation.ValidateMachineClass, "MachineDeployment": validation.ValidateMachineDeployment, "MachineSet": validation.ValidateMachineSet,
 	"MachineHealthCheck": validation.ValidateMachineHealthCheck, "OperatingSystemProfile": validation.ValidateOperatingSystemProfile,
 }

@@ -236,7 +236,7 @@ func (c *Connection) connect(ctx context.Context, settings Settings, into *login
 	if err != nil {
 		return err
 	}
-	if into.transport, err = newTransport(config, settings.Spec.ProxyURL); err != nil {
+	if into.transport, err = newTransport(config, settings.Spec.ProxyURL, settings.ProxyLogin); err != nil {
 		return err
 	}
 	account := cloud.Account{
@@ -279,7 +279,8 @@ func (c *Connection) listed(session int, connected cloud.Cloud, start time.Time,
 	c.cloud = connected
 	c.schedule.finished(start, c.clock.Now(), err)
 	_, rejected := errors.AsType[unrecognized](err)
-	if err != nil && c.problem == nil && c.schedule.failures < stopAfterFailedLists && cloud.KindOf(err) != cloud.Unauthorized && !rejected {
+	// A cloud that has been silent for as long as a call may take is no passing fault, and pools should go elsewhere.
+	if err != nil && c.problem == nil && c.schedule.failures < stopAfterFailedLists && c.clock.Since(start) < callTimeout && cloud.KindOf(err) != cloud.Unauthorized && !rejected {
 		// Work can continue, because whatever depends on an instance's absence waits for a good List call.
 		return nil
 	}

@@ -143,6 +143,14 @@ func (m *Manager) Shape(ctx context.Context, account string, config *v1beta1.Pro
 	return connection.Shape(ctx, config)
 }
 
+// Instances returns the latest inventory of an account, or nothing if this manager has no connection to it.
+func (m *Manager) Instances(account string) (instances []cloud.Instance) {
+	if connection := m.Connection(account); connection != nil {
+		instances, _ = connection.Instances()
+	}
+	return instances
+}
+
 func (m *Manager) notify(account string, keys ...string) {
 	for _, listener := range m.listeners {
 		for _, key := range keys {

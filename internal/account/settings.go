@@ -5,8 +5,11 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"maps"
+	"net/url"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,6 +24,8 @@ type Settings struct {
 	Installation string
 	Spec         v1beta1.CloudAccountSpec
 	Secret       map[string][]byte
+	// ProxyLogin is nil if the proxy needs none.
+	ProxyLogin *url.Userinfo
 	// Unusable, if set, says why no connection can be made, such as a missing Secret.
 	Unusable error
 	// Recognize, if set, judges whether a List call came from the cloud that has the account's instances.
@@ -75,7 +80,8 @@ var bootstrapToken = regexp.MustCompile(`\b[a-z0-9]{6}\.[a-z0-9]{16}\b`)
 // withoutSecrets removes bootstrap tokens and the values of the account's Secret.
 func (s Settings) withoutSecrets(text string) string {
 	text = bootstrapToken.ReplaceAllString(text, redact.Mark)
-	for _, value := range s.Secret {
+	password, _ := s.ProxyLogin.Password()
+	for _, value := range append(slices.Collect(maps.Values(s.Secret)), []byte(password)) {
 		if secret := strings.TrimSpace(string(value)); len(secret) >= minSecretLength {
 			text = strings.ReplaceAll(text, secret, redact.Mark)
 		}

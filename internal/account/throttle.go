@@ -110,7 +110,7 @@ func (t meteredTransport) RoundTrip(request *http.Request) (*http.Response, erro
 }
 
 // newTransport takes no proxy from the environment, and never dials a metadata service.
-func newTransport(config *tls.Config, proxyURL string) (*http.Transport, error) {
+func newTransport(config *tls.Config, proxyURL string, login *url.Userinfo) (*http.Transport, error) {
 	dialer := &net.Dialer{Timeout: 15 * time.Second, KeepAlive: 30 * time.Second, Control: func(_, address string, _ syscall.RawConn) error {
 		return rejectMetadataAddress(address)
 	}}
@@ -126,6 +126,7 @@ func newTransport(config *tls.Config, proxyURL string) (*http.Transport, error) 
 		if err != nil {
 			return nil, cloud.Errorf(cloud.InvalidConfig, "spec.proxyURL is not a URL")
 		}
+		proxy.User = login
 		transport.Proxy = http.ProxyURL(proxy)
 	}
 	return transport, nil

@@ -64,7 +64,7 @@ func (p *plan) scaleDown() {
 
 	// Those that have been unneeded longest keep their turn, or the clock would never run out.
 	slices.SortFunc(candidates, func(a, b candidate) int {
-		return cmp.Or(compareBool(b.empty, a.empty), a.since.Compare(b.since), cmp.Compare(a.utilization, b.utilization), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(compareBool(b.empty, a.empty), compareBool(b.Cordoned, a.Cordoned), a.since.Compare(b.since), cmp.Compare(a.utilization, b.utilization), cmp.Compare(a.Name, b.Name))
 	})
 	for _, c := range candidates {
 		s.consider(c)

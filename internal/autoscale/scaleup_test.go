@@ -267,7 +267,7 @@ func TestZones(t *testing.T) {
 	runCases(t, map[string]func(*world){
 		"are balanced, skipping a closed one": func(w *world) {
 			pool := w.pool("p", "4", "16Gi", "a", "b", "c")
-			pool.CordonedZones = []string{"b"}
+			pool.Closed.Zones = []string{"b"}
 			w.node(pool, "4")
 			w.pending(3, "3")
 			w.expect("p=4")

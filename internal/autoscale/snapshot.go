@@ -1,6 +1,7 @@
 package autoscale
 
 import (
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -37,9 +38,9 @@ type Pool struct {
 	Replicas int
 	// Shape is nil while the size of the pool's machines is unknown.
 	Shape *v1beta1.NodeShape
-	// CordonedZones get no new machines, and Exhausted are the placements that lately had no capacity.
-	CordonedZones []string
-	Exhausted     []v1beta1.Placement
+	// Closed gets no new machines, and Exhausted are the placements that lately had no capacity.
+	Closed    Closed
+	Exhausted []v1beta1.Placement
 	// Wanted is how many machines an earlier decision has asked for in some placements, and Shares how many of each
 	// size belong in each zone.
 	Wanted, Shares map[v1beta1.Placement]int
@@ -88,6 +89,8 @@ type Machine struct {
 	Leaving bool
 	// Outlives is true if the instance stays when its Machine is deleted.
 	Outlives bool
+	// Cordoned machines are in a zone that is to be emptied, and go before others.
+	Cordoned bool
 }
 
 // Decision is what should be done now. Withdrawals come first, since they free capacity within the limits.
@@ -146,4 +149,11 @@ type Event struct {
 	Pod             *corev1.Pod
 	Pool            *Pool
 	Reason, Message string
+}
+
+// Closed names the zones, sizes and fallbacks of a pool that are cordoned, or whose account cannot build.
+type Closed struct{ Zones, Sizes, Fallbacks []string }
+
+func (c Closed) has(at v1beta1.Placement) bool {
+	return slices.Contains(c.Zones, at.Zone) || slices.Contains(c.Sizes, at.Size) || slices.Contains(c.Fallbacks, at.Fallback)
 }

@@ -93,7 +93,7 @@ func (pool *poolPlan) openPlacements(exhausted sets.Set[v1beta1.Placement]) (ope
 	for _, at := range pool.all {
 		slot := v1beta1.Placement{Zone: at.Zone, Size: at.Size}
 		givenUp := at.Fallback != last && failures[v1beta1.Placement{Zone: at.Zone, Fallback: at.Fallback}] >= hopeless
-		if !served.Has(slot) && !exhausted.Has(at) && !givenUp && !slices.Contains(pool.CordonedZones, at.Zone) {
+		if !served.Has(slot) && !exhausted.Has(at) && !givenUp && !pool.Closed.has(at) {
 			open, served = append(open, at), served.Insert(slot)
 		}
 	}

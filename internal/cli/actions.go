@@ -2,7 +2,10 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -23,23 +26,32 @@ type outcome struct {
 	DryRun    bool   `json:"dryRun,omitempty"`
 }
 
-// machineCommand finds all the Machines first, so that one misspelt name stops it before it has acted.
-func (p *plugin) machineCommand(verb, short, long string, act machineAction) *cobra.Command {
+// machineVerb describes a command that acts on Machines.
+type machineVerb struct {
+	name, short, long string
+	act               machineAction
+	// suits gives the command -l and --all, which take the Machines that it is true of.
+	suits func(*v1beta1.Machine) bool
+	// approve, unless it is nil, has the last word on the Machines that those have picked.
+	approve func(machines []*v1beta1.Machine, dryRun bool) error
+}
+
+func (p *plugin) machineCommand(verb machineVerb) *cobra.Command {
 	var dryRun bool
+	var picked selection
 	command := &cobra.Command{
-		Use: verb + " MACHINE|NODE...", Short: short, Long: short + ".\n\n" + long, Args: cobra.MinimumNArgs(1), ValidArgsFunction: p.complete(machineKind),
+		Use: verb.name + " MACHINE|NODE...", Short: verb.short, Long: verb.short + ".\n\n" + verb.long, Args: cobra.MinimumNArgs(1), ValidArgsFunction: p.complete(machineKind),
 		RunE: p.connected(func(ctx context.Context, args []string) error {
-			var machines []*v1beta1.Machine
-			for _, argument := range args {
-				m, err := p.findMachine(ctx, argument)
-				if err != nil {
-					return err
-				}
-				machines = append(machines, m)
+			machines, err := p.selectMachines(ctx, &picked, args, verb.suits)
+			if err == nil && picked.given() && verb.approve != nil {
+				err = verb.approve(machines, dryRun)
+			}
+			if err != nil {
+				return err
 			}
 			var outcomes []outcome
 			for _, m := range machines {
-				result, err := act(ctx, m, dryRunOption(dryRun))
+				result, err := verb.act(ctx, m, dryRunOption(dryRun))
 				if err != nil {
 					return err
 				}
@@ -52,6 +64,9 @@ func (p *plugin) machineCommand(verb, short, long string, act machineAction) *co
 		}),
 	}
 	command.Flags().BoolVar(&dryRun, "dry-run", false, "Have the server check the request, and change nothing")
+	if verb.suits != nil {
+		picked.addTo(command, "Machines")
+	}
 	return p.withOutput(command)
 }
 
@@ -74,23 +89,66 @@ func exactly(object metav1.Object) metav1.ObjectMeta {
 }
 
 func (p *plugin) rebootCommand() *cobra.Command {
-	return p.machineCommand("reboot", "Restart a Machine's instance", "The Node is not drained first. A stopped instance is started.",
-		func(ctx context.Context, m *v1beta1.Machine, dryRun []string) (string, error) {
+	var confirmed bool
+	command := p.machineCommand(machineVerb{
+		name: "reboot", short: "Restart a Machine's instance", long: "The Node is not drained first. A stopped instance is started.",
+		act: func(ctx context.Context, m *v1beta1.Machine, dryRun []string) (string, error) {
 			_, err := p.remuda.Machines(m.Namespace).Reboot(ctx, m.Name, &v1beta1.RebootRequest{ObjectMeta: exactly(m)}, metav1.CreateOptions{DryRun: dryRun})
 			return "reboot requested", err
-		})
+		},
+		suits: func(m *v1beta1.Machine) bool { return m.Spec.ProviderID != "" && m.Phase() != v1beta1.PhaseFailed },
+		approve: func(machines []*v1beta1.Machine, dryRun bool) error {
+			workers := slices.DeleteFunc(slices.Clone(machines), func(m *v1beta1.Machine) bool { return m.Spec.Role == v1beta1.RoleControlPlane })
+			switch {
+			case len(machines)-len(workers) > 1:
+				return errors.New("rebooting several control-plane Machines at once would cost etcd its quorum; name one at a time")
+			case len(machines) == 1, confirmed, dryRun, p.confirm(fmt.Sprintf("Reboot %d machines at once, without a drain?", len(machines))):
+				return nil
+			}
+			return fmt.Errorf("this reboots %d machines at once, without a drain; give --yes to go ahead", len(machines))
+		},
+	})
+	command.Flags().BoolVarP(&confirmed, "yes", "y", false, "Do not ask before rebooting all that -l or --all picks")
+	return command
+}
+
+// replaceable reports whether anything would create a Machine's replacement.
+func replaceable(m *v1beta1.Machine) bool {
+	owner := metav1.GetControllerOfNoCopy(m)
+	return (owner != nil && setKind.spelt(owner.Kind)) || (m.Spec.Role == v1beta1.RoleControlPlane && m.Labels[v1beta1.ControlPlaneSetLabel] != "")
 }
 
 func (p *plugin) replaceCommand() *cobra.Command {
-	return p.machineCommand("replace", "Replace a Machine with a new one", "Its pool brings up the new machine before the old one is drained.",
-		func(ctx context.Context, m *v1beta1.Machine, dryRun []string) (string, error) {
+	return p.machineCommand(machineVerb{
+		name: "replace", short: "Replace a Machine with a new one", long: "Its pool brings up the new machine before the old one is drained.", suits: replaceable,
+		act: func(ctx context.Context, m *v1beta1.Machine, dryRun []string) (string, error) {
 			_, err := p.remuda.Machines(m.Namespace).Replace(ctx, m.Name, &v1beta1.ReplaceRequest{ObjectMeta: exactly(m)}, metav1.CreateOptions{DryRun: dryRun})
 			return "replacement requested", err
-		})
+		},
+	})
+}
+
+func (p *plugin) preserveCommand() *cobra.Command {
+	var keep time.Duration
+	command := p.machineCommand(machineVerb{
+		name: "preserve", short: "Replace a Machine, and keep the drained machine for inspection", long: "Run it again to change the time. With --for 0s the machine is not kept any longer.",
+		act: func(ctx context.Context, m *v1beta1.Machine, dryRun []string) (string, error) {
+			request := &v1beta1.PreserveRequest{ObjectMeta: exactly(m), For: v1beta1.Duration{Duration: keep}}
+			m, err := p.remuda.Machines(m.Namespace).Preserve(ctx, m.Name, request, metav1.CreateOptions{DryRun: dryRun})
+			if err != nil {
+				return "", err
+			}
+			return "preserved until " + m.Status.Preservation.Until.UTC().Format(time.RFC3339), nil
+		},
+	})
+	command.Flags().DurationVar(&keep, "for", 72*time.Hour, "How long from now to keep the machine, at most 720h")
+	return command
 }
 
 func (p *plugin) removeCommand() *cobra.Command {
-	return p.machineCommand("remove", "Shrink a pool by exactly this Machine", "One write lowers the pool's replicas and names the Machine. Repeating it changes nothing.", p.remove)
+	return p.machineCommand(machineVerb{
+		name: "remove", short: "Shrink a pool by exactly this Machine", long: "One write lowers the pool's replicas and names the Machine. Repeating it changes nothing.", act: p.remove,
+	})
 }
 
 func (p *plugin) remove(ctx context.Context, m *v1beta1.Machine, dryRun []string) (string, error) {
@@ -112,8 +170,10 @@ func (p *plugin) remove(ctx context.Context, m *v1beta1.Machine, dryRun []string
 }
 
 func (p *plugin) releaseCommand() *cobra.Command {
-	return p.machineCommand("release", "Delete a Machine, and leave its instance and Node as they are",
-		"A pool creates a new Machine in its place. The instance keeps its tags, so it shows in kubectl remuda orphans.\nIt also ends a deletion that cannot reach its cloud.", p.release)
+	return p.machineCommand(machineVerb{
+		name: "release", short: "Delete a Machine, and leave its instance and Node as they are", act: p.release,
+		long: "A pool creates a new Machine in its place. The instance keeps its tags, so it shows in kubectl remuda orphans.\nIt also ends a deletion that cannot reach its cloud.",
+	})
 }
 
 func (p *plugin) release(ctx context.Context, m *v1beta1.Machine, dryRun []string) (string, error) {

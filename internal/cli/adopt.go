@@ -105,7 +105,7 @@ func (p *plugin) orphansInReach(ctx context.Context, spec *v1beta1.MachineSpec) 
 		if err != nil {
 			return nil, err
 		}
-		account = class.Spec.Account
+		account = class.Spec.Variants().AccountIn(spec.Zone, class.Spec.Account)
 	}
 	orphans, err := p.listOrphans(ctx)
 	return slices.DeleteFunc(orphans, func(o orphan) bool { return o.Account != account && o.ProviderID != spec.ProviderID }), err
@@ -246,7 +246,7 @@ func inZone(pool *v1beta1.PoolSpec, name string) (v1beta1.MachineSpec, error) {
 	var names []string
 	for _, zone := range pool.Zones {
 		if zone.Name == name {
-			spec.Provider = spec.Provider.With(zone.Provider)
+			spec.Account, spec.Provider = cmp.Or(zone.Account, spec.Account), spec.Provider.With(zone.Provider)
 			return spec, nil
 		}
 		names = append(names, zone.Name)

@@ -157,6 +157,9 @@ func (p *plugin) checkJoinAddress(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if proxy := config.Spec.Join.Proxy; strings.Contains(proxy.HTTPProxy+proxy.HTTPSProxy, "@") {
+		return "", errors.New("every viewer can read the login in the FleetConfig's spec.join.proxy; move it to a Secret, and name that in secretRef")
+	}
 	if join := config.Spec.Join; join.APIServerURL != "" && join.CABundle != "" {
 		return join.APIServerURL, nil
 	}

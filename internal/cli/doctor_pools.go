@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -30,7 +30,7 @@ func (p *plugin) listPools(ctx context.Context, account string) (checks []check,
 	if err != nil {
 		return nil, err
 	}
-	accountOf := map[string]string{}
+	classNamed := map[string]*v1beta1.MachineClass{}
 	if account != "" {
 		if _, err := p.remuda.CloudAccounts().Get(ctx, account, metav1.GetOptions{}); err != nil {
 			return nil, err
@@ -40,11 +40,11 @@ func (p *plugin) listPools(ctx context.Context, account string) (checks []check,
 			return nil, err
 		}
 		for _, class := range classes.Items {
-			accountOf[class.Name] = class.Spec.Account
+			classNamed[class.Name] = &class
 		}
 	}
-	add := func(k kind, pool metav1.Object, spec *v1beta1.MachineSpec) {
-		if pool.GetDeletionTimestamp() == nil && (account == "" || account == cmp.Or(accountOf[spec.ClassName], spec.Account)) {
+	add := func(k kind, pool metav1.Object, spec *v1beta1.PoolSpec) {
+		if pool.GetDeletionTimestamp() == nil && (account == "" || slices.Contains(resolve.Accounts(spec, classNamed[spec.Template.Spec.ClassName]), account)) {
 			checks = append(checks, check{
 				name: "Pool " + pool.GetNamespace() + "/" + pool.GetName(),
 				run:  func(ctx context.Context) (string, error) { return p.checkPool(ctx, k, pool) },
@@ -52,11 +52,11 @@ func (p *plugin) listPools(ctx context.Context, account string) (checks []check,
 		}
 	}
 	for _, d := range f.deployments {
-		add(deploymentKind, &d, &d.Spec.Template.Spec)
+		add(deploymentKind, &d, &d.Spec.PoolSpec)
 	}
 	for _, set := range f.sets {
 		if owner := metav1.GetControllerOfNoCopy(&set); owner == nil || !deploymentKind.spelt(owner.Kind) {
-			add(setKind, &set, &set.Spec.Template.Spec)
+			add(setKind, &set, &set.Spec.PoolSpec)
 		}
 	}
 	return checks, nil

@@ -19,6 +19,7 @@ import (
 
 	"github.com/remuda-io/remuda/internal/cli/revision"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	typed "github.com/remuda-io/remuda/pkg/generated/clientset/typed/machine/v1beta1"
 )
 
 func (p *plugin) rolloutCommand() *cobra.Command {
@@ -47,9 +48,8 @@ func (p *plugin) rolloutCommand() *cobra.Command {
 		p.deploymentCommand("resume", "Go on after a pause", func(ctx context.Context, d *v1beta1.MachineDeployment) error {
 			return p.done(deploymentKind, d.Name, "resumed", revision.SetPaused(ctx, p.remuda, d.Namespace, d.Name, false))
 		}),
-		p.deploymentCommand("restart", "Replace every Machine, within the budgets", func(ctx context.Context, d *v1beta1.MachineDeployment) error {
-			return p.done(deploymentKind, d.Name, "restarted", revision.Restart(ctx, p.remuda, d.Namespace, d.Name, time.Now()))
-		}),
+		p.deploymentsCommand("restart", "Replace every Machine, within the budgets", "restarted", revision.Restart),
+		p.deploymentsCommand("rebalance", "Spread the Machines evenly over the zones, within the budgets", "is being rebalanced", revision.Rebalance),
 	} {
 		command.AddCommand(p.withDryRun(writing))
 	}
@@ -71,6 +71,23 @@ func (p *plugin) deploymentCommand(verb, short string, run func(context.Context,
 			return run(ctx, d)
 		}),
 	}
+}
+
+// deploymentsCommand makes a command that asks something of any number of deployments, as of now.
+func (p *plugin) deploymentsCommand(verb, short, result string, ask func(context.Context, typed.MachineV1beta1Interface, string, string, time.Time) error) *cobra.Command {
+	var picked selection
+	command := &cobra.Command{
+		Use: verb + " DEPLOYMENT...", Short: short, ValidArgsFunction: p.complete(deploymentKind),
+		RunE: p.connected(func(ctx context.Context, args []string) error {
+			names, err := p.selectDeployments(ctx, &picked, args)
+			for _, name := range names {
+				err = errors.Join(err, p.done(deploymentKind, name, result, ask(ctx, p.remuda, p.namespace, name, time.Now())))
+			}
+			return err
+		}),
+	}
+	picked.addTo(command, "MachineDeployments")
+	return command
 }
 
 // done confirms an action as kubectl does, unless it failed.

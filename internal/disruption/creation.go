@@ -66,8 +66,9 @@ func (free Amounts) add(amounts Amounts, times int) {
 	}
 }
 
+// credit adds what a Machine gives back when it goes. One that is to be inspected first gives back nothing in time.
 func (free Amounts) credit(m *v1beta1.Machine) {
-	if len(free) > 0 {
+	if len(free) > 0 && m.Status.Preservation == nil {
 		free.add(AmountsOf(m.Status.Capacity), 1)
 	}
 }

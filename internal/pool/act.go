@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,10 +75,15 @@ func turnedDown(err error) bool {
 
 func newMachine(set *v1beta1.MachineSet, at placement, pins string) *v1beta1.Machine {
 	template := set.Spec.Template.DeepCopy()
+	pool := set.Name
+	if owner := ControllerRef(set, "MachineDeployment"); owner != nil {
+		pool = owner.Name
+	}
+	hostname := v1beta1.ExpandHostname(set.Spec.HostnameTemplate, set.Namespace, pool, at)
 	m := &v1beta1.Machine{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:       set.Namespace,
-			GenerateName:    set.Name + "-",
+			GenerateName:    cmp.Or(hostname, set.Name) + "-",
 			Labels:          template.Metadata.Labels,
 			Annotations:     map[string]string{},
 			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(set, setKind)},

@@ -41,7 +41,7 @@ func (s *Syncer) creation(ctx context.Context, set *v1beta1.MachineSet, options 
 		return c, nil
 	}
 	for _, m := range members {
-		if !m.stuck || m.deleting || m.lost || m.outdated {
+		if !m.stuck || m.deleting || m.lost || m.outdated || options.outages[m.machine.Spec.Account] != nil {
 			continue
 		}
 		cause := waitsFor(m.machine, stuckReasons...)

@@ -133,12 +133,15 @@ func (sc *scope) ask(ctx context.Context, confirm func(context.Context, []*disru
 
 // forbids returns why a request's Machine may not be deleted, whatever the budgets, or nil.
 func (sc *scope) forbids(r *disruption.Request) *framework.Blocker {
-	switch blocker := sc.options.blocker; {
+	switch blocker, outage := sc.options.blocker, sc.options.outages[r.Machine.Spec.Account]; {
 	case sc.options.frozen && blocker.Reason == v1beta1.ReasonPaused && r.Replaces():
 		// On a deployment's Progressing, Paused would mean the deployment itself.
 		return &framework.Blocker{Reason: v1beta1.ReasonCannotCreate, Message: blocker.Message}
 	case sc.options.frozen:
 		return blocker
+	case outage != nil && (outage.Reason == v1beta1.ReasonPaused || (blocker == nil && !r.Covered && r.Replaces() && r.Cause != v1beta1.DisruptionReplace)):
+		// The pool's other accounts work. A deletion in this one would wait, and use up the surge meanwhile.
+		return &framework.Blocker{Reason: v1beta1.ReasonCannotCreate, Message: outage.Message}
 	case sc.awaitsDeletionSettings(r.Machine):
 		return framework.Blockerf(v1beta1.ReasonCreateRefused, "its MachineSet lacks the deployment's deletion settings; the deployment's Blocked condition says why")
 	}

@@ -17,9 +17,9 @@ import (
 const settling = 10 * time.Minute
 
 // counts reports whether a Machine is a pool's business. A control-plane Machine never is, nor is a
-// copy of another Machine, which has no instance.
+// copy of another Machine, which has no instance, nor one that is kept only to be inspected.
 func (s *Syncer) counts(m *v1beta1.Machine) bool {
-	if m.Spec.Role == v1beta1.RoleControlPlane || meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionConflict) {
+	if m.Spec.Role == v1beta1.RoleControlPlane || m.Preserved() || meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionConflict) {
 		return false
 	}
 	// A copy is known as such a moment before it has the condition.
@@ -34,9 +34,9 @@ type poolState struct {
 	minReady time.Duration
 	removed  map[types.UID]bool
 	outdated func(*v1beta1.Machine) bool
-	// discards and deadline may be nil.
-	discards func(*v1beta1.Machine) bool
-	deadline func(*v1beta1.Machine) time.Time
+	// discards, cordoned and deadline may be nil.
+	discards, cordoned func(*v1beta1.Machine) bool
+	deadline           func(*v1beta1.Machine) time.Time
 
 	members []*member
 	// nextTransition is how soon a Machine becomes available, or stops starting, with no event to say so.
@@ -60,6 +60,7 @@ func (s *poolState) add(machine *v1beta1.Machine) {
 	}
 	m.named, m.interrupted = s.removed[machine.UID], interrupted(machine, s.now)
 	m.stuck, m.unknown = waitsFor(machine, stuckReasons...) != nil, disruption.Usable(machine).Status == metav1.ConditionUnknown
+	m.cordoned, m.untouched = s.cordoned != nil && s.cordoned(machine), status.CreateRequestedAt == nil && machine.Spec.ProviderID == ""
 	if s.deadline != nil {
 		deadline := s.deadline(machine)
 		m.overdue = !deadline.IsZero() && !s.before(deadline)

@@ -34,6 +34,7 @@ func (sc *scope) attribute(requests []*disruption.Request) {
 			found = sc.removalOrigin(r.Machine)
 		case d.cause == v1beta1.DisruptionReplace:
 			found.RequestedBy = r.Machine.Status.ReplaceRequestedBy
+		case d.unbalanced:
 		case d.cause == v1beta1.DisruptionRollout, d.cause == v1beta1.DisruptionOverduePatch:
 			found = outdating(r.Machine)
 		case d.cause == v1beta1.DisruptionFailure:

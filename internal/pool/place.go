@@ -86,7 +86,7 @@ func (p *planner) nextBalanced(staying, present tally) (placement, bool) {
 	if len(candidates) == 0 {
 		return placement{}, false
 	}
-	if i := slices.IndexFunc(candidates, func(at placement) bool { return at.Zone == slot.Zone }); vacant && i >= 0 {
+	if i := slices.IndexFunc(candidates, func(at placement) bool { return at.Zone == slot.Zone }); vacant && i >= 0 && !p.rebalancing {
 		return candidates[i], true
 	}
 	lacks := func(count tally, at placement) int { return min(1, max(0, p.homes[at.Zone]-count.zones[at.Zone])) }

@@ -82,6 +82,8 @@ func (p *planner) dropLost() {
 			drop(m, v1beta1.DisruptionFailure, failure)
 		case m.noCapacity && p.movesOn(m, present):
 			drop(m, v1beta1.DisruptionWithdrawal, "its zone or size has no capacity")
+		case m.untouched && p.canCreate && m.Zone != "" && !slices.Contains(p.zones, m.Zone) && !m.outdated:
+			drop(m, v1beta1.DisruptionWithdrawal, "its zone was cordoned, or its account became unavailable, before it had an instance")
 		case m.stuck && m.outdated && m.machine.Spec.ProviderID == "" && p.mayStart():
 			drop(m, v1beta1.DisruptionWithdrawal, "it became outdated before it had an instance")
 		default:
@@ -135,6 +137,8 @@ func (p *planner) replace(m *member, covered bool) {
 	switch {
 	case covered && m.annotated:
 		as.cause, as.message = v1beta1.DisruptionResize, "it has the annotation "+v1beta1.DeleteMachineAnnotation
+	case m.unbalanced:
+		as.message = "its zone has more than its share, and spec.rebalanceAt asks for an even spread"
 	case m.overdue:
 		as.cause, as.message = v1beta1.DisruptionOverduePatch, "it has drifted, and an administrator's deadline is near or has passed"
 	}

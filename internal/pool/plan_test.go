@@ -29,6 +29,7 @@ func members(text string) (all []*member) {
 			deleting: is("deleting"), gone: is("vanished"), failedBeforeJoin: is("failed"), lost: is("failed") || is("vanished") || is("removed"),
 			noCapacity: is("noCapacity"), starting: is("starting") || is("noCapacity"), outdated: is("old") || is("overdue"), annotated: is("annotated"),
 			named: is("removed"), overdue: is("overdue"), drained: is("drained"), objects: is("objects"),
+			cordoned: is("cordoned"), untouched: is("untouched"),
 		}
 		m.joined = !m.starting && !m.failedBeforeJoin
 		m.ready = m.joined && !m.deleting && !m.gone && !is("unready")
@@ -132,6 +133,10 @@ func TestDecide(t *testing.T) {
 	}{
 		{"grows over the emptiest zones", 5, "a1 a2", with{threeZones}, "+b +c +b"},
 		{"grows where the autoscaler asks", 4, "a1 a2", with{threeZones, func(s *snapshot) { s.wanted = map[placement]int{{Zone: "a"}: 3} }}, "+a +b"},
+		{"shrinks a cordoned zone first", 3, "a1 a2 a3 d1:cordoned", with{threeZones}, "-d1"},
+		{"moves what has no instance out of a closed zone", 2, "a1 d1:starting,untouched", with{threeZones}, "+b -d1"},
+		{"leaves it there while no zone can build", 2, "a1 d1:starting,untouched", with{threeZones, accountDown}, ""},
+		{"leaves what may have an instance in a closed zone", 2, "a1 d1:starting", with{threeZones}, ""},
 		{"shrinks the fullest zones", 3, "a1 b1 b2 b3 c1", with{threeZones}, "-b1 -b2"},
 		{"shrinks by rank", 1, "a1 a2:old a3:unready a4:starting a5:annotated", nil, "-a5 -a4 -a3 -a2"},
 		{"shrinks the newest", 1, "a3 a1 a2", with{func(s *snapshot) { s.policy = v1beta1.DeleteNewest }}, "-a2 -a1"},
@@ -255,5 +260,30 @@ func BenchmarkHalvingTenThousand(b *testing.B) {
 	s := snapshot{replicas: 5_000, members: members(text.String()), zones: []string{"a", "b", "c"}}
 	for b.Loop() {
 		decide(s, 10)
+	}
+}
+
+func TestRebalancingMovesTheFewestMachines(t *testing.T) {
+	for _, test := range []struct {
+		members  string
+		replicas int
+		moving   string
+		shares   map[string]int
+	}{
+		{"a1 a2 a3 a4 b1 b2", 6, "a1 a2", map[string]int{"a": 2, "b": 2, "c": 2}},
+		{"a1 b1 b2 c1", 4, "", map[string]int{"a": 1, "b": 2, "c": 1}},
+		{"a1 a2:old a3:replace", 3, "a3 a2", map[string]int{"a": 1, "b": 1, "c": 1}},
+		{"a1 a2 b1 d1:cordoned", 4, "a1", map[string]int{"a": 1, "b": 1, "c": 1}},
+		{"a1 a2:deleting b1 c1", 3, "", map[string]int{"a": 1, "b": 1, "c": 1}},
+		{"b1 b2 c1 c2 a1 a2 a3 a4", 6, "a1", map[string]int{"a": 2, "b": 2, "c": 2}}, // the rest of a is newer than the request
+	} {
+		shares, moving := unbalanced(members(test.members), []string{"a", "b", "c"}, test.replicas, epoch.Add(4*time.Minute))
+		var names []string
+		for _, m := range moving {
+			names = append(names, m.name)
+		}
+		if strings.Join(names, " ") != test.moving || !maps.Equal(shares, test.shares) {
+			t.Errorf("of %s, %v move to the shares %v", test.members, names, shares)
+		}
 	}
 }

@@ -39,6 +39,12 @@ type member struct {
 	// overdue Machines are outdated ones for which an administrator's deadline overrules the pool's settings.
 	outdated, overdue bool
 	annotated         bool
+	// unbalanced Machines are outdated only because their zone has more than its share.
+	unbalanced bool
+	// cordoned Machines are in a zone that their account has cordoned.
+	cordoned bool
+	// untouched is true while the cloud has not been asked for an instance.
+	untouched bool
 	// pods, drained and objects describe the Node. They are read only when the pool shrinks.
 	pods             int
 	drained, objects bool
@@ -60,6 +66,8 @@ type Rollout struct {
 	Replacing bool
 	// Stalled is true once the progress deadline has passed.
 	Stalled bool
+	// RebalanceAt is zero unless the Machines that were created until then are to be spread evenly.
+	RebalanceAt time.Time
 	// Holdback is nil unless a canary or another pool's trial limits voluntary replacements.
 	Holdback *Holdback
 }
@@ -90,6 +98,8 @@ type snapshot struct {
 	wanted map[placement]int
 	// lastHomes is how many of the replicas belonged in each zone at the last reconcile.
 	lastHomes map[string]int
+	// rebalancing is true if those are even shares, to which Machines are moving.
+	rebalancing bool
 	// lastShares is the same for each size in each zone.
 	lastShares map[placement]int
 

@@ -94,7 +94,7 @@ func (s *source) made(samples []*v1beta1.Machine, version resolve.Versioned) (ma
 		spec, err := &m.Spec, error(nil)
 		switch version := version.(type) {
 		case *v1beta1.MachineClass:
-			if _, err = s.env.Informers.Machine().V1beta1().CloudAccounts().Lister().Get(version.Spec.Account); err == nil {
+			if _, err = s.env.Informers.Machine().V1beta1().CloudAccounts().Lister().Get(version.Spec.Variants().AccountIn(spec.Zone, version.Spec.Account)); err == nil {
 				spec, err = resolve.Class(spec, version, m.Namespace)
 			}
 		case *v1beta1.BootImage:

@@ -37,7 +37,7 @@ func (sc *scope) report() *Outcome {
 	}
 
 	outcome := &Outcome{RequeueAfter: framework.MinRequeue(sc.requeueAfter(), sc.course.again), Sizes: map[types.UID]int32{}, Occupied: sc.occupied, Replacing: int32(sc.plan.replacing)}
-	outcome.Wait = sc.wait
+	outcome.Wait, outcome.Balanced = sc.wait, sc.balanced
 	if sc.Status.Failure != nil {
 		outcome.Failed = sc.course.why
 	} else if sc.course.deferred {
@@ -70,6 +70,7 @@ func (sc *scope) recount() *scope {
 	after := sc.observe(sc.Pool)
 	after.options, after.plan, after.rejection = sc.options, sc.plan, sc.rejection
 	after.wait, after.recheck = sc.wait, sc.recheck
+	after.rebalance()
 	return after
 }
 

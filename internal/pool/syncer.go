@@ -80,6 +80,8 @@ type Outcome struct {
 	UpdatedAvailable, Draining int32
 	// Replacing counts the voluntary replacements under way.
 	Replacing int32
+	// Balanced is true once Rollout.RebalanceAt has been carried out.
+	Balanced bool
 	// Wait is what the gate holds the pool's requests back for, other than its own new Machines, or nil.
 	Wait *framework.Blocker
 	// Failed says why the pool has gone back, and Deferred which version it waits for before it replaces Machines.
@@ -150,7 +152,11 @@ type scope struct {
 	recheck time.Duration
 	// rejection is the server's answer to a create that it would not take.
 	rejection error
+	// balanced is Outcome's.
+	balanced bool
 }
+
+func (sc *scope) replicas() int { return int(ptr.Deref(sc.Spec.Replicas, 1)) }
 
 // Sync adopts, creates and deletes a pool's Machines, and updates pool.Status. Without an Outcome
 // nothing was decided, and the status must not be written; with one it should be, even after an error.
@@ -251,6 +257,7 @@ func (s *Syncer) observe(pool *Pool) *scope {
 		removed:  map[types.UID]bool{},
 		deadline: pool.course.enforcedAt,
 		discards: pool.course.discards,
+		cordoned: func(m *v1beta1.Machine) bool { return Cordoned(s.env, m) },
 		outdated: func(m *v1beta1.Machine) bool {
 			return (!ownedBy(m, pool.Current.UID) && !pool.Alike[ownerOf(m)]) || placementChanged(m) || pool.course.outdated(m, p.now)
 		},
@@ -286,9 +293,12 @@ func (k *Syncer) computePlan(pool *Pool, stored *v1beta1.PoolStatus) *scope {
 	spec := &pool.Current.Spec.PoolSpec
 	p.options = placementOptionsOf(k.env, spec, &pool.course)
 	s := snapshot{
-		replicas: int(ptr.Deref(pool.Spec.Replicas, 1)), members: p.members, policy: pool.Spec.DeletePolicy, rollout: pool.Rollout,
+		replicas: p.replicas(), members: p.members, policy: pool.Spec.DeletePolicy, rollout: pool.Rollout,
 		zones: p.options.zones, sizes: p.options.sizes, fallbacks: p.options.fallbacks, wanted: Wanted(pool.Object.GetAnnotations()), canCreate: p.options.blocker == nil,
 		lastHomes: homesOf(stored.Zones), lastShares: Shares(stored.Sizes), capacities: capacitiesOf(stored.Shape),
+	}
+	if shares := p.rebalance(); shares != nil {
+		s.lastHomes, s.rebalancing = shares, true
 	}
 	normal := meaning.Normal(rollout.Instances(spec))
 	hashed := append([]any{normal.Template.Spec, normal.Zones, normal.Fallbacks, p.options.classGeneration}, pool.course.versions()...)

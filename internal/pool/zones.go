@@ -108,7 +108,7 @@ func among(members []*member) func(*member) bool {
 // rank is lower for a Machine that should be deleted earlier. The annotation outranks everything, because
 // whoever set it may have drained the Node already. One whose pods object comes last.
 func rank(m *member) int {
-	rank := slices.Index([]bool{m.annotated, m.noCapacity, !m.joined, !m.ready, !m.available, m.drained, !m.replaceAt.IsZero(), m.outdated, true}, true)
+	rank := slices.Index([]bool{m.annotated, m.noCapacity, !m.joined, !m.ready, !m.available, m.drained, m.cordoned, !m.replaceAt.IsZero(), m.outdated, true}, true)
 	if m.objects && m.ready && !m.annotated {
 		rank += 10
 	}

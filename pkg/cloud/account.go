@@ -6,6 +6,9 @@ import (
 	"net/http"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -36,9 +39,13 @@ type Account struct {
 	Hosts Hosts
 }
 
-// Credential returns a key of the Secret without the line break that files and editors add, or "".
-func (a Account) Credential(key string) string {
-	return strings.TrimRight(string(a.Secret[key]), "\r\n")
+// Credential returns the SecretText of a key of the Secret, or "".
+func (a Account) Credential(key string) string { return SecretText(a.Secret[key]) }
+
+// SecretText returns a value of a Secret without the byte-order mark and the line break that files and editors add.
+func SecretText(value []byte) string {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), value) // what cannot be decoded is replaced
+	return strings.TrimRight(string(text), "\r\n")
 }
 
 // Require returns an Unauthorized error that names the keys which the Secret lacks, if any.

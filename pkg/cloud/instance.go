@@ -102,10 +102,20 @@ const (
 // StaticAddress is an address for one of an instance's interfaces.
 type StaticAddress struct {
 	// Interface is the index of the network in the provider's config.
-	Interface   int
-	Address     netip.Prefix
-	Gateway     netip.Addr
-	Nameservers []netip.Addr
+	Interface     int
+	Address       netip.Prefix
+	Gateway       netip.Addr
+	Nameservers   []netip.Addr
+	SearchDomains []string
+	Routes        []Route
+	// MTU is zero to keep the adapter's. Of an interface's addresses, the first that has one counts.
+	MTU int
+}
+
+// Route leads to a network through a router.
+type Route struct {
+	To  netip.Prefix
+	Via netip.Addr
 }
 
 // Filter selects what List returns.

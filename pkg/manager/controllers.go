@@ -33,7 +33,7 @@ import (
 type parts struct {
 	env      *framework.Env
 	accounts *account.Manager
-	joiner   machine.Joiner
+	joiner   *join.Joiner
 	guard    *controlplane.Guard
 	// gate and syncer are nil in an out-of-tree provider's manager.
 	gate   *disruption.Gate
@@ -79,7 +79,7 @@ var controllerSpecs = []controllerSpec{
 	{name: "autoapproval", serial: true, build: fromEnv(csr.NewAutoApprovalWarning)},
 	{name: "secretprotection", serial: true, build: fromEnv(cloudaccount.NewSecretProtection)},
 	{name: "fleetconfig", serial: true, build: fromEnv(fleetconfig.New)},
-	{name: "ippool", serial: true, build: fromEnv(ippool.New)},
+	{name: "ippool", serial: true, build: func(p parts) (framework.Controller, error) { return ippool.New(p.env, p.joiner.Addresses()) }},
 	{name: "namespace", serial: true, build: fromEnv(namespace.New)},
 	{name: "osprofile", serial: true, build: fromEnv(osprofile.New)},
 }
@@ -97,11 +97,8 @@ func controllerNames(matches func(controllerSpec) bool) []string {
 
 // newControllers builds, by name, the controllers that this manager runs.
 func newControllers(env *framework.Env, accounts *account.Manager, disabled []string) (map[string]framework.Controller, error) {
-	joiner, err := join.New(env)
-	if err != nil {
-		return nil, err
-	}
-	p := parts{env: env, accounts: accounts, joiner: joiner, guard: controlplane.NewGuard(env)}
+	var err error
+	p := parts{env: env, accounts: accounts, joiner: join.New(env, accounts.Instances), guard: controlplane.NewGuard(env)}
 	if !accounts.OutOfTree() {
 		p.gate = disruption.New(env)
 		if p.syncer, err = pool.NewSyncer(env, p.gate); err != nil {

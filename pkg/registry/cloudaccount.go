@@ -37,6 +37,7 @@ func cloudAccountKind() anyKind {
 		validateUpdate: validation.ValidateCloudAccountUpdate,
 		beforeUpdate:   recordOrphanRemovals,
 		warnOnUpdate:   forecastOrphanRemoval,
+		warnOnWrite:    warnOfUnknownZones,
 		subresources: func(s *store[account]) map[string]rest.Storage {
 			return map[string]rest.Storage{"sizes": newInquiry(s, s.registry.sizeCatalogue)}
 		},

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -161,8 +162,7 @@ func (s *store[T]) check(ctx context.Context, object T) (*v1beta1.PoolCheck, err
 			check.Results = append(check.Results, v1beta1.CheckResult{Zone: at.Zone, Size: at.Size, Fallback: at.Fallback})
 		}
 	}
-	var question v1beta1.CloudQuerySpec
-	var asked []*v1beta1.CheckResult
+	configs, asked := map[string][]v1beta1.ProviderSpec{}, map[string][]*v1beta1.CheckResult{}
 	for i := range check.Results {
 		result, m := &check.Results[i], &v1beta1.Machine{ObjectMeta: metav1.ObjectMeta{Namespace: object.GetNamespace(), Name: object.GetName()}}
 		m.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(object, groupVersion.WithKind(s.kind.name()))}
@@ -173,17 +173,26 @@ func (s *store[T]) check(ctx context.Context, object T) (*v1beta1.PoolCheck, err
 		} else if err != nil {
 			return nil, err
 		}
-		question.Account, question.Checks, asked = m.Spec.Account, append(question.Checks, m.Spec.Provider), append(asked, result)
+		account := m.Spec.Account
+		configs[account], asked[account] = append(configs[account], m.Spec.Provider), append(asked[account], result)
 	}
-	if len(asked) == 0 {
-		return check, nil
+	// One site that does not answer says nothing about the others.
+	var group errgroup.Group
+	for account, results := range asked {
+		group.Go(func() error {
+			answer, err := s.registry.ask(ctx, v1beta1.CloudQuerySpec{Account: account, Checks: configs[account]})
+			for i, result := range results {
+				if err != nil {
+					result.Error = err.Error()
+				} else if i < len(answer.Results) {
+					result.Checked, result.Error = answer.Results[i].Checked, answer.Results[i].Error
+				}
+			}
+			return err
+		})
 	}
-	answer, err := s.registry.ask(ctx, question)
-	if err != nil {
+	if err := group.Wait(); err != nil && len(asked) == 1 {
 		return nil, err
-	}
-	for i, result := range answer.Results[:min(len(asked), len(answer.Results))] {
-		asked[i].Checked, asked[i].Error = result.Checked, result.Error
 	}
 	return check, nil
 }

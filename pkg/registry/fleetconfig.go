@@ -25,7 +25,8 @@ func fleetConfigKind() anyKind {
 			}),
 			textColumn("Installation", "The ID that tags every instance.", func(c config) string { return c.Status.InstallationID }).wide(),
 		},
-		validate: validation.ValidateFleetConfig,
+		validate:     validation.ValidateFleetConfig,
+		warnOnUpdate: warnOfJoinDrift,
 		// Remuda would create it again at once, with the defaults.
 		validateDelete: func(c config) error {
 			settings := meaning.Differences("spec", v1beta1.FleetConfigSpec{}, c.Spec)

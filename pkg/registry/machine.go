@@ -3,9 +3,11 @@ package registry
 import (
 	"context"
 	"errors"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/warning"
 	"k8s.io/utils/ptr"
@@ -43,6 +45,7 @@ func machineKind() anyKind {
 			"status.nodeRef.name": node,
 			"spec.providerID":     providerID,
 			"spec.account":        func(m machine) string { return m.Spec.Account },
+			"status.zone":         func(m machine) string { return m.Status.Zone },
 			"spec.className":      func(m machine) string { return m.Spec.ClassName },
 		},
 		template:       func(m machine) *Template { return &Template{Spec: &m.Spec, Path: specPath} },
@@ -59,6 +62,7 @@ func machineKind() anyKind {
 				"bootfiles":  newBootFiles(s),
 				"bootreport": newAction(s, newBootReports().record),
 				"log":        newInquiry(s, s.registry.consoleLog),
+				"preserve":   newAction(s, requestPreservation),
 				"reboot":     newAction(s, requestReboot),
 				"replace":    newAction(s, requestReplace),
 			}
@@ -89,4 +93,36 @@ func requestReplace(ctx context.Context, m *v1beta1.Machine, _ *v1beta1.ReplaceR
 		warnOfLoss(ctx, "replacing the Machine "+m.Name, m)
 	}
 	return nil
+}
+
+// requestPreservation can be repeated, with another time, until the instance is being destroyed.
+func requestPreservation(ctx context.Context, m *v1beta1.Machine, request *v1beta1.PreserveRequest) error {
+	if errs := validation.ValidatePreservation(request.For, field.NewPath("for")); len(errs) > 0 {
+		return apierrors.NewInvalid(groupVersion.WithKind("PreserveRequest").GroupKind(), m.Name, errs)
+	}
+	conflict := func(why string) error {
+		return apierrors.NewConflict(v1beta1.Resource("machines"), m.Name, errors.New(why))
+	}
+	until, kept := metav1.NewTime(time.Now().Add(request.For.Duration)), m.Status.Preservation
+	switch {
+	case m.Spec.Role == v1beta1.RoleControlPlane:
+		return apierrors.NewBadRequest("the Machine " + m.Name + " would go on running its control plane and its etcd member; copy its logs, and then replace it")
+	case request.For.Duration == 0 && kept == nil:
+		return conflict("it is not preserved")
+	case m.Spec.ProviderID == "" || m.Status.InstanceState == v1beta1.InstanceGone:
+		return conflict("it has no instance to keep")
+	case conditionOf(m.Status.Conditions, v1beta1.ConditionDeleting).Reason == v1beta1.ReasonDestroyingInstance:
+		return conflict("its instance is being destroyed already")
+	case m.DeletionTimestamp != nil && until.Sub(m.DeletionTimestamp.Time) > v1beta1.MaxPreservation:
+		return conflict("it can be kept only until " + m.DeletionTimestamp.Add(v1beta1.MaxPreservation).UTC().Format(time.RFC3339))
+	}
+	m.Status.Preservation = &v1beta1.Preservation{Until: until, Since: ptr.Deref(kept, v1beta1.Preservation{}).Since, RequestedBy: userOf(ctx)}
+	switch {
+	case m.DeletionTimestamp != nil || request.For.Duration == 0:
+		return nil
+	case !ownedByPool(m):
+		warning.AddWarning(ctx, "", "the Machine "+m.Name+" belongs to no pool, so it is drained and kept only once you delete it")
+		return nil
+	}
+	return requestReplace(ctx, m, nil)
 }

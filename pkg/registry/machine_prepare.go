@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/endpoints/request"
@@ -56,7 +57,6 @@ func prepareMachine(ctx context.Context, r *Registry, m *v1beta1.Machine) error 
 	}
 	restore(&m.Spec.InstanceName, instanceName(m.Name, &m.Spec))
 	addFinalizer(m, v1beta1.MachineFinalizer)
-	labelSize(m)
 
 	if class != nil {
 		m.Status.ClassNode = *class.Spec.Node.DeepCopy()
@@ -73,14 +73,17 @@ func prepareMachine(ctx context.Context, r *Registry, m *v1beta1.Machine) error 
 			m.Status.Zone = m.Spec.Zone
 		}
 	}
+	labelPlacement(m)
 	m.Status.Capacity = resolve.Capacity(&m.Spec, class)
 	m.Status.Phase = m.Phase()
 	return nil
 }
 
-func labelSize(m *v1beta1.Machine) {
-	if m.Spec.Size != "" {
-		metav1.SetMetaDataLabel(&m.ObjectMeta, v1beta1.SizeLabel, m.Spec.Size)
+func labelPlacement(m *v1beta1.Machine) {
+	for label, value := range map[string]string{v1beta1.SizeLabel: m.Spec.Size, v1beta1.ZoneLabel: cmp.Or(m.Spec.Zone, m.Status.Zone)} {
+		if value != "" && len(content.IsLabelValue(value)) == 0 {
+			metav1.SetMetaDataLabel(&m.ObjectMeta, label, value)
+		}
 	}
 }
 
@@ -194,7 +197,7 @@ func restoreMachineFields(m, old *v1beta1.Machine) {
 		config.SetImage(was.Provider.Summary().Image)
 	}
 	spec.Node = resolve.Node(spec.Node, was)
-	labelSize(m)
+	labelPlacement(m)
 	if old.DeletionTimestamp == nil {
 		addFinalizer(m, v1beta1.MachineFinalizer)
 	}
@@ -209,6 +212,7 @@ func prepareMachineStatus(m, old *v1beta1.Machine) {
 		m.Status.Capacity = old.Status.Capacity.DeepCopy()
 	}
 	m.Status.Phase = m.Phase()
+	labelPlacement(m)
 	summary.Machine(m)
 }
 

@@ -31,6 +31,7 @@ func kinds() []anyKind {
 		controlPlaneMachineSetKind(),
 		fleetConfigKind(),
 		hostKind(),
+		ipClaimKind(),
 		ipPoolKind(),
 		machineKind(),
 		machineAutoscalerKind(),

@@ -91,6 +91,7 @@ var samples = map[string]struct {
 	"controlplanemachinesets": {valid: "replicas: 3, template: {spec: {kubernetesVersion: 1.34.3, role: ControlPlane, " + inline + "}}", invalid: "replicas: 4", single: true},
 	"fleetconfigs":            {invalid: "join: {cloudProvider: Other}", single: true},
 	"hosts":                   {valid: "account: lab, addresses: [192.0.2.1]", invalid: "account: lab"},
+	"ipclaims":                {valid: "ipPool: lab, address: 192.0.2.1, key: k, machine: a/m", invalid: "address: none"},
 	"ippools":                 {valid: "account: lab, subnet: 192.0.2.0/24, ranges: [192.0.2.10-192.0.2.20]", invalid: "subnet: none"},
 	"machineautoscalers":      {valid: "scaleTargetRef: {kind: MachineSet, name: a}, maxReplicas: 1", invalid: "maxReplicas: -1"},
 	"machineclasses":          {valid: inline, invalid: "account: lab"},

@@ -71,7 +71,12 @@ func (r *Registry) checkTemplate(ctx context.Context, object Object, template *T
 			return field.ErrorList{field.InternalError(path.Child("className"), err)}
 		}
 	}
-	errs := r.checkAccount(ctx, spec, path)
+	errs := r.checkAccount(ctx, spec.Account, &spec.Provider, path.Child("account"), path.Child("provider"))
+	for i, zone := range template.Zones {
+		if at := specPath.Child("zones").Index(i).Child("account"); zone.Account != "" {
+			errs = append(errs, r.checkAccount(ctx, zone.Account, &spec.Provider, at, at)...)
+		}
+	}
 	for _, check := range r.options.TemplateChecks {
 		warnings, found := check(ctx, r, spec, path)
 		for _, text := range warnings {
@@ -85,15 +90,16 @@ func (r *Registry) checkTemplate(ctx context.Context, object Object, template *T
 	return errs
 }
 
-func (r *Registry) checkAccount(ctx context.Context, spec *v1beta1.MachineSpec, path *field.Path) field.ErrorList {
-	account, err := Find[*v1beta1.CloudAccount](ctx, r, "", spec.Account)
+// checkAccount reports an account that is missing at one path, and one of another provider at the other.
+func (r *Registry) checkAccount(ctx context.Context, name string, provider *v1beta1.ProviderSpec, accountPath, providerPath *field.Path) field.ErrorList {
+	account, err := Find[*v1beta1.CloudAccount](ctx, r, "", name)
 	switch {
 	case err != nil:
-		return field.ErrorList{field.InternalError(path.Child("account"), err)}
+		return field.ErrorList{field.InternalError(accountPath, err)}
 	case account == nil:
-		warnMissing(ctx, path.Child("account"), "CloudAccount", spec.Account)
-	case account.Spec.Provider != spec.Provider.Name():
-		return field.ErrorList{field.Invalid(path.Child("provider"), spec.Provider.Name(),
+		warnMissing(ctx, accountPath, "CloudAccount", name)
+	case account.Spec.Provider != provider.Name():
+		return field.ErrorList{field.Invalid(providerPath, provider.Name(),
 			fmt.Sprintf("must be %s, the provider of the CloudAccount %s", account.Spec.Provider, account.Name))}
 	}
 	return nil

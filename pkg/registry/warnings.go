@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
+
 	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -106,6 +108,14 @@ func warnOfProfileDrift(ctx context.Context, r *Registry, profile, old *v1beta1.
 	return warnOfDrift(ctx, r, v1beta1.DriftProfile, changedSpec(old.Spec, profile.Spec), func(m *v1beta1.Machine) bool {
 		return m.Spec.OS.ProfileName() == profile.Name && rollout.ProfileDrift(m, profile)
 	})
+}
+
+func warnOfJoinDrift(ctx context.Context, r *Registry, config, old *v1beta1.FleetConfig) (string, error) {
+	now := rollout.JoinDigests(config.Spec.Join)
+	if equality.Semantic.DeepEqual(now, rollout.JoinDigests(old.Spec.Join)) {
+		return "", nil
+	}
+	return warnOfDrift(ctx, r, v1beta1.DriftJoin, "spec.join", func(m *v1beta1.Machine) bool { return len(rollout.JoinDrift(m.Status.JoinDigests, now)) > 0 })
 }
 
 func changedSpec[T any](before, after T) string {

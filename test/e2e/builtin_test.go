@@ -43,6 +43,7 @@ var samples = map[string]sample{
 	"ControlPlaneMachineSet": {spec: "template: {spec: {" + simulatedMachine + "}}", edit: "machineNamePrefix: cp", name: "cluster", namespace: v1beta1.SystemNamespace, lacks: "scale siblings"},
 	"FleetConfig":            {edit: "remediation: {paused: true}", name: "default", lacks: "scale replicas siblings"},
 	"Host":                   {spec: "account: lab, addresses: [192.0.2.1]", edit: "unclaimable: true", lacks: "scale replicas conditions"},
+	"IPClaim":                {spec: "ipPool: lab, address: 192.0.2.1, key: k, machine: a/m", edit: "interface: 1", lacks: "scale replicas conditions status"},
 	"IPPool":                 {spec: "account: lab, subnet: 192.0.2.0/24, ranges: [192.0.2.10-192.0.2.20]", edit: "gateway: 192.0.2.1", lacks: "scale replicas"},
 	"Machine":                {spec: simulatedMachine, edit: "node: {labels: {a: b}}", lacks: "scale replicas"},
 	"MachineAutoscaler":      {spec: "scaleTargetRef: {kind: MachineSet, name: a}, maxReplicas: 1", edit: "minReplicas: 1", lacks: "scale replicas"},

@@ -35,7 +35,7 @@ func TestControlPlane(t *testing.T) {
 	}
 	t.Parallel()
 	f := harness.Private(t, sandbox.Options{}).In(t, v1beta1.SystemNamespace)
-	s := newStacked(f)
+	s := newStacked(f, f.NewAccount("simulated"))
 	s.install()
 	w := newQuorumChecker(s)
 	for _, part := range []struct {

@@ -165,7 +165,7 @@ func TestAnOutOfTreeProviderHasTheCapabilitiesOfTheOthers(t *testing.T) {
 
 	t.Run("ControlPlaneAndLoadBalancers", func(t *testing.T) {
 		f := f.In(t, f.Namespace)
-		s := newStacked(f)
+		s := newStacked(f, f.NewAccount("simulated"))
 		s.install()
 		c := controlPlane{f, newQuorumChecker(s)}
 		resellerAccount(f, "control-plane", s.account.Name, resellerAudience)

@@ -26,6 +26,18 @@ func networkWithPools(pools ...string) []v1beta1.VSphereNetwork {
 	return []v1beta1.VSphereNetwork{{Name: "VM Network", IPPools: pools}}
 }
 
+// claimsOf returns the claims on an IPPool that are in use.
+func claimsOf(f *harness.Fixture, ipPool string) (claims []v1beta1.AddressClaim) {
+	list, err := f.Remuda.MachineV1beta1().IPClaims().List(f.Ctx, metav1.ListOptions{FieldSelector: "spec.ipPool=" + ipPool})
+	f.Must(err)
+	for _, claim := range list.Items {
+		if claim.InUse() {
+			claims = append(claims, claim.Spec.AddressClaim)
+		}
+	}
+	return claims
+}
+
 // waitClaims waits until an IPPool's claims are exactly these addresses, each for the Machine whose VM has it.
 func waitClaims(f *harness.Fixture, name string, want ...string) (pool *v1beta1.IPPool) {
 	f.T.Helper()
@@ -38,13 +50,13 @@ func waitClaims(f *harness.Fixture, name string, want ...string) (pool *v1beta1.
 			inUse[harness.IdentityOf(vm).Key] = vm.Addresses
 		}
 		var got []string
-		for _, claim := range pool.Status.Claims {
+		for _, claim := range claimsOf(f, name) {
 			if got = append(got, claim.Address); !slices.Contains(inUse[claim.Key], claim.Address) {
 				return fmt.Errorf("%s has claimed %s, and its VM has %v", claim.Machine, claim.Address, inUse[claim.Key])
 			}
 		}
-		if slices.Sort(got); !slices.Equal(got, want) {
-			return fmt.Errorf("they are %v", got)
+		if slices.Sort(got); !slices.Equal(got, want) || int(pool.Status.Claimed) != len(want) {
+			return fmt.Errorf("they are %v, and %d are counted", got, pool.Status.Claimed)
 		}
 		return nil
 	})
@@ -71,6 +83,10 @@ func TestAnIPPoolGivesBothFamiliesRunsOutAndTakesAddressesBack(t *testing.T) {
 	}
 	if _, err := f.TryKubectl("", "delete", "ippool", four); err == nil || !strings.Contains(err.Error(), "2 of its addresses are in use") {
 		t.Errorf("deleting an IPPool in use returned %v", err)
+	}
+
+	if _, err := f.TryKubectl("", "delete", "ripclaim", "192.0.2.2"); err == nil || !strings.Contains(err.Error(), "has this address") {
+		t.Errorf("deleting an IPClaim in use returned %v", err)
 	}
 
 	f.Kubectl("patch", "machine", "a", "--type=merge", "-p", `{"spec":{"lifecycleHooks":{"preTerminate":[{"name":"hold","owner":"test"}]}}}`)
@@ -129,7 +145,10 @@ func TestNoAddressIsGivenTwiceThroughACrashOrTheLossOfTheClaims(t *testing.T) {
 
 	// This is what restoring an older backup does: claims are missing, and a VM has no Machine.
 	f.Stop(sandbox.ControllerManager)
-	f.Kubectl("patch", "ippool", pool, "--subresource=status", "--type=merge", "-p", `{"status":{"claims":null}}`)
+	for _, claim := range claimsOf(f, pool) {
+		f.Kubectl("patch", "ripclaim", claim.Address, "--type=merge", "-p", `{"spec":{"freedAt":"2000-01-01T00:00:00Z"}}`)
+		f.Kubectl("delete", "ripclaim", claim.Address)
+	}
 	f.CreateMachine("d", spec)
 	f.Start(sandbox.ControllerManager)
 	waitClaims(f, pool, "198.51.100.2", "198.51.100.3", "198.51.100.4", "198.51.100.5")

@@ -147,6 +147,9 @@ func (w *quorumChecker) verify() {
 
 func (w *quorumChecker) events() []simulated.Event {
 	w.T.Helper()
+	if w.account.Cloud == nil {
+		return nil
+	}
 	events, err := w.account.Cloud.Events(w.Ctx)
 	w.Must(err)
 	return events

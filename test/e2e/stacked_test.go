@@ -73,8 +73,9 @@ type stackedMember struct {
 	stopped chan struct{}
 }
 
-func newStacked(f *harness.Fixture) *stacked {
-	s := &stacked{Fixture: f, account: f.NewAccount("simulated"), dir: f.T.TempDir(), pki: map[string][]byte{}, members: map[string]*stackedMember{}, gates: map[string]chan struct{}{}}
+// newStacked gives the members their addresses through the account, if it is a simulated one.
+func newStacked(f *harness.Fixture, account harness.Account) *stacked {
+	s := &stacked{Fixture: f, account: account, dir: f.T.TempDir(), pki: map[string][]byte{}, members: map[string]*stackedMember{}, gates: map[string]chan struct{}{}}
 	s.makePKI()
 	lifetime, end := context.WithCancel(f.Ctx)
 	f.T.Cleanup(func() {
@@ -82,6 +83,9 @@ func newStacked(f *harness.Fixture) *stacked {
 		s.running.Wait()
 	})
 	f.Guests.OnBoot(func(power context.Context, m *v1beta1.Machine, files map[string][]byte) error {
+		if m.Namespace != f.Namespace {
+			return nil
+		}
 		ctx, cancel := context.WithCancel(power)
 		context.AfterFunc(lifetime, cancel)
 		err := s.boot(ctx, m, files)
@@ -178,10 +182,7 @@ func (s *stacked) boot(ctx context.Context, m *v1beta1.Machine, files map[string
 		return s.start(ctx, member, "")
 	}
 
-	instance, err := s.instance(member.name)
-	if err == nil {
-		err = s.account.Cloud.SetAddresses(ctx, instance.ID, []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: member.peer.Hostname()}})
-	}
+	instance, err := s.giveAddress(ctx, member)
 	if err != nil {
 		return err
 	}
@@ -197,6 +198,16 @@ func (s *stacked) boot(ctx context.Context, m *v1beta1.Machine, files map[string
 		})
 	}
 	return err
+}
+
+func (s *stacked) giveAddress(ctx context.Context, member *stackedMember) (instance simulated.Instance, err error) {
+	if s.account.Cloud == nil {
+		return instance, nil
+	}
+	if instance, err = s.instance(member.name); err == nil {
+		err = s.account.Cloud.SetAddresses(ctx, instance.ID, []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: member.peer.Hostname()}})
+	}
+	return instance, err
 }
 
 func (s *stacked) join(ctx context.Context, member *stackedMember, neverStarts bool) error {

@@ -54,7 +54,8 @@ func TestHosts(t *testing.T) {
 	join := m.JoinSettings()
 	join.APIServerURL = exposeAPIServer(f)
 	// Nothing listens there, so the hosts join only if they go straight to the API server and the mirror.
-	join.Proxy = v1beta1.ProxySettings{HTTPSProxy: "http://me:p$w@" + gateway + ":1", NoProxy: []string{gateway}}
+	join.Proxy = v1beta1.ProxySettings{HTTPSProxy: "http://" + gateway + ":1", NoProxy: []string{gateway}, SecretRef: &v1beta1.SecretReference{Name: "proxy"}}
+	f.Kubectl("create", "secret", "generic", "proxy", "-n", v1beta1.SystemNamespace, "--from-literal=username=me", "--from-literal=password=p$w")
 	join.NodeAddressRanges = []string{"0.0.0.0/0"}
 	f.SetJoinSettings(join)
 	f.Apply(containerProfile)

@@ -4,6 +4,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
@@ -49,6 +50,19 @@ func Start(t *testing.T) *Lab {
 	go func() { _ = apt.Serve(listener) }()
 	t.Cleanup(func() { l.must(apt.Close()) })
 	return l
+}
+
+// AddAddress gives the lab's host another address, which a guest reaches only if it has a route to it.
+func (l *Lab) AddAddress(address string) {
+	l.t.Helper()
+	l.must(exec.Command("ip", "address", "replace", address+"/32", "dev", "lo").Run())
+}
+
+// ServeMirror serves what Mirror does on a further address.
+func (l *Lab) ServeMirror(address string) mirror.Server {
+	l.t.Helper()
+	l.AddAddress(address)
+	return mirror.Serve(l.t, address, l.mux)
 }
 
 // Step logs what a long test does next, and when.

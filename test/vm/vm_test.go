@@ -26,10 +26,10 @@ func TestMain(m *testing.M) { lab.Main(m) }
 const (
 	staticAddress = "192.0.2.20"
 	ipPool        = `{apiVersion: machine.remuda.io/v1beta1, kind: IPPool, metadata: {name: static},
-  spec: {account: libvirt, subnet: 192.0.2.0/24, ranges: [` + staticAddress + `], gateway: 192.0.2.1}}`
+  spec: {account: libvirt, subnet: 192.0.2.0/24, ranges: [` + staticAddress + `], routes: [{to: 203.0.113.0/24, via: 192.0.2.1}], mtu: 1400}}`
 	// secondRevision differs from the first in all that a guest must cope with.
-	secondRevision = `{"spec": {"template": {"spec": {"provider": {"libvirt": {
-  "firmware": "UEFI", "networks": [{"network": "default", "ipPools": ["static"]}], "dataDisks": [{"name": "scratch", "size": "1Gi"}]}}}}}}`
+	secondRevision = `{"spec": {"template": {"spec": {"os": {"mounts": [{"path": "/var/lib/kubelet", "disk": "scratch"}]}, "provider": {"libvirt": {
+  "firmware": "UEFI", "networks": [{"network": "default", "ipPools": ["static"]}], "dataDisks": [{"name": "scratch", "size": "4Gi"}]}}}}}}`
 )
 
 func TestAPodRunsThroughARebootABrokenImageAndARollout(t *testing.T) {
@@ -83,8 +83,9 @@ func TestAPodRunsThroughARebootABrokenImageAndARollout(t *testing.T) {
 
 	l.Step("a rollout moves the pod to a second VM")
 	f.Apply(ipPool)
-	// The second VM does without the firewall, to save time.
-	f.Kubectl("patch", "rosp", sandbox.Libvirt, "--type=merge", "-p", `{"spec": {"preInstallCommands": null}}`)
+	proxy := useProxy(f, l)
+	// The second VM does without the firewall, to save time, and has the mirror's login in place of the credential provider.
+	f.Kubectl("patch", "rosp", sandbox.Libvirt, "--type=merge", "-p", `{"spec": {"preInstallCommands": null, "imageCredentialProviders": null}}`)
 	f.Kubectl("patch", "machinedeployment", "vms", "--type=merge", "-p", secondRevision)
 	f.WaitGone(first.Name)
 	second := f.WaitRunning(1)[0]
@@ -93,6 +94,7 @@ func TestAPodRunsThroughARebootABrokenImageAndARollout(t *testing.T) {
 	if moved.Status.HostIP != staticAddress || !strings.Contains(hardware, "scratch") || strings.Contains(hardware, "SeaBIOS") {
 		t.Errorf("the second VM has the address %s, and the disks and firmware %q", moved.Status.HostIP, hardware)
 	}
+	wantSiteSettings(f, moved, proxy)
 	if !slices.ContainsFunc(f.Writes(), func(w sandbox.Write) bool { return w.Resource == "pods/eviction" && w.Name == pod.Name }) {
 		t.Error("the pod was not evicted from the first VM")
 	}
@@ -124,7 +126,7 @@ func wantInstalledPackages(t *testing.T, l *lab.Lab, m *v1beta1.Machine) {
 func wantNothingLeftOf(f *harness.Fixture, l *lab.Lab, m *v1beta1.Machine) {
 	f.T.Helper()
 	left := fmt.Sprint(l.Domains(), l.Volumes(), l.NVRAMs()) +
-		f.Kubectl("get", "nodes", "-o", "name") + f.Kubectl("get", "ippools.machine.remuda.io", "-o", "jsonpath={..status.claims}") +
+		f.Kubectl("get", "nodes", "-o", "name") + f.Kubectl("get", "ripclaim", "-o", `go-template={{range .items}}{{if not .spec.freedAt}}{{.spec}}{{end}}{{end}}`) +
 		f.Kubectl("get", "secrets", "--all-namespaces", "--show-labels")
 	if strings.Contains(left, m.Spec.InstanceName) || strings.Contains(left, m.Spec.Key) {
 		f.T.Errorf("something of %s, with the key %s, is left: %s", m.Name, m.Spec.Key, left)

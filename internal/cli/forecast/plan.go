@@ -171,17 +171,17 @@ func (s *Snapshot) assumedAccounts(edited []pool.Object) (accounts []pool.Object
 		return nil
 	}
 	for _, object := range slices.Concat(s.objects, edited) {
-		account := &v1beta1.CloudAccount{Status: v1beta1.CloudAccountStatus{Conditions: ready}}
+		var names []string
 		switch object := object.(type) {
 		case *v1beta1.MachineClass:
-			account.Name = object.Spec.Account
+			names = object.Spec.Variants().Accounts(object.Spec.Account)
 		case *v1beta1.MachineSet:
-			account.Name = object.Spec.Template.Spec.Account
+			names = object.Spec.Variants().Accounts(object.Spec.Template.Spec.Account)
 		case *v1beta1.MachineDeployment:
-			account.Name = object.Spec.Template.Spec.Account
+			names = object.Spec.Variants().Accounts(object.Spec.Template.Spec.Account)
 		}
-		if account.Name != "" {
-			accounts = append(accounts, account)
+		for _, name := range names {
+			accounts = append(accounts, &v1beta1.CloudAccount{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: v1beta1.CloudAccountStatus{Conditions: ready}})
 		}
 	}
 	return slices.Clip(accounts)

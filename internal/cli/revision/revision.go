@@ -128,6 +128,14 @@ func Restart(ctx context.Context, client typed.MachineV1beta1Interface, namespac
 	})
 }
 
+// Rebalance has a deployment spread the Machines that it has now evenly over its zones.
+func Rebalance(ctx context.Context, client typed.MachineV1beta1Interface, namespace, name string, now time.Time) error {
+	return edit(ctx, client, namespace, name, func(d *v1beta1.MachineDeployment) error {
+		d.Spec.RebalanceAt = &metav1.Time{Time: now}
+		return nil
+	})
+}
+
 // SetPaused pauses or resumes a deployment.
 func SetPaused(ctx context.Context, client typed.MachineV1beta1Interface, namespace, name string, paused bool) error {
 	return edit(ctx, client, namespace, name, func(d *v1beta1.MachineDeployment) error {

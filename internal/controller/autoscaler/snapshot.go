@@ -18,6 +18,7 @@ import (
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/internal/pool/scale"
+	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/apis/machine/window"
 )
@@ -87,20 +88,16 @@ func (sc *scope) describe(t *scale.Target, c *claim) *autoscale.Pool {
 	}
 	p.Shape = autoscale.WithOverrides(t.Status.Shape, overrides)
 
-	accountName := t.Spec.Template.Spec.Account
-	if _, class := sc.targets.Building(t); class != nil {
-		accountName = class.Spec.Account
-	}
-	p.Blocker = sc.blocker(t)
-	if accountBlocker := pool.AccountBlocker(sc.env, accountName); accountBlocker != nil {
-		p.Blocker = cmp.Or(p.Blocker, accountBlocker.Message)
-		if accountBlocker.Reason == v1beta1.ReasonPaused && p.Autoscaled {
-			p.Autoscaled, sc.frozen[p.UID] = false, accountBlocker.Message
+	spec, class := sc.targets.Building(t)
+	sites := pool.SitesOf(sc.env, spec, class)
+	if p.Blocker = sc.blocker(t); sites.Blocker != nil {
+		p.Blocker = cmp.Or(p.Blocker, sites.Blocker.Message)
+		if sites.Blocker.Reason == v1beta1.ReasonPaused && p.Autoscaled {
+			p.Autoscaled, sc.frozen[p.UID] = false, sites.Blocker.Message
 		}
 	}
-	if account, err := sc.accounts.Get(accountName); err == nil {
-		p.CordonedZones = account.Spec.CordonedZones
-	}
+	offered, _ := resolve.Offered(spec, class)
+	p.Closed = autoscale.Closed{Zones: without(offered.ZoneNames(), sites.Zones), Sizes: without(offered.SizeNames(), sites.Sizes), Fallbacks: without(offered.FallbackNames(), sites.Fallbacks)}
 	for _, entry := range t.Status.Exhausted {
 		if entry.Until.After(sc.snapshot.Now) {
 			p.Exhausted = append(p.Exhausted, entry.Placement())
@@ -114,6 +111,10 @@ func (sc *scope) describe(t *scale.Target, c *claim) *autoscale.Pool {
 		}
 	}
 	return p
+}
+
+func without(all, open []string) []string {
+	return slices.DeleteFunc(all, func(name string) bool { return slices.Contains(open, name) })
 }
 
 // briefSurge is how long a pool may wait for deleted Machines to make way, before it counts as unable to deliver.
@@ -178,7 +179,8 @@ func (sc *scope) describeMachine(t *scale.Target, m *v1beta1.Machine) *autoscale
 		Leaving:  leaving(t, m) || m.Status.FailureReason != "" || meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionInterrupted),
 		Unusable: disruption.Usable(m).Status != metav1.ConditionTrue, Untried: !disruption.WasUsable(m),
 		Outlives: m.Spec.Deletion.Instance == v1beta1.InstanceRelease, LacksCapacity: pool.LacksCapacity(m),
-		Warming: !disruption.Available(m, time.Duration(t.Spec.MinReadySeconds)*time.Second, sc.snapshot.Now) && disruption.Usable(m).Status == metav1.ConditionTrue,
+		Cordoned: pool.Cordoned(sc.env, m),
+		Warming:  !disruption.Available(m, time.Duration(t.Spec.MinReadySeconds)*time.Second, sc.snapshot.Now) && disruption.Usable(m).Status == metav1.ConditionTrue,
 	}
 	if joined := meta.FindStatusCondition(m.Status.Conditions, v1beta1.ConditionJoined); joined != nil && joined.Reason == v1beta1.ReasonNodeGone {
 		described.NodeGone = joined.LastTransitionTime.Time
@@ -188,7 +190,7 @@ func (sc *scope) describeMachine(t *scale.Target, m *v1beta1.Machine) *autoscale
 	if sc.nodes[name] != nil || (m.Status.NodeRef != nil && !meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionJoined)) {
 		described.NodeName = name
 	}
-	if isCopy(m) || (described.Leaving && described.NodeName == "") {
+	if isCopy(m) || m.Preserved() || (described.Leaving && described.NodeName == "") {
 		return nil
 	}
 

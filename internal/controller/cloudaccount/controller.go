@@ -7,6 +7,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
+	"slices"
 	"sync"
 	"time"
 
@@ -136,6 +138,13 @@ func (c *accountController) settings(cloudAccount *v1beta1.CloudAccount, secret 
 	} else if ref != nil {
 		settings.Unusable = cloud.Errorf(cloud.Unauthorized, "the Secret %s/%s does not exist", v1beta1.SystemNamespace, ref.Name)
 	}
+	if ref := cloudAccount.Spec.ProxySecretRef; ref != nil {
+		if login, err := c.secrets.Get(ref.Name); err == nil && len(login.Data[corev1.BasicAuthUsernameKey]) > 0 {
+			settings.ProxyLogin = url.UserPassword(cloud.SecretText(login.Data[corev1.BasicAuthUsernameKey]), cloud.SecretText(login.Data[corev1.BasicAuthPasswordKey]))
+		} else {
+			settings.Unusable = cloud.Errorf(cloud.Unauthorized, "the proxy's Secret %s/%s does not exist, or has no username", v1beta1.SystemNamespace, ref.Name)
+		}
+	}
 	if state.ID == "" {
 		settings.Unusable = errors.New(state.Hold)
 	}
@@ -163,9 +172,22 @@ func all(accounts listers.CloudAccountLister) []*v1beta1.CloudAccount {
 func usersOf(accounts listers.CloudAccountLister, secret string) []*v1beta1.CloudAccount {
 	var users []*v1beta1.CloudAccount
 	for _, cloudAccount := range all(accounts) {
-		if ref := cloudAccount.Spec.SecretRef; ref != nil && ref.Name == secret {
+		if slices.Contains(secretsOf(cloudAccount), secret) {
 			users = append(users, cloudAccount)
 		}
 	}
 	return users
+}
+
+// secretsOf names the Secrets without which an account, which may be nil, cannot reach its cloud.
+func secretsOf(cloudAccount *v1beta1.CloudAccount) (names []string) {
+	if cloudAccount == nil {
+		return nil
+	}
+	for _, ref := range []*v1beta1.SecretReference{cloudAccount.Spec.SecretRef, cloudAccount.Spec.ProxySecretRef} {
+		if ref != nil {
+			names = append(names, ref.Name)
+		}
+	}
+	return names
 }

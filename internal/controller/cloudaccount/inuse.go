@@ -16,6 +16,7 @@ import (
 
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
+	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -57,11 +58,8 @@ func usedByPool(env *framework.Env, cloudAccount *v1beta1.CloudAccount) bool {
 	informers := env.Informers.Machine().V1beta1()
 	sets, _ := informers.MachineSets().Lister().List(labels.Everything()) // listing a cache cannot fail
 	return slices.ContainsFunc(sets, func(set *v1beta1.MachineSet) bool {
-		spec := &set.Spec.Template.Spec
-		if class, err := informers.MachineClasses().Lister().Get(spec.ClassName); err == nil {
-			return class.Spec.Account == cloudAccount.Name
-		}
-		return spec.Account == cloudAccount.Name
+		class, _ := informers.MachineClasses().Lister().Get(set.Spec.Template.Spec.ClassName) // "not found" is nil
+		return slices.Contains(resolve.Accounts(&set.Spec.PoolSpec, class), cloudAccount.Name)
 	})
 }
 
@@ -117,8 +115,8 @@ func NewSecretProtection(env *framework.Env) (framework.Controller, error) {
 	})
 	framework.Watch(secrets.Informer(), func(before, after *corev1.Secret) { worker.Enqueue(cmp.Or(after, before)) })
 	enqueue := func(cloudAccount *v1beta1.CloudAccount, delay time.Duration) {
-		if cloudAccount != nil && cloudAccount.Spec.SecretRef != nil {
-			worker.AddAfter(cache.ObjectName{Namespace: v1beta1.SystemNamespace, Name: cloudAccount.Spec.SecretRef.Name}, delay)
+		for _, name := range secretsOf(cloudAccount) {
+			worker.AddAfter(cache.ObjectName{Namespace: v1beta1.SystemNamespace, Name: name}, delay)
 		}
 	}
 	framework.Watch(accounts.Informer(), func(before, after *v1beta1.CloudAccount) {
@@ -137,7 +135,7 @@ func NewSecretProtection(env *framework.Env) (framework.Controller, error) {
 		}
 	}
 	framework.Watch(env.Informers.Machine().V1beta1().MachineSets().Informer(), func(before, after *v1beta1.MachineSet) {
-		if before == nil || after == nil || before.Spec.Template.Spec.Account != after.Spec.Template.Spec.Account ||
+		if before == nil || after == nil || !slices.Equal(resolve.Accounts(&before.Spec.PoolSpec, nil), resolve.Accounts(&after.Spec.PoolSpec, nil)) ||
 			before.Spec.Template.Spec.ClassName != after.Spec.Template.Spec.ClassName {
 			enqueueAll()
 		}

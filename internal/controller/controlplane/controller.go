@@ -58,7 +58,11 @@ func New(env *framework.Env, gate disruption.Gate, guard *Guard) (framework.Cont
 			wake()
 		}
 	})
-	informers.CloudAccounts().Informer()
+	framework.Watch(informers.CloudAccounts().Informer(), func(before, after *v1beta1.CloudAccount) {
+		if before != nil && after != nil && before.Generation != after.Generation {
+			wake()
+		}
+	})
 	return worker, nil
 }
 
@@ -153,7 +157,7 @@ func (r reconciler) advance(ctx context.Context, o *observation) (*framework.Blo
 	if next.create == nil && next.delete == nil && next.remove == nil {
 		return next.progress, nil
 	}
-	if blocker := pool.AccountBlocker(r.env, spec.Template.Spec.Account); blocker != nil {
+	if blocker := o.accountBlocker(next); blocker != nil {
 		return blocker, nil
 	}
 
@@ -169,9 +173,6 @@ func (r reconciler) advance(ctx context.Context, o *observation) (*framework.Blo
 	case next.delete != nil:
 		r.env.Recorder.Event(o.set, corev1.EventTypeNormal, v1beta1.ReasonMachineDeleted, next.progress.Message)
 	default:
-		if zone := o.zones[*next.create]; r.cordoned(spec.Template.Spec.Account, zone) {
-			return framework.Blockerf(v1beta1.ReasonZonesCordoned, "Index %d belongs in zone %s, which is cordoned; uncordon it, or take it out of spec.zones", *next.create, zone), nil
-		}
 		err = r.create(ctx, o, *next.create, o.originOf(next))
 		if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) {
 			return framework.Blockerf(v1beta1.ReasonCreateRefused, "%v", err), nil
@@ -180,9 +181,20 @@ func (r reconciler) advance(ctx context.Context, o *observation) (*framework.Blo
 	return next.progress, err
 }
 
-func (r reconciler) cordoned(account, zone string) bool {
-	found, err := r.env.Informers.Machine().V1beta1().CloudAccounts().Lister().Get(account)
-	return err == nil && slices.Contains(found.Spec.CordonedZones, zone)
+// accountBlocker returns why the set's accounts do not allow a step, or nil.
+func (o *observation) accountBlocker(next step) *framework.Blocker {
+	if blocker := o.sites.Blocker; blocker != nil && (next.create != nil || blocker.Reason != v1beta1.ReasonZonesCordoned) {
+		return blocker
+	}
+	old := cmp.Or(next.delete, next.replaces)
+	if old == nil {
+		return nil
+	}
+	// A Machine that could not be destroyed would stay a member beside its replacement, so that takes a request by name.
+	if outage := o.sites.Outages[o.objects[old].Spec.Account]; outage != nil && (outage.Reason == v1beta1.ReasonPaused || (old == next.replaces && !old.unwanted)) {
+		return outage
+	}
+	return nil
 }
 
 func (r reconciler) create(ctx context.Context, o *observation, index int, origin v1beta1.Origin) error {
@@ -196,7 +208,7 @@ func (r reconciler) create(ctx context.Context, o *observation, index int, origi
 	for _, m := range o.machines {
 		seen = append(seen, string(o.objects[m].UID))
 	}
-	m := &v1beta1.Machine{Spec: specFor(&set.Spec, o.zones[index])}
+	m := &v1beta1.Machine{Spec: specFor(&set.Spec, o.zoneFor(index))}
 	m.Name = fmt.Sprintf("%s-%d-%.5s", v1beta1.WithDefaults(&set.Spec).MachineNamePrefix, index, meaning.Hash(seen))
 	m.Annotations = map[string]string{v1beta1.CreatedForAnnotation: stampOf(&m.Spec)}
 	m = owned(set, m, index)

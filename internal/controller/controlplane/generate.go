@@ -63,24 +63,40 @@ func (r reconciler) generate(ctx context.Context, o *observation) error {
 
 // generated describes Machines, which are in the order of their creation, after the newest.
 func generated(machines []*v1beta1.Machine) *v1beta1.ControlPlaneMachineSet {
-	newest := machines[len(machines)-1].Spec.DeepCopy()
+	specs := make([]*v1beta1.MachineSpec, len(machines))
+	for i, m := range machines {
+		specs[i] = m.Spec.DeepCopy()
+		specs[i].Zone = cmp.Or(m.Spec.Zone, m.Status.Zone)
+		if config, boots := specs[i].Provider.Config().(v1beta1.ImageConfig); boots && m.Spec.OS.BootImage != "" {
+			config.SetImage("")
+		}
+	}
+	newest := specs[len(specs)-1]
 	template := rollout.ImmutableFields(newest)
 	template.ClassName, template.Node = "", newest.Node
+
 	set := &v1beta1.ControlPlaneMachineSet{ObjectMeta: metav1.ObjectMeta{Namespace: v1beta1.SystemNamespace, Name: v1beta1.ControlPlaneMachineSetName}}
 	set.Spec.State, set.Spec.Replicas = v1beta1.ControlPlaneInactive, new(int32(len(machines)))
-	set.Spec.Template.Spec, set.Spec.Zones = template, observedZones(machines)
+	if set.Spec.Zones = observedZones(specs); set.Spec.Zones != nil {
+		shareFields(&template.Provider, set.Spec.Zones)
+	}
+	set.Spec.Template.Spec = template
 	return set
 }
 
-// observedZones gives each zone the overrides in which its newest Machine differs from those elsewhere.
-// Machines in one zone, or in an unknown one, give none.
-func observedZones(machines []*v1beta1.Machine) []v1beta1.Zone {
+// observedZones gives each zone all that it can override, as its newest Machine has it. Machines in one zone, or in an
+// unknown one, give none.
+func observedZones(specs []*v1beta1.MachineSpec) []v1beta1.Zone {
 	var zones []v1beta1.Zone
-	for _, m := range slices.Backward(machines) {
-		zone := v1beta1.Zone{Name: cmp.Or(m.Spec.Zone, m.Status.Zone)}
+	newest := specs[len(specs)-1]
+	for _, spec := range slices.Backward(specs) {
+		zone := v1beta1.Zone{Name: spec.Zone}
+		if spec.Account != newest.Account {
+			zone.Account = spec.Account
+		}
 		// Overrides have the names of the fields that they replace, and decoding drops the other fields.
-		provider, err := json.Marshal(m.Spec.Provider)
-		if zone.Name == "" || err != nil || json.Unmarshal(provider, &zone.Provider) != nil || m.Spec.Provider.Name() != machines[0].Spec.Provider.Name() {
+		provider, err := json.Marshal(spec.Provider)
+		if zone.Name == "" || err != nil || json.Unmarshal(provider, &zone.Provider) != nil || spec.Provider.Name() != newest.Provider.Name() {
 			return nil
 		}
 		if !slices.ContainsFunc(zones, func(known v1beta1.Zone) bool { return known.Name == zone.Name }) {
@@ -90,13 +106,13 @@ func observedZones(machines []*v1beta1.Machine) []v1beta1.Zone {
 	if len(zones) < 2 {
 		return nil
 	}
-	dropCommonOverrides(zones)
 	slices.SortFunc(zones, func(a, b v1beta1.Zone) int { return cmp.Compare(a.Name, b.Name) })
 	return zones
 }
 
-// dropCommonOverrides leaves to the template what all zones agree on. They are of one provider.
-func dropCommonOverrides(zones []v1beta1.Zone) {
+// shareFields leaves to the template what all zones agree on. What only some zones have is taken out of the template,
+// since an override cannot remove a field. All are of one provider.
+func shareFields(template *v1beta1.ProviderSpec, zones []v1beta1.Zone) {
 	var overrides []reflect.Value
 	for i := range zones {
 		for _, provider := range reflect.ValueOf(&zones[i].Provider).Elem().Fields() {
@@ -105,14 +121,17 @@ func dropCommonOverrides(zones []v1beta1.Zone) {
 			}
 		}
 	}
-	for field := range overrides[0].NumField() {
-		differs := func(other reflect.Value) bool {
-			return !equality.Semantic.DeepEqual(other.Field(field).Interface(), overrides[0].Field(field).Interface())
-		}
-		if !slices.ContainsFunc(overrides, differs) {
-			for _, override := range overrides {
-				override.Field(field).SetZero()
+	for field, first := range overrides[0].Fields() {
+		of := func(zone reflect.Value) reflect.Value { return zone.FieldByName(field.Name) }
+		switch {
+		case !slices.ContainsFunc(overrides, func(zone reflect.Value) bool {
+			return !equality.Semantic.DeepEqual(of(zone).Interface(), first.Interface())
+		}):
+			for _, zone := range overrides {
+				of(zone).SetZero()
 			}
+		case slices.ContainsFunc(overrides, func(zone reflect.Value) bool { return of(zone).IsZero() }):
+			of(reflect.ValueOf(template.Config()).Elem()).SetZero()
 		}
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/remuda-io/remuda/internal/disruption"
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/node/kubeadm"
+	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -44,6 +45,7 @@ type observation struct {
 	objects map[*machine]*v1beta1.Machine
 	// zones contains the zone of each index.
 	zones []string
+	sites pool.Sites
 	// unusable is why no machine could join.
 	unusable     kubeadm.Unusable
 	etcd         etcdClient
@@ -74,6 +76,7 @@ func (g *Guard) observe(ctx context.Context) (*observation, error) {
 		o.blind = framework.Blockerf(v1beta1.ReasonKubeadmUnusable, "there is no ControlPlaneMachineSet to say how etcd is reached; create one, or keep the instance with kubectl remuda release")
 		return o, nil
 	}
+	o.sites = sitesOf(g.env, o.set)
 	o.place(g.env.Clock.Now())
 
 	if err := g.readKubeadm(ctx, o); err != nil && !errors.As(err, &o.unusable) {
@@ -215,7 +218,7 @@ func (o *observation) place(now time.Time) {
 	for _, zone := range spec.Zones {
 		zones = append(zones, zone.Name)
 	}
-	o.zones = o.zonesByIndex(zones)
+	o.zones = o.zonesByIndex(zones, o.sites.Zones)
 	for _, m := range o.machines {
 		if m.index != noIndex {
 			m.outdated = differences(o.objects[m], spec, o.zones[m.index])

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -28,12 +30,17 @@ func (s *state) assignIndexes() {
 // zone is no longer listed or has more than its share. The rest are placed in the emptiest zones, by name.
 //
 // With indexes in a, a and b, and the zones a, b and c, a's share is one, so index 1 moves to c.
-func (s *state) zonesByIndex(zones []string) []string {
+//
+// Only the open zones get a share, unless there is none. An index that is in another stays there.
+func (s *state) zonesByIndex(zones, open []string) []string {
 	placed := make([]string, s.replicas)
 	if len(zones) == 0 {
 		return placed
 	}
-	share, load := (s.replicas+len(zones)-1)/len(zones), map[string]int{}
+	if len(open) == 0 {
+		open = zones
+	}
+	share, load := (s.replicas+len(open)-1)/len(open), map[string]int{}
 	for index := range placed {
 		here := s.living(index)
 		if len(here) == 0 {
@@ -42,18 +49,39 @@ func (s *state) zonesByIndex(zones []string) []string {
 		if len(here) == 0 {
 			continue
 		}
-		if zone := here[len(here)-1].zone; slices.Contains(zones, zone) && load[zone] < share {
+		if zone := here[len(here)-1].zone; slices.Contains(zones, zone) && (load[zone] < share || !slices.Contains(open, zone)) {
 			placed[index] = zone
 			load[zone]++
 		}
 	}
 	for index := range placed {
 		if placed[index] == "" {
-			placed[index] = slices.MinFunc(zones, func(a, b string) int { return cmp.Or(cmp.Compare(load[a], load[b]), cmp.Compare(a, b)) })
-			load[placed[index]]++
+			placed[index] = emptiest(open, placed)
 		}
 	}
 	return placed
+}
+
+// emptiest returns the zone in which the fewest indexes are placed, and of those the first by name.
+func emptiest(zones, placed []string) string {
+	load := map[string]int{}
+	for _, zone := range placed {
+		load[zone]++
+	}
+	return slices.MinFunc(zones, func(a, b string) int { return cmp.Or(cmp.Compare(load[a], load[b]), cmp.Compare(a, b)) })
+}
+
+// sitesOf says where a set's accounts let it create Machines.
+func sitesOf(env *framework.Env, set *v1beta1.ControlPlaneMachineSet) pool.Sites {
+	return pool.SitesOf(env, &v1beta1.PoolSpec{Template: set.Spec.Template, Zones: set.Spec.Zones}, nil)
+}
+
+// zoneFor returns where an index gets a new Machine: its own zone, or another while that takes none.
+func (o *observation) zoneFor(index int) string {
+	if slices.Contains(o.sites.Zones, o.zones[index]) {
+		return o.zones[index]
+	}
+	return emptiest(o.sites.Zones, o.zones)
 }
 
 // zoneOf returns the listed zone that a Machine is in. An adopted one may not say, and is then known by
@@ -64,7 +92,8 @@ func zoneOf(m *v1beta1.Machine, zones []v1beta1.Zone) string {
 		if zone.Name == cmp.Or(m.Spec.Zone, m.Status.Zone) {
 			return zone.Name
 		}
-		if meaning.Hash(zone.Provider) != "" && meaning.Equal(m.Spec.Provider.With(zone.Provider), m.Spec.Provider) {
+		if cmp.Or(zone.Account, m.Spec.Account) == m.Spec.Account && (zone.Account != "" || meaning.Hash(zone.Provider) != "") &&
+			meaning.Equal(m.Spec.Provider.With(zone.Provider), m.Spec.Provider) {
 			fitting = append(fitting, zone.Name)
 		}
 	}
@@ -78,7 +107,7 @@ func zoneOf(m *v1beta1.Machine, zones []v1beta1.Zone) string {
 func specFor(set *v1beta1.ControlPlaneMachineSetSpec, zone string) v1beta1.MachineSpec {
 	spec := *set.Template.Spec.DeepCopy()
 	if i := slices.IndexFunc(set.Zones, func(z v1beta1.Zone) bool { return z.Name == zone }); i >= 0 {
-		spec.Zone, spec.Provider = zone, spec.Provider.With(set.Zones[i].Provider)
+		spec.Zone, spec.Account, spec.Provider = zone, cmp.Or(set.Zones[i].Account, spec.Account), spec.Provider.With(set.Zones[i].Provider)
 	}
 	return spec
 }

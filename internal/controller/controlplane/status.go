@@ -11,7 +11,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/remuda-io/remuda/internal/framework"
-	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/summary"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -27,7 +26,7 @@ func (g *Guard) CreateBlocker() *framework.Blocker {
 	if halt := meta.FindStatusCondition(set.Status.Conditions, v1beta1.ConditionDegraded); halt != nil && halt.Status == metav1.ConditionTrue && halt.Reason != v1beta1.ReasonFailedReplacement {
 		return framework.Blockerf(halt.Reason, "the ControlPlaneMachineSet has halted: %s", halt.Message)
 	}
-	return pool.AccountBlocker(g.env, set.Spec.Template.Spec.Account)
+	return sitesOf(g.env, set).Blocker
 }
 
 // Refilling reports whether the set is about to add to so many Machines. One that waits for an unhealthy

@@ -245,7 +245,7 @@ func TestZonesAreBalancedStableAndInNoOrder(t *testing.T) {
 		for index := range s.replicas {
 			s.machines = append(s.machines, &machine{index: index, zone: names.Draw(t, "zone")})
 		}
-		placed := s.zonesByIndex(zones)
+		placed := s.zonesByIndex(zones, nil)
 		for _, zone := range placed {
 			if load := len(filter(placed, func(other string) bool { return other == zone })); !slices.Contains(zones, zone) || (load-1)*len(zones) >= s.replicas {
 				t.Fatalf("placed at %v", placed)
@@ -260,8 +260,8 @@ func TestZonesAreBalancedStableAndInNoOrder(t *testing.T) {
 				func() { s.machines = filter(s.machines, func(m *machine) bool { return m != old }) },
 			} {
 				change()
-				now := s.zonesByIndex(rapid.Permutation(zones).Draw(t, "shuffled"))
-				if !slices.Equal(now, s.zonesByIndex(zones)) || slices.ContainsFunc(s.machines, func(m *machine) bool { return m.zone == placed[m.index] && m.zone != now[m.index] }) {
+				now := s.zonesByIndex(rapid.Permutation(zones).Draw(t, "shuffled"), nil)
+				if !slices.Equal(now, s.zonesByIndex(zones, nil)) || slices.ContainsFunc(s.machines, func(m *machine) bool { return m.zone == placed[m.index] && m.zone != now[m.index] }) {
 					t.Fatalf("replacing index %d moved %v to %v", index, placed, now)
 				}
 				placed = now

@@ -45,7 +45,7 @@ func (g *Gate) snapshot(files []*file) *disruption.Snapshot {
 		// Its Machine may have left the cache before it was entered.
 		if cached, err := g.machines.Machines(granted.name.Namespace).Get(granted.name.Name); granted.holder == nil && (err != nil || cached.UID != uid) {
 			delete(g.grants, uid)
-		} else if granted.action == v1beta1.ActionDelete {
+		} else if granted.action == v1beta1.ActionDelete && (err != nil || !cached.Preserved()) {
 			s.Leaving.Insert(uid)
 			if err == nil && cached.DeletionGranted() && cached.Status.Disruption.Cause == v1beta1.DisruptionConsolidation {
 				s.Unfiled++

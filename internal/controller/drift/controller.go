@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/internal/node/join"
 	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
@@ -31,11 +32,13 @@ const workers = 4
 type reconciler struct {
 	env *framework.Env
 	informers.Interface
+	// digester is nil in a preview, which can read no Secret.
+	digester *join.Digester
 }
 
 // New returns the drift controller.
 func New(env *framework.Env) (framework.Controller, error) {
-	r := &reconciler{env, env.Informers.Machine().V1beta1()}
+	r := &reconciler{env, env.Informers.Machine().V1beta1(), join.NewDigester(env, join.NewCluster(env))}
 	worker := framework.NewWorker("drift", workers, r.reconcile)
 	r.CloudAccounts().Informer()
 	each := func(namespace string, concerned func(*v1beta1.Machine) bool) {
@@ -73,13 +76,13 @@ func New(env *framework.Env) (framework.Controller, error) {
 			}
 		}
 	})
-	return exporting{worker, r}, nil
+	return rotating{exporting{worker, r}, r.watchRotations(each)}, nil
 }
 
 func matters(before, after *v1beta1.Machine) bool {
 	read := func(m *v1beta1.Machine) []any {
 		return []any{
-			m.UID, m.OwnerReferences, m.Status.ProfileHash, m.Status.Drift, m.Status.ClassNode,
+			m.UID, m.OwnerReferences, m.Status.ProfileHash, m.Status.JoinDigests, m.Status.ProvisionedAt, m.Status.Drift, m.Status.ClassNode,
 			meta.FindStatusCondition(m.Status.Conditions, v1beta1.ConditionDrifted), meta.FindStatusCondition(m.Status.Conditions, v1beta1.ConditionOverdue),
 		}
 	}
@@ -101,6 +104,9 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time
 	}
 	m := cached.DeepCopy()
 	found := r.compareSources(m)
+	if err := r.compareJoin(ctx, m, &found); err != nil {
+		return 0, err
+	}
 	requeueAfter := r.compareAge(m, &found)
 
 	// A Machine that has not drifted has no such condition, and so costs no write.

@@ -36,7 +36,7 @@ func (r *reconciler) observe(namespace string, checks []*v1beta1.MachineHealthCh
 	slices.SortFunc(machines, func(a, b *v1beta1.Machine) int { return cmp.Compare(a.Name, b.Name) })
 	for _, m := range machines {
 		// A copy has no instance to remediate, and a Machine that the cloud takes back is replaced by its pool.
-		if meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionConflict) || meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionInterrupted) {
+		if m.Preserved() || meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionConflict) || meta.IsStatusConditionTrue(m.Status.Conditions, v1beta1.ConditionInterrupted) {
 			continue
 		}
 		if _, known := accounts[m.Spec.Account]; !known {

@@ -33,6 +33,8 @@ type scope struct {
 	confirmed map[types.UID]bool
 	// creations are by set.
 	creations map[types.UID]*disruption.Creation
+	// preserved has the Machines that are kept for inspection, of those that the gate has granted.
+	preserved map[types.UID]*v1beta1.Preservation
 }
 
 // run asks the gate for the remediations that are due, and writes the checks' statuses.
@@ -79,6 +81,9 @@ func (sc *scope) ask(ctx context.Context, d *decider) (*disruption.Outcome, erro
 				remediations = append(remediations, due[request])
 			}
 			if err := sc.confirmAll(ctx, remediations); err != nil {
+				return err
+			}
+			if err := sc.choosePreserved(ctx, remediations); err != nil {
 				return err
 			}
 			// A remediation is recorded before it is applied, so that it counts against maxUnhealthy even after a crash.
@@ -187,15 +192,34 @@ func (r *reconciler) confirm(ctx context.Context, o remediation) (*framework.Blo
 	return nil, nil
 }
 
-// mark tells a Machine's pool that its deletion follows a failure.
-func (r *reconciler) mark(ctx context.Context, o remediation) (*v1beta1.Machine, error) {
+// choosePreserved counts live, since the cache may lack those of the last reconcile.
+func (sc *scope) choosePreserved(ctx context.Context, granted []remediation) error {
+	if !slices.ContainsFunc(granted, func(o remediation) bool { return o.check.Spec.Preserve != nil }) {
+		return nil
+	}
+	machines, err := sc.env.Remuda.MachineV1beta1().Machines(sc.namespace).List(ctx, metav1.ListOptions{})
+	if err == nil {
+		sc.preserved = preservations(granted, machines.Items, sc.creations, sc.env.Clock.Now())
+	}
+	return err
+}
+
+// mark tells a Machine's pool that its deletion follows a failure, and its controller whether to keep the machine.
+func (sc *scope) mark(ctx context.Context, o remediation) (*v1beta1.Machine, error) {
 	m := o.target.Machine
 	if o.record.Action != v1beta1.RemediationReplace {
 		return m, nil
 	}
 	marked := m.DeepCopy()
 	metav1.SetMetaDataAnnotation(&marked.ObjectMeta, v1beta1.RemediatedAnnotation, o.record.Cause)
-	return patch.Object(ctx, r.env.Remuda.MachineV1beta1().Machines(m.Namespace), m, marked)
+	client := sc.env.Remuda.MachineV1beta1().Machines(m.Namespace)
+	m, err := patch.Object(ctx, client, m, marked)
+	if err != nil || sc.preserved[m.UID] == nil {
+		return m, err
+	}
+	kept := m.DeepCopy()
+	kept.Status.Preservation = sc.preserved[m.UID]
+	return patch.Status(ctx, client, m, kept)
 }
 
 // apply carries out a remediation that is no deletion.

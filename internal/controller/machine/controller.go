@@ -17,6 +17,7 @@ import (
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/node/join"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	"github.com/remuda-io/remuda/pkg/cloud"
 	listers "github.com/remuda-io/remuda/pkg/generated/listers/machine/v1beta1"
 )
 
@@ -32,7 +33,7 @@ const (
 
 // Joiner gives an instance what it needs to join the cluster, and takes it back.
 type Joiner interface {
-	Prepare(context.Context, *v1beta1.Machine, join.Account) (join.Prepared, error)
+	Prepare(context.Context, *v1beta1.Machine, cloud.Traits) (join.Prepared, error)
 	Extend(context.Context, *v1beta1.Machine) (time.Duration, error)
 	Revoke(context.Context, *v1beta1.Machine) error
 	Release(context.Context, *v1beta1.Machine) error

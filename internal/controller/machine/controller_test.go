@@ -30,7 +30,7 @@ import (
 // fakeJoiner's tokens last until they are told to expire.
 type fakeJoiner struct{ expired atomic.Bool }
 
-func (*fakeJoiner) Prepare(context.Context, *v1beta1.Machine, join.Account) (join.Prepared, error) {
+func (*fakeJoiner) Prepare(context.Context, *v1beta1.Machine, cloud.Traits) (join.Prepared, error) {
 	return join.Prepared{}, nil
 }
 func (*fakeJoiner) Revoke(context.Context, *v1beta1.Machine) error  { return nil }

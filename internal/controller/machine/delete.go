@@ -89,6 +89,7 @@ func (d *deletion) takeSteps(ctx context.Context) (*framework.Blocker, error) {
 		d.leaveLoadBalancersFirst,
 		d.evictPods,
 		d.awaitDetach,
+		d.keepForInspection,
 		awaitHooks(v1beta1.ReasonPreTerminateHook, hooks.PreTerminate),
 		d.stopDaemons,
 		d.leaveLoadBalancers,

@@ -28,7 +28,11 @@ func (c *Controller) exportPhases() (stop func()) {
 		machines, _ := c.machines.List(labels.Everything()) // listing a cache cannot fail
 		for _, m := range machines {
 			if c.connections.Serves(m.Spec.Provider.Name()) {
-				counts[group{m.Namespace, m.Spec.Account, m.Phase()}]++
+				phase := m.Phase()
+				if m.Preserved() {
+					phase = v1beta1.ReasonPreserved // its deletion is not stuck
+				}
+				counts[group{m.Namespace, m.Spec.Account, phase}]++
 			}
 		}
 		for g, count := range counts {

@@ -116,7 +116,7 @@ func (sc *scope) prepare(ctx context.Context) (bool, error) {
 		return true, nil
 	}
 	sc.state.minted, sc.state.revoked = true, false
-	prepared, err := sc.joiner.Prepare(ctx, sc.machine, sc.connection)
+	prepared, err := sc.joiner.Prepare(ctx, sc.machine, sc.connection.Traits())
 	if blocked, ok := errors.AsType[*framework.Blocker](err); ok {
 		sc.notReady(&framework.Blocker{Reason: blocked.Reason, Message: blocked.Message})
 		sc.requeueIn(blockedRetry)
@@ -135,6 +135,10 @@ func (sc *scope) prepare(ctx context.Context) (bool, error) {
 	sc.state.boot = &prepared.Boot
 	if sc.machine.Status.ProfileHash == "" {
 		sc.machine.Status.ProfileHash = prepared.ProfileHash
+	}
+	// An instance that has been requested may have the earlier user data.
+	if sc.machine.Status.CreateRequestedAt == nil {
+		sc.machine.Status.JoinDigests = prepared.Digests
 	}
 	return true, nil
 }

@@ -44,7 +44,7 @@ func New(env *framework.Env, connections *account.Manager) (framework.Controller
 		}
 		all, _ := c.classes.List(labels.Everything()) // listing a cache cannot fail
 		for _, class := range all {
-			if class.Spec.Account == name {
+			if slices.Contains(class.Spec.Variants().Accounts(class.Spec.Account), name) {
 				worker.Enqueue(class)
 			}
 		}
@@ -61,15 +61,18 @@ func (c *classController) reconcile(ctx context.Context, name cache.ObjectName) 
 	class, configs := cached.DeepCopy(), configsOf(cached)
 	if cached.Status.ObservedGeneration != cached.Generation || !meta.IsStatusConditionTrue(cached.Status.Conditions, v1beta1.ConditionReady) {
 		var shape cloud.Shape
-		shape, err = c.connections.Shape(ctx, cached.Spec.Account, resolve.Measured(&cached.Spec))
+		owner, provider := resolve.Measured(&cached.Spec)
+		shape, err = c.connections.Shape(ctx, owner, provider)
 		class.Status.Capacity, class.Status.Architecture = account.Capacity(shape), shape.Architecture
 	}
 	class.Status.ObservedGeneration, class.Status.Capacities = class.Generation, nil
+	down := map[string]bool{}
 	for _, key := range slices.Sorted(maps.Keys(configs)) {
 		capacity, config := resolve.MeasuredAs(&cached.Status, key), configs[key]
-		// One size that does not exist keeps no other from being measured.
-		if capacity == nil && (err == nil || cloud.KindOf(err) == cloud.InvalidConfig) {
+		// One size that does not exist, or one account that is down, keeps no other from being measured.
+		if capacity == nil && !down[config.account] {
 			shape, failure := c.connections.Shape(ctx, config.account, &config.provider)
+			down[config.account] = failure != nil && cloud.KindOf(failure) != cloud.InvalidConfig
 			if capacity = account.Capacity(shape); config.current {
 				err = cmp.Or(err, failure)
 			}
@@ -109,8 +112,8 @@ func configsOf(class *v1beta1.MachineClass) map[string]config {
 			continue
 		}
 		for _, at := range spec.Variants().Placements() {
-			provider := spec.Variants().Apply(&spec.Provider, at)
-			configs[resolve.SizeKey(spec.Account, &provider)] = config{spec.Account, provider, spec == &class.Spec}
+			owner, provider := spec.Variants().AccountIn(at.Zone, spec.Account), spec.Variants().Apply(&spec.Provider, at)
+			configs[resolve.SizeKey(owner, &provider)] = config{owner, provider, spec == &class.Spec}
 		}
 	}
 	return configs

@@ -185,11 +185,17 @@ func (sc *scope) roll(ctx context.Context) (time.Duration, error) {
 		Rolling: spec.Strategy.Type != v1beta1.DeploymentOnDelete, Replacing: sc.deployment.Status.ReplacingReplicas > 0,
 	}
 
+	if spec.RebalanceAt != nil && !spec.RebalanceAt.Equal(sc.deployment.Status.RebalancedAt) {
+		sc.Rollout.RebalanceAt = spec.RebalanceAt.Time
+	}
 	wanted := sc.Current
 	outcome, err := sc.syncer.Sync(ctx, &sc.Pool)
 	if outcome == nil {
 		sc.updated = sc.deployment
 		return 0, err
+	}
+	if outcome.Balanced {
+		sc.updated.Status.RebalancedAt = spec.RebalanceAt
 	}
 	if wait == nil {
 		wait = outcome.Wait

@@ -181,7 +181,7 @@ func copySettings(set *v1beta1.MachineSet, d *v1beta1.MachineDeployment) {
 	}
 	to.Metadata.Annotations = from.Metadata.Annotations
 	to.Spec.Node, to.Spec.Deletion, to.Spec.LifecycleHooks = from.Spec.Node, from.Spec.Deletion, from.Spec.LifecycleHooks
-	set.Spec.MinReadySeconds, set.Spec.DeletePolicy = d.Spec.MinReadySeconds, d.Spec.DeletePolicy
+	set.Spec.MinReadySeconds, set.Spec.DeletePolicy, set.Spec.HostnameTemplate = d.Spec.MinReadySeconds, d.Spec.DeletePolicy, d.Spec.HostnameTemplate
 }
 
 // updateSets passes the settings on to every set, and the zones, sizes and fallbacks to the current one.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -151,15 +152,15 @@ func (p *publisher) publish(ctx context.Context, t *scale.Target) (requeueAfter 
 // measure completes the origin and the offers. It leaves out those whose size their provider cannot know, and with an
 // InvalidConfig error those that the cloud does not have.
 func (p *publisher) measure(ctx context.Context, from *origin, offers []offer, offered v1beta1.Variants) (measured []offer, invalid error) {
-	owner, err := p.accounts.Get(offers[0].spec.Account)
-	if err != nil {
-		return nil, err
-	}
-	// A cloud that is down would keep a worker from the pools of other accounts.
-	if !meta.IsStatusConditionTrue(owner.Status.Conditions, v1beta1.ConditionReady) {
+	// A cloud that is down would keep a worker from the pools of other accounts. Its zones take no Machines meanwhile.
+	offers = slices.DeleteFunc(offers, func(o offer) bool {
+		owner, err := p.accounts.Get(o.spec.Account)
+		return err != nil || !meta.IsStatusConditionTrue(owner.Status.Conditions, v1beta1.ConditionReady)
+	})
+	if len(offers) == 0 {
 		return nil, account.ErrConnecting
 	}
-	from.region = owner.Spec.Region
+	from.regions = map[string]string{}
 	if name := offers[0].spec.OS.ProfileName(); name != "" {
 		profile, err := resolve.Profile(name, p.profiles.Get)
 		if profile == nil {
@@ -168,6 +169,11 @@ func (p *publisher) measure(ctx context.Context, from *origin, offers []offer, o
 		from.profile = &profile.Spec
 	}
 	for _, o := range offers {
+		owner, err := p.accounts.Get(o.spec.Account)
+		if err != nil {
+			return nil, err
+		}
+		from.regions[owner.Name] = owner.Spec.Region
 		switch o.size, err = p.connections.Shape(ctx, owner.Name, &o.spec.Provider); {
 		case cloud.KindOf(err) == cloud.InvalidConfig:
 			invalid = err

@@ -36,21 +36,23 @@ func offersOf(pool *v1beta1.PoolSpec, class *v1beta1.MachineClass, namespace str
 		return nil, variants
 	}
 	for _, at := range variants.Placements() {
-		spec := pool.Template.Spec.DeepCopy()
-		if spec.SetPlacement(at); class == nil {
-			spec.Provider = variants.Apply(&spec.Provider, at)
-			offers = append(offers, offer{spec: spec})
-		} else if resolved, err := resolve.Class(spec, class, namespace); err == nil {
-			resolved.Node = resolved.Node.With(class.Spec.Node)
-			offers = append(offers, offer{spec: resolved})
+		spec, err := resolve.Placed(pool, class, at, namespace)
+		if err != nil {
+			continue
 		}
+		if class != nil {
+			spec.Node = spec.Node.With(class.Spec.Node)
+		}
+		offers = append(offers, offer{spec: spec})
 	}
 	return offers, variants
 }
 
 // origin is what all of a pool's Nodes come from.
 type origin struct {
-	namespace, pool, region string
+	namespace, pool string
+	// regions are by account.
+	regions map[string]string
 	// zones are all those of the class, or else of the pool.
 	zones []v1beta1.Zone
 	// profile is nil for the user's own user data.
@@ -156,7 +158,7 @@ func (o *origin) nodeLabels(spec *v1beta1.MachineSpec, architecture string) map[
 		corev1.LabelOSStable:           "linux",
 		corev1.LabelArchStable:         cmp.Or(architecture, spec.OS.Architecture, v1beta1.DefaultArchitecture),
 		corev1.LabelInstanceTypeStable: summary.InstanceType,
-		corev1.LabelTopologyRegion:     cmp.Or(summary.Region, o.region),
+		corev1.LabelTopologyRegion:     cmp.Or(summary.Region, o.regions[spec.Account]),
 		corev1.LabelTopologyZone:       cmp.Or(summary.Zone, spec.Zone),
 		v1beta1.NamespaceLabel:         o.namespace,
 		v1beta1.PoolLabel:              o.pool,

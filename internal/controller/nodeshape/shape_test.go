@@ -49,7 +49,7 @@ func (l *lesson) shape() *v1beta1.NodeShape {
 	for i := range offers {
 		offers[i].size = simulatedSizes[offers[i].spec.Provider.Simulated.Size]
 	}
-	from := &origin{namespace: "team", pool: "p", region: "north", zones: l.pool.Zones, profile: &v1beta1.BuiltInProfile("ubuntu").Spec}
+	from := &origin{namespace: "team", pool: "p", regions: map[string]string{l.pool.Template.Spec.Account: "north"}, zones: l.pool.Zones, profile: &v1beta1.BuiltInProfile("ubuntu").Spec}
 	zones, variants, err := from.estimate(offers)
 	if err == nil {
 		l.stored, err = (&teacher{samples: l.nodes, byHand: func(node *corev1.Node) (sets.Set[string], error) { return setByHand(node), nil }}).correct(zones, variants, l.stored)

@@ -2,6 +2,7 @@ package bootstrap
 
 import (
 	"encoding/json"
+	"io/fs"
 	"net/url"
 	"strings"
 
@@ -60,16 +61,25 @@ SystemdCgroup = true
 	}
 	for _, mirror := range in.Join.RegistryMirrors {
 		var hosts strings.Builder
+		mode := fs.FileMode(0o644)
 		for _, endpoint := range mirror.Endpoints {
 			hosts.WriteString("[host." + tomlString(endpoint) + "]\ncapabilities = [\"pull\", \"resolve\"]\n")
 			// containerd appends /v2 to an endpoint, unless told that its path has that already.
 			if parsed, err := url.Parse(endpoint); err == nil && strings.HasPrefix(parsed.Path, "/v2/") {
 				hosts.WriteString("override_path = true\n")
 			}
+			if mirror.SecretRef != nil {
+				hosts.WriteString("[host." + tomlString(endpoint) + ".header]\nauthorization = " + tomlString(in.basicAuthorization(mirror.SecretRef)) + "\n")
+				mode = 0o600
+			}
 		}
-		files = append(files, file{"/etc/containerd/certs.d/" + mirror.Registry + "/hosts.toml", 0o644, hosts.String()})
+		files = append(files, file{mirrorPath(mirror), mode, hosts.String()})
 	}
 	return files
+}
+
+func mirrorPath(mirror v1beta1.RegistryMirror) string {
+	return "/etc/containerd/certs.d/" + mirror.Registry + "/hosts.toml"
 }
 
 // tomlString relies on JSON's escapes all being TOML's too.

@@ -1,6 +1,7 @@
 package bootstrap
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -52,7 +53,8 @@ func (in Input) networkFiles() []file {
 	var files []file
 	provider := &in.Machine.Spec.Provider
 	for index := range provider.IPPools() {
-		var settings string
+		var settings, routes string
+		var mtu int
 		for _, static := range in.Addresses {
 			if static.Interface != index {
 				continue
@@ -64,9 +66,19 @@ func (in Input) networkFiles() []file {
 			for _, server := range static.Nameservers {
 				settings += "DNS=" + server.String() + "\n"
 			}
+			for _, domain := range static.SearchDomains {
+				settings += "Domains=" + domain + "\n"
+			}
+			for _, route := range static.Routes {
+				routes += "[Route]\nDestination=" + route.To.String() + "\nGateway=" + route.Via.String() + "\n"
+			}
+			mtu = cmp.Or(mtu, static.MTU)
 		}
 		if settings == "" {
 			continue
+		}
+		if settings += routes; mtu > 0 {
+			settings += fmt.Sprintf("[Link]\nMTUBytes=%d\n", mtu)
 		}
 		files = append(files, file{fmt.Sprintf("/etc/systemd/network/00-remuda-%d.network", index), 0o644, "[Match]\n" + interfaceMatch(provider, index) + "\n[Network]\n" + settings})
 	}

@@ -21,7 +21,7 @@ type Input struct {
 	// Join has its apiServerURL and caBundle filled in.
 	Join  v1beta1.JoinSettings
 	Token string
-	// Secrets contains the value of each of SecretsOf(Profile).
+	// Secrets contains the value of each of SecretsNeeded.
 	Secrets   map[v1beta1.SecretKeyReference][]byte
 	Addresses []cloud.StaticAddress
 	// ServiceRanges are the cluster's, where it publishes them.
@@ -71,24 +71,6 @@ func CheckSize(boot cloud.Boot, traits cloud.Traits) error {
 	return nil
 }
 
-// SecretsOf lists what Input.Secrets must contain for a profile. The Secrets are in remuda-system.
-func SecretsOf(profile *v1beta1.OperatingSystemProfileSpec) []v1beta1.SecretKeyReference {
-	var refs []v1beta1.SecretKeyReference
-	for _, f := range profile.Files {
-		if f.ContentFrom != nil {
-			refs = append(refs, *f.ContentFrom)
-		}
-	}
-	if profile.Subscription != nil {
-		refs = append(refs, activationKey(profile.Subscription))
-	}
-	return refs
-}
-
-func activationKey(subscription *v1beta1.RHELSubscription) v1beta1.SecretKeyReference {
-	return v1beta1.SecretKeyReference{Name: subscription.SecretRef.Name, Key: "activationKey"}
-}
-
 func (in Input) format() cloud.Format {
 	switch {
 	case in.Machine.Spec.Provider.Capabilities().Preinstalled:
@@ -114,7 +96,7 @@ func (in Input) files() ([]file, error) {
 	if err != nil {
 		return nil, err
 	}
-	files := slices.Concat(in.hostFiles(), []file{in.settings()}, in.containerdFiles(), kubelet, credentials, in.interruptionFiles())
+	files := slices.Concat(in.hostFiles(), []file{in.settings()}, in.containerdFiles(), kubelet, credentials, in.interruptionFiles(), in.siteFiles())
 	files = slices.DeleteFunc(files, func(f file) bool {
 		return slices.ContainsFunc(own, func(replacement file) bool { return replacement.path == f.path })
 	})

@@ -34,6 +34,8 @@ func (in Input) settings() file {
 	v.set("NFS_PACKAGE", in.nfsPackage())
 	v.set("SELINUX_PACKAGE", in.selinuxPackage())
 	v.set("MODULES_PACKAGE", in.system().modules)
+	v.list("NTP_SERVERS", in.Join.NTPServers)
+	v.list("MOUNTS", in.mounts())
 	v.list("UNITS", in.startedUnits())
 	v.list("PRE_INSTALL", in.Profile.PreInstallCommands)
 	v.list("PRE_JOIN", in.Profile.PreJoinCommands)
@@ -65,7 +67,7 @@ func (in Input) proxyEnvironment() string {
 	}
 	var text strings.Builder
 	for _, variable := range [][2]string{
-		{"HTTP_PROXY", proxy.HTTPProxy}, {"HTTPS_PROXY", proxy.HTTPSProxy}, {"NO_PROXY", strings.Join(append(direct, proxy.NoProxy...), ",")},
+		{"HTTP_PROXY", in.proxyURL(proxy.HTTPProxy)}, {"HTTPS_PROXY", in.proxyURL(proxy.HTTPSProxy)}, {"NO_PROXY", strings.Join(append(direct, proxy.NoProxy...), ",")},
 	} {
 		if name, value := variable[0], doubleQuoted.Replace(variable[1]); value != "" {
 			text.WriteString(name + `="` + value + "\"\n" + strings.ToLower(name) + `="` + value + "\"\n")

@@ -61,8 +61,13 @@ func (in Input) secretPaths() []string {
 		}
 	}
 	for _, proxy := range []string{in.Join.Proxy.HTTPProxy, in.Join.Proxy.HTTPSProxy} {
-		if parsed, err := url.Parse(proxy); err != nil || parsed.User != nil {
+		if parsed, err := url.Parse(in.proxyURL(proxy)); err != nil || parsed.User != nil {
 			paths = append(paths, proxyPath)
+		}
+	}
+	for _, mirror := range in.Join.RegistryMirrors {
+		if mirror.SecretRef != nil {
+			paths = append(paths, mirrorPath(mirror))
 		}
 	}
 	if in.ControlPlane != nil {

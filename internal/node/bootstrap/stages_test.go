@@ -34,14 +34,17 @@ func withSecrets(in Input) (Input, int) {
 	in.Profile.Files = []v1beta1.ProfileFile{{Path: "/etc/it's secret", ContentFrom: &fromSecret}, {Path: "/etc/motd", Content: "public"}}
 	in.Profile.Subscription = &v1beta1.RHELSubscription{Organization: "org", SecretRef: v1beta1.SecretReference{Name: "rhel"}}
 	in.Secrets = map[v1beta1.SecretKeyReference][]byte{fromSecret: []byte(mark), activationKey(in.Profile.Subscription): []byte(mark + "\n")}
-	in.Join.Proxy.HTTPSProxy = "http://me:" + mark + "@proxy.example"
+	login := &v1beta1.SecretReference{Name: "login"}
+	in.Secrets[loginKeys(login)[0]], in.Secrets[loginKeys(login)[1]] = []byte("me"), []byte(mark)
+	in.Join.Proxy = v1beta1.ProxySettings{HTTPSProxy: "http://proxy.example", SecretRef: login}
+	in.Join.RegistryMirrors = []v1beta1.RegistryMirror{{Registry: "_default", Endpoints: []string{"https://mirror.example"}, SecretRef: login}}
 	in.ControlPlane = &ControlPlane{CertificateKey: mark, Files: map[string][]byte{"/etc/kubernetes/encryption.yaml": []byte(mark)}}
-	return in, 5
+	return in, 6
 }
 
 func marked(files map[string][]byte) (paths []string) {
 	for path, content := range files {
-		if bytes.Contains(content, []byte(mark)) {
+		if bytes.Contains(content, []byte(mark)) || bytes.Contains(content, base64.StdEncoding.AppendEncode(nil, []byte("me:"+mark))) {
 			paths = append(paths, path)
 		}
 	}

@@ -59,6 +59,9 @@ func (in Input) packages() []string {
 	}
 	system := in.system()
 	packages := slices.Concat(system.packages, in.Profile.Packages)
+	if len(system.packages) > 0 && slices.ContainsFunc(in.Machine.Spec.OS.Mounts, func(mount v1beta1.Mount) bool { return mount.Filesystem == "xfs" }) {
+		packages = append(packages, "xfsprogs")
+	}
 	capabilities := in.Machine.Spec.Provider.Capabilities()
 	if capabilities.ISCSI && system.iscsi != "" {
 		packages = append(packages, system.iscsi)

@@ -161,7 +161,7 @@ func TestIgnitionAndTheKubeletAcceptEveryVariant(t *testing.T) {
 
 func TestShellcheckAcceptsEveryVariant(t *testing.T) {
 	t.Parallel()
-	contents := map[string][]byte{"reset": []byte(resetScript), "control-plane": []byte(controlPlaneScript), "host": []byte(hostScript), "steps": []byte(stepsScript)}
+	contents := map[string][]byte{"reset": []byte(resetScript), "control-plane": []byte(controlPlaneScript), "host": []byte(hostScript), "steps": []byte(stepsScript), "site": []byte(siteScript)}
 	for _, v := range variants(t) {
 		for path, content := range v.files {
 			if bytes.HasPrefix(content, []byte("#!")) {

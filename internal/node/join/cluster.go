@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -133,6 +134,24 @@ func (c *Cluster) APIAddresses(ctx context.Context) ([]string, error) {
 	})
 }
 
+// servers returns the addresses and URLs of the API servers, and of the other servers that machines use.
+func (c *Cluster) servers(ctx context.Context) ([]string, error) {
+	settings := c.configured()
+	published, err := c.published.get(ctx, c.env.Clock, c.readClusterInfo)
+	if ignoreBlocker(err) != nil {
+		return nil, err
+	}
+	listening, err := c.APIAddresses(ctx)
+	servers := slices.Concat(listening, settings.ClusterDNS, settings.NTPServers, []string{
+		settings.APIServerURL, published.Server, settings.Proxy.HTTPProxy, settings.Proxy.HTTPSProxy,
+		settings.Downloads.Kubernetes, settings.Downloads.Containerd, settings.Downloads.Runc, settings.Downloads.CNIPlugins,
+	})
+	for _, mirror := range settings.RegistryMirrors {
+		servers = append(servers, mirror.Endpoints...)
+	}
+	return servers, err
+}
+
 // ServiceRanges returns the CIDRs from which Services get addresses. Kubernetes publishes them from 1.33 on.
 func (c *Cluster) ServiceRanges(ctx context.Context) ([]netip.Prefix, error) {
 	return c.serviceRanges.get(ctx, c.env.Clock, func(ctx context.Context) ([]netip.Prefix, error) {
@@ -159,6 +178,13 @@ func ignoreNotFound(err error) error {
 	return err
 }
 
+func ignoreBlocker(err error) error {
+	if _, blocked := errors.AsType[*framework.Blocker](err); blocked {
+		return nil
+	}
+	return err
+}
+
 // recent caches a value for half a minute, so that a burst of machines shares one read.
 type recent[T any] struct {
 	mu    sync.Mutex
@@ -177,4 +203,10 @@ func (r *recent[T]) get(ctx context.Context, clock clock.PassiveClock, read func
 		r.value, r.until = value, clock.Now().Add(30*time.Second)
 	}
 	return value, err
+}
+
+func (r *recent[T]) forget() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.until = time.Time{}
 }

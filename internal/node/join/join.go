@@ -27,6 +27,7 @@ type Joiner struct {
 	env       *framework.Env
 	cluster   *Cluster
 	addresses *ipam.Allocator
+	digester  *Digester
 	tokens    *tokens
 	// withoutFiles has the holders that are known to have been offered no files. It only saves calls.
 	withoutFiles sync.Map
@@ -34,28 +35,30 @@ type Joiner struct {
 	unsubscribeFailures sync.Map
 }
 
-// New returns a Joiner. Call it before the informers start.
-func New(env *framework.Env) (*Joiner, error) {
+// New returns a Joiner. Call it before the informers start. instances gives an account's latest inventory.
+func New(env *framework.Env, instances func(account string) []cloud.Instance) *Joiner {
 	cluster := NewCluster(env)
-	return &Joiner{env: env, cluster: cluster, addresses: ipam.NewAllocator(env), tokens: newTokens(env, cluster)}, nil
+	return &Joiner{
+		env: env, cluster: cluster, digester: NewDigester(env, cluster), tokens: newTokens(env, cluster),
+		addresses: ipam.NewAllocator(env, ipam.Sources{Cluster: cluster.servers, Instances: instances}),
+	}
 }
+
+// Addresses returns the Joiner's allocator.
+func (j *Joiner) Addresses() *ipam.Allocator { return j.addresses }
 
 // Prepared is what an instance is created with.
 type Prepared struct {
 	Boot        cloud.Boot
 	ProfileHash string
-}
-
-// Account is what is known of a Machine's cloud.
-type Account interface {
-	Traits() cloud.Traits
-	ipam.Inventory
+	// Digests is nil for the user's own user data.
+	Digests *v1beta1.JoinDigests
 }
 
 // Prepare returns a Machine's user data. A repeated call gives the same token and addresses.
-func (j *Joiner) Prepare(ctx context.Context, m *v1beta1.Machine, account Account) (Prepared, error) {
+func (j *Joiner) Prepare(ctx context.Context, m *v1beta1.Machine, traits cloud.Traits) (Prepared, error) {
 	if m.Spec.OS.UserDataSecretRef != nil {
-		boot, err := j.ownUserData(ctx, m, account)
+		boot, err := j.ownUserData(ctx, m, traits)
 		return Prepared{Boot: boot}, err
 	}
 	profile, err := j.profile(ctx, m)
@@ -69,18 +72,22 @@ func (j *Joiner) Prepare(ctx context.Context, m *v1beta1.Machine, account Accoun
 		return Prepared{}, err
 	}
 	in := bootstrap.Input{Machine: m, Profile: &profile.Spec, Secrets: map[v1beta1.SecretKeyReference][]byte{}}
-	for _, ref := range bootstrap.SecretsOf(&profile.Spec) {
+	if in.Join, err = j.cluster.Settings(ctx); err != nil {
+		return Prepared{}, err
+	}
+	for _, ref := range in.SecretsNeeded() {
 		if in.Secrets[ref], err = j.secretValue(ctx, v1beta1.SystemNamespace, ref.Name, ref.Key); err != nil {
 			return Prepared{}, err
 		}
 	}
-	if in.Join, err = j.cluster.Settings(ctx); err != nil {
+	digests, err := j.digester.of(ctx, in)
+	if err != nil {
 		return Prepared{}, err
 	}
 	if in.ServiceRanges, err = j.cluster.ServiceRanges(ctx); err != nil {
 		return Prepared{}, err
 	}
-	if in.Addresses, err = j.claimAddresses(ctx, m, account); err != nil {
+	if in.Addresses, err = j.claimAddresses(ctx, m); err != nil {
 		return Prepared{}, err
 	}
 	var fresh bool
@@ -93,11 +100,11 @@ func (j *Joiner) Prepare(ctx context.Context, m *v1beta1.Machine, account Accoun
 	if in.ControlPlane, err = j.controlPlane(ctx, in); err != nil {
 		return Prepared{}, err
 	}
-	stages, err := bootstrap.Render(in, account.Traits())
+	stages, err := bootstrap.Render(in, traits)
 	if err != nil {
 		return Prepared{}, err
 	}
-	return Prepared{Boot: stages.Boot, ProfileHash: rollout.ProfileHash(profile)}, j.offerFiles(ctx, m, in.Token, stages.Fetched)
+	return Prepared{Boot: stages.Boot, ProfileHash: rollout.ProfileHash(profile), Digests: digests}, j.offerFiles(ctx, m, in.Token, stages.Fetched)
 }
 
 // Release gives back what a Machine was assigned while it had an instance. Call it once that is gone.
@@ -108,7 +115,7 @@ func (j *Joiner) Release(ctx context.Context, m *v1beta1.Machine) error {
 	return j.unsubscribe(ctx, m)
 }
 
-func (j *Joiner) ownUserData(ctx context.Context, m *v1beta1.Machine, account Account) (boot cloud.Boot, err error) {
+func (j *Joiner) ownUserData(ctx context.Context, m *v1beta1.Machine, traits cloud.Traits) (boot cloud.Boot, err error) {
 	namespace := m.Namespace
 	if m.Spec.ClassName != "" {
 		namespace = v1beta1.SystemNamespace
@@ -120,10 +127,10 @@ func (j *Joiner) ownUserData(ctx context.Context, m *v1beta1.Machine, account Ac
 	if bytes.HasPrefix(bytes.TrimSpace(boot.UserData), []byte("{")) {
 		boot.Format = cloud.Ignition
 	}
-	if err := bootstrap.CheckSize(boot, account.Traits()); err != nil {
+	if err := bootstrap.CheckSize(boot, traits); err != nil {
 		return boot, err
 	}
-	boot.Addresses, err = j.claimAddresses(ctx, m, account)
+	boot.Addresses, err = j.claimAddresses(ctx, m)
 	return boot, err
 }
 
@@ -140,8 +147,8 @@ func (j *Joiner) profile(ctx context.Context, m *v1beta1.Machine) (*v1beta1.Oper
 	return resolve.VersionFor(m, profile, j.env.Clock.Now()), nil
 }
 
-func (j *Joiner) claimAddresses(ctx context.Context, m *v1beta1.Machine, account Account) ([]cloud.StaticAddress, error) {
-	addresses, err := j.addresses.Claim(ctx, m, account)
+func (j *Joiner) claimAddresses(ctx context.Context, m *v1beta1.Machine) ([]cloud.StaticAddress, error) {
+	addresses, err := j.addresses.Claim(ctx, m)
 	if unavailable, ok := errors.AsType[ipam.Unavailable](err); ok {
 		return nil, framework.Blockerf(v1beta1.ReasonNoAddress, "%s", unavailable)
 	}

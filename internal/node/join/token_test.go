@@ -22,8 +22,7 @@ func startJoiner(c *fc.Cluster) *Joiner {
 		create := action.(clienttesting.CreateActionImpl)
 		return len(create.CreateOptions.DryRun) > 0, create.Object, nil
 	})
-	joiner, err := New(c.Env)
-	c.Must(err)
+	joiner := New(c.Env, nil)
 	c.Start()
 	return joiner
 }

@@ -3,6 +3,7 @@ package openstack
 import (
 	"context"
 	"net/http"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -19,7 +20,8 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// one returns the only match. Names are not unique in OpenStack, and a guess could be someone else's.
+// one returns the only match. Names are not unique in OpenStack, and a guess could be someone else's. T is a
+// struct with a field ID, as all of the SDK's resources are.
 func one[T any](what string, matches []T, err error) (T, error) {
 	var none T
 	switch {
@@ -28,7 +30,11 @@ func one[T any](what string, matches []T, err error) (T, error) {
 	case len(matches) == 0:
 		return none, cloud.Errorf(cloud.InvalidConfig, "the project has no %s", what)
 	case len(matches) > 1:
-		return none, cloud.Errorf(cloud.InvalidConfig, "the project has more than one %s; give an ID", what)
+		var ids []string
+		for _, match := range matches[:min(len(matches), 5)] {
+			ids = append(ids, reflect.ValueOf(match).FieldByName("ID").String())
+		}
+		return none, cloud.Errorf(cloud.InvalidConfig, "the project has more than one %s; give an ID, such as %s", what, strings.Join(ids, " or "))
 	}
 	return matches[0], nil
 }

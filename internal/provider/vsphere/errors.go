@@ -57,11 +57,8 @@ func classifyClone(err error) error {
 
 // lookupError explains why the object that a field names was not found.
 func lookupError(field string, err error) error {
-	switch err.(type) {
-	case *find.NotFoundError, *find.DefaultNotFoundError:
+	if _, missing := errors.AsType[*find.NotFoundError](err); missing {
 		return cloud.Errorf(cloud.InvalidConfig, "provider.vsphere.%s: %w", field, err)
-	case *find.MultipleFoundError, *find.DefaultMultipleFoundError:
-		return cloud.Errorf(cloud.InvalidConfig, "provider.vsphere.%s: %w; give a full path", field, err)
 	}
 	return fmt.Errorf("looking up provider.vsphere.%s: %w", field, err)
 }

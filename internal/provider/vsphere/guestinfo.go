@@ -61,7 +61,18 @@ func kernelArguments(adapters []nocloud.Adapter) string {
 			if static.Address.Addr().Is4() {
 				mask = net.IP(net.CIDRMask(static.Address.Bits(), 32)).String()
 			}
-			arguments = append(arguments, fmt.Sprintf("ip=%s::%s:%s::%s:off", bracketed(static.Address.Addr()), bracketed(static.Gateway), mask, device))
+			argument := fmt.Sprintf("ip=%s::%s:%s::%s:off", bracketed(static.Address.Addr()), bracketed(static.Gateway), mask, device)
+			if static.MTU > 0 {
+				argument += ":" + strconv.Itoa(static.MTU)
+			}
+			arguments = append(arguments, argument)
+			for _, route := range static.Routes {
+				to := route.To.String()
+				if route.To.Addr().Is6() {
+					to = "[" + to + "]"
+				}
+				arguments = append(arguments, "rd.route="+to+":"+bracketed(route.Via))
+			}
 			for _, server := range static.Nameservers {
 				arguments = append(arguments, "nameserver="+bracketed(server))
 			}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"strings"
 	"sync"
 	"time"
 
@@ -33,13 +32,9 @@ type resolvedSpec struct {
 	snapshot, datastore, pod        *moref
 	devices                         object.VirtualDeviceList
 	networks                        []types.BaseVirtualDeviceBackingInfo
+	networkRefs                     []moref
 	cpus, coresPerSocket, memoryMiB int32
 }
-
-// literal keeps the finder from reading a name as a pattern.
-var literal = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
-
-func pathOf(name string) string { return literal.Replace(path.Clean(name)) }
 
 func (v *vCenter) finder(datacenter *object.Datacenter) *find.Finder {
 	return find.NewFinder(v.client).SetDatacenter(datacenter)
@@ -47,15 +42,16 @@ func (v *vCenter) finder(datacenter *object.Datacenter) *find.Finder {
 
 func (v *vCenter) placementOf(ctx context.Context, spec *v1beta1.VSphereSpec) (*placement, error) {
 	return v.placements.get(fmt.Sprintf("%q", []string{spec.Datacenter, spec.Folder, spec.Cluster, spec.ResourcePool}), func() (*placement, error) {
-		datacenter, err := find.NewFinder(v.client).Datacenter(ctx, pathOf(spec.Datacenter))
+		datacenter, err := findOne(ctx, "datacenter", "", spec.Datacenter, find.NewFinder(v.client).DatacenterList)
 		if err != nil {
-			return nil, lookupError("datacenter", err)
+			return nil, err
 		}
 		finder, found := v.finder(datacenter), &placement{datacenter: datacenter}
-		if found.folder, err = findFolder(ctx, finder, datacenter, spec.Folder); err != nil {
-			return nil, lookupError("folder", err)
+		// Among the VM folders only, as folders of hosts and networks may have the same name.
+		if found.folder, err = findOne(ctx, "folder", path.Join(datacenter.InventoryPath, "vm"), spec.Folder, finder.FolderList); err != nil {
+			return nil, err
 		}
-		pool, err := findPool(ctx, finder, spec)
+		cluster, pool, err := findPool(ctx, finder, spec)
 		if err != nil {
 			return nil, err
 		}
@@ -64,43 +60,35 @@ func (v *vCenter) placementOf(ctx context.Context, spec *v1beta1.VSphereSpec) (*
 			return nil, lookupError("resourcePool", err)
 		}
 		found.pool, found.cluster = pool.Reference(), owner.Reference()
-		return found, nil
+		return found, found.checkNesting(spec, cluster, pool)
 	})
 }
 
-// findFolder looks among the VM folders only, as folders of hosts and networks may have the same name.
-func findFolder(ctx context.Context, finder *find.Finder, datacenter *object.Datacenter, name string) (*object.Folder, error) {
-	if !path.IsAbs(name) {
-		name = path.Join(datacenter.InventoryPath, "vm", name)
-	}
-	return finder.Folder(ctx, pathOf(name))
-}
-
-func findPool(ctx context.Context, finder *find.Finder, spec *v1beta1.VSphereSpec) (*object.ResourcePool, error) {
-	name := spec.ResourcePool
-	if name == "" || (spec.Cluster != "" && !path.IsAbs(name)) {
-		pattern := "*"
-		if spec.Cluster != "" {
-			pattern = pathOf(spec.Cluster)
+// findPool also returns the cluster, unless the spec names a resource pool alone.
+func findPool(ctx context.Context, finder *find.Finder, spec *v1beta1.VSphereSpec) (cluster *object.ComputeResource, pool *object.ResourcePool, err error) {
+	var root string
+	if spec.Cluster != "" {
+		cluster, err = findOne(ctx, "cluster", "", spec.Cluster, finder.ComputeResourceList)
+	} else if spec.ResourcePool == "" {
+		var all []*object.ComputeResource
+		if all, err = finder.ComputeResourceList(ctx, "*"); err != nil {
+			return nil, nil, lookupError("cluster", err)
 		}
-		cluster, err := finder.ComputeResource(ctx, pattern)
-		if err != nil {
-			return nil, lookupError("cluster", err)
-		}
-		if name == "" {
-			pool, err := cluster.ResourcePool(ctx)
-			if err != nil {
-				return nil, lookupError("cluster", err)
-			}
-			return pool, nil
-		}
-		name = path.Join(cluster.InventoryPath, "Resources", name)
+		cluster, err = only("cluster", "leaving it out", all)
 	}
-	pool, err := finder.ResourcePool(ctx, pathOf(name))
-	if err != nil {
-		return nil, lookupError("resourcePool", err)
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case spec.ResourcePool == "":
+		if pool, err = cluster.ResourcePool(ctx); err != nil {
+			return nil, nil, lookupError("cluster", err)
+		}
+		return cluster, pool, nil
+	case cluster != nil:
+		root = path.Join(cluster.InventoryPath, "Resources")
 	}
-	return pool, nil
+	pool, err = findOne(ctx, "resourcePool", root, spec.ResourcePool, finder.ResourcePoolList)
+	return cluster, pool, err
 }
 
 func (v *vCenter) resolveSpec(ctx context.Context, spec *v1beta1.VSphereSpec) (*resolvedSpec, error) {
@@ -114,7 +102,7 @@ func (v *vCenter) resolveSpec(ctx context.Context, spec *v1beta1.VSphereSpec) (*
 			return nil, err
 		}
 		plan := &resolvedSpec{placement: placement}
-		for _, step := range []func(context.Context, *v1beta1.VSphereSpec, *resolvedSpec) error{v.findTemplate, v.findStorage, v.findNetworks, v.checkPlacement, v.checkTags} {
+		for _, step := range []func(context.Context, *v1beta1.VSphereSpec, *resolvedSpec) error{v.findTemplate, v.findStorage, v.findNetworks, v.checkReach, v.checkPlacement, v.checkTags} {
 			if err := step(ctx, spec, plan); err != nil {
 				return nil, err
 			}
@@ -124,9 +112,9 @@ func (v *vCenter) resolveSpec(ctx context.Context, spec *v1beta1.VSphereSpec) (*
 }
 
 func (v *vCenter) findTemplate(ctx context.Context, spec *v1beta1.VSphereSpec, plan *resolvedSpec) error {
-	template, err := v.finder(plan.datacenter).VirtualMachine(ctx, pathOf(spec.Template))
+	template, err := findOne(ctx, "template", "", spec.Template, v.finder(plan.datacenter).VirtualMachineList)
 	if err != nil {
-		return lookupError("template", err)
+		return err
 	}
 	var source mo.VirtualMachine
 	if err := template.Properties(ctx, template.Reference(), []string{"config.hardware", "snapshot"}, &source); err != nil {
@@ -179,16 +167,16 @@ func snapshotsNamed(trees []types.VirtualMachineSnapshotTree, name string) (name
 
 func (v *vCenter) findStorage(ctx context.Context, spec *v1beta1.VSphereSpec, plan *resolvedSpec) error {
 	if spec.Datastore != "" {
-		datastore, err := v.finder(plan.datacenter).Datastore(ctx, pathOf(spec.Datastore))
+		datastore, err := findOne(ctx, "datastore", "", spec.Datastore, v.finder(plan.datacenter).DatastoreList)
 		if err != nil {
-			return lookupError("datastore", err)
+			return err
 		}
 		plan.datastore = new(datastore.Reference())
 	}
 	if spec.DatastoreCluster != "" {
-		pod, err := v.finder(plan.datacenter).DatastoreCluster(ctx, pathOf(spec.DatastoreCluster))
+		pod, err := findOne(ctx, "datastoreCluster", "", spec.DatastoreCluster, v.finder(plan.datacenter).DatastoreClusterList)
 		if err != nil {
-			return lookupError("datastoreCluster", err)
+			return err
 		}
 		plan.pod = new(pod.Reference())
 	}
@@ -198,9 +186,9 @@ func (v *vCenter) findStorage(ctx context.Context, spec *v1beta1.VSphereSpec, pl
 func (v *vCenter) findNetworks(ctx context.Context, spec *v1beta1.VSphereSpec, plan *resolvedSpec) error {
 	for i, wanted := range spec.Networks {
 		field := fmt.Sprintf("networks[%d].name", i)
-		network, err := v.finder(plan.datacenter).Network(ctx, pathOf(wanted.Name))
+		network, err := findOne(ctx, field, "", wanted.Name, v.finder(plan.datacenter).NetworkList)
 		if err != nil {
-			return lookupError(field, err)
+			return err
 		}
 		if _, isSwitch := network.(*object.DistributedVirtualSwitch); isSwitch {
 			return cloud.Errorf(cloud.InvalidConfig, "provider.vsphere.%s: %s is a switch; name one of its port groups", field, wanted.Name)
@@ -209,7 +197,7 @@ func (v *vCenter) findNetworks(ctx context.Context, spec *v1beta1.VSphereSpec, p
 		if err != nil {
 			return lookupError(field, err)
 		}
-		plan.networks = append(plan.networks, backing)
+		plan.networks, plan.networkRefs = append(plan.networks, backing), append(plan.networkRefs, network.Reference())
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/vmware/govmomi/object"
 	"github.com/vmware/govmomi/vim25/types"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
@@ -26,7 +27,7 @@ const (
 )
 
 var (
-	statePaths    = []string{"name", ownerTagPath, "config.uuid", "config.template", "runtime.powerState", "runtime.connectionState", "guest.net"}
+	statePaths    = []string{"name", ownerTagPath, "config.uuid", "config.template", "runtime.powerState", "runtime.connectionState", "guest.net", "guest.ipAddress"}
 	hardwarePaths = slices.Concat(statePaths, []string{"config.hardware.device", "config.files.vmPathName", "config.annotation"})
 )
 
@@ -84,26 +85,48 @@ func vmOf(content types.ObjectContent) *vm {
 		template:   propertyOf[bool](content, "config.template"),
 		power:      propertyOf[types.VirtualMachinePowerState](content, "runtime.powerState"),
 		connection: propertyOf[types.VirtualMachineConnectionState](content, "runtime.connectionState"),
-		addresses:  addressesOf(propertyOf[types.ArrayOfGuestNicInfo](content, "guest.net").GuestNicInfo),
+		addresses:  addressesOf(propertyOf[types.ArrayOfGuestNicInfo](content, "guest.net").GuestNicInfo, propertyOf[string](content, "guest.ipAddress")),
 		devices:    propertyOf[types.ArrayOfVirtualDevice](content, "config.hardware.device").VirtualDevice,
 		configFile: propertyOf[string](content, "config.files.vmPathName"),
 		notes:      propertyOf[string](content, "config.annotation"),
 	}
 }
 
-// addressesOf leaves out the interfaces that are no virtual adapter, such as a pod network's.
-func addressesOf(nics []types.GuestNicInfo) []netip.Addr {
-	nics = slices.DeleteFunc(nics, func(nic types.GuestNicInfo) bool { return nic.DeviceConfigId <= 0 })
-	slices.SortStableFunc(nics, func(a, b types.GuestNicInfo) int { return int(a.DeviceConfigId - b.DeviceConfigId) })
-	var addresses []netip.Addr
-	for _, nic := range nics {
-		first := len(addresses)
-		for _, text := range nic.IpAddress {
-			if address, err := netip.ParseAddr(text); err == nil && address.IsGlobalUnicast() {
-				addresses = append(addresses, address)
+// addressesOf leaves out the interfaces that are no virtual adapter, such as a pod network's. A bond, a VLAN or a
+// bridge on an adapter has its MAC address. Some tools report only the primary address.
+func addressesOf(nics []types.GuestNicInfo, primary string) []netip.Addr {
+	adapters := slices.DeleteFunc(slices.Clone(nics), func(nic types.GuestNicInfo) bool { return nic.DeviceConfigId <= 0 })
+	slices.SortStableFunc(adapters, func(a, b types.GuestNicInfo) int { return int(a.DeviceConfigId - b.DeviceConfigId) })
+	var addresses, anywhere []netip.Addr
+	for _, adapter := range adapters {
+		own := reportedBy(adapter)
+		for _, nic := range nics {
+			if nic.MacAddress != "" && strings.EqualFold(nic.MacAddress, adapter.MacAddress) {
+				own = append(own, reportedBy(nic)...)
 			}
 		}
-		slices.SortFunc(addresses[first:], netip.Addr.Compare)
+		slices.SortFunc(own, netip.Addr.Compare)
+		addresses = append(addresses, slices.DeleteFunc(slices.Compact(own), func(address netip.Addr) bool { return slices.Contains(addresses, address) })...)
+	}
+	for _, nic := range nics {
+		anywhere = append(anywhere, reportedBy(nic)...)
+	}
+	if address, err := netip.ParseAddr(primary); err == nil && address.IsGlobalUnicast() && !slices.Contains(anywhere, address) {
+		addresses = append(addresses, address)
+	}
+	return addresses
+}
+
+// reportedBy reads both ipConfig and the deprecated ipAddress.
+func reportedBy(nic types.GuestNicInfo) (addresses []netip.Addr) {
+	texts := slices.Clone(nic.IpAddress)
+	for _, configured := range ptr.Deref(nic.IpConfig, types.NetIpConfigInfo{}).IpAddress {
+		texts = append(texts, configured.IpAddress)
+	}
+	for _, text := range texts {
+		if address, err := netip.ParseAddr(text); err == nil && address.IsGlobalUnicast() {
+			addresses = append(addresses, address)
+		}
 	}
 	return addresses
 }

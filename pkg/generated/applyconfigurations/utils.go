@@ -224,12 +224,18 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.IBMCloudVolumeApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("ImageCredentialProvider"):
 		return &machinev1beta1.ImageCredentialProviderApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("IPClaim"):
+		return &machinev1beta1.IPClaimApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("IPClaimSpec"):
+		return &machinev1beta1.IPClaimSpecApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("IPPool"):
 		return &machinev1beta1.IPPoolApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("IPPoolSpec"):
 		return &machinev1beta1.IPPoolSpecApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("IPPoolStatus"):
 		return &machinev1beta1.IPPoolStatusApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("JoinDigests"):
+		return &machinev1beta1.JoinDigestsApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("JoinSettings"):
 		return &machinev1beta1.JoinSettingsApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("KubeadmSettings"):
@@ -310,6 +316,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.MaintenanceWindowApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("MeasuredCapacity"):
 		return &machinev1beta1.MeasuredCapacityApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("Mount"):
+		return &machinev1beta1.MountApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("NodeKeys"):
 		return &machinev1beta1.NodeKeysApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("NodeReference"):
@@ -388,6 +396,10 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.PowerVSOverridesApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("PowerVSSpec"):
 		return &machinev1beta1.PowerVSSpecApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("Preservation"):
+		return &machinev1beta1.PreservationApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("PreserveRemediation"):
+		return &machinev1beta1.PreserveRemediationApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("ProfileFile"):
 		return &machinev1beta1.ProfileFileApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("ProfileUnit"):
@@ -422,6 +434,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.RHELSubscriptionApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("RollingUpdate"):
 		return &machinev1beta1.RollingUpdateApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("Route"):
+		return &machinev1beta1.RouteApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("ScaleDownConfig"):
 		return &machinev1beta1.ScaleDownConfigApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("ScaleTargetReference"):
@@ -432,6 +446,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.ScalingBackoffApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("ScalingSchedule"):
 		return &machinev1beta1.ScalingScheduleApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("SecretDigest"):
+		return &machinev1beta1.SecretDigestApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("SecretKeyReference"):
 		return &machinev1beta1.SecretKeyReferenceApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("SecretReference"):

@@ -51,6 +51,8 @@ func (f *sharedInformerFactory) ForResource(resource schema.GroupVersionResource
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Machine().V1beta1().FleetConfigs().Informer()}, nil
 	case v1beta1.SchemeGroupVersion.WithResource("hosts"):
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Machine().V1beta1().Hosts().Informer()}, nil
+	case v1beta1.SchemeGroupVersion.WithResource("ipclaims"):
+		return &genericInformer{resource: resource.GroupResource(), informer: f.Machine().V1beta1().IPClaims().Informer()}, nil
 	case v1beta1.SchemeGroupVersion.WithResource("ippools"):
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Machine().V1beta1().IPPools().Informer()}, nil
 	case v1beta1.SchemeGroupVersion.WithResource("machines"):

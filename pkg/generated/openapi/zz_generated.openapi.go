@@ -134,11 +134,15 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.IBMCloudOverrides{}.OpenAPIModelName():                 schema_pkg_apis_machine_v1beta1_IBMCloudOverrides(ref),
 		v1beta1.IBMCloudSpec{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_IBMCloudSpec(ref),
 		v1beta1.IBMCloudVolume{}.OpenAPIModelName():                    schema_pkg_apis_machine_v1beta1_IBMCloudVolume(ref),
+		v1beta1.IPClaim{}.OpenAPIModelName():                           schema_pkg_apis_machine_v1beta1_IPClaim(ref),
+		v1beta1.IPClaimList{}.OpenAPIModelName():                       schema_pkg_apis_machine_v1beta1_IPClaimList(ref),
+		v1beta1.IPClaimSpec{}.OpenAPIModelName():                       schema_pkg_apis_machine_v1beta1_IPClaimSpec(ref),
 		v1beta1.IPPool{}.OpenAPIModelName():                            schema_pkg_apis_machine_v1beta1_IPPool(ref),
 		v1beta1.IPPoolList{}.OpenAPIModelName():                        schema_pkg_apis_machine_v1beta1_IPPoolList(ref),
 		v1beta1.IPPoolSpec{}.OpenAPIModelName():                        schema_pkg_apis_machine_v1beta1_IPPoolSpec(ref),
 		v1beta1.IPPoolStatus{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_IPPoolStatus(ref),
 		v1beta1.ImageCredentialProvider{}.OpenAPIModelName():           schema_pkg_apis_machine_v1beta1_ImageCredentialProvider(ref),
+		v1beta1.JoinDigests{}.OpenAPIModelName():                       schema_pkg_apis_machine_v1beta1_JoinDigests(ref),
 		v1beta1.JoinSettings{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_JoinSettings(ref),
 		v1beta1.KubeVirtDisk{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_KubeVirtDisk(ref),
 		v1beta1.KubeVirtImageImport{}.OpenAPIModelName():               schema_pkg_apis_machine_v1beta1_KubeVirtImageImport(ref),
@@ -188,6 +192,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.MachineTemplate{}.OpenAPIModelName():                   schema_pkg_apis_machine_v1beta1_MachineTemplate(ref),
 		v1beta1.MaintenanceWindow{}.OpenAPIModelName():                 schema_pkg_apis_machine_v1beta1_MaintenanceWindow(ref),
 		v1beta1.MeasuredCapacity{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_MeasuredCapacity(ref),
+		v1beta1.Mount{}.OpenAPIModelName():                             schema_pkg_apis_machine_v1beta1_Mount(ref),
 		v1beta1.NodeKeys{}.OpenAPIModelName():                          schema_pkg_apis_machine_v1beta1_NodeKeys(ref),
 		v1beta1.NodeReference{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_NodeReference(ref),
 		v1beta1.NodeSettings{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_NodeSettings(ref),
@@ -229,6 +234,9 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.PowerVSLoadBalancer{}.OpenAPIModelName():               schema_pkg_apis_machine_v1beta1_PowerVSLoadBalancer(ref),
 		v1beta1.PowerVSOverrides{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_PowerVSOverrides(ref),
 		v1beta1.PowerVSSpec{}.OpenAPIModelName():                       schema_pkg_apis_machine_v1beta1_PowerVSSpec(ref),
+		v1beta1.Preservation{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_Preservation(ref),
+		v1beta1.PreserveRemediation{}.OpenAPIModelName():               schema_pkg_apis_machine_v1beta1_PreserveRemediation(ref),
+		v1beta1.PreserveRequest{}.OpenAPIModelName():                   schema_pkg_apis_machine_v1beta1_PreserveRequest(ref),
 		v1beta1.ProfileFile{}.OpenAPIModelName():                       schema_pkg_apis_machine_v1beta1_ProfileFile(ref),
 		v1beta1.ProfileUnit{}.OpenAPIModelName():                       schema_pkg_apis_machine_v1beta1_ProfileUnit(ref),
 		v1beta1.ProviderOverrides{}.OpenAPIModelName():                 schema_pkg_apis_machine_v1beta1_ProviderOverrides(ref),
@@ -249,11 +257,13 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.ResourceLimits{}.OpenAPIModelName():                    schema_pkg_apis_machine_v1beta1_ResourceLimits(ref),
 		v1beta1.ResourceRange{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_ResourceRange(ref),
 		v1beta1.RollingUpdate{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_RollingUpdate(ref),
+		v1beta1.Route{}.OpenAPIModelName():                             schema_pkg_apis_machine_v1beta1_Route(ref),
 		v1beta1.ScaleDownConfig{}.OpenAPIModelName():                   schema_pkg_apis_machine_v1beta1_ScaleDownConfig(ref),
 		v1beta1.ScaleTargetReference{}.OpenAPIModelName():              schema_pkg_apis_machine_v1beta1_ScaleTargetReference(ref),
 		v1beta1.ScaleUpConfig{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_ScaleUpConfig(ref),
 		v1beta1.ScalingBackoff{}.OpenAPIModelName():                    schema_pkg_apis_machine_v1beta1_ScalingBackoff(ref),
 		v1beta1.ScalingSchedule{}.OpenAPIModelName():                   schema_pkg_apis_machine_v1beta1_ScalingSchedule(ref),
+		v1beta1.SecretDigest{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_SecretDigest(ref),
 		v1beta1.SecretKeyReference{}.OpenAPIModelName():                schema_pkg_apis_machine_v1beta1_SecretKeyReference(ref),
 		v1beta1.SecretReference{}.OpenAPIModelName():                   schema_pkg_apis_machine_v1beta1_SecretReference(ref),
 		v1beta1.ServiceEndpoint{}.OpenAPIModelName():                   schema_pkg_apis_machine_v1beta1_ServiceEndpoint(ref),
@@ -3341,6 +3351,12 @@ func schema_pkg_apis_machine_v1beta1_CloudAccountSpec(ref common.ReferenceCallba
 							Format:      "",
 						},
 					},
+					"proxySecretRef": {
+						SchemaProps: spec.SchemaProps{
+							Description: "proxySecretRef names a Secret, in remuda-system, with the username and password for that proxy.",
+							Ref:         ref(v1beta1.SecretReference{}.OpenAPIModelName()),
+						},
+					},
 					"secretRef": {
 						SchemaProps: spec.SchemaProps{
 							Description: "secretRef names the Secret, in remuda-system, that contains the credential. Changes to it take effect at once.",
@@ -3387,7 +3403,7 @@ func schema_pkg_apis_machine_v1beta1_CloudAccountSpec(ref common.ReferenceCallba
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "cordonedZones get no new Machines.",
+							Description: "cordonedZones get no new Machines from any pool, and theirs go first when a pool shrinks. Each is the name of a pool's or a class's zone, the cloud's own name for a zone, a vSphere compute cluster, or a libvirt host.",
 							MaxItems:    ptr.To[int64](1000),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
@@ -4846,14 +4862,14 @@ func schema_pkg_apis_machine_v1beta1_DeploymentStrategy(ref common.ReferenceCall
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "replaceOn lists the kinds of drift for which Machines are replaced: BootImage, Class, Profile and MaxAge. By default drift only shows in a Machine's Drifted condition.",
+							Description: "replaceOn lists the kinds of drift for which Machines are replaced: BootImage, Class, Profile, Join and MaxAge. By default drift only shows in a Machine's Drifted condition.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
 									SchemaProps: spec.SchemaProps{
 										Type:   []string{"string"},
 										Format: "",
-										Enum:   []interface{}{"BootImage", "Class", "MaxAge", "Profile"},
+										Enum:   []interface{}{"BootImage", "Class", "Join", "MaxAge", "Profile"},
 									},
 								},
 							},
@@ -5192,11 +5208,11 @@ func schema_pkg_apis_machine_v1beta1_Drift(ref common.ReferenceCallback) common.
 				Properties: map[string]spec.Schema{
 					"reason": {
 						SchemaProps: spec.SchemaProps{
-							Description: "reason is BootImage, Class or Profile.\n\nPossible enum values:\n - `\"BootImage\"` means that the Machine's BootImage has another image now.\n - `\"Class\"` means that the Machine's MachineClass has changed.\n - `\"MaxAge\"` means that the Machine has reached its deployment's maxAge.\n - `\"Profile\"` means that an administrator has changed the Machine's OperatingSystemProfile.",
+							Description: "reason is BootImage, Class or Profile.\n\nPossible enum values:\n - `\"BootImage\"` means that the Machine's BootImage has another image now.\n - `\"Class\"` means that the Machine's MachineClass has changed.\n - `\"Join\"` means that the cluster's CA, the trusted CAs, the proxy, a mirror, or a Secret that the machine got has changed.\n - `\"MaxAge\"` means that the Machine has reached its deployment's maxAge.\n - `\"Profile\"` means that an administrator has changed the Machine's OperatingSystemProfile.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
-							Enum:        []interface{}{"BootImage", "Class", "MaxAge", "Profile"},
+							Enum:        []interface{}{"BootImage", "Class", "Join", "MaxAge", "Profile"},
 						},
 					},
 					"name": {
@@ -6642,11 +6658,11 @@ func schema_pkg_apis_machine_v1beta1_HistoryEntry(ref common.ReferenceCallback) 
 				Properties: map[string]spec.Schema{
 					"action": {
 						SchemaProps: spec.SchemaProps{
-							Description: "action is Create, Fetch, Join, Reboot, Remediate, Delete, Drain, Destroy, Release or Forget.\n\nPossible enum values:\n - `\"Create\"` is the creation of the Machine.\n - `\"Delete\"` is the start of its deletion.\n - `\"Destroy\"` ends a deletion with the instance and the Node gone.\n - `\"Drain\"` is the start of its Node's drain.\n - `\"Fetch\"` is the delivery of the files that its user data leaves out.\n - `\"Forget\"` ends one that did nothing in the cloud.\n - `\"Join\"` is the link to its Node.\n - `\"Reboot\"` is a restart of its instance.\n - `\"Release\"` ends one with both left as they are.\n - `\"Remediate\"` hands it to an external remediation.",
+							Description: "action is Create, Fetch, Join, Reboot, Remediate, Delete, Drain, Preserve, Destroy, Release or Forget.\n\nPossible enum values:\n - `\"Create\"` is the creation of the Machine.\n - `\"Delete\"` is the start of its deletion.\n - `\"Destroy\"` ends a deletion with the instance and the Node gone.\n - `\"Drain\"` is the start of its Node's drain.\n - `\"Fetch\"` is the delivery of the files that its user data leaves out.\n - `\"Forget\"` ends one that did nothing in the cloud.\n - `\"Join\"` is the link to its Node.\n - `\"Preserve\"` is the start of the time for which it is kept for inspection.\n - `\"Reboot\"` is a restart of its instance.\n - `\"Release\"` ends one with both left as they are.\n - `\"Remediate\"` hands it to an external remediation.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
-							Enum:        []interface{}{"Create", "Delete", "Destroy", "Drain", "Fetch", "Forget", "Join", "Reboot", "Release", "Remediate"},
+							Enum:        []interface{}{"Create", "Delete", "Destroy", "Drain", "Fetch", "Forget", "Join", "Preserve", "Reboot", "Release", "Remediate"},
 						},
 					},
 					"at": {
@@ -7307,6 +7323,168 @@ func schema_pkg_apis_machine_v1beta1_IBMCloudVolume(ref common.ReferenceCallback
 	}
 }
 
+func schema_pkg_apis_machine_v1beta1_IPClaim(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "IPClaim gives one address of an IPPool to a machine. Remuda names it after the address, so that it cannot create two for one. It keeps it for a time after the address is freed, so as to give that out last.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata is the standard object metadata.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(metav1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"spec": {
+						SchemaProps: spec.SchemaProps{
+							Description: "spec says who has the address.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1beta1.IPClaimSpec{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"spec"},
+			},
+		},
+		Dependencies: []string{
+			v1beta1.IPClaimSpec{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_IPClaimList(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "IPClaimList is a list of IPClaims.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata is the standard list metadata.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(metav1.ListMeta{}.OpenAPIModelName()),
+						},
+					},
+					"items": {
+						SchemaProps: spec.SchemaProps{
+							Description: "items are the IPClaims.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.IPClaim{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"items"},
+			},
+		},
+		Dependencies: []string{
+			v1beta1.IPClaim{}.OpenAPIModelName(), metav1.ListMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_IPClaimSpec(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "IPClaimSpec says who has an address.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"ipPool": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ipPool names the IPPool that gave the address out.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"network": {
+						SchemaProps: spec.SchemaProps{
+							Description: "network is the IPPool's at that time.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"address": {
+						SchemaProps: spec.SchemaProps{
+							Description: "address is the claimed address.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"key": {
+						SchemaProps: spec.SchemaProps{
+							Description: "key is the Machine's spec.key.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"machine": {
+						SchemaProps: spec.SchemaProps{
+							Description: "machine is \"<namespace>/<name>\" of the Machine.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"interface": {
+						SchemaProps: spec.SchemaProps{
+							Description: "interface is the index of the network in the Machine's provider config.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"freedAt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "freedAt is when the machine gave the address back.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"ipPool", "address", "key", "machine"},
+			},
+		},
+		Dependencies: []string{
+			metav1.Time{}.OpenAPIModelName()},
+	}
+}
+
 func schema_pkg_apis_machine_v1beta1_IPPool(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -7344,7 +7522,7 @@ func schema_pkg_apis_machine_v1beta1_IPPool(ref common.ReferenceCallback) common
 					},
 					"status": {
 						SchemaProps: spec.SchemaProps{
-							Description: "status records who has claimed which address.",
+							Description: "status counts the addresses.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1beta1.IPPoolStatus{}.OpenAPIModelName()),
 						},
@@ -7423,6 +7601,33 @@ func schema_pkg_apis_machine_v1beta1_IPPoolSpec(ref common.ReferenceCallback) co
 							Format:      "",
 						},
 					},
+					"otherAccounts": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "set",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "otherAccounts name further CloudAccounts whose Machines may use it.",
+							MaxItems:    ptr.To[int64](1000),
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"network": {
+						SchemaProps: spec.SchemaProps{
+							Description: "network tells apart separate networks that use the same addresses. An address is given out only once among the IPPools that have the same value, or that have none.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 					"subnet": {
 						SchemaProps: spec.SchemaProps{
 							Description: "subnet is the network in CIDR form, such as 192.0.2.0/24 or 2001:db8::/64. It cannot change.",
@@ -7438,7 +7643,7 @@ func schema_pkg_apis_machine_v1beta1_IPPoolSpec(ref common.ReferenceCallback) co
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "ranges are the addresses to give out: each a single address, a CIDR, or first-last. The gateway, the name servers, and the subnet's own and broadcast addresses are never given out.",
+							Description: "ranges are the addresses to give out: each a single address, a CIDR, or first-last. The routers, the name servers, and the subnet's own and broadcast addresses are never given out.",
 							MaxItems:    ptr.To[int64](1000),
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
@@ -7477,10 +7682,63 @@ func schema_pkg_apis_machine_v1beta1_IPPoolSpec(ref common.ReferenceCallback) co
 							},
 						},
 					},
+					"searchDomains": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "searchDomains are tried for names that are not fully qualified.",
+							MaxItems:    ptr.To[int64](16),
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"routes": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-map-keys": []interface{}{
+									"to",
+								},
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "to",
+								"x-kubernetes-patch-strategy":  "merge",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "routes lead to networks that the default route does not reach.",
+							MaxItems:    ptr.To[int64](64),
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.Route{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"mtu": {
+						SchemaProps: spec.SchemaProps{
+							Description: "mtu is the largest packet in bytes, from 1280 to 9216. The default is the adapter's.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
 				},
 				Required: []string{"account", "subnet", "ranges"},
 			},
 		},
+		Dependencies: []string{
+			v1beta1.Route{}.OpenAPIModelName()},
 	}
 }
 
@@ -7488,7 +7746,7 @@ func schema_pkg_apis_machine_v1beta1_IPPoolStatus(ref common.ReferenceCallback) 
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "IPPoolStatus records who has claimed which address.",
+				Description: "IPPoolStatus counts the addresses of an IPPool. IPClaims say who has which.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"observedGeneration": {
@@ -7506,6 +7764,13 @@ func schema_pkg_apis_machine_v1beta1_IPPoolStatus(ref common.ReferenceCallback) 
 							Format:      "int32",
 						},
 					},
+					"claimed": {
+						SchemaProps: spec.SchemaProps{
+							Description: "claimed counts the addresses that are given out.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
 					"claims": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -7518,7 +7783,7 @@ func schema_pkg_apis_machine_v1beta1_IPPoolStatus(ref common.ReferenceCallback) 
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "claims are the addresses that are given out.",
+							Description: "claims are those that v0.1.0 recorded here. Remuda turns each into an IPClaim, unless another machine has its address too.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -7541,7 +7806,7 @@ func schema_pkg_apis_machine_v1beta1_IPPoolStatus(ref common.ReferenceCallback) 
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "conditions include Ready, which is false while no address is free.",
+							Description: "conditions include Ready, which is false while no address is free, or two machines have the same one.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -7617,6 +7882,74 @@ func schema_pkg_apis_machine_v1beta1_ImageCredentialProvider(ref common.Referenc
 				Required: []string{"name"},
 			},
 		},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_JoinDigests(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "JoinDigests identify the settings that a machine was given as it joined, and that can be rotated. A setting that it did not have has none.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"caBundle": {
+						SchemaProps: spec.SchemaProps{
+							Description: "caBundle is the digest of the cluster's CA certificates.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"trustedCABundle": {
+						SchemaProps: spec.SchemaProps{
+							Description: "trustedCABundle is the digest of the further CA certificates.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"proxy": {
+						SchemaProps: spec.SchemaProps{
+							Description: "proxy is the digest of the proxy settings.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"registryMirrors": {
+						SchemaProps: spec.SchemaProps{
+							Description: "registryMirrors is the digest of the mirrors.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"secrets": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "secrets are the values that came from Secrets in remuda-system.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.SecretDigest{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"keyID": {
+						SchemaProps: spec.SchemaProps{
+							Description: "keyID identifies the key in the Secret remuda-digest-key, without which those digests cannot be compared or guessed.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			v1beta1.SecretDigest{}.OpenAPIModelName()},
 	}
 }
 
@@ -7707,6 +8040,26 @@ func schema_pkg_apis_machine_v1beta1_JoinSettings(ref common.ReferenceCallback) 
 								Schema: &spec.Schema{
 									SchemaProps: spec.SchemaProps{
 										Ref: ref(v1beta1.RegistryMirror{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"ntpServers": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "set",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "ntpServers are the hosts or addresses of time servers, in place of the image's.",
+							MaxItems:    ptr.To[int64](16),
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
 									},
 								},
 							},
@@ -9862,6 +10215,13 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentSpec(ref common.ReferenceC
 							Format:      "",
 						},
 					},
+					"hostnameTemplate": {
+						SchemaProps: spec.SchemaProps{
+							Description: "hostnameTemplate gives the start of the names of new Machines, their instances and their Nodes, such as \"k8s-{zone}-{pool}\". It may contain {namespace}, {pool}, {zone} and {size}. A hyphen and eight characters that make the name unique follow. The default is the name of the MachineSet.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 					"strategy": {
 						SchemaProps: spec.SchemaProps{
 							Description: "strategy says how, when and why Machines are replaced.",
@@ -9885,6 +10245,12 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentSpec(ref common.ReferenceC
 					"restartAt": {
 						SchemaProps: spec.SchemaProps{
 							Description: "restartAt, once it has passed, makes every Machine that was created until then out of date.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"rebalanceAt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "rebalanceAt asks, once for each new value, for the Machines to be spread evenly over the zones. It replaces only Machines that were created until then.",
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
@@ -10168,6 +10534,12 @@ func schema_pkg_apis_machine_v1beta1_MachineDeploymentStatus(ref common.Referenc
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
+					"rebalancedAt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "rebalancedAt is the latest spec.rebalanceAt that has been carried out.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
 					"lastEdit": {
 						SchemaProps: spec.SchemaProps{
 							Description: "lastEdit says who made the latest change that replaces Machines, and to which fields.",
@@ -10346,12 +10718,18 @@ func schema_pkg_apis_machine_v1beta1_MachineHealthCheckSpec(ref common.Reference
 							Ref:         ref(v1beta1.RemediationTemplateReference{}.OpenAPIModelName()),
 						},
 					},
+					"preserve": {
+						SchemaProps: spec.SchemaProps{
+							Description: "preserve, if given, keeps workers for inspection after they have been drained and replaced.",
+							Ref:         ref(v1beta1.PreserveRemediation{}.OpenAPIModelName()),
+						},
+					},
 				},
 				Required: []string{"selector"},
 			},
 		},
 		Dependencies: []string{
-			v1beta1.Duration{}.OpenAPIModelName(), v1beta1.RebootRemediation{}.OpenAPIModelName(), v1beta1.RemediationTemplateReference{}.OpenAPIModelName(), v1beta1.UnhealthyCondition{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName(), intstr.IntOrString{}.OpenAPIModelName()},
+			v1beta1.Duration{}.OpenAPIModelName(), v1beta1.PreserveRemediation{}.OpenAPIModelName(), v1beta1.RebootRemediation{}.OpenAPIModelName(), v1beta1.RemediationTemplateReference{}.OpenAPIModelName(), v1beta1.UnhealthyCondition{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName(), intstr.IntOrString{}.OpenAPIModelName()},
 	}
 }
 
@@ -10976,6 +11354,13 @@ func schema_pkg_apis_machine_v1beta1_MachineSetSpec(ref common.ReferenceCallback
 							Format:      "",
 						},
 					},
+					"hostnameTemplate": {
+						SchemaProps: spec.SchemaProps{
+							Description: "hostnameTemplate gives the start of the names of new Machines, their instances and their Nodes, such as \"k8s-{zone}-{pool}\". It may contain {namespace}, {pool}, {zone} and {size}. A hyphen and eight characters that make the name unique follow. The default is the name of the MachineSet.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 				},
 				Required: []string{"template"},
 			},
@@ -11531,6 +11916,12 @@ func schema_pkg_apis_machine_v1beta1_MachineStatus(ref common.ReferenceCallback)
 							Format:      "",
 						},
 					},
+					"joinDigests": {
+						SchemaProps: spec.SchemaProps{
+							Description: "joinDigests identify the CAs, proxy, mirrors and Secrets with which the instance was created. For one that was adopted, they are those of when Remuda first saw it.",
+							Ref:         ref(v1beta1.JoinDigests{}.OpenAPIModelName()),
+						},
+					},
 					"drift": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -11586,6 +11977,12 @@ func schema_pkg_apis_machine_v1beta1_MachineStatus(ref common.ReferenceCallback)
 							Format:      "",
 						},
 					},
+					"preservation": {
+						SchemaProps: spec.SchemaProps{
+							Description: "preservation is set by the preserve subresource, or by a health check. It keeps the machine for inspection.",
+							Ref:         ref(v1beta1.Preservation{}.OpenAPIModelName()),
+						},
+					},
 					"disruption": {
 						SchemaProps: spec.SchemaProps{
 							Description: "disruption says why the Machine is being deleted, and who asked. Before that it holds the last reboot or external remediation that a health check was granted.",
@@ -11620,7 +12017,7 @@ func schema_pkg_apis_machine_v1beta1_MachineStatus(ref common.ReferenceCallback)
 			},
 		},
 		Dependencies: []string{
-			v1beta1.BootStatus{}.OpenAPIModelName(), v1beta1.ClassNodeSettings{}.OpenAPIModelName(), v1beta1.Disruption{}.OpenAPIModelName(), v1beta1.Drift{}.OpenAPIModelName(), v1beta1.HistoryEntry{}.OpenAPIModelName(), v1beta1.NodeKeys{}.OpenAPIModelName(), v1beta1.NodeReference{}.OpenAPIModelName(), v1beta1.RebootStatus{}.OpenAPIModelName(), corev1.NodeAddress{}.OpenAPIModelName(), resource.Quantity{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+			v1beta1.BootStatus{}.OpenAPIModelName(), v1beta1.ClassNodeSettings{}.OpenAPIModelName(), v1beta1.Disruption{}.OpenAPIModelName(), v1beta1.Drift{}.OpenAPIModelName(), v1beta1.HistoryEntry{}.OpenAPIModelName(), v1beta1.JoinDigests{}.OpenAPIModelName(), v1beta1.NodeKeys{}.OpenAPIModelName(), v1beta1.NodeReference{}.OpenAPIModelName(), v1beta1.Preservation{}.OpenAPIModelName(), v1beta1.RebootStatus{}.OpenAPIModelName(), corev1.NodeAddress{}.OpenAPIModelName(), resource.Quantity{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
 	}
 }
 
@@ -11726,6 +12123,49 @@ func schema_pkg_apis_machine_v1beta1_MeasuredCapacity(ref common.ReferenceCallba
 		},
 		Dependencies: []string{
 			resource.Quantity{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_Mount(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Mount makes a disk a directory of the node. A disk without data is formatted first.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"path": {
+						SchemaProps: spec.SchemaProps{
+							Description: "path is the directory, such as /var/lib/containerd. What the image has there is copied to the disk.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"disk": {
+						SchemaProps: spec.SchemaProps{
+							Description: "disk names one of the provider's data disks: by its name on vSphere, libvirt and OpenStack, by its lun on Azure, and by its deviceName on AWS. Give either this or device.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"device": {
+						SchemaProps: spec.SchemaProps{
+							Description: "device is a block device of the node, such as /dev/disk/by-id/nvme-eui.0025385b71b07e2f.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"filesystem": {
+						SchemaProps: spec.SchemaProps{
+							Description: "filesystem is ext4 (the default) or xfs. A disk that has one already keeps its own.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"path"},
+			},
+		},
 	}
 }
 
@@ -12516,11 +12956,35 @@ func schema_pkg_apis_machine_v1beta1_OSSpec(ref common.ReferenceCallback) common
 							Enum:        []interface{}{"Automatic", "None", "OnFirstBoot"},
 						},
 					},
+					"mounts": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-map-keys": []interface{}{
+									"path",
+								},
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "path",
+								"x-kubernetes-patch-strategy":  "merge",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "mounts put data disks to use, before containerd and the kubelet start.",
+							MaxItems:    ptr.To[int64](32),
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1beta1.Mount{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 				},
 			},
 		},
 		Dependencies: []string{
-			v1beta1.SecretReference{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
+			v1beta1.Mount{}.OpenAPIModelName(), v1beta1.SecretReference{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
 	}
 }
 
@@ -14270,6 +14734,13 @@ func schema_pkg_apis_machine_v1beta1_PoolSpec(ref common.ReferenceCallback) comm
 							Format:      "",
 						},
 					},
+					"hostnameTemplate": {
+						SchemaProps: spec.SchemaProps{
+							Description: "hostnameTemplate gives the start of the names of new Machines, their instances and their Nodes, such as \"k8s-{zone}-{pool}\". It may contain {namespace}, {pool}, {zone} and {size}. A hyphen and eight characters that make the name unique follow. The default is the name of the MachineSet.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 				},
 				Required: []string{"template"},
 			},
@@ -14729,6 +15200,122 @@ func schema_pkg_apis_machine_v1beta1_PowerVSSpec(ref common.ReferenceCallback) c
 	}
 }
 
+func schema_pkg_apis_machine_v1beta1_Preservation(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Preservation keeps the instance and the Node of a deleted Machine, once that is drained.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"until": {
+						SchemaProps: spec.SchemaProps{
+							Description: "until is when they are destroyed.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"since": {
+						SchemaProps: spec.SchemaProps{
+							Description: "since is when the drain ended. From then on the Machine does not count as its pool's.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"requestedBy": {
+						SchemaProps: spec.SchemaProps{
+							Description: "requestedBy is the user who asked, if a user did.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"healthCheck": {
+						SchemaProps: spec.SchemaProps{
+							Description: "healthCheck names the MachineHealthCheck that asked, if one did.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"until"},
+			},
+		},
+		Dependencies: []string{
+			metav1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_PreserveRemediation(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "PreserveRemediation keeps machines for inspection that a health check has replaced.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"for": {
+						SchemaProps: spec.SchemaProps{
+							Description: "for is how long each is kept, at most 720h.",
+							Ref:         ref(v1beta1.Duration{}.OpenAPIModelName()),
+						},
+					},
+					"maxMachines": {
+						SchemaProps: spec.SchemaProps{
+							Description: "maxMachines is how many are kept at once. Further ones are destroyed as usual. The default is 1.",
+							Minimum:     ptr.To[float64](1),
+							Maximum:     ptr.To[float64](100),
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+				},
+				Required: []string{"for"},
+			},
+		},
+		Dependencies: []string{
+			v1beta1.Duration{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_PreserveRequest(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "PreserveRequest, posted to a Machine's preserve subresource, has its pool replace it. The machine is drained, and then kept for inspection.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata may give the Machine's name, and its uid as a precondition.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(metav1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"for": {
+						SchemaProps: spec.SchemaProps{
+							Description: "for is how long from now the machine is kept, at most 720h. It replaces an earlier request's, and 0s ends that.",
+							Ref:         ref(v1beta1.Duration{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"for"},
+			},
+		},
+		Dependencies: []string{
+			v1beta1.Duration{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
 func schema_pkg_apis_machine_v1beta1_ProfileFile(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -15137,9 +15724,17 @@ func schema_pkg_apis_machine_v1beta1_ProxySettings(ref common.ReferenceCallback)
 							},
 						},
 					},
+					"secretRef": {
+						SchemaProps: spec.SchemaProps{
+							Description: "secretRef names a Secret, in remuda-system, with the username and password for both proxies.",
+							Ref:         ref(v1beta1.SecretReference{}.OpenAPIModelName()),
+						},
+					},
 				},
 			},
 		},
+		Dependencies: []string{
+			v1beta1.SecretReference{}.OpenAPIModelName()},
 	}
 }
 
@@ -15398,10 +15993,18 @@ func schema_pkg_apis_machine_v1beta1_RegistryMirror(ref common.ReferenceCallback
 							},
 						},
 					},
+					"secretRef": {
+						SchemaProps: spec.SchemaProps{
+							Description: "secretRef names a Secret, in remuda-system, with the username and password for those mirrors.",
+							Ref:         ref(v1beta1.SecretReference{}.OpenAPIModelName()),
+						},
+					},
 				},
 				Required: []string{"registry", "endpoints"},
 			},
 		},
+		Dependencies: []string{
+			v1beta1.SecretReference{}.OpenAPIModelName()},
 	}
 }
 
@@ -15748,6 +16351,36 @@ func schema_pkg_apis_machine_v1beta1_RollingUpdate(ref common.ReferenceCallback)
 	}
 }
 
+func schema_pkg_apis_machine_v1beta1_Route(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Route leads to another network through a router in an IPPool's subnet.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"to": {
+						SchemaProps: spec.SchemaProps{
+							Description: "to is the other network in CIDR form, such as 198.51.100.0/24.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"via": {
+						SchemaProps: spec.SchemaProps{
+							Description: "via is the router's address.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"to", "via"},
+			},
+		},
+	}
+}
+
 func schema_pkg_apis_machine_v1beta1_ScaleDownConfig(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -15998,6 +16631,44 @@ func schema_pkg_apis_machine_v1beta1_ScalingSchedule(ref common.ReferenceCallbac
 		},
 		Dependencies: []string{
 			v1beta1.Duration{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_SecretDigest(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "SecretDigest identifies one value of a Secret.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"name": {
+						SchemaProps: spec.SchemaProps{
+							Description: "name of the Secret.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"key": {
+						SchemaProps: spec.SchemaProps{
+							Description: "key of the value.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"digest": {
+						SchemaProps: spec.SchemaProps{
+							Description: "digest is a keyed hash of the value.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"name", "key", "digest"},
+			},
+		},
 	}
 }
 
@@ -16862,7 +17533,7 @@ func schema_pkg_apis_machine_v1beta1_VSphereSpec(ref common.ReferenceCallback) c
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "VSphereSpec describes a machine on VMware vSphere. Inventory objects are given by name or by path.",
+				Description: "VSphereSpec describes a machine on VMware vSphere. Inventory objects are given by name, by path, or by managed object ID.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"datacenter": {
@@ -17527,6 +18198,13 @@ func schema_pkg_apis_machine_v1beta1_Zone(ref common.ReferenceCallback) common.O
 						SchemaProps: spec.SchemaProps{
 							Description: "name identifies the zone. A CloudAccount can cordon it by this name.",
 							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"account": {
+						SchemaProps: spec.SchemaProps{
+							Description: "account names the CloudAccount of this zone's Machines, in place of the template's. It has the same provider.",
 							Type:        []string{"string"},
 							Format:      "",
 						},

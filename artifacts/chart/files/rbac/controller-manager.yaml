@@ -16,7 +16,7 @@ rules:
     resources: ["*/status", "*/scale", machinedeployments, cloudaccounts]
     verbs: [update, patch]
   - apiGroups: [machine.remuda.io]
-    resources: [machines, machinesets]
+    resources: [machines, machinesets, ipclaims]
     verbs: [create, update, patch, delete]
   - apiGroups: [machine.remuda.io]
     resources: ["*/remove", machines/reboot, machines/replace, controlplanemachinesets, fleetconfigs, operatingsystemprofiles]
@@ -78,10 +78,10 @@ metadata:
   name: remuda:controller-manager
   namespace: remuda-system
 rules:
-  # Cloud credentials, which get a finalizer while Machines need them.
+  # Cloud credentials, which get a finalizer while Machines need them, and the key for the digests of Secrets.
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [get, list, watch, update, patch]
+    verbs: [get, list, watch, create, update, patch]
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, watch]

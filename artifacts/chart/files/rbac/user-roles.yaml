@@ -21,7 +21,7 @@ rules:
     resources: [machinesets/scale, machinedeployments/scale]
     verbs: [get, update, patch]
   - apiGroups: [machine.remuda.io]
-    resources: [machinesets/remove, machinedeployments/remove, machines/replace, machines/reboot]
+    resources: [machinesets/remove, machinedeployments/remove, machines/replace, machines/reboot, machines/preserve]
     verbs: [create]
   - apiGroups: [machine.remuda.io]
     resources: [machinerecords]

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -44,7 +45,7 @@ func neededBy(object registry.Object) func(*registry.Template) bool {
 	name := object.GetName()
 	switch object := object.(type) {
 	case *v1beta1.CloudAccount:
-		return func(t *registry.Template) bool { return t.Spec.Account == name }
+		return func(t *registry.Template) bool { return slices.Contains(t.Accounts(t.Spec.Account), name) }
 	case *v1beta1.MachineClass:
 		return func(t *registry.Template) bool { return t.Spec.ClassName == name }
 	case *v1beta1.BootImage:
@@ -104,4 +105,33 @@ func (r *review) activePools(ctx context.Context) ([]registry.Object, error) {
 			return metav1.IsControlledBy(set, other) && !r.Registry.Template(other).SameInstance(r.Registry.Template(set))
 		})
 	}), nil
+}
+
+// checkAddressesInUse keeps the record of an address for as long as a machine has it.
+func (r *review) checkAddressesInUse(ctx context.Context) error {
+	switch object := r.old.(type) {
+	case *v1beta1.IPPool:
+		all, err := registry.List[*v1beta1.IPClaim](ctx, r.Registry, "")
+		claims := slices.Clone(object.Status.Claims)
+		for _, claim := range all {
+			if claim.InUse() && claim.Spec.IPPool == object.Name {
+				claims = append(claims, claim.Spec.AddressClaim)
+			}
+		}
+		if err != nil || len(claims) == 0 {
+			return err
+		}
+		return reject("%d of its addresses are in use, one by the Machine %s; delete the Machines first, and the IPClaims of those that were released", len(claims), claims[0].Machine)
+	case *v1beta1.IPClaim:
+		namespace, name, _ := strings.Cut(object.Spec.Machine, "/")
+		if !object.InUse() || name == "" {
+			return nil
+		}
+		m, err := registry.Find[*v1beta1.Machine](ctx, r.Registry, namespace, name)
+		if m == nil || m.Spec.Key != object.Spec.Key {
+			return err
+		}
+		return reject("the Machine %s has this address; delete that first", object.Spec.Machine)
+	}
+	return nil
 }

@@ -49,9 +49,15 @@ func (r *review) checkUse(ctx context.Context) error {
 			}
 		}
 	}
-	if account == "" {
-		return nil
+	for _, name := range template.Accounts(account) {
+		if err := r.checkAccountUse(ctx, name); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+func (r *review) checkAccountUse(ctx context.Context, account string) error {
 	if err := r.require(ctx, r.use("cloudaccounts", account), "giving an account, provider settings, OS settings, SSH keys or user data"); err != nil {
 		return err
 	}
@@ -63,22 +69,30 @@ func (r *review) checkUse(ctx context.Context) error {
 	return r.checkAllowed(ctx, "CloudAccount", account, found.Spec.AllowedNamespaces)
 }
 
-// checkOffer asks the author of a class, a Host or an IPPool for its account. A class passes the account
+// checkOffer asks the author of a class, a Host or an IPPool for its accounts. A class passes them
 // on to others, and a Host says where the account's credential and a machine's token are sent.
 func (r *review) checkOffer(ctx context.Context) error {
-	var account string
+	var accounts []string
 	switch object := r.object.(type) {
 	case *v1beta1.MachineClass:
-		account = object.Spec.Account
+		accounts = object.Spec.Variants().Accounts(object.Spec.Account)
 	case *v1beta1.Host:
-		account = object.Spec.Account
+		accounts = []string{object.Spec.Account}
 	case *v1beta1.IPPool:
-		account = object.Spec.Account
+		accounts = object.Spec.ServedAccounts()
 	}
-	if account == "" || (r.old != nil && !r.specChanged()) {
+	if len(accounts) == 0 || (r.old != nil && !r.specChanged()) {
 		return nil
 	}
-	return r.require(ctx, r.use("cloudaccounts", account), "spec.account")
+	for _, account := range accounts {
+		if account == "" {
+			continue // validation reports it
+		}
+		if err := r.require(ctx, r.use("cloudaccounts", account), "naming an account"); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *review) specChanged() bool {

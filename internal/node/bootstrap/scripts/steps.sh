@@ -112,6 +112,12 @@ join_cluster() {
 ((${#PRE_INSTALL[@]} == 0)) || step pre-install-commands run_commands "${PRE_INSTALL[@]}"
 [[ -z $UPGRADE ]] || step upgrade-packages upgrade_packages
 ((${#PACKAGES[@]} == 0)) || step install-packages install_packages
+if [[ -e /opt/remuda/site ]]; then
+  # shellcheck source=/dev/null
+  . /opt/remuda/site
+  ((${#NTP_SERVERS[@]} == 0)) || step set-time-servers set_time_servers "${NTP_SERVERS[@]}"
+  ((${#MOUNTS[@]} == 0)) || step mount-disks mount_disks "${MOUNTS[@]}"
+fi
 step prepare-host prepare_host
 step install-containerd install_containerd
 step install-kubelet install_kubelet

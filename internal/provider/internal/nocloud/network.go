@@ -1,6 +1,7 @@
 package nocloud
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -52,13 +53,15 @@ type ethernet struct {
 	Routes      []route        `json:"routes,omitempty"`
 	Nameservers struct {
 		Addresses []netip.Addr `json:"addresses,omitempty"`
+		Search    []string     `json:"search,omitempty"`
 	} `json:"nameservers,omitzero"`
+	MTU int `json:"mtu,omitempty"`
 }
 
 type route struct {
 	To     netip.Prefix `json:"to"`
 	Via    netip.Addr   `json:"via"`
-	Metric int          `json:"metric"`
+	Metric int          `json:"metric,omitempty"`
 }
 
 // NetplanOf returns nil if the adapters need no configuring.
@@ -75,6 +78,15 @@ func NetplanOf(adapters []Adapter) *Netplan {
 			if static.Gateway.IsValid() {
 				// Earlier adapters and pools win.
 				link.Routes = append(link.Routes, route{netip.PrefixFrom(static.Gateway, 0).Masked(), static.Gateway, 10*(i+1) + j})
+			}
+			for _, further := range static.Routes {
+				link.Routes = append(link.Routes, route{To: further.To, Via: further.Via})
+			}
+			link.MTU = cmp.Or(link.MTU, static.MTU)
+			for _, domain := range static.SearchDomains {
+				if !slices.Contains(link.Nameservers.Search, domain) {
+					link.Nameservers.Search = append(link.Nameservers.Search, domain)
+				}
 			}
 			for _, server := range static.Nameservers {
 				if !slices.Contains(link.Nameservers.Addresses, server) {

@@ -20,7 +20,7 @@ func Capacity(spec *v1beta1.MachineSpec, class *v1beta1.MachineClass) corev1.Res
 	key := SizeKey(spec.Account, &spec.Provider)
 	measured := MeasuredAs(&class.Status, key)
 	// A controller-manager of v0.1.0 measures one size, at one generation. Any other would be charged wrongly.
-	if measured == nil && class.Status.ObservedGeneration == class.Generation && key == SizeKey(class.Spec.Account, Measured(&class.Spec)) {
+	if measured == nil && class.Status.ObservedGeneration == class.Generation && key == SizeKey(Measured(&class.Spec)) {
 		measured = class.Status.Capacity
 	}
 	if measured == nil {
@@ -41,9 +41,9 @@ func MeasuredAs(status *v1beta1.MachineClassStatus, key string) corev1.ResourceL
 
 // Measured returns what a class's status.capacity describes. That is its first size in its first zone, since a class
 // may leave required fields to those.
-func Measured(class *v1beta1.MachineClassSpec) *v1beta1.ProviderSpec {
+func Measured(class *v1beta1.MachineClassSpec) (account string, provider *v1beta1.ProviderSpec) {
 	variants := class.Variants()
-	return new(variants.Apply(&class.Provider, variants.First()))
+	return variants.AccountIn(variants.First().Zone, class.Account), new(variants.Apply(&class.Provider, variants.First()))
 }
 
 // sizeFields are those, beside the instance type, by which overrides of any provider change the size.

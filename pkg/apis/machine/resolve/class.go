@@ -24,7 +24,7 @@ func Class(spec *v1beta1.MachineSpec, class *v1beta1.MachineClass, namespace str
 		}
 	}
 	resolved := spec.DeepCopy()
-	resolved.Account = class.Spec.Account
+	resolved.Account = cmp.Or(zone.Account, class.Spec.Account)
 	resolved.Provider = class.Spec.Provider.With(zone.Provider, size.Provider, fallback.Provider)
 	resolved.OS = *class.Spec.OS.DeepCopy()
 	resolved.KubernetesVersion = cmp.Or(ClassVersion(spec, class), spec.KubernetesVersion)
@@ -82,7 +82,7 @@ func named[T any](items []T, names, wanted []string) (found []T) {
 // OnlyAName reports whether nothing puts the Machines of a zone in a place of their own. The template itself can
 // describe one of several zones, which then needs no overrides.
 func OnlyAName(zones []v1beta1.Zone, name string) bool {
-	bare := slices.DeleteFunc(slices.Clone(zones), func(zone v1beta1.Zone) bool { return zone.Provider != (v1beta1.ProviderOverrides{}) })
+	bare := slices.DeleteFunc(slices.Clone(zones), func(zone v1beta1.Zone) bool { return zone != v1beta1.Zone{Name: zone.Name} })
 	return (len(bare) > 1 || len(zones) == 1) && slices.ContainsFunc(bare, func(zone v1beta1.Zone) bool { return zone.Name == name })
 }
 
@@ -105,4 +105,23 @@ func Admits(allowed *metav1.LabelSelector, namespace *corev1.Namespace) bool {
 	}
 	selector, err := metav1.LabelSelectorAsSelector(allowed)
 	return err == nil && selector.Matches(labels.Set(namespace.Labels))
+}
+
+// Placed returns a pool's template as a Machine gets it in a placement. The class is nil for an inline template.
+func Placed(pool *v1beta1.PoolSpec, class *v1beta1.MachineClass, at v1beta1.Placement, namespace string) (*v1beta1.MachineSpec, error) {
+	spec, variants := pool.Template.Spec.DeepCopy(), pool.Variants()
+	if spec.SetPlacement(at); class != nil {
+		return Class(spec, class, namespace)
+	}
+	spec.Account, spec.Provider = variants.AccountIn(at.Zone, spec.Account), variants.Apply(&spec.Provider, at)
+	return spec, nil
+}
+
+// Accounts lists those in which a pool can create Machines. The class is nil for an inline template.
+func Accounts(pool *v1beta1.PoolSpec, class *v1beta1.MachineClass) []string {
+	offered, _ := Offered(pool, class)
+	if class != nil {
+		return offered.Accounts(class.Spec.Account)
+	}
+	return offered.Accounts(pool.Template.Spec.Account)
 }

@@ -122,7 +122,7 @@ func LastGood[T Versioned](object T, now time.Time) (earlier T, found bool) {
 	earlier = object.DeepCopyObject().(T)
 	VersionsOf(earlier).revert()
 	if class, isClass := any(earlier).(*v1beta1.MachineClass); isClass {
-		class.Status.Capacity = MeasuredAs(&class.Status, SizeKey(class.Spec.Account, Measured(&class.Spec)))
+		class.Status.Capacity = MeasuredAs(&class.Status, SizeKey(Measured(&class.Spec)))
 	}
 	return earlier, true
 }

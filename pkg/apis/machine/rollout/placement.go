@@ -1,6 +1,8 @@
 package rollout
 
 import (
+	"cmp"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/meaning"
@@ -12,6 +14,8 @@ type placement struct {
 	Zone     v1beta1.ProviderOverrides `json:"zone,omitzero"`
 	Size     v1beta1.ProviderOverrides `json:"size,omitzero"`
 	Fallback v1beta1.ProviderOverrides `json:"fallback,omitzero"`
+	// Account is empty unless the zone has another than the template.
+	Account  string `json:"account,omitempty"`
 	template *v1beta1.MachineSpec
 }
 
@@ -19,7 +23,10 @@ type placement struct {
 // has them all, and a Machine from before the pool had sizes is in none.
 func placementOf(pool *v1beta1.PoolSpec, at v1beta1.Placement) (p placement, listed bool) {
 	zone, size, fallback := pool.Variants().Pick(at)
-	return placement{zone.Provider, size.Provider, fallback.Provider, &pool.Template.Spec},
+	if zone.Account == pool.Template.Spec.Account {
+		zone.Account = ""
+	}
+	return placement{zone.Provider, size.Provider, fallback.Provider, zone.Account, &pool.Template.Spec},
 		(zone.Name != "" || len(pool.Zones) == 0) && fallback.Name == at.Fallback &&
 			(size.Name == at.Size || (len(pool.Sizes) == 0 && pool.Template.Spec.ClassName != ""))
 }
@@ -35,7 +42,7 @@ func Instances(pool *v1beta1.PoolSpec) v1beta1.PoolSpec {
 
 func (p placement) spec() *v1beta1.MachineSpec {
 	spec := p.template.DeepCopy()
-	spec.Provider = spec.Provider.With(p.Zone, p.Size, p.Fallback)
+	spec.Account, spec.Provider = cmp.Or(p.Account, spec.Account), spec.Provider.With(p.Zone, p.Size, p.Fallback)
 	return spec
 }
 
@@ -46,7 +53,10 @@ func (p placement) stamp() string {
 		return ""
 	}
 	effect := meaning.Changes(p.template.Provider, p.spec().Provider)
-	if len(effect) == 0 {
+	switch {
+	case p.Account != "":
+		return meaning.Stamp([]string{p.Account, meaning.Stamp(effect)})
+	case len(effect) == 0:
 		return ""
 	}
 	return meaning.Stamp(effect)
@@ -96,6 +106,10 @@ func PlacementChanged(pool *v1beta1.PoolSpec) func(*v1beta1.Machine) bool {
 		// A class's Machine holds the class's provider, which the template does not show.
 		if now.spec.ClassName != "" {
 			return false
+		}
+		// An adopted Machine may reach the template's cloud through another account.
+		if m.Spec.Account != now.spec.Account && (meaning.IsStamp(stamp) || now.spec.Account != pool.Template.Spec.Account) {
+			return true
 		}
 		return len(Deviations(&v1beta1.MachineSpec{Provider: m.Spec.Provider, OS: now.spec.OS}, &v1beta1.MachineSpec{Provider: now.spec.Provider, OS: now.spec.OS})) > 0
 	}

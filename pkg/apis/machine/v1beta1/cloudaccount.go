@@ -1,6 +1,10 @@
 package v1beta1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // +genclient
 // +genclient:nonNamespaced
@@ -62,6 +66,9 @@ type CloudAccountSpec struct {
 	// proxyURL is an HTTP proxy through which to reach the cloud.
 	// +optional
 	ProxyURL string `json:"proxyURL,omitempty"`
+	// proxySecretRef names a Secret, in remuda-system, with the username and password for that proxy.
+	// +optional
+	ProxySecretRef *SecretReference `json:"proxySecretRef,omitempty"`
 
 	// secretRef names the Secret, in remuda-system, that contains the credential. Changes to it take effect at once.
 	// +optional
@@ -83,7 +90,8 @@ type CloudAccountSpec struct {
 	// paused stops all creates, deletes, rollouts and remediations in this account.
 	// +optional
 	Paused bool `json:"paused,omitempty"`
-	// cordonedZones get no new Machines.
+	// cordonedZones get no new Machines from any pool, and theirs go first when a pool shrinks. Each is the name of
+	// a pool's or a class's zone, the cloud's own name for a zone, a vSphere compute cluster, or a libvirt host.
 	// +optional
 	// +listType=set
 	// +k8s:validation:maxItems=1000
@@ -94,6 +102,11 @@ type CloudAccountSpec struct {
 	// +listType=set
 	// +k8s:validation:maxItems=1000
 	RemoveOrphans []string `json:"removeOrphans,omitempty"`
+}
+
+// Cordons reports whether a resolved spec of this account is in one of its cordonedZones.
+func (s *CloudAccountSpec) Cordons(spec *MachineSpec) bool {
+	return len(s.CordonedZones) > 0 && slices.ContainsFunc(spec.ZoneNames(), func(name string) bool { return slices.Contains(s.CordonedZones, name) })
 }
 
 // Rates are what resources cost an hour, as decimal numbers such as "0.025".

@@ -96,6 +96,10 @@ func (s *MachineHealthCheckSpec) defaults(d defaulter) {
 
 func (s *RebootRemediation) defaults(d defaulter) { fixed(d, &s.Timeout, lasting(5*time.Minute)) }
 
+func (s *PreserveRemediation) defaults(d defaulter) { fixed(d, &s.MaxMachines, new(int32(1))) }
+
+func (s *Mount) defaults(d defaulter) { fixed(d, &s.Filesystem, "ext4") }
+
 func (s *RemediationSettings) defaults(d defaulter) {
 	fixed(d, &s.MaxQuietNodes, new(intstr.FromString("40%")))
 }

@@ -16,3 +16,37 @@ type Drift struct {
 	// +optional
 	ReplaceBy *metav1.Time `json:"replaceBy,omitempty"`
 }
+
+// JoinDigests identify the settings that a machine was given as it joined, and that can be rotated. A setting that
+// it did not have has none.
+type JoinDigests struct {
+	// caBundle is the digest of the cluster's CA certificates.
+	// +optional
+	CABundle string `json:"caBundle,omitempty"`
+	// trustedCABundle is the digest of the further CA certificates.
+	// +optional
+	TrustedCABundle string `json:"trustedCABundle,omitempty"`
+	// proxy is the digest of the proxy settings.
+	// +optional
+	Proxy string `json:"proxy,omitempty"`
+	// registryMirrors is the digest of the mirrors.
+	// +optional
+	RegistryMirrors string `json:"registryMirrors,omitempty"`
+	// secrets are the values that came from Secrets in remuda-system.
+	// +optional
+	// +listType=atomic
+	Secrets []SecretDigest `json:"secrets,omitempty"`
+	// keyID identifies the key in the Secret remuda-digest-key, without which those digests cannot be compared or guessed.
+	// +optional
+	KeyID string `json:"keyID,omitempty"`
+}
+
+// SecretDigest identifies one value of a Secret.
+type SecretDigest struct {
+	// name of the Secret.
+	Name string `json:"name"`
+	// key of the value.
+	Key string `json:"key"`
+	// digest is a keyed hash of the value.
+	Digest string `json:"digest"`
+}

@@ -21,7 +21,7 @@ type IPPool struct {
 
 	// spec describes the network.
 	Spec IPPoolSpec `json:"spec"`
-	// status records who has claimed which address.
+	// status counts the addresses.
 	// +optional
 	Status IPPoolStatus `json:"status,omitzero"`
 }
@@ -42,9 +42,18 @@ type IPPoolList struct {
 type IPPoolSpec struct {
 	// account names the CloudAccount whose Machines may use the IPPool. It cannot change.
 	Account string `json:"account"`
+	// otherAccounts name further CloudAccounts whose Machines may use it.
+	// +optional
+	// +listType=set
+	// +k8s:validation:maxItems=1000
+	OtherAccounts []string `json:"otherAccounts,omitempty"`
+	// network tells apart separate networks that use the same addresses. An address is given out only once among
+	// the IPPools that have the same value, or that have none.
+	// +optional
+	Network string `json:"network,omitempty"`
 	// subnet is the network in CIDR form, such as 192.0.2.0/24 or 2001:db8::/64. It cannot change.
 	Subnet string `json:"subnet"`
-	// ranges are the addresses to give out: each a single address, a CIDR, or first-last. The gateway,
+	// ranges are the addresses to give out: each a single address, a CIDR, or first-last. The routers,
 	// the name servers, and the subnet's own and broadcast addresses are never given out.
 	// +listType=atomic
 	// +k8s:validation:maxItems=1000
@@ -56,9 +65,25 @@ type IPPoolSpec struct {
 	// +optional
 	// +listType=atomic
 	Nameservers []string `json:"nameservers,omitempty"`
+	// searchDomains are tried for names that are not fully qualified.
+	// +optional
+	// +listType=atomic
+	// +k8s:validation:maxItems=16
+	SearchDomains []string `json:"searchDomains,omitempty"`
+	// routes lead to networks that the default route does not reach.
+	// +optional
+	// +listType=map
+	// +listMapKey=to
+	// +patchStrategy=merge
+	// +patchMergeKey=to
+	// +k8s:validation:maxItems=64
+	Routes []Route `json:"routes,omitempty" patchStrategy:"merge" patchMergeKey:"to"`
+	// mtu is the largest packet in bytes, from 1280 to 9216. The default is the adapter's.
+	// +optional
+	MTU int32 `json:"mtu,omitempty"`
 }
 
-// IPPoolStatus records who has claimed which address.
+// IPPoolStatus counts the addresses of an IPPool. IPClaims say who has which.
 type IPPoolStatus struct {
 	// observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.
 	// +optional
@@ -66,14 +91,17 @@ type IPPoolStatus struct {
 	// free counts the addresses that are not claimed, up to 2147483647.
 	// +optional
 	Free int32 `json:"free"`
-	// claims are the addresses that are given out.
+	// claimed counts the addresses that are given out.
+	// +optional
+	Claimed int32 `json:"claimed,omitempty"`
+	// claims are those that v0.1.0 recorded here. Remuda turns each into an IPClaim, unless another machine has its address too.
 	// +optional
 	// +listType=map
 	// +listMapKey=address
 	// +patchStrategy=merge
 	// +patchMergeKey=address
 	Claims []AddressClaim `json:"claims,omitempty" patchStrategy:"merge" patchMergeKey:"address"`
-	// conditions include Ready, which is false while no address is free.
+	// conditions include Ready, which is false while no address is free, or two machines have the same one.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -82,17 +110,17 @@ type IPPoolStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty" patchStrategy:"merge" patchMergeKey:"type"`
 }
 
-// AddressClaim gives an address to one interface of a machine.
-type AddressClaim struct {
-	// address is the claimed address.
-	Address string `json:"address"`
-	// key is the Machine's spec.key.
-	Key string `json:"key"`
-	// machine is "<namespace>/<name>" of the Machine.
-	Machine string `json:"machine"`
-	// interface is the index of the network in the Machine's provider config.
-	// +optional
-	Interface int32 `json:"interface,omitempty"`
+// Route leads to another network through a router in an IPPool's subnet.
+type Route struct {
+	// to is the other network in CIDR form, such as 198.51.100.0/24.
+	To string `json:"to"`
+	// via is the router's address.
+	Via string `json:"via"`
+}
+
+// ServedAccounts returns the accounts whose Machines may use the IPPool.
+func (s *IPPoolSpec) ServedAccounts() []string {
+	return append([]string{s.Account}, s.OtherAccounts...)
 }
 
 // ParseAddressRange returns the first and last address of an entry of an IPPool's ranges.

@@ -34,6 +34,11 @@ type JoinSettings struct {
 	// +patchStrategy=merge
 	// +patchMergeKey=registry
 	RegistryMirrors []RegistryMirror `json:"registryMirrors,omitempty" patchStrategy:"merge" patchMergeKey:"registry"`
+	// ntpServers are the hosts or addresses of time servers, in place of the image's.
+	// +optional
+	// +listType=set
+	// +k8s:validation:maxItems=16
+	NTPServers []string `json:"ntpServers,omitempty"`
 	// sandboxImage replaces containerd's pause image.
 	// +optional
 	SandboxImage string `json:"sandboxImage,omitempty"`
@@ -82,6 +87,9 @@ type ProxySettings struct {
 	// +optional
 	// +listType=set
 	NoProxy []string `json:"noProxy,omitempty"`
+	// secretRef names a Secret, in remuda-system, with the username and password for both proxies.
+	// +optional
+	SecretRef *SecretReference `json:"secretRef,omitempty"`
 }
 
 // RegistryMirror lists the mirrors of one image registry.
@@ -91,6 +99,9 @@ type RegistryMirror struct {
 	// endpoints are the URLs of its mirrors, in the order in which they are tried.
 	// +listType=atomic
 	Endpoints []string `json:"endpoints"`
+	// secretRef names a Secret, in remuda-system, with the username and password for those mirrors.
+	// +optional
+	SecretRef *SecretReference `json:"secretRef,omitempty"`
 }
 
 // DownloadMirrors are HTTPS URLs below which files, and their checksums, lie as in the official releases.

@@ -22,6 +22,8 @@ const (
 	ClassLabel = GroupName + "/class"
 	// SizeLabel, on a Machine and its Node, names the size in which it was created.
 	SizeLabel = GroupName + "/size"
+	// ZoneLabel, on a Machine, names its zone: that of its pool or class, or else the cloud's.
+	ZoneLabel = GroupName + "/zone"
 	// InterruptibleLabel, on a Node, marks an instance that the cloud may reclaim.
 	InterruptibleLabel = GroupName + "/interruptible-instance"
 	// NoPodsLabel, on no object, is both required and forbidden by the selector of a pool's scale subresource, which

@@ -6,6 +6,7 @@ import (
 )
 
 // +genclient
+// +genclient:method=Preserve,verb=create,subresource=preserve,input=PreserveRequest,result=Machine
 // +genclient:method=Reboot,verb=create,subresource=reboot,input=RebootRequest,result=Machine
 // +genclient:method=Replace,verb=create,subresource=replace,input=ReplaceRequest,result=Machine
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object

@@ -88,6 +88,10 @@ type MachineStatus struct {
 	// profileHash identifies the administrator-written profile content with which the instance was created.
 	// +optional
 	ProfileHash string `json:"profileHash,omitempty"`
+	// joinDigests identify the CAs, proxy, mirrors and Secrets with which the instance was created. For one that was
+	// adopted, they are those of when Remuda first saw it.
+	// +optional
+	JoinDigests *JoinDigests `json:"joinDigests,omitempty"`
 	// drift lists the BootImage, class and profile from which the Machine has drifted, with their deadlines.
 	// +optional
 	// +listType=map
@@ -111,6 +115,9 @@ type MachineStatus struct {
 	// replaceRequestedBy is the user who asked for that.
 	// +optional
 	ReplaceRequestedBy string `json:"replaceRequestedBy,omitempty"`
+	// preservation is set by the preserve subresource, or by a health check. It keeps the machine for inspection.
+	// +optional
+	Preservation *Preservation `json:"preservation,omitempty"`
 	// disruption says why the Machine is being deleted, and who asked. Before that it holds the last
 	// reboot or external remediation that a health check was granted.
 	// +optional

@@ -56,6 +56,10 @@ type MachineDeploymentSpec struct {
 	// restartAt, once it has passed, makes every Machine that was created until then out of date.
 	// +optional
 	RestartAt *metav1.Time `json:"restartAt,omitempty"`
+	// rebalanceAt asks, once for each new value, for the Machines to be spread evenly over the zones. It replaces
+	// only Machines that were created until then.
+	// +optional
+	RebalanceAt *metav1.Time `json:"rebalanceAt,omitempty"`
 	// revisionHistoryLimit is how many empty sets of earlier revisions are kept. The default is 5.
 	// +optional
 	// +k8s:validation:minimum=0
@@ -80,7 +84,7 @@ type DeploymentStrategy struct {
 	// canary holds the rest of a rollout back until its first Machines have soaked.
 	// +optional
 	Canary *Canary `json:"canary,omitempty"`
-	// replaceOn lists the kinds of drift for which Machines are replaced: BootImage, Class, Profile and
+	// replaceOn lists the kinds of drift for which Machines are replaced: BootImage, Class, Profile, Join and
 	// MaxAge. By default drift only shows in a Machine's Drifted condition.
 	// +optional
 	// +listType=set
@@ -128,6 +132,8 @@ const (
 	DriftClass DriftReason = "Class"
 	// DriftProfile means that an administrator has changed the Machine's OperatingSystemProfile.
 	DriftProfile DriftReason = "Profile"
+	// DriftJoin means that the cluster's CA, the trusted CAs, the proxy, a mirror, or a Secret that the machine got has changed.
+	DriftJoin DriftReason = "Join"
 	// DriftMaxAge means that the Machine has reached its deployment's maxAge.
 	DriftMaxAge DriftReason = "MaxAge"
 )
@@ -163,6 +169,9 @@ type MachineDeploymentStatus struct {
 	// lastProgressAt is when the current rollout last advanced. The progress deadline runs from it.
 	// +optional
 	LastProgressAt *metav1.Time `json:"lastProgressAt,omitempty"`
+	// rebalancedAt is the latest spec.rebalanceAt that has been carried out.
+	// +optional
+	RebalancedAt *metav1.Time `json:"rebalancedAt,omitempty"`
 	// lastEdit says who made the latest change that replaces Machines, and to which fields.
 	// +optional
 	LastEdit *Origin `json:"lastEdit,omitempty"`

@@ -64,6 +64,9 @@ type MachineHealthCheckSpec struct {
 	// remediationTemplate hands remediation to another controller, in place of replacement. It needs the privileged verb.
 	// +optional
 	RemediationTemplate *RemediationTemplateReference `json:"remediationTemplate,omitempty"`
+	// preserve, if given, keeps workers for inspection after they have been drained and replaced.
+	// +optional
+	Preserve *PreserveRemediation `json:"preserve,omitempty"`
 }
 
 // UnhealthyCondition is a state of a Node that calls for remediation once it has lasted.

@@ -81,7 +81,7 @@ type MachineRecordSpec struct {
 
 // HistoryEntry is one thing that was done to a machine.
 type HistoryEntry struct {
-	// action is Create, Fetch, Join, Reboot, Remediate, Delete, Drain, Destroy, Release or Forget.
+	// action is Create, Fetch, Join, Reboot, Remediate, Delete, Drain, Preserve, Destroy, Release or Forget.
 	Action HistoryAction `json:"action"`
 	// at is when it was done.
 	At metav1.Time `json:"at"`
@@ -121,6 +121,8 @@ const (
 	HistoryDelete HistoryAction = "Delete"
 	// HistoryDrain is the start of its Node's drain.
 	HistoryDrain HistoryAction = "Drain"
+	// HistoryPreserve is the start of the time for which it is kept for inspection.
+	HistoryPreserve HistoryAction = "Preserve"
 	// HistoryDestroy ends a deletion with the instance and the Node gone.
 	HistoryDestroy HistoryAction = "Destroy"
 	// HistoryRelease ends one with both left as they are.

@@ -1,6 +1,8 @@
 package v1beta1
 
 import (
+	"strings"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -98,6 +100,18 @@ type PoolSpec struct {
 	// No deployment adopts a set that has it. The pool still scales and replaces Machines.
 	// +optional
 	DeletionProtection bool `json:"deletionProtection,omitempty"`
+	// hostnameTemplate gives the start of the names of new Machines, their instances and their Nodes, such as
+	// "k8s-{zone}-{pool}". It may contain {namespace}, {pool}, {zone} and {size}. A hyphen and eight characters that
+	// make the name unique follow. The default is the name of the MachineSet.
+	// +optional
+	HostnameTemplate string `json:"hostnameTemplate,omitempty"`
+}
+
+// ExpandHostname fills in a pool's hostnameTemplate.
+func ExpandHostname(template, namespace, pool string, at Placement) string {
+	expanded := strings.NewReplacer("{namespace}", namespace, "{pool}", pool, "{zone}", at.Zone, "{size}", at.Size).Replace(template)
+	// A zone or a size may be empty, or have any label value as its name.
+	return strings.Join(strings.FieldsFunc(strings.ToLower(expanded), func(r rune) bool { return strings.ContainsRune("-_.", r) }), "-")
 }
 
 // DeletePolicy picks the Machines to delete when a pool shrinks.

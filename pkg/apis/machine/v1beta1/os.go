@@ -36,6 +36,14 @@ type OSSpec struct {
 	// or Automatic, which lets the system update itself as its image is set up to. Flatcar then reboots without a drain.
 	// +optional
 	Updates UpdatePolicy `json:"updates,omitempty"`
+	// mounts put data disks to use, before containerd and the kubelet start.
+	// +optional
+	// +listType=map
+	// +listMapKey=path
+	// +patchStrategy=merge
+	// +patchMergeKey=path
+	// +k8s:validation:maxItems=32
+	Mounts []Mount `json:"mounts,omitempty" patchStrategy:"merge" patchMergeKey:"path"`
 }
 
 // UserDataKey is the key of the Secret that OSSpec.UserDataSecretRef names.

@@ -1,6 +1,7 @@
 package v1beta1
 
 import (
+	"cmp"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,6 +11,9 @@ import (
 type Zone struct {
 	// name identifies the zone. A CloudAccount can cordon it by this name.
 	Name string `json:"name"`
+	// account names the CloudAccount of this zone's Machines, in place of the template's. It has the same provider.
+	// +optional
+	Account string `json:"account,omitempty"`
 	// provider replaces fields of the template's provider for Machines in this zone.
 	// +optional
 	Provider ProviderOverrides `json:"provider,omitzero"`
@@ -48,6 +52,17 @@ func (s *MachineSpec) Placement() Placement { return Placement{s.Zone, s.Size, s
 // SetPlacement only names a placement. It applies no overrides.
 func (s *MachineSpec) SetPlacement(at Placement) {
 	s.Zone, s.Size, s.Fallback = at.Zone, at.Size, at.Fallback
+}
+
+// ZoneNames lists the names under which an account can cordon the place of a resolved spec.
+func (s *MachineSpec) ZoneNames() []string {
+	summary := s.Provider.Summary()
+	return slices.DeleteFunc([]string{s.Zone, summary.Zone, summary.Hardware}, func(name string) bool { return name == "" })
+}
+
+// InZone reports whether a Machine is in any of the zones, under any of its names.
+func (m *Machine) InZone(zones ...string) bool {
+	return slices.ContainsFunc(append(m.Spec.ZoneNames(), m.Status.Zone), func(name string) bool { return name != "" && slices.Contains(zones, name) })
 }
 
 // Variants are the zones, sizes and fallbacks of a pool or a class.
@@ -148,6 +163,19 @@ func (v Variants) Pick(at Placement) (zone Zone, size Size, fallback Fallback) {
 func (v Variants) Apply(provider *ProviderSpec, at Placement) ProviderSpec {
 	zone, size, fallback := v.Pick(at)
 	return provider.With(zone.Provider, size.Provider, fallback.Provider)
+}
+
+// AccountIn returns the account of a zone's Machines, given the template's.
+func (v Variants) AccountIn(zone, template string) string {
+	found, _, _ := v.Pick(Placement{Zone: zone})
+	return cmp.Or(found.Account, template)
+}
+
+// Accounts lists the template's account and those of the zones, each once.
+func (v Variants) Accounts(template string) []string {
+	accounts := append(namesOf(v.Zones, func(z *Zone) string { return z.Account }), template)
+	slices.Sort(accounts)
+	return slices.DeleteFunc(slices.Compact(accounts), func(name string) bool { return name == "" })
 }
 
 // Overrides lists those of all the variants.

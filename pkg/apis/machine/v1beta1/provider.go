@@ -216,6 +216,8 @@ type ImageConfig interface {
 type ProviderSummary struct {
 	// InstanceType, Region and Zone are empty where the spec does not say.
 	InstanceType, Region, Zone string
+	// Hardware names the compute cluster or the hypervisor, in a cloud that has no zones of its own.
+	Hardware string
 	// Image is the boot image as one string, and is empty only if the spec selects none.
 	Image string
 	// Capacity contains cpu, memory and ResourceGPU where the spec states the size outright.

@@ -150,7 +150,7 @@ const LibvirtVolumePrefix = "remuda-"
 // Summary implements ProviderConfig.
 func (s *LibvirtSpec) Summary() ProviderSummary {
 	summary := sizedSummary(s.CPUs, s.Memory, 0)
-	summary.Image = s.BaseVolume
+	summary.Image, summary.Hardware = s.BaseVolume, s.Host
 	return summary
 }
 

@@ -3,12 +3,14 @@ package v1beta1
 import (
 	"cmp"
 	"fmt"
+	"path"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// VSphereSpec describes a machine on VMware vSphere. Inventory objects are given by name or by path.
+// VSphereSpec describes a machine on VMware vSphere. Inventory objects are given by name, by path, or by managed
+// object ID.
 type VSphereSpec struct {
 	// datacenter contains the VM.
 	Datacenter string `json:"datacenter"`
@@ -196,7 +198,10 @@ type VSphereOverrides struct {
 // Summary implements ProviderConfig.
 func (s *VSphereSpec) Summary() ProviderSummary {
 	summary := sizedSummary(s.CPUs, s.Memory, s.GPUs())
-	summary.Region, summary.Image = s.Datacenter, s.Template
+	summary.Region, summary.Image, summary.Hardware = s.Datacenter, s.Template, s.Cluster
+	if path.IsAbs(s.Cluster) {
+		summary.Hardware = path.Base(s.Cluster)
+	}
 	return summary
 }
 

@@ -115,6 +115,8 @@ const (
 	ReasonAddressesFree = "AddressesFree"
 	// ReasonExhausted, on an IPPool's Ready, means that every address is claimed.
 	ReasonExhausted = "Exhausted"
+	// ReasonAddressShared, on an IPPool's Ready, means that v0.1.0 gave one of its addresses to two machines.
+	ReasonAddressShared = "AddressShared"
 	// ReasonWorking, on the FleetConfig's Ready, means that there is no hold, and every account is ready.
 	ReasonWorking = "Working"
 	// ReasonHoldReleased, on the FleetConfig's Hold, means that there is no hold.

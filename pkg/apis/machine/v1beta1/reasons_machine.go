@@ -166,6 +166,11 @@ const (
 	// ReasonLeavingLoadBalancers, on a Machine's Deleting, means that the cloud is taking the instance out of its load
 	// balancers.
 	ReasonLeavingLoadBalancers = "LeavingLoadBalancers"
+	// ReasonPreserved, on a Machine's Deleting, means that the drained machine is kept for inspection.
+	ReasonPreserved = "Preserved"
+	// ReasonNotPreserved, on a Machine's event, means that it is destroyed although its health check would keep it,
+	// because pods cannot start elsewhere while it runs.
+	ReasonNotPreserved = "NotPreserved"
 	// ReasonPreTerminateHook, on a Machine's Deleting, means that a preTerminate hook has not been removed yet.
 	ReasonPreTerminateHook = "PreTerminateHook"
 	// ReasonDestroyingInstance, on a Machine's Deleting, means that the cloud is deleting the instance.

@@ -28,6 +28,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&ControlPlaneMachineSet{}, &ControlPlaneMachineSetList{},
 		&FleetConfig{}, &FleetConfigList{},
 		&Host{}, &HostList{},
+		&IPClaim{}, &IPClaimList{},
 		&IPPool{}, &IPPoolList{},
 		&Machine{}, &MachineList{},
 		&MachineAutoscaler{}, &MachineAutoscalerList{},
@@ -37,7 +38,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&MachineRecord{}, &MachineRecordList{},
 		&MachineSet{}, &MachineSetList{},
 		&OperatingSystemProfile{}, &OperatingSystemProfileList{},
-		&BootReportRequest{}, &RebootRequest{}, &RemoveRequest{}, &ReplaceRequest{},
+		&BootReportRequest{}, &PreserveRequest{}, &RebootRequest{}, &RemoveRequest{}, &ReplaceRequest{},
 		&ConsoleLog{}, &PoolCheck{}, &SizeCatalogue{},
 	)
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)

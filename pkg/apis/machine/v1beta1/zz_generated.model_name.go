@@ -351,6 +351,11 @@ func (in ControlPlaneStrategy) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in DataDisk) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.DataDisk"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in DeletionSettings) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.DeletionSettings"
 }
@@ -571,6 +576,21 @@ func (in IBMCloudVolume) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in IPClaim) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.IPClaim"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in IPClaimList) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.IPClaimList"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in IPClaimSpec) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.IPClaimSpec"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in IPPool) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.IPPool"
 }
@@ -593,6 +613,11 @@ func (in IPPoolStatus) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in ImageCredentialProvider) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.ImageCredentialProvider"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in JoinDigests) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.JoinDigests"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
@@ -846,6 +871,11 @@ func (in MeasuredCapacity) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Mount) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.Mount"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in NodeKeys) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.NodeKeys"
 }
@@ -1056,6 +1086,21 @@ func (in PowerVSSpec) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Preservation) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.Preservation"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in PreserveRemediation) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.PreserveRemediation"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in PreserveRequest) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.PreserveRequest"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in ProfileFile) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.ProfileFile"
 }
@@ -1166,6 +1211,11 @@ func (in RollingUpdate) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Route) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.Route"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in ScaleDownConfig) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.ScaleDownConfig"
 }
@@ -1188,6 +1238,11 @@ func (in ScalingBackoff) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in ScalingSchedule) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.ScalingSchedule"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in SecretDigest) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.SecretDigest"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.

@@ -36,10 +36,9 @@ func ValidateCloudAccount(account *v1beta1.CloudAccount) field.ErrorList {
 	}
 
 	c.atMostOne(specPath, "secretRef and workloadIdentity", spec.SecretRef != nil, spec.WorkloadIdentity != nil)
-	if spec.SecretRef != nil {
-		c.required(specPath.Child("secretRef", "name"), spec.SecretRef.Name)
-		c.objectName(specPath.Child("secretRef", "name"), spec.SecretRef.Name)
-	}
+	c.secretRef(specPath.Child("secretRef"), spec.SecretRef)
+	c.secretRef(specPath.Child("proxySecretRef"), spec.ProxySecretRef)
+	c.forbid(spec.ProxySecretRef != nil && spec.ProxyURL == "", specPath.Child("proxySecretRef"), "needs proxyURL")
 	c.forbid(spec.WorkloadIdentity != nil && !v1beta1.CapabilitiesOf(spec.Provider).WorkloadIdentity,
 		specPath.Child("workloadIdentity"), "works only with "+providersWith(func(c v1beta1.ProviderCapabilities) bool { return c.WorkloadIdentity }))
 	c.labelSelector(specPath.Child("allowedNamespaces"), spec.AllowedNamespaces)

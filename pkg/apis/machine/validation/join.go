@@ -15,9 +15,12 @@ import (
 // minTokenTime leaves Remuda time to extend a token.
 const minTokenTime = 10 * time.Second
 
+const maxNTPServers = 16
+
 var (
 	registryHost   = newTextFormat(`_default|[a-z0-9]([a-z0-9.-]*[a-z0-9])?(:\d+)?`, "a host with an optional port, or _default")
 	containerImage = newTextFormat(`[a-z0-9][\w./:@-]*`, "an image's name")
+	timeServer     = newTextFormat(`[A-Za-z0-9:][A-Za-z0-9.:-]*`, "a host or an address")
 	noProxyEntry   = newTextFormat(`[\w.*:/\[\]-]+`, "one host, domain or CIDR")
 )
 
@@ -31,6 +34,10 @@ func validateJoin(join *v1beta1.JoinSettings, path *field.Path) field.ErrorList 
 
 	c.nodeProxy(path.Child("proxy", "httpProxy"), join.Proxy.HTTPProxy)
 	c.nodeProxy(path.Child("proxy", "httpsProxy"), join.Proxy.HTTPSProxy)
+	c.secretRef(path.Child("proxy", "secretRef"), join.Proxy.SecretRef)
+	c.forbid(join.Proxy.SecretRef != nil && join.Proxy.HTTPProxy+join.Proxy.HTTPSProxy == "", path.Child("proxy", "secretRef"), "needs httpProxy or httpsProxy")
+	c.maxItems(path.Child("ntpServers"), len(join.NTPServers), maxNTPServers)
+	timeServer.each(&c, path.Child("ntpServers"), join.NTPServers)
 	noProxyEntry.each(&c, path.Child("proxy", "noProxy"), join.Proxy.NoProxy)
 	c.certificates(path.Child("trustedCABundle"), join.TrustedCABundle)
 	c.registryMirrors(path.Child("registryMirrors"), join.RegistryMirrors)
@@ -59,11 +66,20 @@ func (c *checker) baseURL(path *field.Path, value string, schemes ...string) {
 	c.forbid(strings.ContainsAny(value, "?# "), path, "may not contain a query, a fragment or a space")
 }
 
-// nodeProxy allows a password, which is how most proxies are signed in to, and so never shows the value.
+// nodeProxy never shows the value, which may have a password.
 func (c *checker) nodeProxy(path *field.Path, value string) {
 	parsed, err := url.Parse(value)
 	valid := err == nil && parsed.Host != "" && (parsed.Scheme == "http" || parsed.Scheme == "https") && !strings.ContainsFunc(value, unicode.IsControl)
 	c.check(value == "" || valid, path, field.OmitValueType{}, "must be a URL that starts with http:// or https://")
+	c.forbid(valid && parsed.User != nil, path, "may not contain a user name or password, which every viewer could read; put them in a Secret, and name that in secretRef")
+}
+
+// secretRef checks an optional one.
+func (c *checker) secretRef(path *field.Path, ref *v1beta1.SecretReference) {
+	if ref != nil {
+		c.required(path.Child("name"), ref.Name)
+		c.objectName(path.Child("name"), ref.Name)
+	}
 }
 
 func (c *checker) registryMirrors(path *field.Path, mirrors []v1beta1.RegistryMirror) {
@@ -71,6 +87,7 @@ func (c *checker) registryMirrors(path *field.Path, mirrors []v1beta1.RegistryMi
 	for i, mirror := range mirrors {
 		registryHost.require(c, path.Index(i).Child("registry"), mirror.Registry)
 		c.distinct(path.Index(i).Child("registry"), mirror.Registry, registries)
+		c.secretRef(path.Index(i).Child("secretRef"), mirror.SecretRef)
 		endpoints := path.Index(i).Child("endpoints")
 		if len(mirror.Endpoints) == 0 {
 			c.add(field.Required(endpoints, ""))

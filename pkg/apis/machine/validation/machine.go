@@ -27,6 +27,7 @@ func ValidateMachine(m *v1beta1.Machine) field.ErrorList {
 	spec := &m.Spec
 	c.instanceSource(specPath, spec.Account, &spec.OS)
 	c.add(validateProvider(&spec.Provider, spec.OS.BootImage == "" && spec.ProviderID == "", specPath.Child("provider"))...)
+	c.add(validateMountedDisks(&spec.Provider, spec.OS.Mounts, specPath.Child("provider"))...)
 	c.machineSettings(specPath, spec, m.Namespace)
 	c.messages(specPath.Child("zone"), spec.Zone, content.IsLabelValue(spec.Zone))
 	c.messages(specPath.Child("size"), spec.Size, content.IsLabelValue(spec.Size))

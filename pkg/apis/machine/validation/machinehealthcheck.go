@@ -40,6 +40,14 @@ func ValidateMachineHealthCheck(check *v1beta1.MachineHealthCheck) field.ErrorLi
 	if spec.Reboot != nil {
 		c.positiveDuration(specPath.Child("reboot", "timeout"), spec.Reboot.Timeout)
 	}
+	if preserve, at := spec.Preserve, specPath.Child("preserve"); preserve != nil {
+		c.positiveDuration(at.Child("for"), &preserve.For)
+		c.add(ValidatePreservation(preserve.For, at.Child("for"))...)
+		if most := preserve.MaxMachines; most != nil {
+			c.check(1 <= *most && *most <= 100, at.Child("maxMachines"), *most, "must be between 1 and 100")
+		}
+		c.forbid(spec.RemediationTemplate != nil, at, "with remediationTemplate, the check replaces no machine")
+	}
 	if template, at := spec.RemediationTemplate, specPath.Child("remediationTemplate"); template != nil {
 		version, err := schema.ParseGroupVersion(template.APIVersion)
 		c.check(err == nil && strings.Contains(version.Group, ".") && len(utilvalidation.IsDNS1123Subdomain(version.Group)) == 0 &&
@@ -49,5 +57,12 @@ func ValidateMachineHealthCheck(check *v1beta1.MachineHealthCheck) field.ErrorLi
 		c.required(at.Child("name"), template.Name)
 		c.objectName(at.Child("name"), template.Name)
 	}
+	return c.errs
+}
+
+// ValidatePreservation checks how long a machine is to be kept for inspection.
+func ValidatePreservation(duration v1beta1.Duration, path *field.Path) field.ErrorList {
+	var c checker
+	c.check(duration.Duration >= 0 && duration.Duration <= v1beta1.MaxPreservation, path, duration.String(), "must be between 0s and 720h")
 	return c.errs
 }

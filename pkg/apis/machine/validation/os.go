@@ -22,11 +22,9 @@ func validateOS(os *v1beta1.OSSpec, path *field.Path) field.ErrorList {
 	c.objectName(path.Child("bootImage"), os.BootImage)
 	c.add(oneOf(path.Child("architecture"), os.Architecture, "amd64", "arm64", "ppc64le")...)
 	c.atMostOne(path, "profile and userDataSecretRef", os.Profile != "", os.UserDataSecretRef != nil)
-	if ref := os.UserDataSecretRef; ref != nil {
-		c.required(path.Child("userDataSecretRef", "name"), ref.Name)
-		c.objectName(path.Child("userDataSecretRef", "name"), ref.Name)
-		c.forbid(len(os.SSHPublicKeys) > 0 || len(os.KubeletConfig.Raw) > 0 || os.Software != "" || os.Updates != "", path.Child("userDataSecretRef"),
-			"own user data is passed untouched, so sshPublicKeys, kubeletConfig, software and updates cannot be given with it")
+	if c.secretRef(path.Child("userDataSecretRef"), os.UserDataSecretRef); os.UserDataSecretRef != nil {
+		c.forbid(len(os.SSHPublicKeys) > 0 || len(os.KubeletConfig.Raw) > 0 || os.Software != "" || os.Updates != "" || len(os.Mounts) > 0, path.Child("userDataSecretRef"),
+			"own user data is passed untouched, so sshPublicKeys, kubeletConfig, software, updates and mounts cannot be given with it")
 	}
 	c.maxItems(path.Child("sshPublicKeys"), len(os.SSHPublicKeys), maxSSHKeys)
 	seen := map[string]bool{}
@@ -35,6 +33,7 @@ func validateOS(os *v1beta1.OSSpec, path *field.Path) field.ErrorList {
 		c.distinct(path.Child("sshPublicKeys").Index(i), strings.TrimSpace(key), seen)
 	}
 	c.kubeletConfig(path.Child("kubeletConfig"), os.KubeletConfig)
+	c.mounts(path.Child("mounts"), os.Mounts)
 	c.add(oneOf(path.Child("software"), os.Software, v1beta1.SoftwareDownload, v1beta1.SoftwarePreinstalled)...)
 	c.add(oneOf(path.Child("updates"), os.Updates, v1beta1.UpdatesNone, v1beta1.UpdatesOnFirstBoot, v1beta1.UpdatesAutomatic)...)
 	return c.errs

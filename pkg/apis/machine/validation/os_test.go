@@ -50,8 +50,9 @@ func TestOSSettingsFields(t *testing.T) {
 
 func TestJoinSettingsFields(t *testing.T) {
 	checkSpecEdits(t, func(join *v1beta1.JoinSettings) field.ErrorList { return validateJoin(join, specPath) },
-		`proxy: {httpsProxy: "http://me:pw@proxy.example:3128", noProxy: [10.0.0.0/8, .example]}`, map[string]string{
+		`proxy: {httpsProxy: "http://proxy.example:3128", noProxy: [10.0.0.0/8, .example]}`, map[string]string{
 			`apiServerURL: "http://api.example"`:                                        "apiServerURL",
+			`proxy: {httpsProxy: "http://me:pw@proxy.example"}`:                         "proxy.httpsProxy",
 			`clusterDNS: [dns]`:                                                         "clusterDNS[0]",
 			`proxy: {httpProxy: "proxy:3128", noProxy: ["a,b"]}`:                        "proxy.httpProxy proxy.noProxy[0]",
 			`registryMirrors: [{registry: "../x", endpoints: []}]`:                      "registryMirrors[0].registry registryMirrors[0].endpoints",

@@ -14,6 +14,11 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
+const maxHostnameTemplate = 100
+
+var hostnameTemplate = newTextFormat(`([a-z]|\{(namespace|pool|zone|size)\})([a-z0-9-]|\{(namespace|pool|zone|size)\})*`,
+	"lower-case letters, digits, hyphens, {namespace}, {pool}, {zone} and {size}, starting with a letter or one of those names")
+
 // ValidateMachineSet checks a MachineSet whose server-set fields are filled in.
 func ValidateMachineSet(set *v1beta1.MachineSet) field.ErrorList {
 	return validatePoolSpec(&set.Spec.PoolSpec, set.Namespace, specPath)
@@ -31,6 +36,8 @@ func validatePoolSpec(pool *v1beta1.PoolSpec, namespace string, path *field.Path
 	}
 	c.add(apivalidation.ValidateNonnegativeField(int64(pool.MinReadySeconds), path.Child("minReadySeconds"))...)
 	c.add(oneOf(path.Child("deletePolicy"), pool.DeletePolicy, v1beta1.DeleteRandom, v1beta1.DeleteOldest, v1beta1.DeleteNewest)...)
+	hostnameTemplate.check(&c, path.Child("hostnameTemplate"), pool.HostnameTemplate)
+	c.check(len(pool.HostnameTemplate) <= maxHostnameTemplate, path.Child("hostnameTemplate"), field.OmitValueType{}, fmt.Sprintf("must have at most %d characters", maxHostnameTemplate))
 	c.add(validateTemplateSelector(pool.Selector, &pool.Template, path)...)
 	c.forbid(pool.Template.Spec.Role == v1beta1.RoleControlPlane, path.Child("template", "spec", "role"), "only the ControlPlaneMachineSet creates control-plane Machines")
 	c.add(validateTemplate(&pool.Template, pool.Variants(), namespace, path)...)

@@ -92,6 +92,11 @@ func (c *checker) variants(path *field.Path, variants v1beta1.Variants, member s
 			}
 		}
 	}
+	for i, zone := range variants.Zones {
+		at := path.Child("zones").Index(i).Child("account")
+		c.forbid(member == "" && zone.Account != "", at, fromClass)
+		c.objectName(at, zone.Account)
+	}
 	for i, size := range variants.Sizes {
 		at := path.Child("sizes").Index(i).Child("price")
 		c.forbid(member == "" && size.Price != "", at, fromClass)
@@ -115,7 +120,7 @@ func (c *checker) mergedProviders(providerPath *field.Path, spec *v1beta1.Machin
 			rest = rest[1:]
 		}
 		origins := map[string]*field.Path{}
-		for _, err := range validateProvider(&provider, spec.OS.BootImage == "", providerPath) {
+		for _, err := range append(validateProvider(&provider, spec.OS.BootImage == "", providerPath), validateMountedDisks(&provider, spec.OS.Mounts, providerPath)...) {
 			origin := cmp.Or(inherited[err.Error()], at)
 			origins[err.Error()] = origin
 			// Only fallbacks are left, and a Machine need not get one.

@@ -976,6 +976,9 @@ var schemaYAML = typed.YAMLObject(`types:
       type:
         scalar: string
       default: ""
+    - name: proxySecretRef
+      type:
+        namedType: io.remuda.machine.v1beta1.SecretReference
     - name: proxyURL
       type:
         scalar: string
@@ -2302,6 +2305,51 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: size
       type:
         namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+- name: io.remuda.machine.v1beta1.IPClaim
+  map:
+    fields:
+    - name: apiVersion
+      type:
+        scalar: string
+    - name: kind
+      type:
+        scalar: string
+    - name: metadata
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta
+      default: {}
+    - name: spec
+      type:
+        namedType: io.remuda.machine.v1beta1.IPClaimSpec
+      default: {}
+- name: io.remuda.machine.v1beta1.IPClaimSpec
+  map:
+    fields:
+    - name: address
+      type:
+        scalar: string
+      default: ""
+    - name: freedAt
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: interface
+      type:
+        scalar: numeric
+    - name: ipPool
+      type:
+        scalar: string
+      default: ""
+    - name: key
+      type:
+        scalar: string
+      default: ""
+    - name: machine
+      type:
+        scalar: string
+      default: ""
+    - name: network
+      type:
+        scalar: string
 - name: io.remuda.machine.v1beta1.IPPool
   map:
     fields:
@@ -2333,13 +2381,39 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: gateway
       type:
         scalar: string
+    - name: mtu
+      type:
+        scalar: numeric
     - name: nameservers
       type:
         list:
           elementType:
             scalar: string
           elementRelationship: atomic
+    - name: network
+      type:
+        scalar: string
+    - name: otherAccounts
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
     - name: ranges
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+    - name: routes
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.Route
+          elementRelationship: associative
+          keys:
+          - to
+    - name: searchDomains
       type:
         list:
           elementType:
@@ -2352,6 +2426,9 @@ var schemaYAML = typed.YAMLObject(`types:
 - name: io.remuda.machine.v1beta1.IPPoolStatus
   map:
     fields:
+    - name: claimed
+      type:
+        scalar: numeric
     - name: claims
       type:
         list:
@@ -2394,6 +2471,30 @@ var schemaYAML = typed.YAMLObject(`types:
       type:
         scalar: string
       default: ""
+- name: io.remuda.machine.v1beta1.JoinDigests
+  map:
+    fields:
+    - name: caBundle
+      type:
+        scalar: string
+    - name: keyID
+      type:
+        scalar: string
+    - name: proxy
+      type:
+        scalar: string
+    - name: registryMirrors
+      type:
+        scalar: string
+    - name: secrets
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.SecretDigest
+          elementRelationship: atomic
+    - name: trustedCABundle
+      type:
+        scalar: string
 - name: io.remuda.machine.v1beta1.JoinSettings
   map:
     fields:
@@ -2423,6 +2524,12 @@ var schemaYAML = typed.YAMLObject(`types:
         namedType: io.remuda.machine.v1beta1.DownloadMirrors
       default: {}
     - name: nodeAddressRanges
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
+    - name: ntpServers
       type:
         list:
           elementType:
@@ -3135,6 +3242,9 @@ var schemaYAML = typed.YAMLObject(`types:
           elementType:
             namedType: io.remuda.machine.v1beta1.Fallback
           elementRelationship: atomic
+    - name: hostnameTemplate
+      type:
+        scalar: string
     - name: maxAge
       type:
         namedType: io.remuda.machine.v1beta1.Duration
@@ -3147,6 +3257,9 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: progressDeadlineSeconds
       type:
         scalar: numeric
+    - name: rebalanceAt
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
     - name: replicas
       type:
         scalar: numeric
@@ -3253,6 +3366,9 @@ var schemaYAML = typed.YAMLObject(`types:
       type:
         scalar: numeric
       default: 0
+    - name: rebalancedAt
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
     - name: replacingReplicas
       type:
         scalar: numeric
@@ -3320,6 +3436,9 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: paused
       type:
         scalar: boolean
+    - name: preserve
+      type:
+        namedType: io.remuda.machine.v1beta1.PreserveRemediation
     - name: reboot
       type:
         namedType: io.remuda.machine.v1beta1.RebootRemediation
@@ -3420,6 +3539,9 @@ var schemaYAML = typed.YAMLObject(`types:
           elementType:
             namedType: io.remuda.machine.v1beta1.Fallback
           elementRelationship: atomic
+    - name: hostnameTemplate
+      type:
+        scalar: string
     - name: minReadySeconds
       type:
         scalar: numeric
@@ -3666,6 +3788,9 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: instanceType
       type:
         scalar: string
+    - name: joinDigests
+      type:
+        namedType: io.remuda.machine.v1beta1.JoinDigests
     - name: nodeKeys
       type:
         namedType: io.remuda.machine.v1beta1.NodeKeys
@@ -3679,6 +3804,9 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: phase
       type:
         scalar: string
+    - name: preservation
+      type:
+        namedType: io.remuda.machine.v1beta1.Preservation
     - name: price
       type:
         scalar: string
@@ -3739,6 +3867,22 @@ var schemaYAML = typed.YAMLObject(`types:
           elementType:
             namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
     - name: key
+      type:
+        scalar: string
+      default: ""
+- name: io.remuda.machine.v1beta1.Mount
+  map:
+    fields:
+    - name: device
+      type:
+        scalar: string
+    - name: disk
+      type:
+        scalar: string
+    - name: filesystem
+      type:
+        scalar: string
+    - name: path
       type:
         scalar: string
       default: ""
@@ -3995,6 +4139,14 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: kubeletConfig
       type:
         namedType: __untyped_atomic_
+    - name: mounts
+      type:
+        list:
+          elementType:
+            namedType: io.remuda.machine.v1beta1.Mount
+          elementRelationship: associative
+          keys:
+          - path
     - name: profile
       type:
         scalar: string
@@ -4643,6 +4795,30 @@ var schemaYAML = typed.YAMLObject(`types:
           elementType:
             scalar: string
           elementRelationship: associative
+- name: io.remuda.machine.v1beta1.Preservation
+  map:
+    fields:
+    - name: healthCheck
+      type:
+        scalar: string
+    - name: requestedBy
+      type:
+        scalar: string
+    - name: since
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: until
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+- name: io.remuda.machine.v1beta1.PreserveRemediation
+  map:
+    fields:
+    - name: for
+      type:
+        namedType: io.remuda.machine.v1beta1.Duration
+    - name: maxMachines
+      type:
+        scalar: numeric
 - name: io.remuda.machine.v1beta1.ProfileFile
   map:
     fields:
@@ -4823,6 +4999,9 @@ var schemaYAML = typed.YAMLObject(`types:
           elementType:
             scalar: string
           elementRelationship: associative
+    - name: secretRef
+      type:
+        namedType: io.remuda.machine.v1beta1.SecretReference
 - name: io.remuda.machine.v1beta1.RHELSubscription
   map:
     fields:
@@ -4902,6 +5081,9 @@ var schemaYAML = typed.YAMLObject(`types:
       type:
         scalar: string
       default: ""
+    - name: secretRef
+      type:
+        namedType: io.remuda.machine.v1beta1.SecretReference
 - name: io.remuda.machine.v1beta1.Remediation
   map:
     fields:
@@ -4997,6 +5179,17 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: maxUnavailable
       type:
         namedType: io.k8s.apimachinery.pkg.util.intstr.IntOrString
+- name: io.remuda.machine.v1beta1.Route
+  map:
+    fields:
+    - name: to
+      type:
+        scalar: string
+      default: ""
+    - name: via
+      type:
+        scalar: string
+      default: ""
 - name: io.remuda.machine.v1beta1.ScaleDownConfig
   map:
     fields:
@@ -5088,6 +5281,21 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: timeZone
       type:
         scalar: string
+- name: io.remuda.machine.v1beta1.SecretDigest
+  map:
+    fields:
+    - name: digest
+      type:
+        scalar: string
+      default: ""
+    - name: key
+      type:
+        scalar: string
+      default: ""
+    - name: name
+      type:
+        scalar: string
+      default: ""
 - name: io.remuda.machine.v1beta1.SecretKeyReference
   map:
     fields:
@@ -5596,6 +5804,9 @@ var schemaYAML = typed.YAMLObject(`types:
 - name: io.remuda.machine.v1beta1.Zone
   map:
     fields:
+    - name: account
+      type:
+        scalar: string
     - name: name
       type:
         scalar: string

@@ -28,6 +28,8 @@ type CloudAccountSpecApplyConfiguration struct {
 	CABundle *string `json:"caBundle,omitempty"`
 	// proxyURL is an HTTP proxy through which to reach the cloud.
 	ProxyURL *string `json:"proxyURL,omitempty"`
+	// proxySecretRef names a Secret, in remuda-system, with the username and password for that proxy.
+	ProxySecretRef *SecretReferenceApplyConfiguration `json:"proxySecretRef,omitempty"`
 	// secretRef names the Secret, in remuda-system, that contains the credential. Changes to it take effect at once.
 	SecretRef *SecretReferenceApplyConfiguration `json:"secretRef,omitempty"`
 	// workloadIdentity has Remuda prove its own identity to AWS, Azure or Google Cloud, with no stored credential.
@@ -41,7 +43,8 @@ type CloudAccountSpecApplyConfiguration struct {
 	Rates *RatesApplyConfiguration `json:"rates,omitempty"`
 	// paused stops all creates, deletes, rollouts and remediations in this account.
 	Paused *bool `json:"paused,omitempty"`
-	// cordonedZones get no new Machines.
+	// cordonedZones get no new Machines from any pool, and theirs go first when a pool shrinks. Each is the name of
+	// a pool's or a class's zone, the cloud's own name for a zone, a vSphere compute cluster, or a libvirt host.
 	CordonedZones []string `json:"cordonedZones,omitempty"`
 	// removeOrphans lists providerIDs, from status.orphans, of instances to destroy. Remuda takes an
 	// entry out once it is done, or if it is not an orphan.
@@ -112,6 +115,14 @@ func (b *CloudAccountSpecApplyConfiguration) WithCABundle(value string) *CloudAc
 // If called multiple times, the ProxyURL field is set to the value of the last call.
 func (b *CloudAccountSpecApplyConfiguration) WithProxyURL(value string) *CloudAccountSpecApplyConfiguration {
 	b.ProxyURL = &value
+	return b
+}
+
+// WithProxySecretRef sets the ProxySecretRef field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the ProxySecretRef field is set to the value of the last call.
+func (b *CloudAccountSpecApplyConfiguration) WithProxySecretRef(value *SecretReferenceApplyConfiguration) *CloudAccountSpecApplyConfiguration {
+	b.ProxySecretRef = value
 	return b
 }
 

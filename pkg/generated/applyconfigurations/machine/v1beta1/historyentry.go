@@ -12,7 +12,7 @@ import (
 //
 // HistoryEntry is one thing that was done to a machine.
 type HistoryEntryApplyConfiguration struct {
-	// action is Create, Fetch, Join, Reboot, Remediate, Delete, Drain, Destroy, Release or Forget.
+	// action is Create, Fetch, Join, Reboot, Remediate, Delete, Drain, Preserve, Destroy, Release or Forget.
 	Action *machinev1beta1.HistoryAction `json:"action,omitempty"`
 	// at is when it was done.
 	At                       *v1.Time `json:"at,omitempty"`

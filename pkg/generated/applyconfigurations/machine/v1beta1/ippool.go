@@ -21,7 +21,7 @@ type IPPoolApplyConfiguration struct {
 	*v1.ObjectMetaApplyConfiguration `json:"metadata,omitempty"`
 	// spec describes the network.
 	Spec *IPPoolSpecApplyConfiguration `json:"spec,omitempty"`
-	// status records who has claimed which address.
+	// status counts the addresses.
 	Status *IPPoolStatusApplyConfiguration `json:"status,omitempty"`
 }
 

@@ -9,15 +9,26 @@ package v1beta1
 type IPPoolSpecApplyConfiguration struct {
 	// account names the CloudAccount whose Machines may use the IPPool. It cannot change.
 	Account *string `json:"account,omitempty"`
+	// otherAccounts name further CloudAccounts whose Machines may use it.
+	OtherAccounts []string `json:"otherAccounts,omitempty"`
+	// network tells apart separate networks that use the same addresses. An address is given out only once among
+	// the IPPools that have the same value, or that have none.
+	Network *string `json:"network,omitempty"`
 	// subnet is the network in CIDR form, such as 192.0.2.0/24 or 2001:db8::/64. It cannot change.
 	Subnet *string `json:"subnet,omitempty"`
-	// ranges are the addresses to give out: each a single address, a CIDR, or first-last. The gateway,
+	// ranges are the addresses to give out: each a single address, a CIDR, or first-last. The routers,
 	// the name servers, and the subnet's own and broadcast addresses are never given out.
 	Ranges []string `json:"ranges,omitempty"`
 	// gateway is the default route. Leave it out on all but one of a machine's networks.
 	Gateway *string `json:"gateway,omitempty"`
 	// nameservers are the addresses of DNS servers.
 	Nameservers []string `json:"nameservers,omitempty"`
+	// searchDomains are tried for names that are not fully qualified.
+	SearchDomains []string `json:"searchDomains,omitempty"`
+	// routes lead to networks that the default route does not reach.
+	Routes []RouteApplyConfiguration `json:"routes,omitempty"`
+	// mtu is the largest packet in bytes, from 1280 to 9216. The default is the adapter's.
+	MTU *int32 `json:"mtu,omitempty"`
 }
 
 // IPPoolSpecApplyConfiguration constructs a declarative configuration of the IPPoolSpec type for use with
@@ -31,6 +42,24 @@ func IPPoolSpec() *IPPoolSpecApplyConfiguration {
 // If called multiple times, the Account field is set to the value of the last call.
 func (b *IPPoolSpecApplyConfiguration) WithAccount(value string) *IPPoolSpecApplyConfiguration {
 	b.Account = &value
+	return b
+}
+
+// WithOtherAccounts adds the given value to the OtherAccounts field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the OtherAccounts field.
+func (b *IPPoolSpecApplyConfiguration) WithOtherAccounts(values ...string) *IPPoolSpecApplyConfiguration {
+	for i := range values {
+		b.OtherAccounts = append(b.OtherAccounts, values[i])
+	}
+	return b
+}
+
+// WithNetwork sets the Network field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Network field is set to the value of the last call.
+func (b *IPPoolSpecApplyConfiguration) WithNetwork(value string) *IPPoolSpecApplyConfiguration {
+	b.Network = &value
 	return b
 }
 
@@ -67,5 +96,36 @@ func (b *IPPoolSpecApplyConfiguration) WithNameservers(values ...string) *IPPool
 	for i := range values {
 		b.Nameservers = append(b.Nameservers, values[i])
 	}
+	return b
+}
+
+// WithSearchDomains adds the given value to the SearchDomains field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the SearchDomains field.
+func (b *IPPoolSpecApplyConfiguration) WithSearchDomains(values ...string) *IPPoolSpecApplyConfiguration {
+	for i := range values {
+		b.SearchDomains = append(b.SearchDomains, values[i])
+	}
+	return b
+}
+
+// WithRoutes adds the given value to the Routes field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the Routes field.
+func (b *IPPoolSpecApplyConfiguration) WithRoutes(values ...*RouteApplyConfiguration) *IPPoolSpecApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithRoutes")
+		}
+		b.Routes = append(b.Routes, *values[i])
+	}
+	return b
+}
+
+// WithMTU sets the MTU field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the MTU field is set to the value of the last call.
+func (b *IPPoolSpecApplyConfiguration) WithMTU(value int32) *IPPoolSpecApplyConfiguration {
+	b.MTU = &value
 	return b
 }

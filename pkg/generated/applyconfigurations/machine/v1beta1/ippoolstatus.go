@@ -9,15 +9,17 @@ import (
 // IPPoolStatusApplyConfiguration represents a declarative configuration of the IPPoolStatus type for use
 // with apply.
 //
-// IPPoolStatus records who has claimed which address.
+// IPPoolStatus counts the addresses of an IPPool. IPClaims say who has which.
 type IPPoolStatusApplyConfiguration struct {
 	// observedGeneration is the generation that this status describes, or -1 until Remuda has seen the object.
 	ObservedGeneration *int64 `json:"observedGeneration,omitempty"`
 	// free counts the addresses that are not claimed, up to 2147483647.
 	Free *int32 `json:"free,omitempty"`
-	// claims are the addresses that are given out.
+	// claimed counts the addresses that are given out.
+	Claimed *int32 `json:"claimed,omitempty"`
+	// claims are those that v0.1.0 recorded here. Remuda turns each into an IPClaim, unless another machine has its address too.
 	Claims []AddressClaimApplyConfiguration `json:"claims,omitempty"`
-	// conditions include Ready, which is false while no address is free.
+	// conditions include Ready, which is false while no address is free, or two machines have the same one.
 	Conditions []v1.ConditionApplyConfiguration `json:"conditions,omitempty"`
 }
 
@@ -40,6 +42,14 @@ func (b *IPPoolStatusApplyConfiguration) WithObservedGeneration(value int64) *IP
 // If called multiple times, the Free field is set to the value of the last call.
 func (b *IPPoolStatusApplyConfiguration) WithFree(value int32) *IPPoolStatusApplyConfiguration {
 	b.Free = &value
+	return b
+}
+
+// WithClaimed sets the Claimed field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Claimed field is set to the value of the last call.
+func (b *IPPoolStatusApplyConfiguration) WithClaimed(value int32) *IPPoolStatusApplyConfiguration {
+	b.Claimed = &value
 	return b
 }
 

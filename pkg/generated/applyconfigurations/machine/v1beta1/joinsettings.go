@@ -29,6 +29,8 @@ type JoinSettingsApplyConfiguration struct {
 	TrustedCABundle *string `json:"trustedCABundle,omitempty"`
 	// registryMirrors are tried before the registries that they mirror.
 	RegistryMirrors []RegistryMirrorApplyConfiguration `json:"registryMirrors,omitempty"`
+	// ntpServers are the hosts or addresses of time servers, in place of the image's.
+	NTPServers []string `json:"ntpServers,omitempty"`
 	// sandboxImage replaces containerd's pause image.
 	SandboxImage *string `json:"sandboxImage,omitempty"`
 	// downloads replace the places from which programs are fetched.
@@ -118,6 +120,16 @@ func (b *JoinSettingsApplyConfiguration) WithRegistryMirrors(values ...*Registry
 			panic("nil value passed to WithRegistryMirrors")
 		}
 		b.RegistryMirrors = append(b.RegistryMirrors, *values[i])
+	}
+	return b
+}
+
+// WithNTPServers adds the given value to the NTPServers field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the NTPServers field.
+func (b *JoinSettingsApplyConfiguration) WithNTPServers(values ...string) *JoinSettingsApplyConfiguration {
+	for i := range values {
+		b.NTPServers = append(b.NTPServers, values[i])
 	}
 	return b
 }

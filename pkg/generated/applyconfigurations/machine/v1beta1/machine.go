@@ -72,6 +72,12 @@ func ExtractMachine(machine *machinev1beta1.Machine, fieldManager string) (*Mach
 	return ExtractMachineFrom(machine, fieldManager, "")
 }
 
+// ExtractMachinePreserve extracts the applied configuration owned by fieldManager from
+// machine for the preserve subresource.
+func ExtractMachinePreserve(machine *machinev1beta1.Machine, fieldManager string) (*MachineApplyConfiguration, error) {
+	return ExtractMachineFrom(machine, fieldManager, "preserve")
+}
+
 // ExtractMachineReboot extracts the applied configuration owned by fieldManager from
 // machine for the reboot subresource.
 func ExtractMachineReboot(machine *machinev1beta1.Machine, fieldManager string) (*MachineApplyConfiguration, error) {

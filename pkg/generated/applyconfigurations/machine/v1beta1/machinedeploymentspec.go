@@ -23,6 +23,9 @@ type MachineDeploymentSpecApplyConfiguration struct {
 	MaxAge *machinev1beta1.Duration `json:"maxAge,omitempty"`
 	// restartAt, once it has passed, makes every Machine that was created until then out of date.
 	RestartAt *v1.Time `json:"restartAt,omitempty"`
+	// rebalanceAt asks, once for each new value, for the Machines to be spread evenly over the zones. It replaces
+	// only Machines that were created until then.
+	RebalanceAt *v1.Time `json:"rebalanceAt,omitempty"`
 	// revisionHistoryLimit is how many empty sets of earlier revisions are kept. The default is 5.
 	RevisionHistoryLimit *int32 `json:"revisionHistoryLimit,omitempty"`
 	// progressDeadlineSeconds is how long a rollout may run without progress before Progressing turns
@@ -125,6 +128,14 @@ func (b *MachineDeploymentSpecApplyConfiguration) WithDeletionProtection(value b
 	return b
 }
 
+// WithHostnameTemplate sets the HostnameTemplate field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the HostnameTemplate field is set to the value of the last call.
+func (b *MachineDeploymentSpecApplyConfiguration) WithHostnameTemplate(value string) *MachineDeploymentSpecApplyConfiguration {
+	b.PoolSpecApplyConfiguration.HostnameTemplate = &value
+	return b
+}
+
 // WithStrategy sets the Strategy field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the Strategy field is set to the value of the last call.
@@ -154,6 +165,14 @@ func (b *MachineDeploymentSpecApplyConfiguration) WithMaxAge(value machinev1beta
 // If called multiple times, the RestartAt field is set to the value of the last call.
 func (b *MachineDeploymentSpecApplyConfiguration) WithRestartAt(value v1.Time) *MachineDeploymentSpecApplyConfiguration {
 	b.RestartAt = &value
+	return b
+}
+
+// WithRebalanceAt sets the RebalanceAt field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the RebalanceAt field is set to the value of the last call.
+func (b *MachineDeploymentSpecApplyConfiguration) WithRebalanceAt(value v1.Time) *MachineDeploymentSpecApplyConfiguration {
+	b.RebalanceAt = &value
 	return b
 }
 

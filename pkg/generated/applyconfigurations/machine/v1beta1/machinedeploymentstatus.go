@@ -24,6 +24,8 @@ type MachineDeploymentStatusApplyConfiguration struct {
 	Revision *int64 `json:"revision,omitempty"`
 	// lastProgressAt is when the current rollout last advanced. The progress deadline runs from it.
 	LastProgressAt *v1.Time `json:"lastProgressAt,omitempty"`
+	// rebalancedAt is the latest spec.rebalanceAt that has been carried out.
+	RebalancedAt *v1.Time `json:"rebalancedAt,omitempty"`
 	// lastEdit says who made the latest change that replaces Machines, and to which fields.
 	LastEdit *OriginApplyConfiguration `json:"lastEdit,omitempty"`
 }
@@ -253,6 +255,14 @@ func (b *MachineDeploymentStatusApplyConfiguration) WithRevision(value int64) *M
 // If called multiple times, the LastProgressAt field is set to the value of the last call.
 func (b *MachineDeploymentStatusApplyConfiguration) WithLastProgressAt(value v1.Time) *MachineDeploymentStatusApplyConfiguration {
 	b.LastProgressAt = &value
+	return b
+}
+
+// WithRebalancedAt sets the RebalancedAt field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the RebalancedAt field is set to the value of the last call.
+func (b *MachineDeploymentStatusApplyConfiguration) WithRebalancedAt(value v1.Time) *MachineDeploymentStatusApplyConfiguration {
+	b.RebalancedAt = &value
 	return b
 }
 

@@ -30,6 +30,8 @@ type MachineHealthCheckSpecApplyConfiguration struct {
 	Reboot *RebootRemediationApplyConfiguration `json:"reboot,omitempty"`
 	// remediationTemplate hands remediation to another controller, in place of replacement. It needs the privileged verb.
 	RemediationTemplate *RemediationTemplateReferenceApplyConfiguration `json:"remediationTemplate,omitempty"`
+	// preserve, if given, keeps workers for inspection after they have been drained and replaced.
+	Preserve *PreserveRemediationApplyConfiguration `json:"preserve,omitempty"`
 }
 
 // MachineHealthCheckSpecApplyConfiguration constructs a declarative configuration of the MachineHealthCheckSpec type for use with
@@ -96,5 +98,13 @@ func (b *MachineHealthCheckSpecApplyConfiguration) WithReboot(value *RebootRemed
 // If called multiple times, the RemediationTemplate field is set to the value of the last call.
 func (b *MachineHealthCheckSpecApplyConfiguration) WithRemediationTemplate(value *RemediationTemplateReferenceApplyConfiguration) *MachineHealthCheckSpecApplyConfiguration {
 	b.RemediationTemplate = value
+	return b
+}
+
+// WithPreserve sets the Preserve field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Preserve field is set to the value of the last call.
+func (b *MachineHealthCheckSpecApplyConfiguration) WithPreserve(value *PreserveRemediationApplyConfiguration) *MachineHealthCheckSpecApplyConfiguration {
+	b.Preserve = value
 	return b
 }

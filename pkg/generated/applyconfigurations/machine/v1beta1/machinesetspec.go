@@ -107,3 +107,11 @@ func (b *MachineSetSpecApplyConfiguration) WithDeletionProtection(value bool) *M
 	b.PoolSpecApplyConfiguration.DeletionProtection = &value
 	return b
 }
+
+// WithHostnameTemplate sets the HostnameTemplate field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the HostnameTemplate field is set to the value of the last call.
+func (b *MachineSetSpecApplyConfiguration) WithHostnameTemplate(value string) *MachineSetSpecApplyConfiguration {
+	b.PoolSpecApplyConfiguration.HostnameTemplate = &value
+	return b
+}

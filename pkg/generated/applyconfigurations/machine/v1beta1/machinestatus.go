@@ -64,6 +64,9 @@ type MachineStatusApplyConfiguration struct {
 	DeletionAttempts *int32 `json:"deletionAttempts,omitempty"`
 	// profileHash identifies the administrator-written profile content with which the instance was created.
 	ProfileHash *string `json:"profileHash,omitempty"`
+	// joinDigests identify the CAs, proxy, mirrors and Secrets with which the instance was created. For one that was
+	// adopted, they are those of when Remuda first saw it.
+	JoinDigests *JoinDigestsApplyConfiguration `json:"joinDigests,omitempty"`
 	// drift lists the BootImage, class and profile from which the Machine has drifted, with their deadlines.
 	Drift []DriftApplyConfiguration `json:"drift,omitempty"`
 	// classNode contains the labels and taints that the Machine's class gives its Node.
@@ -77,6 +80,8 @@ type MachineStatusApplyConfiguration struct {
 	ReplaceRequestedAt *metav1.Time `json:"replaceRequestedAt,omitempty"`
 	// replaceRequestedBy is the user who asked for that.
 	ReplaceRequestedBy *string `json:"replaceRequestedBy,omitempty"`
+	// preservation is set by the preserve subresource, or by a health check. It keeps the machine for inspection.
+	Preservation *PreservationApplyConfiguration `json:"preservation,omitempty"`
 	// disruption says why the Machine is being deleted, and who asked. Before that it holds the last
 	// reboot or external remediation that a health check was granted.
 	Disruption *DisruptionApplyConfiguration `json:"disruption,omitempty"`
@@ -284,6 +289,14 @@ func (b *MachineStatusApplyConfiguration) WithProfileHash(value string) *Machine
 	return b
 }
 
+// WithJoinDigests sets the JoinDigests field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the JoinDigests field is set to the value of the last call.
+func (b *MachineStatusApplyConfiguration) WithJoinDigests(value *JoinDigestsApplyConfiguration) *MachineStatusApplyConfiguration {
+	b.JoinDigests = value
+	return b
+}
+
 // WithDrift adds the given value to the Drift field in the declarative configuration
 // and returns the receiver, so that objects can be build by chaining "With" function invocations.
 // If called multiple times, values provided by each call will be appended to the Drift field.
@@ -334,6 +347,14 @@ func (b *MachineStatusApplyConfiguration) WithReplaceRequestedAt(value metav1.Ti
 // If called multiple times, the ReplaceRequestedBy field is set to the value of the last call.
 func (b *MachineStatusApplyConfiguration) WithReplaceRequestedBy(value string) *MachineStatusApplyConfiguration {
 	b.ReplaceRequestedBy = &value
+	return b
+}
+
+// WithPreservation sets the Preservation field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Preservation field is set to the value of the last call.
+func (b *MachineStatusApplyConfiguration) WithPreservation(value *PreservationApplyConfiguration) *MachineStatusApplyConfiguration {
+	b.Preservation = value
 	return b
 }
 

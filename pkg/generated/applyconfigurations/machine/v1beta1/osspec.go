@@ -33,6 +33,8 @@ type OSSpecApplyConfiguration struct {
 	// updates is None (the default), OnFirstBoot, which upgrades all packages before the machine joins,
 	// or Automatic, which lets the system update itself as its image is set up to. Flatcar then reboots without a drain.
 	Updates *machinev1beta1.UpdatePolicy `json:"updates,omitempty"`
+	// mounts put data disks to use, before containerd and the kubelet start.
+	Mounts []MountApplyConfiguration `json:"mounts,omitempty"`
 }
 
 // OSSpecApplyConfiguration constructs a declarative configuration of the OSSpec type for use with
@@ -104,5 +106,18 @@ func (b *OSSpecApplyConfiguration) WithSoftware(value machinev1beta1.SoftwareSou
 // If called multiple times, the Updates field is set to the value of the last call.
 func (b *OSSpecApplyConfiguration) WithUpdates(value machinev1beta1.UpdatePolicy) *OSSpecApplyConfiguration {
 	b.Updates = &value
+	return b
+}
+
+// WithMounts adds the given value to the Mounts field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the Mounts field.
+func (b *OSSpecApplyConfiguration) WithMounts(values ...*MountApplyConfiguration) *OSSpecApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithMounts")
+		}
+		b.Mounts = append(b.Mounts, *values[i])
+	}
 	return b
 }

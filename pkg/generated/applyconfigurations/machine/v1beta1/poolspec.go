@@ -39,6 +39,10 @@ type PoolSpecApplyConfiguration struct {
 	// deletionProtection prevents deletion of the pool, and of a deployment's sets that have Machines, until it is unset.
 	// No deployment adopts a set that has it. The pool still scales and replaces Machines.
 	DeletionProtection *bool `json:"deletionProtection,omitempty"`
+	// hostnameTemplate gives the start of the names of new Machines, their instances and their Nodes, such as
+	// "k8s-{zone}-{pool}". It may contain {namespace}, {pool}, {zone} and {size}. A hyphen and eight characters that
+	// make the name unique follow. The default is the name of the MachineSet.
+	HostnameTemplate *string `json:"hostnameTemplate,omitempty"`
 }
 
 // PoolSpecApplyConfiguration constructs a declarative configuration of the PoolSpec type for use with
@@ -131,5 +135,13 @@ func (b *PoolSpecApplyConfiguration) WithDeletePolicy(value machinev1beta1.Delet
 // If called multiple times, the DeletionProtection field is set to the value of the last call.
 func (b *PoolSpecApplyConfiguration) WithDeletionProtection(value bool) *PoolSpecApplyConfiguration {
 	b.DeletionProtection = &value
+	return b
+}
+
+// WithHostnameTemplate sets the HostnameTemplate field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the HostnameTemplate field is set to the value of the last call.
+func (b *PoolSpecApplyConfiguration) WithHostnameTemplate(value string) *PoolSpecApplyConfiguration {
+	b.HostnameTemplate = &value
 	return b
 }

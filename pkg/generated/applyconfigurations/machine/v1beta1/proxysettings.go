@@ -14,6 +14,8 @@ type ProxySettingsApplyConfiguration struct {
 	// noProxy lists hosts, domains and CIDRs to reach directly. Loopback, the API server, the metadata
 	// service and the cluster's domain always are.
 	NoProxy []string `json:"noProxy,omitempty"`
+	// secretRef names a Secret, in remuda-system, with the username and password for both proxies.
+	SecretRef *SecretReferenceApplyConfiguration `json:"secretRef,omitempty"`
 }
 
 // ProxySettingsApplyConfiguration constructs a declarative configuration of the ProxySettings type for use with
@@ -45,5 +47,13 @@ func (b *ProxySettingsApplyConfiguration) WithNoProxy(values ...string) *ProxySe
 	for i := range values {
 		b.NoProxy = append(b.NoProxy, values[i])
 	}
+	return b
+}
+
+// WithSecretRef sets the SecretRef field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the SecretRef field is set to the value of the last call.
+func (b *ProxySettingsApplyConfiguration) WithSecretRef(value *SecretReferenceApplyConfiguration) *ProxySettingsApplyConfiguration {
+	b.SecretRef = value
 	return b
 }

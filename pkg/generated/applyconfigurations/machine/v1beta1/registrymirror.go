@@ -11,6 +11,8 @@ type RegistryMirrorApplyConfiguration struct {
 	Registry *string `json:"registry,omitempty"`
 	// endpoints are the URLs of its mirrors, in the order in which they are tried.
 	Endpoints []string `json:"endpoints,omitempty"`
+	// secretRef names a Secret, in remuda-system, with the username and password for those mirrors.
+	SecretRef *SecretReferenceApplyConfiguration `json:"secretRef,omitempty"`
 }
 
 // RegistryMirrorApplyConfiguration constructs a declarative configuration of the RegistryMirror type for use with
@@ -34,5 +36,13 @@ func (b *RegistryMirrorApplyConfiguration) WithEndpoints(values ...string) *Regi
 	for i := range values {
 		b.Endpoints = append(b.Endpoints, values[i])
 	}
+	return b
+}
+
+// WithSecretRef sets the SecretRef field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the SecretRef field is set to the value of the last call.
+func (b *RegistryMirrorApplyConfiguration) WithSecretRef(value *SecretReferenceApplyConfiguration) *RegistryMirrorApplyConfiguration {
+	b.SecretRef = value
 	return b
 }

@@ -10,7 +10,8 @@ import (
 // VSphereSpecApplyConfiguration represents a declarative configuration of the VSphereSpec type for use
 // with apply.
 //
-// VSphereSpec describes a machine on VMware vSphere. Inventory objects are given by name or by path.
+// VSphereSpec describes a machine on VMware vSphere. Inventory objects are given by name, by path, or by managed
+// object ID.
 type VSphereSpecApplyConfiguration struct {
 	// datacenter contains the VM.
 	Datacenter *string `json:"datacenter,omitempty"`

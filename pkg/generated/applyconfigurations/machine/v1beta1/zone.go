@@ -9,6 +9,8 @@ package v1beta1
 type ZoneApplyConfiguration struct {
 	// name identifies the zone. A CloudAccount can cordon it by this name.
 	Name *string `json:"name,omitempty"`
+	// account names the CloudAccount of this zone's Machines, in place of the template's. It has the same provider.
+	Account *string `json:"account,omitempty"`
 	// provider replaces fields of the template's provider for Machines in this zone.
 	Provider *ProviderOverridesApplyConfiguration `json:"provider,omitempty"`
 }
@@ -24,6 +26,14 @@ func Zone() *ZoneApplyConfiguration {
 // If called multiple times, the Name field is set to the value of the last call.
 func (b *ZoneApplyConfiguration) WithName(value string) *ZoneApplyConfiguration {
 	b.Name = &value
+	return b
+}
+
+// WithAccount sets the Account field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Account field is set to the value of the last call.
+func (b *ZoneApplyConfiguration) WithAccount(value string) *ZoneApplyConfiguration {
+	b.Account = &value
 	return b
 }
 

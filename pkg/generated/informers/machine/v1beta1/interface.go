@@ -22,6 +22,8 @@ type Interface interface {
 	FleetConfigs() TypedFleetConfigInformer
 	// Hosts returns a HostInformer.
 	Hosts() TypedHostInformer
+	// IPClaims returns a IPClaimInformer.
+	IPClaims() TypedIPClaimInformer
 	// IPPools returns a IPPoolInformer.
 	IPPools() TypedIPPoolInformer
 	// Machines returns a MachineInformer.
@@ -84,6 +86,11 @@ func (v *version) FleetConfigs() TypedFleetConfigInformer {
 // Hosts returns a TypedHostInformer.
 func (v *version) Hosts() TypedHostInformer {
 	return &hostInformer{factory: v.factory, tweakListOptions: v.tweakListOptions}
+}
+
+// IPClaims returns a TypedIPClaimInformer.
+func (v *version) IPClaims() TypedIPClaimInformer {
+	return &iPClaimInformer{factory: v.factory, tweakListOptions: v.tweakListOptions}
 }
 
 // IPPools returns a TypedIPPoolInformer.

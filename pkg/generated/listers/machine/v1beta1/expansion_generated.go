@@ -34,6 +34,10 @@ type FleetConfigListerExpansion interface{}
 // HostLister.
 type HostListerExpansion interface{}
 
+// IPClaimListerExpansion allows custom methods to be added to
+// IPClaimLister.
+type IPClaimListerExpansion interface{}
+
 // IPPoolListerExpansion allows custom methods to be added to
 // IPPoolLister.
 type IPPoolListerExpansion interface{}

@@ -16,6 +16,8 @@ type FleetConfigExpansion interface{}
 
 type HostExpansion interface{}
 
+type IPClaimExpansion interface{}
+
 type IPPoolExpansion interface{}
 
 type MachineExpansion interface{}

@@ -35,6 +35,7 @@ type MachineInterface interface {
 	Apply(ctx context.Context, machine *applyconfigurationsmachinev1beta1.MachineApplyConfiguration, opts v1.ApplyOptions) (result *machinev1beta1.Machine, err error)
 	// Add a +genclient:noStatus comment above the type to avoid generating ApplyStatus().
 	ApplyStatus(ctx context.Context, machine *applyconfigurationsmachinev1beta1.MachineApplyConfiguration, opts v1.ApplyOptions) (result *machinev1beta1.Machine, err error)
+	Preserve(ctx context.Context, machineName string, preserveRequest *machinev1beta1.PreserveRequest, opts v1.CreateOptions) (*machinev1beta1.Machine, error)
 	Reboot(ctx context.Context, machineName string, rebootRequest *machinev1beta1.RebootRequest, opts v1.CreateOptions) (*machinev1beta1.Machine, error)
 	Replace(ctx context.Context, machineName string, replaceRequest *machinev1beta1.ReplaceRequest, opts v1.CreateOptions) (*machinev1beta1.Machine, error)
 
@@ -58,6 +59,21 @@ func newMachines(c *MachineV1beta1Client, namespace string) *machines {
 			func() *machinev1beta1.MachineList { return &machinev1beta1.MachineList{} },
 		),
 	}
+}
+
+// Preserve takes the representation of a preserveRequest and creates it.  Returns the server's representation of the machine, and an error, if there is any.
+func (c *machines) Preserve(ctx context.Context, machineName string, preserveRequest *machinev1beta1.PreserveRequest, opts v1.CreateOptions) (result *machinev1beta1.Machine, err error) {
+	result = &machinev1beta1.Machine{}
+	err = c.GetClient().Post().
+		Namespace(c.GetNamespace()).
+		Resource("machines").
+		Name(machineName).
+		SubResource("preserve").
+		VersionedParams(&opts, scheme.ParameterCodec).
+		Body(preserveRequest).
+		Do(ctx).
+		Into(result)
+	return
 }
 
 // Reboot takes the representation of a rebootRequest and creates it.  Returns the server's representation of the machine, and an error, if there is any.

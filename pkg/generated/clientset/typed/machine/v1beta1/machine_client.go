@@ -19,6 +19,7 @@ type MachineV1beta1Interface interface {
 	ControlPlaneMachineSetsGetter
 	FleetConfigsGetter
 	HostsGetter
+	IPClaimsGetter
 	IPPoolsGetter
 	MachinesGetter
 	MachineAutoscalersGetter
@@ -61,6 +62,10 @@ func (c *MachineV1beta1Client) FleetConfigs() FleetConfigInterface {
 
 func (c *MachineV1beta1Client) Hosts() HostInterface {
 	return newHosts(c)
+}
+
+func (c *MachineV1beta1Client) IPClaims() IPClaimInterface {
+	return newIPClaims(c)
 }
 
 func (c *MachineV1beta1Client) IPPools() IPPoolInterface {

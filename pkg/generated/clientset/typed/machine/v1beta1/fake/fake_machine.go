@@ -38,6 +38,18 @@ func newFakeMachines(fake *FakeMachineV1beta1, namespace string) typedmachinev1b
 	}
 }
 
+// Preserve takes the representation of a preserveRequest and creates it.  Returns the server's representation of the machine, and an error, if there is any.
+func (c *fakeMachines) Preserve(ctx context.Context, machineName string, preserveRequest *v1beta1.PreserveRequest, opts v1.CreateOptions) (result *v1beta1.Machine, err error) {
+	emptyResult := &v1beta1.Machine{}
+	obj, err := c.Fake.
+		Invokes(testing.NewCreateSubresourceActionWithOptions(c.Resource(), machineName, "preserve", c.Namespace(), preserveRequest, opts), emptyResult)
+
+	if obj == nil {
+		return emptyResult, err
+	}
+	return obj.(*v1beta1.Machine), err
+}
+
 // Reboot takes the representation of a rebootRequest and creates it.  Returns the server's representation of the machine, and an error, if there is any.
 func (c *fakeMachines) Reboot(ctx context.Context, machineName string, rebootRequest *v1beta1.RebootRequest, opts v1.CreateOptions) (result *v1beta1.Machine, err error) {
 	emptyResult := &v1beta1.Machine{}

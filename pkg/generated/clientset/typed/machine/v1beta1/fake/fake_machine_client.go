@@ -40,6 +40,10 @@ func (c *FakeMachineV1beta1) Hosts() v1beta1.HostInterface {
 	return newFakeHosts(c)
 }
 
+func (c *FakeMachineV1beta1) IPClaims() v1beta1.IPClaimInterface {
+	return newFakeIPClaims(c)
+}
+
 func (c *FakeMachineV1beta1) IPPools() v1beta1.IPPoolInterface {
 	return newFakeIPPools(c)
 }
