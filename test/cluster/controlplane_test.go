@@ -156,14 +156,22 @@ func typeOf(kind string) metav1.TypeMeta {
 }
 
 func activate(c *lab.Cluster, spec v1beta1.MachineSpec) {
-	c.Apply(ipPool)
+	applySlowly(c, ipPool)
 	spec.Role, spec.KubernetesVersion = v1beta1.RoleControlPlane, kubebin.DefaultVersion
 	spec.Provider.Libvirt.Networks[0].IPPools = []string{"control-plane"}
 	set := v1beta1.ControlPlaneMachineSet{TypeMeta: typeOf("ControlPlaneMachineSet"), ObjectMeta: metav1.ObjectMeta{Name: v1beta1.ControlPlaneMachineSetName}}
 	set.Spec.State, set.Spec.Template.Spec, set.Spec.Kubeadm.PKISecretRef = v1beta1.ControlPlaneActive, spec, &v1beta1.SecretReference{Name: "cluster-pki"}
 	manifest, err := yaml.Marshal(set)
 	c.Must(err)
-	c.Apply(string(manifest))
+	applySlowly(c, string(manifest))
+}
+
+// applySlowly leaves validation to the server: an emulated one takes longer to build its OpenAPI document than kubectl waits.
+func applySlowly(c *lab.Cluster, manifest string) {
+	c.Eventually("kubectl apply", func() error {
+		_, err := c.TryApply(manifest, "--validate=false")
+		return err
+	})
 }
 
 // slowly spares the emulated API server.
