@@ -21,7 +21,7 @@ TAGS := $(shell echo selected_providers $(addprefix provider_,$(PROVIDERS)) | tr
 bin/remuda-controller-manager dist image: GOFLAGS += -tags=$(TAGS)
 endif
 
-.PHONY: help build run run-vm test-vm test-cluster test test-unit test-unit-race test-e2e test-upgrade test-store test-scheduler test-race test-versions test-host test-corpus test-dist bench chaos generate lint dist image clean FORCE
+.PHONY: help build run run-vm test-vm test-cluster test test-unit test-unit-race test-e2e test-upgrade test-store test-scheduler test-race test-versions test-host test-corpus test-oracles test-clouds test-openstack test-verify test-dist bench chaos generate lint dist image clean FORCE
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -92,6 +92,20 @@ test-cluster: ## Install Remuda in a real kubeadm cluster of VMs, and have it ad
 test-corpus: ## Convert every manifest under CORPUS, and dry-run the result
 	@test -d "$(CORPUS)" || { echo "set CORPUS to a folder of OpenShift and Kubermatic manifests" >&2; exit 1; }
 	REMUDA_CORPUS="$(abspath $(CORPUS))" $(GOTEST) -timeout 20m -run '^TestCorpus' -v ./test/e2e
+
+test-oracles: ## Judge providers and their fakes by the vendors' descriptions and recordings under ORACLES
+	@test -d "$(ORACLES)" || { echo "set ORACLES to a folder like the one in docs/contributing/testing.md" >&2; exit 1; }
+	REMUDA_ORACLES="$(abspath $(ORACLES))" $(GOTEST) $(addprefix ./internal/provider/,baremetal digitalocean hetzner linode opennebula)
+
+test-clouds: ## Run the clouds' fakes behind the real controllers
+	$(GOTEST) -v -timeout 30m -parallel 12 ./test/clouds $(ARGS)
+
+test-openstack: ## Run the conformance suite on a real OpenStack, made of Debian's packages (needs root)
+	go test -vet=off -c -o bin/openstack.test ./test/openstack
+	test/openstack/run.sh bin/openstack.test -test.v -test.timeout 50m $(ARGS)
+
+test-verify: ## Run kubectl remuda verify on a real VM (needs root)
+	$(GOTEST) -v -timeout 50m ./test/verify $(ARGS)
 
 HERE = $(shell go env GOOS)/$(shell go env GOARCH)
 test-dist: ## Build this platform's archive and image, and run the programs outside the checkout

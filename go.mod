@@ -86,7 +86,11 @@ require (
 	sigs.k8s.io/yaml v1.6.0
 )
 
-require k8s.io/dynamic-resource-allocation v0.37.2
+require (
+	github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v6 v6.4.0
+	github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/network/armnetwork/v6 v6.2.0
+	k8s.io/dynamic-resource-allocation v0.37.2
+)
 
 require (
 	cel.dev/expr v0.25.3 // indirect

@@ -21,9 +21,7 @@ func (c *Connection) invoke(ctx context.Context, operation string, settings Sett
 		err = panicked
 	} else if err != nil {
 		result = string(cloud.KindOf(err))
-		if cloud.KindOf(err) == cloud.Throttled && c.throttle.closed() == nil {
-			c.throttle.pause(cloud.RetryAfterOf(err))
-		}
+		c.throttle.obey(err)
 	}
 	providerCalls.WithLabelValues(c.name, operation, result).Inc()
 	return settings.scrub(err)
@@ -42,7 +40,7 @@ func (c *Connection) call(ctx context.Context, operation string, call func(conte
 		// The account's problem never says anything about one Machine's config.
 		return &unavailable{problem}
 	}
-	if err := c.throttle.closed(); err != nil {
+	if err := c.throttle.closed(allOperations); err != nil {
 		return &unavailable{err}
 	}
 

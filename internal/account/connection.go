@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/time/rate"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
@@ -64,9 +63,7 @@ type Connection struct {
 func newConnection(ctx context.Context, manager *Manager, settings Settings) *Connection {
 	c := &Connection{
 		manager: manager, name: settings.Name, providerName: settings.Spec.Provider, provider: manager.options.Providers[settings.Spec.Provider],
-		clock:    manager.options.Clock,
-		throttle: &throttle{account: settings.Name, clock: manager.options.Clock, leading: manager.options.Leading},
-		wake:     make(chan struct{}, 1),
+		clock: manager.options.Clock, wake: make(chan struct{}, 1),
 		settings: settings, problem: ErrConnecting, abort: func() {},
 		inventory: newInventory(), operations: map[string]*operation{}, createLimiter: newCreateLimiter(),
 	}
@@ -79,7 +76,7 @@ func newConnection(ctx context.Context, manager *Manager, settings Settings) *Co
 		})
 	}
 	c.traits = settings.traits(c.providerTraits)
-	c.throttle.limiter = rate.NewLimiter(rate.Limit(c.traits.RequestsPerMinute)/60, c.traits.Burst)
+	c.throttle = newThrottle(c.name, manager.options, c.traits)
 	return c
 }
 
@@ -219,7 +216,7 @@ func (c *Connection) list(ctx context.Context, current *login) {
 	switch {
 	case err != nil && len(changed) > 0:
 		klog.FromContext(ctx).Info("A cloud account is not usable", "account", c.name, "cause", err)
-	case err != nil && c.Problem() == nil:
+	case err != nil && c.Problem() == nil && !errors.Is(err, errPaused):
 		klog.FromContext(ctx).Info("Listing a cloud account failed; retrying", "account", c.name, "cause", err)
 	}
 	c.manager.notify(c.name, changed...)
@@ -277,6 +274,11 @@ func (c *Connection) listed(session int, connected cloud.Cloud, start time.Time,
 		return nil
 	}
 	c.cloud = connected
+	if errors.Is(err, errPaused) {
+		// The cloud was not asked, so this says nothing about the account.
+		c.schedule.postpone(c.clock.Now().Add(cloud.RetryAfterOf(err)))
+		return nil
+	}
 	c.schedule.finished(start, c.clock.Now(), err)
 	_, rejected := errors.AsType[unrecognized](err)
 	// A cloud that has been silent for as long as a call may take is no passing fault, and pools should go elsewhere.

@@ -23,6 +23,9 @@ func (c *Connection) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot,
 			op.repeated = true
 		}
 	}
+	if delay == 0 {
+		c.takeTurn(op)
+	}
 	lastErr := op.err
 	c.mu.Unlock()
 	if delay > 0 {
@@ -33,6 +36,9 @@ func (c *Connection) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot,
 		return requireInstance(connected.Ensure(ctx, ref, boot))
 	})
 	if !called {
+		if NotAttempted(err) {
+			c.loseTurn(op)
+		}
 		return progress, err
 	}
 	duplicates, delay := c.ensured(op, ref, progress, err)
@@ -50,6 +56,21 @@ func (c *Connection) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot,
 	}
 	c.finish(ref.Key, progress.Instance)
 	return progress, nil
+}
+
+// takeTurn delays a call that is due, and may create an instance, until the cloud's rate of creates allows it.
+// The caller has the lock.
+func (c *Connection) takeTurn(op *operation) {
+	if op.observed == nil && op.resume == "" && !op.hasTurn && c.problem == nil && !op.notBefore.After(c.clock.Now()) {
+		op.notBefore, op.hasTurn = c.throttle.nextCreate(), true
+	}
+}
+
+// loseTurn keeps the creates whose turns have passed in an outage from all being sent at its end.
+func (c *Connection) loseTurn(op *operation) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	op.hasTurn = false
 }
 
 // InDoubt reports whether the outcome of the latest request for a key's instance is unknown.
@@ -98,6 +119,7 @@ func (c *Connection) untilListed(op *operation) time.Duration {
 func (c *Connection) ensured(op *operation, ref cloud.Ref, progress cloud.Progress, err error) ([]cloud.Instance, time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	op.hasTurn = false
 	if err != nil && (cloud.KindOf(err) == cloud.NoCapacity || cloud.KindOf(err) == cloud.Quota) {
 		op.resume, op.observed, op.outcomeUnknown, op.clearedAt = "", nil, false, c.clock.Now()
 		if !op.repeated {

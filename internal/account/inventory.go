@@ -1,6 +1,7 @@
 package account
 
 import (
+	"context"
 	"reflect"
 	"slices"
 	"strings"
@@ -141,6 +142,22 @@ func (c *Connection) Observe(key, providerID string) (Observation, error) {
 	}
 	// The List call that failed might have shown it again.
 	return Observation{Gone: gone && c.schedule.failures == 0}, nil
+}
+
+// FindUnlisted asks the cloud itself for an instance that List calls lack, if they can miss one. It returns nil if
+// the instance is gone.
+func (c *Connection) FindUnlisted(ctx context.Context, ref cloud.Ref) (*cloud.Instance, error) {
+	c.mu.Lock()
+	_, canMiss := c.cloud.(cloud.Finder)
+	c.mu.Unlock()
+	if !canMiss {
+		return nil, nil
+	}
+	progress, err := c.simpleStep(ctx, "findInstance", ref, func(ctx context.Context, connected cloud.Cloud, ref cloud.Ref) (cloud.Progress, error) {
+		instance, err := connected.(cloud.Finder).FindInstance(ctx, ref)
+		return cloud.Progress{Done: true, Instance: instance}, err
+	})
+	return progress.Instance, err
 }
 
 // Find returns the latest sight of a key's instance, or nil. An empty providerID matches any.

@@ -33,6 +33,8 @@ type operation struct {
 	askedAt time.Time
 	// outcomeUnknown is true if the outcome of that request is unknown, and repeated if one such was repeated.
 	outcomeUnknown, repeated bool
+	// hasTurn is true from when the next attempt to create has reserved its turn until that attempt is made.
+	hasTurn bool
 	// inherited is true if an earlier process began the create, and so may have repeated it.
 	inherited bool
 }

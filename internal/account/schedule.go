@@ -15,12 +15,13 @@ type schedule struct {
 	wanted    bool
 
 	failures int
-	retryAt  time.Time
+	// retryAt is when to repeat a List call that has failed or been postponed.
+	retryAt time.Time
 }
 
 func (s *schedule) next(traits cloud.Traits) time.Time {
 	switch {
-	case s.lastEnd.IsZero() || s.failures > 0:
+	case s.lastEnd.IsZero() || !s.retryAt.IsZero():
 		return s.retryAt
 	case s.wanted || s.busyUntil.After(s.lastEnd):
 		// Resting twice as long as a List call takes leaves the cloud most of its time for the work itself.
@@ -33,7 +34,7 @@ func (s *schedule) next(traits cloud.Traits) time.Time {
 func (s *schedule) finished(start, end time.Time, err error) {
 	s.lastEnd, s.lastTook = end, end.Sub(start)
 	if err == nil {
-		s.failures = 0
+		s.failures, s.retryAt = 0, time.Time{}
 		return
 	}
 	s.failures++
@@ -44,6 +45,8 @@ func (s *schedule) finished(start, end time.Time, err error) {
 	}
 	s.retryAt = end.Add(max(delay, cloud.RetryAfterOf(err)))
 }
+
+func (s *schedule) postpone(until time.Time) { s.retryAt = until }
 
 func (s *schedule) busy(until time.Time) {
 	if until.After(s.busyUntil) {

@@ -50,6 +50,11 @@ func (s Settings) traits(traits cloud.Traits) cloud.Traits {
 	if limits.ListInterval != nil {
 		traits.ListInterval = limits.ListInterval.Duration
 	}
+	if requests := int(limits.RequestsPerMinute); requests > traits.RequestsPerMinute && traits.RequestsPerMinute > 0 {
+		// The cloud has raised this account's limits.
+		traits.CreatesPerMinute = traits.CreatesPerMinute * requests / traits.RequestsPerMinute
+	}
+	traits.CreateBurst = max(traits.CreateBurst, 1)
 	traits.RequestsPerMinute = cmp.Or(int(limits.RequestsPerMinute), traits.RequestsPerMinute, 120)
 	traits.Burst = cmp.Or(int(limits.Burst), traits.Burst, 20)
 	traits.MaxCreatesInFlight = cmp.Or(int(limits.MaxCreatesInFlight), traits.MaxCreatesInFlight, 20)
@@ -93,6 +98,9 @@ func (s Settings) withoutSecrets(text string) string {
 func (s Settings) scrub(err error) error {
 	if err == nil {
 		return nil
+	}
+	if errors.Is(err, errPaused) {
+		return &cloud.Error{Kind: cloud.Throttled, RetryAfter: cloud.RetryAfterOf(err), Err: errPaused}
 	}
 	text := s.withoutSecrets(err.Error())
 	if len(text) > maxErrorLength {

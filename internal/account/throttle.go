@@ -2,16 +2,11 @@ package account
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
-	"net/netip"
-	"net/url"
 	"strconv"
 	"sync"
-	"syscall"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -26,44 +21,83 @@ const (
 	longestPause = time.Hour
 )
 
-var errNotLeading = errors.New("this controller-manager no longer has the leader's lease")
+var (
+	errNotLeading = errors.New("this controller-manager no longer has the leader's lease")
+	errPaused     = errors.New("the cloud asked for fewer calls; lower the account's spec.limits if this lasts")
+)
+
+// allOperations stands for the whole account, where the name of an operation is expected.
+const allOperations = ""
 
 // throttle is what every request to one account passes through.
 type throttle struct {
 	account string
 	clock   clock.Clock
 	leading func() bool
-	limiter *rate.Limiter
+	// limiter makes a request wait. creates only gives out turns, so that no worker waits for one.
+	limiter, creates *rate.Limiter
 
-	mu          sync.Mutex
-	pausedUntil time.Time
+	mu sync.Mutex
+	// pausedUntil is keyed by operation.
+	pausedUntil map[string]time.Time
+}
+
+func newThrottle(account string, options Options, traits cloud.Traits) *throttle {
+	return &throttle{
+		account: account, clock: options.Clock, leading: options.Leading, pausedUntil: map[string]time.Time{},
+		limiter: rate.NewLimiter(perMinute(traits.RequestsPerMinute), traits.Burst),
+		creates: rate.NewLimiter(perMinute(traits.CreatesPerMinute), traits.CreateBurst),
+	}
+}
+
+func perMinute(n int) rate.Limit {
+	if n == 0 {
+		return rate.Inf
+	}
+	return rate.Limit(n) / 60
 }
 
 func (t *throttle) setLimit(traits cloud.Traits) {
-	t.limiter.SetLimit(rate.Limit(traits.RequestsPerMinute) / 60)
+	t.limiter.SetLimit(perMinute(traits.RequestsPerMinute))
 	t.limiter.SetBurst(traits.Burst)
+	t.creates.SetLimitAt(t.clock.Now(), perMinute(traits.CreatesPerMinute))
 }
 
-// pause stops all requests for as long as the cloud asked.
-func (t *throttle) pause(delay time.Duration) {
+// nextCreate reserves a turn to create, and returns when that is.
+func (t *throttle) nextCreate() time.Time {
+	now := t.clock.Now()
+	return now.Add(t.creates.ReserveN(now, 1).DelayFrom(now))
+}
+
+// pause stops an operation's requests for as long as the cloud asked.
+func (t *throttle) pause(operation string, delay time.Duration) {
 	throttles.WithLabelValues(t.account).Inc()
 	until := t.clock.Now().Add(min(max(delay, defaultPause), longestPause))
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if until.After(t.pausedUntil) {
-		t.pausedUntil = until
+	if until.After(t.pausedUntil[operation]) {
+		t.pausedUntil[operation] = until
 	}
 }
 
-// closed returns why no request may be sent now, or nil.
-func (t *throttle) closed() error {
+// obey pauses what an error says is throttled, unless that is paused already.
+func (t *throttle) obey(err error) {
+	typed, ok := errors.AsType[*cloud.Error](err)
+	if ok && typed.Kind == cloud.Throttled && !errors.Is(err, errPaused) && t.closed(typed.Operation) == nil {
+		t.pause(typed.Operation, typed.RetryAfter)
+	}
+}
+
+// closed returns why no request of an operation may be sent now, or nil.
+func (t *throttle) closed(operation string) error {
 	if !t.leading() {
 		return errNotLeading
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if left := t.pausedUntil.Sub(t.clock.Now()); left > 0 {
-		return &cloud.Error{Kind: cloud.Throttled, RetryAfter: left, Err: errors.New("the cloud asked for fewer calls; lower the account's spec.limits if this lasts")}
+	now := t.clock.Now()
+	if left := max(t.pausedUntil[allOperations].Sub(now), t.pausedUntil[operation].Sub(now)); left > 0 {
+		return &cloud.Error{Kind: cloud.Throttled, RetryAfter: left, Err: errPaused}
 	}
 	return nil
 }
@@ -72,7 +106,7 @@ func (t *throttle) enter(ctx context.Context) error {
 	if err := t.limiter.Wait(ctx); err != nil {
 		return fmt.Errorf("waiting for the account's rate limit: %w", err)
 	}
-	return t.closed()
+	return t.closed(cloud.OperationOf(ctx))
 }
 
 // meter wraps a transport so that its requests pass the throttle, each repeat included.
@@ -103,56 +137,9 @@ func (t meteredTransport) RoundTrip(request *http.Request) (*http.Response, erro
 
 	// On other statuses Retry-After is about one operation, not about the account.
 	delay := cloud.ParseRetryAfter(response.Header)
-	if response.StatusCode == http.StatusTooManyRequests || (response.StatusCode == http.StatusServiceUnavailable && delay > 0) {
-		t.throttle.pause(delay)
+	throttled := response.StatusCode == http.StatusTooManyRequests || (response.StatusCode == http.StatusServiceUnavailable && delay > 0)
+	if throttled && cloud.OperationOf(request.Context()) == allOperations {
+		t.throttle.pause(allOperations, delay)
 	}
 	return response, nil
-}
-
-// newTransport takes no proxy from the environment, and never dials a metadata service.
-func newTransport(config *tls.Config, proxyURL string, login *url.Userinfo) (*http.Transport, error) {
-	dialer := &net.Dialer{Timeout: 15 * time.Second, KeepAlive: 30 * time.Second, Control: func(_, address string, _ syscall.RawConn) error {
-		return rejectMetadataAddress(address)
-	}}
-	transport := &http.Transport{
-		DialContext:         dialer.DialContext,
-		TLSClientConfig:     config.Clone(),
-		TLSHandshakeTimeout: 15 * time.Second,
-		MaxIdleConnsPerHost: 32,
-		IdleConnTimeout:     90 * time.Second,
-	}
-	if proxyURL != "" {
-		proxy, err := url.Parse(proxyURL)
-		if err != nil {
-			return nil, cloud.Errorf(cloud.InvalidConfig, "spec.proxyURL is not a URL")
-		}
-		proxy.User = login
-		transport.Proxy = http.ProxyURL(proxy)
-	}
-	return transport, nil
-}
-
-// The metadata services of AWS over IPv6 and of Alibaba Cloud are not link-local.
-var metadataAddresses = map[netip.Addr]bool{netip.MustParseAddr("fd00:ec2::254"): true, netip.MustParseAddr("100.100.100.200"): true}
-
-func rejectMetadataAddress(address string) error {
-	target, err := netip.ParseAddrPort(address)
-	if err != nil {
-		return err
-	}
-	if ip := target.Addr().Unmap(); ip.IsLinkLocalUnicast() || metadataAddresses[ip] {
-		return fmt.Errorf("%s is a link-local or metadata address, which Remuda never calls", ip)
-	}
-	return nil
-}
-
-// rejectForeignRedirect keeps credentials in custom headers from following a redirect to another server.
-func rejectForeignRedirect(request *http.Request, via []*http.Request) error {
-	if first := via[0].URL; request.URL.Host != first.Host || request.URL.Scheme != first.Scheme {
-		return fmt.Errorf("rejecting a redirect from %s to %s://%s", first.Host, request.URL.Scheme, request.URL.Host)
-	}
-	if len(via) >= 10 {
-		return errors.New("too many redirects")
-	}
-	return nil
 }

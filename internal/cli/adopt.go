@@ -150,16 +150,9 @@ func (p *plugin) adopter(ctx context.Context, a adoption) (*v1beta1.Machine, err
 	case a.class != "":
 		return &v1beta1.Machine{Spec: v1beta1.MachineSpec{ClassName: a.class, Zone: a.zone}}, nil
 	case a.file != "":
-		var m v1beta1.Machine
-		content, err := os.ReadFile(a.file)
-		if err == nil {
-			err = yaml.UnmarshalStrict(content, &m)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("reading a Machine from %s: %w", a.file, err)
-		}
-		m.Spec.Zone = cmp.Or(a.zone, m.Spec.Zone)
-		return &v1beta1.Machine{Spec: m.Spec}, nil
+		spec, err := readMachineSpec(a.file)
+		spec.Zone = cmp.Or(a.zone, spec.Zone)
+		return &v1beta1.Machine{Spec: spec}, err
 	case a.into != "":
 		return p.poolMember(ctx, a)
 	}
@@ -186,6 +179,18 @@ func (p *plugin) adopter(ctx context.Context, a adoption) (*v1beta1.Machine, err
 		return nil, fmt.Errorf("the Machine %s has no settings for the zone %s; name its pool, or a Machine in that zone", name, a.zone)
 	}
 	return &v1beta1.Machine{Spec: m.Spec}, nil
+}
+
+func readMachineSpec(file string) (v1beta1.MachineSpec, error) {
+	var m v1beta1.Machine
+	content, err := os.ReadFile(file)
+	if err == nil {
+		err = yaml.UnmarshalStrict(content, &m)
+	}
+	if err != nil {
+		return m.Spec, fmt.Errorf("reading a Machine from %s: %w", file, err)
+	}
+	return m.Spec, nil
 }
 
 // poolMember returns a Machine that a pool adopts, and takes for up to date.

@@ -102,10 +102,10 @@ func interrupted(m *v1beta1.Machine, now time.Time) bool {
 	return m.Status.InstanceState == v1beta1.InstanceStopped && m.Status.ProvisionedAt != nil && !rebooting && m.Spec.Provider.Summary().Interruptible
 }
 
-// LacksCapacity reports whether a Machine has no instance, and might get one in another placement. Clouds have a quota for
-// each family of sizes.
+// LacksCapacity reports whether a Machine has no instance, and might get one in another placement. Clouds have quotas for
+// each family of sizes, for spot instances, and for some zones.
 func LacksCapacity(m *v1beta1.Machine) bool {
-	return m.Spec.ProviderID == "" && (waitsFor(m, v1beta1.ReasonNoCapacity) != nil || (m.Spec.Size != "" && waitsFor(m, v1beta1.ReasonQuota) != nil))
+	return m.Spec.ProviderID == "" && waitsFor(m, v1beta1.ReasonNoCapacity, v1beta1.ReasonQuota) != nil
 }
 
 var stuckReasons = []string{v1beta1.ReasonNoCapacity, v1beta1.ReasonQuota, v1beta1.ReasonNoAddress, v1beta1.ReasonUnauthorized}

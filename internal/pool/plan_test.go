@@ -97,6 +97,17 @@ func TestAZoneHasItsShareFromWhenItsMachineIsCreated(t *testing.T) {
 	}
 }
 
+func TestAFullZoneHasItsShareAlthoughThatWasNeverRecorded(t *testing.T) {
+	homes := map[string]int{}
+	decide(snapshot{
+		replicas: 4, members: members("a1:noCapacity a2:noCapacity b1:starting b2:starting"), zones: []string{"a", "b"},
+		exhausted: map[placement]bool{{Zone: "a"}: true}, lastHomes: homes, canCreate: true,
+	}, 4)
+	if want := map[string]int{"a": 2, "b": 2}; !maps.Equal(homes, want) {
+		t.Errorf("the shares are %v, want %v", homes, want)
+	}
+}
+
 func TestDecide(t *testing.T) {
 	rolling := func(surge, unavailable int) func(*snapshot) {
 		return func(s *snapshot) {

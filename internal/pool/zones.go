@@ -18,6 +18,14 @@ func (p *planner) findHomes(living []*member) {
 	settled, _ := split(living, func(m *member) bool { return m.joined && !p.due(m) && m.replaceAt.IsZero() })
 	p.findShares(living, settled)
 	present, kept, total := perZone(living).zones, perZone(settled).zones, 0
+	if len(last) == 0 {
+		// The write of the first record can lose a conflict, and the zones that were full must still get their shares.
+		for _, d := range p.leaving {
+			if d.noCapacity {
+				present[d.Zone]++
+			}
+		}
+	}
 	p.homes = map[string]int{}
 	for _, zone := range p.zones {
 		p.homes[zone] = max(last[zone], kept[zone])

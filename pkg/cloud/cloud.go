@@ -45,6 +45,9 @@ type Traits struct {
 	ListLag time.Duration
 
 	RequestsPerMinute, Burst, MaxCreatesInFlight int
+	// CreatesPerMinute and CreateBurst pace the first call of each create, where the cloud limits creates more than
+	// other calls. Zero is no limit.
+	CreatesPerMinute, CreateBurst int
 	// ListInterval is the time between List calls at rest, and BusyListInterval while work is in flight.
 	ListInterval, BusyListInterval time.Duration
 
@@ -76,6 +79,12 @@ type Adopter interface {
 	// Adopt tags the instance Ref.ProviderID, and the dependent resources that should be deleted with it, without
 	// disturbing it. It returns InvalidConfig if there is no such instance, or it carries another key.
 	Adopt(context.Context, Ref) (Progress, error)
+}
+
+// Finder is a Cloud whose List can miss an instance, as numbered pages do when they shift.
+type Finder interface {
+	// FindInstance reads the instance Ref.ProviderID itself. It returns nil if that is gone, or lacks the Ref's tags.
+	FindInstance(context.Context, Ref) (*Instance, error)
 }
 
 // Rebooter is a Cloud that can restart an instance, and start one that is stopped.

@@ -37,7 +37,9 @@ type Error struct {
 	Kind Kind
 	// RetryAfter is how long the cloud asked to be left alone, if it said.
 	RetryAfter time.Duration
-	Err        error
+	// Operation is what the cloud has throttled, by its name in WithOperation. Empty means the whole account.
+	Operation string
+	Err       error
 }
 
 func (e *Error) Error() string { return e.Err.Error() }

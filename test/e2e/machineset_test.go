@@ -47,6 +47,21 @@ func TestASetSkipsCordonedAndFullZonesAndThenFallsBack(t *testing.T) {
 	}
 }
 
+func TestASetFallsBackWhenTheCloudsQuotaIsUsedUp(t *testing.T) {
+	f := harness.New(t)
+	account := f.NewAccount("simulated")
+	f.Must(account.Cloud.Set(f.Ctx, simulated.Settings{Quota: new(0)}))
+	f.Apply(fmt.Sprintf(zonedSet, account.Name))
+	f.Eventually("a Machine from the fallback", func() error {
+		if got := countMachinesBy(f, func(m *v1beta1.Machine) string { return m.Spec.Fallback }); got["smaller"] == 0 {
+			return fmt.Errorf("the Machines are %v", got)
+		}
+		return nil
+	})
+	f.Must(account.Cloud.Set(f.Ctx, simulated.Settings{}))
+	f.WaitRunning(4)
+}
+
 func TestASetSkipsAZoneThatItsClassLacks(t *testing.T) {
 	f := harness.New(t)
 	f.Apply(tenantManifest("MachineClass", "name: "+f.Namespace, "account: simulated, provider: {simulated: {}}, allowedNamespaces: {}, "+simulatedZones("b")))

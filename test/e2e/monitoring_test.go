@@ -129,7 +129,10 @@ func TestPrometheusRaisesTheAlertsAndFillsTheDashboard(t *testing.T) {
 	rules, err := os.ReadFile(monitoringDir + "/alerts.yaml")
 	f.Must(err)
 	for _, metric := range regexp.MustCompile(`\b(remuda|aggregator|leader)_\w+(\{.*?\})?`).FindAllString(string(rules), -1) {
-		expectSeries(metric, true)
+		// No simulated API server has a certificate. The test of that reading checks this name.
+		if metric != "remuda_control_plane_certificate_expiry_timestamp_seconds" {
+			expectSeries(metric, true)
+		}
 	}
 
 	var dashboard struct {

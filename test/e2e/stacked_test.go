@@ -22,6 +22,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.uber.org/zap"
+	"google.golang.org/grpc"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -256,6 +257,17 @@ func (s *stacked) join(ctx context.Context, member *stackedMember, neverStarts b
 	})
 }
 
+// surviveRemoval keeps the test alive when etcd panics, as it does if a member is asked for its status between its
+// removal and its end. On a real machine that would end only the member.
+func surviveRemoval(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (_ any, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("etcd panicked: %v", cause)
+		}
+	}()
+	return handle(ctx, request)
+}
+
 // start runs a member until the power goes, which it does without warning.
 func (s *stacked) start(ctx context.Context, member *stackedMember, peers string) error {
 	config := embed.NewConfig()
@@ -269,6 +281,7 @@ func (s *stacked) start(ctx context.Context, member *stackedMember, peers string
 	serving.CertFile, serving.KeyFile, serving.TrustedCAFile = filepath.Join(s.dir, "server.crt"), filepath.Join(s.dir, "server.key"), filepath.Join(s.dir, "ca.crt")
 	serving.ClientCertAuth, config.StrictReconfigCheck, config.UnsafeNoFsync, config.EnableGRPCGateway = true, false, true, false
 	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
+	config.GRPCAdditionalServerOptions = []grpc.ServerOption{grpc.UnaryInterceptor(surviveRemoval)}
 
 	var server *embed.Etcd
 	// The others may not all have heard of a new member yet.

@@ -37,7 +37,7 @@ spec:
       account: bare-metal
       provider:
         bareMetal:
-          image: https://media.example.com/images/ubuntu-installer.iso
+          image: https://media.example.com/images/cloud-image-writer.iso
           hostSelector:
             matchLabels: {rack: rack1}
       os: {profile: ubuntu}

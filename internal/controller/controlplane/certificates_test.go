@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus/testutil"
+
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -53,6 +55,9 @@ func TestACertificateIsReadFromItsServerAndRemembered(t *testing.T) {
 	roots.AddCert(server.Certificate())
 	if due, reason := look(40 * day); due || reason != v1beta1.ReasonCertificatesValid {
 		t.Errorf("40 days before: %t, %s", due, reason)
+	}
+	if series := testutil.CollectAndCount(certificateExpiry, "remuda_control_plane_certificate_expiry_timestamp_seconds"); series != 1 {
+		t.Errorf("the alert's metric has %d series", series)
 	}
 	server.Close()
 	if due, reason := look(20 * day); !due || reason != v1beta1.ReasonRenewalDue {

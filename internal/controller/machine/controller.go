@@ -140,7 +140,7 @@ func (sc *scope) run(ctx context.Context) error {
 	}
 	var err error
 	if m.Status.FailureReason == "" && m.Status.ProvisionedAt != nil {
-		sc.observe()
+		sc.observe(ctx)
 		sc.setPrice(ctx)
 		err = errors.Join(sc.followNode(ctx), sc.reboot(ctx))
 	}

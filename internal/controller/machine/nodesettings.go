@@ -81,6 +81,7 @@ func withSettings(node *corev1.Node, m *v1beta1.Machine) (*corev1.Node, v1beta1.
 
 	wanted.Labels = replaceKeys(wanted.Labels, before.Labels, settings.Labels)
 	wanted.Labels[v1beta1.NamespaceLabel] = m.Namespace
+	maps.Copy(wanted.Labels, m.Spec.Provider.CloudControllerLabels())
 	if m.Spec.Provider.Summary().Interruptible {
 		wanted.Labels[v1beta1.InterruptibleLabel] = "true"
 	}

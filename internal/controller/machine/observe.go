@@ -24,8 +24,8 @@ const (
 	outageGracePeriod = time.Minute
 )
 
-// observe compares a complete instance with the account's inventory. It calls no cloud.
-func (sc *scope) observe() {
+// observe compares a complete instance with the account's inventory. It calls the cloud only for one that seems gone.
+func (sc *scope) observe(ctx context.Context) {
 	if o := sc.unreachable(); o != nil {
 		if !sc.withinGracePeriod("outage", outageGracePeriod) {
 			sc.report(v1beta1.ConditionInstanceReady, metav1.ConditionUnknown, o)
@@ -45,6 +45,18 @@ func (sc *scope) observe() {
 	case framework.NodeReady(sc.nodeOrCandidate()):
 		sc.set(v1beta1.ConditionInstanceReady, metav1.ConditionUnknown, v1beta1.ReasonNotListed,
 			"the cloud does not list the instance, but its Node is Ready; check that it still has Remuda's tags")
+	default:
+		sc.failIfGone(ctx)
+	}
+}
+
+func (sc *scope) failIfGone(ctx context.Context) {
+	switch instance, err := sc.connection.FindUnlisted(ctx, sc.ref()); {
+	case err != nil:
+		sc.set(v1beta1.ConditionInstanceReady, metav1.ConditionUnknown, v1beta1.ReasonNotListed, "the cloud does not list the instance, and reading it failed: "+err.Error())
+		sc.requeueIn(blockedRetry)
+	case instance != nil:
+		sc.setInstanceStatus(instance)
 	default:
 		sc.machine.Status.InstanceState = v1beta1.InstanceGone
 		sc.fail(v1beta1.ReasonInstanceVanished, fmt.Sprintf("the instance %s no longer exists", sc.providerID()))

@@ -11,7 +11,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_3/types"
 	"github.com/vincent-petithory/dataurl"
 
-	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
 func (in Input) ignition(files []file) ([]byte, error) {
@@ -80,14 +80,14 @@ func (in Input) networkFiles() []file {
 		if settings += routes; mtu > 0 {
 			settings += fmt.Sprintf("[Link]\nMTUBytes=%d\n", mtu)
 		}
-		files = append(files, file{fmt.Sprintf("/etc/systemd/network/00-remuda-%d.network", index), 0o644, "[Match]\n" + interfaceMatch(provider, index) + "\n[Network]\n" + settings})
+		files = append(files, file{fmt.Sprintf("/etc/systemd/network/00-remuda-%d.network", index), 0o644, "[Match]\n" + in.interfaceMatch(index) + "\n[Network]\n" + settings})
 	}
 	return files
 }
 
-// interfaceMatch selects a network interface for systemd-networkd. Its MAC address is not known before the
-// instance exists, but an instance's only interface needs no exact name.
-func interfaceMatch(provider *v1beta1.ProviderSpec, index int) string {
+// interfaceMatch selects a network interface for systemd-networkd.
+func (in Input) interfaceMatch(index int) string {
+	provider := &in.Machine.Spec.Provider
 	capabilities, only := provider.Capabilities(), len(provider.IPPools()) == 1
 	switch {
 	case only && capabilities.InterfaceDrivers != "":
@@ -95,8 +95,9 @@ func interfaceMatch(provider *v1beta1.ProviderSpec, index int) string {
 	case only:
 		// Not en*, which would take in the interfaces that some network plugins create for pods.
 		return "Name=eth0 eno* enp* ens*"
-	case index < len(capabilities.InterfaceNames):
-		return fmt.Sprintf("Name=%s eth%d", capabilities.InterfaceNames[index], index)
+	case capabilities.DerivedMACs:
+		// Not MACAddress, which a VLAN or a bridge on the interface shares.
+		return "PermanentMACAddress=" + cloud.Identity{Installation: in.Installation, Key: in.Machine.Spec.Key}.MAC(index)
 	default:
 		return fmt.Sprintf("Name=eth%d", index)
 	}

@@ -16,8 +16,9 @@ import (
 
 // Input is all that user data is created from.
 type Input struct {
-	Machine *v1beta1.Machine
-	Profile *v1beta1.OperatingSystemProfileSpec
+	Machine      *v1beta1.Machine
+	Installation string
+	Profile      *v1beta1.OperatingSystemProfileSpec
 	// Join has its apiServerURL and caBundle filled in.
 	Join  v1beta1.JoinSettings
 	Token string

@@ -139,10 +139,11 @@ func TestIgnitionConfiguresStaticAddresses(t *testing.T) {
 		{Interface: 2, Address: netip.MustParsePrefix("198.51.100.5/24")},
 	}
 	_, files := render(t, in, cloud.Traits{})
+	identity := cloud.Identity{Installation: in.Installation, Key: in.Machine.Spec.Key}
 	for path, want := range map[string]string{
-		"/etc/systemd/network/00-remuda-0.network": "[Match]\nName=ens192 eth0\n[Network]\nAddress=192.0.2.5/24\nGateway=192.0.2.1\nDNS=192.0.2.2\nAddress=2001:db8::5/64\n",
+		"/etc/systemd/network/00-remuda-0.network": "[Match]\nPermanentMACAddress=" + identity.MAC(0) + "\n[Network]\nAddress=192.0.2.5/24\nGateway=192.0.2.1\nDNS=192.0.2.2\nAddress=2001:db8::5/64\n",
 		"/etc/systemd/network/00-remuda-1.network": "",
-		"/etc/systemd/network/00-remuda-2.network": "[Match]\nName=ens256 eth2\n[Network]\nAddress=198.51.100.5/24\n",
+		"/etc/systemd/network/00-remuda-2.network": "[Match]\nPermanentMACAddress=" + identity.MAC(2) + "\n[Network]\nAddress=198.51.100.5/24\n",
 	} {
 		if got := string(files[path]); got != want {
 			t.Errorf("%s is %q, want %q", path, got, want)

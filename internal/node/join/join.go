@@ -71,7 +71,7 @@ func (j *Joiner) Prepare(ctx context.Context, m *v1beta1.Machine, traits cloud.T
 	if err := j.cluster.checkTokenScope(m); err != nil {
 		return Prepared{}, err
 	}
-	in := bootstrap.Input{Machine: m, Profile: &profile.Spec, Secrets: map[v1beta1.SecretKeyReference][]byte{}}
+	in := bootstrap.Input{Machine: m, Installation: j.env.Installation().ID, Profile: &profile.Spec, Secrets: map[v1beta1.SecretKeyReference][]byte{}}
 	if in.Join, err = j.cluster.Settings(ctx); err != nil {
 		return Prepared{}, err
 	}

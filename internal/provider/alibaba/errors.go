@@ -21,6 +21,7 @@ var kinds = []struct {
 	{cloud.Throttled, []string{"Throttling"}},
 	{cloud.NoCapacity, []string{
 		"OperationDenied.NoStock", "Zone.NotOnSale", "Zone.NotOpen", "InvalidInstanceType.ZoneNotSupported", "OperationDenied.ZoneNotAllowed",
+		"InvalidResourceType.NotSupported",
 		"InvalidVSwitchId.IpNotEnough", "QuotaExceeded.PrivateIpAddress", "InvalidSpotPriceLimit.LowerThanPublicPrice", "LackResource",
 	}},
 	{cloud.Quota, []string{"QuotaExceed", "SecurityGroupInstanceLimitExceed", "InvalidAccountStatus.NotEnoughBalance", "Account.Arrearage"}},

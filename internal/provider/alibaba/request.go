@@ -2,6 +2,7 @@ package alibaba
 
 import (
 	"encoding/base64"
+	"regexp"
 	"strconv"
 
 	ecs "github.com/alibabacloud-go/ecs-20140526/v7/client"
@@ -10,11 +11,14 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
+// hyphens may not follow each other in a HostName. The user data sets the real one.
+var hyphens = regexp.MustCompile(`-{2,}`)
+
 // runRequest contains all that needs no look-up.
 func runRequest(ref cloud.Ref, boot cloud.Boot) (*ecs.RunInstancesRequest, error) {
 	spec, system := ref.Config.Alibaba, ref.Config.Alibaba.SystemDisk
 	request := &ecs.RunInstancesRequest{
-		InstanceName: &ref.Name, HostName: &ref.Name, InstanceType: &spec.InstanceType, ImageId: optional(spec.ImageID),
+		InstanceName: &ref.Name, HostName: new(hyphens.ReplaceAllString(ref.Name, "-")), InstanceType: &spec.InstanceType, ImageId: optional(spec.ImageID),
 		Amount: new(int32(1)), InstanceChargeType: new("PostPaid"), InternetChargeType: new("PayByTraffic"),
 		InternetMaxBandwidthIn: optional(spec.Bandwidth.InboundMbps), InternetMaxBandwidthOut: &spec.Bandwidth.OutboundMbps,
 		RamRoleName: optional(spec.RAMRole), KeyPairName: optional(spec.KeyPair),

@@ -2,7 +2,7 @@ package aws
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -22,11 +22,28 @@ const (
 	propagationTime = 5 * time.Minute
 )
 
-// Ensure launches with one call. Its resume token is the instance's ID, or waitMarks.
+// Ensure implements cloud.Cloud.
 func (r *region) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (cloud.Progress, error) {
+	progress, err := r.ensureInstance(ctx, ref, boot)
+	if err != nil || !progress.Done || !ref.Config.AWS.IPForwarding {
+		return progress, err
+	}
+	// RunInstances has no such parameter.
+	off := &types.AttributeBooleanValue{Value: aws.Bool(false)}
+	if _, err := r.ec2.ModifyInstanceAttribute(ctx, &ec2.ModifyInstanceAttributeInput{InstanceId: &progress.Instance.ID, SourceDestCheck: off}); err != nil {
+		return cloud.Progress{}, fmt.Errorf("turning off the source/destination check: %w", err)
+	}
+	return progress, nil
+}
+
+// ensureInstance launches with one call. Its resume token is the instance's ID, or waitMarks.
+func (r *region) ensureInstance(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (cloud.Progress, error) {
 	switch {
 	case ref.Observed != nil && ref.Observed.State == v1beta1.InstanceRunning:
 		return cloud.Progress{Done: true, Instance: ref.Observed}, nil
+	case ref.Observed != nil && ref.Observed.State == v1beta1.InstanceStarting && ref.Resume == ref.Observed.ID:
+		// List calls will show it running. Only a call of its own shows why it has ended, so every other step makes one.
+		return cloud.Wait(pollInterval, ""), nil
 	case ref.Observed != nil:
 		return r.follow(ctx, ref.Observed.ID)
 	case strings.Trim(ref.Resume, waitMark) != "":
@@ -51,30 +68,6 @@ func clientToken(id cloud.Identity, failed []types.Instance) string {
 	}
 	last := slices.MaxFunc(failed, func(a, b types.Instance) int { return aws.ToTime(a.LaunchTime).Compare(aws.ToTime(b.LaunchTime)) })
 	return id.UUID("launch after " + aws.ToString(last.InstanceId))
-}
-
-func (r *region) launch(ctx context.Context, ref cloud.Ref, boot cloud.Boot, token string) (cloud.Progress, error) {
-	found, err := r.resolve(ctx, ref)
-	if err != nil {
-		return cloud.Progress{}, rejection(err)
-	}
-	request := launchRequest(ref, boot, found)
-	request.ClientToken = &token
-	reply, err := r.ec2.RunInstances(ctx, request)
-	switch {
-	case hasCode(err, "IdempotentParameterMismatch") && time.Duration(len(ref.Resume))*pollInterval < propagationTime:
-		// An earlier call succeeded, with other user data or an older AMI. The search by tags will show
-		// its instance, unless that ended so long ago that only the token remembers it.
-		return cloud.Wait(pollInterval, ref.Resume+waitMark), nil
-	case hasCode(err, "IdempotentParameterMismatch"), hasCode(err, "IdempotentInstanceTerminated"):
-		return cloud.Progress{}, &cloud.Error{Kind: cloud.Gone, Err: err}
-	case err != nil:
-		return cloud.Progress{}, rejection(err)
-	case len(reply.Instances) == 0:
-		return cloud.Progress{}, errors.New("the reply to RunInstances contains no instance")
-	}
-	// The reply lacks some of what a description has, such as the public address.
-	return cloud.Wait(pollInterval, aws.ToString(reply.Instances[0].InstanceId)), nil
 }
 
 func (r *region) follow(ctx context.Context, id string) (cloud.Progress, error) {

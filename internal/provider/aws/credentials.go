@@ -3,6 +3,7 @@ package aws
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -68,7 +69,14 @@ func credentialsOf(account cloud.Account) (aws.CredentialsProvider, error) {
 }
 
 func renewing(source aws.CredentialsProvider) *aws.CredentialsCache {
-	return aws.NewCredentialsCache(source, func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = time.Minute })
+	// The cache renews in a goroutine of its own, where a panic over a reply without credentials would end the process.
+	guarded := aws.CredentialsProviderFunc(func(ctx context.Context) (session aws.Credentials, err error) {
+		if cloud.Guard(func() error { session, err = source.Retrieve(ctx); return nil }) != nil {
+			return session, errors.New("the reply of STS contains no complete credentials")
+		}
+		return session, err
+	})
+	return aws.NewCredentialsCache(guarded, func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = time.Minute })
 }
 
 type identityToken string
@@ -81,7 +89,7 @@ func withCredentialsFile(account cloud.Account) (cloud.Account, error) {
 	if len(account.Secret[keyFile]) == 0 {
 		return account, nil
 	}
-	file, err := ini.LoadSources(ini.LoadOptions{SpaceBeforeInlineComment: true}, account.Secret[keyFile])
+	file, err := ini.LoadSources(ini.LoadOptions{SpaceBeforeInlineComment: true}, []byte(account.Credential(keyFile)))
 	if err != nil {
 		// The parser's message quotes the line, which may be a secret.
 		return account, cloud.Errorf(cloud.Unauthorized, "the key %s of the account's Secret is not a shared credentials file", keyFile)

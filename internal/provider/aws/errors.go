@@ -21,7 +21,7 @@ var (
 
 	codesByKind = map[cloud.Kind][]string{
 		cloud.Unauthorized: append([]string{
-			"AccessDenied", "AccessDeniedException", "Blocked", "IDPRejectedClaim", "InvalidIdentityToken",
+			"AccessDenied", "AccessDeniedException", "AuthFailure.ServiceLinkedRoleCreationNotPermitted", "Blocked", "IDPRejectedClaim", "InvalidIdentityToken",
 			"OptInRequired", "PendingVerification", "SignatureDoesNotMatch", "UnauthorizedOperation",
 		}, staleCodes...),
 		cloud.Throttled: {"RequestLimitExceeded", "RequestResourceCountExceeded", "RequestThrottled", "Throttling", "ThrottlingException"},
@@ -56,17 +56,19 @@ func typeErrors(signer aws.CredentialsProvider) func(*middleware.Stack) error {
 	step := middleware.InitializeMiddlewareFunc("TypeErrors", func(
 		ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler,
 	) (middleware.InitializeOutput, middleware.Metadata, error) {
+		// AWS has a bucket for each action.
+		ctx = cloud.WithOperation(ctx, middleware.GetServiceID(ctx)+" "+middleware.GetOperationName(ctx))
 		out, metadata, err := next.HandleInitialize(ctx, in)
-		if session, ok := signer.(*aws.CredentialsCache); ok && hasCode(typed(err), staleCodes...) {
+		if session, ok := signer.(*aws.CredentialsCache); ok && hasCode(typed(ctx, err), staleCodes...) {
 			session.Invalidate()
 			out, metadata, err = next.HandleInitialize(ctx, in)
 		}
-		return out, metadata, typed(err)
+		return out, metadata, typed(ctx, err)
 	})
 	return func(stack *middleware.Stack) error { return stack.Initialize.Add(step, middleware.Before) }
 }
 
-func typed(err error) error {
+func typed(ctx context.Context, err error) error {
 	response, answered := errors.AsType[*smithyhttp.ResponseError](err)
 	if !answered || response.HTTPStatusCode() < 400 {
 		return err
@@ -78,10 +80,11 @@ func typed(err error) error {
 		message, _, _ = strings.Cut(message, " Encoded authorization failure message")
 		answer = &apiError{api.ErrorCode(), message}
 	}
-	if kind := kindOfCode(answer.code); kind != cloud.Transient {
-		return &cloud.Error{Kind: kind, RetryAfter: cloud.ParseRetryAfter(response.Response.Header), Err: answer}
+	kind := kindOfCode(answer.code)
+	if kind == cloud.Transient {
+		kind = cloud.KindOf(cloud.FromHTTP(response.HTTPStatusCode(), nil, answer))
 	}
-	return cloud.FromHTTP(response.HTTPStatusCode(), response.Response.Header, answer)
+	return &cloud.Error{Kind: kind, RetryAfter: cloud.ParseRetryAfter(response.Response.Header), Operation: cloud.OperationOf(ctx), Err: answer}
 }
 
 func hasCode(err error, codes ...string) bool {

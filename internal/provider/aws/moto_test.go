@@ -29,7 +29,7 @@ func TestConformanceOnMoto(t *testing.T) {
 	lacks := map[string]string{}
 	for _, name := range []string{
 		"Paging", "ListBudget", "Crashes", "LostReplies", "RefusedCalls", "ThrottledCalls", "DeleteUnresolved", "DeleteUnfinished",
-		"NoCapacity", "Quota", "ExpiredLogin", "WrongCredentials", "Reboot",
+		"NoCapacity", "Quota", "ExpiredLogin", "WrongCredentials", "Reboot", "UnknownErrors", "SparseReplies",
 	} {
 		lacks[name] = "left to the fake: moto does not model it, or takes too long"
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 // pollInterval is long because the account's inventory shows a change of state sooner.
-const pollInterval = 10 * time.Second
+const pollInterval = 20 * time.Second
 
 type provider struct{}
 
@@ -28,7 +28,10 @@ func (provider) Traits() cloud.Traits {
 		IdempotentCreate: true,
 		ListLag:          time.Minute,
 		// Half of what EC2 allows for describes, which the cluster's other controllers share.
-		RequestsPerMinute: 600, Burst: 50, MaxCreatesInFlight: 50,
+		RequestsPerMinute: 600, Burst: 50, MaxCreatesInFlight: 100,
+		// The bucket of RunInstances has 5 tokens, and gains 2 a second. One is left for calls that arrive unevenly.
+		// https://docs.aws.amazon.com/ec2/latest/devguide/ec2-api-throttling.html
+		CreatesPerMinute: 120, CreateBurst: 4,
 		// A spot notice comes two minutes ahead.
 		ListInterval: 30 * time.Second, BusyListInterval: 5 * time.Second,
 		MaxUserData: 16 << 10, GzipUserData: true,
@@ -41,6 +44,7 @@ type region struct {
 	ec2     *ec2.Client
 	classic *elb.Client
 	elb     *elbv2.Client
+	lookups *lookups
 }
 
 func (provider) Connect(_ context.Context, account cloud.Account) (cloud.Cloud, error) {
@@ -57,6 +61,7 @@ func (provider) Connect(_ context.Context, account cloud.Account) (cloud.Cloud, 
 		ec2:     ec2.NewFromConfig(configFor(account, account.Endpoint, signer)),
 		classic: elb.NewFromConfig(balancers),
 		elb:     elbv2.NewFromConfig(balancers),
+		lookups: &lookups{answers: map[string]lookup{}},
 	}, nil
 }
 

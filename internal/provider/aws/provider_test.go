@@ -2,6 +2,7 @@ package aws
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"net/url"
 	"strings"
@@ -39,7 +40,7 @@ func TestConformance(t *testing.T) {
 	cloudtest.Run(t, cloudtest.Suite{
 		Provider: New(),
 		Start: func(t *testing.T) cloudtest.Backend {
-			b := fake.Start(t).Backend()
+			b := fake.Start(t).Backend().JudgedBy(botocore())
 			b.Account.Secret, b.WrongSecret = roleSecret(fake.SecretKey), roleSecret("wrong-secret-key")
 			b.Secrets = []string{fake.SecretKey, "wrong-secret-key"}
 			b.Config, b.BadConfig = providertest.Config(t, full), providertest.Config(t, full)
@@ -47,13 +48,13 @@ func TestConformance(t *testing.T) {
 			return b
 		},
 		Shape:       cloud.Shape{CPUs: 4, MemoryBytes: 8 << 30, DiskBytes: 40 << 30, GPUs: 1, GPUResource: "nvidia.com/gpu", Architecture: "arm64"},
-		CreateCalls: 7, ListCalls: 4,
+		CreateCalls: 3, ListCalls: 4,
 	})
 }
 
 func start(t *testing.T, config string) (*fake.Cloud, *providertest.Machine) {
 	f := fake.Start(t)
-	return f, providertest.NewMachine(t, New(), f.Backend(), config)
+	return f, providertest.NewMachine(t, New(), f.Backend().JudgedBy(botocore()), config)
 }
 
 func wantParameters(t *testing.T, got url.Values, want string) {
@@ -82,6 +83,8 @@ aws:
   vpcID: vpc-1
   securityGroups: [{filters: [{name: group-name, values: [nodes, ingress]}]}]
   publicIP: false
+  ipv6: true
+  ipForwarding: true
   networkInterfaceType: EFA
   instanceProfile: arn:aws:iam::123456789012:instance-profile/node
   keyName: ops
@@ -96,7 +99,7 @@ aws:
 	m.Create()
 	wantParameters(t, f.LastLaunch, `InstanceType=m7a.large ImageId=`+fake.Image+` KeyName=ops
 		NetworkInterface.1.SubnetId=subnet-b NetworkInterface.1.SecurityGroupId.1=sg-1 NetworkInterface.1.SecurityGroupId.2=sg-2
-		NetworkInterface.1.AssociatePublicIpAddress=false NetworkInterface.1.InterfaceType=efa
+		NetworkInterface.1.AssociatePublicIpAddress=false NetworkInterface.1.InterfaceType=efa NetworkInterface.1.Ipv6AddressCount=1
 		IamInstanceProfile.Arn=arn:aws:iam::123456789012:instance-profile/node CpuOptions.AmdSevSnp=enabled
 		MetadataOptions.HttpTokens=optional MetadataOptions.HttpPutResponseHopLimit=2
 		BlockDeviceMapping.1.Ebs.VolumeSize=40 BlockDeviceMapping.1.Ebs.Iops=4000 BlockDeviceMapping.1.Ebs.Throughput=250
@@ -105,6 +108,9 @@ aws:
 		Placement.Tenancy=host Placement.HostId=h-1 Placement.GroupName=spread Placement.PartitionNumber=3
 		CapacityReservationSpecification.CapacityReservationTarget.CapacityReservationId=cr-1 InstanceMarketOptions.MarketType=capacity-block
 		TagSpecification.1.Tag.2.Key=cost TagSpecification.1.Tag.2.Value=a&b=c`)
+	if len(f.Forwarding) != 1 {
+		t.Errorf("the source/destination check is off for %v", f.Forwarding)
+	}
 	m.Delete()
 	if left := m.SideResources(); len(left) != 1 {
 		t.Errorf("the volumes %v are left, want just the retained one", left)
@@ -122,6 +128,19 @@ func TestALaunchThatDiesForLackOfCapacityIsTriedAgain(t *testing.T) {
 	if got := m.Instances(); len(got) != 1 {
 		t.Errorf("the cloud has %v, want one instance", got)
 	}
+}
+
+func TestAZoneWithoutTheTypeIsPassedOver(t *testing.T) {
+	for lacking, other := range map[string]string{"a": "b", "b": "a"} {
+		f, m := start(t, plain)
+		f.Do(func() { f.NotOfferedIn = fake.Region + lacking })
+		if m.Create(); m.Listed().Zone != fake.Region+other {
+			t.Errorf("the instance is %s", m.Ref.ProviderID)
+		}
+	}
+	f, m := start(t, `aws: {instanceType: g5g.xlarge, ami: {id: `+fake.Image+`}, subnet: {id: subnet-a}}`)
+	f.Do(func() { f.NotOfferedIn = fake.Region + "a" })
+	providertest.WantKind(t, m.TryCreate(), cloud.NoCapacity)
 }
 
 func TestALaunchThatDiesOtherwiseIsNotRepeated(t *testing.T) {
@@ -192,6 +211,9 @@ func TestThrottlingIsNotTakenForAnOutage(t *testing.T) {
 	f.Throttle(time.Minute)
 	_, err := m.Cloud.List(t.Context(), cloud.Filter{})
 	providertest.WantKind(t, err, cloud.Throttled)
+	if typed, _ := errors.AsType[*cloud.Error](err); typed.Operation != "EC2 DescribeInstances" {
+		t.Errorf("the error would pause %q", typed.Operation)
+	}
 }
 
 func TestWorkloadIdentity(t *testing.T) {

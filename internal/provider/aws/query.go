@@ -30,7 +30,12 @@ func (r *region) ConsoleOutput(ctx context.Context, ref cloud.Ref) ([]byte, erro
 
 // Check implements cloud.Checker. EC2 answers a dry run with an error either way.
 func (r *region) Check(ctx context.Context, ref cloud.Ref) ([]string, error) {
-	found, err := r.resolve(ctx, ref)
+	r.lookups.forget()
+	subnets, err := r.findSubnets(ctx, ref.Identity, ref.Config.AWS)
+	if err != nil {
+		return nil, rejection(err)
+	}
+	found, err := r.resolve(ctx, ref.Config.AWS, subnets[0])
 	if err != nil {
 		return nil, rejection(err)
 	}

@@ -35,6 +35,9 @@ func launchRequest(ref cloud.Ref, boot cloud.Boot, found resolved) *ec2.RunInsta
 		InstanceMarketOptions: marketOptions(spec),
 		TagSpecifications:     tagSpecifications(ref),
 	}
+	if spec.IPv6 {
+		request.NetworkInterfaces[0].Ipv6AddressCount = aws.Int32(1)
+	}
 	if spec.NetworkInterfaceType == "EFA" {
 		request.NetworkInterfaces[0].InterfaceType = aws.String("efa")
 	}

@@ -20,15 +20,12 @@ type resolved struct {
 	groupIDs []string
 }
 
-func (r *region) resolve(ctx context.Context, ref cloud.Ref) (found resolved, err error) {
-	spec := ref.Config.AWS
+func (r *region) resolve(ctx context.Context, spec *v1beta1.AWSSpec, subnet types.Subnet) (found resolved, err error) {
+	found.subnet = subnet
 	if found.image, err = r.findImage(ctx, spec.AMI); err != nil {
 		return found, err
 	}
-	if found.subnet, err = r.findSubnet(ctx, ref.Identity, spec); err != nil {
-		return found, err
-	}
-	found.groupIDs, err = r.findSecurityGroups(ctx, spec.SecurityGroups, aws.ToString(found.subnet.VpcId))
+	found.groupIDs, err = r.findSecurityGroups(ctx, spec.SecurityGroups, aws.ToString(subnet.VpcId))
 	return found, err
 }
 
@@ -40,7 +37,9 @@ func (r *region) findImage(ctx context.Context, ami v1beta1.AWSImage) (types.Ima
 		}
 		query = &ec2.DescribeImagesInput{Owners: ami.Owners, Filters: append(filtersOf(ami.Filters), filter("state", "available"))}
 	}
-	images, err := collect(ctx, ec2.NewDescribeImagesPaginator(r.ec2, query), func(page *ec2.DescribeImagesOutput) []types.Image { return page.Images })
+	images, err := lookUp(r.lookups, query, func() ([]types.Image, error) {
+		return collect(ctx, ec2.NewDescribeImagesPaginator(r.ec2, query), func(page *ec2.DescribeImagesOutput) []types.Image { return page.Images })
+	})
 	if err != nil {
 		return types.Image{}, err
 	}
@@ -56,7 +55,8 @@ func (r *region) findImage(ctx context.Context, ami v1beta1.AWSImage) (types.Ima
 	return newest, nil
 }
 
-func (r *region) findSubnet(ctx context.Context, id cloud.Identity, spec *v1beta1.AWSSpec) (types.Subnet, error) {
+// findSubnets returns at least one, in the order in which a Machine tries them.
+func (r *region) findSubnets(ctx context.Context, id cloud.Identity, spec *v1beta1.AWSSpec) ([]types.Subnet, error) {
 	filters := filtersOf(spec.Subnet.Filters)
 	if spec.Subnet.ID != "" {
 		filters = append(filters, filter("subnet-id", spec.Subnet.ID))
@@ -70,18 +70,20 @@ func (r *region) findSubnet(ctx context.Context, id cloud.Identity, spec *v1beta
 	if spec.AvailabilityZone != "" {
 		filters = append(filters, filter("availability-zone", spec.AvailabilityZone))
 	}
-	pages := ec2.NewDescribeSubnetsPaginator(r.ec2, &ec2.DescribeSubnetsInput{Filters: filters})
-	subnets, err := collect(ctx, pages, func(page *ec2.DescribeSubnetsOutput) []types.Subnet { return page.Subnets })
+	query := &ec2.DescribeSubnetsInput{Filters: filters}
+	subnets, err := lookUp(r.lookups, query, func() ([]types.Subnet, error) {
+		return collect(ctx, ec2.NewDescribeSubnetsPaginator(r.ec2, query), func(page *ec2.DescribeSubnetsOutput) []types.Subnet { return page.Subnets })
+	})
 	if err != nil {
-		return types.Subnet{}, err
+		return nil, err
 	}
 	if len(subnets) == 0 {
-		return types.Subnet{}, cloud.Errorf(cloud.InvalidConfig, "subnet matches no subnet in %s", cmp.Or(spec.AvailabilityZone, r.name))
+		return nil, cloud.Errorf(cloud.InvalidConfig, "subnet matches no subnet in %s", cmp.Or(spec.AvailabilityZone, r.name))
 	}
 	// A client token is valid only within a zone, so a retry must choose as the first try did. Ranking by
 	// the key does that, and spreads machines over the subnets.
-	return slices.MaxFunc(subnets, func(a, b types.Subnet) int {
-		return cmp.Compare(id.UUID(aws.ToString(a.SubnetId)), id.UUID(aws.ToString(b.SubnetId)))
+	return slices.SortedFunc(slices.Values(subnets), func(a, b types.Subnet) int {
+		return cmp.Compare(id.UUID(aws.ToString(b.SubnetId)), id.UUID(aws.ToString(a.SubnetId)))
 	}), nil
 }
 
@@ -92,8 +94,11 @@ func (r *region) findSecurityGroups(ctx context.Context, groups []v1beta1.AWSRes
 			ids = append(ids, group.ID)
 			continue
 		}
-		pages := ec2.NewDescribeSecurityGroupsPaginator(r.ec2, &ec2.DescribeSecurityGroupsInput{Filters: append(filtersOf(group.Filters), filter("vpc-id", vpc))})
-		matches, err := collect(ctx, pages, func(page *ec2.DescribeSecurityGroupsOutput) []types.SecurityGroup { return page.SecurityGroups })
+		query := &ec2.DescribeSecurityGroupsInput{Filters: append(filtersOf(group.Filters), filter("vpc-id", vpc))}
+		matches, err := lookUp(r.lookups, query, func() ([]types.SecurityGroup, error) {
+			pages := ec2.NewDescribeSecurityGroupsPaginator(r.ec2, query)
+			return collect(ctx, pages, func(page *ec2.DescribeSecurityGroupsOutput) []types.SecurityGroup { return page.SecurityGroups })
+		})
 		if err != nil {
 			return nil, err
 		}

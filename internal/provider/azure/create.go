@@ -2,6 +2,7 @@ package azure
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -49,7 +50,8 @@ func (s *subscription) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boo
 		return cloud.Progress{}, cloud.Errorf(cloud.Gone, "the VM %s was deleted before it was complete", m.name)
 	}
 	progress, err := m.build(ctx, boot)
-	if isBusy(err) {
+	if answer, ok := errors.AsType[*apiError](err); ok && answer.hasCode("PreconditionFailed") {
+		// An earlier call has created the VM.
 		return cloud.Wait(vmPoll, ref.Resume), nil
 	}
 	return progress, rejection(err)

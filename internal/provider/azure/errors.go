@@ -52,7 +52,7 @@ func (e *apiError) capacityKind() cloud.Kind {
 	return cloud.Transient
 }
 
-func errorOf(response *http.Response) error {
+func errorOf(response *http.Response, operation string) error {
 	reply := struct{ Error apiError }{apiError{response.StatusCode, fmt.Sprint("HTTP ", response.StatusCode), "the reply is not one of Azure's errors"}}
 	// A body that does not decode leaves the words above.
 	_ = json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&reply)
@@ -60,11 +60,12 @@ func errorOf(response *http.Response) error {
 	if kind := answer.capacityKind(); kind != cloud.Transient && response.StatusCode != http.StatusTooManyRequests {
 		return &cloud.Error{Kind: kind, Err: answer}
 	}
+	kind := cloud.KindOf(cloud.FromHTTP(response.StatusCode, nil, answer))
 	if answer.hasCode("RetryableError") {
-		// The network provider says 429 for a resource that is busy, which is no reason to slow the account.
-		return answer
+		// The network provider says 429 for a resource that is busy, which is no reason to slow the others.
+		kind = cloud.Transient
 	}
-	return cloud.FromHTTP(response.StatusCode, response.Header, answer)
+	return &cloud.Error{Kind: kind, RetryAfter: cloud.ParseRetryAfter(response.Header), Operation: operation, Err: answer}
 }
 
 // isAbsent is true only for Azure's own word, and not for a proxy's 404 or an unknown subscription.

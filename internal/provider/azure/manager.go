@@ -7,6 +7,10 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
 // resourceManager is the transport of the SDK's clients. It also makes the calls that address
@@ -18,12 +22,21 @@ type resourceManager struct {
 
 // Do turns an error reply into a typed error, before the SDK can create one that quotes the whole reply.
 func (m *resourceManager) Do(request *http.Request) (*http.Response, error) {
+	request = request.WithContext(cloud.WithOperation(request.Context(), operationOf(request)))
 	response, err := m.client.Do(request)
 	if err != nil || response.StatusCode < http.StatusMultipleChoices {
 		return response, err
 	}
 	defer func() { _ = response.Body.Close() }()
-	return nil, errorOf(response)
+	return nil, errorOf(response, operationOf(request))
+}
+
+var resourceType = regexp.MustCompile(`(?i)/providers/[^/]+/[^/]+`)
+
+// operationOf names what Azure throttles together: one method on one type of resource.
+// https://learn.microsoft.com/azure/azure-resource-manager/management/request-limits-and-throttling
+func operationOf(request *http.Request) string {
+	return request.Method + " " + strings.ToLower(resourceType.FindString(request.URL.Path))
 }
 
 func (m *resourceManager) url(path, version string) string {

@@ -92,6 +92,15 @@ func (m *machine) nicRequest() armnetwork.Interface {
 	properties := &armnetwork.InterfacePropertiesFormat{
 		EnableAcceleratedNetworking: optional(m.spec.AcceleratedNetworking),
 		IPConfigurations:            []*armnetwork.InterfaceIPConfiguration{{Name: new("primary"), Properties: config}},
+		EnableIPForwarding:          optional(m.spec.IPForwarding),
+	}
+	if m.spec.IPv6 {
+		properties.IPConfigurations = append(properties.IPConfigurations, &armnetwork.InterfaceIPConfiguration{
+			Name: new("ipv6"), Properties: &armnetwork.InterfaceIPConfigurationPropertiesFormat{
+				Primary: new(false), PrivateIPAddressVersion: new(armnetwork.IPVersionIPv6), PrivateIPAllocationMethod: config.PrivateIPAllocationMethod,
+				Subnet: config.Subnet, ApplicationSecurityGroups: config.ApplicationSecurityGroups,
+			},
+		})
 	}
 	if network.SecurityGroup != "" {
 		properties.NetworkSecurityGroup = &armnetwork.SecurityGroup{ID: inNetworkGroup("networkSecurityGroups", network.SecurityGroup)}

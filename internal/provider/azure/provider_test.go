@@ -31,6 +31,9 @@ const (
 func conformance(t *testing.T, suite cloudtest.Suite, options fake.Options, config string) {
 	suite.Start = func(t *testing.T) cloudtest.Backend {
 		b := fake.Start(t, options).Backend()
+		if options.HubProfile == "" {
+			b.Judge = pinnedModels
+		}
 		b.Config, b.BadConfig = providertest.Config(t, config), providertest.Config(t, strings.Replace(config, "ubuntu", "missing", 1))
 		return b
 	}
@@ -73,7 +76,7 @@ func TestStackHubWithTheOlderProfileAndADFS(t *testing.T) {
 
 func start(t *testing.T, config string) (*fake.Cloud, *providertest.Machine) {
 	f := fake.Start(t, fake.Options{})
-	return f, providertest.NewMachine(t, New(), f.Backend(), config)
+	return f, providertest.NewMachine(t, New(), f.Backend().JudgedBy(pinnedModels), config)
 }
 
 func wantLeft(t *testing.T, m *providertest.Machine, want ...string) {

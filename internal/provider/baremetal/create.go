@@ -29,30 +29,37 @@ func (c *connection) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot)
 	if err != nil {
 		return cloud.Progress{}, err
 	}
+	var resume string
 	if !host.Status.Claim.Started {
-		if err := c.start(ctx, host, ref, boot); err != nil {
+		if resume, err = c.start(ctx, host, ref, boot); err != nil {
 			return cloud.Progress{}, hostError(host, err)
 		}
 	}
-	return cloud.Progress{Done: host.Status.Claim.Started, RetryAfter: pollInterval, Instance: new(c.claims.Instance(host, v1beta1.InstanceRunning))}, nil
+	return cloud.Progress{Done: host.Status.Claim.Started, RetryAfter: pollInterval, Resume: resume, Instance: new(c.claims.Instance(host, v1beta1.InstanceRunning))}, nil
 }
 
-// start takes the next step, which it tells from the drives and the power alone.
-func (c *connection) start(ctx context.Context, host *v1beta1.Host, ref cloud.Ref, boot cloud.Boot) error {
+// powerLag is a resume token that loses a character with each step. Until it is used up, a controller that shows
+// the power as off may yet obey the last request to turn it on.
+const powerLag = "......"
+
+// start takes the next step, which it tells from the drives and the power. It returns a resume token.
+func (c *connection) start(ctx context.Context, host *v1beta1.Host, ref cloud.Ref, boot cloud.Boot) (string, error) {
 	server, err := c.server(ctx, host)
 	if err != nil {
-		return err
+		return "", err
 	}
 	image, seed := ref.Config.BareMetal.Image, c.seedOf(host, ref, server)
 	loaded := holds(server.seedDrive, seed.url)
 	switch {
+	case server.PowerState == redfish.OffPowerState && ref.Resume != "":
+		return ref.Resume[1:], nil
 	case server.PowerState == redfish.OffPowerState:
 	case !loaded:
-		return errRunning
+		return "", errRunning
 	case server.PowerState == redfish.OnPowerState:
-		return c.claims.MarkStarted(ctx, host)
+		return "", c.claims.MarkStarted(ctx, host)
 	default:
-		return nil
+		return "", nil
 	}
 
 	volume, err := nocloud.Seed(ref.Name, boot.UserData, nil)
@@ -60,29 +67,17 @@ func (c *connection) start(ctx context.Context, host *v1beta1.Host, ref cloud.Re
 		err = seed.upload(ctx, volume)
 	}
 	if err != nil {
-		return err
+		return "", err
 	}
 	if !loaded || !holds(server.imageDrive, image) {
 		if err := load(server.imageDrive, image); err != nil {
-			return err
+			return "", err
 		}
-		return load(server.seedDrive, seed.url)
+		return "", load(server.seedDrive, seed.url)
 	}
-	once := redfish.Boot{BootSourceOverrideEnabled: redfish.OnceBootSourceOverrideEnabled, BootSourceOverrideTarget: redfish.CdBootSourceOverrideTarget}
+	once := redfish.Boot{BootSourceOverrideEnabled: redfish.OnceBootSourceOverrideEnabled, BootSourceOverrideTarget: server.installerTarget()}
 	if err := server.SetBoot(once); err != nil {
-		return err
+		return "", err
 	}
-	return server.Reset(redfish.OnResetType)
-}
-
-// load takes a step towards having an image in a drive. A drive takes none until it is seen empty.
-func load(drive *redfish.VirtualMedia, image string) error {
-	switch {
-	case holds(drive, image):
-		return nil
-	case drive.Inserted:
-		return drive.EjectMedia()
-	default:
-		return drive.InsertMedia(image, true, true)
-	}
+	return powerLag, server.Reset(redfish.OnResetType)
 }

@@ -49,7 +49,7 @@ func (c *connection) stop(ctx context.Context, host *v1beta1.Host, ref cloud.Ref
 	}
 	for _, drive := range []*redfish.VirtualMedia{server.imageDrive, server.seedDrive} {
 		if drive.Inserted {
-			return false, drive.EjectMedia()
+			return false, eject(drive)
 		}
 	}
 	return true, seed.remove(ctx)

@@ -34,8 +34,15 @@ func (t typedErrors) RoundTrip(request *http.Request) (*http.Response, error) {
 	for _, info := range body.Error.ExtendedInfos {
 		text += " " + info.MessageID
 	}
-	return nil, cloud.FromHTTP(response.StatusCode, response.Header, errors.New(text))
+	return nil, cloud.FromHTTP(response.StatusCode, response.Header, &statusError{response.StatusCode, text})
 }
+
+type statusError struct {
+	status int
+	text   string
+}
+
+func (e *statusError) Error() string { return e.text }
 
 // cause takes one failure out of gofish's error for a collection, which hides their kinds.
 func cause(err error) error {

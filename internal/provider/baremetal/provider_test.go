@@ -35,7 +35,7 @@ func extract(t *testing.T, image []byte, name string) []byte {
 func backend(t *testing.T, r *fake.Rack) cloudtest.Backend {
 	server := func(id string) *fake.Server { return r.Servers[strings.Split(id, "/")[2]] }
 	return cloudtest.Backend{
-		Account: r.Account(), Transport: r, Config: providertest.Config(t, config),
+		Account: r.Account(), Transport: r, Judge: recordings(), Config: providertest.Config(t, config),
 		WrongSecret: map[string][]byte{"username": []byte("admin"), "password": []byte("wrong-password")},
 		Secrets:     []string{fake.BMCPassword, "wrong-password", "/seeds/"},
 		Advance:     r.Advance, SideResources: r.Leftovers,
@@ -91,6 +91,26 @@ func TestAnOlderControllerWithAFullDriveInstallsOnce(t *testing.T) {
 	m.Delete()
 	if left := r.Leftovers(); len(left) > 0 {
 		t.Errorf("the rack has %q", left)
+	}
+}
+
+func TestEachVendorsControllerInstallsOnceAndIsLeftIdle(t *testing.T) {
+	for _, vendor := range []string{"Supermicro", "Lenovo", "Cisco", "OpenBMC"} {
+		t.Run(vendor, func(t *testing.T) {
+			r := fake.NewRack(1)
+			server := r.Servers["host-0"]
+			server.Vendor, server.PowerLag = vendor, 3*pollInterval
+			if vendor == "Cisco" || vendor == "OpenBMC" {
+				server.Drives[fake.ConsoleDrive] = ""
+			}
+			m := providertest.NewMachine(t, New(), backend(t, r), config)
+			m.Create()
+			if server.Installs != 1 || server.Resets != 1 || server.Seed == nil {
+				t.Errorf("%d installs after %d resets, with a seed of %d bytes", server.Installs, server.Resets, len(server.Seed))
+			}
+			m.Delete()
+			m.WantEmpty()
+		})
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -80,18 +81,8 @@ func (c *connection) server(ctx context.Context, host *v1beta1.Host) (server, er
 	if err != nil {
 		return server{}, err
 	}
-	slices.SortFunc(drives, func(a, b *redfish.VirtualMedia) int { return cmp.Compare(a.ODataID, b.ODataID) })
-	optical := slices.DeleteFunc(slices.Clone(drives), func(drive *redfish.VirtualMedia) bool { return !isOptical(drive) })
-	sticks := slices.DeleteFunc(drives, func(drive *redfish.VirtualMedia) bool {
-		return isOptical(drive) || !slices.Contains(drive.MediaTypes, redfish.USBStickMediaType)
-	})
-	// A stick is the better place for the seed, since a second optical drive might be the one that boots.
-	if len(optical) > 0 {
-		if others := slices.Concat(sticks, optical[1:]); len(others) > 0 {
-			return server{system, optical[0], others[0]}, nil
-		}
-	}
-	return server{}, errors.New("its controller must offer two virtual drives, one of them a CD or DVD")
+	image, seed, err := chooseDrives(drives)
+	return server{system, image, seed}, err
 }
 
 // drivesOf looks on the system, and then on its manager, which is where older controllers have them.
@@ -114,10 +105,16 @@ func drivesOf(system *redfish.ComputerSystem) ([]*redfish.VirtualMedia, error) {
 	return all, nil
 }
 
-func isOptical(drive *redfish.VirtualMedia) bool {
-	return slices.Contains(drive.MediaTypes, redfish.CDMediaType) || slices.Contains(drive.MediaTypes, redfish.DVDMediaType)
-}
-
-func holds(drive *redfish.VirtualMedia, image string) bool {
-	return drive.Inserted && drive.Image == image
+// installerTarget is Cd, except on Supermicro, where that is a physical drive and the virtual one is UsbCd.
+func (s server) installerTarget() redfish.BootSourceOverrideTarget {
+	var system struct {
+		Boot struct {
+			Targets []redfish.BootSourceOverrideTarget `json:"BootSourceOverrideTarget@Redfish.AllowableValues"`
+		}
+	}
+	const usbCD = "UsbCd"
+	if strings.EqualFold(s.Manufacturer, "Supermicro") && json.Unmarshal(s.RawData, &system) == nil && slices.Contains(system.Boot.Targets, usbCD) {
+		return usbCD
+	}
+	return redfish.CdBootSourceOverrideTarget
 }

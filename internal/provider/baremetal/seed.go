@@ -69,7 +69,7 @@ func (c *connection) WithdrawUserData(ctx context.Context, ref cloud.Ref) (cloud
 	}
 	seed := c.seedOf(host, ref, server)
 	if holds(server.seedDrive, seed.url) {
-		return cloud.Wait(pollInterval, ""), hostError(host, server.seedDrive.EjectMedia())
+		return cloud.Wait(pollInterval, ""), hostError(host, eject(server.seedDrive))
 	}
 	err = seed.remove(ctx)
 	return cloud.Progress{Done: err == nil}, err

@@ -30,7 +30,7 @@ func (c *connection) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot)
 		request.Volumes = append(request.Volumes, godo.DropletCreateVolume{ID: id})
 	}
 	droplet, response, err := c.api.Droplets.Create(ctx, request)
-	if err != nil {
+	if err = restapi.Present(droplet, err); err != nil {
 		return nil, restapi.Creating("the Droplet", err, createRules)
 	}
 	created := convert(*droplet)
@@ -59,7 +59,7 @@ func (c *connection) sshKeys(ctx context.Context, given []string) (keys []godo.D
 		return 0, err
 	}, func(public string) (int64, error) {
 		key, _, err := c.api.Keys.Create(ctx, &godo.KeyCreateRequest{Name: restapi.NoLoginKeyName, PublicKey: public})
-		if err != nil {
+		if err = restapi.Present(key, err); err != nil {
 			return 0, err
 		}
 		return int64(key.ID), nil

@@ -59,7 +59,7 @@ func pages[T any](ctx context.Context, list func(context.Context, *godo.ListOpti
 
 func (c *connection) Get(ctx context.Context, id string) (*server, error) {
 	droplet, _, err := c.api.Droplets.Get(ctx, lifecycle.Number[int](id))
-	if err != nil {
+	if err = restapi.Present(droplet, err); err != nil {
 		return nil, restapi.IgnoreNotFound(err)
 	}
 	return new(convert(*droplet)), nil

@@ -18,9 +18,8 @@ const (
 
 func start(t *testing.T) (*fake.Fake, cloudtest.Backend) {
 	f := fake.Start()
-	backend := providertest.Hosted(t, f.Hosting, "DIGITALOCEAN_TOKEN", balanced+"image: ubuntu-24-04-x64}", balanced+"image: missing}")
-	backend.SideResources = f.SideResources
-	return f, backend
+	backend := f.Backend(t, balanced+"image: ubuntu-24-04-x64}", balanced+"image: missing}")
+	return f, backend.JudgedBy(openAPI())
 }
 
 func newMachine(t *testing.T, fields string) (*fake.Fake, *providertest.Machine) {

@@ -40,7 +40,7 @@ func signIn(ctx context.Context, account cloud.Account) (*bearer.Session, error)
 		PrivateKeyID string `json:"private_key_id"`
 		PrivateKey   string `json:"private_key"`
 	}
-	if json.Unmarshal(account.Secret[keyServiceAccount], &file) != nil || file.Type != "service_account" {
+	if json.Unmarshal([]byte(account.Credential(keyServiceAccount)), &file) != nil || file.Type != "service_account" {
 		return nil, cloud.Errorf(cloud.Unauthorized, "%s in the account's Secret must be a key of the type service_account", keyServiceAccount)
 	}
 	key, err := jwt.ParseRSAPrivateKeyFromPEM([]byte(file.PrivateKey))

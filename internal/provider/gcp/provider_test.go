@@ -38,7 +38,7 @@ func TestConformance(t *testing.T) {
 	cloudtest.Run(t, cloudtest.Suite{
 		Provider: New(),
 		Start: func(t *testing.T) cloudtest.Backend {
-			b := fake.New(t).Backend()
+			b := fake.New(t).Backend().JudgedBy(discovery())
 			b.Environment = map[string]string{"GOOGLE_APPLICATION_CREDENTIALS": ambient}
 			b.Config, b.BadConfig = providertest.Config(t, full), providertest.Config(t, full)
 			b.BadConfig.GCP.Image = "missing"
@@ -51,7 +51,7 @@ func TestConformance(t *testing.T) {
 
 func start(t *testing.T, config string) (*fake.Fake, *providertest.Machine) {
 	f := fake.New(t)
-	return f, providertest.NewMachine(t, New(), f.Backend(), config)
+	return f, providertest.NewMachine(t, New(), f.Backend().JudgedBy(discovery()), config)
 }
 
 func TestDefaultsGiveNoIdentityAndNoPublicAddress(t *testing.T) {

@@ -94,6 +94,9 @@ func (m *machine) interfaces() (nics []*compute.NetworkInterface) {
 		if from.Subnetwork != "" {
 			nic.Subnetwork = owner + "/regions/" + regionOf(m.zone) + "/subnetworks/" + from.Subnetwork
 		}
+		if from.IPv6 {
+			nic.StackType = "IPV4_IPV6"
+		}
 		if from.PublicIP {
 			nic.AccessConfigs = []*compute.AccessConfig{{Type: "ONE_TO_ONE_NAT", Name: "External NAT"}}
 		}

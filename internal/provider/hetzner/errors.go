@@ -13,10 +13,12 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// rejections type the errors of a create, mostly by Hetzner's codes.
+// createRules type the errors of a create, mostly by Hetzner's codes.
 var createRules = []restapi.Rule{
 	{Kind: cloud.Quota, Phrases: []string{"resource_limit_exceeded:"}},
 	{Kind: cloud.NoCapacity, Phrases: []string{"resource_unavailable:", "placement_error:", "no_subnet_available:", "ip_not_available:"}},
+	// This comes with the code invalid_input: https://github.com/vitabaks/autobase/issues/1403
+	{Kind: cloud.NoCapacity, Phrases: []string{"unsupported location for server type"}},
 	{Kind: cloud.InvalidConfig, Phrases: []string{"invalid_input:", "invalid_server_type:", "networks_overlap:", "private_net_only_server:", "not_found: image"}},
 }
 

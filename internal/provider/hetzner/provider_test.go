@@ -21,9 +21,8 @@ const (
 
 func start(t *testing.T) (*fake.Fake, cloudtest.Backend) {
 	f := fake.Start()
-	backend := providertest.Hosted(t, f.Hosting, "HCLOUD_TOKEN", everything+"image: ubuntu-24.04}", everything+"image: missing}")
-	backend.SideResources = f.SideResources
-	return f, backend
+	backend := f.Backend(t, everything+"image: ubuntu-24.04}", everything+"image: missing}")
+	return f, backend.JudgedBy(openAPI())
 }
 
 func newMachine(t *testing.T, config string) (*fake.Fake, *providertest.Machine) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/json"
 	"net/http"
 	"strings"
 
@@ -23,9 +24,9 @@ type access struct {
 
 func connect(account cloud.Account) (*infra, error) {
 	from := access{user: clientcmd.AuthInfo{Token: account.Credential("token")}}
-	if text := account.Secret["kubeconfig"]; len(text) > 0 {
+	if text := account.Credential("kubeconfig"); text != "" {
 		var err error
-		if from, err = parseKubeconfig(text); err != nil {
+		if from, err = parseKubeconfig([]byte(text)); err != nil {
 			return nil, err
 		}
 	}
@@ -54,9 +55,10 @@ func connect(account cloud.Account) (*infra, error) {
 // parseKubeconfig accepts only inline credentials. A kubeconfig can also run programs and read files.
 func parseKubeconfig(text []byte) (access, error) {
 	var config clientcmd.Config
-	if yaml.Unmarshal(text, &config) != nil {
+	// In two steps, as kubectl does. One would turn the token 0123 into "83".
+	if document, err := yaml.YAMLToJSON(text); err != nil || json.Unmarshal(document, &config) != nil {
 		// The parser's message may quote a key.
-		return access{}, cloud.Errorf(cloud.Unauthorized, "the Secret's kubeconfig is not valid YAML")
+		return access{}, cloud.Errorf(cloud.Unauthorized, "the Secret's kubeconfig is not valid YAML, or has a number that needs quotes")
 	}
 	var current clientcmd.Context
 	for _, context := range config.Contexts {

@@ -18,6 +18,10 @@ import (
 // poolLabel is the same on the VMs of one owner, which are spread.
 const poolLabel = "remuda-pool"
 
+// podNetworkData finds the pod network's adapter by name. Left to itself, cloud-init would go by its MAC, which
+// changes with each pod. Images call it one or the other.
+const podNetworkData = `{"version": 2, "ethernets": {"enp1s0": {"dhcp4": true}, "eth0": {"dhcp4": true}}}`
+
 // ownership returns the tags that go in labels. The others may be too long, and go in annotations.
 func ownership(id cloud.Identity) map[string]string {
 	return cloud.Identity{Installation: id.Installation, Key: id.Key}.Tags()
@@ -90,7 +94,7 @@ func addDisks(vm *virt.VirtualMachineSpec, ref cloud.Ref, spec *v1beta1.KubeVirt
 		// Ignition reads a config drive, and not NoCloud.
 		attach("userdata", virt.VolumeSource{CloudInitConfigDrive: &virt.CloudInitConfigDriveSource{UserDataSecretRef: userData}})
 	} else {
-		attach("userdata", virt.VolumeSource{CloudInitNoCloud: &virt.CloudInitNoCloudSource{UserDataSecretRef: userData}})
+		attach("userdata", virt.VolumeSource{CloudInitNoCloud: &virt.CloudInitNoCloudSource{UserDataSecretRef: userData, NetworkData: podNetworkData}})
 	}
 }
 
@@ -145,10 +149,12 @@ func addNetworks(guest *virt.VirtualMachineInstanceSpec, id cloud.Identity, spec
 		})
 	}
 	for index, network := range guest.Networks {
-		// cloud-init binds its configuration to the MAC, which would otherwise change with each restart.
-		guest.Domain.Devices.Interfaces = append(guest.Domain.Devices.Interfaces, virt.Interface{
-			Name: network.Name, MacAddress: id.MAC(index), InterfaceBindingMethod: virt.InterfaceBindingMethod{Bridge: &virt.InterfaceBridge{}},
-		})
+		adapter := virt.Interface{Name: network.Name, InterfaceBindingMethod: virt.InterfaceBindingMethod{Bridge: &virt.InterfaceBridge{}}}
+		// Cilium and others send a pod's packets to the pod's own MAC, which KubeVirt hands to the VM.
+		if network.Pod == nil {
+			adapter.MacAddress = id.MAC(index)
+		}
+		guest.Domain.Devices.Interfaces = append(guest.Domain.Devices.Interfaces, adapter)
 	}
 	guest.Domain.Devices.NetworkInterfaceMultiQueue = spec.Multiqueue
 	guest.DNSPolicy, guest.DNSConfig = spec.DNSPolicy, spec.DNSConfig

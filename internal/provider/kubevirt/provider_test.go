@@ -20,7 +20,7 @@ func TestAgainstARealAPIServer(t *testing.T) {
 	t.Run("Conformance", func(t *testing.T) {
 		cloudtest.Run(t, cloudtest.Suite{
 			Provider: New(), Start: func(t *testing.T) cloudtest.Backend {
-				return fake.New(t, fake.Cluster{Admin: server.admin, Transport: server.transport, Token: remudaToken}).Backend()
+				return fake.New(t, fake.Cluster{Admin: server.admin, Transport: server.transport, Token: remudaToken}).Backend().JudgedBy(oldestRelease())
 			},
 			Shape:       cloud.Shape{CPUs: 2, MemoryBytes: 8 << 30, DiskBytes: 20 << 30, Architecture: "amd64"},
 			CreateCalls: 7, ListCalls: 6,

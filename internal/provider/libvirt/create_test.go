@@ -108,11 +108,10 @@ func TestIgnitionComesByFirmwareConfig(t *testing.T) {
 	if content, err := os.ReadFile(file); !bytes.Equal(content, m.Boot.UserData) {
 		t.Errorf("the guest reads %q, %v", content, err)
 	}
-	// Ignition's network files name the adapters, and a guest names them by their PCI addresses.
+	// Ignition's network files find the adapters by these addresses.
 	for i, card := range got.Devices.Interfaces {
-		name := fmt.Sprintf("enp%ds%d", *card.Address.PCI.Bus, *card.Address.PCI.Slot)
-		if want := v1beta1.CapabilitiesOf("libvirt").InterfaceNames[i]; name != want {
-			t.Errorf("adapter %d is %s, want %s", i, name, want)
+		if want := m.Ref.MAC(i); card.MAC.Address != want {
+			t.Errorf("adapter %d has the address %s, want %s", i, card.MAC.Address, want)
 		}
 	}
 	l.wantPrivate()

@@ -62,7 +62,7 @@ func tlsConfig(account cloud.Account) (*tls.Config, error) {
 	if err := account.Require(certificateKey, tlsKeyKey); err != nil {
 		return nil, err
 	}
-	pair, err := tls.X509KeyPair(account.Secret[certificateKey], account.Secret[tlsKeyKey])
+	pair, err := tls.X509KeyPair([]byte(account.Credential(certificateKey)), []byte(account.Credential(tlsKeyKey)))
 	if err != nil {
 		return nil, cloud.Errorf(cloud.Unauthorized, "the account's %s and %s are not a PEM certificate and its key: %w", certificateKey, tlsKeyKey, err)
 	}
@@ -94,7 +94,7 @@ func sshLogin(account cloud.Account, uri v1beta1.LibvirtURI) (login sshlogin.Log
 	if login.Signer, err = sshlogin.Signer(account); err != nil {
 		return login, err
 	}
-	login.HostKeys, err = pinnedKeys(account.Secret[knownHostsKey], uri.Address)
+	login.HostKeys, err = pinnedKeys([]byte(account.Credential(knownHostsKey)), uri.Address)
 	return login, err
 }
 

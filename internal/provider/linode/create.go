@@ -66,10 +66,8 @@ func optionsOf(ref cloud.Ref, boot cloud.Boot) linodego.InstanceCreateOptions {
 		Metadata: &linodego.InstanceMetadataOptions{UserData: base64.StdEncoding.EncodeToString(boot.UserData)},
 		// The kubelet does not start with swap, of which Linode creates a disk by default.
 		SwapSize: new(0),
-	}
-	// An account may default to the newer sort of interface, which takes these in other ways.
-	if spec.PrivateIP || len(spec.Interfaces) > 0 || spec.FirewallID != 0 {
-		opts.InterfaceGeneration = linodego.GenerationLegacyConfig
+		// New accounts default to the newer sort of interface, of which a Linode gets none unless they are listed.
+		InterfaceGeneration: linodego.GenerationLegacyConfig,
 	}
 	for _, nic := range spec.Interfaces {
 		created := linodego.InstanceConfigInterfaceCreateOptions{

@@ -23,9 +23,8 @@ const (
 
 func start(t *testing.T) (*fake.Fake, cloudtest.Backend) {
 	f := fake.Start()
-	backend := providertest.Hosted(t, f.Hosting, "LINODE_TOKEN", "linode: {"+balanced+ubuntu+"}", "linode: {"+balanced+"image: private/404}")
-	backend.SideResources, backend.Members = f.SideResources, f.Members
-	return f, backend
+	backend := f.Backend(t, "linode: {"+balanced+ubuntu+"}", "linode: {"+balanced+"image: private/404}")
+	return f, backend.JudgedBy(recordings())
 }
 
 func newMachine(t *testing.T, fields string) (*fake.Fake, *providertest.Machine) {
@@ -123,7 +122,7 @@ func TestAPageThatIsNotTheAPIsIsNoEmptyListCall(t *testing.T) {
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, "<html>Please log in</html>") }))
 	defer proxy.Close()
 	_, backend := start(t)
-	backend.Account.Endpoint = proxy.URL
+	backend.Account.Endpoint, backend.Judge = proxy.URL, nil
 	m := providertest.NewMachine(t, New(), backend, "linode: {"+plain+"}")
 	if _, err := m.Cloud.List(t.Context(), cloud.Filter{Installation: "any"}); err == nil || !strings.Contains(err.Error(), "not JSON") {
 		t.Errorf("List returned %v", err)

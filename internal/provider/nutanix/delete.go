@@ -19,7 +19,7 @@ func (p *prism) Destroy(ctx context.Context, s server) error {
 	if ptr.Deref(ptr.Deref(s.Native.Status, v3.VMDefStatus{}).State, "") == "PENDING" {
 		return nil
 	}
-	disks := ptr.Deref(s.Native.Spec.Resources, v3.VMResources{}).DiskList
+	disks := ptr.Deref(ptr.Deref(s.Native.Spec, v3.VM{}).Resources, v3.VMResources{}).DiskList
 	if slices.ContainsFunc(disks, func(disk *v3.VMDisk) bool { return disk.VolumeGroupReference != nil }) {
 		return p.update(ctx, s, "detaching volume groups from", func(_, resources object) {
 			disks, _ := resources["disk_list"].([]any)

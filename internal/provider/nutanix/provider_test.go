@@ -32,7 +32,7 @@ nutanix:
 
 func TestConformance(t *testing.T) {
 	cloudtest.Run(t, cloudtest.Suite{
-		Provider: New(), Start: func(t *testing.T) cloudtest.Backend { return fake.New(t).Backend(t, everything) },
+		Provider: New(), Start: func(t *testing.T) cloudtest.Backend { return fake.New(t).Backend(t, everything).JudgedBy(swagger()) },
 		Shape:       cloud.Shape{CPUs: 8, MemoryBytes: 8 << 30, DiskBytes: 40 << 30, GPUs: 2, GPUResource: "nvidia.com/gpu", Architecture: "amd64"},
 		CreateCalls: 18, ListCalls: 3,
 		Lacks: map[string]string{"LoadBalancers": "version 3 of the API has none", "ExpiredLogin": "the password goes with every call"},
@@ -41,7 +41,7 @@ func TestConformance(t *testing.T) {
 
 func newMachine(t *testing.T, config string) (*fake.Fake, *providertest.Machine) {
 	f := fake.New(t)
-	return f, providertest.NewMachine(t, New(), f.Backend(t, everything), config)
+	return f, providertest.NewMachine(t, New(), f.Backend(t, everything).JudgedBy(swagger()), config)
 }
 
 func TestEveryFieldReachesTheVM(t *testing.T) {
@@ -95,7 +95,9 @@ func TestAVMThatFailsToBuildIsRemoved(t *testing.T) {
 }
 
 func TestUpdatesKeepWhatTheyDoNotMeanToChange(t *testing.T) {
-	f, m := newMachine(t, everything)
+	f := fake.New(t)
+	// Without the judge, to which a newer release's field is unknown.
+	m := providertest.NewMachine(t, New(), f.Backend(t, everything), everything)
 	id := f.Plant(t, `{name: master-0, description: by the installer, resources: {power_state: "ON", newer_setting: true,
 		disk_list: [{uuid: system}, {volume_group_reference: {kind: volume_group, uuid: pv}}]}}`)
 	vm := f.VM(id)

@@ -1,6 +1,7 @@
 package opennebula
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/xml"
@@ -18,9 +19,11 @@ type template struct {
 	XMLName xml.Name `xml:"TEMPLATE"`
 	Name    string   `xml:"NAME"`
 	CPU     string   `xml:"CPU"`
-	VCPUs   int32    `xml:"VCPU"`
-	Memory  int64    `xml:"MEMORY"`
-	Disk    struct {
+	// OpenNebula's default, qemu64, lacks instructions that RHEL 9 needs.
+	CPUModel string `xml:"CPU_MODEL>MODEL"`
+	VCPUs    int32  `xml:"VCPU"`
+	Memory   int64  `xml:"MEMORY"`
+	Disk     struct {
 		Image string `xml:"IMAGE_ID"`
 		Size  int64  `xml:"SIZE,omitempty"`
 	} `xml:"DISK"`
@@ -81,7 +84,7 @@ func (o *one) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (*serv
 func templateFor(ref cloud.Ref, boot cloud.Boot) template {
 	spec := ref.Config.OpenNebula
 	t := template{
-		Name: ref.Name, VCPUs: spec.VCPUs, Memory: spec.Memory.Value() >> 20, mark: mark(ref.Identity),
+		Name: ref.Name, VCPUs: spec.VCPUs, CPUModel: cmp.Or(spec.CPUModel, "host-passthrough"), Memory: spec.Memory.Value() >> 20, mark: mark(ref.Identity),
 		Context: guestContext{Network: "YES", Hostname: ref.Name, UserData: base64.StdEncoding.EncodeToString(boot.UserData), Encoding: "base64", OtherEncoding: "base64"},
 		CPU:     strconv.FormatFloat(float64(spec.CPU.MilliValue())/1000, 'f', -1, 64),
 	}

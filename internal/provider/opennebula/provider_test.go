@@ -27,7 +27,7 @@ openNebula:
 
 func TestConformance(t *testing.T) {
 	cloudtest.Run(t, cloudtest.Suite{
-		Provider: New(), Start: func(t *testing.T) cloudtest.Backend { return fake.New(t).Backend(t, everything) },
+		Provider: New(), Start: func(t *testing.T) cloudtest.Backend { return fake.New(t).Backend(t, everything).JudgedBy(xsd()) },
 		Shape:       cloud.Shape{CPUs: 4, MemoryBytes: 8 << 30, DiskBytes: 40 << 30, Architecture: "amd64"},
 		CreateCalls: 8, ListCalls: 2,
 		Lacks: map[string]string{"LoadBalancers": "OpenNebula has none", "ExpiredLogin": "the password goes with every call"},
@@ -36,7 +36,7 @@ func TestConformance(t *testing.T) {
 
 func newMachine(t *testing.T, config string) (*fake.Fake, *providertest.Machine) {
 	f := fake.New(t)
-	return f, providertest.NewMachine(t, New(), f.Backend(t, everything), config)
+	return f, providertest.NewMachine(t, New(), f.Backend(t, everything).JudgedBy(xsd()), config)
 }
 
 func TestEveryFieldReachesTheVMAsText(t *testing.T) {

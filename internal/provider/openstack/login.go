@@ -1,17 +1,12 @@
 package openstack
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
-	"maps"
-	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/gophercloud/gophercloud/v2"
-	"sigs.k8s.io/yaml"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -19,35 +14,39 @@ import (
 // login is one cloud of a clouds.yaml. It lists every field that is accepted, so none can name a file or a plugin.
 type login struct {
 	Auth struct {
-		URL               string `json:"auth_url"`
-		Username          string `json:"username"`
-		UserID            string `json:"user_id"`
-		Password          string `json:"password"`
-		Token             string `json:"token"`
-		CredentialID      string `json:"application_credential_id"`
-		CredentialName    string `json:"application_credential_name"`
-		CredentialSecret  string `json:"application_credential_secret"`
-		ProjectID         string `json:"project_id"`
-		ProjectName       string `json:"project_name"`
-		DomainID          string `json:"domain_id"`
-		DomainName        string `json:"domain_name"`
-		UserDomainID      string `json:"user_domain_id"`
-		UserDomainName    string `json:"user_domain_name"`
-		ProjectDomainID   string `json:"project_domain_id"`
-		ProjectDomainName string `json:"project_domain_name"`
-	} `json:"auth"`
-	AuthType        string `json:"auth_type"`
-	Region          string `json:"region_name"`
-	Interface       string `json:"interface"`
-	IdentityVersion string `json:"identity_api_version"`
-	Verify          *bool  `json:"verify"`
-	CACert          string `json:"cacert"`
+		URL               string `yaml:"auth_url"`
+		Username          string `yaml:"username"`
+		UserID            string `yaml:"user_id"`
+		Password          string `yaml:"password"`
+		Token             string `yaml:"token"`
+		CredentialID      string `yaml:"application_credential_id"`
+		CredentialName    string `yaml:"application_credential_name"`
+		CredentialSecret  string `yaml:"application_credential_secret"`
+		ProjectID         string `yaml:"project_id"`
+		ProjectName       string `yaml:"project_name"`
+		DomainID          string `yaml:"domain_id"`
+		DomainName        string `yaml:"domain_name"`
+		UserDomainID      string `yaml:"user_domain_id"`
+		UserDomainName    string `yaml:"user_domain_name"`
+		ProjectDomainID   string `yaml:"project_domain_id"`
+		ProjectDomainName string `yaml:"project_domain_name"`
+		// These are older names of ProjectID and ProjectName.
+		TenantID   string `yaml:"tenant_id"`
+		TenantName string `yaml:"tenant_name"`
+
+		Other map[string]yaml.Node `yaml:",inline"`
+	} `yaml:"auth"`
+	AuthType     string `yaml:"auth_type"`
+	Region       string `yaml:"region_name"`
+	Interface    string `yaml:"interface"`
+	EndpointType string `yaml:"endpoint_type"`
+	Verify       *bool  `yaml:"verify"`
+	CACert       string `yaml:"cacert"`
+
+	Other map[string]yaml.Node `yaml:",inline"`
 }
 
-var (
-	projectIDFormat = regexp.MustCompile(`^[0-9a-f]{32}$`)
-	unknownField    = regexp.MustCompile(`unknown field "\w+"`)
-)
+var projectIDFormat = regexp.MustCompile(`^[0-9a-f]{32}$`)
 
 func readLogin(account cloud.Account) (*login, error) {
 	if account.Endpoint == "" {
@@ -55,7 +54,7 @@ func readLogin(account cloud.Account) (*login, error) {
 	}
 	l := &login{Interface: account.Credential("interface")}
 	auth := &l.Auth
-	if file := account.Secret["clouds.yaml"]; len(file) > 0 {
+	if file := account.Credential("clouds.yaml"); file != "" {
 		if err := l.readCloudsYAML(file, account); err != nil {
 			return nil, err
 		}
@@ -76,48 +75,6 @@ func readLogin(account cloud.Account) (*login, error) {
 	}
 	l.Region, l.Interface = cmp.Or(account.Region, l.Region), strings.TrimSuffix(cmp.Or(l.Interface, "public"), "URL")
 	return l, nil
-}
-
-// readCloudsYAML quotes nothing from the file but the names of clouds and fields.
-func (l *login) readCloudsYAML(file []byte, account cloud.Account) error {
-	reject := func(format string, args ...any) error {
-		return cloud.Errorf(cloud.Unauthorized, "the Secret's clouds.yaml "+format, args...)
-	}
-	var all struct {
-		Clouds map[string]json.RawMessage `json:"clouds"`
-	}
-	if yaml.Unmarshal(file, &all) != nil {
-		return reject("is not valid YAML")
-	}
-	name, names := account.Credential("cloud"), slices.Sorted(maps.Keys(all.Clouds))
-	if name == "" && len(names) == 1 {
-		name = names[0]
-	}
-	if all.Clouds[name] == nil {
-		return reject("has the clouds %q; name one under the key cloud", names)
-	}
-	if err := yaml.UnmarshalStrict(bytes.Clone(all.Clouds[name]), l); err != nil {
-		return reject("has an %s", cmp.Or(unknownField.FindString(err.Error()), "unexpected type of value"))
-	}
-	switch {
-	case l.CACert != "":
-		return reject("names a file in cacert; put the certificate in the account's caBundle")
-	case l.Verify != nil && !*l.Verify:
-		return reject("turns off verify; put the cloud's certificate in the account's caBundle")
-	case !slices.Contains([]string{"", "password", "v3password", "token", "v3token", "v3applicationcredential"}, l.AuthType):
-		return reject("has an auth_type other than password, token or v3applicationcredential")
-	case l.Auth.URL != "" && hostOf(l.Auth.URL) != hostOf(account.Endpoint):
-		return reject("has an auth_url on another host than the account's endpoint")
-	}
-	return nil
-}
-
-func hostOf(address string) string {
-	parsed, err := url.Parse(address)
-	if err != nil {
-		return ""
-	}
-	return parsed.Host
 }
 
 // options picks one way to log in, since the SDK rejects fields that the way does not use.

@@ -15,6 +15,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/portsbinding"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/portsecurity"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/trunks"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -59,7 +60,7 @@ func (c *connection) ensureNetworking(ctx context.Context, ref cloud.Ref) ([]ser
 		return nil, err
 	}
 	var created []ports.Port
-	var networks []servers.Network
+	var attached []servers.Network
 	for i, spec := range wanted {
 		name := ref.Name + "-" + strconv.Itoa(i)
 		var port *ports.Port
@@ -76,9 +77,9 @@ func (c *connection) ensureNetworking(ctx context.Context, ref cloud.Ref) ([]ser
 				return nil, err
 			}
 		}
-		created, networks = append(created, *port), append(networks, servers.Network{Port: port.ID})
+		created, attached = append(created, *port), append(attached, servers.Network{Port: port.ID})
 	}
-	return networks, c.ensureFloatingIP(ctx, ref, created)
+	return attached, c.ensureFloatingIP(ctx, ref, created)
 }
 
 func (c *connection) createPort(ctx context.Context, ref cloud.Ref, name string, spec v1beta1.OpenStackPort) (*ports.Port, error) {
@@ -87,8 +88,21 @@ func (c *connection) createPort(ctx context.Context, ref cloud.Ref, name string,
 		return nil, err
 	}
 	groups := spec.SecurityGroups
-	if len(groups) == 0 {
-		groups = ref.Config.OpenStack.SecurityGroups
+	if len(groups) == 0 && len(ref.Config.OpenStack.SecurityGroups) > 0 {
+		// Neutron rejects groups on a port without port security, which a port inherits from its network.
+		secured := spec.PortSecurity
+		if secured == nil {
+			var network struct {
+				PortSecurity *bool `json:"port_security_enabled"`
+			}
+			if err := networks.Get(ctx, c.network, opts.NetworkID).ExtractInto(&network); err != nil {
+				return nil, explain("reading the network", err)
+			}
+			secured = network.PortSecurity
+		}
+		if secured == nil || *secured {
+			groups = ref.Config.OpenStack.SecurityGroups
+		}
 	}
 	if spec.PortSecurity != nil && !*spec.PortSecurity {
 		opts.SecurityGroups = &[]string{}

@@ -69,7 +69,7 @@ func TestConformance(t *testing.T) {
 	cloudtest.Run(t, cloudtest.Suite{
 		Provider:    New(),
 		Shape:       cloud.Shape{CPUs: 4, MemoryBytes: 8 << 30, DiskBytes: 50 << 30, GPUs: 2, GPUResource: "nvidia.com/gpu", Architecture: "arm64"},
-		CreateCalls: 26, ListCalls: 3,
+		CreateCalls: 27, ListCalls: 3,
 		Start: func(t *testing.T) cloudtest.Backend {
 			_, backend := start(t)
 			return backend
@@ -107,6 +107,16 @@ func TestEveryFieldReachesTheCloud(t *testing.T) {
 		}
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Error(diff)
+		}
+	})
+}
+
+func TestAPortOnANetworkWithoutPortSecurityGetsNoGroups(t *testing.T) {
+	f, m := newMachine(t, " {flavor: m1.large, image: ubuntu, securityGroups: [nodes], ports: [{network: {name: private}}, {network: {name: fast}}]}")
+	m.Create()
+	f.Do(func() {
+		if ports := f.Ports.All(nil); len(ports[0].SecurityGroups) != 1 || len(ports[1].SecurityGroups) != 0 {
+			t.Errorf("the ports have the groups %v and %v", ports[0].SecurityGroups, ports[1].SecurityGroups)
 		}
 	})
 }

@@ -42,7 +42,7 @@ func (c *connection) serverGroupID(ctx context.Context, ref cloud.Ref) (string, 
 		return listed[0].ID, nil
 	}
 	group, err := servergroups.Create(ctx, c.compute, servergroups.CreateOpts{Name: name, Policies: []string{string(spec.Policy)}}).Extract()
-	if err != nil {
+	if err = restapi.Present(group, err); err != nil {
 		return "", explainCreate("creating the server group", err)
 	}
 	return group.ID, nil

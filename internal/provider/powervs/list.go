@@ -51,7 +51,7 @@ func (w *workspace) search(ctx context.Context, wanted func(cloud.Identity) bool
 		return nil, fmt.Errorf("listing the instances: %w", err)
 	}
 	if reply.PvmInstances == nil {
-		return nil, errors.New("List call the instances: the reply contains no list")
+		return nil, errors.New("listing the instances: the reply contains no list")
 	}
 	var servers []server
 	listed, leases := map[string]bool{}, &leases{api: w.api}
@@ -65,11 +65,7 @@ func (w *workspace) search(ctx context.Context, wanted func(cloud.Identity) bool
 		if !wanted(owner.Identity) {
 			continue
 		}
-		s, err := w.serverOf(ctx, instance, owner, leases)
-		if err != nil {
-			return nil, err
-		}
-		servers = append(servers, s)
+		servers = append(servers, w.serverOf(ctx, instance, owner, leases))
 	}
 	w.owners.keep(listed)
 	return servers, nil
@@ -88,8 +84,8 @@ func (w *workspace) Get(ctx context.Context, id string) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := w.serverOf(ctx, instance, owner, &leases{api: w.api})
-	if err == nil && owner.promised && ptr.Deref(instance.Status, "") == "ACTIVE" {
+	s := w.serverOf(ctx, instance, owner, &leases{api: w.api})
+	if owner.promised && ptr.Deref(instance.Status, "") == "ACTIVE" {
 		// A create succeeds even if its tags were not attached, and the next connection would not know the instance.
 		err = w.Tag(ctx, cloud.Ref{Identity: owner.Identity}, s)
 	}
@@ -106,7 +102,7 @@ func (w *workspace) instanceOf(id, name string) cloud.Instance {
 	}
 }
 
-func (w *workspace) serverOf(ctx context.Context, instance *models.PVMInstanceReference, owner owner, leases *leases) (server, error) {
+func (w *workspace) serverOf(ctx context.Context, instance *models.PVMInstanceReference, owner owner, leases *leases) server {
 	s := server{Native: string(instance.Crn), Instance: w.instanceOf(ptr.Deref(instance.PvmInstanceID, ""), ptr.Deref(instance.ServerName, ""))}
 	status := ptr.Deref(instance.Status, "")
 	s.Identity, s.Type, s.State = owner.Identity, instance.SysType, cmp.Or(states[status], v1beta1.InstanceUnknown)
@@ -123,15 +119,15 @@ func (w *workspace) serverOf(ctx context.Context, instance *models.PVMInstanceRe
 	for _, nic := range instance.Networks {
 		address := nic.IPAddress
 		if address == "" && status != "BUILD" {
-			var err error
-			if address, err = leases.of(ctx, nic); err != nil {
-				return server{}, fmt.Errorf("reading the DHCP leases: %w", err)
+			if address = leases.of(ctx, nic); address == "" && leases.err != nil {
+				s.Blind = fmt.Errorf("reading the DHCP leases: %w", leases.err)
+				return s
 			}
 		}
 		internal, external = append(internal, address), append(external, nic.ExternalIP)
 	}
 	s.Addresses = lifecycle.Addresses(internal, external)
-	return s, nil
+	return s
 }
 
 // leases reads each DHCP server at most once. Only they know the addresses on their networks.
@@ -139,14 +135,16 @@ type leases struct {
 	api       *restapi.API
 	servers   models.DHCPServers
 	byNetwork map[string][]*models.DHCPServerLeases
+	// err must not hide the instances.
+	err error
 }
 
-func (l *leases) of(ctx context.Context, nic *models.PVMInstanceNetwork) (string, error) {
+func (l *leases) of(ctx context.Context, nic *models.PVMInstanceNetwork) string {
 	if l.byNetwork == nil {
 		l.byNetwork = map[string][]*models.DHCPServerLeases{}
 		// Some workspaces have no such service.
-		if err := l.api.JSON(ctx, http.MethodGet, "/services/dhcp", nil, &l.servers); restapi.IgnoreNotFound(err) != nil && !restapi.IsStatus(err, http.StatusBadRequest) {
-			return "", err
+		if err := l.api.JSON(ctx, http.MethodGet, "/services/dhcp", nil, &l.servers); !restapi.IsStatus(err, http.StatusBadRequest) {
+			l.err = restapi.IgnoreNotFound(err)
 		}
 	}
 	i := slices.IndexFunc(l.servers, func(s *models.DHCPServer) bool {
@@ -154,15 +152,13 @@ func (l *leases) of(ctx context.Context, nic *models.PVMInstanceNetwork) (string
 	})
 	if _, read := l.byNetwork[nic.NetworkID]; !read && i >= 0 {
 		var detail models.DHCPServerDetail
-		if err := l.api.JSON(ctx, http.MethodGet, ibm.Path("services", "dhcp", ptr.Deref(l.servers[i].ID, "")), nil, &detail); err != nil {
-			return "", err
-		}
+		l.err = errors.Join(l.err, l.api.JSON(ctx, http.MethodGet, ibm.Path("services", "dhcp", ptr.Deref(l.servers[i].ID, "")), nil, &detail))
 		l.byNetwork[nic.NetworkID] = detail.Leases
 	}
 	for _, lease := range l.byNetwork[nic.NetworkID] {
 		if strings.EqualFold(ptr.Deref(lease.InstanceMacAddress, ""), nic.MacAddress) {
-			return ptr.Deref(lease.InstanceIP, ""), nil
+			return ptr.Deref(lease.InstanceIP, "")
 		}
 	}
-	return "", nil
+	return ""
 }

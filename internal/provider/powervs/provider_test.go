@@ -1,6 +1,7 @@
 package powervs
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -30,7 +31,9 @@ powerVS:
 
 func TestConformance(t *testing.T) {
 	cloudtest.Run(t, cloudtest.Suite{
-		Provider: New(), Start: func(t *testing.T) cloudtest.Backend { return fake.New(t).Backend(t, everything) },
+		Provider: New(), Start: func(t *testing.T) cloudtest.Backend {
+			return fake.New(t).Backend(t, everything).JudgedBy(generatedModels)
+		},
 		Shape:       cloud.Shape{CPUs: 16, MemoryBytes: 16 << 30, Architecture: "ppc64le"},
 		CreateCalls: 18, ListCalls: 3,
 	})
@@ -38,7 +41,28 @@ func TestConformance(t *testing.T) {
 
 func newMachine(t *testing.T, config string) (*fake.Fake, *providertest.Machine) {
 	f := fake.New(t)
-	return f, providertest.NewMachine(t, New(), f.Backend(t, everything), config)
+	return f, providertest.NewMachine(t, New(), f.Backend(t, everything).JudgedBy(generatedModels), config)
+}
+
+// brokenDHCP answers for that service with an error.
+type brokenDHCP struct{ next http.RoundTripper }
+
+func (b brokenDHCP) RoundTrip(r *http.Request) (*http.Response, error) {
+	if strings.Contains(r.URL.Path, "/services/dhcp") {
+		return &http.Response{StatusCode: http.StatusInternalServerError, Body: http.NoBody}, nil
+	}
+	return b.next.RoundTrip(r)
+}
+
+func TestABrokenDHCPServiceStopsNoListCallOrDeletion(t *testing.T) {
+	backend := fake.New(t).Backend(t, everything)
+	backend.Transport = brokenDHCP{backend.RoundTripper(t)}
+	m := providertest.NewMachine(t, New(), backend, strings.Replace(everything, "loadBalancers: [{name: api}]", "", 1))
+	if m.Create(); len(m.Listed().Addresses) > 0 {
+		t.Errorf("the instance has the addresses %v", m.Listed().Addresses)
+	}
+	m.Delete()
+	m.WantEmpty()
 }
 
 func TestEveryFieldAndDefaultReachesTheInstance(t *testing.T) {

@@ -62,7 +62,8 @@ func (v *vCenter) readModules(ctx context.Context, api *cluster.Manager) ([]*mod
 	var all []*module
 	for _, summary := range summaries {
 		found := &module{id: summary.Module, cluster: summary.Cluster}
-		if found.members, err = api.ListModuleMembers(ctx, found.id); hasStatus(err, http.StatusNotFound) {
+		// One that the account may not read is in another team's cluster.
+		if found.members, err = api.ListModuleMembers(ctx, found.id); hasStatus(err, http.StatusNotFound) || hasStatus(err, http.StatusForbidden) {
 			continue
 		} else if err != nil {
 			return nil, err

@@ -60,10 +60,12 @@ func cloneSpec(ref cloud.Ref, spec *v1beta1.VSphereSpec, boot cloud.Boot, plan *
 	if plan.snapshot != nil {
 		move = types.VirtualMachineRelocateDiskMoveOptionsCreateNewChildDiskBacking
 	}
-	return types.VirtualMachineCloneSpec{
+	clone := types.VirtualMachineCloneSpec{
 		Location: types.VirtualMachineRelocateSpec{Folder: new(plan.folder.Reference()), Pool: &plan.pool, Datastore: plan.datastore, DiskMoveType: string(move)},
 		Config:   config, Snapshot: plan.snapshot, PowerOn: !needsPlacing(spec),
-	}, nil
+	}
+	applyStoragePolicy(&clone, plan)
+	return clone, nil
 }
 
 func adapterChanges(plan *resolvedSpec, adapters []nocloud.Adapter) []types.BaseVirtualDeviceConfigSpec {

@@ -1,6 +1,7 @@
 package vsphere
 
 import (
+	"regexp"
 	"testing"
 
 	"github.com/vmware/govmomi/vim25/types"
@@ -15,7 +16,9 @@ func TestConformance(t *testing.T) {
 	cloudtest.Run(t, cloudtest.Suite{
 		Provider: New(), Start: backend, CreateCalls: 3, ListCalls: 3,
 		Shape: cloud.Shape{CPUs: 4, MemoryBytes: 16 << 30, Architecture: "amd64"},
-		Lacks: map[string]string{"LoadBalancers": "vSphere has no load balancers", "Quota": "vSphere has no quotas"},
+		// govmomi's look-up of names panics without these, and its first call without a result.
+		Mandatory: regexp.MustCompile(`/(Body|RetrieveServiceContentResponse|objects/obj|objects/propSet(/name|/val)?)$`),
+		Lacks:     map[string]string{"LoadBalancers": "vSphere has no load balancers", "Quota": "vSphere has no quotas"},
 	})
 }
 

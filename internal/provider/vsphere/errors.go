@@ -2,12 +2,16 @@ package vsphere
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
+	"slices"
 
 	"github.com/vmware/govmomi/fault"
 	"github.com/vmware/govmomi/find"
+	"github.com/vmware/govmomi/vim25/soap"
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/remuda-io/remuda/pkg/cloud"
@@ -28,10 +32,19 @@ func classify(err error) error {
 			err = fmt.Errorf("%w (needs the privilege %s)", err, f.PrivilegeId)
 		case types.BaseInsufficientResourcesFault, *types.NoDiskSpace, types.BaseNoCompatibleHost, *types.NoActiveHostInCluster:
 			kind = cloud.NoCapacity
+		case *types.GenericDrsFault:
+			// DRS says so when its hosts give different reasons.
+			if slices.ContainsFunc(f.HostFaults, lacksResources) {
+				kind = cloud.NoCapacity
+			}
 		}
 		return kind != cloud.Transient
 	})
 	return &cloud.Error{Kind: kind, Err: err}
+}
+
+func lacksResources(host types.LocalizedMethodFault) bool {
+	return host.Fault != nil && cloud.KindOf(classify(soap.WrapVimFault(host.Fault))) == cloud.NoCapacity
 }
 
 // classifyClone also knows the faults by which vCenter rejects the VM that a clone request describes.
@@ -78,8 +91,21 @@ func (s statusErrors) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil || reply.StatusCode < http.StatusBadRequest || reply.StatusCode == http.StatusInternalServerError {
 		return reply, err
 	}
-	_ = reply.Body.Close()
-	return nil, cloud.FromHTTP(reply.StatusCode, reply.Header, statusError(reply.StatusCode))
+	defer func() { _ = reply.Body.Close() }()
+	// The REST API names a missing privilege in these messages.
+	var body struct {
+		Value struct {
+			Messages []struct {
+				Text string `json:"default_message"`
+			}
+		}
+	}
+	_ = json.NewDecoder(io.LimitReader(reply.Body, 64<<10)).Decode(&body) // the status alone will do
+	err = statusError(reply.StatusCode)
+	for _, message := range body.Value.Messages {
+		err = fmt.Errorf("%w: %s", err, message.Text)
+	}
+	return nil, cloud.FromHTTP(reply.StatusCode, reply.Header, err)
 }
 
 func hasStatus(err error, status int) bool { return errors.Is(err, statusError(status)) }

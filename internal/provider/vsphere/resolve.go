@@ -18,7 +18,7 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// site is where a spec's VMs run.
+// placement is where a spec's VMs run.
 type placement struct {
 	datacenter    *object.Datacenter
 	folder        *object.Folder
@@ -32,6 +32,7 @@ type resolvedSpec struct {
 	snapshot, datastore, pod        *moref
 	devices                         object.VirtualDeviceList
 	networks                        []types.BaseVirtualDeviceBackingInfo
+	storagePolicy                   []types.BaseVirtualMachineProfileSpec
 	networkRefs                     []moref
 	cpus, coresPerSocket, memoryMiB int32
 }
@@ -102,7 +103,7 @@ func (v *vCenter) resolveSpec(ctx context.Context, spec *v1beta1.VSphereSpec) (*
 			return nil, err
 		}
 		plan := &resolvedSpec{placement: placement}
-		for _, step := range []func(context.Context, *v1beta1.VSphereSpec, *resolvedSpec) error{v.findTemplate, v.findStorage, v.findNetworks, v.checkReach, v.checkPlacement, v.checkTags} {
+		for _, step := range []func(context.Context, *v1beta1.VSphereSpec, *resolvedSpec) error{v.findTemplate, v.findStorage, v.findStoragePolicy, v.findNetworks, v.checkReach, v.checkPlacement, v.checkTags} {
 			if err := step(ctx, spec, plan); err != nil {
 				return nil, err
 			}

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -50,6 +51,9 @@ func connect(ctx context.Context, account cloud.Account) (*session, error) {
 	if s.client, err = vim25.NewClient(ctx, transport); err != nil {
 		return nil, fmt.Errorf("reaching vCenter: %w", err)
 	}
+	if content := s.client.ServiceContent; slices.Contains([]*moref{content.SessionManager, content.SearchIndex, content.TaskManager, content.ViewManager}, nil) {
+		return nil, errors.New("the endpoint lacks services that a vCenter has")
+	}
 	s.client.RoundTripper = s
 	s.rest = rest.NewClient(s.client)
 	useAccount(&s.rest.Client.Client, account)
@@ -78,6 +82,10 @@ func (s *session) RoundTrip(ctx context.Context, request, reply soap.HasFault) e
 		reflect.ValueOf(reply).Elem().SetZero()
 		if err := s.client.Client.RoundTrip(ctx, request, reply); err != nil {
 			return err
+		}
+		// govmomi's methods would panic.
+		if reflect.ValueOf(reply).Elem().IsZero() {
+			return errors.New("vCenter's reply has no result")
 		}
 		return expiryIn(reply)
 	})

@@ -17,7 +17,7 @@ func (c *connection) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot)
 	r := requestOf(ref, boot)
 	if !ref.Config.Vultr.PhysicalMachine {
 		instance, _, err := c.api.Instance.Create(ctx, r)
-		if err != nil {
+		if err = restapi.Present(instance, err); err != nil {
 			return nil, restapi.Creating("the instance", cause(err), createRules)
 		}
 		return convert(instance), nil
@@ -26,7 +26,7 @@ func (c *connection) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot)
 		Label: r.Label, Hostname: r.Hostname, Region: r.Region, Plan: r.Plan, Tags: r.Tags, UserData: r.UserData, ActivationEmail: r.ActivationEmail,
 		OsID: r.OsID, SnapshotID: r.SnapshotID, ImageID: r.ImageID, SSHKeyIDs: r.SSHKeys, EnableIPv6: r.EnableIPv6, ReservedIPv4: r.ReservedIPv4,
 	})
-	if err != nil {
+	if err = restapi.Present(metal, err); err != nil {
 		return nil, restapi.Creating("the bare-metal server", cause(err), createRules)
 	}
 	return convertPhysical(metal), nil

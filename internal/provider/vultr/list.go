@@ -63,13 +63,17 @@ func (c *connection) tagged(ctx context.Context, tag string) (found []server, _ 
 func (c *connection) Get(ctx context.Context, id string) (*server, error) {
 	ctx, cause := restapi.CaptureError(ctx)
 	instance, _, err := c.api.Instance.Get(ctx, id)
-	if err == nil {
+	if err = restapi.Present(instance, err); err == nil {
 		return convert(instance), nil
 	} else if !restapi.NotFound(cause(err)) {
 		return nil, cause(err)
 	}
 	metal, _, err := c.api.BareMetalServer.Get(ctx, id)
-	if err != nil {
+	if err = restapi.Present(metal, err); err != nil {
+		// Vultr's cloud-controller-manager knows an unknown ID by these words, whatever the status.
+		if rejection, ok := errors.AsType[*restapi.StatusError](cause(err)); ok && rejection.Status < http.StatusInternalServerError && restapi.ContainsAny(rejection.Message, "invalid server") {
+			return nil, nil
+		}
 		return nil, restapi.IgnoreNotFound(cause(err))
 	}
 	return convertPhysical(metal), nil

@@ -17,7 +17,7 @@ const (
 
 func start(t *testing.T, fields string) (*fake.Fake, cloudtest.Backend) {
 	f, config := fake.Start(), "vultr: {region: fra, "+fields
-	return f, providertest.Hosted(t, f.Hosting, "VULTR_API_KEY", config+`, image: "2284"}`, config+`, image: "1"}`)
+	return f, f.Backend(t, config+`, image: "2284"}`, config+`, image: "1"}`)
 }
 
 func newMachine(t *testing.T, fields string) (*fake.Fake, *providertest.Machine) {

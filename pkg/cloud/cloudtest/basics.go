@@ -238,6 +238,9 @@ func loadBalancers(d *driver) {
 	stays, m := d.running(), d.running()
 	_, ok := d.conn.(cloud.LoadBalancer)
 	d.needs(ok && d.Members != nil, "a cloud.LoadBalancer and Backend.Members")
+	if !d.Config.NamesLoadBalancers() {
+		d.Fatalf("a worker would not join its load balancer, since the API's types do not know that this config names one")
+	}
 	join := func(c cloud.Cloud, ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
 		return c.(cloud.LoadBalancer).JoinLoadBalancers(ctx, ref)
 	}

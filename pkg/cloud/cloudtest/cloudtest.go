@@ -5,6 +5,7 @@ package cloudtest
 
 import (
 	"net/http"
+	"regexp"
 	"slices"
 	"testing"
 	"time"
@@ -23,6 +24,9 @@ type Suite struct {
 	// CreateCalls is the most calls that the second create on a connection may take, List calls aside.
 	// ListCalls is the most for one List call of seven instances, which is the whole cost at rest.
 	CreateCalls, ListCalls int
+	// Mandatory matches the paths of the fields that "SparseReplies" leaves in, because the cloud's schema demands
+	// them and its SDK cannot do without. It may be nil.
+	Mandatory *regexp.Regexp
 	// Lacks maps the names of cases to skip, such as "LoadBalancers", to the reason. A case fails if
 	// it is not listed here and the Backend or the Cloud lacks something that it needs.
 	Lacks map[string]string
@@ -35,6 +39,8 @@ type Backend struct {
 	Account cloud.Account
 	// Transport carries the calls. If it is nil they go over the network, to loopback addresses only.
 	Transport http.RoundTripper
+	// Judge, if set, sees each call that reaches the fake.
+	Judge Judge
 	// Config should use every sort of dependent resource, and a load balancer. BadConfig is the same with
 	// an image that does not exist.
 	Config, BadConfig *v1beta1.ProviderSpec
@@ -91,6 +97,8 @@ var cases = []testCase{
 	{"LostReplies", everyCall(loseReply)},
 	{"Crashes", everyCall(crash)},
 	{"ThrottledCalls", everyCall(holdBack)},
+	{"UnknownErrors", unknownErrors},
+	{"SparseReplies", sparseReplies},
 	{"LostResume", lostResume},
 	{"DeleteUnresolved", deleteUnresolved},
 	{"DeleteUnfinished", deleteUnfinished},
@@ -99,6 +107,7 @@ var cases = []testCase{
 	{"Quota", func(d *driver) { lackOfCapacity(d, cloud.Quota, d.SetOverQuota) }},
 	{"ExpiredLogin", expiredLogin},
 	{"WrongCredentials", wrongCredentials},
+	{"SavedCredentials", savedCredentials},
 	{"AmbientCredentials", ambientCredentials},
 	{"ForeignName", foreignName},
 	{"OtherOwners", otherOwners},

@@ -58,13 +58,7 @@ func ensure(c cloud.Cloud, ctx context.Context, ref cloud.Ref) (cloud.Progress, 
 func newDriver(t testing.TB, suite Suite, backend Backend) *driver {
 	backend.Config, backend.BadConfig = v1beta1.WithDefaults(backend.Config), v1beta1.WithDefaults(backend.BadConfig)
 	d := &driver{TB: t, Backend: backend, suite: suite, traits: suite.Provider.Traits(), faults: &injector{}}
-	base := backend.Transport
-	if base == nil {
-		network := &http.Transport{TLSClientConfig: backend.Account.TLS}
-		t.Cleanup(network.CloseIdleConnections)
-		base = loopbackOnly(network)
-	}
-	d.Account.HTTP, d.Account.Meter = &http.Client{Transport: d.faults.wrap(base)}, d.faults.wrap
+	d.Account.HTTP, d.Account.Meter = &http.Client{Transport: d.faults.wrap(backend.RoundTripper(t))}, d.faults.wrap
 	d.baseline = d.sideResources()
 	t.Cleanup(d.disconnect)
 	return d

@@ -1,6 +1,7 @@
 package cloudtest
 
 import (
+	"strings"
 	"time"
 
 	"github.com/remuda-io/remuda/pkg/cloud"
@@ -42,6 +43,53 @@ func everyCall(with fault) func(*driver) {
 			}) || more
 		}
 	}
+}
+
+// unknownErrors has one sort of call fail for good, with an error that the provider cannot know. A create or delete that
+// cannot do without it must report that, draw no conclusion from it, and finish once the call works.
+func unknownErrors(d *driver) {
+	endure := func(name string, m *machine, s step) (done bool) {
+		defer d.faults.disarm()
+		for range maxSteps {
+			progress, err := d.call(m, s)
+			if err != nil {
+				d.wantKind(name, err, cloud.Transient)
+			}
+			if err != nil || progress.Done {
+				return progress.Done
+			}
+			d.advance(max(time.Second, progress.RetryAfter))
+			d.observe(m)
+		}
+		d.Fatalf("%s neither ends nor reports the error", name)
+		return false
+	}
+	for n, more := 1, true; more; n++ {
+		d.disconnect()
+		m := d.newMachine()
+		more = d.breaking(n, unheardOf, func() {
+			endure("Ensure", m, ensure)
+			d.settle(d.create(m))
+			d.wantInstances(m.ProviderID)
+		})
+		more = d.breaking(n, unheardOf, func() {
+			if !endure("Delete", m, cloud.Cloud.Delete) {
+				d.remove(m)
+			}
+			d.wantEmpty()
+		}) || more
+	}
+}
+
+// savedCredentials gives each value of the Secret what an editor on Windows would add.
+func savedCredentials(d *driver) {
+	saved := map[string][]byte{}
+	for key, value := range d.Account.Secret {
+		saved[key] = []byte("\ufeff" + strings.ReplaceAll(strings.TrimSuffix(string(value), "\n")+"\n", "\n", "\r\n"))
+	}
+	d.Account.Secret = saved
+	d.remove(d.running())
+	d.wantEmpty()
 }
 
 func lostResume(d *driver) {

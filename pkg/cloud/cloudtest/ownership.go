@@ -66,8 +66,17 @@ func (d *driver) wantUntouched(m *machine) {
 func vanished(d *driver) {
 	d.needs(d.Destroy != nil, "Backend.Destroy")
 	m := d.running()
+	wantFound := func(want bool) {
+		if finder, ok := d.conn.(cloud.Finder); ok {
+			if instance, err := finder.FindInstance(d.Context(), m.Ref); err != nil || (instance != nil) != want {
+				d.Fatalf("FindInstance returned %+v, %v", instance, err)
+			}
+		}
+	}
+	wantFound(true)
 	d.Destroy(m.ProviderID)
 	d.advance(longEnough)
+	wantFound(false)
 	if left := d.list(); len(left) > 0 {
 		d.Fatalf("List still shows %+v", left)
 	}

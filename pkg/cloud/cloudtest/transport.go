@@ -18,7 +18,7 @@ import (
 type fault int
 
 const (
-	// refuse answers 503 without passing the call on.
+	// reject answers 503 without passing the call on.
 	reject fault = iota
 	// loseReply passes the call on, and drops the connection.
 	loseReply
@@ -28,6 +28,8 @@ const (
 	holdBack
 	// throttle answers 429 with Retry-After.
 	throttle
+	// unheardOf answers with a status that no cloud documents, and so again for each call with that method and path.
+	unheardOf
 )
 
 const (
@@ -45,20 +47,22 @@ type injector struct {
 	paused, crashed bool
 	// broken describes the call that was broken, once it has been.
 	broken string
+	// target is its method and path.
+	target string
 }
 
 // arm restarts the count, and breaks the nth call from now. Zero breaks none.
 func (i *injector) arm(n int, f fault) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	i.calls, i.breakAt, i.fault, i.broken = 0, n, f, ""
+	i.calls, i.breakAt, i.fault, i.broken, i.target = 0, n, f, "", ""
 }
 
 // disarm breaks no further call, and keeps the count.
 func (i *injector) disarm() {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	i.breakAt = 0
+	i.breakAt, i.target = 0, ""
 }
 
 func (i *injector) pause(paused bool) {
@@ -91,10 +95,11 @@ func (i *injector) next(r *http.Request) (f fault, broken bool) {
 	if i.paused {
 		return 0, false
 	}
+	target := r.Method + " " + r.URL.Path
 	if i.calls++; i.calls != i.breakAt {
-		return 0, false
+		return i.fault, i.fault == unheardOf && target == i.target
 	}
-	i.broken = fmt.Sprintf("call %d (%s %s)", i.calls, r.Method, r.URL.Path)
+	i.broken, i.target = fmt.Sprintf("call %d (%s)", i.calls, target), target
 	i.crashed = i.fault == crash
 	return i.fault, true
 }
@@ -122,6 +127,8 @@ func (i *injector) wrap(base http.RoundTripper) http.RoundTripper {
 			return nil, &cloud.Error{Kind: cloud.Throttled, RetryAfter: askedDelay, Err: errors.New("the account is throttled")}
 		case crash:
 			return errorPage(r, http.StatusGatewayTimeout), nil
+		case unheardOf:
+			return errorPage(r, http.StatusTeapot), nil
 		case throttle:
 			page := errorPage(r, http.StatusTooManyRequests)
 			page.Header.Set("Retry-After", strconv.Itoa(int(askedDelay.Seconds())))

@@ -1071,6 +1071,20 @@ func schema_pkg_apis_machine_v1beta1_AWSSpec(ref common.ReferenceCallback) commo
 							Format:      "",
 						},
 					},
+					"ipv6": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ipv6 gives the instance an IPv6 address of its subnet. If false, the subnet decides.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"ipForwarding": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ipForwarding turns off EC2's source/destination check, so that the instance can send and receive packets of other addresses, as it must for a pod network without encapsulation.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
 					"networkInterfaceType": {
 						SchemaProps: spec.SchemaProps{
 							Description: "networkInterfaceType is ENA, the default, or EFA.",
@@ -2384,6 +2398,20 @@ func schema_pkg_apis_machine_v1beta1_AzureSpec(ref common.ReferenceCallback) com
 					"acceleratedNetworking": {
 						SchemaProps: spec.SchemaProps{
 							Description: "acceleratedNetworking turns on SR-IOV, for sizes that have it.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"ipv6": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ipv6 also gives the network interface a private IPv6 address. The subnet must have an IPv6 range.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"ipForwarding": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ipForwarding lets the VM send and receive packets of other addresses, as it must for a pod network without encapsulation.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
@@ -5917,6 +5945,13 @@ func schema_pkg_apis_machine_v1beta1_GCPNetworkInterface(ref common.ReferenceCal
 					"publicIP": {
 						SchemaProps: spec.SchemaProps{
 							Description: "publicIP gives the interface an ephemeral external address.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"ipv6": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ipv6 also gives the interface an IPv6 address. The subnetwork must be dual-stack, and decides whether the address is internal or external.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
@@ -13091,6 +13126,13 @@ func schema_pkg_apis_machine_v1beta1_OpenNebulaSpec(ref common.ReferenceCallback
 							Ref:         ref(resource.Quantity{}.OpenAPIModelName()),
 						},
 					},
+					"cpuModel": {
+						SchemaProps: spec.SchemaProps{
+							Description: "cpuModel is the processor that the guest sees, by libvirt's name. If absent, host-passthrough. Name a model that all hosts support if VMs migrate between hosts that differ.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 					"memory": {
 						SchemaProps: spec.SchemaProps{
 							Description: "memory is a multiple of 1Mi.",
@@ -17575,6 +17617,13 @@ func schema_pkg_apis_machine_v1beta1_VSphereSpec(ref common.ReferenceCallback) c
 					"datastoreCluster": {
 						SchemaProps: spec.SchemaProps{
 							Description: "datastoreCluster has Storage DRS choose the datastore. It excludes datastore.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"storagePolicy": {
+						SchemaProps: spec.SchemaProps{
+							Description: "storagePolicy names the storage policy of the VM and its disks. It needs a datastore that can meet it.",
 							Type:        []string{"string"},
 							Format:      "",
 						},

@@ -19,6 +19,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+	"golang.org/x/time/rate"
 
 	"github.com/remuda-io/remuda/internal/provider/internal/fakecloud"
 	"github.com/remuda-io/remuda/pkg/cloud"
@@ -46,13 +47,21 @@ type Cloud struct {
 	DieAtLaunch string
 	// Denied are the actions that the credential may not call.
 	Denied map[string]bool
+	// NotOfferedIn is a zone that offers no instance type.
+	NotOfferedIn string
+	// LimitLaunches turns on the bucket of RunInstances, and ThrottledLaunches counts the calls that found it empty.
+	LimitLaunches     bool
+	ThrottledLaunches int
 	// LastLaunch is the last RunInstances request.
 	LastLaunch url.Values
+	// Forwarding contains the IDs of the instances without a source/destination check.
+	Forwarding []string
 
 	instances *fakecloud.Table[instance]
 	volumes   *fakecloud.Table[volume]
 	spot      *fakecloud.Table[spotRequest]
 	launches  map[string]launch
+	bucket    *rate.Limiter
 	// targets maps each load balancer and target group to the IDs or addresses in it.
 	targets map[string]map[string]bool
 }
@@ -62,6 +71,8 @@ func Start(t testing.TB) *Cloud {
 	base := fakecloud.New()
 	c := &Cloud{
 		Cloud: base, launches: map[string]launch{},
+		// https://docs.aws.amazon.com/ec2/latest/devguide/ec2-api-throttling.html
+		bucket:    rate.NewLimiter(2, 5),
 		instances: fakecloud.NewTable[instance](base, readLag),
 		volumes:   fakecloud.NewTable[volume](base, 0),
 		spot:      fakecloud.NewTable[spotRequest](base, 0),
@@ -114,6 +125,7 @@ func (c *Cloud) actions() map[string]action {
 	return map[string]action{
 		"RunInstances": c.runInstances, "DescribeInstances": c.describeInstances, "CreateTags": c.createTags, "GetConsoleOutput": c.consoleOutput,
 		"TerminateInstances": c.onInstance(c.terminate), "RebootInstances": c.onInstance(c.reboot), "StartInstances": c.onInstance(c.start),
+		"ModifyInstanceAttribute":      c.modifyInstanceAttribute,
 		"DescribeSpotInstanceRequests": c.describeSpotRequests, "CancelSpotInstanceRequests": c.cancelSpotRequest,
 		"DescribeImages": describeImages, "DescribeSubnets": describeSubnets,
 		"DescribeSecurityGroups": describeSecurityGroups, "DescribeInstanceTypes": describeInstanceTypes,
@@ -175,16 +187,16 @@ func (c *Cloud) authenticate(r *http.Request, body []byte, action string, ec2 bo
 	if claim == nil || (claim[1] != AccessKeyID && (claim[1] != sessionKeyID || !c.LoggedIn(session))) {
 		return reject("InvalidClientTokenId", "The security token included in the request is invalid.")
 	}
-	requeueAfter := &http.Request{Method: r.Method, URL: r.URL, Host: r.Host, ContentLength: r.ContentLength, Header: http.Header{}}
+	signed := &http.Request{Method: r.Method, URL: r.URL, Host: r.Host, ContentLength: r.ContentLength, Header: http.Header{}}
 	for name := range strings.SplitSeq(claim[3], ";") {
 		if name != "host" && name != "content-length" {
-			requeueAfter.Header.Set(name, r.Header.Get(name))
+			signed.Header.Set(name, r.Header.Get(name))
 		}
 	}
 	at, _ := time.Parse("20060102T150405Z", r.Header.Get("X-Amz-Date"))
 	hash, key := sha256.Sum256(body), aws.Credentials{AccessKeyID: claim[1], SecretAccessKey: SecretKey, SessionToken: session}
-	err := v4.NewSigner().SignHTTP(r.Context(), key, requeueAfter, hex.EncodeToString(hash[:]), claim[2], Region, at)
-	if err != nil || requeueAfter.Header.Get("Authorization") != r.Header.Get("Authorization") {
+	err := v4.NewSigner().SignHTTP(r.Context(), key, signed, hex.EncodeToString(hash[:]), claim[2], Region, at)
+	if err != nil || signed.Header.Get("Authorization") != r.Header.Get("Authorization") {
 		return reject("SignatureDoesNotMatch", "The request signature does not match.\n\nThe Canonical String should have been\n"+session)
 	}
 	return nil

@@ -94,6 +94,10 @@ type reservation struct {
 
 func (c *Cloud) runInstances(form url.Values) (any, *failure) {
 	c.LastLaunch = form
+	if c.LimitLaunches && !c.bucket.AllowN(c.Now(), 1) {
+		c.ThrottledLaunches++
+		return nil, &failure{http.StatusServiceUnavailable, "RequestLimitExceeded", "Request limit exceeded."}
+	}
 	place := slices.IndexFunc(subnets, func(s subnet) bool { return s.ID == form.Get("NetworkInterface.1.SubnetId") })
 	if place < 0 {
 		return nil, bad("InvalidSubnetID.NotFound", "The subnet ID does not exist")
@@ -134,6 +138,17 @@ func (c *Cloud) runInstances(form url.Values) (any, *failure) {
 	return reservation{[]*instance{created}}, nil
 }
 
+func (c *Cloud) modifyInstanceAttribute(form url.Values) (any, *failure) {
+	id := form.Get("InstanceId")
+	if c.instances.Get(id) == nil {
+		return nil, bad("InvalidInstanceID.NotFound", "The instance ID '%s' does not exist", id)
+	}
+	if form.Get("SourceDestCheck.Value") == "false" {
+		c.Forwarding = append(c.Forwarding, id)
+	}
+	return nil, nil
+}
+
 func (c *Cloud) checkLaunch(form url.Values, in subnet) *failure {
 	for _, id := range list(form, "NetworkInterface.1.SecurityGroupId") {
 		if !slices.ContainsFunc(securityGroups, func(g securityGroup) bool { return g.ID == id && g.VPC == in.VPC }) {
@@ -149,6 +164,8 @@ func (c *Cloud) checkLaunch(form url.Values, in subnet) *failure {
 		return bad("InvalidAMIID.NotFound", "The image id does not exist")
 	case terminates == (form.Get(spot+"SpotInstanceType") == "persistent"):
 		return bad("InvalidParameterCombination", "A request is persistent if, and only if, an interruption does not terminate")
+	case in.Zone == c.NotOfferedIn:
+		return bad("Unsupported", "Your requested instance type (%s) is not supported in your requested Availability Zone (%s).", form.Get("InstanceType"), in.Zone)
 	case c.Full:
 		return &failure{http.StatusInternalServerError, "InsufficientInstanceCapacity", "We currently do not have sufficient capacity."}
 	case c.OverQuota:

@@ -37,6 +37,10 @@ type Server struct {
 	*Rack
 	// OnManager puts the drives where older controllers have them.
 	OnManager, Dead bool
+	// Vendor selects the habits that OpenStack's sushy and Ironic record for its controllers.
+	Vendor string
+	// PowerLag is how long the power still shows as off after it has been turned on.
+	PowerLag        time.Duration
 	Power, override string
 	// Drives contains the image in each: CD and USB.
 	Drives           map[string]string
@@ -127,8 +131,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	case path == systemPath:
 		enabled, target, _ := strings.Cut(s.override, "/")
 		system := object{
-			"@odata.id": path, "PowerState": s.Power, "Links": object{"ManagedBy": []object{link(managerPath)}},
-			"Boot": object{"BootSourceOverrideEnabled": enabled, "BootSourceOverrideTarget": cmp.Or(target, "None")},
+			"@odata.id": path, "Manufacturer": s.Vendor, "PowerState": s.Power, "Links": object{"ManagedBy": []object{link(managerPath)}},
+			"Boot": object{"BootSourceOverrideEnabled": enabled, "BootSourceOverrideTarget": cmp.Or(target, "None"), "BootSourceOverrideTarget@Redfish.AllowableValues": []string{"None", "Cd", "UsbCd"}},
 			"Actions": object{"#ComputerSystem.Reset": object{
 				"target": path + "/Actions/ComputerSystem.Reset", "ResetType@Redfish.AllowableValues": []string{"On", "ForceOff", "ForceRestart"},
 			}},
@@ -142,18 +146,43 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// ConsoleDrive belongs to the remote console. It sorts first.
+const ConsoleDrive = "0"
+
+func (s *Server) describeDrive(path, name string) object {
+	drive := object{"@odata.id": path, "MediaTypes": []string{"CD", "DVD"}, "Image": s.Drives[name], "Inserted": s.Drives[name] != ""}
+	if name == "USB" {
+		drive["MediaTypes"] = []string{"USBStick"}
+	}
+	if name == ConsoleDrive && s.Vendor == "Cisco" {
+		drive["Name"] = "vKVM-Mapped vDVD"
+	}
+	if s.Vendor != "Lenovo" && (name != ConsoleDrive || s.Vendor != "OpenBMC") {
+		drive["Actions"] = object{
+			"#VirtualMedia.InsertMedia": object{"target": path + "/Actions/VirtualMedia.InsertMedia"},
+			"#VirtualMedia.EjectMedia":  object{"target": path + "/Actions/VirtualMedia.EjectMedia"},
+		}
+	}
+	return drive
+}
+
 func (s *Server) serveDrive(w http.ResponseWriter, r *http.Request, rest string) {
-	name, action, _ := strings.Cut(rest, "/Actions/VirtualMedia.")
-	var body struct{ Image string }
+	name, _, _ := strings.Cut(rest, "/Actions/VirtualMedia.")
+	var body struct {
+		Image, TransferProtocolType string
+		Inserted, WriteProtected    *bool
+	}
 	switch {
-	case action == "":
-		types := map[string][]string{"CD": {"CD", "DVD"}, "USB": {"USBStick"}}[name]
-		fakecloud.JSON(w, http.StatusOK, object{"@odata.id": r.URL.Path, "MediaTypes": types, "Image": s.Drives[name], "Inserted": s.Drives[name] != "", "Actions": object{
-			"#VirtualMedia.InsertMedia": object{"target": r.URL.Path + "/Actions/VirtualMedia.InsertMedia"},
-			"#VirtualMedia.EjectMedia":  object{"target": r.URL.Path + "/Actions/VirtualMedia.EjectMedia"},
-		}})
+	case r.Method == http.MethodGet:
+		fakecloud.JSON(w, http.StatusOK, s.describeDrive(r.URL.Path, name))
+	case (r.Method == http.MethodPatch) != (s.Vendor == "Lenovo"):
+		reject(w, http.StatusMethodNotAllowed, "OperationNotAllowed", r.Method)
 	case !fakecloud.Decode(w, r, &body):
-	case (action == "InsertMedia") == (s.Drives[name] != ""):
+	case name == ConsoleDrive, s.Vendor == "Supermicro" && (body.Inserted != nil || body.WriteProtected != nil):
+		reject(w, http.StatusBadRequest, "ActionParameterNotSupported", name)
+	case s.Vendor == "OpenBMC" && body.Image != "" && body.TransferProtocolType == "":
+		reject(w, http.StatusBadRequest, "ActionParameterMissing", "TransferProtocolType")
+	case (body.Image != "") == (s.Drives[name] != ""):
 		reject(w, http.StatusConflict, "ResourceInUse", s.Drives[name])
 	case strings.Contains(body.Image, mediaHost) && s.files[body.Image] == nil:
 		reject(w, http.StatusBadRequest, "ResourceMissingAtURI", body.Image)
@@ -170,17 +199,12 @@ func (s *Server) reset(w http.ResponseWriter, r *http.Request) {
 	}
 	switch body.ResetType + " from " + s.Power {
 	case "On from Off", "ForceRestart from On":
-		s.Power = "PoweringOn"
 		s.Resets++
-		s.After(3*time.Second, func() {
-			if s.Power != "PoweringOn" {
-				return
-			}
-			if s.override == "Once/Cd" && s.Drives["CD"] != "" {
-				s.Installs, s.Seed = s.Installs+1, s.files[s.Drives["USB"]]
-			}
-			s.Power, s.override = "On", "Disabled"
-		})
+		if s.PowerLag > 0 {
+			s.After(s.PowerLag, s.powerOn)
+		} else {
+			s.powerOn()
+		}
 	case "ForceOff from On", "ForceOff from PoweringOn":
 		s.Power = "PoweringOff"
 		s.After(3*time.Second, func() { s.Power = "Off" })
@@ -189,6 +213,23 @@ func (s *Server) reset(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.WriteHeader(http.StatusNoContent)
+}
+
+func (s *Server) powerOn() {
+	virtualCD := "Once/Cd"
+	if s.Vendor == "Supermicro" {
+		virtualCD = "Once/UsbCd"
+	}
+	s.Power = "PoweringOn"
+	s.After(3*time.Second, func() {
+		if s.Power != "PoweringOn" {
+			return
+		}
+		if s.override == virtualCD && s.Drives["CD"] != "" {
+			s.Installs, s.Seed = s.Installs+1, s.files[s.Drives["USB"]]
+		}
+		s.Power, s.override = "On", "Disabled"
+	})
 }
 
 // Leftovers lists all that is not as in an idle rack.

@@ -7,10 +7,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"testing"
 
 	"github.com/digitalocean/godo"
 
 	"github.com/remuda-io/remuda/internal/provider/internal/fakecloud"
+	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
+	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"
 )
 
 // What the fake has from the start. The second load balancer selects by tag.
@@ -181,4 +184,11 @@ func (f *Fake) routeBalancers() {
 		}
 		w.WriteHeader(http.StatusNoContent)
 	})
+}
+
+// Backend describes the fake to a test, and closes it with that.
+func (f *Fake) Backend(t *testing.T, config, badConfig string) cloudtest.Backend {
+	backend := providertest.Hosted(t, f.Hosting, "DIGITALOCEAN_TOKEN", config, badConfig)
+	backend.SideResources = f.SideResources
+	return backend
 }

@@ -7,11 +7,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 
 	"github.com/remuda-io/remuda/internal/provider/internal/fakecloud"
+	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
+	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"
 )
 
 // The IDs of the network "private", the firewall "nodes", the SSH key "admin", a snapshot, and the load balancer "api".
@@ -205,4 +208,11 @@ func (f *Fake) routeBalancer() {
 			}
 		})
 	}
+}
+
+// Backend describes the fake to a test, and closes it with that.
+func (f *Fake) Backend(t *testing.T, config, badConfig string) cloudtest.Backend {
+	backend := providertest.Hosted(t, f.Hosting, "HCLOUD_TOKEN", config, badConfig)
+	backend.SideResources = f.SideResources
+	return backend
 }

@@ -85,7 +85,11 @@ func (f *Fake) routeServers() {
 }
 
 func (f *Fake) act(pattern string, action func(*Server), from ...fakecloud.Power) {
-	f.HandleServer(pattern, func(w http.ResponseWriter, _ *http.Request, s *Server) {
+	f.HandleServer(pattern, func(w http.ResponseWriter, r *http.Request, s *Server) {
+		status := http.StatusCreated
+		if r.Method == http.MethodDelete {
+			status = http.StatusOK
+		}
 		switch {
 		case s.Busy:
 			reject(w, http.StatusLocked, "locked: server is locked by another action")
@@ -93,7 +97,7 @@ func (f *Fake) act(pattern string, action func(*Server), from ...fakecloud.Power
 			reject(w, http.StatusConflict, "conflict: the server is "+statuses[s.Power])
 		default:
 			action(s)
-			fakecloud.JSON(w, http.StatusOK, object{"action": f.newAction()})
+			fakecloud.JSON(w, status, object{"action": f.newAction()})
 		}
 	})
 }

@@ -44,6 +44,8 @@ func (b Balanced[T]) setMembership(ctx context.Context, ref cloud.Ref, member bo
 	switch {
 	case err != nil:
 		return cloud.Progress{}, err
+	case s != nil && s.Blind != nil:
+		return cloud.Progress{}, s.Blind
 	case (s == nil || len(s.Addresses) == 0) && member:
 		return cloud.Progress{}, fmt.Errorf("there is no instance %s with an address", ref.ProviderID)
 	case s == nil || len(s.Addresses) == 0:

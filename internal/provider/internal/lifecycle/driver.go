@@ -18,6 +18,8 @@ type Server[T any] struct {
 	Native T
 	// Broken is a NoCapacity or Quota error if the cloud has given up building the server.
 	Broken error
+	// Blind is why the server's addresses could not be read.
+	Blind error
 	// Task is the cloud's handle for the create, for a FailureReporter.
 	Task string
 }
@@ -118,6 +120,15 @@ func (d *Driver[T]) Existing(ctx context.Context, ref cloud.Ref) (*Server[T], er
 		err = fmt.Errorf("the cloud has no instance %s with this Machine's tags", ref.ProviderID)
 	}
 	return server, err
+}
+
+// FindInstance implements cloud.Finder.
+func (d *Driver[T]) FindInstance(ctx context.Context, ref cloud.Ref) (*cloud.Instance, error) {
+	server, err := d.Current(ctx, ref)
+	if server == nil {
+		return nil, err
+	}
+	return &server.Instance, nil
 }
 
 // Reboot implements cloud.Rebooter.

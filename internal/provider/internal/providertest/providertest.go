@@ -87,12 +87,7 @@ type Machine struct {
 // NewMachine connects to the fake. It creates no instance yet.
 func NewMachine(t testing.TB, provider cloud.Provider, backend cloudtest.Backend, config string) *Machine {
 	t.Helper()
-	transport := &http.Transport{TLSClientConfig: backend.Account.TLS}
-	t.Cleanup(transport.CloseIdleConnections)
-	backend.Account.HTTP = &http.Client{Transport: transport}
-	if backend.Transport != nil {
-		backend.Account.HTTP.Transport = backend.Transport
-	}
+	backend.Account.HTTP = &http.Client{Transport: backend.RoundTripper(t)}
 	backend.Account.Meter = func(base http.RoundTripper) http.RoundTripper { return base }
 	conn, err := provider.Connect(t.Context(), backend.Account)
 	if err != nil {

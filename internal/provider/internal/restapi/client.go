@@ -154,3 +154,11 @@ func CaptureError(ctx context.Context) (_ context.Context, cause func(error) err
 		return err
 	}
 }
+
+// Present returns an error if a call has succeeded, and its reply lacks the object that it is about.
+func Present[T any](object *T, err error) error {
+	if err == nil && object == nil {
+		return errors.New("the cloud's reply is incomplete")
+	}
+	return err
+}

@@ -22,7 +22,7 @@ const timeout = 10 * time.Second
 
 // Signer reads the account's key.
 func Signer(account cloud.Account) (ssh.Signer, error) {
-	signer, err := ssh.ParsePrivateKey(account.Secret[PrivateKey])
+	signer, err := ssh.ParsePrivateKey([]byte(account.Credential(PrivateKey)))
 	if err != nil {
 		return nil, cloud.Errorf(cloud.Unauthorized, "the account's %s is not an SSH private key without a passphrase", PrivateKey)
 	}

@@ -6,10 +6,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"testing"
 
 	"github.com/linode/linodego"
 
 	"github.com/remuda-io/remuda/internal/provider/internal/fakecloud"
+	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
+	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"
 )
 
 // Request is a linodego.InstanceCreateOptions, with the interfaces that the SDK only encodes.
@@ -142,4 +145,11 @@ func (f *Fake) routeBalancer() {
 		f.Nodes.Remove(r.PathValue("id"))
 		fakecloud.JSON(w, http.StatusOK, object{})
 	})
+}
+
+// Backend describes the fake to a test, and closes it with that.
+func (f *Fake) Backend(t *testing.T, config, badConfig string) cloudtest.Backend {
+	backend := providertest.Hosted(t, f.Hosting, "LINODE_TOKEN", config, badConfig)
+	backend.SideResources, backend.Members = f.SideResources, f.Members
+	return backend
 }

@@ -262,7 +262,7 @@ func (f *Fake) remove(w http.ResponseWriter, r *http.Request, vm *VM) {
 // Plant creates a running VM from a spec in YAML.
 func (f *Fake) Plant(t *testing.T, spec string) string {
 	id := uuid.NewString()
-	document, err := yaml.YAMLToJSON(fmt.Appendf(nil, "{metadata: {uuid: %q, spec_version: 3, categories_mapping: {Env: [a, b]}}, spec: %s}", id, spec))
+	document, err := yaml.YAMLToJSON(fmt.Appendf(nil, "{metadata: {kind: vm, uuid: %q, spec_version: 3, categories_mapping: {Env: [a, b]}}, spec: %s}", id, spec))
 	vm := &VM{document: document}
 	if err != nil || json.Unmarshal(document, &vm.VMIntentResource) != nil {
 		t.Fatalf("cannot plant %s: %v", spec, err)

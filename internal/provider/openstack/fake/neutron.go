@@ -1,6 +1,7 @@
 package fake
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -48,10 +49,15 @@ type fixture struct {
 	ProjectID string   `json:"project_id,omitempty"`
 	Tags      []string `json:"tags"`
 	External  bool     `json:"router:external"`
+	// PortSecurity is the default of a network's ports.
+	PortSecurity bool `json:"port_security_enabled"`
 }
 
 var fixtures = map[string][]fixture{
-	"networks": {{ID: "private-net", Name: "private"}, {ID: "public-net", Name: "public", External: true}, {ID: "fast-net", Name: "fast", External: true}},
+	"networks": {
+		{ID: "private-net", Name: "private", PortSecurity: true}, {ID: "public-net", Name: "public", External: true, PortSecurity: true},
+		{ID: "fast-net", Name: "fast", External: true},
+	},
 	"subnets": {
 		{ID: "private-v4", Name: "private", NetworkID: "private-net", Tags: []string{"cluster"}},
 		{ID: "fast-v4", Name: "fast", NetworkID: "fast-net"},
@@ -71,6 +77,12 @@ func (f *Fake) routeNeutron() {
 			}))
 		})
 	}
+
+	f.handle("GET"+base+"/networks/{id}", func(w http.ResponseWriter, r *http.Request) {
+		if network := findNetwork(w, r.PathValue("id")); network != nil {
+			fakecloud.JSON(w, http.StatusOK, object{"network": network})
+		}
+	})
 
 	f.handle("GET"+base+"/ports", func(w http.ResponseWriter, r *http.Request) {
 		list(w, r, "ports", f.Ports.All(func(p *Port) bool { return matches(r, "description", p.Description, "device_id", p.DeviceID) }))
@@ -149,18 +161,32 @@ func (f *Fake) trunksOf(portID string) []*trunk {
 	return f.trunks.All(func(t *trunk) bool { return t.PortID == portID })
 }
 
-func (f *Fake) createPort(w http.ResponseWriter, r *http.Request) {
-	// A port that names no groups gets the default one.
-	p := &Port{SecurityGroups: []string{"default-group"}}
-	switch {
-	case !fakecloud.Decode(w, r, &struct{ Port *Port }{p}):
-	case !slices.ContainsFunc(fixtures["networks"], func(x fixture) bool { return x.ID == p.NetworkID }):
-		reject(w, http.StatusNotFound, neutronError, "Network "+p.NetworkID+" could not be found.")
-	case p.PortSecurity != nil && !*p.PortSecurity && len(p.SecurityGroups)+len(p.AddressPairs) > 0:
-		reject(w, http.StatusBadRequest, neutronError, "Port security must be enabled and port must have an IP address in order to use security groups.")
-	default:
-		fakecloud.JSON(w, http.StatusCreated, object{"port": f.addPort(p)})
+func findNetwork(w http.ResponseWriter, id string) *fixture {
+	if i := slices.IndexFunc(fixtures["networks"], func(x fixture) bool { return x.ID == id }); i >= 0 {
+		return &fixtures["networks"][i]
 	}
+	reject(w, http.StatusNotFound, neutronError, "Network "+id+" could not be found.")
+	return nil
+}
+
+func (f *Fake) createPort(w http.ResponseWriter, r *http.Request) {
+	p := &Port{}
+	if !fakecloud.Decode(w, r, &struct{ Port *Port }{p}) {
+		return
+	}
+	network := findNetwork(w, p.NetworkID)
+	if network == nil {
+		return
+	}
+	p.PortSecurity = cmp.Or(p.PortSecurity, &network.PortSecurity)
+	if !*p.PortSecurity && len(p.SecurityGroups)+len(p.AddressPairs) > 0 {
+		reject(w, http.StatusBadRequest, neutronError, "Port security must be enabled and port must have an IP address in order to use security groups.")
+		return
+	}
+	if *p.PortSecurity && p.SecurityGroups == nil {
+		p.SecurityGroups = []string{"default-group"}
+	}
+	fakecloud.JSON(w, http.StatusCreated, object{"port": f.addPort(p)})
 }
 
 func (f *Fake) addPort(p *Port) *Port {

@@ -25,7 +25,8 @@ import (
 	"github.com/vmware/govmomi/vim25/soap"
 	"github.com/vmware/govmomi/vim25/types"
 
-	// These add the REST API's sessions, tags and cluster modules to the simulator.
+	// These add the REST API's sessions, tags and cluster modules, and storage policies, to the simulator.
+	_ "github.com/vmware/govmomi/pbm/simulator"
 	_ "github.com/vmware/govmomi/vapi/cluster/simulator"
 	_ "github.com/vmware/govmomi/vapi/simulator"
 )

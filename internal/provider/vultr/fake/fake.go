@@ -6,11 +6,14 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/vultr/govultr/v3"
 
 	"github.com/remuda-io/remuda/internal/provider/internal/fakecloud"
+	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
+	"github.com/remuda-io/remuda/pkg/cloud/cloudtest"
 )
 
 // What the fake has from the start.
@@ -194,4 +197,9 @@ func (f *Fake) routeBalancer() {
 			w.WriteHeader(http.StatusNoContent)
 		}
 	})
+}
+
+// Backend describes the fake to a test, and closes it with that.
+func (f *Fake) Backend(t *testing.T, config, badConfig string) cloudtest.Backend {
+	return providertest.Hosted(t, f.Hosting, "VULTR_API_KEY", config, badConfig)
 }

@@ -41,10 +41,9 @@ type ProviderCapabilities struct {
 	PublicFirstInterface bool
 	// ExposedUserData is true if the user data is served without a login, until the provider withdraws it.
 	ExposedUserData bool
-	// InterfaceNames are the names that a guest may give its network interfaces in place of eth0, eth1
-	// and so on, in the order of the spec's networks.
-	InterfaceNames []string
-	// InterfaceDrivers are the kernel drivers of those interfaces, separated by spaces.
+	// DerivedMACs is true if an instance's several network interfaces get MAC addresses that follow from its key.
+	DerivedMACs bool
+	// InterfaceDrivers are the kernel drivers of its interfaces, separated by spaces.
 	InterfaceDrivers string
 
 	// NoCloudController is true if no cloud-controller-manager knows the instances.
@@ -71,18 +70,14 @@ var builtInCapabilities = map[string]ProviderCapabilities{
 		WorkloadIdentity: true, ControlPlane: true, InterruptionNotice: "azure",
 		LoadBalancerEgress: true, NumberedZones: true, CSIZoneLabel: "topology.disk.csi.azure.com/zone",
 	},
-	"azureStackHub": {LoadBalancerEgress: true},
-	"bareMetal":     {NoIgnition: true, NoCloudController: true, ExposedUserData: true},
-	"cloudDirector": {SizeFromImage: true},
-	"digitalOcean":  {Priced: true, PublicFirstInterface: true},
-	"gcp":           {WorkloadIdentity: true, ControlPlane: true, InterruptionNotice: "gcp", CSIZoneLabel: "topology.gke.io/zone"},
-	"hetzner":       {Priced: true, PublicFirstInterface: true},
-	"kubeVirt":      {QEMUGuestAgent: true},
-	"libvirt": {
-		ControlPlane: true, NoCloudController: true, InterfaceDrivers: "virtio_net",
-		// libvirt gives the first PCIe ports to the adapters.
-		InterfaceNames: []string{"enp1s0", "enp2s0", "enp3s0", "enp4s0", "enp5s0", "enp6s0", "enp7s0", "enp8s0", "enp9s0", "enp10s0"},
-	},
+	"azureStackHub":   {LoadBalancerEgress: true},
+	"bareMetal":       {NoIgnition: true, NoCloudController: true, ExposedUserData: true},
+	"cloudDirector":   {SizeFromImage: true},
+	"digitalOcean":    {Priced: true, PublicFirstInterface: true},
+	"gcp":             {WorkloadIdentity: true, ControlPlane: true, InterruptionNotice: "gcp", CSIZoneLabel: "topology.gke.io/zone"},
+	"hetzner":         {Priced: true, PublicFirstInterface: true},
+	"kubeVirt":        {QEMUGuestAgent: true},
+	"libvirt":         {ControlPlane: true, NoCloudController: true, DerivedMACs: true, InterfaceDrivers: "virtio_net"},
 	"linode":          {Priced: true},
 	"nutanix":         {ControlPlane: true, ISCSI: true},
 	"openNebula":      {NoIgnition: true},
@@ -90,12 +85,8 @@ var builtInCapabilities = map[string]ProviderCapabilities{
 	"powerVS":         {MaxInstanceName: 47, Architecture: "ppc64le"},
 	"simulated":       {ControlPlane: true, ImageOptional: true, AmazonLinux: true, Priced: true},
 	"userProvisioned": {Preinstalled: true, AmazonLinux: true, NoCloudController: true},
-	"vsphere": {
-		ControlPlane: true, SizeFromImage: true, InterfaceDrivers: "vmxnet3 e1000 e1000e",
-		// They follow from the adapters' PCI slots.
-		InterfaceNames: []string{"ens192", "ens224", "ens256", "ens161", "ens193", "ens225", "ens257", "ens162", "ens194", "ens226"},
-	},
-	"vultr": {Priced: true, PublicFirstInterface: true},
+	"vsphere":         {ControlPlane: true, SizeFromImage: true, DerivedMACs: true, InterfaceDrivers: "vmxnet3 e1000 e1000e"},
+	"vultr":           {Priced: true, PublicFirstInterface: true},
 }
 
 // outOfTreeCapabilities forbid nothing. The API server cannot ask such a provider, which reports what it

@@ -123,6 +123,8 @@ const (
 	RemovalTaint = "ToBeDeletedByClusterAutoscaler"
 	// ConsolidatingTaint, on a Node, has the scheduler prefer other Nodes, because the autoscaler is about to drain it.
 	ConsolidatingTaint = GroupName + "/consolidating"
+	// VerifyTaint, on a Node, keeps pods off the machine that kubectl remuda verify is about to reboot and destroy.
+	VerifyTaint = GroupName + "/verify"
 	// MachineFinalizer, on a Machine, keeps it until its instance and Node are gone.
 	MachineFinalizer = GroupName + "/instance"
 	// InUseFinalizer, on a CloudAccount and its Secret, keeps them while Machines need them. Pools keep the Secret too.
@@ -164,6 +166,10 @@ const (
 
 // Keys of Kubernetes and its tools that Remuda relies on.
 const (
+	// AzureResourceGroupLabel, on a Node, tells Azure's cloud-controller-manager which resource group has its VM.
+	AzureResourceGroupLabel = "kubernetes.azure.com/resource-group"
+	// VultrBareMetalLabel, on a Node, has Vultr's cloud-controller-manager look for it among the bare-metal servers.
+	VultrBareMetalLabel = "vultr.com/baremetal"
 	// ControlPlaneRoleLabel, on a Node, marks it as part of the control plane.
 	ControlPlaneRoleLabel = "node-role.kubernetes.io/control-plane"
 	// UninitializedTaint, on a Node, stays until a cloud-controller-manager has initialised it.

@@ -32,6 +32,13 @@ type AWSSpec struct {
 	// publicIP says whether the instance gets a public IPv4 address. If absent, the subnet decides.
 	// +optional
 	PublicIP *bool `json:"publicIP,omitempty"`
+	// ipv6 gives the instance an IPv6 address of its subnet. If false, the subnet decides.
+	// +optional
+	IPv6 bool `json:"ipv6,omitempty"`
+	// ipForwarding turns off EC2's source/destination check, so that the instance can send and receive packets of other
+	// addresses, as it must for a pod network without encapsulation.
+	// +optional
+	IPForwarding bool `json:"ipForwarding,omitempty"`
 	// networkInterfaceType is ENA, the default, or EFA.
 	// +optional
 	NetworkInterfaceType string `json:"networkInterfaceType,omitempty"`

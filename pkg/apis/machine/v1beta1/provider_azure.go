@@ -43,6 +43,13 @@ type AzureSpec struct {
 	// acceleratedNetworking turns on SR-IOV, for sizes that have it.
 	// +optional
 	AcceleratedNetworking bool `json:"acceleratedNetworking,omitempty"`
+	// ipv6 also gives the network interface a private IPv6 address. The subnet must have an IPv6 range.
+	// +optional
+	IPv6 bool `json:"ipv6,omitempty"`
+	// ipForwarding lets the VM send and receive packets of other addresses, as it must for a pod network without
+	// encapsulation.
+	// +optional
+	IPForwarding bool `json:"ipForwarding,omitempty"`
 	// applicationSecurityGroups are names in the network's resource group, or resource IDs.
 	// +optional
 	// +listType=set

@@ -178,6 +178,10 @@ type GCPNetworkInterface struct {
 	// publicIP gives the interface an ephemeral external address.
 	// +optional
 	PublicIP bool `json:"publicIP,omitempty"`
+	// ipv6 also gives the interface an IPv6 address. The subnetwork must be dual-stack, and decides whether the address
+	// is internal or external.
+	// +optional
+	IPv6 bool `json:"ipv6,omitempty"`
 }
 
 // GCPInstanceGroup is an unmanaged instance group behind a load balancer.

@@ -9,6 +9,10 @@ type OpenNebulaSpec struct {
 	// cpu is the share of the host's CPUs that the scheduler reserves, such as 500m. The default is vcpus.
 	// +optional
 	CPU *resource.Quantity `json:"cpu,omitempty"`
+	// cpuModel is the processor that the guest sees, by libvirt's name. If absent, host-passthrough. Name a model that
+	// all hosts support if VMs migrate between hosts that differ.
+	// +optional
+	CPUModel string `json:"cpuModel,omitempty"`
 	// memory is a multiple of 1Mi.
 	Memory *resource.Quantity `json:"memory"`
 	// image is the system disk's. It must not be persistent.

@@ -30,6 +30,9 @@ type VSphereSpec struct {
 	// datastoreCluster has Storage DRS choose the datastore. It excludes datastore.
 	// +optional
 	DatastoreCluster string `json:"datastoreCluster,omitempty"`
+	// storagePolicy names the storage policy of the VM and its disks. It needs a datastore that can meet it.
+	// +optional
+	StoragePolicy string `json:"storagePolicy,omitempty"`
 
 	// template is the template or VM to clone.
 	// +optional

@@ -19,6 +19,7 @@ func validateVSphere(spec *v1beta1.VSphereSpec, path *field.Path) field.ErrorLis
 	var c checker
 	c.required(path.Child("datacenter"), spec.Datacenter)
 	c.forbid(spec.Datastore != "" && spec.DatastoreCluster != "", path.Child("datastoreCluster"), "give only one of datastore and datastoreCluster")
+	c.forbid(spec.StoragePolicy != "" && spec.Datastore == "", path.Child("storagePolicy"), "also name a datastore that can meet the policy")
 
 	linked := spec.CloneMode == v1beta1.VSphereLinkedClone
 	c.add(oneOf(path.Child("cloneMode"), spec.CloneMode, v1beta1.VSphereFullClone, v1beta1.VSphereLinkedClone)...)

@@ -187,6 +187,12 @@ var schemaYAML = typed.YAMLObject(`types:
       type:
         scalar: string
       default: ""
+    - name: ipForwarding
+      type:
+        scalar: boolean
+    - name: ipv6
+      type:
+        scalar: boolean
     - name: keyName
       type:
         scalar: string
@@ -670,6 +676,12 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: image
       type:
         scalar: string
+    - name: ipForwarding
+      type:
+        scalar: boolean
+    - name: ipv6
+      type:
+        scalar: boolean
     - name: managedIdentities
       type:
         list:
@@ -1806,6 +1818,9 @@ var schemaYAML = typed.YAMLObject(`types:
 - name: io.remuda.machine.v1beta1.GCPNetworkInterface
   map:
     fields:
+    - name: ipv6
+      type:
+        scalar: boolean
     - name: network
       type:
         scalar: string
@@ -4200,6 +4215,9 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: cpu
       type:
         namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: cpuModel
+      type:
+        scalar: string
     - name: datastore
       type:
         scalar: string
@@ -5634,6 +5652,9 @@ var schemaYAML = typed.YAMLObject(`types:
       type:
         scalar: string
     - name: snapshot
+      type:
+        scalar: string
+    - name: storagePolicy
       type:
         scalar: string
     - name: tagIDs

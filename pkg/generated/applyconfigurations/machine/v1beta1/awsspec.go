@@ -27,6 +27,11 @@ type AWSSpecApplyConfiguration struct {
 	SecurityGroups []AWSResourceApplyConfiguration `json:"securityGroups,omitempty"`
 	// publicIP says whether the instance gets a public IPv4 address. If absent, the subnet decides.
 	PublicIP *bool `json:"publicIP,omitempty"`
+	// ipv6 gives the instance an IPv6 address of its subnet. If false, the subnet decides.
+	IPv6 *bool `json:"ipv6,omitempty"`
+	// ipForwarding turns off EC2's source/destination check, so that the instance can send and receive packets of other
+	// addresses, as it must for a pod network without encapsulation.
+	IPForwarding *bool `json:"ipForwarding,omitempty"`
 	// networkInterfaceType is ENA, the default, or EFA.
 	NetworkInterfaceType *string `json:"networkInterfaceType,omitempty"`
 	// loadBalancers are the load balancers that the instance joins.
@@ -119,6 +124,22 @@ func (b *AWSSpecApplyConfiguration) WithSecurityGroups(values ...*AWSResourceApp
 // If called multiple times, the PublicIP field is set to the value of the last call.
 func (b *AWSSpecApplyConfiguration) WithPublicIP(value bool) *AWSSpecApplyConfiguration {
 	b.PublicIP = &value
+	return b
+}
+
+// WithIPv6 sets the IPv6 field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the IPv6 field is set to the value of the last call.
+func (b *AWSSpecApplyConfiguration) WithIPv6(value bool) *AWSSpecApplyConfiguration {
+	b.IPv6 = &value
+	return b
+}
+
+// WithIPForwarding sets the IPForwarding field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the IPForwarding field is set to the value of the last call.
+func (b *AWSSpecApplyConfiguration) WithIPForwarding(value bool) *AWSSpecApplyConfiguration {
+	b.IPForwarding = &value
 	return b
 }
 

@@ -36,6 +36,11 @@ type AzureSpecApplyConfiguration struct {
 	Network *AzureNetworkApplyConfiguration `json:"network,omitempty"`
 	// acceleratedNetworking turns on SR-IOV, for sizes that have it.
 	AcceleratedNetworking *bool `json:"acceleratedNetworking,omitempty"`
+	// ipv6 also gives the network interface a private IPv6 address. The subnet must have an IPv6 range.
+	IPv6 *bool `json:"ipv6,omitempty"`
+	// ipForwarding lets the VM send and receive packets of other addresses, as it must for a pod network without
+	// encapsulation.
+	IPForwarding *bool `json:"ipForwarding,omitempty"`
 	// applicationSecurityGroups are names in the network's resource group, or resource IDs.
 	ApplicationSecurityGroups []string `json:"applicationSecurityGroups,omitempty"`
 	// managedIdentities are user-assigned identities: names in the resource group, or resource IDs.
@@ -155,6 +160,22 @@ func (b *AzureSpecApplyConfiguration) WithNetwork(value *AzureNetworkApplyConfig
 // If called multiple times, the AcceleratedNetworking field is set to the value of the last call.
 func (b *AzureSpecApplyConfiguration) WithAcceleratedNetworking(value bool) *AzureSpecApplyConfiguration {
 	b.AcceleratedNetworking = &value
+	return b
+}
+
+// WithIPv6 sets the IPv6 field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the IPv6 field is set to the value of the last call.
+func (b *AzureSpecApplyConfiguration) WithIPv6(value bool) *AzureSpecApplyConfiguration {
+	b.IPv6 = &value
+	return b
+}
+
+// WithIPForwarding sets the IPForwarding field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the IPForwarding field is set to the value of the last call.
+func (b *AzureSpecApplyConfiguration) WithIPForwarding(value bool) *AzureSpecApplyConfiguration {
+	b.IPForwarding = &value
 	return b
 }
 

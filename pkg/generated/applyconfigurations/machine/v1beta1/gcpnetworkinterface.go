@@ -15,6 +15,9 @@ type GCPNetworkInterfaceApplyConfiguration struct {
 	Project *string `json:"project,omitempty"`
 	// publicIP gives the interface an ephemeral external address.
 	PublicIP *bool `json:"publicIP,omitempty"`
+	// ipv6 also gives the interface an IPv6 address. The subnetwork must be dual-stack, and decides whether the address
+	// is internal or external.
+	IPv6 *bool `json:"ipv6,omitempty"`
 }
 
 // GCPNetworkInterfaceApplyConfiguration constructs a declarative configuration of the GCPNetworkInterface type for use with
@@ -52,5 +55,13 @@ func (b *GCPNetworkInterfaceApplyConfiguration) WithProject(value string) *GCPNe
 // If called multiple times, the PublicIP field is set to the value of the last call.
 func (b *GCPNetworkInterfaceApplyConfiguration) WithPublicIP(value bool) *GCPNetworkInterfaceApplyConfiguration {
 	b.PublicIP = &value
+	return b
+}
+
+// WithIPv6 sets the IPv6 field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the IPv6 field is set to the value of the last call.
+func (b *GCPNetworkInterfaceApplyConfiguration) WithIPv6(value bool) *GCPNetworkInterfaceApplyConfiguration {
+	b.IPv6 = &value
 	return b
 }

@@ -15,6 +15,9 @@ type OpenNebulaSpecApplyConfiguration struct {
 	VCPUs *int32 `json:"vcpus,omitempty"`
 	// cpu is the share of the host's CPUs that the scheduler reserves, such as 500m. The default is vcpus.
 	CPU *resource.Quantity `json:"cpu,omitempty"`
+	// cpuModel is the processor that the guest sees, by libvirt's name. If absent, host-passthrough. Name a model that
+	// all hosts support if VMs migrate between hosts that differ.
+	CPUModel *string `json:"cpuModel,omitempty"`
 	// memory is a multiple of 1Mi.
 	Memory *resource.Quantity `json:"memory,omitempty"`
 	// image is the system disk's. It must not be persistent.
@@ -50,6 +53,14 @@ func (b *OpenNebulaSpecApplyConfiguration) WithVCPUs(value int32) *OpenNebulaSpe
 // If called multiple times, the CPU field is set to the value of the last call.
 func (b *OpenNebulaSpecApplyConfiguration) WithCPU(value resource.Quantity) *OpenNebulaSpecApplyConfiguration {
 	b.CPU = &value
+	return b
+}
+
+// WithCPUModel sets the CPUModel field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the CPUModel field is set to the value of the last call.
+func (b *OpenNebulaSpecApplyConfiguration) WithCPUModel(value string) *OpenNebulaSpecApplyConfiguration {
+	b.CPUModel = &value
 	return b
 }
 

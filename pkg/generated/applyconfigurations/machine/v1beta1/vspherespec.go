@@ -26,6 +26,8 @@ type VSphereSpecApplyConfiguration struct {
 	Datastore *string `json:"datastore,omitempty"`
 	// datastoreCluster has Storage DRS choose the datastore. It excludes datastore.
 	DatastoreCluster *string `json:"datastoreCluster,omitempty"`
+	// storagePolicy names the storage policy of the VM and its disks. It needs a datastore that can meet it.
+	StoragePolicy *string `json:"storagePolicy,omitempty"`
 	// template is the template or VM to clone.
 	Template *string `json:"template,omitempty"`
 	// cloneMode says whether the template's disks are copied or shared. The default is Full.
@@ -107,6 +109,14 @@ func (b *VSphereSpecApplyConfiguration) WithDatastore(value string) *VSphereSpec
 // If called multiple times, the DatastoreCluster field is set to the value of the last call.
 func (b *VSphereSpecApplyConfiguration) WithDatastoreCluster(value string) *VSphereSpecApplyConfiguration {
 	b.DatastoreCluster = &value
+	return b
+}
+
+// WithStoragePolicy sets the StoragePolicy field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the StoragePolicy field is set to the value of the last call.
+func (b *VSphereSpecApplyConfiguration) WithStoragePolicy(value string) *VSphereSpecApplyConfiguration {
+	b.StoragePolicy = &value
 	return b
 }
 
