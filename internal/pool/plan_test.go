@@ -168,7 +168,7 @@ func TestDecide(t *testing.T) {
 		{"counts a removal once", 2, "a1 a2:removed,deleting a3", nil, ""},
 		{"a set replaces while the old one drains", 2, "a1:deleting a2:vanished", nil, "+a +a -a2"},
 		{"moves out of a full zone", 1, "a1:noCapacity", with{full(placement{Zone: "a"})}, "+b -a1"},
-		{"falls back when every zone is full", 1, "b1:noCapacity", with{full(placement{Zone: "a"}, placement{Zone: "b"})}, "+a2 -b1"},
+		{"falls back in its own zone when every zone is full", 1, "b1:noCapacity", with{full(placement{Zone: "a"}, placement{Zone: "b"})}, "+b2 -b1"},
 		{"waits when everything is full", 1, "b1:noCapacity", with{full(placement{Zone: "a"}, placement{Zone: "b"}, placement{Zone: "a", Fallback: "2"}, placement{Zone: "b", Fallback: "2"})}, ""},
 		{"creates nothing with every zone cordoned", 1, "", with{func(s *snapshot) { s.zones = nil }}, ""},
 		{"keeps the last failure", 3, "a1:failed a2:failed a3:failed", with{waiting}, "-a1 -a2"},

@@ -106,9 +106,9 @@ my_ip = 127.0.0.1
 osapi_volume_listen = 127.0.0.1
 osapi_volume_workers = 1
 api_paste_config = $paste/cinder-common/api-paste.ini
+resource_query_filters_file = /opt/packages/etc/cinder/resource_filters.json
 enabled_backends = none
 glance_api_servers = http://127.0.0.1:9292
-image_conversion_dir = $PWD
 quota_volumes = -1
 [none]
 volume_driver = volumes.Volumes

@@ -15,8 +15,11 @@ class Volumes(driver.VolumeDriver):
     def initialize_connection(self, *args: object, **kwargs: object) -> dict[str, object]:
         return {"driver_volume_type": "fake", "data": {}}
 
+    def clone_image(self, *args: object, **kwargs: object) -> tuple[None, bool]:
+        return None, True
+
     def _nothing(self, *args: object, **kwargs: object) -> None:
         return None
 
-    check_for_setup_error = create_volume = delete_volume = copy_image_to_volume = _nothing
+    check_for_setup_error = create_volume = delete_volume = _nothing
     create_export = ensure_export = remove_export = terminate_connection = _nothing
