@@ -174,6 +174,9 @@ for entry in compute=8774/v2.1 placement=8778 image=9292 network=9696 block-stor
 	service=$(create service "\"type\": \"${entry%=*}\"")
 	create endpoint "\"service_id\": \"$service\", \"interface\": \"public\", \"region_id\": \"lab\", \"url\": \"http://127.0.0.1:${entry#*=}\"" >/dev/null
 done
+# Neutron binds ports, and Cinder detaches volumes, only for a user with this role.
+id_of() { mariadb --socket=db.sock keystone -Ne "select $1 from $2 where name = '$3'"; }
+curl -fsS -H "X-Auth-Token: $token" -X PUT "$keystone/projects/$(id_of id project admin)/users/$(id_of user_id local_user admin)/roles/$(id_of id role service)"
 
 step "starting Glance, Neutron, Cinder and Nova"
 await bash -c "</dev/tcp/127.0.0.1/5672"
