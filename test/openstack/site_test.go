@@ -151,7 +151,10 @@ func (s site) furnish() {
 	s.computeService = s.list(nova+"/os-services?binary=nova-compute", "services")[0].ID
 }
 
-func (s site) servers() []item { return s.list(nova+"/servers/detail", "servers") }
+// servers leaves out those that Nova has deleted, and lists for a moment longer.
+func (s site) servers() []item {
+	return slices.DeleteFunc(s.list(nova+"/servers/detail", "servers"), func(i item) bool { return i.Status == "DELETED" })
+}
 
 func (s site) serverURL(providerID string) string {
 	return nova + "/servers/" + strings.TrimPrefix(providerID, prefix)
