@@ -16,7 +16,7 @@ func TestAHundredAWSMachinesKeepToTheBucketInThreeCallsEach(t *testing.T) {
 	f.Timeout = 5 * time.Minute
 	ec2 := fake.Start(t)
 	ec2.RunClock(1)
-	ec2.Do(func() { ec2.LimitLaunches = true })
+	ec2.Do(func() { ec2.LimitLaunches, ec2.FullPages = true, true })
 	backend := ec2.Backend()
 	startPool(f, "aws", clouds["aws"].config, backend, 0)
 

@@ -56,9 +56,19 @@ func (c *connection) deleteServerGroups(ctx context.Context, ref cloud.Ref) erro
 	defer c.groups.Unlock()
 	listed, err := c.serverGroups(ctx)
 	for _, group := range listed {
-		if err == nil && len(group.Members) == 0 && strings.HasPrefix(group.Name, groupPrefix(ref.Identity)) {
-			err = restapi.IgnoreNotFound(explain("deleting the server group", servergroups.Delete(ctx, c.compute, group.ID).ExtractErr()))
+		if err == nil && strings.HasPrefix(group.Name, groupPrefix(ref.Identity)) {
+			err = c.deleteIfUnused(ctx, group)
 		}
 	}
 	return err
+}
+
+// deleteIfUnused reads the members, because a group lists a server for a moment after Nova calls it DELETED.
+func (c *connection) deleteIfUnused(ctx context.Context, group servergroups.ServerGroup) error {
+	for _, id := range group.Members {
+		if member, err := c.Get(ctx, id); err != nil || member != nil {
+			return err
+		}
+	}
+	return restapi.IgnoreNotFound(explain("deleting the server group", servergroups.Delete(ctx, c.compute, group.ID).ExtractErr()))
 }

@@ -52,6 +52,8 @@ type Cloud struct {
 	// LimitLaunches turns on the bucket of RunInstances, and ThrottledLaunches counts the calls that found it empty.
 	LimitLaunches     bool
 	ThrottledLaunches int
+	// FullPages has DescribeInstances fill its pages up to MaxResults, as EC2 usually does.
+	FullPages bool
 	// LastLaunch is the last RunInstances request.
 	LastLaunch url.Values
 	// Forwarding contains the IDs of the instances without a source/destination check.

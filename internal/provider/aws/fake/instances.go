@@ -197,10 +197,14 @@ func (c *Cloud) attachVolumes(to *instance, form url.Values) {
 }
 
 func (c *Cloud) describeInstances(form url.Values) (any, *failure) {
-	if size, _ := strconv.Atoi(form.Get("MaxResults")); form.Has("MaxResults") && (size < 5 || size > 1000) {
+	size, _ := strconv.Atoi(form.Get("MaxResults"))
+	if form.Has("MaxResults") && (size < 5 || size > 1000) {
 		return nil, bad("InvalidParameterValue", "Value for parameter maxResults is invalid")
 	}
-	page, next := fakecloud.Page(filtered(form, c.instances.Listed(nil)), form.Get("NextToken"))
+	if !c.FullPages || size == 0 {
+		size = fakecloud.PageSize
+	}
+	page, next := fakecloud.PageOf(size, filtered(form, c.instances.Listed(nil)), form.Get("NextToken"))
 	var reservations []reservation
 	for _, i := range page {
 		reservations = append(reservations, reservation{[]*instance{i}})

@@ -12,10 +12,15 @@ const PageSize = 3
 // Page returns the page at a cursor, and the cursor of the next, or "" after the last. The first
 // page's cursor is "". Cursors are page numbers that count from 1, so they serve APIs with either.
 func Page[T any](items []T, cursor string) (page []T, next string) {
+	return PageOf(PageSize, items, cursor)
+}
+
+// PageOf is Page with another size.
+func PageOf[T any](size int, items []T, cursor string) (page []T, next string) {
 	number, _ := strconv.Atoi(cursor)
 	number = max(number, 1)
-	start := min((number-1)*PageSize, len(items))
-	end := min(start+PageSize, len(items))
+	start := min((number-1)*size, len(items))
+	end := min(start+size, len(items))
 	if end < len(items) {
 		next = strconv.Itoa(number + 1)
 	}

@@ -221,7 +221,8 @@ func (f *Fake) startDelete(s *Server) {
 func (f *Fake) Remove(s *Server) {
 	f.Servers.Remove(s.ID)
 	if g := f.groups.Get(s.Group); g != nil {
-		g.Members = slices.DeleteFunc(g.Members, func(id string) bool { return id == s.ID })
+		// Nova 2025.1 was seen to list a deleted server in its group for a while longer.
+		f.After(time.Minute, func() { g.Members = slices.DeleteFunc(g.Members, func(id string) bool { return id == s.ID }) })
 	}
 	for _, port := range f.Ports.All(func(p *Port) bool { return p.DeviceID == s.ID }) {
 		port.DeviceID = ""
