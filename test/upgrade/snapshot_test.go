@@ -152,8 +152,10 @@ var (
 		`^Machine(Set|Deployment)/[^.]+\.status\.(exhausted|lastProgressAt|shape)`,
 	}, byAnyWrite...)
 	// byEdits is what remains of an edit that has been undone, or of a change of release: only the old one counts a
-	// drifted Machine as updated.
-	byEdits = append([]string{`\.(generation|observedGeneration)$`, `^MachineDeployment/drifted\.status\.updatedReplicas$`}, byControllers...)
+	// drifted Machine as updated, and keeps claims in an IPPool's status.
+	byEdits = append([]string{
+		`\.(generation|observedGeneration)$`, `^MachineDeployment/drifted\.status\.updatedReplicas$`, `^IPPool/[^.]+\.status\.claims`,
+	}, byControllers...)
 	// byARestore is what a new etcd gives out itself.
 	byARestore = append([]string{
 		`\.storeID$`,

@@ -92,7 +92,14 @@ func (c cluster) runOldControllers() {
 }
 
 func (c cluster) upgradeControllers() {
+	claimed := c.Kubectl("get", "ippool", "vlan10", "-o", `jsonpath={range .status.claims[*]}{.address} {.key}{"\n"}{end}`)
 	c.restartControllers(thisBuild)
+	c.Eventually("the claims to be IPClaims", func() error {
+		if now := c.Kubectl("get", "ripclaim", "-o", `jsonpath={range .items[*]}{.spec.address} {.spec.key}{"\n"}{end}`); claimed == "" || !strings.Contains(now, claimed) {
+			return fmt.Errorf("they were %q, and are %q", claimed, now)
+		}
+		return nil
+	})
 	c.wantWhole(c.stored, byEdits)
 	c.wantNoCreateOrDelete()
 }
@@ -206,5 +213,8 @@ func (c cluster) deleteMachines() {
 	}
 	if claims := c.Kubectl("get", "ippools,hosts", "-o", "jsonpath={..claims}{..claim}"); claims != "" {
 		c.T.Errorf("these claims are left: %s", claims)
+	}
+	if claimed := c.Kubectl("get", "ripclaim", "-o", "jsonpath={range .items[*]}{.spec.address}={.spec.freedAt} {end}"); strings.Contains(claimed, "= ") {
+		c.T.Errorf("an address has not been freed: %s", claimed)
 	}
 }

@@ -19,7 +19,8 @@ import (
 // capacityRules match words: Nova reports a quota with 403, Neutron with 409 and Cinder with 413.
 var capacityRules = []restapi.Rule{
 	{Kind: cloud.Quota, Phrases: []string{"quota exceeded", "exceeds allowed", "maximum number of"}},
-	{Kind: cloud.NoCapacity, Phrases: []string{"no more ip addresses available", "unable to find any ip address"}},
+	// Nova says the last of a zone whose hosts are all disabled, as it does of one that does not exist.
+	{Kind: cloud.NoCapacity, Phrases: []string{"no more ip addresses available", "unable to find any ip address", "availability zone is not available"}},
 }
 
 // mistakes are the errors of a create that no retry can fix.
