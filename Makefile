@@ -89,9 +89,10 @@ test-cluster: ## Install Remuda in a real kubeadm cluster of VMs, and have it ad
 	go mod download
 	$(GOTEST) -v -timeout 90m ./test/cluster $(ARGS)
 
-test-corpus: ## Convert every manifest under CORPUS, and dry-run the result
+CLUSTER_API ?= $(wildcard $(CORPUS)/../cluster-api)
+test-corpus: ## Convert every manifest under CORPUS, and every template under CLUSTER_API, and dry-run the result
 	@test -d "$(CORPUS)" || { echo "set CORPUS to a folder of OpenShift and Kubermatic manifests" >&2; exit 1; }
-	REMUDA_CORPUS="$(abspath $(CORPUS))" $(GOTEST) -timeout 20m -run '^TestCorpus' -v ./test/e2e
+	REMUDA_CORPUS="$(abspath $(CORPUS))" REMUDA_CLUSTER_API="$(abspath $(CLUSTER_API))" $(GOTEST) -timeout 20m -run '^TestCorpus' -v ./test/e2e
 
 test-oracles: ## Judge providers and their fakes by the vendors' descriptions and recordings under ORACLES
 	@test -d "$(ORACLES)" || { echo "set ORACLES to a folder like the one in docs/contributing/testing.md" >&2; exit 1; }

@@ -9,7 +9,7 @@ import (
 )
 
 // Providers and the converter read other systems' vocabulary, and the sandbox plays a kubelet.
-var speakOtherAPIs = []string{apiFolder, "internal/provider/", "internal/cli/convert/", "internal/sandbox/", "pkg/cloud/cloudtest/"}
+var speakOtherAPIs = []string{apiFolder, "internal/provider/", "internal/cli/convert/", "internal/cli/migrate/", "internal/sandbox/", "pkg/cloud/cloudtest/"}
 
 var (
 	camelCase  = regexp.MustCompile(`^[A-Z][a-z][A-Za-z]*$`)

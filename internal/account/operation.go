@@ -157,6 +157,17 @@ func (c *Connection) Adopt(ctx context.Context, ref cloud.Ref) (cloud.Progress, 
 	})
 }
 
+// Release removes an instance's tags.
+func (c *Connection) Release(ctx context.Context, ref cloud.Ref, handBack bool) (cloud.Progress, error) {
+	return c.simpleStep(ctx, "release", ref, func(ctx context.Context, connected cloud.Cloud, ref cloud.Ref) (cloud.Progress, error) {
+		releaser, ok := connected.(cloud.Releaser)
+		if !ok {
+			return cloud.Progress{}, cloud.Errorf(cloud.InvalidConfig, "the provider %s cannot remove them", c.providerName)
+		}
+		return releaser.Release(ctx, ref, handBack)
+	})
+}
+
 // JoinLoadBalancers puts an instance in the load balancers that its config names.
 func (c *Connection) JoinLoadBalancers(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
 	return c.simpleStep(ctx, "joinLoadBalancers", ref, onBalancer(cloud.LoadBalancer.JoinLoadBalancers))

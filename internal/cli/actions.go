@@ -8,9 +8,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -167,32 +165,4 @@ func (p *plugin) remove(ctx context.Context, m *v1beta1.Machine, dryRun []string
 	}
 	_, err = p.remuda.MachineSets(m.Namespace).Remove(ctx, set.Name, request, options)
 	return "removed from " + setKind.name + "/" + set.Name, err
-}
-
-func (p *plugin) releaseCommand() *cobra.Command {
-	return p.machineCommand(machineVerb{
-		name: "release", short: "Delete a Machine, and leave its instance and Node as they are", act: p.release,
-		long: "A pool creates a new Machine in its place. The instance keeps its tags, so it shows in kubectl remuda orphans.\nIt also ends a deletion that cannot reach its cloud.",
-	})
-}
-
-func (p *plugin) release(ctx context.Context, m *v1beta1.Machine, dryRun []string) (string, error) {
-	machines := p.remuda.Machines(m.Namespace)
-	// A Machine whose delete is rejected must not be left saying Release.
-	if err := machines.Delete(ctx, m.Name, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}); err != nil {
-		return "", err
-	}
-	patch := fmt.Sprintf(`{"metadata":{"uid":%q},"spec":{"deletion":{"instance":%q}}}`, m.UID, v1beta1.InstanceRelease)
-	marked, err := machines.Patch(ctx, m.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{DryRun: dryRun})
-	if err != nil || marked.DeletionTimestamp != nil {
-		return "released", err
-	}
-	// The precondition makes sure that what is deleted still says Release.
-	err = machines.Delete(ctx, m.Name, metav1.DeleteOptions{DryRun: dryRun, Preconditions: &metav1.Preconditions{UID: &marked.UID, ResourceVersion: &marked.ResourceVersion}})
-	if apierrors.IsConflict(err) && ctx.Err() == nil {
-		return p.release(ctx, m, dryRun)
-	} else if err != nil && dryRun == nil {
-		return "", fmt.Errorf("%w; the Machine now has spec.deletion.instance: Release, so release it again, or unset that", err)
-	}
-	return "released", err
 }

@@ -5,127 +5,191 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"sigs.k8s.io/yaml"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
-	"github.com/remuda-io/remuda/internal/cli/revision"
-	"github.com/remuda-io/remuda/internal/installation"
+	"github.com/remuda-io/remuda/internal/cli/move"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 type adoption struct {
-	name, providerID, class, like, into, file, zone string
-	controlPlane, dryRun                            bool
+	name, providerID, class, like, into, file, zone, selector string
+	controlPlane, dryRun                                      bool
+	timeout                                                   time.Duration
 }
 
 func (p *plugin) adoptCommand() *cobra.Command {
 	var a adoption
 	command := &cobra.Command{
-		Use:   "adopt NODE|PROVIDERID (--class CLASS | --like POOL|MACHINE | --into POOL | -f FILE)",
-		Short: "Create a Machine for an instance that exists, without disturbing it",
-		Long: "Create a Machine for an instance that exists, without disturbing it.\n\n" +
-			"The instance is tagged, and from then on is deleted with its Machine. Without --into, the Machine belongs to no pool.\nAn orphan gets its old key back.",
-		Example:           "  kubectl remuda adopt worker-7 --like machineset/workers\n  kubectl remuda adopt cp-1 --control-plane -n remuda-system -f control-plane-machine.yaml",
-		Args:              cobra.ExactArgs(1),
+		Use:   "adopt (NODE | PROVIDERID | -l SELECTOR) (--class CLASS | --like POOL|MACHINE | --into POOL | -f FILE)",
+		Short: "Create Machines for instances that exist, without disturbing them",
+		Long: "Create Machines for instances that exist, without disturbing them.\n\n" +
+			"An instance is tagged, and from then on is deleted with its Machine. Without --into, the Machine belongs to no pool.\nAn orphan gets its old key back.",
+		Example: "  kubectl remuda adopt -l node-role.kubernetes.io/worker --into machinedeployment/workers\n" +
+			"  kubectl remuda adopt cp-1 --control-plane -n remuda-system -f control-plane-machine.yaml",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 1 || (len(args) == 1) == (a.selector != "") {
+				return errors.New("give one Node or providerID, or -l")
+			}
+			return nil
+		},
 		ValidArgsFunction: p.complete(nodeKind),
-		RunE:              p.connected(func(ctx context.Context, args []string) error { return p.adopt(ctx, args[0], a) }),
+		RunE:              p.connected(func(ctx context.Context, args []string) error { return p.adopt(ctx, strings.Join(args, ""), a) }),
 	}
 	flags := command.Flags()
+	flags.StringVarP(&a.selector, "selector", "l", "", "Take the Nodes that this label selector picks, and that have no Machine")
 	flags.StringVar(&a.class, "class", "", "Take account, provider and OS from this MachineClass")
 	flags.StringVar(&a.like, "like", "", "Take the spec from this set, deployment or Machine")
-	flags.StringVar(&a.into, "into", "", "During a hold, take the spec from this set or deployment, and count as one of its replicas")
+	flags.StringVar(&a.into, "into", "", "Join this set or deployment, and raise its replicas unless Remuda is on hold")
 	flags.StringVarP(&a.file, "filename", "f", "", "Take the spec from the Machine in this file")
 	flags.StringVar(&a.name, "name", "", "Name of the Machine; the default is the Node's or the instance's")
 	flags.StringVar(&a.providerID, "provider-id", "", "The instance's providerID, for a Node that has none")
-	flags.StringVar(&a.zone, "zone", "", "The zone, of the class or the pool, in which the instance is")
+	flags.StringVar(&a.zone, "zone", "", "The zone, of the class or the pool, in which the instance is, if its Node does not say")
 	flags.BoolVar(&a.controlPlane, "control-plane", false, "It is a control-plane machine")
-	flags.BoolVar(&a.dryRun, "dry-run", false, "Have the server check the Machine, and change nothing")
+	flags.BoolVar(&a.dryRun, "dry-run", false, "Have the server check the Machines, and change nothing")
+	flags.DurationVar(&a.timeout, "timeout", moveTimeout, "How long --into waits for the instances to be adopted")
 	command.MarkFlagsOneRequired("class", "like", "into", "filename")
 	command.MarkFlagsMutuallyExclusive("class", "like", "into", "filename")
+	command.MarkFlagsMutuallyExclusive("control-plane", "into")
+	command.MarkFlagsMutuallyExclusive("selector", "name")
+	command.MarkFlagsMutuallyExclusive("selector", "provider-id")
 	return p.withOutput(command)
 }
 
+// adopt makes all its Machines first, so that one Node that does not fit stops it before it has acted.
 func (p *plugin) adopt(ctx context.Context, argument string, a adoption) error {
-	m, err := p.adopter(ctx, a)
+	model, err := p.modelFor(ctx, a)
 	if err != nil {
 		return err
 	}
+	nodes, err := p.nodesToAdopt(ctx, argument, a)
+	if err != nil {
+		return err
+	}
+	orphans, err := p.listOrphans(ctx)
+	if err != nil {
+		return err
+	}
+	var machines []*v1beta1.Machine
+	for _, node := range nodes {
+		m, err := model.machineFor(&node, a.zone)
+		if err == nil {
+			err = a.point(m, &node, argument)
+		}
+		if err != nil {
+			return err
+		}
+		// Another cloud's providerID may end in the same number, so another account's orphan counts only if all of it is the same.
+		account := model.accountOf(&m.Spec)
+		inReach := slices.DeleteFunc(slices.Clone(orphans), func(o orphan) bool { return o.Account != account && o.ProviderID != m.Spec.ProviderID })
+		if i := indexOfInstance(inReach, m.Spec.ProviderID, func(o orphan) string { return o.ProviderID }); i >= 0 {
+			m.Spec.Key, m.Spec.InstanceName = inReach[i].Key, cmp.Or(m.Spec.InstanceName, inReach[i].Name)
+		}
+		if m.Name = cmp.Or(a.name, m.Spec.InstanceName); m.Name == "" {
+			return errors.New("give the Machine a --name")
+		}
+		machines = append(machines, m)
+	}
+	if a.into == "" {
+		err = p.createAdopters(ctx, machines, a.dryRun)
+	} else {
+		err = p.adoptInto(ctx, model.name, machines, a)
+	}
+	if err != nil {
+		return err
+	}
+	say := func() {
+		for _, m := range machines {
+			p.say("%s/%s adopts %s%s", machineKind.name, m.Name, m.Spec.ProviderID, dryRunSuffix(a.dryRun))
+		}
+	}
+	if a.selector == "" && len(machines) == 1 {
+		return p.result(machines[0], say)
+	}
+	return p.result(machines, say)
+}
+
+// point has a Machine name its instance.
+func (a adoption) point(m *v1beta1.Machine, node *corev1.Node, argument string) error {
 	spec := &m.Spec
 	spec.Key, spec.InstanceName, spec.ProviderID = "", "", argument
 	if a.controlPlane {
 		spec.Role = v1beta1.RoleControlPlane
 	}
-	node, err := p.nodeToAdopt(ctx, argument)
-	if err != nil {
-		return err
-	}
 	if _, controlPlane := node.Labels[v1beta1.ControlPlaneRoleLabel]; controlPlane && spec.Role != v1beta1.RoleControlPlane {
 		return fmt.Errorf("%s is a control-plane Node; give --control-plane, so that deleting its Machine cannot cost the quorum", node.Name)
 	}
-	if !isProviderID(argument) {
-		if spec.ProviderID = cmp.Or(node.Spec.ProviderID, a.providerID); spec.ProviderID == "" {
-			return fmt.Errorf("the Node %s has no providerID; give --provider-id", node.Name)
-		}
-		spec.InstanceName = node.Name
-		spec.KubernetesVersion = cmp.Or(plainVersion(node.Status.NodeInfo.KubeletVersion), spec.KubernetesVersion)
+	if isProviderID(argument) {
+		return nil
 	}
-	orphans, err := p.orphansInReach(ctx, spec)
-	if err != nil {
-		return err
+	if spec.ProviderID = cmp.Or(node.Spec.ProviderID, a.providerID); spec.ProviderID == "" {
+		return fmt.Errorf("the Node %s has no providerID; adopt it by name, and give --provider-id", node.Name)
 	}
-	if i := indexOfInstance(orphans, spec.ProviderID, func(o orphan) string { return o.ProviderID }); i >= 0 {
-		spec.Key, spec.InstanceName = orphans[i].Key, cmp.Or(spec.InstanceName, orphans[i].Name)
-	}
-
-	if m.Name = cmp.Or(a.name, spec.InstanceName); m.Name == "" {
-		return errors.New("give the Machine a --name")
-	}
-	if m, err = p.remuda.Machines(p.namespace).Create(ctx, m, metav1.CreateOptions{DryRun: dryRunOption(a.dryRun)}); err != nil {
-		return err
-	}
-	m.ManagedFields = nil
-	m.SetGroupVersionKind(v1beta1.SchemeGroupVersion.WithKind("Machine"))
-	return p.result(m, func() { p.say("%s/%s adopts %s%s", machineKind.name, m.Name, spec.ProviderID, dryRunSuffix(a.dryRun)) })
+	spec.InstanceName, spec.KubernetesVersion = node.Name, cmp.Or(rollout.Describe(node).KubernetesVersion, spec.KubernetesVersion)
+	return nil
 }
 
-// orphansInReach returns the orphans that a Machine could be adopting. Another cloud's providerID may end in the
-// same number, so another account's orphan counts only if all of it is the same.
-func (p *plugin) orphansInReach(ctx context.Context, spec *v1beta1.MachineSpec) ([]orphan, error) {
-	account := spec.Account
-	if account == "" && spec.ClassName != "" {
-		class, err := p.remuda.MachineClasses().Get(ctx, spec.ClassName, metav1.GetOptions{})
-		if err != nil {
-			return nil, err
+func (p *plugin) createAdopters(ctx context.Context, machines []*v1beta1.Machine, dryRun bool) error {
+	return move.Each(ctx, machines, func(_ context.Context, m *v1beta1.Machine) error {
+		// A create is not cut short when another fails, so that none can arrive after the caller has counted them.
+		created, err := p.remuda.Machines(p.namespace).Create(ctx, m, metav1.CreateOptions{DryRun: dryRunOption(dryRun)})
+		if err == nil {
+			*m, m.ManagedFields = *created, nil
+			m.SetGroupVersionKind(v1beta1.SchemeGroupVersion.WithKind("Machine"))
 		}
-		account = class.Spec.Variants().AccountIn(spec.Zone, class.Spec.Account)
-	}
-	orphans, err := p.listOrphans(ctx)
-	return slices.DeleteFunc(orphans, func(o orphan) bool { return o.Account != account && o.ProviderID != spec.ProviderID }), err
+		return err
+	})
 }
 
 func isProviderID(argument string) bool { return strings.Contains(argument, "://") }
 
-// nodeToAdopt returns an empty Node for a providerID that has none.
-func (p *plugin) nodeToAdopt(ctx context.Context, argument string) (*corev1.Node, error) {
-	if !isProviderID(argument) {
-		return p.kube.CoreV1().Nodes().Get(ctx, strings.TrimPrefix(argument, "node/"), metav1.GetOptions{})
+// nodesToAdopt returns an empty Node for a providerID that has none. It leaves out the Nodes that a selector picks, or
+// that an earlier run has brought into the pool, if they have Machines.
+func (p *plugin) nodesToAdopt(ctx context.Context, argument string, a adoption) ([]corev1.Node, error) {
+	options := metav1.ListOptions{LabelSelector: a.selector}
+	var nodes []corev1.Node
+	if argument != "" && !isProviderID(argument) {
+		node, err := p.kube.CoreV1().Nodes().Get(ctx, strings.TrimPrefix(argument, "node/"), metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
+		nodes = []corev1.Node{*node}
+	} else if list, err := p.kube.CoreV1().Nodes().List(ctx, options); err != nil {
+		return nil, err
+	} else if nodes = list.Items; argument != "" {
+		found := corev1.Node{Spec: corev1.NodeSpec{ProviderID: argument}}
+		if i := indexOfInstance(nodes, argument, func(node corev1.Node) string { return node.Spec.ProviderID }); i >= 0 {
+			found = nodes[i]
+		}
+		nodes = []corev1.Node{found}
+	} else if len(nodes) == 0 {
+		return nil, fmt.Errorf("no Node matches %s", a.selector)
 	}
-	nodes, err := p.kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if a.selector == "" && a.into == "" {
+		return nodes, nil
+	}
+	machines, err := p.remuda.Machines(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}
-	if i := indexOfInstance(nodes.Items, argument, func(node corev1.Node) string { return node.Spec.ProviderID }); i >= 0 {
-		return &nodes.Items[i], nil
+	taken := sets.New[string]()
+	for _, m := range machines.Items {
+		taken.Insert(m.Spec.ProviderID, m.Spec.InstanceName, ptr.Deref(m.Status.NodeRef, v1beta1.NodeReference{}).Name)
 	}
-	return &corev1.Node{}, nil
+	taken.Delete("")
+	all := len(nodes)
+	if nodes = slices.DeleteFunc(nodes, func(node corev1.Node) bool { return taken.HasAny(node.Name, node.Spec.ProviderID) }); len(nodes) < all {
+		p.note("%d of %d Nodes have Machines already", all-len(nodes), all)
+	}
+	return nodes, nil
 }
 
 // indexOfInstance prefers the item that spells the providerID the same way.
@@ -134,130 +198,4 @@ func indexOfInstance[T any](items []T, providerID string, idOf func(T) string) i
 		return i
 	}
 	return slices.IndexFunc(items, func(item T) bool { return sameInstance(idOf(item), providerID) })
-}
-
-// plainVersion turns "v1.33.4+k3s1" into "1.33.4".
-func plainVersion(kubelet string) string {
-	if end := strings.IndexAny(kubelet, "+-"); end >= 0 {
-		kubelet = kubelet[:end]
-	}
-	return strings.TrimPrefix(kubelet, "v")
-}
-
-// adopter returns the Machine that the options describe, without a name or an instance.
-func (p *plugin) adopter(ctx context.Context, a adoption) (*v1beta1.Machine, error) {
-	switch {
-	case a.class != "":
-		return &v1beta1.Machine{Spec: v1beta1.MachineSpec{ClassName: a.class, Zone: a.zone}}, nil
-	case a.file != "":
-		spec, err := readMachineSpec(a.file)
-		spec.Zone = cmp.Or(a.zone, spec.Zone)
-		return &v1beta1.Machine{Spec: spec}, err
-	case a.into != "":
-		return p.poolMember(ctx, a)
-	}
-
-	k, name, err := p.find(ctx, a.like, machineKind, deploymentKind, setKind)
-	if err != nil {
-		return nil, err
-	}
-	if k != machineKind {
-		pool, err := p.poolSpec(ctx, k, name)
-		if err != nil {
-			return nil, err
-		}
-		spec, err := inZone(pool, a.zone)
-		return &v1beta1.Machine{Spec: spec}, err
-	}
-	m, err := p.remuda.Machines(p.namespace).Get(ctx, name, metav1.GetOptions{})
-	if err != nil {
-		return nil, err
-	}
-	if m.Spec.ClassName != "" {
-		m.Spec = v1beta1.MachineSpec{ClassName: m.Spec.ClassName, Zone: cmp.Or(a.zone, m.Spec.Zone), Role: m.Spec.Role, Node: m.Spec.Node}
-	} else if a.zone != "" && a.zone != m.Spec.Zone {
-		return nil, fmt.Errorf("the Machine %s has no settings for the zone %s; name its pool, or a Machine in that zone", name, a.zone)
-	}
-	return &v1beta1.Machine{Spec: m.Spec}, nil
-}
-
-func readMachineSpec(file string) (v1beta1.MachineSpec, error) {
-	var m v1beta1.Machine
-	content, err := os.ReadFile(file)
-	if err == nil {
-		err = yaml.UnmarshalStrict(content, &m)
-	}
-	if err != nil {
-		return m.Spec, fmt.Errorf("reading a Machine from %s: %w", file, err)
-	}
-	return m.Spec, nil
-}
-
-// poolMember returns a Machine that a pool adopts, and takes for up to date.
-func (p *plugin) poolMember(ctx context.Context, a adoption) (*v1beta1.Machine, error) {
-	record, err := p.kube.CoreV1().ConfigMaps(v1beta1.SystemNamespace).Get(ctx, installation.ConfigMapName, metav1.GetOptions{})
-	if err != nil {
-		return nil, err
-	}
-	if installation.FromConfigMap(record).Hold == "" {
-		return nil, errors.New("the pool would have a Machine too many, and delete one; set a hold first, and raise its replicas if need be")
-	}
-	k, name, err := p.find(ctx, a.into, deploymentKind, setKind)
-	if err != nil {
-		return nil, err
-	}
-	pool, err := p.poolSpec(ctx, k, name)
-	if err != nil {
-		return nil, err
-	}
-	m := &v1beta1.Machine{ObjectMeta: metav1.ObjectMeta{Labels: pool.Template.Metadata.Labels}}
-	rollout.Place(m, pool, v1beta1.Placement{Zone: a.zone})
-	m.Spec, err = inZone(pool, a.zone)
-	return m, err
-}
-
-// poolSpec returns a set's or deployment's spec, with all the labels that its new Machines get.
-func (p *plugin) poolSpec(ctx context.Context, k kind, name string) (*v1beta1.PoolSpec, error) {
-	if k == setKind {
-		set, err := p.remuda.MachineSets(p.namespace).Get(ctx, name, metav1.GetOptions{})
-		if err != nil {
-			return nil, err
-		}
-		return &set.Spec.PoolSpec, nil
-	}
-	d, err := p.remuda.MachineDeployments(p.namespace).Get(ctx, name, metav1.GetOptions{})
-	if err != nil {
-		return nil, err
-	}
-	history, err := revision.History(ctx, p.remuda, d)
-	if err != nil {
-		return nil, err
-	}
-	template := &d.Spec.Template
-	hash, serves := rollout.TemplateHash(&template.Spec), rollout.Serves(&template.Spec)
-	template.Metadata.Labels = labels.Merge(template.Metadata.Labels, labels.Set{v1beta1.TemplateHashLabel: hash})
-	for _, entry := range history {
-		if serves(entry.Set) {
-			template.Metadata.Labels = entry.Set.Spec.Template.Metadata.Labels
-		}
-	}
-	return &d.Spec.PoolSpec, nil
-}
-
-// inZone returns the spec of a pool's Machines in one of its zones.
-func inZone(pool *v1beta1.PoolSpec, name string) (v1beta1.MachineSpec, error) {
-	spec := pool.Template.Spec
-	spec.Zone = name
-	var names []string
-	for _, zone := range pool.Zones {
-		if zone.Name == name {
-			spec.Account, spec.Provider = cmp.Or(zone.Account, spec.Account), spec.Provider.With(zone.Provider)
-			return spec, nil
-		}
-		names = append(names, zone.Name)
-	}
-	if len(names) > 0 {
-		return spec, fmt.Errorf("give --zone, as one of %s", strings.Join(names, ", "))
-	}
-	return spec, nil
 }

@@ -72,7 +72,7 @@ func newRoot(streams genericiooptions.IOStreams) *cobra.Command {
 	group("Look", p.statusCommand(), p.whyCommand(), p.historyCommand(), p.logsCommand(), p.costCommand(), p.classesCommand(), p.sizesCommand(), p.orphansCommand())
 	group("Diagnose", p.doctorCommand(), p.verifyCommand(), p.supportBundleCommand(), p.versionCommand())
 	group("Act", p.planCommand(), p.rolloutCommand(), p.rebootCommand(), p.replaceCommand(), p.preserveCommand(), p.evacuateCommand(), p.removeCommand(), p.adoptCommand(), p.releaseCommand())
-	group("Operate", p.installCommand(), p.uninstallCommand(), p.holdCommand(), p.storeCommand(), p.backupCommand(), p.restoreCommand(), p.convertCommand())
+	group("Operate", p.installCommand(), p.uninstallCommand(), p.holdCommand(), p.storeCommand(), p.backupCommand(), p.restoreCommand(), p.convertCommand(), p.migrateCommand())
 	return root
 }
 

@@ -23,8 +23,8 @@ func (p *plugin) convertCommand() *cobra.Command {
 	var options convert.Options
 	command := &cobra.Command{
 		Use:   "convert -f FILE",
-		Short: "Print Remuda's objects for OpenShift's or Kubermatic's",
-		Long: "Print Remuda's objects for those of OpenShift's Machine API or Kubermatic's machine-controller, with the CloudAccounts that they need.\n\n" +
+		Short: "Print Remuda's objects for another machine manager's",
+		Long: "Print Remuda's objects for those of OpenShift's Machine API, Kubermatic's machine-controller, Cluster API or Karpenter, with the CloudAccounts that they need.\n\n" +
 			"It needs no cluster. Standard error names each field that is not carried over, and the steps that are left to you.",
 		Example: "  kubectl remuda convert -f machinesets/ > remuda.yaml\n" +
 			"  oc -n openshift-machine-api get machines.machine.openshift.io,machinesets.machine.openshift.io -o yaml | kubectl remuda convert --adopt -f - > remuda.yaml",
@@ -58,10 +58,11 @@ func (p *plugin) convert(paths []string, options convert.Options) error {
 	if err := p.printConverted(result.Objects); err != nil {
 		return err
 	}
-	if len(result.Steps) > 0 {
+	steps := slices.Concat(result.Steps, result.HandOver)
+	if len(steps) > 0 {
 		p.note("\nWhat is left to do, in this order:")
 	}
-	for i, step := range result.Steps {
+	for i, step := range steps {
 		p.note("%2d. %s", i+1, strings.ReplaceAll(harmless(step), "\n", "\n      "))
 	}
 	switch {

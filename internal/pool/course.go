@@ -49,7 +49,8 @@ func (c *course) outdated(m *v1beta1.Machine, now time.Time) bool {
 			return false
 		}
 		// The condition speaks of the newest version, and lags behind an edit that is taken back.
-		return reason == v1beta1.DriftMaxAge || reason == v1beta1.DriftJoin || slices.ContainsFunc(c.sources, func(s *source) bool { return s.Reason == reason && s.differs(m, s.inUse()) })
+		return reason == v1beta1.DriftMaxAge || reason == v1beta1.DriftJoin || reason == v1beta1.DriftAdopted ||
+			slices.ContainsFunc(c.sources, func(s *source) bool { return s.Reason == reason && s.differs(m, s.inUse()) })
 	})
 }
 

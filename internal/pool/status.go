@@ -100,7 +100,8 @@ func (sc *scope) blocker() *framework.Blocker {
 	switch {
 	case sc.rejection != nil:
 		return sc.ExplainRejection(sc.rejection)
-	case sc.plan.lacking > 0 && sc.options.blocker != nil && (sc.options.frozen || len(sc.options.zones) == 0):
+	case sc.options.frozen && sc.options.blocker.Reason == v1beta1.ReasonMoving,
+		sc.plan.lacking > 0 && sc.options.blocker != nil && (sc.options.frozen || len(sc.options.zones) == 0):
 		return sc.options.blocker
 	case sc.plan.lacking > 0 && backoff != nil && backoff.RetryAt != nil:
 		return &framework.Blocker{Reason: v1beta1.ReasonBackoff, Message: fmt.Sprintf("%s. One Machine at a time is tried from %s, or all at once when the template changes",

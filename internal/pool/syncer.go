@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -292,6 +293,11 @@ func (k *Syncer) computePlan(pool *Pool, stored *v1beta1.PoolStatus) *scope {
 	p := k.observe(pool)
 	spec := &pool.Current.Spec.PoolSpec
 	p.options = placementOptionsOf(k.env, spec, &pool.course)
+	if move := pool.Object.GetAnnotations()[v1beta1.MovingAnnotation]; move != "" {
+		command, _, _ := strings.Cut(move, "/")
+		p.options.frozen, p.options.blocker = true, framework.Blockerf(v1beta1.ReasonMoving,
+			"kubectl remuda %.16s is moving Machines, so the pool creates and deletes none; if that command has ended, run it again", command)
+	}
 	s := snapshot{
 		replicas: p.replicas(), members: p.members, policy: pool.Spec.DeletePolicy, rollout: pool.Rollout,
 		zones: p.options.zones, sizes: p.options.sizes, fallbacks: p.options.fallbacks, wanted: Wanted(pool.Object.GetAnnotations()), canCreate: p.options.blocker == nil,

@@ -81,6 +81,14 @@ type Adopter interface {
 	Adopt(context.Context, Ref) (Progress, error)
 }
 
+// Releaser is a Cloud that can give an instance up.
+type Releaser interface {
+	// Release removes the Ref's tags from the instance Ref.ProviderID without disturbing it, so that List lacks it and
+	// Adopt takes it. It is done if the instance is gone, or is not the Ref's. With handBack, it also puts back any mark
+	// of another system that Adopt has removed.
+	Release(ctx context.Context, ref Ref, handBack bool) (Progress, error)
+}
+
 // Finder is a Cloud whose List can miss an instance, as numbered pages do when they shift.
 type Finder interface {
 	// FindInstance reads the instance Ref.ProviderID itself. It returns nil if that is gone, or lacks the Ref's tags.

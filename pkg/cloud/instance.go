@@ -33,8 +33,14 @@ func IdentityOf(tags map[string]string) Identity {
 	return Identity{tags[TagInstallation], tags[TagKey], tags[TagNamespace], tags[TagMachine], tags[TagOwner]}
 }
 
+// TagKeys are the keys of all tags that an identity may have.
+func TagKeys() []string { return []string{TagInstallation, TagKey, TagNamespace, TagMachine, TagOwner} }
+
 // Tags returns the identity's non-empty tags.
 func (id Identity) Tags() map[string]string {
+	if id == (Identity{}) {
+		return map[string]string{}
+	}
 	tags := map[string]string{TagInstallation: id.Installation, TagKey: id.Key}
 	for key, value := range map[string]string{TagNamespace: id.Namespace, TagMachine: id.Machine, TagOwner: id.Owner} {
 		if value != "" {

@@ -159,7 +159,6 @@ func TestWithoutABackupPoolsGetTheirOrphansBack(t *testing.T) {
 	lost := f.WaitRunning(2)
 	f.Kubectl("delete", "machinedeployment/deployment", "machineset/set", "--cascade=foreground")
 	f.Kubectl("wait", "cloudaccount/"+account.Name, "--for=jsonpath={.status.orphanCount}=2", "--timeout=100s")
-	pluginRejects(f, "set a hold first", "adopt", lost[1].Spec.InstanceName, "--into", "set", "--zone", "a")
 
 	pluginSays(f, "on hold", "hold", "set", "Remuda's etcd was lost")
 	f.Kubectl("wait", "fleetconfig/default", "--for=condition="+v1beta1.ConditionHold, "--timeout=100s")

@@ -2,12 +2,15 @@ package e2e
 
 import (
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/remuda-io/remuda/internal/cli"
@@ -31,11 +34,11 @@ func dryRun(f *harness.Fixture, objects string) {
 	}
 }
 
-// corpus returns the manifests below the folder in REMUDA_CORPUS, which other people wrote.
-func corpus(t *testing.T) []string {
-	root := os.Getenv("REMUDA_CORPUS")
+// corpus returns the manifests below the folder that a variable names, which other people wrote.
+func corpus(t *testing.T, variable string) []string {
+	root := os.Getenv(variable)
 	if root == "" {
-		t.Skip("REMUDA_CORPUS is not set; see make test-corpus")
+		t.Skip(variable + " is not set; see make test-corpus")
 	}
 	var paths []string
 	err := filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
@@ -75,7 +78,7 @@ func checkConversion(f *harness.Fixture, stdin, path string) (ok bool) {
 }
 
 func TestCorpusConvertsToWhatTheServerAccepts(t *testing.T) {
-	paths := corpus(t)
+	paths := corpus(t, "REMUDA_CORPUS")
 	f := harness.New(t)
 	converted := 0
 	for _, path := range paths {
@@ -92,7 +95,7 @@ func TestCorpusConvertsToWhatTheServerAccepts(t *testing.T) {
 
 // Most examples stop at a placeholder, which would hide any fault behind it.
 func TestCorpusConvertsOncePlaceholdersAreFilledIn(t *testing.T) {
-	paths := corpus(t)
+	paths := corpus(t, "REMUDA_CORPUS")
 	f := harness.New(t)
 	placeholder := regexp.MustCompile(`<< .*? >>|\$\{\w+\}|<\w\w+>|\w+: FILLIN|machineName|myImageID|myCustomImage`)
 	value := func(found string) string {
@@ -125,5 +128,47 @@ func TestCorpusConvertsOncePlaceholdersAreFilledIn(t *testing.T) {
 				checkConversion(f.In(t, f.Namespace), placeholder.ReplaceAllStringFunc(string(data), value), "-")
 			})
 		}
+	}
+}
+
+var clusterAPIValues = map[string]string{
+	"_COUNT": "3", "KUBERNETES_VERSION": "v1.34.3", "_PORT": "6443", "_KEY_B64": `""`, "_B64": "e30=", "_REGION": "eu-west-1", "_ID": "11111111-2222-3333-4444-555555555555",
+	"AUTHORIZED_KEY": "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8g", "NAMESERVER": "192.0.2.53",
+}
+
+func TestCorpusOfClusterAPIConvertsHoweverItIsSaved(t *testing.T) {
+	paths := corpus(t, "REMUDA_CLUSTER_API")
+	f := harness.New(t)
+	variable := regexp.MustCompile(`\$\{(\w+)(:[=-][^{}]*)?\}`)
+	value := func(found string) string {
+		name := variable.FindStringSubmatch(found)[1]
+		for _, suffix := range slices.Backward(slices.Sorted(maps.Keys(clusterAPIValues))) {
+			if strings.HasSuffix(name, suffix) {
+				return clusterAPIValues[suffix]
+			}
+		}
+		return "filled"
+	}
+	for _, path := range paths {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			f := f.In(t, f.Namespace)
+			data, err := os.ReadFile(path)
+			f.Must(err)
+			// A default may contain a variable.
+			clean := variable.ReplaceAllStringFunc(variable.ReplaceAllStringFunc(string(data), value), value)
+			want, advice, _ := convertWithPlugin(f, clean, "-f", "-")
+			ok := checkConversion(f, clean, "-")
+			if ok == strings.Contains(clean, "kind: MachinePool") || !strings.Contains(want, "kind: ControlPlaneMachineSet") || ok != strings.Contains(want, "kind: MachineDeployment") {
+				t.Errorf("only a MachinePool may be left out:\n%s", advice)
+			}
+			windows := strings.ReplaceAll(clean, "\n", "\r\n")
+			wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
+			f.Must(err)
+			for how, saved := range map[string]string{"CRLF": windows, "a byte-order mark": "\ufeff" + clean, "UTF-16": wide, "more newlines": clean + "\n\n", "no newline": strings.TrimRight(clean, "\n")} {
+				if got, said, _ := convertWithPlugin(f, saved, "-f", "-"); got != want || said != advice {
+					t.Errorf("with %s, the result differs:\n%s", how, said)
+				}
+			}
+		})
 	}
 }

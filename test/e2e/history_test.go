@@ -119,10 +119,9 @@ func TestHistoryNamesTheCauseAndTheAskerOfEveryRemoval(t *testing.T) {
 		f.WaitGone(of(way.name).Name)
 	}
 	leaver.WaitGone("evicted")
-	for _, orphan := range []string{"release", "force"} {
-		f.Eventually("the orphan to be removable", pluginMatches(f, "will be destroyed", "orphans", "remove", of(orphan).Spec.ProviderID, "--even-if-node", "--as=lou", "--as-group=system:masters"))
-		f.Kubectl("delete", "node", of(orphan).Spec.InstanceName, "--ignore-not-found")
-	}
+	f.Eventually("the orphan to be removable", pluginMatches(f, "will be destroyed", "orphans", "remove", of("force").Spec.ProviderID, "--even-if-node", "--as=lou", "--as-group=system:masters"))
+	f.Must(account.Cloud.Destroy(f.Ctx, of("release").Spec.ProviderID))
+	f.Kubectl("delete", "node", of("release").Spec.InstanceName, of("force").Spec.InstanceName, "--ignore-not-found")
 	f.Eventually("the orphans to go", func() error {
 		instances, err := account.Cloud.Instances(f.Ctx)
 		if slices.ContainsFunc(instances, func(i simulated.Instance) bool {
@@ -160,7 +159,7 @@ func TestHistoryNamesTheCauseAndTheAskerOfEveryRemoval(t *testing.T) {
 	}
 	lines, _ = historyOf(f, "-A")
 	for _, want := range []string{
-		"evicted Destroy Delete Namespace/" + leaver.Namespace, of("release").Name + " Delete Orphan lou", of("unhealthy").Name + " Reboot Remediation MachineHealthCheck/check",
+		"evicted Destroy Delete Namespace/" + leaver.Namespace, of("force").Name + " Delete Orphan lou", of("unhealthy").Name + " Reboot Remediation MachineHealthCheck/check",
 		" Create Rollout fay", " Create Replace cat", " Create Replacement MachineSet/delete",
 	} {
 		if !strings.Contains(lines, want+"\n") {

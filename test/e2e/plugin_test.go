@@ -95,7 +95,8 @@ func TestPluginActsOnMachines(t *testing.T) {
 	f.WaitMachine(m[2].Name, "rebooted", func(m *v1beta1.Machine) bool { return m.Status.Reboot != nil && m.Status.Reboot.HandledAt != nil })
 	f.WaitRunning(2)
 
-	pluginSays(f, "released", "release", m[2].Name)
+	f.Kubectl("patch", "machine", m[2].Name, "--type=merge", "-p", `{"spec":{"deletion":{"instance":"Release"}}}`)
+	f.Kubectl("delete", "machine", m[2].Name)
 	f.WaitGone(m[2].Name)
 	f.WaitRunning(2)
 	wantInstanceCount(f, account, 3)

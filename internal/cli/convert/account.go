@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -25,6 +26,36 @@ type account struct {
 	keys, gaps []string
 	// literals are the credentials that a manifest spells out. They only tell accounts apart.
 	literals []string
+	copies   []Copy
+}
+
+// Copy is where a value of a Secret that Remuda needs is found.
+type Copy struct {
+	To, From types.NamespacedName
+	// Key is the key in To, and FromKey that in From. Without them, all keys are copied.
+	Key, FromKey string
+	// Value takes the place of From.
+	Value string
+}
+
+func (a *account) copiesTo() []Copy {
+	copies := slices.Clone(a.copies)
+	for i := range copies {
+		copies[i].To = types.NamespacedName{Namespace: v1beta1.SystemNamespace, Name: a.name}
+	}
+	return copies
+}
+
+// keyFrom records a key that another Secret has.
+func (a *account) keyFrom(name string, secret types.NamespacedName, key string) {
+	a.key(name, "the key "+key+" of the Secret "+secret.String())
+	a.copies = append(a.copies, Copy{Key: name, From: secret, FromKey: key})
+}
+
+// keyIs records a key whose value is no secret.
+func (a *account) keyIs(name, value string) {
+	a.key(name, value)
+	a.copies = append(a.copies, Copy{Key: name, Value: value})
 }
 
 // identity is all that can be printed of what tells two accounts apart.

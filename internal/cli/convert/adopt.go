@@ -43,6 +43,8 @@ type pool struct {
 	members int32
 }
 
+func (p *pool) isDeployment() bool { return kindOf(p.created[0]) == "MachineDeployment" }
+
 func (p *pool) selects(m *v1beta1.Machine) bool {
 	selector, err := metav1.LabelSelectorAsSelector(p.spec.Selector)
 	return err == nil && m.Namespace == p.created[0].GetNamespace() && selector.Matches(labels.Set(m.Labels))
@@ -89,13 +91,13 @@ func (o *object) join(pools []*pool) {
 	m, deployment := o.created[0].(*v1beta1.Machine), o.deployment()
 	takers := slices.DeleteFunc(slices.Clone(pools), func(p *pool) bool {
 		// A deployment's first set takes only the Machines that are labelled with its name.
-		return !p.selects(m) || (p.kind == "MachineDeployment" && deployment != nil && deployment != p.object)
+		return !p.selects(m) || (p.isDeployment() && deployment != nil && deployment != p.object)
 	})
 	switch {
 	case len(takers) > 1:
 		o.root.at("metadata.labels").fail("match both the %s and the %s, so either might take the Machine; make the selectors differ", takers[0].title(), takers[1].title())
 	case len(takers) == 1:
-		if takers[0].members++; takers[0].kind == "MachineDeployment" {
+		if takers[0].members++; takers[0].isDeployment() {
 			m.Labels = with(m.Labels, v1beta1.DeploymentLabel, takers[0].name)
 		}
 	case o.owner("MachineSet") != "":
@@ -132,6 +134,9 @@ func (p *pool) addFirstSet(deployment *v1beta1.MachineDeployment) {
 
 // handOver returns the steps that leave the instances to Remuda alone.
 func handOver(converted []*object) []string {
+	if slices.ContainsFunc(converted, func(o *object) bool { return o.ofClusterAPI() || o.group == karpenterGroup }) {
+		return []string{"Take the machines over with kubectl remuda migrate. If you apply this output by hand, the old controllers can still destroy them."}
+	}
 	var openShift, kubermatic bool
 	var finalizers, deletions []string
 	converted = append(slices.Clone(converted), revisions(converted)...)

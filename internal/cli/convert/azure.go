@@ -10,7 +10,7 @@ import (
 
 func (m *machine) openShiftAzure(config field) {
 	disk := config.at("osDisk")
-	disk.at("osType").dropUnless("Linux", "Remuda creates Linux machines")
+	disk.at("osType").linux()
 	// These are the fields that Azure Stack Hub has too.
 	hub := &v1beta1.AzureStackHubSpec{
 		ResourceGroup:   config.at("resourceGroup").required(),
@@ -62,7 +62,11 @@ func (m *machine) openShiftAzure(config field) {
 	if image := config.at("image"); enum(image.at("type"), "ID", "MarketplaceNoPlan", "MarketplaceWithPlan") == "MarketplaceWithPlan" {
 		spec.Plan = &v1beta1.AzurePlan{Publisher: image.at("publisher").str(), Product: image.at("offer").str(), Name: image.at("sku").str()}
 	}
-	if spot := config.at("spotVMOptions"); spot.present() {
+	azureSpot(spec, config.at("spotVMOptions"))
+}
+
+func azureSpot(spec *v1beta1.AzureSpec, spot field) {
+	if spot.present() {
 		spec.Market = v1beta1.AzureMarketSpot
 		// Azure's -1 is the on-demand price, and a dump gives a price as a quantity, such as 250m.
 		if price := spot.at("maxPrice"); price.str() != "-1" && price.quantity() != nil {

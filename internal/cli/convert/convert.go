@@ -1,5 +1,5 @@
-// Package convert turns the manifests of OpenShift's Machine API and of Kubermatic's machine-controller
-// into Remuda's. It needs no cluster, and reads nothing of a Secret.
+// Package convert turns the manifests of OpenShift's Machine API, Kubermatic's machine-controller, Cluster API
+// and Karpenter into Remuda's. It needs no cluster, and reads nothing of a Secret.
 package convert
 
 import (
@@ -30,6 +30,8 @@ type Options struct {
 	Namespace string
 	// Account names a CloudAccount that exists, in place of the one that would be created.
 	Account string
+	// Live says that the input was read from a cluster. Notes on Machines and on bookkeeping are then left out.
+	Live bool
 }
 
 // Object is an object of Remuda's API.
@@ -46,6 +48,10 @@ type Result struct {
 	Messages []Message
 	// Steps are what the user has to do, in order. One may run over several lines.
 	Steps []string
+	// HandOver follows the Steps of an adoption that is made by hand.
+	HandOver []string
+	// Copies would do those of the Steps that create Secrets. Some contain a credential.
+	Copies []Copy
 }
 
 // Failed reports whether something could not be converted.
@@ -58,7 +64,17 @@ const (
 	openShiftGroup   = "machine.openshift.io"
 	autoscalingGroup = "autoscaling.openshift.io"
 	kubermaticGroup  = "cluster.k8s.io"
+
+	clusterAPIGroup     = "cluster.x-k8s.io"
+	infrastructureGroup = "infrastructure." + clusterAPIGroup
+	bootstrapGroup      = "bootstrap." + clusterAPIGroup
+	controlPlaneGroup   = "controlplane." + clusterAPIGroup
+
+	karpenterGroup    = "karpenter.sh"
+	karpenterAWSGroup = "karpenter.k8s.aws"
 )
+
+const systems = "OpenShift, Kubermatic, Cluster API or Karpenter"
 
 type groupKind struct{ group, kind string }
 
@@ -72,6 +88,14 @@ var conversions = map[groupKind]func(*object){
 	{kubermaticGroup, "Machine"}:               (*object).convertMachine,
 	{kubermaticGroup, "MachineSet"}:            (*object).convertSet,
 	{kubermaticGroup, "MachineDeployment"}:     (*object).convertDeployment,
+	{clusterAPIGroup, "Machine"}:               (*object).convertMachine,
+	{clusterAPIGroup, "MachineSet"}:            (*object).convertSet,
+	{clusterAPIGroup, "MachineDeployment"}:     (*object).convertDeployment,
+	{clusterAPIGroup, "MachineHealthCheck"}:    (*object).convertHealthCheck,
+	{clusterAPIGroup, "MachinePool"}:           (*object).rejectMachinePool,
+	{controlPlaneGroup, "KubeadmControlPlane"}: (*object).convertKubeadmControlPlane,
+	nodePoolKind:  (*object).convertNodePool,
+	nodeClaimKind: (*object).convertNodeClaim,
 }
 
 // The kinds that are not converted, but contain values that others refer to.
@@ -105,6 +129,7 @@ type object struct {
 	created  []Object
 	account  *account
 	steps    []string
+	copies   []Copy
 	messages []Message
 	faulty   map[string]bool
 }
@@ -121,8 +146,13 @@ func Convert(files []File, options Options) *Result {
 			c.collect(file.Name, document, groupKind{})
 		}
 	}
-	for _, o := range c.objects {
-		o.convert()
+	// A NodeClaim is made from its converted pool.
+	for _, claims := range []bool{false, true} {
+		for _, o := range c.objects {
+			if (o.groupKind == nodeClaimKind) == claims {
+				o.convert()
+			}
+		}
 	}
 	c.skipRepeats()
 	if c.Adopt {
@@ -130,14 +160,14 @@ func Convert(files []File, options Options) *Result {
 	}
 
 	for _, o := range c.objects {
-		result.Messages = append(result.Messages, o.messages...)
+		result.Messages = append(result.Messages, slices.DeleteFunc(o.messages, o.routine)...)
 	}
 	if c.Adopt && result.Failed() {
 		return result
 	}
 	c.assemble(result)
 	if len(result.Objects) == 0 && !result.Failed() {
-		result.Messages = append(result.Messages, Message{Severity: Error, Text: "the input contains no machine object of OpenShift or Kubermatic"})
+		result.Messages = append(result.Messages, Message{Severity: Error, Text: "the input contains no machine object of " + systems})
 	}
 	return result
 }
@@ -190,11 +220,17 @@ func (o *object) convert() {
 		o.root.at("apiVersion").fail("is missing, or names no API group")
 	case o.group == openShiftGroup || o.group == autoscalingGroup:
 		o.root.at("kind").fail("is no kind that Remuda converts")
-	case o.groupKind == infrastructureKind || o.groupKind == configMapKind || o.groupKind == nodeKind:
+	case slices.Contains([]groupKind{infrastructureKind, configMapKind, nodeKind, clusterKind}, o.groupKind),
+		slices.Contains([]string{infrastructureGroup, bootstrapGroup, karpenterAWSGroup}, o.group):
 		o.root.note("not converted: only read where another object refers to it")
 	default:
-		o.root.note("not converted: it is no machine object of OpenShift or Kubermatic")
+		o.root.note("not converted: it is no machine object of " + systems)
 	}
+}
+
+// routine reports whether a message would only clutter the plan of a migration.
+func (o *object) routine(m Message) bool {
+	return o.Live && m.Severity == Note && (len(o.created) == 0 || kindOf(o.created[0]) == "Machine" || strings.HasSuffix(m.Text, oldRecord))
 }
 
 // add gives an object its kind, and makes it part of the result.
@@ -253,10 +289,11 @@ func (c *converter) assemble(result *Result) {
 		if c.Account == "" && slices.ContainsFunc(converted, func(o *object) bool { return o.account == a }) {
 			result.Objects = append(result.Objects, a.object())
 			result.Steps = append(result.Steps, a.steps()...)
+			result.Copies = append(result.Copies, a.copiesTo()...)
 		}
 	}
 	for _, o := range converted {
-		result.Objects = append(result.Objects, o.created...)
+		result.Objects, result.Copies = append(result.Objects, o.created...), append(result.Copies, o.copies...)
 		for _, step := range o.steps {
 			if !slices.Contains(result.Steps, step) {
 				result.Steps = append(result.Steps, step)
@@ -267,6 +304,6 @@ func (c *converter) assemble(result *Result) {
 		return slices.Index(applyOrder, kindOf(a)) - slices.Index(applyOrder, kindOf(b))
 	})
 	if c.Adopt && len(converted) > 0 {
-		result.Steps = append(result.Steps, handOver(converted)...)
+		result.HandOver = handOver(converted)
 	}
 }

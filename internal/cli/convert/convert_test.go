@@ -64,7 +64,7 @@ func printAdvice(result *Result) string {
 	for _, message := range result.Messages {
 		fmt.Fprintln(&out, message)
 	}
-	for _, step := range result.Steps {
+	for _, step := range slices.Concat(result.Steps, result.HandOver) {
 		fmt.Fprintln(&out, "step:", step)
 	}
 	return out.String()
@@ -206,6 +206,14 @@ func TestWhatCannotBeConvertedNamesFileObjectAndField(t *testing.T) {
 		{"adopt-openshift", "  labels: {machine.openshift.io/cluster-api-machineset: workers}\n", "", "none of the pool's Machines is in the input"},
 		{"adopt-openshift", "generateName: workers-", "deletionTimestamp: 2026-01-01T00:00:00Z", "the object is being deleted"},
 		{"adopt-openshift", "phase: Running", "phase: Failed", "status.phase: the Machine has failed"},
+		{"openshift", "osType: Linux", "osType: Windows", "osDisk.osType: Remuda lacks this system"},
+		{"clusterapi", "osType: Linux", "osType: Windows", "(AzureMachineTemplate fleet/azure).spec.template.spec.osDisk.osType: Remuda lacks this system"},
+		{"clusterapi", "kind: AWSMachineTemplate, name: aws", "kind: GCPMachineTemplate, name: aws", "Remuda has no provider for GCPMachineTemplate"},
+		{"clusterapi", "kind: AWSMachineTemplate, name: aws", "kind: AWSMachineTemplate, name: lost", "is missing from the input: add the AWSMachineTemplate lost"},
+		{"clusterapi", "instanceType: m6i.large", "instanceType: ${TYPE:=m6i.large}", "contains the placeholder ${TYPE:=m6i.large}"},
+		{"adopt-karpenter", "al2023@", "windows2022@", "alias: Remuda lacks this system on every provider"},
+		{"adopt-karpenter", "al2023@", "bottlerocket@", "it has no profile for bottlerocket"},
+		{"adopt-karpenter", "kubernetes.io/arch: amd64", "kubernetes.io/arch: arm64", "a pool has one architecture"},
 		{"adopt-kubermatic", "hcloud://4711", "kubermatic://hetzner/1", "spec.providerID: is Kubermatic's own"},
 	} {
 		text, options := sample(t, test.sample), optionsFor(test.sample)

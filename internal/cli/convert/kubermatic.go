@@ -219,10 +219,14 @@ func (m *machine) credential(key string, f field) bool {
 		f.used = true
 		return false
 	case !secret.empty():
-		m.cloud.key(key, m.keyOf(secret))
+		secret.at("name").required()
+		m.cloud.keyFrom(key, m.secretOf(secret, ""), secret.at("key").required())
 	default:
 		m.cloud.key(key, "the value of cloudProviderSpec."+f.key)
 		m.cloud.literals = append(m.cloud.literals, f.flatten())
+		if f.shape == scalar {
+			m.cloud.copies = append(m.cloud.copies, Copy{Key: key, Value: f.text})
+		}
 		f.drop("a credential belongs in the account's Secret")
 	}
 	return true

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -22,12 +23,16 @@ type machine struct {
 	// zoned is true where failure domains may supply what the provider's config lacks.
 	zoned bool
 	// vCenterSecret names the Secret that has a login for each vCenter.
-	vCenterSecret string
+	vCenterSecret types.NamespacedName
 }
 
 // newMachine converts the metadata and spec below f, which Machines and templates have in common.
 func (o *object) newMachine(f field, zoned bool) *machine {
 	m := &machine{object: o, target: o.newNamespace(), zoned: zoned}
+	if o.ofClusterAPI() {
+		m.fromClusterAPI(f)
+		return m
+	}
 	metadata, spec := f.at("metadata"), f.at("spec")
 	m.Metadata.Labels = metadata.at("labels").strMap(field.str)
 	if o.kind == "ControlPlaneMachineSet" || (o.kind == "Machine" && m.Metadata.Labels[roleLabel] == "master") {
@@ -37,9 +42,7 @@ func (o *object) newMachine(f field, zoned bool) *machine {
 	node := spec.at("metadata")
 	m.Spec.Node = v1beta1.NodeSettings{
 		Labels: node.at("labels").strMap(field.str),
-		Taints: each(spec.at("taints"), func(f field) corev1.Taint {
-			return corev1.Taint{Key: f.at("key").required(), Value: f.at("value").str(), Effect: corev1.TaintEffect(f.at("effect").required())}
-		}),
+		Taints: each(spec.at("taints"), taint),
 	}
 	if config := spec.at("providerSpec.value"); config.empty() {
 		config.required()
@@ -50,6 +53,10 @@ func (o *object) newMachine(f field, zoned bool) *machine {
 	}
 	m.Spec.Node.Annotations, m.Metadata.Annotations = annotations(node.at("annotations")), annotations(metadata.at("annotations"))
 	return m
+}
+
+func taint(f field) corev1.Taint {
+	return corev1.Taint{Key: f.at("key").required(), Value: f.at("value").str(), Effect: corev1.TaintEffect(f.at("effect").required())}
 }
 
 // finish gives the machine its account, once nothing more will be learnt about that.
@@ -108,6 +115,9 @@ func (o *object) pool() v1beta1.PoolSpec {
 		DeletePolicy:    enum(spec.at("deletePolicy"), v1beta1.DeleteRandom, v1beta1.DeleteOldest, v1beta1.DeleteNewest),
 		Template:        o.newMachine(spec.at("template"), false).finish(),
 	}
+	if o.ofClusterAPI() {
+		o.completePool(&pool)
+	}
 	spec.dropAll("Remuda has one API for machines", "authoritativeAPI")
 	o.autoscalerFromAnnotations()
 	return pool
@@ -148,15 +158,19 @@ func (m *machine) poolName() string {
 
 func (o *object) convertDeployment() {
 	spec := o.root.at("spec")
+	strategy, known := spec.at("strategy"), []v1beta1.DeploymentStrategyType{v1beta1.DeploymentRollingUpdate}
+	if o.ofClusterAPI() {
+		strategy, known = strategy.or(spec.at("rollout.strategy")), append(known, v1beta1.DeploymentOnDelete)
+	}
 	created := &v1beta1.MachineDeployment{Spec: v1beta1.MachineDeploymentSpec{
 		PoolSpec:             o.pool(),
 		Paused:               spec.at("paused").bool(),
 		RevisionHistoryLimit: spec.at("revisionHistoryLimit").intPtr(),
-		Strategy:             v1beta1.DeploymentStrategy{Type: enum(spec.at("strategy.type"), v1beta1.DeploymentRollingUpdate)},
+		Strategy:             v1beta1.DeploymentStrategy{Type: enum(strategy.at("type"), known...)},
 
 		ProgressDeadlineSeconds: spec.at("progressDeadlineSeconds").intPtr(),
 	}}
-	if budgets := spec.at("strategy.rollingUpdate"); budgets.present() {
+	if budgets := strategy.at("rollingUpdate"); budgets.present() {
 		created.Spec.Strategy.RollingUpdate = &v1beta1.RollingUpdate{
 			MaxSurge: budgets.at("maxSurge").countOrPercent(), MaxUnavailable: budgets.at("maxUnavailable").countOrPercent(),
 		}

@@ -16,8 +16,12 @@ const oldRecord = "the old system's own record"
 
 // home returns the namespace in which the old system keeps its objects.
 func (o *object) home() string {
-	if o.group == kubermaticGroup {
+	switch {
+	case o.group == kubermaticGroup:
 		return metav1.NamespaceSystem
+	case o.ofClusterAPI(), o.group == karpenterGroup:
+		// A namespace of a management cluster means nothing in the cluster that it manages.
+		return cmp.Or(o.namespace, metav1.NamespaceDefault)
 	}
 	return "openshift-machine-api"
 }
@@ -64,6 +68,8 @@ var staleAnnotations = []struct {
 	{oldRecord, []string{
 		openShiftGroup + "/instance-state", autoscalingGroup + "/machineautoscaler", "machinedeployment.clusters.k8s.io/", "machine-controller.kubermatic.io/",
 		"kubermatic.io/bypass-no-spec-mutation-requirement", "metal3.io/BareMetalHost",
+		"machinedeployment.clusters.x-k8s.io/", controlPlaneGroup + "/", clusterAPIGroup + "/paused", clusterAPIGroup + "/conversion-data",
+		karpenterGroup + "/nodepool-hash", v1beta1.MigrationAnnotation,
 	}},
 	{"it tells a deployment tool of the old object", []string{
 		corev1.LastAppliedConfigAnnotation, "argocd.argoproj.io/tracking-id", "kapp.k14s.io/", "objectset.rio.cattle.io/", "banzaicloud.com/last-applied", "meta.helm.sh/",
@@ -72,7 +78,7 @@ var staleAnnotations = []struct {
 	{"Remuda does not size a pool by its hosts", []string{"metal3.io/autoscale-to-hosts"}},
 }
 
-var deleteAnnotations = []string{openShiftGroup + "/delete-machine", openShiftGroup + "/cluster-api-delete-machine", kubermaticGroup + "/delete-machine"}
+var deleteAnnotations = []string{openShiftGroup + "/delete-machine", openShiftGroup + "/cluster-api-delete-machine", kubermaticGroup + "/delete-machine", clusterAPIGroup + "/delete-machine"}
 
 // annotations returns those that are still unread, and still true.
 func annotations(f field) map[string]string {

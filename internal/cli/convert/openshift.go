@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -73,10 +74,12 @@ func (m *machine) userData(secret field) {
 		name = cmp.Or(secret.at("name").text, "master-user-data")
 	}
 	m.Spec.OS.UserDataSecretRef = &v1beta1.SecretReference{Name: name}
-	m.step("Approve the client certificate request of each new machine. OpenShift approves only those of its own Machines, and Remuda only those created with its own tokens.\n" +
-		"oc get csr\noc adm certificate approve NAME")
+	if name == "windows-user-data" || strings.EqualFold(m.Metadata.Labels[openShiftGroup+"/os-id"], "Windows") {
+		secret.fail(noWindows)
+	}
 	if from := cmp.Or(secret.at("namespace").str(), m.oldNamespace()); from != m.target {
 		m.step("Copy the Secret %s/%s, which contains user data, to the namespace %s.", from, name, m.target)
+		m.copies = append(m.copies, Copy{To: types.NamespacedName{Namespace: m.target, Name: name}, From: types.NamespacedName{Namespace: from, Name: name}})
 	}
 }
 
@@ -107,12 +110,17 @@ func (m *machine) addOpenShiftLabels() {
 
 // oldSecret names the Secret that a reference points to, for a step.
 func (m *machine) oldSecret(reference field, fallback string) string {
-	return "the Secret " + cmp.Or(reference.at("namespace").str(), m.oldNamespace()) + "/" + cmp.Or(reference.at("name").str(), fallback)
+	return "the Secret " + m.secretOf(reference, fallback).String()
+}
+
+func (o *object) secretOf(reference field, fallback string) types.NamespacedName {
+	return types.NamespacedName{Namespace: cmp.Or(reference.at("namespace").str(), o.oldNamespace()), Name: cmp.Or(reference.at("name").str(), fallback)}
 }
 
 // sameKeys is for a provider that reads the keys of OpenShift's Secret as they are.
 func (m *machine) sameKeys(config field, fallback, keys string) {
 	m.cloud.key(keys, "as in "+m.oldSecret(config.at("credentialsSecret"), fallback))
+	m.cloud.copies = append(m.cloud.copies, Copy{From: m.secretOf(config.at("credentialsSecret"), fallback)})
 }
 
 // reference reads OpenShift's unions of a type and an ID or a name, for a field of Remuda's that takes either.

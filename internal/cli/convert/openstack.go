@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -50,10 +52,14 @@ func (m *machine) openShiftOpenStack(config field) {
 		spec.Ports = []v1beta1.OpenStackPort{{Trunk: true}}
 	}
 
-	secret := m.oldSecret(config.at("cloudsSecret"), "openstack-cloud-credentials")
-	m.cloud.gap("endpoint", "the auth_url in the clouds.yaml of "+secret)
-	m.cloud.key("clouds.yaml", "as in "+secret+", without cacert, whose certificate goes in the account's caBundle")
-	m.cloud.key("cloud", cmp.Or(config.at("cloudName").str(), "openstack"))
+	m.cloudsYAML(m.secretOf(config.at("cloudsSecret"), "openstack-cloud-credentials"), config.at("cloudName"))
+}
+
+func (m *machine) cloudsYAML(secret types.NamespacedName, cloudName field) {
+	m.cloud.gap("endpoint", "the auth_url in the clouds.yaml of the Secret "+secret.String())
+	m.cloud.key("clouds.yaml", "as in the Secret "+secret.String()+", without cacert, whose certificate goes in the account's caBundle")
+	m.cloud.copies = append(m.cloud.copies, Copy{Key: "clouds.yaml", From: secret, FromKey: "clouds.yaml"})
+	m.cloud.keyIs("cloud", cmp.Or(cloudName.str(), "openstack"))
 }
 
 func openStackDevice(f field) v1beta1.OpenStackBlockDevice {

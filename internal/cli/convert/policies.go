@@ -26,6 +26,9 @@ func (o *object) convertHealthCheck() {
 		MaxUnhealthy: cmp.Or(spec.at("maxUnhealthy").countOrPercent(), new(intstr.FromString("100%"))),
 		Paused:       annotations.entry("cluster.x-k8s.io/paused").flag(),
 	}}
+	if o.ofClusterAPI() {
+		o.completeHealthCheck(&created.Spec)
+	}
 	if len(created.Spec.UnhealthyConditions) == 0 {
 		spec.at("unhealthyConditions").note("there are none, so Remuda's default applies: Ready being False or Unknown for 5m")
 	}
@@ -51,11 +54,11 @@ func unhealthyCondition(f field) v1beta1.UnhealthyCondition {
 	condition := v1beta1.UnhealthyCondition{
 		Type:    corev1.NodeConditionType(f.at("type").required()),
 		Status:  enum(f.at("status"), corev1.ConditionTrue, corev1.ConditionFalse, corev1.ConditionUnknown),
-		Timeout: orZero(f.at("timeout").duration()),
+		Timeout: orZero(cmp.Or(f.at("timeout").duration(), f.at("timeoutSeconds").seconds())),
 	}
-	if f.at("timeout").required() != "" && condition.Timeout.Duration == 0 {
+	if timeout := f.at("timeout").or(f.at("timeoutSeconds")); timeout.required() != "" && condition.Timeout.Duration == 0 {
 		condition.Timeout.Duration = time.Second
-		f.at("timeout").note("becomes 1s, since Remuda takes no timeout of zero")
+		timeout.note("becomes 1s, since Remuda takes no timeout of zero")
 	}
 	return condition
 }
@@ -73,12 +76,12 @@ func (o *object) convertMachineAutoscaler() {
 	target := spec.at("scaleTargetRef")
 	target.at("apiVersion").dropUnless(openShiftGroup+"/v1beta1", "the pool is Remuda's")
 	spec.at("maxReplicas").required()
-	o.addAutoscaler(o.metadata(o.newNamespace()), target.at("kind").required(), target.at("name").required(), spec.at("minReplicas"), spec.at("maxReplicas"))
+	o.addAutoscaler(o.metadata(o.newNamespace()), target.at("kind").required(), target.at("name").required(), spec.at("minReplicas").int(), spec.at("maxReplicas").int())
 }
 
-func (o *object) addAutoscaler(meta metav1.ObjectMeta, kind, name string, low, high field) {
+func (o *object) addAutoscaler(meta metav1.ObjectMeta, kind, name string, low, high int32) *v1beta1.MachineAutoscaler {
 	created := &v1beta1.MachineAutoscaler{ObjectMeta: meta, Spec: v1beta1.MachineAutoscalerSpec{
-		ScaleTargetRef: v1beta1.ScaleTargetReference{Kind: kind, Name: name}, MinReplicas: low.int(), MaxReplicas: high.int(),
+		ScaleTargetRef: v1beta1.ScaleTargetReference{Kind: kind, Name: name}, MinReplicas: low, MaxReplicas: high,
 	}}
 	if meta.Namespace != v1beta1.SystemNamespace {
 		// The old autoscaler grew a pool for the pods of any namespace.
@@ -88,6 +91,7 @@ func (o *object) addAutoscaler(meta metav1.ObjectMeta, kind, name string, low, h
 	if o.find(groupKind{autoscalingGroup, "ClusterAutoscaler"}, "", "") == nil {
 		o.step("Create the ClusterAutoscaler %s, unless there is one. Without it, no pool is autoscaled.", v1beta1.ClusterAutoscalerName)
 	}
+	return created
 }
 
 // autoscalerFromAnnotations converts the bounds that the upstream autoscaler reads from a pool.
@@ -103,7 +107,7 @@ func (o *object) autoscalerFromAnnotations() {
 		low.drop("the MachineAutoscaler sets the bounds")
 		high.drop("the MachineAutoscaler sets the bounds")
 	default:
-		o.addAutoscaler(metav1.ObjectMeta{Namespace: o.newNamespace(), Name: o.name}, o.kind, o.name, low, high)
+		o.addAutoscaler(metav1.ObjectMeta{Namespace: o.newNamespace(), Name: o.name}, o.kind, o.name, low.int(), high.int())
 	}
 }
 

@@ -37,7 +37,7 @@ func TestAFileMeansTheSameInEveryForm(t *testing.T) {
 		"UTF-16LE":         utf16(unicode.LittleEndian),
 		"UTF-16BE":         utf16(unicode.BigEndian),
 		"empty documents":  "---\n# nothing\n---\n" + plain + "...\n---\n",
-		"other kinds":      "kind: Service\napiVersion: v1\n---\n" + plain + "---\nkind: Machine\napiVersion: cluster.x-k8s.io/v1beta1\n",
+		"other kinds":      "kind: Service\napiVersion: v1\n---\n" + plain + "---\nkind: Machine\napiVersion: machine.sapcloud.io/v1alpha1\n",
 		"twice":            plain + "---\n" + plain,
 		"anchors":          strings.Replace(strings.Replace(plain, "{instanceType: m6i.large,", "&base {instanceType: m6i.large,", 1), "{instanceType: m6i.xlarge, ami: {id: ami-1}, placement: {region: eu-west-1}}", "{instanceType: m6i.xlarge, <<: *base}", 1),
 		"JSON in a row":    strings.ReplaceAll(strings.Join(objects, "\n"), "🐎", `\ud83d\udc0e`),

@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	placeholder = regexp.MustCompile(`<<.*?>>|\$\{\w+\}|\{\{.*?\}\}|<[\w-]+>|^FILLIN$`)
+	placeholder = regexp.MustCompile(`<<.*?>>|\$\{\w+(:[=-][^}]*)?\}|\{\{.*?\}\}|<[\w-]+>|^FILLIN$`)
 	// wholeNumber has no leading zero, which some readers of YAML take for octal.
 	wholeNumber = regexp.MustCompile(`^(0|[-+]?[1-9]\d*)(\.0+)?$`)
 )
@@ -229,4 +229,21 @@ func (f field) selector() *metav1.LabelSelector {
 // nonEmpty returns the texts that are not empty.
 func nonEmpty(texts ...string) []string {
 	return slices.DeleteFunc(texts, func(text string) bool { return text == "" })
+}
+
+const noWindows = "Remuda lacks this system on every provider: it creates Linux machines only"
+
+// linux rejects any other system.
+func (f field) linux() {
+	if system := f.str(); system != "" && !strings.EqualFold(system, "Linux") {
+		f.fail(noWindows)
+	}
+}
+
+// seconds reads a number of seconds.
+func (f field) seconds() *v1beta1.Duration {
+	if number := f.intPtr(); number != nil {
+		return &v1beta1.Duration{Duration: time.Duration(*number) * time.Second}
+	}
+	return nil
 }

@@ -28,16 +28,9 @@ func (m *machine) openShiftVSphere(config field) {
 		CPUs:         config.at("numCPUs").int(),
 		Memory:       config.at("memoryMiB").mi(),
 		TagIDs:       config.at("tagIDs").strs(),
-		DataDisks: each(config.at("dataDisks"), func(f field) v1beta1.VSphereDisk {
-			size := f.at("sizeGiB").or(f.at("diskSizeGiB"))
-			size.required()
-			return v1beta1.VSphereDisk{
-				Name: f.at("name").required(), Size: orZero(size.gi()),
-				ProvisioningMode: enum(f.at("provisioningMode"), v1beta1.VSphereThin, v1beta1.VSphereThick, v1beta1.VSphereEagerlyZeroed),
-			}
-		}),
+		DataDisks:    each(config.at("dataDisks"), vSphereDisk),
 		Networks: each(config.at("network.devices"), func(f field) v1beta1.VSphereNetwork {
-			return v1beta1.VSphereNetwork{Name: needed(f.at("networkName")), IPPools: m.ipPools(f)}
+			return v1beta1.VSphereNetwork{Name: needed(f.at("networkName")), IPPools: m.ipPools(f, f.at("gateway"))}
 		}),
 	}
 	m.Spec.Provider.VSphere = spec
@@ -49,8 +42,17 @@ func (m *machine) openShiftVSphere(config field) {
 		spec.DiskSize = config.at("diskGiB").gi()
 		config.at("snapshot").drop("it applies only to a linked clone")
 	}
-	m.vCenterSecret = m.oldSecret(config.at("credentialsSecret"), "vsphere-cloud-credentials")
+	m.vCenterSecret = m.secretOf(config.at("credentialsSecret"), "vsphere-cloud-credentials")
 	m.useVCenter(workspace.at("server"), needed(workspace.at("server")))
+}
+
+func vSphereDisk(f field) v1beta1.VSphereDisk {
+	size := f.at("sizeGiB").or(f.at("diskSizeGiB"))
+	size.required()
+	return v1beta1.VSphereDisk{
+		Name: f.at("name").required(), Size: orZero(size.gi()),
+		ProvisioningMode: enum(f.at("provisioningMode"), v1beta1.VSphereThin, v1beta1.VSphereThick, v1beta1.VSphereEagerlyZeroed),
+	}
 }
 
 func inventoryPath(f field) string {
@@ -69,23 +71,24 @@ func (m *machine) useVCenter(f field, server string) {
 		m.cloud.Endpoint = webAddress(server)
 		m.cloud.gap("caBundle", "vCenter's CA, unless it is a public one")
 		for _, key := range []string{"username", "password"} {
-			m.cloud.key(key, "the key "+server+"."+key+" of "+m.vCenterSecret)
+			m.cloud.keyFrom(key, m.vCenterSecret, server+"."+key)
 		}
 	}
 }
 
 // ipPools returns the pools from which an adapter gets its static addresses.
-func (m *machine) ipPools(device field) []string {
+func (m *machine) ipPools(device, gateway field) []string {
 	pools := each(device.at("addressesFromPools"), func(f field) string {
-		f.dropAll("the pool is now one of Remuda's IPPools", "group", "resource")
+		f.dropAll("the pool is now one of Remuda's IPPools", "group", "resource", "apiGroup", "kind")
 		name := f.at("name").required()
 		m.step("Create the IPPool %s, with the subnet, gateway and name servers of the old pool. Leave the addresses of running machines out of its ranges.", name)
 		return name
 	})
 	for _, address := range device.at("ipAddrs").list() {
-		pools = append(pools, m.addIPPool(address, device.at("gateway"), device.at("nameservers")))
+		pools = append(pools, m.addIPPool(address, gateway, device.at("nameservers")))
 	}
-	device.dropAll("an IPPool or DHCP supplies it", "gateway", "nameservers")
+	gateway.drop("an IPPool or DHCP supplies it")
+	device.at("nameservers").drop("an IPPool or DHCP supplies it")
 	return pools
 }
 

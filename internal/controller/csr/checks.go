@@ -17,7 +17,12 @@ import (
 
 // checkClient says why a request, made with a Machine's token, is not that Machine's first.
 func checkClient(csr *request, m *v1beta1.Machine) error {
-	parsed, err := parse(csr, m.Spec.InstanceName, certificatesv1.UsageClientAuth)
+	return checkFirst(csr, m.Spec.InstanceName, m)
+}
+
+// checkFirst says why a request is not that of a Machine's kubelet, before it has joined under a name.
+func checkFirst(csr *request, node string, m *v1beta1.Machine) error {
+	parsed, err := parse(csr, node, certificatesv1.UsageClientAuth)
 	switch {
 	case err != nil:
 		return err

@@ -62,8 +62,18 @@ func New(env *framework.Env) (framework.Controller, error) {
 			for _, csr := range a.pendingFrom(nodeUserPrefix + m.Status.NodeRef.Name) {
 				a.worker.Enqueue(csr)
 			}
+		} else if m != nil && len(bootstrapNames(m)) > 0 {
+			for _, csr := range a.pendingFrom(nodeBootstrapper) {
+				a.worker.Enqueue(csr)
+			}
 		}
 	})
+	err := env.Informers.Machine().V1beta1().Machines().Informer().AddIndexers(cache.Indexers{string(byInternalDNS): func(m any) ([]string, error) {
+		return bootstrapNames(m.(*v1beta1.Machine)), nil
+	}})
+	if err != nil {
+		return nil, err
+	}
 	framework.Watch(env.KubeInformers.Core().V1().Nodes().Informer(), func(before, after *corev1.Node) {
 		if after == nil || (before != nil && !slices.Equal(before.Status.Addresses, after.Status.Addresses)) {
 			a.reconsider()
@@ -99,6 +109,8 @@ func (a *approver) reconcile(ctx context.Context, name cache.ObjectName) (time.D
 		return 0, nil
 	case csr.Spec.SignerName == certificatesv1.KubeAPIServerClientKubeletSignerName && slices.Contains(csr.Spec.Groups, v1beta1.BootstrapGroup):
 		return 0, a.judgeClient(ctx, csr)
+	case csr.Spec.SignerName == certificatesv1.KubeAPIServerClientKubeletSignerName && csr.Spec.Username == nodeBootstrapper:
+		return 0, a.judgeBootstrapper(ctx, csr)
 	case csr.Spec.SignerName == certificatesv1.KubeletServingSignerName && strings.HasPrefix(csr.Spec.Username, nodeUserPrefix):
 		return a.judgeServing(ctx, csr)
 	default:
@@ -160,12 +172,17 @@ func (a *approver) judgeServing(ctx context.Context, csr *request) (time.Duratio
 		return 0, err
 	}
 	if rejection := checkServing(csr, m, cluster); rejection != nil {
-		if previous, _ := a.explained.Swap(csr.Name, rejection.Error()); previous != rejection.Error() {
-			a.env.Recorder.Eventf(m, corev1.EventTypeWarning, v1beta1.ReasonServingCertificatePending, "Not approving %s: %v", csr.Name, rejection)
-		}
+		a.explain(csr, m, v1beta1.ReasonServingCertificatePending, rejection)
 		return 5 * time.Minute, nil
 	}
 	return 0, a.record(ctx, csr, certificatesv1.CertificateApproved, "all names are those of Machine "+cache.MetaObjectToName(m).String())
+}
+
+// explain says once why a request stays pending.
+func (a *approver) explain(csr *request, m *v1beta1.Machine, reason string, rejection error) {
+	if previous, _ := a.explained.Swap(csr.Name, rejection.Error()); previous != rejection.Error() {
+		a.env.Recorder.Eventf(m, corev1.EventTypeWarning, reason, "Not approving %s: %v", csr.Name, rejection)
+	}
 }
 
 func (a *approver) snapshot(ctx context.Context) (cluster clusterAddresses, err error) {
@@ -199,13 +216,17 @@ func (a *approver) record(ctx context.Context, csr *request, decision certificat
 	return err
 }
 
-// parse returns a request that is for this node's identity and for this one purpose.
-func parse(csr *request, node string, purpose certificatesv1.KeyUsage) (*x509.CertificateRequest, error) {
+func decode(csr *request) (*x509.CertificateRequest, error) {
 	block, _ := pem.Decode(csr.Spec.Request)
 	if block == nil {
 		return nil, errors.New("the request is not PEM")
 	}
-	parsed, err := x509.ParseCertificateRequest(block.Bytes)
+	return x509.ParseCertificateRequest(block.Bytes)
+}
+
+// parse returns a request that is for this node's identity and for this one purpose.
+func parse(csr *request, node string, purpose certificatesv1.KeyUsage) (*x509.CertificateRequest, error) {
+	parsed, err := decode(csr)
 	if err != nil {
 		return nil, err
 	}

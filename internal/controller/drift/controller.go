@@ -82,7 +82,7 @@ func New(env *framework.Env) (framework.Controller, error) {
 func matters(before, after *v1beta1.Machine) bool {
 	read := func(m *v1beta1.Machine) []any {
 		return []any{
-			m.UID, m.OwnerReferences, m.Status.ProfileHash, m.Status.JoinDigests, m.Status.ProvisionedAt, m.Status.Drift, m.Status.ClassNode,
+			m.UID, m.OwnerReferences, m.Status.ProfileHash, m.Status.JoinDigests, m.Status.ProvisionedAt, m.Status.Drift, m.Status.ClassNode, m.Status.Adopted,
 			meta.FindStatusCondition(m.Status.Conditions, v1beta1.ConditionDrifted), meta.FindStatusCondition(m.Status.Conditions, v1beta1.ConditionOverdue),
 		}
 	}
@@ -108,6 +108,7 @@ func (r *reconciler) reconcile(ctx context.Context, name cache.ObjectName) (time
 		return 0, err
 	}
 	requeueAfter := r.compareAge(m, &found)
+	r.compareAdopted(m, &found)
 
 	// A Machine that has not drifted has no such condition, and so costs no write.
 	if m.Status.Drift = found.drift; len(found.reasons) == 0 {
@@ -191,6 +192,20 @@ func (r *reconciler) compareAge(m *v1beta1.Machine, found *findings) time.Durati
 		found.add(v1beta1.DriftMaxAge, "the Machine has reached its share of maxAge, which is %s", maxAge.Duration)
 	}
 	return max(0, left)
+}
+
+func (r *reconciler) compareAdopted(m *v1beta1.Machine, found *findings) {
+	version := m.Spec.KubernetesVersion
+	// A class's version is in the Machine's spec.
+	if owner := pool.ControllerRef(m, "MachineSet"); owner != nil {
+		set, err := r.MachineSets().Lister().MachineSets(m.Namespace).Get(owner.Name)
+		if class, _ := r.MachineClasses().Lister().Get(m.Spec.ClassName); err == nil && (class == nil || class.Spec.KubernetesVersion == "") {
+			version = set.Spec.Template.Spec.KubernetesVersion
+		}
+	}
+	if differences := rollout.Unlike(m, version); len(differences) > 0 {
+		found.add(v1beta1.DriftAdopted, "the instance was adopted with %s", strings.Join(differences, "; "))
+	}
 }
 
 func (r *reconciler) deploymentOf(m *v1beta1.Machine) *v1beta1.MachineDeployment {

@@ -51,11 +51,7 @@ func (sc *scope) reconcileDelete(ctx context.Context) error {
 		return err
 	}
 	if m.Spec.Deletion.Instance == v1beta1.InstanceRelease {
-		if err := sc.reopenNode(ctx); err != nil {
-			return err
-		}
-		sc.env.Recorder.Eventf(m, corev1.EventTypeNormal, v1beta1.ReasonInstanceReleased, "The instance %s and its Node stay as they are", m.Spec.InstanceName)
-		return sc.removeFinalizer(ctx, v1beta1.HistoryRelease, "")
+		return sc.release(ctx)
 	}
 
 	if o, err := d.takeSteps(ctx); o != nil || err != nil {

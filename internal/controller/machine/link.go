@@ -15,6 +15,7 @@ import (
 
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/internal/node/join"
+	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -52,6 +53,9 @@ func (sc *scope) followNode(ctx context.Context) error {
 	if sc.machine.Status.NodeRef == nil {
 		sc.machine.Record(v1beta1.HistoryJoin, sc.now, sc.machine.OriginOf(v1beta1.HistoryCreate))
 		sc.noteExposedUserData()
+		if sc.machine.Status.CreateRequestedAt == nil {
+			sc.machine.Status.Adopted = rollout.Describe(node)
+		}
 	}
 	sc.withdrawUserData(ctx)
 	sc.machine.Status.NodeRef = &v1beta1.NodeReference{Name: node.Name, UID: node.UID}

@@ -101,7 +101,7 @@ func (t *teacher) samplesOf(v *variant) (samples []sampleNode) {
 		// The provider as a whole would differ in a resolved boot image.
 		if slices.ContainsFunc(v.specs, func(spec *v1beta1.MachineSpec) bool {
 			return m.Spec.Placement() == spec.Placement() && maps.Equal(m.NodeSettings().Labels, spec.Node.Labels) && len(rollout.Deviations(&m.Spec, spec)) == 0
-		}) && autoscale.Settled(s.node, expected, m.Spec.Node.StartupTaints, t.startupKeys) {
+		}) && len(rollout.Unlike(m, "")) == 0 && autoscale.Settled(s.node, expected, m.Spec.Node.StartupTaints, t.startupKeys) {
 			samples = append(samples, s)
 		}
 	}

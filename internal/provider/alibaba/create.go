@@ -51,6 +51,14 @@ func (r *region) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (*s
 }
 
 func (r *region) Tag(ctx context.Context, ref cloud.Ref, s server) error {
+	if ref.Key == "" {
+		untag := &ecs.UntagResourcesRequest{RegionId: &r.name, ResourceType: new("instance"), ResourceId: []*string{&s.ID}}
+		for _, key := range cloud.TagKeys() {
+			untag.TagKey = append(untag.TagKey, &key)
+		}
+		_, err := r.ecs().UntagResourcesWithContext(ctx, untag, defaults())
+		return err
+	}
 	request := &ecs.TagResourcesRequest{RegionId: &r.name, ResourceType: new("instance"), ResourceId: []*string{&s.ID}}
 	request.Tag = tagList[ecs.TagResourcesRequestTag](withIdentity(nil, ref.Identity))
 	_, err := r.ecs().TagResourcesWithContext(ctx, request, defaults())

@@ -101,36 +101,6 @@ func failureKind(terminated types.Instance) cloud.Kind {
 	return cloud.Gone
 }
 
-// Adopt tags the instance and the volumes that EC2 will delete with it.
-func (r *region) Adopt(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
-	id := instanceID(ref.ProviderID)
-	if id == "" {
-		return cloud.Progress{}, cloud.Errorf(cloud.InvalidConfig, "providerID %q is not of the form aws:///ZONE/INSTANCE", ref.ProviderID)
-	}
-	found, err := r.get(ctx, id)
-	if err != nil {
-		return cloud.Progress{}, err
-	}
-	if found == nil || isTerminated(*found) {
-		return cloud.Progress{}, cloud.Errorf(cloud.InvalidConfig, "there is no instance %s in %s", id, r.name)
-	}
-	if tags := tagMap(found.Tags); tags[cloud.TagKey] != "" && !ref.Owns(tags) {
-		return cloud.Progress{}, cloud.Errorf(cloud.InvalidConfig, "instance %s carries the key of another Machine", id)
-	}
-	resources := []string{id}
-	for _, device := range found.BlockDeviceMappings {
-		if device.Ebs != nil && aws.ToBool(device.Ebs.DeleteOnTermination) {
-			resources = append(resources, aws.ToString(device.Ebs.VolumeId))
-		}
-	}
-	if _, err := r.ec2.CreateTags(ctx, &ec2.CreateTagsInput{Resources: resources, Tags: tagList(ref.Tags())}); err != nil {
-		return cloud.Progress{}, err
-	}
-	instance := r.convert(*found)
-	instance.Identity = ref.Identity
-	return cloud.Progress{Done: true, Instance: instance}, nil
-}
-
 func (r *region) Reboot(ctx context.Context, ref cloud.Ref) error {
 	instance, err := r.theOne(ctx, ref)
 	if err != nil {

@@ -37,17 +37,34 @@ func (s *subscription) Adopt(ctx context.Context, ref cloud.Ref) (cloud.Progress
 	case get(vm.Tags[cloud.TagKey]) != "":
 		return cloud.Progress{}, cloud.Errorf(cloud.InvalidConfig, "the VM %s carries the key of another Machine", m.name)
 	}
+	return m.tagAll(ctx, vm, ref.Identity)
+}
 
-	attached, err := s.readNetwork(ctx, vm)
+// Release implements cloud.Releaser.
+func (s *subscription) Release(ctx context.Context, ref cloud.Ref, _ bool) (cloud.Progress, error) {
+	m, err := s.locate(ref)
 	if err != nil {
 		return cloud.Progress{}, err
 	}
-	// The VM comes last, because its tags say that the adoption is complete.
-	for _, id := range slices.Concat(interfaceIDs(vm), attached.publicIPIDs(vm), m.ownDiskIDs(vm), []*string{vm.ID}) {
-		if err := m.tag(ctx, get(id)); isBusy(err) {
+	vm, err := m.readVM(ctx)
+	if err != nil || vm == nil || !m.owns(vm.Tags) {
+		return cloud.Progress{Done: err == nil}, err
+	}
+	return m.tagAll(ctx, vm, cloud.Identity{})
+}
+
+// tagAll gives a VM and its dependent resources an identity, or with an empty one takes the Machine's away.
+func (m *machine) tagAll(ctx context.Context, vm *armcompute.VirtualMachine, id cloud.Identity) (cloud.Progress, error) {
+	attached, err := m.readNetwork(ctx, vm)
+	if err != nil {
+		return cloud.Progress{}, err
+	}
+	// The VM comes last, because its tags say that the change is complete.
+	for _, resource := range slices.Concat(interfaceIDs(vm), attached.publicIPIDs(vm), m.ownDiskIDs(vm), []*string{vm.ID}) {
+		if err := m.tag(ctx, get(resource), id); isBusy(err) {
 			break
 		} else if err != nil {
-			return cloud.Progress{}, fmt.Errorf("tagging %s: %w", path.Base(get(id)), err)
+			return cloud.Progress{}, fmt.Errorf("tagging %s: %w", path.Base(get(resource)), err)
 		}
 	}
 	return cloud.Wait(networkPoll, ""), nil
@@ -69,15 +86,16 @@ func (m *machine) ownDiskIDs(vm *armcompute.VirtualMachine) (ids []*string) {
 }
 
 // tag reads first, because a PATCH replaces all tags.
-func (m *machine) tag(ctx context.Context, id string) error {
+func (m *machine) tag(ctx context.Context, id string, identity cloud.Identity) error {
 	var found sideResource
-	if err := m.manager.call(ctx, http.MethodGet, m.urlOf(id), nil, &found); err != nil || m.ref.Owns(found.Tags) {
+	if err := m.manager.call(ctx, http.MethodGet, m.urlOf(id), nil, &found); err != nil || m.ref.Owns(found.Tags) == (identity.Key != "") {
 		return err
 	}
 	tags := map[string]string{}
 	maps.Copy(tags, found.Tags)
-	maps.Copy(tags, m.ref.Tags())
-	if !hasType(id, typeVM) {
+	maps.DeleteFunc(tags, func(key, _ string) bool { return key == tagAdopted || slices.Contains(cloud.TagKeys(), key) })
+	maps.Copy(tags, identity.Tags())
+	if identity.Key != "" && !hasType(id, typeVM) {
 		tags[tagAdopted] = adoptionMark(m.name, found.Name)
 	}
 	return m.manager.call(ctx, http.MethodPatch, m.urlOf(id), map[string]map[string]string{"tags": tags}, nil)

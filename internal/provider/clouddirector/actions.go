@@ -50,3 +50,16 @@ func (o *organization) Adopt(ctx context.Context, ref cloud.Ref) (cloud.Progress
 	}
 	return cloud.Wait(pollInterval, ""), cmp.Or(err, vm.setback("marking"))
 }
+
+// Release implements cloud.Releaser.
+func (o *organization) Release(ctx context.Context, ref cloud.Ref, _ bool) (cloud.Progress, error) {
+	vm, err := o.get(ctx, idOf(ref.ProviderID))
+	if err != nil || vm == nil || !vm.belongsTo(ref) {
+		return cloud.Progress{Done: err == nil}, err
+	}
+	description, err := lifecycle.Marked(vm.Description, cloud.Identity{}, maxDescription)
+	if err == nil && !vm.busy() {
+		_, err = o.start(ctx, reconfigure("removing the mark", vm, description, nil))
+	}
+	return cloud.Wait(pollInterval, ""), err
+}

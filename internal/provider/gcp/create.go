@@ -107,6 +107,25 @@ func (p *project) Adopt(ctx context.Context, ref cloud.Ref) (cloud.Progress, err
 	})
 }
 
+// Release implements cloud.Releaser.
+func (p *project) Release(ctx context.Context, ref cloud.Ref, _ bool) (cloud.Progress, error) {
+	m, err := p.locate(ref)
+	if err != nil {
+		return cloud.Progress{}, err
+	}
+	return m.after(ctx, func(ctx context.Context) (cloud.Progress, error) {
+		found, err := m.read(ctx)
+		if err != nil || found == nil || !ref.Owns(found.Labels) {
+			return cloud.Progress{Done: err == nil}, err
+		}
+		for _, key := range cloud.TagKeys() {
+			delete(found.Labels, key)
+		}
+		request := &compute.InstancesSetLabelsRequest{Labels: found.Labels, LabelFingerprint: found.LabelFingerprint}
+		return started(do(m.api.Instances.SetLabels(m.id, m.zone, m.name, request).Context(ctx)))
+	})
+}
+
 // labels adds the Machine's identity to others.
 func (m *machine) labels(others ...map[string]string) map[string]string {
 	labels := map[string]string{}

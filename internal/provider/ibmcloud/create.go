@@ -115,13 +115,17 @@ func (r *region) Tag(ctx context.Context, ref cloud.Ref, s server) error {
 		}
 		return r.vpc.Call(ctx, http.MethodPatch, ibm.Path("instances", s.ID, collection, part.ID), nil, ibm.Reference{Name: name}, nil)
 	}
-	if err := rename("volume_attachments", s.Native.Boot, installationPrefix+ref.Installation); err != nil {
+	boot, primary := installationPrefix+ref.Installation, keyPrefix+ref.Key
+	if ref.Key == "" {
+		boot, primary = "boot", "primary"
+	}
+	if err := rename("volume_attachments", s.Native.Boot, boot); err != nil {
 		return err
 	}
 	if s.Native.PrimaryAttachment.ID != "" {
-		return rename("network_attachments", s.Native.PrimaryAttachment, keyPrefix+ref.Key)
+		return rename("network_attachments", s.Native.PrimaryAttachment, primary)
 	}
-	return rename("network_interfaces", s.Native.Primary.Reference, keyPrefix+ref.Key)
+	return rename("network_interfaces", s.Native.Primary.Reference, primary)
 }
 
 func (r *region) Restart(ctx context.Context, s server) error {

@@ -77,3 +77,29 @@ func (i *infra) Adopt(ctx context.Context, ref cloud.Ref) (cloud.Progress, error
 	instance, err := i.describe(ctx, vm)
 	return cloud.Progress{Done: err == nil, Instance: instance}, err
 }
+
+// Release implements cloud.Releaser.
+func (i *infra) Release(ctx context.Context, ref cloud.Ref, _ bool) (cloud.Progress, error) {
+	vm, err := i.getVM(ctx, ref)
+	if err != nil || vm == nil || !ref.Owns(vm.Labels) {
+		return cloud.Progress{Done: err == nil}, err
+	}
+	// In a merge patch, null removes a key.
+	type keys map[string]*string
+	var patch struct {
+		Metadata struct {
+			ResourceVersion string `json:"resourceVersion"`
+			Labels          keys   `json:"labels"`
+			Annotations     keys   `json:"annotations"`
+		} `json:"metadata"`
+	}
+	removed := keys{}
+	for _, key := range cloud.TagKeys() {
+		removed[key] = nil
+	}
+	patch.Metadata.ResourceVersion, patch.Metadata.Labels, patch.Metadata.Annotations = vm.ResourceVersion, removed, removed
+	if err := i.api.JSON(ctx, http.MethodPatch, i.path(virtAPI, "virtualmachines", vm.Name), patch, vm); err != nil {
+		return cloud.Progress{}, fmt.Errorf("removing the labels of VirtualMachine %s: %w", vm.Name, err)
+	}
+	return cloud.Progress{Done: true}, nil
+}

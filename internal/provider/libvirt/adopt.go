@@ -32,6 +32,19 @@ func (c *connection) Adopt(ctx context.Context, ref cloud.Ref) (cloud.Progress, 
 	return h.done(d, state.instanceState()), nil
 }
 
+// Release implements cloud.Releaser.
+func (c *connection) Release(ctx context.Context, ref cloud.Ref, _ bool) (cloud.Progress, error) {
+	h, d, err := c.find(ctx, ref)
+	if err != nil || d == nil || !d.belongsTo(ref.Identity) {
+		return cloud.Progress{Done: err == nil}, err
+	}
+	state, err := h.powerOf(ctx, d)
+	if err == nil {
+		err = h.setMetadata(ctx, d, nil, state)
+	}
+	return cloud.Progress{Done: err == nil}, err
+}
+
 func (h *hypervisor) tag(ctx context.Context, d *domain, id cloud.Identity, state power) error {
 	record := newMetadata(id, d.uuid().String())
 	record.Addresses = d.metadata.Addresses
@@ -51,12 +64,17 @@ func (h *hypervisor) tag(ctx context.Context, d *domain, id cloud.Identity, stat
 	if persistent == 0 {
 		return cloud.Errorf(cloud.InvalidConfig, "the domain %s is transient, and would vanish when it stops; define it first", d.handle.Name)
 	}
+	d.metadata = record
+	return h.setMetadata(ctx, d, virt.OptString{string(element)}, state)
+}
+
+// setMetadata removes Remuda's element if it is given none.
+func (h *hypervisor) setMetadata(ctx context.Context, d *domain, element virt.OptString, state power) error {
 	where := virt.DomainAffectConfig
 	if state.state != virt.DomainShutoff {
 		where |= virt.DomainAffectLive
 	}
-	d.metadata = record
 	return h.client.do(ctx, "setting the metadata of the domain "+d.handle.Name, func(l *virt.Libvirt) error {
-		return l.DomainSetMetadata(d.handle, int32(virt.DomainMetadataElement), virt.OptString{string(element)}, virt.OptString{"remuda"}, virt.OptString{metadataNamespace}, where)
+		return l.DomainSetMetadata(d.handle, int32(virt.DomainMetadataElement), element, virt.OptString{"remuda"}, virt.OptString{metadataNamespace}, where)
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/tags"
 
+	"github.com/remuda-io/remuda/internal/provider/internal/restapi"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -84,10 +85,20 @@ func (c *connection) Tag(ctx context.Context, ref cloud.Ref, s server) error {
 	if err := c.markNetworking(ctx, ref, s.ID); err != nil {
 		return err
 	}
-	if _, err := servers.UpdateMetadata(ctx, c.compute, s.ID, servers.MetadataOpts(metadataOf(ref.Identity))).Extract(); err != nil {
-		return explain("setting the server's metadata", err)
+	metadata := servers.MetadataOpts(metadataOf(ref.Identity))
+	for key := range s.Native.Metadata {
+		if _, kept := metadata[key]; !kept && slices.Contains(cloud.TagKeys(), key) {
+			if err := servers.DeleteMetadatum(ctx, c.compute, s.ID, key).ExtractErr(); restapi.IgnoreNotFound(err) != nil {
+				return explain("removing the server's metadata", err)
+			}
+		}
 	}
-	all := []string{installationTag(ref.Installation), keyTag(ref.Key)}
+	if len(metadata) > 0 {
+		if _, err := servers.UpdateMetadata(ctx, c.compute, s.ID, metadata).Extract(); err != nil {
+			return explain("setting the server's metadata", err)
+		}
+	}
+	all := ownerTags(ref.Identity)
 	if s.Native.Tags != nil {
 		all = append(all, slices.DeleteFunc(*s.Native.Tags, func(tag string) bool { return strings.HasPrefix(tag, "remuda-") })...)
 	}

@@ -23,7 +23,14 @@ import (
 )
 
 // mark is the description of what a Machine owns in Neutron, which takes tags only in a second call.
-func mark(id cloud.Identity) string { return installationTag(id.Installation) + " " + keyTag(id.Key) }
+func mark(id cloud.Identity) string { return strings.Join(ownerTags(id), " ") }
+
+func ownerTags(id cloud.Identity) []string {
+	if id.Key == "" {
+		return []string{}
+	}
+	return []string{installationTag(id.Installation), keyTag(id.Key)}
+}
 
 // ownPorts checks the description again, since Neutron can be set to ignore a filter.
 func (c *connection) ownPorts(ctx context.Context, id cloud.Identity) ([]ports.Port, error) {

@@ -92,7 +92,11 @@ func (w *workspace) readOwner(ctx context.Context, id, crn string) (owner, error
 
 // Tag implements lifecycle.Client.
 func (w *workspace) Tag(ctx context.Context, ref cloud.Ref, s server) error {
-	if err := ibm.AttachTags(ctx, w.tagging, s.Native, plainTags.With(nil, ref.Identity)); err != nil {
+	change, id := ibm.AttachTags, ref.Identity
+	if ref.Key == "" {
+		change, id = ibm.DetachTags, s.Identity
+	}
+	if err := change(ctx, w.tagging, s.Native, plainTags.With(nil, id)); err != nil {
 		return fmt.Errorf("tagging instance %s: %w", s.Name, err)
 	}
 	w.owners.set(s.ID, ref.Identity, true)

@@ -1,6 +1,7 @@
 package vsphere
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -47,12 +48,43 @@ func (v *vCenter) Adopt(ctx context.Context, ref cloud.Ref) (cloud.Progress, err
 	})
 }
 
+// Release implements cloud.Releaser.
+func (v *vCenter) Release(ctx context.Context, ref cloud.Ref, _ bool) (cloud.Progress, error) {
+	return v.operations.run(ref, func(op *operation) (*cloud.Instance, error) {
+		did, task, err := v.await(ctx, op)
+		if err != nil {
+			return nil, err
+		}
+		if err := failureOf(did, task); err != nil {
+			return nil, err
+		}
+		vm, err := v.findByProviderID(ctx, ref)
+		switch {
+		case err != nil && cloud.KindOf(err) != cloud.InvalidConfig:
+			return nil, err
+		case err != nil || !vm.belongsTo(ref):
+			return nil, nil
+		}
+		return nil, v.start(op, marking, func() (*object.Task, error) {
+			return v.handle(vm).Reconfigure(ctx, types.VirtualMachineConfigSpec{
+				// Empty notes would not be sent, and an empty value removes a setting.
+				Annotation:  cmp.Or(withoutNote(vm.notes), " "),
+				ExtraConfig: []types.BaseOptionValue{&types.OptionValue{Key: ownerTagKey, Value: ""}},
+			})
+		})
+	})
+}
+
 // withNote puts an owner tag above a VM's notes, in place of any that an earlier owner left.
 func withNote(notes string, m ownerTag) string {
+	return notePrefix + m.String() + "\n" + withoutNote(notes)
+}
+
+func withoutNote(notes string) string {
 	if strings.HasPrefix(notes, notePrefix) {
 		_, notes, _ = strings.Cut(notes, "\n")
 	}
-	return notePrefix + m.String() + "\n" + notes
+	return notes
 }
 
 func (v *vCenter) findByProviderID(ctx context.Context, ref cloud.Ref) (*vm, error) {

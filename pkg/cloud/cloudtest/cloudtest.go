@@ -116,6 +116,7 @@ var cases = []testCase{
 	{"Clone", clone},
 	{"Duplicates", duplicates},
 	{"Adoption", adoption},
+	{"Release", release},
 	{"Reboot", reboot},
 	{"LoadBalancers", loadBalancers},
 }

@@ -195,3 +195,40 @@ func adoption(d *driver) {
 		wantRejected("an instance that is gone", m)
 	}
 }
+
+// release gives up an instance that the provider has created, which another Machine then adopts.
+func release(d *driver) {
+	d.list()
+	_, releases := d.conn.(cloud.Releaser)
+	_, adopts := d.conn.(cloud.Adopter)
+	if !releases || !adopts {
+		d.Skip("the provider is no cloud.Releaser, or no cloud.Adopter")
+	}
+	untag := func(c cloud.Cloud, ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
+		return c.(cloud.Releaser).Release(ctx, ref, false)
+	}
+	m, next := d.running(), d.newMachine()
+	next.Name, next.ProviderID = m.Name, m.ProviderID
+	d.must("Release of another Machine's instance", next, untag)
+	d.wantState(m, v1beta1.InstanceRunning)
+
+	d.must("Release", m, untag)
+	d.advance(longEnough)
+	if left := d.list(); len(left) > 0 {
+		d.Fatalf("List still shows %+v", left)
+	}
+	d.wantInstances(m.ProviderID)
+	if d.Reboots != nil && d.Reboots(m.ProviderID) > 0 {
+		d.Fatalf("Release restarted the instance")
+	}
+
+	d.record(next, d.must("Adopt", next, func(c cloud.Cloud, ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
+		return c.(cloud.Adopter).Adopt(ctx, ref)
+	}))
+	d.must("Release, again", m, untag)
+	d.wantState(next, v1beta1.InstanceRunning)
+	d.remove(next)
+	d.advance(longEnough)
+	d.wantInstances()
+	d.must("Release of an instance that is gone", next, untag)
+}

@@ -3,12 +3,13 @@
 package applyconfigurations
 
 import (
-	v1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
-	internal "github.com/remuda-io/remuda/pkg/generated/applyconfigurations/internal"
-	machinev1beta1 "github.com/remuda-io/remuda/pkg/generated/applyconfigurations/machine/v1beta1"
 	runtime "k8s.io/apimachinery/pkg/runtime"
 	schema "k8s.io/apimachinery/pkg/runtime/schema"
 	managedfields "k8s.io/apimachinery/pkg/util/managedfields"
+
+	v1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	internal "github.com/remuda-io/remuda/pkg/generated/applyconfigurations/internal"
+	machinev1beta1 "github.com/remuda-io/remuda/pkg/generated/applyconfigurations/machine/v1beta1"
 )
 
 // ForKind returns an apply configuration type for the given GroupVersionKind, or nil if no
@@ -20,6 +21,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &machinev1beta1.AccountLimitsApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("AddressClaim"):
 		return &machinev1beta1.AddressClaimApplyConfiguration{}
+	case v1beta1.SchemeGroupVersion.WithKind("AdoptedInstance"):
+		return &machinev1beta1.AdoptedInstanceApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("AlibabaBandwidth"):
 		return &machinev1beta1.AlibabaBandwidthApplyConfiguration{}
 	case v1beta1.SchemeGroupVersion.WithKind("AlibabaDataDisk"):

@@ -6,7 +6,6 @@
 package openapi
 
 import (
-	v1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	v1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
 	resource "k8s.io/apimachinery/pkg/api/resource"
@@ -17,6 +16,8 @@ import (
 	common "k8s.io/kube-openapi/pkg/common"
 	spec "k8s.io/kube-openapi/pkg/validation/spec"
 	ptr "k8s.io/utils/ptr"
+
+	v1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefinition {
@@ -34,6 +35,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1beta1.AWSVolume{}.OpenAPIModelName():                         schema_pkg_apis_machine_v1beta1_AWSVolume(ref),
 		v1beta1.AccountLimits{}.OpenAPIModelName():                     schema_pkg_apis_machine_v1beta1_AccountLimits(ref),
 		v1beta1.AddressClaim{}.OpenAPIModelName():                      schema_pkg_apis_machine_v1beta1_AddressClaim(ref),
+		v1beta1.AdoptedInstance{}.OpenAPIModelName():                   schema_pkg_apis_machine_v1beta1_AdoptedInstance(ref),
 		v1beta1.AlibabaBandwidth{}.OpenAPIModelName():                  schema_pkg_apis_machine_v1beta1_AlibabaBandwidth(ref),
 		v1beta1.AlibabaDataDisk{}.OpenAPIModelName():                   schema_pkg_apis_machine_v1beta1_AlibabaDataDisk(ref),
 		v1beta1.AlibabaDisk{}.OpenAPIModelName():                       schema_pkg_apis_machine_v1beta1_AlibabaDisk(ref),
@@ -1388,6 +1390,42 @@ func schema_pkg_apis_machine_v1beta1_AddressClaim(ref common.ReferenceCallback) 
 				Required: []string{"address", "key", "machine"},
 			},
 		},
+	}
+}
+
+func schema_pkg_apis_machine_v1beta1_AdoptedInstance(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "AdoptedInstance is what the Node of an adopted instance reports.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kubernetesVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "kubernetesVersion is the kubelet's version, without a vendor's suffix.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"capacity": {
+						SchemaProps: spec.SchemaProps{
+							Description: "capacity is the Node's cpu and memory.",
+							Type:        []string{"object"},
+							AdditionalProperties: &spec.SchemaOrBool{
+								Allows: true,
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(resource.Quantity{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			resource.Quantity{}.OpenAPIModelName()},
 	}
 }
 
@@ -4890,14 +4928,14 @@ func schema_pkg_apis_machine_v1beta1_DeploymentStrategy(ref common.ReferenceCall
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "replaceOn lists the kinds of drift for which Machines are replaced: BootImage, Class, Profile, Join and MaxAge. By default drift only shows in a Machine's Drifted condition.",
+							Description: "replaceOn lists the kinds of drift for which Machines are replaced: BootImage, Class, Profile, Join, MaxAge and Adopted. By default drift only shows in a Machine's Drifted condition.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
 									SchemaProps: spec.SchemaProps{
 										Type:   []string{"string"},
 										Format: "",
-										Enum:   []interface{}{"BootImage", "Class", "Join", "MaxAge", "Profile"},
+										Enum:   []interface{}{"Adopted", "BootImage", "Class", "Join", "MaxAge", "Profile"},
 									},
 								},
 							},
@@ -5236,11 +5274,11 @@ func schema_pkg_apis_machine_v1beta1_Drift(ref common.ReferenceCallback) common.
 				Properties: map[string]spec.Schema{
 					"reason": {
 						SchemaProps: spec.SchemaProps{
-							Description: "reason is BootImage, Class or Profile.\n\nPossible enum values:\n - `\"BootImage\"` means that the Machine's BootImage has another image now.\n - `\"Class\"` means that the Machine's MachineClass has changed.\n - `\"Join\"` means that the cluster's CA, the trusted CAs, the proxy, a mirror, or a Secret that the machine got has changed.\n - `\"MaxAge\"` means that the Machine has reached its deployment's maxAge.\n - `\"Profile\"` means that an administrator has changed the Machine's OperatingSystemProfile.",
+							Description: "reason is BootImage, Class or Profile.\n\nPossible enum values:\n - `\"Adopted\"` means that the Machine was adopted with another size, zone or Kubernetes version than it should have.\n - `\"BootImage\"` means that the Machine's BootImage has another image now.\n - `\"Class\"` means that the Machine's MachineClass has changed.\n - `\"Join\"` means that the cluster's CA, the trusted CAs, the proxy, a mirror, or a Secret that the machine got has changed.\n - `\"MaxAge\"` means that the Machine has reached its deployment's maxAge.\n - `\"Profile\"` means that an administrator has changed the Machine's OperatingSystemProfile.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
-							Enum:        []interface{}{"BootImage", "Class", "Join", "MaxAge", "Profile"},
+							Enum:        []interface{}{"Adopted", "BootImage", "Class", "Join", "MaxAge", "Profile"},
 						},
 					},
 					"name": {
@@ -11881,6 +11919,12 @@ func schema_pkg_apis_machine_v1beta1_MachineStatus(ref common.ReferenceCallback)
 							},
 						},
 					},
+					"adopted": {
+						SchemaProps: spec.SchemaProps{
+							Description: "adopted is what an instance that Remuda did not create turned out to be, when its Node was linked.",
+							Ref:         ref(v1beta1.AdoptedInstance{}.OpenAPIModelName()),
+						},
+					},
 					"price": {
 						SchemaProps: spec.SchemaProps{
 							Description: "price is what the instance costs an hour, if that is known: its size's price, or else the cloud's own, or else what follows from its account's rates.",
@@ -12052,7 +12096,7 @@ func schema_pkg_apis_machine_v1beta1_MachineStatus(ref common.ReferenceCallback)
 			},
 		},
 		Dependencies: []string{
-			v1beta1.BootStatus{}.OpenAPIModelName(), v1beta1.ClassNodeSettings{}.OpenAPIModelName(), v1beta1.Disruption{}.OpenAPIModelName(), v1beta1.Drift{}.OpenAPIModelName(), v1beta1.HistoryEntry{}.OpenAPIModelName(), v1beta1.JoinDigests{}.OpenAPIModelName(), v1beta1.NodeKeys{}.OpenAPIModelName(), v1beta1.NodeReference{}.OpenAPIModelName(), v1beta1.Preservation{}.OpenAPIModelName(), v1beta1.RebootStatus{}.OpenAPIModelName(), corev1.NodeAddress{}.OpenAPIModelName(), resource.Quantity{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+			v1beta1.AdoptedInstance{}.OpenAPIModelName(), v1beta1.BootStatus{}.OpenAPIModelName(), v1beta1.ClassNodeSettings{}.OpenAPIModelName(), v1beta1.Disruption{}.OpenAPIModelName(), v1beta1.Drift{}.OpenAPIModelName(), v1beta1.HistoryEntry{}.OpenAPIModelName(), v1beta1.JoinDigests{}.OpenAPIModelName(), v1beta1.NodeKeys{}.OpenAPIModelName(), v1beta1.NodeReference{}.OpenAPIModelName(), v1beta1.Preservation{}.OpenAPIModelName(), v1beta1.RebootStatus{}.OpenAPIModelName(), corev1.NodeAddress{}.OpenAPIModelName(), resource.Quantity{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
 	}
 }
 

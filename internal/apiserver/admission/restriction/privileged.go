@@ -70,6 +70,13 @@ func (r *review) settings(object registry.Object) sets.Set[setting] {
 	if template := r.Registry.Template(object); template != nil {
 		found.Insert(templateSettings(template)...)
 	}
+	switch object.(type) {
+	case *v1beta1.MachineSet, *v1beta1.MachineDeployment:
+		// It would also stop the replacements that an administrator's deadline demands.
+		if move := object.GetAnnotations()[v1beta1.MovingAnnotation]; move != "" {
+			found.Insert(setting{path: field.NewPath("metadata", "annotations").Key(v1beta1.MovingAnnotation).String(), value: move})
+		}
+	}
 	if class, isClass := object.(*v1beta1.MachineClass); isClass {
 		spec := &v1beta1.MachineSpec{Node: v1beta1.NodeSettings{}.With(class.Spec.Node)}
 		found.Insert(templateSettings(&registry.Template{Spec: spec, Path: field.NewPath("spec")})...)

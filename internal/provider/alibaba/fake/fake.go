@@ -263,6 +263,10 @@ func (f *Fake) onInstance(action string, query url.Values) any {
 	case action == "GetInstanceConsoleOutput":
 		// https://www.alibabacloud.com/help/en/ecs/developer-reference/api-ecs-2014-05-26-getinstanceconsoleoutput
 		return object{"ConsoleOutput": []byte("Booting " + i.id)}
+	case action == "UntagResources":
+		for n := 1; query.Has(fmt.Sprint("TagKey.", n)); n++ {
+			delete(i.tags, query.Get(fmt.Sprint("TagKey.", n)))
+		}
 	case action == "TagResources":
 		maps.Copy(i.tags, tagsOf(query))
 	case action == "DeleteInstance" && f.Now().Before(i.settled):

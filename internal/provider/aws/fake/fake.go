@@ -125,7 +125,7 @@ type action func(url.Values) (any, *failure)
 
 func (c *Cloud) actions() map[string]action {
 	return map[string]action{
-		"RunInstances": c.runInstances, "DescribeInstances": c.describeInstances, "CreateTags": c.createTags, "GetConsoleOutput": c.consoleOutput,
+		"RunInstances": c.runInstances, "DescribeInstances": c.describeInstances, "CreateTags": c.changeTags, "DeleteTags": c.changeTags, "GetConsoleOutput": c.consoleOutput,
 		"TerminateInstances": c.onInstance(c.terminate), "RebootInstances": c.onInstance(c.reboot), "StartInstances": c.onInstance(c.start),
 		"ModifyInstanceAttribute":      c.modifyInstanceAttribute,
 		"DescribeSpotInstanceRequests": c.describeSpotRequests, "CancelSpotInstanceRequests": c.cancelSpotRequest,

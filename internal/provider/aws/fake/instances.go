@@ -276,7 +276,7 @@ func (c *Cloud) start(i *instance) *failure {
 	return nil
 }
 
-func (c *Cloud) createTags(form url.Values) (any, *failure) {
+func (c *Cloud) changeTags(form url.Values) (any, *failure) {
 	for _, id := range list(form, "ResourceId") {
 		var tags *[]tag
 		if i := c.instances.Get(id); i != nil {
@@ -287,7 +287,9 @@ func (c *Cloud) createTags(form url.Values) (any, *failure) {
 			return nil, bad("InvalidID", "The ID '%s' is not valid", id)
 		}
 		for _, added := range tagsAt(form, "Tag") {
-			*tags = append(slices.DeleteFunc(*tags, func(t tag) bool { return t.Key == added.Key }), added)
+			if *tags = slices.DeleteFunc(*tags, func(t tag) bool { return t.Key == added.Key }); form.Get("Action") == "CreateTags" {
+				*tags = append(*tags, added)
+			}
 		}
 	}
 	return nil, nil

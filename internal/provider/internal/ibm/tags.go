@@ -18,6 +18,15 @@ func NewTagging(account cloud.Account, session *bearer.Session) *Client {
 
 // AttachTags adds user tags to a resource.
 func AttachTags(ctx context.Context, tagging *Client, crn string, tags []string) error {
+	return changeTags(ctx, tagging, "attach", crn, tags)
+}
+
+// DetachTags takes user tags off a resource.
+func DetachTags(ctx context.Context, tagging *Client, crn string, tags []string) error {
+	return changeTags(ctx, tagging, "detach", crn, tags)
+}
+
+func changeTags(ctx context.Context, tagging *Client, verb, crn string, tags []string) error {
 	type resource struct {
 		ID      string `json:"resource_id"`
 		IsError bool   `json:"is_error,omitempty"`
@@ -28,7 +37,7 @@ func AttachTags(ctx context.Context, tagging *Client, crn string, tags []string)
 		Tags      []string   `json:"tag_names"`
 	}{[]resource{{ID: crn}}, tags}
 	var reply struct{ Results []resource }
-	if err := tagging.Call(ctx, http.MethodPost, "/v3/tags/attach", url.Values{"tag_type": {"user"}}, request, &reply); err != nil {
+	if err := tagging.Call(ctx, http.MethodPost, "/v3/tags/"+verb, url.Values{"tag_type": {"user"}}, request, &reply); err != nil {
 		return err
 	}
 	// An error comes with the status 200.

@@ -38,7 +38,7 @@ type Client[T any] interface {
 	// DeleteDependents removes the Ref's dependent resources after its server is gone. Survivors are copies with the
 	// same key, which keep what they use.
 	DeleteDependents(ctx context.Context, ref cloud.Ref, survivors []Server[T]) (done bool, err error)
-	// Tag gives a server the Ref's identity, and keeps its other tags.
+	// Tag gives a server the Ref's identity, and keeps its other tags. An empty identity takes the server's away.
 	Tag(context.Context, cloud.Ref, Server[T]) error
 	// Restart resets a server, or starts it if it is stopped.
 	Restart(context.Context, Server[T]) error
@@ -56,7 +56,7 @@ type FailureReporter interface {
 	Explain(ctx context.Context, task string) error
 }
 
-// Driver are Ensure, Delete, Adopt, Reboot and RemoveDuplicate.
+// Driver are Ensure, Delete, Adopt, Release, Reboot and RemoveDuplicate.
 type Driver[T any] struct {
 	parts Client[T]
 	idOf  func(providerID string) string
@@ -160,6 +160,16 @@ func (d *Driver[T]) Adopt(ctx context.Context, ref cloud.Ref) (cloud.Progress, e
 	}
 	server.Identity = ref.Identity
 	return cloud.Progress{Done: true, Instance: &server.Instance}, nil
+}
+
+// Release implements cloud.Releaser.
+func (d *Driver[T]) Release(ctx context.Context, ref cloud.Ref, _ bool) (cloud.Progress, error) {
+	server, err := d.Current(ctx, ref)
+	if server != nil {
+		ref.Identity = cloud.Identity{}
+		err = d.parts.Tag(ctx, ref, *server)
+	}
+	return cloud.Progress{Done: err == nil}, err
 }
 
 // Instances returns those of the servers that belong to an installation.

@@ -17,7 +17,7 @@ func Marked(description string, id cloud.Identity, limit int) (string, error) {
 	lines := slices.DeleteFunc(strings.Split(description, "\n"), func(line string) bool { return strings.HasPrefix(line, "remuda-installation:") })
 	for _, id := range []cloud.Identity{id, {Installation: id.Installation, Key: id.Key}} {
 		mark := strings.Join(markTags.With(nil, id), " ")
-		if text := strings.TrimLeft(strings.Join(lines, "\n")+"\n"+mark, "\n"); len(text) <= limit {
+		if text := strings.Trim(strings.Join(lines, "\n")+"\n"+mark, "\n"); len(text) <= limit {
 			return text, nil
 		}
 	}

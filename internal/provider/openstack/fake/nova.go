@@ -90,6 +90,10 @@ func (f *Fake) routeNova() {
 			fakecloud.JSON(w, http.StatusOK, object{"metadata": s.Metadata})
 		}
 	}))
+	f.handle("DELETE"+base+"/servers/{id}/metadata/{key}", onServer(func(w http.ResponseWriter, r *http.Request, s *Server) {
+		delete(s.Metadata, r.PathValue("key"))
+		w.WriteHeader(http.StatusNoContent)
+	}))
 	f.handle("PUT"+base+"/servers/{id}/tags", onServer(func(w http.ResponseWriter, r *http.Request, s *Server) {
 		var body struct{ Tags []string }
 		if fakecloud.Decode(w, r, &body) {

@@ -61,7 +61,8 @@ func New(t *testing.T) *Fake {
 		fakecloud.JSON(w, http.StatusOK, fakecloud.Object{"guid": WorkspaceID, "crn": workspaceCRN, "region_id": "dal10"})
 	})
 	mux.HandleFunc("GET /v3/tags", f.readTags)
-	mux.HandleFunc("POST /v3/tags/attach", f.attachTags)
+	mux.HandleFunc("POST /v3/tags/attach", f.changeTags)
+	mux.HandleFunc("POST /v3/tags/detach", f.changeTags)
 	mux.HandleFunc("DELETE /v3/tags/{tag}", f.deleteTag)
 	route := func(method, path string, answer func(*http.Request) (int, any)) {
 		mux.HandleFunc(method+" /pcloud/v1/cloud-instances/"+WorkspaceID+path, func(w http.ResponseWriter, r *http.Request) {
@@ -188,13 +189,17 @@ func (f *Fake) readTags(w http.ResponseWriter, r *http.Request) {
 	fakecloud.JSON(w, http.StatusOK, fakecloud.Object{"items": items})
 }
 
-func (f *Fake) attachTags(w http.ResponseWriter, r *http.Request) {
+func (f *Fake) changeTags(w http.ResponseWriter, r *http.Request) {
 	var request struct {
 		Resources []map[string]string
 		Tags      []string `json:"tag_names"`
 	}
 	if fakecloud.Decode(w, r, &request) {
-		f.attach(f.byCRN(request.Resources[0]["resource_id"]), request.Tags)
+		if i := f.byCRN(request.Resources[0]["resource_id"]); path.Base(r.URL.Path) == "attach" {
+			f.attach(i, request.Tags)
+		} else {
+			i.Tags = slices.DeleteFunc(i.Tags, func(tag string) bool { return slices.Contains(request.Tags, tag) })
+		}
 		fakecloud.JSON(w, http.StatusOK, fakecloud.Object{"results": request.Resources})
 	}
 }

@@ -1,6 +1,7 @@
 package v1beta1
 
 import (
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -15,6 +16,16 @@ type Drift struct {
 	// replaceBy is the object's replaceWithin after since. It is absent if the object has none.
 	// +optional
 	ReplaceBy *metav1.Time `json:"replaceBy,omitempty"`
+}
+
+// AdoptedInstance is what the Node of an adopted instance reports.
+type AdoptedInstance struct {
+	// kubernetesVersion is the kubelet's version, without a vendor's suffix.
+	// +optional
+	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
+	// capacity is the Node's cpu and memory.
+	// +optional
+	Capacity corev1.ResourceList `json:"capacity,omitempty"`
 }
 
 // JoinDigests identify the settings that a machine was given as it joined, and that can be rotated. A setting that

@@ -26,6 +26,8 @@ const (
 	ZoneLabel = GroupName + "/zone"
 	// InterruptibleLabel, on a Node, marks an instance that the cloud may reclaim.
 	InterruptibleLabel = GroupName + "/interruptible-instance"
+	// MigrationLabel, on a ConfigMap, marks the progress of a pool that kubectl remuda migrate is moving.
+	MigrationLabel = GroupName + "/migration-record"
 	// NoPodsLabel, on no object, is both required and forbidden by the selector of a pool's scale subresource, which
 	// therefore matches no pod.
 	NoPodsLabel = GroupName + "/no-pods"
@@ -41,6 +43,12 @@ const (
 	// ConfirmMoveAnnotation, on a CloudAccount, confirms that it has moved to a cloud that lacks its instances. The
 	// account's Ready condition gives the value, which holds only for the present endpoints and credential.
 	ConfirmMoveAnnotation = GroupName + "/confirm-move"
+	// MovingAnnotation, on a pool, keeps it from creating and deleting Machines while kubectl remuda adopt, release or
+	// migrate moves some in or out. It needs the privileged verb. On a Machine, it names the move that brought it.
+	MovingAnnotation = GroupName + "/moving"
+	// ReleaseAnnotation, on a Machine that is released, has Remuda remove its tags from the instance, and its labels,
+	// annotations and taints from the Node. The value "HandBack" also restores what adoption took off the instance.
+	ReleaseAnnotation = GroupName + "/release"
 	// LeaveStoreAnnotation, on a Node, has its member of Remuda's etcd leave, unless that is the last one. Any value that
 	// is not empty will do. Remuda sets it before it drains the Node of a deleted Machine.
 	LeaveStoreAnnotation = GroupName + "/leave-store"
@@ -103,6 +111,9 @@ const (
 	// PublishedAnnotation, on a pool, names the MachineAutoscaler for which Remuda maintains the upstream
 	// cluster-autoscaler's annotations. Without it they are the user's own, and are left alone.
 	PublishedAnnotation = GroupName + "/autoscaler"
+	// MigrationAnnotation, on another system's object, names the migration that keeps that system from changing it. It
+	// is also on the objects that the migration has created.
+	MigrationAnnotation = GroupName + "/migration"
 	// OriginAnnotation, on a write by the controller-manager, gives its cause and who asked. The API server moves that
 	// into the status, and never stores the annotation.
 	OriginAnnotation = GroupName + "/origin"

@@ -188,6 +188,14 @@ const (
 	InstanceRelease InstancePolicy = "Release"
 )
 
+// The values of ReleaseAnnotation.
+const (
+	// ReleaseUntag removes Remuda's marks.
+	ReleaseUntag = "Untag"
+	// ReleaseHandBack also returns the instance to the system from which it was adopted.
+	ReleaseHandBack = "HandBack"
+)
+
 // LifecycleHooks block a deletion until their owners remove them. Once deletion has started
 // they can be removed, but not added or changed.
 type LifecycleHooks struct {

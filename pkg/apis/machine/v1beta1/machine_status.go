@@ -51,6 +51,9 @@ type MachineStatus struct {
 	// capacity is the instance's cpu, memory and machine.remuda.io/gpu, where known. Quota is charged by it.
 	// +optional
 	Capacity corev1.ResourceList `json:"capacity,omitempty"`
+	// adopted is what an instance that Remuda did not create turned out to be, when its Node was linked.
+	// +optional
+	Adopted *AdoptedInstance `json:"adopted,omitempty"`
 	// price is what the instance costs an hour, if that is known: its size's price, or else the cloud's own, or else
 	// what follows from its account's rates.
 	// +optional

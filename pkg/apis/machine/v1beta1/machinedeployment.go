@@ -84,8 +84,8 @@ type DeploymentStrategy struct {
 	// canary holds the rest of a rollout back until its first Machines have soaked.
 	// +optional
 	Canary *Canary `json:"canary,omitempty"`
-	// replaceOn lists the kinds of drift for which Machines are replaced: BootImage, Class, Profile, Join and
-	// MaxAge. By default drift only shows in a Machine's Drifted condition.
+	// replaceOn lists the kinds of drift for which Machines are replaced: BootImage, Class, Profile, Join,
+	// MaxAge and Adopted. By default drift only shows in a Machine's Drifted condition.
 	// +optional
 	// +listType=set
 	ReplaceOn []DriftReason `json:"replaceOn,omitempty"`
@@ -136,6 +136,8 @@ const (
 	DriftJoin DriftReason = "Join"
 	// DriftMaxAge means that the Machine has reached its deployment's maxAge.
 	DriftMaxAge DriftReason = "MaxAge"
+	// DriftAdopted means that the Machine was adopted with another size, zone or Kubernetes version than it should have.
+	DriftAdopted DriftReason = "Adopted"
 )
 
 // MaintenanceWindow is a recurring stretch of time.

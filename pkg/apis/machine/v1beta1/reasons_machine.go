@@ -176,7 +176,7 @@ const (
 	// ReasonDestroyingInstance, on a Machine's Deleting, means that the cloud is deleting the instance.
 	ReasonDestroyingInstance = "DestroyingInstance"
 	// ReasonReleasing, on a Machine's Deleting, means that the machine's addresses, tokens or subscription could not be
-	// released yet.
+	// released yet, or that a released instance still has Remuda's tags.
 	ReasonReleasing = "Releasing"
 	// ReasonDeletionError, on a Machine's Deleting, means that a step failed, and is retried.
 	ReasonDeletionError = "Error"
@@ -202,6 +202,12 @@ const (
 	// ReasonInstanceReleased, on an event of a Machine, means that the Machine was deleted, and its instance and Node were
 	// kept.
 	ReasonInstanceReleased = "Released"
+	// ReasonTagsKept, on an event of a Machine, means that Remuda could not remove its tags from the released instance,
+	// which therefore shows as an orphan.
+	ReasonTagsKept = "TagsKept"
+	// ReasonClientCertificatePending, on an event of a Machine with its own user data, means that a request for a client
+	// certificate in its name lacks the evidence for an approval.
+	ReasonClientCertificatePending = "ClientCertificatePending"
 	// ReasonClientCertificateDenied, on an event of a Machine, means that its kubelet's request for a client certificate
 	// was denied.
 	ReasonClientCertificateDenied = "ClientCertificateDenied"

@@ -21,6 +21,9 @@ const (
 	// ReasonSetOrphaning, on a MachineDeployment's Blocked, means that one of its sets is being deleted without its
 	// Machines, which the deployment adopts again afterwards.
 	ReasonSetOrphaning = "SetOrphaning"
+	// ReasonMoving, on a pool's Blocked, means that Machines are being moved into or out of it. If the command that did
+	// that has ended, run it again.
+	ReasonMoving = "Moving"
 	// ReasonCreateRefused, on a pool's Blocked or a ControlPlaneMachineSet's Progressing, means that its Machines cannot
 	// be created as specified, or the API server rejects them.
 	ReasonCreateRefused = "CreateRefused"

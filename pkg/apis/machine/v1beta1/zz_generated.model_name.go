@@ -71,6 +71,11 @@ func (in AddressClaim) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in AdoptedInstance) OpenAPIModelName() string {
+	return "io.remuda.machine.v1beta1.AdoptedInstance"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in AlibabaBandwidth) OpenAPIModelName() string {
 	return "io.remuda.machine.v1beta1.AlibabaBandwidth"
 }

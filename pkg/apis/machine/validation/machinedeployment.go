@@ -71,7 +71,7 @@ func (c *checker) strategy(path *field.Path, strategy *v1beta1.DeploymentStrateg
 	for i, reason := range strategy.ReplaceOn {
 		at := path.Child("replaceOn").Index(i)
 		c.required(at, string(reason))
-		c.add(oneOf(at, reason, v1beta1.DriftBootImage, v1beta1.DriftClass, v1beta1.DriftProfile, v1beta1.DriftJoin, v1beta1.DriftMaxAge)...)
+		c.add(oneOf(at, reason, v1beta1.DriftBootImage, v1beta1.DriftClass, v1beta1.DriftProfile, v1beta1.DriftJoin, v1beta1.DriftMaxAge, v1beta1.DriftAdopted)...)
 		c.distinct(at, string(reason), seen)
 	}
 	c.maintenanceWindows(path.Child("maintenanceWindows"), strategy.MaintenanceWindows)

@@ -308,6 +308,17 @@ var schemaYAML = typed.YAMLObject(`types:
       type:
         scalar: string
       default: ""
+- name: io.remuda.machine.v1beta1.AdoptedInstance
+  map:
+    fields:
+    - name: capacity
+      type:
+        map:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
+    - name: kubernetesVersion
+      type:
+        scalar: string
 - name: io.remuda.machine.v1beta1.AlibabaBandwidth
   map:
     fields:
@@ -3733,6 +3744,9 @@ var schemaYAML = typed.YAMLObject(`types:
           elementType:
             namedType: io.k8s.api.core.v1.NodeAddress
           elementRelationship: atomic
+    - name: adopted
+      type:
+        namedType: io.remuda.machine.v1beta1.AdoptedInstance
     - name: boot
       type:
         namedType: io.remuda.machine.v1beta1.BootStatus

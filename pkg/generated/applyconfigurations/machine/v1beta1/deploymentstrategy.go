@@ -17,8 +17,8 @@ type DeploymentStrategyApplyConfiguration struct {
 	RollingUpdate *RollingUpdateApplyConfiguration `json:"rollingUpdate,omitempty"`
 	// canary holds the rest of a rollout back until its first Machines have soaked.
 	Canary *CanaryApplyConfiguration `json:"canary,omitempty"`
-	// replaceOn lists the kinds of drift for which Machines are replaced: BootImage, Class, Profile, Join and
-	// MaxAge. By default drift only shows in a Machine's Drifted condition.
+	// replaceOn lists the kinds of drift for which Machines are replaced: BootImage, Class, Profile, Join,
+	// MaxAge and Adopted. By default drift only shows in a Machine's Drifted condition.
 	ReplaceOn []machinev1beta1.DriftReason `json:"replaceOn,omitempty"`
 	// maintenanceWindows, if there are any, are the only times at which a voluntary replacement starts.
 	// Scaling, remediation and the replace subresource do not wait for them.

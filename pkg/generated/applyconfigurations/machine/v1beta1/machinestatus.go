@@ -3,10 +3,11 @@
 package v1beta1
 
 import (
-	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	v1 "k8s.io/client-go/applyconfigurations/meta/v1"
+
+	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 // MachineStatusApplyConfiguration represents a declarative configuration of the MachineStatus type for use
@@ -39,6 +40,8 @@ type MachineStatusApplyConfiguration struct {
 	Addresses []corev1.NodeAddress `json:"addresses,omitempty"`
 	// capacity is the instance's cpu, memory and machine.remuda.io/gpu, where known. Quota is charged by it.
 	Capacity *corev1.ResourceList `json:"capacity,omitempty"`
+	// adopted is what an instance that Remuda did not create turned out to be, when its Node was linked.
+	Adopted *AdoptedInstanceApplyConfiguration `json:"adopted,omitempty"`
 	// price is what the instance costs an hour, if that is known: its size's price, or else the cloud's own, or else
 	// what follows from its account's rates.
 	Price *string `json:"price,omitempty"`
@@ -198,6 +201,14 @@ func (b *MachineStatusApplyConfiguration) WithAddresses(values ...corev1.NodeAdd
 // If called multiple times, the Capacity field is set to the value of the last call.
 func (b *MachineStatusApplyConfiguration) WithCapacity(value corev1.ResourceList) *MachineStatusApplyConfiguration {
 	b.Capacity = &value
+	return b
+}
+
+// WithAdopted sets the Adopted field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Adopted field is set to the value of the last call.
+func (b *MachineStatusApplyConfiguration) WithAdopted(value *AdoptedInstanceApplyConfiguration) *MachineStatusApplyConfiguration {
+	b.Adopted = value
 	return b
 }
 
