@@ -145,7 +145,7 @@ func (o *options) serveAPI(ctx context.Context, scheme *runtime.Scheme, config *
 	stores, codecs, buildChain := tenancy.Registry, serializer.NewCodecFactory(scheme), config.BuildHandlerChainFunc
 	config.BuildHandlerChainFunc = func(api http.Handler, config *genericapiserver.Config) http.Handler {
 		api = backups.ServeRestores(restriction.RecognizeCollector(api), tenancy.MayRestore)
-		return buildChain(stores.BoundPatches(skew.WithClientRelease(api), config.MaxRequestBodyBytes), config)
+		return buildChain(stores.BoundRequests(skew.WithClientRelease(api), config.MaxRequestBodyBytes), config)
 	}
 	if err := addAdmission(config, host, tenancy); err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -30,8 +31,7 @@ func Main(ctx context.Context, argv []string, streams genericiooptions.IOStreams
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
 	root := newRoot(streams)
-	root.SetArgs(args)
-	err := root.ExecuteContext(ctx)
+	err := execute(ctx, root, args)
 	if err == nil {
 		return 0
 	}
@@ -43,6 +43,30 @@ func Main(ctx context.Context, argv []string, streams genericiooptions.IOStreams
 	}
 	_, _ = fmt.Fprintln(streams.ErrOut, "error:", err)
 	return 1
+}
+
+// cleansUp is an annotation of a command that deletes what it has created when it is interrupted.
+const cleansUp = "cleansUp"
+
+// execute returns soon after an interrupt, also from a command that is reading standard input or computing.
+func execute(ctx context.Context, root *cobra.Command, args []string) error {
+	root.SetArgs(args)
+	if command, _, err := root.Find(args); err == nil && command.Annotations[cleansUp] != "" {
+		return root.ExecuteContext(ctx)
+	}
+	done := make(chan error, 1)
+	go func() { done <- root.ExecuteContext(ctx) }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+	}
+	select {
+	case err := <-done:
+		return err
+	case <-time.After(time.Second):
+		return errors.New("interrupted")
+	}
 }
 
 func newRoot(streams genericiooptions.IOStreams) *cobra.Command {

@@ -35,8 +35,9 @@ type check struct {
 func (p *plugin) doctorCommand() *cobra.Command {
 	var account string
 	command := &cobra.Command{
-		Use:   "doctor",
-		Short: "Check that this cluster is ready to take a machine",
+		Use:         "doctor",
+		Annotations: map[string]string{cleansUp: "the token"},
+		Short:       "Check that this cluster is ready to take a machine",
 		Long: "Check that this cluster is ready to take a machine.\n\n" +
 			"It also has the cloud look up what the pools of the namespace name, which creates nothing.\n" +
 			"The only thing that it writes is a bootstrap token, which it tries and deletes.",

@@ -42,8 +42,9 @@ type stepReport struct {
 func (p *plugin) verifyCommand() *cobra.Command {
 	var v verification
 	command := &cobra.Command{
-		Use:   "verify ACCOUNT -f FILE",
-		Short: "Take one real machine through create, join, reboot and delete, and report how it went",
+		Use:         "verify ACCOUNT -f FILE",
+		Annotations: map[string]string{cleansUp: "the Machine"},
+		Short:       "Take one real machine through create, join, reboot and delete, and report how it went",
 		Long: "Take one real machine through create, join, reboot and delete, and report how it went.\n\n" +
 			"The cloud charges for the machine. Its Node is tainted, so that only DaemonSets run there. The machine is deleted\n" +
 			"also after a failure or Ctrl-C. The report has no secrets, and is meant to be pasted into a bug report.",

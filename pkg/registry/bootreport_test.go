@@ -3,12 +3,14 @@ package registry
 import (
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	"github.com/remuda-io/remuda/test/testenv"
 )
 
 func TestBootOutputLosesSecretsAndKeepsTheCause(t *testing.T) {
@@ -48,4 +50,19 @@ func TestBootReportsAreLimitedAndRepeatsChangeNothing(t *testing.T) {
 	if err := reports.record(ctx, m, report); !apierrors.IsTooManyRequests(err) {
 		t.Errorf("a report past the burst returned %v", err)
 	}
+}
+
+func FuzzBootReport(f *testing.F) {
+	f.Add("join", []byte("bad token abcdef.0123456789abcdef\x1b[2J"))
+	f.Fuzz(func(t *testing.T, step string, output []byte) {
+		defer testenv.Watchdog()()
+		m := &v1beta1.Machine{Spec: v1beta1.MachineSpec{Key: "key"}}
+		ctx := request.WithUser(t.Context(), &user.DefaultInfo{Groups: []string{v1beta1.BootstrapGroupOf("key")}})
+		if newBootReports().record(ctx, m, &v1beta1.BootReportRequest{Step: step, Failed: true, Output: output}) != nil {
+			return
+		}
+		if shown := m.Status.Boot.Step + m.Status.Boot.Output; len(m.Status.Boot.Output) > maxBootOutput || !utf8.ValidString(shown) || strings.ContainsAny(shown, "\x1b\x00") {
+			t.Errorf("the status has %q", shown)
+		}
+	})
 }

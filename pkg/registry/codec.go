@@ -1,21 +1,13 @@
 package registry
 
 import (
-	"bytes"
-	"io"
-	"net/http"
 	"reflect"
 	"slices"
-	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/runtime/serializer/json"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
-	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/yaml"
 
@@ -95,42 +87,4 @@ func (c clampingCodec) Decode(data []byte, defaults *schema.GroupVersionKind, in
 		klog.ErrorS(excess, "A stored object is past a limit, and is served cut down to it", "type", reflect.TypeOf(stored).Elem().Name(), "object", klog.KObj(stored))
 	}
 	return object, kind, err
-}
-
-// BoundPatches rejects a patch that is past the bounds. The library merges apply patches and strategic ones into
-// an object with no serializer in between. Bodies of more than maxBytes are left for it to reject.
-func (r *Registry) BoundPatches(next http.Handler, maxBytes int64) http.Handler {
-	codecs := NewSerializer(r.options.Scheme)
-	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		if info, ok := request.RequestInfoFrom(req.Context()); ok && req.Method == http.MethodPatch && info.APIGroup == groupVersion.Group {
-			if err := r.checkPatch(req, info.Resource, maxBytes); err != nil {
-				responsewriters.ErrorNegotiated(apierrors.NewBadRequest(err.Error()), codecs, groupVersion, w, req)
-				return
-			}
-			req = r.expandFreeForm(req, info)
-		}
-		next.ServeHTTP(w, req)
-	})
-}
-
-func (r *Registry) checkPatch(req *http.Request, resource string, maxBytes int64) error {
-	patch, err := io.ReadAll(io.LimitReader(req.Body, maxBytes+1))
-	req.Body = io.NopCloser(bytes.NewReader(patch))
-	if err != nil || int64(len(patch)) > maxBytes {
-		return err
-	}
-	if strings.HasPrefix(req.Header.Get("Content-Type"), string(types.ApplyYAMLPatchType)) {
-		if patch, err = yaml.YAMLToJSON(patch); err != nil {
-			return err
-		}
-	}
-	// The values of a JSON patch have no type here. The serializer checks the object that comes of them.
-	return bounds.Check(patch, func() reflect.Type {
-		for goType, k := range r.kinds {
-			if k.plural() == resource {
-				return goType
-			}
-		}
-		return nil
-	})
 }

@@ -29,5 +29,5 @@ type storedValidator interface {
 
 func (s *store[T]) validateStored(object Object) field.ErrorList {
 	errs := apivalidation.ValidateObjectMetaAccessor(object, s.kind.namespaced, apivalidation.NameIsDNSSubdomain, field.NewPath("metadata"))
-	return append(errs, s.kind.validate(object.(T))...)
+	return brief(append(errs, s.kind.validate(object.(T))...))
 }

@@ -119,6 +119,10 @@ func (s strategy[T]) CheckGracefulDelete(ctx context.Context, object runtime.Obj
 }
 
 func (s strategy[T]) Validate(ctx context.Context, object runtime.Object) field.ErrorList {
+	return brief(s.validate(ctx, object))
+}
+
+func (s strategy[T]) validate(ctx context.Context, object runtime.Object) field.ErrorList {
 	typed := object.(T)
 	if size := sizeOf(typed); size > maxObjectBytes {
 		return tooLarge(size)
@@ -132,6 +136,10 @@ func (s strategy[T]) Validate(ctx context.Context, object runtime.Object) field.
 }
 
 func (s strategy[T]) ValidateUpdate(ctx context.Context, object, old runtime.Object) field.ErrorList {
+	return brief(s.validateUpdate(ctx, object, old))
+}
+
+func (s strategy[T]) validateUpdate(ctx context.Context, object, old runtime.Object) field.ErrorList {
 	typed, was := object.(T), old.(T)
 	if size := sizeOf(typed); size > maxObjectBytes && size > sizeOf(was) {
 		return tooLarge(size)
@@ -195,7 +203,7 @@ func (s statusStrategy[T]) ValidateUpdate(_ context.Context, object, old runtime
 	if s.kind.validateStatus != nil {
 		errs = append(errs, s.kind.validateStatus(object.(T), old.(T))...)
 	}
-	return errs
+	return brief(errs)
 }
 
 // negativeCounts checks the numbers at the top of a status, which all count something.

@@ -2,6 +2,7 @@ package backup
 
 import (
 	"bytes"
+	"compress/gzip"
 	"errors"
 	"reflect"
 	"slices"
@@ -16,7 +17,9 @@ import (
 	"github.com/remuda-io/remuda/internal/apiserver/store"
 	"github.com/remuda-io/remuda/internal/installation"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	"github.com/remuda-io/remuda/pkg/registry"
 	fc "github.com/remuda-io/remuda/test/fakecluster"
+	"github.com/remuda-io/remuda/test/testenv"
 )
 
 func entryOf(object fc.Object) entry {
@@ -164,4 +167,30 @@ func TestNoBackupIsReplacedFromAnEmptyOrOlderEtcd(t *testing.T) {
 	if small, large := interval(1000), interval(3*chunkBytes); small != 15*time.Second || large != 3*time.Minute || interval(maxChunks*chunkBytes) != 5*time.Minute {
 		t.Errorf("the intervals are %v and %v", small, large)
 	}
+}
+
+func FuzzRestore(f *testing.F) {
+	scheme, err := registry.NewScheme()
+	if err != nil {
+		f.Fatal(err)
+	}
+	b := &Backups{Scheme: scheme, Registry: registry.New(registry.Options{Scheme: scheme})}
+	decoder, _ := runtime.SerializerInfoForMediaType(registry.NewSerializer(scheme).SupportedMediaTypes(), runtime.ContentTypeJSON)
+	f.Add([]byte(`{"format": "backup.remuda.io/v1", "installationID": "abc", "objects": [
+		{"apiVersion": "machine.remuda.io/v1beta1", "kind": "MachineSet", "metadata": {"namespace": "a", "name": "s", "uid": "1"}, "spec": {"replicas": 1}},
+		{"apiVersion": "machine.remuda.io/v1beta1", "kind": "Machine", "spec": {"key": "k", "provider": {"vsphere": {"memory": "1Gi"}}},
+		 "metadata": {"namespace": "a", "name": "m", "ownerReferences": [{"kind": "MachineSet", "name": "s", "uid": "1", "controller": true}]}}]}`))
+	f.Fuzz(func(t *testing.T, file []byte) {
+		defer testenv.Watchdog()()
+		var compressed bytes.Buffer
+		writer := gzip.NewWriter(&compressed)
+		if _, err := writer.Write(file); errors.Join(err, writer.Close()) != nil {
+			t.Fatal(err)
+		}
+		if _, saved, err := b.read(&compressed, decoder.StrictSerializer); err == nil {
+			if objects, err := planRestore(saved, map[string]entry{}, false).encode(); err != nil || len(objects) > len(saved) {
+				t.Errorf("%d objects are restored from %d: %v", len(objects), len(saved), err)
+			}
+		}
+	})
 }

@@ -18,6 +18,7 @@ import (
 	sigsyaml "sigs.k8s.io/yaml"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	"github.com/remuda-io/remuda/test/testenv"
 )
 
 var update = flag.Bool("update", false, "rewrite testdata/*.golden")
@@ -336,6 +337,7 @@ func FuzzConvert(f *testing.F) {
 	}
 	f.Add([]byte(`{"kind": "List", "items": [{"apiVersion": "autoscaling.openshift.io/v1", "kind": "ClusterAutoscaler", "metadata": {"name": "default"}}]}`), false)
 	f.Fuzz(func(t *testing.T, data []byte, adopt bool) {
+		defer testenv.Watchdog()()
 		result := Convert([]File{{Name: "in", Data: bytes.Clone(data)}}, Options{Adopt: adopt})
 		if printObjects(t, result) == "" && !result.Failed() {
 			t.Error("there is neither an object nor an error")

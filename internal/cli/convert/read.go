@@ -48,7 +48,7 @@ func parse(data []byte) ([]*node, error) {
 	text = bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n"))
 
 	// Aliases may repeat parts of a file, but not blow it up.
-	b := builder{budget: 10_000 + 10*len(text)}
+	b := builder{budget: 100_000 + 10*len(text)}
 	next := yaml.NewDecoder(bytes.NewReader(text)).Decode
 	if isJSON(text) {
 		next = newJSONReader(text).decode
@@ -75,7 +75,7 @@ var anchorName = regexp.MustCompile(`anchor '.*'`)
 type builder struct{ budget int }
 
 func (b *builder) build(raw *yaml.Node, depth int) (*node, error) {
-	if b.budget--; b.budget < 0 || depth > maxDepth {
+	if b.budget -= 1 + len(raw.Value); b.budget < 0 || depth > maxDepth {
 		return nil, fmt.Errorf("line %d: nests too deeply, or repeats too much through aliases", raw.Line)
 	}
 	n := &node{line: raw.Line}
@@ -109,6 +109,7 @@ func (b *builder) fill(n *node, pairs []*yaml.Node, depth int) error {
 	taken := map[string]bool{}
 	for pair := range slices.Chunk(pairs, 2) {
 		key := pair[0]
+		b.budget -= len(key.Value)
 		child, err := b.build(pair[1], depth+1)
 		switch {
 		case err != nil:

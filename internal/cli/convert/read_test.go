@@ -68,3 +68,11 @@ func TestUnreadableFilesAreRejectedWithTheCause(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAliasCostsItsBytes(t *testing.T) {
+	for _, repeated := range []string{strings.Repeat("x", 100_000), "{" + "? " + strings.Repeat("x", 100_000) + " : 1}"} {
+		if _, err := parse([]byte("a: &a " + repeated + "\nb: [" + strings.Repeat("*a,", 2000) + "]")); err == nil || !strings.Contains(err.Error(), "repeats too much") {
+			t.Errorf("got %v", err)
+		}
+	}
+}

@@ -147,7 +147,7 @@ func (s *shortCircuit) countNodes(staleLeases map[string]bool) map[string]tally 
 	for _, node := range nodes {
 		count := zones[zoneOf(node)]
 		if unreachable(node) || staleLeases[node.Name] {
-			if slices.ContainsFunc(s.env.Machines(framework.ByNodeName, node.Name), leaving) {
+			if slices.ContainsFunc(s.env.Machines(framework.ByNodeName, node.Name), explainsSilence) {
 				continue
 			}
 			count.unreachable++
@@ -158,8 +158,9 @@ func (s *shortCircuit) countNodes(staleLeases map[string]bool) map[string]tally 
 	return zones
 }
 
-func leaving(m *v1beta1.Machine) bool {
-	return (m.DeletionTimestamp != nil || m.Status.FailureReason != "") && m.Status.NodeRef != nil
+// explainsSilence is true of a Machine that is leaving, or that the cloud says is stopped: one team may switch its own off.
+func explainsSilence(m *v1beta1.Machine) bool {
+	return (m.DeletionTimestamp != nil || m.Status.FailureReason != "" || m.Status.InstanceState == v1beta1.InstanceStopped) && m.Status.NodeRef != nil
 }
 
 func zoneOf(node *corev1.Node) string {

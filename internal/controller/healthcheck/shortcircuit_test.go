@@ -22,6 +22,7 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/generated/informers"
 )
 
@@ -115,5 +116,18 @@ func TestTheShortCircuitSeesStaleLeasesBeforeTheNodesShowIt(t *testing.T) {
 		if state := b.test(t.Context(), readLeases); state.fleet == nil || !strings.HasPrefix(state.fleet.Message, "6 of 10 Nodes") {
 			t.Errorf("the short-circuit is %+v", state.fleet)
 		}
+	}
+}
+
+func TestOnlyASilenceThatNothingExplainsIsCounted(t *testing.T) {
+	b, _ := newShortCircuit(t, nil)
+	for i, state := range []v1beta1.InstanceState{v1beta1.InstanceStopped, v1beta1.InstanceUnknown, v1beta1.InstanceRunning} {
+		m := &v1beta1.Machine{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(i)}, Status: v1beta1.MachineStatus{InstanceState: state, NodeRef: &v1beta1.NodeReference{Name: fmt.Sprint(i)}}}
+		if err := b.env.Informers.Machine().V1beta1().Machines().Informer().GetStore().Add(m); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got, want := b.countNodes(map[string]bool{"0": true, "1": true, "2": true})[""], (tally{unreachable: 2, all: 9}); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

@@ -99,6 +99,10 @@ func templateSettings(template *registry.Template) []setting {
 	}
 	for field, taints := range map[string][]corev1.Taint{"taints": spec.Node.Taints, "startupTaints": spec.Node.StartupTaints} {
 		for _, taint := range taints {
+			// On a running Node, NoExecute deletes other namespaces' pods whatever their budgets say.
+			if field == "taints" && taint.Effect == corev1.TaintEffectNoExecute && !protectedKey(taint.Key) {
+				found = append(found, setting{"the NoExecute taint " + template.Path.Child("node", field).Key(taint.Key).String(), taint.ToString(), taint.Key})
+			}
 			keyed(field, taint.Key, taint.ToString())
 		}
 	}

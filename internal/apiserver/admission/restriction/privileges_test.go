@@ -17,6 +17,7 @@ func TestPrivilegedSettingsCanBeNeitherAddedNorRemovedByATenant(t *testing.T) {
 		"node: {annotations: {Sub.K8S.io/x: x}}",
 		"node: {taints: [{key: machine.remuda.io/dedicated, value: b, effect: NoSchedule}]}",
 		"node: {startupTaints: [{key: node.kubernetes.io/x, effect: NoSchedule}]}",
+		"node: {taints: [{key: mine, effect: NoExecute}]}",
 		"role: ControlPlane",
 		"deletion: {drain: Skip}",
 		"deletion: {instance: Release}",
@@ -45,6 +46,11 @@ func TestOtherPrivileges(t *testing.T) {
 	}
 	finalizer := "finalizers: [" + v1beta1.MachineFinalizer + "]"
 	judgeAll(t, map[string]write{
+		"freezing a pool": {
+			by: namespaceOwner, new: fc.Make[v1beta1.MachineSet]("a/s", "metadata: {annotations: {machine.remuda.io/moving: x}}, spec: {template: {spec: {"+inline+"}}}"),
+			rejection: needsPrivileged,
+		},
+		"an ordinary taint":          {by: classTenant, new: machine("", classed+"node: {taints: [{key: mine, effect: NoSchedule}], startupTaints: [{key: first, effect: NoExecute}]}")},
 		"an ordinary label":          {by: classTenant, new: label("example.com/pool")},
 		"a domain that only ends so": {by: classTenant, new: label("notkubernetes.io/pool")},
 		"an allowed key":             {by: classTenant, new: label("node-role.kubernetes.io/a"), given: allowing("node-role.kubernetes.io/a")},
