@@ -48,7 +48,7 @@ func parse(data []byte) ([]*node, error) {
 	text = bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n"))
 
 	// Aliases may repeat parts of a file, but not blow it up.
-	b := builder{budget: 100_000 + 10*len(text)}
+	b := builder{budget: 10_000 + 10*len(text)}
 	next := yaml.NewDecoder(bytes.NewReader(text)).Decode
 	if isJSON(text) {
 		next = newJSONReader(text).decode

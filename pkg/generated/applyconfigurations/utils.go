@@ -3,13 +3,12 @@
 package applyconfigurations
 
 import (
-	runtime "k8s.io/apimachinery/pkg/runtime"
-	schema "k8s.io/apimachinery/pkg/runtime/schema"
-	managedfields "k8s.io/apimachinery/pkg/util/managedfields"
-
 	v1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	internal "github.com/remuda-io/remuda/pkg/generated/applyconfigurations/internal"
 	machinev1beta1 "github.com/remuda-io/remuda/pkg/generated/applyconfigurations/machine/v1beta1"
+	runtime "k8s.io/apimachinery/pkg/runtime"
+	schema "k8s.io/apimachinery/pkg/runtime/schema"
+	managedfields "k8s.io/apimachinery/pkg/util/managedfields"
 )
 
 // ForKind returns an apply configuration type for the given GroupVersionKind, or nil if no

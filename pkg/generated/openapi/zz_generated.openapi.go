@@ -6,6 +6,7 @@
 package openapi
 
 import (
+	v1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	v1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
 	resource "k8s.io/apimachinery/pkg/api/resource"
@@ -16,8 +17,6 @@ import (
 	common "k8s.io/kube-openapi/pkg/common"
 	spec "k8s.io/kube-openapi/pkg/validation/spec"
 	ptr "k8s.io/utils/ptr"
-
-	v1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefinition {

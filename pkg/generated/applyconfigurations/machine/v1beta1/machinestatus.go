@@ -3,11 +3,10 @@
 package v1beta1
 
 import (
+	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	v1 "k8s.io/client-go/applyconfigurations/meta/v1"
-
-	machinev1beta1 "github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 // MachineStatusApplyConfiguration represents a declarative configuration of the MachineStatus type for use
