@@ -51,7 +51,7 @@ func (p *plugin) adoptCommand() *cobra.Command {
 	flags.StringVar(&a.into, "into", "", "Join this set or deployment, and raise its replicas unless Remuda is on hold")
 	flags.StringVarP(&a.file, "filename", "f", "", "Take the spec from the Machine in this file")
 	flags.StringVar(&a.name, "name", "", "Name of the Machine; the default is the Node's or the instance's")
-	flags.StringVar(&a.providerID, "provider-id", "", "The instance's providerID, for a Node that has none")
+	flags.StringVar(&a.providerID, "provider-id", "", "The instance's providerID, for a Node that has none, or one of another manager's")
 	flags.StringVar(&a.zone, "zone", "", "The zone, of the class or the pool, in which the instance is, if its Node does not say")
 	flags.BoolVar(&a.controlPlane, "control-plane", false, "It is a control-plane machine")
 	flags.BoolVar(&a.dryRun, "dry-run", false, "Have the server check the Machines, and change nothing")
@@ -82,7 +82,7 @@ func (p *plugin) adopt(ctx context.Context, argument string, a adoption) error {
 	for _, node := range nodes {
 		m, err := model.machineFor(&node, a.zone)
 		if err == nil {
-			err = a.point(m, &node, argument)
+			err = a.point(m, &node, argument, model)
 		}
 		if err != nil {
 			return err
@@ -118,7 +118,7 @@ func (p *plugin) adopt(ctx context.Context, argument string, a adoption) error {
 }
 
 // point has a Machine name its instance.
-func (a adoption) point(m *v1beta1.Machine, node *corev1.Node, argument string) error {
+func (a adoption) point(m *v1beta1.Machine, node *corev1.Node, argument string, model model) (err error) {
 	spec := &m.Spec
 	spec.Key, spec.InstanceName, spec.ProviderID = "", "", argument
 	if a.controlPlane {
@@ -130,7 +130,11 @@ func (a adoption) point(m *v1beta1.Machine, node *corev1.Node, argument string) 
 	if isProviderID(argument) {
 		return nil
 	}
-	if spec.ProviderID = cmp.Or(node.Spec.ProviderID, a.providerID); spec.ProviderID == "" {
+	if model.hostProvider != "" {
+		if spec.ProviderID, spec.Key, err = model.hostOf(node, model.accountOf(spec)); err != nil {
+			return err
+		}
+	} else if spec.ProviderID = cmp.Or(a.providerID, node.Spec.ProviderID); spec.ProviderID == "" {
 		return fmt.Errorf("the Node %s has no providerID; adopt it by name, and give --provider-id", node.Name)
 	}
 	spec.InstanceName, spec.KubernetesVersion = node.Name, cmp.Or(rollout.Describe(node).KubernetesVersion, spec.KubernetesVersion)

@@ -5,9 +5,12 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/yaml"
 
 	"github.com/remuda-io/remuda/internal/cli/move"
@@ -22,6 +25,9 @@ type model struct {
 	// name is set for a pool that takes the Machines.
 	name  move.Pool
 	class *v1beta1.MachineClass
+	// hostProvider is set, with all Hosts, for a provider whose instances are Hosts.
+	hostProvider string
+	hosts        []v1beta1.Host
 }
 
 func (p *plugin) modelFor(ctx context.Context, a adoption) (found model, err error) {
@@ -36,8 +42,43 @@ func (p *plugin) modelFor(ctx context.Context, a adoption) (found model, err err
 	if err == nil && found.spec.ClassName != "" {
 		found.class, err = p.remuda.MachineClasses().Get(ctx, found.spec.ClassName, metav1.GetOptions{})
 	}
-	return found, err
+	if err != nil {
+		return found, err
+	}
+	provider := found.spec.Provider
+	if found.class != nil {
+		provider = found.class.Spec.Provider
+	}
+	if provider.BareMetal != nil || provider.UserProvisioned != nil {
+		hosts, err := p.remuda.Hosts().List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return found, err
+		}
+		found.hostProvider, found.hosts = provider.Name(), hosts.Items
+	}
+	return found, nil
 }
+
+// hostOf goes by the Node's addresses, since deleting the Machine will power that Host off or reset it.
+func (o model) hostOf(node *corev1.Node, account string) (providerID, key string, _ error) {
+	hosts := slices.DeleteFunc(slices.Clone(o.hosts), func(host v1beta1.Host) bool {
+		return host.Spec.Account != account || !slices.ContainsFunc(node.Status.Addresses, func(address corev1.NodeAddress) bool {
+			return slices.Contains(host.Spec.Addresses, address.Address)
+		})
+	})
+	if len(hosts) != 1 {
+		return "", "", fmt.Errorf("%d Hosts of the account %s have an address of the Node %s; create exactly one", len(hosts), account, node.Name)
+	}
+	// A Node that has been Remuda's before keeps its providerID, which ends in the key.
+	prefix := strings.ToLower(o.hostProvider) + "://" + hosts[0].Name + "/"
+	key, returns := strings.CutPrefix(node.Spec.ProviderID, prefix)
+	if !returns {
+		key = rand.String(keyLength)
+	}
+	return prefix + key, key, nil
+}
+
+const keyLength = 20
 
 func (p *plugin) modelLike(ctx context.Context, a adoption) (found model, err error) {
 	kinds := []kind{machineKind, deploymentKind, setKind}

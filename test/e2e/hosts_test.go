@@ -78,3 +78,27 @@ func TestAHostStaysWithTheNamespaceThatUsedIt(t *testing.T) {
 	}
 	f.Kubectl("delete", "rhost", f.Namespace)
 }
+
+func TestARunningHostIsAdoptedAndReleased(t *testing.T) {
+	f := harness.New(t)
+	name := f.Namespace
+	f.Apply(fmt.Sprintf(`{apiVersion: machine.remuda.io/v1beta1, kind: CloudAccount, metadata: {name: %[1]s}, spec: {provider: userProvisioned, allowedNamespaces: {}}}
+---
+{apiVersion: machine.remuda.io/v1beta1, kind: MachineSet, metadata: {name: edge}, spec: {replicas: 0, template: {spec: {account: %[1]s, provider: {userProvisioned: {}}}}}}
+---
+{apiVersion: v1, kind: Node, metadata: {name: %[1]s}, spec: {providerID: "kubermatic://edge/1"}, status: {addresses: [{type: InternalIP, address: 203.0.113.77}]}}`, name))
+	t.Cleanup(func() {
+		_, _ = f.TryKubectl("", "delete", "node/"+name, "host/"+name, "cloudaccount/"+name, "--wait=false")
+	})
+	pluginRejects(f, "0 Hosts of the account", "adopt", name, "--into", "edge")
+	f.Apply(fmt.Sprintf(`{apiVersion: machine.remuda.io/v1beta1, kind: Host, metadata: {name: %[1]s}, spec: {account: %[1]s, addresses: [203.0.113.77]}}`, name))
+
+	pluginSays(f, "adopts userprovisioned://"+name, "adopt", name, "--into", "edge", "--timeout=1m")
+	if claimant := f.Kubectl("get", "host", name, "-o", "jsonpath={.status.claim.machine}"); claimant != name+"/"+name {
+		t.Errorf("the Host is claimed by %q", claimant)
+	}
+	pluginSays(f, "1 Machines released", "release", "edge")
+	if claim := f.Kubectl("get", "host", name, "-o", "jsonpath={.status.claim}"); claim != "" {
+		t.Errorf("the Host has the claim %s", claim)
+	}
+}

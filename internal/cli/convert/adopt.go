@@ -26,11 +26,11 @@ func (m *machine) adopt() {
 	case m.name == "":
 		m.root.at("metadata.name").required()
 	case m.Spec.Provider.BareMetal != nil || m.Spec.Provider.UserProvisioned != nil:
-		id.fail("a running host cannot be adopted; convert without --adopt, and move the hosts one at a time")
+		id.fail("names no Host; convert the pool without --adopt, create Hosts, and use kubectl remuda adopt")
 	case m.Spec.ProviderID == "":
 		id.fail("is missing, so there is no instance to adopt; add the Machine's Node to the input, or leave the Machine out")
 	case strings.HasPrefix(m.Spec.ProviderID, "kubermatic://"):
-		id.fail("is Kubermatic's own, and names no instance; replace this machine, by converting without --adopt")
+		id.fail("is Kubermatic's own, and names no instance; convert the pool without --adopt, and use kubectl remuda adopt with --provider-id")
 	case m.root.at("status.phase").text == "Failed":
 		m.root.at("status.phase").fail("the Machine has failed; delete it in the old system first")
 	}

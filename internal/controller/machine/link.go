@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -191,7 +192,7 @@ func (sc *scope) candidate() (*corev1.Node, *framework.Blocker) {
 
 // verifyNode rejects a Node that is another instance's, or another Machine's.
 func (sc *scope) verifyNode(node *corev1.Node) (*corev1.Node, *framework.Blocker) {
-	if id := node.Spec.ProviderID; id != "" && sc.providerID() != "" && sc.connections.NormalizeProviderID(id) != sc.connections.NormalizeProviderID(sc.providerID()) {
+	if id := node.Spec.ProviderID; id != "" && sc.providerID() != "" && !sc.adoptsByName(node) && sc.connections.NormalizeProviderID(id) != sc.connections.NormalizeProviderID(sc.providerID()) {
 		return nil, &framework.Blocker{Reason: v1beta1.ReasonProviderIDMismatch, Message: fmt.Sprintf("Node %s has the providerID %s, which is not this instance's; delete that Node if it is stale", node.Name, id)}
 	}
 	for _, other := range sc.env.Machines(framework.ByNodeName, node.Name) {
@@ -203,6 +204,15 @@ func (sc *scope) verifyNode(node *corev1.Node) (*corev1.Node, *framework.Blocker
 	}
 	return node, nil
 }
+
+// adoptsByName is true of the Node that an adoption names, if another manager has given that a providerID of its own,
+// such as kubermatic://…, which says nothing of the instance.
+func (sc *scope) adoptsByName(node *corev1.Node) bool {
+	theirs, _, _ := strings.Cut(node.Spec.ProviderID, "://")
+	return sc.machine.Status.CreateRequestedAt == nil && node.Name == sc.machine.Spec.InstanceName && slices.Contains(managerSchemes, theirs)
+}
+
+var managerSchemes = []string{"kubermatic", "baremetalhost", "metal3", "k3s", "rke2"}
 
 // nodesByAddress is the last resort. Clouds reuse addresses and guests can lie about theirs, so it takes
 // only a Node with no providerID, at an address that no other Machine has, which is no older than the instance.

@@ -44,3 +44,11 @@ type connection struct {
 func (c *connection) Shape(ctx context.Context, config *v1beta1.ProviderSpec) (cloud.Shape, error) {
 	return c.claims.Shape(ctx, config.BareMetal.HostSelector)
 }
+
+func (c *connection) Adopt(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
+	return c.claims.Adopt(ctx, ref)
+}
+
+func (c *connection) Release(ctx context.Context, ref cloud.Ref, _ bool) (cloud.Progress, error) {
+	return c.claims.Release(ctx, ref)
+}

@@ -53,7 +53,7 @@ func TestConformance(t *testing.T) {
 		Provider: New(), Shape: fakehosts.Shape, CreateCalls: 26, ListCalls: 14,
 		Start: func(t *testing.T) cloudtest.Backend { return backend(t, fake.NewRack(8)) },
 		Lacks: map[string]string{
-			"Clone": noTags, "ForeignName": noTags, "Adoption": noTags, "Vanished": "a Host cannot be deleted while it is claimed",
+			"Clone": noTags, "ForeignName": noTags, "Adoption": noTags, "Release": noTags, "Vanished": "a Host cannot be deleted while it is claimed",
 			"InvalidConfig": "only the host's controller reads the image, and cannot tell a missing one from an outage",
 			"Quota":         "there is no quota", "ExpiredLogin": "every request carries the password", "LoadBalancers": "there are none",
 		},

@@ -57,3 +57,11 @@ func (c *connection) List(ctx context.Context, filter cloud.Filter) ([]cloud.Ins
 func (c *connection) Shape(ctx context.Context, config *v1beta1.ProviderSpec) (cloud.Shape, error) {
 	return c.claims.Shape(ctx, config.UserProvisioned.HostSelector)
 }
+
+func (c *connection) Adopt(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
+	return c.claims.Adopt(ctx, ref)
+}
+
+func (c *connection) Release(ctx context.Context, ref cloud.Ref, _ bool) (cloud.Progress, error) {
+	return c.claims.Release(ctx, ref)
+}

@@ -61,7 +61,7 @@ func TestConformance(t *testing.T) {
 		Lacks: map[string]string{
 			"SparseReplies": "a command's output has no fields",
 			"ListBudget":    noListCalls, "Paging": noListCalls, "RetryAfter": noListCalls, "WrongCredentials": noListCalls, "AmbientCredentials": noListCalls,
-			"Clone": noTags, "ForeignName": noTags, "Adoption": noTags, "Vanished": "a Host cannot be deleted while it is claimed",
+			"Clone": noTags, "ForeignName": noTags, "Adoption": noTags, "Release": noTags, "Vanished": "a Host cannot be deleted while it is claimed",
 			"InvalidConfig": "there is no image", "Quota": "there is no quota", "ExpiredLogin": "every call logs in",
 			"Reboot": "SSH cannot start a host that is off", "LoadBalancers": "there are none",
 		},

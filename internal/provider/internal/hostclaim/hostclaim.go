@@ -92,6 +92,26 @@ func (c Claims) Acquire(ctx context.Context, ref cloud.Ref, selector *metav1.Lab
 	return nil, err
 }
 
+// Adopt returns the Host that a Machine's providerID names. Hosts.List has claimed it for that Machine, if it was free.
+func (c Claims) Adopt(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
+	host, err := c.Find(ctx, ref)
+	if err != nil {
+		return cloud.Progress{}, err
+	} else if host == nil {
+		return cloud.Progress{}, cloud.Errorf(cloud.InvalidConfig, "%s names no free Host of the account, with this Machine's key", ref.ProviderID)
+	}
+	return cloud.Progress{Done: true, Instance: new(c.Instance(host, v1beta1.InstanceRunning))}, nil
+}
+
+// Release frees a Host as it is. It cannot be claimed while it is a Node.
+func (c Claims) Release(ctx context.Context, ref cloud.Ref) (cloud.Progress, error) {
+	host, err := c.Find(ctx, ref)
+	if host != nil {
+		err = c.Hosts.SetClaim(ctx, host, nil)
+	}
+	return cloud.Progress{Done: err == nil}, err
+}
+
 // MarkStarted records that a Host has been given its user data.
 func (c Claims) MarkStarted(ctx context.Context, host *v1beta1.Host) error {
 	claim := *host.Status.Claim
