@@ -43,6 +43,7 @@ func (p *plugin) checks() []check {
 		{"Resource names", p.checkNames, false},
 		{"Controller-manager", p.checkLeader, false},
 		{"Hold", p.checkHold, false},
+		{"Migrations", p.checkMigrations, false},
 		{"Cloud accounts", p.checkAccounts, false},
 		{"Join address", p.checkJoinAddress, false},
 		{"Cluster DNS", p.checkDNS, false},

@@ -173,3 +173,12 @@ func (p *plugin) printMigration(plan *migrate.Plan, undo bool) {
 		list("These belong to no pool, and stay with the old system:", plan.Left)
 	}
 }
+
+func (p *plugin) checkMigrations(ctx context.Context) (string, error) {
+	m := migrate.Migrator{New: migrate.Cluster{Kube: p.kube}}
+	unfinished, err := m.Unfinished(ctx)
+	if len(unfinished) > 0 {
+		return "", warnf("%s; kubectl remuda migrate finishes that, or hands the pool back with --undo", strings.Join(unfinished, ", "))
+	}
+	return "none is under way", err
+}

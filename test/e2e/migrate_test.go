@@ -131,6 +131,10 @@ func (o fleet) migrates() {
 	}
 	wantOurs()
 	oneOwner()
+	// Other checks of the doctor's may fail in a sandbox.
+	if said, _ := f.TryPlugin("doctor"); !strings.Contains(said, "web is at the step Adopted") {
+		f.T.Errorf("the doctor says:\n%s", said)
+	}
 	o.wantActs()
 	f.Apply(fmt.Sprintf(`{apiVersion: %s, kind: %s, metadata: {name: other}, status: {wanted: 1}}`, o.version, o.setKind))
 	o.wantActs("create in other")

@@ -69,6 +69,15 @@ func (m *Migrator) records(ctx context.Context) (records []progress, _ error) {
 	return records, nil
 }
 
+// Unfinished says at which step each migration stands that has begun.
+func (m *Migrator) Unfinished(ctx context.Context) (found []string, _ error) {
+	records, err := m.records(ctx)
+	for _, record := range records {
+		found = append(found, fmt.Sprintf("%s's %s is at the step %s", record.Source, &Pool{progress: record}, record.Step))
+	}
+	return found, err
+}
+
 // advance records a step. A pool that is Planned or Done has no record.
 func (m *Migrator) advance(ctx context.Context, p *progress, step Step) error {
 	client, next := m.New.Kube.CoreV1().ConfigMaps(v1beta1.SystemNamespace), *p

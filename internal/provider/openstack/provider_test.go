@@ -166,6 +166,7 @@ func TestRejectionsAreTypedAndNameTheirCause(t *testing.T) {
 		`flavor: m1, image: ubuntu`:                                    "InvalidConfig: the project has no flavor m1",
 		`flavor: m1.large, image: twin`:                                "InvalidConfig: the project has more than one active image twin",
 		`flavor: m1.large, image: ` + fake.PoolID:                      "InvalidConfig: the project has no image",
+		`flavor: m1.large, image: ubuntu, availabilityZone: disabled`:  "NoCapacity: creating the server: 400",
 		`flavor: m1.large, image: ubuntu, keyName: lost`:               "InvalidConfig: creating the server: 400 Bad Request: Invalid key_name",
 		`flavor: m1.large, image: ubuntu, computeAPIVersion: "2.200"`:  "InvalidConfig: creating the server: 406",
 		`flavor: m1.large, image: ubuntu, securityGroups: [node]`:      "InvalidConfig: the project has no security group node",

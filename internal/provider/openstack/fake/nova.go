@@ -36,6 +36,9 @@ type Request struct {
 	Devices                   []servers.BlockDevice `json:"block_device_mapping_v2"`
 }
 
+// DisabledZone has no host that is enabled.
+const DisabledZone = "disabled"
+
 type group struct {
 	ID       string   `json:"id"`
 	Name     string   `json:"name"`
@@ -181,6 +184,9 @@ func (f *Fake) checkServer(s *Server) (status int, message string) {
 		return http.StatusBadRequest, "Block Device Mapping is Invalid: Boot sequence for the instance and image/block device mapping combination is not valid."
 	case !slices.ContainsFunc(flavors, func(flavor object) bool { return flavor["id"] == s.FlavorRef }):
 		return http.StatusBadRequest, "Flavor " + s.FlavorRef + " could not be found."
+	case s.Zone == DisabledZone:
+		// As Nova 2025.1 was seen to answer.
+		return http.StatusBadRequest, "The requested availability zone is not available"
 	case s.KeyName != "" && s.KeyName != "admin":
 		return http.StatusBadRequest, "Invalid key_name provided."
 	case s.Group != "" && f.groups.Get(s.Group) == nil:
