@@ -130,8 +130,8 @@ func (a adoption) point(m *v1beta1.Machine, node *corev1.Node, argument string, 
 	if isProviderID(argument) {
 		return nil
 	}
-	if model.hostProvider != "" {
-		if spec.ProviderID, spec.Key, err = model.hostOf(node, model.accountOf(spec)); err != nil {
+	if account := model.accountOf(spec); model.hasHosts(account) {
+		if spec.ProviderID, spec.Key, err = model.hostOf(node, account); err != nil {
 			return err
 		}
 	} else if spec.ProviderID = cmp.Or(a.providerID, node.Spec.ProviderID); spec.ProviderID == "" {

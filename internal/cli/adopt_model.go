@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/yaml"
@@ -25,9 +26,7 @@ type model struct {
 	// name is set for a pool that takes the Machines.
 	name  move.Pool
 	class *v1beta1.MachineClass
-	// hostProvider is set, with all Hosts, for a provider whose instances are Hosts.
-	hostProvider string
-	hosts        []v1beta1.Host
+	hosts []v1beta1.Host
 }
 
 func (p *plugin) modelFor(ctx context.Context, a adoption) (found model, err error) {
@@ -45,18 +44,17 @@ func (p *plugin) modelFor(ctx context.Context, a adoption) (found model, err err
 	if err != nil {
 		return found, err
 	}
-	provider := found.spec.Provider
-	if found.class != nil {
-		provider = found.class.Spec.Provider
-	}
-	if provider.BareMetal != nil || provider.UserProvisioned != nil {
-		hosts, err := p.remuda.Hosts().List(ctx, metav1.ListOptions{})
-		if err != nil {
-			return found, err
-		}
-		found.hostProvider, found.hosts = provider.Name(), hosts.Items
+	hosts, err := p.remuda.Hosts().List(ctx, metav1.ListOptions{})
+	if err == nil {
+		found.hosts = hosts.Items
+	} else if !apierrors.IsForbidden(err) {
+		return found, err
 	}
 	return found, nil
+}
+
+func (o model) hasHosts(account string) bool {
+	return slices.ContainsFunc(o.hosts, func(host v1beta1.Host) bool { return host.Spec.Account == account })
 }
 
 // hostOf goes by the Node's addresses, since deleting the Machine will power that Host off or reset it.
@@ -69,8 +67,12 @@ func (o model) hostOf(node *corev1.Node, account string) (providerID, key string
 	if len(hosts) != 1 {
 		return "", "", fmt.Errorf("%d Hosts of the account %s have an address of the Node %s; create exactly one", len(hosts), account, node.Name)
 	}
+	provider := &o.spec.Provider
+	if o.class != nil {
+		provider = &o.class.Spec.Provider
+	}
+	prefix := strings.ToLower(provider.Name()) + "://" + hosts[0].Name + "/"
 	// A Node that has been Remuda's before keeps its providerID, which ends in the key.
-	prefix := strings.ToLower(o.hostProvider) + "://" + hosts[0].Name + "/"
 	key, returns := strings.CutPrefix(node.Spec.ProviderID, prefix)
 	if !returns {
 		key = rand.String(keyLength)

@@ -90,8 +90,10 @@ func TestARunningHostIsAdoptedAndReleased(t *testing.T) {
 	t.Cleanup(func() {
 		_, _ = f.TryKubectl("", "delete", "node/"+name, "host/"+name, "cloudaccount/"+name, "--wait=false")
 	})
+	const host = `{apiVersion: machine.remuda.io/v1beta1, kind: Host, metadata: {name: %[1]s}, spec: {account: %[1]s, addresses: [%s]}}`
+	f.Apply(fmt.Sprintf(host, name, "203.0.113.78"))
 	pluginRejects(f, "0 Hosts of the account", "adopt", name, "--into", "edge")
-	f.Apply(fmt.Sprintf(`{apiVersion: machine.remuda.io/v1beta1, kind: Host, metadata: {name: %[1]s}, spec: {account: %[1]s, addresses: [203.0.113.77]}}`, name))
+	f.Apply(fmt.Sprintf(host, name, "203.0.113.77"))
 
 	pluginSays(f, "adopts userprovisioned://"+name, "adopt", name, "--into", "edge", "--timeout=1m")
 	if claimant := f.Kubectl("get", "host", name, "-o", "jsonpath={.status.claim.machine}"); claimant != name+"/"+name {
