@@ -55,7 +55,8 @@ test-unit: ## Run the tests that need no cluster, and print their coverage; bin/
 	cd $(EXAMPLE) && $(GOTEST) ./...
 
 # None imports a cloud's SDK or the API server's library, which would take many minutes to compile again.
-CONCURRENT := ./internal/account/... ./internal/cli/backup ./internal/controller/... ./internal/framework/... ./internal/node/... ./internal/pool/... \
+CONCURRENT := ./internal/account/... ./internal/cli/backup ./internal/controller/... ./internal/framework/... ./internal/pool/... \
+	./internal/node/hosts ./internal/node/ipam ./internal/node/join ./internal/node/kubeadm \
 	./internal/provider/internal/bearer ./internal/provider/internal/hostclaim ./internal/provider/internal/lifecycle ./internal/sandbox/process ./pkg/manager
 test-unit-race: ## Run the unit tests of the concurrent packages under the race detector (needs a C compiler)
 	CGO_ENABLED=1 $(GOTEST) -race $(CONCURRENT) $(ARGS)

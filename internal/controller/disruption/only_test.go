@@ -26,7 +26,10 @@ type listedPackage struct {
 
 // It goes by types, so that it finds a delete through a variable, or a method value, too.
 func TestNothingElseInTheControllerManagerDeletesAMachine(t *testing.T) {
-	listing, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "-export", "-json=ImportPath,Dir,Export,GoFiles", module+"pkg/manager").Output()
+	list := exec.CommandContext(t.Context(), "go", "list", "-deps", "-export", "-json=ImportPath,Dir,Export,GoFiles", module+"pkg/manager")
+	// The race detector turns cgo on, with which everything would be compiled again.
+	list.Env = append(os.Environ(), "CGO_ENABLED=0")
+	listing, err := list.Output()
 	if err != nil {
 		t.Fatal(err)
 	}
