@@ -22,11 +22,7 @@ func (v *vCenter) Adopt(ctx context.Context, ref cloud.Ref) (cloud.Progress, err
 		return cloud.Progress{}, err
 	}
 	return v.operations.run(ref, func(op *operation) (*cloud.Instance, error) {
-		did, task, err := v.await(ctx, op)
-		if err != nil {
-			return nil, err
-		}
-		if err := failureOf(did, task); err != nil {
+		if err := v.awaitSuccess(ctx, op); err != nil {
 			return nil, err
 		}
 		vm, err := v.findByProviderID(ctx, ref)
@@ -51,11 +47,7 @@ func (v *vCenter) Adopt(ctx context.Context, ref cloud.Ref) (cloud.Progress, err
 // Release implements cloud.Releaser.
 func (v *vCenter) Release(ctx context.Context, ref cloud.Ref, _ bool) (cloud.Progress, error) {
 	return v.operations.run(ref, func(op *operation) (*cloud.Instance, error) {
-		did, task, err := v.await(ctx, op)
-		if err != nil {
-			return nil, err
-		}
-		if err := failureOf(did, task); err != nil {
+		if err := v.awaitSuccess(ctx, op); err != nil {
 			return nil, err
 		}
 		vm, err := v.findByProviderID(ctx, ref)
@@ -73,6 +65,14 @@ func (v *vCenter) Release(ctx context.Context, ref cloud.Ref, _ bool) (cloud.Pro
 			})
 		})
 	})
+}
+
+func (v *vCenter) awaitSuccess(ctx context.Context, op *operation) error {
+	did, task, err := v.await(ctx, op)
+	if err != nil {
+		return err
+	}
+	return failureOf(did, task)
 }
 
 // withNote puts an owner tag above a VM's notes, in place of any that an earlier owner left.
