@@ -11,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -173,8 +172,8 @@ func (s *Syncer) Sync(ctx context.Context, pool *Pool) (*Outcome, error) {
 		return nil, err
 	}
 
-	steering := s.steer(ctx, pool)
 	stored := pool.Status.DeepCopy()
+	steering := s.steer(ctx, pool)
 	p := s.computePlan(pool, stored)
 	if read, err := p.readLiveIfNeeded(ctx); err != nil {
 		return nil, err
@@ -184,6 +183,9 @@ func (s *Syncer) Sync(ctx context.Context, pool *Pool) (*Outcome, error) {
 	if s.preview != nil {
 		s.preview(pool.Object, p.forecast(ctx))
 		return nil, nil
+	}
+	if p.metSetback(stored) {
+		return nil, errors.Join(p.recordSetback(ctx, stored), steering.err)
 	}
 	if !p.options.frozen {
 		if err := steering.claim(ctx, p.planner); err != nil {
@@ -203,12 +205,10 @@ func (s *Syncer) Sync(ctx context.Context, pool *Pool) (*Outcome, error) {
 	if answers == nil || unconfirmed != nil {
 		return nil, err
 	}
-	p.plan, pool.Status.Zones, pool.Status.Sizes = p.planner.grow(answers), p.planner.zoneReplicas(), p.planner.sizeReplicas()
+	p.plan = p.planner.grow(answers)
+	p.enterShares()
 	if p.options.frozen {
 		p.plan.create, p.plan.lacking = nil, p.plan.lacking+len(p.plan.create)
-	}
-	if len(p.options.zones) == 0 {
-		pool.Status.Zones, pool.Status.Sizes = stored.Zones, stored.Sizes
 	}
 	if wait := pool.Object.GetCreationTimestamp().Add(autoscalerGrace).Sub(p.now); stored.ReplicasDefaulted && wait > 0 && wait <= autoscalerGrace {
 		p.plan.create, p.recheck = nil, framework.MinRequeue(p.recheck, wait)
@@ -218,9 +218,6 @@ func (s *Syncer) Sync(ctx context.Context, pool *Pool) (*Outcome, error) {
 			return nil, err
 		}
 		err = errors.Join(err, p.createMachines(ctx))
-	}
-	if backoff := pool.Status.Backoff; backoff != nil && (stored.Backoff == nil || stored.Backoff.Failures != backoff.Failures) {
-		s.env.Recorder.Event(pool.Object, corev1.EventTypeWarning, backoff.Reason, backoff.Message)
 	}
 	return p.report(), errors.Join(err, steering.err)
 }

@@ -19,7 +19,7 @@ func (p *planner) findHomes(living []*member) {
 	p.findShares(living, settled)
 	present, kept, total := perZone(living).zones, perZone(settled).zones, 0
 	if len(last) == 0 {
-		// The write of the first record can lose a conflict, and the zones that were full must still get their shares.
+		// The write after the first creates can lose a conflict, and the zones that were full must still get their shares.
 		for _, d := range p.leaving {
 			if d.noCapacity {
 				present[d.Zone]++

@@ -1,11 +1,14 @@
 package machineset
 
 import (
+	"sync/atomic"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/remuda-io/remuda/internal/controller/disruption"
 	"github.com/remuda-io/remuda/internal/pool"
@@ -97,4 +100,35 @@ func TestSomeSetsOnlyReport(t *testing.T) {
 			c.WantWrites("patch machinesets/status workers")
 		})
 	}
+}
+
+func TestAFullZoneIsRememberedThoughAStatusWriteLosesAConflict(t *testing.T) {
+	fc.Test(t, "the write that follows the deletion", func(t *testing.T, c *fc.Cluster) {
+		var conflict atomic.Bool
+		c.Remuda.PrependReactor("delete", "machines", func(clienttesting.Action) (bool, runtime.Object, error) {
+			conflict.Store(true)
+			return false, nil, nil
+		})
+		c.Remuda.PrependReactor("patch", "machinesets", func(clienttesting.Action) (bool, runtime.Object, error) {
+			return conflict.Swap(false), nil, pool.ErrStale
+		})
+		zoned := set("", 2)
+		zoned.Spec.Zones = []v1beta1.Zone{{Name: "a"}, {Name: "b"}}
+		start(c, zoned)
+		for _, m := range wantMachines(c, 2) {
+			if m.Spec.Zone == "a" {
+				m.Status.Conditions = []metav1.Condition{{Type: v1beta1.ConditionInstanceReady, Status: metav1.ConditionFalse, Reason: v1beta1.ReasonNoCapacity}}
+				c.Put(&m)
+			}
+		}
+		c.Settle()
+		for _, m := range wantMachines(c, 2) {
+			if m.Spec.Zone != "b" {
+				t.Errorf("%s is in the zone %q", m.Name, m.Spec.Zone)
+			}
+		}
+		if status := fc.Get[v1beta1.MachineSet](c, "a/workers").Status; len(status.Exhausted) != 1 || status.Exhausted[0].Zone != "a" {
+			t.Errorf("it passes over %+v", status.Exhausted)
+		}
+	})
 }
