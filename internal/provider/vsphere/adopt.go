@@ -26,15 +26,19 @@ func (v *vCenter) Adopt(ctx context.Context, ref cloud.Ref) (cloud.Progress, err
 			return nil, err
 		}
 		vm, err := v.findByProviderID(ctx, ref)
-		switch {
-		case err != nil:
+		if err != nil {
 			return nil, err
-		case vm.belongsTo(ref):
+		}
+		adopted := ownerTag{Identity: ref.Identity, disks: adoptableDisks(vm, 1+len(spec.DataDisks))}
+		switch {
+		case vm.belongsTo(ref) && (vm.original() || vm.instanceUUID == ""):
 			return vm.instance(), nil
+		case vm.belongsTo(ref):
+			adopted = vm.ownerTag // a copy, which is the original from now on
 		case vm.Key != "":
 			return nil, cloud.Errorf(cloud.InvalidConfig, "VM %s already carries the key %s of installation %s", vm.name, vm.Key, vm.Installation)
 		}
-		adopted := ownerTag{Identity: ref.Identity, disks: adoptableDisks(vm, 1+len(spec.DataDisks))}
+		adopted.taggedUUID = vm.instanceUUID
 		return nil, v.start(op, marking, func() (*object.Task, error) {
 			return v.handle(vm).Reconfigure(ctx, types.VirtualMachineConfigSpec{
 				Annotation:  withNote(vm.notes, adopted),
@@ -50,12 +54,13 @@ func (v *vCenter) Release(ctx context.Context, ref cloud.Ref, _ bool) (cloud.Pro
 		if err := v.awaitSuccess(ctx, op); err != nil {
 			return nil, err
 		}
-		vm, err := v.findByProviderID(ctx, ref)
-		switch {
-		case err != nil && cloud.KindOf(err) != cloud.InvalidConfig:
+		vms, err := v.withProviderID(ctx, ref)
+		if err != nil && cloud.KindOf(err) != cloud.InvalidConfig {
 			return nil, err
-		case err != nil || !vm.belongsTo(ref):
-			return nil, nil
+		}
+		vm, err := pick(vms, ref)
+		if vm == nil {
+			return nil, err
 		}
 		return nil, v.start(op, marking, func() (*object.Task, error) {
 			return v.handle(vm).Reconfigure(ctx, types.VirtualMachineConfigSpec{
@@ -87,7 +92,8 @@ func withoutNote(notes string) string {
 	return notes
 }
 
-func (v *vCenter) findByProviderID(ctx context.Context, ref cloud.Ref) (*vm, error) {
+// withProviderID returns all VMs that have the BIOS UUID of ref, or an error if vCenter cannot act on one of them.
+func (v *vCenter) withProviderID(ctx context.Context, ref cloud.Ref) ([]*vm, error) {
 	uuid, ok := strings.CutPrefix(strings.ToLower(ref.ProviderID), providerIDPrefix)
 	if !ok || uuid == "" {
 		return nil, cloud.Errorf(cloud.InvalidConfig, "providerID %q is not vsphere://<BIOS UUID>", ref.ProviderID)
@@ -96,19 +102,36 @@ func (v *vCenter) findByProviderID(ctx context.Context, ref cloud.Ref) (*vm, err
 	if err != nil {
 		return nil, fmt.Errorf("searching for %s: %w", ref.ProviderID, err)
 	}
-	var vms []*vm
-	if len(found.Returnval) > 0 {
-		read, err := v.readHardware(ctx, found.Returnval)
-		if err != nil {
+	if len(found.Returnval) == 0 {
+		return nil, nil
+	}
+	read, err := v.readHardware(ctx, found.Returnval)
+	if err != nil {
+		return nil, err
+	}
+	vms := slices.DeleteFunc(slices.Collect(maps.Values(read)), func(vm *vm) bool { return vm.template })
+	for _, vm := range vms {
+		if err := vm.reachable(); err != nil {
 			return nil, err
 		}
-		vms = slices.DeleteFunc(slices.Collect(maps.Values(read)), func(vm *vm) bool { return vm.template })
 	}
+	return vms, nil
+}
+
+func (v *vCenter) findByProviderID(ctx context.Context, ref cloud.Ref) (*vm, error) {
+	vms, err := v.withProviderID(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(vms, func(vm *vm) bool { return vm.belongsTo(ref) && vm.original() }); i >= 0 {
+		return vms[i], nil
+	}
+	uuid := strings.TrimPrefix(strings.ToLower(ref.ProviderID), providerIDPrefix)
 	switch len(vms) {
 	case 0:
 		return nil, cloud.Errorf(cloud.InvalidConfig, "no VM has the BIOS UUID %s", uuid)
 	case 1:
-		return vms[0], vms[0].reachable()
+		return vms[0], nil
 	}
 	return nil, fmt.Errorf("%d VMs have the BIOS UUID %s, among them %s and %s: give the copies new ones", len(vms), uuid, vms[0].name, vms[1].name)
 }

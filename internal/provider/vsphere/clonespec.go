@@ -31,7 +31,7 @@ func cloneSpec(ref cloud.Ref, spec *v1beta1.VSphereSpec, boot cloud.Boot, plan *
 	if err != nil {
 		return types.VirtualMachineCloneSpec{}, err
 	}
-	marked := ownerTag{ref.Identity, slots, spec.AntiAffinityGroup}.String()
+	marked := ownerTag{ref.Identity, slots, spec.AntiAffinityGroup, clonedUUID(ref.Identity)}.String()
 	// The CSI driver finds a volume by its disk's UUID.
 	settings := map[string]string{"disk.EnableUUID": "TRUE"}
 	maps.Copy(settings, spec.ExtraConfig)
@@ -39,7 +39,7 @@ func cloneSpec(ref cloud.Ref, spec *v1beta1.VSphereSpec, boot cloud.Boot, plan *
 	settings[ownerTagKey] = marked
 
 	config := &types.VirtualMachineConfigSpec{
-		Annotation: notePrefix + marked, InstanceUuid: ref.UUID("instance"), NumCPUs: spec.CPUs,
+		Annotation: notePrefix + marked, InstanceUuid: clonedUUID(ref.Identity), NumCPUs: spec.CPUs,
 		ExtraConfig:  object.OptionValueListFromMap(settings),
 		DeviceChange: slices.Concat(diskChanges, adapterChanges(plan, adapters), pciChanges(spec.PCIDevices)),
 		// With an OVF environment, cloud-init and Ignition would read that in place of guestinfo.

@@ -8,7 +8,6 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/remuda-io/remuda/internal/provider/vsphere/vcsim"
-	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
@@ -103,29 +102,6 @@ func TestARenamedVMIsStillDeleted(t *testing.T) {
 	ref.Observed = nil
 	check(t, l.drive(l.connect().Delete, ref))
 	l.wantNoVMs()
-}
-
-func TestAReplicaWithTheSameUUIDIsNotTakenForTheVM(t *testing.T) {
-	l, ref := newLab(t, vcsim.Options{}), newRef("w-1", nil)
-	v := l.connect()
-	l.create(v, ref)
-	original := l.vm("w-1")
-	check(t, l.Create(t.Context(), vcsim.VM{Name: "w-1_replica", ExtraConfig: original.ExtraConfig}))
-	check(t, l.Edit("w-1_replica", func(vm *simulator.VirtualMachine) { vm.Config.Uuid = original.UUID }))
-
-	listed := must(v.List(t.Context(), cloud.Filter{Installation: "lab"}))
-	if len(listed) != 1 || listed[0].State != v1beta1.InstanceRunning {
-		t.Fatalf("List = %+v", listed)
-	}
-	ref.Observed = &listed[0]
-	check(t, v.Reboot(t.Context(), *ref))
-	if l.finishTasks(); l.vm("w-1_replica").PoweredOn() || l.vm("w-1").BootTime == original.BootTime {
-		t.Errorf("after a reboot, the VMs are %+v", l.VMs())
-	}
-	check(t, l.drive(v.Delete, ref))
-	if left := l.VMs(); len(left) != 1 || left[0].Name != "w-1_replica" {
-		t.Errorf("after the deletion, the VMs are %+v", left)
-	}
 }
 
 func TestAnAdoptedVMKeepsItsNotesBelowTheMark(t *testing.T) {

@@ -30,19 +30,19 @@ func (v *vCenter) List(ctx context.Context, filter cloud.Filter) ([]cloud.Instan
 		return nil, classify(err)
 	}
 	var instances []cloud.Instance
-	positions := map[[2]string]int{}
+	positions := map[twins]int{}
 	for _, vm := range listed.value {
-		if vm.Installation != filter.Installation || vm.Key == "" || vm.template {
+		if vm.Installation != filter.Installation || vm.Key == "" || vm.template || vm.replica {
 			continue
 		}
-		identity := [2]string{vm.Key, vm.uuid}
+		identity := vm.twins()
 		i, twin := positions[identity]
 		if !twin {
 			positions[identity], instances = len(instances), append(instances, *vm.instance())
 			continue
 		}
-		// A replica that kept the BIOS UUID is the same instance to Kubernetes. It is listed once, and
-		// without a handle, so that pick decides which VM is acted on.
+		// Twins of which none is known to be the original are listed once, and without a handle, so that pick decides
+		// which VM is acted on.
 		if vm.state() == v1beta1.InstanceRunning {
 			instances[i] = *vm.instance()
 		}
@@ -63,12 +63,13 @@ func (v *vCenter) readAll(ctx context.Context) ([]*vm, error) {
 	}
 	for ref, vm := range vms {
 		if last := v.inventory.last[ref]; last != nil && vm.uuid == "" {
-			vm.ownerTag, vm.uuid = last.ownerTag, last.uuid
+			vm.ownerTag, vm.uuid, vm.instanceUUID = last.ownerTag, last.uuid, last.instanceUUID
 		}
 	}
 	if err := v.recoverMarks(ctx, vms); err != nil {
 		return nil, err
 	}
+	noteReplicas(vms, v.inventory.last)
 	v.inventory.last = vms
 	return slices.SortedFunc(maps.Values(vms), func(a, b *vm) int { return strings.Compare(a.ref.Value, b.ref.Value) }), nil
 }
@@ -109,7 +110,7 @@ func (v *vCenter) recoverMarks(ctx context.Context, vms map[moref]*vm) error {
 	if len(blank) == 0 {
 		return nil
 	}
-	objects, err := v.retrieve(ctx, these(blank, "summary.config.annotation", "summary.config.uuid"))
+	objects, err := v.retrieve(ctx, these(blank, "summary.config.annotation", "summary.config.uuid", "summary.config.instanceUuid"))
 	if err != nil {
 		return fmt.Errorf("reading the notes of inaccessible VMs: %w", err)
 	}
@@ -118,6 +119,7 @@ func (v *vCenter) recoverMarks(ctx context.Context, vms map[moref]*vm) error {
 			vm := vms[object.Obj]
 			text, _, _ = strings.Cut(text, "\n")
 			vm.ownerTag, vm.uuid = parseMark(text), strings.ToLower(propertyOf[string](object, "summary.config.uuid"))
+			vm.instanceUUID = strings.ToLower(propertyOf[string](object, "summary.config.instanceUuid"))
 		}
 	}
 	return nil

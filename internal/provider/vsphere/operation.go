@@ -216,7 +216,7 @@ func (v *vCenter) locate(ctx context.Context, ref cloud.Ref, op *operation, from
 			return nil, forOthers
 		case reading.exists && reading.value.reachable() != nil:
 			return nil, reading.value.reachable()
-		case reading.exists && reading.value.belongsTo(ref):
+		case reading.exists && reading.value.belongsTo(ref) && reading.value.certainlyInstanceOf(ref) == nil:
 			return reading.value, nil
 		}
 		op.vm = moref{}
@@ -233,24 +233,31 @@ func (v *vCenter) locate(ctx context.Context, ref cloud.Ref, op *operation, from
 		op.nameTaken = op.nameTaken && slices.ContainsFunc(listed.value, func(vm *vm) bool { return vm.name == ref.Name })
 		return nil, nil
 	}
+	if err := found.certainlyInstanceOf(ref); err != nil && found.reachable() == nil {
+		op.since = time.Now() // the next attempt must see what someone has done about it
+		return nil, err
+	}
 	op.vm = found.ref
 	from.want(op.vm)
 	return nil, forOthers
 }
 
-// pick finds the VM of ref in a List call. Of several copies, only one can have the Machine's name in its folder.
+// pick finds the VM of ref in a List call. Without an original, it goes by the name, which only one VM of a folder can have.
 func pick(vms []*vm, ref cloud.Ref) (*vm, error) {
 	var owned, named []*vm
 	for _, vm := range vms {
 		if vm.name == ref.Name && vm.Key == "" && vm.uuid == "" && vm.reachable() != nil {
 			return nil, vm.reachable()
 		}
-		if vm.belongsTo(ref) {
+		if vm.mayBeInstanceOf(ref) {
 			owned = append(owned, vm)
 			if vm.name == ref.Name {
 				named = append(named, vm)
 			}
 		}
+	}
+	if i := slices.IndexFunc(owned, (*vm).original); i >= 0 {
+		return owned[i], nil
 	}
 	switch {
 	case len(owned) == 0:

@@ -18,6 +18,8 @@ func (v *vCenter) Reboot(ctx context.Context, ref cloud.Ref) error {
 	restart := v.handle(vm).PowerOn
 	if vm.state() == v1beta1.InstanceRunning {
 		restart = v.handle(vm).Reset
+	} else if err := vm.certainlyInstanceOf(ref); err != nil {
+		return err
 	}
 	if _, err := restart(ctx); err != nil {
 		return classify(fmt.Errorf("restarting VM %s: %w", vm.name, err))
@@ -33,7 +35,7 @@ func (v *vCenter) readNow(ctx context.Context, ref cloud.Ref) (*vm, error) {
 		if err != nil {
 			return nil, err
 		}
-		if vm := vms[handle]; vm != nil && vm.belongsTo(ref) {
+		if vm := vms[handle]; vm != nil && vm.belongsTo(ref) && vm.certainlyInstanceOf(ref) == nil {
 			return vm, vm.reachable()
 		}
 	}

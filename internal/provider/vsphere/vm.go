@@ -27,7 +27,7 @@ const (
 )
 
 var (
-	statePaths    = []string{"name", ownerTagPath, "config.uuid", "config.template", "runtime.powerState", "runtime.connectionState", "guest.net", "guest.ipAddress"}
+	statePaths    = []string{"name", ownerTagPath, "config.uuid", "config.instanceUuid", "config.template", "runtime.powerState", "runtime.connectionState", "guest.net", "guest.ipAddress"}
 	hardwarePaths = slices.Concat(statePaths, []string{"config.hardware.device", "config.files.vmPathName", "config.annotation"})
 )
 
@@ -38,6 +38,8 @@ type ownerTag struct {
 	disks []string
 	// antiAffinity is the VM's anti-affinity group, within its namespace.
 	antiAffinity string
+	// taggedUUID is the instance UUID of the VM that the tag was written to. The tags of v0.1.0 have none.
+	taggedUUID string
 }
 
 func (t ownerTag) String() string {
@@ -47,6 +49,9 @@ func (t ownerTag) String() string {
 	}
 	if t.antiAffinity != "" {
 		values.Set("anti-affinity", t.antiAffinity)
+	}
+	if t.taggedUUID != "" {
+		values.Set("instance-uuid", t.taggedUUID)
 	}
 	return values.Encode()
 }
@@ -58,7 +63,7 @@ func parseMark(text string) ownerTag {
 	for key := range values {
 		tags[key] = values.Get(key)
 	}
-	return ownerTag{cloud.IdentityOf(tags), values["disk"], values.Get("anti-affinity")}
+	return ownerTag{cloud.IdentityOf(tags), values["disk"], values.Get("anti-affinity"), values.Get("instance-uuid")}
 }
 
 // vm is one reading of a VM.
@@ -70,6 +75,10 @@ type vm struct {
 	power      types.VirtualMachinePowerState
 	connection types.VirtualMachineConnectionState
 	addresses  []netip.Addr
+	// instanceUUID is vCenter's own, where uuid is the BIOS's.
+	instanceUUID string
+	// replica is set only in a List call.
+	replica bool
 	// devices, configFile and notes are only in a reading of the hardware.
 	devices           object.VirtualDeviceList
 	configFile, notes string
@@ -78,17 +87,18 @@ type vm struct {
 func vmOf(content types.ObjectContent) *vm {
 	text, _ := propertyOf[types.OptionValue](content, ownerTagPath).Value.(string)
 	return &vm{
-		ownerTag:   parseMark(text),
-		ref:        content.Obj,
-		name:       propertyOf[string](content, "name"),
-		uuid:       strings.ToLower(propertyOf[string](content, "config.uuid")),
-		template:   propertyOf[bool](content, "config.template"),
-		power:      propertyOf[types.VirtualMachinePowerState](content, "runtime.powerState"),
-		connection: propertyOf[types.VirtualMachineConnectionState](content, "runtime.connectionState"),
-		addresses:  addressesOf(propertyOf[types.ArrayOfGuestNicInfo](content, "guest.net").GuestNicInfo, propertyOf[string](content, "guest.ipAddress")),
-		devices:    propertyOf[types.ArrayOfVirtualDevice](content, "config.hardware.device").VirtualDevice,
-		configFile: propertyOf[string](content, "config.files.vmPathName"),
-		notes:      propertyOf[string](content, "config.annotation"),
+		ownerTag:     parseMark(text),
+		ref:          content.Obj,
+		name:         propertyOf[string](content, "name"),
+		uuid:         strings.ToLower(propertyOf[string](content, "config.uuid")),
+		instanceUUID: strings.ToLower(propertyOf[string](content, "config.instanceUuid")),
+		template:     propertyOf[bool](content, "config.template"),
+		power:        propertyOf[types.VirtualMachinePowerState](content, "runtime.powerState"),
+		connection:   propertyOf[types.VirtualMachineConnectionState](content, "runtime.connectionState"),
+		addresses:    addressesOf(propertyOf[types.ArrayOfGuestNicInfo](content, "guest.net").GuestNicInfo, propertyOf[string](content, "guest.ipAddress")),
+		devices:      propertyOf[types.ArrayOfVirtualDevice](content, "config.hardware.device").VirtualDevice,
+		configFile:   propertyOf[string](content, "config.files.vmPathName"),
+		notes:        propertyOf[string](content, "config.annotation"),
 	}
 }
 
@@ -133,7 +143,7 @@ func reportedBy(nic types.GuestNicInfo) (addresses []netip.Addr) {
 
 func (v *vm) providerID() string { return providerIDPrefix + v.uuid }
 
-// belongsTo reports whether this is the instance of ref. A backup's copy has the same owner tag, but another UUID.
+// belongsTo reports whether the VM has the owner tag and the BIOS UUID of ref, as a replica may too.
 func (v *vm) belongsTo(ref cloud.Ref) bool {
 	return !v.template && ref.Owns(v.Tags()) && (ref.ProviderID == "" || strings.EqualFold(ref.ProviderID, v.providerID()))
 }
