@@ -3,6 +3,7 @@ package baremetal
 import (
 	"context"
 	"errors"
+	"regexp"
 
 	"github.com/stmcginnis/gofish/redfish"
 
@@ -14,17 +15,28 @@ import (
 // errRunning keeps an installer away from a server that is in use, whatever the Host's claim says.
 var errRunning = errors.New("it is powered on, and Remuda installs only a host that is off; power it off if its disks may be erased")
 
+// ubuntuInstaller matches the names under which Ubuntu publishes its installers. They run cloud-init themselves, says
+// Subiquity's manual. Only the name can be checked, since only the host's controller reads the image.
+var ubuntuInstaller = regexp.MustCompile(`/(ubuntu-[0-9.]+(-beta)?|[a-z]+)-(live-server|desktop)-(amd64|arm64)(\+largemem)?\.iso($|\?)`)
+
 func (c *connection) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (cloud.Progress, error) {
 	spec := ref.Config.BareMetal
 	if boot.Format != cloud.CloudInit {
 		return cloud.Progress{}, cloud.Errorf(cloud.InvalidConfig, "a bare-metal host takes only cloud-init user data")
 	}
+	if ubuntuInstaller.MatchString(spec.Image) {
+		return cloud.Progress{}, cloud.Errorf(cloud.InvalidConfig, "provider.bareMetal.image is named as Ubuntu's own installer, which would run the user data in memory "+
+			"and install nothing; use an installer that does not run cloud-init")
+	}
 	host, err := c.claims.Acquire(ctx, ref, spec.HostSelector, func(host *v1beta1.Host) error {
 		server, err := c.server(ctx, host)
-		if err == nil && server.PowerState != redfish.OffPowerState {
+		switch {
+		case err != nil:
+			return cause(err)
+		case server.PowerState != redfish.OffPowerState:
 			return errRunning
 		}
-		return cause(err)
+		return cause(server.checkBootsVirtualMedia())
 	})
 	if err != nil {
 		return cloud.Progress{}, err
@@ -62,6 +74,10 @@ func (c *connection) start(ctx context.Context, host *v1beta1.Host, ref cloud.Re
 		return "", nil
 	}
 
+	// The claim may be older than the firmware, or than this check.
+	if err := server.checkBootsVirtualMedia(); err != nil {
+		return "", err
+	}
 	volume, err := nocloud.Seed(ref.Name, boot.UserData, nil)
 	if err == nil {
 		err = seed.upload(ctx, volume)

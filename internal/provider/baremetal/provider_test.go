@@ -141,6 +141,74 @@ func TestAControllerWithOneDriveIsRejected(t *testing.T) {
 	}
 }
 
+func TestAnIDRACThatWouldBootThePreviousSystemIsRefused(t *testing.T) {
+	for _, c := range []struct{ model, firmware, refusal string }{
+		{"13G Monolithic", "2.86.86.86", "firmware is 2.86.86.86"},
+		{"14G Monolithic", "5.10.50.00", "firmware is 5.10.50.00"},
+		{"", "", "firmware is unknown"},
+		{"14G Monolithic", "6.00.00.00", ""},
+		{"17G Monolithic", "1.20.50.52", ""},
+	} {
+		t.Run(c.model+" "+c.firmware, func(t *testing.T) {
+			r := fake.NewRack(1)
+			server := r.Servers["host-0"]
+			server.Vendor, server.Model, server.Firmware = fake.Dell, c.model, c.firmware
+			m := providertest.NewMachine(t, New(), backend(t, r), config)
+			err := m.TryCreate()
+			if c.refusal == "" {
+				if err != nil || server.Installs != 1 {
+					t.Errorf("%d installs, and Ensure returned %v", server.Installs, err)
+				}
+				return
+			}
+			if err == nil || !strings.Contains(err.Error(), c.refusal) || cloud.KindOf(err) != cloud.Transient {
+				t.Errorf("Ensure returned %v", err)
+			}
+			m.WantEmpty()
+		})
+	}
+}
+
+func TestAnOldIDRACThatIsClaimedAlreadyIsRefusedAndFreed(t *testing.T) {
+	r := fake.NewRack(1)
+	server := r.Servers["host-0"]
+	server.Vendor, server.Model, server.Firmware = fake.Dell, "14G Monolithic", "4.40.00.00"
+	m := providertest.NewMachine(t, New(), backend(t, r), config)
+	r.Hosts.Edit(func(host *v1beta1.Host) {
+		host.Status.Claim = &v1beta1.HostClaim{Installation: m.Ref.Installation, Key: m.Ref.Key}
+	})
+	if err := m.TryCreate(); err == nil || !strings.Contains(err.Error(), "6.00 or later") || len(r.Leftovers()) > 0 {
+		t.Errorf("Ensure returned %v, and the rack has %q", err, r.Leftovers())
+	}
+	m.Delete()
+	m.WantEmpty()
+}
+
+func TestUbuntusOwnInstallerIsRefused(t *testing.T) {
+	for name, refused := range map[string]bool{
+		"ubuntu-24.04.3-live-server-amd64.iso":          true,
+		"ubuntu-24.04-live-server-arm64.iso?token=a":    true,
+		"noble-live-server-amd64.iso":                   true,
+		"ubuntu-24.04.3-desktop-amd64.iso":              true,
+		"ubuntu-24.04-live-server-amd64-remastered.iso": false,
+		"ubuntu-24.04-image-writer.iso":                 false,
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := providertest.NewMachine(t, New(), backend(t, fake.NewRack(1)), strings.Replace(config, "installer.iso", name, 1))
+			err := m.TryCreate()
+			if (err != nil) != refused {
+				t.Fatalf("Ensure returned %v", err)
+			}
+			if refused {
+				if cloud.KindOf(err) != cloud.InvalidConfig || !strings.Contains(err.Error(), "Ubuntu's own installer") {
+					t.Errorf("Ensure returned %v", err)
+				}
+				m.WantEmpty()
+			}
+		})
+	}
+}
+
 func TestTheSeedIsAVolumeThatCloudInitFinds(t *testing.T) {
 	userData := bytes.Repeat([]byte("x"), 2*2048)
 	image, err := nocloud.Seed("node-1", userData, nil)

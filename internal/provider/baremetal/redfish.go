@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -103,6 +104,37 @@ func drivesOf(system *redfish.ComputerSystem) ([]*redfish.VirtualMedia, error) {
 		all = append(all, drives...)
 	}
 	return all, nil
+}
+
+// checkBootsVirtualMedia refuses an iDRAC before firmware 6.00, as OpenStack's Ironic does. It takes the standard boot
+// override for the physical drive, so the server would start its previous system, with the new user data attached.
+func (s server) checkBootsVirtualMedia() error {
+	if !slices.Contains(strings.Fields(s.Manufacturer), "Dell") {
+		return nil
+	}
+	managers, err := s.ManagedBy()
+	if err != nil {
+		return err
+	}
+	firmware := "unknown"
+	for _, manager := range managers {
+		if manager.ManagerType != redfish.BMCManagerType {
+			continue
+		}
+		// Versions start again from 1 with iDRAC10, whose model is such as "17G Monolithic".
+		if numberBefore(manager.FirmwareVersion, ".") >= 6 || numberBefore(manager.Model, "G") >= 17 {
+			return nil
+		}
+		firmware = cmp.Or(manager.FirmwareVersion, firmware)
+	}
+	return fmt.Errorf("its iDRAC's firmware is %s, and only 6.00 or later boots a virtual CD through standard Redfish; update it, or use the provider userProvisioned", firmware)
+}
+
+// numberBefore returns zero if the text does not start with a number.
+func numberBefore(text, separator string) int {
+	text, _, _ = strings.Cut(text, separator)
+	number, _ := strconv.Atoi(text)
+	return number
 }
 
 // installerTarget is Cd, except on Supermicro, where that is a physical drive and the virtual one is UsbCd.

@@ -18,6 +18,7 @@ import (
 
 const (
 	BMCPassword = "controller-password"
+	Dell        = "Dell Inc."
 	mediaHost   = "media.example"
 	systemPath  = "/redfish/v1/Systems/1"
 	managerPath = "/redfish/v1/Managers/1"
@@ -39,6 +40,8 @@ type Server struct {
 	OnManager, Dead bool
 	// Vendor selects the habits that OpenStack's sushy and Ironic record for its controllers.
 	Vendor string
+	// Model and Firmware are the controller's.
+	Model, Firmware string
 	// PowerLag is how long the power still shows as off after it has been turned on.
 	PowerLag        time.Duration
 	Power, override string
@@ -109,7 +112,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	case path == "/redfish/v1/Systems":
 		fakecloud.JSON(w, http.StatusOK, object{"Members": []object{link(systemPath)}, "Members@odata.count": 1})
 	case path == managerPath:
-		fakecloud.JSON(w, http.StatusOK, object{"@odata.id": path, "VirtualMedia": link(mediaPath)})
+		fakecloud.JSON(w, http.StatusOK, object{"@odata.id": path, "ManagerType": "BMC", "Model": s.Model, "FirmwareVersion": s.Firmware, "VirtualMedia": link(mediaPath)})
 	case path == mediaPath:
 		members := []object{}
 		for name := range s.Drives {
@@ -225,7 +228,9 @@ func (s *Server) powerOn() {
 		if s.Power != "PoweringOn" {
 			return
 		}
-		if s.override == virtualCD && s.Drives["CD"] != "" {
+		// To an iDRAC before 6.00, Cd is the physical drive. See Ironic's drac/boot.py and redfish/boot.py.
+		physicalCD := s.Vendor == Dell && s.Model < "17G" && s.Firmware < "6"
+		if s.override == virtualCD && s.Drives["CD"] != "" && !physicalCD {
 			s.Installs, s.Seed = s.Installs+1, s.files[s.Drives["USB"]]
 		}
 		s.Power, s.override = "On", "Disabled"
