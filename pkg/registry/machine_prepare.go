@@ -172,6 +172,9 @@ func instanceName(name string, spec *v1beta1.MachineSpec) string {
 		suffix = append(suffix, suffixAlphabet[int(b)%len(suffixAlphabet)])
 	}
 	stem := strings.ReplaceAll(strings.TrimSuffix(name, string(suffix)), ".", "-")
+	if spec.Provider.Capabilities().SingleHyphens {
+		stem = strings.Join(strings.FieldsFunc(stem, func(r rune) bool { return r == '-' }), "-")
+	}
 	if stem == "" || stem[0] < 'a' || stem[0] > 'z' {
 		stem = "m" + stem
 	}

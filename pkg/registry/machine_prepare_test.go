@@ -16,3 +16,15 @@ func TestALongNameIsCutToWhatTheCloudTakes(t *testing.T) {
 		}
 	}
 }
+
+// Linode's cloud-controller-manager finds a new Node's instance by its label, and makes the label the Node's host
+// name: linode/linode-cloud-controller-manager, cloud/linode/services/instances.go.
+func TestHyphensInARowBecomeOneWhereTheCloudForbidsThem(t *testing.T) {
+	for want, provider := range map[string]v1beta1.ProviderSpec{"eu--web---": {VSphere: &v1beta1.VSphereSpec{}}, "eu-web-": {Linode: &v1beta1.LinodeSpec{}}} {
+		spec := &v1beta1.MachineSpec{Key: "key", Provider: provider}
+		name := instanceName("eu--web---a", spec)
+		if again := instanceName(name, spec); !strings.HasPrefix(name, want+"a-") || again != name {
+			t.Errorf("got %q, and of that %q; want it to start with %sa-", name, again, want)
+		}
+	}
+}

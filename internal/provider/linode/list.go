@@ -125,6 +125,7 @@ func convert(i linodego.Instance, internal []string) server {
 	}}
 }
 
-// labelOf avoids two dashes in a row, which a label may not have. No name has an underscore, so labels stay distinct.
+// labelOf avoids two dashes in a row, which a label may not have, and the name of a Machine from v0.1.0 may. No name
+// has an underscore, so labels stay distinct.
 func labelOf(name string) string { return strings.ReplaceAll(name, "--", "-_") }
 func nameOf(label string) string { return strings.ReplaceAll(label, "-_", "--") }

@@ -15,6 +15,8 @@ type ProviderCapabilities struct {
 
 	// MaxInstanceName is the longest name of an instance, where that is less than a DNS label.
 	MaxInstanceName int
+	// SingleHyphens is true if an instance cannot have its Node's name when that has two hyphens in a row.
+	SingleHyphens bool
 	// Architecture is set if all instances have the same one.
 	Architecture string
 	// ImageOptional is true if an instance needs no image, and a BootImage may replace one that is given.
@@ -78,7 +80,7 @@ var builtInCapabilities = map[string]ProviderCapabilities{
 	"hetzner":         {Priced: true, PublicFirstInterface: true},
 	"kubeVirt":        {QEMUGuestAgent: true},
 	"libvirt":         {ControlPlane: true, NoCloudController: true, DerivedMACs: true, InterfaceDrivers: "virtio_net"},
-	"linode":          {Priced: true},
+	"linode":          {Priced: true, SingleHyphens: true},
 	"nutanix":         {ControlPlane: true, ISCSI: true},
 	"openNebula":      {NoIgnition: true},
 	"openstack":       {ControlPlane: true, CSIZoneLabel: "topology.cinder.csi.openstack.org/zone"},
