@@ -34,11 +34,17 @@ var (
 // List implements cloud.Cloud.
 func (o *organization) List(ctx context.Context, filter cloud.Filter) ([]cloud.Instance, error) {
 	records, err := o.vmRecords(ctx)
+	if err == nil {
+		err = o.describe(ctx, records)
+	}
+	if err != nil {
+		return nil, err
+	}
 	var servers []lifecycle.Server[record]
 	for _, r := range records {
 		servers = append(servers, lifecycle.Server[record]{Instance: *r.instance()})
 	}
-	return lifecycle.Instances(servers, filter), err
+	return lifecycle.Instances(servers, filter), nil
 }
 
 func (o *organization) vmRecords(ctx context.Context, conditions ...string) ([]record, error) {
@@ -46,8 +52,12 @@ func (o *organization) vmRecords(ctx context.Context, conditions ...string) ([]r
 	return slices.DeleteFunc(records, func(r record) bool { return r.Deleted }), err
 }
 
+func (r record) id() string { return strings.TrimPrefix(path.Base(r.HREF), "vm-") }
+
+func (r record) beingCopied() bool { return r.Busy && states[r.Status] == v1beta1.InstanceStarting }
+
 func (r record) instance() *cloud.Instance {
-	id := strings.TrimPrefix(path.Base(r.HREF), "vm-")
+	id := r.id()
 	return &cloud.Instance{
 		Identity: lifecycle.MarkOf(r.Description), ID: id, ProviderID: providerIDPrefix + vmURNPrefix + id, Name: r.Name,
 		State: cmp.Or(states[r.Status], v1beta1.InstanceUnknown), Addresses: lifecycle.Addresses([]string{r.Address}, nil),
@@ -99,6 +109,9 @@ func (o *organization) get(ctx context.Context, id string) (*vm, error) {
 	var found vm
 	err := o.read(ctx, pathOf("vApp", "vm-"+id), &found)
 	if err == nil {
+		if !o.descriptions.inRecords.Load() {
+			o.descriptions.note(id, &found)
+		}
 		return &found, nil
 	}
 	// Cloud Director gives one answer for a VM that is gone and for a right that is missing.
@@ -119,10 +132,16 @@ func (o *organization) find(ctx context.Context, ref cloud.Ref) (found *vm, unse
 		if err != nil {
 			return nil, false, err
 		}
+		lacking := o.descriptions.lacking(records)
 		for _, r := range records {
+			if lacking {
+				if err := o.readDescription(ctx, &r); err != nil {
+					return nil, false, err
+				}
+			}
 			if instance := r.instance(); ref.Owns(instance.Tags()) {
 				id = instance.ID
-			} else if r.Busy && instance.State == v1beta1.InstanceStarting {
+			} else if r.beingCopied() {
 				unsettled = true
 			}
 		}

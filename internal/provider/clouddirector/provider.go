@@ -41,7 +41,10 @@ func (provider) Traits() cloud.Traits {
 }
 
 // organization is the Cloud of one organisation.
-type organization struct{ api *restapi.API }
+type organization struct {
+	api          *restapi.API
+	descriptions descriptions
+}
 
 func (provider) Connect(_ context.Context, account cloud.Account) (cloud.Cloud, error) {
 	endpoint, err := restapi.RequiredEndpoint(account, "https://vcd.example.com")
@@ -62,7 +65,7 @@ func (provider) Connect(_ context.Context, account cloud.Account) (cloud.Cloud, 
 		}
 		login = passwordLogin(account, endpoint)
 	}
-	return &organization{&restapi.API{
+	return &organization{api: &restapi.API{
 		HTTP: bearer.NewSession(login).Client(account.HTTP, endpoint), Base: endpoint, Explain: explain,
 		Header: http.Header{"Accept": {"application/*+xml;version=" + apiVersion}},
 	}}, nil

@@ -3,6 +3,7 @@ package clouddirector
 import (
 	"context"
 	"encoding/base64"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -35,13 +36,60 @@ cloudDirector:
   metadata: {team: "<a&b>"}`
 )
 
-func TestConformance(t *testing.T) {
+func conformance(t *testing.T, bareRecords bool, createCalls, listCalls int) {
 	cloudtest.Run(t, cloudtest.Suite{
-		Provider: New(), Start: func(t *testing.T) cloudtest.Backend { return fake.New(t).Backend(t, everything) },
+		Provider: New(), Start: func(t *testing.T) cloudtest.Backend {
+			f := fake.New(t)
+			f.BareRecords = bareRecords
+			return f.Backend(t, everything)
+		},
 		Shape:       cloud.Shape{CPUs: 8, MemoryBytes: 16 << 30, DiskBytes: 40 << 30, Architecture: "amd64"},
-		CreateCalls: 36, ListCalls: 3,
+		CreateCalls: createCalls, ListCalls: listCalls,
 		Lacks: map[string]string{"LoadBalancers": "the config names none"},
 	})
+}
+
+func TestConformance(t *testing.T) { conformance(t, false, 36, 3) }
+
+func TestConformanceWhereRecordsHaveNoDescription(t *testing.T) { conformance(t, true, 42, 4) }
+
+func TestWhereRecordsHaveNoDescriptionAListingAtRestReadsOneVM(t *testing.T) {
+	const foreign = 5
+	f, m := newMachine(t, least)
+	f.BareRecords = true
+	m.Create()
+	for i := range foreign {
+		m.Plant(fmt.Sprint("theirs-", i))
+	}
+	m.Advance(time.Minute)
+	// A new connection knows no VM.
+	m.Cloud = providertest.NewMachine(t, New(), m.Backend, least).Cloud
+	list := func() (instances, calls int) {
+		before := f.Calls()
+		listed, err := m.Cloud.List(t.Context(), cloud.Filter{Installation: m.Ref.Installation})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return len(listed), f.Calls() - before
+	}
+	if instances, _ := list(); instances != 1 {
+		t.Fatalf("the first listing has %d instances", instances)
+	}
+	if instances, calls := list(); instances != 1 || calls != fakecloud.Pages(foreign+1)+1 {
+		t.Errorf("the second has %d, and took %d calls", instances, calls)
+	}
+
+	f.Describe(m.Ref.ProviderID, "taken over")
+	for range foreign {
+		list()
+	}
+	if instances, _ := list(); instances != 0 {
+		t.Error("a VM is still listed after a turn without its mark")
+	}
+
+	f.Unreadable = true
+	_, err := m.Cloud.List(t.Context(), cloud.Filter{Installation: m.Ref.Installation})
+	providertest.WantKind(t, err, cloud.Unauthorized)
 }
 
 func newMachine(t *testing.T, config string) (*fake.Fake, *providertest.Machine) {

@@ -73,6 +73,8 @@ type Fake struct {
 	vAppBusy bool
 	// Unreadable takes away the right to read VMs, and FixedSize makes resizing succeed with no effect.
 	Unreadable, FixedSize bool
+	// BareRecords leaves the description out of a VM's record, as QueryResultVMRecordType in vmware/go-vcloud-director does.
+	BareRecords bool
 }
 
 func New(t *testing.T) *Fake {
@@ -134,6 +136,9 @@ func (f *Fake) rows(kind string) []row {
 			"href": PublicURL + "/vApp/vm-" + vm.id, "id": "urn:vcloud:vm:" + vm.id, "name": vm.name, "description": vm.description, "isVAppTemplate": "false", "ipAddress": "192.0.2.1",
 			"status": map[int]string{0: "UNRESOLVED", 4: "POWERED_ON", 8: "POWERED_OFF"}[vm.Status], "isBusy": fmt.Sprint(vm.busy()),
 		})
+		if f.BareRecords {
+			delete(rows[len(rows)-1], "description")
+		}
 	}
 	return rows
 }
@@ -217,6 +222,11 @@ func (f *Fake) Backend(t *testing.T, config string) cloudtest.Backend {
 
 func (f *Fake) VM(providerID string) *VM {
 	return f.vms.Get(strings.TrimPrefix(providerID, urnPrefix))
+}
+
+// Describe changes a VM's description, as a user of the portal does.
+func (f *Fake) Describe(providerID, description string) {
+	f.Do(func() { f.VM(providerID).description = description })
 }
 
 func pairs(keys, values []string) row {
