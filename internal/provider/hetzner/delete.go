@@ -18,6 +18,6 @@ func (c *connection) DeleteDependents(ctx context.Context, ref cloud.Ref, _ []se
 	if ref.Config != nil && ref.Config.Hetzner.PlacementGroupPrefix == "" {
 		return true, nil
 	}
-	err := c.deleteEmptyGroups(ctx, ref.Installation)
+	err := c.deleteUnusedGroups(ctx, ref.Installation)
 	return err == nil, err
 }

@@ -2,6 +2,9 @@ package hetzner
 
 import (
 	"context"
+	"fmt"
+	"slices"
+	"strconv"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"k8s.io/apimachinery/pkg/util/rand"
@@ -40,20 +43,39 @@ func (c *connection) groupWithCapacity(ctx context.Context, ref cloud.Ref) (*hcl
 	return result.PlacementGroup, restapi.Creating("a placement group", err, createRules)
 }
 
-func (c *connection) deleteEmptyGroups(ctx context.Context, installation string) error {
+// deleteUnusedGroups goes by the servers that exist, since a group may still list one that has been deleted.
+func (c *connection) deleteUnusedGroups(ctx context.Context, installation string) error {
 	c.groups.Lock()
 	defer c.groups.Unlock()
 	groups, err := c.ownGroups(ctx, installation)
 	if err != nil {
 		return err
 	}
-	for _, group := range groups {
-		if len(group.Servers) > 0 || group.Labels[cloud.TagInstallation] != installation {
-			continue
-		}
-		if _, err := c.api.PlacementGroup.Delete(ctx, group); restapi.IgnoreNotFound(err) != nil {
+	// One listing saves a read for each group.
+	var listed []server
+	if len(groups) > 1 {
+		if listed, err = c.labelled(ctx, cloud.TagInstallation+"="+installation); err != nil {
 			return err
 		}
 	}
+	for _, group := range groups {
+		used := slices.ContainsFunc(listed, func(s server) bool { return slices.Contains(group.Servers, s.Native.ID) })
+		if used || group.Labels[cloud.TagInstallation] != installation {
+			continue
+		}
+		if err := c.deleteIfUnused(ctx, group); err != nil {
+			return fmt.Errorf("deleting the placement group %s: %w", group.Name, err)
+		}
+	}
 	return nil
+}
+
+func (c *connection) deleteIfUnused(ctx context.Context, group *hcloud.PlacementGroup) error {
+	for _, id := range group.Servers {
+		if member, err := c.Get(ctx, strconv.FormatInt(id, 10)); err != nil || member != nil {
+			return err
+		}
+	}
+	_, err := c.api.PlacementGroup.Delete(ctx, group)
+	return restapi.IgnoreNotFound(err)
 }

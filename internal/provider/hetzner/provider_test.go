@@ -108,6 +108,31 @@ func TestServersShareGroupsOfTenAndOneKeyThatNobodyHas(t *testing.T) {
 	m.WantEmpty()
 }
 
+func TestAGroupThatStillListsDeletedServersIsNotLeftBehind(t *testing.T) {
+	for _, refuses := range []bool{false, true} {
+		f, m := newMachine(t, "hetzner: {"+plain+", placementGroupPrefix: workers}")
+		f.Do(func() { f.StaleGroups, f.StaleGroupsInUse = true, refuses })
+		m.Create()
+		last := m.Ref
+		m.Ref.Key, m.Ref.Name, m.Ref.ProviderID = "other", "worker-2", ""
+		m.Create()
+		m.Delete()
+		if groups := f.SideResources(); len(groups) != 1 {
+			t.Fatalf("one server has the groups %q", groups)
+		}
+		m.Ref = last
+		if refuses {
+			_, err := m.Drive(func(ref cloud.Ref) (cloud.Progress, error) { return m.Cloud.Delete(t.Context(), ref) })
+			if err == nil || cloud.KindOf(err) != cloud.Transient || !strings.Contains(err.Error(), "deleting the placement group workers-") {
+				t.Fatalf("got %v, want the deletion to wait for the group", err)
+			}
+			f.Do(func() { f.StaleGroups = false })
+		}
+		m.Delete()
+		m.WantEmpty()
+	}
+}
+
 func TestABuildThatFailsLateIsNoCapacity(t *testing.T) {
 	f, m := newMachine(t, "hetzner: {"+plain+"}")
 	f.Do(func() { f.FailBuilds = true })

@@ -50,6 +50,9 @@ type Fake struct {
 	Keys                []schema.SSHKey
 	// PrivateTargets says of each target whether it is reached over the private network.
 	PrivateTargets map[string]bool
+	// Hetzner does not say when a placement group learns that a server is deleted. With StaleGroups a group goes on
+	// listing it, and with StaleGroupsInUse that also keeps the group from being deleted.
+	StaleGroups, StaleGroupsInUse bool
 
 	groups       *fakecloud.Table[schema.PlacementGroup]
 	actions      *fakecloud.Table[schema.Action]
@@ -152,7 +155,9 @@ func (f *Fake) routeGroups() {
 	f.Handle("GET /placement_groups", func(w http.ResponseWriter, r *http.Request) {
 		key, value, _ := strings.Cut(r.FormValue("label_selector"), "=")
 		page(f, w, r, "placement_groups", f.groups.All(func(g *schema.PlacementGroup) bool {
-			g.Servers = f.groupMembers(g.ID)
+			if members := f.groupMembers(g.ID); !f.StaleGroups || len(members) > len(g.Servers) {
+				g.Servers = members
+			}
 			return g.Labels[key] == value
 		}))
 	})
@@ -171,7 +176,7 @@ func (f *Fake) routeGroups() {
 		switch group := f.groups.Get(r.PathValue("id")); {
 		case group == nil:
 			f.Missing(w)
-		case len(f.groupMembers(group.ID)) > 0:
+		case len(f.groupMembers(group.ID)) > 0, f.StaleGroupsInUse && len(group.Servers) > 0:
 			reject(w, http.StatusUnprocessableEntity, "resource_in_use: placement group is still in use")
 		default:
 			f.groups.Remove(r.PathValue("id"))
