@@ -47,6 +47,9 @@ func (p *project) Ensure(ctx context.Context, ref cloud.Ref, boot cloud.Boot) (c
 		return cloud.Wait(instancePoll, resumeMissed), nil
 	}
 
+	if err := m.checkDelivery(); err != nil {
+		return cloud.Progress{}, err
+	}
 	operation, err = do(m.api.Instances.Insert(m.id, m.zone, m.instanceRequest(boot)).RequestId(m.requestID()).Context(ctx))
 	if hasReason(err, "alreadyExists") {
 		// The next read shows whose it is, unless it is a disk that has the name.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
@@ -46,17 +45,6 @@ func (p *project) Check(ctx context.Context, ref cloud.Ref) (checked []string, _
 		}
 	}
 	return checked, nil
-}
-
-func (m *machine) readImage(ctx context.Context) (err error) {
-	before, name, _ := strings.Cut(m.disks()[0].InitializeParams.SourceImage, "global/images/")
-	_, owner, _ := strings.Cut(strings.TrimSuffix(before, "/"), "projects/")
-	if family, isFamily := strings.CutPrefix(name, "family/"); isFamily {
-		_, err = do(m.api.Images.GetFromFamily(cmp.Or(owner, m.id), family).Context(ctx))
-	} else {
-		_, err = do(m.api.Images.Get(cmp.Or(owner, m.id), name).Context(ctx))
-	}
-	return err
 }
 
 func (m *machine) readNetworks(ctx context.Context) (err error) {
