@@ -49,11 +49,12 @@ func (s *subscription) changePools(ctx context.Context, ref cloud.Ref, member bo
 	if len(ipConfigs(nic)) == 0 || state == armnetwork.ProvisioningStateUpdating {
 		return cloud.Wait(networkPoll, ""), nil
 	}
-	edit := m.leavePools
+	var changed bool
 	if member {
-		edit = m.joinPools
+		changed, err = m.joinPools(ctx, ipConfigs(nic)[0], true)
+	} else {
+		changed, err = m.leavePools(ctx, ipConfigs(nic)[0])
 	}
-	changed, err := edit(ctx, ipConfigs(nic)[0])
 	if err != nil || (!changed && state != armnetwork.ProvisioningStateFailed) {
 		return cloud.Progress{Done: err == nil}, err
 	}
@@ -66,14 +67,17 @@ func (s *subscription) changePools(ctx context.Context, ref cloud.Ref, member bo
 	return cloud.Wait(networkPoll, ""), nil
 }
 
-func (m *machine) joinPools(ctx context.Context, config *ipConfig) (changed bool, _ error) {
+// joinPools leaves an internal balancer's pool for when the VM serves. Such a balancer is no way out, and drops the
+// connections that it maps back to their sender, as a control-plane machine's would be while it joins.
+func (m *machine) joinPools(ctx context.Context, config *ipConfig, serving bool) (changed bool, _ error) {
 	for _, balancer := range m.spec.Network.LoadBalancers {
-		pool, err := m.poolID(ctx, balancer)
+		pool, internal, err := m.readPool(ctx, balancer)
 		if err != nil {
 			return false, err
 		}
-		if !slices.ContainsFunc(config.LoadBalancerBackendAddressPools, func(p *armnetwork.BackendAddressPool) bool { return strings.EqualFold(get(p.ID), pool) }) {
-			config.LoadBalancerBackendAddressPools, changed = append(config.LoadBalancerBackendAddressPools, &armnetwork.BackendAddressPool{ID: &pool}), true
+		member := slices.ContainsFunc(config.LoadBalancerBackendAddressPools, func(p *armnetwork.BackendAddressPool) bool { return idKey(p.ID) == idKey(pool.ID) })
+		if !member && (serving || !internal) {
+			config.LoadBalancerBackendAddressPools, changed = append(config.LoadBalancerBackendAddressPools, &armnetwork.BackendAddressPool{ID: pool.ID}), true
 		}
 		rule := m.balancerID(balancer) + "/inboundNatRules/" + balancer.NATRule
 		if balancer.NATRule != "" && !slices.ContainsFunc(config.LoadBalancerInboundNatRules, func(r *armnetwork.InboundNatRule) bool { return strings.EqualFold(get(r.ID), rule) }) {
@@ -87,7 +91,7 @@ func (m *machine) joinPools(ctx context.Context, config *ipConfig) (changed bool
 // while it drains. That balancer's probe takes it out of service.
 func (m *machine) leavePools(ctx context.Context, config *ipConfig) (changed bool, _ error) {
 	for _, balancer := range m.spec.Network.LoadBalancers {
-		pool, err := m.readPool(ctx, balancer)
+		pool, _, err := m.readPool(ctx, balancer)
 		if isAbsent(err) {
 			continue
 		}
@@ -110,24 +114,20 @@ func (m *machine) balancerID(balancer v1beta1.AzureLoadBalancer) string {
 	return m.resourceID(m.spec.ResourceGroup, typeBalancer, balancer.Name)
 }
 
-func (m *machine) poolID(ctx context.Context, balancer v1beta1.AzureLoadBalancer) (string, error) {
-	if balancer.BackendPool != "" {
-		return m.balancerID(balancer) + "/backendAddressPools/" + balancer.BackendPool, nil
-	}
-	pool, err := m.readPool(ctx, balancer)
-	return get(get(pool).ID), err
-}
-
-func (m *machine) readPool(ctx context.Context, balancer v1beta1.AzureLoadBalancer) (*armnetwork.BackendAddressPool, error) {
+func (m *machine) readPool(ctx context.Context, balancer v1beta1.AzureLoadBalancer) (_ *armnetwork.BackendAddressPool, internal bool, _ error) {
 	group, name := splitID(new(m.balancerID(balancer)))
 	found, err := m.balancers.Get(ctx, group, name, nil)
 	if err != nil {
-		return nil, fmt.Errorf("reading the load balancer: %w", err)
+		return nil, false, fmt.Errorf("reading the load balancer: %w", err)
 	}
+	// A balancer's frontends are all in subnets, or all public.
+	internal = slices.ContainsFunc(get(found.Properties).FrontendIPConfigurations, func(frontend *armnetwork.FrontendIPConfiguration) bool {
+		return get(get(frontend).Properties).Subnet != nil
+	})
 	for _, pool := range get(found.Properties).BackendAddressPools {
 		if balancer.BackendPool == "" || strings.EqualFold(get(pool.Name), balancer.BackendPool) {
-			return pool, nil
+			return pool, internal, nil
 		}
 	}
-	return nil, &apiError{http.StatusNotFound, "NotFound", "the load balancer " + name + " has no such backend pool"}
+	return nil, false, &apiError{http.StatusNotFound, "NotFound", "the load balancer " + name + " has no such backend pool"}
 }

@@ -37,7 +37,7 @@ func (m *machine) ensureInterface(ctx context.Context) (cloud.Progress, error) {
 		return cloud.Wait(networkPoll, resume), err
 	}
 	request := m.nicRequest()
-	if _, err := m.joinPools(ctx, request.Properties.IPConfigurations[0].Properties); err != nil {
+	if _, err := m.joinPools(ctx, request.Properties.IPConfigurations[0].Properties, false); err != nil {
 		return cloud.Progress{}, err
 	}
 	if _, err := m.nics.BeginCreateOrUpdate(ctx, m.group, m.nicName(), request, nil); err != nil {

@@ -259,6 +259,26 @@ func TestAMachineWithoutAVMCannotJoinALoadBalancerButCanLeave(t *testing.T) {
 	}
 }
 
+func TestAnInternalLoadBalancerIsJoinedOnlyOnceTheMachineServes(t *testing.T) {
+	f, m := start(t, strings.Replace(plain, "subnet: nodes", "subnet: nodes, loadBalancers: [{name: internal}, {name: api, backendPool: outbound}]", 1))
+	want := func(when string, internal int) {
+		t.Helper()
+		if private, outbound := f.Members("private"), f.Members("outbound"); len(private) != internal || len(outbound) != 1 {
+			t.Errorf("%s, the internal pool has %q and the public one %q; want %d and 1", when, private, outbound, internal)
+		}
+	}
+	m.Create()
+	want("while it boots", 0)
+	m.Join()
+	want("once it serves", 1)
+	m.Leave()
+	want("after it has left", 0)
+
+	_, m = start(t, strings.Replace(plain, "subnet: nodes", "subnet: nodes, loadBalancers: [{name: internal, backendPool: lost}]", 1))
+	m.WantRejection("InvalidConfig: NotFound: the load balancer internal has no such backend pool")
+	m.WantEmpty()
+}
+
 func TestWorkloadIdentity(t *testing.T) {
 	b := fake.Start(t, fake.Options{}).Backend()
 	b.Account.Secret, b.Account.WorkloadIdentity = nil, &v1beta1.WorkloadIdentity{Principal: fake.ClientID, Tenant: fake.Tenant}

@@ -2113,7 +2113,7 @@ func schema_pkg_apis_machine_v1beta1_AzureNetwork(ref common.ReferenceCallback) 
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "loadBalancers are the backend pools that the interface is in from the start, since a pool may be its only way out.",
+							Description: "loadBalancers are the backend pools of the interface. It is in a public load balancer's from the start, since that may be its only way out, and joins an internal one's once the machine serves.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{

@@ -73,7 +73,9 @@ func (c *Cloud) Guests() (guests []Guest) {
 func (c *Cloud) Members(pool string) (members []string) {
 	c.Do(func() {
 		for _, nic := range c.nics.All(nil) {
-			if !slices.ContainsFunc(configOf(nic).LoadBalancerBackendAddressPools, func(p *armnetwork.BackendAddressPool) bool { return strings.EqualFold(*p.ID, poolPrefix+pool) }) {
+			if !slices.ContainsFunc(configOf(nic).LoadBalancerBackendAddressPools, func(p *armnetwork.BackendAddressPool) bool {
+				return strings.HasSuffix(key(p.ID), "/backendaddresspools/"+pool)
+			}) {
 				continue
 			}
 			if user := nic.Properties.VirtualMachine; user != nil && c.vms.Get(key(user.ID)) != nil {

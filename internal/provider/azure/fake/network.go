@@ -8,14 +8,12 @@ import (
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/network/armnetwork/v8"
-
-	"github.com/remuda-io/remuda/internal/provider/internal/fakecloud"
 )
 
 const (
-	networkTime = 3 * time.Second
-	subnetID    = prefix + "Microsoft.Network/virtualNetworks/vnet/subnets/nodes"
-	poolPrefix  = prefix + "Microsoft.Network/loadBalancers/api/backendAddressPools/"
+	networkTime    = 3 * time.Second
+	subnetID       = prefix + "Microsoft.Network/virtualNetworks/vnet/subnets/nodes"
+	balancerPrefix = prefix + "Microsoft.Network/loadBalancers/"
 )
 
 var busy = reject(http.StatusConflict, "AnotherOperationInProgress", "Another operation on this or a dependent resource is in progress.")
@@ -65,7 +63,7 @@ func (c *Cloud) putNIC(call request, old *armnetwork.Interface) reply {
 	config := configOf(nic)
 	known := config.Subnet != nil && strings.EqualFold(*config.Subnet.ID, subnetID)
 	for _, pool := range config.LoadBalancerBackendAddressPools {
-		known = known && strings.HasPrefix(key(pool.ID), strings.ToLower(poolPrefix))
+		known = known && strings.HasPrefix(key(pool.ID), strings.ToLower(balancerPrefix))
 	}
 	if public := config.PublicIPAddress; known && public != nil {
 		address := c.addresses.Get(key(public.ID))
@@ -135,12 +133,26 @@ func (c *Cloud) addAddress(name string, address *armnetwork.PublicIPAddress) *ar
 	return c.addresses.Add(key(address.ID), address)
 }
 
+// serveBalancer has a public balancer, api, and an internal one, which differ in what their frontends refer to: see
+// armnetwork.FrontendIPConfigurationPropertiesFormat.
 func serveBalancer(call request) reply {
-	if call.name != "api" {
+	pool := func(name string) *armnetwork.BackendAddressPool {
+		return &armnetwork.BackendAddressPool{ID: new(balancerPrefix + call.name + "/backendAddressPools/" + name), Name: &name}
+	}
+	var frontend armnetwork.FrontendIPConfigurationPropertiesFormat
+	var pools []*armnetwork.BackendAddressPool
+	switch call.name {
+	case "api":
+		frontend.PublicIPAddress = &armnetwork.PublicIPAddress{ID: new(prefix + "Microsoft.Network/publicIPAddresses/api")}
+		pools = append(pools, pool("control"), pool("outbound"))
+		pools[1].Properties = &armnetwork.BackendAddressPoolPropertiesFormat{OutboundRules: []*armnetwork.SubResource{{ID: new("rule")}}}
+	case "internal":
+		frontend.Subnet = &armnetwork.Subnet{ID: new(subnetID)}
+		pools = append(pools, pool("private"))
+	default:
 		return notFound(call)
 	}
-	return ok(fakecloud.Object{"properties": fakecloud.Object{"backendAddressPools": []armnetwork.BackendAddressPool{
-		{ID: new(poolPrefix + "control"), Name: new("control")},
-		{ID: new(poolPrefix + "outbound"), Name: new("outbound"), Properties: &armnetwork.BackendAddressPoolPropertiesFormat{OutboundRules: []*armnetwork.SubResource{{ID: new("rule")}}}},
-	}}})
+	return ok(armnetwork.LoadBalancer{Properties: &armnetwork.LoadBalancerPropertiesFormat{
+		FrontendIPConfigurations: []*armnetwork.FrontendIPConfiguration{{Properties: &frontend}}, BackendAddressPools: pools,
+	}})
 }

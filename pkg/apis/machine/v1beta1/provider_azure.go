@@ -178,8 +178,8 @@ type AzureNetwork struct {
 	// publicIPSKU is Standard or Basic. The default is Standard, and on Azure Stack Hub Basic.
 	// +optional
 	PublicIPSKU string `json:"publicIPSKU,omitempty"`
-	// loadBalancers are the backend pools that the interface is in from the start, since a pool may be its
-	// only way out.
+	// loadBalancers are the backend pools of the interface. It is in a public load balancer's from the start, since that
+	// may be its only way out, and joins an internal one's once the machine serves.
 	// +optional
 	// +listType=atomic
 	LoadBalancers []AzureLoadBalancer `json:"loadBalancers,omitempty"`

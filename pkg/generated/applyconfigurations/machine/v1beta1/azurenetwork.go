@@ -20,8 +20,8 @@ type AzureNetworkApplyConfiguration struct {
 	PublicIP *bool `json:"publicIP,omitempty"`
 	// publicIPSKU is Standard or Basic. The default is Standard, and on Azure Stack Hub Basic.
 	PublicIPSKU *string `json:"publicIPSKU,omitempty"`
-	// loadBalancers are the backend pools that the interface is in from the start, since a pool may be its
-	// only way out.
+	// loadBalancers are the backend pools of the interface. It is in a public load balancer's from the start, since that
+	// may be its only way out, and joins an internal one's once the machine serves.
 	LoadBalancers []AzureLoadBalancerApplyConfiguration `json:"loadBalancers,omitempty"`
 }
 
