@@ -28,7 +28,19 @@ join_control_plane() {
   kubeadm_join --skip-phases "$skip"
 }
 
+# Some load balancers drop a connection that they map back to its sender. Before 1.33, kubeadm points the
+# controller-manager at this machine's API server, and the kubelet at the load balancer.
+use_own_api_server() {
+  local server
+  server=$(grep -m1 '^ *server: ' /etc/kubernetes/controller-manager.conf)
+  if ! grep -qxF "$server" /etc/kubernetes/kubelet.conf; then
+    sed -i "s|^ *server: .*|$server|" /etc/kubernetes/kubelet.conf
+    systemctl restart kubelet
+  fi
+}
+
 step install-kubeadm install_kubeadm
 step kubeadm-preflight kubeadm_join phase preflight
 step join join_control_plane
+step use-own-api-server use_own_api_server
 rm -f /etc/remuda/kubeadm.json /etc/remuda/discovery.conf
