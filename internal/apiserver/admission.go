@@ -19,6 +19,8 @@ import (
 
 	"github.com/remuda-io/remuda/internal/apiserver/admission/quota"
 	"github.com/remuda-io/remuda/internal/apiserver/admission/restriction"
+	"github.com/remuda-io/remuda/internal/apiserver/admission/space"
+	"github.com/remuda-io/remuda/internal/apiserver/store"
 	"github.com/remuda-io/remuda/pkg/registry"
 )
 
@@ -48,20 +50,27 @@ func (r serviceResolver) ResolveEndpoint(namespace, name string, port int32) (*u
 	return &url.URL{Scheme: "https", Host: net.JoinHostPort(host, strconv.Itoa(int(port)))}, nil
 }
 
-// addAdmission puts the restriction plugin and quota after the library's plugins, where flags cannot reach them.
-func addAdmission(config *genericapiserver.RecommendedConfig, host kubernetes.Interface, tenancy *restriction.Plugin) error {
+// machineStore is a quota.Store.
+type machineStore struct {
+	*store.Store
+	*registry.Registry
+}
+
+// addAdmission puts Remuda's own plugins after the library's plugins, where flags cannot reach them.
+func addAdmission(config *genericapiserver.RecommendedConfig, host kubernetes.Interface, tenancy *restriction.Plugin, etcd *store.Store) error {
 	namespaces, stores := config.SharedInformerFactory.Core().V1().Namespaces(), tenancy.Registry
 	tenancy.Authorizer, tenancy.Host, tenancy.Namespaces = config.Authorization.Authorizer, host, namespaces.Lister()
-	charge, err := quota.NewAdmission(host, config.SharedInformerFactory, config.DrainedNotify())
+	machines := machineStore{etcd, stores}
+	charge, err := quota.NewAdmission(host, config.SharedInformerFactory, config.DrainedNotify(), machines)
 	if err != nil {
 		return err
 	}
-	chain := admission.NewChainHandler(config.AdmissionControl, tenancy, charge)
+	chain := admission.NewChainHandler(config.AdmissionControl, tenancy, space.Plugin(etcd.Standing), charge)
 	config.AdmissionControl = chain
 	stores.AdmitWith(chain)
 	stores.GuardReads(tenancy.Visible)
 
-	usage, err := quota.NewController(host, config.SharedInformerFactory, stores.Machines)
+	usage, err := quota.NewController(host, config.SharedInformerFactory, machines)
 	if err != nil {
 		return err
 	}

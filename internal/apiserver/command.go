@@ -60,8 +60,8 @@ func NewCommand() *cobra.Command {
 			if o.retention.Age <= 0 || o.retention.Count <= 0 {
 				return errors.New("--record-retention and --records-kept must be greater than zero")
 			}
-			if o.embedded.QuotaBytes <= 0 {
-				return errors.New("--store-quota-bytes must be greater than zero")
+			if o.embedded.QuotaBytes < 1<<20 {
+				return errors.New("--store-quota-bytes must be at least 1048576")
 			}
 			if o.embedded.PeerBindAddress == "" {
 				o.embedded.PeerBindAddress = net.JoinHostPort(o.recommended.SecureServing.BindAddress.String(), strconv.Itoa(o.embedded.PeerPort))
@@ -76,7 +76,7 @@ func NewCommand() *cobra.Command {
 	flags.DurationVar(&o.retention.Age, "record-retention", 30*24*time.Hour, "How long a MachineRecord is kept after its Machine has gone.")
 	flags.IntVar(&o.retention.Count, "records-kept", 20000, "Number of MachineRecords to keep of Machines that have gone.")
 	flags.StringVar(&o.embedded.Dir, "data-dir", "", "Directory in which an embedded etcd keeps all objects. Give either this or --etcd-servers.")
-	flags.Int64Var(&o.embedded.QuotaBytes, "store-quota-bytes", 2<<30, "Size at which the embedded etcd rejects writes.")
+	flags.Int64Var(&o.embedded.QuotaBytes, "store-quota-bytes", 2<<30, "Size at which etcd takes no new objects. One namespace may use a sixteenth of it.")
 	flags.DurationVar(&o.embedded.SnapshotInterval, "snapshot-interval", time.Hour, "Time between snapshots of the embedded etcd. 0 turns them off.")
 	flags.IntVar(&o.embedded.SnapshotsKept, "snapshots-kept", 24, "Number of snapshots of the embedded etcd to keep.")
 	flags.StringVar(&o.embedded.SnapshotDir, "snapshot-dir", "", "Directory for snapshots of the embedded etcd. The default is snapshots in --data-dir.")

@@ -147,7 +147,7 @@ func (o *options) serveAPI(ctx context.Context, scheme *runtime.Scheme, config *
 		api = backups.ServeRestores(restriction.RecognizeCollector(api), tenancy.MayRestore)
 		return buildChain(stores.BoundRequests(skew.WithClientRelease(api), config.MaxRequestBodyBytes), config)
 	}
-	if err := addAdmission(config, host, tenancy); err != nil {
+	if err := addAdmission(config, host, tenancy, backups.Objects.Store); err != nil {
 		return err
 	}
 	go keep(ctx, "restoring the shipped roles", rolesInterval, func(ctx context.Context) error { return reconcileRoles(ctx, host.RbacV1().ClusterRoles()) })

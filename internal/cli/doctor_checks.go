@@ -39,6 +39,7 @@ func (p *plugin) checks() []check {
 		{"Kubernetes", p.checkKubernetes, true},
 		{"Remuda's etcd", p.checkStore, false},
 		{"Remuda's API", p.checkAPIService, true},
+		{"Room in etcd", p.checkSpace, false},
 		{"Front proxy", p.checkFrontProxy, false},
 		{"Resource names", p.checkNames, false},
 		{"Controller-manager", p.checkLeader, false},

@@ -108,3 +108,6 @@ func (r *Record) Found(founder string, fromDisk bool, supersedes ...string) {
 		r.HoldReason, r.Hold = v1beta1.HoldRecovered, MessageRecovered
 	}
 }
+
+// CauseNoSpace is the cause of a rejection because Remuda's etcd, or a namespace's share of it, is full.
+const CauseNoSpace = "NoSpace"

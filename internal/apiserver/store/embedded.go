@@ -65,7 +65,7 @@ func (m *member) isolated(dir string) *embed.Config {
 	config.Name, config.Dir = m.Name, dir
 	config.InitialCluster = m.Name + "=" + noPeerURL
 	config.ListenPeerUrls, config.ListenClientUrls = nil, nil
-	config.QuotaBackendBytes, config.MaxLearners = m.QuotaBytes, maxLearners
+	config.QuotaBackendBytes, config.MaxLearners = withReserve(m.QuotaBytes), maxLearners
 	config.EnableGRPCGateway = false
 	// With no peer to wait for, a short election only shortens the start.
 	config.TickMs, config.ElectionMs = 50, 250

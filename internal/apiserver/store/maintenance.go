@@ -30,7 +30,7 @@ var (
 	}, nil)
 	fullness = metrics.NewGaugeVec(&metrics.GaugeOpts{
 		Name: "remuda_store_fullness_ratio",
-		Help: "The size of the embedded etcd's database, as a part of the size at which it rejects writes.",
+		Help: "The size of the embedded etcd's data, as a part of the size at which it takes no new objects.",
 	}, nil)
 	voters = metrics.NewGaugeVec(&metrics.GaugeOpts{
 		Name: "remuda_store_voters",
@@ -77,7 +77,6 @@ func (s *Store) reclaim(ctx context.Context, minWaste int64) error {
 	if err != nil {
 		return err
 	}
-	fullness.WithLabelValues().Set(float64(status.DbSize) / float64(status.DbSizeQuota))
 	full := strings.Contains(strings.Join(status.Errors, " "), "NOSPACE")
 	if waste := status.DbSize - status.DbSizeInUse; !full && (waste < minWaste || waste < status.DbSizeInUse) {
 		return nil

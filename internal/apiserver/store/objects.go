@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -42,25 +43,34 @@ func (o Objects) Transformer(resource string) value.Transformer {
 
 // Each visits every object as it was when seen was read.
 func (o Objects) Each(ctx context.Context, seen Identity, visit func(Object) error) error {
-	prefix := o.objectPrefix()
-	for from := prefix; ; {
-		page, err := o.client.Get(ctx, from, clientv3.WithRange(clientv3.GetPrefixRangeEnd(prefix)), clientv3.WithRev(seen.Revision), clientv3.WithLimit(pageSize))
-		if err != nil {
-			return err
+	_, err := o.each(ctx, seen.Revision, func(key string, stored []byte) (err error) {
+		object := Object{Path: strings.TrimPrefix(key, o.objectPrefix())}
+		resource, _, _ := strings.Cut(object.Path, "/")
+		if object.JSON, _, err = o.Transformer(resource).TransformFromStorage(ctx, stored, value.DefaultContext(key)); err != nil {
+			return fmt.Errorf("decrypting %s: %w", object.Path, err)
 		}
+		return visit(object)
+	})
+	return err
+}
+
+// each visits every object as it is stored at a revision, or at the latest if that is zero, and returns the revision.
+func (s *Store) each(ctx context.Context, revision int64, visit func(key string, stored []byte) error) (int64, error) {
+	prefix := s.objectPrefix()
+	for from := prefix; ; {
+		page, err := s.client.Get(ctx, from, clientv3.WithRange(clientv3.GetPrefixRangeEnd(prefix)), clientv3.WithRev(revision), clientv3.WithLimit(pageSize))
+		if err != nil {
+			return 0, err
+		}
+		revision = cmp.Or(revision, page.Header.Revision)
 		for _, entry := range page.Kvs {
-			object := Object{Path: strings.TrimPrefix(string(entry.Key), prefix)}
-			resource, _, _ := strings.Cut(object.Path, "/")
-			if object.JSON, _, err = o.Transformer(resource).TransformFromStorage(ctx, entry.Value, value.DefaultContext(entry.Key)); err != nil {
-				return fmt.Errorf("decrypting %s: %w", object.Path, err)
-			}
-			if err := visit(object); err != nil {
-				return err
+			if err := visit(string(entry.Key), entry.Value); err != nil {
+				return 0, err
 			}
 			from = string(entry.Key) + "\x00"
 		}
 		if !page.More {
-			return nil
+			return revision, nil
 		}
 	}
 }

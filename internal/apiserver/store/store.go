@@ -13,9 +13,11 @@ import (
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/klog/v2"
 
 	"github.com/remuda-io/remuda/internal/installation"
 )
@@ -29,7 +31,7 @@ type Options struct {
 	SnapshotDir      string
 	SnapshotInterval time.Duration
 	SnapshotsKept    int
-	// QuotaBytes is the size at which the database rejects writes.
+	// QuotaBytes is the size at which the database, embedded or not, takes no new objects.
 	QuotaBytes int64
 
 	// Name tells this API server's member from the others, and stays with its disk.
@@ -55,12 +57,15 @@ type Store struct {
 	// generation is that of the member which Open has started.
 	generation string
 	changes    changeWatch
+	quota      int64
+	usage      *usage
+	pressure   pressure
 }
 
 // Open connects to the servers in config. Or it waits until the embedded member is part of a quorum, however long that
 // takes, and points config at it.
 func Open(ctx context.Context, options Options, cluster corev1client.CoreV1Interface, config *storagebackend.Config) (*Store, error) {
-	s := &Store{prefix: path.Join("/", config.Prefix)}
+	s := &Store{prefix: path.Join("/", config.Prefix), quota: options.QuotaBytes, usage: newUsage(options.QuotaBytes)}
 	if options.Dir != "" {
 		var err error
 		if s.member, err = startMember(ctx, options, cluster); err != nil {
@@ -87,16 +92,26 @@ func (s *Store) connect(to storagebackend.TransportConfig) (err error) {
 	return err
 }
 
-// Run maintains the embedded member until ctx ends, or returns ErrRestart.
+// Run measures etcd and maintains the embedded member until ctx ends, or returns ErrRestart.
 func (s *Store) Run(ctx context.Context) error {
-	if s.member == nil {
-		<-ctx.Done()
-		return nil
-	}
 	var maintaining sync.WaitGroup
 	defer maintaining.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	for _, step := range []func(context.Context) error{s.measure, s.followUsage} {
+		log := rate.Sometimes{Interval: time.Minute}
+		maintaining.Go(func() {
+			wait.UntilWithContext(ctx, func(ctx context.Context) {
+				if err := step(ctx); err != nil && ctx.Err() == nil {
+					log.Do(func() { klog.InfoS("Could not measure Remuda's etcd, and will try again", "cause", err) })
+				}
+			}, measureInterval)
+		})
+	}
+	if s.member == nil {
+		<-ctx.Done()
+		return nil
+	}
 	// The jitter keeps the members from defragmenting at once.
 	maintaining.Go(func() {
 		wait.JitterUntilWithContext(ctx, func(ctx context.Context) { s.maintain(ctx, time.Now()) }, maintenanceInterval, 0.2, true)

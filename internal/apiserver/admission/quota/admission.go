@@ -19,6 +19,7 @@ import (
 	"k8s.io/apiserver/pkg/quota/v1/generic"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
+	corelisters "k8s.io/client-go/listers/core/v1"
 
 	"github.com/remuda-io/remuda/internal/disruption"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -38,10 +39,12 @@ var machineResources = []corev1.ResourceName{quotaCount, quotaCPU, quotaMemory, 
 // plugin is the library's, which counts the objects of any kind, with an evaluator for Machines.
 type plugin struct {
 	*resourcequota.QuotaAdmission
+	quotas corelisters.ResourceQuotaLister
+	store  Store
 }
 
 // NewAdmission returns the plugin, which must be the last in its chain.
-func NewAdmission(host kubernetes.Interface, factory informers.SharedInformerFactory, drained <-chan struct{}) (admission.Interface, error) {
+func NewAdmission(host kubernetes.Interface, factory informers.SharedInformerFactory, drained <-chan struct{}, store Store) (admission.Interface, error) {
 	library, err := resourcequota.NewResourceQuota(&resourcequotaapi.Configuration{}, evaluators)
 	if err != nil {
 		return nil, err
@@ -51,12 +54,16 @@ func NewAdmission(host kubernetes.Interface, factory informers.SharedInformerFac
 	library.SetExternalKubeInformerFactory(factory)
 	machines := machineEvaluator{generic.NewObjectCountEvaluator(v1beta1.Resource("machines"), nil, "")}
 	library.SetQuotaConfiguration(generic.NewConfiguration([]quotav1.Evaluator{machines}, nil))
-	return plugin{library}, library.ValidateInitialization()
+	return plugin{library, factory.Core().V1().ResourceQuotas().Lister(), store}, library.ValidateInitialization()
 }
 
 func (p plugin) Validate(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
+	settle, err := p.reserve(ctx, a)
+	if err != nil {
+		return apierrors.NewInternalError(fmt.Errorf("reserving quota: %w", err))
+	}
 	rejection := p.QuotaAdmission.Validate(ctx, a, o)
-	if rejection == nil {
+	if settle(rejection == nil); rejection == nil {
 		return nil
 	}
 	return withCause(rejection, a)

@@ -15,28 +15,23 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
-
-	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 const (
-	// settleTime is how long a quota must have been unchanged before its usage is recounted. Admission
-	// charges a Machine just before storing it, and a count in between would give that charge back.
+	// settleTime is how long a quota must have been unchanged before its usage is recounted, so that a pool
+	// which grows or shrinks does not have its Machines listed for each one.
 	settleTime = 2 * time.Second
 	// recountInterval catches sizes that become known later, and deletions by a replica that then died.
 	recountInterval = time.Minute
 )
 
-// ListMachines reads a namespace's Machines, at least as fresh as the call.
-type ListMachines func(ctx context.Context, namespace string) ([]v1beta1.Machine, error)
-
 // Controller keeps the usage of Machines in each ResourceQuota. Its writes are conditional, so every
 // replica of the server runs one.
 type Controller struct {
-	host     kubernetes.Interface
-	quotas   corelisters.ResourceQuotaLister
-	machines ListMachines
-	queue    workqueue.TypedRateLimitingInterface[cache.ObjectName]
+	host   kubernetes.Interface
+	quotas corelisters.ResourceQuotaLister
+	store  Store
+	queue  workqueue.TypedRateLimitingInterface[cache.ObjectName]
 	// seen belongs to the one worker.
 	seen map[cache.ObjectName]observation
 }
@@ -48,10 +43,10 @@ type observation struct {
 }
 
 // NewController returns a Controller. Call it before the factory starts.
-func NewController(host kubernetes.Interface, factory informers.SharedInformerFactory, machines ListMachines) (*Controller, error) {
+func NewController(host kubernetes.Interface, factory informers.SharedInformerFactory, store Store) (*Controller, error) {
 	quotas := factory.Core().V1().ResourceQuotas()
 	c := &Controller{
-		host: host, quotas: quotas.Lister(), machines: machines, seen: map[cache.ObjectName]observation{},
+		host: host, quotas: quotas.Lister(), store: store, seen: map[cache.ObjectName]observation{},
 		queue: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[cache.ObjectName]()),
 	}
 	enqueue := func(object any) {
@@ -100,7 +95,7 @@ func (c *Controller) Run(ctx context.Context) {
 // sync returns when to look at the quota again, or zero if it is gone or limits no Machines.
 func (c *Controller) sync(ctx context.Context, name cache.ObjectName, now time.Time) (time.Duration, error) {
 	quota, err := c.quotas.ResourceQuotas(name.Namespace).Get(name.Name)
-	if err != nil || len(quotav1.Mask(quota.Spec.Hard, machineResources)) == 0 {
+	if err != nil || !limitsMachines(quota) {
 		delete(c.seen, name)
 		return 0, nil
 	}
@@ -109,7 +104,17 @@ func (c *Controller) sync(ctx context.Context, name cache.ObjectName, now time.T
 	}
 	due := quotav1.Intersection(quotav1.ResourceNames(quota.Spec.Hard), machineResources)
 	requeueAfter := recountInterval
-	if wait := settleTime - now.Sub(c.seen[name].at); wait > 0 {
+	wait := settleTime - now.Sub(c.seen[name].at)
+	if wait <= 0 {
+		// A charge in this version of the quota was reserved before it was made. If no reservation is left, the list
+		// below has its Machine. A later charge makes the write conflict.
+		if reserved, err := c.store.Reserved(ctx, name.Namespace); err != nil {
+			return 0, err
+		} else if reserved {
+			wait = settleTime
+		}
+	}
+	if wait > 0 {
 		// Admission rejects every Machine until each limit has a usage, so those do not wait.
 		due, requeueAfter = quotav1.Difference(due, quotav1.ResourceNames(quota.Status.Used)), wait
 	}
@@ -138,7 +143,7 @@ func (c *Controller) count(ctx context.Context, quota *corev1.ResourceQuota) (co
 	if len(quota.Spec.Scopes) > 0 || quota.Spec.ScopeSelector != nil {
 		return total, nil // scopes select pods and volumes, never a Machine
 	}
-	machines, err := c.machines(ctx, quota.Namespace)
+	machines, err := c.store.Machines(ctx, quota.Namespace)
 	for i := range machines {
 		total = quotav1.Add(total, usage(&machines[i]))
 	}

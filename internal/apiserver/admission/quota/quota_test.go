@@ -13,6 +13,7 @@ import (
 	"k8s.io/apiserver/pkg/admission"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	"github.com/remuda-io/remuda/pkg/registry"
 	fc "github.com/remuda-io/remuda/test/fakecluster"
 )
 
@@ -61,13 +62,10 @@ func TestAMachineIsChargedWhenItIsCreated(t *testing.T) {
 	} {
 		fc.Test(t, name, func(t *testing.T, c *fc.Cluster) {
 			c.Put(limit(tc.resource, tc.hard, tc.used, ""))
-			plugin, err := NewAdmission(c.Kube, c.Env.KubeInformers, t.Context().Done())
+			plugin, err := NewAdmission(c.Kube, c.Env.KubeInformers, t.Context().Done(), &fakeStore{})
 			c.Must(err)
 			c.Start()
-			m := machine("", tc.capacity)
-			fc.WantError(t, plugin.(admission.ValidationInterface).Validate(t.Context(), admission.NewAttributesRecord(
-				m, nil, m.GroupVersionKind(), "a", "m", v1beta1.SchemeGroupVersion.WithResource("machines"), "", admission.Create, &metav1.CreateOptions{}, false, nil,
-			), nil), tc.rejection)
+			fc.WantError(t, create(t.Context(), plugin, tc.capacity), tc.rejection)
 			if got := usedOf(c, corev1.ResourceName(tc.resource)); got != tc.charged {
 				t.Errorf("the usage is %q, want %q", got, tc.charged)
 			}
@@ -75,19 +73,85 @@ func TestAMachineIsChargedWhenItIsCreated(t *testing.T) {
 	}
 }
 
-// startCounting has two medium Machines in the namespace, of which one is being deleted.
+func create(ctx context.Context, plugin admission.Interface, capacity string) error {
+	m := machine("", capacity)
+	return plugin.(admission.ValidationInterface).Validate(ctx, admission.NewAttributesRecord(
+		m, nil, m.GroupVersionKind(), "a", "m", v1beta1.SchemeGroupVersion.WithResource("machines"), "", admission.Create, &metav1.CreateOptions{}, false, nil,
+	), nil)
+}
+
+// fakeStore has up to two medium Machines, of which the second is being deleted. With fewer than none it is down.
+type fakeStore struct{ machines, reservations atomic.Int32 }
+
+func (s *fakeStore) Machines(context.Context, string) ([]v1beta1.Machine, error) {
+	if s.machines.Load() < 0 {
+		return nil, errors.New("Remuda's etcd is down")
+	}
+	return []v1beta1.Machine{*machine("", medium), *machine(`deletionTimestamp: "2000-01-01T00:00:00Z"`, medium)}[:s.machines.Load()], nil
+}
+
+func (s *fakeStore) Lookup(context.Context, string, string, string) (registry.Object, error) {
+	if s.machines.Load() <= 0 {
+		return nil, errors.New("not found")
+	}
+	return machine("", medium), nil
+}
+
+func (s *fakeStore) Reserve(context.Context, string) (func(context.Context) error, error) {
+	s.reservations.Add(1)
+	return func(context.Context) error {
+		s.reservations.Add(-1)
+		return nil
+	}, nil
+}
+
+func (s *fakeStore) Reserved(context.Context, string) (bool, error) {
+	return s.reservations.Load() > 0, nil
+}
+
+// startCounting has two Machines in the namespace.
 func startCounting(c *fc.Cluster, quota *corev1.ResourceQuota) (*Controller, *atomic.Int32) {
-	var left atomic.Int32
-	left.Store(2)
+	store := &fakeStore{}
+	store.machines.Store(2)
 	c.Put(quota)
-	controller, err := NewController(c.Kube, c.Env.KubeInformers, func(context.Context, string) ([]v1beta1.Machine, error) {
-		if left.Load() < 0 {
-			return nil, errors.New("Remuda's etcd is down")
-		}
-		return []v1beta1.Machine{*machine("", medium), *machine(`deletionTimestamp: "2000-01-01T00:00:00Z"`, medium)}[:left.Load()], nil
-	})
+	controller, err := NewController(c.Kube, c.Env.KubeInformers, store)
 	c.Run(controller, err)
-	return controller, &left
+	return controller, &store.machines
+}
+
+func TestQuotaIsExactUnderASlowWrite(t *testing.T) {
+	for name, arrives := range map[string]bool{"that arrives": true, "whose outcome is unknown": false} {
+		fc.Test(t, name, func(t *testing.T, c *fc.Cluster) {
+			store := &fakeStore{}
+			c.Put(limit(count, "1", "0", ""))
+			plugin, err := NewAdmission(c.Kube, c.Env.KubeInformers, t.Context().Done(), store)
+			c.Must(err)
+			c.Run(NewController(c.Kube, c.Env.KubeInformers, store))
+			slow, endSlow := context.WithCancel(t.Context())
+			c.Must(create(slow, plugin, medium))
+			c.Pass(50 * time.Second)
+			second, endSecond := context.WithCancel(t.Context())
+			fc.WantError(t, create(second, plugin, medium), "exceeded quota")
+			endSecond()
+			c.Settle()
+
+			want := int32(1)
+			if arrives {
+				store.machines.Store(1)
+				want = 0
+			}
+			endSlow()
+			c.Settle()
+			if left := store.reservations.Load(); left != want || usedOf(c, count) != "1" {
+				t.Errorf("%d reservations are left, and the usage is %s", left, usedOf(c, count))
+			}
+			store.machines.Store(0)
+			store.reservations.Store(0)
+			if c.Pass(time.Minute); usedOf(c, count) != "0" {
+				t.Errorf("without a Machine or a reservation, the usage is %s", usedOf(c, count))
+			}
+		})
+	}
 }
 
 func TestUsageIsRecounted(t *testing.T) {

@@ -1,0 +1,71 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"k8s.io/klog/v2"
+)
+
+const measureInterval = time.Second
+
+// withReserve returns the size at which etcd itself rejects every write. Deleting a Machine takes several, so
+// admission stops new objects well before that.
+func withReserve(limit int64) int64 { return limit + limit/4 }
+
+// pressure is what measure remembers.
+type pressure struct {
+	// least is the smallest size since the last compaction, and compacted that one's revision.
+	least, compacted int64
+	// revision is that of the last measurement.
+	revision int64
+}
+
+// due reports whether to compact ahead of the routine, because history is taking the room.
+func (p *pressure) due(inUse, limit int64) bool {
+	p.least = min(p.least, inUse)
+	return p.revision > p.compacted && (inUse >= limit || inUse > p.least+limit/4)
+}
+
+// measure finds out how full etcd is. It compacts an embedded one if need be, up to the last measurement, which
+// watchers have had time to reach.
+func (s *Store) measure(ctx context.Context) error {
+	var status *clientv3.StatusResponse
+	var err error
+	for _, endpoint := range s.client.Endpoints() {
+		asking, cancel := context.WithTimeout(ctx, 5*measureInterval)
+		status, err = s.client.Status(asking, endpoint)
+		if cancel(); err == nil {
+			break
+		}
+	}
+	if err != nil {
+		return err
+	}
+	limit := s.quota
+	// An external etcd has a quota of its own, which it reports from 3.6 on.
+	if status.DbSizeQuota > 0 && status.DbSizeQuota < withReserve(limit) {
+		limit = status.DbSizeQuota * 4 / 5
+	}
+	if s.usage.measured(status.DbSizeInUse, limit, time.Now()) {
+		namespace, bytes := s.usage.largest()
+		klog.InfoS("Remuda's etcd is full, and takes no new objects", "limit", limit, "largestNamespace", namespace, "bytes", bytes)
+	}
+	if s.member == nil {
+		return nil
+	}
+	fullness.WithLabelValues().Set(float64(status.DbSizeInUse) / float64(limit))
+	p := &s.pressure
+	if p.due(status.DbSizeInUse, limit) {
+		// Another member, or the routine, may have compacted further. Then there is nothing to do.
+		if _, err := s.client.Compact(ctx, p.revision, clientv3.WithCompactPhysical()); err != nil && !errors.Is(err, rpctypes.ErrCompacted) {
+			return err
+		}
+		p.least, p.compacted = status.DbSizeInUse, p.revision
+	}
+	p.revision = status.Header.Revision
+	return nil
+}
