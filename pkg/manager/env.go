@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"reflect"
+	"slices"
+	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +19,7 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/record"
+	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
 	"github.com/remuda-io/remuda/internal/framework"
@@ -97,10 +101,24 @@ func fillCaches(ctx context.Context, env *framework.Env) bool {
 	env.Informers.StartWithContext(framework.ForInformers(ctx))
 	env.KubeInformers.StartWithContext(framework.ForInformers(ctx))
 	env.SystemInformers.StartWithContext(framework.ForInformers(ctx))
-	env.Informers.WaitForCacheSync(ctx.Done())
-	env.KubeInformers.WaitForCacheSync(ctx.Done())
-	env.SystemInformers.WaitForCacheSync(ctx.Done())
-	return ctx.Err() == nil
+	for {
+		waiting, stop := context.WithTimeout(ctx, time.Minute)
+		var empty []string
+		for _, caches := range []map[reflect.Type]bool{
+			env.Informers.WaitForCacheSync(waiting.Done()), env.KubeInformers.WaitForCacheSync(waiting.Done()), env.SystemInformers.WaitForCacheSync(waiting.Done()),
+		} {
+			for kind, synced := range caches {
+				if !synced {
+					empty = append(empty, kind.Elem().Name())
+				}
+			}
+		}
+		if stop(); len(empty) == 0 || ctx.Err() != nil {
+			return ctx.Err() == nil
+		}
+		slices.Sort(empty)
+		klog.FromContext(ctx).Info("Some caches have not filled yet", "kinds", empty)
+	}
 }
 
 func identityToken(env *framework.Env, serviceAccount string) func(context.Context, string) (string, error) {

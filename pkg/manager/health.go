@@ -12,10 +12,19 @@ import (
 	_ "k8s.io/component-base/metrics/prometheus/clientgo" // metrics of clients and the election
 )
 
-type health struct{ synced, leading atomic.Bool }
+// fillLimit is how long the caches may take to fill. The kubelet restarts a container that has run this long without a
+// back-off, so an outage of the API delays nothing once it is over.
+const fillLimit = 10 * time.Minute
+
+type health struct {
+	started         time.Time
+	synced, leading atomic.Bool
+}
+
+func (h *health) alive() bool { return h.synced.Load() || time.Since(h.started) < fillLimit }
 
 func serveHealth(ctx context.Context, address string, profiling bool) (*health, error) {
-	h := &health{}
+	h := &health{started: time.Now()}
 	if address == "" {
 		return h, nil
 	}
@@ -35,7 +44,7 @@ func (h *health) routes(profiling, loopback bool) http.Handler {
 	if loopback {
 		mux.Handle(metricsPath, metricsHandler())
 	}
-	mux.Handle("/healthz", check(func() bool { return true }, ""))
+	mux.Handle("/healthz", check(h.alive, "the caches have not filled in "+fillLimit.String()+"; the log says which"))
 	mux.Handle("/readyz", check(h.synced.Load, "the caches have not synced; is Remuda's APIService available?"))
 	mux.Handle("/leader", check(h.leading.Load, "standing by"))
 	if profiling {
