@@ -16,6 +16,15 @@ import (
 	"github.com/remuda-io/remuda/test/testenv"
 )
 
+// lint has xmllint check XML against one of libvirt's schemas.
+func lint(t *testing.T, schema, text string) ([]byte, error) {
+	t.Helper()
+	testenv.Program(t, "virsh") // the schemas come with its library
+	command := exec.Command(testenv.Program(t, "xmllint"), "--nonet", "--noout", "--relaxng", "/usr/share/libvirt/schemas/"+schema+".rng", "-")
+	command.Stdin = strings.NewReader(text)
+	return command.CombinedOutput()
+}
+
 // validated returns a document's XML, which has to match one of libvirt's schemas.
 func validated(t *testing.T, schema string, document libvirtxml.Document) string {
 	t.Helper()
@@ -23,10 +32,7 @@ func validated(t *testing.T, schema string, document libvirtxml.Document) string
 	if err != nil {
 		t.Fatal(err)
 	}
-	testenv.Program(t, "virsh") // the schemas come with its library
-	command := exec.Command(testenv.Program(t, "xmllint"), "--nonet", "--noout", "--relaxng", "/usr/share/libvirt/schemas/"+schema+".rng", "-")
-	command.Stdin = strings.NewReader(text)
-	if output, err := command.CombinedOutput(); err != nil {
+	if output, err := lint(t, schema, text); err != nil {
 		t.Errorf("%v: %s\n%s", err, output, text)
 	}
 	return text
