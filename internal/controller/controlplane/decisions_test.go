@@ -258,6 +258,8 @@ func TestSkew(t *testing.T) {
 		{"1.35.0", "v1.34.3 v1.33.4", "", "more than one minor"},
 		{"1.33.4", "v1.33.4 v1.34.3", "", "cannot be downgraded"},
 		{"1.34.3", "v1.33.4", "v1.30.9-vendor.1", "upgrade it first"},
+		{"1.34.3", "v1.34.3 v1.34.3", "v1.1.0", ""},
+		{"1.34.3", "v1.33.4 v1.34.1", "v1.1.0", ""},
 	} {
 		if got := checkSkew(test.wanted, nodes(test.controlPlane), nodes(test.workers)); (got == nil) != (test.want == "") || (got != nil && !strings.Contains(got.Message, test.want)) {
 			t.Errorf("%+v: got %v", test, got)

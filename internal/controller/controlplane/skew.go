@@ -30,6 +30,10 @@ func checkSkew(wanted string, controlPlane, all []*corev1.Node) *framework.Block
 	if node := first(controlPlane, func(node *corev1.Node) bool { return behind(node) > 1 }); node != nil {
 		return framework.Blockerf(v1beta1.ReasonVersionSkew, "%s runs %s, and %s is more than one minor version on; lower the template's kubernetesVersion", node.Name, node.Status.NodeInfo.KubeletVersion, wanted)
 	}
+	// Any worker can report any version. That may hold up an upgrade, but no replacement at a version that serves already.
+	if first(controlPlane, func(node *corev1.Node) bool { return behind(node) == 0 }) != nil {
+		return nil
+	}
 	if node := first(all, func(node *corev1.Node) bool { return behind(node) > maxKubeletLag }); node != nil {
 		return framework.Blockerf(v1beta1.ReasonVersionSkew, "the kubelet of %s is %s, more than %d minor versions behind %s; upgrade it first", node.Name, node.Status.NodeInfo.KubeletVersion, maxKubeletLag, wanted)
 	}
