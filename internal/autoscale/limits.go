@@ -3,6 +3,7 @@ package autoscale
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -49,6 +50,21 @@ func gpusOfType(node *corev1.Node, kind string) int64 {
 		}
 	}
 	return count
+}
+
+// measured are the resources for which the limits go by the cloud's word. The limits are the whole cluster's, and
+// a tenant may control both a kubelet and a pool's shape.
+var measured = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}
+
+// withinInstance returns a Node that has no more of those than its instance.
+func withinInstance(node *corev1.Node, instance corev1.ResourceList) *corev1.Node {
+	for _, name := range measured {
+		if most := instance[name]; !most.IsZero() && most.Cmp(node.Status.Capacity[name]) < 0 {
+			node = &corev1.Node{ObjectMeta: node.ObjectMeta, Status: corev1.NodeStatus{Capacity: maps.Clone(node.Status.Capacity)}}
+			node.Status.Capacity[name] = most
+		}
+	}
+	return node
 }
 
 func (l limits) clone() limits { return slices.Clone(l) }

@@ -93,10 +93,10 @@ func overridden(capacity, allocatable, overrides corev1.ResourceList) (_, _ core
 	merged := corev1.ResourceList{corev1.ResourcePods: DefaultMaxPods}
 	maps.Copy(merged, allocatable)
 	maps.Copy(merged, overrides)
-	// The limits count capacity, which is never less than what is allocatable.
+	// The limits count capacity, which is the cloud's where that measures it, and otherwise no less than what is allocatable.
 	most := maps.Clone(merged)
 	for name, amount := range capacity {
-		if amount.Cmp(most[name]) > 0 {
+		if amount.Cmp(most[name]) > 0 || slices.Contains(measured, name) {
 			most[name] = amount
 		}
 	}

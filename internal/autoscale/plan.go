@@ -47,6 +47,8 @@ type poolPlan struct {
 	// rechosen is true if a placement that was wanted has closed.
 	rechosen bool
 	policy   Policy
+	// admits is fit.Node's, for the machines that have yet to come.
+	admits func(*fit.Pod) bool
 	catalogue
 	members []*member
 	// failing are the machines that are not coming up, and withdrawable is how many of them the pool can do without.
@@ -106,6 +108,10 @@ func (p *plan) addPool(pool *Pool) *poolPlan {
 		zoneSizes: map[string]int{}, counts: map[v1beta1.Placement]int{}, wanted: map[v1beta1.Placement]bool{},
 	}
 	planned.history.firstDrainPause = max(planned.policy.UnneededTime, time.Second)
+	// A pool's owner decides what its machines promise and whether they ever come, so others' pods do not wait for them.
+	if !pool.PodNamespaces.Empty() {
+		planned.admits = func(pod *fit.Pod) bool { return pod.Spec.NodeName != "" || p.serves(planned, pod) }
+	}
 	p.pools = append(p.pools, planned)
 	if p.quotas[pool.Namespace] == nil {
 		p.quotas[pool.Namespace] = maps.Clone(pool.Quota)
@@ -138,7 +144,7 @@ func (p *plan) addNodes(joined map[string]*member) {
 		for _, pod := range bound[object.Name] {
 			p.cluster.Bind(pod, node)
 		}
-		p.limits.pay(object)
+		p.limits.pay(withinInstance(object, p.Instances[object.Name].Capacity))
 		if m != nil {
 			m.node, p.members[node] = node, m
 		}
@@ -149,7 +155,9 @@ func (p *plan) addNodes(joined map[string]*member) {
 		p.limits.stay(object, 1)
 		if !isReady(object) {
 			node.Close()
-			p.unready++
+			if !p.Instances[object.Name].MayBeDown {
+				p.unready++
+			}
 		} else if m != nil && m.Unusable {
 			node.Close()
 		}
@@ -192,7 +200,7 @@ func (p *plan) addStarting(m *member, object *corev1.Node, pods []*fit.Pod) {
 	settled := *t.node
 	settled.Name, settled.Labels = object.Name, labels.Merge(t.node.Labels, object.Labels)
 	m.node, m.coming = p.cluster.AddNode(&settled), true
-	m.node.Extras = t.extras
+	m.node.Extras, m.node.Admits = t.extras, m.pool.admits
 	p.members[m.node] = m
 	p.limits.pay(t.node)
 	for _, pod := range slices.Concat(t.daemons, slices.DeleteFunc(pods, func(pod *fit.Pod) bool { return fit.BelongsToNode(pod.Pod) })) {

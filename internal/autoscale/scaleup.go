@@ -33,7 +33,7 @@ func (p *plan) raiseToMinimums() {
 		}
 		for (p.Policy.EnforceMin || pool.size < pool.Replicas) && pool.size < pool.Min && len(pool.open) > 0 {
 			t := pool.firstTemplate()
-			if limit := p.limits.againstAdding(t.node); limit != "" {
+			if limit := p.againstAdding(t); limit != "" {
 				p.decision.Blocked[pool.Pool] = "it is below its minimum, but " + limit
 				break
 			}
@@ -265,6 +265,10 @@ func (p *plan) waitForFailing(waiting []*fit.Pod) []*fit.Pod {
 			})
 			if m.awaited && withdrawable {
 				p.limits.pay(t.node)
+			}
+			// Replicas that have no Machine come last and are all alike, and there may be thousands.
+			if !m.awaited && m.Name == "" {
+				break
 			}
 		}
 	}

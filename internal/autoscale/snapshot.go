@@ -22,12 +22,22 @@ type Snapshot struct {
 	Pools []*Pool
 	// Unpooled are the capacities of instances that have no Node and are in no pool's Machines.
 	Unpooled []corev1.ResourceList
+	// Instances are by the names of their Nodes.
+	Instances map[string]Instance
 
 	Nodes      []*corev1.Node
 	Pods       []*corev1.Pod
 	DaemonSets []*appsv1.DaemonSet
 	Budgets    []*policyv1.PodDisruptionBudget
 	Objects    fit.Objects
+}
+
+// Instance is what is known of a Node apart from what its kubelet says.
+type Instance struct {
+	// Capacity is the cloud's figure, if it has one.
+	Capacity corev1.ResourceList
+	// MayBeDown is true if it has a reason of its own not to be ready, such as having been stopped.
+	MayBeDown bool
 }
 
 // Pool is a MachineSet or a MachineDeployment.
@@ -50,14 +60,15 @@ type Pool struct {
 	// Blocker is why the pool cannot get the machines that it lacks, or "".
 	Blocker  string
 	Machines []*Machine
+	// PodNamespaces are those whose pending pods may grow the pool, and wait for its new machines.
+	PodNamespaces labels.Selector
 
 	// The rest is the MachineAutoscaler's. A pool without one only has its machines counted.
-	Autoscaled    bool
-	Min, Max      int
-	Priority      int32
-	PodNamespaces labels.Selector
-	Spare         v1beta1.SpareCapacity
-	Delays        v1beta1.PoolScaleDown
+	Autoscaled bool
+	Min, Max   int
+	Priority   int32
+	Spare      v1beta1.SpareCapacity
+	Delays     v1beta1.PoolScaleDown
 	// Backoffs are what an earlier process has left.
 	Backoffs []v1beta1.ScalingBackoff
 

@@ -141,7 +141,7 @@ func (p *plan) addTemplateNode(t *template) *fit.Node {
 	object.Labels = maps.Clone(object.Labels)
 	object.Labels[corev1.LabelHostname] = object.Name
 	node := p.cluster.AddNode(&object)
-	node.Extras = t.extras
+	node.Extras, node.Admits = t.extras, t.pool.admits
 	for _, daemon := range t.daemons {
 		p.cluster.Bind(daemon, node)
 	}

@@ -60,3 +60,14 @@ func NeverUsable(m *v1beta1.Machine) bool {
 	reason := Usable(m).Reason
 	return reason == v1beta1.ReasonNeverUsable || reason == v1beta1.ReasonNeverJoined
 }
+
+// rebootSilence is how long a Node may be silent after a user has had it rebooted.
+const rebootSilence = 10 * time.Minute
+
+// ExplainsSilence reports whether a Machine accounts for its Node not reporting: it is leaving, stopped or rebooting.
+// Such a Node says nothing about the network, and counting it would let one team halt the whole fleet.
+func ExplainsSilence(m *v1beta1.Machine, now time.Time) bool {
+	status, reboot := &m.Status, m.Status.Reboot
+	rebooting := reboot != nil && reboot.Cause == v1beta1.CauseReboot && reboot.HandledAt != nil && reboot.Error == "" && now.Sub(reboot.HandledAt.Time) < rebootSilence
+	return status.NodeRef != nil && (m.DeletionTimestamp != nil || status.FailureReason != "" || status.InstanceState == v1beta1.InstanceStopped || rebooting)
+}

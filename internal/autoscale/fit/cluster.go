@@ -33,6 +33,8 @@ type Node struct {
 	Pods []*Pod
 	// Extras may be set while the node is empty.
 	Extras Extras
+	// Admits, unless it is nil, picks the pods that may count on the node. Pods of one class get one answer.
+	Admits func(*Pod) bool
 	// Avoided is true if the scheduler uses the node only when it has to.
 	Avoided     bool
 	allocatable Resources
@@ -234,6 +236,9 @@ func (p *Pod) mismatch(node *corev1.Node) FilterFailure {
 func (p *Pod) permanentFailure(node *Node) FilterFailure {
 	if failure := p.mismatch(node.Node); failure.Rule != "" {
 		return failure
+	}
+	if node.Admits != nil && !node.Admits(p) {
+		return FilterFailure{Rule: "meant for other pods"}
 	}
 	for _, wanted := range p.ports {
 		if slices.ContainsFunc(node.ports, func(taken corev1.ContainerPort) bool { return portsClash(wanted, taken) }) {

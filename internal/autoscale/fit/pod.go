@@ -86,7 +86,7 @@ func (c *Cluster) ClassOf(p *Pod) *Class {
 	if p.class != nil {
 		return p.class
 	}
-	key := classKey{identity: p.identity, constraints: constraintsOf(p)}
+	key := classKey{identity: p.identity, constraints: constraintsOf(p), bound: p.Spec.NodeName != ""}
 	if p.class = c.classes[key]; p.class == nil {
 		p.class = c.newClass(p)
 		c.classes[key] = p.class
@@ -97,6 +97,8 @@ func (c *Cluster) ClassOf(p *Pod) *Class {
 type classKey struct {
 	identity    *identity
 	constraints string
+	// bound tells the pods that move from those that are pending, as Node.Admits may.
+	bound bool
 }
 
 func constraintsOf(p *Pod) string {

@@ -58,7 +58,11 @@ func (a *autoscaler) newScope(config *v1beta1.ClusterAutoscaler, pools []*scale.
 		r.objects[t.GetUID()] = t
 		r.snapshot.Pools = append(r.snapshot.Pools, r.describe(t, claimed[t.GetUID()]))
 	}
+	r.snapshot.Instances = make(map[string]autoscale.Instance, len(r.nodes))
 	for _, m := range list[*v1beta1.Machine](a.env.Informers.Machine().V1beta1().Machines().Informer()) {
+		if name := framework.NodeName(m); r.nodes[name] != nil && !isCopy(m) {
+			r.snapshot.Instances[name] = autoscale.Instance{Capacity: m.Status.Capacity, MayBeDown: disruption.ExplainsSilence(m, r.snapshot.Now)}
+		}
 		if !r.counted[m.UID] && r.nodes[framework.NodeName(m)] == nil && m.Status.FailureReason == "" && m.DeletionTimestamp == nil && !isCopy(m) {
 			r.snapshot.Unpooled = append(r.snapshot.Unpooled, m.Status.Capacity)
 		}
@@ -79,14 +83,15 @@ func (sc *scope) describe(t *scale.Target, c *claim) *autoscale.Pool {
 	p.Namespace, p.Quota = t.GetNamespace(), pool.FreeQuota(sc.env, t.GetNamespace())
 	p.Wanted, p.Shares = pool.Wanted(t.GetAnnotations()), pool.Shares(t.Status.Sizes)
 	var overrides v1beta1.ShapeOverrides
+	var served *metav1.LabelSelector
 	if c != nil {
-		overrides = c.Spec.Shape
+		overrides, served = c.Spec.Shape, c.Spec.PodNamespaces
 		p.Autoscaled, p.Min, p.Max, p.Priority = true, int(c.least), int(c.most), c.Spec.Priority
-		p.PodNamespaces, p.Spare, p.Delays, p.Backoffs = podNamespaces(c.MachineAutoscaler), c.Spec.Spare, c.Spec.ScaleDown, c.Status.Backoffs
+		p.Spare, p.Delays, p.Backoffs = c.Spec.Spare, c.Spec.ScaleDown, c.Status.Backoffs
 		p.Consolidating = strings.FieldsFunc(t.GetAnnotations()[v1beta1.ConsolidatingAnnotation], func(r rune) bool { return r == ',' })
 		p.Unsettled = sc.unsettled(t)
 	}
-	p.Shape = autoscale.WithOverrides(t.Status.Shape, overrides)
+	p.Shape, p.PodNamespaces = autoscale.WithOverrides(t.Status.Shape, overrides), podNamespaces(p.Namespace, served)
 
 	spec, class := sc.targets.Building(t)
 	sites := pool.SitesOf(sc.env, spec, class)
@@ -161,14 +166,14 @@ func (sc *scope) before(moment time.Time) bool {
 	return wait > 0
 }
 
-func podNamespaces(bounds *v1beta1.MachineAutoscaler) labels.Selector {
-	switch selector, err := metav1.LabelSelectorAsSelector(bounds.Spec.PodNamespaces); {
-	case err == nil && bounds.Spec.PodNamespaces != nil:
+func podNamespaces(own string, given *metav1.LabelSelector) labels.Selector {
+	switch selector, err := metav1.LabelSelectorAsSelector(given); {
+	case err == nil && given != nil:
 		return selector
-	case err == nil && bounds.Namespace == v1beta1.SystemNamespace:
+	case err == nil && own == v1beta1.SystemNamespace:
 		return labels.Everything()
 	}
-	return labels.SelectorFromValidatedSet(labels.Set{corev1.LabelMetadataName: bounds.Namespace})
+	return labels.SelectorFromValidatedSet(labels.Set{corev1.LabelMetadataName: own})
 }
 
 // describeMachine returns nil for a Machine that is of no account, because its pool is about to create another in

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 
+	"github.com/remuda-io/remuda/internal/disruption"
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
@@ -143,6 +144,7 @@ type tally struct{ unreachable, all int }
 // countNodes counts the Nodes of each zone, apart from those whose silence is explained.
 func (s *shortCircuit) countNodes(staleLeases map[string]bool) map[string]tally {
 	zones := map[string]tally{}
+	explainsSilence := func(m *v1beta1.Machine) bool { return disruption.ExplainsSilence(m, s.env.Clock.Now()) }
 	nodes, _ := s.env.KubeInformers.Core().V1().Nodes().Lister().List(labels.Everything()) // a lister's List cannot fail
 	for _, node := range nodes {
 		count := zones[zoneOf(node)]
@@ -156,11 +158,6 @@ func (s *shortCircuit) countNodes(staleLeases map[string]bool) map[string]tally 
 		zones[zoneOf(node)] = count
 	}
 	return zones
-}
-
-// explainsSilence is true of a Machine that is leaving, or that the cloud says is stopped: one team may switch its own off.
-func explainsSilence(m *v1beta1.Machine) bool {
-	return (m.DeletionTimestamp != nil || m.Status.FailureReason != "" || m.Status.InstanceState == v1beta1.InstanceStopped) && m.Status.NodeRef != nil
 }
 
 func zoneOf(node *corev1.Node) string {

@@ -131,3 +131,27 @@ func TestOnlyASilenceThatNothingExplainsIsCounted(t *testing.T) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
+
+func TestAUsersRebootExplainsASilenceForAWhile(t *testing.T) {
+	for name, tc := range map[string]struct {
+		cause, failure string
+		ago            time.Duration
+		counted        int
+	}{
+		"a moment ago":        {cause: v1beta1.CauseReboot, ago: time.Minute},
+		"long ago":            {cause: v1beta1.CauseReboot, ago: time.Hour, counted: 1},
+		"one that failed":     {cause: v1beta1.CauseReboot, failure: "no", ago: time.Minute, counted: 1},
+		"one for the silence": {cause: string(v1beta1.DisruptionRemediation), ago: time.Minute, counted: 1},
+	} {
+		b, _ := newShortCircuit(t, nil)
+		m := &v1beta1.Machine{Status: v1beta1.MachineStatus{NodeRef: &v1beta1.NodeReference{Name: "0"}, Reboot: &v1beta1.RebootStatus{
+			HandledAt: new(metav1.NewTime(b.env.Clock.Now().Add(-tc.ago))), Error: tc.failure, Origin: v1beta1.Origin{Cause: tc.cause},
+		}}}
+		if err := b.env.Informers.Machine().V1beta1().Machines().Informer().GetStore().Add(m); err != nil {
+			t.Fatal(err)
+		}
+		if got := b.countNodes(map[string]bool{"0": true})[""].unreachable; got != tc.counted {
+			t.Errorf("%s: %d Nodes count, want %d", name, got, tc.counted)
+		}
+	}
+}
