@@ -15,10 +15,17 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
+
+	"github.com/remuda-io/remuda/internal/autoscale"
+	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
 // doomedFor is longer than a pod looks ready after its machine has gone.
 const doomedFor = 10 * time.Minute
+
+// rebootedFor is the same for a reboot, after which the same pods are ready again.
+const rebootedFor = 2 * time.Minute
 
 // budgetUse is a PodDisruptionBudget with the pods that it counts as healthy.
 type budgetUse struct {
@@ -34,7 +41,7 @@ type doomedPods struct {
 }
 
 // claim returns the budgets that cannot spare all their pods on a Node. If there are none, those pods are doomed.
-func (p *doomedPods) claim(node string, uses []budgetUse, now time.Time) (short []budgetUse) {
+func (p *doomedPods) claim(node string, uses []budgetUse, now time.Time, lasts time.Duration) (short []budgetUse) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.until == nil {
@@ -60,7 +67,7 @@ func (p *doomedPods) claim(node string, uses []budgetUse, now time.Time) (short 
 		if len(short) > 0 {
 			delete(p.until, uid)
 		} else {
-			p.until[uid] = now.Add(doomedFor)
+			p.until[uid] = now.Add(lasts)
 		}
 	}
 	return short
@@ -73,7 +80,34 @@ func (d *deletion) shortBudgets(ctx context.Context) ([]budgetUse, error) {
 	if err != nil {
 		return nil, err
 	}
-	return d.doomed.claim(d.node.Name, uses, d.now), nil
+	return d.doomed.claim(d.node.Name, uses, d.now, doomedFor), nil
+}
+
+// budgetsAgainstReboot names the budgets of other namespaces that a reboot would break. Whoever may reboot a Machine
+// has no say over their pods, unless it is one of the administrators' own Machines.
+func (sc *scope) budgetsAgainstReboot(ctx context.Context) (names []string, err error) {
+	m, node := sc.machine, sc.env.NodeOf(sc.machine)
+	if m.Namespace == v1beta1.SystemNamespace || !framework.NodeReady(node) || m.Status.InstanceState == v1beta1.InstanceStopped {
+		return nil, nil
+	}
+	pods, err := sc.podsOf(ctx, node)
+	if err != nil {
+		return nil, err
+	}
+	var foreign []*corev1.Pod
+	for i := range pods {
+		if pod := &pods[i]; pod.Namespace != m.Namespace && autoscale.Evicted(pod) {
+			foreign = append(foreign, pod)
+		}
+	}
+	uses, err := sc.budgetsOf(ctx, foreign)
+	if err != nil {
+		return nil, err
+	}
+	for _, use := range sc.doomed.claim(node.Name, uses, sc.now, rebootedFor) {
+		names = append(names, use.budget.Namespace+"/"+use.budget.Name)
+	}
+	return names, nil
 }
 
 // staleBudgets names the budgets of pods that are not ready, if they count more healthy pods than there are. The API
@@ -92,14 +126,14 @@ func (d *deletion) staleBudgets(ctx context.Context, pods []*corev1.Pod) (names 
 }
 
 // budgetsOf reads the budgets that cover any of some pods.
-func (d *deletion) budgetsOf(ctx context.Context, covered []*corev1.Pod) ([]budgetUse, error) {
+func (sc *scope) budgetsOf(ctx context.Context, covered []*corev1.Pod) ([]budgetUse, error) {
 	namespaces := sets.New[string]()
 	for _, pod := range covered {
 		namespaces.Insert(pod.Namespace)
 	}
 	var uses []budgetUse
 	for _, namespace := range sets.List(namespaces) {
-		budgets, err := d.env.Kube.PolicyV1().PodDisruptionBudgets(namespace).List(ctx, metav1.ListOptions{})
+		budgets, err := sc.env.Kube.PolicyV1().PodDisruptionBudgets(namespace).List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return nil, fmt.Errorf("listing the PodDisruptionBudgets of %s: %w", namespace, err)
 		}
@@ -110,7 +144,7 @@ func (d *deletion) budgetsOf(ctx context.Context, covered []*corev1.Pod) ([]budg
 			}) {
 				continue
 			}
-			pods, err := d.env.Kube.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector.String()})
+			pods, err := sc.env.Kube.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector.String()})
 			if err != nil {
 				return nil, fmt.Errorf("listing the pods of PodDisruptionBudget %s/%s: %w", namespace, budget.Name, err)
 			}

@@ -243,11 +243,11 @@ func TestTwoDrainsCannotSpendTheSameSparePod(t *testing.T) {
 		node   string
 		spared bool
 	}{{"a", true}, {"b", false}, {"a", true}} {
-		if spared := len(doomed.claim(step.node, uses, now)) == 0; spared != step.spared {
+		if spared := len(doomed.claim(step.node, uses, now, doomedFor)) == 0; spared != step.spared {
 			t.Errorf("%s: spared is %v", step.node, spared)
 		}
 	}
-	if uses[0].healthy[0] = on("d"); len(doomed.claim("b", uses, now)) > 0 {
+	if uses[0].healthy[0] = on("d"); len(doomed.claim("b", uses, now, doomedFor)) > 0 {
 		t.Error("a pod that has been replaced still counts")
 	}
 }

@@ -119,6 +119,15 @@ func (sc *scope) reboot(ctx context.Context) error {
 		sc.requeueIn(wait)
 		return nil
 	}
+	// It does not wait for a budget, so that a health check goes on to the replacement, which drains.
+	if short, err := sc.budgetsAgainstReboot(ctx); err != nil {
+		return err
+	} else if len(short) > 0 {
+		request.HandledAt, request.Error = sc.timestamp(), "the PodDisruptionBudget "+summarizeNames(short)+" cannot spare its pods on the Node; drain the Node first, or replace the Machine"
+		sc.state.rebootAt = time.Time{}
+		sc.env.Recorder.Event(sc.machine, corev1.EventTypeWarning, v1beta1.ReasonRebootFailed, request.Error)
+		return nil
+	}
 	// One entry stands for all attempts at a request.
 	if last, _ := sc.machine.Latest(v1beta1.HistoryReboot); request.Error == "" || last.At.Before(&request.RequestedAt) {
 		sc.machine.Record(v1beta1.HistoryReboot, sc.now, request.Origin)
