@@ -37,6 +37,11 @@ func byController(ctx context.Context, name string) bool {
 // ByCollector reports whether a request says that it is the garbage collector's.
 func ByCollector(ctx context.Context) bool { return byController(ctx, "generic-garbage-collector") }
 
+// ByNamespaceController reports whether a request says that it empties a namespace which is being deleted.
+func ByNamespaceController(ctx context.Context) bool {
+	return byController(ctx, "namespace-controller")
+}
+
 func userOf(ctx context.Context) string {
 	if caller, known := request.UserFrom(ctx); known {
 		return caller.GetName()
@@ -149,7 +154,7 @@ func attributeEnd(ctx context.Context, m, old *v1beta1.Machine) {
 // whoever was behind the deletion of the owner.
 func (r *Registry) originOfDeletion(ctx context.Context, object Object) v1beta1.Origin {
 	origin := v1beta1.Origin{Cause: string(v1beta1.DisruptionDelete), RequestedBy: userOf(ctx)}
-	if byController(ctx, "namespace-controller") {
+	if ByNamespaceController(ctx) {
 		origin.RequestedBy, origin.Message = "Namespace/"+object.GetNamespace(), "its namespace was deleted, and emptied by "+origin.RequestedBy
 	}
 	owner := metav1.GetControllerOfNoCopy(object)

@@ -100,3 +100,20 @@ func (r *review) checkHold(ctx context.Context) error {
 	}
 	return reject("Remuda is on hold, so no Machine or pool can be deleted until the hold is released: %s", hold)
 }
+
+// checkEmptying keeps a client that passes for the namespace controller from having its deletion recorded as the namespace's.
+func (r *review) checkEmptying(ctx context.Context) error {
+	if !registry.ByNamespaceController(ctx) || r.Registry.Template(r.old) == nil {
+		return nil
+	}
+	if cached, err := r.Namespaces.Get(r.GetNamespace()); err == nil && cached.DeletionTimestamp != nil {
+		return nil
+	}
+	switch namespace, err := r.liveNamespace(ctx); {
+	case apierrors.IsNotFound(err):
+		return nil
+	case err != nil || namespace.DeletionTimestamp != nil:
+		return err
+	}
+	return reject("the request's User-Agent is the namespace controller's, and the namespace is not being deleted")
+}

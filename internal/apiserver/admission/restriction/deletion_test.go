@@ -83,3 +83,11 @@ func TestWhatOutlivedItsNamespaceIsQuarantined(t *testing.T) {
 		t.Errorf("after a create and a replace, the Machine records the namespace %q", got)
 	}
 }
+
+func TestOnlyATerminatingNamespaceIsEmptiedByItsController(t *testing.T) {
+	const agent = "kube-controller-manager/v1.34.3 system:serviceaccount:kube-system:namespace-controller"
+	judgeAll(t, map[string]write{
+		"a tenant that would blame its namespace": {by: namespaceOwner, agent: agent, old: machine("", inline), given: given(fc.Installation("")), rejection: "is not being deleted"},
+		"the controller": {agent: agent, old: machine("", inline), given: given(fc.Installation(""), fc.Make[corev1.Namespace]("a", "metadata: {%s}", deleting))},
+	})
+}

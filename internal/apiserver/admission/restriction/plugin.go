@@ -77,7 +77,7 @@ func (p *Plugin) Validate(ctx context.Context, a admission.Attributes, _ admissi
 	case a.GetOperation() == admission.Update:
 		return r.run(ctx, slices.Insert(r.contentChecks(), 0, r.checkQuarantine, r.checkOrphaning)...)
 	case a.GetOperation() == admission.Delete && r.old != nil && r.old.GetDeletionTimestamp() == nil:
-		return r.run(ctx, r.checkQuarantine, r.checkDeletionProtection, r.checkHold, r.checkCollection, r.checkAddressesInUse, r.checkInUse)
+		return r.run(ctx, r.checkQuarantine, r.checkDeletionProtection, r.checkHold, r.checkCollection, r.checkEmptying, r.checkAddressesInUse, r.checkInUse)
 	}
 	return nil
 }

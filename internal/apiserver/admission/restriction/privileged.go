@@ -88,7 +88,8 @@ func templateSettings(template *registry.Template) []setting {
 	var found []setting
 	spec := template.Spec
 	keyed := func(field, key, value string) {
-		if protectedKey(key) {
+		// The autoscaler's one worker takes its own taint off a Node that stays, as often as it is put back.
+		if protectedKey(key) || key == v1beta1.RemovalTaint {
 			found = append(found, setting{template.Path.Child("node", field).Key(key).String(), value, key})
 		}
 	}

@@ -18,6 +18,7 @@ func TestPrivilegedSettingsCanBeNeitherAddedNorRemovedByATenant(t *testing.T) {
 		"node: {taints: [{key: machine.remuda.io/dedicated, value: b, effect: NoSchedule}]}",
 		"node: {startupTaints: [{key: node.kubernetes.io/x, effect: NoSchedule}]}",
 		"node: {taints: [{key: mine, effect: NoExecute}]}",
+		"node: {taints: [{key: ToBeDeletedByClusterAutoscaler, value: remuda, effect: NoSchedule}]}",
 		"role: ControlPlane",
 		"deletion: {drain: Skip}",
 		"deletion: {instance: Release}",

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
@@ -29,9 +31,35 @@ func (p *Plugin) Visible(ctx context.Context) func(registry.Object) (bool, error
 		return false, err
 	})
 	return func(object registry.Object) (bool, error) {
+		if err := p.mayCheck(ctx, object); err != nil {
+			return false, err
+		}
 		if namespace, err := p.Namespaces.Get(object.GetNamespace()); err == nil && string(namespace.UID) == namespaceUID(object) {
 			return true, nil
 		}
 		return everywhere()
 	}
+}
+
+// mayCheck judges a pool's check subresource, which has a cloud look things up with an account's credential. The class
+// or the account may have been created since the pool was admitted, or have withdrawn its access.
+func (p *Plugin) mayCheck(ctx context.Context, pool registry.Object) error {
+	info, known := request.RequestInfoFrom(ctx)
+	if !known || info.Subresource != "check" {
+		return nil
+	}
+	r := p.review(admission.NewAttributesRecord(pool, nil, schema.GroupVersionKind{}, pool.GetNamespace(), pool.GetName(),
+		v1beta1.SchemeGroupVersion.WithResource(info.Resource), info.Subresource, admission.Connect, nil, false, nil))
+	template := p.Registry.Template(pool)
+	return r.run(ctx, func(ctx context.Context) error {
+		if _, err := r.admittingClass(ctx, template.Spec.ClassName); err != nil {
+			return err
+		}
+		for _, account := range template.Accounts(template.Spec.Account) {
+			if err := r.checkAccountAdmits(ctx, account); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }

@@ -105,12 +105,14 @@ type write struct {
 	options     runtime.Object
 	// collection makes a delete part of a request that names no object.
 	collection bool
+	// agent is the request's User-Agent.
+	agent string
 	// given is added to the cluster: the namespaces a and b, and the class small and the account lab, which admit a.
 	given     []fc.Object
 	rejection string
 }
 
-func (w write) judge(t *testing.T) error {
+func (w write) plugin(t *testing.T) *Plugin {
 	const admitsA = "allowedNamespaces: {matchLabels: {team: a}}"
 	stored := &memory{objects: append([]fc.Object{
 		fc.Make[v1beta1.MachineClass]("small", "spec: {account: lab, "+admitsA+"}"), fc.Make[v1beta1.CloudAccount]("lab", "spec: {"+admitsA+"}"),
@@ -125,7 +127,11 @@ func (w write) judge(t *testing.T) error {
 	// The cache of namespaces is empty, as it is for one that has just been created.
 	plugin := &Plugin{Registry: stores, Authorizer: w.by, Host: host.Kube, Namespaces: host.Env.KubeInformers.Core().V1().Namespaces().Lister()}
 	plugin.MayBeOnHold = func() bool { return true }
+	return plugin
+}
 
+func (w write) judge(t *testing.T) error {
+	plugin, ctx := w.plugin(t), registry.WithUserAgent(t.Context(), w.agent)
 	operation, subject := admission.Update, w.new
 	if w.old == nil {
 		operation = admission.Create
@@ -140,10 +146,10 @@ func (w write) judge(t *testing.T) error {
 	}
 	attributes := admission.NewAttributesRecord(w.new, w.old, kind, subject.GetNamespace(), name, plural, w.subresource,
 		operation, w.options, false, &user.DefaultInfo{Name: "someone"})
-	if err := plugin.Admit(t.Context(), attributes, nil); err != nil {
+	if err := plugin.Admit(ctx, attributes, nil); err != nil {
 		return err
 	}
-	return plugin.Validate(t.Context(), attributes, nil)
+	return plugin.Validate(ctx, attributes, nil)
 }
 
 func judgeAll(t *testing.T, writes map[string]write) {

@@ -36,17 +36,12 @@ func (r *review) checkUse(ctx context.Context) error {
 		if err := r.require(ctx, r.use("machineclasses", name), template.Path.Child("className").String()); err != nil {
 			return err
 		}
-		class, err := registry.Find[*v1beta1.MachineClass](ctx, r.Registry, "", name)
+		class, err := r.admittingClass(ctx, name)
 		if err != nil {
 			return err
 		}
-		if class != nil {
-			if err := r.checkAllowed(ctx, "MachineClass", name, class.Spec.AllowedNamespaces); err != nil {
-				return err
-			}
-			if account == "" && exceedsClass(template) {
-				account = class.Spec.Account
-			}
+		if class != nil && account == "" && exceedsClass(template) {
+			account = class.Spec.Account
 		}
 	}
 	for _, name := range template.Accounts(account) {
@@ -57,10 +52,23 @@ func (r *review) checkUse(ctx context.Context) error {
 	return nil
 }
 
+// admittingClass returns a class, or nil if there is none, and rejects one that does not admit the namespace.
+func (r *review) admittingClass(ctx context.Context, name string) (*v1beta1.MachineClass, error) {
+	class, err := registry.Find[*v1beta1.MachineClass](ctx, r.Registry, "", name)
+	if class == nil {
+		return nil, err
+	}
+	return class, r.checkAllowed(ctx, "MachineClass", name, class.Spec.AllowedNamespaces)
+}
+
 func (r *review) checkAccountUse(ctx context.Context, account string) error {
 	if err := r.require(ctx, r.use("cloudaccounts", account), "giving an account, provider settings, OS settings, SSH keys or user data"); err != nil {
 		return err
 	}
+	return r.checkAccountAdmits(ctx, account)
+}
+
+func (r *review) checkAccountAdmits(ctx context.Context, account string) error {
 	// An account that is missing is checked by the machine controller, before it creates an instance.
 	found, err := registry.Find[*v1beta1.CloudAccount](ctx, r.Registry, "", account)
 	if found == nil {
