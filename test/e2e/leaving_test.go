@@ -173,6 +173,8 @@ func TestAnUnreachableNodeKeepsItsBudgetsUntilTheCloudSaysItIsOff(t *testing.T) 
 	l.WaitMachine("one", "unreachable", func(m *v1beta1.Machine) bool {
 		return meta.IsStatusConditionPresentAndEqual(m.Status.Conditions, v1beta1.ConditionReady, metav1.ConditionUnknown)
 	})
+	// Kubernetes would evict the pod for free between marking it as not ready and counting it again.
+	l.Kubectl("wait", "pdb/strict", "--for=jsonpath={.status.currentHealthy}=0", "--timeout=100s")
 	l.delete()
 	l.waitBlocked("EvictionBlocked", "strict")
 	l.Must(l.account.Cloud.SetState(l.Ctx, l.machine.Spec.ProviderID, v1beta1.InstanceStopped))

@@ -33,6 +33,7 @@ func TestASetSkipsCordonedAndFullZonesAndThenFallsBack(t *testing.T) {
 	f := harness.New(t)
 	account := f.NewAccount("simulated")
 	f.Kubectl("patch", "cloudaccount", account.Name, "--type=merge", "-p", `{"spec":{"cordonedZones":["c"]}}`)
+	f.PauseAccount(account.Name, false) // returns once the controller-manager has seen the cordon
 	f.Must(account.Cloud.Set(f.Ctx, simulated.Settings{Capacity: []simulated.Capacity{
 		{Zone: account.Name + "-a", Size: "large", Instances: 0},
 		{Zone: account.Name + "-b", Size: "large", Instances: 3},

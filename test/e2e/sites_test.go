@@ -97,7 +97,15 @@ func TestAPoolAndAControlPlaneSpanTwoVCenters(t *testing.T) {
 	s.WaitRunning(0)
 	stopWatching()
 	left := s.waitSpread(system, "aab")
-	if vms, claims := s.addresses(s.Ctx), claimsOf(s.Fixture, "lan"); len(vms) != len(left) || len(claims) != len(left) {
+	var vms []string
+	for _, vCenter := range s.vCenters {
+		listed, err := vCenter.VMs(s.Ctx)
+		s.Must(err)
+		for _, vm := range listed {
+			vms = append(vms, vm.Name)
+		}
+	}
+	if claims := claimsOf(s.Fixture, "lan"); len(vms) != len(left) || len(claims) != len(left) {
 		t.Errorf("beside %v there are the VMs %v and the claims %v", left, vms, claims)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -42,6 +43,34 @@ func (t tenant) bind(user, clusterRole string, rules ...rbacv1.PolicyRule) {
 		}, metav1.CreateOptions{})
 		t.Must(err)
 	}
+	t.waitGranted(user, rules)
+	if clusterRole != "" {
+		shipped, err := t.Kube.RbacV1().ClusterRoles().Get(t.Ctx, clusterRole, metav1.GetOptions{})
+		t.Must(err)
+		t.waitGranted(user, shipped.Rules)
+	}
+}
+
+// waitGranted waits until kube-apiserver's caches have a role and its binding, for which the first rule stands. It does
+// not ask Remuda's server, which would remember a denial.
+func (t tenant) waitGranted(user string, rules []rbacv1.PolicyRule) {
+	t.T.Helper()
+	if len(rules) == 0 {
+		return
+	}
+	rule := rules[0]
+	asked := &authorizationv1.ResourceAttributes{Namespace: t.Namespace, Verb: rule.Verbs[0], Group: rule.APIGroups[0], Resource: rule.Resources[0]}
+	if len(rule.ResourceNames) > 0 {
+		asked.Name = rule.ResourceNames[0]
+	}
+	t.Eventually("the grants of "+user, func() error {
+		review, err := t.Kube.AuthorizationV1().SubjectAccessReviews().Create(t.Ctx,
+			&authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: user, ResourceAttributes: asked}}, metav1.CreateOptions{})
+		if err == nil && !review.Status.Allowed {
+			return fmt.Errorf("it may not %s %s", asked.Verb, asked.Resource)
+		}
+		return err
+	})
 }
 
 func tenantMayUse(resource string, names ...string) rbacv1.PolicyRule {
