@@ -56,7 +56,7 @@ rules:
 var kubeEnv = []string{"GOGC=300"}
 
 func (s *Sandbox) startEtcd(context.Context) error {
-	return s.RunComponent(Etcd, Etcd, "--data-dir="+s.Path("etcd"),
+	return s.RunComponent(Etcd, Etcd, "--data-dir="+s.Path("etcd"), "--unsafe-no-fsync="+strconv.FormatBool(!s.options.SyncEtcd),
 		"--client-url=http://"+s.Address(Etcd), "--peer-url=http://"+s.Address(peerOf(Etcd)))
 }
 

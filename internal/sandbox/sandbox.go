@@ -61,6 +61,8 @@ type Options struct {
 	NoGuests bool
 	// NoRemuda starts only kube-apiserver and the clouds, for a caller that installs Remuda itself.
 	NoRemuda bool
+	// SyncEtcd has the cluster's etcd sync to disk, as a real one does.
+	SyncEtcd bool
 	// HighAvailability runs two of each of Remuda's servers, on an etcd of three members.
 	HighAvailability bool
 	// Members runs so many API servers, if it is above one, each with a member of the embedded etcd and a Node of its name.

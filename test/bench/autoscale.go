@@ -16,12 +16,16 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// scaleUp times from the request for a pod, so the scheduler's decision is counted too. Each pod needs a machine of
-// its own.
 func scaleUp(ctx context.Context, c *cluster) error {
-	if err := c.autoscaleSet(ctx); err != nil {
+	if err := c.autoscaleSet(ctx, 10); err != nil {
 		return err
 	}
+	return c.timeScaleUps(ctx, 0, 2)
+}
+
+// timeScaleUps times from the request for a pod, so the scheduler's decision is counted too. Each pod needs a machine of
+// its own.
+func (c *cluster) timeScaleUps(ctx context.Context, from int32, goal float64) error {
 	var samples []float64
 	for replicas := range int32(5) {
 		pod := podOf(fmt.Sprint("pod", replicas), "bench", 3000)
@@ -31,14 +35,14 @@ func scaleUp(ctx context.Context, c *cluster) error {
 		}
 		seconds, err := until(ctx, began, func() (bool, error) {
 			set, err := c.Remuda.MachineV1beta1().MachineSets(namespace).Get(ctx, setName, metav1.GetOptions{})
-			return err == nil && *set.Spec.Replicas > replicas, err
+			return err == nil && *set.Spec.Replicas > from+replicas, err
 		})
 		if err := errors.Join(err, sleep(ctx, 2*time.Second)); err != nil {
 			return err
 		}
 		samples = append(samples, seconds)
 	}
-	reportFive("from a new pod to raised replicas", samples, "s", 2)
+	reportFive("from a new pod to raised replicas", samples, "s", goal)
 	return nil
 }
 
@@ -49,7 +53,7 @@ func reportFive(what string, samples []float64, unit string, atMost float64) {
 }
 
 // autoscaleSet creates an empty set, and waits until the autoscaler could grow it.
-func (c *cluster) autoscaleSet(ctx context.Context) error {
+func (c *cluster) autoscaleSet(ctx context.Context, maxReplicas int32) error {
 	api := c.Remuda.MachineV1beta1()
 	if err := c.createSet(ctx, sandbox.SimulatedSpec()); err != nil {
 		return err
@@ -62,7 +66,7 @@ func (c *cluster) autoscaleSet(ctx context.Context) error {
 	_, configErr := api.ClusterAutoscalers().Create(ctx, config, metav1.CreateOptions{})
 	_, err := api.MachineAutoscalers(namespace).Create(ctx, &v1beta1.MachineAutoscaler{
 		ObjectMeta: metav1.ObjectMeta{Name: setName},
-		Spec:       v1beta1.MachineAutoscalerSpec{ScaleTargetRef: v1beta1.ScaleTargetReference{Kind: "MachineSet", Name: setName}, MaxReplicas: 10},
+		Spec:       v1beta1.MachineAutoscalerSpec{ScaleTargetRef: v1beta1.ScaleTargetReference{Kind: "MachineSet", Name: setName}, MaxReplicas: maxReplicas},
 	}, metav1.CreateOptions{})
 	if err := errors.Join(shapeErr, configErr, err); err != nil {
 		return err

@@ -5,53 +5,35 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
+	"io"
+	"slices"
 	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/remuda-io/remuda/artifacts"
 	"github.com/remuda-io/remuda/internal/sandbox"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// The CRD has no schema and no webhook, and the sandbox's etcd does not sync its log to disk while
-// Remuda's does. All of that favours the CRD.
-const (
-	crdGroup = "bench.remuda.io"
-	crd      = `
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: machines.` + crdGroup + `}
-spec:
-  group: ` + crdGroup + `
-  scope: Namespaced
-  names: {kind: Machine, plural: machines}
-  versions:
-    - name: v1beta1
-      served: true
-      storage: true
-      subresources: {status: {}}
-      schema:
-        openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
-`
-)
+// withCRD stops the controllers, so that only the servers are measured, and installs the CRD.
+func withCRD(measure func(context.Context, *cluster) error) func(context.Context, *cluster) error {
+	return func(ctx context.Context, c *cluster) error {
+		webhooks := serveWebhooks()
+		defer webhooks.Close()
+		if err := errors.Join(c.Processes.Stop(sandbox.ControllerManager, syscall.SIGKILL), c.installCRD(ctx, webhooks)); err != nil {
+			return err
+		}
+		// kube-apiserver delays each create for two seconds while a definition is under five seconds old.
+		if err := sleep(ctx, 7*time.Second); err != nil {
+			return err
+		}
+		return measure(ctx, c)
+	}
+}
 
-func againstCRD(ctx context.Context, c *cluster) error {
-	definition, err := artifacts.Decode(strings.NewReader(crd))
-	if err != nil {
-		return err
-	}
-	// With no controller, only the two servers are measured.
-	if err := errors.Join(c.Processes.Stop(sandbox.ControllerManager, syscall.SIGKILL), c.Apply(ctx, definition[0])); err != nil {
-		return err
-	}
-	// kube-apiserver delays each create for two seconds while a definition is under five seconds old.
-	if err := sleep(ctx, 7*time.Second); err != nil {
-		return err
-	}
+func compareCreates(ctx context.Context, c *cluster) error {
 	count := sized(1000)
 	for _, clients := range []int{1, 16} {
 		ours, oursErr := c.createMany(ctx, v1beta1.GroupName, count, clients)
@@ -60,10 +42,43 @@ func againstCRD(ctx context.Context, c *cluster) error {
 			return err
 		}
 		report(fmt.Sprintf("%d Machines, %d at a time", count, clients), ours, "s")
-		report("the same as a CRD without schema or webhook", theirs, "s")
-		report("ratio", ours/theirs, "")
+		report("the same as custom resources", theirs, "s")
+		reportGoal("ratio", ours/theirs, "", 1)
 	}
 	return nil
+}
+
+func compareLists(ctx context.Context, c *cluster) error {
+	count := sized(10_000)
+	var medians []float64
+	for _, group := range []string{v1beta1.GroupName, crdGroup} {
+		if _, err := c.createMany(ctx, group, count, 16); err != nil {
+			return err
+		}
+		var samples []float64
+		for range 5 {
+			began := time.Now()
+			list, err := c.Kube.Discovery().RESTClient().Get().AbsPath(machinesOf(group)).SetHeader("Accept", "application/json").Stream(ctx)
+			if err != nil {
+				return err
+			}
+			_, err = io.Copy(io.Discard, list)
+			if err := errors.Join(err, list.Close()); err != nil {
+				return err
+			}
+			samples = append(samples, time.Since(began).Seconds())
+		}
+		slices.Sort(samples)
+		medians = append(medians, samples[2])
+	}
+	report(fmt.Sprintf("a list of %d Machines, the median of five", count), medians[0], "s")
+	report("the same as custom resources", medians[1], "s")
+	reportGoal("ratio", medians[0]/medians[1], "", 0.5)
+	return nil
+}
+
+func machinesOf(group string) string {
+	return "/apis/" + group + "/v1beta1/namespaces/" + namespace + "/machines"
 }
 
 func (c *cluster) createMany(ctx context.Context, group string, count, clients int) (float64, error) {
@@ -76,14 +91,17 @@ func (c *cluster) createMany(ctx context.Context, group string, count, clients i
 		return 0, err
 	}
 	began := time.Now()
-	var creates errgroup.Group
-	creates.SetLimit(clients)
-	for range count {
-		creates.Go(func() error {
-			return c.Kube.Discovery().RESTClient().Post().AbsPath("apis", group, "v1beta1", "namespaces", namespace, "machines").
-				SetHeader("Content-Type", "application/json").Body(body).Do(ctx).Error()
-		})
-	}
-	err = creates.Wait()
+	err = inParallel(count, clients, func(int) error {
+		return c.Kube.Discovery().RESTClient().Post().AbsPath(machinesOf(group)).SetHeader("Content-Type", "application/json").Body(body).Do(ctx).Error()
+	})
 	return time.Since(began).Seconds(), err
+}
+
+func inParallel(count, clients int, do func(int) error) error {
+	var group errgroup.Group
+	group.SetLimit(clients)
+	for i := range count {
+		group.Go(func() error { return do(i) })
+	}
+	return group.Wait()
 }

@@ -16,19 +16,32 @@ import (
 
 const provisioned = string(v1beta1.PhaseProvisioned)
 
-// failover leaves the lease to run out, as it would in a cluster.
+// failover has a standby take over. After a kill it leaves the lease to run out, as it would in a cluster.
 func failover(ctx context.Context, c *cluster) error {
-	if err := c.createSet(ctx, sandbox.SimulatedSpec()); err != nil {
-		return err
+	for _, stop := range []struct {
+		what   string
+		signal syscall.Signal
+		goal   float64
+	}{{"after an orderly stop", syscall.SIGTERM, 1}, {"after kill -9", syscall.SIGKILL, 10}} {
+		_, warmErr := c.oneNewMachine(ctx, sandbox.Simulated)
+		leader, err := c.Leader(ctx)
+		if err := errors.Join(err, warmErr, sleep(ctx, 5*time.Second)); err != nil {
+			return err
+		}
+		began := time.Now()
+		spec, err := c.Processes.Spec(leader)
+		if err := errors.Join(err, c.Processes.Stop(leader, stop.signal)); err != nil {
+			return err
+		}
+		if _, err := c.oneNewMachine(ctx, sandbox.Simulated); err != nil {
+			return err
+		}
+		reportGoal("work resumes "+stop.what, time.Since(began).Seconds(), "s", stop.goal)
+		if err := c.Processes.Run(spec); err != nil {
+			return err
+		}
 	}
-	if err := c.Processes.Signal(sandbox.ControllerManager, syscall.SIGKILL); err != nil {
-		return err
-	}
-	seconds, err := c.oneNewMachine(ctx, sandbox.Simulated)
-	if err == nil {
-		reportGoal("work resumes", seconds, "s", 20)
-	}
-	return err
+	return nil
 }
 
 func fleet(ctx context.Context, c *cluster) error {
@@ -51,7 +64,7 @@ func fleet(ctx context.Context, c *cluster) error {
 		}
 		report(fmt.Sprintf("to %d Provisioned machines", replicas), seconds[i], "s")
 	}
-	reportGoal("ratio of the large to the small", seconds[2]/seconds[0], "", 12)
+	reportGoal("ratio of the large to the small", seconds[2]/seconds[0], "", 10.5)
 
 	if err := sleep(ctx, settling); err != nil {
 		return err
@@ -76,8 +89,8 @@ func fleet(ctx context.Context, c *cluster) error {
 	if err := errors.Join(err, restartedErr); err != nil {
 		return err
 	}
-	reportGoal("controller-manager, peak memory", max(manager, restarted), "MiB", 500)
-	reportGoal("API server with embedded etcd, peak memory", server, "MiB", 1536)
+	reportGoal("controller-manager, peak memory", max(manager, restarted), "MiB", 300)
+	reportGoal("API server with embedded etcd, peak memory", server, "MiB", 600)
 
 	if err := c.killAnotherAccount(ctx); err != nil {
 		return err

@@ -31,6 +31,7 @@ var (
 	slow       = sandbox.Options{CloneDelay: 10 * time.Second, CallDelay: 10 * time.Millisecond}
 	slowNoBoot = sandbox.Options{CloneDelay: slow.CloneDelay, CallDelay: slow.CallDelay, NoGuests: true}
 	noBoot     = sandbox.Options{NoGuests: true}
+	synced     = sandbox.Options{NoGuests: true, SyncEtcd: true}
 
 	rows = []row{
 		{"cycle", "100 VMs with simulated kubelets, up, at rest and down; 10 s clones, 10 ms calls", slow, cycle},
@@ -38,10 +39,13 @@ var (
 		{"on-100", "100 VMs against a bare loop of clones", noBoot, againstLoop(100, 2.5)},
 		{"on-300", "300 VMs against a bare loop of clones", noBoot, againstLoop(300, 2)},
 		{"on-1000", "1,000 VMs against a bare loop of clones", noBoot, againstLoop(1000, 2)},
-		{"failover", "kill -9 of the leader", noBoot, failover},
+		{"failover", "kill -9 of the leader, and its orderly stop", sandbox.Options{NoGuests: true, HighAvailability: true}, failover},
 		{"fleet", "1,000 and 10,000 simulated machines", noBoot, fleet},
-		{"crd", "creating 1,000 Machines, against the same objects as a CRD", noBoot, againstCRD},
-		{"crd-3", "the same, with three members of Remuda's etcd", sandbox.Options{NoGuests: true, Members: 3}, againstCRD},
+		{"crd", "creating 1,000 Machines, against the same objects as a CRD", synced, withCRD(compareCreates)},
+		{"crd-3", "the same, with three members of Remuda's etcd", sandbox.Options{NoGuests: true, SyncEtcd: true, Members: 3}, withCRD(compareCreates)},
+		{"crd-list", "listing 10,000 Machines, against the same objects as a CRD", synced, withCRD(compareLists)},
+		{"neighbour", "one tenant's creates, while another sends the costliest requests", noBoot, neighbour},
+		{"largest", "5,000 machines with Nodes and 50,000 pods, health checks and the autoscaler", noBoot, largest},
 		{"scale-up", "the autoscaler's answer to an unschedulable pod", noBoot, scaleUp},
 		{"decision", "the autoscaler on 5,000 pending pods, 20 pools, and 1,000 nodes with 20,000 pods", noBoot, decision},
 		{"consolidate", "the autoscaler on 1,000 half-full nodes of 100 sizes, with 20,000 pods", noBoot, consolidation},

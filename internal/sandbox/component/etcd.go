@@ -30,8 +30,6 @@ func newEtcdCommand() *cobra.Command {
 				// A lone member waits out an election at every start.
 				config.TickMs, config.ElectionMs = 50, 250
 			}
-			// The data has to survive a killed process, and not a power cut.
-			config.UnsafeNoFsync = true
 			config.LogLevel, config.EnableGRPCGateway = "error", false
 
 			server, err := embed.StartEtcd(config)
@@ -53,5 +51,6 @@ func newEtcdCommand() *cobra.Command {
 	flags.StringVar(&clientURL, "client-url", "", "where to serve clients")
 	flags.StringVar(&peerURL, "peer-url", "", "where to serve other members")
 	flags.StringVar(&members, "members", "", "name=peer-url of every member, if there are several")
+	flags.BoolVar(&config.UnsafeNoFsync, "unsafe-no-fsync", true, "let the data survive a killed process, and not a power cut")
 	return command
 }
