@@ -100,9 +100,9 @@ func rejection(err error) error {
 	case !ok || cloud.KindOf(err) != cloud.Transient:
 		return err
 	case strings.Contains(answer.message, "iamInstanceProfile"):
-		// A new profile takes a while to reach EC2.
+		// A new profile takes a while to reach EC2: aws/aws-sdk-js-v3#5253.
 		return err
-	case answer.code == "Unsupported" && strings.Contains(answer.message, "Availability Zone"):
+	case answer.code == "Unsupported" && strings.Contains(answer.message, "Availability Zone"): // runs-on/runs-on#5, chef/knife-ec2#51
 		return &cloud.Error{Kind: cloud.NoCapacity, Err: err}
 	case strings.HasPrefix(answer.code, "Invalid"), strings.HasPrefix(answer.code, "Unsupported"),
 		hasCode(err, "MissingParameter", "VPCIdNotSpecified", "SecurityGroupsPerInterfaceLimitExceeded"):

@@ -52,7 +52,7 @@ func (r *region) run(ctx context.Context, ref cloud.Ref, boot cloud.Boot, token 
 	return reply, err
 }
 
-// isNotOffered goes by the text in EC2's guide to launch errors, since the code also serves causes that pass.
+// isNotOffered goes by the text in runs-on/runs-on#5, since the code also serves causes that pass.
 func isNotOffered(err error) bool {
 	return hasCode(err, "Unsupported") && strings.Contains(err.Error(), "is not supported in your requested Availability Zone")
 }

@@ -43,10 +43,10 @@ func (e *apiError) hasCode(codes ...string) bool {
 func (e *apiError) capacityKind() cloud.Kind {
 	message := strings.ToLower(e.Message)
 	switch {
-	case e.hasCode(capacityCodes...), e.hasCode("OperationNotAllowed") && strings.Contains(message, "spot price"):
+	case e.hasCode(capacityCodes...), e.hasCode("OperationNotAllowed") && strings.Contains(message, "spot price"): // redhat-developer/mapt#548
 		return cloud.NoCapacity
 	case e.hasCode("QuotaExceeded", "ResourceQuotaExceeded"), strings.HasSuffix(e.Code, "CountLimitReached"),
-		e.hasCode("OperationNotAllowed") && strings.Contains(message, "quota"):
+		e.hasCode("OperationNotAllowed") && strings.Contains(message, "quota"): // Azure/karpenter-provider-azure#192
 		return cloud.Quota
 	}
 	return cloud.Transient
@@ -85,7 +85,8 @@ func rejection(err error) error {
 	if !ok || !answer.hasCode(configCodes...) {
 		return err
 	}
-	// Another Machine's deletion can take an empty availability set away between two calls.
+	// Another Machine's deletion can take an empty availability set away between two calls. That is a 404
+	// (cloudfoundry/bosh-azure-cpi-release#528), which may name the resource's type with a space or without.
 	if answer.status == http.StatusNotFound && strings.Contains(strings.ToLower(strings.ReplaceAll(answer.Message, " ", "")), "availabilityset") {
 		return err
 	}

@@ -11,8 +11,8 @@ import (
 )
 
 var capacityRules = []restapi.Rule{
-	{Kind: cloud.Quota, Phrases: []string{"quota", "exceed the vdc", "have been reached", "has been reached"}},
-	{Kind: cloud.NoCapacity, Phrases: []string{"insufficient", "not enough", "placementexception", "no feasible placement"}},
+	// vmware/cloud-director-named-disk-csi-driver, tests/utils/disk_util.go
+	{Kind: cloud.Quota, Phrases: []string{"will exceed the vdc's"}},
 }
 
 // fault is the body of an error reply, and the error of a task.
@@ -34,6 +34,7 @@ func explain(body []byte) string {
 	return f.String()
 }
 
+// isBusy goes by the code, or by the words that vmware/go-vcloud-director matches in govcd/edgegateway.go.
 func isBusy(message string) bool { return restapi.ContainsAny(message, "busy_entity", "is busy") }
 
 type task struct {

@@ -11,10 +11,22 @@ import (
 
 // createRules match words, since every rejection of a create has the status 422 and the ID unprocessable_entity.
 var createRules = []restapi.Rule{
-	{Kind: cloud.Quota, Phrases: []string{"droplet limit", "currently restricted", "exceed your"}},
-	{Kind: cloud.NoCapacity, Phrases: []string{"size is not available", "region is not available", "is unavailable", "capacity"}},
+	{Kind: cloud.Quota, Phrases: []string{
+		"droplet limit",        // pry0cc/axiom#422
+		"currently restricted", // digitalocean/api-v2#36
+	}},
+	{Kind: cloud.NoCapacity, Phrases: []string{
+		"size is not available",   // ChainSafe/forest-iac#437
+		"size is unavailable",     // inlets/inlets-operator#111
+		"region is not available", // digitalocean/api-v2#41
+	}},
 	{Kind: cloud.InvalidConfig, Phrases: []string{
-		"invalid image", "invalid size", "invalid region", "invalid key identifiers", "image you specified is not available", "smaller disk than the image",
+		"invalid image",                        // digitalocean/terraform-provider-digitalocean#1035
+		"invalid size",                         // docker-archive-public/docker.machine#288
+		"invalid region",                       // digitalocean/api-v2#52
+		"invalid key identifiers",              // digitalocean/doctl#257
+		"image you specified is not available", // digitalocean/api-v2#36
+		"smaller disk than the image",          // only as users quote it in their own code and notes
 	}},
 }
 

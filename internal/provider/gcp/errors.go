@@ -80,6 +80,7 @@ func isAbsent(err error) bool { return hasReason(err, "notFound", "RESOURCE_NOT_
 // isBusy is true if the resource has an operation under way.
 func isBusy(err error) bool { return hasReason(err, "resourceNotReady", "RESOURCE_NOT_READY") }
 
+// isUnknownZone goes by the words in inspec/inspec-gcp#301, since the reason serves every wrong field.
 func isUnknownZone(err error) bool {
 	return hasReason(err, "invalid") && strings.Contains(err.Error(), "Unknown zone")
 }

@@ -100,7 +100,8 @@ func (p *project) locate(ref cloud.Ref) (*machine, error) {
 // read returns nil if there is no instance of that name. One that it returns may be someone else's.
 func (m *machine) read(ctx context.Context) (*compute.Instance, error) {
 	instance, err := do(m.api.Instances.Get(m.id, m.zone, m.name).Fields(instanceFields).Context(ctx))
-	// A project that does not exist, or has not enabled the API, answers 404 too.
+	// A project that does not exist, or has not enabled the API, answers 404 too. The message has the path of
+	// what is missing: cloudfoundry/bosh-bootloader#166.
 	if isAbsent(err) && strings.Contains(err.Error(), "/zones/") || isUnknownZone(err) {
 		return nil, nil
 	}

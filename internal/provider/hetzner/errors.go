@@ -13,13 +13,13 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// createRules type the errors of a create, mostly by Hetzner's codes.
+// createRules type the errors of a create by Hetzner's codes, which are in hetznercloud/hcloud-go, hcloud/error.go.
 var createRules = []restapi.Rule{
 	{Kind: cloud.Quota, Phrases: []string{"resource_limit_exceeded:"}},
 	{Kind: cloud.NoCapacity, Phrases: []string{"resource_unavailable:", "placement_error:", "no_subnet_available:", "ip_not_available:"}},
-	// This comes with the code invalid_input: https://github.com/vitabaks/autobase/issues/1403
+	// These words come with the code invalid_input: vitabaks/autobase#1403, roots/trellis-cli#622.
 	{Kind: cloud.NoCapacity, Phrases: []string{"unsupported location for server type"}},
-	{Kind: cloud.InvalidConfig, Phrases: []string{"invalid_input:", "invalid_server_type:", "networks_overlap:", "private_net_only_server:", "not_found: image"}},
+	{Kind: cloud.InvalidConfig, Phrases: []string{"invalid_input:", "invalid_server_type:", "networks_overlap:", "private_net_only_server:"}},
 }
 
 // messageOf returns "code: message", and then what is wrong with each field.

@@ -46,12 +46,12 @@ type volume struct {
 
 const nameTaken = "validation_unique_failed"
 
-// createRules type the rejections of a request that was built from a Machine's config.
+// createRules type the rejections of a request that was built from a Machine's config. They match codes, from the
+// list of error messages in IBM's documentation of VPC on Classic.
 var createRules = []restapi.Rule{
 	{Kind: cloud.Transient, Phrases: []string{nameTaken}},
-	{Kind: cloud.Quota, Phrases: []string{"over_quota", "over_limit"}},
-	{Kind: cloud.NoCapacity, Phrases: []string{"insufficient capacity", "insufficient_capacity"}},
-	{Kind: cloud.InvalidConfig, Phrases: []string{"validation_", "not_found:", "bad_field:", "missing_field:"}},
+	{Kind: cloud.Quota, Phrases: []string{"over_quota"}},
+	{Kind: cloud.InvalidConfig, Phrases: []string{"validation_", "not_found:", "bad_field:"}},
 }
 
 // Ensure adds the config's tags, which the create call cannot carry, as its last step.

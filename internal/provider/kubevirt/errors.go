@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	// overQuota is all that tells ResourceQuota's rejection from a missing permission.
+	// overQuota is all that tells ResourceQuota's rejection from a missing permission: kubernetes/apiserver,
+	// pkg/admission/plugin/resourcequota/controller.go. A VM's condition quotes it: kubevirt/kubevirt#13736.
 	overQuota = "exceeded quota"
 	// schedulingTimeout gives an autoscaler of the infrastructure time to add a node.
 	schedulingTimeout = 5 * time.Minute

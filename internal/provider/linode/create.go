@@ -21,7 +21,7 @@ func (c *connection) Create(ctx context.Context, ref cloud.Ref, boot cloud.Boot)
 	}
 	watched, cause := restapi.CaptureError(ctx)
 	instance, err := c.api.CreateInstance(watched, optionsOf(ref, boot))
-	if err = cause(err); restapi.Rejected(err, "label must be unique") {
+	if err = cause(err); restapi.Rejected(err, labelTaken) {
 		found, err := c.matching(ctx, filter{Label: labelOf(ref.Name)})
 		if err != nil || len(found) == 0 {
 			return nil, err

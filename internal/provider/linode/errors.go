@@ -9,12 +9,17 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// createRules match words, since Linode has no error codes. A field's name comes in brackets.
+// createRules match words, since Linode has no error codes.
 var createRules = []restapi.Rule{
-	{Kind: cloud.Quota, Phrases: []string{"limit reached"}},
-	{Kind: cloud.NoCapacity, Phrases: []string{"not currently available", "sold out", "no open slots", "capacity"}},
-	{Kind: cloud.InvalidConfig, Phrases: []string{"valid plan type", "region is not valid", "[authorized_keys", "[firewall_id]", "[tags"}},
+	{Kind: cloud.Quota, Phrases: []string{"limit reached"}},                // pulumi/templates#184
+	{Kind: cloud.NoCapacity, Phrases: []string{"not currently available"}}, // linode/linode_api4-python#396
+	{Kind: cloud.InvalidConfig, Phrases: []string{"valid plan type"}},      // linode/linode_api4-python#263
+	// These are fields of the request, which linodego.APIErrorReason puts in brackets.
+	{Kind: cloud.InvalidConfig, Phrases: []string{"[authorized_keys", "[firewall_id]", "[tags"}},
 }
+
+// labelTaken is in linode/linode-cli, tests/integration/firewalls/test_firewalls.py.
+const labelTaken = "label must be unique"
 
 func messageOf(body []byte) string {
 	var response linodego.APIError

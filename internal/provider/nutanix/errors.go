@@ -15,8 +15,10 @@ import (
 )
 
 var capacityRules = []restapi.Rule{
-	{Kind: cloud.Quota, Phrases: []string{"quota"}},
-	{Kind: cloud.NoCapacity, Phrases: []string{"resource_shortage", "nohostresources", "no host has", "not enough", "insufficient"}},
+	// This is a code: nutanix-cloud-native/prism-go-client, v3/swagger.json.
+	{Kind: cloud.NoCapacity, Phrases: []string{"resource_shortage"}},
+	// A task gives no code, and this is only as users quote it in their own code and notes.
+	{Kind: cloud.NoCapacity, Phrases: []string{"no host has enough"}},
 }
 
 func explain(body []byte) string {

@@ -67,11 +67,11 @@ func hasCode(err error, code int) bool {
 func typed(code int, message string) error {
 	kind := cloud.Transient
 	switch {
-	case code == codeAuthorization && restapi.ContainsAny(message, "quota"):
+	case code == codeAuthorization && restapi.ContainsAny(message, "quota"): // OpenNebula/one, src/um/Quota.cc
 		kind = cloud.Quota
 	case code == codeAuthentication, code == codeAuthorization:
 		kind = cloud.Unauthorized
-	case restapi.ContainsAny(message, "cannot get ip/mac lease"):
+	case restapi.ContainsAny(message, "cannot get ip/mac lease"): // OpenNebula/one#4063
 		kind = cloud.NoCapacity
 	}
 	return &cloud.Error{Kind: kind, Err: &failure{code, restapi.Redact(message)}}

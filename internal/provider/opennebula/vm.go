@@ -75,6 +75,7 @@ func (v vm) server() server {
 		s.Broken = cloud.Errorf(cloud.NoCapacity, "the scheduler finds no place for the VM: %s", v.Attributes.SchedulerMessage)
 	case v.failedToBuild():
 		s.Broken = restapi.BuildFailure(v.Attributes.Error, []restapi.Rule{
+			// These are the C library's words for ENOSPC and ENOMEM, for a driver that passes on a command's error.
 			{Kind: cloud.NoCapacity, Phrases: []string{"no space left", "cannot allocate memory"}},
 		})
 	}

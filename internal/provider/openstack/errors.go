@@ -16,17 +16,28 @@ import (
 	"github.com/remuda-io/remuda/pkg/cloud"
 )
 
-// capacityRules match words: Nova reports a quota with 403, Neutron with 409 and Cinder with 413.
+// capacityRules cannot go by status: Nova reports a quota with 403, Neutron with 409 and Cinder with 413. Only Neutron has
+// codes, which messageOf puts in brackets. They are the classes in openstack/neutron-lib, neutron_lib/exceptions/__init__.py.
 var capacityRules = []restapi.Rule{
-	{Kind: cloud.Quota, Phrases: []string{"quota exceeded", "exceeds allowed", "maximum number of"}},
-	// Nova says the last of a zone whose hosts are all disabled, as it does of one that does not exist.
-	{Kind: cloud.NoCapacity, Phrases: []string{"no more ip addresses available", "unable to find any ip address", "availability zone is not available"}},
+	{Kind: cloud.Quota, Phrases: []string{
+		"(overquota)",
+		"quota exceeded", "maximum number of", // openstack/nova, nova/exception.py
+		"exceeds allowed", // openstack/cinder, cinder/exception.py
+	}},
+	{Kind: cloud.NoCapacity, Phrases: []string{
+		"(ipaddressgenerationfailure", "(externalipaddressexhausted)",
+		// Nova says this of a zone whose hosts are all disabled, as it does of one that does not exist.
+		"availability zone is not available", // openstack/nova, nova/compute/api.py
+	}},
 }
 
 // mistakes are the errors of a create that no retry can fix.
 var mistakes = []restapi.Rule{{Kind: cloud.InvalidConfig, Phrases: []string{
-	"invalid key_name", "invalid input for field", "is too small for requested image", "is smaller than",
-	"is not supported by the api", "volume type with name", "is not a valid ip for", "do not fit in the space allowed",
+	"(invalidipfornetwork)", "(invalidipforsubnet)",
+	"invalid key_name",                                                                   // openstack/nova, nova/api/openstack/compute/servers.py
+	"invalid input for field",                                                            // openstack/nova, nova/api/validation/validators.py
+	"is too small for requested image", "is smaller than", "is not supported by the api", // openstack/nova, nova/exception.py
+	"volume type with name", // openstack/cinder, cinder/exception.py
 }}}
 
 // explain types an error of the SDK, and replaces its text, which quotes the whole response.
@@ -63,10 +74,14 @@ func messageOf(body []byte) string {
 		if key == "faultstring" && json.Unmarshal(envelope[key], &text) == nil {
 			return text
 		}
-		var inner struct{ Message string }
-		if json.Unmarshal(envelope[key], &inner) == nil && inner.Message != "" {
-			return inner.Message
+		var inner struct{ Type, Message string }
+		if json.Unmarshal(envelope[key], &inner) != nil || inner.Message == "" {
+			continue
 		}
+		if key == "NeutronError" && inner.Type != "" {
+			return inner.Message + " (" + inner.Type + ")"
+		}
+		return inner.Message
 	}
 	return ""
 }
@@ -75,7 +90,7 @@ func messageOf(body []byte) string {
 // so that the server is removed and tried again, elsewhere if the pool has other zones.
 func faultOf(s servers.Server) error {
 	kind := cloud.NoCapacity
-	if restapi.ContainsAny(s.Fault.Message, "quota") {
+	if restapi.ContainsAny(s.Fault.Message, "quota") { // openstack/nova, nova/exception.py
 		kind = cloud.Quota
 	}
 	return cloud.Errorf(kind, "the server went to ERROR, and was removed: %.400s", cmp.Or(s.Fault.Message, "Nova gave no reason"))

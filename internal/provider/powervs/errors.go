@@ -11,8 +11,9 @@ import (
 )
 
 var capacityRules = []restapi.Rule{
-	{Kind: cloud.Quota, Phrases: []string{"quota", "exceed the limit", "exceeds the limit"}},
-	{Kind: cloud.NoCapacity, Phrases: []string{"no valid host", "no hosts available", "not enough", "insufficient"}},
+	// IBM's words for this are not known, and the status does not tell. No other rejection has a reason to name a quota.
+	{Kind: cloud.Quota, Phrases: []string{"quota"}},
+	{Kind: cloud.NoCapacity, Phrases: []string{"no valid host"}}, // IBM-Cloud/terraform-provider-ibm#4572
 }
 
 func explain(body []byte) string {

@@ -9,11 +9,9 @@ import (
 
 // createRules match words, since Vultr has no error codes.
 var createRules = []restapi.Rule{
-	{Kind: cloud.Quota, Phrases: []string{"monthly fee limit", "reached the maximum", "instance limit"}},
-	{Kind: cloud.NoCapacity, Phrases: []string{"not available in the selected", "sold out", "out of stock"}},
-	{Kind: cloud.InvalidConfig, Phrases: []string{
-		"invalid plan", "invalid os", "invalid region", "invalid snapshot", "invalid image", "invalid ssh", "invalid firewall", "invalid vpc",
-	}},
+	{Kind: cloud.Quota, Phrases: []string{"reached the maximum"}},                        // getlantern/lantern_aws#186
+	{Kind: cloud.NoCapacity, Phrases: []string{"plan is not available in the selected"}}, // only as users quote it in their own code and notes
+	{Kind: cloud.InvalidConfig, Phrases: []string{"invalid plan"}},                       // vultr/terraform-provider-vultr#377
 }
 
 func messageOf(body []byte) string {

@@ -70,7 +70,7 @@ func (c *connection) Get(ctx context.Context, id string) (*server, error) {
 	}
 	metal, _, err := c.api.BareMetalServer.Get(ctx, id)
 	if err = restapi.Present(metal, err); err != nil {
-		// Vultr's cloud-controller-manager knows an unknown ID by these words, whatever the status.
+		// vultr/terraform-provider-vultr, vultr/resource_vultr_bare_metal_server.go, knows an unknown ID by these words, whatever the status.
 		if rejection, ok := errors.AsType[*restapi.StatusError](cause(err)); ok && rejection.Status < http.StatusInternalServerError && restapi.ContainsAny(rejection.Message, "invalid server") {
 			return nil, nil
 		}

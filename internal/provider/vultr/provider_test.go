@@ -2,6 +2,7 @@ package vultr
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/remuda-io/remuda/internal/provider/internal/providertest"
@@ -17,7 +18,7 @@ const (
 
 func start(t *testing.T, fields string) (*fake.Fake, cloudtest.Backend) {
 	f, config := fake.Start(), "vultr: {region: fra, "+fields
-	return f, f.Backend(t, config+`, image: "2284"}`, config+`, image: "1"}`)
+	return f, f.Backend(t, config+`, image: "2284"}`, strings.Replace(config, "plan: ", "plan: no-", 1)+`, image: "2284"}`)
 }
 
 func newMachine(t *testing.T, fields string) (*fake.Fake, *providertest.Machine) {

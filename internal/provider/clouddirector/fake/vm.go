@@ -120,7 +120,7 @@ func (f *Fake) changeVM(w http.ResponseWriter, r *http.Request, vm *VM, call str
 	case call == "POST power/action/powerOn" && vm.Status == 8:
 		f.begin(w, vm, 15*time.Second, func() string {
 			if f.Full {
-				return "The operation could not be performed, because there are insufficient memory resources."
+				return "the fake has insufficient memory" // Cloud Director's words are not known
 			}
 			vm.Status, vm.deployed, vm.BootedWith = 4, true, vm.properties
 			return ""

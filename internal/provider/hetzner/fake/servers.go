@@ -113,7 +113,7 @@ func (f *Fake) create(w http.ResponseWriter, r *http.Request) {
 	case !slices.ContainsFunc(serverTypes, func(t schema.ServerType) bool { return t.Name == request.ServerType.Name }):
 		rejectField(w, "server_type", "unknown server type")
 	case request.Image.Name != "ubuntu-24.04" && request.Image.ID != SnapshotID:
-		rejectField(w, "image", "unknown image")
+		reject(w, http.StatusUnprocessableEntity, "invalid_input: image not found") // vitobotta/hetzner-k3s#681
 	case len(request.UserData) > 32<<10:
 		rejectField(w, "user_data", "Length must be between 0 and 32768.")
 	case group != 0 && f.groups.Get(strconv.FormatInt(group, 10)) == nil:

@@ -7,12 +7,14 @@ import (
 )
 
 func TestABuildFailureKeepsItsCauseAndNoUserData(t *testing.T) {
-	rules := []Rule{{cloud.Quota, []string{"quota"}}}
+	rules := []Rule{{cloud.Quota, []string{"credit"}}}
 	for _, c := range []struct {
 		reason, shown string
 		kind          cloud.Kind
 	}{
 		{`"remuda-userdata-1" exceeds a quota`, `"remuda-userdata-1" exceeds a quota`, cloud.Quota},
+		{"Insufficient memory", "Insufficient memory", cloud.NoCapacity},
+		{"Insufficient credit", "Insufficient credit", cloud.Quota},
 		{"bad USER_DATA=c2Vj\ncmV0", "bad USER_DATA was not accepted", cloud.Gone},
 		{"bad userData: c2VjcmV0", "bad userData was not accepted", cloud.Gone},
 	} {

@@ -62,7 +62,7 @@ func (l Login) Dial(ctx context.Context) (*ssh.Client, error) {
 		return ssh.NewClient(secured, channels, requests), nil
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("logging in to %s: %w", l.Address, ctx.Err())
-	case strings.Contains(err.Error(), "unable to authenticate"): // the library has no type for it
+	case strings.Contains(err.Error(), "unable to authenticate"): // golang/crypto, ssh/client_auth.go, has no type for it
 		return nil, cloud.Errorf(cloud.Unauthorized, "it rejects the account's %s for the user %s", PrivateKey, l.User)
 	default:
 		return nil, err

@@ -199,7 +199,7 @@ func (f *Fake) create(w http.ResponseWriter, r *http.Request) {
 	f.After(70*time.Second, func() {
 		switch task.Status = new("FAILED"); {
 		case f.OverQuota:
-			task.ErrorDetail = new("Requested resources exceed the project's quota")
+			task.ErrorDetail = new("the fake is over its quota") // Nutanix's words are not known
 			f.vms.Remove(id)
 		case f.Full:
 			vm.Status = &v3.VMDefStatus{State: new("ERROR"), MessageList: messages("RESOURCE_SHORTAGE", "No host has enough available memory for the VM.")}

@@ -134,7 +134,7 @@ func (f *Fake) create(r *http.Request) (int, any) {
 	case len(f.instances.All(func(i *Instance) bool { return *i.ServerName == *request.ServerName })) > 0:
 		return rejection(http.StatusConflict, "the server name already exists; duplicate names are not allowed")
 	case f.OverQuota:
-		return rejection(http.StatusBadRequest, "the request would exceed the processors quota of the workspace")
+		return rejection(http.StatusBadRequest, "the fake is over its quota") // IBM's words are not known
 	}
 	i := f.add(*request.ServerName, "BUILD", *request.Networks[0].NetworkID)
 	if i.Request = request; !f.DropsTags {
@@ -142,7 +142,7 @@ func (f *Fake) create(r *http.Request) (int, any) {
 	}
 	f.After(4*time.Minute, func() {
 		if *i.Status = "ACTIVE"; f.Full {
-			*i.Status, i.Fault = "ERROR", &models.PVMInstanceFault{Message: "No valid host was found. There are not enough hosts available."}
+			*i.Status, i.Fault = "ERROR", &models.PVMInstanceFault{Message: "No valid host was found."} // IBM-Cloud/terraform-provider-ibm#4572
 		}
 	})
 	return http.StatusAccepted, models.PVMInstanceList{{PvmInstanceID: i.PvmInstanceID}}

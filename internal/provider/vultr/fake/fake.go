@@ -160,9 +160,9 @@ func (f *Fake) create(w http.ResponseWriter, r *http.Request, physical bool) *Se
 	case err != nil:
 		rejection = "user_data must be base64 encoded"
 	case !known:
-		rejection = "Invalid plan chosen."
+		rejection = "Invalid plan chosen." // vultr/terraform-provider-vultr#377
 	case request.OsID != 2284 && request.SnapshotID != SnapshotID && request.ImageID != "docker":
-		rejection = "Invalid os_id."
+		rejection = "the fake has no such image" // Vultr's words are not known
 	case f.OverQuota:
 		rejection = "Server add failed: You have reached the maximum monthly fee limit for this account."
 	case f.Full:
