@@ -93,11 +93,18 @@ func (v *variant) identity() string {
 	return meaning.SpellingHash([]any{v.Capacity, v.Allocatable, v.Labels, meaning.Normal(created)})
 }
 
+// maxLearned bounds the labels and resources of a Node that is learned from. Its kubelet chooses them, and they go into
+// the pool's status.
+const maxLearned = 512
+
 // samplesOf returns the settled Nodes that were created as a variant's next would be.
 func (t *teacher) samplesOf(v *variant) (samples []sampleNode) {
 	expected := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: v.Labels}, Status: corev1.NodeStatus{Allocatable: v.Allocatable}}
 	for _, s := range t.samples {
 		m := s.machine
+		if len(s.node.Labels)+len(s.node.Status.Allocatable) > maxLearned {
+			continue
+		}
 		// The provider as a whole would differ in a resolved boot image.
 		if slices.ContainsFunc(v.specs, func(spec *v1beta1.MachineSpec) bool {
 			return m.Spec.Placement() == spec.Placement() && maps.Equal(m.NodeSettings().Labels, spec.Node.Labels) && len(rollout.Deviations(&m.Spec, spec)) == 0

@@ -167,3 +167,18 @@ func TestOnlyWhatTheNextNodeWillHaveIsLearned(t *testing.T) {
 		t.Errorf("the other size has %v and %v, and had %d bytes", other.Labels, other.Allocatable, large)
 	}
 }
+
+func TestNothingIsLearnedFromANodeThatWouldSwellTheStatus(t *testing.T) {
+	for count, want := range map[int]string{maxLearned / 2: "yes", maxLearned: ""} {
+		l, labels := newLesson(t, ""), map[string]string{}
+		for i := range count {
+			labels[fmt.Sprint("label", i)] = "yes"
+		}
+		for range 2 {
+			l.join(v1beta1.Placement{}, "7", "29Gi", labels).Status.Allocatable[gpu] = resource.MustParse("1")
+		}
+		if got := l.shape().Labels["label0"]; got != want {
+			t.Errorf("Nodes with %d labels have taught it %q", count, got)
+		}
+	}
+}

@@ -87,7 +87,7 @@ type check func(context.Context) error
 
 // contentChecks judge what a create or an update says.
 func (r *review) contentChecks() []check {
-	return []check{r.checkUse, r.checkOffer, r.checkSecrets, r.checkAdoption, r.checkPrivileges, r.checkOwners, r.checkInheritance}
+	return []check{r.checkUse, r.checkOffer, r.checkSecrets, r.checkProfileSecrets, r.checkAdoption, r.checkPrivileges, r.checkOwners, r.checkInheritance}
 }
 
 // rejection is a check's decision, as opposed to its failure to reach one.

@@ -89,7 +89,7 @@ func templateSettings(template *registry.Template) []setting {
 	spec := template.Spec
 	keyed := func(field, key, value string) {
 		// The autoscaler's one worker takes its own taint off a Node that stays, as often as it is put back.
-		if protectedKey(key) || key == v1beta1.RemovalTaint {
+		if protectedKey(key) || key == v1beta1.RemovalTaint || (field == "annotations" && inDomains(key, networkDomains...)) {
 			found = append(found, setting{template.Path.Child("node", field).Key(key).String(), value, key})
 		}
 	}
@@ -128,10 +128,16 @@ func templateSettings(template *registry.Template) []setting {
 	return found
 }
 
-// protectedKey says whether a key is in Kubernetes' or Remuda's own domains. Those of annotations may contain capitals.
-func protectedKey(key string) bool {
+// networkDomains are those of the network plugins that route other Nodes' traffic by a Node's annotations.
+var networkDomains = []string{"flannel.alpha.coreos.com", "projectcalico.org", "cilium.io", "ovn.org", "antrea.io", "kube-router.io"}
+
+// protectedKey says whether a key is in Kubernetes' or Remuda's own domains.
+func protectedKey(key string) bool { return inDomains(key, "kubernetes.io", "k8s.io", "remuda.io") }
+
+// inDomains ignores capitals, which the key of an annotation may contain.
+func inDomains(key string, domains ...string) bool {
 	domain, _, qualified := strings.Cut(strings.ToLower(key), "/")
-	return qualified && slices.ContainsFunc([]string{"kubernetes.io", "k8s.io", "remuda.io"}, func(own string) bool {
+	return qualified && slices.ContainsFunc(domains, func(own string) bool {
 		return domain == own || strings.HasSuffix(domain, "."+own)
 	})
 }

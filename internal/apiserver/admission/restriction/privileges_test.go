@@ -13,6 +13,7 @@ func TestPrivilegedSettingsCanBeNeitherAddedNorRemovedByATenant(t *testing.T) {
 	for _, setting := range []string{
 		roleLabel,
 		"node: {labels: {kubernetes.io/hostname: x}}",
+		"node: {annotations: {flannel.alpha.coreos.com/public-ip: 192.0.2.1}}",
 		"node: {labels: {node-restriction.kubernetes.io/remuda-namespace: b}}",
 		"node: {annotations: {Sub.K8S.io/x: x}}",
 		"node: {taints: [{key: machine.remuda.io/dedicated, value: b, effect: NoSchedule}]}",

@@ -152,6 +152,26 @@ func (r *review) checkSecrets(ctx context.Context) error {
 	return nil
 }
 
+// checkProfileSecrets asks the same of whoever names a profile that has Secrets, since that author can have root on
+// the machine that gets them. A class's profile is the choice of the class's author.
+func (r *review) checkProfileSecrets(ctx context.Context) error {
+	template := r.newInstance()
+	if template == nil || template.Spec.ClassName != "" || template.Spec.OS.Profile == "" {
+		return nil
+	}
+	profile, err := registry.Find[*v1beta1.OperatingSystemProfile](ctx, r.Registry, "", template.Spec.OS.Profile)
+	if profile == nil {
+		return err
+	}
+	for _, name := range secretNames(reflect.ValueOf([]*v1beta1.OperatingSystemProfileSpec{&profile.Spec, profile.Status.LastGood})) {
+		secret := permission{verb: "get", resource: "secrets", name: name, namespace: v1beta1.SystemNamespace}
+		if err := r.require(ctx, secret, "naming the profile "+profile.Name+", which puts a Secret on the machine,"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // redirectsSecrets says whether an update sends the Secrets that are named already to somewhere new.
 func (r *review) redirectsSecrets() bool {
 	destination := func(object registry.Object) v1beta1.CloudAccountSpec {

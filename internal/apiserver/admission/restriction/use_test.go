@@ -77,6 +77,25 @@ func TestNamingASecretNeedsTheRightToReadIt(t *testing.T) {
 	})
 }
 
+func TestNamingAProfileNeedsTheRightToReadItsSecrets(t *testing.T) {
+	const (
+		named      = inline + "os: {profile: corp}, "
+		file       = "{files: [{path: /a, contentFrom: {name: login, key: k}}]}"
+		needsLogin = `"get" on secrets "login", in the namespace "remuda-system"`
+	)
+	profile := func(fields string) []fc.Object {
+		return given(fc.Make[v1beta1.OperatingSystemProfile]("corp", "%s", fields))
+	}
+	judgeAll(t, map[string]write{
+		"a file":                       {by: namespaceOwner, new: set("", named), given: profile("spec: " + file), rejection: needsLogin},
+		"an activation key":            {by: accountTenant, new: machine("", named), given: profile("spec: {subscription: {secretRef: {name: login}}}"), rejection: needsLogin},
+		"in the last good version":     {by: accountTenant, new: machine("", named), given: profile("status: {lastGood: " + file + "}"), rejection: needsLogin},
+		"one that it may read":         {by: append(grants{"get secrets/login in remuda-system"}, accountTenant...), new: set("", named), given: profile("spec: " + file)},
+		"a profile without Secrets":    {by: accountTenant, new: machine("", named), given: profile("spec: {packages: [jq]}")},
+		"scaling a pool that names it": {old: set("replicas: 1", named), new: set("replicas: 2", named), given: profile("spec: " + file)},
+	})
+}
+
 func TestAdoptionNeedsAdoptAtClusterScope(t *testing.T) {
 	for _, field := range []string{"key", "instanceName", "providerID"} {
 		adopting := func() fc.Object { return machine("", inline+field+": x") }
