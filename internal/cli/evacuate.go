@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/sets"
 	watchtools "k8s.io/client-go/tools/watch"
-	"k8s.io/client-go/util/retry"
 
+	"github.com/remuda-io/remuda/internal/cli/conflict"
 	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -121,7 +121,7 @@ func (e *evacuation) machines(ctx context.Context) ([]v1beta1.Machine, error) {
 // cordon takes only a zone that has Machines, or is cordoned already. Any other is likely to be mistyped.
 func (e *evacuation) cordon(ctx context.Context) error {
 	accounts := e.remuda.CloudAccounts()
-	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+	return conflict.Retry(func() error {
 		account, err := accounts.Get(ctx, e.account, metav1.GetOptions{})
 		if err != nil || slices.Contains(account.Spec.CordonedZones, e.zone) {
 			return err

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/retry"
 
+	"github.com/remuda-io/remuda/internal/cli/conflict"
 	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -101,7 +101,7 @@ func (p *plugin) removeOrphans(ctx context.Context, names []string, evenIfNode b
 		chosen = append(chosen, matches[0])
 	}
 	for _, o := range chosen {
-		if err := retry.RetryOnConflict(retry.DefaultBackoff, func() error { return p.requestRemoval(ctx, o) }); err != nil {
+		if err := conflict.Retry(func() error { return p.requestRemoval(ctx, o) }); err != nil {
 			return err
 		}
 		p.confirmed("%s will be destroyed", o.ProviderID)

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -86,14 +85,9 @@ func TestAnUpgradeKeepsBothBudgetsThroughAControllerKill(t *testing.T) {
 	}
 
 	editDeployment(f, "pool", `{"replicas":3}`)
-	// The status changes all through the scale-down, so each of Undo's few attempts can lose a conflict.
-	f.Eventually("undo to come between two writes of the status", func() error {
-		restored, err := revision.Undo(f.Ctx, f.Remuda.MachineV1beta1(), f.Namespace, "pool", 0)
-		if !apierrors.IsConflict(err) && (err != nil || restored != 1) {
-			t.Fatalf("undo restored revision %d: %v", restored, err)
-		}
-		return err
-	})
+	if restored, err := revision.Undo(f.Ctx, f.Remuda.MachineV1beta1(), f.Namespace, "pool", 0); err != nil || restored != 1 {
+		t.Fatalf("undo restored revision %d: %v", restored, err)
+	}
 	for _, m := range waitRolledOut(f, "pool") {
 		if m.OwnerReferences[0].UID != first[0].OwnerReferences[0].UID {
 			t.Errorf("%s is in the set %s, and not in the first one", m.Name, m.OwnerReferences[0].Name)

@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	admissionapply "k8s.io/client-go/applyconfigurations/admissionregistration/v1"
-	"k8s.io/client-go/util/retry"
 
+	"github.com/remuda-io/remuda/internal/cli/conflict"
 	"github.com/remuda-io/remuda/internal/cli/move"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -186,7 +186,7 @@ func (m *Migrator) remove(ctx context.Context, p *Pool) error {
 
 func (m *Migrator) erase(ctx context.Context, o item) error {
 	// The old system may still write a status.
-	err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+	err := conflict.Retry(func() error {
 		bare, err := m.patch(ctx, o, metadataPatch{Finalizers: new([]string{})}, nil)
 		if err != nil {
 			return err
@@ -220,7 +220,7 @@ func (m *Migrator) detach(ctx context.Context, members []item) error {
 	}
 	owned := slices.DeleteFunc(slices.Concat(claims, nodes), func(o item) bool { return !o.ownedByAny(owners) })
 	return move.Each(ctx, owned, func(ctx context.Context, o item) error {
-		return move.IgnoreNotFound(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		return move.IgnoreNotFound(conflict.Retry(func() error {
 			live, err := m.client(o).Get(ctx, o.GetName(), metav1.GetOptions{})
 			if err != nil {
 				return err

@@ -32,8 +32,7 @@ type source struct {
 }
 
 const (
-	clusterAPI       = "cluster.x-k8s.io"
-	clusterNameLabel = clusterAPI + "/cluster-name"
+	clusterAPI = "cluster.x-k8s.io"
 	// ipamGroup has claims that an old machine owns, and that must outlive it, since its instance keeps the address.
 	ipamGroup = "ipam." + clusterAPI
 )

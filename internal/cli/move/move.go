@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/util/retry"
 
+	"github.com/remuda-io/remuda/internal/cli/conflict"
 	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	typed "github.com/remuda-io/remuda/pkg/generated/clientset/typed/machine/v1beta1"
@@ -67,8 +67,7 @@ func (c Client) Await(ctx context.Context, lacking func(context.Context) (string
 
 // edit changes a pool in one write, which fails if the pool has changed since it was read.
 func (c Client) edit(ctx context.Context, pool Pool, change func(*metav1.ObjectMeta, *v1beta1.PoolSpec) error) error {
-	// The controller writes a busy pool's status often.
-	return retry.RetryOnConflict(wait.Backoff{Steps: 50, Duration: 20 * time.Millisecond, Jitter: 2}, func() error {
+	return conflict.Retry(func() error {
 		if pool.Deployment {
 			before, err := c.Remuda.MachineDeployments(c.Namespace).Get(ctx, pool.Name, metav1.GetOptions{})
 			if err != nil {

@@ -10,9 +10,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
 
+	"github.com/remuda-io/remuda/internal/cli/conflict"
 	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -146,7 +146,7 @@ func SetPaused(ctx context.Context, client typed.MachineV1beta1Interface, namesp
 
 func edit(ctx context.Context, client typed.MachineV1beta1Interface, namespace, name string, change func(*v1beta1.MachineDeployment) error) error {
 	deployments := client.MachineDeployments(namespace)
-	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+	return conflict.Retry(func() error {
 		d, err := deployments.Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
 			return err
