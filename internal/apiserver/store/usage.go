@@ -36,8 +36,9 @@ type Standing struct {
 
 // usage follows the writes of all API servers.
 type usage struct {
-	mu           sync.Mutex
-	inUse, limit int64
+	mu sync.Mutex
+	// inUse is the last measurement, and written what has come since.
+	inUse, written, limit int64
 	// sizes is by path, and the other two by namespace.
 	sizes  map[string]int64
 	stored map[string]int64
@@ -56,7 +57,7 @@ func (u *usage) standing(namespace string, now time.Time) Standing {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	return Standing{
-		Full: u.inUse >= u.limit, Limit: u.limit, Stored: u.stored[namespace], Share: u.limit / shares,
+		Full: u.inUse+u.written >= u.limit, Limit: u.limit, Stored: u.stored[namespace], Share: u.limit / shares,
 		Overdrawn: u.paidAt[namespace].Sub(now) > allowancePeriod,
 	}
 }
@@ -65,12 +66,13 @@ func (u *usage) standing(namespace string, now time.Time) Standing {
 func (u *usage) enter(path string, size int64, now time.Time) {
 	resource, rest, _ := strings.Cut(path, "/")
 	namespace, _, namespaced := strings.Cut(rest, "/")
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.written += size
 	// A tenant cannot delete records, and their retention already shares them out.
 	if !namespaced || resource == "machinerecords" {
 		return
 	}
-	u.mu.Lock()
-	defer u.mu.Unlock()
 	u.stored[namespace] -= u.sizes[path]
 	if delete(u.sizes, path); size > 0 {
 		u.sizes[path] = max(size, ObjectFloor)
@@ -89,7 +91,7 @@ func (u *usage) measured(inUse, limit int64, now time.Time) (filled bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	filled = u.inUse < u.limit && inUse >= limit
-	u.inUse, u.limit = inUse, limit
+	u.inUse, u.written, u.limit = inUse, 0, limit
 	for namespace, at := range u.paidAt {
 		if at.Before(now) {
 			delete(u.paidAt, namespace)
