@@ -32,12 +32,15 @@ func joinUserProvisioned(f *harness.Fixture) {
 	f.Apply(fmt.Sprintf(rack, c.address, c.read("/etc/ssh/ssh_host_rsa_key.pub")))
 
 	spec := v1beta1.MachineSpec{Account: "rack", Provider: v1beta1.ProviderSpec{UserProvisioned: &v1beta1.UserProvisionedSpec{}}, OS: v1beta1.OSSpec{Profile: "container"}}
-	c.joinAndLeave(f.CreateMachine("over-ssh", spec))
+	m := f.CreateMachine("over-ssh", spec)
+	f.WaitRunning(1)
+	c.testTheJudge(keyFile)
+	c.joinAndLeave(m)
 	c.wantReset()
 
 	f.Kubectl("patch", "host", "one", "--type=merge", "-p", `{"spec":{"ssh":null}}`)
 	spec.OS.Software = v1beta1.SoftwarePreinstalled
-	m := f.CreateMachine("by-hand", spec)
+	m = f.CreateMachine("by-hand", spec)
 	f.WaitMachine(m.Name, "its Host", func(m *v1beta1.Machine) bool { return m.Status.Phase == v1beta1.PhaseProvisioned })
 	c.run(f.Kubectl("get", "secret", "-n", v1beta1.SystemNamespace, "join-"+m.Spec.InstanceName, "-o", "go-template={{.data.command | base64decode}}"))
 	c.joinAndLeave(m)
