@@ -7,6 +7,8 @@ import (
 	alibabafake "github.com/remuda-io/remuda/internal/provider/alibaba/fake"
 	"github.com/remuda-io/remuda/internal/provider/aws"
 	awsfake "github.com/remuda-io/remuda/internal/provider/aws/fake"
+	"github.com/remuda-io/remuda/internal/provider/azure"
+	azurefake "github.com/remuda-io/remuda/internal/provider/azure/fake"
 	"github.com/remuda-io/remuda/internal/provider/clouddirector"
 	clouddirectorfake "github.com/remuda-io/remuda/internal/provider/clouddirector/fake"
 	"github.com/remuda-io/remuda/internal/provider/digitalocean"
@@ -45,6 +47,13 @@ var clouds = map[string]struct {
 		aws.New(), func(t *testing.T) cloudtest.Backend { return awsfake.Start(t).Backend() },
 		"instanceType: g5g.xlarge, ami: {id: " + awsfake.Image + "}, securityGroups: [{filters: [{name: group-name, values: [nodes]}]}], " +
 			"loadBalancers: [{name: classic, type: Classic}, {name: api, type: Network}]",
+	},
+	"azureStackHub": {
+		azure.NewStackHub(), func(t *testing.T) cloudtest.Backend {
+			return azurefake.Start(t, azurefake.Options{HubProfile: "2020-09-01"}).Backend()
+		},
+		"resourceGroup: " + azurefake.Group + ", vmSize: Standard_DS3_v2, image: '" + azurefake.Image + "', dataDisks: [{lun: 0, size: 16Gi}], " +
+			"network: {vnet: vnet, subnet: nodes, publicIP: true, loadBalancers: [{name: api}]}",
 	},
 	"cloudDirector": {
 		clouddirector.New(), func(t *testing.T) cloudtest.Backend { return clouddirectorfake.New(t).Backend(t, "{}") },
