@@ -132,17 +132,6 @@ func (r *Registry) Owner(ctx context.Context, namespace string, ref metav1.Owner
 	return nil, ErrNoOwner
 }
 
-// Lookup is Get for an object of any resource.
-func (r *Registry) Lookup(ctx context.Context, resource, namespace, name string) (Object, error) {
-	// The store would name the caller's resource in its errors, if it found it in the context.
-	ctx = request.WithRequestInfo(ctx, &request.RequestInfo{APIGroup: groupVersion.Group, Resource: resource})
-	object, err := r.storage[resource].(rest.Getter).Get(request.WithNamespace(ctx, namespace), name, &metav1.GetOptions{})
-	if err != nil {
-		return nil, err
-	}
-	return object.(Object), nil
-}
-
 // List reads the objects of a namespace, or of all if it is "", as they are now. They must not be changed.
 func List[T Object](ctx context.Context, r *Registry, namespace string) ([]T, error) {
 	return listAt[T](ctx, r, namespace, "")

@@ -33,6 +33,8 @@ func (r *Registry) BoundRequests(next http.Handler, maxBytes int64) http.Handler
 			}
 			if req.Method == http.MethodPatch {
 				req = r.expandFreeForm(req, info)
+			} else if info.Verb == "create" && info.Subresource == "" {
+				req = req.WithContext(withLookups(req.Context(), info.Resource))
 			}
 		}
 		next.ServeHTTP(w, req)
