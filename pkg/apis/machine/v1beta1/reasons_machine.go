@@ -188,7 +188,7 @@ const (
 	ReasonNodeJoined = "Joined"
 	// ReasonRebooted, on an event of a Machine, means that the cloud accepted a reboot.
 	ReasonRebooted = "Rebooted"
-	// ReasonRebootFailed, on an event of a Machine, means that the cloud did not accept a reboot.
+	// ReasonRebootFailed, on an event of a Machine, means that the cloud, or another namespace's PodDisruptionBudget, did not allow a reboot.
 	ReasonRebootFailed = "RebootFailed"
 	// ReasonDrainTimedOut, on an event of a Machine, means that the deletion continued with pods left on the Node.
 	ReasonDrainTimedOut = "DrainTimedOut"
