@@ -73,13 +73,14 @@ func TestRemudaInPodsAddsAWorkerThatRunsAPod(t *testing.T) {
 	l.Step("done")
 }
 
-func install(l *lab.Lab, c *lab.Cluster) {
+func install(l *lab.Lab, c *lab.Cluster, helmFlags ...string) {
 	t := c.T
 	l.Step("the commands of the manual install Remuda")
 	account := filepath.Join(t.TempDir(), "account.yaml")
 	secret := l.Secret()
 	c.Must(os.WriteFile(account, fmt.Appendf(nil, accountManifest, secret["tls.crt"], secret["tls.key"], l.TLSURI(), l.CA), 0o600))
-	t.Log(c.Shell(checkout, strings.ReplaceAll(documentedInstall(t), "account.yaml", account)))
+	commands := strings.NewReplacer("account.yaml", account, "helm install ", "helm install "+strings.Join(helmFlags, " ")+" ")
+	t.Log(c.Shell(checkout, commands.Replace(documentedInstall(t))))
 }
 
 // survives fails unless Remuda comes back from an outage with the same etcd, the last write before it, and no hold.

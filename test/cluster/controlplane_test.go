@@ -1,12 +1,13 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,10 +17,14 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
 	"github.com/google/go-containerregistry/pkg/v1/partial"
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/transport"
 	"sigs.k8s.io/yaml"
 
 	"github.com/remuda-io/remuda/internal/installation"
@@ -51,10 +56,20 @@ grep -q NumCPU /etc/remuda/kubeadm.json ||
   sed -i 's|"Swap"|&, "NumCPU"|; s|^{|{"patches": {"directory": "/etc/kubeadm-patches"}, "timeouts": '"$timeouts"', |' /etc/remuda/kubeadm.json
 `
 
+// patient keeps the controller-manager from losing its lease, and the API server its readiness, while two guests share
+// the processors.
+var patient = []string{
+	"--set=controllerManager.replicas=1",
+	"'--set=controllerManager.extraArgs={--leader-elect-lease-duration=5m,--leader-elect-renew-deadline=4m,--leader-elect-retry-period=20s}'",
+	"'--set=apiserver.extraArgs={--etcd-readycheck-timeout=9s}'",
+}
+
 func TestANewerMachineJoinsAnAdoptedControlPlane(t *testing.T) {
 	l := lab.Start(t)
 	c := l.StartCluster(oldRelease)
-	install(l, c)
+	install(l, c, patient...)
+	c.Timeout = 2 * lab.Timeout
+	etcd := connectToEtcd(c)
 	c.Fixture = c.In(t, v1beta1.SystemNamespace)
 	t.Cleanup(func() { describeJoinIfFailed(l, c) })
 	serveRemuda(l, c)
@@ -68,17 +83,17 @@ func TestANewerMachineJoinsAnAdoptedControlPlane(t *testing.T) {
 	l.ServeImages(kubebin.DefaultVersion)
 	l.Images.Add("etcd", nil)
 	activate(c, spec)
-	waitMembers(c, 1, 1)
+	waitMembers(c, etcd, 1, 1)
 
 	l.Step("deleting its Machine removes its member")
 	l.ServeImages(kubebin.DefaultVersion)
 	broken := waitNewcomer(c, "a Machine with an instance", func(m *v1beta1.Machine) bool { return m.Status.ProvisionedAt != nil })
 	c.Eventually("the deletion", func() error { return c.Machines().Delete(c.Ctx, broken.Name, metav1.DeleteOptions{}) })
 	c.WaitGone(broken.Name)
-	waitMembers(c, 1, 0)
+	waitMembers(c, etcd, 1, 0)
 
 	l.Step("the next machine joins")
-	waitMembers(c, 2, 0)
+	waitMembers(c, etcd, 2, 0)
 	l.Step("its etcd member votes")
 	joined := waitNewcomer(c, "a Machine that serves", func(m *v1beta1.Machine) bool { return m.Status.FirstUsableAt != nil })
 
@@ -193,21 +208,35 @@ func waitNewcomer(c *lab.Cluster, what string, is func(*v1beta1.Machine) bool) (
 	return found
 }
 
-// waitMembers asks the first machine's etcd member.
-func waitMembers(c *lab.Cluster, voters, learners int) {
+// connectToEtcd returns a client of the first machine's etcd member. A login for each question would take a good part
+// of that machine's processor time.
+func connectToEtcd(c *lab.Cluster) *clientv3.Client {
+	read := func(name string) []byte { return []byte(c.ControlPlane.Run("cat /etc/kubernetes/pki/etcd/" + name)) }
+	config, err := transport.TLSConfigFor(&transport.Config{
+		TLS: transport.TLSConfig{CAData: read("ca.crt"), CertData: read("healthcheck-client.crt"), KeyData: read("healthcheck-client.key")},
+	})
+	c.Must(err)
+	client, err := clientv3.New(clientv3.Config{Endpoints: []string{"https://" + c.ControlPlane.Address + ":2379"}, TLS: config, Logger: zap.NewNop()})
+	c.Must(err)
+	c.T.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+func waitMembers(c *lab.Cluster, etcd *clientv3.Client, voters, learners int) {
 	c.T.Helper()
-	const list = "cd /etc/kubernetes/pki/etcd; curl -fsS --cacert ca.crt --cert healthcheck-client.crt --key healthcheck-client.key -d '{}' https://127.0.0.1:2379/v3/cluster/member/list"
 	c.Eventually(fmt.Sprintf("%d voters and %d learners", voters, learners), func() error {
-		var cluster struct{ Members []json.RawMessage }
-		answer, err := c.ControlPlane.Try(list)
+		ctx, cancel := context.WithTimeout(c.Ctx, time.Minute)
+		defer cancel()
+		listed, err := etcd.MemberList(ctx)
 		if err == nil {
-			err = json.Unmarshal([]byte(answer), &cluster)
+			voting := slices.DeleteFunc(slices.Clone(listed.Members), (*etcdserverpb.Member).GetIsLearner)
+			if len(voting) == voters && len(listed.Members) == voters+learners {
+				return nil
+			}
+			err = fmt.Errorf("etcd has %v", listed.Members)
 		}
-		if learning := strings.Count(answer, `"isLearner":true`); err == nil && learning == learners && len(cluster.Members) == voters+learners {
-			return nil
-		}
-		time.Sleep(3 * slowly)
-		return errors.Join(errors.New("etcd has "+answer), err)
+		time.Sleep(slowly)
+		return err
 	})
 }
 
@@ -267,6 +296,7 @@ func describeJoinIfFailed(l *lab.Lab, c *lab.Cluster) {
 	}
 	for _, domain := range l.Domains() {
 		console, err := os.ReadFile(l.ConsolePath(domain.Name))
-		c.T.Logf("the console of %s ends with: %v\n%s", domain.Name, err, console[max(0, len(console)-6000):])
+		said := bytes.Join(regexp.MustCompile(`.* bootstrap\[.*\n`).FindAll(console, -1), nil)
+		c.T.Logf("the boot script of %s last said: %v\n%s", domain.Name, err, said[max(0, len(said)-12000):])
 	}
 }

@@ -54,12 +54,13 @@ spec:
     - {name: $component, env: [{name: GOGC, value: "400"}], livenessProbe: null, readinessProbe: null, startupProbe: null}
 EOF
 done
+# kubeadm gives etcd two seconds for each answer, so etcd gets the processor first.
+echo 'spec: {containers: [{name: etcd, resources: {requests: {cpu: 900m}}}]}' >/etc/kubeadm-patches/etcd1.yaml
 # There is no image of CoreDNS. kubeadm chooses etcd's flags by its tag.
 cat >/etc/kubeadm.yaml <<EOF
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: InitConfiguration
 localAPIEndpoint: {advertiseAddress: $ADDRESS}
-nodeRegistration: {ignorePreflightErrors: [NumCPU]}
 patches: {directory: /etc/kubeadm-patches}
 skipPhases: [addon/coredns]
 timeouts: {controlPlaneComponentHealthCheck: 10m, kubernetesAPICall: 5m}
@@ -70,7 +71,7 @@ kubernetesVersion: v$VERSION
 controlPlaneEndpoint: $ADDRESS:6443
 imageRepository: $REGISTRY
 dns: {disabled: true}
-controllerManager: {extraArgs: [{name: leader-elect, value: "false"}]}
+controllerManager: {extraArgs: [{name: leader-elect, value: "false"}, {name: node-monitor-grace-period, value: 5m}]}
 scheduler: {extraArgs: [{name: leader-elect, value: "false"}]}
 etcd: {local: {imageTag: 3.5.16-0, extraArgs: [{name: heartbeat-interval, value: "500"}, {name: election-timeout, value: "5000"}]}}
 ---

@@ -40,7 +40,9 @@ func (l *Lab) StartCluster(release string) *Cluster {
 	l.mux.Handle("/programs/", http.StripPrefix("/programs/", http.FileServer(http.Dir(filepath.Dir(programs[kubebin.Kubeadm])))))
 
 	l.Step("a server boots")
-	server := l.StartServer("control-plane", "192.0.2.10", l.VM("6Gi"))
+	vm := l.VM("6Gi")
+	vm.CPUs = 2
+	server := l.StartServer("control-plane", "192.0.2.10", vm)
 	l.Step("kubeadm init runs on it")
 	server.Run(fmt.Sprintf("MIRROR=%s REGISTRY=%s VERSION=%s ADDRESS=%s POD_NETWORK='%s'\n%s",
 		l.Mirror.URL, mirror.Registry, release, server.Address, sandbox.BridgeNetwork("10.244.0.0/24").Content, kubeadmInit))
