@@ -23,8 +23,8 @@ func TestNoNamespaceFillsEtcdAndAFullOneStillDeletesMachines(t *testing.T) {
 	server, err := f.Sandbox.Processes.Spec(sandbox.APIServer)
 	f.Must(err)
 	f.Stop(server.Name)
-	// A namespace's share is then 3 MiB.
-	server.Command = append(slices.Clone(server.Command), fmt.Sprint("--store-quota-bytes=", 48<<20))
+	// A namespace's share is then 2 MiB.
+	server.Command = append(slices.Clone(server.Command), fmt.Sprint("--store-quota-bytes=", 32<<20))
 	f.Must(f.Sandbox.Processes.Run(server))
 	f.Must(f.Sandbox.WaitReady(f.Ctx, server.Name))
 
@@ -38,7 +38,7 @@ func TestNoNamespaceFillsEtcdAndAFullOneStillDeletesMachines(t *testing.T) {
 	untilRejected := func(cause string, write func() error) {
 		t.Helper()
 		f.Eventually("a rejection: "+cause, func() (err error) {
-			for i := 0; i < 20 && err == nil; i++ {
+			for i := 0; i < 50 && err == nil; i++ {
 				err = write()
 			}
 			if err != nil && strings.Contains(err.Error(), cause) {
