@@ -65,6 +65,8 @@ fetch_files() {
 mkdir -p $state/downloads
 chmod 700 $state
 cd $state/downloads
+# It runs cloud-init itself, on the user data that is meant for the system that it installs.
+[[ ! -e /snap/subiquity ]] || step check-system die "this is Ubuntu's installer, which runs in memory; use another image"
 if [[ -n $FETCH ]]; then
   step fetch-files fetch_files
   step write-files bash files
