@@ -86,7 +86,7 @@ test-host: ## Boot real hosts from rendered user data (needs root)
 test-vm: ## Run real pods on real VMs, under libvirt and QEMU (needs root)
 	$(GOTEST) -v -timeout 50m ./test/vm $(ARGS)
 
-test-cluster: ## Install Remuda in a real kubeadm cluster of VMs, and have it add a worker (needs root)
+test-cluster: ## Install Remuda in real kubeadm clusters of VMs, and have it add a worker and a control-plane machine (needs root)
 	go mod download
 	$(GOTEST) -v -timeout 90m ./test/cluster $(ARGS)
 

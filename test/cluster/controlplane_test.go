@@ -22,6 +22,7 @@ import (
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/transport"
@@ -147,6 +148,8 @@ func adopt(c *lab.Cluster, spec v1beta1.MachineSpec) {
 		Spec: v1beta1.OperatingSystemProfileSpec{
 			Extends: v1beta1.ProfileDebian, Versions: mirror.Versions,
 			Files: []v1beta1.ProfileFile{sandbox.BridgeNetwork("10.244.1.0/24")}, PreInstallCommands: []string{emulated},
+			// With the default reservations, one processor has no room for the static pods and Remuda's API server.
+			KubeletConfig: runtime.RawExtension{Raw: []byte(`{"kubeReserved": {"cpu": "10m"}, "systemReserved": {"cpu": "10m"}}`)},
 		},
 	}, metav1.CreateOptions{})
 	c.Must(err)
