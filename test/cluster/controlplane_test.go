@@ -14,9 +14,6 @@ import (
 	"testing"
 	"time"
 
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/layout"
-	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
@@ -58,8 +55,9 @@ grep -q NumCPU /etc/remuda/kubeadm.json ||
 `
 
 // patient keeps the controller-manager from losing its lease, and the API server its readiness, while two guests share
-// the processors.
+// the processors. A second API server of Remuda's would be too much for them.
 var patient = []string{
+	`'--set=nodeSelector.kubernetes\.io/hostname=control-plane'`,
 	"--set=controllerManager.replicas=1",
 	"'--set=controllerManager.extraArgs={--leader-elect-lease-duration=5m,--leader-elect-renew-deadline=4m,--leader-elect-retry-period=20s}'",
 	"'--set=apiserver.extraArgs={--etcd-readycheck-timeout=9s}'",
@@ -73,7 +71,7 @@ func TestANewerMachineJoinsAnAdoptedControlPlane(t *testing.T) {
 	etcd := connectToEtcd(c)
 	c.Fixture = c.In(t, v1beta1.SystemNamespace)
 	t.Cleanup(func() { describeJoinIfFailed(l, c) })
-	serveRemuda(l, c)
+	c.SetJoinSettings(l.Mirror.JoinSettings())
 
 	l.Step("the control plane is adopted")
 	spec := v1beta1.MachineSpec{Account: "lab", Provider: v1beta1.ProviderSpec{Libvirt: l.VM("4Gi")}, OS: v1beta1.OSSpec{Profile: "control-plane"}}
@@ -107,14 +105,7 @@ func TestANewerMachineJoinsAnAdoptedControlPlane(t *testing.T) {
 		return err
 	})
 
-	l.Step("Remuda's etcd gets a member on it")
-	c.Eventually("two members that serve", func() error {
-		ready, err := c.TryKubectl("", "get", "daemonset", "remuda-apiserver", "-o", "jsonpath={.status.numberReady}")
-		if err == nil && ready != "2" {
-			return fmt.Errorf("%s are ready", ready)
-		}
-		return err
-	})
+	l.Step("the set counts it as ready")
 	c.Eventually("the set to have read both certificates", func() error {
 		_, err := c.TryKubectl("", "wait", "rcpms/cluster", "--for=jsonpath={.status.readyReplicas}=2", "--for=condition=CertificatesExpiring=False", "--timeout=1m")
 		return err
@@ -127,20 +118,6 @@ func TestANewerMachineJoinsAnAdoptedControlPlane(t *testing.T) {
 	l.Step("done")
 }
 
-// serveRemuda lets new machines pull the image that the install has built.
-func serveRemuda(l *lab.Lab, c *lab.Cluster) {
-	index, err := layout.ImageIndexFromPath(filepath.Join(checkout, "dist/image"))
-	c.Must(err)
-	tagged, err := partial.FindIndexes(index, func(v1.Descriptor) bool { return true })
-	c.Must(err)
-	images, err := partial.FindImages(tagged[0], func(v1.Descriptor) bool { return true })
-	c.Must(err)
-	l.Images.Put("remuda", images[0])
-	join := l.Mirror.JoinSettings()
-	join.RegistryMirrors = append(join.RegistryMirrors, v1beta1.RegistryMirror{Registry: "localhost", Endpoints: []string{l.Mirror.URL}})
-	c.SetJoinSettings(join)
-}
-
 // adopt takes the manual's first two steps.
 func adopt(c *lab.Cluster, spec v1beta1.MachineSpec) {
 	_, err := c.Remuda.MachineV1beta1().OperatingSystemProfiles().Create(c.Ctx, &v1beta1.OperatingSystemProfile{
@@ -148,7 +125,7 @@ func adopt(c *lab.Cluster, spec v1beta1.MachineSpec) {
 		Spec: v1beta1.OperatingSystemProfileSpec{
 			Extends: v1beta1.ProfileDebian, Versions: mirror.Versions,
 			Files: []v1beta1.ProfileFile{sandbox.BridgeNetwork("10.244.1.0/24")}, PreInstallCommands: []string{emulated},
-			// With the default reservations, one processor has no room for the static pods and Remuda's API server.
+			// With the default reservations, one processor has no room for the static pods.
 			KubeletConfig: runtime.RawExtension{Raw: []byte(`{"kubeReserved": {"cpu": "10m"}, "systemReserved": {"cpu": "10m"}}`)},
 		},
 	}, metav1.CreateOptions{})
