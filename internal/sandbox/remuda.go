@@ -142,7 +142,7 @@ func (s *Sandbox) startAPIServers(ctx context.Context) error {
 		}
 		if err := s.RunComponent(name, APIServer, append(storage,
 			"--kubeconfig="+kubeconfig, "--authentication-kubeconfig="+kubeconfig, "--authorization-kubeconfig="+kubeconfig,
-			"--bind-address=127.0.0.1", "--secure-port="+strconv.Itoa(s.ports[name]),
+			"--profiling="+strconv.FormatBool(s.options.Profiling), "--bind-address=127.0.0.1", "--secure-port="+strconv.Itoa(s.ports[name]),
 			"--tls-cert-file="+serving.cert(), "--tls-private-key-file="+serving.key())...); err != nil {
 			return err
 		}
@@ -226,7 +226,8 @@ func (s *Sandbox) startControllerManagers(ctx context.Context) error {
 		return err
 	}
 	for _, name := range s.Replicas(ControllerManager) {
-		if err := s.RunComponent(name, ControllerManager, "--kubeconfig="+kubeconfig, "--health-bind-address="+s.Address(name)); err != nil {
+		if err := s.RunComponent(name, ControllerManager, "--kubeconfig="+kubeconfig, "--health-bind-address="+s.Address(name),
+			"--profiling="+strconv.FormatBool(s.options.Profiling)); err != nil {
 			return err
 		}
 	}

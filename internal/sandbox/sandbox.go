@@ -63,6 +63,8 @@ type Options struct {
 	NoRemuda bool
 	// SyncEtcd has the cluster's etcd sync to disk, as a real one does.
 	SyncEtcd bool
+	// Profiling has Remuda's servers serve /debug/pprof/.
+	Profiling bool
 	// HighAvailability runs two of each of Remuda's servers, on an etcd of three members.
 	HighAvailability bool
 	// Members runs so many API servers, if it is above one, each with a member of the embedded etcd and a Node of its name.

@@ -115,7 +115,7 @@ func (r row) run(ctx context.Context) (err error) {
 	}()
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Minute+*rest)
 	defer cancel()
-	r.options.Log = slog.Default()
+	r.options.Log, r.options.Profiling = slog.Default(), true
 	box, err := sandbox.Start(ctx, r.options)
 	if err != nil {
 		return err
