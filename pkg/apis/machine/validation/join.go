@@ -119,7 +119,7 @@ var bootStep = newTextFormat(`[a-z][a-z0-9-]{0,62}`, "at most 63 lower-case lett
 func ValidateBootReport(report *v1beta1.BootReportRequest) field.ErrorList {
 	const maxOutput = 16 << 10
 	var c checker
-	c.check(bootStep.pattern.MatchString(report.Step), field.NewPath("step"), field.OmitValueType{}, "must be "+bootStep.want)
+	c.check(bootStep.matches(report.Step), field.NewPath("step"), field.OmitValueType{}, "must be "+bootStep.want)
 	if len(report.Output) > maxOutput {
 		c.add(field.TooLong(field.NewPath("output"), "", maxOutput))
 	}

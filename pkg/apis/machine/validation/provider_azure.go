@@ -11,17 +11,20 @@ import (
 )
 
 const (
-	azureNamePattern = `[\pL\pN_()-][\pL\pN_().-]{0,89}`
+	azureNamePattern = `[\pL\pN_()-][\pL\pN_().-]*`
 	azureIDPattern   = `(/` + azureNamePattern + `){4,}`
+	// The lengths have patterns of their own, since counting letters of all scripts compiles to 28 MB.
+	azureNameLength = `[^/]{1,90}`
+	azureIDLength   = `(/` + azureNameLength + `)+`
 )
 
 // Names and IDs become parts of URLs, so they contain nothing that could lead to another resource.
 var (
 	azureTags     = tagRules{maxTags: 45, maxKey: 512, maxValue: 256}
-	azureName     = newTextFormat(azureNamePattern, "a name of letters, digits and _-.()")
-	azureID       = newTextFormat(azureIDPattern, "a resource ID, such as /subscriptions/S/resourceGroups/G/providers/...")
-	azureNameOrID = newTextFormat(azureNamePattern+"|"+azureIDPattern, "a name or a resource ID")
-	azureImage    = newTextFormat(azureIDPattern+`|[^:/\s]+(:[^:/\s]+){3}`, "a resource ID, a gallery ID or publisher:offer:sku:version")
+	azureName     = newTextFormat(azureNamePattern, "a name of letters, digits and _-.()").and(azureNameLength)
+	azureID       = newTextFormat(azureIDPattern, "a resource ID, such as /subscriptions/S/resourceGroups/G/providers/...").and(azureIDLength)
+	azureNameOrID = newTextFormat(azureNamePattern+"|"+azureIDPattern, "a name or a resource ID").and(azureNameLength + "|" + azureIDLength)
+	azureImage    = newTextFormat(azureIDPattern+`|[^:/\s]+(:[^:/\s]+){3}`, "a resource ID, a gallery ID or publisher:offer:sku:version").and(azureIDLength + `|[^/]+`)
 	azureSSHKey   = newTextFormat(`ssh-(rsa|ed25519) [A-Za-z0-9+/=]+( .*)?\n?`, "an RSA or Ed25519 public key, as in authorized_keys")
 	azureBlobURI  = newTextFormat(`https?://\S+`, "a URL")
 )

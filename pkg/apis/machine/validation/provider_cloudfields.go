@@ -41,16 +41,25 @@ func (r tagRules) checkKey(c *checker, path *field.Path, key string) {
 
 // textFormat is a pattern for an optional string, with its description for the message.
 type textFormat struct {
-	pattern *regexp.Regexp
-	want    string
+	patterns []*regexp.Regexp
+	want     string
 }
 
 func newTextFormat(pattern, want string) textFormat {
-	return textFormat{regexp.MustCompile("^(?:" + pattern + ")$"), want}
+	return textFormat{want: want}.and(pattern)
+}
+
+// and returns the format with one more pattern that the whole text must match.
+func (f textFormat) and(pattern string) textFormat {
+	return textFormat{append(slices.Clip(f.patterns), regexp.MustCompile("^(?:"+pattern+")$")), f.want}
+}
+
+func (f textFormat) matches(value string) bool {
+	return !slices.ContainsFunc(f.patterns, func(pattern *regexp.Regexp) bool { return !pattern.MatchString(value) })
 }
 
 func (f textFormat) check(c *checker, path *field.Path, value string) {
-	c.check(value == "" || f.pattern.MatchString(value), path, value, "must be "+f.want)
+	c.check(value == "" || f.matches(value), path, value, "must be "+f.want)
 }
 
 func (f textFormat) require(c *checker, path *field.Path, value string) {
