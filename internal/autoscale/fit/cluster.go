@@ -18,6 +18,8 @@ type Cluster struct {
 	identities        map[identityKey]*identity
 	counters          map[string]*counter
 	antiAffinityTerms map[string]*antiAffinityTerm
+	// replicas contains a pod for each list of containers, by the address of its first.
+	replicas map[*corev1.Container]*Pod
 
 	trials int
 	undo   []func()
@@ -50,7 +52,7 @@ type Node struct {
 // NewCluster returns an empty cluster.
 func NewCluster(objects Objects) *Cluster {
 	return &Cluster{
-		objects: objects, classes: map[classKey]*Class{}, identities: map[identityKey]*identity{},
+		objects: objects, classes: map[classKey]*Class{}, identities: map[identityKey]*identity{}, replicas: map[*corev1.Container]*Pod{},
 		counters: map[string]*counter{}, antiAffinityTerms: map[string]*antiAffinityTerm{}, scratch: corev1.ResourceList{},
 	}
 }

@@ -48,19 +48,36 @@ type Class struct {
 
 // NewPod prepares a pod for this cluster. It is on no node yet.
 func (c *Cluster) NewPod(pod *corev1.Pod) *Pod {
-	p := &Pod{
-		Pod:         pod,
-		Requests:    ResourcesOf(resource.PodRequests(pod, resource.PodResourcesOptions{UseStatusResources: resizing(pod), Reuse: c.scratch})),
-		ports:       hostPorts(pod),
-		attachments: c.objects.attachmentsOf(pod),
-		identity:    c.identityOf(pod),
+	p := &Pod{Pod: pod, ports: hostPorts(pod), attachments: c.objects.attachmentsOf(pod)}
+	var first *corev1.Container
+	if len(pod.Spec.Containers) > 0 {
+		first = &pod.Spec.Containers[0]
 	}
-	p.Requests.Pods = 1
+	if sibling := c.replicas[first]; sibling != nil && alike(pod, sibling.Pod) {
+		p.Requests, p.identity = sibling.Requests, sibling.identity
+	} else {
+		p.Requests = ResourcesOf(resource.PodRequests(pod, resource.PodResourcesOptions{UseStatusResources: resizing(pod), Reuse: c.scratch}))
+		p.Requests.Pods, p.identity, c.replicas[first] = 1, c.identityOf(pod), p
+	}
 	for _, term := range antiAffinityTerms(pod) {
 		p.repels = append(p.repels, c.antiAffinityOf(pod.Namespace, term))
 	}
 	return p
 }
+
+// alike reports whether two pods are sure to have the same requests and identity. It looks only for the parts that
+// a cache has let them share, since comparing those would cost more than adding them up.
+func alike(a, b *corev1.Pod) bool {
+	plain := func(pod *corev1.Pod) bool {
+		return pod.Spec.Overhead == nil && pod.Spec.Resources == nil && pod.DeletionTimestamp == nil &&
+			!slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodResizePending })
+	}
+	return plain(a) && plain(b) && a.Namespace == b.Namespace && maps.Equal(a.Labels, b.Labels) &&
+		shared(a.Spec.Containers, b.Spec.Containers) && shared(a.Spec.InitContainers, b.Spec.InitContainers) &&
+		shared(a.Status.ContainerStatuses, b.Status.ContainerStatuses) && shared(a.Status.InitContainerStatuses, b.Status.InitContainerStatuses)
+}
+
+func shared[T any](a, b []T) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
 
 // resizing reports whether a container has other resources than it asks for. Adding up what is allocated
 // costs several times as much, so it is done only then.

@@ -14,6 +14,8 @@ const (
 	batchLimit = time.Second
 	// routineDelay collects the events that no pod waits on.
 	routineDelay = 500 * time.Millisecond
+	// routinePause is how many times as long as a decision took the next one waits, unless a pod does.
+	routinePause = 20
 )
 
 // batcher says when the next decision is made.
@@ -29,11 +31,16 @@ type batcher struct {
 
 func (b *batcher) soon() { b.after(batchIdle) }
 
-// later keeps the routine churn of a large cluster from costing more than a tenth of a core.
-func (b *batcher) later() {
+func (b *batcher) later() { b.after(b.paced(routineDelay)) }
+
+// paced lengthens a delay, so that the churn and the timers of a large cluster take a small part of a core. Zero stays zero.
+func (b *batcher) paced(delay time.Duration) time.Duration {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.after(max(routineDelay, 10*b.lastDecision))
+	if delay == 0 {
+		return 0
+	}
+	return max(delay, routinePause*b.lastDecision)
 }
 
 func (b *batcher) laterIfDeciding() {

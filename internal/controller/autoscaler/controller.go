@@ -149,7 +149,7 @@ func (a *autoscaler) decide(ctx context.Context, config *v1beta1.ClusterAutoscal
 	a.batcher.decisionTook(a.env.Clock.Since(started))
 
 	result := outcome{
-		requeueAfter: framework.MinRequeue(decision.RequeueAfter, r.requeueAfter), blocked: r.frozen, atMaximum: byUID(decision.AtMaximum), savings: byUID(decision.Savings),
+		requeueAfter: a.batcher.paced(framework.MinRequeue(decision.RequeueAfter, r.requeueAfter)), blocked: r.frozen, atMaximum: byUID(decision.AtMaximum), savings: byUID(decision.Savings),
 	}
 	if decision.Halted != "" {
 		result.halted = &framework.Blocker{Reason: v1beta1.ReasonTooManyUnreadyNodes, Message: decision.Halted}

@@ -45,7 +45,7 @@ func (a *autoscaler) watchWorkloads(ctx context.Context, wanted bool) error {
 		return nil
 	}
 
-	factory := informers.NewSharedInformerFactoryWithOptions(a.env.Kube, 0, informers.WithTransform(slim))
+	factory := informers.NewSharedInformerFactoryWithOptions(a.env.Kube, 0, informers.WithTransform(newSlimmer().slim))
 	core := factory.Core().V1()
 	w := &workloads{
 		pods: core.Pods().Informer(), daemonSets: factory.Apps().V1().DaemonSets().Informer(),
@@ -150,43 +150,4 @@ func podChanged(before, after *corev1.Pod) bool {
 	return before.Generation != after.Generation || before.Spec.NodeName != after.Spec.NodeName ||
 		!before.DeletionTimestamp.Equal(after.DeletionTimestamp) || !maps.Equal(before.Labels, after.Labels) ||
 		!maps.Equal(before.Annotations, after.Annotations) || !equality.Semantic.DeepEqual(before.Status, after.Status)
-}
-
-// slim drops what no decision reads, which includes the environment variables of other people's pods.
-func slim(object any) (any, error) {
-	if accessor, ok := object.(metav1.Object); ok {
-		accessor.SetManagedFields(nil)
-	}
-	if pod, ok := object.(*corev1.Pod); ok {
-		slimPod(pod)
-	}
-	return object, nil
-}
-
-func slimPod(pod *corev1.Pod) {
-	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool { return !slices.Contains(autoscale.PodAnnotations, key) })
-	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i, c := range containers {
-			containers[i] = corev1.Container{Name: c.Name, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
-		}
-	}
-	pod.Spec.EphemeralContainers = nil
-	pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
-		return v.Projected != nil || v.ConfigMap != nil || v.Secret != nil || v.DownwardAPI != nil
-	})
-	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
-		for i, s := range statuses {
-			statuses[i] = corev1.ContainerStatus{Name: s.Name, Resources: s.Resources, AllocatedResources: s.AllocatedResources}
-		}
-	}
-	pod.Status = corev1.PodStatus{
-		Phase: pod.Status.Phase, NominatedNodeName: pod.Status.NominatedNodeName, ResourceClaimStatuses: pod.Status.ResourceClaimStatuses,
-		InitContainerStatuses: pod.Status.InitContainerStatuses, ContainerStatuses: pod.Status.ContainerStatuses,
-		Conditions: slices.DeleteFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type != corev1.PodScheduled && c.Type != corev1.PodResizePending
-		}),
-	}
-	for i := range pod.Status.Conditions {
-		pod.Status.Conditions[i].Message = ""
-	}
 }
