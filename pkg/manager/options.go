@@ -49,10 +49,10 @@ type Options struct {
 
 func (o Options) withDefaults() Options {
 	o.ServiceAccount = cmp.Or(o.ServiceAccount, "remuda-controller-manager")
-	// A standby notices a lapse within two jittered retry periods, so work resumes within 20 s of a kill.
-	o.LeaseDuration = cmp.Or(o.LeaseDuration, 12*time.Second)
-	o.RenewDeadline = cmp.Or(o.RenewDeadline, 10*time.Second)
-	o.RetryPeriod = cmp.Or(o.RetryPeriod, 1500*time.Millisecond)
+	// A standby notices a lapse within two jittered retry periods, so work resumes about 9 s after a kill.
+	o.LeaseDuration = cmp.Or(o.LeaseDuration, 8*time.Second)
+	o.RenewDeadline = cmp.Or(o.RenewDeadline, 7*time.Second)
+	o.RetryPeriod = cmp.Or(o.RetryPeriod, 500*time.Millisecond)
 	o.ReconcileTimeout = cmp.Or(o.ReconcileTimeout, framework.DefaultReconcileTimeout)
 	return o
 }
