@@ -2,6 +2,7 @@ package registry
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,45 +21,59 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/bounds"
 )
 
+// A Queue returns when a write with a body of so many bytes may be processed. Done ends its turn.
+type Queue func(ctx context.Context, size int) (done func(), err error)
+
 // BoundRequests rejects a write that is past the bounds, before field management sees it. The library also merges apply
 // patches and strategic ones into an object with no serializer in between. Bodies of more than maxBytes are left for it to reject.
-func (r *Registry) BoundRequests(next http.Handler, maxBytes int64) http.Handler {
+func (r *Registry) BoundRequests(next http.Handler, maxBytes int64, queue Queue) http.Handler {
 	codecs := NewSerializer(r.options.Scheme)
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		info, ok := request.RequestInfoFrom(req.Context())
-		if ok && req.Method != http.MethodGet && info.APIGroup == groupVersion.Group {
-			if err := checkBody(req, r.typeOfResource(info.Resource), maxBytes); err != nil {
-				responsewriters.ErrorNegotiated(apierrors.NewBadRequest(err.Error()), codecs, groupVersion, w, req)
-				return
-			}
-			if req.Method == http.MethodPatch {
-				req = r.expandFreeForm(req, info)
-			} else if info.Verb == "create" && info.Subresource == "" {
-				req = req.WithContext(withLookups(req.Context(), info.Resource))
-			}
+		info, _ := request.RequestInfoFrom(req.Context())
+		goType := r.typeOfResource(info)
+		// What is sent to no kind, such as a backup, has bounds of its own.
+		if req.Method == http.MethodGet || goType == nil {
+			next.ServeHTTP(w, req)
+			return
+		}
+		reject := func(err error) { responsewriters.ErrorNegotiated(err, codecs, groupVersion, w, req) }
+		body, err := io.ReadAll(io.LimitReader(req.Body, maxBytes+1))
+		if err != nil {
+			reject(apierrors.NewBadRequest(err.Error()))
+			return
+		}
+		done, err := queue(req.Context(), len(body))
+		if err != nil {
+			reject(err)
+			return
+		}
+		defer done()
+		if err := checkBody(req, body, goType, maxBytes); err != nil {
+			reject(apierrors.NewBadRequest(err.Error()))
+			return
+		}
+		req.Body = io.NopCloser(bytes.NewReader(body))
+		if req.Method == http.MethodPatch {
+			req = r.expandFreeForm(req, info)
+		} else if info.Verb == "create" && info.Subresource == "" {
+			req = req.WithContext(withLookups(req.Context(), info.Resource))
 		}
 		next.ServeHTTP(w, req)
 	})
 }
 
-func (r *Registry) typeOfResource(resource string) reflect.Type {
+func (r *Registry) typeOfResource(info *request.RequestInfo) reflect.Type {
 	for goType, k := range r.kinds {
-		if k.plural() == resource {
+		if info != nil && info.APIGroup == groupVersion.Group && k.plural() == info.Resource {
 			return goType
 		}
 	}
 	return nil
 }
 
-// checkBody leaves alone what is sent to no kind, such as a backup.
-func checkBody(req *http.Request, goType reflect.Type, maxBytes int64) error {
-	if goType == nil {
+func checkBody(req *http.Request, body []byte, goType reflect.Type, maxBytes int64) (err error) {
+	if int64(len(body)) > maxBytes {
 		return nil
-	}
-	body, err := io.ReadAll(io.LimitReader(req.Body, maxBytes+1))
-	req.Body = io.NopCloser(bytes.NewReader(body))
-	if err != nil || int64(len(body)) > maxBytes {
-		return err
 	}
 	if mediaType, _, _ := strings.Cut(req.Header.Get("Content-Type"), ";"); strings.Contains(strings.ToLower(mediaType), "yaml") {
 		if err := bounds.CheckAliases(body, int(maxBytes)); err != nil {

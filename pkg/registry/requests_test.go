@@ -28,9 +28,9 @@ func TestAWriteIsBoundedBeforeItIsDecoded(t *testing.T) {
 		{http.MethodPost, "application/YAML; charset=utf-8", "a: &a " + strings.Repeat("x", 1<<16) + "\nb: [" + strings.Repeat("*a,", 99) + "]", "aliases"},
 		{http.MethodPatch, "application/apply-patch+yaml", "spec: {provider: {vsphere: {memory: '1e999999'}}}", "a quantity may have"},
 	} {
-		request := httptest.NewRequestWithContext(t.Context(), test.method, "/", strings.NewReader(test.body))
+		request := httptest.NewRequestWithContext(t.Context(), test.method, "/", nil)
 		request.Header.Set("Content-Type", test.mediaType)
-		if err := checkBody(request, reflect.TypeFor[*v1beta1.Machine](), 3<<20); (err == nil) != (test.want == "") || !strings.Contains(fmt.Sprint(err), test.want) {
+		if err := checkBody(request, []byte(test.body), reflect.TypeFor[*v1beta1.Machine](), 3<<20); (err == nil) != (test.want == "") || !strings.Contains(fmt.Sprint(err), test.want) {
 			t.Errorf("%.50s: got %v, want %q", test.body, err, test.want)
 		}
 	}

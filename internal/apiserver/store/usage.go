@@ -53,6 +53,13 @@ func newUsage(limit int64) *usage {
 // Standing lags behind the writes by a moment.
 func (s *Store) Standing(namespace string) Standing { return s.usage.standing(namespace, time.Now()) }
 
+// SizeOf returns what an object counts as, or zero if there is none.
+func (s *Store) SizeOf(resource, namespace, name string) int64 {
+	s.usage.mu.Lock()
+	defer s.usage.mu.Unlock()
+	return s.usage.sizes[resource+"/"+namespace+"/"+name]
+}
+
 func (u *usage) standing(namespace string, now time.Time) Standing {
 	u.mu.Lock()
 	defer u.mu.Unlock()
