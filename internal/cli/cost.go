@@ -3,23 +3,23 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/pager"
 	podresource "k8s.io/component-helpers/resource"
 	"k8s.io/utils/ptr"
 
 	"github.com/remuda-io/remuda/internal/autoscale"
+	"github.com/remuda-io/remuda/internal/cli/forecast"
 	"github.com/remuda-io/remuda/pkg/apis/machine/price"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -70,14 +70,18 @@ func (p *plugin) costCommand() *cobra.Command {
 }
 
 func (p *plugin) readBill(ctx context.Context) (*bill, error) {
-	machines, err := p.remuda.Machines(p.scope()).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
+	var (
+		pods      errgroup.Group
+		requested map[string]float64
+	)
+	pods.Go(func() (err error) {
+		requested, err = p.requestedByNode(ctx)
+		return err
+	})
+	machines, machinesErr := p.remuda.Machines(p.scope()).List(ctx, metav1.ListOptions{})
 	sets, setsErr := p.remuda.MachineSets(p.scope()).List(ctx, metav1.ListOptions{})
 	autoscalers, err := p.remuda.MachineAutoscalers(p.scope()).List(ctx, metav1.ListOptions{})
-	requested, podsErr := p.requestedByNode(ctx)
-	if err := errors.Join(setsErr, err, podsErr); err != nil {
+	if err := cmp.Or(machinesErr, setsErr, err, pods.Wait()); err != nil {
 		return nil, err
 	}
 	return billOf(machines.Items, sets.Items, autoscalers.Items, requested), nil
@@ -86,7 +90,7 @@ func (p *plugin) readBill(ctx context.Context) (*bill, error) {
 // requestedByNode returns the worth of each Node's pods, or nil if the caller may not list those of all namespaces.
 func (p *plugin) requestedByNode(ctx context.Context) (map[string]float64, error) {
 	worth := map[string]float64{}
-	err := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	err := forecast.Pages(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return p.kube.CoreV1().Pods(metav1.NamespaceAll).List(ctx, options)
 	}).EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
 		if pod := object.(*corev1.Pod); pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
