@@ -85,8 +85,10 @@ func (i inquiry[T, R]) Get(ctx context.Context, name string, _ *metav1.GetOption
 // ask puts a question to the controller-manager, and waits. It goes through etcd, since the answer may reach another server.
 func (r *Registry) ask(ctx context.Context, question v1beta1.CloudQuerySpec) (*v1beta1.CloudQueryStatus, error) {
 	queries := r.storage["cloudqueries"].(*store[*v1beta1.CloudQuery])
+	// The controller-manager keeps each namespace's questions in a line of their own.
+	asker := map[string]string{v1beta1.NamespaceLabel: request.NamespaceValue(ctx)}
 	ctx = request.WithNamespace(ctx, metav1.NamespaceNone)
-	query := &v1beta1.CloudQuery{ObjectMeta: metav1.ObjectMeta{GenerateName: "query-"}, Spec: question}
+	query := &v1beta1.CloudQuery{ObjectMeta: metav1.ObjectMeta{GenerateName: "query-", Labels: asker}, Spec: question}
 	created, err := queries.Create(ctx, query, rest.ValidateAllObjectFunc, &metav1.CreateOptions{})
 	if err != nil {
 		return nil, err

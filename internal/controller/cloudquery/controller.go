@@ -3,6 +3,7 @@
 package cloudquery
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -20,7 +21,7 @@ import (
 )
 
 const (
-	workers = 16
+	workers = 4
 	// timeout is shorter than the API server waits, so that the asker learns that it was the cloud which was silent.
 	timeout = 30 * time.Second
 )
@@ -32,6 +33,7 @@ type controller struct {
 	factory informers.SharedInformerFactory
 	queries listers.CloudQueryLister
 	worker  *framework.Worker
+	calls   *calls
 }
 
 // New returns the controller.
@@ -39,11 +41,8 @@ func New(env *framework.Env, connections *account.Manager) (framework.Controller
 	c := &controller{env: env, connections: connections, factory: informers.NewSharedInformerFactory(env.Remuda, 0)}
 	queries := c.factory.Machine().V1beta1().CloudQueries()
 	c.queries, c.worker = queries.Lister(), framework.NewWorker("cloudquery", workers, c.reconcile)
-	framework.Watch(queries.Informer(), func(before, after *v1beta1.CloudQuery) {
-		if before == nil {
-			c.worker.Enqueue(after)
-		}
-	})
+	c.calls = &calls{ask: c.answer, done: func(query *v1beta1.CloudQuery) { c.worker.Enqueue(query) }, byName: map[string]*call{}, lines: map[lineKey]*line{}}
+	framework.Watch(queries.Informer(), func(before, after *v1beta1.CloudQuery) { c.worker.Enqueue(cmp.Or(after, before)) })
 	return c, nil
 }
 
@@ -51,21 +50,25 @@ func New(env *framework.Env, connections *account.Manager) (framework.Controller
 func (c *controller) Run(ctx context.Context) {
 	c.factory.StartWithContext(framework.ForInformers(ctx))
 	c.worker.Run(ctx)
+	c.calls.running.Wait()
 }
 
 func (c *controller) reconcile(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
 	query, err := c.queries.Get(name.Name)
 	if err != nil || query.Status.AnsweredAt != nil {
+		c.calls.forget(name.Name)
 		return 0, nil
 	}
 	cloudAccount, err := c.env.Informers.Machine().V1beta1().CloudAccounts().Lister().Get(query.Spec.Account)
 	if (err == nil && !c.connections.Serves(cloudAccount.Spec.Provider)) || (err != nil && c.connections.OutOfTree()) {
 		return 0, nil
 	}
-	answered := query.DeepCopy()
-	if err := c.answer(ctx, answered); err != nil {
-		answered.Status.Error = err.Error()
+	answer := c.calls.answerTo(framework.Lifetime(ctx), query)
+	if answer == nil {
+		return 0, nil
 	}
+	answered := query.DeepCopy()
+	answered.Status = *answer
 	answered.Status.AnsweredAt = new(metav1.NewTime(c.env.Clock.Now()))
 	if _, err = patch.Status(ctx, c.env.Remuda.MachineV1beta1().CloudQueries(), query, answered); apierrors.IsNotFound(err) {
 		return 0, nil // the asker has given up
@@ -74,8 +77,6 @@ func (c *controller) reconcile(ctx context.Context, name cache.ObjectName) (time
 }
 
 func (c *controller) answer(ctx context.Context, query *v1beta1.CloudQuery) error {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
 	connection := c.connections.Connection(query.Spec.Account)
 	if connection == nil {
 		return fmt.Errorf("the CloudAccount %s does not exist, or is not connected yet", query.Spec.Account)
