@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
@@ -38,6 +40,7 @@ type publisher struct {
 	accounts    listers.CloudAccountLister
 	profiles    listers.OperatingSystemProfileLister
 	autoscalers listers.ClusterAutoscalerLister
+	namespaces  corelisters.NamespaceLister
 	worker      *framework.Worker
 }
 
@@ -48,9 +51,10 @@ func New(env *framework.Env, connections *account.Manager) (framework.Controller
 		return nil, err
 	}
 	informers := env.Informers.Machine().V1beta1()
+	namespaces := env.KubeInformers.Core().V1().Namespaces()
 	p := &publisher{
 		env: env, connections: connections, targets: targets, accounts: informers.CloudAccounts().Lister(),
-		profiles: informers.OperatingSystemProfiles().Lister(), autoscalers: informers.ClusterAutoscalers().Lister(),
+		profiles: informers.OperatingSystemProfiles().Lister(), autoscalers: informers.ClusterAutoscalers().Lister(), namespaces: namespaces.Lister(),
 	}
 	p.worker = framework.NewWorker("nodeshape", 4, p.reconcile)
 
@@ -72,14 +76,19 @@ func New(env *framework.Env, connections *account.Manager) (framework.Controller
 			p.enqueue(targets.PoolOf(after))
 		}
 	})
+	framework.Watch(namespaces.Informer(), func(before, after *corev1.Namespace) {
+		if before != nil && after != nil && !maps.Equal(before.Labels, after.Labels) {
+			p.enqueueIn(after.Name)
+		}
+	})
 	pool.WatchDependencies(env, func(namespace string) {
 		if namespace == metav1.NamespaceAll {
-			p.enqueueAll()
+			p.enqueueIn(namespace)
 		}
 	})
 	connections.Listen(func(_, key string) {
 		if key == "" {
-			p.enqueueAll()
+			p.enqueueIn(metav1.NamespaceAll)
 		}
 	})
 	return p.worker, nil
@@ -95,9 +104,11 @@ func (p *publisher) enqueue(t *scale.Target) {
 	}
 }
 
-func (p *publisher) enqueueAll() {
+func (p *publisher) enqueueIn(namespace string) {
 	for _, t := range p.targets.Pools() {
-		p.enqueue(t)
+		if namespace == metav1.NamespaceAll || namespace == t.GetNamespace() {
+			p.enqueue(t)
+		}
 	}
 }
 
@@ -116,6 +127,13 @@ func (p *publisher) publish(ctx context.Context, t *scale.Target) (requeueAfter 
 	spec, class := p.targets.Building(t)
 	offers, offered := offersOf(spec, class, t.GetNamespace())
 	if len(offers) == 0 || offers[0].spec.Account == "" || !p.connections.Serves(offers[0].spec.Provider.Name()) {
+		return 0, nil
+	}
+	namespace, err := p.namespaces.Get(t.GetNamespace())
+	if err != nil {
+		return 0, err
+	}
+	if offers = slices.DeleteFunc(offers, func(o offer) bool { return !p.granted(namespace, class, o.spec.Account) }); len(offers) == 0 {
 		return 0, nil
 	}
 	from := &origin{namespace: t.GetNamespace(), pool: t.GetName(), zones: spec.Zones}
@@ -147,6 +165,16 @@ func (p *publisher) publish(ctx context.Context, t *scale.Target) (requeueAfter 
 		return requeueAfter, nil
 	}
 	return requeueAfter, p.targets.SetShape(ctx, t, shape)
+}
+
+// granted says whether a namespace may have an account's credential used for it. A class grants its own accounts.
+// Admission asks too, but the class or the account may have been created or changed since.
+func (p *publisher) granted(namespace *corev1.Namespace, class *v1beta1.MachineClass, accountName string) bool {
+	if class != nil {
+		return resolve.Admits(class.Spec.AllowedNamespaces, namespace)
+	}
+	owner, err := p.accounts.Get(accountName)
+	return err == nil && resolve.Admits(owner.Spec.AllowedNamespaces, namespace)
 }
 
 // measure completes the origin and the offers. It leaves out those whose size their provider cannot know, and with an

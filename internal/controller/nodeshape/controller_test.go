@@ -1,0 +1,56 @@
+package nodeshape
+
+import (
+	"context"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/remuda-io/remuda/internal/account"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	"github.com/remuda-io/remuda/pkg/cloud"
+	fc "github.com/remuda-io/remuda/test/fakecluster"
+)
+
+type countingCloud struct {
+	fc.Cloud
+	asked atomic.Int32
+}
+
+func (c *countingCloud) Connect(context.Context, cloud.Account) (cloud.Cloud, error) { return c, nil }
+
+func (c *countingCloud) Shape(ctx context.Context, config *v1beta1.ProviderSpec) (cloud.Shape, error) {
+	c.asked.Add(1)
+	return c.Cloud.Shape(ctx, config)
+}
+
+func TestACloudIsAskedOnlyForANamespaceThatIsAdmitted(t *testing.T) {
+	const granted, all, none = "{matchLabels: {granted: 'yes'}}", "{}", "null"
+	for name, tc := range map[string]struct{ account, class, pool string }{
+		"by the account":    {granted, all, "template: {spec: {account: lab, provider: {simulated: {}}}}"},
+		"by a zone's":       {granted, all, "zones: [{name: a, account: lab}], template: {spec: {account: other, provider: {simulated: {}}}}"},
+		"by the class":      {all, granted, "template: {spec: {className: small}}"},
+		"by the class only": {none, granted, "template: {spec: {className: small}}"},
+	} {
+		fc.Test(t, name, func(t *testing.T, c *fc.Cluster) {
+			lab := fc.Make[v1beta1.CloudAccount]("lab", "spec: {provider: simulated, allowedNamespaces: %s}, status: {conditions: [{type: Ready, status: 'True'}]}", tc.account)
+			c.Put(lab, fc.Make[corev1.Namespace]("team", ""), fc.Make[v1beta1.MachineSet]("team/pool", "spec: {%s}", tc.pool),
+				fc.Make[v1beta1.MachineClass]("small", "spec: {account: lab, provider: {simulated: {}}, allowedNamespaces: %s}", tc.class))
+			counting := &countingCloud{}
+			connections := account.NewManager(account.Options{Providers: map[string]cloud.Provider{"simulated": counting}, Clock: c.Env.Clock, Leading: c.Env.Leading})
+			connections.Configure(t.Context(), account.Settings{Name: "lab", Installation: "ours", Spec: lab.Spec})
+			c.Run(New(c.Env, connections))
+			c.Pass(time.Minute)
+			if shape := fc.Get[v1beta1.MachineSet](c, "team/pool").Status.Shape; shape != nil || counting.asked.Load() > 0 {
+				t.Errorf("the cloud was asked %d times, and the pool has the shape %v", counting.asked.Load(), shape)
+			}
+
+			c.Put(fc.Make[corev1.Namespace]("team", "metadata: {labels: {granted: 'yes'}}"))
+			if c.Settle(); fc.Get[v1beta1.MachineSet](c, "team/pool").Status.Shape == nil {
+				t.Error("the pool has no shape once its namespace is admitted")
+			}
+		})
+	}
+}
