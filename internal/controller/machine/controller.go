@@ -87,7 +87,7 @@ func New(env *framework.Env, connections *account.Manager, joiner Joiner, guard 
 		nodeCache:   env.KubeInformers.Core().V1().Nodes().Informer(),
 		attachments: env.KubeInformers.Storage().V1().VolumeAttachments().Informer(),
 	}
-	c.queues = newAccountQueues(c.reconcile)
+	c.queues = newAccountQueues(c.machines, c.accounts, c.reconcile)
 	c.watch()
 	c.watchPrices()
 	return c, errors.Join(
@@ -109,16 +109,15 @@ func (c *Controller) Run(ctx context.Context) {
 	c.queues.run(ctx)
 }
 
-func (c *Controller) reconcile(ctx context.Context, account string, name cache.ObjectName) (time.Duration, error) {
-	cached, err := c.machines.Machines(name.Namespace).Get(name.Name)
-	if err != nil || cached.Spec.Account != account {
+func (c *Controller) reconcile(ctx context.Context, cached *v1beta1.Machine) (time.Duration, error) {
+	if !c.connections.Serves(cached.Spec.Provider.Name()) {
 		return 0, nil
 	}
 	p := c.newScope(cached)
 	if p.state.finished {
 		return 0, nil
 	}
-	err = p.run(ctx)
+	err := p.run(ctx)
 	return p.requeueAfter, errors.Join(p.save(ctx), err)
 }
 

@@ -3,8 +3,6 @@ package machine
 import (
 	"context"
 	"errors"
-	"fmt"
-	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -249,42 +247,6 @@ func TestACopyOfAMachineCreatesAndDestroysNothing(t *testing.T) {
 		r.startDeleting("copy")
 		if r.wantInstances(1); len(r.get("copy").Finalizers) > 0 {
 			r.T.Error("the copy stays")
-		}
-	})
-}
-
-func TestAnAccountsWorkersAndMetricsGoWithItsLastMachine(t *testing.T) {
-	inRig(t, func(r *rig) {
-		series := func() (count int) {
-			families, err := framework.Metrics.Gather()
-			r.Must(err)
-			for _, family := range families {
-				for _, metric := range family.GetMetric() {
-					if strings.HasPrefix(metric.GetLabel()[0].GetValue(), "machine/missing-") {
-						count++
-					}
-				}
-			}
-			return count
-		}
-		const accounts = 20
-		before := runtime.NumGoroutine()
-		for round := range 2 {
-			for i := range 2 * accounts {
-				r.create(fmt.Sprint(round, "-", i), func(m *v1beta1.Machine) { m.Spec.Account = fmt.Sprint("missing-", i%accounts) })
-			}
-			for i := range 2 * accounts {
-				name := fmt.Sprint(round, "-", i)
-				r.wantCondition(name, v1beta1.ConditionInstanceReady, v1beta1.ReasonAccountUnavailable, "does not exist")
-				if i == accounts && series() < accounts {
-					r.T.Error("a queue was removed while its account had a Machine")
-				}
-				r.Must(r.machines.Delete(r.T.Context(), name, metav1.DeleteOptions{}))
-				r.Pass(time.Second)
-			}
-			if grown := runtime.NumGoroutine() - before; grown >= accounts || series() > 0 {
-				r.T.Errorf("%d goroutines and %d series stay", grown, series())
-			}
 		}
 	})
 }

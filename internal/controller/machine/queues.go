@@ -8,80 +8,81 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	listers "github.com/remuda-io/remuda/pkg/generated/listers/machine/v1beta1"
 )
 
-const workersPerAccount = 16
+const (
+	workersPerAccount = 16
+	// handoverDelay is how often a Machine that has changed queues looks whether the other has finished with it.
+	handoverDelay = time.Second
+)
 
-// accountQueues give each account a queue and workers of its own, so that one whose calls hang or wait for
-// its rate limit slows no other. A queue lasts while Machines name its account.
+type reconcileMachine func(context.Context, *v1beta1.Machine) (time.Duration, error)
+
+// accountQueues give each CloudAccount a queue and workers of its own, so that one whose calls hang or wait for
+// its rate limit slows no other. Machines whose account is missing call no cloud, and share one queue, since
+// a tenant can make up any number of names.
 type accountQueues struct {
-	reconcile func(ctx context.Context, account string, name cache.ObjectName) (time.Duration, error)
+	machines  listers.MachineLister
+	accounts  listers.CloudAccountLister
+	reconcile reconcileMachine
+	missing   *framework.Worker
+	// busy contains the UIDs of the Machines that a worker has. A Machine changes queues when its account comes or goes.
+	busy sync.Map
 
 	mu     sync.Mutex
-	queues map[string]*accountQueue
+	queues map[string]*framework.Worker
 	// start is set while the queues run.
 	start func(*framework.Worker)
 }
 
-type accountQueue struct {
-	*framework.Worker
-	// users counts Machines and reconciles in progress. The latter keep a successor from working on
-	// the same name at the same time.
-	users int
+func newAccountQueues(machines listers.MachineLister, accounts listers.CloudAccountLister, reconcile reconcileMachine) *accountQueues {
+	q := &accountQueues{machines: machines, accounts: accounts, reconcile: reconcile, queues: map[string]*framework.Worker{}}
+	q.missing = q.newQueue("machine")
+	return q
 }
 
-func newAccountQueues(reconcile func(context.Context, string, cache.ObjectName) (time.Duration, error)) *accountQueues {
-	return &accountQueues{reconcile: reconcile, queues: map[string]*accountQueue{}}
+func (q *accountQueues) newQueue(name string) (queue *framework.Worker) {
+	queue = framework.NewWorker(name, workersPerAccount, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
+		m, err := q.machines.Machines(name.Namespace).Get(name.Name)
+		if err != nil || q.of(m.Spec.Account) != queue {
+			return 0, nil // the event that moved it adds it to its new queue
+		}
+		if _, taken := q.busy.LoadOrStore(m.UID, true); taken {
+			return handoverDelay, nil
+		}
+		defer q.busy.Delete(m.UID)
+		return q.reconcile(ctx, m)
+	})
+	return queue
 }
 
-// retain keeps an account's queue until release has been called as often.
-func (q *accountQueues) retain(account string) {
+// of returns the queue for an account's Machines.
+func (q *accountQueues) of(account string) *framework.Worker {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if _, err := q.accounts.Get(account); err != nil {
+		return q.missing
+	}
 	queue := q.queues[account]
 	if queue == nil {
-		queue = &accountQueue{}
-		queue.Worker = framework.NewWorker("machine/"+account, workersPerAccount, func(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
-			if !q.holdIfAlive(queue) {
-				return 0, nil
-			}
-			defer q.release(account)
-			return q.reconcile(ctx, account, name)
-		})
+		queue = q.newQueue("machine/" + account)
 		q.queues[account] = queue
 		if q.start != nil {
-			q.start(queue.Worker)
+			q.start(queue)
 		}
 	}
-	queue.users++
+	return queue
 }
 
-func (q *accountQueues) holdIfAlive(queue *accountQueue) bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if queue.users == 0 {
-		return false
-	}
-	queue.users++
-	return true
-}
-
-func (q *accountQueues) release(account string) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	queue := q.queues[account]
-	if queue.users--; queue.users == 0 {
-		queue.Stop()
-		delete(q.queues, account)
-	}
-}
-
-// add queues a Machine. Without a queue, it has gone, or the event of its creation is still to come.
-func (q *accountQueues) add(account string, name cache.ObjectName) {
+// remove ends the queue of an account that has been deleted. The caller adds its Machines again.
+func (q *accountQueues) remove(account string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if queue := q.queues[account]; queue != nil {
-		queue.Add(name)
+		queue.Stop()
+		delete(q.queues, account)
 	}
 }
 
@@ -89,8 +90,9 @@ func (q *accountQueues) run(ctx context.Context) {
 	var running sync.WaitGroup
 	q.mu.Lock()
 	q.start = func(worker *framework.Worker) { running.Go(func() { worker.Run(ctx) }) }
+	q.start(q.missing)
 	for _, queue := range q.queues {
-		q.start(queue.Worker)
+		q.start(queue)
 	}
 	q.mu.Unlock()
 

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -23,6 +22,7 @@ func (c *Controller) watch() {
 	framework.Watch(informers.CloudAccounts().Informer(), func(before, after *v1beta1.CloudAccount) {
 		if after == nil {
 			joinSeconds.DeleteLabelValues(before.Name)
+			c.queues.remove(before.Name)
 		}
 		if before == nil || after == nil || before.Generation != after.Generation {
 			c.enqueueBy(framework.ByAccount, cmp.Or(after, before).Name)
@@ -54,13 +54,6 @@ func (c *Controller) watch() {
 }
 
 func (c *Controller) machineChanged(before, after *v1beta1.Machine) {
-	// The new state retains its queue before the old one releases it, so a queue outlasts a mere update.
-	if after != nil && c.connections.Serves(after.Spec.Provider.Name()) {
-		c.queues.retain(after.Spec.Account)
-	}
-	if before != nil && c.connections.Serves(before.Spec.Provider.Name()) {
-		c.queues.release(before.Spec.Account)
-	}
 	if before != nil && (after == nil || after.UID != before.UID) {
 		c.states.forget(before.UID)
 		copies := c.env.Machines(framework.ByKey, before.Spec.Key)
@@ -106,7 +99,7 @@ func (c *Controller) enqueueBy(index framework.MachineIndex, value string) {
 func (c *Controller) enqueue(machines ...*v1beta1.Machine) {
 	for _, m := range machines {
 		if c.connections.Serves(m.Spec.Provider.Name()) {
-			c.queues.add(m.Spec.Account, cache.MetaObjectToName(m))
+			c.queues.of(m.Spec.Account).Enqueue(m)
 		}
 	}
 }
