@@ -43,6 +43,10 @@ type clusterAddresses struct {
 	serviceRanges []netip.Prefix
 	services      []*corev1.Service
 	nodes         []*corev1.Node
+	// machineOf returns the Machine that is linked to a Node, or nil.
+	machineOf func(node string) *v1beta1.Machine
+	// claims are those that bear the key of the kubelet's Machine.
+	claims []*v1beta1.IPClaim
 }
 
 // checkServing says why a linked Machine's kubelet may not have a serving certificate. That the cloud
@@ -106,11 +110,27 @@ func (c clusterAddresses) ownerOf(name string, m *v1beta1.Machine) string {
 		}
 	}
 	for _, other := range c.nodes {
-		if other.Name != m.Status.NodeRef.Name && (other.Name == name || lists(other.Status.Addresses, name)) {
+		if other.Name != m.Status.NodeRef.Name && (other.Name == name || (c.nodeHas(other, name) && !c.gave(m, name))) {
 			return "the Node " + other.Name
 		}
 	}
 	return ""
+}
+
+// nodeHas reports whether a Node lists a name, and its cloud does not contradict it. A kubelet can list any.
+func (c clusterAddresses) nodeHas(node *corev1.Node, name string) bool {
+	if !lists(node.Status.Addresses, name) {
+		return false
+	}
+	m := c.machineOf(node.Name)
+	return m == nil || lists(m.Status.Addresses, name) || !slices.ContainsFunc(m.Status.Addresses, isIP)
+}
+
+// gave reports whether Remuda itself gave the Machine a name or an address, which no guest's word outweighs.
+func (c clusterAddresses) gave(m *v1beta1.Machine, name string) bool {
+	return name == m.Spec.InstanceName || slices.ContainsFunc(c.claims, func(claim *v1beta1.IPClaim) bool {
+		return claim.InUse() && canonical(claim.Spec.Address) == name
+	})
 }
 
 // balancerHas reports whether a name is that of a Service's load balancer. One that lists another Node
@@ -121,7 +141,7 @@ func (c clusterAddresses) balancerHas(service *corev1.Service, name string, m *v
 		names = append(names, canonical(cmp.Or(ingress.IP, ingress.Hostname)))
 	}
 	return slices.Contains(names, name) && !slices.ContainsFunc(c.nodes, func(other *corev1.Node) bool {
-		return other.Name != m.Status.NodeRef.Name && slices.ContainsFunc(names, func(name string) bool { return lists(other.Status.Addresses, name) })
+		return other.Name != m.Status.NodeRef.Name && slices.ContainsFunc(names, func(name string) bool { return c.nodeHas(other, name) })
 	})
 }
 
@@ -130,6 +150,10 @@ func (c clusterAddresses) inNodeRanges(address netip.Addr) bool {
 		prefix, err := netip.ParsePrefix(text)
 		return err == nil && prefix.Contains(address)
 	})
+}
+
+func isIP(address corev1.NodeAddress) bool {
+	return address.Type == corev1.NodeInternalIP || address.Type == corev1.NodeExternalIP
 }
 
 func lists(addresses []corev1.NodeAddress, name string) bool {

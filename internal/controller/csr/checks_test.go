@@ -54,6 +54,7 @@ func TestWhatTheCloudReportsIsNotEnoughForAServingCertificate(t *testing.T) {
 			balanced(corev1.LoadBalancerIngress{IP: "10.0.0.80"}, corev1.LoadBalancerIngress{Hostname: "shop.example"}),
 			balanced(corev1.LoadBalancerIngress{IP: "10.0.0.5"}, corev1.LoadBalancerIngress{IP: "2001:db8::6"}),
 		},
+		machineOf: func(string) *v1beta1.Machine { return nil },
 		nodes: []*corev1.Node{
 			{ObjectMeta: metav1.ObjectMeta{Name: "own"}, Status: corev1.NodeStatus{Addresses: []corev1.NodeAddress{{Address: "10.0.0.5"}}}},
 			{ObjectMeta: metav1.ObjectMeta{Name: "other"}, Status: corev1.NodeStatus{Addresses: []corev1.NodeAddress{{Address: "2001:DB8:0::6"}}}},

@@ -30,6 +30,7 @@ const (
 	nodesGroup     = "system:nodes"
 	// pendingByUser indexes the requests that have no decision yet.
 	pendingByUser = "pendingByUser"
+	claimsByKey   = "key"
 )
 
 type request = certificatesv1.CertificateSigningRequest
@@ -38,6 +39,7 @@ type approver struct {
 	env      *framework.Env
 	cluster  *join.Cluster
 	informer cache.SharedIndexInformer
+	claims   cache.SharedIndexInformer
 	requests certificateslisters.CertificateSigningRequestLister
 	worker   *framework.Worker
 	// explained contains, by request name, the last reason given for leaving it pending.
@@ -48,6 +50,7 @@ type approver struct {
 func New(env *framework.Env) (framework.Controller, error) {
 	requests := env.KubeInformers.Certificates().V1().CertificateSigningRequests()
 	a := &approver{env: env, cluster: join.NewCluster(env), informer: requests.Informer(), requests: requests.Lister()}
+	a.claims = env.Informers.Machine().V1beta1().IPClaims().Informer()
 	a.worker = framework.NewWorker("csr", 4, a.reconcile)
 
 	framework.Watch(a.informer, func(before, after *request) {
@@ -57,7 +60,10 @@ func New(env *framework.Env) (framework.Controller, error) {
 			a.worker.Enqueue(after)
 		}
 	})
-	framework.Watch(env.Informers.Machine().V1beta1().Machines().Informer(), func(_, m *v1beta1.Machine) {
+	framework.Watch(env.Informers.Machine().V1beta1().Machines().Informer(), func(before, m *v1beta1.Machine) {
+		if before != nil && m != nil && saysOtherwiseOfNode(before, m) {
+			a.reconsider()
+		}
 		if m != nil && m.Status.NodeRef != nil {
 			for _, csr := range a.pendingFrom(nodeUserPrefix + m.Status.NodeRef.Name) {
 				a.worker.Enqueue(csr)
@@ -71,7 +77,7 @@ func New(env *framework.Env) (framework.Controller, error) {
 	err := env.Informers.Machine().V1beta1().Machines().Informer().AddIndexers(cache.Indexers{string(byInternalDNS): func(m any) ([]string, error) {
 		return bootstrapNames(m.(*v1beta1.Machine)), nil
 	}})
-	if err != nil {
+	if err = errors.Join(err, framework.Index(a.claims, claimsByKey, func(claim *v1beta1.IPClaim) string { return claim.Spec.Key })); err != nil {
 		return nil, err
 	}
 	framework.Watch(env.KubeInformers.Core().V1().Nodes().Informer(), func(before, after *corev1.Node) {
@@ -86,6 +92,11 @@ func New(env *framework.Env) (framework.Controller, error) {
 		}
 		return csr.Spec.Username
 	})
+}
+
+// saysOtherwiseOfNode reports whether a change to a Machine can contradict an address that its Node lists.
+func saysOtherwiseOfNode(before, after *v1beta1.Machine) bool {
+	return after.Status.NodeRef != nil && (before.Status.NodeRef == nil || !slices.Equal(before.Status.Addresses, after.Status.Addresses))
 }
 
 func (a *approver) pendingFrom(user string) []*request {
@@ -161,13 +172,11 @@ func (a *approver) tokenHolder(csr *request) *v1beta1.Machine {
 
 // judgeServing leaves pending what it does not approve, since the link or an address may only be late.
 func (a *approver) judgeServing(ctx context.Context, csr *request) (time.Duration, error) {
-	machines := a.env.Machines(framework.ByNodeName, strings.TrimPrefix(csr.Spec.Username, nodeUserPrefix))
-	at := slices.IndexFunc(machines, func(m *v1beta1.Machine) bool { return a.env.NodeOf(m) != nil })
-	if at < 0 {
+	m := a.machineOf(strings.TrimPrefix(csr.Spec.Username, nodeUserPrefix))
+	if m == nil {
 		return 0, nil
 	}
-	m := machines[at]
-	cluster, err := a.snapshot(ctx)
+	cluster, err := a.snapshot(ctx, m)
 	if err != nil {
 		return 0, err
 	}
@@ -178,6 +187,15 @@ func (a *approver) judgeServing(ctx context.Context, csr *request) (time.Duratio
 	return 0, a.record(ctx, csr, certificatesv1.CertificateApproved, "all names are those of Machine "+cache.MetaObjectToName(m).String())
 }
 
+func (a *approver) machineOf(node string) *v1beta1.Machine {
+	for _, m := range a.env.Machines(framework.ByNodeName, node) {
+		if a.env.NodeOf(m) != nil {
+			return m
+		}
+	}
+	return nil
+}
+
 // explain says once why a request stays pending.
 func (a *approver) explain(csr *request, m *v1beta1.Machine, reason string, rejection error) {
 	if previous, _ := a.explained.Swap(csr.Name, rejection.Error()); previous != rejection.Error() {
@@ -185,7 +203,8 @@ func (a *approver) explain(csr *request, m *v1beta1.Machine, reason string, reje
 	}
 }
 
-func (a *approver) snapshot(ctx context.Context) (cluster clusterAddresses, err error) {
+func (a *approver) snapshot(ctx context.Context, m *v1beta1.Machine) (cluster clusterAddresses, err error) {
+	cluster.machineOf, cluster.claims = a.machineOf, framework.Lookup[v1beta1.IPClaim](a.claims, claimsByKey, m.Spec.Key)
 	cluster.settings, err = a.cluster.Settings(ctx)
 	if _, blocked := errors.AsType[*framework.Blocker](err); err != nil && !blocked {
 		return cluster, err
