@@ -81,7 +81,7 @@ func create(ctx context.Context, plugin admission.Interface, capacity string) er
 }
 
 // fakeStore has up to two medium Machines, of which the second is being deleted. With fewer than none it is down.
-type fakeStore struct{ machines, reservations atomic.Int32 }
+type fakeStore struct{ machines, reservations, lookups atomic.Int32 }
 
 func (s *fakeStore) Machines(context.Context, string) ([]v1beta1.Machine, error) {
 	if s.machines.Load() < 0 {
@@ -91,6 +91,7 @@ func (s *fakeStore) Machines(context.Context, string) ([]v1beta1.Machine, error)
 }
 
 func (s *fakeStore) Lookup(context.Context, string, string, string) (registry.Object, error) {
+	s.lookups.Add(1)
 	if s.machines.Load() <= 0 {
 		return nil, errors.New("not found")
 	}
@@ -133,7 +134,9 @@ func TestQuotaIsExactUnderASlowWrite(t *testing.T) {
 			second, endSecond := context.WithCancel(t.Context())
 			fc.WantError(t, create(second, plugin, medium), "exceeded quota")
 			endSecond()
-			c.Settle()
+			if c.Settle(); store.lookups.Load() > 0 {
+				t.Error("a Machine that was rejected was looked up")
+			}
 
 			want := int32(1)
 			if arrives {

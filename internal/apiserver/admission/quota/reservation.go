@@ -29,12 +29,21 @@ func limitsMachines(quota *corev1.ResourceQuota) bool {
 	return len(quotav1.Mask(quota.Spec.Hard, machineResources)) > 0
 }
 
+func (p plugin) limited(namespace string) bool {
+	quotas, _ := p.quotas.ResourceQuotas(namespace).List(labels.Everything()) // listing a cache cannot fail
+	return slices.ContainsFunc(quotas, limitsMachines)
+}
+
+func (p plugin) stored(ctx context.Context, namespace, name string) bool {
+	_, err := p.store.Lookup(ctx, "machines", namespace, name)
+	return err == nil
+}
+
 // reserve keeps a recount from giving a charge back while its Machine is on the way to etcd, however long that takes.
 // If the request ends and the Machine is not there, it may still arrive, so the reservation is left to lapse.
 func (p plugin) reserve(ctx context.Context, a admission.Attributes) (settle func(admitted bool), _ error) {
 	m, isMachine := a.GetObject().(*v1beta1.Machine)
-	quotas, _ := p.quotas.ResourceQuotas(a.GetNamespace()).List(labels.Everything()) // listing a cache cannot fail
-	if !isMachine || a.GetOperation() != admission.Create || a.IsDryRun() || !slices.ContainsFunc(quotas, limitsMachines) {
+	if !isMachine || a.GetOperation() != admission.Create || a.IsDryRun() || !p.limited(a.GetNamespace()) {
 		return func(bool) {}, nil
 	}
 	namespace, name := a.GetNamespace(), m.Name
@@ -43,7 +52,7 @@ func (p plugin) reserve(ctx context.Context, a admission.Attributes) (settle fun
 		context.AfterFunc(ctx, func() {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
 			defer cancel()
-			if _, err := p.store.Lookup(ctx, "machines", namespace, name); err == nil || !admitted {
+			if !admitted || p.stored(ctx, namespace, name) {
 				_ = release(ctx) // it lapses anyway
 			}
 		})
