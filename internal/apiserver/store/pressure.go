@@ -12,9 +12,15 @@ import (
 
 const measureInterval = time.Second
 
+// reserveDivisor makes the reserve a quarter of the limit.
+const reserveDivisor = 4
+
 // withReserve returns the size at which etcd itself rejects every write. Deleting a Machine takes several, so
 // admission stops new objects well before that.
-func withReserve(limit int64) int64 { return limit + limit/4 }
+func withReserve(limit int64) int64 { return limit + limit/reserveDivisor }
+
+// withoutReserve is the inverse of withReserve.
+func withoutReserve(size int64) int64 { return size - size/(reserveDivisor+1) }
 
 // pressure is what measure remembers.
 type pressure struct {
@@ -47,8 +53,8 @@ func (s *Store) measure(ctx context.Context) error {
 	}
 	limit := s.quota
 	// An external etcd has a quota of its own, which it reports from 3.6 on.
-	if status.DbSizeQuota > 0 && status.DbSizeQuota < withReserve(limit) {
-		limit = status.DbSizeQuota * 4 / 5
+	if status.DbSizeQuota > 0 {
+		limit = min(limit, withoutReserve(status.DbSizeQuota))
 	}
 	if s.usage.measured(status.DbSizeInUse, limit, time.Now()) {
 		namespace, bytes := s.usage.largest()
