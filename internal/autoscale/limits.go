@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/remuda-io/remuda/internal/autoscale/fit"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -42,29 +45,86 @@ func limitsOf(spec v1beta1.ResourceLimits) limits {
 	return all
 }
 
+// gpusOfType counts no more than the capacity's ResourceGPU, if it has that. A cloud says how many GPUs an instance
+// has, but not under which names a Node offers them.
 func gpusOfType(node *corev1.Node, kind string) int64 {
-	var count int64
+	count, most := int64(0), int64(math.MaxInt32)
+	if bound, known := node.Status.Capacity[v1beta1.ResourceGPU]; known {
+		most = atMost(bound, most)
+	}
 	for name, amount := range node.Status.Capacity {
 		if string(name) == kind || (IsGPU(name) && node.Labels[v1beta1.AcceleratorLabel] == kind) {
-			count += amount.Value()
+			count += atMost(amount, most)
 		}
 	}
-	return count
+	return min(count, most)
+}
+
+// atMost also takes an amount that is too large for an integer.
+func atMost(amount resource.Quantity, most int64) int64 {
+	if amount.CmpInt64(most) > 0 {
+		return most
+	}
+	return amount.Value()
+}
+
+// boundGPUs has the limits count no more GPUs in a template's capacity than its cloud reports, if that has measured it.
+func boundGPUs(capacity, ofCloud corev1.ResourceList) {
+	if len(ofCloud) > 0 {
+		capacity[v1beta1.ResourceGPU] = *resource.NewQuantity(gpus(fit.ResourcesOf(ofCloud)), resource.DecimalSI)
+	}
+}
+
+// TrustDevices lets the limits count as many GPUs in a result of WithOverrides as the overrides have of any extended
+// resource. It is for an administrator's, since some clouds do not report their GPUs.
+func TrustDevices(shape *v1beta1.NodeShape, overrides v1beta1.ShapeOverrides) {
+	capacities := []corev1.ResourceList{shape.Capacity}
+	for _, v := range shape.Variants {
+		capacities = append(capacities, v.Capacity)
+	}
+	for _, capacity := range capacities {
+		for name, amount := range overrides.Allocatable {
+			if strings.Contains(string(name), "/") && amount.Cmp(capacity[v1beta1.ResourceGPU]) > 0 {
+				capacity[v1beta1.ResourceGPU] = amount
+			}
+		}
+	}
 }
 
 // measured are the resources for which the limits go by the cloud's word. The limits are the whole cluster's, and
 // a tenant may control both a kubelet and a pool's shape.
 var measured = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}
 
-// withinInstance returns a Node that has no more of those than its instance.
-func withinInstance(node *corev1.Node, instance corev1.ResourceList) *corev1.Node {
+// withinInstance returns a Node that has no more of those, and no more GPUs, than its instance. The member may be nil.
+func (p *plan) withinInstance(node *corev1.Node, m *member) *corev1.Node {
+	instance, bounded := p.Instances[node.Name].Capacity, node
+	set := func(name corev1.ResourceName, amount resource.Quantity) {
+		if bounded == node {
+			bounded = &corev1.Node{ObjectMeta: node.ObjectMeta, Status: corev1.NodeStatus{Capacity: corev1.ResourceList{}}}
+			maps.Copy(bounded.Status.Capacity, node.Status.Capacity)
+		}
+		bounded.Status.Capacity[name] = amount
+	}
 	for _, name := range measured {
 		if most := instance[name]; !most.IsZero() && most.Cmp(node.Status.Capacity[name]) < 0 {
-			node = &corev1.Node{ObjectMeta: node.ObjectMeta, Status: corev1.NodeStatus{Capacity: maps.Clone(node.Status.Capacity)}}
-			node.Status.Capacity[name] = most
+			set(name, most)
 		}
 	}
-	return node
+	if len(instance) > 0 && len(p.Policy.Limits.GPUs) > 0 {
+		set(v1beta1.ResourceGPU, mostGPUs(instance, m))
+	}
+	return bounded
+}
+
+// mostGPUs is the cloud's figure, unless TrustDevices has given the machine's template more.
+func mostGPUs(instance corev1.ResourceList, m *member) resource.Quantity {
+	most := instance[v1beta1.ResourceGPU]
+	if m != nil && m.pool.Shape != nil {
+		if stated := m.pool.Shape.Variant(m.Placement).Capacity[v1beta1.ResourceGPU]; stated.Cmp(most) > 0 {
+			return stated
+		}
+	}
+	return most
 }
 
 func (l limits) clone() limits { return slices.Clone(l) }

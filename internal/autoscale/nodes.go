@@ -100,6 +100,7 @@ func overridden(capacity, allocatable, overrides corev1.ResourceList) (_, _ core
 			most[name] = amount
 		}
 	}
+	boundGPUs(most, capacity)
 	return most, merged
 }
 

@@ -144,7 +144,7 @@ func (p *plan) addNodes(joined map[string]*member) {
 		for _, pod := range bound[object.Name] {
 			p.cluster.Bind(pod, node)
 		}
-		p.limits.pay(withinInstance(object, p.Instances[object.Name].Capacity))
+		p.limits.pay(p.withinInstance(object, m))
 		if m != nil {
 			m.node, p.members[node] = node, m
 		}

@@ -92,6 +92,9 @@ func (sc *scope) describe(t *scale.Target, c *claim) *autoscale.Pool {
 		p.Unsettled = sc.unsettled(t)
 	}
 	p.Shape, p.PodNamespaces = autoscale.WithOverrides(t.Status.Shape, overrides), podNamespaces(p.Namespace, served)
+	if p.Shape != nil && p.Namespace == v1beta1.SystemNamespace {
+		autoscale.TrustDevices(p.Shape, overrides)
+	}
 
 	spec, class := sc.targets.Building(t)
 	sites := pool.SitesOf(sc.env, spec, class)

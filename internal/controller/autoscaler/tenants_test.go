@@ -44,3 +44,47 @@ func TestAPoolGrowsWhateverAnotherTenantsMachinesDo(t *testing.T) {
 		})
 	}
 }
+
+func TestGPULimitsGoByTheCloudsWord(t *testing.T) {
+	const oneGPU = `{cpu: "4", memory: 16Gi, pods: "110", nvidia.com/gpu: "1"}`
+	const other = `spec: {replicas: 1, template: {spec: {account: lab, provider: {simulated: {}}}}}, status: {shape: {capacity: %s, allocatable: %s}}`
+	joined := func(namespace, ofCloud, ofKubelet string) []fc.Object {
+		return []fc.Object{
+			fc.Make[corev1.Node]("node", `metadata: {labels: {cluster-api/accelerator: t4}}, status: {capacity: {%s}, %s}`, ofKubelet, ready),
+			fc.Make[v1beta1.Machine](namespace+"/m", `metadata: {creationTimestamp: "1999-01-01T00:00:00Z", %s},
+				status: {nodeRef: {name: node, uid: uid-node}, capacity: {cpu: "4", memory: 16Gi, %s}, %s}`, fc.OwnedBy("MachineSet", "other"), ofCloud, ready),
+		}
+	}
+	stated := func(namespace string) []fc.Object {
+		return []fc.Object{
+			fc.Make[v1beta1.MachineSet](namespace+"/other", other, size, size),
+			fc.Make[v1beta1.MachineAutoscaler](namespace+"/other", `spec: {scaleTargetRef: {kind: MachineSet, name: other}, minReplicas: 1, maxReplicas: 1,
+				shape: {allocatable: {nvidia.com/gpu: "2"}}}`),
+		}
+	}
+	learned := []fc.Object{fc.Make[v1beta1.MachineSet]("b/other", other, oneGPU, `{cpu: "4", memory: 16Gi, nvidia.com/gpu: "1000"}`)}
+	for name, tc := range map[string]struct {
+		others   []fc.Object
+		replicas int32
+	}{
+		"a kubelet invents GPUs":           {joined("b", "", `nvidia.com/gpu: "1000"`), 3},
+		"a kubelet overstates them":        {joined("b", `machine.remuda.io/gpu: "1"`, `nvidia.com/gpu: "1000", machine.remuda.io/gpu: "1000"`), 2},
+		"under several names":              {joined("b", `machine.remuda.io/gpu: "1"`, `nvidia.com/gpu: "1", amd.com/gpu: "1"`), 2},
+		"beyond any integer":               {joined("b", `machine.remuda.io/gpu: "1"`, `nvidia.com/gpu: "1e30"`), 2},
+		"a template has learned that":      {learned, 2},
+		"a tenant states them":             {stated("b"), 3},
+		"an administrator states them":     {stated("remuda-system"), 1},
+		"and the kubelet overstates those": {append(stated("remuda-system"), joined("remuda-system", "", `nvidia.com/gpu: "1000"`)...), 1},
+	} {
+		fc.Test(t, name, func(t *testing.T, c *fc.Cluster) {
+			own := workers("", 0)
+			own.Status = fc.Make[v1beta1.MachineSet]("s", `status: {shape: {capacity: %s, allocatable: %[1]s, labels: {cluster-api/accelerator: t4}}}`, oneGPU).Status
+			c.Put(lab(""), config("resourceLimits: {gpus: [{type: nvidia.com/gpu, max: 3}, {type: t4, max: 3}]}"), own, bounds("a/workers", "minReplicas: 3"))
+			c.Put(tc.others...)
+			start(c)
+			if got := *fc.Get[v1beta1.MachineSet](c, "a/workers").Spec.Replicas; got != tc.replicas {
+				t.Errorf("the pool has %d replicas, want %d", got, tc.replicas)
+			}
+		})
+	}
+}
