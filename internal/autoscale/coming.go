@@ -61,7 +61,11 @@ func (p *plan) addComing(pool *poolPlan) {
 	if pool.Autoscaled {
 		pool.withdrawable = max(0, min(len(pool.failing), pool.size-max(working, pool.Min)))
 	}
-	for _, m := range pool.failing[pool.withdrawable:] {
+	staying := pool.failing[pool.withdrawable:]
+	if pool.history.withdrawalFailed = pool.history.withdrawalFailed && pool.withdrawable > 0; pool.history.withdrawalFailed {
+		staying = pool.failing
+	}
+	for _, m := range staying {
 		// A replica for which no Machine can be created costs nothing.
 		if m.Name != "" && pool.Shape != nil {
 			p.limits.pay(p.templateAt(pool, m.Placement).node)

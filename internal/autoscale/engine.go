@@ -80,6 +80,14 @@ func (e *Engine) Consolidating(pool *Pool, now time.Time) {
 // RemovalFailed records that a removal from a pool was rejected.
 func (e *Engine) RemovalFailed(pool *Pool, now time.Time) { e.historyOf(pool).removalFailed = now }
 
+// WithdrawalFailed records that a Withdrawal was not applied, and reports whether the decision counted on it. Later
+// ones do not.
+func (e *Engine) WithdrawalFailed(pool *Pool) (countedOn bool) {
+	h := e.historyOf(pool)
+	countedOn, h.withdrawalFailed = !h.withdrawalFailed, true
+	return countedOn
+}
+
 // ResizeFailed records that a pool's scale-up was rejected, so that the next decision turns to another.
 func (e *Engine) ResizeFailed(pool *Pool, cause string, now time.Time) {
 	e.historyOf(pool).backOff(cause, now)

@@ -35,6 +35,9 @@ type history struct {
 	// failing names the machines that were not coming up at the last decision.
 	failing   []string
 	workloads map[types.UID]*workload
+	// withdrawalFailed is true from then until the pool has nothing to withdraw. Meanwhile the limits count its failing
+	// machines, and no pod waits for them.
+	withdrawalFailed bool
 	// evicted says when a drain last began to move each workload's pods.
 	evicted map[types.UID]time.Time
 	// extras are those of the last Node of each size and fallback.

@@ -253,7 +253,7 @@ func (p *plan) waitForFailing(waiting []*fit.Pod) []*fit.Pod {
 				t = next
 			}
 			withdrawable := i < pool.withdrawable
-			if len(waiting) == 0 || (withdrawable && p.limits.againstAdding(t.node) != "") {
+			if len(waiting) == 0 || (withdrawable && (pool.history.withdrawalFailed || p.limits.againstAdding(t.node) != "")) {
 				continue
 			}
 			m.awaited = p.cluster.Try(func() bool {

@@ -21,24 +21,21 @@ import (
 var errOvertaken = errors.New("the decision was overtaken")
 
 func (sc *scope) apply(ctx context.Context, decision *autoscale.Decision) error {
-	// New machines may count on the headroom within the limits that the withdrawals free.
-	resizes := slices.Clone(decision.Resizes)
-	slices.SortStableFunc(resizes, func(a, b autoscale.Resize) int {
-		return (a.Replicas - a.Pool.Replicas) - (b.Replicas - b.Pool.Replicas)
-	})
 	var errs []error
-	freed := true
+	overdrawn := false
 	for _, withdrawal := range decision.Withdrawals {
 		err := sc.withdraw(ctx, withdrawal)
-		errs, freed = append(errs, err), freed && err == nil
-	}
-	for _, resize := range resizes {
-		grows := resize.Replicas > resize.Pool.Replicas
-		if grows && !freed && sc.snapshot.Policy.Limited() {
-			continue
+		if errs = append(errs, err); err != nil && sc.engine.WithdrawalFailed(withdrawal.Pool) {
+			overdrawn = sc.snapshot.Policy.Limited()
 		}
-		err := sc.resize(ctx, resize)
-		errs, freed = append(errs, err), freed && (grows || err == nil)
+	}
+	for _, resize := range decision.Resizes {
+		// New machines may have counted on headroom within the limits that has not been freed.
+		if overdrawn && resize.Replicas > resize.Pool.Replicas {
+			errs = append(errs, errOvertaken)
+		} else {
+			errs = append(errs, sc.resize(ctx, resize))
+		}
 	}
 	for _, pool := range decision.Consolidated {
 		errs = append(errs, sc.endConsolidation(ctx, pool))

@@ -2,9 +2,14 @@ package autoscaler
 
 import (
 	"fmt"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	fc "github.com/remuda-io/remuda/test/fakecluster"
@@ -84,6 +89,33 @@ func TestGPULimitsGoByTheCloudsWord(t *testing.T) {
 			start(c)
 			if got := *fc.Get[v1beta1.MachineSet](c, "a/workers").Spec.Replicas; got != tc.replicas {
 				t.Errorf("the pool has %d replicas, want %d", got, tc.replicas)
+			}
+		})
+	}
+}
+
+func TestAPoolGrowsBesideAWithdrawalThatKeepsFailing(t *testing.T) {
+	for name, rejection := range map[string]error{
+		"rejected":  apierrors.NewBadRequest("a webhook says no"),
+		"overtaken": apierrors.NewNotFound(v1beta1.Resource("machines"), "stuck"),
+	} {
+		fc.Test(t, name, func(t *testing.T, c *fc.Cluster) {
+			var tries atomic.Int32
+			c.Remuda.PrependReactor("create", "machinesets", func(clienttesting.Action) (bool, runtime.Object, error) {
+				tries.Add(1)
+				return true, nil, rejection
+			})
+			theirs := workers("", 1)
+			theirs.Namespace, theirs.Name, theirs.UID = "b", "theirs", "uid-theirs"
+			c.Put(lab(""), config("resourceLimits: {maxNodesTotal: 3}"), workers("", 0), bounds("a/workers", ""), theirs,
+				fc.Make[v1beta1.MachineAutoscaler]("b/theirs", `spec: {scaleTargetRef: {kind: MachineSet, name: theirs}, maxReplicas: 1}`),
+				fc.Make[v1beta1.Machine]("b/stuck", `metadata: {%s}, status: {conditions: [{type: InstanceReady, status: "False", reason: Unauthorized}]}`,
+					fc.OwnedBy("MachineSet", "theirs")))
+			c.Put(pending("a", 3)...)
+			start(c)
+			c.Pass(10 * time.Second)
+			if got := *fc.Get[v1beta1.MachineSet](c, "a/workers").Spec.Replicas; got != 2 || tries.Load() < 2 {
+				t.Errorf("after %d tries the pool has %d replicas, want the two that the limit leaves", tries.Load(), got)
 			}
 		})
 	}
