@@ -47,6 +47,19 @@ func SetController(object metav1.Object, owner *metav1.OwnerReference) {
 	object.SetOwnerReferences(append(others, *owner))
 }
 
+// holderRevision comes before every real one.
+const holderRevision = "0"
+
+// MarkAsHolder says of a deployment's set that it only holds Machines, which its template does not describe.
+func MarkAsHolder(set *v1beta1.MachineSet) {
+	metav1.SetMetaDataAnnotation(&set.ObjectMeta, v1beta1.RevisionAnnotation, holderRevision)
+}
+
+// IsHolder reports whether a set has been marked so. It is no revision to use, or to go back to.
+func IsHolder(set *v1beta1.MachineSet) bool {
+	return set.Annotations[v1beta1.RevisionAnnotation] == holderRevision
+}
+
 // adopt takes the ownerless Machines that a pool's sets claim. It fails until the cache shows them all as owned,
 // so that nothing is created in their place.
 func (s *Syncer) adopt(ctx context.Context, pool *Pool) error {

@@ -96,7 +96,7 @@ func (s *steering) ofRevision(m *member) bool {
 }
 
 func (s *steering) setNamed(name string) *v1beta1.MachineSet {
-	if i := slices.IndexFunc(s.Sets, func(set *v1beta1.MachineSet) bool { return set.Name == name && set.DeletionTimestamp == nil }); i >= 0 {
+	if i := slices.IndexFunc(s.Sets, func(set *v1beta1.MachineSet) bool { return set.Name == name && set.DeletionTimestamp == nil }); i >= 0 && !IsHolder(s.Sets[i]) {
 		return s.Sets[i]
 	}
 	return nil
@@ -169,7 +169,7 @@ func (s *steering) lastGoodSet(stored string) string {
 		return stored
 	}
 	for _, set := range slices.Backward(s.Sets) {
-		if set != s.Current && set.DeletionTimestamp == nil && slices.ContainsFunc(s.members, func(m *member) bool { return m.available && ownedBy(m.machine, set.UID) }) {
+		if set != s.Current && s.setNamed(set.Name) != nil && slices.ContainsFunc(s.members, func(m *member) bool { return m.available && ownedBy(m.machine, set.UID) }) {
 			return set.Name
 		}
 	}

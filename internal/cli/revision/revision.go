@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/remuda-io/remuda/internal/cli/conflict"
+	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
@@ -55,7 +56,7 @@ func History(ctx context.Context, client typed.MachineV1beta1Interface, d *v1bet
 	}
 	var history []Entry
 	for i := range list.Items {
-		if set := &list.Items[i]; metav1.IsControlledBy(set, d) {
+		if set := &list.Items[i]; metav1.IsControlledBy(set, d) && !pool.IsHolder(set) {
 			entry := Entry{Revision: rollout.Revision(set), Set: set, LastGood: d.Status.LastGood != nil && d.Status.LastGood.MachineSet == set.Name}
 			if failure := d.Status.Failure; failure != nil && failure.MachineSet == set.Name {
 				entry.Failure = failure.Message

@@ -84,7 +84,9 @@ func (sc *scope) findCurrent(ctx context.Context) error {
 	for _, set := range sc.Sets {
 		if set.DeletionTimestamp == nil {
 			newest = set
-			if serves(set) {
+			if pool.IsHolder(set) {
+				sc.Alike[set.UID] = sc.holdsOnlyCurrent(set)
+			} else if serves(set) {
 				sc.Current, sc.Alike[set.UID] = set, true
 			}
 		}

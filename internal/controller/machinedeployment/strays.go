@@ -63,18 +63,23 @@ func (sc *scope) recoverSets(ctx context.Context) error {
 	return pool.ErrStale
 }
 
-// setFor returns a set that adopts the Machines of one former set. Its revision is lost, so it has none.
+// setFor returns a set that adopts the Machines of one former set. It has the deployment's template and never theirs:
+// a tenant can label any Machine in its namespace as a stray, and can scale any set without a grant for its template.
 func (sc *scope) setFor(hash string, machines []*v1beta1.Machine) *v1beta1.MachineSet {
 	set := sc.newSet(hash)
 	set.Labels[v1beta1.TemplateHashLabel], set.Spec.Selector.MatchLabels[v1beta1.TemplateHashLabel] = hash, hash
 	delete(set.Annotations, v1beta1.RevisionAnnotation)
 	set.Spec.Replicas = new(int32(len(machines)))
 	if !slices.ContainsFunc(machines, func(m *v1beta1.Machine) bool { return rollout.MadeFrom(sc.Spec, m) }) {
-		first := slices.MinFunc(machines, func(a, b *v1beta1.Machine) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
-		set.Spec.Template.Spec, set.Spec.Zones, set.Spec.Sizes, set.Spec.Fallbacks = rollout.TemplateOf(first), nil, nil, nil
+		pool.MarkAsHolder(set)
 	}
 	copySettings(set, sc.deployment)
 	return set
+}
+
+// holdsOnlyCurrent reports whether the template has come back to what a holder's Machines were created from.
+func (sc *scope) holdsOnlyCurrent(holder *v1beta1.MachineSet) bool {
+	return !slices.ContainsFunc(sc.env.Machines(framework.ByOwner, string(holder.UID)), func(m *v1beta1.Machine) bool { return !rollout.MadeFrom(sc.Spec, m) })
 }
 
 // waitFor shows why nothing can be decided, and ends the reconcile.

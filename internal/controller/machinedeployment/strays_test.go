@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	clienttesting "k8s.io/client-go/testing"
 
+	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	fc "github.com/remuda-io/remuda/test/fakecluster"
 )
@@ -53,19 +54,27 @@ func TestADeploymentTakesBackWhatItsSetHasOrphaned(t *testing.T) {
 		f.want("first first", "True/Complete")
 		c.WantIdle()
 	})
-	fc.Test(t, "an earlier revision", func(t *testing.T, c *fc.Cluster) {
+	fc.Test(t, "an earlier revision", func(_ *testing.T, c *fc.Cluster) {
 		f := startFleet(c)
 		old := f.setOf(&f.machines()[0])
 		f.edit("second", "")
 		before := f.machines()
 		f.orphan(fc.Get[v1beta1.MachineSet](c, "a/"+old.Name))
 		f.wantOwned(before)
-		if image := fc.Get[v1beta1.MachineSet](c, "a/"+old.Name).Spec.Template.Spec.Provider.Simulated.Image; image != "first" {
-			t.Errorf("its set is back with the image %q", image)
-		}
 		f.boot()
 		f.boot()
 		f.want("second second", "True/Complete")
+	})
+	fc.Test(t, "to which the template then returns", func(_ *testing.T, c *fc.Cluster) {
+		f := startFleet(c)
+		before := f.machines()
+		old := f.setOf(&before[0])
+		f.edit("second", "")
+		f.orphan(fc.Get[v1beta1.MachineSet](c, "a/"+old.Name))
+		f.edit("first", "")
+		f.boot()
+		f.wantOwned(before)
+		f.want("first first", "True/Complete")
 	})
 	fc.Test(t, "while the cache of Machines is behind", func(_ *testing.T, c *fc.Cluster) {
 		f := startFleet(c)
@@ -74,6 +83,30 @@ func TestADeploymentTakesBackWhatItsSetHasOrphaned(t *testing.T) {
 		f.Remove(f.setOf(&before[0]))
 		f.Pass(time.Minute)
 		f.wantOwned(before)
+	})
+}
+
+func TestAStrayPassesItsTemplateToNoSet(t *testing.T) {
+	fc.Test(t, "whatever hash it is labelled with", func(t *testing.T, c *fc.Cluster) {
+		f := startFleet(c)
+		c.Put(fc.Make[v1beta1.Machine]("a/theirs", `metadata: {labels: {pool: web, machine.remuda.io/template-hash: %q}},
+			spec: {account: lab, provider: {simulated: {image: restricted}}}`, rollout.TemplateHash(&web("second", "").Spec.Template.Spec)))
+		c.Settle()
+		scale := func(image string, replicas int32) {
+			d := fc.Get[v1beta1.MachineDeployment](c, "a/web")
+			d.Spec = web(image, "").Spec
+			d.Spec.Replicas = &replicas
+			c.Put(d)
+			c.Settle()
+		}
+		if scale("first", 3); f.revisions() != "first=0 first=1" {
+			t.Errorf("the sets are %s", f.revisions())
+		}
+		scale("second", 4)
+		for range 4 {
+			f.boot()
+		}
+		f.want("restricted second second second", "True/Complete")
 	})
 }
 
