@@ -42,7 +42,8 @@ type Member struct {
 // budget is a pool's account during one decision.
 type budget struct {
 	*Pool
-	members map[types.UID]*Member
+	namespace string
+	members   map[types.UID]*Member
 	// free is shared by the pools of a namespace.
 	free Amounts
 
@@ -63,7 +64,7 @@ type budget struct {
 func (d *decision) newBudget(f *Filing) *budget {
 	p := f.Pool
 	b := &budget{
-		Pool: p, members: make(map[types.UID]*Member, len(p.Members)), old: map[types.UID]bool{}, spare: map[string]int{},
+		Pool: p, namespace: f.Key.Namespace, members: make(map[types.UID]*Member, len(p.Members)), old: map[types.UID]bool{}, spare: map[string]int{},
 		room: p.Room, starts: p.Starts, rolling: p.Replacing,
 	}
 	if len(d.free[f.Key.Namespace]) == 0 {

@@ -20,14 +20,18 @@ type Snapshot struct {
 	Quiet *Wait
 	// InQuietZones gives the zone of each Machine for which the same holds in its zone alone.
 	InQuietZones map[types.UID]string
-	// Limit is how many voluntary replacements may be under way, and Unfiled how many are in pools without a filing.
-	Limit, Unfiled      int
+	// Limit is how many voluntary replacements may be under way, and Unfiled how many each namespace has in pools
+	// without a filing.
+	Limit   int
+	Unfiled map[string]int
+	// Occupier is what the last decision returned.
+	Occupier            Occupier
 	DoNotDisruptTimeout time.Duration
 	// Leaving holds the grants so far: Machines that are going, whatever a filing's copies of them say.
 	Leaving sets.Set[types.UID]
 }
 
-// order is that in which causes get what the budgets have. Causes that share a place are taken oldest first.
+// order is that in which causes get what the budgets have. Causes that share a place take turns.
 var order = [][]v1beta1.DisruptionCause{
 	{v1beta1.DisruptionInterruption},
 	{v1beta1.DisruptionFailure, v1beta1.DisruptionRemediation},
@@ -50,29 +54,23 @@ type decision struct {
 	remediated sets.Set[types.UID]
 	// evicting holds the Machines with Nodes that others than the autoscaler were granted in this decision.
 	evicting []types.UID
-	// slots is what is used of the fleet's limit.
-	slots   int
-	free    map[string]Amounts
-	budgets map[*Filing]*budget
-	poolOf  map[types.UID]*budget
-	checks  map[string][]*checkBudget
+	limit    *limit
+	free     map[string]Amounts
+	budgets  map[*Filing]*budget
+	poolOf   map[types.UID]*budget
+	checks   map[string][]*checkBudget
 }
 
 // Decide answers all filings together, in their order. Each grant debits every budget that its Machine belongs to,
 // whoever asked, before the next request is looked at. It changes none of its arguments.
-func Decide(s *Snapshot, filings []*Filing) []Outcome {
-	d := &decision{
-		Snapshot: s, granted: map[types.UID]v1beta1.DisruptionAction{}, remediated: sets.New[types.UID](), slots: s.Unfiled,
-		free: map[string]Amounts{}, budgets: map[*Filing]*budget{}, poolOf: map[types.UID]*budget{}, checks: map[string][]*checkBudget{},
-	}
-	outcomes, oldestFirst := make([]Outcome, len(filings)), make([]int, len(filings))
+func Decide(s *Snapshot, filings []*Filing) ([]Outcome, Occupier) {
+	d := newDecision(s, filings)
+	outcomes, turns := make([]Outcome, len(filings)), d.turns(filings)
 	for i, f := range filings {
-		outcomes[i].Answers, oldestFirst[i] = make([]Answer, len(f.Requests)), i
-		d.open(f)
+		outcomes[i].Answers = make([]Answer, len(f.Requests))
 	}
-	slices.SortStableFunc(oldestFirst, func(a, b int) int { return filings[a].Since.Compare(filings[b].Since) })
 	for _, causes := range order {
-		for _, i := range oldestFirst {
+		for _, i := range turns {
 			for j, r := range filings[i].Requests {
 				if slices.Contains(causes, r.Cause) {
 					outcomes[i].Answers[j] = d.answer(filings[i], r)
@@ -85,14 +83,38 @@ func Decide(s *Snapshot, filings []*Filing) []Outcome {
 			outcomes[i].Replacing = b.replacing()
 		}
 	}
-	return outcomes
+	return outcomes, d.limit.occupier(s)
+}
+
+func newDecision(s *Snapshot, filings []*Filing) *decision {
+	d := &decision{
+		Snapshot: s, granted: map[types.UID]v1beta1.DisruptionAction{}, remediated: sets.New[types.UID](), limit: newLimit(s),
+		free: map[string]Amounts{}, budgets: map[*Filing]*budget{}, poolOf: map[types.UID]*budget{}, checks: map[string][]*checkBudget{},
+	}
+	for _, f := range filings {
+		d.open(f)
+	}
+	return d
+}
+
+// turns returns the filings' indexes: first the namespace that uses the least of the fleet's limit, then the longest wait.
+func (d *decision) turns(filings []*Filing) []int {
+	turns := make([]int, len(filings))
+	for i := range turns {
+		turns[i] = i
+	}
+	slices.SortStableFunc(turns, func(i, j int) int {
+		a, b := filings[i], filings[j]
+		return cmp.Or(cmp.Compare(d.limit.used[a.Key.Namespace], d.limit.used[b.Key.Namespace]), a.Since.Compare(b.Since))
+	})
+	return turns
 }
 
 func (d *decision) open(f *Filing) {
 	if f.Pool != nil {
 		b := d.newBudget(f)
 		d.budgets[f] = b
-		d.slots += b.slots()
+		d.limit.use(b.namespace, b.slots())
 		for uid := range b.members {
 			d.poolOf[uid] = b
 		}
@@ -193,7 +215,7 @@ func (d *decision) homeless(f *Filing, r *Request) *Wait {
 // afford asks the budgets of the filing's pool, which is nil if it has none, and the fleet's limit.
 func (d *decision) afford(b *budget, r *Request, covered bool) (Verdict, *Wait) {
 	switch {
-	case b == nil && r.Cause == v1beta1.DisruptionConsolidation && d.slots >= d.Limit:
+	case b == nil && r.Cause == v1beta1.DisruptionConsolidation && !d.limit.admit(r.Machine.Namespace):
 		return Waits, d.limitReached()
 	case !covered && r.Replaces() && b == nil:
 		return SurgeFirst, waitsForReplacement
@@ -208,7 +230,7 @@ func (d *decision) afford(b *budget, r *Request, covered bool) (Verdict, *Wait) 
 		return Granted, nil
 	}
 	verdict, wait := b.start(m, r)
-	if verdict == Waits || !r.voluntary() || r.Cause == v1beta1.DisruptionOverduePatch || d.slots < d.Limit {
+	if verdict == Waits || !r.voluntary() || r.Cause == v1beta1.DisruptionOverduePatch || d.limit.admit(b.namespace) {
 		return verdict, wait
 	}
 	if b.slots() > 0 {
@@ -224,7 +246,7 @@ func (d *decision) limitReached() *Wait {
 func (d *decision) debit(own *budget, r *Request, verdict Verdict, covered bool) {
 	uid := r.Machine.UID
 	if b := cmp.Or(own, d.poolOf[uid]); b != nil {
-		d.slots -= b.slots()
+		d.limit.use(b.namespace, -b.slots())
 		if verdict == SurgeFirst {
 			b.surge(r)
 		} else if m := b.members[uid]; m != nil && r.Action == v1beta1.ActionDelete {
@@ -232,13 +254,13 @@ func (d *decision) debit(own *budget, r *Request, verdict Verdict, covered bool)
 		} else if m != nil {
 			b.available -= count(m.Available)
 		}
-		d.slots += b.slots()
+		d.limit.use(b.namespace, b.slots())
 	}
 	if verdict != Granted {
 		return
 	}
 	d.granted[uid] = r.Action
-	d.slots += count(own == nil && r.Cause == v1beta1.DisruptionConsolidation)
+	d.limit.use(r.Machine.Namespace, count(own == nil && r.Cause == v1beta1.DisruptionConsolidation))
 	if r.Cause == v1beta1.DisruptionRemediation {
 		d.remediated.Insert(uid)
 	}

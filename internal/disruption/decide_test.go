@@ -67,15 +67,16 @@ var rules = []rule{
 // round decides once, and checks each answer against the fleet as the answers before it have left it.
 func (f *modelFleet) round(t *testing.T, seed uint64, seen map[string]bool) (requests int) {
 	filings, behind := f.file()
-	outcomes := Decide(&f.Snapshot, filings)
+	outcomes, _ := Decide(&f.Snapshot, filings)
+	turns := newDecision(&f.Snapshot, filings).turns(filings)
 	surged, replicas := map[*modelPool]int{}, map[*modelPool]int{}
 	for _, p := range f.pools {
 		replicas[p] = p.replicas
 	}
 	lowered := map[*modelPool]int{}
 	for _, place := range order {
-		for i, filing := range filings {
-			for j, r := range filing.Requests {
+		for _, i := range turns {
+			for j, r := range filings[i].Requests {
 				if !slices.Contains(place, r.Cause) {
 					continue
 				}
@@ -142,7 +143,8 @@ func TestEveryCellOfTheTableHoldsAndEveryRequestEndsOnceFaultsDo(t *testing.T) {
 		for rounds := 0; f.round(t, seed, seen) > 0; rounds++ {
 			if rounds == 300 {
 				filings, _ := f.file()
-				t.Fatalf("seed %d: requests remain: %+v", seed, Decide(&f.Snapshot, filings))
+				outcomes, _ := Decide(&f.Snapshot, filings)
+				t.Fatalf("seed %d: requests remain: %+v", seed, outcomes)
 			}
 		}
 	}
@@ -162,7 +164,7 @@ func TestEveryCellOfTheTableHoldsAndEveryRequestEndsOnceFaultsDo(t *testing.T) {
 func outdatedPool(name string, replicas int, cause v1beta1.DisruptionCause, edit func(*Pool)) *Filing {
 	f := &Filing{Key: Key{Namespace: name}, Pool: &Pool{Replicas: replicas, Budgeted: true, MaxSurge: replicas, Room: replicas}}
 	for i := range replicas {
-		m := &v1beta1.Machine{ObjectMeta: metav1.ObjectMeta{UID: types.UID(fmt.Sprint(name, i))}}
+		m := &v1beta1.Machine{ObjectMeta: metav1.ObjectMeta{Namespace: name, UID: types.UID(fmt.Sprint(name, i))}}
 		f.Pool.Members = append(f.Pool.Members, Member{Machine: m, Available: true, Outdated: true})
 		f.Requests = append(f.Requests, &Request{Machine: m, Cause: cause, Action: v1beta1.ActionDelete})
 	}
@@ -194,17 +196,22 @@ func TestWhoGetsTheFleetsLimit(t *testing.T) {
 		"one overdue Machine at a time":  {outdatedPool("a", 3, v1beta1.DisruptionOverduePatch, pausedAndFull), outdatedPool("b", 2, rollout, nil), "G-- S-"},
 		"none that passes its quota":     {outdatedPool("a", 2, v1beta1.DisruptionOverduePatch, quota(-1)), outdatedPool("b", 2, rollout, nil), "-- SS"},
 	} {
-		var got []byte
-		for _, outcome := range Decide(&Snapshot{Limit: 2}, []*Filing{test.a, test.b}) {
-			for _, answer := range outcome.Answers {
-				got = append(got, "-GS?M"[answer.Verdict])
-			}
-			got = append(got, ' ')
-		}
-		if string(got) != test.want+" " {
+		outcomes, _ := Decide(&Snapshot{Limit: 2}, []*Filing{test.a, test.b})
+		if got := verdicts(outcomes); got != test.want {
 			t.Errorf("%s: the verdicts are %q, want %q", name, got, test.want)
 		}
 	}
+}
+
+func verdicts(outcomes []Outcome) string {
+	var got []byte
+	for _, outcome := range outcomes {
+		for _, answer := range outcome.Answers {
+			got = append(got, "-GS?M"[answer.Verdict])
+		}
+		got = append(got, ' ')
+	}
+	return string(got[:len(got)-1])
 }
 
 func BenchmarkDecidingTenThousandRequests(b *testing.B) {

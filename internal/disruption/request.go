@@ -58,7 +58,7 @@ type Filing struct {
 	EtcdVotes []Vote
 	// KnownLeaving holds the Machines that were known to be leaving when room was found for the requests' pods.
 	KnownLeaving sets.Set[types.UID]
-	// Since is when the asker began to ask. The gate sets it.
+	// Since is when the asker began to ask, or last had its turn. The gate sets it.
 	Since time.Time
 }
 

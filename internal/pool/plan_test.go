@@ -61,7 +61,8 @@ func decide(s snapshot, limit int) plan {
 	for _, r := range filing.Requests {
 		r.Occupancy = &disruption.Occupancy{}
 	}
-	result := p.grow(&disruption.Decide(&disruption.Snapshot{Limit: limit}, []*disruption.Filing{filing})[0])
+	outcomes, _ := disruption.Decide(&disruption.Snapshot{Limit: limit}, []*disruption.Filing{filing})
+	result := p.grow(&outcomes[0])
 	if s.lastHomes != nil {
 		clear(s.lastHomes)
 		maps.Copy(s.lastHomes, p.homes)

@@ -35,10 +35,11 @@ type Gate struct {
 	// listed belongs to the decider. It is true once the grants of earlier leaders are known.
 	listed bool
 
-	mu      sync.Mutex
-	started time.Time
-	files   map[disruption.Key]*file
-	grants  map[types.UID]*grant
+	mu       sync.Mutex
+	started  time.Time
+	occupier disruption.Occupier
+	files    map[disruption.Key]*file
+	grants   map[types.UID]*grant
 	// notices and posted hold the same waits, by Machine and by filing.
 	notices map[types.UID]notice
 	posted  map[disruption.Key]map[types.UID]shownWait
@@ -140,10 +141,12 @@ func needsPods(outcome disruption.Outcome) bool {
 func (g *Gate) submit(f *file) <-chan disruption.Outcome {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	f.Since, f.reply = g.env.Clock.Now(), make(chan disruption.Outcome, 1)
+	since := g.env.Clock.Now()
+	// Once pods have been read, the last one is this very file.
 	if last := g.files[f.Key]; last != nil && len(last.Requests) > 0 {
-		f.Since = last.Since
+		since = last.Since
 	}
+	f.Since, f.reply = since, make(chan disruption.Outcome, 1)
 	g.files[f.Key] = f
 	g.decider.Add(cache.ObjectName{})
 	return f.reply
@@ -169,6 +172,7 @@ func (g *Gate) decide(ctx context.Context, _ cache.ObjectName) (time.Duration, e
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if len(g.files) == 0 || !g.listed {
+		g.occupier = disruption.Occupier{}
 		return 0, nil
 	}
 	var files []*file
@@ -186,8 +190,10 @@ func (g *Gate) decide(ctx context.Context, _ cache.ObjectName) (time.Duration, e
 		}
 	}
 
-	var again time.Duration
-	for i, outcome := range disruption.Decide(snapshot, filings) {
+	outcomes, occupier := disruption.Decide(snapshot, filings)
+	g.occupier = occupier
+	again := max(0, occupier.Until.Sub(snapshot.Now))
+	for i, outcome := range outcomes {
 		switch f := files[i]; {
 		case f.reply != nil:
 			if !needsPods(outcome) {

@@ -232,3 +232,47 @@ func TestAWaitShowsOnTheMachine(t *testing.T) {
 		}
 	})
 }
+
+// rollout files for the replacement of a pool's only Machine.
+func (r rig) rollout(name string) *disruption.Filing {
+	filing := r.filing(name, v1beta1.DisruptionRollout)
+	request := filing.Requests[0]
+	request.Covered = false
+	filing.Pool = &disruption.Pool{
+		Replicas: 1, Budgeted: true, MaxSurge: 1, Room: 1, Members: []disruption.Member{{Machine: request.Machine, Available: true, Outdated: true}},
+	}
+	return filing
+}
+
+func TestAnotherNamespaceGetsTheFleetsLimit(t *testing.T) {
+	const limit = `spec: {disruption: {maxConcurrent: 1}}`
+	fc.Test(t, "from one that stalls", func(t *testing.T, c *fc.Cluster) {
+		c.Put(fc.Make[v1beta1.FleetConfig]("default", limit), fc.Make[v1beta1.MachineDeployment]("a/stalled", `status: {replacingReplicas: 1}`))
+		r := start(c, "b/m")
+		var woken atomic.Bool
+		if answer := r.ask(r.rollout("b/m"), disruption.Asker{Wake: func() { woken.Store(true) }}); answer.Verdict != disruption.Waits {
+			t.Errorf("at first the answer is %+v", answer)
+		}
+		if c.Pass(time.Hour); !woken.Load() {
+			t.Error("the asker is not woken")
+		}
+		if answer := r.ask(r.rollout("b/m"), disruption.Asker{}); answer.Verdict != disruption.SurgeFirst {
+			t.Errorf("after an hour the answer is %+v", answer)
+		}
+	})
+	fc.Test(t, "from one that never stops asking", func(t *testing.T, c *fc.Cluster) {
+		c.Put(fc.Make[v1beta1.FleetConfig]("default", `spec: {disruption: {maxConcurrent: 0}}`))
+		r := start(c, "a/m", "b/n")
+		for _, name := range []string{"a/m", "b/n"} {
+			r.ask(r.rollout(name), disruption.Asker{})
+			c.Pass(time.Second)
+		}
+		c.Put(fc.Make[v1beta1.FleetConfig]("default", limit))
+		c.Settle()
+		for _, want := range []disruption.Verdict{disruption.SurgeFirst, disruption.Waits} {
+			if answer := r.ask(r.rollout("a/m"), disruption.Asker{}); answer.Verdict != want {
+				t.Errorf("the answer is %+v, want %v", answer, want)
+			}
+		}
+	})
+}

@@ -35,7 +35,7 @@ const (
 	deleted
 )
 
-// reserve records a filing's grants. The caller holds the lock.
+// reserve records a filing's grants, after which it goes to the back of the line. The caller holds the lock.
 func (g *Gate) reserve(f *file, answers []disruption.Answer) {
 	for i, r := range f.Requests {
 		switch answers[i].Verdict {
@@ -43,7 +43,10 @@ func (g *Gate) reserve(f *file, answers []disruption.Answer) {
 			g.grants[r.Machine.UID] = &grant{name: cache.MetaObjectToName(r.Machine), action: r.Action, holder: f.Filing}
 		case disruption.SurgeFirst:
 			r.Started = true
+		default:
+			continue
 		}
+		f.Since = g.env.Clock.Now()
 	}
 }
 

@@ -21,6 +21,7 @@ func (g *Gate) snapshot(files []*file) *disruption.Snapshot {
 	informers, config := g.env.Informers.Machine().V1beta1(), g.config()
 	s := &disruption.Snapshot{
 		Now: g.env.Clock.Now(), Hold: g.env.Installation().Hold, DoNotDisruptTimeout: g.doNotDisruptTimeout(), Leaving: sets.New[types.UID](),
+		Unfiled: map[string]int{}, Occupier: g.occupier,
 	}
 	stopped := meta.FindStatusCondition(config.Status.Conditions, v1beta1.ConditionRemediationStopped)
 	if stopped != nil && stopped.Status == metav1.ConditionTrue && stopped.Reason != v1beta1.ReasonPaused {
@@ -37,7 +38,7 @@ func (g *Gate) snapshot(files []*file) *disruption.Snapshot {
 	deployments, _ := informers.MachineDeployments().Lister().List(labels.Everything())
 	for _, d := range deployments {
 		if d.DeletionTimestamp == nil && g.files[disruption.Key{Kind: "MachineDeployment", Namespace: d.Namespace, Name: d.Name}] == nil {
-			s.Unfiled += int(d.Status.ReplacingReplicas)
+			s.Unfiled[d.Namespace] += int(d.Status.ReplacingReplicas)
 		}
 	}
 
@@ -48,7 +49,7 @@ func (g *Gate) snapshot(files []*file) *disruption.Snapshot {
 		} else if granted.action == v1beta1.ActionDelete && (err != nil || !cached.Preserved()) {
 			s.Leaving.Insert(uid)
 			if err == nil && cached.DeletionGranted() && cached.Status.Disruption.Cause == v1beta1.DisruptionConsolidation {
-				s.Unfiled++
+				s.Unfiled[cached.Namespace]++
 			}
 		}
 	}

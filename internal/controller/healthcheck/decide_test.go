@@ -88,7 +88,8 @@ func (c *clinic) makeUnhealthy(indexes ...int) {
 func (c *clinic) expect(want string) {
 	c.Helper()
 	d := assess(c.snapshot)
-	answers := disruption.Decide(&disruption.Snapshot{}, []*disruption.Filing{d.file("")})[0].Answers
+	outcomes, _ := disruption.Decide(&disruption.Snapshot{}, []*disruption.Filing{d.file("")})
+	answers := outcomes[0].Answers
 	for i, answer := range answers {
 		if answer.Verdict == disruption.Granted {
 			d.begin(d.due[i])
