@@ -20,6 +20,8 @@ type Snapshot struct {
 	Quiet *Wait
 	// InQuietZones gives the zone of each Machine for which the same holds in its zone alone.
 	InQuietZones map[types.UID]string
+	// Confined narrows both to some namespaces.
+	Confined Confinement
 	// Limit is how many voluntary replacements may be under way, and Unfiled how many each namespace has in pools
 	// without a filing.
 	Limit   int
@@ -29,6 +31,14 @@ type Snapshot struct {
 	DoNotDisruptTimeout time.Duration
 	// Leaving holds the grants so far: Machines that are going, whatever a filing's copies of them say.
 	Leaving sets.Set[types.UID]
+}
+
+// Confinement has the zones, and under "" the cluster, in which the Nodes that have stopped reporting are those of
+// only a few namespaces, and names these. Anywhere else, too many such Nodes stop every namespace.
+type Confinement map[string]sets.Set[string]
+
+func (c Confinement) spares(zone, namespace string) bool {
+	return len(c[zone]) > 0 && !c[zone].Has(namespace)
 }
 
 // order is that in which causes get what the budgets have. Causes that share a place take turns.
@@ -190,10 +200,13 @@ func (d *decision) forbidden(f *Filing, r *Request) *Wait {
 
 // quiet returns why the silence of Nodes around a Machine is not to be trusted, or nil.
 func (d *decision) quiet(m *v1beta1.Machine) *Wait {
-	if zone := d.InQuietZones[m.UID]; d.Quiet == nil && zone != "" {
+	if d.Quiet != nil && !d.Confined.spares("", m.Namespace) {
+		return d.Quiet
+	}
+	if zone := d.InQuietZones[m.UID]; zone != "" && !d.Confined.spares(zone, m.Namespace) {
 		return waitf(v1beta1.ReasonRemediationStopped, "too many Nodes in zone %s have stopped reporting; the wait ends when they report again, or FleetConfig's spec.remediation.maxQuietNodes is raised", zone)
 	}
-	return d.Quiet
+	return nil
 }
 
 // homeless returns why a Machine's pods may find no other Node, or nil. The asker has placed the pods of all its

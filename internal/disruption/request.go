@@ -118,6 +118,8 @@ type Gate interface {
 	Ask(ctx context.Context, filing *Filing, asker Asker) (*Outcome, error)
 	// Withdraw takes a filing back.
 	Withdraw(key Key)
+	// Confine says whom the short-circuit that the FleetConfig shows is for. Until it is called, that is everyone.
+	Confine(confined Confinement)
 	// Occupancies returns what runs on the Machines' Nodes, by Machine, as read moments ago.
 	Occupancies(ctx context.Context, machines []*v1beta1.Machine) map[types.UID]*Occupancy
 }

@@ -38,6 +38,7 @@ type Gate struct {
 	mu       sync.Mutex
 	started  time.Time
 	occupier disruption.Occupier
+	confined disruption.Confinement
 	files    map[disruption.Key]*file
 	grants   map[types.UID]*grant
 	// notices and posted hold the same waits, by Machine and by filing.
@@ -161,6 +162,14 @@ func (g *Gate) Withdraw(key disruption.Key) {
 		g.post(&disruption.Filing{Key: key}, nil)
 		g.decideSoon()
 	}
+}
+
+// Confine implements disruption.Gate.
+func (g *Gate) Confine(confined disruption.Confinement) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.confined = confined
+	g.decideSoon()
 }
 
 // decide answers the askers that wait. The other filings take part, so that a later cause cannot take what an

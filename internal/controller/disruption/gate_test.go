@@ -1,6 +1,7 @@
 package disruption
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/remuda-io/remuda/internal/disruption"
@@ -275,4 +277,24 @@ func TestAnotherNamespaceGetsTheFleetsLimit(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAConfinedShortCircuitSparesOtherNamespaces(t *testing.T) {
+	for zone, status := range map[string]string{
+		"":      `status: {conditions: [{type: RemediationStopped, status: "True", reason: TooManyQuietNodes}]}`,
+		"north": `status: {quietZones: [north]}`,
+	} {
+		fc.Test(t, "in "+cmp.Or(zone, "the cluster"), func(t *testing.T, c *fc.Cluster) {
+			c.Put(fc.Make[v1beta1.FleetConfig]("default", "%s", status))
+			r := start(c, "a/a", "b/b")
+			r.gate.Confine(disruption.Confinement{zone: sets.New("a")})
+			for name, want := range map[string]disruption.Verdict{"a": disruption.Waits, "b": disruption.Granted} {
+				c.Put(fc.Make[corev1.Node](name, `metadata: {labels: {topology.kubernetes.io/zone: north}}`))
+				c.Settle()
+				if answer := r.ask(r.filing(name+"/"+name, v1beta1.DisruptionRollout), disruption.Asker{}); answer.Verdict != want {
+					t.Errorf("the answer in namespace %s is %+v", name, answer)
+				}
+			}
+		})
+	}
 }

@@ -21,7 +21,7 @@ func (g *Gate) snapshot(files []*file) *disruption.Snapshot {
 	informers, config := g.env.Informers.Machine().V1beta1(), g.config()
 	s := &disruption.Snapshot{
 		Now: g.env.Clock.Now(), Hold: g.env.Installation().Hold, DoNotDisruptTimeout: g.doNotDisruptTimeout(), Leaving: sets.New[types.UID](),
-		Unfiled: map[string]int{}, Occupier: g.occupier,
+		Unfiled: map[string]int{}, Occupier: g.occupier, Confined: g.confined,
 	}
 	stopped := meta.FindStatusCondition(config.Status.Conditions, v1beta1.ConditionRemediationStopped)
 	if stopped != nil && stopped.Status == metav1.ConditionTrue && stopped.Reason != v1beta1.ReasonPaused {

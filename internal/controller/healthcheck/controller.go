@@ -60,7 +60,7 @@ func New(env *framework.Env, gate disruption.Gate, syncer *pool.Syncer, controlP
 	}
 	r := &reconciler{
 		env: env, gate: gate, syncer: syncer, controlPlane: controlPlane, checks: env.Informers.Machine().V1beta1().MachineHealthChecks().Lister(),
-		shortCircuit: &shortCircuit{env: env}, external: &external{client: client, discovery: env.Kube.Discovery(), created: utilcache.NewExpiringWithClock(env.Clock)},
+		shortCircuit: &shortCircuit{env: env, confine: gate.Confine}, external: &external{client: client, discovery: env.Kube.Discovery(), created: utilcache.NewExpiringWithClock(env.Clock)},
 	}
 	r.namespaces = framework.NewWorker("healthcheck", workers, r.reconcile)
 	r.shortCircuitWorker = framework.NewWorker("healthcheck/shortcircuit", 1, r.shortCircuit.reconcile)

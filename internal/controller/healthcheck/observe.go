@@ -25,7 +25,7 @@ type owner struct {
 
 // observe takes a snapshot of a namespace from the caches.
 func (r *reconciler) observe(namespace string, checks []*v1beta1.MachineHealthCheck, shortCircuit shortCircuitState) snapshot {
-	s := snapshot{now: r.env.Clock.Now(), checks: checks, short: map[string]bool{}, stopped: shortCircuit.fleet}
+	s := snapshot{now: r.env.Clock.Now(), checks: checks, short: map[string]bool{}, stopped: shortCircuit.stopped(namespace)}
 	if hold := r.env.Installation().Hold; hold != "" {
 		s.stopped = &framework.Blocker{Reason: v1beta1.ReasonHold, Message: "Remuda is on hold: " + hold}
 	}
@@ -44,7 +44,7 @@ func (r *reconciler) observe(namespace string, checks []*v1beta1.MachineHealthCh
 		}
 		p := &target{Machine: m, node: r.env.NodeOf(m), unreachable: accounts[m.Spec.Account], handedOver: r.external.begun(m.UID)}
 		p.swings = r.swings.of(p.node)
-		p.clockStart, p.zoneBlocker = shortCircuit.clockStart(zoneOf(p.node)), shortCircuit.zones[zoneOf(p.node)]
+		p.clockStart, p.zoneBlocker = shortCircuit.clockStart(place{zoneOf(p.node), namespace}), shortCircuit.outages.at(place{zoneOf(p.node), namespace})
 		switch owner := pool.ControllerRef(m, "MachineSet"); {
 		case p.controlPlane():
 			if _, managed := m.Labels[v1beta1.ControlPlaneSetLabel]; managed {

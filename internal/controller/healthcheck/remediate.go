@@ -135,7 +135,7 @@ func (sc *scope) confirmAll(ctx context.Context, remediations []remediation) err
 		return err
 	}
 	// Both are sorted by name.
-	if shortCircuit.fleet != nil || !slices.EqualFunc(live.Items, sc.stored, func(a v1beta1.MachineHealthCheck, b *v1beta1.MachineHealthCheck) bool {
+	if shortCircuit.stopped(sc.namespace) != nil || !slices.EqualFunc(live.Items, sc.stored, func(a v1beta1.MachineHealthCheck, b *v1beta1.MachineHealthCheck) bool {
 		return a.ResourceVersion == b.ResourceVersion
 	}) {
 		return pool.ErrStale
@@ -145,13 +145,13 @@ func (sc *scope) confirmAll(ctx context.Context, remediations []remediation) err
 		if sc.confirmed[o.record.UID] {
 			continue
 		}
-		zone := zoneOf(o.target.node)
-		o.target.clockStart = shortCircuit.clockStart(zone)
+		where := place{zoneOf(o.target.node), sc.namespace}
+		o.target.clockStart = shortCircuit.clockStart(where)
 		blocker, err := sc.confirm(ctx, o)
 		if err != nil {
 			return err
 		}
-		o.target.zoneBlocker, sc.confirmed[o.record.UID] = cmp.Or(shortCircuit.zones[zone], blocker), true
+		o.target.zoneBlocker, sc.confirmed[o.record.UID] = cmp.Or(shortCircuit.outages.at(where), blocker), true
 		if o.target.zoneBlocker != nil {
 			unconfirmed = errUnconfirmed
 		}

@@ -1,6 +1,7 @@
 package healthcheck
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -12,14 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 
 	"github.com/remuda-io/remuda/internal/disruption"
 	"github.com/remuda-io/remuda/internal/framework"
 	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
-	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -29,24 +28,31 @@ const (
 	probeEvery   = time.Minute
 	probeActive  = 5 * time.Second
 	probeTimeout = 20 * time.Second
-	// minUnreachable keeps a percentage from stopping remediation in a small cluster or zone.
-	minUnreachable = 3
 )
 
 // shortCircuitState is where remediations are stopped, and since when they have not been.
 type shortCircuitState struct {
-	fleet *framework.Blocker
-	zones map[string]*framework.Blocker
+	// fleet stops everyone: for an outage, because Nodes cannot be read, or for the pause.
+	fleet   *framework.Blocker
+	outages outages
 	// clearedAt starts at the controller's own start, before which it saw nothing.
-	clearedAt     time.Time
-	zonesReleased map[string]time.Time
+	clearedAt time.Time
+	released  map[place]time.Time
 }
 
-func (s *shortCircuitState) clockStart(zone string) time.Time {
-	if at := s.zonesReleased[zone]; at.After(s.clearedAt) {
-		return at
+// stopped returns why a namespace may remediate in no zone, or nil.
+func (s *shortCircuitState) stopped(namespace string) *framework.Blocker {
+	return cmp.Or(s.outages.at(place{namespace: namespace}), s.fleet)
+}
+
+func (s *shortCircuitState) clockStart(p place) time.Time {
+	start := s.clearedAt
+	for _, around := range p.within() {
+		if at := s.released[around]; at.After(start) {
+			start = at
+		}
 	}
-	return s.clearedAt
+	return start
 }
 
 // shortCircuit stops remediations while the Nodes' silence is more likely the observer's fault, or the network's.
@@ -54,6 +60,7 @@ type shortCircuit struct {
 	env *framework.Env
 	// changed is called when the short-circuit activates or clears anywhere.
 	changed func()
+	confine func(disruption.Confinement)
 
 	// testing serialises tests, so that an older result never replaces a newer one.
 	testing sync.Mutex
@@ -79,7 +86,7 @@ func (s *shortCircuit) test(ctx context.Context, readLeases bool) shortCircuitSt
 	s.testing.Lock()
 	defer s.testing.Unlock()
 	last, readLeases := s.current(), readLeases || s.byLeases
-	next := shortCircuitState{clearedAt: last.clearedAt, zonesReleased: maps.Clone(last.zonesReleased)}
+	next := shortCircuitState{clearedAt: last.clearedAt, released: maps.Clone(last.released)}
 
 	var settings v1beta1.RemediationSettings
 	if config, err := s.env.Informers.Machine().V1beta1().FleetConfigs().Lister().Get(v1beta1.FleetConfigName); err == nil {
@@ -88,30 +95,32 @@ func (s *shortCircuit) test(ctx context.Context, readLeases bool) shortCircuitSt
 	if stale, err := s.probe(ctx, readLeases); err != nil {
 		next.fleet = &framework.Blocker{Reason: v1beta1.ReasonNodesUnreadable, Message: fmt.Sprintf("Nodes cannot be read, so nothing is remediated until they can: %v", err)}
 	} else {
-		next.fleet, next.zones = tooManyUnreachable(s.countNodes(stale), settings.MaxQuietNodes)
+		next.outages = tooManyUnreachable(s.countNodes(stale), settings.MaxQuietNodes)
+		next.fleet = next.outages[place{}]
 	}
-	s.byLeases = readLeases && (next.fleet != nil || len(next.zones) > 0)
+	s.byLeases = readLeases && (next.fleet != nil || len(next.outages) > 0)
 	if next.fleet == nil && settings.Paused {
 		next.fleet = &framework.Blocker{Reason: v1beta1.ReasonPaused, Message: "All remediations are paused; unset spec.remediation.paused in the FleetConfig to continue"}
 	}
 
 	now := s.env.Clock.Now()
 	if last.fleet != nil && next.fleet == nil {
-		next.clearedAt, next.zonesReleased = now, nil
+		next.clearedAt, next.released = now, nil
 	}
-	for zone := range last.zones {
-		if next.zones[zone] == nil {
-			if next.zonesReleased == nil {
-				next.zonesReleased = map[string]time.Time{}
+	for p := range last.outages {
+		if next.outages[p] == nil {
+			if next.released == nil {
+				next.released = map[place]time.Time{}
 			}
-			next.zonesReleased[zone] = now
+			next.released[p] = now
 		}
 	}
 	s.mu.Lock()
 	s.state = next
 	s.mu.Unlock()
 	same := func(a, s *framework.Blocker) bool { return ptr.Equal(a, s) }
-	if !same(last.fleet, next.fleet) || !maps.EqualFunc(last.zones, next.zones, same) {
+	if !same(last.fleet, next.fleet) || !maps.EqualFunc(last.outages, next.outages, same) {
+		s.confine(next.outages.confinement())
 		s.changed()
 	}
 	return next
@@ -138,26 +147,26 @@ func (s *shortCircuit) probe(ctx context.Context, readLeases bool) (map[string]b
 	return stale, nil
 }
 
-// tally counts Nodes.
-type tally struct{ unreachable, all int }
-
-// countNodes counts the Nodes of each zone, apart from those whose silence is explained.
-func (s *shortCircuit) countNodes(staleLeases map[string]bool) map[string]tally {
-	zones := map[string]tally{}
+// countNodes counts the Nodes of each zone and namespace, apart from those whose silence is explained.
+func (s *shortCircuit) countNodes(staleLeases map[string]bool) map[place]tally {
+	counts := map[place]tally{}
 	explainsSilence := func(m *v1beta1.Machine) bool { return disruption.ExplainsSilence(m, s.env.Clock.Now()) }
 	nodes, _ := s.env.KubeInformers.Core().V1().Nodes().Lister().List(labels.Everything()) // a lister's List cannot fail
 	for _, node := range nodes {
-		count := zones[zoneOf(node)]
+		machines, count := s.env.Machines(framework.ByNodeName, node.Name), tally{all: 1}
 		if unreachable(node) || staleLeases[node.Name] {
-			if slices.ContainsFunc(s.env.Machines(framework.ByNodeName, node.Name), explainsSilence) {
+			if slices.ContainsFunc(machines, explainsSilence) {
 				continue
 			}
 			count.unreachable++
 		}
-		count.all++
-		zones[zoneOf(node)] = count
+		p := place{zone: zoneOf(node)}
+		if len(machines) == 1 {
+			p.namespace = machines[0].Namespace
+		}
+		counts[p] = counts[p].plus(count)
 	}
-	return zones
+	return counts
 }
 
 func zoneOf(node *corev1.Node) string {
@@ -173,41 +182,14 @@ func unreachable(node *corev1.Node) bool {
 	})
 }
 
-// tooManyUnreachable returns why remediations stop everywhere, and why in single zones. A number limits only the
-// whole cluster.
-func tooManyUnreachable(counts map[string]tally, limit *intstr.IntOrString) (fleet *framework.Blocker, zones map[string]*framework.Blocker) {
-	share := *v1beta1.WithDefaults(&v1beta1.RemediationSettings{MaxQuietNodes: limit}).MaxQuietNodes
-	judge := func(count tally, where string) *framework.Blocker {
-		allowed := rollout.Scaled(&share, count.all, false, 0)
-		if share.Type == intstr.String {
-			allowed = max(allowed, minUnreachable-1)
-		}
-		if count.unreachable <= allowed {
-			return nil
-		}
-		return &framework.Blocker{Reason: v1beta1.ReasonTooManyQuietNodes, Message: fmt.Sprintf(
-			"%d of %d Nodes%s have stopped reporting, which points to the network or the control plane; "+
-				"remediations continue when at most %d are unreachable, or FleetConfig's spec.remediation.maxQuietNodes is raised", count.unreachable, count.all, where, allowed)}
-	}
-	var total tally
-	zones = map[string]*framework.Blocker{}
-	for zone, count := range counts {
-		total = tally{total.unreachable + count.unreachable, total.all + count.all}
-		if blocker := judge(count, " in zone "+zone); blocker != nil && zone != "" && share.Type == intstr.String {
-			zones[zone] = blocker
-		}
-	}
-	return judge(total, ""), zones
-}
-
 // reconcile tests the short-circuit, and shows it on the FleetConfig.
 func (s *shortCircuit) reconcile(ctx context.Context, _ cache.ObjectName) (time.Duration, error) {
 	state, requeueAfter := s.test(ctx, false), probeEvery
 	condition := metav1.Condition{Type: v1beta1.ConditionRemediationStopped, Status: metav1.ConditionFalse, Reason: v1beta1.ReasonNodesReporting}
-	if state.fleet != nil {
-		condition.Status, condition.Reason, condition.Message = metav1.ConditionTrue, state.fleet.Reason, state.fleet.Message
+	if shown := cmp.Or(state.outages.inCluster(), state.fleet); shown != nil {
+		condition.Status, condition.Reason, condition.Message = metav1.ConditionTrue, shown.Reason, shown.Message
 	}
-	if state.fleet != nil || len(state.zones) > 0 {
+	if state.fleet != nil || len(state.outages) > 0 {
 		requeueAfter = probeActive
 	}
 	cached, err := s.env.Informers.Machine().V1beta1().FleetConfigs().Lister().Get(v1beta1.FleetConfigName)
@@ -216,7 +198,7 @@ func (s *shortCircuit) reconcile(ctx context.Context, _ cache.ObjectName) (time.
 	}
 	config := cached.DeepCopy()
 	condition.ObservedGeneration = config.Generation
-	config.Status.QuietZones = slices.Sorted(maps.Keys(state.zones))
+	config.Status.QuietZones = state.outages.zones()
 	if meta.SetStatusCondition(&config.Status.Conditions, condition) || !slices.Equal(config.Status.QuietZones, cached.Status.QuietZones) {
 		_, err = patch.Status(ctx, s.env.Remuda.MachineV1beta1().FleetConfigs(), cached, config)
 	}
