@@ -278,3 +278,22 @@ func TestARejectedPasswordIsNotRepeated(t *testing.T) {
 		t.Errorf("%d logins", got)
 	}
 }
+
+func TestAnotherMachineIsNoTemplate(t *testing.T) {
+	l := newLab(t, vcsim.Options{})
+	v := l.connect()
+	l.create(v, newRef("theirs", nil))
+	copier := newRef("copier", func(s *v1beta1.VSphereSpec) { s.Template = "theirs" })
+	wantKind(t, l.drive(ensureWith(v, cloud.Boot{}), copier), cloud.InvalidConfig, "ownership marker")
+
+	check(t, l.PowerOff(t.Context(), "theirs"))
+	check(t, must(l.Object("theirs")).MarkAsTemplate(t.Context()))
+	must(v.Check(t.Context(), *copier))
+}
+
+func TestATagIDStaysInItsPath(t *testing.T) {
+	l := newLab(t, vcsim.Options{})
+	ref := newRef("w-1", func(s *v1beta1.VSphereSpec) { s.TagIDs = []string{"urn:vmomi:InventoryServiceTag:a/../../category"} })
+	_, err := l.connect().Check(t.Context(), *ref)
+	wantKind(t, err, cloud.InvalidConfig, "has no slash")
+}

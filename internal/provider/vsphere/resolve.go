@@ -1,6 +1,7 @@
 package vsphere
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -117,16 +118,12 @@ func (v *vCenter) findTemplate(ctx context.Context, spec *v1beta1.VSphereSpec, p
 	if err != nil {
 		return err
 	}
-	var source mo.VirtualMachine
-	if err := template.Properties(ctx, template.Reference(), []string{"config.hardware", "snapshot"}, &source); err != nil {
-		return lookupError("template", err)
+	hardware, snapshots, err := v.readSource(ctx, template.Reference(), spec.Template)
+	if err != nil {
+		return err
 	}
-	if source.Config == nil {
-		return fmt.Errorf("vCenter cannot read the template %s", spec.Template)
-	}
-	hardware := source.Config.Hardware
 	if spec.CloneMode == v1beta1.VSphereLinkedClone {
-		if plan.snapshot, err = findSnapshot(source.Snapshot, spec); err != nil {
+		if plan.snapshot, err = findSnapshot(snapshots, spec); err != nil {
 			return err
 		}
 		var snapshot mo.VirtualMachineSnapshot
@@ -142,8 +139,33 @@ func (v *vCenter) findTemplate(ctx context.Context, spec *v1beta1.VSphereSpec, p
 	return nil
 }
 
-func findSnapshot(info *types.VirtualMachineSnapshotInfo, spec *v1beta1.VSphereSpec) (*moref, error) {
-	if info == nil || info.CurrentSnapshot == nil {
+// readSource rejects a Machine's instance, whose disks and user data the clone would have.
+func (v *vCenter) readSource(ctx context.Context, source moref, name string) (hardware types.VirtualHardware, snapshots types.VirtualMachineSnapshotInfo, _ error) {
+	objects, err := v.retrieve(ctx, these([]moref{source}, "config.hardware", "config.template", "snapshot", ownerTagPath))
+	if err != nil {
+		return hardware, snapshots, lookupError("template", err)
+	}
+	vms, err := vmsOf(objects)
+	if err != nil {
+		return hardware, snapshots, err
+	}
+	if vm := vms[source]; vm != nil && vm.Key != "" && !vm.template {
+		return hardware, snapshots, cloud.Errorf(cloud.InvalidConfig, "provider.vsphere.template: %s has a Machine's ownership marker; to clone it, convert it to a template", name)
+	}
+	for _, content := range objects {
+		if err := cmp.Or(withheld(content, "config.hardware"), withheld(content, "snapshot")); err != nil {
+			return hardware, snapshots, lookupError("template", err)
+		}
+		hardware, snapshots = propertyOf[types.VirtualHardware](content, "config.hardware"), propertyOf[types.VirtualMachineSnapshotInfo](content, "snapshot")
+	}
+	if hardware.NumCPU == 0 {
+		return hardware, snapshots, fmt.Errorf("vCenter cannot read the template %s", name)
+	}
+	return hardware, snapshots, nil
+}
+
+func findSnapshot(info types.VirtualMachineSnapshotInfo, spec *v1beta1.VSphereSpec) (*moref, error) {
+	if info.CurrentSnapshot == nil {
 		return nil, cloud.Errorf(cloud.InvalidConfig, "provider.vsphere.cloneMode: a linked clone needs a snapshot, and %s has none", spec.Template)
 	}
 	if spec.Snapshot == "" {

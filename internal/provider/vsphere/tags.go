@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/vmware/govmomi/vapi/tags"
 
@@ -13,6 +14,10 @@ import (
 
 func (v *vCenter) checkTags(ctx context.Context, spec *v1beta1.VSphereSpec, _ *resolvedSpec) error {
 	for i, id := range spec.TagIDs {
+		// The SDK puts the ID into the path as it is.
+		if strings.Contains(id, "/") {
+			return cloud.Errorf(cloud.InvalidConfig, "provider.vsphere.tagIDs[%d]: a tag's ID has no slash", i)
+		}
 		err := v.withREST(ctx, func() error {
 			_, err := tags.NewManager(v.rest).GetTag(ctx, id)
 			if hasStatus(err, http.StatusNotFound) {
