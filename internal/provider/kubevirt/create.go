@@ -75,6 +75,9 @@ func (i *infra) createVM(ctx context.Context, ref cloud.Ref, spec *v1beta1.KubeV
 	if err := i.checkSource(ctx, spec.Image); err != nil {
 		return nil, err
 	}
+	if err := i.checkClaims(ctx, spec); err != nil {
+		return nil, err
+	}
 	var created virt.VirtualMachine
 	err := i.api.JSON(ctx, http.MethodPost, i.path(virtAPI, "virtualmachines", ""), manifest(ref, spec, boot.Format), &created)
 	if restapi.IsStatus(err, http.StatusUnprocessableEntity) || restapi.IsStatus(err, http.StatusBadRequest) {
