@@ -92,3 +92,21 @@ func TestAnEditOfTheMetadataShowsInListCalls(t *testing.T) {
 		t.Errorf("List = %+v, %v, and the pool has %q", got, err, l.leftovers())
 	}
 }
+
+func TestWhatAnotherMachineWritesIsNoBaseVolume(t *testing.T) {
+	l := newLab(t, libvirtd.Options{})
+	byPath := l.addImage("by-path", "raw")
+	l.addImage("by-name", "raw")
+	l.must(l.Client.StoragePoolRefresh(l.Pool(), 0))
+	id := l.plant("old", "", disk(byPath, "vda", "")+`<disk type="volume"><source pool="default" volume="by-name"/><target dev="vdb" bus="virtio"/></disk>`)
+	l.must(adopt(t, l.machine(""), id))
+
+	copier := l.machine("")
+	copier.Ref.Key = "another"
+	for _, volume := range []string{"by-path", "by-name"} {
+		copier.Ref.Config.Libvirt.BaseVolume = volume
+		copier.WantRejection("InvalidConfig: the base volume " + volume + " is the disk of a Machine")
+	}
+	copier.Ref.Config.Libvirt.StoragePool = logPool
+	copier.WantRejection("InvalidConfig: the pool " + logPool + " is reserved")
+}

@@ -22,7 +22,7 @@ func TestConformance(t *testing.T) {
 		Provider:    New(),
 		Start:       func(t *testing.T) cloudtest.Backend { return lab{shared.For(t), t}.backend() },
 		Shape:       cloud.Shape{CPUs: 1, MemoryBytes: 32 << 20, DiskBytes: 8 << 20, Architecture: "amd64"},
-		CreateCalls: 15, ListCalls: 4,
+		CreateCalls: 17, ListCalls: 4,
 		Lacks: map[string]string{"Quota": "libvirt has no quotas", "LoadBalancers": "libvirt has no load balancers", "SparseReplies": "its protocol has no optional fields"},
 	})
 }

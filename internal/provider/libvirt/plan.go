@@ -46,6 +46,9 @@ func (h *hypervisor) plan(ctx context.Context, spec *v1beta1.LibvirtSpec) (*plan
 	if err := h.planStorage(ctx, p); err != nil {
 		return nil, err
 	}
+	if err := h.checkBaseIsNoMachine(ctx, p); err != nil {
+		return nil, err
+	}
 	networks, err := h.networks(ctx)
 	if err != nil {
 		return nil, err
@@ -58,7 +61,25 @@ func (h *hypervisor) plan(ctx context.Context, spec *v1beta1.LibvirtSpec) (*plan
 	return p, nil
 }
 
+// checkBaseIsNoMachine covers the disks of adopted domains, whose names do not have the reserved prefix.
+func (h *hypervisor) checkBaseIsNoMachine(ctx context.Context, p *plan) error {
+	all, err := h.scan(ctx, nil)
+	if err != nil {
+		return err
+	}
+	isBase := func(file attachment) bool {
+		return file.private && (file.source == p.base.Path || file.source == p.StoragePool+"/"+p.BaseVolume)
+	}
+	if slices.ContainsFunc(all, func(d scanned) bool { return d.metadata.Key != "" && slices.ContainsFunc(d.files, isBase) }) {
+		return cloud.Errorf(cloud.InvalidConfig, "the base volume %s is the disk of a Machine", p.BaseVolume)
+	}
+	return nil
+}
+
 func (h *hypervisor) planStorage(ctx context.Context, p *plan) (err error) {
+	if p.StoragePool == logPool {
+		return cloud.Errorf(cloud.InvalidConfig, "the pool %s is reserved for reading the consoles of machines", logPool)
+	}
 	if p.pool, err = h.pool(ctx, p.StoragePool); err != nil {
 		return invalidIf(err, virt.ErrNoStoragePool)
 	}
