@@ -163,3 +163,18 @@ func must(t *testing.T, err error) {
 		t.Fatal(err)
 	}
 }
+
+func TestOnlyTheEndOfAHostsOutputIsKept(t *testing.T) {
+	const flood = "head -c 200000 /dev/zero; echo"
+	for script, kept := range map[string]bool{flood + "; echo remuda: why": true, "echo remuda: why; " + flood: false} {
+		r := newRack(t, 1)
+		r.hosts["host-0"].Write(t, "bin/bash", "#!/bin/sh\n"+script+"; exit 1\n")
+		conn, err := New().Connect(t.Context(), r.account)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := conn.Ensure(t.Context(), ref, boot); err == nil || strings.HasSuffix(err.Error(), "why") != kept {
+			t.Errorf("after %q: %v", script, err)
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"regexp"
+	"sync"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -59,15 +60,39 @@ func (s sshCall) run(ctx context.Context, address string) error {
 	if client.User() != "root" {
 		s.command = "sudo -n " + s.command
 	}
-	if output, err := session.CombinedOutput(s.command); err != nil {
+	output := &tail{}
+	session.Stdout, session.Stderr = output, output
+	if err := session.Run(s.command); err != nil {
 		// The last line counts, since sudo may warn of something and carry on.
-		if matches := explanation.FindAllStringSubmatch(string(output), -1); matches != nil {
+		if matches := explanation.FindAllStringSubmatch(output.String(), -1); matches != nil {
 			last := matches[len(matches)-1]
 			return errors.New(last[1] + last[2])
 		}
 		return cmp.Or(ctx.Err(), err)
 	}
 	return nil
+}
+
+const maxOutput = 64 << 10
+
+// tail keeps the end of a command's output. Whoever has root on the host decides how much there is.
+type tail struct {
+	mu  sync.Mutex
+	end []byte
+}
+
+func (t *tail) Write(data []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.end = append(t.end, data...)
+	t.end = t.end[max(0, len(t.end)-maxOutput):]
+	return len(data), nil
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return string(t.end)
 }
 
 func (s sshCall) login(ctx context.Context, address string) (*ssh.Client, error) {
