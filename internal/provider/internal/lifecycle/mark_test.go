@@ -23,3 +23,11 @@ func TestAMarkKeepsOwnershipAndTheDescriptionWhole(t *testing.T) {
 		t.Errorf("a description with no room became %q", text)
 	}
 }
+
+func TestNoSpellingOfATagAddsASecondKey(t *testing.T) {
+	id, plain := cloud.Identity{Installation: "i", Key: "k"}, PlainTags{MaxLength: 128}
+	got := plain.With([]string{" remuda-key:other", " Remuda-Key:other", "blue"}, id)
+	if want := "blue,remuda-installation:i,remuda-key:k"; strings.Join(got, ",") != want {
+		t.Errorf("got %q, want %s", got, want)
+	}
+}

@@ -41,7 +41,8 @@ func (p PlainTags) prefix(key string) string {
 
 // With returns tags in which the identity has replaced any earlier one.
 func (p PlainTags) With(tags []string, id cloud.Identity) []string {
-	tags = slices.DeleteFunc(slices.Clone(tags), func(tag string) bool { return strings.HasPrefix(tag, "remuda-") })
+	// A cloud may trim a tag or change its case, and a second key would leave the server with no owner.
+	tags = slices.DeleteFunc(slices.Clone(tags), func(tag string) bool { return strings.HasPrefix(strings.ToLower(strings.TrimSpace(tag)), "remuda-") })
 	for key, value := range id.Tags() {
 		tags = append(tags, p.Tag(key, value))
 	}
