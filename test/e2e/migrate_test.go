@@ -218,9 +218,9 @@ func fromOpenShift(f *harness.Fixture) {
 		setKind: "MachineSet", machineKind: "Machine", finalizer: "machine.machine.openshift.io",
 	}
 	const spec = `providerSpec: {value: {kind: VSphereMachineProviderSpec, template: ubuntu-template, numCPUs: 4, memoryMiB: 16384,
-    userDataSecret: {name: ignition, namespace: default}, network: {devices: [{networkName: VM Network}]},
+    userDataSecret: {name: ignition}, network: {devices: [{networkName: VM Network}]},
     workspace: {server: vcenter.example.com, datacenter: DC0, datastore: LocalDS_0, resourcePool: /DC0/host/DC0_C0/Resources}}}`
-	f.Kubectl("create", "secret", "generic", "ignition", "-n", "default", `--from-literal=userData={"ignition": {"version": "3.2.0"}, "s3cret": 1}`)
+	f.Kubectl("create", "secret", "generic", "ignition", `--from-literal=userData={"ignition": {"version": "3.2.0"}, "s3cret": 1}`)
 	f.Apply(`{apiVersion: machine.openshift.io/v1beta1, kind: MachineSet, metadata: {name: web}, status: {wanted: 2},
   spec: {replicas: 2, selector: {matchLabels: {pool: web}}, template: {metadata: {labels: {pool: web}}, spec: {` + spec + `}}}}`)
 	onVCenter(s, "openshift", func(name, providerID string) {

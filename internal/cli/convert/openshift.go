@@ -77,9 +77,14 @@ func (m *machine) userData(secret field) {
 	if name == "windows-user-data" || strings.EqualFold(m.Metadata.Labels[openShiftGroup+"/os-id"], "Windows") {
 		secret.fail(noWindows)
 	}
-	if from := cmp.Or(secret.at("namespace").str(), m.oldNamespace()); from != m.target {
+	switch from := cmp.Or(secret.at("namespace").str(), m.oldNamespace()); from {
+	case m.target:
+	case m.oldNamespace():
 		m.step("Copy the Secret %s/%s, which contains user data, to the namespace %s.", from, name, m.target)
 		m.copies = append(m.copies, Copy{To: types.NamespacedName{Namespace: m.target, Name: name}, From: types.NamespacedName{Namespace: from, Name: name}})
+	default:
+		// A copy would be made with an administrator's rights, for whoever wrote the object to read.
+		m.step("The user data is in the Secret %s/%s, outside its object's namespace. If the users of %s may read it, copy it there yourself.", from, name, m.target)
 	}
 }
 
