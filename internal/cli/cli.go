@@ -41,7 +41,7 @@ func Main(ctx context.Context, argv []string, streams genericiooptions.IOStreams
 	if apierrors.IsServiceUnavailable(err) || isUnknownPath(err) {
 		err = fmt.Errorf("%w\nRemuda's API does not answer; kubectl remuda doctor says why", err)
 	}
-	_, _ = fmt.Fprintln(streams.ErrOut, "error:", err)
+	_, _ = fmt.Fprintln(streams.ErrOut, "error:", harmless(err.Error()))
 	return 1
 }
 

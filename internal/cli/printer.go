@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"text/tabwriter"
 	"time"
+	"unicode"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -56,7 +58,7 @@ func (p *printer) result(value any, forPeople func()) (err error) {
 	switch p.format {
 	case "json":
 		encoded, err = json.MarshalIndent(value, "", "  ")
-		encoded = append(encoded, '\n')
+		encoded = []byte(escapeControls(string(encoded)) + "\n")
 	case "yaml":
 		encoded, err = yaml.Marshal(value)
 	default:
@@ -70,18 +72,38 @@ func (p *printer) result(value any, forPeople func()) (err error) {
 }
 
 // say prints a line. A reader that has gone away, as after `| head`, is no failure of the command.
-func (p *printer) say(format string, args ...any) { _, _ = fmt.Fprintf(p.Out, format+"\n", args...) }
+func (p *printer) say(format string, args ...any) {
+	_, _ = fmt.Fprintln(p.Out, p.printable(fmt.Sprintf(format, args...)))
+}
 
 // note prints a line that is not part of the result.
 func (p *printer) note(format string, args ...any) {
-	_, _ = fmt.Fprintf(p.ErrOut, format+"\n", args...)
+	_, _ = fmt.Fprintln(p.ErrOut, p.printable(fmt.Sprintf(format, args...)))
 }
+
+// The sequences that make room for output that redraws itself.
+const (
+	clearLine   = "\r\x1b[K"
+	clearScreen = "\x1b[H\x1b[2J"
+)
+
+// redraw prints text in the place of earlier output, and does not end the line.
+func (p *printer) redraw(clearing, format string, args ...any) {
+	_, _ = fmt.Fprint(p.Out, clearing, p.printable(fmt.Sprintf(format, args...)))
+}
+
+// cellBreaks would let a cell forge further cells and rows.
+var cellBreaks = strings.NewReplacer("\t", " ", "\n", " ")
 
 // table prints aligned rows.
 func (p *printer) table(rows [][]string) {
 	writer := tabwriter.NewWriter(p.Out, 0, 0, 3, ' ', 0)
 	for _, row := range rows {
-		_, _ = fmt.Fprintln(writer, strings.Join(row, "\t"))
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = p.printable(cellBreaks.Replace(cell))
+		}
+		_, _ = fmt.Fprintln(writer, strings.Join(cells, "\t"))
 	}
 	_ = writer.Flush()
 }
@@ -103,7 +125,38 @@ func (p *printer) toned(t tone, text string) string {
 	return "\x1b[" + string(t) + "m" + text + "\x1b[0m"
 }
 
-// harmless escapes control characters in text that a machine or a cloud wrote.
-func harmless(text string) string { return printers.EscapeTerminal(text) }
+// toneSequence matches what toned writes.
+var toneSequence = regexp.MustCompile(`\x1b\[(0|3[1239])m`)
+
+// printable is harmless for text that may have been toned. All output for people passes through it, since tenants,
+// machines and clouds write much of what an administrator reads.
+func (p *printer) printable(text string) string {
+	if !p.coloured {
+		return harmless(text)
+	}
+	var out strings.Builder
+	done := 0
+	for _, match := range toneSequence.FindAllStringIndex(text, -1) {
+		out.WriteString(harmless(text[done:match[0]]) + text[match[0]:match[1]])
+		done = match[1]
+	}
+	return out.String() + harmless(text[done:])
+}
+
+// harmless spells out the characters that would steer a terminal.
+func harmless(text string) string { return escapeControls(printers.EscapeTerminal(text)) }
+
+// escapeControls uses JSON's escapes, so it leaves the meaning of a JSON document as it is.
+func escapeControls(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if r != '\n' && r != '\t' && unicode.In(r, unicode.Cc, unicode.Bidi_Control) {
+			fmt.Fprintf(&out, `\u%04x`, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
 
 func age(t metav1.Time) string { return duration.HumanDuration(time.Since(t.Time)) }

@@ -115,7 +115,7 @@ func (p *plugin) rolloutStatus(ctx context.Context, d *v1beta1.MachineDeployment
 		switch {
 		case p.format != "":
 		case p.terminal:
-			_, _ = fmt.Fprintf(p.Out, "\r\x1b[K%s %.48s", p.toned(good, bar(now.Updated, now.Desired)), summary(line))
+			p.redraw(clearLine, "%s %.48s", p.toned(good, bar(now.Updated, now.Desired)), summary(line))
 		case line != last.Message && stalled == nil:
 			p.say("%s", harmless(line))
 		}
@@ -128,7 +128,7 @@ func (p *plugin) rolloutStatus(ctx context.Context, d *v1beta1.MachineDeployment
 	}
 	return errors.Join(err, p.result(last, func() {
 		if p.terminal {
-			p.say("\r\x1b[K%s %s", p.toned(good, bar(last.Updated, last.Desired)), harmless(last.Message))
+			p.redraw(clearLine, "%s %s\n", p.toned(good, bar(last.Updated, last.Desired)), harmless(last.Message))
 		}
 	}))
 }

@@ -62,7 +62,7 @@ func (p *plugin) showStatus(ctx context.Context, args []string, v view, follow b
 			p.note("error: %v", err)
 		} else if err == nil && !reflect.DeepEqual(roots, shown) {
 			if follow && p.terminal && p.format == "" {
-				p.say("\x1b[H\x1b[2J%s", started.Format(time.DateTime))
+				p.redraw(clearScreen, "%s\n", started.Format(time.DateTime))
 			} else if shown != nil && p.format == "yaml" {
 				p.say("---")
 			}
