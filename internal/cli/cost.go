@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	podresource "k8s.io/component-helpers/resource"
 	"k8s.io/utils/ptr"
@@ -90,13 +89,10 @@ func (p *plugin) readBill(ctx context.Context) (*bill, error) {
 // requestedByNode returns the worth of each Node's pods, or nil if the caller may not list those of all namespaces.
 func (p *plugin) requestedByNode(ctx context.Context) (map[string]float64, error) {
 	worth := map[string]float64{}
-	err := forecast.Pages(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return p.kube.CoreV1().Pods(metav1.NamespaceAll).List(ctx, options)
-	}).EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
-		if pod := object.(*corev1.Pod); pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
+	err := forecast.EachPod(ctx, p.kube, func(pod *corev1.Pod) {
+		if pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
 			worth[pod.Spec.NodeName] += autoscale.WorthOf(podresource.PodRequests(pod, podresource.PodResourcesOptions{}))
 		}
-		return nil
 	})
 	if apierrors.IsForbidden(err) {
 		return nil, nil

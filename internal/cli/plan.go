@@ -85,11 +85,7 @@ func (p *plugin) plan(ctx context.Context, o planOptions) (*forecast.Plan, error
 		}
 		slices.Sort(namespaces)
 	}
-	snapshot, err := forecast.Read(ctx, p.kube, p.remuda, slices.Compact(namespaces)...)
-	if err != nil {
-		return nil, err
-	}
-	plan, err := snapshot.Plan(ctx, p.kube, trial.edits)
+	plan, err := forecast.NewPlan(ctx, p.kube, p.remuda, slices.Compact(namespaces), trial.edits)
 	if err == nil {
 		plan.Changes, plan.Notes = append(plan.Changes, trial.unchecked...), append(plan.Notes, trial.notes...)
 	}

@@ -6,12 +6,10 @@ import (
 	"maps"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/remuda-io/remuda/internal/disruption"
@@ -36,11 +34,11 @@ func (p *planning) findObstacles(ctx context.Context, kube kubernetes.Interface)
 	}
 	p.checkFleet(config)
 	p.checkQuotas()
-	var evicted []*corev1.Pod
+	var evicted []evictee
 	timeout := v1beta1.WithDefaults(&config.Spec.Disruption).DoNotDisruptTimeout.Duration
 	for _, planned := range p.acting {
 		for _, leaving := range planned.leaving() {
-			evicted = append(evicted, p.podsOf(leaving.Machine)...)
+			evicted = append(evicted, p.podsOf(leaving.Machine).evictees...)
 			if request := (&disruption.Request{Machine: leaving.Machine, Cause: leaving.Cause}); request.PodsMatter() {
 				if objection := disruption.Objection(request, p.occupancy(leaving.Machine), timeout, p.fleet.Clock.Now()); objection != nil {
 					p.obstacle(RefTo(leaving.Machine), "%s", objection.Message)
@@ -103,13 +101,13 @@ func (p *planning) checkQuotas() {
 }
 
 // checkBudget passes one that allows any disruption, since each drain waits until the pods before have moved.
-func (p *planning) checkBudget(budget *policyv1.PodDisruptionBudget, evicted []*corev1.Pod) {
+func (p *planning) checkBudget(budget *policyv1.PodDisruptionBudget, evicted []evictee) {
 	selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
 	if err != nil || budget.Status.DisruptionsAllowed > 0 {
 		return
 	}
-	covered := slices.DeleteFunc(slices.Clone(evicted), func(pod *corev1.Pod) bool {
-		return pod.Namespace != budget.Namespace || !selector.Matches(labels.Set(pod.Labels))
+	covered := slices.DeleteFunc(slices.Clone(evicted), func(pod evictee) bool {
+		return pod.Namespace != budget.Namespace || !selector.Matches(pod.labels)
 	})
 	if len(covered) > 0 {
 		p.obstacle(RefTo(budget), "it allows no disruption now, and covers %d of the pods to evict, such as %s", len(covered), covered[0].Name)

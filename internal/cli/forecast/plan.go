@@ -7,19 +7,21 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 
-	"github.com/remuda-io/remuda/internal/autoscale"
 	"github.com/remuda-io/remuda/internal/disruption"
 	"github.com/remuda-io/remuda/internal/pool"
 	"github.com/remuda-io/remuda/pkg/apis/machine/price"
 	"github.com/remuda-io/remuda/pkg/apis/machine/resolve"
 	"github.com/remuda-io/remuda/pkg/apis/machine/rollout"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
+	typed "github.com/remuda-io/remuda/pkg/generated/clientset/typed/machine/v1beta1"
 )
 
 // Plan is what follows from some edits, if new machines work.
@@ -67,22 +69,25 @@ type planning struct {
 	Plan
 	*Snapshot
 	fleet *Fleet
-	// pods are those that drains evict, by Node.
-	pods map[string][]*corev1.Pod
+	// pods waits for the result of readPods.
+	pods func() (map[string]nodePods, error)
 	// acting are the pools in Changes.
 	acting []Pool
 }
 
-// Plan compares what the pools do with and without the edits, and reports those that the edits make a difference to.
-func (s *Snapshot) Plan(ctx context.Context, kube kubernetes.Interface, edits []Edit) (*Plan, error) {
-	p := &planning{Plan: Plan{Changes: []Change{}}, Snapshot: s, pods: map[string][]*corev1.Pod{}}
-	if err := s.readIfAllowed(ctx, from("pods", kube.CoreV1().Pods(metav1.NamespaceAll).List), func(object pool.Object) {
-		if pod := object.(*corev1.Pod); pod.Spec.NodeName != "" && autoscale.Evicted(pod) {
-			p.pods[pod.Spec.NodeName] = append(p.pods[pod.Spec.NodeName], pod)
-		}
-	}); err != nil {
+// NewPlan compares what the pools in some namespaces do with and without the edits, and reports those that the edits make
+// a difference to.
+func NewPlan(ctx context.Context, kube kubernetes.Interface, api typed.MachineV1beta1Interface, namespaces []string, edits []Edit) (*Plan, error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	// The pods take longest to read, and are needed last.
+	pods := sync.OnceValues(func() (map[string]nodePods, error) { return readPods(ctx, kube) })
+	go func() { _, _ = pods() }()
+	s, err := Read(ctx, kube, api, namespaces...)
+	if err != nil {
 		return nil, err
 	}
+	p := &planning{Plan: Plan{Changes: []Change{}}, Snapshot: s, pods: pods}
 	var objects []pool.Object
 	edited := map[Ref]bool{}
 	for _, edit := range edits {
@@ -96,6 +101,11 @@ func (s *Snapshot) Plan(ctx context.Context, kube kubernetes.Interface, edits []
 	}
 	after, err := p.settle(ctx, append(accounts, objects...))
 	if err != nil {
+		return nil, err
+	}
+	if _, err := pods(); apierrors.IsForbidden(err) {
+		s.Unread["pods"] = err
+	} else if err != nil {
 		return nil, err
 	}
 	work := map[Ref]string{}
@@ -126,15 +136,17 @@ func (p *planning) settle(ctx context.Context, edited []pool.Object) (_ []Pool, 
 	return p.fleet.Settle(ctx, p.occupancy)
 }
 
-func (p *planning) podsOf(m *v1beta1.Machine) []*corev1.Pod {
-	return p.pods[ptr.Deref(m.Status.NodeRef, v1beta1.NodeReference{}).Name]
+func (p *planning) podsOf(m *v1beta1.Machine) nodePods {
+	pods, _ := p.pods() // NewPlan reports the error
+	return pods[ptr.Deref(m.Status.NodeRef, v1beta1.NodeReference{}).Name]
 }
 
 func (p *planning) occupancy(m *v1beta1.Machine) *disruption.Occupancy {
-	occupancy := disruption.NewOccupancy(p.fleet.NodeOf(m))
-	for _, pod := range p.podsOf(m) {
-		occupancy.Add(pod)
+	occupancy, pods := disruption.NewOccupancy(p.fleet.NodeOf(m)), p.podsOf(m)
+	if pods.objector != nil {
+		occupancy.Add(pods.objector)
 	}
+	occupancy.Pods = len(pods.evictees)
 	return occupancy
 }
 
@@ -209,8 +221,8 @@ func (p *planning) addPool(planned Pool) {
 	change := Change{Ref: planned.Ref, Create: planned.Missing}
 	for _, leaving := range planned.leaving() {
 		departure := Departure{Machine: leaving.Machine.Name, Cause: leaving.Cause, Replaced: leaving.Replaced}
-		for _, pod := range p.podsOf(leaving.Machine) {
-			departure.Pods = append(departure.Pods, pod.Namespace+"/"+pod.Name)
+		for _, pod := range p.podsOf(leaving.Machine).evictees {
+			departure.Pods = append(departure.Pods, pod.String())
 		}
 		if change.Pods += len(departure.Pods); leaving.Replaced {
 			change.Replace++

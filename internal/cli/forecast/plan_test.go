@@ -94,9 +94,7 @@ func (r running) edit(wanted fc.Object) Edit {
 
 func (r running) plan(edits ...Edit) *Plan {
 	r.Writes()
-	snapshot, err := Read(r.T.Context(), r.Kube, r.Remuda.MachineV1beta1(), metav1.NamespaceAll)
-	r.Must(err)
-	plan, err := snapshot.Plan(r.T.Context(), r.Kube, edits)
+	plan, err := NewPlan(r.T.Context(), r.Kube, r.Remuda.MachineV1beta1(), []string{metav1.NamespaceAll}, edits)
 	r.Must(err)
 	r.WantWrites()
 	return plan

@@ -74,7 +74,7 @@ func (s *Snapshot) readIfAllowed(ctx context.Context, wanted source, visit func(
 }
 
 func (s source) each(ctx context.Context, visit func(pool.Object)) error {
-	if err := Pages(s.list).EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
+	if err := s.pages().EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
 		object.(pool.Object).SetManagedFields(nil)
 		visit(object.(pool.Object))
 		return nil
@@ -84,10 +84,9 @@ func (s source) each(ctx context.Context, visit func(pool.Object)) error {
 	return nil
 }
 
-// Pages returns a pager for a list that may be as long as the cluster's pods. A server's cost for each page grows with
-// the length of the list, so the pages are large.
-func Pages(list pager.ListPageFunc) *pager.ListPager {
-	pages := pager.New(list)
+// pages are large, since a server's cost for each grows with the length of the whole list.
+func (s source) pages() *pager.ListPager {
+	pages := pager.New(s.list)
 	pages.PageSize, pages.PageBufferSize = 2500, 1
 	return pages
 }
