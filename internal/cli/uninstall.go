@@ -22,7 +22,8 @@ import (
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
-// nodeBindings let kubelets renew their certificates, and API servers reach them. Nodes that are kept still need them.
+// nodeBindings let kubelets renew their certificates, and API servers reach them. Nodes that are kept still need them,
+// and so do released ones, of which no Machine tells.
 var nodeBindings = []string{"remuda:node-client-renewal", "remuda:apiserver-kubelet-client"}
 
 func (p *plugin) uninstallCommand() *cobra.Command {
@@ -62,7 +63,7 @@ func (p *plugin) uninstall(ctx context.Context, keepInstances bool) error {
 		objects = append(objects, other)
 	}
 	objects = slices.DeleteFunc(objects, func(object *unstructured.Unstructured) bool {
-		return containsData(object) || (keepInstances && slices.Contains(nodeBindings, object.GetName()))
+		return containsData(object) || slices.Contains(nodeBindings, object.GetName())
 	})
 	slices.SortStableFunc(objects, func(a, b *unstructured.Unstructured) int { return cmp.Compare(removalOrder(a), removalOrder(b)) })
 	for _, object := range objects {
