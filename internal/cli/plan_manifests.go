@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -17,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/cli-runtime/pkg/resource"
 	"k8s.io/client-go/dynamic"
 
@@ -119,8 +121,7 @@ func tryApply(ctx context.Context, client dynamic.ResourceInterface, manifest *u
 	if o.serverSide {
 		options.FieldManager, options.Force = o.manager, &o.force
 	} else if err == nil {
-		patchType = types.MergePatchType
-		patch, err = clientSidePatch(before, manifest)
+		patchType, patch, err = clientSidePatch(before, manifest)
 	}
 	if err == nil {
 		after, err = client.Patch(ctx, manifest.GetName(), patchType, patch, options)
@@ -128,8 +129,9 @@ func tryApply(ctx context.Context, client dynamic.ResourceInterface, manifest *u
 	return before, after, err
 }
 
-// clientSidePatch removes the fields that the last manifest had, and this one lacks.
-func clientSidePatch(live, manifest *unstructured.Unstructured) ([]byte, error) {
+// clientSidePatch removes the fields that the last manifest had, and this one lacks. Like kubectl, it merges keyed
+// lists, unless the schema cannot describe the change, as with one deep inside kubeletConfig.
+func clientSidePatch(live, manifest *unstructured.Unstructured) (types.PatchType, []byte, error) {
 	last := live.GetAnnotations()[corev1.LastAppliedConfigAnnotation]
 	if last != "" {
 		// Without annotations of its own, the manifest would remove everyone's.
@@ -138,11 +140,17 @@ func clientSidePatch(live, manifest *unstructured.Unstructured) ([]byte, error) 
 		manifest.SetAnnotations(annotations)
 	}
 	wanted, wantedErr := manifest.MarshalJSON()
-	current, err := live.MarshalJSON()
-	if err := errors.Join(wantedErr, err); err != nil {
-		return nil, err
+	current, currentErr := live.MarshalJSON()
+	typed, err := asTyped(live)
+	if err := errors.Join(wantedErr, currentErr, err); err != nil {
+		return "", nil, err
 	}
-	return jsonmergepatch.CreateThreeWayJSONMergePatch([]byte(last), wanted, current)
+	schema := strategicpatch.PatchMetaFromStruct{T: reflect.TypeOf(typed).Elem()}
+	if patch, err := strategicpatch.CreateThreeWayMergePatch([]byte(last), wanted, current, schema, true); err == nil {
+		return types.StrategicMergePatchType, patch, nil
+	}
+	patch, err := jsonmergepatch.CreateThreeWayJSONMergePatch([]byte(last), wanted, current)
+	return types.MergePatchType, patch, err
 }
 
 // add keeps an edit that changes anything.
