@@ -160,8 +160,10 @@ func (r *review) checkProfileSecrets(ctx context.Context) error {
 		return nil
 	}
 	profile, err := registry.Find[*v1beta1.OperatingSystemProfile](ctx, r.Registry, "", template.Spec.OS.Profile)
-	if profile == nil {
+	if err != nil {
 		return err
+	} else if profile == nil {
+		return r.checkMissingProfile(ctx, template.Spec.OS.Profile)
 	}
 	for _, name := range secretNames(reflect.ValueOf([]*v1beta1.OperatingSystemProfileSpec{&profile.Spec, profile.Status.LastGood})) {
 		secret := permission{verb: "get", resource: "secrets", name: name, namespace: v1beta1.SystemNamespace}
@@ -170,6 +172,19 @@ func (r *review) checkProfileSecrets(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// checkMissingProfile keeps a tenant from waiting for a profile, which may come with any Secret. Whoever may create
+// profiles gains nothing by waiting, and may apply a pool and its profile in either order.
+func (r *review) checkMissingProfile(ctx context.Context, name string) error {
+	if v1beta1.BuiltInProfile(name) != nil {
+		return nil
+	}
+	if author, err := r.hasPermission(ctx, permission{verb: "create", group: v1beta1.GroupName, resource: "operatingsystemprofiles"}); author || err != nil {
+		return err
+	}
+	anySecret := permission{verb: "get", resource: "secrets", namespace: v1beta1.SystemNamespace}
+	return r.require(ctx, anySecret, "the OperatingSystemProfile "+name+" does not exist; naming it before an administrator has created it")
 }
 
 // redirectsSecrets says whether an update sends the Secrets that are named already to somewhere new.

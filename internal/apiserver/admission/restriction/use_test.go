@@ -96,6 +96,18 @@ func TestNamingAProfileNeedsTheRightToReadItsSecrets(t *testing.T) {
 	})
 }
 
+func TestATenantCannotWaitForAProfile(t *testing.T) {
+	const named, missing = inline + "os: {profile: corp}, ", "corp does not exist"
+	judgeAll(t, map[string]write{
+		"in a new pool":             {by: namespaceOwner, new: set("", named), rejection: missing},
+		"in an edit":                {by: accountTenant, old: set("", inline), new: set("", named), rejection: missing},
+		"an author of profiles":     {by: append(grants{"create operatingsystemprofiles"}, accountTenant...), new: set("", named)},
+		"a reader of all Secrets":   {by: append(grants{"get secrets in remuda-system"}, accountTenant...), new: machine("", named)},
+		"one that is built in":      {by: accountTenant, new: set("", inline+"os: {profile: debian}")},
+		"scaling a pool that waits": {old: set("replicas: 1", named), new: set("replicas: 2", named)},
+	})
+}
+
 func TestAdoptionNeedsAdoptAtClusterScope(t *testing.T) {
 	for _, field := range []string{"key", "instanceName", "providerID"} {
 		adopting := func() fc.Object { return machine("", inline+field+": x") }
