@@ -240,11 +240,19 @@ func (p *plugin) checkApproval(ctx context.Context) (string, error) {
 			return "", errors.New(need.otherwise)
 		}
 	}
-	why, err := p.fleetCondition(ctx, v1beta1.ConditionBootstrapAutoApproved)
-	if why != "" {
+	return p.checkAutoApproval(ctx)
+}
+
+func (p *plugin) checkAutoApproval(ctx context.Context) (string, error) {
+	config, err := p.fleetConfig(ctx)
+	if err != nil || !meta.IsStatusConditionTrue(config.Status.Conditions, v1beta1.ConditionBootstrapAutoApproved) {
+		return "by Remuda, for each Machine's own name", err
+	}
+	why := meta.FindStatusCondition(config.Status.Conditions, v1beta1.ConditionBootstrapAutoApproved).Message
+	if config.Spec.Join.BootstrapAutoApproval == v1beta1.AutoApprovalAccept {
 		return "", warnf("%s", why)
 	}
-	return "by Remuda, for each Machine's own name", err
+	return "", fmt.Errorf("new Machines outside %s get no token: %s", v1beta1.SystemNamespace, why)
 }
 
 func (p *plugin) checkSigning(ctx context.Context) (string, error) {
