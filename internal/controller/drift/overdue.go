@@ -28,7 +28,9 @@ func showOverdue(m *v1beta1.Machine, now time.Time) time.Duration {
 		return first.ReplaceBy.Sub(now)
 	}
 	message := fmt.Sprintf("the Machine has drifted from the %s %s, and was to be replaced by %s", first.Reason, first.Name, first.ReplaceBy.UTC().Format(time.RFC3339))
-	if m.Spec.Role == v1beta1.RoleControlPlane || pool.ControllerRef(m, "MachineSet") == nil {
+	if m.Spec.Role == v1beta1.RoleControlPlane {
+		message += "; an Active ControlPlaneMachineSet replaces it, and without one, someone must"
+	} else if pool.ControllerRef(m, "MachineSet") == nil {
 		message += "; no set or deployment owns it, so someone must replace it"
 	}
 	meta.SetStatusCondition(&m.Status.Conditions, metav1.Condition{

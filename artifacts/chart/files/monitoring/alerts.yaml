@@ -112,7 +112,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Remuda's embedded etcd is over 80% full, and will reject writes at 100%.
+          summary: Remuda's embedded etcd is over 80% full, and will take no new or larger objects at 100%.
           description: Look for a namespace with very many objects, or raise the API server's --store-quota-bytes.
       - alert: RemudaStoreWithoutRedundancy
         # Each voter that runs reports one series.
