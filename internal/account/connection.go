@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
@@ -67,6 +68,7 @@ func newConnection(ctx context.Context, manager *Manager, settings Settings) *Co
 		settings: settings, problem: ErrConnecting, abort: func() {},
 		inventory: newInventory(), operations: map[string]*operation{}, createLimiter: newCreateLimiter(),
 	}
+	c.shapes.answers = cache.NewLRUExpireCacheWithClock(maxShapes, c.clock)
 	if c.provider == nil {
 		c.broken = cloud.Errorf(cloud.InvalidConfig, "this controller-manager was built without the provider %s", c.providerName)
 	} else {

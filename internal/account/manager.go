@@ -135,12 +135,14 @@ func (m *Manager) Connection(name string) *Connection {
 }
 
 // Shape returns the size of an instance. Answers are cached, and an account that is down fails at once.
-func (m *Manager) Shape(ctx context.Context, account string, config *v1beta1.ProviderSpec) (cloud.Shape, error) {
+// So that a slow account keeps only one of the workers that accounts share, the others get ErrBusy, and their free,
+// which must not block, is called when they can try again.
+func (m *Manager) Shape(ctx context.Context, account string, config *v1beta1.ProviderSpec, free func()) (cloud.Shape, error) {
 	connection := m.Connection(account)
 	if connection == nil {
 		return cloud.Shape{}, fmt.Errorf("CloudAccount %q does not exist, or is not connected yet", account)
 	}
-	return connection.Shape(ctx, config)
+	return connection.tryShape(ctx, config, free)
 }
 
 // Instances returns the latest inventory of an account, or nothing if this manager has no connection to it.

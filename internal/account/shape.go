@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"sync"
 	"time"
 
@@ -22,10 +23,40 @@ const (
 	maxShapes          = 4096
 )
 
+// ErrBusy means that the cloud is being asked about another shape.
+var ErrBusy = errors.New("the account is busy")
+
 // shapeCache asks one question at a time, so that a hundred new Machines of one pool ask once.
 type shapeCache struct {
-	asking  sync.Mutex
+	mu      sync.Mutex
 	answers *cache.LRUExpireCache
+	asking  bool
+	waiting []func()
+}
+
+// answerOrTurn returns the cached answer, or ErrBusy as one. Otherwise the caller must ask, and then call endTurn.
+func (s *shapeCache) answerOrTurn(key any, free func()) (_ shapeAnswer, answered bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if cached, ok := s.answers.Get(key); ok {
+		return cached.(shapeAnswer), true
+	}
+	if s.asking {
+		s.waiting = append(s.waiting, free)
+		return shapeAnswer{err: ErrBusy}, true
+	}
+	s.asking = true
+	return shapeAnswer{}, false
+}
+
+func (s *shapeCache) endTurn() {
+	s.mu.Lock()
+	waiting := s.waiting
+	s.asking, s.waiting = false, nil
+	s.mu.Unlock()
+	for _, free := range waiting {
+		free()
+	}
 }
 
 type shapeAnswer struct {
@@ -33,27 +64,32 @@ type shapeAnswer struct {
 	err   error
 }
 
-// Shape returns the size of the instance that a config describes.
+// Shape returns the size of the instance that a config describes. It waits for its turn to ask.
 func (c *Connection) Shape(ctx context.Context, config *v1beta1.ProviderSpec) (cloud.Shape, error) {
+	for {
+		free := make(chan struct{})
+		if shape, err := c.tryShape(ctx, config, func() { close(free) }); !errors.Is(err, ErrBusy) {
+			return shape, err
+		}
+		<-free
+	}
+}
+
+func (c *Connection) tryShape(ctx context.Context, config *v1beta1.ProviderSpec, free func()) (cloud.Shape, error) {
 	config = v1beta1.WithDefaults(config)
 	encoded, err := json.Marshal(config)
 	if err != nil {
 		return cloud.Shape{}, err
 	}
 	key := sha256.Sum256(encoded)
-	c.shapes.asking.Lock()
-	defer c.shapes.asking.Unlock()
-	if c.shapes.answers == nil {
-		c.shapes.answers = cache.NewLRUExpireCacheWithClock(maxShapes, c.clock)
-	}
-	if cached, ok := c.shapes.answers.Get(key); ok {
-		answer := cached.(shapeAnswer)
+	answer, answered := c.shapes.answerOrTurn(key, free)
+	if answered {
 		return answer.shape, answer.err
 	}
+	defer c.shapes.endTurn()
 
 	ctx, cancel := context.WithTimeout(ctx, shapeTimeout)
 	defer cancel()
-	var answer shapeAnswer
 	answer.err = c.call(ctx, "shape", func(ctx context.Context, connected cloud.Cloud) (err error) {
 		answer.shape, err = connected.Shape(ctx, config)
 		return err

@@ -30,14 +30,15 @@ type classController struct {
 	env         *framework.Env
 	connections *account.Manager
 	classes     listers.MachineClassLister
+	worker      *framework.Worker
 }
 
 // New returns the controller.
 func New(env *framework.Env, connections *account.Manager) (framework.Controller, error) {
 	classes := env.Informers.Machine().V1beta1().MachineClasses()
 	c := &classController{env: env, connections: connections, classes: classes.Lister()}
-	worker := framework.NewWorker("machineclass", 4, c.reconcile)
-	framework.Watch(classes.Informer(), func(before, after *v1beta1.MachineClass) { worker.Enqueue(cmp.Or(after, before)) })
+	c.worker = framework.NewWorker("machineclass", 4, c.reconcile)
+	framework.Watch(classes.Informer(), func(before, after *v1beta1.MachineClass) { c.worker.Enqueue(cmp.Or(after, before)) })
 	connections.Listen(func(name, key string) {
 		if key != "" {
 			return
@@ -45,11 +46,11 @@ func New(env *framework.Env, connections *account.Manager) (framework.Controller
 		all, _ := c.classes.List(labels.Everything()) // listing a cache cannot fail
 		for _, class := range all {
 			if slices.Contains(class.Spec.Variants().Accounts(class.Spec.Account), name) {
-				worker.Enqueue(class)
+				c.worker.Enqueue(class)
 			}
 		}
 	})
-	return worker, nil
+	return c.worker, nil
 }
 
 func (c *classController) reconcile(ctx context.Context, name cache.ObjectName) (time.Duration, error) {
@@ -59,10 +60,13 @@ func (c *classController) reconcile(ctx context.Context, name cache.ObjectName) 
 	}
 	// A size that is known stays known, so an outage of the cloud costs tenants nothing here.
 	class, configs := cached.DeepCopy(), configsOf(cached)
+	again := func() { c.worker.Add(name) }
 	if cached.Status.ObservedGeneration != cached.Generation || !meta.IsStatusConditionTrue(cached.Status.Conditions, v1beta1.ConditionReady) {
 		var shape cloud.Shape
 		owner, provider := resolve.Measured(&cached.Spec)
-		shape, err = c.connections.Shape(ctx, owner, provider)
+		if shape, err = c.connections.Shape(ctx, owner, provider, again); errors.Is(err, account.ErrBusy) {
+			return 0, nil
+		}
 		class.Status.Capacity, class.Status.Architecture = account.Capacity(shape), shape.Architecture
 	}
 	class.Status.ObservedGeneration, class.Status.Capacities = class.Generation, nil
@@ -71,7 +75,10 @@ func (c *classController) reconcile(ctx context.Context, name cache.ObjectName) 
 		capacity, config := resolve.MeasuredAs(&cached.Status, key), configs[key]
 		// One size that does not exist, or one account that is down, keeps no other from being measured.
 		if capacity == nil && !down[config.account] {
-			shape, failure := c.connections.Shape(ctx, config.account, &config.provider)
+			shape, failure := c.connections.Shape(ctx, config.account, &config.provider, again)
+			if errors.Is(failure, account.ErrBusy) {
+				return 0, nil
+			}
 			down[config.account] = failure != nil && cloud.KindOf(failure) != cloud.InvalidConfig
 			if capacity = account.Capacity(shape); config.current {
 				err = cmp.Or(err, failure)

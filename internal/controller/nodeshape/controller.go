@@ -142,7 +142,7 @@ func (p *publisher) publish(ctx context.Context, t *scale.Target) (requeueAfter 
 	}
 	offers, err = p.measure(ctx, from, offers, offered)
 	switch {
-	case errors.Is(err, account.ErrConnecting):
+	case errors.Is(err, account.ErrConnecting), errors.Is(err, account.ErrBusy):
 		return 0, nil
 	case cloud.KindOf(err) == cloud.InvalidConfig:
 		requeueAfter = retryDelay // and what an earlier revision offered is dropped
@@ -196,13 +196,14 @@ func (p *publisher) measure(ctx context.Context, from *origin, offers []offer, o
 		}
 		from.profile = &profile.Spec
 	}
+	retry := func() { p.worker.Add(cache.NewObjectName(from.namespace, from.pool)) }
 	for _, o := range offers {
 		owner, err := p.accounts.Get(o.spec.Account)
 		if err != nil {
 			return nil, err
 		}
 		from.regions[owner.Name] = owner.Spec.Region
-		switch o.size, err = p.connections.Shape(ctx, owner.Name, &o.spec.Provider); {
+		switch o.size, err = p.connections.Shape(ctx, owner.Name, &o.spec.Provider, retry); {
 		case cloud.KindOf(err) == cloud.InvalidConfig:
 			invalid = err
 		case err != nil:

@@ -2,6 +2,7 @@ package nodeshape
 
 import (
 	"context"
+	"fmt"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -17,12 +18,16 @@ import (
 type countingCloud struct {
 	fc.Cloud
 	asked atomic.Int32
+	// slow, if set, holds back each answer until it is closed.
+	slow chan struct{}
 }
 
 func (c *countingCloud) Connect(context.Context, cloud.Account) (cloud.Cloud, error) { return c, nil }
 
 func (c *countingCloud) Shape(ctx context.Context, config *v1beta1.ProviderSpec) (cloud.Shape, error) {
-	c.asked.Add(1)
+	if c.asked.Add(1); c.slow != nil {
+		<-c.slow
+	}
 	return c.Cloud.Shape(ctx, config)
 }
 
@@ -53,4 +58,35 @@ func TestACloudIsAskedOnlyForANamespaceThatIsAdmitted(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestASlowAccountKeepsNoOtherPoolFromItsShape(t *testing.T) {
+	fc.Test(t, "with more pools than workers", func(t *testing.T, c *fc.Cluster) {
+		const pools = 8
+		slow := &countingCloud{slow: make(chan struct{})}
+		connections := account.NewManager(account.Options{Providers: map[string]cloud.Provider{"simulated": slow, "vsphere": &countingCloud{}}, Clock: c.Env.Clock, Leading: c.Env.Leading})
+		for _, name := range []string{"simulated", "vsphere"} {
+			owner := fc.Make[v1beta1.CloudAccount](name, "spec: {provider: %s, allowedNamespaces: {}}, status: {conditions: [{type: Ready, status: 'True'}]}", name)
+			c.Put(owner)
+			connections.Configure(t.Context(), account.Settings{Name: name, Installation: "ours", Spec: owner.Spec})
+		}
+		c.Put(fc.Make[corev1.Namespace]("team", ""))
+		for i := range pools {
+			c.Put(fc.Make[v1beta1.MachineSet](fmt.Sprint("team/slow-", i), "spec: {template: {spec: {account: simulated, provider: {simulated: {size: %dx8}}}}}", i+1))
+		}
+		c.Run(New(c.Env, connections))
+		c.Pass(time.Second)
+		c.Put(fc.Make[v1beta1.MachineSet]("team/other", "spec: {template: {spec: {account: vsphere, provider: {vsphere: {}}}}}"))
+		if c.Pass(time.Second); fc.Get[v1beta1.MachineSet](c, "team/other").Status.Shape == nil {
+			t.Error("the other account's pool has no shape")
+		}
+
+		close(slow.slow)
+		c.Pass(time.Second)
+		for i := range pools {
+			if fc.Get[v1beta1.MachineSet](c, fmt.Sprint("team/slow-", i)).Status.Shape == nil {
+				t.Errorf("the pool %d has no shape once its cloud answers", i)
+			}
+		}
+	})
 }
