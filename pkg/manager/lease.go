@@ -64,6 +64,10 @@ func (l *lease) write(ctx context.Context, record resourcelock.LeaderElectionRec
 		l.renewedAt.Store(nil)
 		return write(ctx, record)
 	}
+	// The election has one period for standbys and the leader. Standbys must look often, but each renewal is a write.
+	if last := l.renewedAt.Load(); last != nil && start.Sub(*last) < l.options.LeaseDuration-l.options.RenewDeadline {
+		return nil
+	}
 	err := write(ctx, record)
 	if err == nil {
 		l.renewedAt.Store(&start)

@@ -49,10 +49,10 @@ type Options struct {
 
 func (o Options) withDefaults() Options {
 	o.ServiceAccount = cmp.Or(o.ServiceAccount, "remuda-controller-manager")
-	// A standby notices a lapse within two jittered retry periods, so work resumes about 9 s after a kill.
+	// A standby notices a lapse within two jittered retry periods, so work resumes about 8 s after a kill.
 	o.LeaseDuration = cmp.Or(o.LeaseDuration, 8*time.Second)
 	o.RenewDeadline = cmp.Or(o.RenewDeadline, 7*time.Second)
-	o.RetryPeriod = cmp.Or(o.RetryPeriod, 500*time.Millisecond)
+	o.RetryPeriod = cmp.Or(o.RetryPeriod, 250*time.Millisecond)
 	o.ReconcileTimeout = cmp.Or(o.ReconcileTimeout, framework.DefaultReconcileTimeout)
 	return o
 }
@@ -84,7 +84,7 @@ func NewCommand(providers map[string]cloud.Provider) *cobra.Command {
 	flags.StringVar(&options.ServiceAccount, "service-account", options.ServiceAccount, "ServiceAccount in remuda-system whose tokens serve as workload identity.")
 	flags.DurationVar(&options.LeaseDuration, "leader-elect-lease-duration", options.LeaseDuration, "How long a standby waits after the leader's last renewal.")
 	flags.DurationVar(&options.RenewDeadline, "leader-elect-renew-deadline", options.RenewDeadline, "How long the leader tries to renew before it stops.")
-	flags.DurationVar(&options.RetryPeriod, "leader-elect-retry-period", options.RetryPeriod, "Time between attempts to take or renew the lease.")
+	flags.DurationVar(&options.RetryPeriod, "leader-elect-retry-period", options.RetryPeriod, "Time between attempts to take the lease, or to renew it once that is due.")
 	flags.StringSliceVar(&options.DisabledControllers, "disable-controllers", nil, "Controllers that do not run. Any of: "+strings.Join(controllerNames(controllerSpec.optional), ", ")+".")
 	flags.StringToIntVar(&options.Workers, "workers", nil, "Objects that a controller reconciles at once, such as machine=32, which is for each account. For any of: "+strings.Join(controllerNames(controllerSpec.concurrent), ", ")+".")
 	flags.DurationVar(&options.ReconcileTimeout, "reconcile-timeout", options.ReconcileTimeout, "How long one reconcile may take before it is cancelled and tried again.")

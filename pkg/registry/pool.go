@@ -84,7 +84,7 @@ func poolColumns[T Object](pool func(T) (*v1beta1.PoolSpec, *v1beta1.PoolStatus)
 		numberColumn("Desired", "The number of Machines wanted.", func(o T) int32 { return ptr.Deref(spec(o).Replicas, 0) }),
 		numberColumn("Current", "Machines that are not being deleted.", func(o T) int32 { return status(o).Replicas }),
 		numberColumn("Ready", "Machines whose Nodes are Ready.", func(o T) int32 { return status(o).ReadyReplicas }),
-		numberColumn("Available", "Machines that have been ready for minReadySeconds.", func(o T) int32 { return status(o).AvailableReplicas }),
+		numberColumn("Available", "Machines that have been usable for minReadySeconds.", func(o T) int32 { return status(o).AvailableReplicas }),
 		numberColumn("Drifted", "Machines that would be created differently now, or have reached maxAge.", func(o T) int32 { return status(o).DriftedReplicas }),
 		numberColumn("Overdue", "Drifted Machines that are past an administrator's deadline.", func(o T) int32 { return status(o).OverdueReplicas }),
 		textColumn("Class", "The template's MachineClass.", func(o T) string { return spec(o).Template.Spec.ClassName }).wide(),

@@ -68,6 +68,8 @@ func (l *Lab) StartCluster(release string) *Cluster {
 		_, err := c.TryKubectl("", "wait", "daemonset/kube-proxy", "-n", "kube-system", "--for=jsonpath={.status.numberReady}=1", "--timeout=1m")
 		return err
 	})
+	// kube-proxy is Ready before it has written its rules.
+	server.Run("curl -ksS --max-time 20 --retry 20 --retry-delay 5 --retry-all-errors https://10.96.0.1/livez")
 	return c
 }
 
@@ -106,6 +108,7 @@ func (c *Cluster) describeIfFailed() {
 	c.DescribeIfFailed()
 	for _, command := range []string{
 		"get nodes,pods,csr,apiservices --all-namespaces -o wide", "get events -n remuda-system",
+		"get endpointslices -n default", "logs -n kube-system -l k8s-app=kube-proxy --prefix --tail=40",
 		"logs -n remuda-system -l app.kubernetes.io/part-of=remuda --prefix --tail=60",
 	} {
 		output, err := c.TryKubectl("", append(strings.Fields(command), "--request-timeout=1m")...)

@@ -50,12 +50,12 @@ func (i *Images) Add(name string, command []string, programs ...string) string {
 	}
 	image, err = mutate.AppendLayers(image, layers...)
 	must(i.t, err)
-	i.Put(name, image)
+	i.put(name, image)
 	return Registry + "/" + name
 }
 
-// Put serves an image as it is.
-func (i *Images) Put(name string, image v1.Image) {
+// put serves an image as it is.
+func (i *Images) put(name string, image v1.Image) {
 	i.t.Helper()
 	manifest, err := image.Manifest()
 	must(i.t, err)

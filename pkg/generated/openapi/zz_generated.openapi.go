@@ -5205,7 +5205,7 @@ func schema_pkg_apis_machine_v1beta1_DisruptionSettings(ref common.ReferenceCall
 				Properties: map[string]spec.Schema{
 					"maxConcurrent": {
 						SchemaProps: spec.SchemaProps{
-							Description: "maxConcurrent is how many Machines all deployments together may be replacing at once, for a changed template or for drift. A percentage of all Machines is rounded up, and 0 stops all rollouts. The default is 20%, and at least 10.",
+							Description: "maxConcurrent is how many Machines all deployments together may be replacing at once, for a changed template or for drift. A percentage of all Machines is rounded up, and 0 stops all rollouts. The default is 20%, and at least 10. A namespace that stalls for an hour counts for at most half of it.",
 							Ref:         ref(intstr.IntOrString{}.OpenAPIModelName()),
 						},
 					},
@@ -5721,7 +5721,7 @@ func schema_pkg_apis_machine_v1beta1_FleetConfigStatus(ref common.ReferenceCallb
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "quietZones are the zones in which too many Nodes have stopped reporting. Their Machines are not remediated, replaced by a rollout or removed by the autoscaler.",
+							Description: "quietZones are the zones in which too many Nodes have stopped reporting. Their Machines are not remediated, replaced by a rollout or removed by the autoscaler. If those Nodes are one tenant's, only its Machines wait.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -16184,7 +16184,7 @@ func schema_pkg_apis_machine_v1beta1_RemediationSettings(ref common.ReferenceCal
 				Properties: map[string]spec.Schema{
 					"maxQuietNodes": {
 						SchemaProps: spec.SchemaProps{
-							Description: "maxQuietNodes stops all remediations while more Nodes than this have stopped reporting, which points to the network or the control plane. A percentage is rounded down, and also applies to each zone, but never stops remediations for fewer than three Nodes. The default is 40%.",
+							Description: "maxQuietNodes stops remediations while more Nodes than this have stopped reporting, which points to the network or the control plane. A percentage is rounded down, and also applies to each zone, but never stops remediations for fewer than three Nodes. One tenant's Nodes stop only its own. The default is 40%.",
 							Ref:         ref(intstr.IntOrString{}.OpenAPIModelName()),
 						},
 					},

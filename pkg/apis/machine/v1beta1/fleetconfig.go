@@ -80,7 +80,7 @@ type FleetConfigStatus struct {
 	// +optional
 	StoreID string `json:"storeID,omitempty"`
 	// quietZones are the zones in which too many Nodes have stopped reporting. Their Machines are not remediated,
-	// replaced by a rollout or removed by the autoscaler.
+	// replaced by a rollout or removed by the autoscaler. If those Nodes are one tenant's, only its Machines wait.
 	// +optional
 	// +listType=set
 	QuietZones []string `json:"quietZones,omitempty"`

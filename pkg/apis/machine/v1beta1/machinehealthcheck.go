@@ -169,7 +169,7 @@ const (
 type DisruptionSettings struct {
 	// maxConcurrent is how many Machines all deployments together may be replacing at once, for a changed
 	// template or for drift. A percentage of all Machines is rounded up, and 0 stops all rollouts. The
-	// default is 20%, and at least 10.
+	// default is 20%, and at least 10. A namespace that stalls for an hour counts for at most half of it.
 	// +optional
 	MaxConcurrent *intstr.IntOrString `json:"maxConcurrent,omitempty"`
 	// doNotDisruptTimeout is how long pods and Nodes that ask not to be disrupted may hold back the
@@ -180,9 +180,9 @@ type DisruptionSettings struct {
 
 // RemediationSettings limit remediation across all health checks.
 type RemediationSettings struct {
-	// maxQuietNodes stops all remediations while more Nodes than this have stopped reporting, which points to
+	// maxQuietNodes stops remediations while more Nodes than this have stopped reporting, which points to
 	// the network or the control plane. A percentage is rounded down, and also applies to each zone,
-	// but never stops remediations for fewer than three Nodes. The default is 40%.
+	// but never stops remediations for fewer than three Nodes. One tenant's Nodes stop only its own. The default is 40%.
 	// +optional
 	MaxQuietNodes *intstr.IntOrString `json:"maxQuietNodes,omitempty"`
 	// paused stops all remediations.

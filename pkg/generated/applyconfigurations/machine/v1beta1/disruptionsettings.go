@@ -14,7 +14,7 @@ import (
 type DisruptionSettingsApplyConfiguration struct {
 	// maxConcurrent is how many Machines all deployments together may be replacing at once, for a changed
 	// template or for drift. A percentage of all Machines is rounded up, and 0 stops all rollouts. The
-	// default is 20%, and at least 10.
+	// default is 20%, and at least 10. A namespace that stalls for an hour counts for at most half of it.
 	MaxConcurrent *intstr.IntOrString `json:"maxConcurrent,omitempty"`
 	// doNotDisruptTimeout is how long pods and Nodes that ask not to be disrupted may hold back the
 	// replacement of a Machine. With 0s they hold back none. The default is 72h.

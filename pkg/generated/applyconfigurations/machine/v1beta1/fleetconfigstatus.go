@@ -20,7 +20,7 @@ type FleetConfigStatusApplyConfiguration struct {
 	// storeID identifies the etcd data that the installation expects.
 	StoreID *string `json:"storeID,omitempty"`
 	// quietZones are the zones in which too many Nodes have stopped reporting. Their Machines are not remediated,
-	// replaced by a rollout or removed by the autoscaler.
+	// replaced by a rollout or removed by the autoscaler. If those Nodes are one tenant's, only its Machines wait.
 	QuietZones []string `json:"quietZones,omitempty"`
 	// conditions include Ready and Hold, and warnings about the cluster.
 	Conditions []v1.ConditionApplyConfiguration `json:"conditions,omitempty"`

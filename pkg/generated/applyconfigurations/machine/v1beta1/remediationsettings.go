@@ -11,9 +11,9 @@ import (
 //
 // RemediationSettings limit remediation across all health checks.
 type RemediationSettingsApplyConfiguration struct {
-	// maxQuietNodes stops all remediations while more Nodes than this have stopped reporting, which points to
+	// maxQuietNodes stops remediations while more Nodes than this have stopped reporting, which points to
 	// the network or the control plane. A percentage is rounded down, and also applies to each zone,
-	// but never stops remediations for fewer than three Nodes. The default is 40%.
+	// but never stops remediations for fewer than three Nodes. One tenant's Nodes stop only its own. The default is 40%.
 	MaxQuietNodes *intstr.IntOrString `json:"maxQuietNodes,omitempty"`
 	// paused stops all remediations.
 	Paused *bool `json:"paused,omitempty"`
