@@ -61,6 +61,13 @@ func (s *Sandbox) embeddedFlags(ctx context.Context, server string) ([]string, e
 		s.Apply(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: server}})
 }
 
+func (s *Sandbox) withProfiling(flags ...string) []string {
+	if s.options.Profiling {
+		return append(flags, "--profiling")
+	}
+	return flags
+}
+
 func (s *Sandbox) remudaListeners() []string {
 	names := append(s.Replicas(APIServer), s.Replicas(ControllerManager)...)
 	if s.options.HighAvailability {
@@ -140,9 +147,9 @@ func (s *Sandbox) startAPIServers(ctx context.Context) error {
 				return err
 			}
 		}
-		if err := s.RunComponent(name, APIServer, append(storage,
+		if err := s.RunComponent(name, APIServer, append(s.withProfiling(storage...),
 			"--kubeconfig="+kubeconfig, "--authentication-kubeconfig="+kubeconfig, "--authorization-kubeconfig="+kubeconfig,
-			"--profiling="+strconv.FormatBool(s.options.Profiling), "--bind-address=127.0.0.1", "--secure-port="+strconv.Itoa(s.ports[name]),
+			"--bind-address=127.0.0.1", "--secure-port="+strconv.Itoa(s.ports[name]),
 			"--tls-cert-file="+serving.cert(), "--tls-private-key-file="+serving.key())...); err != nil {
 			return err
 		}
@@ -226,8 +233,7 @@ func (s *Sandbox) startControllerManagers(ctx context.Context) error {
 		return err
 	}
 	for _, name := range s.Replicas(ControllerManager) {
-		if err := s.RunComponent(name, ControllerManager, "--kubeconfig="+kubeconfig, "--health-bind-address="+s.Address(name),
-			"--profiling="+strconv.FormatBool(s.options.Profiling)); err != nil {
+		if err := s.RunComponent(name, ControllerManager, s.withProfiling("--kubeconfig="+kubeconfig, "--health-bind-address="+s.Address(name))...); err != nil {
 			return err
 		}
 	}
