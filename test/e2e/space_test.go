@@ -34,11 +34,11 @@ func TestNoNamespaceFillsEtcdAndAFullOneStillDeletesMachines(t *testing.T) {
 		check.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"no": "machine"}}
 		return checks(namespace).Create(f.Ctx, check, metav1.CreateOptions{})
 	}
-	// A rejection for anything else is tried again.
+	// One attempt writes three times what etcd takes, however long that lasts. A rejection for anything else is tried again.
 	untilRejected := func(cause string, write func() error) {
 		t.Helper()
 		f.Eventually("a rejection: "+cause, func() (err error) {
-			for i := 0; i < 50 && err == nil; i++ {
+			for i := 0; i < 1000 && err == nil; i++ {
 				err = write()
 			}
 			if err != nil && strings.Contains(err.Error(), cause) {
@@ -76,6 +76,7 @@ func TestNoNamespaceFillsEtcdAndAFullOneStillDeletesMachines(t *testing.T) {
 			return err
 		})
 	}
+	fill()
 	f.Eventually("the doctor to say so", func() error {
 		fill()
 		if said, _ := f.TryPlugin("doctor", "--dry-run"); !regexp.MustCompile(`failed +Room in etcd +Remuda's etcd is full`).MatchString(said) {
