@@ -105,16 +105,22 @@ func TestANewerMachineJoinsAnAdoptedControlPlane(t *testing.T) {
 		return err
 	})
 
+	l.Step("no write has been lost")
+	finishWriting()
+
 	l.Step("the set counts it as ready")
 	c.Eventually("the set to have read both certificates", func() error {
 		_, err := c.TryKubectl("", "wait", "rcpms/cluster", "--for=jsonpath={.status.readyReplicas}=2", "--for=condition=CertificatesExpiring=False", "--timeout=1m")
 		return err
 	})
-	t.Log(c.Shell(checkout, "bin/kubectl-remuda store; kubectl get nodes -o wide; kubectl get rcpms,machines -n remuda-system"))
-	finishWriting()
-	if after, err := installation.Load(c.Ctx, c.Kube.CoreV1()); err != nil || after.Hold != "" {
-		t.Errorf("the installation is %+v: %v", after, err)
-	}
+	// With two guests on two cores, any one request may time out.
+	c.Eventually("the installation", func() error {
+		after, err := installation.Load(c.Ctx, c.Kube.CoreV1())
+		if err == nil && after.Hold != "" {
+			t.Errorf("Remuda is on hold: %s", after.Hold)
+		}
+		return err
+	})
 	l.Step("done")
 }
 
