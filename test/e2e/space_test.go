@@ -84,12 +84,18 @@ func TestNoNamespaceFillsEtcdAndAFullOneStillDeletesMachines(t *testing.T) {
 		}
 		return nil
 	})
-	f.Scale("pool", 0)
+	// A burst can overrun a reserve as small as this one. Then etcd rejects every write until its next maintenance.
+	f.Eventually("the pool to be scaled", func() error {
+		_, err := f.Sets().Patch(f.Ctx, "pool", types.MergePatchType, []byte(`{"spec": {"replicas": 0}}`), metav1.PatchOptions{})
+		return err
+	})
 	for _, m := range machines {
 		f.WaitGone(m.Name)
 	}
 
-	f.Must(checks(v1beta1.SystemNamespace).DeleteCollection(f.Ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
+	f.Eventually("the large objects to be deleted", func() error {
+		return checks(v1beta1.SystemNamespace).DeleteCollection(f.Ctx, metav1.DeleteOptions{}, metav1.ListOptions{})
+	})
 	f.Eventually("room", func() error {
 		_, err := create(f.Namespace)
 		return err
