@@ -84,7 +84,7 @@ func TestNoNamespaceFillsEtcdAndAFullOneStillDeletesMachines(t *testing.T) {
 		}
 		return nil
 	})
-	// A burst can overrun a reserve as small as this one. Then etcd rejects every write until its next maintenance.
+	// The count of what is written lags, and a reserve as small as this one can be overrun meanwhile. Remuda then clears etcd's alarm.
 	f.Eventually("the pool to be scaled", func() error {
 		_, err := f.Sets().Patch(f.Ctx, "pool", types.MergePatchType, []byte(`{"spec": {"replicas": 0}}`), metav1.PatchOptions{})
 		return err

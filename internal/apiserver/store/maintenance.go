@@ -70,6 +70,10 @@ func (s *Store) countVoters(ctx context.Context) {
 	}
 }
 
+func outOfSpace(status *clientv3.StatusResponse) bool {
+	return strings.Contains(strings.Join(status.Errors, " "), "NOSPACE")
+}
+
 // reclaim gives compacted space back. A full etcd rejects all writes, the routine compaction's too,
 // until it has been compacted and defragmented and its alarm is cleared.
 func (s *Store) reclaim(ctx context.Context, minWaste int64) error {
@@ -77,7 +81,7 @@ func (s *Store) reclaim(ctx context.Context, minWaste int64) error {
 	if err != nil {
 		return err
 	}
-	full := strings.Contains(strings.Join(status.Errors, " "), "NOSPACE")
+	full := outOfSpace(status)
 	if waste := status.DbSize - status.DbSizeInUse; !full && (waste < minWaste || waste < status.DbSizeInUse) {
 		return nil
 	}

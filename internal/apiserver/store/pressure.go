@@ -10,7 +10,11 @@ import (
 	"k8s.io/klog/v2"
 )
 
-const measureInterval = time.Second
+const (
+	measureInterval = time.Second
+	// reclaimPause leaves time for reads, which defragmenting blocks, if etcd runs out of space again and again.
+	reclaimPause = 10 * time.Second
+)
 
 // reserveDivisor makes the reserve a quarter of the limit.
 const reserveDivisor = 4
@@ -28,6 +32,8 @@ type pressure struct {
 	least, compacted int64
 	// revision is that of the last measurement.
 	revision int64
+	// reclaimed is when measure last cleared etcd's alarm, or tried to.
+	reclaimed time.Time
 }
 
 // due reports whether to compact ahead of the routine, because history is taking the room.
@@ -37,7 +43,7 @@ func (p *pressure) due(inUse, limit int64) bool {
 }
 
 // measure finds out how full etcd is. It compacts an embedded one if need be, up to the last measurement, which
-// watchers have had time to reach.
+// watchers have had time to reach. One that rejects all writes does not wait for the routine maintenance.
 func (s *Store) measure(ctx context.Context) error {
 	var status *clientv3.StatusResponse
 	var err error
@@ -65,6 +71,10 @@ func (s *Store) measure(ctx context.Context) error {
 	}
 	fullness.WithLabelValues().Set(float64(status.DbSizeInUse) / float64(limit))
 	p := &s.pressure
+	if outOfSpace(status) && time.Since(p.reclaimed) > reclaimPause {
+		defer func() { p.reclaimed = time.Now() }()
+		return s.reclaim(ctx, minWaste)
+	}
 	if p.due(status.DbSizeInUse, limit) {
 		// Another member, or the routine, may have compacted further. Then there is nothing to do.
 		if _, err := s.client.Compact(ctx, p.revision, clientv3.WithCompactPhysical()); err != nil && !errors.Is(err, rpctypes.ErrCompacted) {

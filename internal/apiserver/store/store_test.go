@@ -185,7 +185,6 @@ func TestAFullStoreRecoversAutomatically(t *testing.T) {
 		}
 	}
 	must(t, r.measure(t.Context()))
-	must(t, r.reclaim(t.Context(), minWaste))
 	if was, err := testutil.GetGaugeMetricValue(fullness.WithLabelValues()); err != nil || was < 0.8 {
 		t.Errorf("a full etcd is reported at %v, %v", was, err)
 	}

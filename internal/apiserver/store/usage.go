@@ -25,9 +25,9 @@ const (
 
 // Standing is how much of etcd one namespace takes.
 type Standing struct {
-	// Full is true if etcd as a whole has reached its Limit.
-	Full  bool
-	Limit int64
+	// Full is true if etcd as a whole has reached its Limit, and Strained if it has used half of its reserve too.
+	Full, Strained bool
+	Limit          int64
 	// Stored counts the namespace's objects, other than records, against its Share.
 	Stored, Share int64
 	// Overdrawn is true while the namespace has written more than its allowance.
@@ -63,9 +63,10 @@ func (s *Store) SizeOf(resource, namespace, name string) int64 {
 func (u *usage) standing(namespace string, now time.Time) Standing {
 	u.mu.Lock()
 	defer u.mu.Unlock()
+	size := u.inUse + u.written
 	return Standing{
-		Full: u.inUse+u.written >= u.limit, Limit: u.limit, Stored: u.stored[namespace], Share: u.limit / shares,
-		Overdrawn: u.paidAt[namespace].Sub(now) > allowancePeriod,
+		Full: size >= u.limit, Strained: size >= (u.limit+withReserve(u.limit))/2, Limit: u.limit,
+		Stored: u.stored[namespace], Share: u.limit / shares, Overdrawn: u.paidAt[namespace].Sub(now) > allowancePeriod,
 	}
 }
 

@@ -104,3 +104,17 @@ func TestAReservationIsOfOneNamespace(t *testing.T) {
 		t.Error("a reservation is left")
 	}
 }
+
+func TestWritesSinceTheLastMeasurementCountTowardsTheReserve(t *testing.T) {
+	u, now := newUsage(800), time.Now()
+	u.measured(799, 800, now)
+	for _, step := range []struct {
+		size           int64
+		full, strained bool
+	}{{0, false, false}, {1, true, false}, {99, true, false}, {1, true, true}} {
+		u.enter("machineclasses/c", step.size, now)
+		if got := u.standing("", now); got.Full != step.full || got.Strained != step.strained {
+			t.Errorf("after %d more bytes: %+v", step.size, got)
+		}
+	}
+}

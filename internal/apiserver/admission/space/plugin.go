@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -21,6 +22,9 @@ import (
 // roomToGrow is the size up to which any object can be edited, since deleting a Machine may add to it.
 const roomToGrow = 2 * store.ObjectFloor
 
+// reports are the subresources that controllers and booting machines write.
+var reports = []string{"status", "bootreport", "bootfiles", "check"}
+
 // Plugin returns a namespace's standing.
 type Plugin func(namespace string) store.Standing
 
@@ -29,15 +33,16 @@ func (Plugin) Handles(operation admission.Operation) bool {
 	return operation == admission.Create || operation == admission.Update
 }
 
-// Validate lets through all that controllers and booting machines report.
+// Validate lets through all that controllers and booting machines report, unless that would use up etcd's reserve.
 func (p Plugin) Validate(_ context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
-	switch a.GetSubresource() {
-	case "status", "bootreport", "bootfiles", "check":
-		return nil
-	}
 	standing, namespace := p(a.GetNamespace()), a.GetNamespace()
 	tenant := namespace != "" && namespace != v1beta1.SystemNamespace
 	switch {
+	case standing.Strained && rewritesMuch(a):
+		return apierrors.NewTooManyRequests(fmt.Sprintf("Remuda's etcd is full, and objects of more than %s cannot be changed until it has "+
+			"compacted its history. Try again, or delete objects", bytes(roomToGrow)), 0)
+	case slices.Contains(reports, a.GetSubresource()):
+		return nil
 	case standing.Full && grows(a):
 		return noSpace(a, "Remuda's etcd is full: it has reached %s, and takes no new or larger objects. Machines can still be deleted. "+
 			"Delete objects, or raise the API server's --store-quota-bytes", bytes(standing.Limit))
@@ -57,6 +62,12 @@ func grows(a admission.Attributes) bool {
 		return a.GetSubresource() == ""
 	}
 	return !finalizes(a) && sizeOf(a.GetObject()) > max(roomToGrow, sizeOf(a.GetOldObject()))
+}
+
+// rewritesMuch reports whether a write adds a copy of a large object to etcd's history, other than on the way to deleting it.
+func rewritesMuch(a admission.Attributes) bool {
+	old, _ := a.GetOldObject().(metav1.Object)
+	return old != nil && old.GetDeletionTimestamp() == nil && sizeOf(a.GetOldObject()) > roomToGrow
 }
 
 // finalizes reports whether a write takes a finalizer off an object that is being deleted, which none can get back.

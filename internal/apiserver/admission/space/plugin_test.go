@@ -52,3 +52,23 @@ func TestWhatIsRejectedForLackOfSpace(t *testing.T) {
 		})
 	}
 }
+
+func TestLargeObjectsLeaveHalfOfTheReserveToDeletions(t *testing.T) {
+	strained := Plugin(func(string) store.Standing { return store.Standing{Share: 2, Full: true, Strained: true} })
+	for name, tc := range map[string]struct {
+		kib                         int
+		subresource, metadata, want string
+	}{
+		"the status of a large object": {100, "status", "", "compacted its history"},
+		"an edit of a large object":    {100, "", "", "compacted its history"},
+		"the status of a small object": {10, "status", "", ""},
+		"one that is being deleted":    {100, "status", `deletionTimestamp: "2000-01-01T00:00:00Z"`, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := fc.Make[v1beta1.Machine]("a/m", "metadata: {annotations: {note: %q}, %s}", strings.Repeat("x", tc.kib<<10), tc.metadata)
+			group := v1beta1.SchemeGroupVersion
+			request := admission.NewAttributesRecord(m, m, group.WithKind("Machine"), v1beta1.SystemNamespace, "m", group.WithResource("machines"), tc.subresource, admission.Update, nil, false, nil)
+			fc.WantError(t, strained.Validate(t.Context(), request, nil), tc.want)
+		})
+	}
+}
