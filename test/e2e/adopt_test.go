@@ -24,6 +24,11 @@ func TestHandMadeNodesMoveIntoAPoolAndOutAgain(t *testing.T) {
 	// So many Nodes without a kubelet would look like an outage to other tests.
 	f := harness.Private(t, sandbox.Options{})
 	account, other := f.NewAccount("simulated"), f.In(t, f.NewNamespace())
+	// They turn quiet a minute after they are made, which would stop the replacement at the end.
+	f.Eventually("the FleetConfig", func() error {
+		_, err := f.TryKubectl("", "patch", "fleetconfig", v1beta1.FleetConfigName, "--type=merge", "-p", `{"spec":{"remediation":{"maxQuietNodes":"100%"}}}`)
+		return err
+	})
 	var names []string
 	for i := range 300 {
 		names = append(names, fmt.Sprintf("old-%03d", i))
