@@ -36,14 +36,26 @@ type Copy struct {
 	Key, FromKey string
 	// Value takes the place of From.
 	Value string
+	// Outsider is an object that needs the copy, and whose author may have no right to From.
+	Outsider string
 }
 
-func (a *account) copiesTo() []Copy {
+// copiesFor returns the copies that fill the Secret of an account, which some objects use.
+func (a *account) copiesFor(users []*object) []Copy {
 	copies := slices.Clone(a.copies)
-	for i := range copies {
+	for i, c := range copies {
 		copies[i].To = types.NamespacedName{Namespace: v1beta1.SystemNamespace, Name: a.name}
+		if j := slices.IndexFunc(users, func(o *object) bool { return !o.mayName(c.From) }); c.From.Name != "" && j >= 0 {
+			copies[i].Outsider = users[j].title()
+		}
 	}
 	return copies
+}
+
+// mayName reports whether an object's author can be taken to have a right to a Secret. Only administrators write
+// to OpenShift's and Kubermatic's own namespaces. Cluster API has no such namespace.
+func (o *object) mayName(secret types.NamespacedName) bool {
+	return secret.Namespace == o.oldNamespace() || (!o.ofClusterAPI() && o.oldNamespace() == o.home())
 }
 
 // keyFrom records a key that another Secret has.

@@ -286,10 +286,11 @@ func (c *converter) skipRepeats() {
 func (c *converter) assemble(result *Result) {
 	converted := slices.DeleteFunc(slices.Clone(c.objects), func(o *object) bool { return o.failed() || len(o.created) == 0 })
 	for _, a := range c.accounts {
-		if c.Account == "" && slices.ContainsFunc(converted, func(o *object) bool { return o.account == a }) {
+		users := slices.DeleteFunc(slices.Clone(converted), func(o *object) bool { return o.account != a })
+		if c.Account == "" && len(users) > 0 {
 			result.Objects = append(result.Objects, a.object())
 			result.Steps = append(result.Steps, a.steps()...)
-			result.Copies = append(result.Copies, a.copiesTo()...)
+			result.Copies = append(result.Copies, a.copiesFor(users)...)
 		}
 	}
 	for _, o := range converted {

@@ -211,6 +211,11 @@ func obstacles(members []item, converted *convert.Result, nodes map[string]strin
 	if i := slices.IndexFunc(members, func(o item) bool { return o.GetDeletionTimestamp() != nil }); i >= 0 {
 		found = append(found, fmt.Sprintf("the %s is being deleted; let the old system finish", members[i]))
 	}
+	// Even if nothing is copied, such a pool would share the account that was made for the Secret's owner.
+	if i := slices.IndexFunc(converted.Copies, func(c convert.Copy) bool { return c.Outsider != "" }); i >= 0 {
+		c := converted.Copies[i]
+		found = append(found, fmt.Sprintf("the %s names the Secret %s, outside its namespace; if its authors may use that credential, write a CloudAccount and give --account", c.Outsider, c.From))
+	}
 	for _, object := range converted.Objects {
 		if m, ok := object.(*v1beta1.Machine); ok {
 			if _, joined := nodes[m.Spec.InstanceName]; !joined {
