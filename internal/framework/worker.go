@@ -6,6 +6,7 @@ import (
 	"errors"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -70,12 +71,47 @@ func (w *Worker) Run(ctx context.Context) {
 
 	var workers sync.WaitGroup
 	for range count {
-		workers.Go(func() {
-			for w.work(ctx, cmp.Or(tuning.Timeout, DefaultReconcileTimeout)) {
-			}
-		})
+		w.start(ctx, &workers, cmp.Or(tuning.Timeout, DefaultReconcileTimeout))
 	}
 	workers.Wait()
+}
+
+// start adds a worker. One that has been relieved ends with its reconcile.
+func (w *Worker) start(ctx context.Context, workers *sync.WaitGroup, timeout time.Duration) {
+	var relieved atomic.Bool
+	own := context.WithValue(ctx, reliefKey{}, func() {
+		if !relieved.Swap(true) {
+			w.start(ctx, workers, timeout)
+		}
+	})
+	workers.Go(func() {
+		for !relieved.Load() && w.work(own, timeout) {
+		}
+	})
+}
+
+type reliefKey struct{}
+
+// reliefDelay is how long a call in MayWait keeps a worker from the queue.
+const reliefDelay = 100 * time.Millisecond
+
+// MayWait makes a call for a reconcile, and has another worker take this one's place if the call is slow.
+// The caller must bound how many such calls can wait at once.
+func MayWait(ctx context.Context, call func()) {
+	if relieve, ok := ctx.Value(reliefKey{}).(func()); ok {
+		started := make(chan struct{})
+		timer := time.AfterFunc(reliefDelay, func() {
+			relieve()
+			close(started)
+		})
+		defer func() {
+			// Run must count the new worker before this one can end.
+			if !timer.Stop() {
+				<-started
+			}
+		}()
+	}
+	call()
 }
 
 // staleRetries is how often in a row a cache that is behind can explain a failure: for about 13 seconds.

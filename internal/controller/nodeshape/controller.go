@@ -203,7 +203,9 @@ func (p *publisher) measure(ctx context.Context, from *origin, offers []offer, o
 			return nil, err
 		}
 		from.regions[owner.Name] = owner.Spec.Region
-		switch o.size, err = p.connections.Shape(ctx, owner.Name, &o.spec.Provider, retry); {
+		// Only one call waits for each account, but there may be more slow accounts than workers.
+		framework.MayWait(ctx, func() { o.size, err = p.connections.Shape(ctx, owner.Name, &o.spec.Provider, retry) })
+		switch {
 		case cloud.KindOf(err) == cloud.InvalidConfig:
 			invalid = err
 		case err != nil:

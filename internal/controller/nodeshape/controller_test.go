@@ -60,19 +60,23 @@ func TestACloudIsAskedOnlyForANamespaceThatIsAdmitted(t *testing.T) {
 	}
 }
 
-func TestASlowAccountKeepsNoOtherPoolFromItsShape(t *testing.T) {
-	fc.Test(t, "with more pools than workers", func(t *testing.T, c *fc.Cluster) {
-		const pools = 8
+func TestSlowAccountsKeepNoOtherPoolFromItsShape(t *testing.T) {
+	fc.Test(t, "with more of them than workers", func(t *testing.T, c *fc.Cluster) {
+		const accounts, pools = 6, 18
 		slow := &countingCloud{slow: make(chan struct{})}
 		connections := account.NewManager(account.Options{Providers: map[string]cloud.Provider{"simulated": slow, "vsphere": &countingCloud{}}, Clock: c.Env.Clock, Leading: c.Env.Leading})
-		for _, name := range []string{"simulated", "vsphere"} {
-			owner := fc.Make[v1beta1.CloudAccount](name, "spec: {provider: %s, allowedNamespaces: {}}, status: {conditions: [{type: Ready, status: 'True'}]}", name)
+		providers := map[string]string{"vsphere": "vsphere"}
+		for i := range accounts {
+			providers[fmt.Sprint("slow-", i)] = "simulated"
+		}
+		for name, provider := range providers {
+			owner := fc.Make[v1beta1.CloudAccount](name, "spec: {provider: %s, allowedNamespaces: {}}, status: {conditions: [{type: Ready, status: 'True'}]}", provider)
 			c.Put(owner)
 			connections.Configure(t.Context(), account.Settings{Name: name, Installation: "ours", Spec: owner.Spec})
 		}
 		c.Put(fc.Make[corev1.Namespace]("team", ""))
 		for i := range pools {
-			c.Put(fc.Make[v1beta1.MachineSet](fmt.Sprint("team/slow-", i), "spec: {template: {spec: {account: simulated, provider: {simulated: {size: %dx8}}}}}", i+1))
+			c.Put(fc.Make[v1beta1.MachineSet](fmt.Sprint("team/slow-", i), "spec: {template: {spec: {account: slow-%d, provider: {simulated: {size: %dx8}}}}}", i%accounts, i+1))
 		}
 		c.Run(New(c.Env, connections))
 		c.Pass(time.Second)
