@@ -29,6 +29,10 @@ linters:
           list-mode: lax
           files: ["**/internal/version/**", "**/artifacts/**", "!**/artifacts/examples/**", "!$test"]
           deny: *module
+        keyed:
+          list-mode: lax
+          files: ["**/internal/keyed/**", "!$test"]
+          deny: *module
         examples:
           list-mode: lax
           files: ["**/artifacts/examples/**", "!$test"]
@@ -168,6 +172,7 @@ linters:
             - github.com/remuda-io/remuda/pkg/generated/
             - github.com/remuda-io/remuda/internal/installation$
             - github.com/remuda-io/remuda/internal/version$
+            - github.com/remuda-io/remuda/internal/keyed$
             - github.com/remuda-io/remuda/internal/framework$
             - github.com/remuda-io/remuda/internal/framework/
             - github.com/remuda-io/remuda/internal/disruption$
@@ -189,6 +194,7 @@ linters:
             - github.com/remuda-io/remuda/pkg/generated/
             - github.com/remuda-io/remuda/internal/installation$
             - github.com/remuda-io/remuda/internal/version$
+            - github.com/remuda-io/remuda/internal/keyed$
             - github.com/remuda-io/remuda/internal/framework$
             - github.com/remuda-io/remuda/internal/framework/
             - github.com/remuda-io/remuda/internal/disruption$
@@ -211,6 +217,7 @@ linters:
             - github.com/remuda-io/remuda/pkg/generated/
             - github.com/remuda-io/remuda/internal/installation$
             - github.com/remuda-io/remuda/internal/version$
+            - github.com/remuda-io/remuda/internal/keyed$
             - github.com/remuda-io/remuda/pkg/registry$
             - github.com/remuda-io/remuda/pkg/registry/
             - github.com/remuda-io/remuda/internal/disruption$
@@ -256,6 +263,7 @@ linters:
             - $all
             - "!$test"
             - "!**/internal/version/**"
+            - "!**/internal/keyed/**"
             - "!**/artifacts/**"
             - "!**/pkg/apis/**"
             - "!**/pkg/generated/**"

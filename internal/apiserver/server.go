@@ -143,7 +143,7 @@ func (o *options) serveFrom(ctx context.Context, etcd *store.Store, scheme *runt
 
 func (o *options) serveAPI(ctx context.Context, scheme *runtime.Scheme, config *genericapiserver.RecommendedConfig, host kubernetes.Interface, tenancy *restriction.Plugin, backups *backup.Backups) error {
 	stores, codecs, buildChain := tenancy.Registry, serializer.NewCodecFactory(scheme), config.BuildHandlerChainFunc
-	queue := &turns{storedSize: backups.Objects.SizeOf, lines: map[string]*line{}}
+	queue := newTurns(backups.Objects.SizeOf)
 	config.BuildHandlerChainFunc = func(api http.Handler, config *genericapiserver.Config) http.Handler {
 		api = backups.ServeRestores(restriction.RecognizeCollector(api), tenancy.MayRestore)
 		return buildChain(stores.BoundRequests(skew.WithClientRelease(api), config.MaxRequestBodyBytes, queue.wait), config)

@@ -3,13 +3,12 @@ package apiserver
 import (
 	"context"
 	"slices"
-	"sync"
 
-	"golang.org/x/sync/semaphore"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
+	"github.com/remuda-io/remuda/internal/keyed"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -22,15 +21,11 @@ var remudaServiceAccounts = serviceaccount.MakeNamespaceGroupName(v1beta1.System
 // turns queues each namespace's writes. Priority and fairness cannot, since it takes all writes to cost the same.
 type turns struct {
 	storedSize func(resource, namespace, name string) int64
-
-	mu    sync.Mutex
-	lines map[string]*line
+	bytes      *keyed.Semaphore[string]
 }
 
-// line lasts while a namespace has writes in progress or waiting.
-type line struct {
-	*semaphore.Weighted
-	writes int
+func newTurns(storedSize func(resource, namespace, name string) int64) *turns {
+	return &turns{storedSize: storedSize, bytes: keyed.NewSemaphore[string](bytesAtOnce)}
 }
 
 // wait is a registry.Queue. Remuda's controllers pass, as their workers bound them, and so does what has no namespace.
@@ -40,27 +35,8 @@ func (t *turns) wait(ctx context.Context, size int) (done func(), err error) {
 		return func() {}, nil
 	}
 	weight := min(max(int64(size)+t.storedSize(info.Resource, info.Namespace, info.Name), leastBytes), bytesAtOnce)
-	l := t.count(info.Namespace, 1)
-	if l.Acquire(ctx, weight) != nil {
-		t.count(info.Namespace, -1)
+	if done, err = t.bytes.Acquire(ctx, info.Namespace, weight); err != nil {
 		return nil, apierrors.NewTooManyRequests("the request timed out behind the other writes to the namespace "+info.Namespace, 1)
 	}
-	return func() {
-		l.Release(weight)
-		t.count(info.Namespace, -1)
-	}, nil
-}
-
-func (t *turns) count(namespace string, change int) *line {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	l := t.lines[namespace]
-	if l == nil {
-		l = &line{Weighted: semaphore.NewWeighted(bytesAtOnce)}
-		t.lines[namespace] = l
-	}
-	if l.writes += change; l.writes == 0 {
-		delete(t.lines, namespace)
-	}
-	return l
+	return done, nil
 }

@@ -33,7 +33,7 @@ func TestALargeWriteHoldsUpOnlyTheTenantsOfItsNamespace(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				queue := &turns{lines: map[string]*line{}, storedSize: func(_, _, name string) int64 { return map[string]int64{"large": 100 << 10}[name] }}
+				queue := newTurns(func(_, _, name string) int64 { return map[string]int64{"large": 100 << 10}[name] })
 				begin := func(w write) (func(), error) {
 					ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 					defer cancel()
@@ -58,8 +58,8 @@ func TestALargeWriteHoldsUpOnlyTheTenantsOfItsNamespace(t *testing.T) {
 				for _, done := range ends {
 					done()
 				}
-				if len(queue.lines) > 0 {
-					t.Errorf("lines are left: %v", queue.lines)
+				if _, err := begin(large); err != nil {
+					t.Errorf("after all writes have ended, a large one got %v", err)
 				}
 			})
 		})

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/internal/keyed"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
 
@@ -23,10 +24,10 @@ type calls struct {
 	// done is told of each query whose answer is ready.
 	done    func(*v1beta1.CloudQuery)
 	running sync.WaitGroup
+	lines   *keyed.Semaphore[lineKey]
 
 	mu     sync.Mutex
 	byName map[string]*call
-	lines  map[lineKey]*line
 }
 
 type call struct {
@@ -36,12 +37,6 @@ type call struct {
 }
 
 type lineKey struct{ namespace, account string }
-
-type line struct {
-	places chan struct{}
-	// users counts the calls that have a place, or wait for one.
-	users int
-}
 
 // answerTo returns a query's answer, or nil until there is one. The first time, it starts the call, which ends with ctx.
 func (c *calls) answerTo(ctx context.Context, query *v1beta1.CloudQuery) *v1beta1.CloudQueryStatus {
@@ -80,31 +75,10 @@ func (c *calls) forget(name string) {
 
 func (c *calls) askInTurn(ctx context.Context, query *v1beta1.CloudQuery) error {
 	key := lineKey{query.Labels[v1beta1.NamespaceLabel], query.Spec.Account}
-	places := c.join(key)
-	defer c.leave(key)
-	select {
-	case places <- struct{}{}:
-		defer func() { <-places }()
-		return c.ask(ctx, query)
-	case <-ctx.Done():
+	release, err := c.lines.Acquire(ctx, key, 1)
+	if err != nil {
 		return fmt.Errorf("the CloudAccount %s has not answered the namespace's earlier questions yet; try again later", key.account)
 	}
-}
-
-func (c *calls) join(key lineKey) chan struct{} {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.lines[key] == nil {
-		c.lines[key] = &line{places: make(chan struct{}, callsPerLine)}
-	}
-	c.lines[key].users++
-	return c.lines[key].places
-}
-
-func (c *calls) leave(key lineKey) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.lines[key].users--; c.lines[key].users == 0 {
-		delete(c.lines, key)
-	}
+	defer release()
+	return c.ask(ctx, query)
 }

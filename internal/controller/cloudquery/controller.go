@@ -14,6 +14,7 @@ import (
 
 	"github.com/remuda-io/remuda/internal/account"
 	"github.com/remuda-io/remuda/internal/framework"
+	"github.com/remuda-io/remuda/internal/keyed"
 	"github.com/remuda-io/remuda/pkg/apis/machine/patch"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/pkg/generated/informers"
@@ -41,7 +42,7 @@ func New(env *framework.Env, connections *account.Manager) (framework.Controller
 	c := &controller{env: env, connections: connections, factory: informers.NewSharedInformerFactory(env.Remuda, 0)}
 	queries := c.factory.Machine().V1beta1().CloudQueries()
 	c.queries, c.worker = queries.Lister(), framework.NewWorker("cloudquery", workers, c.reconcile)
-	c.calls = &calls{ask: c.answer, done: func(query *v1beta1.CloudQuery) { c.worker.Enqueue(query) }, byName: map[string]*call{}, lines: map[lineKey]*line{}}
+	c.calls = &calls{ask: c.answer, done: func(query *v1beta1.CloudQuery) { c.worker.Enqueue(query) }, byName: map[string]*call{}, lines: keyed.NewSemaphore[lineKey](callsPerLine)}
 	framework.Watch(queries.Informer(), func(before, after *v1beta1.CloudQuery) { c.worker.Enqueue(cmp.Or(after, before)) })
 	return c, nil
 }
