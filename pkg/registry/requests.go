@@ -30,9 +30,9 @@ func (r *Registry) BoundRequests(next http.Handler, maxBytes int64, queue Queue)
 	codecs := NewSerializer(r.options.Scheme)
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		info, _ := request.RequestInfoFrom(req.Context())
-		goType := r.typeOfResource(info)
+		goType := r.typeWritten(req.Method, info)
 		// What is sent to no kind, such as a backup, has bounds of its own.
-		if req.Method == http.MethodGet || goType == nil {
+		if goType == nil {
 			next.ServeHTTP(w, req)
 			return
 		}
@@ -62,9 +62,13 @@ func (r *Registry) BoundRequests(next http.Handler, maxBytes int64, queue Queue)
 	})
 }
 
-func (r *Registry) typeOfResource(info *request.RequestInfo) reflect.Type {
+// typeWritten returns the type of the kind that a request writes to, or nil.
+func (r *Registry) typeWritten(method string, info *request.RequestInfo) reflect.Type {
+	if method == http.MethodGet || info == nil || info.APIGroup != groupVersion.Group {
+		return nil
+	}
 	for goType, k := range r.kinds {
-		if info != nil && info.APIGroup == groupVersion.Group && k.plural() == info.Resource {
+		if k.plural() == info.Resource {
 			return goType
 		}
 	}
