@@ -118,14 +118,9 @@ type Pool struct {
 	Err error
 }
 
-// findDrift does the drift controller's work, for edits that it has not seen.
+// findDrift does the drift controller's work, for edits that it has not seen. Those of a pool count too, such as maxAge.
 func (f *Fleet) findDrift(ctx context.Context) error {
-	for _, m := range Cached[v1beta1.Machine](f.Informers.Machine().V1beta1().Machines().Informer()) {
-		if err := drift.Preview(ctx, f.Env, cache.MetaObjectToName(m)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return drift.Preview(ctx, f.Env, Cached[v1beta1.Machine](f.Informers.Machine().V1beta1().Machines().Informer()))
 }
 
 // Settle reconciles the pools until they have adopted what they will, and have the sets that they need. Occupancy is

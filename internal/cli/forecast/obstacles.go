@@ -40,7 +40,7 @@ func (p *planning) findObstacles(ctx context.Context, kube kubernetes.Interface)
 		for _, leaving := range planned.leaving() {
 			evicted = append(evicted, p.podsOf(leaving.Machine).evictees...)
 			if request := (&disruption.Request{Machine: leaving.Machine, Cause: leaving.Cause}); request.PodsMatter() {
-				if objection := disruption.Objection(request, p.occupancy(leaving.Machine), timeout, p.fleet.Clock.Now()); objection != nil {
+				if objection := disruption.Objection(request, p.occupancy(p.fleet, leaving.Machine), timeout, p.fleet.Clock.Now()); objection != nil {
 					p.obstacle(RefTo(leaving.Machine), "%s", objection.Message)
 				}
 			}

@@ -95,13 +95,16 @@ func NewPlan(ctx context.Context, kube kubernetes.Interface, api typed.MachineV1
 		p.addUnplanned(edit)
 	}
 	accounts := s.assumedAccounts(objects)
-	before, err := p.settle(ctx, accounts)
-	if err != nil {
+	var after []Pool
+	if p.fleet, after, err = p.settle(ctx, append(accounts, objects...)); err != nil {
 		return nil, err
 	}
-	after, err := p.settle(ctx, append(accounts, objects...))
-	if err != nil {
-		return nil, err
+	// Only a pool that is busy without having been edited needs the comparison, which costs as much again.
+	var before []Pool
+	if slices.ContainsFunc(after, func(now Pool) bool { return !edited[now.Ref] && !now.idle() }) {
+		if _, before, err = p.settle(ctx, accounts); err != nil {
+			return nil, err
+		}
 	}
 	if _, err := pods(); apierrors.IsForbidden(err) {
 		s.Unread["pods"] = err
@@ -113,7 +116,7 @@ func NewPlan(ctx context.Context, kube kubernetes.Interface, api typed.MachineV1
 		work[was.Ref] = was.work()
 	}
 	for _, now := range after {
-		if edited[now.Ref] || work[now.Ref] != now.work() {
+		if !now.idle() && (edited[now.Ref] || work[now.Ref] != now.work()) {
 			p.addPool(now)
 		}
 	}
@@ -126,14 +129,16 @@ func NewPlan(ctx context.Context, kube kubernetes.Interface, api typed.MachineV1
 	return &p.Plan, nil
 }
 
-func (p *planning) settle(ctx context.Context, edited []pool.Object) (_ []Pool, err error) {
-	if p.fleet, err = p.Copy(edited...); err != nil {
-		return nil, err
+func (p *planning) settle(ctx context.Context, edited []pool.Object) (*Fleet, []Pool, error) {
+	fleet, err := p.Copy(edited...)
+	if err != nil {
+		return nil, nil, err
 	}
-	if err := p.fleet.findDrift(ctx); err != nil {
-		return nil, err
+	if err := fleet.findDrift(ctx); err != nil {
+		return nil, nil, err
 	}
-	return p.fleet.Settle(ctx, p.occupancy)
+	pools, err := fleet.Settle(ctx, func(m *v1beta1.Machine) *disruption.Occupancy { return p.occupancy(fleet, m) })
+	return fleet, pools, err
 }
 
 func (p *planning) podsOf(m *v1beta1.Machine) nodePods {
@@ -141,8 +146,8 @@ func (p *planning) podsOf(m *v1beta1.Machine) nodePods {
 	return pods[ptr.Deref(m.Status.NodeRef, v1beta1.NodeReference{}).Name]
 }
 
-func (p *planning) occupancy(m *v1beta1.Machine) *disruption.Occupancy {
-	occupancy, pods := disruption.NewOccupancy(p.fleet.NodeOf(m)), p.podsOf(m)
+func (p *planning) occupancy(fleet *Fleet, m *v1beta1.Machine) *disruption.Occupancy {
+	occupancy, pods := disruption.NewOccupancy(fleet.NodeOf(m)), p.podsOf(m)
 	if pods.objector != nil {
 		occupancy.Add(pods.objector)
 	}
@@ -205,6 +210,11 @@ func (p Pool) leaving() []pool.Leaving {
 		return slices.Concat(p.Leaving, p.Deferred)
 	}
 	return p.Leaving
+}
+
+// idle is true if a plan has nothing to say of the pool.
+func (p Pool) idle() bool {
+	return p.Missing == 0 && len(p.leaving()) == 0 && p.Err == nil && p.Blocker == nil && (p.Closed == nil || p.Closed.Reason == v1beta1.ReasonOutsideWindow)
 }
 
 // work is the same for two plans that do the same.

@@ -182,6 +182,21 @@ func TestAPlanPredictsWhatTheControllersThenDo(t *testing.T) {
 	}
 }
 
+func TestAPlanNamesAnUneditedPoolOnlyIfTheEditsChangeItsWork(t *testing.T) {
+	fc.Test(t, "a paused account", func(t *testing.T, c *fc.Cluster) {
+		r := start(c, deployment("web", 2, "first", ""))
+		paused := fc.Make[v1beta1.CloudAccount]("lab", "spec: {provider: simulated, allowedNamespaces: {}, paused: true}")
+		if plan := r.plan(Edit{After: paused}); len(plan.Obstacles) != 1 || plan.Obstacles[0].Name != "web" {
+			t.Errorf("for the pause, the plan is %+v", plan)
+		}
+		c.Put(paused)
+		c.Settle()
+		if plan := r.plan(Edit{paused, paused}); len(plan.Obstacles) > 0 {
+			t.Errorf("for an account that is paused already, the plan is %+v", plan)
+		}
+	})
+}
+
 func TestAPlanNamesWhatIsInTheWay(t *testing.T) {
 	quota := func(machines int) fc.Object {
 		return fc.Make[corev1.ResourceQuota]("a/quota", `status: {hard: {count/machines.machine.remuda.io: "%d"}, used: {count/machines.machine.remuda.io: "2"}}`, machines)

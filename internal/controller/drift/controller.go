@@ -34,11 +34,13 @@ type reconciler struct {
 	informers.Interface
 	// digester is nil in a preview, which can read no Secret.
 	digester *join.Digester
+	// previewed are the digests of the join settings in a preview that has the FleetConfig.
+	previewed *v1beta1.JoinDigests
 }
 
 // New returns the drift controller.
 func New(env *framework.Env) (framework.Controller, error) {
-	r := &reconciler{env, env.Informers.Machine().V1beta1(), join.NewDigester(env, join.NewCluster(env))}
+	r := &reconciler{env: env, Interface: env.Informers.Machine().V1beta1(), digester: join.NewDigester(env, join.NewCluster(env))}
 	worker := framework.NewWorker("drift", workers, r.reconcile)
 	r.CloudAccounts().Informer()
 	each := func(namespace string, concerned func(*v1beta1.Machine) bool) {

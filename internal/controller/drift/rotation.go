@@ -68,13 +68,13 @@ func (r *reconciler) compareJoin(ctx context.Context, m *v1beta1.Machine, found 
 // rotated takes a Machine that has no digests, because it was adopted or is older than they are, to have the present settings.
 func (r *reconciler) rotated(ctx context.Context, m *v1beta1.Machine) (changed []string, err error) {
 	known := rollout.DriftedFor([]v1beta1.DriftReason{v1beta1.DriftJoin}, m)
-	switch config, unread := r.FleetConfigs().Lister().Get(v1beta1.FleetConfigName); {
+	switch {
 	case r.digester == nil && known:
 		return []string{"its join settings"}, nil
-	case r.digester == nil && unread != nil:
+	case r.digester == nil && r.previewed == nil:
 		return nil, nil
 	case r.digester == nil:
-		return rollout.JoinDrift(m.Status.JoinDigests, rollout.JoinDigests(config.Spec.Join)), nil
+		return rollout.JoinDrift(m.Status.JoinDigests, *r.previewed), nil
 	case m.Status.JoinDigests == nil:
 		profile, err := resolve.Profile(m.Spec.OS.ProfileName(), r.OperatingSystemProfiles().Lister().Get)
 		if profile != nil {
