@@ -32,7 +32,7 @@ const (
 
 // shortCircuitState is where remediations are stopped, and since when they have not been.
 type shortCircuitState struct {
-	// fleet stops everyone: for an outage, because Nodes cannot be read, or for the pause.
+	// fleet stops everyone, because Nodes cannot be read or for the pause.
 	fleet   *framework.Blocker
 	outages outages
 	// clearedAt starts at the controller's own start, before which it saw nothing.
@@ -96,7 +96,6 @@ func (s *shortCircuit) test(ctx context.Context, readLeases bool) shortCircuitSt
 		next.fleet = &framework.Blocker{Reason: v1beta1.ReasonNodesUnreadable, Message: fmt.Sprintf("Nodes cannot be read, so nothing is remediated until they can: %v", err)}
 	} else {
 		next.outages = tooManyUnreachable(s.countNodes(stale), settings.MaxQuietNodes)
-		next.fleet = next.outages[place{}]
 	}
 	s.byLeases = readLeases && (next.fleet != nil || len(next.outages) > 0)
 	if next.fleet == nil && settings.Paused {
@@ -104,7 +103,7 @@ func (s *shortCircuit) test(ctx context.Context, readLeases bool) shortCircuitSt
 	}
 
 	now := s.env.Clock.Now()
-	if last.fleet != nil && next.fleet == nil {
+	if last.fleet != nil && next.fleet == nil && next.outages[place{}] == nil {
 		next.clearedAt, next.released = now, nil
 	}
 	for p := range last.outages {

@@ -156,14 +156,15 @@ func TestTheShortCircuitSeesStaleLeasesBeforeTheNodesShowIt(t *testing.T) {
 		answer(w, leases)
 	})
 	clock.Step(15 * time.Second)
-	if state := b.test(t.Context(), true); state.fleet != nil {
-		t.Fatalf("with fresh leases, the short-circuit is %+v", state.fleet)
+	if state := b.test(t.Context(), true); state.stopped("a") != nil {
+		t.Fatalf("with fresh leases, the short-circuit is %+v", state.stopped("a"))
 	}
 	clock.Step(15 * time.Second)
 	// The routine test reads no leases, but must not clear a short-circuit that they have activated.
 	for _, readLeases := range []bool{true, false} {
-		if state := b.test(t.Context(), readLeases); state.fleet == nil || !strings.HasPrefix(state.fleet.Message, "6 of 10 Nodes") {
-			t.Errorf("the short-circuit is %+v", state.fleet)
+		state := b.test(t.Context(), readLeases)
+		if stopped := state.stopped("a"); stopped == nil || !strings.HasPrefix(stopped.Message, "6 of 10 Nodes") {
+			t.Errorf("the short-circuit is %+v", stopped)
 		}
 	}
 }
