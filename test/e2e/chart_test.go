@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -21,6 +22,7 @@ import (
 	"github.com/remuda-io/remuda/artifacts"
 	"github.com/remuda-io/remuda/internal/sandbox"
 	"github.com/remuda-io/remuda/internal/sandbox/kubebin"
+	"github.com/remuda-io/remuda/internal/sandbox/process"
 	"github.com/remuda-io/remuda/internal/version"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	"github.com/remuda-io/remuda/test/harness"
@@ -219,7 +221,13 @@ func runChartPod(f *harness.Fixture, server string) {
 		}
 		args = append(args, strings.Replace(arg, "-address=:", "-address=127.0.0.1:", 1))
 	}
-	f.Must(f.Sandbox.RunComponent(server, server, args...))
+	self, err := os.Executable()
+	f.Must(err)
+	// The sandbox's own grace would end with the chart's shutdown delay, before the last backup.
+	f.Must(f.Sandbox.Processes.Run(process.Spec{
+		Name: server, Command: append([]string{self, sandbox.ComponentArgument, server}, args...),
+		Grace: time.Duration(*pod.Spec.TerminationGracePeriodSeconds) * time.Second,
+	}))
 
 	kubelet := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}}
 	for _, probe := range []*corev1.Probe{container.LivenessProbe, container.ReadinessProbe} {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
@@ -58,7 +59,12 @@ func TestTheBackupInTheClusterOutlivesAnEtcdThatIsErasedOrGoesBack(t *testing.T)
 	f.Stop(sandbox.APIServer)
 	early := filepath.Join(t.TempDir(), "early")
 	f.Must(os.CopyFS(early, os.DirFS(filepath.Join(disk, "etcd"))))
-	f.Start(sandbox.APIServer)
+	server, err := f.Sandbox.Processes.Spec(sandbox.APIServer)
+	f.Must(err)
+	// From now on it has a pod's grace period. The sandbox's own is shorter than an orderly stop may take.
+	server.Grace = corev1.DefaultTerminationGracePeriodSeconds * time.Second
+	f.Must(f.Sandbox.Processes.Run(server))
+	f.Must(f.Sandbox.WaitReady(f.Ctx, server.Name))
 	f.Scale("a", 2)
 	fleet := backupIdentities(f.WaitRunning(3))
 	wantFleet := func() {
