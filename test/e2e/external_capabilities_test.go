@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"testing"
+	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -96,6 +97,9 @@ func (r resold) LeaveLoadBalancers(ctx context.Context, ref cloud.Ref) (cloud.Pr
 	return r.Cloud.(cloud.LoadBalancer).LeaveLoadBalancers(ctx, upstreamRef(ref))
 }
 
+// patientLease is for a controller-manager that nothing would start again if a busy machine cost it its lease.
+var patientLease = manager.Options{LeaseDuration: harness.Timeout + time.Second, RenewDeadline: harness.Timeout}
+
 // runReseller runs its controller-manager beside the stock one.
 func runReseller(f *harness.Fixture) {
 	kubeconfig, err := f.Sandbox.ServiceAccountKubeconfig("remuda-controller-manager")
@@ -105,7 +109,7 @@ func runReseller(f *harness.Fixture) {
 	ctx, stop := context.WithCancel(f.Ctx)
 	ended := make(chan error)
 	go func() {
-		ended <- manager.Run(ctx, config, map[string]cloud.Provider{resellerName: reseller{simulated.New(), f}}, manager.Options{})
+		ended <- manager.Run(ctx, config, map[string]cloud.Provider{resellerName: reseller{simulated.New(), f}}, patientLease)
 	}()
 	f.T.Cleanup(func() {
 		stop()

@@ -138,7 +138,8 @@ func TestAnOutOfTreeProviderRunsBesideTheStockManager(t *testing.T) {
 	f.CreateMachine("second", f.SimulatedSpec())
 	kubeconfig, err := f.Sandbox.ServiceAccountKubeconfig("remuda-controller-manager")
 	f.Must(err)
-	runUntilTheEnd(f, filepath.Join(bin, "pasture"), "--kubeconfig="+kubeconfig, "--health-bind-address=")
+	runUntilTheEnd(f, filepath.Join(bin, "pasture"), "--kubeconfig="+kubeconfig, "--health-bind-address=",
+		"--leader-elect-lease-duration="+patientLease.LeaseDuration.String(), "--leader-elect-renew-deadline="+patientLease.RenewDeadline.String())
 	f.WaitMachines(4, "the example's with a providerID", func(m *v1beta1.Machine) bool {
 		return !isExternal(m) || strings.HasPrefix(m.Spec.ProviderID, "pasture://")
 	})
