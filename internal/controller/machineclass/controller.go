@@ -64,7 +64,7 @@ func (c *classController) reconcile(ctx context.Context, name cache.ObjectName) 
 	if cached.Status.ObservedGeneration != cached.Generation || !meta.IsStatusConditionTrue(cached.Status.Conditions, v1beta1.ConditionReady) {
 		var shape cloud.Shape
 		owner, provider := resolve.Measured(&cached.Spec)
-		if shape, err = c.connections.Shape(ctx, owner, provider, again); errors.Is(err, account.ErrBusy) {
+		if shape, err = c.shape(ctx, owner, provider, again); errors.Is(err, account.ErrBusy) {
 			return 0, nil
 		}
 		class.Status.Capacity, class.Status.Architecture = account.Capacity(shape), shape.Architecture
@@ -75,7 +75,7 @@ func (c *classController) reconcile(ctx context.Context, name cache.ObjectName) 
 		capacity, config := resolve.MeasuredAs(&cached.Status, key), configs[key]
 		// One size that does not exist, or one account that is down, keeps no other from being measured.
 		if capacity == nil && !down[config.account] {
-			shape, failure := c.connections.Shape(ctx, config.account, &config.provider, again)
+			shape, failure := c.shape(ctx, config.account, &config.provider, again)
 			if errors.Is(failure, account.ErrBusy) {
 				return 0, nil
 			}
@@ -124,4 +124,10 @@ func configsOf(class *v1beta1.MachineClass) map[string]config {
 		}
 	}
 	return configs
+}
+
+// shape keeps slow accounts from taking all the workers. Only one call waits for each account.
+func (c *classController) shape(ctx context.Context, owner string, config *v1beta1.ProviderSpec, again func()) (shape cloud.Shape, err error) {
+	framework.MayWait(ctx, func() { shape, err = c.connections.Shape(ctx, owner, config, again) })
+	return shape, err
 }
