@@ -52,10 +52,12 @@ func (s *shrinking) consolidate(settled map[*poolPlan][]candidate) {
 			unfinished = true
 		default:
 			search := s.newSearch(pool, settled[pool])
-			best := search.run()
-			s.propose(search, best)
-			work, h.searched = work+search.work, best == nil && h.offset == 0
-			unfinished = unfinished || (best == nil && h.offset > 0)
+			best, roundOver := search.run()
+			if work, h.searched = work+search.work, roundOver; best != nil || roundOver {
+				s.propose(search, best)
+			} else {
+				unfinished = true
+			}
 		}
 	}
 	if unfinished {

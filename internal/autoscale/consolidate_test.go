@@ -127,6 +127,18 @@ func TestConsolidation(t *testing.T) {
 			pool.Unsettled = ""
 			w.expect("remove:a-0")
 		},
+		"goes on to the machines before the place where the last search ended": func(w *world) {
+			pool := w.sized("a")
+			w.nodeAt(pool, ofSize("2x16"), "1850m")
+			for range window {
+				w.nodeAt(pool, ofSize("2x4"), "1850m")
+			}
+			w.engine.historyOf(pool).offset = window
+			if w.expect(""); w.last.RequeueAfter != time.Second {
+				w.Fatalf("the next decision is in %s", w.last.RequeueAfter)
+			}
+			w.expectMove(toSmall)
+		},
 		"gives up when the room has been taken": func(w *world) {
 			pool := w.sized("a")
 			w.nodeAt(pool, ofSize("16x64"), "1")

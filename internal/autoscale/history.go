@@ -55,6 +55,8 @@ type history struct {
 	// searched is true once the pool has had its turn in this round, and offset is where the next search starts.
 	searched bool
 	offset   int
+	// fruitless counts the machines that searches have looked at since one found a move.
+	fruitless int
 }
 
 // workload is a controller, or a pod without one, whose pods stay pending beside empty machines.

@@ -19,7 +19,9 @@ const (
 	// attempts is how often a move is packed, each time with more room for the pods that a rehearsal has stranded.
 	attempts = 4
 	// largestMove is the most machines that one move replaces, in a pool that drains one at a time.
-	largestMove = 8
+	largestMove = 12
+	// paired is how many of the most wasteful machines are tried in pairs.
+	paired = 8
 	// window is how many machines one search looks at.
 	window = 24
 )
@@ -84,8 +86,8 @@ func (s *shrinking) costOf(m *member) float64 {
 }
 
 // run refines whichever move promises most, until one has passed its rehearsals or none promises anything. If that
-// happens, the next search looks at the next machines.
-func (s *search) run() *move {
+// happens, the next search looks at the next machines. The round is over once all have been looked at since the last move.
+func (s *search) run() (best *move, roundOver bool) {
 	h := s.pool.history
 	if h.offset >= len(s.movable) {
 		h.offset = 0
@@ -98,13 +100,16 @@ func (s *search) run() *move {
 		} else if !m.packed {
 			s.pack(m)
 		} else if s.rehearses(m) {
-			return m
+			h.fruitless = 0
+			return m, false
 		}
 	}
-	if h.offset += window; h.offset >= len(s.movable) {
-		h.offset = 0
+	looked := min(window, len(s.movable)-h.offset)
+	if h.offset, h.fruitless = h.offset+looked, h.fruitless+looked; h.fruitless < len(s.movable) {
+		return nil, false
 	}
-	return nil
+	h.offset, h.fruitless = 0, 0
+	return nil, true
 }
 
 // moves returns each machine alone, pairs of the most wasteful, and ever more of the most wasteful and of the smallest.
@@ -129,7 +134,7 @@ func (s *search) moves(machines []priced) (moves []*move) {
 			add(machines[:i+1]...)
 			add(smallest[:i+1]...)
 		}
-		if i < largestMove {
+		if i < paired {
 			for _, other := range machines[:i] {
 				add(other, c)
 			}

@@ -16,6 +16,8 @@ const (
 	routineDelay = 500 * time.Millisecond
 	// routinePause is how many times as long as a decision took the next one waits, unless a pod does.
 	routinePause = 20
+	// longestPause bounds that, since a decision may have been slow only because the process was held up.
+	longestPause = 10 * time.Second
 )
 
 // batcher says when the next decision is made.
@@ -40,7 +42,7 @@ func (b *batcher) paced(delay time.Duration) time.Duration {
 	if delay == 0 {
 		return 0
 	}
-	return max(delay, routinePause*b.lastDecision)
+	return max(delay, min(routinePause*b.lastDecision, longestPause))
 }
 
 func (b *batcher) laterIfDeciding() {
