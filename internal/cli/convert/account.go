@@ -105,6 +105,10 @@ func (o *object) share(a *account) string {
 	}
 	sum := sha256.Sum256([]byte(text))
 	stem := fmt.Sprintf("%s-%x", dnsLabel(a.Provider+"-"+a.Region), sum[:3])
+	// Tenants write these objects, and must not be able to craft the name of another's account.
+	if o.ofClusterAPI() {
+		stem = fmt.Sprintf("%s-%x", dnsLabel(fmt.Sprintf("%.40s", a.Provider+"-"+a.Region)), sum[:8])
+	}
 	a.name = stem
 	for n := 2; slices.ContainsFunc(o.accounts, func(other *account) bool { return other.name == a.name }); n++ {
 		a.name = fmt.Sprintf("%s-%d", stem, n)
