@@ -1,12 +1,13 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
+	"os/exec"
 	"strings"
 	"syscall"
 	"time"
@@ -15,9 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/remuda-io/remuda/internal/cli"
 	"github.com/remuda-io/remuda/internal/sandbox"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 )
@@ -122,8 +121,12 @@ func (c *cluster) beat(ctx context.Context, nodes []string) {
 	}
 }
 
-// timePlugin runs the plugin in this process. The plan is for a fiftieth fewer machines.
+// timePlugin builds the plugin and runs it. The plan is for a fiftieth fewer machines.
 func (c *cluster) timePlugin(ctx context.Context) error {
+	plugin := c.Path("kubectl-remuda")
+	if output, err := exec.CommandContext(ctx, "go", "build", "-o", plugin, "github.com/remuda-io/remuda/cmd/kubectl-remuda").CombinedOutput(); err != nil {
+		return fmt.Errorf("building the plugin: %w: %s", err, output)
+	}
 	changed := &v1beta1.MachineSet{TypeMeta: metav1.TypeMeta{APIVersion: v1beta1.SchemeGroupVersion.String(), Kind: "MachineSet"}, ObjectMeta: metav1.ObjectMeta{Name: setName}}
 	changed.Spec.Replicas, changed.Spec.Template.Spec = new(int32(sized(4900))), sandbox.SimulatedSpec()
 	manifest, err := json.Marshal(changed)
@@ -132,11 +135,12 @@ func (c *cluster) timePlugin(ctx context.Context) error {
 	}
 	for _, args := range [][]string{{"why", setName}, {"status"}, {"plan", "-f", "-"}, {"cost"}, {"history"}} {
 		var complaints strings.Builder
+		command := exec.CommandContext(ctx, plugin, append([]string{"--kubeconfig=" + c.Kubeconfig(), "--cache-dir=" + c.Path("cache"), "--namespace=" + namespace}, args...)...)
+		command.Stdin, command.Stderr = bytes.NewReader(manifest), &complaints
 		began := time.Now()
 		// Statuses above one are plan's verdicts.
-		if cli.Main(ctx, append([]string{"kubectl-remuda", "--kubeconfig=" + c.Kubeconfig(), "--cache-dir=" + c.Path("cache"), "--namespace=" + namespace}, args...),
-			genericiooptions.IOStreams{In: strings.NewReader(string(manifest)), Out: io.Discard, ErrOut: &complaints}) == 1 {
-			return fmt.Errorf("kubectl remuda %s: %s", args[0], &complaints)
+		if err := command.Run(); err != nil && (args[0] != "plan" || command.ProcessState.ExitCode() <= 1) {
+			return fmt.Errorf("kubectl remuda %s: %w: %s", args[0], err, &complaints)
 		}
 		reportGoal("kubectl remuda "+args[0], time.Since(began).Seconds(), "s", 3)
 	}
