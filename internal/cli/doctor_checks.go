@@ -11,6 +11,7 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	certificatesv1 "k8s.io/api/certificates/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -94,11 +95,16 @@ func (p *plugin) checkLeader(ctx context.Context) (string, error) {
 	if err != nil && !apierrors.IsNotFound(err) {
 		return "", err
 	}
-	// A minute allows for this computer's clock.
-	if err != nil || ptr.Deref(lease.Spec.HolderIdentity, "") == "" || lease.Spec.RenewTime == nil || time.Since(lease.Spec.RenewTime.Time) > time.Minute {
+	if err != nil || !held(lease.Spec, time.Now()) {
 		return "", fmt.Errorf("none has the lease; see kubectl get pods -n %s", v1beta1.SystemNamespace)
 	}
 	return "leading", nil
+}
+
+// held allows a minute for this computer's clock.
+func held(lease coordinationv1.LeaseSpec, now time.Time) bool {
+	lasts := time.Duration(ptr.Deref(lease.LeaseDurationSeconds, 0))*time.Second + time.Minute
+	return ptr.Deref(lease.HolderIdentity, "") != "" && lease.RenewTime != nil && now.Sub(lease.RenewTime.Time) <= lasts
 }
 
 func (p *plugin) fleetConfig(ctx context.Context) (*v1beta1.FleetConfig, error) {

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection"
@@ -68,6 +69,8 @@ func (l *lease) write(ctx context.Context, record resourcelock.LeaderElectionRec
 	if last := l.renewedAt.Load(); last != nil && start.Sub(*last) < l.options.LeaseDuration-l.options.RenewDeadline {
 		return nil
 	}
+	// The election made the record before the wait for the caches.
+	record.RenewTime = metav1.NewTime(start)
 	err := write(ctx, record)
 	if err == nil {
 		l.renewedAt.Store(&start)
