@@ -6,6 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 )
 
@@ -13,12 +14,13 @@ import (
 type countingLock struct {
 	resourcelock.Interface
 	updates int
+	last    resourcelock.LeaderElectionRecord
 }
 
 func (*countingLock) Identity() string { return "leader" }
 
-func (c *countingLock) Update(context.Context, resourcelock.LeaderElectionRecord) error {
-	c.updates++
+func (c *countingLock) Update(_ context.Context, record resourcelock.LeaderElectionRecord) error {
+	c.updates, c.last = c.updates+1, record
 	return nil
 }
 
@@ -37,6 +39,18 @@ func TestTheLeaderRenewsOnceASecondAndResignsAtOnce(t *testing.T) {
 		}
 		if err := l.Update(t.Context(), resourcelock.LeaderElectionRecord{}); err != nil || l.held() || lock.updates != 61 {
 			t.Errorf("after resigning, the lease is held: %t, with %d writes: %v", l.held(), lock.updates, err)
+		}
+	})
+}
+
+func TestALeaseThatWaitedForTheCachesIsNotWrittenAsExpired(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		lock := &countingLock{}
+		l := &lease{Interface: lock, options: Options{}.withDefaults(), eligible: make(chan struct{})}
+		time.AfterFunc(time.Minute, func() { close(l.eligible) })
+		err := l.Update(t.Context(), resourcelock.LeaderElectionRecord{HolderIdentity: lock.Identity(), RenewTime: metav1.Now()})
+		if age := time.Since(lock.last.RenewTime.Time); err != nil || age != 0 {
+			t.Errorf("its renewTime is %s old: %v", age, err)
 		}
 	})
 }
