@@ -87,6 +87,8 @@ func TestANewerMachineJoinsAnAdoptedControlPlane(t *testing.T) {
 	l.Step("deleting its Machine removes its member")
 	l.ServeImages(kubebin.DefaultVersion)
 	broken := waitNewcomer(c, "a Machine with an instance", func(m *v1beta1.Machine) bool { return m.Status.ProvisionedAt != nil })
+	// Its crashing components would starve the first guest, until that could not reach Remuda's API to delete anything.
+	l.Demote(broken.Spec.InstanceName)
 	c.Eventually("the deletion", func() error { return c.Machines().Delete(c.Ctx, broken.Name, metav1.DeleteOptions{}) })
 	c.WaitGone(broken.Name)
 	waitMembers(c, etcd, 1, 0)

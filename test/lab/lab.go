@@ -65,6 +65,15 @@ func (l *Lab) ServeMirror(address string) mirror.Server {
 	return mirror.Serve(l.t, address, l.mux)
 }
 
+// Demote leaves a guest only the processor time that nothing else wants, on kernels that schedule by session.
+func (l *Lab) Demote(domain string) {
+	l.t.Helper()
+	const script = `pid=$(cat "/run/libvirt/qemu/$1.pid") && { [ ! -e /proc/$pid/autogroup ] || echo 19 >/proc/$pid/autogroup; }`
+	if output, err := exec.Command("nsenter", "--mount="+l.MountNamespace, "sh", "-c", script, "sh", domain).CombinedOutput(); err != nil {
+		l.t.Fatalf("%v: %s", err, output)
+	}
+}
+
 // Step logs what a long test does next, and when.
 func (l *Lab) Step(what string) {
 	l.t.Helper()
