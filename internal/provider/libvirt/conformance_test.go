@@ -1,6 +1,7 @@
 package libvirt
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -19,12 +20,35 @@ import (
 func TestConformance(t *testing.T) {
 	shared := newLab(t, libvirtd.Options{})
 	cloudtest.Run(t, cloudtest.Suite{
-		Provider:    New(),
+		Provider:    patientProvider{},
 		Start:       func(t *testing.T) cloudtest.Backend { return lab{shared.For(t), t}.backend() },
 		Shape:       cloud.Shape{CPUs: 1, MemoryBytes: 32 << 20, DiskBytes: 8 << 20, Architecture: "amd64"},
 		CreateCalls: 17, ListCalls: 4,
 		Lacks: map[string]string{"Quota": "libvirt has no quotas", "LoadBalancers": "libvirt has no load balancers", "SparseReplies": "its protocol has no optional fields"},
 	})
+}
+
+// patientProvider ends the background calls of a List before that returns. One that came later would take a fault that
+// the suite has meant for its own next call.
+type patientProvider struct{ provider }
+
+func (p patientProvider) Connect(ctx context.Context, account cloud.Account) (cloud.Cloud, error) {
+	c, err := p.provider.Connect(ctx, account)
+	if err != nil {
+		return nil, err
+	}
+	return patientConnection{c.(*connection)}, nil
+}
+
+type patientConnection struct{ *connection }
+
+func (c patientConnection) List(ctx context.Context, filter cloud.Filter) ([]cloud.Instance, error) {
+	instances, err := c.connection.List(ctx, filter)
+	for _, h := range c.hypervisors {
+		h.probing.Lock()
+		defer h.probing.Unlock()
+	}
+	return instances, err
 }
 
 func (l lab) backend() cloudtest.Backend {
