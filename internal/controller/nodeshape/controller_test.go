@@ -45,8 +45,9 @@ func TestACloudIsAskedOnlyForANamespaceThatIsAdmitted(t *testing.T) {
 				fc.Make[v1beta1.MachineClass]("small", "spec: {account: lab, provider: {simulated: {}}, allowedNamespaces: %s}", tc.class))
 			counting := &countingCloud{}
 			connections := account.NewManager(account.Options{Providers: map[string]cloud.Provider{"simulated": counting}, Clock: c.Env.Clock, Leading: c.Env.Leading})
+			controller, err := New(c.Env, connections)
 			connections.Configure(t.Context(), account.Settings{Name: "lab", Installation: "ours", Spec: lab.Spec})
-			c.Run(New(c.Env, connections))
+			c.Run(controller, err)
 			c.Pass(time.Minute)
 			if shape := fc.Get[v1beta1.MachineSet](c, "team/pool").Status.Shape; shape != nil || counting.asked.Load() > 0 {
 				t.Errorf("the cloud was asked %d times, and the pool has the shape %v", counting.asked.Load(), shape)
@@ -65,6 +66,7 @@ func TestSlowAccountsKeepNoOtherPoolFromItsShape(t *testing.T) {
 		const accounts, pools = 6, 18
 		slow := &countingCloud{slow: make(chan struct{})}
 		connections := account.NewManager(account.Options{Providers: map[string]cloud.Provider{"simulated": slow, "vsphere": &countingCloud{}}, Clock: c.Env.Clock, Leading: c.Env.Leading})
+		controller, err := New(c.Env, connections)
 		providers := map[string]string{"vsphere": "vsphere"}
 		for i := range accounts {
 			providers[fmt.Sprint("slow-", i)] = "simulated"
@@ -78,7 +80,7 @@ func TestSlowAccountsKeepNoOtherPoolFromItsShape(t *testing.T) {
 		for i := range pools {
 			c.Put(fc.Make[v1beta1.MachineSet](fmt.Sprint("team/slow-", i), "spec: {template: {spec: {account: slow-%d, provider: {simulated: {size: %dx8}}}}}", i%accounts, i+1))
 		}
-		c.Run(New(c.Env, connections))
+		c.Run(controller, err)
 		c.Pass(time.Second)
 		c.Put(fc.Make[v1beta1.MachineSet]("team/other", "spec: {template: {spec: {account: vsphere, provider: {vsphere: {}}}}}"))
 		if c.Pass(time.Second); fc.Get[v1beta1.MachineSet](c, "team/other").Status.Shape == nil {
