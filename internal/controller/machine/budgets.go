@@ -31,6 +31,15 @@ const rebootedFor = 2 * time.Minute
 type budgetUse struct {
 	budget  *policyv1.PodDisruptionBudget
 	healthy []*corev1.Pod
+	// asked are the pods for whose sake it was read.
+	asked []*corev1.Pod
+}
+
+func (u budgetUse) name() string { return u.budget.Namespace + "/" + u.budget.Name }
+
+// spare is how many pods may go, by the budget's status and by the pods that there are.
+func (u budgetUse) spare() int {
+	return min(int(u.budget.Status.DisruptionsAllowed), max(0, len(u.healthy)-int(u.budget.Status.DesiredHealthy)))
 }
 
 // doomedPods are those that drains leave to end with their machines. No eviction debits their budgets, so without
@@ -51,7 +60,7 @@ func (p *doomedPods) claim(node string, uses []budgetUse, now time.Time, lasts t
 	var own []types.UID
 	for _, use := range uses {
 		var here []*corev1.Pod
-		spare := int(use.budget.Status.DisruptionsAllowed)
+		spare := use.spare()
 		for _, pod := range use.healthy {
 			if pod.Spec.NodeName == node {
 				here, own = append(here, pod), append(own, pod.UID)
@@ -60,7 +69,7 @@ func (p *doomedPods) claim(node string, uses []budgetUse, now time.Time, lasts t
 			}
 		}
 		if len(here) > 0 && (len(here) > spare || use.budget.Status.ObservedGeneration < use.budget.Generation) {
-			short = append(short, budgetUse{use.budget, here})
+			short = append(short, budgetUse{budget: use.budget, healthy: here})
 		}
 	}
 	for _, uid := range own {
@@ -76,7 +85,7 @@ func (p *doomedPods) claim(node string, uses []budgetUse, now time.Time, lasts t
 // shortBudgets returns the budgets that the end of the Node would break, each with its pods there. A pod that comes
 // back after every eviction can only end with the machine, so its budget has to spare all such pods at once.
 func (d *deletion) shortBudgets(ctx context.Context) ([]budgetUse, error) {
-	uses, err := d.budgetsOf(ctx, d.plan.returned)
+	uses, err := d.budgetsOf(ctx, d.plan.returned, anyBudget)
 	if err != nil {
 		return nil, err
 	}
@@ -100,33 +109,40 @@ func (sc *scope) budgetsAgainstReboot(ctx context.Context) (names []string, err 
 			foreign = append(foreign, pod)
 		}
 	}
-	uses, err := sc.budgetsOf(ctx, foreign)
+	uses, err := sc.budgetsOf(ctx, foreign, anyBudget)
 	if err != nil {
 		return nil, err
 	}
 	for _, use := range sc.doomed.claim(node.Name, uses, sc.now, rebootedFor) {
-		names = append(names, use.budget.Namespace+"/"+use.budget.Name)
+		names = append(names, use.name())
 	}
 	return names, nil
 }
 
-// staleBudgets names the budgets of pods that are not ready, if they count more healthy pods than there are. The API
-// server evicts such a pod without a debit while the count is high enough. So after an outage of the control plane,
-// in which all pods were marked as not ready, a count from before would let all of them go at once.
-func (d *deletion) staleBudgets(ctx context.Context, pods []*corev1.Pod) (names []string, err error) {
-	uses, err := d.budgetsOf(ctx, slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
-		return pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodPending || healthy(pod)
-	}))
-	for _, use := range uses {
-		if int(use.budget.Status.CurrentHealthy) > len(use.healthy) && !ptr.Equal(use.budget.Spec.UnhealthyPodEvictionPolicy, new(policyv1.AlwaysAllow)) {
-			names = append(names, use.budget.Namespace+"/"+use.budget.Name)
+// staleBudgets returns the budgets whose status would let the API server evict more of some pods than can be spared.
+// kube-controller-manager writes that status from its cache, which lags when it is overloaded or was cut off.
+func (d *deletion) staleBudgets(ctx context.Context, pods []*corev1.Pod) ([]budgetUse, error) {
+	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
+		return pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodPending || !d.state.evictions.due(pod, d.now)
+	})
+	uses, err := d.budgetsOf(ctx, pods, func(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
+		if healthy(pod) {
+			return budget.Status.DisruptionsAllowed > 0
 		}
-	}
-	return names, err
+		return !ptr.Equal(budget.Spec.UnhealthyPodEvictionPolicy, new(policyv1.AlwaysAllow))
+	})
+	return slices.DeleteFunc(uses, func(use budgetUse) bool {
+		// The API server evicts a pod that is not ready without a debit, while the count is high enough. After an outage
+		// of the control plane, in which all pods were marked as not ready, a count from before would let all go at once.
+		overcounted := int(use.budget.Status.CurrentHealthy) > len(use.healthy) && slices.ContainsFunc(use.asked, func(pod *corev1.Pod) bool { return !healthy(pod) })
+		return !overcounted && use.spare() == int(use.budget.Status.DisruptionsAllowed)
+	}), err
 }
 
-// budgetsOf reads the budgets that cover any of some pods.
-func (sc *scope) budgetsOf(ctx context.Context, covered []*corev1.Pod) ([]budgetUse, error) {
+func anyBudget(*policyv1.PodDisruptionBudget, *corev1.Pod) bool { return true }
+
+// budgetsOf reads the budgets that cover any of some pods, and matter for it. Each costs a list of its pods.
+func (sc *scope) budgetsOf(ctx context.Context, covered []*corev1.Pod, matters func(*policyv1.PodDisruptionBudget, *corev1.Pod) bool) ([]budgetUse, error) {
 	namespaces := sets.New[string]()
 	for _, pod := range covered {
 		namespaces.Insert(pod.Namespace)
@@ -137,18 +153,22 @@ func (sc *scope) budgetsOf(ctx context.Context, covered []*corev1.Pod) ([]budget
 		if err != nil {
 			return nil, fmt.Errorf("listing the PodDisruptionBudgets of %s: %w", namespace, err)
 		}
-		for i, budget := range budgets.Items {
+		for i := range budgets.Items {
+			budget := &budgets.Items[i]
 			selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
-			if err != nil || !slices.ContainsFunc(covered, func(pod *corev1.Pod) bool {
-				return pod.Namespace == namespace && selector.Matches(labels.Set(pod.Labels))
-			}) {
+			if err != nil {
+				continue
+			}
+			use := budgetUse{budget: budget, asked: slices.DeleteFunc(slices.Clone(covered), func(pod *corev1.Pod) bool {
+				return pod.Namespace != namespace || !selector.Matches(labels.Set(pod.Labels)) || !matters(budget, pod)
+			})}
+			if len(use.asked) == 0 {
 				continue
 			}
 			pods, err := sc.env.Kube.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector.String()})
 			if err != nil {
 				return nil, fmt.Errorf("listing the pods of PodDisruptionBudget %s/%s: %w", namespace, budget.Name, err)
 			}
-			use := budgetUse{budget: &budgets.Items[i]}
 			for j := range pods.Items {
 				if healthy(&pods.Items[j]) {
 					use.healthy = append(use.healthy, &pods.Items[j])

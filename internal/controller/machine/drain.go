@@ -166,12 +166,24 @@ func (d *deletion) evictPods(ctx context.Context) (*framework.Blocker, error) {
 	if cause := ptr.Deref(status.Disruption, v1beta1.Disruption{}).Cause; cause == v1beta1.DisruptionScaleDown || cause == v1beta1.DisruptionConsolidation {
 		next = largestFirst(next, d.now)
 	}
-	if stale, err := d.staleBudgets(ctx, next); err != nil {
+	return d.evictCounted(ctx, next)
+}
+
+// evictCounted evicts the pods whose budgets have counted right.
+func (d *deletion) evictCounted(ctx context.Context, pods []*corev1.Pod) (*framework.Blocker, error) {
+	stale, err := d.staleBudgets(ctx, pods)
+	if err != nil {
 		return nil, err
-	} else if len(stale) > 0 {
-		return framework.Blockerf(v1beta1.ReasonDraining, "waiting for kube-controller-manager to count the pods of the PodDisruptionBudget %s again", summarizeNames(stale)), nil
 	}
-	return d.evict(ctx, next), nil
+	var names []string
+	for _, use := range stale {
+		names = append(names, use.name())
+		pods = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return slices.Contains(use.asked, pod) })
+	}
+	if blocker := d.evict(ctx, pods); len(stale) == 0 || blocker.Reason != v1beta1.ReasonDraining {
+		return blocker, nil
+	}
+	return framework.Blockerf(v1beta1.ReasonDraining, "waiting for kube-controller-manager to count the pods of the PodDisruptionBudget %s again", summarizeNames(names)), nil
 }
 
 // evictReturned gives the scheduler more chances to place elsewhere the pods that a budget cannot spare, ever more rarely.
@@ -180,7 +192,7 @@ func (d *deletion) evictReturned(ctx context.Context, short []budgetUse) *framew
 	var due []*corev1.Pod
 	var names []string
 	for _, use := range short {
-		names = append(names, use.budget.Namespace+"/"+use.budget.Name)
+		names = append(names, use.name())
 	}
 	for _, pod := range d.plan.returned {
 		if pod.CreationTimestamp.Time.Before(settled) && slices.ContainsFunc(short, func(use budgetUse) bool {

@@ -232,13 +232,41 @@ func TestAPodThatIsNotReadyIsNotEvictedOnAStaleCount(t *testing.T) {
 	})
 }
 
+func TestAReadyPodIsNotEvictedOnAStaleCount(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.running("one")
+		r.Put(fc.Make[policyv1.PodDisruptionBudget]("team/db", "spec: {selector: {matchLabels: {app: db}}}, status: {currentHealthy: 3, desiredHealthy: 2, disruptionsAllowed: 1}"))
+		// The fake lists every pod for every Node, and no drain evicts a mirror pod.
+		elsewhere := func(name string) { r.pod(name, "labels: {app: db}, annotations: {kubernetes.io/config.mirror: x}", "") }
+		elsewhere("team/db-1")
+		r.pod("team/db-0", "labels: {app: db}", "")
+		web := r.pod("team/web", "", "")
+		r.startDeleting("one")
+		r.wantCondition("one", v1beta1.ConditionDeleting, v1beta1.ReasonDraining, "team/db again")
+		r.wantEvicted("web")
+		r.stop(web)
+		r.wantEvicted()
+		elsewhere("team/db-2")
+		r.Pass(longestDrainPause)
+		r.wantEvicted("db-0")
+	})
+}
+
+func TestAStaleCountSparesNoPodThatEndsWithItsMachine(t *testing.T) {
+	budget := &policyv1.PodDisruptionBudget{Status: policyv1.PodDisruptionBudgetStatus{CurrentHealthy: 2, DesiredHealthy: 1, DisruptionsAllowed: 1}}
+	uses := []budgetUse{{budget: budget, healthy: []*corev1.Pod{{Spec: corev1.PodSpec{NodeName: "one"}}}}}
+	if short := new(doomedPods).claim("one", uses, time.Unix(1e9, 0), doomedFor); len(short) == 0 {
+		t.Error("the budget's last pod may end")
+	}
+}
+
 func TestTwoDrainsCannotSpendTheSameSparePod(t *testing.T) {
 	on := func(node string) *corev1.Pod {
 		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: types.UID(node)}, Spec: corev1.PodSpec{NodeName: node}}
 	}
 	budget := &policyv1.PodDisruptionBudget{Status: policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: 1}}
 	var doomed doomedPods
-	now, uses := time.Unix(1e9, 0), []budgetUse{{budget, []*corev1.Pod{on("a"), on("b"), on("c")}}}
+	now, uses := time.Unix(1e9, 0), []budgetUse{{budget: budget, healthy: []*corev1.Pod{on("a"), on("b"), on("c")}}}
 	for _, step := range []struct {
 		node   string
 		spared bool

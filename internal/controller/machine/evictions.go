@@ -71,6 +71,16 @@ func (p *podEviction) readAnswer() {
 	p.retryAt = answer.at.Add(p.pause)
 }
 
+// due reports whether it is a pod's turn to be asked.
+func (e *evictions) due(pod *corev1.Pod, now time.Time) bool {
+	p := e.byPod[pod.UID]
+	if p == nil {
+		return true
+	}
+	p.readAnswer()
+	return p.request == nil && !now.Before(p.retryAt)
+}
+
 // evict asks those pods to leave whose turn it is, and says what they are waited for.
 func (d *deletion) evict(ctx context.Context, pods []*corev1.Pod) *framework.Blocker {
 	known := &d.state.evictions
@@ -90,7 +100,7 @@ func (d *deletion) evict(ctx context.Context, pods []*corev1.Pod) *framework.Blo
 			p = &podEviction{}
 		}
 		current[pod.UID] = p
-		if p.readAnswer(); p.request == nil && !d.now.Before(p.retryAt) {
+		if known.due(pod, d.now) {
 			p.request = &evictionRequest{ctx: framework.Lifetime(ctx), eviction: evictionOf(pod, d.node), wanted: &known.wanted}
 			d.evictor.start(p.request)
 		}
