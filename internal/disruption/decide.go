@@ -37,7 +37,8 @@ type Snapshot struct {
 // only a few namespaces, and names these. Anywhere else, too many such Nodes stop every namespace.
 type Confinement map[string]sets.Set[string]
 
-func (c Confinement) spares(zone, namespace string) bool {
+// Spares reports whether the silence in a zone is confined to other namespaces.
+func (c Confinement) Spares(zone, namespace string) bool {
 	return len(c[zone]) > 0 && !c[zone].Has(namespace)
 }
 
@@ -200,10 +201,10 @@ func (d *decision) forbidden(f *Filing, r *Request) *Wait {
 
 // quiet returns why the silence of Nodes around a Machine is not to be trusted, or nil.
 func (d *decision) quiet(m *v1beta1.Machine) *Wait {
-	if d.Quiet != nil && !d.Confined.spares("", m.Namespace) {
+	if d.Quiet != nil && !d.Confined.Spares("", m.Namespace) {
 		return d.Quiet
 	}
-	if zone := d.InQuietZones[m.UID]; zone != "" && !d.Confined.spares(zone, m.Namespace) {
+	if zone := d.InQuietZones[m.UID]; zone != "" && !d.Confined.Spares(zone, m.Namespace) {
 		return waitf(v1beta1.ReasonRemediationStopped, "too many Nodes in zone %s have stopped reporting; the wait ends when they report again, or FleetConfig's spec.remediation.maxQuietNodes is raised", zone)
 	}
 	return nil

@@ -120,6 +120,8 @@ type Gate interface {
 	Withdraw(key Key)
 	// Confine says whom the short-circuit that the FleetConfig shows is for. Until it is called, that is everyone.
 	Confine(confined Confinement)
+	// Spares reports whether the short-circuit that the FleetConfig shows is only for other namespaces.
+	Spares(namespace string) bool
 	// Occupancies returns what runs on the Machines' Nodes, by Machine, as read moments ago.
 	Occupancies(ctx context.Context, machines []*v1beta1.Machine) map[types.UID]*Occupancy
 }

@@ -57,6 +57,8 @@ type unaskedGate struct {
 
 func (unaskedGate) Withdraw(disruption.Key) {}
 
+func (unaskedGate) Spares(string) bool { return false }
+
 func (g unaskedGate) Occupancies(_ context.Context, machines []*v1beta1.Machine) map[types.UID]*disruption.Occupancy {
 	found := map[types.UID]*disruption.Occupancy{}
 	for _, m := range machines {

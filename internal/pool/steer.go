@@ -235,7 +235,7 @@ func (s *steering) watchCalm() time.Time {
 	calm := placementOptionsOf(s.env, &s.Current.Spec.PoolSpec, &s.course).blocker == nil && !cutOff(s.members)
 	if config, err := s.env.Informers.Machine().V1beta1().FleetConfigs().Lister().Get(v1beta1.FleetConfigName); err == nil {
 		stopped := meta.FindStatusCondition(config.Status.Conditions, v1beta1.ConditionRemediationStopped)
-		calm = calm && (stopped == nil || stopped.Status != metav1.ConditionTrue || stopped.Reason == v1beta1.ReasonPaused)
+		calm = calm && (stopped == nil || stopped.Status != metav1.ConditionTrue || stopped.Reason == v1beta1.ReasonPaused || s.gate.Spares(s.Current.Namespace))
 	}
 	since := &s.expectationsOf(s.Current).calmSince
 	if !calm {

@@ -172,6 +172,13 @@ func (g *Gate) Confine(confined disruption.Confinement) {
 	g.decideSoon()
 }
 
+// Spares implements disruption.Gate.
+func (g *Gate) Spares(namespace string) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.confined.Spares("", namespace)
+}
+
 // decide answers the askers that wait. The other filings take part, so that a later cause cannot take what an
 // earlier one is due, but are granted nothing: their askers look at the world again first.
 func (g *Gate) decide(ctx context.Context, _ cache.ObjectName) (time.Duration, error) {

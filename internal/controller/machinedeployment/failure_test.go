@@ -6,7 +6,9 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/remuda-io/remuda/internal/disruption"
 	"github.com/remuda-io/remuda/pkg/apis/machine/v1beta1"
 	fc "github.com/remuda-io/remuda/test/fakecluster"
 )
@@ -36,6 +38,22 @@ func TestTheRestWaitsUntilTheCanaryHasSoaked(t *testing.T) {
 		f.want("second second", "True/Complete")
 		c.WantIdle()
 	})
+}
+
+func TestOnlyItsOwnShortCircuitKeepsARevisionFromFailing(t *testing.T) {
+	for silent, fails := range map[string]bool{"a": false, "b": true} {
+		fc.Test(t, "with silent Nodes in "+silent, func(t *testing.T, c *fc.Cluster) {
+			f := startFleet(c)
+			f.edit("second", "")
+			f.provision()
+			f.gate.Confine(disruption.Confinement{"": sets.New(silent)})
+			c.Put(fc.Make[v1beta1.FleetConfig]("default", `status: {conditions: [{type: RemediationStopped, status: "True", reason: TooManyQuietNodes}]}`))
+			c.Pass(31 * time.Minute)
+			if failure := fc.Get[v1beta1.MachineDeployment](c, "a/web").Status.Failure; (failure != nil) != fails {
+				t.Errorf("the failure is %+v", failure)
+			}
+		})
+	}
 }
 
 func TestAPoolGoesBackFromAFailedRevision(t *testing.T) {

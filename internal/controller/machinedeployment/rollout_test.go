@@ -21,7 +21,10 @@ func web(image, spec string) *v1beta1.MachineDeployment {
 }
 
 // fleet plays the machine controller for a deployment, which starts rolled out with the image "first".
-type fleet struct{ *fc.Cluster }
+type fleet struct {
+	*fc.Cluster
+	gate *disruption.Gate
+}
 
 func startFleet(c *fc.Cluster) fleet {
 	c.Put(web("first", ""), fc.Make[corev1.Namespace]("a", ""),
@@ -32,7 +35,7 @@ func startFleet(c *fc.Cluster) fleet {
 	controller, err := New(c.Env, syncer)
 	c.Must(err)
 	c.Start(gate, controller)
-	f := fleet{c}
+	f := fleet{c, gate}
 	f.boot()
 	f.want("first first", "True/Complete")
 	return f
