@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/remuda-io/remuda/internal/cli/move"
 	"github.com/remuda-io/remuda/internal/provider/simulated"
@@ -25,10 +26,7 @@ func TestHandMadeNodesMoveIntoAPoolAndOutAgain(t *testing.T) {
 	f := harness.Private(t, sandbox.Options{})
 	account, other := f.NewAccount("simulated"), f.In(t, f.NewNamespace())
 	// They turn quiet a minute after they are made, which would stop the replacement at the end.
-	f.Eventually("the FleetConfig", func() error {
-		_, err := f.TryKubectl("", "patch", "fleetconfig", v1beta1.FleetConfigName, "--type=merge", "-p", `{"spec":{"remediation":{"maxQuietNodes":"100%"}}}`)
-		return err
-	})
+	f.ConfigureFleet(v1beta1.FleetConfigSpec{Remediation: v1beta1.RemediationSettings{MaxQuietNodes: new(intstr.FromString("100%"))}})
 	var names []string
 	for i := range 300 {
 		names = append(names, fmt.Sprintf("old-%03d", i))

@@ -53,12 +53,18 @@ func (f *Fixture) Apply(manifest string, args ...string) string {
 	return output
 }
 
-// SetJoinSettings merges settings into those of the FleetConfig, as soon as that exists.
+// SetJoinSettings merges settings into those of the FleetConfig.
 func (f *Fixture) SetJoinSettings(join v1beta1.JoinSettings) {
 	f.T.Helper()
-	patch, err := json.Marshal(v1beta1.FleetConfig{Spec: v1beta1.FleetConfigSpec{Join: join}})
+	f.ConfigureFleet(v1beta1.FleetConfigSpec{Join: join})
+}
+
+// ConfigureFleet merges a spec into that of the FleetConfig, as soon as that exists.
+func (f *Fixture) ConfigureFleet(spec v1beta1.FleetConfigSpec) {
+	f.T.Helper()
+	patch, err := json.Marshal(v1beta1.FleetConfig{Spec: spec})
 	f.Must(err)
-	f.Eventually("the join settings", func() error {
+	f.Eventually("the FleetConfig", func() error {
 		_, err := f.TryKubectl("", "patch", "fleetconfig", v1beta1.FleetConfigName, "--type=merge", "-p", string(patch))
 		return err
 	})
