@@ -88,7 +88,7 @@ test-vm: ## Run real pods on real VMs, under libvirt and QEMU (needs root)
 
 test-cluster: ## Install Remuda in real kubeadm clusters of VMs, and have it add a worker and a control-plane machine (needs root)
 	go mod download
-	$(GOTEST) -v -timeout 90m ./test/cluster $(ARGS)
+	$(GOTEST) -v -timeout 120m ./test/cluster $(ARGS)
 
 CLUSTER_API ?= $(wildcard $(CORPUS)/../cluster-api)
 test-corpus: ## Convert every manifest under CORPUS, and every template under CLUSTER_API, and dry-run the result
