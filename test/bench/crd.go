@@ -33,68 +33,78 @@ func withCRD(measure func(context.Context, *cluster) error) func(context.Context
 	}
 }
 
+// turns is how often each side is measured. They alternate, so that a slow spell of the disk or the host hits both.
+const turns = 9
+
+// inTurns returns the median seconds of each side, after a turn that warms both up.
+func inTurns(do func(group string) error) (ours, theirs float64, err error) {
+	var samples [2][]float64
+	for range 1 + turns {
+		for side, group := range []string{v1beta1.GroupName, crdGroup} {
+			began := time.Now()
+			if err := do(group); err != nil {
+				return 0, 0, err
+			}
+			samples[side] = append(samples[side], time.Since(began).Seconds())
+		}
+	}
+	median := func(side int) float64 { return slices.Sorted(slices.Values(samples[side][1:]))[turns/2] }
+	return median(0), median(1), nil
+}
+
+func compare(what string, goal float64, do func(group string) error) error {
+	ours, theirs, err := inTurns(do)
+	if err != nil {
+		return err
+	}
+	report(what, ours, "s")
+	report("the same as custom resources", theirs, "s")
+	reportGoal("ratio", ours/theirs, "", goal)
+	return nil
+}
+
 func compareCreates(ctx context.Context, c *cluster) error {
-	count := sized(1000)
+	count := sized(250)
 	for _, clients := range []int{1, 16} {
-		ours, oursErr := c.createMany(ctx, v1beta1.GroupName, count, clients)
-		theirs, err := c.createMany(ctx, crdGroup, count, clients)
-		if err := errors.Join(err, oursErr); err != nil {
+		create := func(group string) error { return c.createMany(ctx, group, count, clients) }
+		if err := compare(fmt.Sprintf("%d Machines, %d at a time", count, clients), 1, create); err != nil {
 			return err
 		}
-		report(fmt.Sprintf("%d Machines, %d at a time", count, clients), ours, "s")
-		report("the same as custom resources", theirs, "s")
-		reportGoal("ratio", ours/theirs, "", 1)
 	}
 	return nil
 }
 
 func compareLists(ctx context.Context, c *cluster) error {
 	count := sized(10_000)
-	var medians []float64
-	for _, group := range []string{v1beta1.GroupName, crdGroup} {
-		if _, err := c.createMany(ctx, group, count, 16); err != nil {
+	if err := errors.Join(c.createMany(ctx, v1beta1.GroupName, count, 16), c.createMany(ctx, crdGroup, count, 16)); err != nil {
+		return err
+	}
+	return compare(fmt.Sprintf("a list of %d Machines", count), 0.5, func(group string) error {
+		list, err := c.Kube.Discovery().RESTClient().Get().AbsPath(machinesOf(group)).SetHeader("Accept", "application/json").Stream(ctx)
+		if err != nil {
 			return err
 		}
-		var samples []float64
-		for range 5 {
-			began := time.Now()
-			list, err := c.Kube.Discovery().RESTClient().Get().AbsPath(machinesOf(group)).SetHeader("Accept", "application/json").Stream(ctx)
-			if err != nil {
-				return err
-			}
-			_, err = io.Copy(io.Discard, list)
-			if err := errors.Join(err, list.Close()); err != nil {
-				return err
-			}
-			samples = append(samples, time.Since(began).Seconds())
-		}
-		slices.Sort(samples)
-		medians = append(medians, samples[2])
-	}
-	report(fmt.Sprintf("a list of %d Machines, the median of five", count), medians[0], "s")
-	report("the same as custom resources", medians[1], "s")
-	reportGoal("ratio", medians[0]/medians[1], "", 0.5)
-	return nil
+		_, err = io.Copy(io.Discard, list)
+		return errors.Join(err, list.Close())
+	})
 }
 
 func machinesOf(group string) string {
 	return "/apis/" + group + "/v1beta1/namespaces/" + namespace + "/machines"
 }
 
-func (c *cluster) createMany(ctx context.Context, group string, count, clients int) (float64, error) {
+func (c *cluster) createMany(ctx context.Context, group string, count, clients int) error {
 	body, err := json.Marshal(&v1beta1.Machine{
 		TypeMeta:   metav1.TypeMeta{APIVersion: group + "/v1beta1", Kind: "Machine"},
 		ObjectMeta: metav1.ObjectMeta{GenerateName: "bench-"},
 		Spec:       sandbox.VSphereSpec(),
 	})
 	if err != nil {
-		return 0, err
+		return err
 	}
-	began := time.Now()
-	err = inParallel(count, clients, func(int) error {
+	return inParallel(count, clients, func(int) error {
 		return c.Kube.Discovery().RESTClient().Post().AbsPath(machinesOf(group)).SetHeader("Content-Type", "application/json").Body(body).Do(ctx).Error()
 	})
-	return time.Since(began).Seconds(), err
 }
 
 func inParallel(count, clients int, do func(int) error) error {

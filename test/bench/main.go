@@ -41,7 +41,7 @@ var (
 		{"on-1000", "1,000 VMs against a bare loop of clones", noBoot, againstLoop(1000, 2)},
 		{"failover", "kill -9 of the leader, and its orderly stop", sandbox.Options{NoGuests: true, HighAvailability: true}, failover},
 		{"fleet", "1,000 and 10,000 simulated machines", noBoot, fleet},
-		{"crd", "creating 1,000 Machines, against the same objects as a CRD", synced, withCRD(compareCreates)},
+		{"crd", "creating Machines, against the same objects as a CRD", synced, withCRD(compareCreates)},
 		{"crd-3", "the same, with three members of Remuda's etcd", sandbox.Options{NoGuests: true, SyncEtcd: true, Members: 3}, withCRD(compareCreates)},
 		{"crd-list", "listing 10,000 Machines, against the same objects as a CRD", synced, withCRD(compareLists)},
 		{"neighbour", "one tenant's creates, while another sends the costliest requests", noBoot, neighbour},
